@@ -1,0 +1,30 @@
+cmake_minimum_required(VERSION 3.25)
+project(aortc VERSION 0.1.0 DESCRIPTION "Adaptive-optics real-time controller" LANGUAGES CXX)
+
+option(AORTC_CUDA "Build the GPU engine when nvcc is found" ON)
+option(AORTC_TESTS "Build the tests and benchmarks" ON)
+set(AORTC_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+include(cmake/toolchain.cmake)
+include(cmake/dependencies.cmake)
+
+# Each folder is one library made of every source in it. What it links is what it may include.
+function(aortc_library folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  add_library(aortc_${folder} STATIC ${sources})
+  target_include_directories(aortc_${folder} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(aortc_${folder} PUBLIC ${ARGN})
+endfunction()
+
+aortc_library(config PkgConfig::yaml PkgConfig::cfitsio ${CSV_LIBRARY} spdlog::spdlog
+              nlohmann_json::nlohmann_json)
+
+if(AORTC_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

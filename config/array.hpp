@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace aortc {
+
+// Which way a float64 goes when float32 cannot hold it. Limits round inward.
+enum class Rounding { nearest, up, down };
+
+float to_float32(double value, Rounding rounding) noexcept;
+
+// An immutable float32 array in NumPy's order. Copies share their values, so an engine can tell by
+// `values.data()` that a large matrix has not changed.
+struct Array {
+  std::vector<size_t> shape;
+  std::span<const float> values;
+  std::shared_ptr<const void> owner;  // keeps `values` alive
+  std::string source;                 // the file it came from, for messages; may be empty
+
+  static Array from(std::vector<size_t> shape, std::vector<float> values, std::string source = {});
+
+  // Equal shapes and values; the source does not count.
+  bool operator==(const Array& other) const;
+};
+
+// As NumPy prints it: "(3, 4)" or "(5,)".
+std::string shape_text(std::span<const size_t> shape);
+
+}  // namespace aortc

@@ -1,0 +1,53 @@
+// The one table of configuration keys, which reading, validating, live changes and saving all follow.
+#pragma once
+
+#include <limits>
+#include <span>
+#include <string_view>
+
+#include "config/array.hpp"
+
+namespace aortc {
+
+inline constexpr size_t kMaxYamlBytes = 1 << 20;
+inline constexpr size_t kMaxFrameSide = 4096;
+inline constexpr size_t kMaxSlopes = 262'144;
+inline constexpr size_t kMaxActuators = 65'536;
+
+enum class Kind {
+  flag,       // bool
+  integer,    // double
+  number,     // double
+  choice,     // string, one of `choices`
+  name,       // string of letters, digits, '_' and '-'
+  path,       // string, made absolute
+  endpoint,   // string; an ipc:// path is made absolute
+  pair,       // vector<double> [x, y]; one number stands for both
+  integers,   // vector<double>
+  texts,      // vector<string>
+  array,      // double for "the same everywhere", or Array from an inline list or a FITS file
+  box_table,  // Array of shape (boxes, 4) holding x0, y0, width, height, from a CSV file
+};
+
+// When a running daemon accepts a new value.
+enum class Change { any_time, while_open, restart };
+
+struct KeySpec {
+  std::string_view path;  // '*' stands for the name of a list entry: "sensors.*.dark"
+  Kind kind;
+  Change change;
+  std::string_view fallback;  // the default as YAML; empty when there is none
+  std::string_view help;
+  double min = -std::numeric_limits<float>::max();  // of each number, inclusive
+  double max = std::numeric_limits<float>::max();
+  std::string_view choices;  // separated by '|'
+  bool whole = false;        // of a pair: integers only
+  Rounding rounding = Rounding::nearest;
+};
+
+std::span<const KeySpec> schema();
+
+// The row for a key such as "sensors.wfs.dark", or null.
+const KeySpec* find_key(std::string_view key);
+
+}  // namespace aortc

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "config/array.hpp"
+#include "config/schema.hpp"
+
+namespace aortc {
+
+// See Kind for which alternative each key holds.
+using Value = std::variant<bool, double, std::string, std::vector<double>, std::vector<std::string>, Array>;
+
+struct Setting {
+  Value value;
+  std::string origin;  // "FILE:LINE", "--set" or "request", for messages
+};
+
+// A configuration as a flat map from paths ("sensors.wfs.dark") to values, with every file already read.
+// Each value is valid by itself; whether they fit together is for `compile` to say. Copies are cheap.
+// Every member throws InputError, with origin and key, where a value is missing or unfit.
+class Settings {
+ public:
+  Settings() = default;
+  explicit Settings(std::filesystem::path file) : file_(std::move(file)) {}
+
+  // The YAML file as the user named it; empty for settings made in code.
+  const std::filesystem::path& file() const { return file_; }
+
+  // Appends an entry to "sensors" or "mirrors".
+  void add_entry(std::string_view list, std::string_view name, std::string origin = {});
+  // Checks the value against the schema (kind, range, finiteness) and stores it. Setting a box table
+  // drops the grid's keys, and the other way round.
+  void set(std::string_view key, Value value, std::string origin = {});
+  // Drops the key and every key below it.
+  void erase(std::string_view key);
+  // Notes where a section such as "mirrors.dm.limits" begins, for messages about keys missing from it.
+  void mark_section(std::string_view key, std::string origin);
+
+  // Whether this key, or any below it, was given. Defaults do not count.
+  bool has(std::string_view key) const;
+  std::vector<std::string> names(std::string_view list) const;
+  const std::map<std::string, Setting, std::less<>>& given() const { return given_; }
+
+  // The value given, else the schema's default.
+  Value value(std::string_view key) const;
+  bool flag(std::string_view key) const;
+  double number(std::string_view key) const;
+  int64_t integer(std::string_view key) const;
+  std::string text(std::string_view key) const;
+  std::array<double, 2> pair(std::string_view key) const;
+  std::vector<double> numbers(std::string_view key) const;
+  std::vector<std::string> texts(std::string_view key) const;
+
+  // One value for each of `count` things called `item` ("actuator"), from one number or from shape (n,),
+  // (1, n) or (n, 1).
+  std::vector<float> vector(std::string_view key, size_t count, std::string_view item) const;
+  // `height` rows of `width` values, from one number, that shape, or a flat list of that many values.
+  std::vector<float> image(std::string_view key, size_t width, size_t height) const;
+  // Shape (rows, columns), sharing the stored values. A matrix of one row or column may be given as a
+  // vector. `axes` reads like "(actuators, slopes)"; the message says so if the transpose would fit.
+  Array matrix(std::string_view key, size_t rows, size_t columns, std::string_view axes) const;
+
+  // Throws InputError with the origin of the key, or else of the nearest section that holds it.
+  [[noreturn]] void fail(std::string_view key, std::string_view problem) const;
+
+ private:
+  std::filesystem::path file_;
+  std::map<std::string, Setting, std::less<>> given_;
+  std::map<std::string, std::string, std::less<>> section_origins_;
+  std::map<std::string, std::vector<std::string>, std::less<>> entries_;
+};
+
+// The keys whose values differ, defaults counted; a list's own key ("sensors") if its names differ.
+std::vector<std::string> changed_keys(const Settings& before, const Settings& after);
+
+}  // namespace aortc
