@@ -1,0 +1,157 @@
+#include "pipeline/cpu_kernels.hpp"
+
+#include <algorithm>
+
+// Highway includes this file again for each instruction set. Scalable vectors cannot be array elements.
+#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "pipeline/cpu_kernels.cpp"
+#include <hwy/foreach_target.h>
+
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace aortc::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+// A box is summed in strips of this many columns. A strip may reach past the box; those columns are dropped.
+constexpr int kStripColumns = 8;
+static_assert(kStripColumns <= kSparePixels);
+
+HWY_INLINE float strip_total(const float* columns) {
+  const hn::CappedTag<float, kStripColumns> tag;
+  auto total = hn::Zero(tag);
+  for (size_t at = 0; at < kStripColumns; at += hn::Lanes(tag)) {
+    total = hn::Add(total, hn::LoadU(tag, columns + at));
+  }
+  return hn::GetLane(hn::SumOfLanes(tag, total));
+}
+
+// The column loops are left to the compiler's vectoriser, so that they can call the shared arithmetic.
+template <class Raw>
+HWY_INLINE BoxSums sum_box(const SensorParameters& sensor, const Raw* frame, Box box) {
+  const CentroidRule rule = sensor.rule;
+  const float* dark = sensor.dark.data();
+  const float* flat = sensor.flat.data();
+  BoxSums sums{};
+  for (int strip = 0; strip < box.width; strip += kStripColumns) {
+    float flux[kStripColumns] = {};
+    float x_moment[kStripColumns];
+    float y_moment[kStripColumns] = {};
+    size_t at = size_t{box.y0} * sensor.frame.width + box.x0 + strip;
+    for (int y = 0; y < box.height; ++y, at += sensor.frame.width) {
+      const float lever = from_middle(y, box.height);
+#pragma omp simd simdlen(kStripColumns)
+      for (int x = 0; x < kStripColumns; ++x) {
+        const auto raw = static_cast<float>(frame[at + x]);
+        const float weight = pixel_weight(calibrated_pixel(raw, dark[at + x], flat[at + x]), rule);
+        flux[x] += weight;
+        y_moment[x] += weight * lever;
+      }
+    }
+#pragma omp simd simdlen(kStripColumns)
+    for (int x = 0; x < kStripColumns; ++x) {
+      const bool inside = strip + x < box.width;
+      flux[x] = inside ? flux[x] : 0.0F;
+      y_moment[x] = inside ? y_moment[x] : 0.0F;
+      x_moment[x] = flux[x] * from_middle(strip + x, box.width);
+    }
+    sums.flux += strip_total(flux);
+    sums.x_moment += strip_total(x_moment);
+    sums.y_moment += strip_total(y_moment);
+  }
+  return sums;
+}
+
+template <class Raw>
+HWY_NOINLINE uint32_t centroid_typed(const SensorParameters& sensor, const Raw* frame,
+                                     std::span<const uint32_t> boxes, const float* reference, float* slopes) {
+  uint32_t lit = 0;
+  for (const uint32_t box : boxes) {
+    const BoxSums sums = sum_box(sensor, frame, sensor.boxes[box]);
+    lit += store_slopes(sums, sensor.rule, sensor.layout, box, reference, slopes) ? 1 : 0;
+  }
+  return lit;
+}
+
+uint32_t centroid_any(const SensorParameters& sensor, const std::byte* frame, std::span<const uint32_t> boxes,
+                      const float* reference, float* slopes) {
+  uint32_t lit = 0;
+  with_value_type(sensor.frame.dtype, [&]<class Raw>(Raw) {
+    lit = centroid_typed(sensor, reinterpret_cast<const Raw*>(frame), boxes, reference, slopes);
+  });
+  return lit;
+}
+
+// Adds columns [first, end) of each row times the slopes to `products`.
+HWY_INLINE void multiply_columns(const float* const* rows, const float* slopes, size_t first, size_t end,
+                                 float* products) {
+  const hn::ScalableTag<float> tag;
+  const size_t lanes = hn::Lanes(tag);
+  decltype(hn::Zero(tag)) even[kRowsPerBlock];
+  decltype(hn::Zero(tag)) odd[kRowsPerBlock];
+  for (size_t row = 0; row < kRowsPerBlock; ++row) even[row] = odd[row] = hn::Zero(tag);
+  size_t at = first;
+  for (; at + 2 * lanes <= end; at += 2 * lanes) {
+    const auto even_slopes = hn::LoadU(tag, slopes + at);
+    const auto odd_slopes = hn::LoadU(tag, slopes + at + lanes);
+    for (size_t row = 0; row < kRowsPerBlock; ++row) {
+      even[row] = hn::MulAdd(hn::LoadU(tag, rows[row] + at), even_slopes, even[row]);
+      odd[row] = hn::MulAdd(hn::LoadU(tag, rows[row] + at + lanes), odd_slopes, odd[row]);
+    }
+  }
+  for (size_t row = 0; row < kRowsPerBlock; ++row) {
+    float sum = hn::GetLane(hn::SumOfLanes(tag, hn::Add(even[row], odd[row])));
+    for (size_t rest = at; rest < end; ++rest) sum += rows[row][rest] * slopes[rest];
+    products[row] += sum;
+  }
+}
+
+void correct_blocks(const Parameters& parameters, size_t first_block, size_t end_block, const float* slopes,
+                    const float* carry, float* correction) {
+  // Summing a long row in runs keeps its rounding error far below the contract's.
+  constexpr size_t kColumnsPerRun = 4096;
+  const size_t columns = parameters.slopes();
+  const size_t outputs = parameters.outputs();
+  for (size_t top = first_block * kRowsPerBlock; top < end_block * kRowsPerBlock; top += kRowsPerBlock) {
+    const float* rows[kRowsPerBlock];
+    for (size_t row = 0; row < kRowsPerBlock; ++row) {
+      rows[row] = parameters.matrix.values.data() + std::min(top + row, outputs - 1) * columns;
+    }
+    float products[kRowsPerBlock] = {};
+    for (size_t first = 0; first < columns; first += kColumnsPerRun) {
+      multiply_columns(rows, slopes, first, std::min(first + kColumnsPerRun, columns), products);
+    }
+    for (size_t row = top; row < std::min(top + kRowsPerBlock, outputs); ++row) {
+      correction[row] = command_stage(carry[row], parameters.gain[row], products[row - top]);
+    }
+  }
+}
+
+const char* target_name() { return hwy::TargetName(HWY_TARGET); }
+
+}  // namespace aortc::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace aortc {
+
+HWY_EXPORT(centroid_any);
+HWY_EXPORT(correct_blocks);
+HWY_EXPORT(target_name);
+
+uint32_t centroid_boxes(const SensorParameters& sensor, const std::byte* frame,
+                        std::span<const uint32_t> boxes, const float* reference, float* slopes) noexcept {
+  return HWY_DYNAMIC_DISPATCH(centroid_any)(sensor, frame, boxes, reference, slopes);
+}
+
+void correct_rows(const Parameters& parameters, size_t first_block, size_t end_block, const float* slopes,
+                  const float* carry, float* correction) noexcept {
+  HWY_DYNAMIC_DISPATCH(correct_blocks)(parameters, first_block, end_block, slopes, carry, correction);
+}
+
+const char* instruction_set() noexcept { return HWY_DYNAMIC_DISPATCH(target_name)(); }
+
+}  // namespace aortc
+#endif

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "pipeline/parameters.hpp"
+
+namespace aortc {
+
+bool all_finite(std::span<const float> values) noexcept;
+
+// The first actuator at which `command` is outside the limits.
+std::optional<size_t> first_outside_limits(std::span<const float> command,
+                                           const ActuatorParameters& limits) noexcept;
+
+// Owns the command: its offset, limits and ramps. Whatever it is given, each command is finite, within
+// the limits and within one step of the one before. It allocates only when constructed.
+class Guard {
+ public:
+  // Ramps from `present`, which must be within the limits, to the offset.
+  Guard(const Parameters& parameters, std::span<const float> present);
+
+  std::span<const float> present() const noexcept { return command_; }
+  bool ramping() const noexcept { return remaining_ > 0 || catching_up_; }
+  double saturated_fraction(const MirrorParameters& mirror) const noexcept;
+
+  // The next command. A ramp under way moves on by `elapsed_ns`, or less if the step limit demands it.
+  std::span<const float> command(std::span<const float> correction, int64_t elapsed_ns) noexcept;
+  // Must follow each command(), once that has left: readies the next bounds, and returns the part of the
+  // same `correction` that the limits let through.
+  std::span<const float> conclude(std::span<const float> correction, bool integrating) noexcept;
+
+  // The present command must be within the new limits. A new offset is reached by a ramp.
+  void adopt(const Parameters& parameters) noexcept;
+  // These two take over the whole correction, which must be zero from then on, and ramp it away.
+  void release() noexcept;
+  void release_to_park() noexcept;
+  // Stops a release where it is and hands back the correction that is left, if one was under way.
+  std::optional<std::span<const float>> interrupt_release() noexcept;
+
+ private:
+  const std::vector<float>& goal() const noexcept;
+  void start_ramp(std::span<const float> from) noexcept;
+  void advance_ramp(int64_t elapsed_ns) noexcept;
+  void prepare_bounds() noexcept;
+
+  const Parameters* parameters_;
+  std::vector<float> command_;
+  std::vector<float> base_;  // what the correction is added to: the goal, plus what is left of a ramp
+  std::vector<float> lower_, upper_;
+  std::vector<float> achieved_;
+
+  std::vector<float> ramp_span_;  // from the goal back to where the ramp began
+  double remaining_ = 0;          // the fraction of it still to go
+  double largest_advance_ = 1;    // the fraction that one step allows
+  bool catching_up_ = false;      // rounding has left the command a step short of the ramp's end
+  bool releasing_ = false;
+  bool parking_ = false;
+};
+
+}  // namespace aortc

@@ -1,0 +1,76 @@
+#include "pipeline/threads.hpp"
+
+#include <pthread.h>
+
+#include <string>
+#include <system_error>
+
+namespace aortc {
+
+void place_thread(std::thread& thread, const char* name, std::optional<int> core) {
+  pthread_setname_np(thread.native_handle(), name);
+  if (!core) return;
+  cpu_set_t cores;
+  CPU_ZERO(&cores);
+  CPU_SET(*core, &cores);
+  if (const int error = pthread_setaffinity_np(thread.native_handle(), sizeof cores, &cores)) {
+    throw std::system_error(error, std::generic_category(),
+                            "cannot pin a thread to core " + std::to_string(*core));
+  }
+}
+
+Team::Team(size_t members, std::span<const int> cores, bool spin) : members_(members), spin_(spin) {
+  try {
+    for (size_t member = 1; member < members; ++member) {
+      place_thread(workers_.emplace_back([this, member] { work(member); }), "aortc-worker",
+                   member < cores.size() ? std::optional(cores[member]) : std::nullopt);
+    }
+  } catch (...) {
+    dismiss();
+    throw;
+  }
+}
+
+Team::~Team() { dismiss(); }
+
+void Team::run_erased(size_t items, const void* job, Call call) noexcept {
+  items_ = items;
+  job_ = job;
+  call_ = call;
+  start_round();
+  run_share(0);
+  while (const uint32_t left = unfinished_.load(std::memory_order_acquire)) await_change(unfinished_, left);
+}
+
+void Team::run_share(size_t member) const noexcept {
+  call_(job_, items_ * member / members_, items_ * (member + 1) / members_);
+}
+
+void Team::work(size_t member) noexcept {
+  for (uint32_t round = 0;; ++round) {
+    await_change(round_, round);
+    if (call_ == nullptr) return;
+    run_share(member);
+    if (unfinished_.fetch_sub(1) == 1 && !spin_) unfinished_.notify_one();
+  }
+}
+
+void Team::start_round() noexcept {
+  if (workers_.empty()) return;
+  unfinished_.store(static_cast<uint32_t>(workers_.size()), std::memory_order_relaxed);
+  round_.fetch_add(1);  // sequentially consistent, so that the notify cannot miss a sleeper
+  if (!spin_) round_.notify_all();
+}
+
+void Team::await_change(const std::atomic<uint32_t>& word, uint32_t old) const noexcept {
+  if (!spin_) return word.wait(old, std::memory_order_acquire);
+  while (word.load(std::memory_order_acquire) == old) spin_pause();
+}
+
+void Team::dismiss() noexcept {
+  call_ = nullptr;
+  start_round();
+  for (auto& worker : workers_) worker.join();
+}
+
+}  // namespace aortc
