@@ -24,6 +24,12 @@ endfunction()
 aortc_library(config PkgConfig::yaml PkgConfig::cfitsio ${CSV_LIBRARY} spdlog::spdlog
               nlohmann_json::nlohmann_json)
 
+aortc_library(pipeline aortc_config PkgConfig::highway Threads::Threads)
+# Without traps the compiler may turn the arithmetic's conditions into vector selects.
+target_compile_options(aortc_pipeline PRIVATE -fopenmp-simd -fno-trapping-math
+                       $<$<AND:$<CONFIG:Release>,$<NOT:$<BOOL:${AORTC_SANITIZE}>>>:-O3>)
+add_subdirectory(gpu)
+
 if(AORTC_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -1,0 +1,18 @@
+if(AORTC_HAS_CUDA)
+  file(GLOB sources CONFIGURE_DEPENDS cuda/*.cpp cuda/*.cu)
+  add_library(aortc_gpu STATIC ${sources})
+  target_include_directories(aortc_gpu SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
+  target_compile_options(aortc_gpu PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-lineinfo>)
+  target_link_libraries(aortc_gpu PRIVATE ${CMAKE_DL_LIBS})
+  # cuBLAS is opened at run time, and a toolkit's folder is often unknown to the loader.
+  find_library(CUBLAS_LIBRARY NAMES cublas libcublas.so.${CMAKE_CUDA_COMPILER_VERSION_MAJOR}
+               HINTS ${CMAKE_CUDA_IMPLICIT_LINK_DIRECTORIES} ${CMAKE_CUDA_COMPILER_TOOLKIT_ROOT}/lib64)
+  if(CUBLAS_LIBRARY)
+    cmake_path(GET CUBLAS_LIBRARY PARENT_PATH cublas_folder)
+    string(REGEX REPLACE "/stubs$" "" cublas_folder ${cublas_folder})
+    target_link_options(aortc_gpu INTERFACE $<HOST_LINK:LINKER:-rpath,${cublas_folder}>)
+  endif()
+else()
+  add_library(aortc_gpu STATIC without_cuda.cpp)
+endif()
+target_link_libraries(aortc_gpu PUBLIC aortc_pipeline)

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "gpu/cuda/handles.hpp"
+
+struct cublasContext;
+
+namespace aortc {
+
+// cuBLAS on one stream. The library is loaded on first use, so that the program starts without it.
+class Blas {
+ public:
+  // Why the library cannot be loaded, if it cannot.
+  static std::optional<std::string> obstacle();
+
+  explicit Blas(cudaStream_t stream);
+
+  // Enqueues product = matrix @ vector, for a matrix stored row by row, `pitch` values apart.
+  [[nodiscard]] bool multiply(const float* matrix, int rows, int columns, int pitch, const float* vector,
+                              float* product) const noexcept;
+
+ private:
+  DeviceArray<std::byte> workspace_;
+  std::unique_ptr<cublasContext, void (*)(cublasContext*)> handle_;
+};
+
+}  // namespace aortc

@@ -1,0 +1,62 @@
+#include <algorithm>
+#include <array>
+#include <cctype>
+
+#include "gpu/cuda/blas.hpp"
+#include "gpu/gpu.hpp"
+
+namespace aortc {
+namespace {
+
+int attribute(cudaDeviceAttr which, int device) {
+  int value = 0;
+  check(cudaDeviceGetAttribute(&value, which, device), "describe itself");
+  return value;
+}
+
+std::optional<std::string> device_obstacle(int device) {
+  int driver_version = 0;
+  if (cudaDriverGetVersion(&driver_version) != cudaSuccess || driver_version == 0) {
+    return "no NVIDIA driver is installed";
+  }
+  int devices = 0;
+  if (const cudaError_t error = cudaGetDeviceCount(&devices); error != cudaSuccess) {
+    return cudaGetErrorString(error);
+  }
+  if (device >= devices) {
+    return "there is no GPU " + std::to_string(device) + ", only " + std::to_string(devices) +
+           " counted from 0";
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<std::string> graph_obstacle(const GraphOptions& options) {
+  if (auto why = device_obstacle(options.device)) return why;
+  if (attribute(cudaDevAttrComputeCapabilityMajor, options.device) < 8) {
+    return "the GPU is older than compute capability 8.0";
+  }
+  const bool persistent = options.launch == Launch::while_node || options.launch == Launch::tail;
+  if (persistent && attribute(cudaDevAttrKernelExecTimeout, options.device) != 0) {
+    return "the GPU drives a display, whose watchdog would kill a persistent graph (gpu.launch: host works "
+           "there)";
+  }
+  return Blas::obstacle();
+}
+
+std::optional<GpuInfo> gpu_info(int device) {
+  if (device_obstacle(device)) return std::nullopt;
+  cudaDeviceProp properties{};
+  check(cudaGetDeviceProperties(&properties, device), "describe itself");
+  std::array<char, 32> address{};
+  check(cudaDeviceGetPCIBusId(address.data(), address.size(), device), "describe itself");
+  std::ranges::transform(address, address.begin(), [](char letter) { return std::tolower(letter); });
+  GpuInfo info{.name = properties.name,
+               .pci_address = address.data(),
+               .display_watchdog = attribute(cudaDevAttrKernelExecTimeout, device) != 0};
+  check(cudaDriverGetVersion(&info.driver_version), "describe itself");
+  return info;
+}
+
+}  // namespace aortc

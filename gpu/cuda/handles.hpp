@@ -1,0 +1,90 @@
+// Owners for CUDA's handles and memory. Their destructors wait for the GPU, so stop any persistent graph
+// first.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <algorithm>
+#include <cstring>
+#include <memory>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <type_traits>
+
+namespace aortc {
+
+inline void check(cudaError_t error, const char* action) {
+  if (error == cudaSuccess) return;
+  cudaGetLastError();  // or the next launch would report it again
+  throw std::runtime_error(std::string("the GPU cannot ") + action + ": " + cudaGetErrorString(error));
+}
+
+template <auto destroy>
+struct Destroy {
+  void operator()(auto* handle) const noexcept { destroy(handle); }
+};
+
+template <class Handle, auto destroy>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroy<destroy>>;
+
+using Stream = Owned<cudaStream_t, cudaStreamDestroy>;
+using Graph = Owned<cudaGraph_t, cudaGraphDestroy>;
+using GraphExec = Owned<cudaGraphExec_t, cudaGraphExecDestroy>;
+
+inline Stream make_stream() {
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "create a stream");
+  return Stream(stream);
+}
+
+// Kernels move 16 bytes at a time, so every allocation is a whole number of those, and never empty.
+constexpr size_t allocation_bytes(size_t bytes) { return bytes / 16 * 16 + 16; }
+
+// Zeroed device memory.
+template <class T>
+class DeviceArray {
+ public:
+  explicit DeviceArray(size_t count) {
+    void* memory = nullptr;
+    const size_t bytes = allocation_bytes(count * sizeof(T));
+    check(cudaMalloc(&memory, bytes), "allocate memory");
+    memory_.reset(memory);
+    check(cudaMemset(memory, 0, bytes), "clear memory");
+    check(cudaStreamSynchronize(nullptr), "clear memory");
+  }
+
+  T* data() const noexcept { return static_cast<T*>(memory_.get()); }
+
+  // For set-up only.
+  void assign(std::span<const T> values) const {
+    if (values.empty()) return;
+    check(cudaMemcpy(data(), values.data(), values.size_bytes(), cudaMemcpyHostToDevice), "copy a table");
+    check(cudaStreamSynchronize(nullptr), "copy a table");
+  }
+
+ private:
+  Owned<void*, cudaFree> memory_;
+};
+
+// Zeroed host memory that the GPU reaches at the same address.
+template <class T>
+class PinnedArray {
+ public:
+  explicit PinnedArray(size_t count) : count_(count) {
+    void* memory = nullptr;
+    const size_t bytes = allocation_bytes(count * sizeof(T));
+    check(cudaHostAlloc(&memory, bytes, cudaHostAllocMapped), "pin host memory");
+    memory_.reset(memory);
+    std::memset(memory, 0, bytes);
+  }
+
+  T* data() const noexcept { return static_cast<T*>(memory_.get()); }
+  std::span<T> span() const noexcept { return {data(), count_}; }
+
+ private:
+  Owned<void*, cudaFreeHost> memory_;
+  size_t count_;
+};
+
+}  // namespace aortc

@@ -1,0 +1,84 @@
+// One pass over the kernels: pull, centroid, (the cuBLAS product), command, conclude.
+//
+// The host describes what it wants in one word, the doorbell, and is its only writer. A new ticket in it
+// asks for a frame. The GPU answers by overwriting kAwaited words in host memory, so neither side needs a
+// flag, a fence or an atomic exchange across PCIe for the reply.
+//
+// Tables and the matrix each have two banks: the GPU reads one while the host fills the other. cuBLAS's
+// pointers are frozen at capture, so there is one captured pass for each matrix bank. A pass that finds the
+// doorbell naming the other bank, or asking it to stop, runs idle, answers nothing and hands over.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cstddef>
+#include <cstdint>
+
+#include "config/message.hpp"
+#include "config/schema.hpp"
+#include "pipeline/arithmetic.hpp"
+
+namespace aortc {
+
+inline constexpr uint32_t kTicketBits = 0x00ffffff;
+inline constexpr uint32_t kTableBankBit = 1U << 24;
+inline constexpr uint32_t kMatrixBankBit = 1U << 25;
+inline constexpr uint32_t kStopBit = 1U << 26;
+inline constexpr uint32_t kCrashBit = 1U << 27;
+
+// A NaN that is never sent as a value, and more than any count.
+inline constexpr uint32_t kAwaited = 0xffffffff;
+
+constexpr int bank_in(uint32_t doorbell, uint32_t bit) { return (doorbell & bit) != 0 ? 1 : 0; }
+
+// Device memory that the kernels of a pass share. Each polled or counted word has a cache line to itself.
+struct PassState {
+  alignas(128) uint32_t relay;  // the doorbell, passed on within the pull kernel; 0 between passes
+  alignas(128) uint32_t arrivals;
+  alignas(128) uint32_t order;  // the same word, for the later kernels
+  uint32_t answered_ticket;
+  alignas(128) uint32_t lit_boxes[kMaxListEntries];
+};
+
+// Offsets count floats from the start of a bank of tables.
+struct SensorView {
+  const void* frame;  // host
+  float* pixels;
+  const Box* boxes;
+  uint32_t frame_words;  // of 16 bytes
+  uint32_t width;
+  uint32_t box_count;
+  uint32_t lanes_per_box_log2;
+  uint32_t dark_offset, flat_offset, rule_offset;
+  SlopeLayout layout;
+  DataType dtype;
+};
+
+struct PassView {
+  uint32_t* doorbell;  // host
+  PassState* state;
+  const float* tables[2];
+  uint32_t reference_offset, gain_offset;
+  uint32_t sensor_count, slope_count, output_count;
+  const float* host_carry;
+  float *carry, *slopes, *product;
+  uint32_t *host_correction, *host_lit_boxes, *host_slopes;
+  SensorView sensors[kMaxListEntries];
+};
+
+// What follows a pass.
+struct Sequel {
+  enum class Kind { nothing, while_node, tail_launch } kind = Kind::nothing;
+  cudaGraphConditionalHandle running = 0;      // of the outer loop
+  cudaGraphConditionalHandle on_bank[2] = {};  // of the two loops within it
+  const cudaGraphExec_t* graphs = nullptr;     // device memory; one for each matrix bank
+};
+
+// Errors are left for cudaGetLastError.
+void enqueue_slopes(const PassView& view, int matrix_bank, cudaStream_t stream);
+void enqueue_commands(const PassView& view, int matrix_bank, const Sequel& sequel, cudaStream_t stream);
+
+// Loads every kernel now: a first launch beside a persistent graph would wait for it for ever.
+cudaError_t load_kernels();
+
+}  // namespace aortc

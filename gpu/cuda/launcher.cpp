@@ -1,0 +1,145 @@
+#include "gpu/cuda/launcher.hpp"
+
+#include <atomic>
+
+namespace aortc {
+namespace {
+
+Graph make_graph() {
+  cudaGraph_t graph = nullptr;
+  check(cudaGraphCreate(&graph, 0), "create a graph");
+  return Graph(graph);
+}
+
+GraphExec instantiate(const Graph& graph, unsigned long long flags) {
+  cudaGraphExec_t executable = nullptr;
+  check(cudaGraphInstantiate(&executable, graph.get(), flags), "instantiate the graph");
+  return GraphExec(executable);
+}
+
+cudaGraphConditionalHandle make_condition(const Graph& graph, bool initial) {
+  cudaGraphConditionalHandle condition = 0;
+  check(
+      cudaGraphConditionalHandleCreate(&condition, graph.get(), initial ? 1 : 0, cudaGraphCondAssignDefault),
+      "create a loop condition");
+  return condition;
+}
+
+// Adds a loop after `last`, if there is such a node, and makes it the last. Returns its body.
+cudaGraph_t append_loop(cudaGraph_t graph, cudaGraphNode_t& last, cudaGraphConditionalHandle condition) {
+  cudaGraphNodeParams loop{.type = cudaGraphNodeTypeConditional};
+  loop.conditional.handle = condition;
+  loop.conditional.type = cudaGraphCondTypeWhile;
+  loop.conditional.size = 1;
+  cudaGraphNode_t before = last;
+  const size_t dependencies = before != nullptr ? 1 : 0;
+#if CUDART_VERSION >= 13000
+  check(cudaGraphAddNode(&last, graph, &before, nullptr, dependencies, &loop), "add a loop to the graph");
+#else
+  check(cudaGraphAddNode(&last, graph, &before, dependencies, &loop), "add a loop to the graph");
+#endif
+  return loop.conditional.phGraph_out[0];
+}
+
+}  // namespace
+
+Launcher::Launcher(const PassView& view, const MatrixBanks& matrix, const GraphOptions& options)
+    : view_(view),
+      matrix_(matrix),
+      options_(options),
+      stream_(make_stream()),
+      blas_(stream_.get()),
+      device_graphs_(2) {
+  check(load_kernels(), "load its kernels");
+  // cuBLAS loads its own on first use, which must not be during capture. A pass asked to stop runs idle.
+  std::atomic_ref(*view_.doorbell).store(kStopBit);
+  const bool warmed = enqueue_pass(0, {}) && enqueue_pass(1, {});
+  check(cudaStreamSynchronize(stream_.get()), "run its kernels");
+  if (!warmed) throw std::runtime_error("the GPU cannot launch its kernels");
+  std::atomic_ref(*view_.doorbell).store(0);
+
+  if (options.launch == Launch::while_node) start_while_node();
+  if (options.launch == Launch::tail) start_tail_launch();
+  if (options.launch == Launch::host) instantiate_passes({}, 0);
+}
+
+Launcher::~Launcher() {
+  std::atomic_ref(*view_.doorbell).store(kStopBit);
+  cudaSetDevice(options_.device);
+  cudaStreamSynchronize(stream_.get());
+}
+
+bool Launcher::launch_frame(int matrix_bank) noexcept {
+  if (options_.launch == Launch::host) {
+    return cudaSetDevice(options_.device) == cudaSuccess &&
+           cudaGraphLaunch(graphs_[matrix_bank].get(), stream_.get()) == cudaSuccess;
+  }
+  if (options_.launch == Launch::stream) {
+    return cudaSetDevice(options_.device) == cudaSuccess && enqueue_pass(matrix_bank, {});
+  }
+  return true;
+}
+
+std::optional<std::string> Launcher::failure() const {
+  cudaSetDevice(options_.device);
+  const cudaError_t status = cudaStreamQuery(stream_.get());
+  if (status == cudaErrorNotReady) return std::nullopt;
+  if (status != cudaSuccess) return cudaGetErrorString(status);
+  if (options_.launch == Launch::host || options_.launch == Launch::stream) return std::nullopt;
+  return "the persistent graph has ended";
+}
+
+bool Launcher::enqueue_pass(int matrix_bank, const Sequel& sequel) noexcept {
+  enqueue_slopes(view_, matrix_bank, stream_.get());
+  const bool multiplied =
+      view_.output_count == 0 ||
+      blas_.multiply(matrix_.values[matrix_bank], static_cast<int>(view_.output_count),
+                     static_cast<int>(view_.slope_count), matrix_.pitch, view_.slopes, view_.product);
+  if (multiplied) enqueue_commands(view_, matrix_bank, sequel, stream_.get());
+  return cudaGetLastError() == cudaSuccess && multiplied;
+}
+
+void Launcher::capture_pass(cudaGraph_t graph, int matrix_bank, const Sequel& sequel) {
+  check(cudaStreamBeginCaptureToGraph(stream_.get(), graph, nullptr, nullptr, 0,
+                                      cudaStreamCaptureModeThreadLocal),
+        "capture its kernels");
+  const bool enqueued = enqueue_pass(matrix_bank, sequel);
+  check(cudaStreamEndCapture(stream_.get(), &graph), "capture its kernels");
+  if (!enqueued) throw std::runtime_error("the GPU cannot capture its kernels");
+}
+
+void Launcher::instantiate_passes(const Sequel& sequel, unsigned long long flags) {
+  for (int bank = 0; bank < 2; ++bank) {
+    const Graph graph = make_graph();
+    capture_pass(graph.get(), bank, sequel);
+    graphs_[bank] = instantiate(graph, flags);
+    check(cudaGraphUpload(graphs_[bank].get(), stream_.get()), "upload the graph");
+  }
+  check(cudaStreamSynchronize(stream_.get()), "upload the graph");
+}
+
+// while (running) { while (on bank 0) pass(0); while (on bank 1) pass(1); }
+// A frame thus meets no branch: only a change of matrix leaves an inner loop.
+void Launcher::start_while_node() {
+  const Graph graph = make_graph();
+  const Sequel sequel{.kind = Sequel::Kind::while_node,
+                      .running = make_condition(graph, true),
+                      .on_bank = {make_condition(graph, true), make_condition(graph, false)}};
+  cudaGraphNode_t outer_loop = nullptr;
+  cudaGraph_t outer_body = append_loop(graph.get(), outer_loop, sequel.running);
+  cudaGraphNode_t inner_loop = nullptr;
+  for (int bank = 0; bank < 2; ++bank) {
+    capture_pass(append_loop(outer_body, inner_loop, sequel.on_bank[bank]), bank, sequel);
+  }
+  graphs_[0] = instantiate(graph, 0);
+  check(cudaGraphLaunch(graphs_[0].get(), stream_.get()), "launch the graph");
+}
+
+void Launcher::start_tail_launch() {
+  instantiate_passes({.kind = Sequel::Kind::tail_launch, .graphs = device_graphs_.data()},
+                     cudaGraphInstantiateFlagDeviceLaunch);
+  device_graphs_.assign(std::array{graphs_[0].get(), graphs_[1].get()});
+  check(cudaGraphLaunch(graphs_[0].get(), stream_.get()), "launch the graph");
+}
+
+}  // namespace aortc

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+
+#include "gpu/cuda/blas.hpp"
+#include "gpu/cuda/kernels.hpp"
+#include "gpu/gpu.hpp"
+
+namespace aortc {
+
+struct MatrixBanks {
+  std::array<const float*, 2> values;
+  int pitch;  // floats from one row to the next
+};
+
+// Runs the one list of kernels in one of the four ways. A persistent launch starts here, on matrix bank 0.
+class Launcher {
+ public:
+  Launcher(const PassView& view, const MatrixBanks& matrix, const GraphOptions& options);
+  // Rings the doorbell for a stop and waits for the GPU.
+  ~Launcher();
+  Launcher(const Launcher&) = delete;
+  Launcher& operator=(const Launcher&) = delete;
+
+  // After the doorbell has rung for a frame. Makes no CUDA call under a persistent launch.
+  [[nodiscard]] bool launch_frame(int matrix_bank) noexcept;
+  std::optional<std::string> failure() const;
+
+ private:
+  bool enqueue_pass(int matrix_bank, const Sequel& sequel) noexcept;
+  void capture_pass(cudaGraph_t graph, int matrix_bank, const Sequel& sequel);
+  void instantiate_passes(const Sequel& sequel, unsigned long long flags);
+  void start_while_node();
+  void start_tail_launch();
+
+  const PassView view_;
+  const MatrixBanks matrix_;
+  const GraphOptions options_;
+  Stream stream_;
+  Blas blas_;
+  DeviceArray<cudaGraphExec_t> device_graphs_;
+  std::array<GraphExec, 2> graphs_;
+};
+
+}  // namespace aortc

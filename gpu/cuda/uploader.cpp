@@ -1,0 +1,47 @@
+#include "gpu/cuda/uploader.hpp"
+
+#include <thread>
+
+#include "config/clock.hpp"
+
+namespace aortc {
+namespace {
+
+constexpr size_t kPieceFloats = (size_t{256} << 10) / sizeof(float);  // 5 us on PCIe 5
+
+}  // namespace
+
+Uploader::Uploader(const std::atomic<bool>& frame_on_bus)
+    : frame_on_bus_(frame_on_bus), stream_(make_stream()), piece_(kPieceFloats) {}
+
+void Uploader::copy(float* device, std::span<const float> values) {
+  copy_rows(device, values.size(), values, values.size());
+}
+
+void Uploader::copy_rows(float* device, size_t pitch, std::span<const float> values, size_t columns) {
+  if (values.empty()) return;
+  const size_t total = values.size() / columns * pitch;
+  for (size_t first = 0; first < total; first += kPieceFloats) {
+    const size_t end = std::min(first + kPieceFloats, total);
+    // The gaps between rows are never read, so they take whatever the piece held before.
+    for (size_t row = first / pitch; row * pitch < end; ++row) {
+      const size_t from = std::max(first, row * pitch);
+      const size_t to = std::min(end, row * pitch + columns);
+      if (from < to)
+        std::copy_n(&values[row * columns + from - row * pitch], to - from, piece_.data() + (from - first));
+    }
+    await_quiet_bus();
+    check(cudaMemcpyAsync(device + first, piece_.data(), (end - first) * sizeof(float),
+                          cudaMemcpyHostToDevice, stream_.get()),
+          "receive parameters");
+    check(cudaStreamSynchronize(stream_.get()), "receive parameters");
+  }
+}
+
+void Uploader::await_quiet_bus() const {
+  // A loop with no idle time must not put the upload off for ever.
+  const int64_t give_up_ns = steady_ns() + kMillisecondNs;
+  while (frame_on_bus_.load(std::memory_order_relaxed) && steady_ns() < give_up_ns) std::this_thread::yield();
+}
+
+}  // namespace aortc

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <atomic>
+#include <span>
+
+#include "gpu/cuda/handles.hpp"
+
+namespace aortc {
+
+// Copies to the GPU beside a running loop, in pieces too small to hold up a frame on PCIe.
+class Uploader {
+ public:
+  // No piece is started while the loop says that a frame is on the bus.
+  explicit Uploader(const std::atomic<bool>& frame_on_bus);
+
+  // Both return when the values are in place.
+  void copy(float* device, std::span<const float> values);
+  // The rows of `values` are `columns` long, and land `pitch` floats apart.
+  void copy_rows(float* device, size_t pitch, std::span<const float> values, size_t columns);
+
+ private:
+  void await_quiet_bus() const;
+
+  const std::atomic<bool>& frame_on_bus_;
+  Stream stream_;
+  PinnedArray<float> piece_;
+};
+
+}  // namespace aortc
