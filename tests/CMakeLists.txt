@@ -19,3 +19,5 @@ foreach(folder config pipeline telemetry daemon tools)
   target_compile_options(${folder}_test PRIVATE -O0) # halves the build, and the code under test is optimised
   add_test(NAME ${folder} COMMAND ${folder}_test)
 endforeach()
+
+add_subdirectory(contract)

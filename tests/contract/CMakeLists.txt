@@ -1,0 +1,14 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB cases CONFIGURE_DEPENDS *_test.cpp)
+add_executable(contract_test ${sources})
+target_link_libraries(contract_test PRIVATE aortc_gpu aortc_test_main)
+set_source_files_properties(${cases} PROPERTIES COMPILE_OPTIONS -O0)
+
+foreach(engine cpu graph.while graph.tail graph.host graph.stream)
+  add_test(NAME contract.${engine} COMMAND contract_test)
+  set_tests_properties(contract.${engine} PROPERTIES ENVIRONMENT AORTC_ENGINE=${engine} TIMEOUT 600)
+  if(engine MATCHES "^graph")
+    # Persistent graphs of two processes would take turns on the GPU.
+    set_tests_properties(contract.${engine} PROPERTIES LABELS gpu SKIP_RETURN_CODE 77 RESOURCE_LOCK gpu)
+  endif()
+endforeach()

@@ -1,0 +1,71 @@
+#include "tests/contract/engines.hpp"
+
+#include <hwy/targets.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+
+#include "gpu/gpu.hpp"
+#include "pipeline/cpu_engine.hpp"
+#include "pipeline/cpu_kernels.hpp"
+
+namespace aortc::test {
+namespace {
+
+constexpr int kSkipped = 77;  // as tests/CMakeLists.txt tells ctest
+
+std::string environment(const char* name, const char* fallback) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : fallback;
+}
+
+[[noreturn]] void stop(int status, const std::string& why) {
+  std::printf("%s: %s\n", status == kSkipped ? "skipped" : "failed", why.c_str());
+  std::exit(status);
+}
+
+// Targets of 0 leave the choice to Highway.
+EngineChoice cpu_choice(int64_t targets, size_t threads) {
+  hwy::SetSupportedTargetsForTest(targets);
+  const std::string tuning = instruction_set();
+  return {.label = "cpu, " + tuning + ", " + std::to_string(threads) + " thread(s)",
+          .tuning = tuning,
+          .make = [=](const Parameters& parameters) {
+            hwy::SetSupportedTargetsForTest(targets);
+            return make_cpu_engine(parameters, {.threads = threads});
+          }};
+}
+
+std::vector<EngineChoice> cpu_choices() {
+  std::vector<EngineChoice> choices{cpu_choice(0, 1), cpu_choice(0, 3)};
+  // The lowest bit is the best target. Dropping it each time reaches every one that was compiled.
+  for (int64_t targets = hwy::SupportedTargets(); targets != 0; targets &= targets - 1) {
+    EngineChoice choice = cpu_choice(targets, 1);
+    if (choice.tuning != choices.back().tuning) choices.push_back(std::move(choice));
+  }
+  return choices;
+}
+
+std::vector<EngineChoice> chosen_engines() {
+  const std::string name = environment("AORTC_ENGINE", "cpu");
+  if (name == "cpu") return cpu_choices();
+  constexpr std::string_view kPrefix = "graph.";
+  const auto launch = name.starts_with(kPrefix) ? launch_named(name.substr(kPrefix.size())) : std::nullopt;
+  if (!launch) stop(EXIT_FAILURE, "AORTC_ENGINE: found " + name + ", expected cpu or graph.LAUNCH");
+  const GraphOptions options{.launch = *launch};
+  if (const auto why = graph_obstacle(options)) {
+    stop(environment("AORTC_REQUIRE_GPU", "0") == "1" ? EXIT_FAILURE : kSkipped, *why);
+  }
+  return {{name, name, true,
+           [=](const Parameters& parameters) { return make_graph_engine(parameters, options); }}};
+}
+
+}  // namespace
+
+const std::vector<EngineChoice>& engines() {
+  static const auto choices = chosen_engines();
+  return choices;
+}
+
+}  // namespace aortc::test

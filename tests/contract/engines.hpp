@@ -1,0 +1,23 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "pipeline/engine.hpp"
+
+namespace aortc::test {
+
+struct EngineChoice {
+  std::string label;
+  std::string tuning;  // choices with the same tuning must agree bit for bit
+  bool on_gpu = false;
+  std::function<std::unique_ptr<Engine>(const Parameters&)> make;
+};
+
+// Every variant of the engine that AORTC_ENGINE names: cpu (the default) or graph.LAUNCH. Where that cannot
+// run, the program ends as skipped, or as failed if AORTC_REQUIRE_GPU is 1.
+const std::vector<EngineChoice>& engines();
+
+}  // namespace aortc::test
