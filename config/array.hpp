@@ -30,4 +30,10 @@ struct Array {
 // As NumPy prints it: "(3, 4)" or "(5,)".
 std::string shape_text(std::span<const size_t> shape);
 
+// Where value number `position` lies, as NumPy indexes it: "[2, 3]".
+std::string index_text(std::span<const size_t> shape, size_t position);
+
+// The position of the first value that is NaN or outside [min, max], or values.size(). Runs at memory speed.
+size_t first_outside(std::span<const float> values, float min, float max) noexcept;
+
 }  // namespace aortc

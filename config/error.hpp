@@ -22,4 +22,7 @@ class InputError : public std::runtime_error {
 // Escapes control characters and invalid UTF-8, so that outside text cannot break a line or drive a terminal.
 std::string printable(std::string_view text);
 
+// Outside text for a message: in single quotes, and cut short if it is long.
+std::string excerpt(std::string_view text);
+
 }  // namespace aortc

@@ -25,11 +25,13 @@ class FitsReader {
   void read(size_t first, std::span<std::byte> into);
 
  private:
+  friend Array read_fits(const std::filesystem::path& file, Rounding rounding);
   struct File;
   std::unique_ptr<File> file_;
 };
 
-// Refuses an image that would not fit in memory before allocating. Warns of lossy compression.
+// Refuses an image that would not fit in memory before allocating, and any value that is not a finite
+// float32. Warns of lossy compression.
 Array read_fits(const std::filesystem::path& file, Rounding rounding = Rounding::nearest);
 
 // Writes float32 values piece by piece. Nothing is at `file` (or what was there stays) until commit().

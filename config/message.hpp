@@ -42,7 +42,8 @@ struct MessageHeader {
   uint32_t flags = 0;
 };
 static_assert(sizeof(MessageHeader) == 64 && offsetof(MessageHeader, frame) == 24);
-static_assert(std::endian::native == std::endian::little, "headers and values are sent as they lie in memory");
+static_assert(std::endian::native == std::endian::little,
+              "headers and values are sent as they lie in memory");
 
 // The header of a message that holds a whole array.
 constexpr MessageHeader whole_array_header(DataType dtype, uint32_t width, uint32_t height) {

@@ -3,6 +3,7 @@
 
 #include <limits>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "config/array.hpp"
@@ -13,6 +14,11 @@ inline constexpr size_t kMaxYamlBytes = 1 << 20;
 inline constexpr size_t kMaxFrameSide = 4096;
 inline constexpr size_t kMaxSlopes = 262'144;
 inline constexpr size_t kMaxActuators = 65'536;
+inline constexpr size_t kMaxListEntries = 16;
+inline constexpr size_t kMaxNameLength = 64;
+
+// The `min` of a key that must be above 0, even as a float32.
+inline constexpr double kAboveZero = std::numeric_limits<float>::min();
 
 enum class Kind {
   flag,       // bool
@@ -49,5 +55,14 @@ std::span<const KeySpec> schema();
 
 // The row for a key such as "sensors.wfs.dark", or null.
 const KeySpec* find_key(std::string_view key);
+
+// Whether keys lie below this one, as below "gpu", "sensors" and "sensors.wfs".
+bool is_section(std::string_view key);
+
+// Whether this is "sensors" or "mirrors".
+bool is_list(std::string_view key);
+
+// What a key takes, to follow "expected": "a number from 0 to 1".
+std::string expectation(const KeySpec& spec);
 
 }  // namespace aortc

@@ -38,8 +38,8 @@ class Settings {
   // Checks the value against the schema (kind, range, finiteness) and stores it. Setting a box table
   // drops the grid's keys, and the other way round.
   void set(std::string_view key, Value value, std::string origin = {});
-  // Drops the key and every key below it.
-  void erase(std::string_view key);
+  // Drops the key and every key below it; "sensors.wfs" drops that entry. An unknown key is an error.
+  void erase(std::string_view key, std::string_view origin = {});
   // Notes where a section such as "mirrors.dm.limits" begins, for messages about keys missing from it.
   void mark_section(std::string_view key, std::string origin);
 
@@ -71,6 +71,10 @@ class Settings {
   [[noreturn]] void fail(std::string_view key, std::string_view problem) const;
 
  private:
+  // Both refuse a key that the schema lacks, or whose sensor or mirror is not here.
+  const KeySpec& spec_of(std::string_view key, std::string_view origin) const;
+  void require_entry(std::string_view key, std::string_view origin) const;
+
   std::filesystem::path file_;
   std::map<std::string, Setting, std::less<>> given_;
   std::map<std::string, std::string, std::less<>> section_origins_;

@@ -17,13 +17,14 @@ enum class Files {
 };
 
 // Reads a configuration and the files it names, then applies each "KEY=VALUE" in `overrides`. A file
-// named only by a value that an override replaces is not read.
+// named only by a value that an override replaces is not read. "KEY=null" drops a key or a section.
 Settings load_settings(const std::filesystem::path& file, std::span<const std::string> overrides = {},
                        Files files = Files::read);
 
 // The keys and values that "KEY=VALUE" stands for, with files read and paths taken from the working
 // directory. VALUE is YAML, so a mapping gives several keys. Needs no configuration.
-std::vector<std::pair<std::string, Value>> parse_assignment(std::string_view assignment, std::string_view origin);
+std::vector<std::pair<std::string, Value>> parse_assignment(std::string_view assignment,
+                                                            std::string_view origin);
 
 // Writes DIRECTORY/config.yaml with its arrays beside it, so that load_settings gives the same values.
 // Refuses to replace any file. Returns the path of the YAML file.

@@ -1,0 +1,38 @@
+// Subaperture tables as CSV.
+#pragma once
+
+#include <array>
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "config/array.hpp"
+#include "config/schema.hpp"
+
+namespace aortc {
+
+inline constexpr size_t kMaxBoxes = kMaxSlopes / 2;
+inline constexpr size_t kMaxCsvBytes = 16 << 20;
+
+struct BoxColumn {
+  std::string_view name;
+  double min;
+  double max;
+
+  bool accepts(double number) const;
+  std::string expectation() const;
+};
+
+inline constexpr std::array<BoxColumn, 4> kBoxColumns{{
+    {"x0", 0, kMaxFrameSide - 1},
+    {"y0", 0, kMaxFrameSide - 1},
+    {"width", 1, kMaxFrameSide},
+    {"height", 1, kMaxFrameSide},
+}};
+
+// Shape (boxes, 4), in the order of kBoxColumns whatever the file's. Throws InputError with the line.
+Array read_box_table(const std::filesystem::path& file);
+
+std::string box_table_text(const Array& boxes);
+
+}  // namespace aortc

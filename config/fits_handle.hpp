@@ -1,0 +1,34 @@
+// What the FITS reader and writer share.
+#pragma once
+
+#include <fitsio.h>
+
+#include <array>
+#include <filesystem>
+#include <memory>
+#include <string>
+
+#include "config/error.hpp"
+
+namespace aortc {
+
+struct CloseFits {
+  void operator()(fitsfile* handle) const {
+    int status = 0;
+    fits_close_file(handle, &status);
+  }
+};
+using FitsHandle = std::unique_ptr<fitsfile, CloseFits>;
+
+// Even for a disk file, CFITSIO gives meaning to a leading space, '~' or '!'.
+inline std::string literal_fits_name(const std::filesystem::path& file) { return ("." / file).string(); }
+
+inline void check_fits(int status, const std::string& file, const std::string& problem) {
+  if (status == 0) return;
+  std::array<char, FLEN_STATUS> reason{};
+  fits_get_errstatus(status, reason.data());
+  fits_clear_errmsg();
+  throw InputError(file, {}, problem + " (" + reason.data() + ")");
+}
+
+}  // namespace aortc

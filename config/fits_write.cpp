@@ -1,0 +1,121 @@
+#include <fcntl.h>
+#include <spdlog/fmt/fmt.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <numeric>
+#include <utility>
+
+#include "config/fits.hpp"
+#include "config/fits_handle.hpp"
+
+namespace aortc {
+namespace {
+
+std::error_code last_error() { return {errno, std::generic_category()}; }
+
+std::error_code flush_to_disk(const std::filesystem::path& file) {
+  const int descriptor = open(file.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return last_error();
+  const std::error_code error = fsync(descriptor) == 0 ? std::error_code{} : last_error();
+  close(descriptor);
+  return error;
+}
+
+}  // namespace
+
+struct FitsWriter::File {
+  std::filesystem::path target;
+  std::filesystem::path scratch;  // a new directory beside the target: CFITSIO cannot take over a file
+  FitsHandle handle;
+  size_t count = 0;
+  size_t written = 0;
+
+  std::filesystem::path draft() const { return scratch / "image.fits"; }
+
+  void check(std::error_code error) const {
+    if (error) throw InputError(target.string(), {}, "cannot write the file: " + error.message());
+  }
+  void check(int status) const {
+    if (status != 0) check_fits(status, target.string(), "cannot write the file");
+  }
+
+  ~File() {
+    if (handle) {
+      // Closing would otherwise fill the rest of an abandoned image with zeros.
+      int status = 0;
+      fits_modify_key_lng(handle.get(), "NAXIS1", 0, nullptr, &status);
+      handle.reset();
+    }
+    std::error_code ignored;
+    if (!scratch.empty()) remove_all(scratch, ignored);
+  }
+};
+
+FitsWriter::FitsWriter(const std::filesystem::path& file, std::span<const size_t> shape)
+    : file_(std::make_unique<File>()) {
+  file_->target = file;
+  file_->count = std::accumulate(shape.begin(), shape.end(), size_t{1}, std::multiplies{});
+  std::error_code ignored;
+  if (!file.has_filename() || (exists(file, ignored) && !is_regular_file(file, ignored))) {
+    throw InputError(file.string(), {},
+                     "found a directory, pipe or device, expected a file name to write to");
+  }
+  std::string scratch = (file.parent_path() / ".aortc-XXXXXX").string();
+  if (mkdtemp(scratch.data()) == nullptr) file_->check(last_error());
+  file_->scratch = scratch;
+
+  int status = 0;
+  fitsfile* handle = nullptr;
+  fits_create_diskfile(&handle, literal_fits_name(file_->draft()).c_str(), &status);
+  file_->handle.reset(handle);
+  file_->check(status);
+  std::vector<LONGLONG> lengths(shape.rbegin(), shape.rend());
+  fits_create_imgll(handle, FLOAT_IMG, static_cast<int>(lengths.size()), lengths.data(), &status);
+  file_->check(status);
+}
+
+FitsWriter::~FitsWriter() = default;
+
+void FitsWriter::append(std::span<const float> values) {
+  if (values.size() > file_->count - file_->written) {
+    throw InputError(file_->target.string(), {},
+                     fmt::format("found more values than the {} of its shape", file_->count));
+  }
+  // CFITSIO may swap bytes in the buffer it is given, while the loop reads the same matrix.
+  constexpr size_t kChunkValues = 1 << 16;
+  std::vector<float> chunk;
+  for (; !values.empty(); values = values.subspan(chunk.size())) {
+    const std::span<const float> part = values.first(std::min(kChunkValues, values.size()));
+    chunk.assign(part.begin(), part.end());
+    int status = 0;
+    fits_write_img(file_->handle.get(), TFLOAT, static_cast<LONGLONG>(file_->written) + 1,
+                   static_cast<LONGLONG>(chunk.size()), chunk.data(), &status);
+    file_->check(status);
+    file_->written += chunk.size();
+  }
+}
+
+void FitsWriter::commit() {
+  if (file_->written != file_->count) {
+    throw InputError(file_->target.string(), {},
+                     fmt::format("found {} values to write, expected {}", file_->written, file_->count));
+  }
+  int status = 0;
+  fits_close_file(file_->handle.release(), &status);
+  file_->check(status);
+  file_->check(flush_to_disk(file_->draft()));
+  std::error_code error;
+  rename(file_->draft(), file_->target, error);
+  file_->check(error);
+  remove(std::exchange(file_->scratch, {}), error);
+}
+
+void write_fits(const std::filesystem::path& file, const Array& array) {
+  FitsWriter writer(file, array.shape);
+  writer.append(array.values);
+  writer.commit();
+}
+
+}  // namespace aortc

@@ -1,0 +1,172 @@
+#include "config/settings.hpp"
+
+#include <spdlog/fmt/fmt.h>
+
+#include <algorithm>
+#include <optional>
+#include <set>
+
+#include "config/error.hpp"
+#include "config/keys.hpp"
+#include "config/text.hpp"
+#include "config/validate.hpp"
+#include "config/yaml_value.hpp"
+
+namespace aortc {
+namespace {
+
+std::optional<Value> given_or_default(const Settings& settings, std::string_view key, const KeySpec& spec) {
+  if (const auto found = settings.given().find(key); found != settings.given().end())
+    return found->second.value;
+  if (spec.fallback.empty()) return std::nullopt;
+  return value_from_yaml({spec, key, "default"}, parse_yaml(spec.fallback, {.name = "default"}), {});
+}
+
+template <class Wanted>
+Wanted value_as(const Settings& settings, std::string_view key, std::string_view wanted_name) {
+  Value value = settings.value(key);
+  if (auto* wanted = std::get_if<Wanted>(&value)) return std::move(*wanted);
+  settings.fail(key, fmt::format("does not hold {}", wanted_name));
+}
+
+template <class Map>
+void erase_below(Map& map, const std::string& key) {
+  std::erase_if(map, [&](const auto& item) { return item.first == key || is_below(item.first, key); });
+}
+
+}  // namespace
+
+void Settings::require_entry(std::string_view key, std::string_view origin) const {
+  const std::vector<std::string_view> parts = split(key, '.');
+  if (parts.size() < 2 || !is_list(parts[0])) return;
+  const std::vector<std::string> known = names(parts[0]);
+  if (std::ranges::find(known, parts[1]) != known.end()) return;
+  const std::string hint =
+      known.empty() ? "the list is empty" : fmt::format("did you mean '{}'?", nearest(parts[1], known));
+  throw InputError(origin, key,
+                   fmt::format("none of the {} is named {}; {}", parts[0], excerpt(parts[1]), hint));
+}
+
+const KeySpec& Settings::spec_of(std::string_view key, std::string_view origin) const {
+  require_entry(key, origin);
+  const KeySpec* spec = find_key(key);
+  if (spec == nullptr) throw InputError(origin, key, why_not_a_key(key));
+  return *spec;
+}
+
+void Settings::add_entry(std::string_view list, std::string_view name, std::string origin) {
+  if (!is_list(list)) throw InputError(origin, list, "not a list, expected sensors or mirrors");
+  const std::string name_key = fmt::format("{}.name", list);
+  validated({*find_key("name"), name_key, origin}, std::string(name));
+  std::vector<std::string>& known = entries_[std::string(list)];
+  if (std::ranges::find(known, name) != known.end()) {
+    throw InputError(origin, name_key,
+                     fmt::format("found {} again, expected a different name for each", excerpt(name)));
+  }
+  if (known.size() == kMaxListEntries) {
+    throw InputError(origin, list, fmt::format("found more than the limit of {} entries", kMaxListEntries));
+  }
+  known.emplace_back(name);
+  mark_section(fmt::format("{}.{}", list, name), std::move(origin));
+}
+
+void Settings::set(std::string_view key, Value value, std::string origin) {
+  Setting setting{validated({spec_of(key, origin), key, origin}, std::move(value)), origin};
+  // Copied first, since `key` may view one of the strings erased here.
+  std::string own_key(key);
+  given_.erase(std::string(parent_of(own_key)));
+  erase_below(given_, own_key);
+  given_.emplace(std::move(own_key), std::move(setting));
+}
+
+void Settings::erase(std::string_view key, std::string_view origin) {
+  require_entry(key, origin);
+  if (!is_section(key)) spec_of(key, origin);
+  const std::string own_key(key);
+  erase_below(given_, own_key);
+  erase_below(section_origins_, own_key);
+  entries_.erase(own_key);
+  if (const auto list = entries_.find(parent_of(own_key)); list != entries_.end()) {
+    std::erase(list->second, own_key.substr(list->first.size() + 1));
+  }
+}
+
+void Settings::mark_section(std::string_view key, std::string origin) {
+  section_origins_.insert_or_assign(std::string(key), std::move(origin));
+}
+
+bool Settings::has(std::string_view key) const {
+  if (is_list(key)) return !names(key).empty();
+  if (const std::string_view list = parent_of(key); is_list(list)) {
+    return std::ranges::count(names(list), key.substr(list.size() + 1)) > 0;
+  }
+  return std::ranges::any_of(
+      given_, [&](const auto& item) { return item.first == key || is_below(item.first, key); });
+}
+
+std::vector<std::string> Settings::names(std::string_view list) const {
+  const auto found = entries_.find(list);
+  return found == entries_.end() ? std::vector<std::string>{} : found->second;
+}
+
+Value Settings::value(std::string_view key) const {
+  const KeySpec& spec = spec_of(key, {});
+  if (std::optional<Value> found = given_or_default(*this, key, spec)) return std::move(*found);
+  if (has(key)) fail(key, why_not_a_key(key));
+  fail(key, fmt::format("missing, expected {} ({})", expectation(spec), spec.help));
+}
+
+bool Settings::flag(std::string_view key) const { return value_as<bool>(*this, key, "true or false"); }
+
+double Settings::number(std::string_view key) const { return value_as<double>(*this, key, "one number"); }
+
+int64_t Settings::integer(std::string_view key) const {
+  if (spec_of(key, {}).kind != Kind::integer) fail(key, "does not hold a whole number");
+  return static_cast<int64_t>(number(key));
+}
+
+std::string Settings::text(std::string_view key) const { return value_as<std::string>(*this, key, "text"); }
+
+std::array<double, 2> Settings::pair(std::string_view key) const {
+  const std::vector<double> both = numbers(key);
+  if (both.size() != 2) fail(key, "does not hold a pair");
+  return {both[0], both[1]};
+}
+
+std::vector<double> Settings::numbers(std::string_view key) const {
+  return value_as<std::vector<double>>(*this, key, "a list of numbers");
+}
+
+std::vector<std::string> Settings::texts(std::string_view key) const {
+  return value_as<std::vector<std::string>>(*this, key, "a list of texts");
+}
+
+void Settings::fail(std::string_view key, std::string_view problem) const {
+  for (std::string_view place = key; !place.empty(); place = parent_of(place)) {
+    if (const auto found = given_.find(place); found != given_.end())
+      throw InputError(found->second.origin, key, problem);
+    if (const auto found = section_origins_.find(place);
+        found != section_origins_.end() && !found->second.empty()) {
+      throw InputError(found->second, key, problem);
+    }
+  }
+  throw InputError(file_.string(), key, problem);
+}
+
+std::vector<std::string> changed_keys(const Settings& before, const Settings& after) {
+  std::set<std::string> candidates;
+  for (const Settings* settings : {&before, &after}) {
+    for (const auto& [key, setting] : settings->given()) candidates.insert(key);
+  }
+  std::vector<std::string> changed;
+  for (const char* list : {"sensors", "mirrors"}) {
+    if (before.names(list) != after.names(list)) changed.emplace_back(list);
+  }
+  for (const std::string& key : candidates) {
+    const KeySpec& spec = *find_key(key);
+    if (given_or_default(before, key, spec) != given_or_default(after, key, spec)) changed.push_back(key);
+  }
+  return changed;
+}
+
+}  // namespace aortc

@@ -1,0 +1,282 @@
+#include "config/validate.hpp"
+
+#include <spdlog/fmt/fmt.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "config/box_table.hpp"
+#include "config/error.hpp"
+#include "config/text.hpp"
+
+namespace aortc {
+namespace {
+
+constexpr double kLargest = std::numeric_limits<float>::max();
+constexpr std::string_view kDigits = "0123456789";
+constexpr std::string_view kNameCharacters =
+    "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-";
+
+bool wants_whole(const KeySpec& spec) {
+  return spec.whole || spec.kind == Kind::integer || spec.kind == Kind::integers;
+}
+
+// Written so that NaN does not fit.
+bool fits(const KeySpec& spec, double number) {
+  return number >= spec.min && number <= spec.max && (!wants_whole(spec) || number == std::floor(number));
+}
+
+std::string number_expectation(const KeySpec& spec) {
+  const std::string_view noun = wants_whole(spec) ? "whole number" : "number";
+  if (spec.min == spec.max) return fmt::format("{}", spec.min);
+  if (spec.min == -kLargest) return fmt::format("a finite {} within float32's range", noun);
+  if (spec.max == kLargest) {
+    return spec.min == kAboveZero ? "a finite number above 0"
+                                  : fmt::format("a finite number of {} or more", spec.min);
+  }
+  if (spec.min == kAboveZero) return fmt::format("a number above 0 and up to {}", spec.max);
+  return fmt::format("a {} from {} to {}", noun, spec.min, spec.max);
+}
+
+struct Describe {
+  std::string operator()(bool flag) const { return flag ? "true" : "false"; }
+  std::string operator()(double number) const { return fmt::format("{}", number); }
+  std::string operator()(const std::string& text) const { return excerpt(text); }
+  std::string operator()(const Array& array) const { return describe(array); }
+  template <class Item>
+  std::string operator()(const std::vector<Item>& list) const {
+    return list.empty() ? "an empty list" : fmt::format("a list of {}", list.size());
+  }
+};
+
+[[noreturn]] void refuse_value(const Target& target, const Value& value) {
+  target.refuse(std::visit(Describe{}, value));
+}
+
+[[noreturn]] void refuse_item(const Target& target, std::string_view found, std::string_view index) {
+  throw InputError(
+      target.origin, target.key,
+      fmt::format("found {} at index {}, expected {}", found, index, number_expectation(target.spec)));
+}
+
+void check_each(const Target& target, std::span<const size_t> shape, std::span<const double> numbers) {
+  for (size_t i = 0; i < numbers.size(); ++i) {
+    if (!fits(target.spec, numbers[i])) refuse_item(target, Describe{}(numbers[i]), index_text(shape, i));
+  }
+}
+
+template <class Wanted>
+Wanted& as(const Target& target, Value& value) {
+  auto* wanted = std::get_if<Wanted>(&value);
+  if (wanted == nullptr) refuse_value(target, value);
+  return *wanted;
+}
+
+bool is_empty_list(const Value& value) {
+  if (const auto* array = std::get_if<Array>(&value)) return array->values.empty();
+  if (const auto* texts = std::get_if<std::vector<std::string>>(&value)) return texts->empty();
+  const auto* numbers = std::get_if<std::vector<double>>(&value);
+  return numbers != nullptr && numbers->empty();
+}
+
+double checked_number(const Target& target, Value& value) {
+  const double number = as<double>(target, value);
+  if (!fits(target.spec, number)) refuse_value(target, value);
+  return number;
+}
+
+std::vector<double> checked_numbers(const Target& target, Value& value) {
+  const bool is_pair = target.spec.kind == Kind::pair;
+  std::vector<double> numbers;
+  if (std::holds_alternative<double>(value)) {
+    numbers.assign(is_pair ? 2 : 1, checked_number(target, value));
+  } else if (const auto* array = std::get_if<Array>(&value)) {
+    if (std::ranges::count(array->shape, array->values.size()) == 0) refuse_value(target, value);
+    numbers.assign(array->values.begin(), array->values.end());
+  } else if (!is_empty_list(value)) {
+    numbers = as<std::vector<double>>(target, value);
+  }
+  if (is_pair && numbers.size() != 2) refuse_value(target, value);
+  check_each(target, std::array{numbers.size()}, numbers);
+  return numbers;
+}
+
+const std::string& checked_text(const Target& target, const std::string& text) {
+  const auto is_control = [](unsigned char c) { return c < 0x20 || c == 0x7f; };
+  if (text.empty() || std::ranges::any_of(text, is_control)) target.refuse(excerpt(text));
+  return text;
+}
+
+std::vector<std::string> checked_texts(const Target& target, Value& value) {
+  if (is_empty_list(value)) return {};
+  if (const auto* text = std::get_if<std::string>(&value)) return {checked_text(target, *text)};
+  for (const std::string& text : as<std::vector<std::string>>(target, value)) checked_text(target, text);
+  return as<std::vector<std::string>>(target, value);
+}
+
+std::string checked_word(const Target& target, const std::string& word) {
+  const std::vector<std::string_view> choices = split(target.spec.choices, '|');
+  const bool valid =
+      target.spec.kind == Kind::choice
+          ? std::ranges::find(choices, word) != choices.end()
+          : word.size() <= kMaxNameLength && word.find_first_not_of(kNameCharacters) == std::string::npos;
+  if (word.empty() || !valid) target.refuse(excerpt(word));
+  return word;
+}
+
+std::string absolute_path(const Target& target, const std::string& text,
+                          const std::filesystem::path& directory) {
+  if (text.starts_with('/')) return text;
+  // With the directory's links resolved, a leading ".." folds away as the kernel would follow it.
+  std::error_code error;
+  const std::filesystem::path base = std::filesystem::canonical(directory, error);
+  if (error) {
+    throw InputError(target.origin, target.key,
+                     fmt::format("cannot resolve {}: {}", excerpt(text), error.message()));
+  }
+  return (base / text).lexically_normal().string();
+}
+
+bool is_host_and_port(std::string_view address) {
+  const size_t colon = address.rfind(':');
+  if (colon == 0 || colon == std::string_view::npos || address.find(' ') != std::string_view::npos)
+    return false;
+  const std::string_view port = address.substr(colon + 1);
+  return port == "*" || (port.find_first_not_of(kDigits) == std::string_view::npos &&
+                         parse_number(port).value_or(kLargest) <= 65535);
+}
+
+std::string checked_endpoint(const Target& target, const std::string& text,
+                             const std::filesystem::path& directory) {
+  const size_t mark = checked_text(target, text).find("://");
+  if (mark == std::string::npos || mark + 3 == text.size()) target.refuse(excerpt(text));
+  const std::string scheme = text.substr(0, mark);
+  const std::string address = text.substr(mark + 3);
+  // '@' starts a name in Linux's abstract namespace, which is not a path.
+  if (scheme == "ipc")
+    return address.starts_with('@') ? text : "ipc://" + absolute_path(target, address, directory);
+  if (scheme != "inproc" && (scheme != "tcp" || !is_host_and_port(address))) target.refuse(excerpt(text));
+  return text;
+}
+
+Array as_array(const Target& target, Value& value) {
+  if (is_empty_list(value)) target.refuse("an empty list");
+  if (const auto* numbers = std::get_if<std::vector<double>>(&value)) {
+    return rounded_array(target, {numbers->size()}, *numbers);
+  }
+  Array array = std::move(as<Array>(target, value));
+  const size_t count = std::accumulate(array.shape.begin(), array.shape.end(), size_t{1}, std::multiplies{});
+  if (array.shape.empty() || count != array.values.size()) {
+    target.refuse(fmt::format("{} values for {}", array.values.size(), describe(array)));
+  }
+  return array;
+}
+
+Value checked_array(const Target& target, Value& value) {
+  if (std::holds_alternative<double>(value)) return checked_number(target, value);
+  Array array = as_array(target, value);
+  const size_t position = first_outside(array.values, to_float32(target.spec.min, Rounding::up),
+                                        to_float32(target.spec.max, Rounding::down));
+  if (position < array.values.size()) {
+    refuse_item(target, fmt::format("{}", array.values[position]),
+                index_text(array.shape, position) + (array.source.empty() ? "" : " of " + array.source));
+  }
+  return array;
+}
+
+Array checked_boxes(const Target& target, Value& value) {
+  Array boxes = as_array(target, value);
+  constexpr size_t kColumns = kBoxColumns.size();
+  if (boxes.shape.size() == 1 && boxes.shape[0] % kColumns == 0)
+    boxes.shape = {boxes.shape[0] / kColumns, kColumns};
+  if (boxes.shape.size() != 2 || boxes.shape[1] != kColumns) target.refuse(describe(boxes));
+  if (boxes.shape[0] > kMaxBoxes) {
+    throw InputError(target.origin, target.key,
+                     fmt::format("found {} boxes, expected at most {}", boxes.shape[0], kMaxBoxes));
+  }
+  for (size_t i = 0; i < boxes.values.size(); ++i) {
+    const BoxColumn& column = kBoxColumns[i % kColumns];
+    if (column.accepts(boxes.values[i])) continue;
+    throw InputError(target.origin, target.key,
+                     fmt::format("found {} as {} of box {}, expected {}", boxes.values[i], column.name,
+                                 i / kColumns, column.expectation()));
+  }
+  return boxes;
+}
+
+}  // namespace
+
+std::string expectation(const KeySpec& spec) {
+  switch (spec.kind) {
+    case Kind::flag:
+      return "true or false";
+    case Kind::integer:
+    case Kind::number:
+      return number_expectation(spec);
+    case Kind::choice:
+      return fmt::format("{}", fmt::join(split(spec.choices, '|'), " or "));
+    case Kind::name:
+      return fmt::format("a name of up to {} letters, digits, '_' and '-'", kMaxNameLength);
+    case Kind::path:
+      return "a path";
+    case Kind::endpoint:
+      return "ipc://PATH or tcp://HOST:PORT";
+    case Kind::pair:
+      return number_expectation(spec) + ", or two as [x, y]";
+    case Kind::integers:
+      return "a list, each " + number_expectation(spec);
+    case Kind::texts:
+      return "a list of texts";
+    case Kind::array:
+      return number_expectation(spec) + ", a list of them or a FITS file";
+    case Kind::box_table:
+      return "a CSV file, a list of [x0, y0, width, height], or the keys grid, pitch and size";
+  }
+  return {};
+}
+
+void Target::refuse(std::string_view found) const {
+  throw InputError(origin, key, fmt::format("found {}, expected {}", found, expectation(spec)));
+}
+
+Value validated(const Target& target, Value value, const std::filesystem::path& directory) {
+  switch (target.spec.kind) {
+    case Kind::flag:
+      return as<bool>(target, value);
+    case Kind::integer:
+    case Kind::number:
+      return checked_number(target, value);
+    case Kind::choice:
+    case Kind::name:
+      return checked_word(target, as<std::string>(target, value));
+    case Kind::path:
+      return absolute_path(target, checked_text(target, as<std::string>(target, value)), directory);
+    case Kind::endpoint:
+      return checked_endpoint(target, as<std::string>(target, value), directory);
+    case Kind::pair:
+    case Kind::integers:
+      return checked_numbers(target, value);
+    case Kind::texts:
+      return checked_texts(target, value);
+    case Kind::array:
+      return checked_array(target, value);
+    case Kind::box_table:
+      return checked_boxes(target, value);
+  }
+  refuse_value(target, value);
+}
+
+Array rounded_array(const Target& target, std::vector<size_t> shape, std::span<const double> numbers) {
+  check_each(target, shape, numbers);
+  std::vector<float> values(numbers.size());
+  std::ranges::transform(numbers, values.begin(),
+                         [&](double number) { return to_float32(number, target.spec.rounding); });
+  return Array::from(std::move(shape), std::move(values));
+}
+
+std::string describe(const Array& array) {
+  return "shape " + shape_text(array.shape) + (array.source.empty() ? "" : " in " + array.source);
+}
+
+}  // namespace aortc

@@ -1,0 +1,31 @@
+// Checks one value against its row of the schema.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "config/settings.hpp"
+
+namespace aortc {
+
+// A key being given a value, and where.
+struct Target {
+  const KeySpec& spec;
+  std::string_view key;
+  std::string_view origin;
+
+  // Throws InputError: "found FOUND, expected" and what the key takes.
+  [[noreturn]] void refuse(std::string_view found) const;
+};
+
+// The value in the form that its Kind holds, with paths taken from `directory`. Throws InputError.
+Value validated(const Target& target, Value value, const std::filesystem::path& directory = ".");
+
+// Rounds as the key asks, having refused any number outside its range.
+Array rounded_array(const Target& target, std::vector<size_t> shape, std::span<const double> numbers);
+
+// "shape (3, 4)", with the file if there is one.
+std::string describe(const Array& array);
+
+}  // namespace aortc

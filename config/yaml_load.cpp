@@ -1,0 +1,178 @@
+// A file and its overrides become one list of edits before any is applied, so that a FITS or CSV file
+// that a later edit replaces is never opened.
+#include <spdlog/fmt/fmt.h>
+
+#include <algorithm>
+
+#include "config/error.hpp"
+#include "config/keys.hpp"
+#include "config/text.hpp"
+#include "config/yaml.hpp"
+#include "config/yaml_value.hpp"
+
+namespace aortc {
+namespace {
+
+using Type = YamlNode::Type;
+
+struct Edit {
+  enum class Action { set, erase, begin_section, add_entry };
+
+  Action action;
+  std::string key;
+  std::string origin;
+  YamlNode node;                    // the value, or an entry's name
+  std::filesystem::path directory;  // that its paths start from
+};
+using Action = Edit::Action;
+
+// Turns a tree into edits, refusing keys that the schema lacks.
+class Flattener {
+ public:
+  Flattener(const YamlSource& source, std::vector<Edit>& edits) : source_(source), edits_(edits) {}
+
+  void add(const std::string& key, const YamlNode& node, int line) {
+    const std::string origin = source_.origin(line);
+    const bool has_value = find_key(key) != nullptr;
+    if (!has_value && !is_section(key)) throw InputError(origin, key, why_not_a_key(key));
+    if (node.type == Type::null && !source_.is_file) {
+      edits_.push_back({Action::erase, key, origin});
+    } else if (is_list(key)) {
+      add_list(key, node, origin);
+    } else if (node.type == Type::mapping && is_section(key)) {
+      if (source_.is_file) edits_.push_back({Action::begin_section, key, origin});
+      for (const YamlChild& child : node.children) add_child(key, child);
+    } else if (has_value) {
+      const std::filesystem::path file = source_.is_file ? source_.name : "";
+      edits_.push_back({Action::set, key, origin, node, file.parent_path()});
+    } else {
+      throw InputError(
+          origin, key,
+          fmt::format("found {}, expected a mapping with keys from: {}", node.description(), keys_in(key)));
+    }
+  }
+
+  void add_child(const std::string& section, const YamlChild& child) {
+    const std::string key = section.empty() ? child.key : section + "." + child.key;
+    if (child.key.find('.') != std::string::npos && (find_key(key) != nullptr || is_section(key))) {
+      throw InputError(source_.origin(child.line), key,
+                       "found a dotted key, expected each part nested in the one before");
+    }
+    add(key, *child.node, child.line);
+  }
+
+ private:
+  void add_list(const std::string& list, const YamlNode& node, const std::string& origin) {
+    if (node.type != Type::list) {
+      throw InputError(
+          origin, list,
+          fmt::format("found {}, expected a list of entries, each like '- name: NAME'", node.description()));
+    }
+    edits_.push_back({Action::erase, list, origin});
+    edits_.push_back({Action::begin_section, list, origin});
+    Settings checked_names;  // a name must be sound before keys are made from it
+    for (const YamlChild& item : node.children) {
+      const std::vector<YamlChild>& children = item.node->children;
+      const auto name = std::ranges::find(children, "name", &YamlChild::key);
+      if (name == children.end()) {
+        throw InputError(source_.origin(item.line), list + ".name", "missing, expected a name in each entry");
+      }
+      const std::string name_origin = source_.origin(name->line);
+      if (name->node->type != Type::scalar) {
+        Target{*find_key("name"), list + ".name", name_origin}.refuse(name->node->description());
+      }
+      checked_names.add_entry(list, name->node->text, name_origin);
+      edits_.push_back({Action::add_entry, list, source_.origin(item.line), *name->node});
+      for (const YamlChild& child : children) {
+        if (child.key != "name") add_child(list + "." + name->node->text, child);
+      }
+    }
+  }
+
+  const YamlSource& source_;
+  std::vector<Edit>& edits_;
+};
+
+void add_file_edits(const std::filesystem::path& file, std::vector<Edit>& edits) {
+  const YamlSource source{.name = file.string(), .is_file = true};
+  const YamlNode root = parse_yaml(read_text_file(file, kMaxYamlBytes), source);
+  if (root.type != Type::mapping) {
+    throw InputError(
+        source.name, {},
+        fmt::format("found {}, expected a mapping of keys, such as 'sensors'", root.description()));
+  }
+  Flattener flattener(source, edits);
+  for (const YamlChild& child : root.children) flattener.add_child({}, child);
+}
+
+void add_assignment_edits(std::string_view assignment, std::string_view origin, std::vector<Edit>& edits) {
+  const size_t equals = assignment.find('=');
+  const std::string key(trimmed(assignment.substr(0, equals)));
+  if (equals == std::string_view::npos || key.empty()) {
+    throw InputError(origin, {}, fmt::format("found {}, expected KEY=VALUE", excerpt(assignment)));
+  }
+  const std::string_view text = trimmed(assignment.substr(equals + 1));
+  if (text.size() > kMaxYamlBytes) throw InputError(origin, key, "the value is over the limit of 1 MB");
+  const YamlSource source{.name = std::string(origin), .key = key};
+  const YamlNode node = parse_yaml(text, source);
+  // An unset shell variable must not drop a limit.
+  if (node.type == Type::null && lower_case(text) != "null" && text != "~") {
+    throw InputError(origin, key, "found no value, expected one after '='");
+  }
+  Flattener(source, edits).add(key, node, 0);
+}
+
+bool is_replaced(const std::string& key, std::span<const Edit> later) {
+  return std::ranges::any_of(later, [&](const Edit& edit) {
+    const bool covers = edit.key == key || is_below(key, edit.key);
+    return edit.action == Action::set ? covers || is_below(edit.key, key)
+                                      : edit.action == Action::erase && covers;
+  });
+}
+
+Value value_of(const Edit& edit) {
+  return value_from_yaml({*find_key(edit.key), edit.key, edit.origin}, edit.node, edit.directory);
+}
+
+}  // namespace
+
+Settings load_settings(const std::filesystem::path& file, std::span<const std::string> overrides,
+                       Files files) {
+  std::vector<Edit> edits;
+  add_file_edits(file, edits);
+  for (const std::string& assignment : overrides) add_assignment_edits(assignment, "--set", edits);
+
+  Settings settings(file);
+  for (size_t i = 0; i < edits.size(); ++i) {
+    const Edit& edit = edits[i];
+    const bool is_unread = edit.action == Action::set && names_a_file(*find_key(edit.key), edit.node) &&
+                           (files == Files::skip || is_replaced(edit.key, std::span(edits).subspan(i + 1)));
+    if (edit.action == Action::erase || is_unread) {
+      settings.erase(edit.key, edit.origin);
+    } else if (edit.action == Action::begin_section) {
+      settings.mark_section(edit.key, edit.origin);
+    } else if (edit.action == Action::add_entry) {
+      settings.add_entry(edit.key, edit.node.text, edit.origin);
+    } else {
+      settings.set(edit.key, value_of(edit), edit.origin);
+    }
+  }
+  return settings;
+}
+
+std::vector<std::pair<std::string, Value>> parse_assignment(std::string_view assignment,
+                                                            std::string_view origin) {
+  std::vector<Edit> edits;
+  add_assignment_edits(assignment, origin, edits);
+  std::vector<std::pair<std::string, Value>> values;
+  for (const Edit& edit : edits) {
+    if (edit.action != Action::set) {
+      throw InputError(origin, edit.key,
+                       "cannot be dropped or replaced whole here; give values, or edit the file and reload");
+    }
+    values.emplace_back(edit.key, value_of(edit));
+  }
+  return values;
+}
+
+}  // namespace aortc
