@@ -1,0 +1,83 @@
+#include "telemetry/event.hpp"
+
+#include <spdlog/fmt/fmt.h>
+
+namespace aortc {
+namespace {
+
+struct CauseText {
+  std::string_view name, meaning;
+};
+
+constexpr CauseText kCauses[] = {
+    {"start", "as configured for the start"},
+    {"request", "on request"},
+    {"resumed", "the frames are good again"},
+    {"exit", "the daemon is stopping"},
+    {"frame_timeout", "no frames are arriving"},
+    {"low_light", "too few boxes are lit"},
+    {"saturation", "too many actuators were at their limits for a second"},
+    {"non_finite", "the products were not finite for a second"},
+    {"mirror_lost", "the mirror's peer went away"},
+    {"engine_failure", "the engine failed or hung"},
+    {"unclean_exit", "the last run did not end cleanly"},
+    {"earlier_fault", "the last run ended in a fault"},
+};
+constexpr std::string_view kRejectionNames[kRejections] = {"malformed", "wrong_format", "wrong_size",
+                                                           "partial"};
+constexpr std::string_view kKindNames[] = {"state", "rejected", "camera_restart", "mirror_attached",
+                                           "mirror_detached"};
+
+std::string format_text(const MessageHeader& header) {
+  const auto type = value_bytes(header.dtype) > 0
+                        ? std::string(name_of(header.dtype))
+                        : fmt::format("of dtype {}", static_cast<int>(header.dtype));
+  return fmt::format("{} x {} {}", header.width, header.height, type);
+}
+
+std::string rejection_text(const Event& event) {
+  const MessageHeader& found = event.found;
+  switch (event.rejection) {
+    case Rejection::malformed:
+      return "expected a 64-byte header that starts with AOR1 and has its rows inside the frame, then the "
+             "values, in one part or two";
+    case Rejection::wrong_format:
+      return fmt::format("found {}, expected {}", format_text(found), format_text(event.expected));
+    case Rejection::wrong_size:
+      return fmt::format("found {} bytes of values, expected {}", event.found_bytes,
+                         size_t{found.rows} * found.width * value_bytes(found.dtype));
+    case Rejection::partial:
+      return "expected all its slices, in row order with no gap or overlap";
+  }
+  return {};
+}
+
+}  // namespace
+
+std::string_view name_of(Cause cause) { return kCauses[static_cast<size_t>(cause)].name; }
+std::string_view name_of(Rejection rejection) { return kRejectionNames[static_cast<size_t>(rejection)]; }
+std::string_view name_of(EventKind kind) { return kKindNames[static_cast<size_t>(kind)]; }
+
+std::string_view cause_of(const Event& event) {
+  if (event.kind == EventKind::state) return name_of(event.cause);
+  return event.kind == EventKind::rejected ? name_of(event.rejection) : name_of(event.kind);
+}
+
+std::string message_of(const Event& event) {
+  switch (event.kind) {
+    case EventKind::state:
+      return fmt::format("{}: {}", name_of(event.state), kCauses[static_cast<size_t>(event.cause)].meaning);
+    case EventKind::rejected:
+      return "frame rejected: " + rejection_text(event);
+    case EventKind::camera_restart:
+      return fmt::format("the camera restarted: found frame {}, expected {}", event.found.frame,
+                         event.expected.frame);
+    case EventKind::mirror_attached:
+      return "a mirror attached";
+    case EventKind::mirror_detached:
+      return "the mirror detached";
+  }
+  return {};
+}
+
+}  // namespace aortc

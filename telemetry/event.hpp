@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "config/message.hpp"
+
+namespace aortc {
+
+// Why the loop is in its state.
+enum class Cause : uint8_t {
+  start,
+  request,
+  resumed,
+  exit,
+  frame_timeout,
+  low_light,
+  saturation,
+  non_finite,
+  mirror_lost,
+  engine_failure,
+  unclean_exit,
+  earlier_fault,
+};
+
+// Why a frame was not used.
+enum class Rejection : uint8_t { malformed, wrong_format, wrong_size, partial };
+inline constexpr size_t kRejections = 4;
+
+enum class EventKind : uint8_t { state, rejected, camera_restart, mirror_attached, mirror_detached };
+
+// What the loop tells of itself, in a fixed size; other threads put it into words.
+struct Event {
+  EventKind kind = EventKind::state;
+  LoopState state = LoopState::open;
+  Cause cause = Cause::start;
+  int64_t time_ns = 0;  // UTC
+  uint64_t generation = 0;
+  uint64_t sequence = 0;
+
+  // Of an event about a frame.
+  Rejection rejection = Rejection::malformed;
+  MessageHeader found, expected;
+  uint64_t found_bytes = 0;
+};
+
+std::string_view name_of(Cause cause);
+std::string_view name_of(Rejection rejection);
+std::string_view name_of(EventKind kind);
+
+// The name of what brought the event about, and a sentence for an operator.
+std::string_view cause_of(const Event& event);
+std::string message_of(const Event& event);
+
+}  // namespace aortc

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <limits>
+
+#include "config/clock.hpp"
+#include "telemetry/event.hpp"
+#include "telemetry/ring.hpp"
+
+namespace aortc {
+
+// Has one writer, so it needs no locked instruction, and publishes nothing but itself.
+class Counter {
+ public:
+  void add(uint64_t more = 1) noexcept { value_.store(get() + more, std::memory_order_relaxed); }
+  uint64_t get() const noexcept { return value_.load(std::memory_order_relaxed); }
+
+ private:
+  std::atomic<uint64_t> value_{0};
+};
+
+struct Timing {
+  static constexpr int64_t kUnknown = std::numeric_limits<int64_t>::min();
+  int64_t latency_ns = 0;
+  int64_t jitter_ns = kUnknown;
+  int64_t age_ns = kUnknown;
+};
+
+struct alignas(8) Posture {
+  LoopState state = LoopState::open;
+  Cause cause = Cause::start;
+  bool settled = true;
+  bool ramp_waits = false;  // for the mirror to attach for the first time
+  bool attached = false;
+};
+
+// All that the loop thread tells the others. It is the only writer.
+struct LoopReport {
+  uint32_t run = 0;
+  // Its release publishes the counters as they stood, so that a reader of "settled" sees the last sequence.
+  std::atomic<Posture> posture;
+  Counter generation, sequence;
+  Counter processed, skipped, lost, late;
+  std::array<Counter, kRejections> rejected;
+  Counter camera_restarts, non_finite;
+  Counter heartbeat;  // advances with or without frames
+  Counter records_lost;
+
+  Ring<Timing, 65536> timings;
+  Ring<Event, 1024> events;
+
+  void tell(const Timing& timing) noexcept {
+    if (!timings.try_push(timing)) records_lost.add();
+  }
+
+  // Fills in when it happened, and in what state.
+  void tell(Event event) noexcept {
+    const Posture now = posture.load(std::memory_order_relaxed);
+    event.state = now.state;
+    event.cause = now.cause;
+    event.time_ns = utc_ns();
+    event.generation = generation.get();
+    event.sequence = sequence.get();
+    if (!events.try_push(event)) records_lost.add();
+  }
+};
+static_assert(std::atomic<Posture>::is_always_lock_free);
+
+}  // namespace aortc

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <string_view>
+#include <thread>
+#include <vector>
+
+#include "telemetry/histogram.hpp"
+#include "telemetry/loop_report.hpp"
+
+namespace aortc {
+
+// What `status` says beside the loop's own report.
+struct Profile {
+  std::string name;
+  std::string engine;
+  double rate_hz = 0;
+  int64_t deadline_ns = 0;
+  int64_t interval_ns = kSecondNs;
+};
+
+enum class Severity { info, warning, error };
+
+// The telemetry thread: empties the loop's rings into histograms, the log and messages.
+class Publisher {
+ public:
+  // Called on the telemetry thread, and must not wait. Returns false if a subscriber was too slow for it.
+  using Outlet = std::function<bool(std::string_view topic, const std::string& body)>;
+
+  // The outlet may be empty.
+  Publisher(LoopReport& report, Profile profile, Outlet outlet);
+  // Publishes what is left.
+  ~Publisher();
+  Publisher(const Publisher&) = delete;
+  Publisher& operator=(const Publisher&) = delete;
+
+  // These are for any thread but the loop's.
+  void set_profile(Profile profile);
+  // Logs and publishes an event that did not come from the loop. `kind` and `cause` are literals.
+  void announce(Severity severity, std::string_view kind, std::string_view cause, std::string message);
+  // As on the `status` topic, with the recent events under "events".
+  nlohmann::json status_with_events();
+  Histogram total_latency();
+
+ private:
+  struct Measure {
+    std::string_view topic;
+    int64_t Timing::*duration_ns;
+    Histogram interval, total;
+  };
+  struct Notice {
+    Event stamp;
+    Severity severity;
+    std::string_view kind, cause;
+    std::string message;
+
+    nlohmann::json to_json() const;
+  };
+
+  void run();
+  void drain();
+  void note(Notice notice);
+  void publish(std::string_view topic, nlohmann::json body);
+  void publish_interval();
+  nlohmann::json status() const;
+
+  LoopReport& report_;
+  const Outlet outlet_;
+  const int64_t started_ns_ = steady_ns();
+
+  std::mutex mutex_;  // guards all below, and the reading ends of the rings
+  std::condition_variable stop_requested_;
+  bool stopping_ = false;
+  Profile profile_;
+  std::array<Measure, 3> measures_;
+  std::deque<Notice> recent_;
+  std::vector<Notice> unpublished_;
+  uint64_t ages_ahead_ = 0;
+  uint64_t overruns_ = 0;
+  std::thread thread_;
+};
+
+}  // namespace aortc
