@@ -1,0 +1,66 @@
+#include "daemon/drill.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <charconv>
+#include <cstdlib>
+#include <thread>
+
+#include "config/clock.hpp"
+#include "config/error.hpp"
+
+namespace aortc {
+namespace {
+
+class DrillEngine final : public Engine {
+ public:
+  DrillEngine(std::unique_ptr<Engine> engine, std::string_view kind, uint64_t frames)
+      : engine_(std::move(engine)), kind_(kind), frames_left_(frames) {}
+
+  std::string name() const override { return engine_->name(); }
+  std::string description() const override { return engine_->description() + ", in a " + kind_ + " drill"; }
+  const EngineBuffers& buffers() const noexcept override { return engine_->buffers(); }
+  void stage(const Parameters& parameters) override { engine_->stage(parameters); }
+  std::optional<std::string> failure() override { return crashed_ ? "crash drill" : engine_->failure(); }
+  void adopt() noexcept override { engine_->adopt(); }
+  void begin() noexcept override { engine_->begin(); }
+  void rows_ready(size_t sensor, uint32_t rows) noexcept override { engine_->rows_ready(sensor, rows); }
+  bool collect(int64_t deadline_ns) noexcept override { return engine_->collect(deadline_ns); }
+  void rearm() noexcept override { engine_->rearm(); }
+
+  bool finish(int64_t deadline_ns) noexcept override {
+    if (frames_left_-- > 0 || (kind_ == "crash" && engine_->crash_for_drill()))
+      return engine_->finish(deadline_ns);
+    crashed_ = kind_ == "crash";
+    while (kind_ == "stall" || (kind_ == "hang" && steady_ns() < deadline_ns)) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+    return false;
+  }
+
+ private:
+  const std::unique_ptr<Engine> engine_;
+  const std::string kind_;
+  uint64_t frames_left_;
+  std::atomic<bool> crashed_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> with_drill(std::unique_ptr<Engine> engine) {
+  const char* variable = std::getenv("AORTC_DRILL");
+  const std::string_view drill = variable != nullptr ? variable : "";
+  if (drill.empty()) return engine;
+  const auto kind = drill.substr(0, drill.find(':'));
+  const auto count = drill.substr(std::min(kind.size() + 1, drill.size()));
+  uint64_t frames = 0;
+  const auto [stop, error] = std::from_chars(count.data(), count.data() + count.size(), frames);
+  if ((kind != "crash" && kind != "hang" && kind != "stall") || error != std::errc() ||
+      stop != count.data() + count.size()) {
+    throw InputError("", "AORTC_DRILL",
+                     "found " + std::string(drill) + ", expected crash:N, hang:N or stall:N");
+  }
+  return std::make_unique<DrillEngine>(std::move(engine), kind, frames);
+}
+
+}  // namespace aortc

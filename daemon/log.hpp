@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string_view>
+
+namespace aortc {
+
+// Sends warnings and errors to standard error or, under systemd, to the journal with their levels.
+void start_logging();
+// For the daemon: adds the information level and, outside the journal, the time.
+void log_as_service();
+// The one line with which the program fails.
+void log_fatal(std::string_view message);
+
+}  // namespace aortc

@@ -1,0 +1,43 @@
+// What other threads can ask of the loop.
+#pragma once
+
+#include <atomic>
+
+#include "daemon/descriptor.hpp"
+#include "daemon/loop/mailbox.hpp"
+#include "pipeline/engine.hpp"
+
+namespace aortc {
+
+enum class Order { close, open, pause, resume, flatten };
+
+// Made between two frames. With the engine that is running, adopts the parameters staged on it. With no
+// engine, makes the loop let go of its own; another engine, built for the parameters, then takes its place.
+struct Handover {
+  const Parameters* parameters = nullptr;
+  Engine* engine = nullptr;
+};
+
+enum class Refusal {
+  none,
+  no_matrix,
+  no_mirror,
+  reshaping,
+  faulted,
+  not_closed,
+  not_open,
+  limits_exclude_command,
+  stopping,
+  stalled,
+};
+
+struct Inbox {
+  Mailbox<Order, Refusal> orders;
+  Mailbox<Handover, Refusal> handovers;
+  // Flags that publish nothing else.
+  std::atomic<bool> exit_requested{false};
+  std::atomic<bool> engine_failed{false};  // also set by the loop
+  Descriptor wake;                         // an eventfd
+};
+
+}  // namespace aortc

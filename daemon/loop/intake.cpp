@@ -1,0 +1,153 @@
+#include "daemon/loop/intake.hpp"
+
+#include <cstring>
+#include <limits>
+#include <utility>
+
+namespace aortc {
+namespace {
+
+// A flood must not keep the loop from its ramps and requests.
+constexpr int kMostMessagesPerPoll = 1024;
+constexpr uint64_t kLargestGap = uint64_t{1} << 20;
+
+MessageHeader header_for(const FrameFormat& format) {
+  return whole_array_header(format.dtype, format.width, format.height);
+}
+
+bool has_header(const Delivery& delivery) {
+  return delivery.form != Delivery::Form::garbled && delivery.header.magic == kMagic;
+}
+
+bool is_whole(const MessageHeader& header) { return header.first_row == 0 && header.rows == header.height; }
+
+std::optional<Rejection> flaw_in(const Delivery& delivery, const FrameFormat& format) {
+  const MessageHeader& header = delivery.header;
+  if (FrameFormat{header.width, header.height, header.dtype} != format) return Rejection::wrong_format;
+  if (header.rows == 0 || uint64_t{header.first_row} + header.rows > header.height)
+    return Rejection::malformed;
+  if (delivery.values.size() != header.rows * format.row_bytes()) return Rejection::wrong_size;
+  return std::nullopt;
+}
+
+// True at most once a second.
+bool due(int64_t& next_ns) {
+  const int64_t now_ns = steady_ns();
+  if (now_ns < next_ns) return false;
+  next_ns = now_ns + kSecondNs;
+  return true;
+}
+
+}  // namespace
+
+std::optional<Arrival> Intake::poll(const FrameFormat& format, Engine* engine) noexcept {
+  std::optional<Delivery> newest;
+  Delivery delivery;
+  idle_ = false;
+  for (int messages = 0; messages < kMostMessagesPerPoll; ++messages) {
+    if (!next(delivery, format)) {
+      idle_ = !newest;
+      break;
+    }
+    if (newest && has_header(delivery) && !flaw_in(delivery, format) && !is_whole(delivery.header)) {
+      deferred_ = delivery;
+      break;
+    }
+    if (!admit(delivery, format)) continue;
+    if (is_whole(delivery.header)) {
+      if (newest) report_.skipped.add();
+      source_.keep();
+      newest = delivery;
+    } else if (const auto arrival = take(delivery, format, engine)) {
+      return arrival;
+    }
+  }
+  return newest ? take(*newest, format, engine) : std::nullopt;
+}
+
+void Intake::abandon_before(int64_t time_ns) noexcept {
+  if (!gathering() || last_slice_ns_ >= time_ns) return;
+  slices_ = Slices::discarding;
+  reject(Rejection::partial);
+}
+
+bool Intake::next(Delivery& delivery, const FrameFormat& format) noexcept {
+  if (deferred_) {
+    delivery = *deferred_;
+    deferred_.reset();
+    return true;
+  }
+  if (!source_.receive(delivery)) return false;
+  if (delivery.form == Delivery::Form::bare) {
+    delivery.header = header_for(format);
+    delivery.header.frame = bare_frames_++;
+  }
+  return true;
+}
+
+// Whether to use this message. A frame is rejected once, however many of its slices are still to come.
+bool Intake::admit(const Delivery& delivery, const FrameFormat& format) noexcept {
+  if (!has_header(delivery)) {
+    reject(Rejection::malformed);
+    return false;
+  }
+  const MessageHeader& header = delivery.header;
+  const bool same_frame = slices_ != Slices::none && header.frame == last_frame_ && !is_whole(header) &&
+                          (header.first_row > 0 || gathering());
+  if (same_frame && slices_ == Slices::discarding) return false;
+  if (!same_frame) {
+    abandon_before(std::numeric_limits<int64_t>::max());
+    follow_counter(header.frame);
+    next_row_ = 0;
+  }
+
+  auto flaw = flaw_in(delivery, format);
+  if (!flaw && header.first_row != next_row_) flaw = Rejection::partial;
+  if (flaw) {
+    slices_ = is_whole(header) ? Slices::none : Slices::discarding;
+    reject(*flaw, delivery, format);
+    return false;
+  }
+  next_row_ += header.rows;
+  last_slice_ns_ = delivery.seen_ns;
+  slices_ = next_row_ < format.height ? Slices::gathering : Slices::none;
+  return true;
+}
+
+void Intake::follow_counter(uint64_t frame) noexcept {
+  const auto last = std::exchange(last_frame_, frame);
+  if (!last || frame == *last) return;
+  if (const uint64_t gap = frame - *last - 1; gap < kLargestGap) return report_.lost.add(gap);
+  report_.camera_restarts.add();
+  if (due(next_event_ns_.back())) {
+    report_.tell(
+        {.kind = EventKind::camera_restart, .found = {.frame = frame}, .expected = {.frame = *last + 1}});
+  }
+}
+
+void Intake::reject(Rejection rejection, const Delivery& delivery, const FrameFormat& format) noexcept {
+  const auto cause = static_cast<size_t>(rejection);
+  report_.rejected[cause].add();
+  if (!due(next_event_ns_[cause])) return;
+  report_.tell({.kind = EventKind::rejected,
+                .rejection = rejection,
+                .found = delivery.header,
+                .expected = header_for(format),
+                .found_bytes = delivery.values.size()});
+}
+
+std::optional<Arrival> Intake::take(const Delivery& delivery, const FrameFormat& format,
+                                    Engine* engine) noexcept {
+  const MessageHeader& header = delivery.header;
+  const uint32_t rows = header.first_row + header.rows;
+  if (engine != nullptr) {
+    if (header.first_row == 0) engine->begin();
+    std::byte* place = engine->buffers().frames[sensor_].data() + header.first_row * format.row_bytes();
+    if (place != delivery.values.data()) std::memcpy(place, delivery.values.data(), delivery.values.size());
+    engine->rows_ready(sensor_, rows);
+  }
+  if (rows < format.height) return std::nullopt;
+  return Arrival{header.frame, header.time_ns, delivery.seen_ns};
+}
+
+}  // namespace aortc

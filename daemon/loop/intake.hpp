@@ -1,0 +1,58 @@
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "daemon/transport/transport.hpp"
+#include "pipeline/engine.hpp"
+#include "telemetry/loop_report.hpp"
+
+namespace aortc {
+
+// A whole, untorn frame that lies in the engine's buffer.
+struct Arrival {
+  uint64_t frame = 0;
+  int64_t time_ns = 0;  // the camera's, or 0
+  int64_t seen_ns = 0;  // when its last bytes were first seen
+};
+
+// Turns one sensor's messages into frames: checks them, gathers slices, prefers the newest, and counts
+// every frame that it does not hand on as skipped, lost or rejected.
+class Intake {
+ public:
+  Intake(Source& source, size_t sensor, LoopReport& report)
+      : source_(source), sensor_(sensor), report_(report) {}
+
+  // Takes a bounded number of waiting messages. Without an engine, the pixels are dropped.
+  std::optional<Arrival> poll(const FrameFormat& format, Engine* engine) noexcept;
+
+  // Whether the last poll emptied the source.
+  bool idle() const noexcept { return idle_; }
+  bool gathering() const noexcept { return slices_ == Slices::gathering; }
+  // Rejects a frame that has begun, if its last slice came before this time.
+  void abandon_before(int64_t time_ns) noexcept;
+
+ private:
+  enum class Slices { none, gathering, discarding };
+
+  bool next(Delivery& delivery, const FrameFormat& format) noexcept;
+  bool admit(const Delivery& delivery, const FrameFormat& format) noexcept;
+  void follow_counter(uint64_t frame) noexcept;
+  void reject(Rejection rejection, const Delivery& delivery = {}, const FrameFormat& format = {}) noexcept;
+  std::optional<Arrival> take(const Delivery& delivery, const FrameFormat& format, Engine* engine) noexcept;
+
+  Source& source_;
+  const size_t sensor_;
+  LoopReport& report_;
+
+  std::optional<Delivery> deferred_;  // a slice that came after a whole frame
+  bool idle_ = true;
+  std::optional<uint64_t> last_frame_;
+  uint64_t bare_frames_ = 0;
+  Slices slices_ = Slices::none;
+  uint32_t next_row_ = 0;
+  int64_t last_slice_ns_ = 0;
+  std::array<int64_t, kRejections + 1> next_event_ns_{};  // the last is for camera restarts
+};
+
+}  // namespace aortc

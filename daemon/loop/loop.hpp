@@ -1,0 +1,106 @@
+#pragma once
+
+#include <poll.h>
+
+#include <memory>
+#include <vector>
+
+#include "daemon/loop/inbox.hpp"
+#include "daemon/loop/intake.hpp"
+#include "daemon/loop/journal.hpp"
+#include "daemon/loop/output.hpp"
+#include "daemon/loop/supervisor.hpp"
+#include "pipeline/controller.hpp"
+#include "pipeline/guard.hpp"
+
+namespace aortc {
+
+// Sees each processed frame on the loop thread, after its command has left.
+class FrameObserver {
+ public:
+  virtual ~FrameObserver() = default;
+  virtual void observe(const MessageHeader& command_header, std::span<const float> slopes) noexcept = 0;
+};
+
+struct LoopPorts {
+  std::unique_ptr<Source> source;
+  std::vector<std::unique_ptr<Sink>> sinks;  // one for each mirror
+  Journal* journal = nullptr;
+  FrameObserver* observer = nullptr;
+};
+
+struct LoopOptions {
+  bool start_closed = false;
+  bool supervised = true;  // false: frames, light and saturation never change the state
+  bool spin = false;
+  int64_t engine_timeout_ns = kSecondNs;
+};
+
+// The loop thread's work. After construction it never allocates, locks, logs or touches a file.
+class Loop {
+ public:
+  // The mirror is taken to be at the journal's last command, which must be within the limits, or parked.
+  Loop(const Parameters& parameters, Engine& engine, LoopPorts ports, const LoopOptions& options,
+       Inbox& inbox, LoopReport& report);
+
+  // Returns when the source is exhausted, or the ramp that follows an exit request or engine failure ends.
+  void run() noexcept;
+
+ private:
+  Loop(const Parameters& parameters, Engine& engine, LoopPorts& ports, const LoopOptions& options,
+       Inbox& inbox, LoopReport& report, const std::optional<Journal::Remains>& remains);
+
+  // loop.cpp: frames and time
+  bool step() noexcept;
+  void process(const Arrival& arrival) noexcept;
+  bool enough_light() const noexcept;
+  bool saturated() const noexcept;
+  void report_timing(const Arrival& arrival, int64_t sent_ns) noexcept;
+  void keep_time(int64_t now_ns) noexcept;
+  bool ramp_runs() const noexcept { return guard_.ramping() && mirror_seen_; }
+  int64_t ramp_elapsed_ns(int64_t now_ns) noexcept;
+  int64_t silence_ns() const noexcept;
+  bool camera_silent(int64_t now_ns) const noexcept;
+  void send_on_own_clock() noexcept;
+  void record_command() noexcept;
+  void sleep() noexcept;
+
+  // loop_states.cpp: states and requests
+  bool follow_peers(int64_t now_ns) noexcept;
+  void serve_inbox(int64_t now_ns) noexcept;
+  void serve_handover(bool after_frame, int64_t now_ns) noexcept;
+  Refusal obey(Order order, int64_t now_ns) noexcept;
+  Refusal close(Cause cause, int64_t now_ns) noexcept;
+  Refusal take(const Handover& handover) noexcept;
+  void enter(Condition condition, int64_t now_ns) noexcept;
+  void supervise(const std::optional<Condition>& verdict, int64_t now_ns) noexcept;
+  void release_correction() noexcept;
+  void lose_engine(int64_t now_ns) noexcept;
+  void prepare_carry() noexcept;
+  void publish_posture() noexcept;
+
+  const Parameters* parameters_;
+  Engine* engine_;  // null while it is replaced, and once it has failed
+  const LoopOptions options_;
+  Inbox& inbox_;
+  LoopReport& report_;
+  Journal* const journal_;
+  FrameObserver* const observer_;
+  const std::unique_ptr<Source> source_;
+
+  Intake intake_;
+  Controller controller_;
+  Guard guard_;
+  Output output_;
+  Supervisor supervisor_;
+  std::vector<pollfd> wake_fds_;
+
+  bool close_when_able_;
+  bool mirror_seen_;  // no ramp moves before that
+  bool parking_ = false;
+  bool engine_lost_ = false;
+  int64_t ramp_clock_ns_ = 0;
+  std::optional<int64_t> last_frame_sent_ns_, handover_asked_ns_;
+};
+
+}  // namespace aortc

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "pipeline/parameters.hpp"
+#include "telemetry/event.hpp"
+
+namespace aortc {
+
+struct Condition {
+  LoopState state = LoopState::open;
+  Cause cause = Cause::start;
+};
+
+struct FrameHealth {
+  bool lit = true;
+  bool finite = true;
+  bool saturated = false;
+};
+
+// Knows the state, and says when frames, light, products or saturation call for another: see
+// docs/operating.md. The loop carries that out and calls enter().
+class Supervisor {
+ public:
+  LoopState state() const noexcept { return condition_.state; }
+  Cause cause() const noexcept { return condition_.cause; }
+  void enter(Condition condition, int64_t now_ns) noexcept;
+
+  std::optional<Condition> before_command(const FrameHealth& health) const noexcept;
+  std::optional<Condition> after_command(const FrameHealth& health, const SafetyParameters& safety,
+                                         int64_t now_ns) noexcept;
+  std::optional<Condition> on_clock(const SafetyParameters& safety, int64_t now_ns) noexcept;
+
+ private:
+  // A hold that the operator asked for neither resumes nor times out.
+  bool holds_by_itself() const noexcept { return state() == LoopState::hold && cause() != Cause::request; }
+
+  Condition condition_;
+  int64_t entered_ns_ = 0;
+  std::optional<int64_t> last_frame_ns_, saturated_since_ns_, non_finite_since_ns_;
+  int64_t good_frames_ = 0;
+};
+
+}  // namespace aortc

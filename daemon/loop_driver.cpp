@@ -1,0 +1,146 @@
+#include "daemon/loop_driver.hpp"
+
+#include <spdlog/spdlog.h>
+#include <sys/eventfd.h>
+
+#include <future>
+#include <random>
+
+#include "pipeline/threads.hpp"
+
+namespace aortc {
+namespace {
+
+Profile profile_of(const Settings& settings, const Parameters& parameters, const EngineChoice& choice) {
+  return {.name = settings.text("name"),
+          .engine = choice.name(),
+          .rate_hz = settings.has("rate_hz") ? settings.number("rate_hz") : 0,
+          .deadline_ns = parameters.deadline_ns,
+          .interval_ns = seconds_to_ns(settings.number("telemetry.interval_s"))};
+}
+
+}  // namespace
+
+LoopDriver::LoopDriver(const Settings& settings, std::shared_ptr<const Parameters> parameters,
+                       LoopPorts ports, Publisher::Outlet outlet, bool supervised)
+    : choice_(settings),
+      report_{.run = std::max(1U, std::random_device()())},
+      inbox_{.wake = Descriptor(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC))},
+      publisher_(report_, profile_of(settings, *parameters, choice_), std::move(outlet)),
+      parameters_(std::move(parameters)),
+      engine_(choice_.make(*parameters_)) {
+  spdlog::info("engine {} ({}), {}", engine_->name(), engine_->description(), choice_.reason);
+  loop_.emplace(*parameters_, *engine_, std::move(ports),
+                LoopOptions{.start_closed = settings.text("start") == "closed",
+                            .supervised = supervised,
+                            .spin = choice_.cpu.spin,
+                            .engine_timeout_ns = seconds_to_ns(settings.number("gpu.timeout_s"))},
+                inbox_, report_);
+
+  std::promise<bool> placed;
+  thread_ = std::thread([this, go = placed.get_future()]() mutable {
+    if (go.get()) loop_->run();
+    finished_ = true;
+  });
+  try {
+    const auto& cores = choice_.cpu.cores;
+    place_thread(thread_, "aortc-loop", cores.empty() ? std::nullopt : std::optional(cores[0]));
+  } catch (...) {
+    placed.set_value(false);
+    wait();
+    throw;
+  }
+  placed.set_value(true);
+}
+
+LoopDriver::~LoopDriver() {
+  request_exit();
+  wait();
+  // Cleaning up after a hung GPU would hang too. The process is about to end.
+  if (inbox_.engine_failed && choice_.graph) std::ignore = engine_.release();
+}
+
+Refusal LoopDriver::order(Order order) {
+  const int64_t give_up_ns = steady_ns() + 5 * kSecondNs;
+  const auto answer = inbox_.orders.ask(
+      order, [&] { wake(); }, [&] { return finished() || steady_ns() > give_up_ns; });
+  return answer.value_or(finished() ? Refusal::stopping : Refusal::stalled);
+}
+
+Refusal LoopDriver::change(const Settings& settings, std::shared_ptr<const Parameters> parameters) {
+  const std::lock_guard lock(engine_mutex_);
+  if (inbox_.engine_failed || !engine_) return Refusal::stopping;
+  Refusal refusal = Refusal::none;
+  if (parameters_->same_shape(*parameters)) {
+    engine_->stage(*parameters);
+    refusal = hand_over(*parameters, engine_.get());
+  } else {
+    refusal = replace_engine(*parameters);
+  }
+  if (refusal != Refusal::none) return refusal;
+  parameters_ = std::move(parameters);
+  publisher_.set_profile(profile_of(settings, *parameters_, choice_));
+  return Refusal::none;
+}
+
+void LoopDriver::request_exit() noexcept {
+  inbox_.exit_requested = true;
+  wake();
+}
+
+void LoopDriver::wait() {
+  if (thread_.joinable()) thread_.join();
+}
+
+void LoopDriver::check_engine() {
+  const std::unique_lock lock(engine_mutex_, std::try_to_lock);
+  if (!lock || !engine_ || !engine_->failure()) return;
+  inbox_.engine_failed = true;
+  wake();
+}
+
+std::optional<std::string> LoopDriver::engine_failure() {
+  if (!inbox_.engine_failed) return std::nullopt;
+  const std::lock_guard lock(engine_mutex_);
+  if (!engine_) return "it could not be rebuilt";
+  return engine_->failure().value_or("it did not answer within gpu.timeout_s");
+}
+
+Refusal LoopDriver::hand_over(const Parameters& parameters, Engine* engine) {
+  return inbox_.handovers
+      .ask(
+          {&parameters, engine}, [&] { wake(); }, [&] { return finished(); })
+      .value_or(Refusal::stopping);
+}
+
+// The old engine goes first, because a GPU cannot set up a new one beside a persistent graph.
+Refusal LoopDriver::replace_engine(const Parameters& parameters) {
+  if (const Refusal refusal = hand_over(parameters, nullptr); refusal != Refusal::none) return refusal;
+  const auto restore = [&] {
+    try {
+      if (start_engine(*parameters_) != Refusal::none) engine_.reset();
+    } catch (const std::exception& error) {
+      spdlog::error("{}", error.what());
+      inbox_.engine_failed = true;
+    }
+  };
+  try {
+    const Refusal refusal = start_engine(parameters);
+    if (refusal == Refusal::stopping) engine_.reset();
+    if (refusal == Refusal::limits_exclude_command) restore();
+    return refusal;
+  } catch (...) {
+    restore();
+    throw;
+  }
+}
+
+Refusal LoopDriver::start_engine(const Parameters& parameters) {
+  engine_.reset();
+  engine_ = choice_.make(parameters);
+  return hand_over(parameters, engine_.get());
+}
+
+void LoopDriver::wake() const noexcept { eventfd_write(inbox_.wake.get(), 1); }
+
+}  // namespace aortc

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <string>
+#include <thread>
+
+#include "daemon/engine_choice.hpp"
+#include "daemon/loop/loop.hpp"
+#include "telemetry/publisher.hpp"
+
+namespace aortc {
+
+// A running loop, as other threads see it: its engine, its thread and its telemetry. The service, `process`
+// and `bench` all drive the loop through this.
+class LoopDriver {
+ public:
+  // `parameters` are compiled from `settings`. An empty outlet publishes nothing.
+  LoopDriver(const Settings& settings, std::shared_ptr<const Parameters> parameters, LoopPorts ports,
+             Publisher::Outlet outlet = {}, bool supervised = true);
+  // Asks the loop to exit, and waits for it.
+  ~LoopDriver();
+  LoopDriver(const LoopDriver&) = delete;
+  LoopDriver& operator=(const LoopDriver&) = delete;
+
+  const LoopReport& report() const noexcept { return report_; }
+  Publisher& publisher() noexcept { return publisher_; }
+  std::string engine_name() const { return choice_.name(); }
+
+  // For one thread at a time. Returns once the loop has obeyed; any ramp goes on.
+  Refusal order(Order order);
+  // For one thread at a time, which may be another. Returns once the loop runs on the new parameters, and
+  // leaves it on the old ones if it refuses or throws. A new shape gets a new engine.
+  Refusal change(const Settings& settings, std::shared_ptr<const Parameters> parameters);
+
+  void request_exit() noexcept;
+  bool finished() const noexcept { return finished_; }
+  void wait();
+
+  // Asks the engine how it is, and faults the loop if it has died. Call it now and then.
+  void check_engine();
+  // Why the engine was lost, if it was.
+  std::optional<std::string> engine_failure();
+
+ private:
+  Refusal hand_over(const Parameters& parameters, Engine* engine);
+  Refusal replace_engine(const Parameters& parameters);
+  Refusal start_engine(const Parameters& parameters);
+  void wake() const noexcept;
+
+  const EngineChoice choice_;
+  LoopReport report_;
+  Inbox inbox_;
+  Publisher publisher_;
+
+  std::mutex engine_mutex_;  // guards the two below among threads other than the loop's
+  std::shared_ptr<const Parameters> parameters_;
+  std::unique_ptr<Engine> engine_;
+
+  std::optional<Loop> loop_;
+  std::atomic<bool> finished_ = false;
+  std::thread thread_;
+};
+
+}  // namespace aortc

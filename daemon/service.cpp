@@ -1,0 +1,113 @@
+#include "daemon/service.hpp"
+
+#include <poll.h>
+#include <spdlog/spdlog.h>
+#include <sys/signalfd.h>
+
+#include <csignal>
+
+#include "config/error.hpp"
+#include "daemon/log.hpp"
+#include "daemon/loop_driver.hpp"
+#include "daemon/systemd.hpp"
+#include "daemon/transport/telemetry_socket.hpp"
+
+namespace aortc {
+namespace {
+
+// Threads inherit the mask, so no signal interrupts any of them.
+Descriptor take_signals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int signal : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&signals, signal);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  std::signal(SIGPIPE, SIG_IGN);  // a log whose reader has gone must not end the loop
+  return Descriptor(signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC));
+}
+
+std::vector<CurveServer> curve_servers(const Wiring& wiring) {
+  std::vector<CurveServer> servers;
+  for (const auto& link : {wiring.control, wiring.telemetry}) {
+    if (link && link->curve) servers.push_back(*link->curve);
+  }
+  return servers;
+}
+
+void check_remains(const Journal& journal, const Parameters& parameters) {
+  const auto remains = journal.read();
+  const auto actuator = remains ? first_outside_limits(remains->command, parameters.actuator) : std::nullopt;
+  if (!actuator) return;
+  throw InputError(
+      journal.file().string(), "limits",
+      fmt::format("found that the last run left actuator {} at {}, expected limits that include it; "
+                  "widen them, or park the mirror and remove this file",
+                  *actuator, remains->command[*actuator]));
+}
+
+class Service {
+ public:
+  Service(const Settings& settings, std::shared_ptr<const Parameters> parameters, const Wiring& wiring)
+      : doorkeeper_(service_context_, curve_servers(wiring)) {
+    // The endpoints are claimed first, so that a second daemon fails before it disturbs the first.
+    LoopPorts ports;
+    for (const auto& sink : wiring.sinks) ports.sinks.push_back(make_zmq_sink(loop_context_, sink));
+    Publisher::Outlet outlet;
+    if (wiring.telemetry) {
+      outlet = std::bind_front(&TelemetrySocket::publish,
+                               &telemetry_.emplace(service_context_, *wiring.telemetry));
+    }
+    if (!wiring.journal_file.empty()) {
+      ports.journal = &journal_.emplace(wiring.journal_file, parameters->actuators());
+      check_remains(*journal_, *parameters);
+    }
+    ports.source = make_zmq_source(loop_context_, wiring.source);
+    log_as_service();
+    driver_.emplace(settings, std::move(parameters), std::move(ports), std::move(outlet));
+  }
+
+  // Returns why the engine failed, if that is what ended the loop.
+  std::optional<std::string> serve(const Descriptor& signals) {
+    SystemdReporter systemd(driver_->report());
+    notify_systemd("READY=1");
+    spdlog::info("ready");
+    while (!driver_->finished()) {
+      pollfd wake{signals.get(), POLLIN, 0};
+      poll(&wake, 1, 10);
+      for (signalfd_siginfo signal{}; read(signals.get(), &signal, sizeof signal) > 0;) {
+        if (signal.ssi_signo == SIGHUP) continue;
+        systemd.stopping();
+        driver_->request_exit();
+      }
+      driver_->check_engine();
+      systemd.update();
+    }
+    return driver_->engine_failure();
+  }
+
+ private:
+  // Each context has an I/O thread of its own, so that no subscriber or upload delays a frame.
+  zmq::context_t loop_context_, service_context_;
+  Doorkeeper doorkeeper_;
+  std::optional<TelemetrySocket> telemetry_;
+  std::optional<Journal> journal_;
+  std::optional<LoopDriver> driver_;
+};
+
+}  // namespace
+
+int run_service(const LoadSettings& load) {
+  const Descriptor signals = take_signals();
+  std::optional<Service> service;
+  {
+    const Settings settings = load();
+    auto parameters = std::make_shared<const Parameters>(compile(settings));
+    service.emplace(settings, std::move(parameters), Wiring(settings));
+  }
+  const auto failure = service->serve(signals);
+  service.reset();
+  if (!failure) return 0;
+  log_fatal("the engine failed: " + *failure);
+  std::_Exit(1);  // CUDA's own clean-up could wait for ever on a hung GPU
+}
+
+}  // namespace aortc

@@ -1,0 +1,161 @@
+#include "daemon/transport/endpoint.hpp"
+
+#include <arpa/inet.h>
+#include <spdlog/fmt/fmt.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+
+#include <atomic>
+#include <charconv>
+#include <cstring>
+
+#include "config/error.hpp"
+#include "daemon/locked_file.hpp"
+
+namespace aortc {
+namespace {
+
+constexpr std::string_view kIpc = "ipc://";
+constexpr std::string_view kTcp = "tcp://";
+constexpr size_t kLongestIpcPath = sizeof(sockaddr_un::sun_path) - 1;
+
+bool has_port(std::string_view address) {
+  const size_t colon = address.rfind(':');
+  const char* end = address.data() + address.size();
+  uint16_t port = 0;
+  const auto [stop, error] = std::from_chars(address.data() + colon + 1, end, port);
+  return colon > kTcp.size() && error == std::errc() && stop == end && port > 0;
+}
+
+bool has_listener(const std::filesystem::path& path) {
+  const Descriptor probe(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  sockaddr_un address{.sun_family = AF_UNIX};
+  path.native().copy(address.sun_path, kLongestIpcPath);
+  return connect(probe.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 ||
+         errno == EAGAIN;
+}
+
+}  // namespace
+
+Endpoint::Endpoint(const Settings& settings, const std::string& section, bool bind_it)
+    : key(section + ".zmq"), address(settings.text(key)), bind(bind_it) {
+  origin = settings.given().at(key).origin;
+  if (address.starts_with(kIpc) && address.size() - kIpc.size() > kLongestIpcPath) {
+    fail(fmt::format("found a path of {} bytes once absolute, expected at most {}",
+                     address.size() - kIpc.size(), kLongestIpcPath));
+  }
+  if (bind && address.starts_with("ipc://@")) {
+    fail("found an abstract socket, which every user could reach, expected a path");
+  }
+  if (address.starts_with(kTcp) && !has_port(address)) {
+    fail(fmt::format("found {}, expected tcp://HOST:PORT with a port from 1 to 65535", address));
+  }
+  if (!bind && address.starts_with("tcp://*")) {
+    fail(fmt::format("found {}, expected a host to connect to, or bind: true", address));
+  }
+}
+
+bool Endpoint::is_local() const {
+  if (!address.starts_with(kTcp)) return true;
+  const std::string host = address.substr(kTcp.size(), address.rfind(':') - kTcp.size());
+  in_addr number{};
+  if (inet_pton(AF_INET, host.c_str(), &number) == 1) return ntohl(number.s_addr) >> 24 == IN_LOOPBACKNET;
+  return host == "lo" || host == "localhost" || host == "[::1]";
+}
+
+void Endpoint::fail(std::string_view problem) const { throw InputError(origin, key, problem); }
+
+Socket::Socket(zmq::context_t& context, zmq::socket_type type, Endpoint endpoint)
+    : endpoint_(std::move(endpoint)), socket_(context, type), wake_fd_(socket_.get(zmq::sockopt::fd)) {
+  socket_.set(zmq::sockopt::linger, 200);  // lets the last command or reply out, without hanging the exit
+  socket_.set(zmq::sockopt::ipv6, endpoint_.address.starts_with("tcp://["));
+  // A peer whose machine has vanished is given up within a few seconds.
+  socket_.set(zmq::sockopt::tcp_keepalive, 1);
+  socket_.set(zmq::sockopt::tcp_keepalive_idle, 1);
+  socket_.set(zmq::sockopt::tcp_keepalive_intvl, 1);
+  socket_.set(zmq::sockopt::tcp_keepalive_cnt, 3);
+}
+
+Socket::~Socket() {
+  socket_.close();
+  std::error_code ignored;
+  if (!bound_path_.empty()) std::filesystem::remove(bound_path_, ignored);
+  if (lock_) std::filesystem::remove(lock_path_, ignored);
+}
+
+void Socket::open() {
+  const bool binds_path = endpoint_.bind && endpoint_.address.starts_with(kIpc);
+  const std::filesystem::path path = binds_path ? endpoint_.address.substr(kIpc.size()) : "";
+  try {
+    if (!endpoint_.bind) return socket_.connect(endpoint_.address);
+    if (binds_path) claim(path);
+    // libzmq binds only to numbers and interfaces.
+    std::string address = endpoint_.address;
+    if (address.starts_with("tcp://localhost:"))
+      address.replace(kTcp.size(), std::strlen("localhost"), "127.0.0.1");
+    // The mask is the process's, but sockets are bound at start-up, when no other thread makes files.
+    const mode_t mask = umask(0117);
+    const int failed = zmq_bind(socket_.handle(), address.c_str());
+    umask(mask);
+    if (failed != 0) throw zmq::error_t();
+    bound_path_ = path;
+  } catch (const zmq::error_t& error) {
+    endpoint_.fail(fmt::format("cannot {} {}: {}", endpoint_.bind ? "bind" : "connect to", endpoint_.address,
+                               error.what()));
+  } catch (const std::system_error& error) {
+    endpoint_.fail(fmt::format("cannot bind {}: {}", endpoint_.address, error.what()));
+  }
+}
+
+void Socket::claim(const std::filesystem::path& path) {
+  lock_path_ = path.string() + ".lock";
+  lock_ = lock_file(lock_path_);
+  if (!lock_)
+    endpoint_.fail(
+        fmt::format("found {} in use by a running daemon, expected a free endpoint", path.string()));
+  const auto existing = std::filesystem::symlink_status(path);
+  if (!std::filesystem::exists(existing)) return;
+  if (!std::filesystem::is_socket(existing)) {
+    endpoint_.fail(
+        fmt::format("found that {} is not a socket, expected a path that can be replaced", path.string()));
+  }
+  if (has_listener(path)) {
+    endpoint_.fail(
+        fmt::format("found {} in use by another program, expected a free endpoint", path.string()));
+  }
+}
+
+void Socket::redial() noexcept {
+  zmq_disconnect(socket_.handle(), endpoint_.address.c_str());
+  zmq_connect(socket_.handle(), endpoint_.address.c_str());
+}
+
+bool Socket::try_receive(zmq::message_t& part) noexcept {
+  return zmq_msg_recv(part.handle(), socket_.handle(), ZMQ_DONTWAIT) >= 0;
+}
+
+ConnectionWatch::ConnectionWatch(zmq::context_t& context, Socket& watched)
+    : watched_(watched), changes_(context, zmq::socket_type::pair) {
+  static std::atomic<int> watches = 0;
+  const std::string address = fmt::format("inproc://watch-{}", ++watches);
+  if (zmq_socket_monitor(watched->handle(), address.c_str(),
+                         ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_DISCONNECTED) != 0) {
+    throw zmq::error_t();
+  }
+  changes_.set(zmq::sockopt::linger, 0);
+  changes_.connect(address);
+}
+
+// With its reader gone, the monitor's next message would block libzmq's thread.
+ConnectionWatch::~ConnectionWatch() { zmq_socket_monitor(watched_->handle(), nullptr, 0); }
+
+ConnectionWatch::Change ConnectionWatch::poll() noexcept {
+  uint16_t event = 0;
+  if (zmq_recv(changes_.handle(), &event, sizeof event, ZMQ_DONTWAIT) < 0) return Change::none;
+  char address = 0;
+  zmq_recv(changes_.handle(), &address, 0, ZMQ_DONTWAIT);
+  return event == ZMQ_EVENT_DISCONNECTED ? Change::disconnected : Change::connected;
+}
+
+}  // namespace aortc

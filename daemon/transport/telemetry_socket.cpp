@@ -1,0 +1,27 @@
+#include "daemon/transport/telemetry_socket.hpp"
+
+namespace aortc {
+
+TelemetrySocket::TelemetrySocket(zmq::context_t& context, const ServerLink& link)
+    : socket_(context, zmq::socket_type::xpub, link.endpoint) {
+  socket_->set(zmq::sockopt::sndhwm, 256);
+  socket_->set(zmq::sockopt::maxmsgsize, int64_t{1024});  // a peer sends only handshakes and subscriptions
+  if (link.curve) link.curve->apply(*socket_);
+  socket_.open();
+}
+
+bool TelemetrySocket::publish(std::string_view topic, const std::string& body) {
+  for (zmq::message_t subscription; socket_.try_receive(subscription);) {
+  }
+  // libzmq tells of a full queue only by refusing the message to everybody. Sent again the ordinary way,
+  // it reaches all the others.
+  const auto send_topic = [&](bool all_or_none) {
+    socket_->set(zmq::sockopt::xpub_nodrop, all_or_none);
+    return zmq_send(socket_->handle(), topic.data(), topic.size(), ZMQ_DONTWAIT | ZMQ_SNDMORE) >= 0;
+  };
+  const bool reached_all = send_topic(true);
+  if (reached_all || send_topic(false)) zmq_send(socket_->handle(), body.data(), body.size(), ZMQ_DONTWAIT);
+  return reached_all;
+}
+
+}  // namespace aortc

@@ -1,0 +1,64 @@
+// How frames reach the loop and commands leave it. Only the loop thread calls these, and none may wait.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "config/message.hpp"
+
+namespace aortc {
+
+// One message, as yet unchecked.
+struct Delivery {
+  enum class Form { headed, bare, garbled };
+  Form form = Form::headed;
+  MessageHeader header;
+  std::span<const std::byte> values;  // valid until the next receive()
+  int64_t seen_ns = 0;                // steady clock, before any copy of the values
+};
+
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  // False when nothing is waiting.
+  virtual bool receive(Delivery& delivery) noexcept = 0;
+  // Keeps the last delivery's values valid until the next keep(), so that the loop can look for a newer
+  // frame.
+  virtual void keep() noexcept {}
+  // Called between frames. A source may put its next frame straight into the engine's buffer.
+  virtual void prepare(std::span<std::byte> /*frame_buffer*/) noexcept {}
+  // Becomes readable when receive() is worth another try. Without one the loop never sleeps.
+  virtual int wake_fd() const noexcept { return -1; }
+  // True ends the loop at once, with no ramp. A camera never says so.
+  virtual bool exhausted() const noexcept { return false; }
+};
+
+enum class PeerChange { none, attached, detached };
+
+class Sink {
+ public:
+  virtual ~Sink() = default;
+
+  // Called only while attached. What the peer cannot take now is dropped.
+  virtual void send(const MessageHeader& header, std::span<const float> command) noexcept = 0;
+  // One change a call: `attached` for every peer that joins, `detached` when the last has left.
+  virtual PeerChange poll_peer() noexcept = 0;
+  virtual int wake_fd() const noexcept { return -1; }
+};
+
+// A sink in this process, whose peer is there from the start.
+class LocalSink : public Sink {
+ public:
+  PeerChange poll_peer() noexcept final {
+    const bool first = !announced_;
+    announced_ = true;
+    return first ? PeerChange::attached : PeerChange::none;
+  }
+
+ private:
+  bool announced_ = false;
+};
+
+}  // namespace aortc

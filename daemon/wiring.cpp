@@ -1,0 +1,83 @@
+#include "daemon/wiring.hpp"
+
+#include <spdlog/fmt/fmt.h>
+
+#include <cstdlib>
+
+namespace aortc {
+namespace {
+
+ZmqLink read_source(const Settings& settings) {
+  const std::string key = "sensors." + settings.names("sensors").at(0);
+  ZmqLink link(settings, key + ".source");
+  if (!link.header && !settings.has(key + ".frame.dtype")) {
+    settings.fail(key + ".frame.dtype",
+                  "missing, expected it wherever frames have no header to check it against");
+  }
+  return link;
+}
+
+std::optional<ServerLink> read_server(const Settings& settings, const std::string& section) {
+  if (!settings.has(section + ".zmq") && !settings.has(section + ".curve")) return std::nullopt;
+  return ServerLink{{settings, section, true}, CurveServer::from(settings, section)};
+}
+
+void check_access(const Settings& settings, const ServerLink& control) {
+  if (control.curve && control.curve->clients.empty()) {
+    settings.fail("control.curve.clients",
+                  "found no client, expected the public key of each that may give orders");
+  }
+  if (!control.curve && !control.endpoint.is_local() && !settings.flag("control.insecure")) {
+    control.endpoint.fail(
+        fmt::format("found {}, which other machines can reach, expected control.curve (see aortc "
+                    "keygen) or control.insecure: true",
+                    control.endpoint.address));
+  }
+}
+
+// The name stands for the mirrors, so that a restart finds the file whatever else has changed.
+std::filesystem::path journal_file_for(const Settings& settings, const std::vector<ZmqLink>& sinks) {
+  std::string mirrors;
+  for (const auto& sink : sinks) mirrors += sink.endpoint.address + ' ';
+  for (const auto& name : settings.names("mirrors")) {
+    mirrors += std::to_string(settings.integer("mirrors." + name + ".actuators")) + ' ';
+  }
+  uint64_t hash = 0xcbf29ce484222325;  // FNV-1a, since std::hash may differ between releases
+  for (const char letter : mirrors) hash = (hash ^ static_cast<unsigned char>(letter)) * 0x100000001b3;
+
+  // Both defaults are in memory: writing back a file on disk would stall the loop's stores to it.
+  const char* from_systemd = std::getenv("RUNTIME_DIRECTORY");
+  std::filesystem::path directory = from_systemd != nullptr ? from_systemd : "/dev/shm";
+  if (settings.has("state_dir")) directory = settings.text("state_dir");
+  if (std::error_code ignored; !std::filesystem::is_directory(directory, ignored)) {
+    settings.fail("state_dir",
+                  fmt::format("found no folder {}, expected one for the last command", directory.string()));
+  }
+  return directory / fmt::format("aortc-{:016x}.command", hash);
+}
+
+}  // namespace
+
+Wiring::Wiring(const Settings& settings)
+    : source(read_source(settings)),
+      control(read_server(settings, "control")),
+      telemetry(read_server(settings, "telemetry")) {
+  settings.number("rate_hz");  // only `process` can do without
+  for (const auto& name : settings.names("mirrors"))
+    sinks.emplace_back(settings, "mirrors." + name + ".sink");
+  if (control) check_access(settings, *control);
+  if (!sinks.empty()) journal_file = journal_file_for(settings, sinks);
+
+  std::vector<const Endpoint*> endpoints{&source.endpoint};
+  for (const auto& sink : sinks) endpoints.push_back(&sink.endpoint);
+  if (control) endpoints.push_back(&control->endpoint);
+  if (telemetry) endpoints.push_back(&telemetry->endpoint);
+  std::map<std::string, std::string> users;
+  for (const Endpoint* endpoint : endpoints) {
+    if (const auto [user, fresh] = users.emplace(endpoint->address, endpoint->key); !fresh) {
+      endpoint->fail(fmt::format("found the same endpoint as {}, expected one of its own", user->second));
+    }
+  }
+}
+
+}  // namespace aortc

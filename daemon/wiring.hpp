@@ -1,0 +1,29 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <vector>
+
+#include "daemon/transport/curve.hpp"
+#include "daemon/transport/zmq_transport.hpp"
+
+namespace aortc {
+
+// The control or the telemetry socket.
+struct ServerLink {
+  Endpoint endpoint;
+  std::optional<CurveServer> curve;
+};
+
+// How a daemon is connected to the world. Reading it checks all that `run` needs beyond `compile`, and
+// opens nothing.
+struct Wiring {
+  explicit Wiring(const Settings& settings);
+
+  ZmqLink source;
+  std::vector<ZmqLink> sinks;
+  std::optional<ServerLink> control, telemetry;
+  std::filesystem::path journal_file;  // empty without a mirror
+};
+
+}  // namespace aortc
