@@ -29,6 +29,13 @@ aortc_library(pipeline aortc_config PkgConfig::highway Threads::Threads)
 target_compile_options(aortc_pipeline PRIVATE -fopenmp-simd -fno-trapping-math
                        $<$<AND:$<CONFIG:Release>,$<NOT:$<BOOL:${AORTC_SANITIZE}>>>:-O3>)
 add_subdirectory(gpu)
+aortc_library(telemetry aortc_config Threads::Threads)
+aortc_library(daemon aortc_gpu aortc_telemetry PkgConfig::zmq PkgConfig::systemd)
+aortc_library(tools aortc_daemon CLI11::CLI11 Eigen3::Eigen)
+set_property(SOURCE tools/command_line.cpp PROPERTY COMPILE_DEFINITIONS AORTC_VERSION="${PROJECT_VERSION}")
+
+add_executable(aortc tools/main.cpp)
+target_link_libraries(aortc PRIVATE aortc_tools)
 
 if(AORTC_TESTS)
   enable_testing()

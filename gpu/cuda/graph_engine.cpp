@@ -29,17 +29,21 @@ class Reply {
                   kAwaited == ~0U);  // wmemchr is libc's vector search for a word
     const auto* next = reinterpret_cast<const wchar_t*>(memory_.data());
     const auto* end = next + values().size();
-    for (unsigned polls = 1;; ++polls) {
+    for (unsigned polls = 1, rounds_overdue = 0; rounds_overdue < kGraceRounds; ++polls) {
       next = std::wmemchr(next, static_cast<wchar_t>(kAwaited), end - next);
       // Makes the next search read memory again, and keeps reads of the values after the last one.
       std::atomic_thread_fence(std::memory_order_acquire);
       if (next == nullptr) return true;
       spin_pause();
-      if (polls % 1024 == 0 && steady_ns() > deadline_ns) return false;
+      if (polls % 1024 == 0 && steady_ns() > deadline_ns) ++rounds_overdue;
     }
+    return false;
   }
 
  private:
+  // Some milliseconds of polling past the deadline, since it may be this thread that stalled, not the GPU.
+  static constexpr unsigned kGraceRounds = 256;
+
   PinnedArray<T> memory_;
 };
 

@@ -1,0 +1,85 @@
+#include "tools/command_line.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <CLI/CLI.hpp>
+
+#include "config/error.hpp"
+#include "daemon/log.hpp"
+
+namespace aortc {
+
+template <class T>
+void Command::option(const std::string& name, T& value, const std::string& help) {
+  CLI::Option* option = app_.add_option(name, value, help);
+  if constexpr (std::is_same_v<T, std::vector<std::string>>) {
+    if (name.starts_with('-'))
+      option->allow_extra_args(false);  // or it would swallow the positionals after it
+  } else if (value != T{}) {
+    option->capture_default_str();
+  }
+}
+template void Command::option(const std::string&, std::string&, const std::string&);
+template void Command::option(const std::string&, std::vector<std::string>&, const std::string&);
+template void Command::option(const std::string&, int64_t&, const std::string&);
+template void Command::option(const std::string&, double&, const std::string&);
+
+void Command::required(const std::string& name, std::string& value, const std::string& help) {
+  app_.add_option(name, value, help)->required();
+}
+
+void Command::flag(const std::string& name, bool& value, const std::string& help) {
+  app_.add_flag(name, value, help);
+}
+
+void Command::action(std::function<int()> run) {
+  app_.callback([&chosen = chosen_, run = std::move(run)] { chosen = run; });
+}
+
+void ConfigArguments::declare(Command& command, const std::string& help) {
+  command.required("CONFIG", file, help);
+  declare_overrides(command);
+}
+
+void ConfigArguments::declare_overrides(Command& command) {
+  command.option("--engine", engine, "auto, cpu or graph, in place of the configured engine");
+  command.option("--set", assignments, "KEY=VALUE, in place of the configured value; may be repeated");
+}
+
+std::vector<std::string> ConfigArguments::overrides() const {
+  auto all = assignments;
+  if (!engine.empty()) all.push_back("engine=" + engine);
+  return all;
+}
+
+int run_tools(int argc, char** argv, const std::vector<Tool>& tools) {
+  start_logging();
+  try {
+    CLI::App app("An adaptive-optics real-time controller", "aortc");
+    app.set_version_flag("--version", "aortc " AORTC_VERSION);
+    app.require_subcommand(0, 1);
+    std::function<int()> chosen;
+    for (const Tool& tool : tools) {
+      Command command(*app.add_subcommand(tool.name, tool.summary), chosen);
+      tool.declare(command);
+    }
+    try {
+      app.parse(argc, argv);
+    } catch (const CLI::Success& request) {
+      return app.exit(request);
+    } catch (const CLI::ParseError& error) {
+      throw InputError("", "", std::string(error.what()) + " (see --help)");
+    }
+    if (!chosen)
+      throw InputError("", "", "found no command, expected one such as demo, check or run (see --help)");
+    return chosen();
+  } catch (const InputError& error) {
+    log_fatal(error.what());
+    return 2;
+  } catch (const std::exception& error) {
+    log_fatal(error.what());
+    return 1;
+  }
+}
+
+}  // namespace aortc

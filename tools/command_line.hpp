@@ -1,0 +1,60 @@
+// A narrow face on CLI11, which is too slow to compile for every tool to include.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/yaml.hpp"
+
+namespace CLI {
+class App;
+}
+
+namespace aortc {
+
+// One subcommand. Names are as in CLI11: "--frames", or "CONFIG" for a positional argument.
+class Command {
+ public:
+  Command(CLI::App& app, std::function<int()>& chosen) : app_(app), chosen_(chosen) {}
+
+  // T is std::string, std::vector<std::string>, int64_t or double. Its present value is the default.
+  template <class T>
+  void option(const std::string& name, T& value, const std::string& help);
+  void required(const std::string& name, std::string& value, const std::string& help);
+  void flag(const std::string& name, bool& value, const std::string& help);
+
+  // What the subcommand does: it returns the exit status, or throws. It must own the values above.
+  void action(std::function<int()> run);
+
+ private:
+  CLI::App& app_;
+  std::function<int()>& chosen_;
+};
+
+// CONFIG, --engine and --set, for whatever reads a configuration.
+struct ConfigArguments {
+  void declare(Command& command, const std::string& help = "The configuration, a YAML file");
+  // Only the two flags, for a subcommand whose configuration is optional or made up.
+  void declare_overrides(Command& command);
+
+  std::vector<std::string> overrides() const;
+  Settings load(Files files = Files::read) const { return load_settings(file, overrides(), files); }
+
+  std::string file, engine;
+  std::vector<std::string> assignments;
+};
+
+struct Tool {
+  const char* name;
+  const char* summary;
+  void (*declare)(Command& command);
+};
+
+// Parses the arguments and runs one tool. Turns what it throws into one line and an exit status.
+int run_tools(int argc, char** argv, const std::vector<Tool>& tools);
+
+}  // namespace aortc

@@ -1,0 +1,20 @@
+#include "tools/command_line.hpp"
+
+namespace aortc {
+
+// Each is defined in the file or folder of that name.
+void declare_run(Command& command);
+void declare_check(Command& command);
+void declare_process(Command& command);
+
+}  // namespace aortc
+
+int main(int argc, char** argv) {
+  using namespace aortc;
+  return run_tools(argc, argv,
+                   {
+                       {"run", "Run the daemon", declare_run},
+                       {"check", "Validate a configuration and print the resolved pipeline", declare_check},
+                       {"process", "Run the pipeline over a FITS file of frames", declare_process},
+                   });
+}

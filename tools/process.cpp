@@ -1,0 +1,192 @@
+#include <spdlog/spdlog.h>
+
+#include "config/error.hpp"
+#include "config/fits.hpp"
+#include "daemon/loop_driver.hpp"
+#include "tools/command_line.hpp"
+
+namespace aortc {
+namespace {
+
+struct ProcessArguments {
+  ConfigArguments config;
+  std::string frames, slopes, commands;
+};
+
+// The loop cannot throw, so the first failure of a file waits here, and ends the frames.
+struct FileTrouble {
+  void attempt(const auto& action) noexcept {
+    try {
+      if (!first) action();
+    } catch (...) {
+      first = std::current_exception();
+    }
+  }
+  std::exception_ptr first;
+};
+
+// Gives the loop a frame only when it has finished the last, so that none is skipped.
+class FileSource final : public Source {
+ public:
+  FileSource(FitsReader& file, const FrameFormat& format, size_t frames, FileTrouble& trouble)
+      : file_(file), format_(format), frames_(frames), trouble_(trouble) {}
+
+  void prepare(std::span<std::byte> frame_buffer) noexcept override {
+    trouble_.attempt([&] {
+      file_.read(next_ * format_.pixels(), frame_buffer);
+      ready_ = frame_buffer;
+    });
+  }
+
+  bool receive(Delivery& delivery) noexcept override {
+    if (ready_.empty()) return false;
+    delivery = {.form = Delivery::Form::bare, .values = std::exchange(ready_, {}), .seen_ns = steady_ns()};
+    ++next_;
+    return true;
+  }
+
+  bool exhausted() const noexcept override { return next_ == frames_ || trouble_.first; }
+
+ private:
+  FitsReader& file_;
+  const FrameFormat format_;
+  const size_t frames_;
+  FileTrouble& trouble_;
+  size_t next_ = 0;
+  std::span<const std::byte> ready_;
+};
+
+// A file of shape (frames, n), or nothing where it was not asked for.
+class Table {
+ public:
+  Table(const std::string& file, size_t frames, size_t columns, FileTrouble& trouble) : trouble_(trouble) {
+    if (!file.empty()) writer_.emplace(file, std::array{frames, columns});
+  }
+  void add_row(std::span<const float> row) noexcept {
+    if (writer_) trouble_.attempt([&] { writer_->append(row); });
+  }
+  void commit() {
+    if (writer_) writer_->commit();
+  }
+
+ private:
+  FileTrouble& trouble_;
+  std::optional<FitsWriter> writer_;
+};
+
+class CommandSink final : public LocalSink {
+ public:
+  explicit CommandSink(Table& table) : table_(table) {}
+  void send(const MessageHeader& header, std::span<const float> command) noexcept override {
+    if ((header.flags & kFlagOwnClock) == 0) table_.add_row(command);
+  }
+
+ private:
+  Table& table_;
+};
+
+class SlopeObserver final : public FrameObserver {
+ public:
+  explicit SlopeObserver(Table& table) : table_(table) {}
+  void observe(const MessageHeader& /*header*/, std::span<const float> slopes) noexcept override {
+    table_.add_row(slopes);
+  }
+
+ private:
+  Table& table_;
+};
+
+size_t count_frames(const std::string& file, const std::vector<size_t>& shape,
+                    const SensorParameters& sensor) {
+  const size_t axes = shape.size();
+  if (axes < 2 || axes > 3 || shape[axes - 2] != sensor.frame.height ||
+      shape[axes - 1] != sensor.frame.width) {
+    throw InputError(file, "sensors." + sensor.name + ".frame",
+                     fmt::format("found shape {0}, expected ({1}, {2}) or (frames, {1}, {2})",
+                                 shape_text(shape), sensor.frame.height, sensor.frame.width));
+  }
+  return axes == 3 ? shape[0] : 1;
+}
+
+void check_outputs(const ProcessArguments& arguments, const Settings& settings,
+                   const Parameters& parameters) {
+  const auto same_file = [](const std::string& one, const std::string& other) {
+    return !one.empty() && !other.empty() &&
+           std::filesystem::weakly_canonical(std::filesystem::absolute(one)) ==
+               std::filesystem::weakly_canonical(std::filesystem::absolute(other));
+  };
+  std::vector<std::string> taken{arguments.frames, arguments.config.file};
+  for (const auto& [key, setting] : settings.given()) {
+    if (const auto* array = std::get_if<Array>(&setting.value)) taken.push_back(array->source);
+  }
+  for (const std::string& output : {arguments.slopes, arguments.commands}) {
+    if (std::ranges::any_of(taken, [&](const std::string& file) { return same_file(file, output); })) {
+      throw InputError(
+          output, "",
+          "found an output that is also an input or the other output, expected a file of its own");
+    }
+    taken.push_back(output);
+  }
+  if (parameters.slopes() == 0) {
+    settings.fail("sensors." + parameters.sensors[0].name + ".subapertures",
+                  "missing, expected boxes to find slopes in");
+  }
+  if (!arguments.commands.empty() && !parameters.can_close()) {
+    settings.fail("reconstructor.matrix", "missing, expected a matrix for --commands");
+  }
+}
+
+// The file's own pixel type stands in for the camera's, and the loop is closed from the offset on.
+Settings settings_for(const ProcessArguments& arguments, const FitsReader& frames) {
+  Settings settings = arguments.config.load();
+  for (const auto& name : settings.names("sensors")) {
+    settings.set("sensors." + name + ".frame.dtype", std::string(name_of(frames.dtype())));
+  }
+  for (const auto& name : settings.names("mirrors")) settings.erase("mirrors." + name + ".park");
+  settings.set("start", std::string("closed"));
+  settings.erase("realtime");  // those cores may be a running daemon's
+  return settings;
+}
+
+int process(const ProcessArguments& arguments) {
+  FitsReader file(arguments.frames);
+  const Settings settings = settings_for(arguments, file);
+  const auto parameters = std::make_shared<const Parameters>(compile(settings));
+  const size_t frames = count_frames(arguments.frames, file.shape(), parameters->sensors[0]);
+  check_outputs(arguments, settings, *parameters);
+
+  FileTrouble trouble;
+  Table slopes(arguments.slopes, frames, parameters->slopes(), trouble);
+  Table commands(arguments.commands, frames, parameters->actuators(), trouble);
+  SlopeObserver observer(slopes);
+  LoopPorts ports{.source = std::make_unique<FileSource>(file, parameters->sensors[0].frame, frames, trouble),
+                  .observer = &observer};
+  if (!parameters->mirrors.empty()) ports.sinks.push_back(std::make_unique<CommandSink>(commands));
+
+  LoopDriver driver(settings, parameters, std::move(ports), {}, /*supervised=*/false);
+  driver.wait();
+  if (trouble.first) std::rethrow_exception(trouble.first);
+  if (const auto why = driver.engine_failure()) throw std::runtime_error("the engine failed: " + *why);
+  slopes.commit();
+  commands.commit();
+  if (const uint64_t count = driver.report().non_finite.get()) {
+    spdlog::warn("{} frame(s) gave a non-finite product, and repeat the command before", count);
+  }
+  fmt::print("{} frame(s), {} slopes, {} actuators, engine {}\n", frames, parameters->slopes(),
+             parameters->outputs(), driver.engine_name());
+  return 0;
+}
+
+}  // namespace
+
+void declare_process(Command& command) {
+  auto arguments = std::make_shared<ProcessArguments>();
+  arguments->config.declare(command);
+  command.required("FRAMES", arguments->frames, "A FITS file with one frame, or a cube of them");
+  command.option("--slopes", arguments->slopes, "Write the slopes to this FITS file, as (frames, slopes)");
+  command.option("--commands", arguments->commands,
+                 "Write the commands to this FITS file, as (frames, actuators)");
+  command.action([arguments] { return process(*arguments); });
+}
+
+}  // namespace aortc
