@@ -119,12 +119,14 @@ class BoxRows {
       values_.push_back(number(row[positions_[i]], kBoxColumns[i], line));
   }
 
-  // Whether the line is a '#' comment, and not a box whose first column is a label such as "#3".
-  bool is_comment(std::string_view line) const {
-    if (!trimmed(line).starts_with('#')) return false;
-    const bool starts_with_label = std::ranges::count(positions_, 0) == 0;
-    return !starts_with_label ||
-           std::cmp_less(std::ranges::count(line, header_.delimiter), kBoxColumns.size());
+  bool is_comment(std::string_view text, size_t line) const {
+    text = trimmed(text, " \n");
+    if (!text.starts_with('#')) return false;
+    const size_t fields = std::ranges::count(text, header_.delimiter) + 1;
+    if (text.starts_with("# ") || fields < kBoxColumns.size()) return true;
+    // Dropping a box that starts with "#REF!" or "#3" would renumber every slope after it.
+    fail(line, {},
+         fmt::format("found {}, which may be a box or a comment; start a comment with '# '", excerpt(text)));
   }
 
   Array finish() {
@@ -182,7 +184,7 @@ Array read_box_table(const std::filesystem::path& file) {
   for (size_t line = header.line + 1; !text.empty(); ++line) {
     const std::string_view line_text = take_line(text);
     if (row_line == 0) {
-      if (trimmed(line_text, " \t\n").empty() || boxes.is_comment(line_text)) continue;
+      if (trimmed(line_text, " \t\n").empty() || boxes.is_comment(line_text, line)) continue;
       row_line = line;
     }
     if (!parser.feed(line_text))

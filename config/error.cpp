@@ -8,7 +8,8 @@ namespace {
 constexpr size_t kMaxKeyBytes = 200;
 constexpr size_t kMaxExcerptBytes = 80;
 
-// The length of the UTF-8 sequence at the start of `text`; 0 if it is invalid or a control character.
+// The length of the UTF-8 sequence at the start of `text`; 0 if it is invalid, a control character or a
+// no-break space, which would pass for a plain one.
 size_t printable_length(std::string_view text) {
   const auto lead = static_cast<unsigned char>(text[0]);
   if (lead < 0x80) return lead >= 0x20 && lead != 0x7f ? 1 : 0;
@@ -20,7 +21,7 @@ size_t printable_length(std::string_view text) {
     if ((byte & 0xc0) != 0x80) return 0;
     code = code << 6 | (byte & 0x3f);
   }
-  const char32_t smallest = length == 2 ? 0xa0 : length == 3 ? 0x800 : 0x10000;
+  const char32_t smallest = length == 2 ? 0xa1 : length == 3 ? 0x800 : 0x10000;
   const bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
   const bool breaks_or_reorders = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
   return code < smallest || code > 0x10ffff || is_surrogate || breaks_or_reorders ? 0 : length;

@@ -69,7 +69,7 @@ std::string suggestion_for(std::string_view key) {
   const bool names_entry = !name.empty() && last_part(key) != name;
   const std::vector<std::string> keys = all_keys(names_entry ? name : "NAME");
   std::string by_spelling = nearest(key, keys);
-  if (edit_distance(key, by_spelling) <= 2) return by_spelling;
+  if (edit_distance(key, by_spelling) <= 1) return by_spelling;
 
   // Not a slip of the finger: perhaps the right word at the wrong depth, or one without its unit.
   std::vector<std::string> by_word;

@@ -115,14 +115,18 @@ std::vector<std::string> checked_texts(const Target& target, Value& value) {
   return as<std::vector<std::string>>(target, value);
 }
 
-std::string checked_word(const Target& target, const std::string& word) {
-  const std::vector<std::string_view> choices = split(target.spec.choices, '|');
-  const bool valid =
-      target.spec.kind == Kind::choice
-          ? std::ranges::find(choices, word) != choices.end()
-          : word.size() <= kMaxNameLength && word.find_first_not_of(kNameCharacters) == std::string::npos;
-  if (word.empty() || !valid) target.refuse(excerpt(word));
-  return word;
+std::string checked_choice(const Target& target, const std::string& word) {
+  std::string choice = lower_case(word);
+  if (std::ranges::count(split(target.spec.choices, '|'), choice) == 0) target.refuse(excerpt(word));
+  return choice;
+}
+
+std::string checked_name(const Target& target, const std::string& name) {
+  if (name.empty() || name.size() > kMaxNameLength ||
+      name.find_first_not_of(kNameCharacters) != std::string::npos) {
+    target.refuse(excerpt(name));
+  }
+  return name;
 }
 
 std::string absolute_path(const Target& target, const std::string& text,
@@ -248,8 +252,9 @@ Value validated(const Target& target, Value value, const std::filesystem::path& 
     case Kind::number:
       return checked_number(target, value);
     case Kind::choice:
+      return checked_choice(target, as<std::string>(target, value));
     case Kind::name:
-      return checked_word(target, as<std::string>(target, value));
+      return checked_name(target, as<std::string>(target, value));
     case Kind::path:
       return absolute_path(target, checked_text(target, as<std::string>(target, value)), directory);
     case Kind::endpoint:

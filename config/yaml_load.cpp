@@ -105,6 +105,15 @@ void add_file_edits(const std::filesystem::path& file, std::vector<Edit>& edits)
   for (const YamlChild& child : root.children) flattener.add_child({}, child);
 }
 
+// A name that the shell completed, such as "[old] dark #2.fits", needs no second layer of quotes.
+bool is_file_for(const std::string& key, std::string_view text) {
+  const KeySpec* spec = find_key(key);
+  const std::filesystem::path file(text);
+  std::error_code ignored;
+  return spec != nullptr && (spec->kind == Kind::array || spec->kind == Kind::box_table) &&
+         file.has_extension() && exists(file, ignored);
+}
+
 void add_assignment_edits(std::string_view assignment, std::string_view origin, std::vector<Edit>& edits) {
   const size_t equals = assignment.find('=');
   const std::string key(trimmed(assignment.substr(0, equals)));
@@ -114,7 +123,8 @@ void add_assignment_edits(std::string_view assignment, std::string_view origin, 
   const std::string_view text = trimmed(assignment.substr(equals + 1));
   if (text.size() > kMaxYamlBytes) throw InputError(origin, key, "the value is over the limit of 1 MB");
   const YamlSource source{.name = std::string(origin), .key = key};
-  const YamlNode node = parse_yaml(text, source);
+  const YamlNode node =
+      is_file_for(key, text) ? YamlNode{Type::scalar, std::string(text)} : parse_yaml(text, source);
   // An unset shell variable must not drop a limit.
   if (node.type == Type::null && lower_case(text) != "null" && text != "~") {
     throw InputError(origin, key, "found no value, expected one after '='");

@@ -13,6 +13,7 @@
 
 #include "config/error.hpp"
 #include "config/schema.hpp"
+#include "config/text.hpp"
 
 namespace aortc {
 namespace {
@@ -32,6 +33,26 @@ bool closes_on_its_line(std::string_view text) {
     }
   }
   return false;
+}
+
+struct SyntaxProblem {
+  int line;
+  std::string text;
+};
+
+// yaml-cpp's own words ("illegal map value") hide the usual causes, which an editor does not show either.
+SyntaxProblem explain(std::string_view text, const YAML::Exception& error) {
+  const std::vector<std::string_view> lines = split(text, '\n');
+  std::string_view line;
+  for (int i = 0; i <= error.mark.line && std::cmp_less(i, lines.size()); ++i) {
+    line = trimmed(lines[i].substr(0, lines[i].find('#')), " ");
+    if (line.starts_with('\t') && !trimmed(line).empty())
+      return {i + 1, "found a tab in the indentation, expected spaces"};
+    if (line.find("\xc2\xa0") != std::string_view::npos)
+      return {i + 1, "found a no-break space, expected a plain one"};
+  }
+  const std::string place = line.empty() ? "" : " at or before " + excerpt(line);
+  return {error.mark.line + 1, fmt::format("not valid YAML{}: {}", place, error.msg)};
 }
 
 class TreeBuilder : public YAML::EventHandler {
@@ -211,7 +232,8 @@ YamlNode parse_yaml(std::string_view text, const YamlSource& source) {
     while (parser.HandleNextDocument(builder)) {
     }
   } catch (const YAML::Exception& error) {
-    builder.fail(error.mark.line + 1, "not valid YAML: " + error.msg);
+    const SyntaxProblem problem = explain(text, error);
+    builder.fail(problem.line, problem.text);
   }
   return builder.root();
 }
