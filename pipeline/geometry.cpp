@@ -24,10 +24,6 @@ std::vector<Extent> table_extents(const Settings& settings, const std::string& k
 
 std::vector<Extent> grid_extents(const Settings& settings, const std::string& key) {
   const auto grid = settings.pair(key + ".grid");
-  if (grid[0] > kMaxFrameSide || grid[1] > kMaxFrameSide) {
-    settings.fail(key + ".grid", fmt::format("found {} x {} boxes, expected at most {} a side", grid[0],
-                                             grid[1], kMaxFrameSide));
-  }
   const auto columns = static_cast<size_t>(grid[0]);
   const auto rows = static_cast<size_t>(grid[1]);
   const auto origin = settings.pair(key + ".origin");

@@ -125,7 +125,7 @@ void Guard::start_ramp(std::span<const float> from) noexcept {
   remaining_ = 0;
   for (size_t at = 0; at < base_.size(); ++at) {
     base_[at] = from[at];
-    ramp_span_[at] = from[at] - target[at];
+    ramp_span_[at] = double{from[at]} - target[at];
     if (ramp_span_[at] == 0) continue;
     remaining_ = 1;
     largest_advance_ =
@@ -140,8 +140,9 @@ void Guard::advance_ramp(int64_t elapsed_ns) noexcept {
   remaining_ =
       std::max(0.0, remaining_ - std::min(static_cast<double>(elapsed_ns) / ramp_ns, largest_advance_));
   const auto& target = goal();
-  const auto left = static_cast<float>(remaining_);
-  for (size_t at = 0; at < base_.size(); ++at) base_[at] = target[at] + finite_or_zero(left * ramp_span_[at]);
+  for (size_t at = 0; at < base_.size(); ++at) {
+    base_[at] = static_cast<float>(target[at] + remaining_ * ramp_span_[at]);
+  }
 }
 
 void Guard::prepare_bounds() noexcept {

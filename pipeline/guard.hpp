@@ -52,10 +52,10 @@ class Guard {
   std::vector<float> lower_, upper_;
   std::vector<float> achieved_;
 
-  std::vector<float> ramp_span_;  // from the goal back to where the ramp began
-  double remaining_ = 0;          // the fraction of it still to go
-  double largest_advance_ = 1;    // the fraction that one step allows
-  bool catching_up_ = false;      // rounding has left the command a step short of the ramp's end
+  std::vector<double> ramp_span_;  // from the goal back to where the ramp began; may exceed float32
+  double remaining_ = 0;           // the fraction of it still to go
+  double largest_advance_ = 1;     // the fraction that one step allows
+  bool catching_up_ = false;       // rounding has left the command a step short of the ramp's end
   bool releasing_ = false;
   bool parking_ = false;
 };

@@ -99,11 +99,8 @@ void add_reconstructor(const Settings& settings, Parameters& parameters) {
 
 void add_timing(const Settings& settings, Parameters& parameters) {
   if (settings.has("rate_hz")) parameters.period_ns = seconds_to_ns(1 / settings.number("rate_hz"));
-  constexpr double kLongestDeadlineS = 1e6;  // keeps nanoseconds within 64 bits
-  parameters.deadline_ns =
-      settings.has("deadline_us")
-          ? seconds_to_ns(std::min(settings.number("deadline_us") * 1e-6, kLongestDeadlineS))
-          : parameters.period_ns;
+  parameters.deadline_ns = settings.has("deadline_us") ? seconds_to_ns(settings.number("deadline_us") * 1e-6)
+                                                       : parameters.period_ns;
   parameters.safety = {.ramp_ns = seconds_to_ns(settings.number("safety.ramp_s")),
                        .frame_timeout_ns = seconds_to_ns(settings.number("safety.frame_timeout_s")),
                        .hold_ns = seconds_to_ns(settings.number("safety.hold_s")),

@@ -21,3 +21,9 @@ foreach(folder config pipeline telemetry daemon tools)
 endforeach()
 
 add_subdirectory(contract)
+
+pkg_check_modules(openblas IMPORTED_TARGET openblas)
+if(openblas_FOUND)
+  add_executable(cpu_against_openblas benchmarks/cpu_against_openblas.cpp)
+  target_link_libraries(cpu_against_openblas PRIVATE aortc_pipeline PkgConfig::openblas)
+endif()

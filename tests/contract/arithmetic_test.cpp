@@ -102,11 +102,11 @@ TEST_CASE("large shapes match the reference") {
 }
 
 TEST_CASE("rounding does not build up over a tall box of equal pixels") {
-  const Scenario scenario =
-      plain_scenario({.width = 2, .height = 4096, .table = {{0, 0, 2, 4096}}, .actuators = 1});
+  const Scenario scenario = plain_scenario(
+      {.width = 2, .height = 4096, .dtype = DataType::float32, .table = {{0, 0, 2, 4096}}, .actuators = 1});
   for (const auto& choice : engines()) {
     Rig rig(choice, scenario);
-    for (const double level : {65535, 65533, 65531, 65527, 40001, 16383}) {
+    for (const float level : {65535.0F, 40001.0F, 0.1F, 1.0001F, 1.00005F, 1.9999F}) {
       for (const ptrdiff_t lit_rows : {1024, 2048, 3000, 4096}) {
         CAPTURE(choice.label, level, lit_rows);
         Frame frame(scenario.shape.pixels());
