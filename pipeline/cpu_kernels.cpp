@@ -28,6 +28,22 @@ HWY_INLINE float strip_total(const float* columns) {
   return hn::GetLane(hn::SumOfLanes(tag, total));
 }
 
+// Left to the vectoriser, narrow pixels would make the whole column loop use narrow vectors.
+template <class Raw>
+HWY_INLINE void convert_strip(const Raw* pixels, float* columns) {
+  if constexpr (sizeof(Raw) < sizeof(float)) {
+    const hn::CappedTag<float, kStripColumns> tag;
+    const hn::Rebind<Raw, decltype(tag)> narrow;
+    const hn::Rebind<int32_t, decltype(tag)> wide;
+    for (size_t at = 0; at < kStripColumns; at += hn::Lanes(tag)) {
+      hn::StoreU(hn::ConvertTo(tag, hn::PromoteTo(wide, hn::LoadU(narrow, pixels + at))), tag, columns + at);
+    }
+  } else {
+#pragma omp simd simdlen(kStripColumns)
+    for (int x = 0; x < kStripColumns; ++x) columns[x] = static_cast<float>(pixels[x]);
+  }
+}
+
 // The column loops are left to the compiler's vectoriser, so that they can call the shared arithmetic.
 template <class Raw>
 HWY_INLINE BoxSums sum_box(const SensorParameters& sensor, const Raw* frame, Box box) {
@@ -42,10 +58,11 @@ HWY_INLINE BoxSums sum_box(const SensorParameters& sensor, const Raw* frame, Box
     size_t at = size_t{box.y0} * sensor.frame.width + box.x0 + strip;
     for (int y = 0; y < box.height; ++y, at += sensor.frame.width) {
       const float lever = from_middle(y, box.height);
+      float raw[kStripColumns];
+      convert_strip(frame + at, raw);
 #pragma omp simd simdlen(kStripColumns)
       for (int x = 0; x < kStripColumns; ++x) {
-        const auto raw = static_cast<float>(frame[at + x]);
-        const float weight = pixel_weight(calibrated_pixel(raw, dark[at + x], flat[at + x]), rule);
+        const float weight = pixel_weight(calibrated_pixel(raw[x], dark[at + x], flat[at + x]), rule);
         flux[x] += weight;
         y_moment[x] += weight * lever;
       }
@@ -89,20 +106,17 @@ HWY_INLINE void multiply_columns(const float* const* rows, const float* slopes, 
                                  float* products) {
   const hn::ScalableTag<float> tag;
   const size_t lanes = hn::Lanes(tag);
-  decltype(hn::Zero(tag)) even[kRowsPerBlock];
-  decltype(hn::Zero(tag)) odd[kRowsPerBlock];
-  for (size_t row = 0; row < kRowsPerBlock; ++row) even[row] = odd[row] = hn::Zero(tag);
+  decltype(hn::Zero(tag)) sums[kRowsPerBlock];
+  for (auto& sum : sums) sum = hn::Zero(tag);
   size_t at = first;
-  for (; at + 2 * lanes <= end; at += 2 * lanes) {
-    const auto even_slopes = hn::LoadU(tag, slopes + at);
-    const auto odd_slopes = hn::LoadU(tag, slopes + at + lanes);
+  for (; at + lanes <= end; at += lanes) {
+    const auto these_slopes = hn::LoadU(tag, slopes + at);
     for (size_t row = 0; row < kRowsPerBlock; ++row) {
-      even[row] = hn::MulAdd(hn::LoadU(tag, rows[row] + at), even_slopes, even[row]);
-      odd[row] = hn::MulAdd(hn::LoadU(tag, rows[row] + at + lanes), odd_slopes, odd[row]);
+      sums[row] = hn::MulAdd(hn::LoadU(tag, rows[row] + at), these_slopes, sums[row]);
     }
   }
   for (size_t row = 0; row < kRowsPerBlock; ++row) {
-    float sum = hn::GetLane(hn::SumOfLanes(tag, hn::Add(even[row], odd[row])));
+    float sum = hn::GetLane(hn::SumOfLanes(tag, sums[row]));
     for (size_t rest = at; rest < end; ++rest) sum += rows[row][rest] * slopes[rest];
     products[row] += sum;
   }
@@ -110,8 +124,9 @@ HWY_INLINE void multiply_columns(const float* const* rows, const float* slopes, 
 
 void correct_blocks(const Parameters& parameters, size_t first_block, size_t end_block, const float* slopes,
                     const float* carry, float* correction) {
-  // Summing a long row in runs keeps its rounding error far below the contract's.
-  constexpr size_t kColumnsPerRun = 4096;
+  // Summing a long row in runs keeps its rounding error within the tolerance, even where all terms are equal.
+  constexpr size_t kTermsPerLane = 512;
+  const size_t run = kTermsPerLane * hn::Lanes(hn::ScalableTag<float>());
   const size_t columns = parameters.slopes();
   const size_t outputs = parameters.outputs();
   for (size_t top = first_block * kRowsPerBlock; top < end_block * kRowsPerBlock; top += kRowsPerBlock) {
@@ -120,8 +135,8 @@ void correct_blocks(const Parameters& parameters, size_t first_block, size_t end
       rows[row] = parameters.matrix.values.data() + std::min(top + row, outputs - 1) * columns;
     }
     float products[kRowsPerBlock] = {};
-    for (size_t first = 0; first < columns; first += kColumnsPerRun) {
-      multiply_columns(rows, slopes, first, std::min(first + kColumnsPerRun, columns), products);
+    for (size_t first = 0; first < columns; first += run) {
+      multiply_columns(rows, slopes, first, std::min(first + run, columns), products);
     }
     for (size_t row = top; row < std::min(top + kRowsPerBlock, outputs); ++row) {
       correction[row] = command_stage(carry[row], parameters.gain[row], products[row - top]);

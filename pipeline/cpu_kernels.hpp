@@ -10,7 +10,7 @@
 namespace aortc {
 
 // Rows are multiplied in blocks of this many, which share their loads of the slopes.
-inline constexpr size_t kRowsPerBlock = 4;
+inline constexpr size_t kRowsPerBlock = 6;
 
 // Writes the slopes of the listed boxes from a padded frame, and returns how many are lit.
 uint32_t centroid_boxes(const SensorParameters& sensor, const std::byte* frame,

@@ -117,6 +117,21 @@ TEST_CASE("rounding does not build up over a tall box of equal pixels") {
   }
 }
 
+TEST_CASE("rounding does not build up over a long row of equal terms") {
+  constexpr size_t kRows = 64;
+  constexpr int kBoxes = 4096;
+  Random random(3);
+  Scenario scenario = plain_scenario(rows_of_three(kBoxes, kRows));
+  scenario.reference.assign(scenario.reference.size(), -1);
+  std::vector<float> matrix;
+  for (const float term : random.floats(kRows, 1, 2)) matrix.insert(matrix.end(), size_t{2} * kBoxes, term);
+  scenario.matrix = Array::from(scenario.matrix.shape, matrix);
+  for (const auto& choice : engines()) {
+    CAPTURE(choice.label);
+    CHECK_NOTHROW(Rig(choice, scenario).run(Frame(scenario.shape.pixels(), 1)));
+  }
+}
+
 TEST_CASE("a pixel at the threshold and a box at min_flux count as dark", "[small]") {
   Scenario scenario = plain_scenario(rows_of_three(4, 1));
   scenario.threshold = 8;
