@@ -83,6 +83,12 @@ Histogram Publisher::total_latency() {
   return total;
 }
 
+void Publisher::copy_latencies_to(std::vector<int64_t>* latencies_ns) {
+  const std::lock_guard lock(mutex_);
+  drain();
+  latencies_ns_ = latencies_ns;
+}
+
 void Publisher::run() {
   pthread_setname_np(pthread_self(), "aortc-telemetry");
   std::unique_lock lock(mutex_);
@@ -113,6 +119,7 @@ void Publisher::run() {
 
 void Publisher::drain() {
   while (const auto timing = report_.timings.try_pop()) {
+    if (latencies_ns_ != nullptr) latencies_ns_->push_back(timing->latency_ns);
     for (Measure& measure : measures_) {
       const int64_t duration_ns = (*timing).*measure.duration_ns;
       if (duration_ns == Timing::kUnknown) continue;

@@ -46,6 +46,8 @@ class Publisher {
   // As on the `status` topic, with the recent events under "events".
   nlohmann::json status_with_events();
   Histogram total_latency();
+  // Appends each later frame's latency to the list, which is the telemetry thread's until a call with null.
+  void copy_latencies_to(std::vector<int64_t>* latencies_ns);
 
  private:
   struct Measure {
@@ -78,6 +80,7 @@ class Publisher {
   bool stopping_ = false;
   Profile profile_;
   std::array<Measure, 3> measures_;
+  std::vector<int64_t>* latencies_ns_ = nullptr;
   std::deque<Notice> recent_;
   std::vector<Notice> unpublished_;
   uint64_t ages_ahead_ = 0;

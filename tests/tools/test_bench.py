@@ -1,0 +1,136 @@
+"""`aortc bench` on its smallest shape: structure, counts and correctness, never speed."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+AORTC = os.environ.get("AORTC", str(Path(__file__).parents[2] / "build" / "aortc"))
+PERCENTILES = ["p50_us", "p99_us", "p999_us", "max_us"]
+
+
+def bench(*arguments, env=None):
+    return subprocess.run(
+        [AORTC, "bench", *arguments], capture_output=True, text=True, timeout=120, env=env, check=False
+    )
+
+
+def small(*arguments, env=None):
+    return bench("--shape", "small", "--engine", "cpu", *arguments, env=env)
+
+
+def rows_of(*arguments):
+    result = small("--json", *arguments)
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+def check_row(row, frames):
+    assert row["frames"] == frames == row["processed"] + row["skipped"]
+    assert row["skipped"] <= row["misses"] <= frames
+    assert row["processed"] <= row["verified"] <= row["processed"] + row["warm_up_frames"]
+    assert row["wrong"] == 0
+    assert 0 < row["error"] < 1e-5
+    latencies = [row[name] for name in PERCENTILES]
+    assert 0 < latencies[0] and latencies == sorted(latencies)
+    assert (row["scheduled_max_us"] is None) == (row["skipped"] > 0)
+
+
+def test_each_transport_gives_a_row_that_adds_up():
+    rows = rows_of("--transport", "memory,zmq", "--transport", "memory", "--frames", "100", "--rate", "500")
+    assert [row["transport"] for row in rows] == ["memory", "zmq", "memory"]
+    for row in rows:
+        check_row(row, 100)
+        assert (row["shape"], row["engine"], row["launch"], row["rate_hz"]) == ("small", "cpu", None, 500)
+        assert row["machine"]["cpu"]
+        assert row["machine"]["cores"] == len(os.sched_getaffinity(0))
+
+
+def test_launches_do_not_multiply_the_cpu_engine():
+    (row,) = rows_of("--launch", "while,tail", "--frames", "20", "--set", "cpu.threads=2")
+    check_row(row, 20)
+    assert row["cpu_threads"] == 2
+
+
+def test_skipped_frames_are_misses_and_rank_as_infinitely_late():
+    (row,) = rows_of("--rate", "1e6", "--frames", "20000")  # no core multiplies 850 kB in a microsecond
+    check_row(row, 20000)
+    assert row["skipped"] > 10000
+    assert row["scheduled_p50_us"] is None
+
+
+@pytest.mark.parametrize(("deadline_us", "all_late"), [("0.001", True), ("1e9", False)])
+def test_misses_follow_the_deadline(deadline_us, all_late):
+    (row,) = rows_of("--frames", "50", "--set", f"deadline_us={deadline_us}")
+    assert row["misses"] == (50 if all_late else row["skipped"])
+
+
+def test_the_scheduled_time_includes_the_loops_own():
+    (row,) = rows_of("--frames", "1")
+    assert row["processed"] == 1
+    assert row["p50_us"] == row["max_us"] <= row["scheduled_max_us"]
+
+
+def test_the_reference_follows_gain_and_leak():
+    (row,) = rows_of("--frames", "50", "--set", "controller.gain=0.1", "--set", "controller.leak=0.5")
+    check_row(row, 50)
+
+
+def test_a_loop_that_differs_from_the_reference_fails():
+    other_threshold = "sensors.wfs.centroid.threshold=9"
+    result = small("--json", "--transport", "memory,zmq", "--frames", "10", "--set", other_threshold)
+    assert result.returncode == 1
+    assert "wrong command" in result.stderr
+    memory, zmq = json.loads(result.stdout)
+    for row in memory, zmq:
+        assert row["wrong"] == row["verified"] > 0
+        assert row["error"] > 1e-5
+
+
+def test_swaps_are_verified_by_generation():
+    steady, swapped = rows_of("--swap", "--rate", "200", "--frames", "400")
+    check_row(steady, 400)
+    check_row(swapped, 400)
+    assert (steady["swap"], steady["swaps"], steady["swap_effect_max_ms"]) == (False, 0, None)
+    assert swapped["swap"] and 1 <= swapped["swaps"] <= 2
+    assert 0 < swapped["swap_frame_p50_us"] <= swapped["swap_frame_max_us"] <= swapped["max_us"]
+    assert swapped["swap_frame_max_us"] / 1000 < swapped["swap_effect_max_ms"]
+
+
+def test_the_table_names_the_machine_and_nothing_is_left_behind(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("t")
+    result = small("--transport", "zmq", "--frames", "10", env={**os.environ, "TMPDIR": str(folder)})
+    assert result.returncode == 0, result.stderr
+    lines = result.stdout.splitlines()
+    assert f"{len(os.sched_getaffinity(0))} cores" in lines[0]
+    assert "warm-up of 100 frames" in lines[1]
+    assert sum(line.split()[:4] == ["small", "cpu", "x1", "zmq"] for line in lines) == 2
+    assert not list(folder.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        ("--shape pyramid", "pyramid sensor that does not exist yet"),
+        ("--shape small,mcao", "several sensors"),
+        ("--shape huge", "expected small, xao or elt"),
+        ("--engine abacus", "--engine"),
+        ("--launch never", "--launch"),
+        ("--transport pigeon", "expected memory or zmq"),
+        ("--frames 0", "--frames"),
+        ("--frames nan", "--frames"),
+        ("--frames 1e12", "--frames"),
+        ("--rate 0", "--rate"),
+        ("--swap --frames 10", "a second's worth"),
+        ("--set cpu.thread=2", "cpu.threads"),
+        ("--set controller.gain=0", "controller.gain"),
+        ("--set sensors.wfs.frame.width=10", "bench decides"),
+    ],
+)
+def test_bad_usage_gets_one_line(arguments, said):
+    result = bench(*arguments.split())
+    assert (result.returncode, result.stdout) == (2, "")
+    (line,) = result.stderr.splitlines()
+    assert said in line

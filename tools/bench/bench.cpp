@@ -1,0 +1,66 @@
+#include <spdlog/fmt/fmt.h>
+
+#include "tools/bench/plan.hpp"
+#include "tools/bench/report.hpp"
+#include "tools/command_line.hpp"
+
+namespace aortc {
+namespace bench {
+namespace {
+
+// One after another, since a process can hold only one graph engine. A shape's arrays serve all its trials.
+void measure(const std::vector<Trial>& trials, bool swap, std::vector<Row>& rows) {
+  for (auto trial = trials.begin(); trial != trials.end();) {
+    const Shape* shape = trial->shape;
+    const Workload workload(*shape, swap ? 2 : 1);
+    const Reference reference(workload, trial->settings.number("controller.gain"),
+                              trial->settings.number("controller.leak"));
+    for (; trial != trials.end() && trial->shape == shape; ++trial) {
+      rows.push_back({&*trial, run_trial(*trial, workload, reference)});
+    }
+  }
+}
+
+int run(const Arguments& arguments) {
+  const auto trials = plan_trials(arguments);
+  const Machine machine(static_cast<int>(trials.at(0).settings.integer("gpu.device")));
+  const auto print = arguments.json ? print_json : print_tables;
+  std::vector<Row> rows;
+  try {
+    measure(trials, arguments.swap, rows);
+  } catch (...) {
+    if (!rows.empty()) print(machine, rows);
+    throw;
+  }
+  print(machine, rows);
+
+  uint64_t wrong = 0;
+  for (const Row& row : rows) wrong += row.figures.wrong;
+  if (wrong == 0) return 0;
+  throw std::runtime_error(fmt::format(
+      "found {} wrong command(s), expected all within {:g} of the float64 reference", wrong, kTolerance));
+}
+
+}  // namespace
+}  // namespace bench
+
+void declare_bench(Command& command) {
+  auto arguments = std::make_shared<bench::Arguments>();
+  command.option("--shape", arguments->shapes, "small, xao or elt, or several with commas; default: all");
+  command.option("--engine", arguments->engines, "auto, cpu or graph, or several; default: auto");
+  command.option("--launch", arguments->launches,
+                 "For the graph: while, tail, host or stream, or several; default: while");
+  command.option("--transport", arguments->transports,
+                 "memory (as from a frame grabber) or zmq, or both; default: memory");
+  command.option(
+      "--frames", arguments->frames,
+      fmt::format("The frames for each row, after a warm-up of {}; default: {}, or 10 s with --swap",
+                  bench::kWarmUpFrames, bench::kDefaultFrames));
+  command.option("--rate", arguments->rate_hz, "Frames a second, in place of the shape's own rate");
+  command.option("--set", arguments->assignments, "KEY=VALUE, such as cpu.threads=4; may be repeated");
+  command.flag("--swap", arguments->swap, "Run each case again, replacing the matrix once a second");
+  command.flag("--json", arguments->json, "Print a list of rows as JSON; a time that never came is null");
+  command.action([arguments] { return bench::run(*arguments); });
+}
+
+}  // namespace aortc

@@ -1,0 +1,45 @@
+// What one run of the loop comes to.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "tools/bench/rig.hpp"
+
+namespace aortc::bench {
+
+// These go first, and are verified but left out of every other figure.
+inline constexpr uint64_t kWarmUpFrames = 100;
+
+// Exact percentiles, by nearest rank. Those that fall on what never came are infinite; all are NaN for none.
+struct Spread {
+  Spread() = default;
+  explicit Spread(std::vector<int64_t> durations_ns, uint64_t never_came = 0);
+
+  uint64_t count = 0;
+  double p50_us = 0, p99_us = 0, p999_us = 0, max_us = 0;
+};
+
+// What was noted during a run.
+struct Traces {
+  std::vector<int64_t> latencies_ns;    // the loop's own, one for each command
+  std::vector<int64_t> swaps_began_ns;  // when each new matrix was at hand
+};
+
+struct Figures {
+  Figures(const Traces& traces, Ledger& ledger, const Schedule& schedule, int64_t deadline_ns);
+
+  Spread latency;        // the loop's own, over the frames that it processed
+  Spread scheduled;      // from the due time to the mirror, over all frames
+  uint64_t skipped = 0;  // frames without a command
+  uint64_t misses = 0;   // those, and the frames whose command reached the mirror after the deadline
+
+  uint64_t verified = 0;
+  uint64_t wrong = 0;
+  double error = 0;
+
+  Spread swap_frame;   // the latency of each new generation's first frame
+  Spread swap_effect;  // from having a matrix to the mirror's having its first command
+};
+
+}  // namespace aortc::bench

@@ -1,0 +1,92 @@
+// A frame grabber and a mirror driver with no transport: the loop thread plays both.
+#include <algorithm>
+
+#include "tools/bench/rig.hpp"
+
+namespace aortc::bench {
+namespace {
+
+// What passes from the source and the sink to the check that follows them.
+struct Passage {
+  int64_t seen_ns = 0;
+  std::vector<float> command;
+};
+
+class Grabber final : public Source {
+ public:
+  Grabber(const RigParts& parts, Passage& passage)
+      : parts_(parts),
+        passage_(passage),
+        header_(
+            whole_array_header(DataType::uint16, parts.workload.shape.side(), parts.workload.shape.side())) {}
+
+  void prepare(std::span<std::byte> frame_buffer) noexcept override {
+    if (in_place_.data() == frame_buffer.data()) return;
+    const auto pixels = parts_.workload.pixels_of(header_.frame);
+    std::ranges::copy(pixels, frame_buffer.begin());
+    in_place_ = frame_buffer.first(pixels.size());
+  }
+
+  // A frame that fell due before it could be prepared comes from ordinary memory.
+  bool receive(Delivery& delivery) noexcept override {
+    const int64_t now_ns = steady_ns();
+    if (exhausted() || now_ns < parts_.schedule.due_ns(header_.frame)) return false;
+    const auto pixels = in_place_.empty() ? parts_.workload.pixels_of(header_.frame) : in_place_;
+    delivery = {.header = header_, .values = pixels, .seen_ns = now_ns};
+    passage_.seen_ns = now_ns;
+    in_place_ = {};
+    ++header_.frame;
+    return true;
+  }
+
+  bool exhausted() const noexcept override { return header_.frame == parts_.schedule.frames(); }
+
+ private:
+  const RigParts parts_;
+  Passage& passage_;
+  MessageHeader header_;  // of the next frame
+  std::span<const std::byte> in_place_;
+};
+
+class CopyingSink final : public LocalSink {
+ public:
+  explicit CopyingSink(Passage& passage) : passage_(passage) {}
+  void send(const MessageHeader& /*header*/, std::span<const float> command) noexcept override {
+    std::ranges::copy(command, passage_.command.begin());
+  }
+
+ private:
+  Passage& passage_;
+};
+
+class MemoryRig final : public Rig, FrameObserver {
+ public:
+  explicit MemoryRig(const RigParts& parts)
+      : parts_(parts), passage_{.command = std::vector<float>(parts.workload.shape.actuators)} {}
+
+  LoopPorts ports() override {
+    LoopPorts ports{.source = std::make_unique<Grabber>(parts_, passage_), .observer = this};
+    ports.sinks.push_back(std::make_unique<CopyingSink>(passage_));
+    return ports;
+  }
+
+  // The sink reads no clock of its own: a command arrived its latency after its frame was seen.
+  void conclude(std::span<const int64_t> latencies_ns) override {
+    const auto entries = parts_.ledger.entries();
+    for (size_t at = 0; at < entries.size(); ++at) entries[at].arrived_ns += latencies_ns[at];
+  }
+
+ private:
+  void observe(const MessageHeader& header, std::span<const float> /*slopes*/) noexcept override {
+    parts_.ledger.enter(header, passage_.command, passage_.seen_ns);
+  }
+
+  const RigParts parts_;
+  Passage passage_;
+};
+
+}  // namespace
+
+std::unique_ptr<Rig> make_memory_rig(const RigParts& parts) { return std::make_unique<MemoryRig>(parts); }
+
+}  // namespace aortc::bench

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tools/bench/trial.hpp"
+
+namespace aortc::bench {
+
+inline constexpr int64_t kDefaultFrames = 5000;
+
+// As typed. Each of the first four holds names, or lists of them with commas between.
+struct Arguments {
+  std::vector<std::string> shapes, engines, launches, transports;
+  std::vector<std::string> assignments;
+  std::string frames, rate_hz;
+  bool swap = false;
+  bool json = false;
+};
+
+// One trial for each combination, those of a shape together. Throws before anything has been measured.
+std::vector<Trial> plan_trials(const Arguments& arguments);
+
+}  // namespace aortc::bench

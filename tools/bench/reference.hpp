@@ -1,0 +1,32 @@
+// What the commands should be, in float64 and with none of the pipeline's code.
+#pragma once
+
+#include <vector>
+
+#include "tools/bench/workload.hpp"
+
+namespace aortc::bench {
+
+// Of gain * |matrix| @ |slopes|.
+inline constexpr double kTolerance = 1e-5;
+
+class Reference {
+ public:
+  Reference(const Workload& workload, double gain, double leak);
+
+  // The largest error of one step of the integrator, as a fraction of gain * |matrix| @ |slopes|. The
+  // matrices take turns with each of the `swaps`. Infinite for a command that is not finite.
+  double error_of(std::span<const float> previous, std::span<const float> command, uint64_t frame,
+                  uint64_t swaps) const noexcept;
+
+ private:
+  struct Step {
+    double change;
+    double inverse_scale;
+  };
+
+  double retention_;
+  std::vector<std::array<std::vector<Step>, kInputs>> steps_;  // by matrix, input and actuator
+};
+
+}  // namespace aortc::bench

@@ -1,0 +1,114 @@
+#include "tools/bench/report.hpp"
+
+#include <spdlog/fmt/fmt.h>
+
+#include <algorithm>
+#include <limits>
+#include <nlohmann/json.hpp>
+
+namespace aortc::bench {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// An infinite time, or one of no frames, is written as null.
+Json json_of(const Machine& machine, const Row& row) {
+  const Trial& trial = *row.trial;
+  const Figures& figures = row.figures;
+  Json json{{"shape", trial.shape->name},
+            {"engine", trial.engine.name()},
+            {"launch", trial.engine.graph ? Json(name_of(trial.engine.graph->launch)) : Json()},
+            {"transport", trial.transport},
+            {"swap", trial.swap},
+            {"rate_hz", trial.settings.number("rate_hz")},
+            {"spin", trial.engine.cpu.spin},
+            {"pinned_cores", trial.engine.cpu.cores},
+            {"cpu_threads", trial.engine.graph ? Json() : Json(trial.engine.cpu.threads)},
+            {"warm_up_frames", kWarmUpFrames},
+            {"frames", figures.scheduled.count},
+            {"processed", figures.latency.count},
+            {"skipped", figures.skipped},
+            {"misses", figures.misses}};
+  for (const auto& [prefix, spread] : {std::pair{"", figures.latency}, {"scheduled_", figures.scheduled}}) {
+    json[fmt::format("{}p50_us", prefix)] = spread.p50_us;
+    json[fmt::format("{}p99_us", prefix)] = spread.p99_us;
+    json[fmt::format("{}p999_us", prefix)] = spread.p999_us;
+    json[fmt::format("{}max_us", prefix)] = spread.max_us;
+  }
+  json["verified"] = figures.verified;
+  json["wrong"] = figures.wrong;
+  json["error"] = std::min(figures.error, std::numeric_limits<double>::max());
+  json["swaps"] = figures.swap_frame.count;
+  json["swap_frame_p50_us"] = figures.swap_frame.p50_us;
+  json["swap_frame_max_us"] = figures.swap_frame.max_us;
+  json["swap_effect_p50_ms"] = figures.swap_effect.p50_us / 1e3;
+  json["swap_effect_max_ms"] = figures.swap_effect.max_us / 1e3;
+  json["machine"] = {
+      {"cpu", machine.cpu}, {"cores", machine.cores}, {"gpu", machine.gpu ? Json(*machine.gpu) : Json()}};
+  return json;
+}
+
+std::string label_of(const Trial& trial) {
+  const auto& graph = trial.engine.graph;
+  const std::string engine = graph ? fmt::format("{} {}", trial.engine.name(), name_of(graph->launch))
+                                   : fmt::format("{} x{}", trial.engine.name(), trial.engine.cpu.threads);
+  return fmt::format("{:<6}{:<13}{:<12}{:>7g}", trial.shape->name, engine,
+                     trial.transport + (trial.swap ? "+swap" : ""), trial.settings.number("rate_hz"));
+}
+
+void print_heading(std::string_view title, std::string_view columns) {
+  fmt::print("\n{}\n{:<6}{:<13}{:<12}{:>7}{}\n", title, "shape", "engine", "transport", "Hz", columns);
+}
+
+std::string spread_columns() {
+  return fmt::format("{:>9}{:>10}{:>10}{:>10}{:>10}", "frames", "p50", "p99", "p99.9", "max");
+}
+
+std::string cells_of(const Spread& spread) {
+  return fmt::format("{:>9}{:>10.1f}{:>10.1f}{:>10.1f}{:>10.1f}", spread.count, spread.p50_us, spread.p99_us,
+                     spread.p999_us, spread.max_us);
+}
+
+void print_swaps(std::span<const Row> rows) {
+  print_heading("Swaps: the latency of a new matrix's first frame in us, and the time to its effect in ms",
+                fmt::format("{:>9}{:>12}{:>12}{:>12}{:>12}", "swaps", "frame p50", "frame max", "effect p50",
+                            "effect max"));
+  for (const auto& [trial, figures] : rows) {
+    if (!trial->swap) continue;
+    fmt::print("{}{:>9}{:>12.1f}{:>12.1f}{:>12.1f}{:>12.1f}\n", label_of(*trial), figures.swap_frame.count,
+               figures.swap_frame.p50_us, figures.swap_frame.max_us, figures.swap_effect.p50_us / 1e3,
+               figures.swap_effect.max_us / 1e3);
+  }
+}
+
+}  // namespace
+
+void print_json(const Machine& machine, std::span<const Row> rows) {
+  Json list = Json::array();
+  for (const Row& row : rows) list.push_back(json_of(machine, row));
+  fmt::print("{}\n", list.dump(2));
+}
+
+void print_tables(const Machine& machine, std::span<const Row> rows) {
+  const auto& cores = rows.front().trial->engine.cpu.cores;
+  fmt::print("{}, {} cores, {}\n", machine.cpu, machine.cores, machine.gpu.value_or("no GPU"));
+  fmt::print("The loop is {}. A warm-up of {} frames is verified, and left out of the other figures.\n",
+             cores.empty() ? "not pinned" : fmt::format("pinned to core {}", cores[0]), kWarmUpFrames);
+
+  print_heading("Latency in us, from the loop's seeing a frame to its sending the command",
+                spread_columns() + fmt::format("{:>10}{:>7}", "error", "wrong"));
+  for (const auto& [trial, figures] : rows) {
+    fmt::print("{}{}{:>10.1e}{:>7}\n", label_of(*trial), cells_of(figures.latency), figures.error,
+               figures.wrong);
+  }
+
+  print_heading("From the scheduled time to the mirror in us; a miss is past the deadline, or skipped (inf)",
+                spread_columns() + fmt::format("{:>9}{:>8}", "skipped", "misses"));
+  for (const auto& [trial, figures] : rows) {
+    fmt::print("{}{}{:>9}{:>8}\n", label_of(*trial), cells_of(figures.scheduled), figures.skipped,
+               figures.misses);
+  }
+  if (std::ranges::any_of(rows, [](const Row& row) { return row.trial->swap; })) print_swaps(rows);
+}
+
+}  // namespace aortc::bench

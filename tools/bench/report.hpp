@@ -1,0 +1,16 @@
+#pragma once
+
+#include "tools/bench/machine.hpp"
+#include "tools/bench/trial.hpp"
+
+namespace aortc::bench {
+
+struct Row {
+  const Trial* trial;
+  Figures figures;
+};
+
+void print_json(const Machine& machine, std::span<const Row> rows);
+void print_tables(const Machine& machine, std::span<const Row> rows);
+
+}  // namespace aortc::bench

@@ -1,0 +1,160 @@
+#include "tools/bench/trial.hpp"
+
+#include <spdlog/fmt/fmt.h>
+
+#include <cstdlib>
+#include <system_error>
+
+#include "daemon/loop_driver.hpp"
+#include "daemon/transport/telemetry_socket.hpp"
+#include "tools/bench/machine.hpp"
+
+namespace aortc::bench {
+namespace {
+
+constexpr int64_t kLeadNs = 10 * kMillisecondNs;
+constexpr int64_t kPatienceNs = 30 * kSecondNs;
+constexpr auto kLookEvery = std::chrono::milliseconds(10);  // as the service does
+
+class ScratchFolder {
+ public:
+  explicit ScratchFolder(const std::filesystem::path& parent) : path_(parent / "aortc-bench-XXXXXX") {
+    if (mkdtemp(path_.data()) == nullptr) {
+      throw std::system_error(errno, std::generic_category(), "cannot make a folder in " + parent.string());
+    }
+  }
+  ~ScratchFolder() { remove(); }
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+
+  const std::string& path() const { return path_; }
+  void remove() const noexcept {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
+  }
+
+ private:
+  std::string path_;
+};
+
+class Run {
+ public:
+  Run(const Trial& trial, const Workload& workload, const Reference& reference)
+      : trial_(trial),
+        workload_(workload),
+        keep_off_(trial.engine.cpu.cores),
+        settings_(whole_settings()),
+        schedule_(kWarmUpFrames + trial.frames, settings_.number("rate_hz")),
+        ledger_(reference, workload.shape.actuators, schedule_.frames()) {
+    auto parameters = std::make_shared<const Parameters>(compile(settings_));
+    period_ns_ = parameters->period_ns;
+    deadline_ns_ = parameters->deadline_ns;
+    const Wiring wiring(settings_);
+    const RigParts parts{workload, schedule_, ledger_};
+    rig_ = trial.transport == "zmq" ? make_zmq_rig(parts, wiring, trial.engine.cpu.spin)
+                                    : make_memory_rig(parts);
+    LoopPorts ports = rig_->ports();
+    ports.journal = &journal_.emplace(wiring.journal_file, parameters->actuators());
+    telemetry_.emplace(telemetry_context_, wiring.telemetry.value());
+    driver_.emplace(settings_, std::move(parameters), std::move(ports),
+                    std::bind_front(&TelemetrySocket::publish, &*telemetry_));
+    traces_.latencies_ns.reserve(schedule_.frames());
+    driver_->publisher().copy_latencies_to(&traces_.latencies_ns);
+  }
+
+  Figures measure() {
+    rig_->connect();
+    // What is connected or mapped needs no name, and an interrupted run then leaves nothing behind.
+    sockets_.remove();
+    state_.remove();
+    schedule_.start(steady_ns() + kLeadNs);
+    watch();
+    driver_->request_exit();
+    driver_->wait();
+    driver_->publisher().copy_latencies_to(nullptr);
+    if (const auto why = driver_->engine_failure()) throw std::runtime_error("the engine failed: " + *why);
+    check_accounts();
+    rig_->conclude(traces_.latencies_ns);
+    return {traces_, ledger_, schedule_, deadline_ns_};
+  }
+
+ private:
+  Settings whole_settings() const {
+    Settings settings = trial_.settings;
+    workload_.add_to(settings);
+    const std::string folder = "ipc://" + sockets_.path();
+    settings.set("sensors.wfs.source.zmq", folder + "/wfs");
+    settings.set("mirrors.dm.sink.zmq", folder + "/dm");
+    if (!settings.has("telemetry.zmq")) settings.set("telemetry.zmq", folder + "/telemetry");
+    settings.set("state_dir", state_.path());
+    return settings;
+  }
+
+  // This thread does what the daemon's own does, until the last command has come or none comes any more.
+  void watch() {
+    int64_t swap_ns = schedule_.due_ns(kWarmUpFrames) + kSecondNs / 2;
+    int64_t progress_ns = steady_ns();
+    for (size_t commands = 0; !ledger_.complete() && !driver_->finished();) {
+      std::this_thread::sleep_for(kLookEvery);
+      driver_->check_engine();
+      const int64_t now_ns = steady_ns();
+      if (const size_t count = ledger_.count(); std::exchange(commands, count) != count) progress_ns = now_ns;
+      if (now_ns - progress_ns > kPatienceNs + period_ns_) return;
+      if (trial_.swap && commands > 0 && now_ns >= swap_ns) {
+        swap_ns += kSecondNs;
+        swap_matrix();
+      }
+    }
+  }
+
+  // The matrix is a fresh copy, as one from a client is: an engine would recognise an array that it has
+  // uploaded before.
+  void swap_matrix() {
+    const Array& next = workload_.matrices[(traces_.swaps_began_ns.size() + 1) % workload_.matrices.size()];
+    Array matrix = Array::from(next.shape, {next.values.begin(), next.values.end()});
+    traces_.swaps_began_ns.push_back(steady_ns());
+    Settings changed = settings_;
+    changed.set("reconstructor.matrix", std::move(matrix));
+    const Refusal refusal = driver_->change(changed, std::make_shared<const Parameters>(compile(changed)));
+    if (refusal != Refusal::none && refusal != Refusal::stopping) {
+      throw std::runtime_error("the loop refused a new matrix");
+    }
+  }
+
+  void check_accounts() const {
+    const auto expect = [](const char* what, uint64_t found, uint64_t expected) {
+      if (found == expected) return;
+      throw std::runtime_error(fmt::format("found {} {}, expected {}", found, what, expected));
+    };
+    const LoopReport& report = driver_->report();
+    const uint64_t processed = report.processed.get();
+    expect("frames processed, skipped or lost", processed + report.skipped.get() + report.lost.get(),
+           schedule_.frames());
+    expect("commands at the mirror", ledger_.count(), processed);
+    expect("latencies in telemetry", traces_.latencies_ns.size(), processed);
+  }
+
+  const Trial& trial_;
+  const Workload& workload_;
+  const KeepOffCores keep_off_;
+  const ScratchFolder sockets_{std::filesystem::temp_directory_path()}, state_{"/dev/shm"};
+  const Settings settings_;
+  int64_t period_ns_ = 0, deadline_ns_ = 0;
+  Schedule schedule_;
+  Ledger ledger_;
+  Traces traces_;
+
+  std::unique_ptr<Rig> rig_;
+  zmq::context_t telemetry_context_;
+  std::optional<TelemetrySocket> telemetry_;
+  std::optional<Journal> journal_;
+  std::optional<LoopDriver> driver_;
+};
+
+}  // namespace
+
+Figures run_trial(const Trial& trial, const Workload& workload, const Reference& reference) {
+  return std::make_unique<Run>(trial, workload, reference)->measure();  // the loop's rings are large
+}
+
+}  // namespace aortc::bench

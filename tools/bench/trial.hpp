@@ -1,0 +1,21 @@
+// One run of the production loop, set up as the daemon sets it up.
+#pragma once
+
+#include "daemon/engine_choice.hpp"
+#include "tools/bench/figures.hpp"
+
+namespace aortc::bench {
+
+struct Trial {
+  const Shape* shape;
+  Settings settings;  // without the workload's arrays and the endpoints
+  EngineChoice engine;
+  std::string transport;
+  uint64_t frames;  // after the warm-up
+  bool swap;        // whether the matrix is replaced once a second
+};
+
+// Throws if the engine fails, or if a frame or a command is not accounted for.
+Figures run_trial(const Trial& trial, const Workload& workload, const Reference& reference);
+
+}  // namespace aortc::bench
