@@ -1,0 +1,125 @@
+"""Runs the real program."""
+
+import os
+import re
+import signal
+import socket
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TypeVar
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+PROGRAM = Path(os.environ.get("AORTC", REPOSITORY / "build" / "aortc")).resolve()
+PATIENCE_S = 30  # only a failing test waits this long
+
+SANITIZER_REPORT = re.compile(r"\w+Sanitizer|: runtime error: ")
+NOT_INHERITED = ("AORTC_DRILL", "NOTIFY_SOCKET", "WATCHDOG_", "JOURNAL_STREAM", "RUNTIME_DIRECTORY")
+
+T = TypeVar("T")
+
+
+def eventually(find: Callable[[], T | None], what: str) -> T:
+    """Calls `find` until it returns something true."""
+    deadline = time.monotonic() + PATIENCE_S
+    while not (found := find()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.002)
+    return found
+
+
+def environment(extra: Mapping[str, str] | None) -> dict[str, str]:
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(NOT_INHERITED)}
+    return inherited | dict(extra or {})
+
+
+def aortc(*arguments: str | Path, env: Mapping[str, str] | None = None) -> subprocess.CompletedProcess[str]:
+    result = subprocess.run(
+        [PROGRAM, *arguments], capture_output=True, text=True, timeout=PATIENCE_S, env=environment(env)
+    )
+    assert not SANITIZER_REPORT.search(result.stderr), result.stderr
+    return result
+
+
+def succeeds(*arguments: str | Path, env: Mapping[str, str] | None = None) -> str:
+    """Returns the standard output."""
+    result = aortc(*arguments, env=env)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def refusal(*arguments: str | Path, status: int = 2, env: Mapping[str, str] | None = None) -> str:
+    """Returns the error, which must be one line and all that is printed."""
+    result = aortc(*arguments, env=env)
+    assert (result.returncode, result.stdout, len(result.stderr.splitlines())) == (status, "", 1), result
+    return result.stderr.strip()
+
+
+class Daemon:
+    """`aortc run`, with this object in systemd's place."""
+
+    def __init__(self, config: Path, scratch: Path, env: Mapping[str, str] | None = None) -> None:
+        self.notices: list[str] = []
+        self._log = scratch.with_suffix(".log")
+        self._notify_path = str(scratch.with_suffix(".notify"))
+        self._notify = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+        self._notify.bind(self._notify_path)
+        # sd_notify blocks once a few messages are unread.
+        self._listener = threading.Thread(target=self._listen, daemon=True)
+        self._listener.start()
+        self._status_checked = False
+        with self._log.open("w") as log:
+            self.process = subprocess.Popen(
+                [PROGRAM, "run", config],
+                stdin=subprocess.DEVNULL,
+                stderr=log,
+                env=environment({"NOTIFY_SOCKET": self._notify_path, **(env or {})}),
+            )
+
+    @property
+    def stderr(self) -> str:
+        return self._log.read_text()
+
+    def wait_ready(self) -> None:
+        eventually(lambda: "READY=1" in self.notices or self.process.poll() is not None, "READY=1")
+        assert "READY=1" in self.notices, self.stderr
+
+    def wait_notice(self, start: str) -> str:
+        return eventually(lambda: next((n for n in self.notices if n.startswith(start)), None), start)
+
+    def wait_log(self, text: str) -> None:
+        eventually(lambda: text in self.stderr, f"{text!r} in the log")
+
+    def wait(self, status: int) -> None:
+        """Waits for it to end with this exit status."""
+        found = self.process.wait(PATIENCE_S)
+        self._status_checked = True
+        assert found == status, self.stderr
+
+    def stop(self, how: signal.Signals = signal.SIGTERM) -> None:
+        self.process.send_signal(how)
+        self.wait(0)
+
+    def kill(self) -> None:
+        self.process.kill()
+        self.wait(-signal.SIGKILL)
+
+    def close(self) -> None:
+        try:
+            if not self._status_checked:
+                assert self.process.poll() is None, f"the daemon ended by itself:\n{self.stderr}"
+                self.stop()
+        finally:
+            self.process.kill()
+            self.process.wait()
+            self._notify.sendto(b"", self._notify_path)
+            self._listener.join()
+            self._notify.close()
+            print(self.stderr)  # pytest shows it if the test failed
+        assert not SANITIZER_REPORT.search(self.stderr), self.stderr
+
+    def _listen(self) -> None:
+        while message := self._notify.recv(4096):
+            self.notices += message.decode().splitlines()

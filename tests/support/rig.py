@@ -1,0 +1,81 @@
+"""A daemon between a camera and a mirror. Alter `rig.config`, then call `rig.start()`."""
+
+import itertools
+import socket
+from collections.abc import Mapping
+from contextlib import ExitStack
+from typing import Any, Self
+
+from support.config import Array, Config
+from support.peers import Camera, Command, Mirror, Telemetry
+from support.program import Daemon, eventually
+
+
+def free_tcp_endpoint() -> str:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return f"tcp://127.0.0.1:{probe.getsockname()[1]}"
+
+
+class Rig:
+    """Each attribute is the latest of its kind. On exit, daemons are stopped and checked before peers go."""
+
+    daemon: Daemon
+    camera: Camera
+    mirror: Mirror
+    telemetry: Telemetry
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self._daemons, self._peers = ExitStack(), ExitStack()
+        self._runs = itertools.count()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._peers:
+            self._daemons.close()
+
+    def start(self, env: Mapping[str, str] | None = None) -> Command:
+        """Starts and connects everything. Returns the command that greets the mirror."""
+        self.add_camera()
+        self.start_daemon(env)
+        self.add_telemetry()
+        self.camera.wait_subscribed()
+        return self.add_mirror().receive()
+
+    def start_daemon(self, env: Mapping[str, str] | None = None) -> Daemon:
+        self.daemon = Daemon(self.config.write(), self.config.folder / f"run{next(self._runs)}", env)
+        self._daemons.callback(self.daemon.close)
+        self.daemon.wait_ready()
+        return self.daemon
+
+    def add_camera(self) -> Camera:
+        self.camera = Camera(self.config)
+        self._peers.callback(self.camera.close)
+        return self.camera
+
+    def add_mirror(self) -> Mirror:
+        self.mirror = Mirror(self.config)
+        self._peers.callback(self.mirror.close)
+        return self.mirror
+
+    def add_telemetry(self) -> Telemetry:
+        """Returns once subscribed, so that no later event is missed."""
+        self.telemetry = Telemetry(self.config)
+        self._peers.callback(self.telemetry.close)
+        self.telemetry.status()
+        return self.telemetry
+
+    def step(self, pixels: Array, **fields: Any) -> Command:
+        """Sends one frame and returns its command."""
+        return self.mirror.answer_to(self.camera.send(pixels, **fields))
+
+    def feed_until(self, pixels: Array, state: int) -> Command:
+        """Repeats a frame until a command is in this state."""
+
+        def reached() -> Command | None:
+            command = self.step(pixels)
+            return command if command.header.state == state else None
+
+        return eventually(reached, f"state {state}")
