@@ -26,8 +26,10 @@ aortc_library(config PkgConfig::yaml PkgConfig::cfitsio ${CSV_LIBRARY} spdlog::s
 
 aortc_library(pipeline aortc_config PkgConfig::highway Threads::Threads)
 # Without traps the compiler may turn the arithmetic's conditions into vector selects.
-target_compile_options(aortc_pipeline PRIVATE -fopenmp-simd -fno-trapping-math
-                       $<$<AND:$<CONFIG:Release>,$<NOT:$<BOOL:${AORTC_SANITIZE}>>>:-O3>)
+target_compile_options(aortc_pipeline PRIVATE -fopenmp-simd -fno-trapping-math)
+if(NOT AORTC_SANITIZE)
+  target_compile_options(aortc_pipeline PRIVATE $<$<CONFIG:Release>:-O3>)
+endif()
 add_subdirectory(gpu)
 aortc_library(telemetry aortc_config Threads::Threads)
 aortc_library(daemon aortc_gpu aortc_telemetry PkgConfig::zmq PkgConfig::systemd)
