@@ -1,12 +1,12 @@
 #include "daemon/service.hpp"
 
-#include <poll.h>
 #include <spdlog/spdlog.h>
 #include <sys/signalfd.h>
 
 #include <csignal>
 
 #include "config/error.hpp"
+#include "daemon/control/server.hpp"
 #include "daemon/log.hpp"
 #include "daemon/loop_driver.hpp"
 #include "daemon/systemd.hpp"
@@ -46,11 +46,14 @@ void check_remains(const Journal& journal, const Parameters& parameters) {
 
 class Service {
  public:
-  Service(const Settings& settings, std::shared_ptr<const Parameters> parameters, const Wiring& wiring)
+  Service(Settings settings, std::shared_ptr<const Parameters> parameters, const Wiring& wiring,
+          LoadSettings load)
       : doorkeeper_(service_context_, curve_servers(wiring)) {
     // The endpoints are claimed first, so that a second daemon fails before it disturbs the first.
     LoopPorts ports;
     for (const auto& sink : wiring.sinks) ports.sinks.push_back(make_zmq_sink(loop_context_, sink));
+    if (wiring.control)
+      control_.emplace(service_context_, *wiring.control, settings.integer("control.max_message_mb") << 20);
     Publisher::Outlet outlet;
     if (wiring.telemetry) {
       outlet = std::bind_front(&TelemetrySocket::publish,
@@ -63,6 +66,7 @@ class Service {
     ports.source = make_zmq_source(loop_context_, wiring.source);
     log_as_service();
     driver_.emplace(settings, std::move(parameters), std::move(ports), std::move(outlet));
+    operations_.emplace(std::move(settings), std::move(load), *driver_);
   }
 
   // Returns why the engine failed, if that is what ended the loop.
@@ -71,38 +75,55 @@ class Service {
     notify_systemd("READY=1");
     spdlog::info("ready");
     while (!driver_->finished()) {
-      pollfd wake{signals.get(), POLLIN, 0};
-      poll(&wake, 1, 10);
+      await_work(signals);
       for (signalfd_siginfo signal{}; read(signals.get(), &signal, sizeof signal) > 0;) {
-        if (signal.ssi_signo == SIGHUP) continue;
-        systemd.stopping();
-        driver_->request_exit();
+        if (signal.ssi_signo == SIGHUP) {
+          operations_->start({ReloadRequest{}});  // its outcome goes to the log and telemetry
+        } else {
+          systemd.stopping();
+          driver_->request_exit();
+        }
       }
+      if (control_) control_->serve(*operations_, driver_->report());
       driver_->check_engine();
       systemd.update();
+    }
+    if (control_) {
+      control_->serve(*operations_, driver_->report());
+      control_->dismiss(driver_->report());
     }
     return driver_->engine_failure();
   }
 
  private:
+  void await_work(const Descriptor& signals) {
+    zmq_pollitem_t items[] = {{nullptr, signals.get(), ZMQ_POLLIN, 0},
+                              {control_ ? control_->socket().handle() : nullptr, -1, ZMQ_POLLIN, 0}};
+    zmq_poll(items, control_ ? 2 : 1, control_ && control_->has_unanswered() ? 1 : 10);
+  }
+
   // Each context has an I/O thread of its own, so that no subscriber or upload delays a frame.
   zmq::context_t loop_context_, service_context_;
   Doorkeeper doorkeeper_;
+  std::optional<ControlServer> control_;
   std::optional<TelemetrySocket> telemetry_;
   std::optional<Journal> journal_;
   std::optional<LoopDriver> driver_;
+  std::optional<Operations> operations_;
 };
+
+std::unique_ptr<Service> start_service(const LoadSettings& load) {
+  Settings settings = load();
+  auto parameters = std::make_shared<const Parameters>(compile(settings));
+  const Wiring wiring(settings);
+  return std::make_unique<Service>(std::move(settings), std::move(parameters), wiring, load);
+}
 
 }  // namespace
 
 int run_service(const LoadSettings& load) {
   const Descriptor signals = take_signals();
-  std::optional<Service> service;
-  {
-    const Settings settings = load();
-    auto parameters = std::make_shared<const Parameters>(compile(settings));
-    service.emplace(settings, std::move(parameters), Wiring(settings));
-  }
+  auto service = start_service(load);
   const auto failure = service->serve(signals);
   service.reset();
   if (!failure) return 0;

@@ -35,6 +35,13 @@ std::string read_key_file(const std::filesystem::path& file) {
   return key;
 }
 
+std::string new_secret_key() {
+  std::array<char, kKeyLetters + 1> public_key{};
+  std::array<char, kKeyLetters + 1> secret_key{};
+  if (zmq_curve_keypair(public_key.data(), secret_key.data()) != 0) throw zmq::error_t();
+  return secret_key.data();
+}
+
 std::string public_key_of(const std::string& secret_key) {
   std::array<char, kKeyLetters + 1> key{};
   if (zmq_curve_public(key.data(), secret_key.c_str()) != 0) throw zmq::error_t();
@@ -99,8 +106,10 @@ void Doorkeeper::answer() {
     std::array<char, kKeyLetters + 1> client{};
     zmq_z85_encode(client.data(), request[kClientKey].data<uint8_t>(), kKeyBytes);
     admitted = std::ranges::any_of(servers_, [&](const CurveServer& server) {
+      // The daemon's own key is always admitted, which lets its service manager ask for a reload.
       return server.domain == request[kDomain].to_string_view() &&
-             (server.clients.empty() || std::ranges::count(server.clients, client.data()) > 0);
+             (server.clients.empty() || std::ranges::count(server.clients, client.data()) > 0 ||
+              public_key_of(server.secret_key) == client.data());
     });
   }
   const std::string_view reply[] = {"1.0", request.at(kRequestId).to_string_view(), admitted ? "200" : "400",

@@ -17,6 +17,7 @@ namespace aortc {
 // The key in a file that `aortc keygen` wrote. Throws InputError.
 std::string read_key_file(const std::filesystem::path& file);
 bool is_key(const std::string& text);
+std::string new_secret_key();
 std::string public_key_of(const std::string& secret_key);
 
 struct CurveServer {

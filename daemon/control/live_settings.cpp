@@ -1,0 +1,139 @@
+#include "daemon/control/live_settings.hpp"
+
+#include <spdlog/fmt/fmt.h>
+
+#include <algorithm>
+
+#include "config/error.hpp"
+#include "daemon/wiring.hpp"
+
+namespace aortc {
+namespace {
+
+// A list's own key, which has no row, stands for its names.
+Change change_class(const std::string& key) {
+  const KeySpec* spec = find_key(key);
+  return spec != nullptr ? spec->change : Change::restart;
+}
+
+std::string change_text(const Settings& settings, const std::vector<std::string>& keys) {
+  std::vector<std::string> items;
+  for (const std::string& key : keys) {
+    const auto found = settings.given().find(key);
+    const auto* number =
+        found != settings.given().end() ? std::get_if<double>(&found->second.value) : nullptr;
+    items.push_back(number != nullptr ? fmt::format("{}={}", key, *number) : key);
+  }
+  return fmt::format("{}", fmt::join(items, ", "));
+}
+
+}  // namespace
+
+bool Applied::moves_offset() const {
+  return std::ranges::any_of(keys, [](const std::string& key) { return key.ends_with(".offset"); });
+}
+
+LiveSettings::LiveSettings(Settings settings, LoadSettings load, LoopDriver& driver)
+    : load_(std::move(load)),
+      driver_(driver),
+      from_file_(std::move(settings)),
+      running_(std::make_shared<const Settings>(from_file_)) {}
+
+std::shared_ptr<const Settings> LiveSettings::running() const {
+  const std::lock_guard lock(mutex_);
+  return running_;
+}
+
+Applied LiveSettings::set(const SetRequest& request) {
+  const auto before = running();
+  Settings next = with_values(*before, request);
+  for (const auto& [key, value] : request.values.items()) {
+    if (request.lease_s && change_class(key) != Change::any_time) {
+      throw InputError("request", key,
+                       "found a lease, expected one only on values that can change at any time");
+    }
+  }
+  Applied applied = apply(std::move(next), "set");
+
+  const int64_t now_ns = steady_ns();  // one time for all, so that they revert on one frame
+  for (const auto& [key, value] : request.values.items()) {
+    if (!request.lease_s) {
+      leases_.erase(key);
+      continue;
+    }
+    const auto [lease, is_new] = leases_.try_emplace(key);
+    if (is_new && before->given().contains(key)) lease->second.before = before->given().at(key);
+    lease->second.expiry_ns = now_ns + seconds_to_ns(*request.lease_s);
+  }
+  return applied;
+}
+
+Applied LiveSettings::reload(bool force) {
+  Settings fresh = load_();
+  const auto live = changed_keys(from_file_, *running());
+  auto discarded = changed_keys(*running(), fresh);
+  std::erase_if(discarded, [&](const std::string& key) { return std::ranges::count(live, key) == 0; });
+  if (!discarded.empty() && !force) {
+    throw ControlError(
+        "live_changes",
+        fmt::format("a reload would discard live changes to {}; save them, or reload with --force",
+                    fmt::join(discarded, ", ")),
+        discarded.front());
+  }
+  Applied applied = apply(fresh, "reload");
+  from_file_ = std::move(fresh);
+  leases_.clear();
+  return applied;
+}
+
+std::optional<int64_t> LiveSettings::next_expiry_ns() const {
+  std::optional<int64_t> first;
+  for (const auto& [key, lease] : leases_) first = std::min(first.value_or(lease.expiry_ns), lease.expiry_ns);
+  return first;
+}
+
+void LiveSettings::expire_leases() {
+  const int64_t now_ns = steady_ns();
+  Settings next = *running();
+  std::vector<std::string> expired;
+  for (auto& [key, lease] : leases_) {
+    if (lease.expiry_ns > now_ns) continue;
+    expired.push_back(key);
+    lease.expiry_ns = now_ns + kSecondNs;
+    if (lease.before) {
+      next.set(key, lease.before->value, lease.before->origin);
+    } else {
+      next.erase(key);
+    }
+  }
+  if (expired.empty()) return;
+  apply(std::move(next), "lease_expired");
+  for (const std::string& key : expired) leases_.erase(key);
+}
+
+Applied LiveSettings::apply(Settings next, std::string_view cause) {
+  Applied applied{changed_keys(*running(), next)};
+  for (const std::string& key : applied.keys) {
+    if (change_class(key) == Change::restart) {
+      throw ControlError("needs_restart", key + ": found a new value, which takes a restart", key);
+    }
+  }
+  auto parameters = std::make_shared<const Parameters>(compile(next));
+  // A key that only the daemon needs may have been dropped.
+  if (!std::ranges::all_of(applied.keys, [&](const std::string& key) { return next.has(key); })) Wiring{next};
+  require(driver_.change(next, std::move(parameters)));
+
+  const std::string text = change_text(next, applied.keys);
+  auto retired = std::make_shared<const Settings>(std::move(next));
+  {
+    const std::lock_guard lock(mutex_);
+    running_.swap(retired);  // the old matrix is freed outside the lock
+  }
+  if (!applied.keys.empty() || cause == "reload") {
+    driver_.publisher().announce(Severity::info, "parameters", cause,
+                                 fmt::format("{}: {}", cause, text.empty() ? "no change" : text));
+  }
+  return applied;
+}
+
+}  // namespace aortc

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "daemon/control/request.hpp"
+#include "daemon/loop_driver.hpp"
+#include "daemon/service.hpp"
+
+namespace aortc {
+
+struct Applied {
+  std::vector<std::string> keys;  // those whose values differ
+  bool moves_offset() const;
+};
+
+// The configuration that the loop runs on, and every way of changing it. A change is whole or refused.
+// All but running() are for one thread, take as long as staging does, and throw to refuse.
+class LiveSettings {
+ public:
+  LiveSettings(Settings settings, LoadSettings load, LoopDriver& driver);
+
+  std::shared_ptr<const Settings> running() const;
+
+  Applied set(const SetRequest& request);
+  Applied reload(bool force);
+
+  std::optional<int64_t> next_expiry_ns() const;
+  // Restores what leases that have run out had replaced. If the loop refuses, it tries again later.
+  void expire_leases();
+
+ private:
+  struct Lease {
+    std::optional<Setting> before;
+    int64_t expiry_ns = 0;
+  };
+
+  Applied apply(Settings next, std::string_view cause);
+
+  const LoadSettings load_;
+  LoopDriver& driver_;
+  Settings from_file_;
+  std::map<std::string, Lease> leases_;
+
+  mutable std::mutex mutex_;
+  std::shared_ptr<const Settings> running_;
+};
+
+}  // namespace aortc

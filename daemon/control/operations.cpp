@@ -1,0 +1,190 @@
+#include "daemon/control/operations.hpp"
+
+#include <pthread.h>
+#include <spdlog/fmt/fmt.h>
+
+#include "config/error.hpp"
+#include "config/keys.hpp"
+#include "config/yaml.hpp"
+#include "daemon/systemd.hpp"
+
+namespace aortc {
+namespace {
+
+constexpr size_t kMostQueued = 64;
+
+Outcome success(nlohmann::json result, bool awaits_ramp = false) {
+  return {{.json = {{"ok", true}, {"result", std::move(result)}}}, awaits_ramp};
+}
+
+Outcome success_of(const Applied& applied) {
+  return success({{"changed", applied.keys}}, applied.moves_offset());
+}
+
+// Every key that is `wanted` or lies below it.
+std::vector<std::string> keys_at(const Settings& settings, const std::string& wanted) {
+  std::vector<std::string> keys;
+  for (const KeySpec& spec : schema()) {
+    const auto top = spec.path.substr(0, spec.path.find('.'));
+    for (const auto& name : is_list(top) ? settings.names(top) : std::vector<std::string>{""}) {
+      std::string key = key_for_entry(spec.path, name);
+      if (key == wanted || is_below(key, wanted)) keys.push_back(std::move(key));
+    }
+  }
+  return keys;
+}
+
+}  // namespace
+
+Outcome failure(const std::exception& error) {
+  nlohmann::json details{{"code", "failed"}, {"key", ""}, {"message", error.what()}};
+  if (const auto* control = dynamic_cast<const ControlError*>(&error)) {
+    details.update({{"code", control->code()}, {"key", control->key()}});
+  } else if (const auto* input = dynamic_cast<const InputError*>(&error)) {
+    details.update({{"code", "invalid"}, {"key", input->key()}});
+  }
+  return {{.json = {{"ok", false}, {"error", std::move(details)}}}};
+}
+
+Operations::Operations(Settings settings, LoadSettings load, LoopDriver& driver)
+    : driver_(driver), settings_(std::move(settings), std::move(load), driver), worker_([this] { work(); }) {}
+
+Operations::~Operations() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  wake_.notify_one();
+  worker_.join();
+}
+
+std::future<Outcome> Operations::start(Request request) {
+  const bool slow = std::holds_alternative<SetRequest>(request.operation) ||
+                    std::holds_alternative<ReloadRequest>(request.operation) ||
+                    std::holds_alternative<SaveRequest>(request.operation);
+  std::packaged_task<Outcome()> task([this, request = std::move(request)] { return attempt(request); });
+  if (slow) {
+    const std::lock_guard lock(mutex_);
+    if (queue_.size() < kMostQueued) {
+      wake_.notify_one();
+      return queue_.emplace_back(std::move(task)).get_future();
+    }
+    task = std::packaged_task<Outcome()>(
+        [] { return failure(ControlError("busy", "too many changes are waiting")); });
+  }
+  task();
+  return task.get_future();
+}
+
+Outcome Operations::attempt(const Request& request) {
+  Outcome outcome;
+  try {
+    check_conditions(request);
+    outcome = std::visit([&](const auto& operation) { return perform(operation); }, request.operation);
+  } catch (const std::exception& error) {
+    if (std::holds_alternative<SetRequest>(request.operation)) announce_refusal("set", error);
+    if (std::holds_alternative<ReloadRequest>(request.operation)) announce_refusal("reload", error);
+    outcome = failure(error);
+  }
+  outcome.reply.json["generation"] =
+      driver_.report().generation.get();  // before the next change can raise it
+  return outcome;
+}
+
+void Operations::check_conditions(const Request& request) const {
+  const auto check = [](const std::string& name, std::optional<uint64_t> wanted, uint64_t actual) {
+    if (!wanted || *wanted == actual) return;
+    throw ControlError("conflict", fmt::format("{}: found {}, but the daemon's is {}", name, *wanted, actual),
+                       name);
+  };
+  check("if_run", request.if_run, driver_.report().run);
+  check("if_generation", request.if_generation, driver_.report().generation.get());
+}
+
+Outcome Operations::perform(const StatusRequest& /*request*/) {
+  return success(driver_.publisher().status_with_events());
+}
+
+Outcome Operations::perform(const GetRequest& request) {
+  const auto settings = settings_.running();
+  const auto keys = keys_at(*settings, request.key);
+  if (keys.empty()) settings->value(request.key);  // throws, with the nearest key
+  Outcome outcome = success(nlohmann::json::object());
+  for (const std::string& key : keys) {
+    const bool has_value = settings->given().contains(key) || !find_key(key)->fallback.empty();
+    // A key is both a table and a section where either may describe the boxes.
+    if (key == request.key && has_value) {
+      outcome.reply.json["result"][key] = outcome.reply.refer_to(settings->value(key));
+      break;
+    }
+    outcome.reply.json["result"][key] = has_value ? outcome.reply.refer_to(settings->value(key)) : nullptr;
+  }
+  return outcome;
+}
+
+Outcome Operations::perform(const OrderRequest& request) {
+  const auto known = settings_.running()->names("mirrors");
+  for (const std::string& name : request.mirrors) {
+    if (std::ranges::count(known, name) > 0) continue;
+    throw InputError("request", "mirrors",
+                     fmt::format("found {}, expected one of: {}", excerpt(name), fmt::join(known, ", ")));
+  }
+  require(driver_.order(request.order));
+  return success({{"state", name_of(driver_.report().posture.load().state)}},
+                 request.order == Order::flatten);
+}
+
+Outcome Operations::perform(const SetRequest& request) { return success_of(settings_.set(request)); }
+
+Outcome Operations::perform(const ReloadRequest& request) {
+  struct Reloading {
+    Reloading() { notify_systemd("RELOADING=1"); }
+    ~Reloading() { notify_systemd("READY=1"); }  // even after a refusal
+  } const reloading;
+  return success_of(settings_.reload(request.force));
+}
+
+Outcome Operations::perform(const SaveRequest& request) {
+  const auto settings = settings_.running();
+  if (!request.directory.empty()) {
+    return success(
+        {{"file", std::filesystem::absolute(save_settings(*settings, request.directory)).string()}});
+  }
+  Outcome outcome =
+      success({{"sensors", settings->names("sensors")}, {"mirrors", settings->names("mirrors")}});
+  for (const auto& [key, setting] : settings->given()) {
+    outcome.reply.json["result"]["values"][key] = outcome.reply.refer_to(setting.value);
+  }
+  return outcome;
+}
+
+void Operations::work() {
+  pthread_setname_np(pthread_self(), "aortc-changes");
+  while (true) {
+    std::packaged_task<Outcome()> task;
+    {
+      const int64_t until_ns = settings_.next_expiry_ns().value_or(steady_ns() + 3600 * kSecondNs);
+      std::unique_lock lock(mutex_);
+      wake_.wait_for(lock, std::chrono::nanoseconds(until_ns - steady_ns()),
+                     [&] { return stopping_ || !queue_.empty(); });
+      if (stopping_) return;
+      if (!queue_.empty()) {
+        task = std::move(queue_.front());
+        queue_.pop_front();
+      }
+    }
+    if (task.valid()) task();
+    try {
+      settings_.expire_leases();
+    } catch (const std::exception& error) {
+      announce_refusal("lease_expired", error);
+    }
+  }
+}
+
+void Operations::announce_refusal(std::string_view cause, const std::exception& error) {
+  driver_.publisher().announce(Severity::warning, "refused", cause,
+                               fmt::format("{} refused: {}", cause, printable(error.what())));
+}
+
+}  // namespace aortc

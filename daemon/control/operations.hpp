@@ -1,0 +1,54 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <future>
+#include <thread>
+
+#include "daemon/control/live_settings.hpp"
+
+namespace aortc {
+
+struct Outcome {
+  Outgoing reply;  // all but its id, run and sequence
+  bool awaits_ramp = false;
+};
+
+// The refusal that stands for an exception.
+Outcome failure(const std::exception& error);
+
+// Carries out requests. Reads and orders are done at once, so that `status` and `open` never wait behind
+// a matrix; changes and saves queue for a thread of their own.
+class Operations {
+ public:
+  Operations(Settings settings, LoadSettings load, LoopDriver& driver);
+  ~Operations();
+  Operations(const Operations&) = delete;
+  Operations& operator=(const Operations&) = delete;
+
+  // For one thread. The future never holds an exception.
+  std::future<Outcome> start(Request request);
+
+ private:
+  Outcome attempt(const Request& request);
+  void check_conditions(const Request& request) const;
+  Outcome perform(const StatusRequest& request);
+  Outcome perform(const GetRequest& request);
+  Outcome perform(const OrderRequest& request);
+  Outcome perform(const SetRequest& request);
+  Outcome perform(const ReloadRequest& request);
+  Outcome perform(const SaveRequest& request);
+  void work();
+  void announce_refusal(std::string_view cause, const std::exception& error);
+
+  LoopDriver& driver_;
+  LiveSettings settings_;
+
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  std::deque<std::packaged_task<Outcome()>> queue_;
+  bool stopping_ = false;
+  std::thread worker_;
+};
+
+}  // namespace aortc

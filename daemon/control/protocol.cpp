@@ -1,0 +1,180 @@
+#include "daemon/control/protocol.hpp"
+
+#include <spdlog/fmt/fmt.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "config/error.hpp"
+#include "config/keys.hpp"
+#include "config/validate.hpp"
+
+namespace aortc {
+namespace {
+
+constexpr std::string_view kOrigin = "request";
+
+[[noreturn]] void refuse_array(size_t number, std::string_view problem) {
+  throw ControlError("bad_request", fmt::format("array {}: {}", number, problem));
+}
+
+Array array_from_wire(const Target& target, const WireArray& wire) {
+  const size_t count = size_t{wire.header.width} * wire.header.height;
+  std::vector<size_t> shape{wire.header.height, wire.header.width};
+  if (wire.header.height == 1) shape.erase(shape.begin());
+  if (wire.header.dtype == DataType::float32 &&
+      std::bit_cast<uintptr_t>(wire.values.data()) % alignof(float) == 0) {
+    return {std::move(shape), {reinterpret_cast<const float*>(wire.values.data()), count}, wire.owner};
+  }
+  std::vector<float> values(count);
+  with_value_type(wire.header.dtype, [&](auto value) {
+    for (size_t at = 0; at < count; ++at) {
+      std::memcpy(&value, &wire.values[at * sizeof value], sizeof value);
+      const auto number = static_cast<double>(value);
+      if (std::abs(number) > std::numeric_limits<float>::max()) {
+        target.refuse(fmt::format("{} at index {}", number, index_text(shape, at)));
+      }
+      values[at] = to_float32(number, target.spec.rounding);
+    }
+  });
+  return Array::from(std::move(shape), std::move(values));
+}
+
+bool holds_only(const nlohmann::json& list, bool (nlohmann::json::*test)() const noexcept) {
+  return list.is_array() &&
+         std::ranges::all_of(list, [&](const nlohmann::json& item) { return (item.*test)(); });
+}
+
+Array array_from_rows(const Target& target, const nlohmann::json& rows) {
+  std::vector<double> numbers;
+  for (const auto& row : rows) {
+    if (!holds_only(row, &nlohmann::json::is_number) || row.size() != rows.front().size()) {
+      target.refuse("a list that is neither numbers nor rows of equal length");
+    }
+    for (const auto& number : row) numbers.push_back(number.get<double>());
+  }
+  return rounded_array(target, {rows.size(), rows.front().size()}, numbers);
+}
+
+}  // namespace
+
+std::vector<Part> receive_parts(zmq::socket_t& socket) {
+  std::vector<Part> parts;
+  do {
+    auto part = std::make_shared<zmq::message_t>();
+    if (zmq_msg_recv(part->handle(), socket.handle(), ZMQ_DONTWAIT) < 0) break;
+    parts.push_back(std::move(part));
+  } while (parts.back()->more());
+  return parts;
+}
+
+nlohmann::json parse_json(const zmq::message_t& part) {
+  // Copying and printing JSON recurse.
+  const auto limit_depth = [](int depth, nlohmann::json::parse_event_t /*event*/, nlohmann::json& /*value*/) {
+    constexpr int kDeepest = 8;
+    if (depth > kDeepest)
+      throw ControlError("bad_request", fmt::format("found JSON over {} levels deep", kDeepest));
+    return true;
+  };
+  try {
+    return nlohmann::json::parse(part.to_string_view(), limit_depth);
+  } catch (const nlohmann::json::exception& error) {
+    constexpr size_t kLongestReason = 200;  // it quotes the token, however long
+    throw ControlError(
+        "bad_request",
+        "found no valid JSON: " + printable(std::string_view(error.what()).substr(0, kLongestReason)));
+  }
+}
+
+std::vector<WireArray> parse_arrays(std::span<const Part> parts) {
+  std::vector<WireArray> arrays;
+  for (size_t at = 0; at < parts.size(); ++at) {
+    WireArray array{.owner = parts[at]};
+    MessageHeader& header = array.header;
+    if (array.owner->size() < sizeof header)
+      refuse_array(arrays.size(), "found under 64 bytes, expected a header");
+    std::memcpy(&header, array.owner->data(), sizeof header);
+    const bool values_follow = array.owner->size() == sizeof header && at + 1 < parts.size();
+    if (values_follow) array.owner = parts[++at];
+    array.values = std::span(array.owner->data<std::byte>(), array.owner->size())
+                       .subspan(values_follow ? 0 : sizeof header);
+
+    const size_t size = value_bytes(header.dtype);
+    if (header.magic != kMagic || size == 0 || header.first_row != 0 || header.rows != header.height) {
+      refuse_array(arrays.size(),
+                   "expected a header with AOR1, a known dtype, first_row 0 and rows equal to height");
+    }
+    const size_t count = size_t{header.width} * header.height;
+    if (count == 0 || array.values.size() % size != 0 || array.values.size() / size != count) {
+      refuse_array(arrays.size(),
+                   fmt::format("found {} bytes, expected {} x {} values of {}", array.values.size(),
+                               header.width, header.height, name_of(header.dtype)));
+    }
+    arrays.push_back(std::move(array));
+  }
+  return arrays;
+}
+
+Value value_from_json(const std::string& key, const nlohmann::json& json, std::span<const WireArray> arrays) {
+  const KeySpec* spec = find_key(key);
+  if (spec == nullptr) throw InputError(kOrigin, key, why_not_a_key(key));
+  const Target target{*spec, key, kOrigin};
+  if (json.is_boolean()) return json.get<bool>();
+  if (json.is_number()) return json.get<double>();
+  if (json.is_string()) {
+    if (spec->kind != Kind::array && spec->kind != Kind::box_table) return json.get<std::string>();
+    throw InputError(kOrigin, key,
+                     "found text, expected the values themselves: the client reads files, not the daemon");
+  }
+  if (holds_only(json, &nlohmann::json::is_number)) return json.get<std::vector<double>>();
+  if (holds_only(json, &nlohmann::json::is_string)) return json.get<std::vector<std::string>>();
+  if (json.is_array()) return array_from_rows(target, json);
+  const auto number = json.find("array");
+  if (number == json.end() || !number->is_number_unsigned() || number->get<uint64_t>() >= arrays.size()) {
+    throw InputError(
+        kOrigin, key,
+        fmt::format("found no value, expected one, or {{\"array\": N}} with N under {}", arrays.size()));
+  }
+  return array_from_wire(target, arrays[number->get<size_t>()]);
+}
+
+nlohmann::json Outgoing::refer_to(const Value& value) {
+  return std::visit(
+      [&]<class Held>(const Held& held) -> nlohmann::json {
+        if constexpr (std::is_same_v<Held, Array>) {
+          arrays.push_back(held);
+          return {{"array", arrays.size() - 1}, {"shape", held.shape}};
+        } else {
+          return held;
+        }
+      },
+      value);
+}
+
+size_t Outgoing::array_bytes() const {
+  size_t bytes = 0;
+  for (const Array& array : arrays) bytes += array.values.size_bytes();
+  return bytes;
+}
+
+bool Outgoing::send(zmq::socket_t& socket, std::span<const std::string> envelope) const {
+  std::vector<zmq::message_t> parts;
+  for (const std::string& address : envelope) parts.emplace_back(address);
+  parts.emplace_back(json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
+  for (const Array& array : arrays) {
+    // Leading axes of length 1, as FITS files often have, fold into the height.
+    const size_t width = array.shape.back();
+    const auto header = whole_array_header(DataType::float32, static_cast<uint32_t>(width),
+                                           static_cast<uint32_t>(array.values.size() / width));
+    auto* bytes = parts.emplace_back(sizeof header + array.values.size_bytes()).data<std::byte>();
+    std::memcpy(bytes, &header, sizeof header);
+    std::memcpy(bytes + sizeof header, array.values.data(), array.values.size_bytes());
+  }
+  for (zmq::message_t& part : parts) {
+    const int more = &part != &parts.back() ? ZMQ_SNDMORE : 0;
+    if (zmq_msg_send(part.handle(), socket.handle(), ZMQ_DONTWAIT | more) < 0) return false;
+  }
+  return true;
+}
+
+}  // namespace aortc

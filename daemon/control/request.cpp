@@ -1,0 +1,182 @@
+#include "daemon/control/request.hpp"
+
+#include <spdlog/fmt/fmt.h>
+
+#include <algorithm>
+
+#include "config/error.hpp"
+
+namespace aortc {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr std::pair<std::string_view, Order> kOrders[] = {{"close", Order::close},
+                                                          {"open", Order::open},
+                                                          {"pause", Order::pause},
+                                                          {"resume", Order::resume},
+                                                          {"flatten", Order::flatten}};
+
+[[noreturn]] void refuse_field(const std::string& name, const Json& found, std::string_view expected) {
+  throw ControlError("bad_request",
+                     fmt::format("{}: found {}, expected {}", name, excerpt(found.dump()), expected), name);
+}
+
+// An object whose fields are taken one by one, so that any left over are unknown.
+class Fields {
+ public:
+  Fields(Json object, const std::string& name)
+      : rest_(object.is_null() ? Json::object() : std::move(object)) {
+    if (!rest_.is_object()) refuse_field(name, rest_, "an object");
+  }
+
+  Json take(const std::string& name) {
+    Json value = std::move(rest_[name]);
+    rest_.erase(name);
+    return value;
+  }
+
+  template <class T>
+  std::optional<T> take(const std::string& name, bool (Json::*test)() const noexcept,
+                        std::string_view expected) {
+    const Json value = take(name);
+    if (value.is_null()) return std::nullopt;
+    if (!(value.*test)()) refuse_field(name, value, expected);
+    return value.get<T>();
+  }
+
+  std::string take_text(const std::string& name) {
+    auto text = take<std::string>(name, &Json::is_string, "text");
+    if (!text || text->empty()) throw ControlError("bad_request", name + ": missing, expected text", name);
+    return *text;
+  }
+
+  Json take_rest() { return std::exchange(rest_, Json::object()); }
+
+  void finish() const {
+    if (rest_.empty()) return;
+    const std::string& name = rest_.begin().key();
+    throw ControlError("bad_request",
+                       fmt::format("found {}, which this request does not take", excerpt(name)), name);
+  }
+
+ private:
+  Json rest_;
+};
+
+SetRequest parse_set(Fields& args, std::span<const Part> array_parts) {
+  constexpr double kLongestLeaseS = 86400;
+  SetRequest request{.arrays = parse_arrays(array_parts),
+                     .lease_s = args.take<double>("lease_s", &Json::is_number, "a number of seconds")};
+  if (request.lease_s && (*request.lease_s <= 0 || *request.lease_s > kLongestLeaseS)) {
+    refuse_field("lease_s", *request.lease_s, "a number above 0 and up to 86400");
+  }
+  request.values = args.take_rest();
+  if (request.values.empty())
+    throw ControlError("bad_request", "args: found no key, expected values by key", "args");
+  return request;
+}
+
+OrderRequest parse_order(Order order, Fields& args) {
+  OrderRequest request{order};
+  for (const Json& name :
+       args.take<Json>("mirrors", &Json::is_array, "a list of names").value_or(Json::array())) {
+    if (!name.is_string()) refuse_field("mirrors", name, "a name");
+    request.mirrors.push_back(name.get<std::string>());
+  }
+  return request;
+}
+
+decltype(Request::operation) parse_operation(const std::string& op, Fields& args,
+                                             std::span<const Part> array_parts) {
+  if (op == "set") return parse_set(args, array_parts);
+  if (!array_parts.empty()) throw ControlError("bad_request", "found further parts, which only set takes");
+  if (op == "status") return StatusRequest{};
+  if (op == "get") return GetRequest{args.take_text("key")};
+  if (op == "reload")
+    return ReloadRequest{args.take<bool>("force", &Json::is_boolean, "true or false").value_or(false)};
+  if (op == "save")
+    return SaveRequest{args.take<std::string>("dir", &Json::is_string, "a path").value_or("")};
+  for (const auto& [name, order] : kOrders) {
+    if (op == name) return parse_order(order, args);
+  }
+  throw ControlError(
+      "unknown_op",
+      fmt::format("op: found {}, expected status, get, set, close, open, pause, resume, flatten, "
+                  "reload or save",
+                  excerpt(op)),
+      "op");
+}
+
+}  // namespace
+
+Json parse_request_json(const zmq::message_t& part) {
+  constexpr size_t kLongestId = 256;
+  if (part.size() > kMaxRequestJsonBytes) {
+    throw ControlError(
+        "bad_request",
+        fmt::format("found {} bytes of JSON, expected at most 1 MB; send arrays as further parts",
+                    part.size()));
+  }
+  Json json = parse_json(part);
+  if (!json.is_object()) refuse_field("request", json, "an object with id, op and args");
+  if (const Json& id = json["id"]; id.is_structured() || id.dump().size() > kLongestId) {
+    refuse_field("id", id, "a number or a short text");
+  }
+  return json;
+}
+
+Request parse_request(const Json& json, std::span<const Part> array_parts) {
+  Fields fields(json, "request");
+  fields.take("id");
+  const std::string op = fields.take_text("op");
+  Fields args(fields.take("args"), "args");
+  Request request{parse_operation(op, args, array_parts),
+                  fields.take<uint64_t>("if_run", &Json::is_number_unsigned, "a whole number"),
+                  fields.take<uint64_t>("if_generation", &Json::is_number_unsigned, "a whole number")};
+  fields.finish();
+  args.finish();
+  return request;
+}
+
+Settings with_values(Settings settings, const SetRequest& request) {
+  for (const auto& [key, json] : request.values.items()) {
+    if (json.is_null()) {
+      settings.erase(key, "request");
+    } else {
+      settings.set(key, value_from_json(key, json, request.arrays), "request");
+    }
+  }
+  return settings;
+}
+
+void require(Refusal refusal) {
+  switch (refusal) {
+    case Refusal::none:
+      return;
+    case Refusal::no_matrix:
+      throw ControlError("no_matrix", "the loop cannot close without a matrix", "reconstructor.matrix");
+    case Refusal::no_mirror:
+      throw ControlError("no_mirror", "the loop cannot close until the mirror is attached");
+    case Refusal::reshaping:
+      throw ControlError("busy", "the loop cannot close while its shape is being changed");
+    case Refusal::faulted:
+      throw ControlError("wrong_state", "the loop is in fault, which only close or flatten ends");
+    case Refusal::not_closed:
+      throw ControlError("wrong_state", "the loop is open, so there is nothing to pause or resume");
+    case Refusal::not_open:
+      throw ControlError(
+          "wrong_state",
+          "a shape (frame, boxes, whether there is a matrix) changes only while the loop is open");
+    case Refusal::limits_exclude_command:
+      throw ControlError(
+          "invalid", "found limits that exclude the present command, expected wider ones, or flatten first",
+          "limits");
+    case Refusal::stopping:
+      throw ControlError("stopping", "the daemon is stopping");
+    case Refusal::stalled:
+      throw ControlError("failed", "the loop thread does not respond");
+  }
+}
+
+}  // namespace aortc

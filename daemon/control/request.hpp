@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "daemon/control/protocol.hpp"
+#include "daemon/loop/inbox.hpp"
+
+namespace aortc {
+
+struct StatusRequest {};
+struct GetRequest {
+  std::string key;
+};
+struct OrderRequest {
+  Order order;
+  std::vector<std::string> mirrors;
+};
+struct SetRequest {
+  nlohmann::json values;  // by key; null drops one
+  std::vector<WireArray> arrays;
+  std::optional<double> lease_s;
+};
+struct ReloadRequest {
+  bool force = false;
+};
+struct SaveRequest {
+  std::string directory;  // empty: the reply holds the configuration
+};
+
+struct Request {
+  std::variant<StatusRequest, GetRequest, OrderRequest, SetRequest, ReloadRequest, SaveRequest> operation;
+  std::optional<uint64_t> if_run, if_generation;
+};
+
+// The JSON part of a request, within its size limit and with an id fit to echo. Throws ControlError.
+nlohmann::json parse_request_json(const zmq::message_t& part);
+// Refuses any field or argument that it does not know, since a misspelt condition must not be ignored.
+Request parse_request(const nlohmann::json& json, std::span<const Part> array_parts);
+
+// The settings with the request's values in them. Throws InputError.
+Settings with_values(Settings settings, const SetRequest& request);
+
+// Throws the ControlError that stands for a refusal by the loop, if it is one.
+void require(Refusal refusal);
+
+}  // namespace aortc
