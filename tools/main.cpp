@@ -6,6 +6,9 @@ namespace aortc {
 void declare_run(Command& command);
 void declare_check(Command& command);
 void declare_process(Command& command);
+void declare_ctl(Command& command);
+void declare_top(Command& command);
+void declare_keygen(Command& command);
 
 }  // namespace aortc
 
@@ -15,6 +18,9 @@ int main(int argc, char** argv) {
                    {
                        {"run", "Run the daemon", declare_run},
                        {"check", "Validate a configuration and print the resolved pipeline", declare_check},
+                       {"ctl", "Operate a running daemon", declare_ctl},
+                       {"top", "Watch a running daemon in the terminal", declare_top},
+                       {"keygen", "Make a CURVE key pair", declare_keygen},
                        {"process", "Run the pipeline over a FITS file of frames", declare_process},
                    });
 }

@@ -1,0 +1,41 @@
+// Reaching a running daemon.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "daemon/transport/endpoint.hpp"
+#include "tools/command_line.hpp"
+
+namespace aortc {
+
+// CONFIG or an endpoint in its place, and any CURVE keys.
+struct ClientArguments {
+  void declare(Command& command);
+
+  ConfigArguments config;
+  std::string key_file, server_key;
+};
+
+// A socket connected to the daemon's "control" or "telemetry" section.
+class Connection {
+ public:
+  Connection(const ClientArguments& arguments, const std::string& section, zmq::socket_type type);
+
+  zmq::socket_t& socket() { return **socket_; }
+  const std::string& address() const { return socket_->endpoint().address; }
+  bool uses_curve() const { return uses_curve_; }
+
+  // Waits up to `longest_ns` for a message, and says whether one is there.
+  bool await_message(int64_t longest_ns);
+  bool connected();
+
+ private:
+  zmq::context_t context_;
+  std::optional<Socket> socket_;
+  std::optional<ConnectionWatch> watch_;
+  bool uses_curve_ = false;
+  bool connected_ = false;
+};
+
+}  // namespace aortc

@@ -1,0 +1,46 @@
+#include "tools/control_client.hpp"
+
+#include <spdlog/fmt/fmt.h>
+
+#include <random>
+#include <thread>
+
+#include "config/clock.hpp"
+
+namespace aortc {
+
+Reply ask_daemon(const ClientArguments& arguments, Outgoing request, double timeout_s) {
+  constexpr int64_t kLongestConnectNs = 3 * kSecondNs;
+  Connection connection(arguments, "control", zmq::socket_type::dealer);
+  const int64_t began_ns = steady_ns();
+  const int64_t timeout_ns = seconds_to_ns(timeout_s);
+
+  // Nothing is sent before the handshake, so that no order waits in a queue for some later daemon.
+  while (!connection.connected()) {
+    if (steady_ns() - began_ns > std::min(kLongestConnectNs, timeout_ns)) {
+      throw std::runtime_error(
+          fmt::format("no daemon answers at {}: is it running, and {}?", connection.address(),
+                      connection.uses_curve() ? "is this client's key in control.curve.clients"
+                                              : "may this user reach it, without a key"));
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  std::random_device random;
+  request.json["id"] = fmt::format("{:08x}{:08x}{:08x}", random(), random(), random());
+  request.send(connection.socket(), {});
+
+  while (!connection.await_message(20 * kMillisecondNs)) {
+    if (!connection.connected() && !connection.await_message(0)) {
+      throw std::runtime_error(
+          "the daemon hung up without replying: it stopped, or an array is over control.max_message_mb");
+    }
+    if (steady_ns() - began_ns > timeout_ns) {
+      throw std::runtime_error(
+          fmt::format("no reply within {:g} s; the request may still take effect", timeout_s));
+    }
+  }
+  const auto parts = receive_parts(connection.socket());
+  return {parse_json(*parts.at(0)), parse_arrays(std::span(parts).subspan(1))};
+}
+
+}  // namespace aortc

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "daemon/control/protocol.hpp"
+#include "tools/client.hpp"
+
+namespace aortc {
+
+struct Reply {
+  nlohmann::json json;
+  std::vector<WireArray> arrays;
+};
+
+// Sends one request, with an id of its own, and waits for as long as the daemon stays connected or until
+// `timeout_s`. A refusal is a reply like any other; having no reply throws.
+Reply ask_daemon(const ClientArguments& arguments, Outgoing request, double timeout_s);
+
+}  // namespace aortc

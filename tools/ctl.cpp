@@ -1,0 +1,194 @@
+#include <spdlog/fmt/fmt.h>
+
+#include <algorithm>
+
+#include "config/box_table.hpp"
+#include "config/error.hpp"
+#include "config/fits.hpp"
+#include "config/text.hpp"
+#include "config/validate.hpp"
+#include "tools/control_client.hpp"
+#include "tools/status_text.hpp"
+
+namespace aortc {
+namespace {
+
+using Json = nlohmann::json;
+
+struct CtlArguments {
+  ClientArguments client;
+  std::string op, out, if_run, if_generation;
+  std::vector<std::string> words;
+  double lease_s = 0;
+  double timeout_s = 600;
+  bool force = false;
+  bool json = false;
+};
+
+void check_usage(const CtlArguments& arguments) {
+  const std::string& op = arguments.op;
+  const auto expect = [&](bool holds, std::string_view expected) {
+    if (!holds) throw InputError("ctl", op, fmt::format("expected {}", expected));
+  };
+  const size_t words = arguments.words.size();
+  if (op == "get") expect(words == 1, "one KEY");
+  if (op == "save") expect(words == 1 && !arguments.words[0].empty(), "one DIR");
+  if (op == "set") expect(words > 0, "KEY=VALUE...");
+  if (op == "status" || op == "reload") expect(words == 0, "no further argument");
+  expect(op == "get" || arguments.out.empty(), "--out only with get");
+  expect(op == "reload" || !arguments.force, "--force only with reload");
+  expect(op == "set" || arguments.lease_s == 0, "--lease only with set");
+  expect(std::isfinite(arguments.lease_s), "a finite --lease");
+  expect(arguments.timeout_s > 0 && arguments.timeout_s <= 1e6, "a --timeout above 0 and up to 1e6 s");
+}
+
+void add_values(const CtlArguments& arguments, Outgoing& request) {
+  Json& args = request.json["args"];
+  if (arguments.lease_s != 0) args["lease_s"] = arguments.lease_s;
+  for (const std::string& assignment : arguments.words) {
+    const std::string name = assignment.substr(0, assignment.find('='));
+    if (assignment == name + "=null") {
+      args[name] = nullptr;
+    } else if (name == "lease_s") {
+      args[name] =
+          Json::parse(assignment.substr(std::min(name.size() + 1, assignment.size())), nullptr, false);
+      if (!args[name].is_number()) throw InputError("set", name, "expected a number of seconds");
+    } else {
+      for (const auto& [key, value] : parse_assignment(assignment, "set")) {
+        if (args.contains(key)) throw InputError("set", key, "found it twice, expected it once");
+        args[key] = request.refer_to(value);
+      }
+    }
+  }
+}
+
+Outgoing request_for(const CtlArguments& arguments) {
+  Outgoing request{.json = {{"op", arguments.op}, {"args", Json::object()}}};
+  for (const auto& [name, text] :
+       {std::pair{"if_run", arguments.if_run}, {"if_generation", arguments.if_generation}}) {
+    if (text.empty()) continue;
+    request.json[name] = Json::parse(text, nullptr, false);
+    if (!request.json[name].is_number_unsigned())
+      throw InputError("ctl", name, "found " + excerpt(text) + ", expected a whole number");
+  }
+  if (arguments.op == "set") {
+    add_values(arguments, request);
+  } else if (arguments.op == "get") {
+    request.json["args"]["key"] = arguments.words[0];
+  } else if (arguments.op == "reload") {
+    request.json["args"]["force"] = arguments.force;
+  } else if (arguments.op != "save" && !arguments.words.empty()) {
+    request.json["args"]["mirrors"] = arguments.words;
+  }
+  return request;
+}
+
+// The files are written here, by this user, since the daemon may be sandboxed or far away.
+Json save(const Reply& reply, const std::string& directory) {
+  const Json& result = reply.json.at("result");
+  Settings settings;
+  for (const char* list : {"sensors", "mirrors"}) {
+    for (const Json& name : result.at(list)) settings.add_entry(list, name.get<std::string>());
+  }
+  for (const auto& [key, json] : result.at("values").items())
+    settings.set(key, value_from_json(key, json, reply.arrays));
+  return {{"file", save_settings(settings, directory).string()}};
+}
+
+Json as_lists(const Array& array) {
+  const size_t width = array.shape.back();
+  Json rows = Json::array();
+  for (size_t first = 0; first < array.values.size(); first += width)
+    rows.emplace_back(array.values.subspan(first, width));
+  return array.shape.size() == 1 ? rows[0] : rows;
+}
+
+// Puts something that can be printed in place of each reference to an array.
+Json resolve_arrays(const Reply& reply, const CtlArguments& arguments) {
+  constexpr size_t kMostShown = 32;
+  Json result = reply.json.at("result");
+  if (!arguments.out.empty() && (result.size() != 1 || reply.arrays.size() != 1)) {
+    throw InputError("ctl", arguments.words[0], "holds no single array, expected one for --out");
+  }
+  for (const auto& [key, json] : result.items()) {
+    if (!json.is_object()) continue;
+    const auto array = std::get<Array>(value_from_json(key, json, reply.arrays));
+    if (arguments.out.empty()) {
+      json = arguments.json || array.values.size() <= kMostShown
+                 ? as_lists(array)
+                 : Json(describe(array) + "; use --out or --json");
+      continue;
+    }
+    if (find_key(key)->kind == Kind::box_table) {
+      write_new_text_file(arguments.out, box_table_text(array));
+    } else {
+      write_fits(arguments.out, array);
+    }
+    json = arguments.out;
+  }
+  return result;
+}
+
+std::string plain(const Json& value) {
+  return printable(value.is_string() ? value.get<std::string>() : value.dump());
+}
+
+void print_result(const Json& reply, const std::string& op) {
+  const Json& result = reply.at("result");
+  if (op == "status") {
+    fmt::print("{}\n{}\n", summary_text(result), counters_text(result));
+    for (const Json& event : result.at("events")) fmt::print("{}\n", event_text(event));
+  } else if (op == "set" || op == "reload") {
+    const auto keys = result.at("changed").get<std::vector<std::string>>();
+    fmt::print(
+        "generation {}: {}\n", plain(reply.at("generation")),
+        keys.empty() ? "no value differs" : printable(fmt::format("changed {}", fmt::join(keys, ", "))));
+  } else {
+    for (const auto& [key, value] : result.items()) {
+      fmt::print("{}{}\n", result.size() == 1 ? "" : printable(key) + ": ", plain(value));
+    }
+  }
+}
+
+int ctl(const CtlArguments& arguments) {
+  check_usage(arguments);
+  Reply reply = ask_daemon(arguments.client, request_for(arguments), arguments.timeout_s);
+  const bool ok = reply.json.at("ok").get<bool>();
+  if (ok && arguments.op == "save") reply.json["result"] = save(reply, arguments.words[0]);
+  if (ok && arguments.op == "get") reply.json["result"] = resolve_arrays(reply, arguments);
+  if (arguments.json) {
+    fmt::print("{}\n", reply.json.dump(-1, ' ', false, Json::error_handler_t::replace));
+  } else if (ok) {
+    print_result(reply.json, arguments.op);
+  }
+  if (ok) return 0;
+
+  const auto code = reply.json.at("error").at("code").get<std::string>();
+  const auto message = reply.json.at("error").at("message").get<std::string>();
+  if (code == "invalid" || code == "bad_request" || code == "unknown_op" || code == "needs_restart") {
+    throw InputError("", "", message);
+  }
+  throw std::runtime_error(message);
+}
+
+}  // namespace
+
+void declare_ctl(Command& command) {
+  auto arguments = std::make_shared<CtlArguments>();
+  arguments->client.declare(command);
+  command.required("OP", arguments->op,
+                   "status, get, set, close, open, pause, resume, flatten, reload or save");
+  command.option("ARGS", arguments->words,
+                 "KEY for get, KEY=VALUE... for set, DIR for save, else mirror names");
+  command.flag("--json", arguments->json, "Print the reply as JSON");
+  command.option("--out", arguments->out, "get: write the array to this file");
+  command.option("--lease", arguments->lease_s, "set: revert after this many seconds, unless set again");
+  command.flag("--force", arguments->force, "reload: discard live changes");
+  command.option("--if-run", arguments->if_run, "Refuse unless the daemon's run is this");
+  command.option("--if-generation", arguments->if_generation,
+                 "Refuse unless the daemon's generation is this");
+  command.option("--timeout", arguments->timeout_s, "Seconds to wait for the reply");
+  command.action([arguments] { return ctl(*arguments); });
+}
+
+}  // namespace aortc

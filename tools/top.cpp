@@ -1,0 +1,160 @@
+#include <spdlog/fmt/fmt.h>
+#include <spdlog/spdlog.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <deque>
+#include <map>
+
+#include "config/clock.hpp"
+#include "config/error.hpp"
+#include "daemon/control/protocol.hpp"
+#include "tools/client.hpp"
+#include "tools/histogram_text.hpp"
+#include "tools/status_text.hpp"
+
+namespace aortc {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr size_t kEventsShown = 4;
+
+struct TopArguments {
+  ClientArguments client;
+  int64_t count = 0;
+};
+
+volatile std::sig_atomic_t interrupted = 0;
+
+// The latest of each topic.
+struct Picture {
+  std::map<std::string, Json> latest;
+  std::deque<std::string> events;
+  int64_t heard_ns = steady_ns();
+
+  bool stale() const {
+    const double interval_s = latest.contains("status") ? latest.at("status").value("interval_s", 1.0) : 1.0;
+    return steady_ns() - heard_ns > seconds_to_ns(2 * interval_s + 1);
+  }
+};
+
+std::string percentile(const Json& histogram, const char* key) {
+  return histogram.at("count") == 0 ? "-" : duration_text(histogram.at(key).get<double>());
+}
+
+std::string table_row(std::string_view label, const Json& histogram) {
+  return fmt::format("{:<20}{:>11}{:>11}{:>11}{:>11}{:>13}", label, percentile(histogram, "p50_us"),
+                     percentile(histogram, "p99_us"), percentile(histogram, "p999_us"),
+                     percentile(histogram, "max_us"), histogram.at("count").get<uint64_t>());
+}
+
+std::string plain_line(const Picture& picture) {
+  const Json& status = picture.latest.at("status");
+  const Json& latency = picture.latest.at("latency");
+  return fmt::format("{} {}  latency p50 {} p99 {} p99.9 {} max {}  jitter p99 {}  {}", time_text(status),
+                     state_text(status), percentile(latency, "p50_us"), percentile(latency, "p99_us"),
+                     percentile(latency, "p999_us"), percentile(latency, "max_us"),
+                     percentile(picture.latest.at("jitter"), "p99_us"), counters_text(status));
+}
+
+// The terminal's second screen, for as long as this lives.
+class Screen {
+ public:
+  Screen() { fmt::print("\033[?1049h\033[?25l\033[?7l"); }
+  ~Screen() { std::fputs("\033[?7h\033[?25h\033[?1049l", stdout); }
+  Screen(const Screen&) = delete;
+  Screen& operator=(const Screen&) = delete;
+
+  static void draw(const Picture& picture, const std::string& address) {
+    winsize size{};
+    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_row == 0) size = {.ws_row = 24, .ws_col = 80};
+    std::vector<std::string> lines = heading(picture, address);
+    if (picture.latest.contains("latency")) add_figures(picture, size, lines);
+    lines.insert(lines.end(), picture.events.begin(), picture.events.end());
+    lines.resize(std::min<size_t>(lines.size(), size.ws_row));
+    fmt::print("\033[H{}\033[J", fmt::join(lines, "\033[K\r\n"));
+  }
+
+ private:
+  static std::vector<std::string> heading(const Picture& picture, const std::string& address) {
+    if (!picture.latest.contains("status")) return {"waiting for a daemon at " + printable(address)};
+    const Json& status = picture.latest.at("status");
+    const std::map<std::string, int> colours{{"closed", 32}, {"hold", 33}, {"fault", 31}};
+    const auto colour = colours.find(status.at("state").get<std::string>());
+    return {picture.stale()
+                ? fmt::format("\033[1;37;41m STALE: nothing heard for {} s \033[0m last seen {}",
+                              (steady_ns() - picture.heard_ns) / kSecondNs, state_text(status))
+                : fmt::format("\033[1;{}m{}\033[0m", colour != colours.end() ? colour->second : 39,
+                              summary_text(status)),
+            counters_text(status)};
+  }
+
+  static void add_figures(const Picture& picture, const winsize& size, std::vector<std::string>& lines) {
+    lines.push_back(
+        fmt::format("{:<20}{:>11}{:>11}{:>11}{:>11}{:>13}", "", "p50", "p99", "p99.9", "max", "frames"));
+    for (const std::string topic : {"latency", "jitter", "age"}) {
+      if (!picture.latest.contains(topic)) continue;
+      lines.push_back(table_row(topic, picture.latest.at(topic)));
+      lines.push_back(table_row("  since start", picture.latest.at(topic).at("total")));
+    }
+    const double deadline_us =
+        picture.latest.contains("status") ? picture.latest.at("status").value("deadline_us", 0.0) : 0;
+    lines.push_back(
+        fmt::format("\033[1mlatency since start\033[0m (deadline {})", duration_text(deadline_us)));
+    const int rows = size.ws_row - static_cast<int>(lines.size() + kEventsShown);
+    for (auto& bar : draw_histogram(picture.latest.at("latency").at("total"), size.ws_col, rows))
+      lines.push_back(std::move(bar));
+  }
+};
+
+int top(const TopArguments& arguments) {
+  if (arguments.count < 0) throw InputError("", "--count", "found a negative number, expected 0 or more");
+  Connection connection(arguments.client, "telemetry", zmq::socket_type::sub);
+  for (const char* topic : {"latency", "jitter", "age", "status", "event"})
+    connection.socket().set(zmq::sockopt::subscribe, topic);
+  for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, [](int) { interrupted = 1; });
+  std::optional<Screen> screen;
+  if (isatty(STDOUT_FILENO) != 0) screen.emplace();
+
+  Picture picture;
+  bool warned = false;
+  std::string topic;
+  for (int64_t intervals = 0; interrupted == 0 && (arguments.count == 0 || intervals < arguments.count);) {
+    if (screen) Screen::draw(picture, connection.address());
+    std::fflush(stdout);
+    connection.connected();  // reads the watch, which must not fill up
+    if (!screen && picture.stale() && !std::exchange(warned, true)) {
+      spdlog::warn("nothing heard from {}; still listening", printable(connection.address()));
+    }
+    if (!connection.await_message(250 * kMillisecondNs)) continue;
+    const auto parts = receive_parts(connection.socket());
+    if (parts.size() != 2) continue;
+    const std::string previous = std::exchange(topic, parts[0]->to_string());
+    const Json& body = picture.latest[topic] = parse_json(*parts[1]);
+    picture.heard_ns = steady_ns();
+    warned = false;
+
+    if (topic == "event") {
+      picture.events.push_back(event_text(body));
+      if (picture.events.size() > kEventsShown) picture.events.pop_front();
+      if (!screen) fmt::print("{}\n", picture.events.back());
+    } else if (topic == "status" && previous == "age" && picture.latest.contains("latency")) {
+      ++intervals;  // an interval's messages end with these two
+      if (!screen) fmt::print("{}\n", plain_line(picture));
+    }
+  }
+  return 0;
+}
+
+}  // namespace
+
+void declare_top(Command& command) {
+  auto arguments = std::make_shared<TopArguments>();
+  arguments->client.declare(command);
+  command.option("--count", arguments->count, "Stop after this many telemetry intervals");
+  command.action([arguments] { return top(*arguments); });
+}
+
+}  // namespace aortc
