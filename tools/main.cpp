@@ -9,6 +9,7 @@ void declare_process(Command& command);
 void declare_ctl(Command& command);
 void declare_top(Command& command);
 void declare_keygen(Command& command);
+void declare_bench(Command& command);
 
 }  // namespace aortc
 
@@ -22,5 +23,6 @@ int main(int argc, char** argv) {
                        {"top", "Watch a running daemon in the terminal", declare_top},
                        {"keygen", "Make a CURVE key pair", declare_keygen},
                        {"process", "Run the pipeline over a FITS file of frames", declare_process},
+                       {"bench", "Measure the latency of the loop on standard shapes", declare_bench},
                    });
 }
