@@ -40,6 +40,16 @@ class Peer:
         raise AssertionError(f"gave up waiting for {what}")
 
 
+def stalled_subscriber(endpoint: str) -> "zmq.Socket[bytes]":
+    """Subscribes to everything with the shortest queue, for a caller that never reads."""
+    socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.SUB)
+    socket.linger = 0
+    socket.rcvhwm = 1
+    socket.subscribe(b"")
+    socket.connect(endpoint)
+    return socket
+
+
 class Camera(Peer):
     def __init__(self, config: Config, sensor: str = "wfs") -> None:
         source = f"sensors.{sensor}.source"
@@ -145,6 +155,11 @@ class Telemetry(Peer):
 
     def status(self, **fields: Any) -> Json:
         return self.until("status", lambda body: fields.items() <= body.items())
+
+    def status_after(self, seconds: float) -> Json:
+        """For showing that something does not happen in that time."""
+        until_s = self.status()["uptime_s"] + seconds
+        return self.until("status", lambda body: body["uptime_s"] > until_s)
 
     def counted(self, received: int) -> Json:
         """The status once the daemon has accounted for this many frames."""

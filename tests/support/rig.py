@@ -44,6 +44,13 @@ class Rig:
         self.camera.wait_subscribed()
         return self.add_mirror().receive()
 
+    def restart(self) -> Command:
+        """Starts a new daemon for the same peers, once the old one has ended. Returns its first command."""
+        old_run = self.mirror.history[-1].header.run
+        self.start_daemon()
+        self.camera.wait_subscribed()
+        return self.mirror.until(lambda command: command.header.run != old_run, "the new run")[-1]
+
     def start_daemon(self, env: Mapping[str, str] | None = None) -> Daemon:
         self.daemon = Daemon(self.config.write(), self.config.folder / f"run{next(self._runs)}", env)
         self._daemons.callback(self.daemon.close)
