@@ -96,7 +96,11 @@ bool Intake::admit(const Delivery& delivery, const FrameFormat& format) noexcept
                           (header.first_row > 0 || gathering());
   if (same_frame && slices_ == Slices::discarding) return false;
   if (!same_frame) {
+    // The first rows of a frame rejected for lack of them may also be a new frame with a repeated counter.
+    const bool late_beginning =
+        slices_ == Slices::discarding && next_row_ == 0 && header.frame == last_frame_;
     abandon_before(std::numeric_limits<int64_t>::max());
+    already_rejected_ = late_beginning;
     follow_counter(header.frame);
     next_row_ = 0;
   }
@@ -126,6 +130,7 @@ void Intake::follow_counter(uint64_t frame) noexcept {
 }
 
 void Intake::reject(Rejection rejection, const Delivery& delivery, const FrameFormat& format) noexcept {
+  if (rejection == Rejection::partial && already_rejected_) return;
   const auto cause = static_cast<size_t>(rejection);
   report_.rejected[cause].add();
   if (!due(next_event_ns_[cause])) return;

@@ -51,6 +51,7 @@ class Intake {
   uint64_t bare_frames_ = 0;
   Slices slices_ = Slices::none;
   uint32_t next_row_ = 0;
+  bool already_rejected_ = false;  // by its later rows, which came first
   int64_t last_slice_ns_ = 0;
   std::array<int64_t, kRejections + 1> next_event_ns_{};  // the last is for camera restarts
 };
