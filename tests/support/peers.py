@@ -19,10 +19,10 @@ Json = dict[str, Any]
 class Peer:
     def __init__(self, kind: int, endpoint: str, bind: bool) -> None:
         self.socket: zmq.Socket[bytes] = zmq.Context.instance().socket(kind)
-        self.socket.linger = 0
-        self.socket.rcvhwm = self.socket.sndhwm = 0
-        self.socket.rcvtimeo = self.socket.sndtimeo = PATIENCE_S * 1000
-        self.socket.reconnect_ivl = 10
+        for option in (zmq.LINGER, zmq.RCVHWM, zmq.SNDHWM):  # the tests' own queues lose nothing
+            self.socket.setsockopt(option, 0)
+        self.socket.setsockopt(zmq.SNDTIMEO, PATIENCE_S * 1000)
+        self.socket.setsockopt(zmq.RECONNECT_IVL, 10)
         if kind == zmq.SUB:
             self.socket.subscribe(b"")
         if kind == zmq.XPUB:
@@ -43,8 +43,8 @@ class Peer:
 def stalled_subscriber(endpoint: str) -> "zmq.Socket[bytes]":
     """Subscribes to everything with the shortest queue, for a caller that never reads."""
     socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.SUB)
-    socket.linger = 0
-    socket.rcvhwm = 1
+    socket.setsockopt(zmq.LINGER, 0)
+    socket.setsockopt(zmq.RCVHWM, 1)
     socket.subscribe(b"")
     socket.connect(endpoint)
     return socket

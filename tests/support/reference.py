@@ -13,7 +13,7 @@ class Reference:
     def __init__(self, config: Config) -> None:
         self.config = config
         self.offset = np.zeros(config.get("mirrors.dm.actuators", 0)) + config.get("mirrors.dm.offset", 0)
-        self.command = self.offset.copy()
+        self.command: Array = self.offset.copy()
         self.state = np.zeros_like(self.offset)
 
     def boxes(self) -> list[tuple[int, int, int, int]]:
