@@ -10,6 +10,8 @@ void declare_ctl(Command& command);
 void declare_top(Command& command);
 void declare_keygen(Command& command);
 void declare_bench(Command& command);
+void declare_demo(Command& command);
+void declare_sim(Command& command);
 
 }  // namespace aortc
 
@@ -24,5 +26,7 @@ int main(int argc, char** argv) {
                        {"keygen", "Make a CURVE key pair", declare_keygen},
                        {"process", "Run the pipeline over a FITS file of frames", declare_process},
                        {"bench", "Measure the latency of the loop on standard shapes", declare_bench},
+                       {"demo", "Close the loop on a simulated telescope", declare_demo},
+                       {"sim", "Play camera and mirror for a daemon", declare_sim},
                    });
 }

@@ -1,0 +1,86 @@
+#include "tools/demo/child.hpp"
+
+#include <fcntl.h>
+#include <spdlog/fmt/fmt.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <fstream>
+#include <thread>
+
+#include "config/clock.hpp"
+#include "config/error.hpp"
+#include "daemon/descriptor.hpp"
+
+namespace aortc::demo {
+namespace {
+
+constexpr int64_t kPatienceNs = 10 * kSecondNs;
+
+// Between fork and exec, so only system calls. posix_spawn cannot ask for a signal on the parent's death.
+[[noreturn]] void become(const char* program, char* const* arguments, int log, pid_t parent) {
+  sigset_t none;
+  sigemptyset(&none);
+  sigprocmask(SIG_SETMASK, &none, nullptr);
+  setpgid(0, 0);  // Ctrl-C reaches only the parent, which ends things in order
+  prctl(PR_SET_PDEATHSIG, SIGTERM);
+  dup2(log, STDOUT_FILENO);
+  dup2(log, STDERR_FILENO);
+  if (getppid() == parent) execv(program, arguments);
+  _exit(127);
+}
+
+}  // namespace
+
+Child::Child(std::vector<std::string> arguments, std::filesystem::path log)
+    : name_("aortc " + arguments.at(0)), log_(std::move(log)) {
+  std::string program = std::filesystem::read_symlink("/proc/self/exe");
+  std::vector<char*> words{program.data()};
+  for (std::string& argument : arguments) words.push_back(argument.data());
+  words.push_back(nullptr);
+
+  const Descriptor output(open(log_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
+  std::signal(SIGCHLD, SIG_DFL);  // were it ignored, the exit status would be thrown away
+  const pid_t parent = getpid();
+  if (output) pid_ = fork();
+  if (pid_ < 0) throw std::system_error(errno, std::generic_category(), "cannot start " + name_);
+  if (pid_ == 0) become(program.c_str(), words.data(), output.get(), parent);
+}
+
+Child::~Child() { stop(); }
+
+bool Child::running() {
+  if (int status = 0; !status_ && waitpid(pid_, &status, WNOHANG) == pid_) status_ = status;
+  return !status_;
+}
+
+void Child::wait() {
+  if (int status = 0; !status_ && waitpid(pid_, &status, 0) == pid_) status_ = status;
+}
+
+void Child::stop() {
+  if (running()) kill(pid_, SIGTERM);
+  const int64_t deadline_ns = steady_ns() + kPatienceNs;
+  while (running() && steady_ns() < deadline_ns) std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  if (running()) kill(pid_, SIGKILL);
+  wait();
+}
+
+void Child::check() const {
+  const int status = status_.value();
+  if (status == 0) return;
+  if (WIFSIGNALED(status)) {
+    throw std::runtime_error(fmt::format("{} was ended by signal {}", name_, WTERMSIG(status)));
+  }
+  constexpr std::string_view kErrorPrefix = "aortc: error: ";
+  std::ifstream log(log_);
+  std::string words = fmt::format("{} ended with status {}", name_, WEXITSTATUS(status));
+  for (std::string line; std::getline(log, line);) {
+    if (line.starts_with(kErrorPrefix)) words = line.substr(kErrorPrefix.size());
+  }
+  if (WEXITSTATUS(status) == 2) throw InputError("", "", words);
+  throw std::runtime_error(words);
+}
+
+}  // namespace aortc::demo

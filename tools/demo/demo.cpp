@@ -1,0 +1,139 @@
+#include <spdlog/fmt/fmt.h>
+
+#include <iomanip>
+#include <sstream>
+
+#include "config/clock.hpp"
+#include "config/error.hpp"
+#include "tools/demo/child.hpp"
+#include "tools/demo/folders.hpp"
+#include "tools/demo/instrument.hpp"
+#include "tools/demo/latency_watch.hpp"
+#include "tools/sim/arguments.hpp"
+#include "tools/sim/observation.hpp"
+#include "tools/sim/stop_signals.hpp"
+
+namespace aortc {
+namespace {
+
+namespace fs = std::filesystem;
+
+// However slow the machine, enough for the loop's first few frames not to spoil the mean.
+constexpr int64_t kFewestFrames = 200;
+constexpr int64_t kPatienceNs = 15 * kSecondNs;  // for those frames
+
+struct DemoArguments {
+  ConfigArguments config;
+  sim::Conditions conditions;
+  std::string out = "aortc-demo";
+  double seconds = 6;
+};
+
+// With sockets and a state of its own, the demo neither meets a daemon that was started on its files, nor
+// leaves a fault for the next.
+std::vector<std::string> private_overrides(const fs::path& scratch, const ConfigArguments& config) {
+  std::vector<std::string> overrides;
+  const auto add = [&](const std::string& key, const std::string& value) {
+    std::ostringstream yaml;
+    yaml << key << '=' << std::quoted(value);
+    overrides.push_back(yaml.str());
+  };
+  const std::string sockets = "ipc://" + scratch.string();
+  add("state_dir", scratch);
+  add("sensors.wfs.source.zmq", sockets + "/wfs.sock");
+  add("mirrors.dm.sink.zmq", sockets + "/dm.sock");
+  add("control.zmq", sockets + "/control.sock");
+  add("telemetry.zmq", sockets + "/telemetry.sock");
+  for (const std::string& assignment : config.overrides()) overrides.push_back(assignment);
+  return overrides;
+}
+
+std::string shell_word(const std::string& text) {
+  constexpr const char* kPlain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/";
+  if (text.find_first_not_of(kPlain) == std::string::npos) return text;
+  std::string word = "'";
+  for (const char letter : text) word += letter == '\'' ? "'\\''" : std::string(1, letter);
+  return word + "'";
+}
+
+void print_next_steps(const fs::path& config_file, const ConfigArguments& config) {
+  std::string words = shell_word(config_file);
+  for (const std::string& assignment : config.overrides()) words += " --set " + shell_word(assignment);
+  sim::say(
+      fmt::format("\nThe configuration and its FITS files are in {2}. Next, each in a terminal of its own:\n"
+                  "  {0} run {1}\n  {0} sim {1}\n  {0} top {1}\n  {0} ctl {1} status",
+                  shell_word(program_invocation_name), words, printable(config_file.parent_path().string())));
+}
+
+// Prints the results, and returns whether the loop improved the image.
+bool close_loop(const fs::path& config_file, const std::vector<std::string>& overrides,
+                const fs::path& scratch, const DemoArguments& arguments, sim::StopSignals& stop) {
+  const Settings settings = load_settings(config_file, overrides);
+  const Parameters parameters = sim::compile_for_simulation(settings);
+  sim::Telescope telescope(parameters, arguments.conditions);
+  sim::DaemonLink link(settings, parameters);
+  demo::LatencyWatch latency(settings);
+  sim::say(sim::describe(parameters, arguments.conditions));
+
+  std::vector<std::string> words{"run", config_file};
+  for (const std::string& assignment : overrides) words.insert(words.end(), {"--set", assignment});
+  demo::Child daemon(std::move(words), scratch / "daemon.log");  // ends before `link`, or it would fault
+
+  sim::Observation observation(telescope, link, parameters.period_ns);
+  const sim::Tally& total = observation.total();
+  const int64_t began_ns = steady_ns();
+  observation.run([&] {
+    latency.poll();
+    const int64_t elapsed_ns = steady_ns() - began_ns;
+    if (stop.arrived() || !daemon.running()) return false;
+    return elapsed_ns < seconds_to_ns(arguments.seconds) ||
+           (total.frames < kFewestFrames && elapsed_ns < kPatienceNs);
+  });
+  const bool ended_early = !daemon.running();
+  daemon.stop();
+  if (stop.arrived() && total.frames < kFewestFrames) throw std::runtime_error("interrupted");
+  daemon.check();
+  if (ended_early || total.frames == 0) throw std::runtime_error("the daemon did not serve the simulator");
+
+  observation.print_strehl(arguments.conditions.wavelength_um);
+  latency.print(total.frames - total.unanswered);
+  // Both Strehl ratios of a loop that has run away are near 0, and either may be the higher.
+  return total.corrected().strehl > total.open().strehl &&
+         total.corrected().variance_um2 < total.open().variance_um2;
+}
+
+int run_demo(const DemoArguments& arguments) {
+  sim::check_conditions(arguments.conditions);
+  sim::check_flag("--seconds", arguments.seconds, 0, sim::kLongestRunS);
+  if (arguments.out.empty()) throw InputError("--out", "", "found nothing, expected a folder");
+  const fs::path out = arguments.out.starts_with('-') ? "./" + arguments.out : arguments.out;
+  demo::check_replaceable(out, demo::kInstrumentFiles);
+
+  sim::StopSignals stop;
+  const demo::ScratchFolder scratch;
+  const auto overrides = private_overrides(scratch.path(), arguments.config);
+  demo::write_instrument(scratch.path(), out);
+  demo::calibrate(scratch.path(), overrides, arguments.conditions);
+  if (stop.arrived()) throw std::runtime_error("interrupted");
+  demo::install(scratch.path(), out, demo::kInstrumentFiles);
+
+  const fs::path config_file = out / demo::kConfigFile;
+  if (!close_loop(config_file, overrides, scratch.path(), arguments, stop)) {
+    throw std::runtime_error("the loop did not improve the Strehl ratio");
+  }
+  print_next_steps(config_file, arguments.config);
+  return 0;
+}
+
+}  // namespace
+
+void declare_demo(Command& command) {
+  auto arguments = std::make_shared<DemoArguments>();
+  command.option("--out", arguments->out, "The folder to leave the configuration and its FITS files in");
+  command.option("--seconds", arguments->seconds, "How long to run the loop");
+  arguments->config.declare_overrides(command);
+  sim::declare_conditions(command, arguments->conditions);
+  command.action([arguments] { return run_demo(*arguments); });
+}
+
+}  // namespace aortc

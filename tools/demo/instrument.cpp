@@ -1,0 +1,154 @@
+#include "tools/demo/instrument.hpp"
+
+#include <spdlog/fmt/fmt.h>
+
+#include "config/fits.hpp"
+#include "config/text.hpp"
+#include "tools/calibration/inversion.hpp"
+#include "tools/demo/child.hpp"
+#include "tools/sim/arguments.hpp"
+#include "tools/sim/observation.hpp"
+
+namespace aortc::demo {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kLenslets = 14;  // across the pupil
+constexpr size_t kBoxPx = 6;
+constexpr size_t kFramePx = kLenslets * kBoxPx;
+constexpr float kPokeUm = 0.2F;
+constexpr double kSingularValueCut = 0.05;
+
+constexpr const char* kConfig =
+    R"(# Written by `aortc demo`, for a simulated telescope. Edit it freely: the demo never replaces an edited file.
+# Paths are relative to this file. `aortc check` shows what it resolves to.
+version: 1
+name: demo
+rate_hz: 1000                   # the camera's frame rate; a frame that takes longer than this allows is late
+engine: auto                    # the GPU if there is one, else cpu
+start: closed                   # on a real bench begin with open, and close with `aortc ctl`
+
+sensors:
+  - name: wfs
+    type: shack_hartmann
+    source: {{zmq: "ipc://{sockets}wfs.sock"}}   # the camera publishes frames here
+    frame: {{width: {frame_px}, height: {frame_px}, dtype: uint16}}
+    dark: dark.fits             # subtracted from each frame
+    subapertures:
+      grid: [{lenslets}, {lenslets}]
+      pitch: {box_px}
+      size: {box_px}
+      valid: valid.fits         # non-zero where a box is used
+    centroid: {{method: cog, threshold: 3}}   # counts above the dark: three times the read noise
+    reference: reference.fits   # the slopes of a flat wavefront, in pixels: all x, then all y
+
+reconstructor:
+  # (actuators, slopes): the truncated inverse of interaction.fits, which is (slopes, actuators) in
+  # pixels per micron.
+  matrix: control.fits
+
+controller: {{type: integrator, gain: 0.5, leak: 0.01}}   # both per frame
+
+mirrors:
+  - name: dm
+    actuators: 177
+    sink: {{zmq: "ipc://{sockets}dm.sock"}}   # the mirror's driver subscribes to commands here
+    limits: {{min: -5, max: 5, step: 0.5}}   # microns of wavefront; no command ever breaks these
+
+control: {{zmq: "ipc://{sockets}control.sock"}}   # for `aortc ctl`
+telemetry: {{zmq: "ipc://{sockets}telemetry.sock", interval_s: 1}}   # for `aortc top`
+)";
+
+// Sockets lie beside the configuration, unless their paths would then be too long to bind.
+std::string socket_prefix(const fs::path& folder) {
+  constexpr size_t kLongestFolder = 90;
+  const fs::path absolute = fs::absolute(folder);
+  const std::string resolved = fs::weakly_canonical(absolute);
+  if (std::max(absolute.native().size(), resolved.size()) <= kLongestFolder) return "";
+  return fmt::format("/tmp/aortc-demo-{:016x}-", std::hash<std::string>{}(resolved));
+}
+
+// A bias that differs from column to column, as on a CMOS camera.
+Array dark_frame() {
+  std::vector<float> counts(kFramePx * kFramePx);
+  for (size_t at = 0; at < counts.size(); ++at) counts[at] = static_cast<float>(100 + at % kFramePx * 7 % 11);
+  return Array::from({kFramePx, kFramePx}, std::move(counts));
+}
+
+Array lenslets_in_disc() {
+  const auto off_axis = [](size_t at) { return static_cast<double>(at) - (kLenslets - 1) / 2.0; };
+  std::vector<float> valid(kLenslets * kLenslets);
+  for (size_t at = 0; at < valid.size(); ++at) {
+    valid[at] = std::hypot(off_axis(at % kLenslets), off_axis(at / kLenslets)) <= kLenslets / 2.0 ? 1 : 0;
+  }
+  return Array::from({kLenslets, kLenslets}, std::move(valid));
+}
+
+// The flat mirror first, then each actuator pushed and pulled.
+void write_pokes(const fs::path& file, const Parameters& parameters, const sim::Conditions& conditions) {
+  sim::Telescope telescope(parameters, conditions);
+  const FrameFormat& frame = parameters.sensors[0].frame;
+  FitsWriter frames(file, std::array<size_t, 3>{1 + 2 * parameters.actuators(), frame.height, frame.width});
+  std::vector<float> command = parameters.actuator.offset;
+  frames.append(telescope.expose_source(command));
+  for (float& actuator : command) {
+    const float flat = actuator;
+    for (const float poke : {kPokeUm, -kPokeUm}) {
+      actuator = flat + poke;
+      frames.append(telescope.expose_source(command));
+    }
+    actuator = flat;
+  }
+  frames.commit();
+}
+
+Array interaction_from(std::span<const float> measured, size_t slopes, size_t actuators) {
+  std::vector<float> response(slopes * actuators);
+  for (size_t actuator = 0; actuator < actuators; ++actuator) {
+    const auto pushed = measured.subspan((1 + 2 * actuator) * slopes, slopes);
+    const auto pulled = measured.subspan((2 + 2 * actuator) * slopes, slopes);
+    for (size_t slope = 0; slope < slopes; ++slope) {
+      response[slope * actuators + actuator] = (pushed[slope] - pulled[slope]) / (2 * kPokeUm);
+    }
+  }
+  return Array::from({slopes, actuators}, std::move(response));
+}
+
+}  // namespace
+
+void write_instrument(const fs::path& draft, const fs::path& final_folder) {
+  write_new_text_file(
+      draft / kConfigFile,
+      fmt::format(kConfig, fmt::arg("sockets", socket_prefix(final_folder)), fmt::arg("frame_px", kFramePx),
+                  fmt::arg("lenslets", kLenslets), fmt::arg("box_px", kBoxPx)));
+  write_fits(draft / "dark.fits", dark_frame());
+  write_fits(draft / "valid.fits", lenslets_in_disc());
+}
+
+void calibrate(const fs::path& draft, std::vector<std::string> overrides, const sim::Conditions& conditions) {
+  overrides.insert(overrides.end(), {"reconstructor=null", "sensors.wfs.reference=0"});
+  const Settings settings = load_settings(draft / kConfigFile, overrides);
+  const Parameters parameters = sim::compile_for_simulation(settings);
+  if (parameters.actuators() == 0) settings.fail("mirrors", "missing, expected a mirror to calibrate");
+  write_pokes(draft / "pokes.fits", parameters, conditions);
+
+  std::vector<std::string> arguments{"process", draft / kConfigFile, draft / "pokes.fits", "--slopes",
+                                     draft / "slopes.fits"};
+  for (const std::string& assignment : overrides) arguments.insert(arguments.end(), {"--set", assignment});
+  Child process(std::move(arguments), draft / "process.log");
+  process.wait();
+  process.check();
+
+  const Array measured = read_fits(draft / "slopes.fits");
+  const auto flat = measured.values.first(parameters.slopes());
+  const Array interaction = interaction_from(measured.values, parameters.slopes(), parameters.actuators());
+  const Inversion inversion = invert_truncated(interaction, kSingularValueCut);
+  write_fits(draft / "reference.fits", Array::from({flat.size()}, {flat.begin(), flat.end()}));
+  write_fits(draft / "interaction.fits", interaction);
+  write_fits(draft / "control.fits", inversion.control);
+  sim::say(fmt::format("Measured the interaction matrix, {} slopes by {} actuators, and kept {} modes",
+                       parameters.slopes(), parameters.actuators(), inversion.modes));
+}
+
+}  // namespace aortc::demo

@@ -1,0 +1,25 @@
+// The demo's instrument, as the files that describe it.
+#pragma once
+
+#include <array>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "tools/sim/telescope.hpp"
+
+namespace aortc::demo {
+
+inline constexpr const char* kConfigFile = "config.yaml";
+inline constexpr std::array kInstrumentFiles{kConfigFile,      "dark.fits",        "valid.fits",
+                                             "reference.fits", "interaction.fits", "control.fits"};
+
+// Writes into `draft` what is known before calibration, with sockets that suit its final place.
+void write_instrument(const std::filesystem::path& draft, const std::filesystem::path& final_folder);
+
+// Adds the reference slopes and both matrices. `aortc process` measures the slopes, of the simulated
+// mirror's pokes. `overrides` are as for load_settings. Prints a line about the result.
+void calibrate(const std::filesystem::path& draft, std::vector<std::string> overrides,
+               const sim::Conditions& conditions);
+
+}  // namespace aortc::demo

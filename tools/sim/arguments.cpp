@@ -1,0 +1,68 @@
+#include "tools/sim/arguments.hpp"
+
+#include <spdlog/fmt/fmt.h>
+
+#include "config/error.hpp"
+#include "daemon/wiring.hpp"
+
+namespace aortc::sim {
+namespace {
+
+struct NumberFlag {
+  const char* name;
+  double& value;
+  double min, max;
+  const char* help;
+};
+
+std::vector<NumberFlag> flags_of(Conditions& conditions) {
+  Weather& weather = conditions.weather;
+  return {
+      {"--seeing", weather.seeing_arcsec, 0, 10, "The seeing at 500 nm in arcseconds, about 0.1 m / r0"},
+      {"--outer-scale", weather.outer_scale_m, 0.1, 1000, "The outer scale of the turbulence in metres"},
+      {"--wind", weather.wind_m_s, 0, 1000, "The wind speed in metres a second"},
+      {"--photons", conditions.photons, 0, 1e9, "The mean number of photons for each lenslet and frame"},
+      {"--read-noise", conditions.read_noise_e, 0, 1e6, "The read noise in electrons rms"},
+      {"--diameter", conditions.diameter_m, 0.01, 100, "The telescope's diameter in metres"},
+      {"--wavelength", conditions.wavelength_um, 0.1, 100, "The wavelength of the Strehl ratio in microns"},
+  };
+}
+
+}  // namespace
+
+void declare_conditions(Command& command, Conditions& conditions) {
+  for (const NumberFlag& flag : flags_of(conditions)) command.option(flag.name, flag.value, flag.help);
+  command.option("--seed", conditions.seed, "Chooses the turbulence and the noise");
+}
+
+void check_flag(const char* flag, double value, double min, double max) {
+  if (value >= min && value <= max) return;
+  throw InputError(flag, "", fmt::format("found {}, expected a number from {} to {}", value, min, max));
+}
+
+void check_conditions(const Conditions& conditions) {
+  Conditions copy = conditions;
+  for (const NumberFlag& flag : flags_of(copy)) check_flag(flag.name, flag.value, flag.min, flag.max);
+}
+
+Parameters compile_for_simulation(const Settings& settings) {
+  Parameters parameters = compile(settings);
+  const Wiring checked(settings);
+  if (parameters.slopes() == 0) {
+    settings.fail("sensors." + parameters.sensors[0].name + ".subapertures",
+                  "missing, expected boxes to put spots in");
+  }
+  return parameters;
+}
+
+std::string describe(const Parameters& parameters, const Conditions& conditions) {
+  const Weather& weather = conditions.weather;
+  return fmt::format(
+      "Simulating a telescope of {} m with {} lenslets and {} actuators at {:.5g} Hz\n"
+      "Seeing {}\" (r0 {:.3g} m), outer scale {} m, wind {} m/s, {} photons a lenslet, read noise {} e",
+      conditions.diameter_m, parameters.sensors[0].boxes.size(), parameters.actuators(),
+      1e9 / static_cast<double>(parameters.period_ns), weather.seeing_arcsec, weather.r0_m(),
+      weather.outer_scale_m, weather.wind_m_s, conditions.photons, conditions.read_noise_e);
+}
+
+}  // namespace aortc::sim

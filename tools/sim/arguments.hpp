@@ -1,0 +1,21 @@
+// What the command lines of `sim` and `demo` share.
+#pragma once
+
+#include "tools/command_line.hpp"
+#include "tools/sim/telescope.hpp"
+
+namespace aortc::sim {
+
+inline constexpr double kLongestRunS = 1e9;
+
+void declare_conditions(Command& command, Conditions& conditions);
+
+// These throw InputError.
+void check_flag(const char* flag, double value, double min, double max);
+void check_conditions(const Conditions& conditions);
+// As `compile`, for a daemon that could be run and simulated.
+Parameters compile_for_simulation(const Settings& settings);
+
+std::string describe(const Parameters& parameters, const Conditions& conditions);
+
+}  // namespace aortc::sim

@@ -1,0 +1,41 @@
+#include "tools/sim/detector.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <limits>
+
+namespace aortc::sim {
+
+Detector::Detector(const SensorParameters& sensor, double read_noise_e, uint64_t seed)
+    : dtype_(sensor.frame.dtype),
+      dark_(sensor.dark),
+      flat_(sensor.flat),
+      read_noise_e_(static_cast<float>(read_noise_e)),
+      bits_(seed) {}
+
+void Detector::add_noise(std::span<float> electrons) {
+  for (float& pixel : electrons) {
+    const int64_t caught = pixel > 0 ? std::poisson_distribution<int64_t>(pixel)(bits_) : 0;
+    pixel = static_cast<float>(caught) + read_noise_e_ * normal_(bits_);
+  }
+}
+
+void Detector::amplify(std::span<float> electrons) const {
+  for (size_t at = 0; at < electrons.size(); ++at) {
+    electrons[at] = dark_[at] + (flat_[at] == 0 ? 0 : electrons[at] / flat_[at]);
+  }
+}
+
+void Detector::digitise(std::span<const float> counts, std::vector<std::byte>& pixels) const {
+  with_value_type(dtype_, [&]<class Pixel>(Pixel pixel) {
+    using Limits = std::numeric_limits<Pixel>;
+    pixels.resize(counts.size() * sizeof pixel);
+    for (size_t at = 0; at < counts.size(); ++at) {
+      const double level = Limits::is_integer ? std::rint(counts[at]) : counts[at];
+      pixel = static_cast<Pixel>(std::clamp<double>(level, Limits::lowest(), Limits::max()));
+      std::memcpy(&pixels[at * sizeof pixel], &pixel, sizeof pixel);
+    }
+  });
+}
+
+}  // namespace aortc::sim

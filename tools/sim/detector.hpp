@@ -1,0 +1,30 @@
+#pragma once
+
+#include <random>
+#include <span>
+
+#include "pipeline/parameters.hpp"
+
+namespace aortc::sim {
+
+// Turns light into raw pixels, at one count per electron. The sensor's dark and flat undo what it adds.
+class Detector {
+ public:
+  Detector(const SensorParameters& sensor, double read_noise_e, uint64_t seed);
+
+  // Replaces each mean number of photons by a draw with photon and read noise.
+  void add_noise(std::span<float> electrons);
+  // Replaces electrons by counts.
+  void amplify(std::span<float> electrons) const;
+  // Rounds and saturates to the frame's type.
+  void digitise(std::span<const float> counts, std::vector<std::byte>& pixels) const;
+
+ private:
+  DataType dtype_;
+  std::vector<float> dark_, flat_;
+  float read_noise_e_;
+  std::mt19937_64 bits_;
+  std::normal_distribution<float> normal_;
+};
+
+}  // namespace aortc::sim

@@ -1,0 +1,57 @@
+// Plays a Telescope against a daemon, frame by frame.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "tools/sim/daemon_link.hpp"
+#include "tools/sim/telescope.hpp"
+
+namespace aortc::sim {
+
+// Sums over a run of frames.
+struct Tally {
+  int64_t frames = 0;
+  int64_t unanswered = 0;
+  int64_t closed = 0;
+  Quality open_sum, corrected_sum;
+
+  void add(const Exposure& exposure, const DaemonLink& link);
+  Quality open() const { return mean(open_sum); }
+  Quality corrected() const { return mean(corrected_sum); }
+
+ private:
+  Quality mean(const Quality& sum) const;
+};
+
+// Simulated time advances by one period a frame, and each frame waits a bounded time for the command of the
+// one before. A slow machine therefore lowers the rate, and leaves the result as it is.
+class Observation {
+ public:
+  Observation(Telescope& telescope, DaemonLink& link, int64_t period_ns)
+      : telescope_(telescope), link_(link), period_ns_(period_ns) {}
+
+  // Prints a line each second. `keep_going` is asked before each frame, and 50 times a second in any wait.
+  void run(std::function<bool()> keep_going);
+
+  const Tally& total() const { return total_; }
+  void print_strehl(double wavelength_um) const;
+
+ private:
+  enum class Outcome { done, timed_out, stopped };
+  Outcome wait(int64_t until_ns, const std::function<bool()>& done);
+  void play_while_daemon_present();
+  void print_line(const Tally& tally, int64_t duration_ns);
+
+  Telescope& telescope_;
+  DaemonLink& link_;
+  const int64_t period_ns_;
+  std::function<bool()> keep_going_;
+  Tally total_;
+  bool told_of_fault_ = false;
+};
+
+// Prints a line at once, even to a pipe.
+void say(const std::string& line);
+
+}  // namespace aortc::sim

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "pipeline/parameters.hpp"
+#include "tools/sim/pupil.hpp"
+
+namespace aortc::sim {
+
+// A lenslet array in geometric optics: each lenslet makes a Gaussian spot, moved by the wavefront's mean
+// gradient over it. Light that leaves its box is lost.
+class ShackHartmann {
+ public:
+  static constexpr double kFieldArcsec = 3;  // across the narrowest box
+  static constexpr double kSpotFwhmArcsec = 1;
+
+  // A flat wavefront puts the spots at `reference_px`, the joined vector of reference slopes.
+  ShackHartmann(const Pupil& pupil, const SensorParameters& sensor, std::span<const float> reference_px,
+                double photons_per_lenslet);
+
+  // Replaces `photons` by the mean number that fall on each pixel of the frame.
+  void illuminate(const Wavefront& wavefront, std::vector<float>& photons) const;
+
+ private:
+  struct Lenslet {
+    size_t corner;
+    Box box;
+    float rest_x_px, rest_y_px;  // from the middle of the box
+  };
+
+  // The fraction of a spot, `shift_px` from the middle, that falls on each of a line of pixels.
+  void spread(float shift_px, size_t pixels, std::vector<float>& fractions) const;
+
+  std::vector<Lenslet> lenslets_;
+  size_t pupil_columns_;
+  FrameFormat frame_;
+  float photons_per_lenslet_;
+  float shift_px_per_um_;  // for a difference in path from one side of a lenslet to the other
+  float spot_sigma_px_;
+};
+
+}  // namespace aortc::sim

@@ -1,0 +1,52 @@
+#include "config/clock.hpp"
+#include "tools/sim/arguments.hpp"
+#include "tools/sim/observation.hpp"
+#include "tools/sim/stop_signals.hpp"
+
+namespace aortc {
+namespace {
+
+struct SimArguments {
+  ConfigArguments config;
+  sim::Conditions conditions;
+  double seconds = 0;
+  int64_t frames = 0;
+};
+
+int simulate(const SimArguments& arguments) {
+  sim::check_conditions(arguments.conditions);
+  sim::check_flag("--seconds", arguments.seconds, 0, sim::kLongestRunS);
+  sim::check_flag("--frames", static_cast<double>(arguments.frames), 0, 1e15);
+  const Settings settings = arguments.config.load();
+  const Parameters parameters = sim::compile_for_simulation(settings);
+  sim::Telescope telescope(parameters, arguments.conditions);
+
+  sim::StopSignals stop;
+  sim::DaemonLink link(settings, parameters);
+  sim::say(sim::describe(parameters, arguments.conditions));
+  const int64_t end_ns = arguments.seconds > 0 ? steady_ns() + seconds_to_ns(arguments.seconds) : INT64_MAX;
+  const int64_t most_frames = arguments.frames > 0 ? arguments.frames : INT64_MAX;
+  sim::Observation observation(telescope, link, parameters.period_ns);
+  observation.run(
+      [&] { return !stop.arrived() && steady_ns() < end_ns && observation.total().frames < most_frames; });
+
+  if (observation.total().frames > 0) {
+    observation.print_strehl(arguments.conditions.wavelength_um);
+  } else if (!stop.arrived()) {
+    throw std::runtime_error("no daemon took a frame in the time given");
+  }
+  return 0;
+}
+
+}  // namespace
+
+void declare_sim(Command& command) {
+  auto arguments = std::make_shared<SimArguments>();
+  arguments->config.declare(command, "The configuration of the daemon to play camera and mirror for");
+  command.option("--seconds", arguments->seconds, "Stop after this long; 0 for no limit");
+  command.option("--frames", arguments->frames, "Stop after this many frames; 0 for no limit");
+  sim::declare_conditions(command, arguments->conditions);
+  command.action([arguments] { return simulate(*arguments); });
+}
+
+}  // namespace aortc
