@@ -14,8 +14,14 @@ Detector::Detector(const SensorParameters& sensor, double read_noise_e, uint64_t
       bits_(seed) {}
 
 void Detector::add_noise(std::span<float> electrons) {
+  // From here on a Poisson draw is much dearer, and a Gaussian of the same variance is close to it.
+  constexpr float kManyPhotons = 12;
   for (float& pixel : electrons) {
-    const int64_t caught = pixel > 0 ? std::poisson_distribution<int64_t>(pixel)(bits_) : 0;
+    if (pixel >= kManyPhotons) {
+      pixel += std::sqrt(pixel + read_noise_e_ * read_noise_e_) * normal_(bits_);
+      continue;
+    }
+    const int caught = pixel > 0 ? std::poisson_distribution<int>(pixel)(bits_) : 0;
     pixel = static_cast<float>(caught) + read_noise_e_ * normal_(bits_);
   }
 }

@@ -66,12 +66,13 @@ void Observation::play_while_daemon_present() {
   Tally second;
   int64_t second_began_ns = steady_ns();
   for (int64_t due_ns = second_began_ns;;) {
-    const double time_s = static_cast<double>(total_.frames) * static_cast<double>(period_ns_) / 1e9;
-    const Exposure& exposure = telescope_.expose(time_s, link_.command());
+    // Sleeping comes first, so that a daemon on the same core finishes its frame before ours is computed.
     if (wait(due_ns, daemon_gone) != Outcome::timed_out) return;
     // A short delay is made up for, but a stall is not followed by a burst.
     due_ns = std::max(due_ns, steady_ns() - 2 * period_ns_) + period_ns_;
 
+    const double time_s = static_cast<double>(total_.frames) * static_cast<double>(period_ns_) / 1e9;
+    const Exposure& exposure = telescope_.expose(time_s, link_.command());
     link_.send_frame(exposure.pixels);
     const Outcome outcome =
         wait(steady_ns() + kCommandTimeoutNs, [&] { return !link_.awaits_command() || daemon_gone(); });
