@@ -1,0 +1,230 @@
+#include <cmath>
+#include <cstring>
+#include <numbers>
+#include <numeric>
+
+#include "config/error.hpp"
+#include "tests/support/catch.hpp"
+#include "tools/calibration/inversion.hpp"
+#include "tools/sim/telescope.hpp"
+
+namespace aortc::sim {
+namespace {
+
+constexpr double kPi = std::numbers::pi;
+
+// Square boxes that fill the frame.
+SensorParameters grid_sensor(uint16_t across, uint16_t down, uint16_t box_px) {
+  SensorParameters sensor{.frame = {uint32_t{across} * box_px, uint32_t{down} * box_px}};
+  for (uint16_t y0 = 0; y0 < sensor.frame.height; y0 += box_px) {
+    for (uint16_t x0 = 0; x0 < sensor.frame.width; x0 += box_px)
+      sensor.boxes.push_back({x0, y0, box_px, box_px});
+  }
+  sensor.dark.assign(sensor.frame.pixels(), 0);
+  sensor.flat.assign(sensor.frame.pixels(), 1);
+  sensor.layout = {0, static_cast<uint32_t>(sensor.boxes.size()), 1};
+  return sensor;
+}
+
+Pupil square_pupil(uint16_t lenslets, double diameter_m) {
+  return pupil_behind(grid_sensor(lenslets, lenslets, 4).boxes, diameter_m);
+}
+
+Wavefront wavefront_of(const Pupil& pupil, const auto& path_um_at) {
+  Wavefront wavefront;
+  for (size_t row = 0; row < pupil.rows; ++row) {
+    for (size_t column = 0; column < pupil.columns; ++column) {
+      wavefront.push_back(static_cast<float>(path_um_at(static_cast<double>(column) * pupil.spacing_m,
+                                                        static_cast<double>(row) * pupil.spacing_m)));
+    }
+  }
+  return wavefront;
+}
+
+// The closed form, in square radians. The screen is made from the spectrum instead.
+double von_karman_structure(double distance_m, double r0_m, double outer_scale_m) {
+  const double x = 2 * kPi * distance_m / outer_scale_m;
+  return 0.17166 * std::pow(outer_scale_m / r0_m, 5.0 / 3) *
+         (1 -
+          std::pow(2, 1.0 / 6) / std::tgamma(5.0 / 6) * std::pow(x, 5.0 / 6) * std::cyl_bessel_k(5.0 / 6, x));
+}
+
+TEST_CASE("the turbulence has the von Karman structure function") {
+  const Pupil pupil = square_pupil(30, 15);  // 0.125 m between nodes
+  const Weather weather{.seeing_arcsec = 1, .outer_scale_m = 6};
+  constexpr double kR0M = 0.1007;
+  constexpr int kScreens = 6;
+  const size_t nodes_apart = GENERATE(2, 6, 20, 60);
+
+  double along_x = 0;
+  double along_y = 0;
+  const size_t side = pupil.columns - nodes_apart;
+  for (int seed = 0; seed < kScreens; ++seed) {
+    Wavefront path_um;
+    Atmosphere(pupil, weather, seed).sample(0, path_um);
+    for (size_t at = 0; at < side * side; ++at) {
+      const size_t node = at / side * pupil.columns + at % side;
+      along_x += std::pow(path_um[node + nodes_apart] - path_um[node], 2);
+      along_y += std::pow(path_um[node + nodes_apart * pupil.columns] - path_um[node], 2);
+    }
+  }
+  const double to_mean_rad2 = std::pow(2 * kPi / 0.5, 2) / static_cast<double>(kScreens * side * side);
+  const double expected = von_karman_structure(0.125 * static_cast<double>(nodes_apart), kR0M, 6);
+  CAPTURE(nodes_apart);
+  CHECK(along_x * to_mean_rad2 == Approx(expected).epsilon(0.12));
+  CHECK(along_y * to_mean_rad2 == Approx(expected).epsilon(0.12));
+}
+
+TEST_CASE("the wind carries the turbulence along unchanged") {
+  const Pupil pupil = square_pupil(10, 4);  // 0.1 m between nodes
+  const Atmosphere atmosphere(pupil, {.outer_scale_m = 3, .wind_m_s = 5}, 3);
+  const double time_s = GENERATE(0.0, 0.0123, 86400.5);
+  Wavefront before;
+  Wavefront after;
+  atmosphere.sample(time_s, before);
+  atmosphere.sample(time_s + 0.5, after);  // 2.5 m on: 24 nodes in x and 7 in y
+
+  double largest_um = 0;
+  double mismatch_um = 0;
+  for (size_t y = 0; y + 7 < pupil.rows; ++y) {
+    for (size_t x = 0; x + 24 < pupil.columns; ++x) {
+      const double was_um = before[y * pupil.columns + x];
+      largest_um = std::max(largest_um, std::abs(was_um));
+      mismatch_um = std::max(mismatch_um, std::abs(after[(y + 7) * pupil.columns + x + 24] - was_um));
+    }
+  }
+  CHECK(largest_um > 0.1);
+  CHECK(mismatch_um < 1e-5);
+}
+
+TEST_CASE("between nodes the turbulence moves smoothly") {
+  const Pupil pupil = square_pupil(10, 4);
+  const Atmosphere atmosphere(pupil, {.outer_scale_m = 3, .wind_m_s = 5}, 3);
+  Wavefront last;
+  atmosphere.sample(0, last);
+  double jump_um = 0;
+  for (int step = 1; step <= 100;
+       ++step) {  // of a twentieth of a node, across which the path varies by 0.1 um
+    Wavefront next;
+    atmosphere.sample(step * 1e-3, next);
+    for (size_t at = 0; at < next.size(); ++at)
+      jump_um = std::max<double>(jump_um, std::abs(next[at] - last[at]));
+    last = next;
+  }
+  CHECK(jump_um < 0.05);
+}
+
+TEST_CASE("a sinusoid has the Strehl ratio that its Bessel function gives") {
+  const Pupil pupil = square_pupil(40, 8);
+  const auto ripple = wavefront_of(pupil, [](double x, double) { return 7 + 0.3 * std::sin(2 * kPi * x); });
+  const Quality quality = quality_of(ripple, pupil, 1.65);
+  CHECK(quality.strehl == Approx(std::pow(std::cyl_bessel_j(0, 2 * kPi * 0.3 / 1.65), 2)).epsilon(0.01));
+  CHECK(quality.variance_um2 == Approx(0.3 * 0.3 / 2).epsilon(0.01));
+}
+
+TEST_CASE("a tilt moves every spot by its angle") {
+  const SensorParameters sensor = grid_sensor(5, 3, 12);  // 0.25 arcsec a pixel
+  const Pupil pupil = pupil_behind(sensor.boxes, 2);
+  std::vector<float> reference(30, 0);
+  std::fill_n(reference.begin(), 15, -0.5F);
+  constexpr double kUmPerMPerArcsec = 4.84814;
+  const auto tilt =
+      wavefront_of(pupil, [](double x, double y) { return kUmPerMPerArcsec * (0.2 * x - 0.1 * y); });
+  std::vector<float> photons;
+  ShackHartmann(pupil, sensor, reference, 1000).illuminate(tilt, photons);
+
+  for (const Box& box : sensor.boxes) {
+    double flux = 0;
+    double x_moment = 0;
+    double y_moment = 0;
+    for (int y = 0; y < 12; ++y) {
+      for (int x = 0; x < 12; ++x) {
+        const double pixel = photons[(box.y0 + y) * sensor.frame.width + box.x0 + x];
+        flux += pixel;
+        x_moment += pixel * (x - 5.5);
+        y_moment += pixel * (y - 5.5);
+      }
+    }
+    CHECK(flux == Approx(1000).epsilon(0.002));
+    CHECK(x_moment / flux == Approx(0.8 - 0.5).margin(0.005));
+    CHECK(y_moment / flux == Approx(-0.4).margin(0.005));
+  }
+}
+
+TEST_CASE("an actuator raises a Gaussian at its place on the grid") {
+  const Pupil pupil = square_pupil(50, 8);
+  const Mirror mirror(pupil, std::vector<float>(21, 1));  // rows of 3, 5, 5, 5 and 3
+  const auto poked = [&](size_t actuator) {
+    std::vector<float> command(21, 1);
+    command[actuator] = 3;
+    Wavefront shape(pupil.nodes(), 0);
+    mirror.add_shape(command, shape);
+    return shape;
+  };
+  const auto peak_of = [](const Wavefront& shape) { return std::ranges::max_element(shape) - shape.begin(); };
+
+  const Wavefront middle = poked(10);
+  const auto columns = static_cast<ptrdiff_t>(pupil.columns);
+  const ptrdiff_t pitch = peak_of(poked(11)) - peak_of(middle);
+  CHECK(peak_of(middle) == 100 * columns + 100);
+  CHECK(peak_of(poked(15)) == peak_of(middle) + pitch * columns);
+  CHECK(middle[peak_of(middle)] == Approx(2));
+  CHECK(middle[peak_of(middle) + pitch] == Approx(2 * 0.2).epsilon(0.03));
+  CHECK(middle[peak_of(middle) - pitch * columns - pitch] == Approx(2 * 0.2 * 0.2).epsilon(0.06));
+}
+
+TEST_CASE("noise has the variance of the photons plus that of the read-out") {
+  const double photons = GENERATE(0.0, 0.3, 8.0, 900.0);
+  const double read_noise_e = GENERATE(0.0, 2.0);
+  std::vector<float> pixels(40'000, static_cast<float>(photons));
+  Detector(grid_sensor(1, 1, 200), read_noise_e, 5).add_noise(pixels);
+
+  const double mean = std::accumulate(pixels.begin(), pixels.end(), 0.0) / 40'000;
+  double variance = 0;
+  for (const float pixel : pixels) variance += (pixel - mean) * (pixel - mean) / 40'000;
+  const double expected = photons + read_noise_e * read_noise_e;
+  CHECK(mean == Approx(photons).margin(5 * std::sqrt(expected / 40'000)));
+  CHECK(variance == Approx(expected).epsilon(0.06));
+  if (read_noise_e == 0) {
+    CHECK(static_cast<double>(std::ranges::count(pixels, 0.0F)) / 40'000 ==
+          Approx(std::exp(-photons)).margin(0.01));
+  }
+}
+
+TEST_CASE("pixels gain the dark, lose the flat, round and saturate") {
+  SensorParameters sensor = grid_sensor(1, 1, 2);
+  sensor.frame.dtype = DataType::uint8;
+  sensor.dark = {10, 10, 10, 10};
+  sensor.flat = {2, 1, 1, 0};
+  const Detector detector(sensor, 0, 1);
+  std::vector<float> image{9.4F, -50, 1000, 30};
+  std::vector<std::byte> pixels;
+  detector.amplify(image);
+  detector.digitise(image, pixels);
+  CHECK(pixels == std::vector{std::byte{15}, std::byte{0}, std::byte{255}, std::byte{10}});
+}
+
+TEST_CASE("a pupil too fine to simulate is refused") {
+  const std::vector<Box> boxes{{0, 0, 1, 1}, {1, 0, 1, 1}, {4000, 0, 1, 1}};
+  CHECK_THROWS_AS(pupil_behind(boxes, 8), InputError);
+}
+
+TEST_CASE("inversion gives the pseudo-inverse, less the weak modes") {
+  const auto check = [](const Inversion& found, size_t modes, const std::vector<double>& expected) {
+    CHECK(found.modes == modes);
+    REQUIRE(found.control.shape == std::vector<size_t>{2, 3});
+    for (size_t at = 0; at < 6; ++at) CHECK(found.control.values[at] == Approx(expected[at]).margin(1e-6));
+  };
+  check(invert_truncated(Array::from({3, 2}, {1, 2, 3, 4, 5, 6}), 0), 2,
+        {-4.0 / 3, -1.0 / 3, 2.0 / 3, 13.0 / 12, 1.0 / 3, -5.0 / 12});
+  // Of rank one, the pseudo-inverse is the transpose over the sum of squares.
+  check(invert_truncated(Array::from({3, 2}, {1, 2, 2, 4, 3, 6}), 0), 1,
+        {1.0 / 70, 2.0 / 70, 3.0 / 70, 2.0 / 70, 4.0 / 70, 6.0 / 70});
+  const Array unequal = Array::from({3, 2}, {0, 10, 1, 0, 0, 0});
+  check(invert_truncated(unequal, 0.09), 2, {0, 1, 0, 0.1, 0, 0});
+  check(invert_truncated(unequal, 0.11), 1, {0, 0, 0, 0.1, 0, 0});
+  check(invert_truncated(Array::from({3, 2}, {0, 0, 0, 0, 0, 0}), 0.1), 0, {0, 0, 0, 0, 0, 0});
+}
+
+}  // namespace
+}  // namespace aortc::sim
