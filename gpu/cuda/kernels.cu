@@ -29,6 +29,22 @@ __device__ const float* tables_of(const PassView& view, uint32_t order) {
   return view.tables[bank_in(order, kTableBankBit)];
 }
 
+// On Hopper the centroid kernel starts while the pull kernel still waits, which takes its launch off the
+// clock.
+__device__ void await_previous_kernel() {
+#if __CUDA_ARCH__ >= 900
+  cudaGridDependencySynchronize();
+#endif
+}
+
+__device__ void admit_next_kernel() {
+#if __CUDA_ARCH__ >= 900
+  cudaTriggerProgrammaticLaunchCompletion();
+#endif
+}
+
+__device__ void prefetch(const float* value) { asm volatile("prefetch.L1 [%0];" : : "l"(value)); }
+
 __device__ bool hands_over(uint32_t order, int matrix_bank) {
   return (order & kStopBit) != 0 || bank_in(order, kMatrixBankBit) != matrix_bank;
 }
@@ -82,6 +98,7 @@ __global__ void __launch_bounds__(kMostPullThreads)
   const bool for_carry = blockIdx.y == view.sensor_count;
   const uint32_t words = for_carry ? (view.output_count + 3) / 4 : view.sensors[blockIdx.y].frame_words;
   if (blockIdx.x * blockDim.x >= words) return;
+  admit_next_kernel();
 
   __shared__ uint32_t order;
   if (threadIdx.x == 0) order = await_order(view, matrix_bank);
@@ -107,8 +124,14 @@ __global__ void centroid(const __grid_constant__ PassView view) {
   const uint32_t number = thread_number() >> sensor.lanes_per_box_log2;
   const bool in_use = number < sensor.box_count;
   const Box box = in_use ? sensor.boxes[number] : Box{};
+  await_previous_kernel();
   const float* tables = tables_of(view, view.state->order);
   const auto rule = *reinterpret_cast<const CentroidRule*>(tables + sensor.rule_offset);
+  const float* reference = tables + view.reference_offset;
+  if (in_use) {
+    prefetch(reference + sensor.layout.first_x + number * sensor.layout.stride);
+    prefetch(reference + sensor.layout.first_y + number * sensor.layout.stride);
+  }
 
   BoxSums sums{};
   for (int x = lane; x < box.width; x += lanes) {
@@ -140,22 +163,23 @@ __global__ void centroid(const __grid_constant__ PassView view) {
   }
 
   const bool lit =
-      in_use && lane == 0 &&
-      store_slopes(sums, rule, sensor.layout, number, tables + view.reference_offset, view.slopes);
+      in_use && lane == 0 && store_slopes(sums, rule, sensor.layout, number, reference, view.slopes);
   const int lit_here = __syncthreads_count(lit);
   if (threadIdx.x == 0) atomicAdd(&view.state->lit_boxes[blockIdx.y], lit_here);
 }
 
+// Loads the gain from both banks, so that no load has to wait for another.
 __global__ void command(const __grid_constant__ PassView view) {
   const uint32_t at = thread_number();
+  const uint32_t output = at < view.output_count ? at : 0;
   const uint32_t order = view.state->order;
+  const uint32_t lit_boxes = view.state->lit_boxes[at % kMaxListEntries];
+  const float gains[] = {view.tables[0][view.gain_offset + output],
+                         view.tables[1][view.gain_offset + output]};
+  const float gain = bank_in(order, kTableBankBit) == 0 ? gains[0] : gains[1];
+  const uint32_t bits = __float_as_uint(command_stage(view.carry[output], gain, view.product[output]));
   const bool live = (order & kLiveBit) != 0;
-  const uint32_t lit_boxes = at < view.sensor_count ? view.state->lit_boxes[at] : 0;
-  if (at < view.output_count) {
-    const float gain = tables_of(view, order)[view.gain_offset + at];
-    const uint32_t bits = __float_as_uint(command_stage(view.carry[at], gain, view.product[at]));
-    if (live) __stwt(view.host_correction + at, min(bits, kAwaited - 1));
-  }
+  if (live && at < view.output_count) __stwt(view.host_correction + at, min(bits, kAwaited - 1));
   if (live && at < view.sensor_count) __stwt(view.host_lit_boxes + at, lit_boxes);
 }
 
@@ -195,7 +219,7 @@ constexpr ConcludeKernel kConcludeKernels[] = {
 
 }  // namespace
 
-void enqueue_slopes(const PassView& view, int matrix_bank, cudaStream_t stream) {
+void enqueue_slopes(const PassView& view, int matrix_bank, bool overlap, cudaStream_t stream) {
   size_t words = (view.output_count + 3) / 4;
   size_t lanes = 0;
   for (uint32_t at = 0; at < view.sensor_count; ++at) {
@@ -210,7 +234,16 @@ void enqueue_slopes(const PassView& view, int matrix_bank, cudaStream_t stream) 
 
   pull<<<dim3(blocks_for(words, pull_threads), view.sensor_count + 1), pull_threads, 0, stream>>>(
       view, matrix_bank);
-  centroid<<<dim3(blocks_for(lanes, kThreads), view.sensor_count), kThreads, 0, stream>>>(view);
+
+  cudaLaunchAttribute early{.id = cudaLaunchAttributeProgrammaticStreamSerialization};
+  early.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t config{dim3(blocks_for(lanes, kThreads), view.sensor_count),
+                                  dim3(kThreads),
+                                  0,
+                                  stream,
+                                  &early,
+                                  overlap ? 1U : 0U};
+  cudaLaunchKernelEx(&config, centroid, view);
 }
 
 void enqueue_commands(const PassView& view, int matrix_bank, const Sequel& sequel, cudaStream_t stream) {
@@ -218,6 +251,13 @@ void enqueue_commands(const PassView& view, int matrix_bank, const Sequel& seque
   kConcludeKernels[static_cast<int>(
       sequel.kind)]<<<blocks_for(view.slope_count, kThreads), kThreads, 0, stream>>>(view, matrix_bank,
                                                                                      sequel);
+}
+
+// What counts is whether the code that runs has the wait in it, whatever the card.
+bool kernels_can_overlap() {
+  cudaFuncAttributes attributes{};
+  cudaFuncGetAttributes(&attributes, centroid);
+  return attributes.ptxVersion >= 90;
 }
 
 cudaError_t load_kernels() {

@@ -74,8 +74,10 @@ struct Sequel {
   const cudaGraphExec_t* graphs = nullptr;     // device memory; one for each matrix bank
 };
 
+bool kernels_can_overlap();
+
 // Errors are left for cudaGetLastError.
-void enqueue_slopes(const PassView& view, int matrix_bank, cudaStream_t stream);
+void enqueue_slopes(const PassView& view, int matrix_bank, bool overlap, cudaStream_t stream);
 void enqueue_commands(const PassView& view, int matrix_bank, const Sequel& sequel, cudaStream_t stream);
 
 // Loads every kernel now: a first launch beside a persistent graph would wait for it for ever.

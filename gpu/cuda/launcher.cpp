@@ -90,7 +90,7 @@ std::optional<std::string> Launcher::failure() const {
 }
 
 bool Launcher::enqueue_pass(int matrix_bank, const Sequel& sequel) noexcept {
-  enqueue_slopes(view_, matrix_bank, stream_.get());
+  enqueue_slopes(view_, matrix_bank, overlap_, stream_.get());
   const bool multiplied =
       view_.output_count == 0 ||
       blas_.multiply(matrix_.values[matrix_bank], static_cast<int>(view_.output_count),

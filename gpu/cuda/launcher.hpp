@@ -38,6 +38,7 @@ class Launcher {
   const PassView view_;
   const MatrixBanks matrix_;
   const GraphOptions options_;
+  const bool overlap_ = kernels_can_overlap();
   Stream stream_;
   Blas blas_;
   DeviceArray<cudaGraphExec_t> device_graphs_;
