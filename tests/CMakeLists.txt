@@ -1,3 +1,8 @@
+if(AORTC_SANITIZE MATCHES "fuzzer")
+  add_subdirectory(fuzz)
+  return()
+endif()
+
 find_package(Catch2 REQUIRED)
 if(Catch2_VERSION VERSION_LESS 3)
   add_library(aortc_test_main STATIC support/catch_main.cpp)
@@ -21,6 +26,11 @@ foreach(folder config pipeline telemetry daemon tools)
 endforeach()
 
 add_subdirectory(contract)
+
+if(NOT AORTC_SANITIZE)
+  add_library(allocation_counter MODULE allocation/allocation_counter.cpp)
+  target_link_libraries(allocation_counter PRIVATE ${CMAKE_DL_LIBS})
+endif()
 
 pkg_check_modules(openblas IMPORTED_TARGET openblas)
 if(openblas_FOUND)

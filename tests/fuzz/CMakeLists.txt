@@ -1,0 +1,11 @@
+# Naming the few sources that are fuzzed spares building the rest of the daemon once more.
+function(aortc_fuzzer name)
+  list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/)
+  add_executable(${name} ${name}.cpp ${ARGN})
+  target_link_libraries(${name} PRIVATE aortc_pipeline PkgConfig::zmq)
+  target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+endfunction()
+
+aortc_fuzzer(control_fuzzer daemon/control/protocol.cpp daemon/control/request.cpp)
+aortc_fuzzer(frame_fuzzer daemon/locked_file.cpp daemon/loop/intake.cpp daemon/transport/endpoint.cpp
+             daemon/transport/zmq_source.cpp telemetry/event.cpp)
