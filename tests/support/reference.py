@@ -14,7 +14,7 @@ class Reference:
         self.config = config
         self.offset = np.zeros(config.get("mirrors.dm.actuators", 0)) + config.get("mirrors.dm.offset", 0)
         self.command: Array = self.offset.copy()
-        self.state = np.zeros_like(self.offset)
+        self.state: Array = np.zeros_like(self.offset)
 
     def boxes(self) -> list[tuple[int, int, int, int]]:
         """x0, y0, width and height of each box in use."""
@@ -53,7 +53,7 @@ class Reference:
         step = np.asarray(config.get("mirrors.dm.limits.step", np.inf))
         lowest = np.maximum(config["mirrors.dm.limits.min"], self.command - step)
         highest = np.minimum(config["mirrors.dm.limits.max"], self.command + step)
-        self.command = np.clip(self.offset + wanted, lowest, highest)
+        self.command = np.asarray(np.clip(self.offset + wanted, lowest, highest))
         self.state = self.command - self.offset
         return self.command
 
