@@ -46,8 +46,10 @@ def test_step_makes_a_ramp_longer(rig):
 
 def test_frames_carry_a_ramp(rig):
     rig.config.update({"mirrors.dm.park": PARK, "start": "open", "safety.ramp_s": 0.5, "rate_hz": 10})
+    began = time.monotonic()
     rig.start()
     eventually(lambda: list(rig.step(FRAME).values) == OFFSET, "the offset")
+    assert time.monotonic() - began >= 0.5
     assert_ramp(rig.mirror.history, PARK, OFFSET)
     assert len({tuple(c.values) for c in rig.mirror.history if not c.header.own_clock}) > 2
 

@@ -1,5 +1,6 @@
 """The JSON topics."""
 
+import json
 import time
 from contextlib import closing
 
@@ -69,7 +70,9 @@ def test_change_of_state_is_published_without_waiting_for_the_interval(rig):
     with closing(Telemetry(rig.config)) as telemetry:
         # Each frame changes the state, and one of them comes after the subscription.
         eventually(lambda: rig.step(FRAME) and telemetry.socket.poll(50), "any telemetry")
-        assert any(topic == b"status" for topic, _ in telemetry.incoming("status"))
+        rig.step(FRAME)
+        statuses = (json.loads(body) for topic, body in telemetry.incoming("a hold") if topic == b"status")
+        assert any(status["state"] == "hold" for status in statuses)
 
 
 @pytest.mark.parametrize(("topic", "samples"), [("latency", 200), ("jitter", 199), ("age", 200)])
