@@ -27,7 +27,9 @@ aortc_library(config PkgConfig::yaml PkgConfig::cfitsio ${CSV_LIBRARY} spdlog::s
 aortc_library(pipeline aortc_config PkgConfig::highway Threads::Threads)
 # Without traps the compiler may turn the arithmetic's conditions into vector selects.
 target_compile_options(aortc_pipeline PRIVATE -fopenmp-simd -fno-trapping-math)
-if(NOT AORTC_SANITIZE)
+if(AORTC_SANITIZE)
+  target_compile_options(aortc_pipeline PRIVATE $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
+else()
   target_compile_options(aortc_pipeline PRIVATE $<$<CONFIG:Release>:-O3>)
 endif()
 add_subdirectory(gpu)
