@@ -32,7 +32,12 @@ def test_the_loop_thread_allocates_nothing_outside_libzmq(rig, engine, threads):
     rig.mirror.answer_to(900)
     rig.step(np.zeros_like(frames[0]))
     rig.feed_until(frames[0], CLOSED)
-    for request in (["set", "controller.gain=0.1", "mirrors.dm.offset=0.5"], ["pause"], ["flatten"], ["close"]):
+    for request in (
+        ["set", "controller.gain=0.1", "mirrors.dm.offset=0.5"],
+        ["pause"],
+        ["flatten"],
+        ["close"],
+    ):
         succeeds("ctl", rig.config.folder / "loop.yaml", *request)
         rig.step(frames[0])
     rig.mirror.close()
