@@ -12,6 +12,7 @@ void declare_keygen(Command& command);
 void declare_bench(Command& command);
 void declare_demo(Command& command);
 void declare_sim(Command& command);
+void declare_doctor(Command& command);
 
 }  // namespace aortc
 
@@ -28,5 +29,6 @@ int main(int argc, char** argv) {
                        {"bench", "Measure the latency of the loop on standard shapes", declare_bench},
                        {"demo", "Close the loop on a simulated telescope", declare_demo},
                        {"sim", "Play camera and mirror for a daemon", declare_sim},
+                       {"doctor", "Check this machine and say what to change", declare_doctor},
                    });
 }

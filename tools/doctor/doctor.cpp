@@ -1,0 +1,89 @@
+#include <spdlog/fmt/fmt.h>
+
+#include <algorithm>
+#include <cstdio>
+
+#include "config/clock.hpp"
+#include "config/error.hpp"
+#include "tools/command_line.hpp"
+#include "tools/doctor/stalls.hpp"
+
+namespace aortc {
+namespace doctor {
+namespace {
+
+struct Arguments {
+  ConfigArguments config;
+  double seconds = 2;
+  std::string root = "/";
+};
+
+Settings settings_of(const ConfigArguments& config) {
+  if (!config.file.empty()) return config.load(Files::skip);
+  Settings settings;
+  for (const std::string& assignment : config.overrides()) {
+    for (auto& [key, value] : parse_assignment(assignment, "--set"))
+      settings.set(key, std::move(value), "--set");
+  }
+  return settings;
+}
+
+Needs needs_of(const Settings& settings) {
+  Needs needs{.engine = settings.text("engine"),
+              .graph = {.device = static_cast<int>(settings.integer("gpu.device")),
+                        .launch = launch_named(settings.text("gpu.launch")).value()},
+              .spin = settings.flag("realtime.spin")};
+  for (const double core : settings.numbers("realtime.cores")) needs.cores.insert(static_cast<int>(core));
+  if (settings.has("rate_hz")) needs.deadline_ns = seconds_to_ns(1 / settings.number("rate_hz"));
+  if (settings.has("deadline_us")) needs.deadline_ns = seconds_to_ns(settings.number("deadline_us") / 1e6);
+  return needs;
+}
+
+void print(const Finding& finding) {
+  constexpr std::string_view kLevels[] = {"ok", "note", "WARN", "FAIL"};
+  fmt::print("{:<4}  {:<13}  {}\n", kLevels[static_cast<size_t>(finding.level)], finding.topic,
+             printable(finding.found));
+  if (!finding.advice.empty()) fmt::print("{:21}-> {}\n", "", printable(finding.advice));
+  std::fflush(stdout);
+}
+
+int run(const Arguments& arguments) {
+  if (!(arguments.seconds >= 0 && arguments.seconds <= 86'400)) {
+    throw InputError("--seconds", "", fmt::format("found {:g}, expected 0 to 86400", arguments.seconds));
+  }
+  if (std::error_code ignored; !std::filesystem::is_directory(arguments.root + "/sys", ignored)) {
+    throw InputError("--root", "",
+                     fmt::format("found {}, expected a folder that holds sys", excerpt(arguments.root)));
+  }
+  const Settings settings = settings_of(arguments.config);
+  const Needs needs = needs_of(settings);
+  const Node node(arguments.root);
+
+  std::vector<Finding> findings;
+  if (needs.engine != "cpu") {
+    findings = check_gpu(node, needs, gpu_info(needs.graph.device), graph_obstacle(needs.graph));
+  }
+  std::ranges::move(check_host(node, needs), std::back_inserter(findings));
+  std::ranges::for_each(findings, print);
+  if (arguments.seconds > 0) {
+    const auto cores = settings.numbers("realtime.cores");
+    const auto loop_core = cores.empty() ? std::nullopt : std::optional(static_cast<int>(cores[0]));
+    print(check_stalls(node, needs, loop_core, seconds_to_ns(arguments.seconds)));
+  }
+  return std::ranges::count(findings, Level::fail, &Finding::level) > 0 ? 1 : 0;
+}
+
+}  // namespace
+}  // namespace doctor
+
+void declare_doctor(Command& command) {
+  auto arguments = std::make_shared<doctor::Arguments>();
+  command.option("CONFIG", arguments->config.file,
+                 "The configuration whose engine, cores and deadline to check for");
+  arguments->config.declare_overrides(command);
+  command.option("--seconds", arguments->seconds, "How long to measure the host's stalls; 0 leaves that out");
+  command.option("--root", arguments->root, "The folder that holds proc and sys");
+  command.action([arguments] { return doctor::run(*arguments); });
+}
+
+}  // namespace aortc
