@@ -40,6 +40,7 @@ set_property(SOURCE tools/command_line.cpp PROPERTY COMPILE_DEFINITIONS AORTC_VE
 
 add_executable(aortc tools/main.cpp)
 target_link_libraries(aortc PRIVATE aortc_tools)
+include(cmake/packaging.cmake)
 
 if(AORTC_TESTS)
   enable_testing()

@@ -1,0 +1,37 @@
+# `cmake --install build`, and a .deb with `scripts/build package`.
+include(GNUInstallDirs)
+
+install(TARGETS aortc)
+install(FILES docs/aortc.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES README.md TYPE DOC OPTIONAL)
+install(DIRECTORY docs config/examples TYPE DOC PATTERN aortc.1 EXCLUDE)
+install(FILES config/systemd/aortc.sysusers DESTINATION lib/sysusers.d RENAME aortc.conf)
+
+# The unit names the program by its full path, and the prefix is known only when installing.
+install(CODE "
+  set(unit_source \"${PROJECT_SOURCE_DIR}/config/systemd/aortc@.service\")
+  set(bindir \"${CMAKE_INSTALL_BINDIR}\")")
+install(CODE [[
+  get_filename_component(prefix "${CMAKE_INSTALL_PREFIX}/" ABSOLUTE)
+  cmake_path(ABSOLUTE_PATH bindir BASE_DIRECTORY "${prefix}")
+  file(READ "${unit_source}" text)
+  string(REPLACE "=/usr/bin/aortc " "=\"${bindir}/aortc\" " text "${text}")
+  set(unit "${prefix}/lib/systemd/system/aortc@.service")
+  file(INSTALL "${unit_source}" DESTINATION "${prefix}/lib/systemd/system")
+  file(WRITE "$ENV{DESTDIR}${unit}" "${text}")
+]])
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The aortc project" CACHE STRING "The package's maintainer")
+set(CPACK_PACKAGE_DESCRIPTION
+    "Turns wavefront-sensor frames into deformable-mirror commands, on a GPU or\nthe CPU, as a systemd service.")
+set(CPACK_SET_DESTDIR ON) # so that the unit sees the final prefix
+set(CPACK_INSTALL_PREFIX /usr)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "systemd | systemd-sysusers")
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+file(GLOB CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_SOURCE_DIR}/config/systemd/debian/*)
+include(CPack)

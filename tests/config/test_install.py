@@ -1,0 +1,78 @@
+"""What `cmake --install` and the .deb hold. scripts/test-systemd runs the unit for real."""
+
+import os
+import re
+import subprocess
+
+import pytest
+
+from support.program import PROGRAM, REPOSITORY, succeeds
+
+BUILD = PROGRAM.parent
+UNIT = "lib/systemd/system/aortc@.service"
+
+
+def run(*command, **options):
+    result = subprocess.run(command, capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+@pytest.fixture(scope="module")
+def build():
+    if not (BUILD / "cmake_install.cmake").exists():
+        pytest.skip(f"{PROGRAM} is not in its build folder")
+    return BUILD
+
+
+@pytest.fixture(scope="module")
+def prefix(build, tmp_path_factory):
+    prefix = tmp_path_factory.mktemp("install") / "with space"
+    run("cmake", "--install", build, "--prefix", prefix)
+    return prefix
+
+
+def test_systemd_accepts_the_installed_unit(prefix):
+    assert f'ExecStart="{prefix}/bin/aortc" run' in (prefix / UNIT).read_text()
+    run("systemd-analyze", "verify", "--recursive-errors=no", "--man=no", prefix / UNIT)
+
+
+def test_the_unit_is_sandboxed(prefix):
+    # systemd scores exposure from 0 to 100, and a unit with no sandbox at over 90.
+    run("systemd-analyze", "security", "--offline=true", "--threshold=25", prefix / UNIT)
+
+
+def test_sysusers_makes_the_user_of_the_unit(prefix, tmp_path):
+    plan = ["systemd-sysusers", "--dry-run", f"--root={tmp_path}", prefix / "lib/sysusers.d/aortc.conf"]
+    user = re.search(r"^User=(.*)", (prefix / UNIT).read_text(), re.M)[1]
+    assert f"Creating user '{user}'" in subprocess.run(plan, capture_output=True, text=True).stderr
+
+
+def test_installed_examples_pass_check(prefix):
+    examples = list((prefix / "share/doc/aortc/examples").glob("*.yaml"))
+    assert examples
+    for example in examples:
+        report = run(prefix / "bin/aortc", "check", "--engine", "cpu", example, cwd="/")
+        assert f"ipc:///run/aortc/{example.stem}/control.sock" in report
+
+
+def test_the_package_holds_the_service(build, tmp_path):
+    run("cpack", "-B", tmp_path, cwd=build)
+    [package] = tmp_path.glob("aortc_*.deb")
+    root = tmp_path / "root"
+    run("dpkg-deb", "--raw-extract", package, root)
+    assert {path.name for path in root.iterdir()} == {"DEBIAN", "usr"}
+    assert 'ExecStart="/usr/bin/aortc" run' in (root / "usr" / UNIT).read_text()
+    for file in ["lib/sysusers.d/aortc.conf", "share/man/man1/aortc.1", "share/doc/aortc/docs/service.md"]:
+        assert (root / "usr" / file).is_file()
+    assert os.access(root / "DEBIAN/postinst", os.X_OK)
+    assert "libzmq5" in run("dpkg-deb", "--field", package, "Depends")
+    assert run(root / "usr/bin/aortc", "--version") == succeeds("--version")
+
+
+def test_the_man_page_has_every_command():
+    page = (REPOSITORY / "docs/aortc.1").read_text()
+    commands = re.findall(r"^  (\w+)  ", succeeds("--help").partition("Subcommands:")[2], re.M)
+    assert "run" in commands
+    for command in commands:
+        assert re.search(rf"^\\fB{command}\\fR", page, re.M), command
