@@ -35,5 +35,9 @@ if(AORTC_CUDA AND CMAKE_CUDA_COMPILER)
   set(CMAKE_CUDA_STANDARD 20)
   # With the shared runtime the program would not start on a machine without CUDA.
   set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
-  set(AORTC_HAS_CUDA ON)
+  if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 12.4) # as the distributions' own toolkits are
+    message(WARNING "CUDA ${CMAKE_CUDA_COMPILER_VERSION} has no conditional nodes: building without the GPU engine")
+  else()
+    set(AORTC_HAS_CUDA ON)
+  endif()
 endif()

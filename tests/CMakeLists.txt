@@ -37,3 +37,6 @@ if(openblas_FOUND)
   add_executable(cpu_against_openblas benchmarks/cpu_against_openblas.cpp)
   target_link_libraries(cpu_against_openblas PRIVATE aortc_pipeline PkgConfig::openblas)
 endif()
+
+add_executable(graph_stop benchmarks/graph_stop.cpp)
+target_link_libraries(graph_stop PRIVATE aortc_tools)
