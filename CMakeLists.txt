@@ -3,6 +3,7 @@ project(aortc VERSION 0.1.0 DESCRIPTION "Adaptive-optics real-time controller" L
 
 option(AORTC_CUDA "Build the GPU engine when nvcc is found" ON)
 option(AORTC_TESTS "Build the tests and benchmarks" ON)
+option(AORTC_UNITY "Compile each folder's sources as one" ON)
 set(AORTC_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -19,12 +20,14 @@ function(aortc_library folder)
   add_library(aortc_${folder} STATIC ${sources})
   target_include_directories(aortc_${folder} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(aortc_${folder} PUBLIC ${ARGN})
+  aortc_compile_by_folder(aortc_${folder})
 endfunction()
 
 aortc_library(config PkgConfig::yaml PkgConfig::cfitsio ${CSV_LIBRARY} spdlog::spdlog
               nlohmann_json::nlohmann_json)
 
 aortc_library(pipeline aortc_config PkgConfig::highway Threads::Threads)
+set_property(SOURCE pipeline/cpu_kernels.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON) # it includes itself
 # Without traps the compiler may turn the arithmetic's conditions into vector selects.
 target_compile_options(aortc_pipeline PRIVATE -fopenmp-simd -fno-trapping-math)
 if(AORTC_SANITIZE)

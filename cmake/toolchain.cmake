@@ -41,3 +41,16 @@ if(AORTC_CUDA AND CMAKE_CUDA_COMPILER)
     set(AORTC_HAS_CUDA ON)
   endif()
 endif()
+
+# Most of the time goes on the libraries' templates, so each folder's sources are compiled as one. Names in
+# unnamed namespaces must therefore differ within a folder.
+function(aortc_compile_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${AORTC_UNITY} UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  list(FILTER sources INCLUDE REGEX "\\.cpp$")
+  foreach(source ${sources})
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()

@@ -13,7 +13,7 @@
 namespace aortc {
 namespace {
 
-constexpr double kLargest = std::numeric_limits<float>::max();
+constexpr double kLargestNumber = std::numeric_limits<float>::max();
 constexpr std::string_view kDigits = "0123456789";
 constexpr std::string_view kNameCharacters =
     "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-";
@@ -30,8 +30,8 @@ bool fits(const KeySpec& spec, double number) {
 std::string number_expectation(const KeySpec& spec) {
   const std::string_view noun = wants_whole(spec) ? "whole number" : "number";
   if (spec.min == spec.max) return fmt::format("{}", spec.min);
-  if (spec.min == -kLargest) return fmt::format("a finite {} within float32's range", noun);
-  if (spec.max == kLargest) {
+  if (spec.min == -kLargestNumber) return fmt::format("a finite {} within float32's range", noun);
+  if (spec.max == kLargestNumber) {
     return spec.min == kAboveZero ? "a finite number above 0"
                                   : fmt::format("a finite number of {} or more", spec.min);
   }
@@ -148,7 +148,7 @@ bool is_host_and_port(std::string_view address) {
     return false;
   const std::string_view port = address.substr(colon + 1);
   return port == "*" || (port.find_first_not_of(kDigits) == std::string_view::npos &&
-                         parse_number(port).value_or(kLargest) <= 65535);
+                         parse_number(port).value_or(kLargestNumber) <= 65535);
 }
 
 std::string checked_endpoint(const Target& target, const std::string& text,

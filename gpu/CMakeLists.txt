@@ -1,6 +1,7 @@
 if(AORTC_HAS_CUDA)
   file(GLOB sources CONFIGURE_DEPENDS cuda/*.cpp cuda/*.cu)
   add_library(aortc_gpu STATIC ${sources})
+  aortc_compile_by_folder(aortc_gpu)
   target_include_directories(aortc_gpu SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
   target_compile_options(aortc_gpu PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-lineinfo>)
   target_link_libraries(aortc_gpu PRIVATE ${CMAKE_DL_LIBS})

@@ -20,6 +20,7 @@ foreach(folder config pipeline telemetry daemon tools)
     continue()
   endif()
   add_executable(${folder}_test ${sources})
+  aortc_compile_by_folder(${folder}_test)
   target_link_libraries(${folder}_test PRIVATE aortc_${folder} aortc_test_main)
   target_compile_options(${folder}_test PRIVATE -O0) # halves the build, and the code under test is optimised
   add_test(NAME ${folder} COMMAND ${folder}_test)

@@ -1,8 +1,8 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-file(GLOB cases CONFIGURE_DEPENDS *_test.cpp)
 add_executable(contract_test ${sources})
+aortc_compile_by_folder(contract_test)
 target_link_libraries(contract_test PRIVATE aortc_gpu aortc_test_main)
-set_source_files_properties(${cases} PROPERTIES COMPILE_OPTIONS -O0)
+target_compile_options(contract_test PRIVATE -Og) # quick to build, and the reference still runs well
 
 foreach(engine cpu graph.while graph.tail graph.host graph.stream)
   add_test(NAME contract.${engine} COMMAND contract_test)

@@ -1,8 +1,9 @@
 # Naming the few sources that are fuzzed spares building the rest of the daemon once more.
 function(aortc_fuzzer name)
   list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/)
-  add_executable(${name} ${name}.cpp ${ARGN})
+  add_executable(${name} ${CMAKE_CURRENT_SOURCE_DIR}/${name}.cpp ${ARGN})
   target_link_libraries(${name} PRIVATE aortc_pipeline PkgConfig::zmq)
+  aortc_compile_by_folder(${name})
   target_link_options(${name} PRIVATE -fsanitize=fuzzer)
 endfunction()
 

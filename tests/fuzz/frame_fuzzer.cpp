@@ -1,6 +1,7 @@
 // Arbitrary bytes, cut into messages, through the production ZeroMQ source and the intake into an engine.
 #include <fuzzer/FuzzedDataProvider.h>
 
+#include <csignal>
 #include <cstdlib>
 #include <cstring>
 
@@ -108,7 +109,13 @@ void fuzz(FuzzedDataProvider& input) {
 }  // namespace aortc
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  // The daemon's loop takes no signals, and libFuzzer's timer would interrupt libzmq's calls.
+  sigset_t alarm;
+  sigemptyset(&alarm);
+  sigaddset(&alarm, SIGALRM);
+  pthread_sigmask(SIG_BLOCK, &alarm, nullptr);
   FuzzedDataProvider input(data, size);
   aortc::fuzz(input);
+  pthread_sigmask(SIG_UNBLOCK, &alarm, nullptr);
   return 0;
 }
