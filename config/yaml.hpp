@@ -13,13 +13,17 @@ namespace aortc {
 
 enum class Files {
   read,
-  skip,  // for clients that want only endpoints: keys that name FITS or CSV files are left out
+  skip,  // keys that name FITS or CSV files are left out
 };
 
 // Reads a configuration and the files it names, then applies each "KEY=VALUE" in `overrides`. A file
 // named only by a value that an override replaces is not read. "KEY=null" drops a key or a section.
 Settings load_settings(const std::filesystem::path& file, std::span<const std::string> overrides = {},
                        Files files = Files::read);
+
+// One top-level section alone, so that a slip elsewhere in the file cannot keep an operator from the loop.
+Settings load_section(const std::filesystem::path& file, std::span<const std::string> overrides,
+                      std::string_view section);
 
 // The keys and values that "KEY=VALUE" stands for, with files read and paths taken from the working
 // directory. VALUE is YAML, so a mapping gives several keys. Needs no configuration.

@@ -93,7 +93,8 @@ class Flattener {
   std::vector<Edit>& edits_;
 };
 
-void add_file_edits(const std::filesystem::path& file, std::vector<Edit>& edits) {
+void add_file_edits(const std::filesystem::path& file, std::string_view only_section,
+                    std::vector<Edit>& edits) {
   const YamlSource source{.name = file.string(), .is_file = true};
   const YamlNode root = parse_yaml(read_text_file(file, kMaxYamlBytes), source);
   if (root.type != Type::mapping) {
@@ -102,7 +103,9 @@ void add_file_edits(const std::filesystem::path& file, std::vector<Edit>& edits)
         fmt::format("found {}, expected a mapping of keys, such as 'sensors'", root.description()));
   }
   Flattener flattener(source, edits);
-  for (const YamlChild& child : root.children) flattener.add_child({}, child);
+  for (const YamlChild& child : root.children) {
+    if (only_section.empty() || child.key == only_section) flattener.add_child({}, child);
+  }
 }
 
 // A name that the shell completed, such as "[old] dark #2.fits", needs no second layer of quotes.
@@ -144,13 +147,14 @@ Value value_of(const Edit& edit) {
   return value_from_yaml({*find_key(edit.key), edit.key, edit.origin}, edit.node, edit.directory);
 }
 
-}  // namespace
-
-Settings load_settings(const std::filesystem::path& file, std::span<const std::string> overrides,
-                       Files files) {
+Settings load(const std::filesystem::path& file, std::span<const std::string> overrides, Files files,
+              std::string_view only_section) {
   std::vector<Edit> edits;
-  add_file_edits(file, edits);
+  add_file_edits(file, only_section, edits);
   for (const std::string& assignment : overrides) add_assignment_edits(assignment, "--set", edits);
+  std::erase_if(edits, [&](const Edit& edit) {
+    return !only_section.empty() && split(edit.key, '.')[0] != only_section;
+  });
 
   Settings settings(file);
   for (size_t i = 0; i < edits.size(); ++i) {
@@ -168,6 +172,18 @@ Settings load_settings(const std::filesystem::path& file, std::span<const std::s
     }
   }
   return settings;
+}
+
+}  // namespace
+
+Settings load_settings(const std::filesystem::path& file, std::span<const std::string> overrides,
+                       Files files) {
+  return load(file, overrides, files, {});
+}
+
+Settings load_section(const std::filesystem::path& file, std::span<const std::string> overrides,
+                      std::string_view section) {
+  return load(file, overrides, Files::skip, section);
 }
 
 std::vector<std::pair<std::string, Value>> parse_assignment(std::string_view assignment,

@@ -1,5 +1,6 @@
 #include "daemon/log.hpp"
 
+#include <spdlog/async.h>
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/sinks/systemd_sink.h>
 #include <spdlog/spdlog.h>
@@ -7,6 +8,7 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <future>
 
 #include "config/error.hpp"
 
@@ -31,13 +33,22 @@ void start_logging() {
 }
 
 void log_as_service() {
+  constexpr size_t kQueuedLines = 1024;
+  spdlog::init_thread_pool(kQueuedLines, 1);
+  spdlog::set_default_logger(std::make_shared<spdlog::async_logger>(
+      "service", spdlog::default_logger()->sinks().front(), spdlog::thread_pool(),
+      spdlog::async_overflow_policy::overrun_oldest));
   spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %^%l%$: %v", spdlog::pattern_time_type::utc);
   spdlog::set_level(spdlog::level::info);
 }
 
-void log_fatal(std::string_view message) {
-  spdlog::set_pattern("aortc: %^%l%$: %v");
-  spdlog::error("{}", printable(message));
+void log_fatal(std::string_view message) { spdlog::error("{}", printable(message)); }
+
+void finish_logging(int status) {
+  if (!spdlog::thread_pool()) return;
+  const auto written =
+      std::async(std::launch::async, [] { spdlog::details::registry::instance().set_tp(nullptr); });
+  if (written.wait_for(std::chrono::milliseconds(300)) != std::future_status::ready) std::_Exit(status);
 }
 
 }  // namespace aortc

@@ -101,7 +101,8 @@ void LoopDriver::check_engine() {
 
 std::optional<std::string> LoopDriver::engine_failure() {
   if (!inbox_.engine_failed) return std::nullopt;
-  const std::lock_guard lock(engine_mutex_);
+  const std::unique_lock lock(engine_mutex_, std::try_to_lock);
+  if (!lock) return "it stopped answering during a change";
   if (!engine_) return "it could not be rebuilt";
   return engine_->failure().value_or("it did not answer within gpu.timeout_s");
 }

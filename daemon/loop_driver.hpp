@@ -33,6 +33,9 @@ class LoopDriver {
   // leaves it on the old ones if it refuses or throws. A new shape gets a new engine.
   Refusal change(const Settings& settings, std::shared_ptr<const Parameters> parameters);
 
+  // What the last change that got limits_exclude_command stumbled on.
+  ActuatorValue excluded() const noexcept { return inbox_.excluded; }
+
   void request_exit() noexcept;
   bool finished() const noexcept { return finished_; }
   void wait();

@@ -4,6 +4,7 @@
 #include <sys/signalfd.h>
 
 #include <csignal>
+#include <future>
 
 #include "config/error.hpp"
 #include "daemon/control/server.hpp"
@@ -33,9 +34,17 @@ std::vector<CurveServer> curve_servers(const Wiring& wiring) {
   return servers;
 }
 
-void check_remains(const Journal& journal, const Parameters& parameters) {
+// After a clean exit the mirror is where that left it, even if the offset has been edited since. A park
+// shape in the configuration overrules that, since it says where the mirror is at the start.
+void check_remains(Journal& journal, const Settings& settings, const Parameters& parameters) {
   const auto remains = journal.read();
   const auto actuator = remains ? first_outside_limits(remains->command, parameters.actuator) : std::nullopt;
+  if (remains && remains->ending == Journal::Ending::clean &&
+      (actuator || settings.has("mirrors." + parameters.mirrors[0].name + ".park"))) {
+    if (remains->command != parameters.actuator.park)
+      spdlog::warn("the mirror is taken to be at park, though the last run left it elsewhere");
+    return journal.clear();
+  }
   if (!actuator) return;
   throw InputError(
       journal.file().string(), "limits",
@@ -61,7 +70,7 @@ class Service {
     }
     if (!wiring.journal_file.empty()) {
       ports.journal = &journal_.emplace(wiring.journal_file, parameters->actuators());
-      check_remains(*journal_, *parameters);
+      check_remains(*journal_, settings, *parameters);
     }
     ports.source = make_zmq_source(loop_context_, wiring.source);
     log_as_service();
@@ -125,10 +134,15 @@ int run_service(const LoadSettings& load) {
   const Descriptor signals = take_signals();
   auto service = start_service(load);
   const auto failure = service->serve(signals);
-  service.reset();
-  if (!failure) return 0;
-  log_fatal("the engine failed: " + *failure);
-  std::_Exit(1);  // CUDA's own clean-up could wait for ever on a hung GPU
+  if (failure) {
+    // Whatever is inside a CUDA call, CUDA's own clean-up included, could wait for ever on a hung GPU.
+    const auto stopped = std::async(std::launch::async, [&] { service.reset(); });
+    stopped.wait_for(std::chrono::seconds(2));
+    log_fatal("the engine failed: " + *failure);
+    finish_logging(1);
+    std::_Exit(1);
+  }
+  return 0;
 }
 
 }  // namespace aortc

@@ -85,11 +85,22 @@ std::span<const float> Guard::conclude(std::span<const float> correction, bool i
   return achieved_;
 }
 
-void Guard::adopt(const Parameters& parameters) noexcept {
+void Guard::adopt(const Parameters& parameters, std::span<const float> held) noexcept {
+  bool freed = false;
+  for (size_t at = 0; at < held.size(); ++at) {
+    const auto within = [&](const ActuatorParameters& limits) {
+      return clamped(base_[at] + held[at], limits.min[at], limits.max[at]);
+    };
+    if (within(parameters.actuator) == within(parameters_->actuator) ||
+        within(parameters.actuator) == command_[at])
+      continue;
+    base_[at] = command_[at] - held[at];
+    freed = true;
+  }
   const auto& old_goal = goal();
   const bool same_step = parameters.actuator.step == parameters_->actuator.step;
   parameters_ = &parameters;
-  if (old_goal != goal() || (remaining_ > 0 && !same_step)) {
+  if (freed || old_goal != goal() || (remaining_ > 0 && !same_step)) {
     releasing_ = releasing_ && ramping();
     start_ramp(base_);
   }

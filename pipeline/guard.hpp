@@ -32,8 +32,9 @@ class Guard {
   // same `correction` that the limits let through.
   std::span<const float> conclude(std::span<const float> correction, bool integrating) noexcept;
 
-  // The present command must be within the new limits. A new offset is reached by a ramp.
-  void adopt(const Parameters& parameters) noexcept;
+  // The present command must be within the new limits. A new offset is reached by a ramp, and so is
+  // whatever part of a `held` correction only the old limits kept from the mirror.
+  void adopt(const Parameters& parameters, std::span<const float> held = {}) noexcept;
   // These two take over the whole correction, which must be zero from then on, and ramp it away.
   void release() noexcept;
   void release_to_park() noexcept;

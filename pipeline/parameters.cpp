@@ -79,6 +79,16 @@ void add_mirror(const Settings& settings, const std::string& name, Parameters& p
   const auto offset = shape_within(settings, key + ".offset", min, max);
   const auto park = settings.has(key + ".park") ? shape_within(settings, key + ".park", min, max) : offset;
 
+  for (size_t at = 0; at < actuators; ++at) {
+    const float largest = std::max(std::abs(offset[at]), std::abs(park[at]));
+    if (const float spacing = std::nextafter(largest, FLT_MAX) - largest; step[at] < spacing) {
+      settings.fail(
+          key + ".limits.step",
+          fmt::format("found {} at actuator {}, expected at least {}, or float32 cannot move from {}",
+                      step[at], at, spacing, largest));
+    }
+  }
+
   parameters.mirrors.push_back({name, parameters.actuators(), actuators});
   append(parameters.actuator.offset, offset);
   append(parameters.actuator.park, park);

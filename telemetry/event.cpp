@@ -19,6 +19,7 @@ constexpr CauseText kCauses[] = {
     {"saturation", "too many actuators were at their limits for a second"},
     {"non_finite", "the products were not finite for a second"},
     {"mirror_lost", "the mirror's peer went away"},
+    {"mirror_stalled", "the mirror's peer has stopped taking commands"},
     {"engine_failure", "the engine failed or hung"},
     {"unclean_exit", "the last run did not end cleanly"},
     {"earlier_fault", "the last run ended in a fault"},

@@ -19,6 +19,7 @@ enum class Cause : uint8_t {
   saturation,
   non_finite,
   mirror_lost,
+  mirror_stalled,
   engine_failure,
   unclean_exit,
   earlier_fault,

@@ -32,8 +32,7 @@ struct alignas(8) Posture {
   LoopState state = LoopState::open;
   Cause cause = Cause::start;
   bool settled = true;
-  bool ramp_waits = false;  // for the mirror to attach for the first time
-  bool attached = false;
+  bool attached = false;  // until then, a ramp waits
 };
 
 // All that the loop thread tells the others. It is the only writer.
@@ -44,7 +43,7 @@ struct LoopReport {
   Counter generation, sequence;
   Counter processed, skipped, lost, late;
   std::array<Counter, kRejections> rejected;
-  Counter camera_restarts, non_finite;
+  Counter camera_restarts, non_finite, commands_dropped;
   Counter heartbeat;  // advances with or without frames
   Counter records_lost;
 

@@ -196,6 +196,7 @@ nlohmann::json Publisher::status() const {
           {"rejected", std::move(rejected_by_cause)},
           {"camera_restarts", report_.camera_restarts.get()},
           {"non_finite_products", report_.non_finite.get()},
+          {"commands_dropped", report_.commands_dropped.get()},
           {"frames_from_future", ages_ahead_},
           {"telemetry", {{"records_lost", report_.records_lost.get()}, {"overruns", overruns_}}}};
 }

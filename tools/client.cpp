@@ -17,7 +17,7 @@ Settings settings_of(const ClientArguments& arguments, const std::string& sectio
   if (arguments.config.file.find("://") != std::string::npos) {
     settings.set(key, arguments.config.file, "CONFIG");
   } else {
-    settings = arguments.config.load(Files::skip);
+    settings = load_section(arguments.config.file, arguments.config.overrides(), section);
   }
   // A daemon that listens on every interface is reached on the loopback one.
   const std::string address = settings.text(key);

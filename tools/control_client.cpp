@@ -27,7 +27,7 @@ Reply ask_daemon(const ClientArguments& arguments, Outgoing request, double time
   }
   std::random_device random;
   request.json["id"] = fmt::format("{:08x}{:08x}{:08x}", random(), random(), random());
-  request.send(connection.socket(), {});
+  request.seal().send(connection.socket(), {});
 
   while (!connection.await_message(20 * kMillisecondNs)) {
     if (!connection.connected() && !connection.await_message(0)) {

@@ -17,9 +17,8 @@ using Json = nlohmann::json;
 
 struct CtlArguments {
   ClientArguments client;
-  std::string op, out, if_run, if_generation;
+  std::string op, out, lease_s, if_run, if_generation;
   std::vector<std::string> words;
-  double lease_s = 0;
   double timeout_s = 600;
   bool force = false;
   bool json = false;
@@ -37,17 +36,18 @@ void check_usage(const CtlArguments& arguments) {
   if (op == "status" || op == "reload") expect(words == 0, "no further argument");
   expect(op == "get" || arguments.out.empty(), "--out only with get");
   expect(op == "reload" || !arguments.force, "--force only with reload");
-  expect(op == "set" || arguments.lease_s == 0, "--lease only with set");
-  expect(std::isfinite(arguments.lease_s), "a finite --lease");
+  expect(op == "set" || arguments.lease_s.empty(), "--lease only with set");
   expect(arguments.timeout_s > 0 && arguments.timeout_s <= 1e6, "a --timeout above 0 and up to 1e6 s");
 }
 
 void add_values(const CtlArguments& arguments, Outgoing& request) {
   Json& args = request.json["args"];
-  if (arguments.lease_s != 0) args["lease_s"] = arguments.lease_s;
-  for (const std::string& assignment : arguments.words) {
+  auto assignments = arguments.words;
+  if (!arguments.lease_s.empty()) assignments.push_back("lease_s=" + arguments.lease_s);
+  for (const std::string& assignment : assignments) {
     const std::string name = assignment.substr(0, assignment.find('='));
-    if (assignment == name + "=null") {
+    if (args.contains(name)) throw InputError("set", name, "found it twice, expected it once");
+    if (assignment == name + "=null" && name != "lease_s") {
       args[name] = nullptr;
     } else if (name == "lease_s") {
       args[name] =

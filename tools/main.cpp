@@ -1,3 +1,4 @@
+#include "daemon/log.hpp"
 #include "tools/command_line.hpp"
 
 namespace aortc {
@@ -18,17 +19,20 @@ void declare_doctor(Command& command);
 
 int main(int argc, char** argv) {
   using namespace aortc;
-  return run_tools(argc, argv,
-                   {
-                       {"run", "Run the daemon", declare_run},
-                       {"check", "Validate a configuration and print the resolved pipeline", declare_check},
-                       {"ctl", "Operate a running daemon", declare_ctl},
-                       {"top", "Watch a running daemon in the terminal", declare_top},
-                       {"keygen", "Make a CURVE key pair", declare_keygen},
-                       {"process", "Run the pipeline over a FITS file of frames", declare_process},
-                       {"bench", "Measure the latency of the loop on standard shapes", declare_bench},
-                       {"demo", "Close the loop on a simulated telescope", declare_demo},
-                       {"sim", "Play camera and mirror for a daemon", declare_sim},
-                       {"doctor", "Check this machine and say what to change", declare_doctor},
-                   });
+  const int status =
+      run_tools(argc, argv,
+                {
+                    {"run", "Run the daemon", declare_run},
+                    {"check", "Validate a configuration and print the resolved pipeline", declare_check},
+                    {"ctl", "Operate a running daemon", declare_ctl},
+                    {"top", "Watch a running daemon in the terminal", declare_top},
+                    {"keygen", "Make a CURVE key pair", declare_keygen},
+                    {"process", "Run the pipeline over a FITS file of frames", declare_process},
+                    {"bench", "Measure the latency of the loop on standard shapes", declare_bench},
+                    {"demo", "Close the loop on a simulated telescope", declare_demo},
+                    {"sim", "Play camera and mirror for a daemon", declare_sim},
+                    {"doctor", "Check this machine and say what to change", declare_doctor},
+                });
+  finish_logging(status);
+  return status;
 }

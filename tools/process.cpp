@@ -77,8 +77,9 @@ class Table {
 class CommandSink final : public LocalSink {
  public:
   explicit CommandSink(Table& table) : table_(table) {}
-  void send(const MessageHeader& header, std::span<const float> command) noexcept override {
+  bool send(const MessageHeader& header, std::span<const float> command) noexcept override {
     if ((header.flags & kFlagOwnClock) == 0) table_.add_row(command);
+    return true;
   }
 
  private:

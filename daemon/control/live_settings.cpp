@@ -27,10 +27,30 @@ std::string change_text(const Settings& settings, const std::vector<std::string>
   return fmt::format("{}", fmt::join(items, ", "));
 }
 
+[[noreturn]] void refuse_limits(const Parameters& parameters, const ActuatorValue& excluded) {
+  const auto mirror = std::ranges::find_if(parameters.mirrors, [&](const MirrorParameters& one) {
+    return excluded.actuator < one.first + one.actuators;
+  });
+  const std::string key = "mirrors." + mirror->name + ".limits";
+  throw ControlError("invalid",
+                     fmt::format("{}: found limits that exclude the present command, {} at actuator {}; "
+                                 "expected wider ones, or flatten first",
+                                 key, excluded.value, excluded.actuator - mirror->first),
+                     key);
+}
+
 }  // namespace
 
-bool Applied::moves_offset() const {
-  return std::ranges::any_of(keys, [](const std::string& key) { return key.ends_with(".offset"); });
+bool Applied::may_ramp() const {
+  return std::ranges::any_of(keys, [](const std::string& key) { return key.starts_with("mirrors."); });
+}
+
+void LiveSettings::Lease::revert(const std::string& key, Settings& settings) const {
+  if (before) {
+    settings.set(key, before->value, before->origin);
+  } else {
+    settings.erase(key);
+  }
 }
 
 LiveSettings::LiveSettings(Settings settings, LoadSettings load, LoopDriver& driver)
@@ -42,6 +62,12 @@ LiveSettings::LiveSettings(Settings settings, LoadSettings load, LoopDriver& dri
 std::shared_ptr<const Settings> LiveSettings::running() const {
   const std::lock_guard lock(mutex_);
   return running_;
+}
+
+Settings LiveSettings::without_leases() const {
+  Settings settings = *running();
+  for (const auto& [key, lease] : leases_) lease.revert(key, settings);
+  return settings;
 }
 
 Applied LiveSettings::set(const SetRequest& request) {
@@ -76,7 +102,7 @@ Applied LiveSettings::reload(bool force) {
   if (!discarded.empty() && !force) {
     throw ControlError(
         "live_changes",
-        fmt::format("a reload would discard live changes to {}; save them, or reload with --force",
+        fmt::format("a reload would discard live changes to {}; put them in the file, or reload with --force",
                     fmt::join(discarded, ", ")),
         discarded.front());
   }
@@ -92,21 +118,18 @@ std::optional<int64_t> LiveSettings::next_expiry_ns() const {
   return first;
 }
 
-void LiveSettings::expire_leases() {
+void LiveSettings::expire_lease() {
   const int64_t now_ns = steady_ns();
+  const auto oldest_ns = next_expiry_ns();
+  if (!oldest_ns || *oldest_ns > now_ns) return;
   Settings next = *running();
   std::vector<std::string> expired;
   for (auto& [key, lease] : leases_) {
-    if (lease.expiry_ns > now_ns) continue;
+    if (lease.expiry_ns != *oldest_ns) continue;
     expired.push_back(key);
     lease.expiry_ns = now_ns + kSecondNs;
-    if (lease.before) {
-      next.set(key, lease.before->value, lease.before->origin);
-    } else {
-      next.erase(key);
-    }
+    lease.revert(key, next);
   }
-  if (expired.empty()) return;
   apply(std::move(next), "lease_expired");
   for (const std::string& key : expired) leases_.erase(key);
 }
@@ -121,7 +144,9 @@ Applied LiveSettings::apply(Settings next, std::string_view cause) {
   auto parameters = std::make_shared<const Parameters>(compile(next));
   // A key that only the daemon needs may have been dropped.
   if (!std::ranges::all_of(applied.keys, [&](const std::string& key) { return next.has(key); })) Wiring{next};
-  require(driver_.change(next, std::move(parameters)));
+  const Refusal refusal = driver_.change(next, parameters);
+  if (refusal == Refusal::limits_exclude_command) refuse_limits(*parameters, driver_.excluded());
+  require(refusal);
 
   const std::string text = change_text(next, applied.keys);
   auto retired = std::make_shared<const Settings>(std::move(next));

@@ -15,7 +15,7 @@ namespace aortc {
 
 struct Applied {
   std::vector<std::string> keys;  // those whose values differ
-  bool moves_offset() const;
+  bool may_ramp() const;
 };
 
 // The configuration that the loop runs on, and every way of changing it. A change is whole or refused.
@@ -26,17 +26,23 @@ class LiveSettings {
 
   std::shared_ptr<const Settings> running() const;
 
+  // What runs once every lease has run out.
+  Settings without_leases() const;
+
   Applied set(const SetRequest& request);
   Applied reload(bool force);
 
   std::optional<int64_t> next_expiry_ns() const;
-  // Restores what leases that have run out had replaced. If the loop refuses, it tries again later.
-  void expire_leases();
+  // Restores what the oldest lease had replaced, if it has run out. If the loop refuses, it tries again
+  // later.
+  void expire_lease();
 
  private:
   struct Lease {
     std::optional<Setting> before;
     int64_t expiry_ns = 0;
+
+    void revert(const std::string& key, Settings& settings) const;
   };
 
   Applied apply(Settings next, std::string_view cause);

@@ -18,7 +18,7 @@ Outcome success(nlohmann::json result, bool awaits_ramp = false) {
 }
 
 Outcome success_of(const Applied& applied) {
-  return success({{"changed", applied.keys}}, applied.moves_offset());
+  return success({{"changed", applied.keys}}, applied.may_ramp());
 }
 
 // Every key that is `wanted` or lies below it.
@@ -59,12 +59,14 @@ Operations::~Operations() {
 }
 
 std::future<Outcome> Operations::start(Request request) {
+  auto* order = std::get_if<OrderRequest>(&request.operation);
+  if (order != nullptr) order->stops_before = stops_;
+  const bool closes = order != nullptr && order->closes();
   const bool slow = std::holds_alternative<SetRequest>(request.operation) ||
                     std::holds_alternative<ReloadRequest>(request.operation) ||
                     std::holds_alternative<SaveRequest>(request.operation);
   std::packaged_task<Outcome()> task([this, request = std::move(request)] { return attempt(request); });
-  if (slow) {
-    const std::lock_guard lock(mutex_);
+  if (const std::lock_guard lock(mutex_); slow || (closes && (working_ || !queue_.empty()))) {
     if (queue_.size() < kMostQueued) {
       wake_.notify_one();
       return queue_.emplace_back(std::move(task)).get_future();
@@ -129,9 +131,16 @@ Outcome Operations::perform(const OrderRequest& request) {
     throw InputError("request", "mirrors",
                      fmt::format("found {}, expected one of: {}", excerpt(name), fmt::join(known, ", ")));
   }
+  const std::lock_guard lock(order_mutex_);
+  if (!request.closes()) {
+    ++stops_;
+  } else if (request.stops_before != stops_) {
+    throw ControlError("interrupted", "a later order to stop overtook this one while it waited for a change");
+  }
   require(driver_.order(request.order));
-  return success({{"state", name_of(driver_.report().posture.load().state)}},
-                 request.order == Order::flatten);
+  Outcome outcome = success({{"state", name_of(driver_.report().posture.load().state)}});
+  outcome.awaits_ramp = outcome.flattens = request.order == Order::flatten;
+  return outcome;
 }
 
 Outcome Operations::perform(const SetRequest& request) { return success_of(settings_.set(request)); }
@@ -145,14 +154,13 @@ Outcome Operations::perform(const ReloadRequest& request) {
 }
 
 Outcome Operations::perform(const SaveRequest& request) {
-  const auto settings = settings_.running();
+  const Settings settings = settings_.without_leases();
   if (!request.directory.empty()) {
     return success(
-        {{"file", std::filesystem::absolute(save_settings(*settings, request.directory)).string()}});
+        {{"file", std::filesystem::absolute(save_settings(settings, request.directory)).string()}});
   }
-  Outcome outcome =
-      success({{"sensors", settings->names("sensors")}, {"mirrors", settings->names("mirrors")}});
-  for (const auto& [key, setting] : settings->given()) {
+  Outcome outcome = success({{"sensors", settings.names("sensors")}, {"mirrors", settings.names("mirrors")}});
+  for (const auto& [key, setting] : settings.given()) {
     outcome.reply.json["result"]["values"][key] = outcome.reply.refer_to(setting.value);
   }
   return outcome;
@@ -165,17 +173,19 @@ void Operations::work() {
     {
       const int64_t until_ns = settings_.next_expiry_ns().value_or(steady_ns() + 3600 * kSecondNs);
       std::unique_lock lock(mutex_);
+      working_ = false;
       wake_.wait_for(lock, std::chrono::nanoseconds(until_ns - steady_ns()),
                      [&] { return stopping_ || !queue_.empty(); });
       if (stopping_) return;
       if (!queue_.empty()) {
         task = std::move(queue_.front());
         queue_.pop_front();
+        working_ = true;
       }
     }
     if (task.valid()) task();
     try {
-      settings_.expire_leases();
+      settings_.expire_lease();
     } catch (const std::exception& error) {
       announce_refusal("lease_expired", error);
     }

@@ -12,13 +12,15 @@ namespace aortc {
 struct Outcome {
   Outgoing reply;  // all but its id, run and sequence
   bool awaits_ramp = false;
+  bool flattens = false;  // a success only if the loop is still open when the ramp ends
 };
 
 // The refusal that stands for an exception.
 Outcome failure(const std::exception& error);
 
 // Carries out requests. Reads and orders are done at once, so that `status` and `open` never wait behind
-// a matrix; changes and saves queue for a thread of their own.
+// a matrix; changes and saves queue for a thread of their own. So does a `close` that follows a change,
+// and a later order to stop cancels it.
 class Operations {
  public:
   Operations(Settings settings, LoadSettings load, LoopDriver& driver);
@@ -44,9 +46,13 @@ class Operations {
   LoopDriver& driver_;
   LiveSettings settings_;
 
+  std::mutex order_mutex_;
+  std::atomic<uint64_t> stops_ = 0;  // orders to open, pause or flatten so far
+
   std::mutex mutex_;
   std::condition_variable wake_;
   std::deque<std::packaged_task<Outcome()>> queue_;
+  bool working_ = false;
   bool stopping_ = false;
   std::thread worker_;
 };

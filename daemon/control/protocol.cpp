@@ -3,7 +3,9 @@
 #include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
+#include <set>
 
 #include "config/error.hpp"
 #include "config/keys.hpp"
@@ -56,7 +58,33 @@ Array array_from_rows(const Target& target, const nlohmann::json& rows) {
   return rounded_array(target, {rows.size(), rows.front().size()}, numbers);
 }
 
+// 20 rather than 20.0, which clients could not use as a size.
+nlohmann::json plain_number(double number) {
+  if (number == std::floor(number) && std::abs(number) < 1e15) return static_cast<int64_t>(number);
+  return number;
+}
+
+std::atomic<size_t> counted_bytes = 0;
+
+// libzmq limits its queues by the number of messages, whatever their size.
+zmq::message_t counted_part(const MessageHeader& header, std::span<const float> values) {
+  const size_t size = sizeof header + values.size_bytes();
+  auto bytes = std::make_unique<std::vector<std::byte>>(size);
+  std::memcpy(bytes->data(), &header, sizeof header);
+  std::memcpy(bytes->data() + sizeof header, values.data(), values.size_bytes());
+  const auto release = [](void* /*data*/, void* owner) {
+    std::ignore = counted_bytes.load();  // orders libzmq's thread after ours, where sanitizers can see it
+    const std::unique_ptr<std::vector<std::byte>> owned(static_cast<std::vector<std::byte>*>(owner));
+    counted_bytes -= owned->size();
+  };
+  zmq::message_t part(bytes->data(), size, +release, bytes.get());
+  counted_bytes += bytes.release()->size();
+  return part;
+}
+
 }  // namespace
+
+size_t unread_array_bytes() { return counted_bytes; }
 
 std::vector<Part> receive_parts(zmq::socket_t& socket) {
   std::vector<Part> parts;
@@ -69,15 +97,22 @@ std::vector<Part> receive_parts(zmq::socket_t& socket) {
 }
 
 nlohmann::json parse_json(const zmq::message_t& part) {
-  // Copying and printing JSON recurse.
-  const auto limit_depth = [](int depth, nlohmann::json::parse_event_t /*event*/, nlohmann::json& /*value*/) {
-    constexpr int kDeepest = 8;
+  using Step = nlohmann::json::parse_event_t;
+  std::vector<std::set<std::string>> names;  // in each object that is open
+  const auto check = [&](int depth, Step event, nlohmann::json& value) {
+    if (event == Step::object_start) names.emplace_back();
+    if (event == Step::object_end) names.pop_back();
+    if (event == Step::key && !names.back().insert(value.get<std::string>()).second) {
+      throw ControlError("bad_request",
+                         fmt::format("found {} twice, expected it once", excerpt(value.get<std::string>())));
+    }
+    constexpr int kDeepest = 8;  // copying and printing JSON recurse
     if (depth > kDeepest)
       throw ControlError("bad_request", fmt::format("found JSON over {} levels deep", kDeepest));
     return true;
   };
   try {
-    return nlohmann::json::parse(part.to_string_view(), limit_depth);
+    return nlohmann::json::parse(part.to_string_view(), check);
   } catch (const nlohmann::json::exception& error) {
     constexpr size_t kLongestReason = 200;  // it quotes the token, however long
     throw ControlError(
@@ -144,6 +179,12 @@ nlohmann::json Outgoing::refer_to(const Value& value) {
         if constexpr (std::is_same_v<Held, Array>) {
           arrays.push_back(held);
           return {{"array", arrays.size() - 1}, {"shape", held.shape}};
+        } else if constexpr (std::is_same_v<Held, double>) {
+          return plain_number(held);
+        } else if constexpr (std::is_same_v<Held, std::vector<double>>) {
+          auto list = nlohmann::json::array();
+          for (const double number : held) list.push_back(plain_number(number));
+          return list;
         } else {
           return held;
         }
@@ -151,24 +192,26 @@ nlohmann::json Outgoing::refer_to(const Value& value) {
       value);
 }
 
-size_t Outgoing::array_bytes() const {
-  size_t bytes = 0;
-  for (const Array& array : arrays) bytes += array.values.size_bytes();
-  return bytes;
+Sealed Outgoing::seal() const {
+  return {json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace), arrays};
 }
 
-bool Outgoing::send(zmq::socket_t& socket, std::span<const std::string> envelope) const {
+size_t Sealed::bytes() const {
+  size_t total = text.size();
+  for (const Array& array : arrays) total += array.values.size_bytes();
+  return total;
+}
+
+bool Sealed::send(zmq::socket_t& socket, std::span<const std::string> envelope) const {
   std::vector<zmq::message_t> parts;
   for (const std::string& address : envelope) parts.emplace_back(address);
-  parts.emplace_back(json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
+  parts.emplace_back(text);
   for (const Array& array : arrays) {
     // Leading axes of length 1, as FITS files often have, fold into the height.
     const size_t width = array.shape.back();
     const auto header = whole_array_header(DataType::float32, static_cast<uint32_t>(width),
                                            static_cast<uint32_t>(array.values.size() / width));
-    auto* bytes = parts.emplace_back(sizeof header + array.values.size_bytes()).data<std::byte>();
-    std::memcpy(bytes, &header, sizeof header);
-    std::memcpy(bytes + sizeof header, array.values.data(), array.values.size_bytes());
+    parts.push_back(counted_part(header, array.values));
   }
   for (zmq::message_t& part : parts) {
     const int more = &part != &parts.back() ? ZMQ_SNDMORE : 0;

@@ -48,13 +48,24 @@ std::vector<WireArray> parse_arrays(std::span<const Part> parts);
 // The value that `json` stands for under this key, as yet unchecked against the key's kind and range.
 Value value_from_json(const std::string& key, const nlohmann::json& json, std::span<const WireArray> arrays);
 
+// A message that is ready to go. Its text takes a fraction of the memory of its tree.
+struct Sealed {
+  size_t bytes() const;
+  // Never waits: false if the socket took nothing.
+  bool send(zmq::socket_t& socket, std::span<const std::string> envelope) const;
+
+  std::string text;
+  std::vector<Array> arrays;
+};
+
+// The size of the arrays that this process has sent and libzmq still holds.
+size_t unread_array_bytes();
+
 // What is to be sent.
 struct Outgoing {
   // The JSON that stands for `value`. If it is an array, it joins this message.
   nlohmann::json refer_to(const Value& value);
-  size_t array_bytes() const;
-  // Never waits: false if the socket took nothing.
-  bool send(zmq::socket_t& socket, std::span<const std::string> envelope) const;
+  Sealed seal() const;
 
   nlohmann::json json;
   std::vector<Array> arrays;

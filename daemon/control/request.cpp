@@ -169,9 +169,7 @@ void require(Refusal refusal) {
           "wrong_state",
           "a shape (frame, boxes, whether there is a matrix) changes only while the loop is open");
     case Refusal::limits_exclude_command:
-      throw ControlError(
-          "invalid", "found limits that exclude the present command, expected wider ones, or flatten first",
-          "limits");
+      throw ControlError("invalid", "found limits that exclude the present command", "limits");
     case Refusal::stopping:
       throw ControlError("stopping", "the daemon is stopping");
     case Refusal::stalled:

@@ -17,6 +17,9 @@ struct GetRequest {
 struct OrderRequest {
   Order order;
   std::vector<std::string> mirrors;
+  uint64_t stops_before = 0;  // filled in on arrival
+
+  bool closes() const { return order == Order::close || order == Order::resume; }
 };
 struct SetRequest {
   nlohmann::json values;  // by key; null drops one

@@ -9,7 +9,9 @@ constexpr int kMostRequestsAtOnce = 64;  // so that a flood cannot keep the watc
 constexpr size_t kMostUnanswered = 1024;
 constexpr size_t kMostAskers = 64;
 constexpr size_t kRememberedReplies = 1024;
-constexpr size_t kRememberedArrayBytes = 64 << 20;
+constexpr size_t kRememberedBytes = 64 << 20;
+constexpr size_t kLargestRememberedBytes = 256 << 10;
+constexpr size_t kMostUnreadArrayBytes = 512 << 20;
 constexpr int64_t kRememberedNs = 60 * kSecondNs;
 
 // A ROUTER adds the client's address. A REQ adds an empty part, perhaps after a number; a DEALER need not.
@@ -21,12 +23,16 @@ size_t envelope_length(std::span<const Part> parts) {
 }
 
 size_t digest_of(std::span<const Part> parts) {
-  constexpr size_t kBytesOfEach = kMaxRequestJsonBytes;  // hashing a whole matrix would delay `status`
   size_t digest = 0;
-  for (const Part& part : parts) {
-    digest = digest * 31 + std::hash<std::string_view>()(part->to_string_view().substr(0, kBytesOfEach));
-  }
+  for (const Part& part : parts) digest = digest * 31 + std::hash<std::string_view>()(part->to_string_view());
   return digest;
+}
+
+// A read or an order to stop is better done twice than taken for another client's.
+bool must_not_run_twice(const nlohmann::json& request) {
+  const auto op = request.find("op");
+  return op != request.end() &&
+         (*op == "set" || *op == "reload" || *op == "save" || *op == "close" || *op == "resume");
 }
 
 bool is_ready(const std::future<Outcome>& future) {
@@ -38,7 +44,7 @@ bool is_ready(const std::future<Outcome>& future) {
 // A retry may come over a new connection, but two clients that both count from 1 must not get each
 // other's replies.
 bool ControlServer::Exchange::is_repeated_by(const Exchange& later) const {
-  return !id.is_null() && id == later.id && (client == later.client || digest == later.digest);
+  return !id.is_null() && id == later.id && (client == later.client || (digest && digest == later.digest));
 }
 
 ControlServer::ControlServer(zmq::context_t& context, const ServerLink& link, int64_t max_part_bytes)
@@ -58,9 +64,13 @@ void ControlServer::serve(Operations& operations, const LoopReport& report) {
   for (auto exchange = unanswered_.begin(); exchange != unanswered_.end();) {
     if (!exchange->outcome && is_ready(exchange->future)) exchange->outcome = exchange->future.get();
     const Posture posture = report.posture.load();
-    if (!exchange->outcome || (exchange->outcome->awaits_ramp && !posture.settled && !posture.ramp_waits)) {
+    if (!exchange->outcome || (exchange->outcome->awaits_ramp && !posture.settled && posture.attached)) {
       ++exchange;
       continue;
+    }
+    if (exchange->outcome->flattens && posture.state != LoopState::open) {
+      exchange->outcome =
+          failure(ControlError("interrupted", "the loop left the open state before the mirror was flat"));
     }
     answer(std::move(*exchange), report);
     exchange = unanswered_.erase(exchange);
@@ -77,13 +87,14 @@ void ControlServer::dismiss(const LoopReport& report) {
 
 void ControlServer::take(std::span<const Part> parts, Operations& operations) {
   const auto body = parts.subspan(envelope_length(parts));
-  Exchange exchange{.client = parts[0]->to_string(), .digest = digest_of(body), .askers = {{}}};
+  Exchange exchange{.client = parts[0]->to_string(), .askers = {{}}};
   for (const Part& part : parts.first(parts.size() - body.size()))
     exchange.askers[0].push_back(part->to_string());
   try {
     if (body.empty()) throw ControlError("bad_request", "found an empty request, expected JSON");
     const auto json = parse_request_json(*body[0]);
     exchange.id = json.at("id");
+    if (!exchange.id.is_null() && must_not_run_twice(json)) exchange.digest = digest_of(body);
     if (join_earlier(exchange)) return;
     if (unanswered_.size() >= kMostUnanswered) throw ControlError("busy", "too many requests are waiting");
     exchange.future = operations.start(parse_request(json, body.subspan(1)));
@@ -96,7 +107,7 @@ void ControlServer::take(std::span<const Part> parts, Operations& operations) {
 bool ControlServer::join_earlier(const Exchange& exchange) {
   const auto repeats = [&](const Exchange& earlier) { return earlier.is_repeated_by(exchange); };
   if (const auto earlier = std::ranges::find_if(answered_, repeats); earlier != answered_.end()) {
-    earlier->outcome->reply.send(*socket_, exchange.askers[0]);
+    earlier->reply.send(*socket_, exchange.askers[0]);
     return true;
   }
   const auto earlier = std::ranges::find_if(unanswered_, repeats);
@@ -107,24 +118,29 @@ bool ControlServer::join_earlier(const Exchange& exchange) {
 }
 
 void ControlServer::answer(Exchange exchange, const LoopReport& report) {
+  if (!exchange.outcome->reply.arrays.empty() && unread_array_bytes() > kMostUnreadArrayBytes) {
+    exchange.outcome =
+        failure(ControlError("busy", "clients have left over 512 MB of earlier replies unread"));
+  }
   Outgoing& reply = exchange.outcome->reply;
   reply.json.update({{"id", exchange.id}, {"run", report.run}, {"sequence", report.sequence.get()}});
   reply.json.emplace("generation", report.generation.get());
-  for (const Envelope& asker : exchange.askers) reply.send(*socket_, asker);
+  exchange.reply = reply.seal();
+  exchange.outcome.reset();
+  for (const Envelope& asker : exchange.askers) exchange.reply.send(*socket_, asker);
 
   // A large reply is only ever a read, which is harmless to repeat.
-  if (exchange.id.is_null() || reply.array_bytes() > kRememberedArrayBytes / 4) return;
-  answered_array_bytes_ += reply.array_bytes();
+  if (exchange.id.is_null() || exchange.reply.bytes() > kLargestRememberedBytes) return;
+  answered_bytes_ += exchange.reply.bytes();
   exchange.answered_ns = steady_ns();
   exchange.askers.clear();
   answered_.push_back(std::move(exchange));
 }
 
 void ControlServer::forget_old() {
-  while (!answered_.empty() &&
-         (answered_.size() > kRememberedReplies || answered_array_bytes_ > kRememberedArrayBytes ||
-          steady_ns() - answered_.front().answered_ns > kRememberedNs)) {
-    answered_array_bytes_ -= answered_.front().outcome->reply.array_bytes();
+  while (!answered_.empty() && (answered_.size() > kRememberedReplies || answered_bytes_ > kRememberedBytes ||
+                                steady_ns() - answered_.front().answered_ns > kRememberedNs)) {
+    answered_bytes_ -= answered_.front().reply.bytes();
     answered_.pop_front();
   }
 }

@@ -30,10 +30,11 @@ class ControlServer {
   struct Exchange {
     nlohmann::json id;
     std::string client;
-    size_t digest = 0;  // of the request
+    std::optional<size_t> digest;  // of a request that another connection may repeat
     std::vector<Envelope> askers;
     std::future<Outcome> future;
     std::optional<Outcome> outcome;
+    Sealed reply;  // in place of the outcome, once answered
     int64_t answered_ns = 0;
 
     bool is_repeated_by(const Exchange& later) const;
@@ -47,7 +48,7 @@ class ControlServer {
   Socket socket_;
   std::list<Exchange> unanswered_;
   std::deque<Exchange> answered_;
-  size_t answered_array_bytes_ = 0;
+  size_t answered_bytes_ = 0;
 };
 
 }  // namespace aortc

@@ -31,9 +31,15 @@ enum class Refusal {
   stalled,
 };
 
+struct ActuatorValue {
+  size_t actuator = 0;
+  float value = 0;
+};
+
 struct Inbox {
   Mailbox<Order, Refusal> orders;
   Mailbox<Handover, Refusal> handovers;
+  ActuatorValue excluded;  // published with the answer limits_exclude_command
   // Flags that publish nothing else.
   std::atomic<bool> exit_requested{false};
   std::atomic<bool> engine_failed{false};  // also set by the loop

@@ -59,7 +59,8 @@ std::optional<Arrival> Intake::poll(const FrameFormat& format, Engine* engine) n
       source_.keep();
       newest = delivery;
     } else if (const auto arrival = take(delivery, format, engine)) {
-      return arrival;
+      if (!std::exchange(behind_, true) || !newer_frame_waits(format)) return arrival;
+      report_.skipped.add();
     }
   }
   return newest ? take(*newest, format, engine) : std::nullopt;
@@ -77,12 +78,22 @@ bool Intake::next(Delivery& delivery, const FrameFormat& format) noexcept {
     deferred_.reset();
     return true;
   }
-  if (!source_.receive(delivery)) return false;
+  if (!source_.receive(delivery)) {
+    behind_ = false;
+    return false;
+  }
   if (delivery.form == Delivery::Form::bare) {
     delivery.header = header_for(format);
     delivery.header.frame = bare_frames_++;
   }
   return true;
+}
+
+bool Intake::newer_frame_waits(const FrameFormat& format) noexcept {
+  Delivery delivery;
+  if (!next(delivery, format)) return false;
+  deferred_ = delivery;
+  return has_header(delivery) && !flaw_in(delivery, format) && delivery.header.first_row == 0;
 }
 
 // Whether to use this message. A frame is rejected once, however many of its slices are still to come.

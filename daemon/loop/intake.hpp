@@ -36,6 +36,7 @@ class Intake {
   enum class Slices { none, gathering, discarding };
 
   bool next(Delivery& delivery, const FrameFormat& format) noexcept;
+  bool newer_frame_waits(const FrameFormat& format) noexcept;
   bool admit(const Delivery& delivery, const FrameFormat& format) noexcept;
   void follow_counter(uint64_t frame) noexcept;
   void reject(Rejection rejection, const Delivery& delivery = {}, const FrameFormat& format = {}) noexcept;
@@ -45,7 +46,9 @@ class Intake {
   const size_t sensor_;
   LoopReport& report_;
 
-  std::optional<Delivery> deferred_;  // a slice that came after a whole frame
+  std::optional<Delivery> deferred_;  // taken from the source, and left for later
+  // The source has not run dry since the last sliced frame, so the next one is stale if another follows it.
+  bool behind_ = false;
   bool idle_ = true;
   std::optional<uint64_t> last_frame_;
   uint64_t bare_frames_ = 0;

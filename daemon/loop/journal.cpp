@@ -15,7 +15,7 @@ namespace aortc {
 // Two copies of the command follow. They are written in turn, so that a kill cannot tear the one in force.
 struct Journal::Head {
   uint32_t in_force;  // 0 for neither, 1 or 2
-  uint32_t faulted;
+  Ending ending;
 };
 
 Journal::Journal(std::filesystem::path file, size_t actuators)
@@ -40,7 +40,7 @@ Journal::Journal(std::filesystem::path file, size_t actuators)
   } catch (const std::system_error& error) {
     throw InputError("", "state_dir", std::string("cannot keep the last command: ") + error.what());
   }
-  if (head_->in_force > 2) {
+  if (head_->in_force > 2 || head_->ending > Ending::clean) {
     munmap(head_, bytes_);
     throw damaged();
   }
@@ -55,7 +55,7 @@ Journal::~Journal() {
 std::optional<Journal::Remains> Journal::read() const {
   if (head_->in_force == 0) return std::nullopt;
   const float* command = copy(head_->in_force);
-  return Remains{{command, command + actuators_}, head_->faulted != 0};
+  return Remains{{command, command + actuators_}, head_->ending};
 }
 
 void Journal::record(std::span<const float> command) noexcept {
@@ -64,7 +64,7 @@ void Journal::record(std::span<const float> command) noexcept {
   std::atomic_ref(head_->in_force).store(next, std::memory_order_release);  // only after the copy is whole
 }
 
-void Journal::record_fault(bool faulted) noexcept { head_->faulted = faulted ? 1 : 0; }
+void Journal::record_ending(Ending ending) noexcept { head_->ending = ending; }
 
 void Journal::clear() noexcept { *head_ = {}; }
 

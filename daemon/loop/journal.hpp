@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <span>
@@ -9,13 +10,13 @@
 
 namespace aortc {
 
-// The last command sent, kept in a mapped file that outlives a crash. A clean exit removes the file, so
-// finding one means that the mirror was left somewhere else.
+// The last command sent, and how the run would have ended then, in a mapped file that outlives a crash.
 class Journal {
  public:
+  enum class Ending : uint32_t { unclean, fault, clean };
   struct Remains {
     std::vector<float> command;
-    bool faulted = false;
+    Ending ending = Ending::unclean;
   };
 
   // Throws InputError if the file is another daemon's, damaged or unusable.
@@ -30,7 +31,7 @@ class Journal {
 
   // For the loop thread: stores to memory, and nothing else.
   void record(std::span<const float> command) noexcept;
-  void record_fault(bool faulted) noexcept;
+  void record_ending(Ending ending) noexcept;
   void clear() noexcept;
 
  private:

@@ -27,25 +27,33 @@ Loop::Loop(const Parameters& parameters, Engine& engine, LoopPorts& ports, const
       guard_(parameters, remains ? remains->command : parameters.actuator.park),
       output_(std::move(ports.sinks), parameters.mirrors, report),
       close_when_able_(options.start_closed),
-      mirror_seen_(parameters.mirrors.empty()) {
+      undisturbed_(!remains || remains->ending == Journal::Ending::clean) {
   wake_fds_ = {{inbox.wake.get(), POLLIN, 0}, {source_->wake_fd(), POLLIN, 0}};
   for (const auto& sink : output_.sinks()) wake_fds_.push_back({sink->wake_fd(), POLLIN, 0});
   prepare_carry();
-  enter(remains ? Condition{LoopState::fault, remains->faulted ? Cause::earlier_fault : Cause::unclean_exit}
-                : Condition{},
-        steady_ns());
+  if (undisturbed_) {
+    enter({}, steady_ns());
+  } else {
+    const bool faulted = remains->ending == Journal::Ending::fault;
+    enter({LoopState::fault, faulted ? Cause::earlier_fault : Cause::unclean_exit}, steady_ns());
+  }
 }
 
 void Loop::run() noexcept {
   if (journal_ != nullptr) journal_->record(guard_.present());
-  const auto leaving = [&] {
-    return (parking_ || engine_lost_) && !(guard_.ramping() && output_.all_attached());
-  };
-  while (!leaving() && !source_->exhausted()) {
+  while (!has_left() && !source_->exhausted()) {
     if (!step() && !options_.spin && source_->wake_fd() >= 0) sleep();
   }
-  const bool clean = parking_ && !guard_.ramping() && supervisor_.state() != LoopState::fault;
-  if (journal_ != nullptr && clean) journal_->clear();
+  const bool parked = undisturbed_ || (!guard_.ramping() && !stalled_since_ns_);
+  if (journal_ != nullptr && parking_ && parked && supervisor_.state() != LoopState::fault) {
+    journal_->record_ending(Journal::Ending::clean);
+  }
+}
+
+bool Loop::has_left() const noexcept {
+  if (!parking_ && !engine_lost_) return false;
+  if (stalled_since_ns_) return steady_ns() - *stalled_since_ns_ > kSecondNs / 2;
+  return !ramp_runs();
 }
 
 // Returns whether anything happened. libzmq signals only what arrives after a call that found nothing, so
@@ -78,18 +86,21 @@ void Loop::process(const Arrival& arrival) noexcept {
   supervise(supervisor_.before_command(health), arrival.seen_ns);
   const bool closed = supervisor_.state() == LoopState::closed;
   health.finite = !closed || all_finite(buffers.correction);
-  const bool integrating = closed && health.finite;
+  const bool moving = mirror_listens();
+  const bool integrating = closed && health.finite && moving;
   const auto correction = integrating ? buffers.correction : controller_.held();
-  const auto command = guard_.command(correction, ramp_elapsed_ns(arrival.seen_ns));
+  if (moving) guard_.command(correction, ramp_elapsed_ns(arrival.seen_ns));
   MessageHeader header{.state = supervisor_.state(), .frame = arrival.frame, .time_ns = arrival.time_ns};
   report_.processed.add();
-  output_.send(header, command);
+  const bool taken = output_.send(header, guard_.present());
   report_timing(arrival, steady_ns());
 
   // The command has left; the rest is off the clock.
-  record_command();
-  const auto achieved = guard_.conclude(correction, integrating);
-  if (integrating) controller_.follow(achieved);
+  note_delivery(taken);
+  if (moving) {
+    const auto achieved = guard_.conclude(correction, integrating);
+    if (integrating) controller_.follow(achieved);
+  }
   if (!health.finite) report_.non_finite.add();
   health.saturated = closed && saturated();
   supervise(supervisor_.after_command(health, parameters_->safety, arrival.seen_ns), arrival.seen_ns);
@@ -124,11 +135,14 @@ void Loop::report_timing(const Arrival& arrival, int64_t sent_ns) noexcept {
   report_.tell(timing);
 }
 
-// Moves a ramp on when there are no frames to carry it.
+// Moves a ramp on, or repeats a dropped command, when there are no frames to carry it.
 void Loop::keep_time(int64_t now_ns) noexcept {
   intake_.abandon_before(now_ns - parameters_->safety.frame_timeout_ns);
   const int64_t tick_ns = std::clamp(parameters_->period_ns, kMillisecondNs, 10 * kMillisecondNs);
-  if (!ramp_runs() || !camera_silent(now_ns) || now_ns - ramp_clock_ns_ < tick_ns) return;
+  if (!camera_silent(now_ns) || now_ns - last_tick_ns_ < tick_ns) return;
+  last_tick_ns_ = now_ns;
+  if (stalled_since_ns_) return send_on_own_clock();
+  if (!ramp_runs() || now_ns == ramp_clock_ns_) return;
   guard_.command(controller_.held(), ramp_elapsed_ns(now_ns));
   send_on_own_clock();
   guard_.conclude(controller_.held(), false);
@@ -152,16 +166,21 @@ bool Loop::camera_silent(int64_t now_ns) const noexcept {
 
 void Loop::send_on_own_clock() noexcept {
   MessageHeader header{.state = supervisor_.state(), .flags = kFlagOwnClock};
-  output_.send(header, guard_.present());
-  record_command();
+  note_delivery(output_.send(header, guard_.present()));
 }
 
-void Loop::record_command() noexcept {
-  if (journal_ != nullptr && output_.all_attached()) journal_->record(guard_.present());
+void Loop::note_delivery(bool taken) noexcept {
+  if (taken) {
+    undisturbed_ = false;
+    stalled_since_ns_.reset();
+    if (journal_ != nullptr) journal_->record(guard_.present());
+  } else if (output_.all_attached() && !stalled_since_ns_) {
+    stalled_since_ns_ = steady_ns();
+  }
 }
 
 void Loop::sleep() noexcept {
-  const bool hurry = ramp_runs() || handover_asked_ns_ || parking_ || engine_lost_;
+  const bool hurry = ramp_runs() || stalled_since_ns_ || handover_asked_ns_ || parking_ || engine_lost_;
   const timespec longest{.tv_sec = 0, .tv_nsec = (hurry ? 1 : 10) * kMillisecondNs};
   if (ppoll(wake_fds_.data(), wake_fds_.size(), &longest, nullptr) > 0 && wake_fds_[0].revents != 0) {
     eventfd_t wakes = 0;

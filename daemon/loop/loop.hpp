@@ -57,12 +57,15 @@ class Loop {
   bool saturated() const noexcept;
   void report_timing(const Arrival& arrival, int64_t sent_ns) noexcept;
   void keep_time(int64_t now_ns) noexcept;
-  bool ramp_runs() const noexcept { return guard_.ramping() && mirror_seen_; }
+  // Nothing moves unheard, so that a mirror's next command is always within a step of its last.
+  bool mirror_listens() const noexcept { return output_.all_attached() && !stalled_since_ns_; }
+  bool ramp_runs() const noexcept { return guard_.ramping() && mirror_listens(); }
+  bool has_left() const noexcept;
   int64_t ramp_elapsed_ns(int64_t now_ns) noexcept;
   int64_t silence_ns() const noexcept;
   bool camera_silent(int64_t now_ns) const noexcept;
   void send_on_own_clock() noexcept;
-  void record_command() noexcept;
+  void note_delivery(bool taken) noexcept;
   void sleep() noexcept;
 
   // loop_states.cpp: states and requests
@@ -96,11 +99,13 @@ class Loop {
   std::vector<pollfd> wake_fds_;
 
   bool close_when_able_;
-  bool mirror_seen_;  // no ramp moves before that
+  bool undisturbed_;  // the last run ended cleanly, and this one has sent nothing
   bool parking_ = false;
   bool engine_lost_ = false;
   int64_t ramp_clock_ns_ = 0;
+  int64_t last_tick_ns_ = 0;
   std::optional<int64_t> last_frame_sent_ns_, handover_asked_ns_;
+  std::optional<int64_t> stalled_since_ns_;  // the present command was dropped, and is repeated until taken
 };
 
 }  // namespace aortc

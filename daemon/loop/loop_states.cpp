@@ -5,13 +5,15 @@ namespace aortc {
 
 bool Loop::follow_peers(int64_t now_ns) noexcept {
   const PeerChange change = output_.poll_peers();
-  if (change == PeerChange::attached) {
-    mirror_seen_ = mirror_seen_ || output_.all_attached();
-    report_.tell({.kind = EventKind::mirror_attached});
-  }
+  if (change == PeerChange::attached) report_.tell({.kind = EventKind::mirror_attached});
   if (change == PeerChange::detached) {
+    stalled_since_ns_.reset();
     report_.tell({.kind = EventKind::mirror_detached});
     if (supervisor_.state() != LoopState::fault) enter({LoopState::fault, Cause::mirror_lost}, now_ns);
+  }
+  if (stalled_since_ns_ && now_ns - *stalled_since_ns_ >= parameters_->safety.frame_timeout_ns &&
+      supervisor_.state() != LoopState::fault) {
+    enter({LoopState::fault, Cause::mirror_stalled}, now_ns);
   }
   if (close_when_able_) close(Cause::start, now_ns);
   if (change == PeerChange::attached) {
@@ -71,7 +73,7 @@ Refusal Loop::obey(Order order, int64_t now_ns) noexcept {
 Refusal Loop::close(Cause cause, int64_t now_ns) noexcept {
   if (engine_ == nullptr) return Refusal::reshaping;
   if (!parameters_->can_close()) return Refusal::no_matrix;
-  if (!output_.all_attached()) return Refusal::no_mirror;
+  if (!mirror_listens()) return Refusal::no_mirror;
   if (supervisor_.state() == LoopState::closed) return Refusal::none;
   close_when_able_ = false;
   if (const auto correction = guard_.interrupt_release()) controller_.follow(*correction);
@@ -86,13 +88,16 @@ Refusal Loop::take(const Handover& handover) noexcept {
   if (handover.engine == nullptr && (state == LoopState::closed || state == LoopState::hold)) {
     return Refusal::not_open;
   }
-  if (first_outside_limits(guard_.present(), handover.parameters->actuator))
+  if (const auto actuator = first_outside_limits(guard_.present(), handover.parameters->actuator)) {
+    inbox_.excluded = {*actuator, guard_.present()[*actuator]};
     return Refusal::limits_exclude_command;
+  }
 
   if (handover.engine == engine_ && engine_ != nullptr) engine_->adopt();
   engine_ = handover.engine;
   if (engine_ != nullptr && handover.parameters != parameters_) {
-    guard_.adopt(*handover.parameters);
+    guard_.adopt(*handover.parameters,
+                 state == LoopState::closed ? std::span<const float>() : controller_.held());
     parameters_ = handover.parameters;
     report_.generation.add();
   }
@@ -106,7 +111,8 @@ void Loop::enter(Condition condition, int64_t now_ns) noexcept {
     close_when_able_ = false;
     release_correction();
   }
-  if (journal_ != nullptr) journal_->record_fault(faulted);
+  if (journal_ != nullptr)
+    journal_->record_ending(faulted ? Journal::Ending::fault : Journal::Ending::unclean);
   supervisor_.enter(condition, now_ns);
   publish_posture();
   report_.tell({.kind = EventKind::state});
@@ -140,7 +146,6 @@ void Loop::publish_posture() noexcept {
   report_.posture.store({.state = supervisor_.state(),
                          .cause = supervisor_.cause(),
                          .settled = !guard_.ramping(),
-                         .ramp_waits = !mirror_seen_,
                          .attached = output_.all_attached()},
                         std::memory_order_release);
 }

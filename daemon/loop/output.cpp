@@ -12,17 +12,22 @@ Output::Output(std::vector<std::unique_ptr<Sink>> sinks, const std::vector<Mirro
 
 bool Output::all_attached() const noexcept { return std::ranges::all_of(mirrors_, &Mirror::attached); }
 
-void Output::send(MessageHeader& header, std::span<const float> command) noexcept {
+bool Output::send(MessageHeader& header, std::span<const float> command) noexcept {
   report_.sequence.add();
   header.height = header.rows = 1;
   header.generation = report_.generation.get();
   header.sequence = report_.sequence.get();
   header.run = report_.run;
+  bool all_taken = true;
   for (size_t at = 0; at < mirrors_.size(); ++at) {
     const Mirror& mirror = mirrors_[at];
     header.width = static_cast<uint32_t>(mirror.actuators);
-    if (mirror.attached) sinks_[at]->send(header, command.subspan(mirror.first, mirror.actuators));
+    const bool taken =
+        mirror.attached && sinks_[at]->send(header, command.subspan(mirror.first, mirror.actuators));
+    if (mirror.attached && !taken) report_.commands_dropped.add();
+    all_taken = all_taken && taken;
   }
+  return all_taken;
 }
 
 PeerChange Output::poll_peers() noexcept {

@@ -19,8 +19,8 @@ class Output {
   bool all_attached() const noexcept;
   const std::vector<std::unique_ptr<Sink>>& sinks() const noexcept { return sinks_; }
 
-  // `header` holds the state, frame, time and flags; the rest is filled in.
-  void send(MessageHeader& header, std::span<const float> command) noexcept;
+  // `header` holds the state, frame, time and flags; the rest is filled in. True if every mirror took it.
+  [[nodiscard]] bool send(MessageHeader& header, std::span<const float> command) noexcept;
   // The next change on any sink.
   PeerChange poll_peers() noexcept;
 

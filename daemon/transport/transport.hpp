@@ -41,8 +41,8 @@ class Sink {
  public:
   virtual ~Sink() = default;
 
-  // Called only while attached. What the peer cannot take now is dropped.
-  virtual void send(const MessageHeader& header, std::span<const float> command) noexcept = 0;
+  // Called only while attached. False if the peer cannot take it now; it is then dropped.
+  [[nodiscard]] virtual bool send(const MessageHeader& header, std::span<const float> command) noexcept = 0;
   // One change a call: `attached` for every peer that joins, `detached` when the last has left.
   virtual PeerChange poll_peer() noexcept = 0;
   virtual int wake_fd() const noexcept { return -1; }

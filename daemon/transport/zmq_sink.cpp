@@ -10,14 +10,16 @@ constexpr int kQueuedCommands = 128;
 
 class ZmqSink : public Sink {
  public:
-  void send(const MessageHeader& header, std::span<const float> command) noexcept final {
+  bool send(const MessageHeader& header, std::span<const float> command) noexcept final {
     const size_t header_bytes = header_ ? sizeof header : 0;
     zmq_msg_t message;
-    if (zmq_msg_init_size(&message, header_bytes + command.size_bytes()) != 0) return;
+    if (zmq_msg_init_size(&message, header_bytes + command.size_bytes()) != 0) return false;
     auto* bytes = static_cast<std::byte*>(zmq_msg_data(&message));
     std::memcpy(bytes, &header, header_bytes);
     std::memcpy(bytes + header_bytes, command.data(), command.size_bytes());
-    if (zmq_msg_send(&message, socket_->handle(), ZMQ_DONTWAIT) < 0) zmq_msg_close(&message);
+    if (zmq_msg_send(&message, socket_->handle(), ZMQ_DONTWAIT) >= 0) return true;
+    zmq_msg_close(&message);
+    return false;
   }
 
   int wake_fd() const noexcept final { return socket_.wake_fd(); }
@@ -52,6 +54,9 @@ class PublishingSink final : public ZmqSink {
 
     const unsigned bit = 1U << topic.size();
     if (*notice_.data<char>() == 1) {
+      // A refusal tells us that the queue is full, but an onlooker's must not hold up the mirror.
+      const int refuse_when_full = topics_ == 0 ? 1 : 0;
+      zmq_setsockopt(socket_->handle(), ZMQ_XPUB_NODROP, &refuse_when_full, sizeof refuse_when_full);
       topics_ |= bit;
       return PeerChange::attached;
     }

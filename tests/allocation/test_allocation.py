@@ -41,7 +41,7 @@ def test_the_loop_thread_allocates_nothing_outside_libzmq(rig, engine, threads):
         succeeds("ctl", rig.config.folder / "loop.yaml", *request)
         rig.step(frames[0])
     rig.mirror.close()
-    rig.telemetry.status(state="fault", settled=True)
+    rig.telemetry.status(state="fault")
     rig.add_mirror().receive()
     rig.daemon.stop()
 

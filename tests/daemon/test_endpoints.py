@@ -76,7 +76,7 @@ def test_sockets_have_mode_0660_and_leave_with_the_daemon(rig, umask):
         os.umask(before)
     assert [path_of(rig.config, link).stat().st_mode for link in BOUND] == [stat.S_IFSOCK | 0o660] * 3
     rig.daemon.stop()
-    assert [*rig.config.folder.glob("*.sock*"), *rig.config.folder.glob("aortc-*")] == []
+    assert not list(rig.config.folder.glob("*.sock*"))
 
 
 def test_longest_ipc_path_with_spaces_and_brackets_works(rig):

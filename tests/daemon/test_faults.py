@@ -167,13 +167,45 @@ def test_non_finite_products_change_nothing_and_fault_after_a_second(rig, engine
 def test_losing_the_mirror_is_a_fault(rig, pattern, bind):
     rig.config.update({"mirrors.dm.sink.pattern": pattern, "mirrors.dm.sink.bind": bind})
     rig.start()
-    displace(rig)
+    last = displace(rig)
     rig.mirror.close()
     rig.telemetry.event(kind="mirror_detached")
     assert rig.telemetry.event(kind="state", state="fault")["cause"] == "mirror_lost"
-    assert not rig.telemetry.status(settled=True)["attached"]
-    assert list(rig.add_mirror().receive().values) == OFFSET
+    status = rig.telemetry.status_after(0.2)  # twice the ramp, which waits for the mirror
+    assert not status["attached"] and not status["settled"]
+    assert np.array_equal(rig.add_mirror().receive().values, last)
+    assert_ramp(rig.mirror.ramp_to(OFFSET), last, OFFSET)
     assert_stays_faulted(rig, "mirror_lost")
+
+
+@pytest.mark.parametrize("pattern", ["pub", "push"])
+def test_a_mirror_that_stops_reading_is_a_fault_and_misses_no_step(rig, pattern):
+    rig.config.remove("mirrors.dm.offset")
+    rig.config.update(
+        {
+            "mirrors.dm.sink.pattern": pattern,
+            "mirrors.dm.actuators": 8192,
+            "mirrors.dm.limits.step": 0.001,
+            "reconstructor.matrix": np.tile(Reference(rig.config).slopes(FRAME), (8192, 1)),
+            "safety.frame_timeout_s": 0.2,
+        }
+    )
+    rig.add_camera()
+    rig.start_daemon()
+    rig.add_telemetry()
+    rig.add_mirror(queue=1).receive()
+    rig.camera.wait_subscribed()
+
+    def faulted():
+        rig.camera.send(FRAME)
+        return "stopped taking commands" in rig.daemon.stderr
+
+    eventually(faulted, "the fault")
+    assert rig.telemetry.status(cause="mirror_stalled")["commands_dropped"] > 0
+    rig.mirror.until(lambda command: command.header.state == FAULT and not command.values.any(), "the offset")
+    values = np.array([command.values[0] for command in rig.mirror.history])
+    assert values.min() < -0.01
+    assert np.abs(np.diff(values)).max() <= 0.001  # whatever the gaps in the sequence
 
 
 def test_losing_an_onlooker_is_no_fault(rig):

@@ -90,7 +90,8 @@ def test_frames_resume_after_a_message_larger_than_any_frame(rig, bind):
     assert_close(rig.step(FRAME).values, Reference(rig.config).step(FRAME))
 
 
-def test_newest_of_the_queued_frames_wins(rig):
+@pytest.mark.parametrize("spans", [[None], [(0, 5), (5, HEIGHT)]], ids=["whole", "sliced"])
+def test_newest_of_the_queued_frames_wins(rig, spans):
     # A large matrix makes the loop slower than the camera.
     boxes = {"grid": [WIDTH - 1, HEIGHT - 1], "pitch": 1, "size": 2}
     matrix = np.random.default_rng(6).normal(0, 0.001, (8192, 2 * (WIDTH - 1) * (HEIGHT - 1)))
@@ -104,7 +105,7 @@ def test_newest_of_the_queued_frames_wins(rig):
     )
     rig.start()
     frames = random_frames(100)
-    for message in [encode(frame, frame=number) for number, frame in enumerate(frames)]:
+    for message in [encode(frame, span, frame=number) for number, frame in enumerate(frames) for span in spans]:
         rig.camera.send_parts(message)
     rig.mirror.answer_to(99)
 
@@ -112,6 +113,7 @@ def test_newest_of_the_queued_frames_wins(rig):
     for command in commands:
         assert_close(command.values, reference.step(frames[command.header.frame]))
     assert np.all(np.diff([command.header.frame for command in commands]) > 0)
+    assert len(commands) < 100
     assert counts(rig.telemetry.counted(100)) == {"processed": len(commands), "skipped": 100 - len(commands)}
 
 

@@ -178,3 +178,11 @@ def test_watchdog_is_fed_without_frames_but_not_by_a_stalled_loop(rig):
     eventually(no_ping_for_four_time_outs, "the pings to stop")
     assert no_ping_for_four_time_outs()
     rig.daemon.kill()
+
+
+def test_an_offset_edited_between_runs_is_reached_by_a_ramp(rig):
+    rig.start()
+    rig.daemon.stop()
+    rig.config["mirrors.dm.offset"] = PARK
+    assert list(rig.restart().values) == OFFSET
+    assert_ramp(rig.mirror.ramp_to(PARK), OFFSET, PARK)

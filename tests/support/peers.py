@@ -17,10 +17,11 @@ Json = dict[str, Any]
 
 
 class Peer:
-    def __init__(self, kind: int, endpoint: str, bind: bool) -> None:
+    def __init__(self, kind: int, endpoint: str, bind: bool, queue: int = 0) -> None:
         self.socket: zmq.Socket[bytes] = zmq.Context.instance().socket(kind)
-        for option in (zmq.LINGER, zmq.RCVHWM, zmq.SNDHWM):  # the tests' own queues lose nothing
+        for option in (zmq.LINGER, zmq.SNDHWM):  # the tests' own queues lose nothing
             self.socket.setsockopt(option, 0)
+        self.socket.setsockopt(zmq.RCVHWM, queue)
         self.socket.setsockopt(zmq.SNDTIMEO, PATIENCE_S * 1000)
         self.socket.setsockopt(zmq.RECONNECT_IVL, 10)
         if kind == zmq.SUB:
@@ -79,10 +80,11 @@ class Command(NamedTuple):
 class Mirror(Peer):
     """Fails the test on any command that is not finite, or breaks the limits or the step."""
 
-    def __init__(self, config: Config, name: str = "dm") -> None:
+    def __init__(self, config: Config, name: str = "dm", queue: int = 0) -> None:
         mirror = f"mirrors.{name}"
         kind = zmq.PULL if config.get(f"{mirror}.sink.pattern") == "push" else zmq.SUB
-        super().__init__(kind, config.endpoint(f"{mirror}.sink"), not config.get(f"{mirror}.sink.bind", True))
+        bind = not config.get(f"{mirror}.sink.bind", True)
+        super().__init__(kind, config.endpoint(f"{mirror}.sink"), bind, queue)
         self.has_header = config.get(f"{mirror}.sink.header", True)
         zeros = np.zeros(config[f"{mirror}.actuators"])
         self.min: Array = zeros + config[f"{mirror}.limits.min"]
@@ -132,9 +134,9 @@ class Mirror(Peer):
             steps = after.header.sequence - before.header.sequence
             assert steps > 0
         # Even float64 can round a difference, so whatever comes near the bound is redone in fractions.
-        for at in np.flatnonzero(np.abs(after.values - before.values) > 0.999 * self.step):
-            moved = abs(Fraction(after.values[at]) - Fraction(before.values[at]))
-            assert moved <= steps * Fraction(self.step[at]), (before, after)
+        near = np.abs(after.values - before.values) > (1 - 1e-9) * self.step
+        for start, end, step in set(zip(before.values[near], after.values[near], self.step[near], strict=True)):
+            assert abs(Fraction(end) - Fraction(start)) <= steps * Fraction(step), (before, after)
 
 
 class Telemetry(Peer):

@@ -62,8 +62,8 @@ class Rig:
         self._peers.callback(self.camera.close)
         return self.camera
 
-    def add_mirror(self) -> Mirror:
-        self.mirror = Mirror(self.config)
+    def add_mirror(self, queue: int = 0) -> Mirror:
+        self.mirror = Mirror(self.config, queue=queue)
         self._peers.callback(self.mirror.close)
         return self.mirror
 

@@ -51,8 +51,9 @@ class Grabber final : public Source {
 class CopyingSink final : public LocalSink {
  public:
   explicit CopyingSink(Passage& passage) : passage_(passage) {}
-  void send(const MessageHeader& /*header*/, std::span<const float> command) noexcept override {
+  bool send(const MessageHeader& /*header*/, std::span<const float> command) noexcept override {
     std::ranges::copy(command, passage_.command.begin());
+    return true;
   }
 
  private:
