@@ -1,0 +1,107 @@
+"""aortc top."""
+
+import fcntl
+import os
+import re
+import select
+import signal
+import struct
+import subprocess
+import termios
+import time
+from contextlib import contextmanager
+
+import pytest
+
+from support.config import random_frames
+from support.control import controlled_rig
+from support.program import PATIENCE_S, PROGRAM, refusal, succeeds
+
+rig = pytest.fixture(controlled_rig, name="rig")
+
+FRAME = random_frames(1)[0]
+ESCAPE = re.compile(r"\x1b\[[?\d;]*[A-Za-z]")
+
+
+class Terminal:
+    def __init__(self, descriptor):
+        self.descriptor = descriptor
+        self.unread = ""
+
+    def read_through(self, mark):
+        while mark not in self.unread:
+            assert select.select([self.descriptor], [], [], PATIENCE_S)[0], f"gave up waiting for {mark!r}"
+            self.unread += os.read(self.descriptor, 65536).decode()
+        text, _, self.unread = self.unread.partition(mark)
+        return text
+
+    def screen_with(self, wanted):
+        """The lines of the next screen that shows this text."""
+        deadline = time.monotonic() + PATIENCE_S
+        while wanted not in (screen := ESCAPE.sub("", self.read_through("\x1b[J")).replace("\r", "")):
+            assert time.monotonic() < deadline, screen
+        return screen.splitlines()
+
+
+@contextmanager
+def top_on_terminal(config_file, columns, rows):
+    ours, theirs = os.openpty()
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
+    with subprocess.Popen([PROGRAM, "top", config_file], stdout=theirs) as top:
+        try:
+            yield top, Terminal(ours)
+        finally:
+            top.kill()
+            os.close(ours)
+            os.close(theirs)
+
+
+def test_piped_it_prints_a_plain_line_for_each_interval(rig, folder):
+    rig.start()
+    for _ in range(4):
+        rig.step(FRAME)
+    rig.telemetry.counted(4)
+    for place in (folder / "loop.yaml", rig.config.endpoint("telemetry")):
+        lines = succeeds("top", place, "--count", "3").splitlines()
+        assert len(lines) == 3
+        for line in lines:
+            assert re.fullmatch(r"\d\d:\d\d:\d\dZ closed \(start\)  latency [ -~]* processed 4 [ -~]*", line)
+
+
+@pytest.mark.parametrize(("columns", "rows"), [(80, 24), (160, 50)])
+def test_on_a_terminal_it_fits_follows_the_loop_and_tidies_up(rig, folder, columns, rows):
+    with top_on_terminal(rig.config.write(), columns, rows) as (top, terminal):
+        terminal.screen_with("waiting for a daemon")
+        rig.start()
+        terminal.screen_with("rig: closed")
+        for _ in range(30):
+            rig.step(FRAME)
+        rig.control.refusal("set", {"\x1b[2J" + "long" * 50: 1})
+        rig.control.do("pause")
+        terminal.screen_with("hold: on request")
+        terminal.screen_with("rig: hold (request)")
+        rig.telemetry.counted(30)
+        screen = terminal.screen_with(" 30\njitter")
+        assert "processed 30 " in screen[1]
+        assert sum(int(line.split("|")[0].split()[-1]) for line in screen if line.startswith("<=")) == 30
+        assert any("[2J" in line for line in screen)  # as text, since escapes have been taken out
+        assert len(screen) <= rows
+        assert max(len(line) for line in screen if "[2J" not in line) <= columns  # the terminal cuts that one
+
+        top.send_signal(signal.SIGINT)
+        assert "\x1b[?25h" in terminal.read_through("\x1b[?1049l")
+        assert top.wait(PATIENCE_S) == 0
+
+
+def test_a_dead_daemon_does_not_look_alive(rig, folder):
+    rig.start()
+    with top_on_terminal(folder / "loop.yaml", 80, 24) as (_, terminal):
+        terminal.screen_with("rig: closed")
+        rig.daemon.kill()
+        assert "last seen closed" in terminal.screen_with("STALE")[0]
+
+
+def test_refusals(config):
+    assert "--count" in refusal("top", config.write(), "--count", "-1")
+    config.remove("telemetry")
+    assert "telemetry.zmq" in refusal("top", config.write())
