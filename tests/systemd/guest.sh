@@ -1,0 +1,149 @@
+#!/usr/bin/env bash
+# Runs as root in the guest of scripts/test-systemd, which has no GPU and is slow. Stops at the first failure.
+set -Eeuo pipefail
+export SYSTEMD_COLORS=0
+trap 'echo "FAILED: line $LINENO: $BASH_COMMAND"; journalctl --no-pager -n 60 -u "aortc@*" -u "sim*"' ERR
+
+config=/etc/aortc/example.yaml
+run=/run/aortc/example
+
+property() { systemctl show --value --property "$1" aortc@example; }
+ctl() { aortc ctl "$config" "$@"; }
+as() { setpriv --reuid "$1" --regid "$1" --init-groups "${@:2}"; }
+exit_status() { "$@" >&2 && echo 0 || echo $?; }
+# The unit's journal, with the lines of one priority, or of a range of them.
+logged() { journalctl --sync && journalctl --unit aortc@example --priority "$1" --output cat; }
+
+# expect WHAT PATTERN COMMAND...: a line of the command's output matches, now or within PATIENCE_S.
+expect() {
+  local output deadline=$((SECONDS + ${PATIENCE_S:-0}))
+  while output=$("${@:3}" 2>&1 || true) && ! grep -qE -- "$2" <<<"$output"; do
+    if ((SECONDS >= deadline)); then
+      printf 'not ok: %s: expected %s, found:\n%s\n' "$1" "$2" "$output"
+      return 1
+    fi
+    sleep 0.5
+  done
+  echo "ok: $1: $(grep -m 1 -E -- "$2" <<<"$output")"
+}
+eventually() { PATIENCE_S=120 expect "$@"; }
+
+configure() {
+  sed -e 's/^engine: graph/engine: cpu/' -e 's/^rate_hz: .*/rate_hz: 50/' \
+    -e 's|ipc:///run/aortc/example/telemetry.sock|tcp://127.0.0.1:5557|' \
+    /usr/share/doc/aortc/examples/example.yaml >"$config"
+}
+
+start_simulator() { systemd-run --quiet --collect --unit "$1" --uid member aortc sim "$config"; }
+
+test_package() {
+  systemctl --version | sed -n 1p
+  dpkg --install /opt/aortc.deb
+  expect "the package makes the user" '/nologin$' getent passwd aortc
+  useradd --create-home --groups aortc member
+  useradd outsider
+  cd /home/member
+  as member aortc demo | tee /run/demo.log
+  expect "the demo runs outside the checkout" '^Strehl closed' cat /run/demo.log
+  cd /
+}
+
+test_refusals() {
+  configure
+  echo 'gian: 0.3' >>"$config"
+  expect "a bad configuration fails the start" '^1$' exit_status systemctl start aortc@example
+  expect "its exit status" '^2$' property ExecMainStatus
+  expect "it is not restarted" '^failed$' property SubState
+  expect "the reason is logged as an error" 'example.yaml:[0-9]+: gian' logged err..err
+
+  cp /usr/share/doc/aortc/examples/example.yaml "$config"
+  expect "a missing GPU fails the start" '^1$' exit_status systemctl start aortc@example
+  eventually "that is tried again" '^[1-9]' property NRestarts
+  systemctl stop aortc@example
+}
+
+test_start() {
+  configure
+  systemctl start aortc@example
+  expect "it is ready" '^running$' property SubState
+  local process
+  process=/proc/$(property MainPID)
+  expect "its user and group" '^aortc:aortc$' stat -c %U:%G "$process"
+  expect "it has no capability" '^CapBnd:\s0+$' cat "$process/status"
+  expect "its system calls are filtered" '^Seccomp:\s2$' cat "$process/status"
+  eventually "status text" '^open \(start\), 0 frames' property StatusText
+  expect "the runtime folder" '^750 aortc:aortc$' stat -c '%a %U:%G' "$run"
+  for socket in control wfs tip-tilt; do
+    expect "the $socket socket" '^660 aortc:aortc$' stat -c '%a %U:%G' "$run/$socket.sock"
+  done
+  expect "the group may operate it" '^example: open' as member aortc ctl "$config" status
+  expect "others may not" '^aortc: error' as outsider aortc ctl "$config" status --timeout 5
+  expect "TCP works in the sandbox" 'open' timeout 60 aortc top "$config" --count 1
+  expect "progress is logged as information" 'ready' logged info..info
+}
+
+test_reload() {
+  sed -i 's/gain: 0.4/gain: 0.25/' "$config"
+  systemctl reload aortc@example
+  expect "a reload takes the new gain" '^0.25$' ctl get controller.gain
+  sed -i -e 's/gain: 0.25/gain: 0.5/' -e 's/offset: 0 /offset: 7 /' "$config"
+  expect "a reload with an offset beyond the limits fails" '^1$' exit_status systemctl reload aortc@example
+  expect "the daemon runs on" '^running$' property SubState
+  expect "with the old gain" '^0.25$' ctl get controller.gain
+  configure
+}
+
+test_stop() {
+  start_simulator sim-stop
+  eventually "frames are counted" ', [1-9][0-9]* frames' property StatusText
+  ctl close
+  systemctl stop sim-stop
+  eventually "losing the mirror is logged as an error" 'fault: the mirror' logged err..err
+  expect "its detaching is logged as a warning" 'detached' logged warning..warning
+  systemctl stop aortc@example
+  systemctl start aortc@example
+  expect "a fault outlasts a stop" 'fault \(earlier_fault\)' ctl status
+
+  start_simulator sim-park
+  eventually "the mirror is back" 'fault \(earlier_fault\), engine' ctl status
+  ctl flatten
+  # The ramp takes longer than the unit's TimeoutStopSec.
+  ctl set safety.ramp_s=30 mirrors.tip-tilt.park=0.5
+  local start=$SECONDS
+  systemctl stop aortc@example
+  expect "the stop waits for the ramp, in seconds" '^(29|3[0-9])$' echo $((SECONDS - start))
+  systemctl stop sim-park
+  systemctl start aortc@example
+  expect "the start after a clean stop" 'open \(start\)' ctl status
+  systemctl stop aortc@example
+}
+
+test_watchdog() {
+  # systemd reads this file at each start, so only the first run stalls.
+  mkdir -p /run/systemd/system/aortc@example.service.d
+  printf '[Service]\nEnvironmentFile=-/run/drill\n' >/run/systemd/system/aortc@example.service.d/drill.conf
+  systemctl daemon-reload
+  echo AORTC_DRILL=stall:100 >/run/drill
+  systemctl start aortc@example
+  rm /run/drill
+  start_simulator sim-stall
+  eventually "the watchdog sees a stalled loop" 'Watchdog timeout' logged emerg..info
+  eventually "the daemon is restarted" '^1$' property NRestarts
+  eventually "it comes back in fault" '^fault \(unclean_exit\)' property StatusText
+  systemctl stop sim-stall
+}
+
+test_removal() {
+  dpkg --remove aortc
+  expect "removing the package stops the loop" '^inactive$' property ActiveState
+  expect "it keeps the configuration" '^0$' exit_status test -f "$config"
+}
+
+test_package
+test_refusals
+test_start
+test_reload
+test_stop
+test_watchdog
+test_removal
+echo "All checks passed"
