@@ -84,10 +84,10 @@ void FitsWriter::append(std::span<const float> values) {
                      fmt::format("found more values than the {} of its shape", file_->count));
   }
   // CFITSIO may swap bytes in the buffer it is given, while the loop reads the same matrix.
-  constexpr size_t kChunkValues = 1 << 16;
+  constexpr size_t kCopiedValues = 1 << 16;
   std::vector<float> chunk;
   for (; !values.empty(); values = values.subspan(chunk.size())) {
-    const std::span<const float> part = values.first(std::min(kChunkValues, values.size()));
+    const std::span<const float> part = values.first(std::min(kCopiedValues, values.size()));
     chunk.assign(part.begin(), part.end());
     int status = 0;
     fits_write_img(file_->handle.get(), TFLOAT, static_cast<LONGLONG>(file_->written) + 1,

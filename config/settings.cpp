@@ -71,7 +71,7 @@ void Settings::add_entry(std::string_view list, std::string_view name, std::stri
 }
 
 void Settings::set(std::string_view key, Value value, std::string origin) {
-  Setting setting{validated({spec_of(key, origin), key, origin}, std::move(value)), origin};
+  Setting setting{validated({spec_of(key, origin), key, origin}, std::move(value)), std::move(origin)};
   // Copied first, since `key` may view one of the strings erased here.
   std::string own_key(key);
   given_.erase(std::string(parent_of(own_key)));

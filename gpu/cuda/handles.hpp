@@ -47,7 +47,7 @@ class DeviceArray {
  public:
   explicit DeviceArray(size_t count) {
     void* memory = nullptr;
-    const size_t bytes = allocation_bytes(count * sizeof(T));
+    const size_t bytes = allocation_bytes(count * sizeof(T));  // NOLINT(bugprone-sizeof-expression)
     check(cudaMalloc(&memory, bytes), "allocate memory");
     memory_.reset(memory);
     check(cudaMemset(memory, 0, bytes), "clear memory");

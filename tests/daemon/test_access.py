@@ -23,7 +23,9 @@ def keygen(folder, name):
 def is_admitted(config, section, server_key=None, keys=None):
     """Whether a client hears from the daemon, or is hung up on. On control, it tries to set the gain."""
     with ExitStack() as stack:
-        socket = stack.enter_context(zmq.Context.instance().socket(zmq.DEALER if section == "control" else zmq.SUB))
+        socket = stack.enter_context(
+            zmq.Context.instance().socket(zmq.DEALER if section == "control" else zmq.SUB)
+        )
         socket.linger = 0
         if keys:
             socket.curve_serverkey = server_key.encode()

@@ -68,7 +68,9 @@ def test_a_repeated_id_gets_the_first_reply_and_does_nothing(rig):
     assert rig.add_control(zmq.REQ).ask("set", {"controller.gain": 0.1}, id=7) == first
     assert control.get("controller.gain") == 0.2
     # Another client's different request is no repeat.
-    assert rig.add_control().do("set", {"controller.gain": 0.6}, id=7)["generation"] == first["generation"] + 2
+    assert (
+        rig.add_control().do("set", {"controller.gain": 0.6}, id=7)["generation"] == first["generation"] + 2
+    )
 
 
 def test_a_repeat_during_a_ramp_waits_for_the_same_reply(rig):

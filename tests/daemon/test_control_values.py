@@ -60,7 +60,9 @@ SHAPES = {
 
 
 def documented_keys(change):
-    rows = re.findall(r"^\| `(\S+)` \|[^|]*\| (\w+) \|", (REPOSITORY / "docs/configuration.md").read_text(), re.M)
+    rows = re.findall(
+        r"^\| `(\S+)` \|[^|]*\| (\w+) \|", (REPOSITORY / "docs/configuration.md").read_text(), re.M
+    )
     names = {"sensors": "wfs", "mirrors": "dm"}
     return {key.replace("NAME", names.get(key.split(".")[0], "")) for key, when in rows if when == change}
 
@@ -74,7 +76,9 @@ def test_get_gives_values_defaults_sections_and_arrays(rig):
     assert control.get("safety.resume_frames") == 10
     assert control.get("mirrors.dm.park") is None
     assert list(control.get("mirrors.dm.offset")) == OFFSET
-    assert np.array_equal(control.get("reconstructor.matrix"), rig.config["reconstructor.matrix"].astype("f4"))
+    assert np.array_equal(
+        control.get("reconstructor.matrix"), rig.config["reconstructor.matrix"].astype("f4")
+    )
     assert control.do("get", {"key": "controller"})["result"] == {
         "controller.type": "integrator",
         "controller.gain": 0.3,

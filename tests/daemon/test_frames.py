@@ -105,7 +105,9 @@ def test_newest_of_the_queued_frames_wins(rig, spans):
     )
     rig.start()
     frames = random_frames(100)
-    for message in [encode(frame, span, frame=number) for number, frame in enumerate(frames) for span in spans]:
+    for message in [
+        encode(frame, span, frame=number) for number, frame in enumerate(frames) for span in spans
+    ]:
         rig.camera.send_parts(message)
     rig.mirror.answer_to(99)
 

@@ -38,7 +38,9 @@ class Storm:
 
     def note_limits(self, reply, values):
         before = next(reversed(self.limits.values()), {})
-        self.limits[reply["run"], reply["generation"]] = before | {k: values[k] for k in LIMITS if k in values}
+        self.limits[reply["run"], reply["generation"]] = before | {
+            k: values[k] for k in LIMITS if k in values
+        }
 
     def act(self):
         actions = {
@@ -154,7 +156,9 @@ class Storm:
             rig.control.do("close")
             for _ in range(10):
                 rig.step(self.frames[1])
-            eventually(lambda: rig.control.status()["sequence"] == rig.mirror.history[-1].header.sequence, "calm")
+            eventually(
+                lambda: rig.control.status()["sequence"] == rig.mirror.history[-1].header.sequence, "calm"
+            )
         getattr(rig.daemon, ending)()
         rig.restart()
         self.note_limits(rig.control.do("status"), rig.config)

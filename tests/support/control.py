@@ -46,7 +46,14 @@ class Control(Peer):
             return decode(parts[node["array"]])[1].reshape(node["shape"]) if "array" in node else node
 
         reply: Json = json.loads(text, object_hook=resolve)
-        assert reply.keys() == {"id", "ok", "run", "generation", "sequence", "result" if reply["ok"] else "error"}
+        assert reply.keys() == {
+            "id",
+            "ok",
+            "run",
+            "generation",
+            "sequence",
+            "result" if reply["ok"] else "error",
+        }
         return reply
 
     def ask(self, op: str, args: Json | None = None, **fields: Any) -> Json:
@@ -122,7 +129,7 @@ class ControlledRig(Rig):
         return self.mirror.history[-1]
 
     def is_at(self, shape: Array | list[float]) -> bool:
-        return np.array_equal(self.catch_up(self.control.do("status")).values, shape)
+        return bool(np.array_equal(self.catch_up(self.control.do("status")).values, shape))
 
 
 def controlled_rig(config: Config) -> Iterator[ControlledRig]:

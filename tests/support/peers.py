@@ -135,7 +135,9 @@ class Mirror(Peer):
             assert steps > 0
         # Even float64 can round a difference, so whatever comes near the bound is redone in fractions.
         near = np.abs(after.values - before.values) > (1 - 1e-9) * self.step
-        for start, end, step in set(zip(before.values[near], after.values[near], self.step[near], strict=True)):
+        for start, end, step in set(
+            zip(before.values[near], after.values[near], self.step[near], strict=True)
+        ):
             assert abs(Fraction(end) - Fraction(start)) <= steps * Fraction(step), (before, after)
 
 

@@ -16,8 +16,8 @@ constexpr double kPi = std::numbers::pi;
 // Square boxes that fill the frame.
 SensorParameters grid_sensor(uint16_t across, uint16_t down, uint16_t box_px) {
   SensorParameters sensor{.frame = {uint32_t{across} * box_px, uint32_t{down} * box_px}};
-  for (uint16_t y0 = 0; y0 < sensor.frame.height; y0 += box_px) {
-    for (uint16_t x0 = 0; x0 < sensor.frame.width; x0 += box_px)
+  for (uint16_t y0 = 0; y0 / box_px < down; y0 += box_px) {
+    for (uint16_t x0 = 0; x0 / box_px < across; x0 += box_px)
       sensor.boxes.push_back({x0, y0, box_px, box_px});
   }
   sensor.dark.assign(sensor.frame.pixels(), 0);

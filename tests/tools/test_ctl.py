@@ -129,7 +129,9 @@ def test_exit_statuses(rig, ctl):
 def test_no_daemon(config):
     assert "control.zmq" in refusal("ctl", config.write(), "status")
     config["control.zmq"] = "ipc://control.sock"
-    assert config.endpoint("control") in refusal("ctl", config.write(), "status", "--timeout", "0.1", status=1)
+    assert config.endpoint("control") in refusal(
+        "ctl", config.write(), "status", "--timeout", "0.1", status=1
+    )
 
 
 def test_no_reply(rig, ctl):

@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 import zmq
 from astropy.io import fits
+
 from support.config import HEIGHT, WIDTH
 from support.messages import decode
 from support.peers import Peer
@@ -79,7 +80,9 @@ def test_the_matrices_left_are_what_numpy_makes(first_run):
     out, _ = first_run
     assert "312" in succeeds("check", out / "config.yaml")
     interaction = fits.getdata(out / "interaction.fits").astype(float)
-    np.testing.assert_allclose(fits.getdata(out / "control.fits"), np.linalg.pinv(interaction, 0.05), atol=1e-5)
+    np.testing.assert_allclose(
+        fits.getdata(out / "control.fits"), np.linalg.pinv(interaction, 0.05), atol=1e-5
+    )
     # A micron on the middle actuator, seen by a lenslet with a corner on it, at half an arcsecond a pixel.
     pitch = 7 / (np.sqrt(177 / np.pi) - 0.75)  # in lenslets
     edge = 0.2 ** ((np.linspace(0, 1, 1001) / pitch) ** 2)
