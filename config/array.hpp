@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <memory>
 #include <span>
@@ -26,6 +27,12 @@ struct Array {
   // Equal shapes and values; the source does not count.
   bool operator==(const Array& other) const;
 };
+
+// GCC 12's std::ranges::copy moves constant values one at a time.
+template <class Values, class T>
+void copy_values(const Values& values, T* to) noexcept {
+  std::copy_n(values.data(), values.size(), to);
+}
 
 // As NumPy prints it: "(3, 4)" or "(5,)".
 std::string shape_text(std::span<const size_t> shape);

@@ -22,7 +22,7 @@ class Controller {
   }
 
   // Continues from the correction that really reached the mirror, so that a limit cannot wind it up.
-  void follow(std::span<const float> achieved) noexcept { std::ranges::copy(achieved, state_.begin()); }
+  void follow(std::span<const float> achieved) noexcept { copy_values(achieved, state_.data()); }
   void reset() noexcept { std::ranges::fill(state_, 0.0F); }
 
  private:

@@ -7,6 +7,7 @@
 #include <atomic>
 #include <system_error>
 
+#include "config/array.hpp"
 #include "config/error.hpp"
 #include "daemon/locked_file.hpp"
 
@@ -60,7 +61,7 @@ std::optional<Journal::Remains> Journal::read() const {
 
 void Journal::record(std::span<const float> command) noexcept {
   const uint32_t next = head_->in_force == 1 ? 2 : 1;
-  std::ranges::copy(command, copy(next));
+  copy_values(command, copy(next));
   std::atomic_ref(head_->in_force).store(next, std::memory_order_release);  // only after the copy is whole
 }
 

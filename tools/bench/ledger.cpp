@@ -18,7 +18,7 @@ void Ledger::enter(const MessageHeader& header, std::span<const float> command, 
   const double error = reference_.error_of(previous_, command, header.frame, swaps);
   error_ = std::max(error_, error);
   if (error > kTolerance) ++wrong_;
-  std::ranges::copy(command, previous_.begin());
+  copy_values(command, previous_.data());
   entries_[at] = {header.frame, swaps, arrived_ns};
   count_.store(at + 1, std::memory_order_release);
 }

@@ -23,7 +23,7 @@ class Grabber final : public Source {
   void prepare(std::span<std::byte> frame_buffer) noexcept override {
     if (in_place_.data() == frame_buffer.data()) return;
     const auto pixels = parts_.workload.pixels_of(header_.frame);
-    std::ranges::copy(pixels, frame_buffer.begin());
+    copy_values(pixels, frame_buffer.data());
     in_place_ = frame_buffer.first(pixels.size());
   }
 
@@ -52,7 +52,7 @@ class CopyingSink final : public LocalSink {
  public:
   explicit CopyingSink(Passage& passage) : passage_(passage) {}
   bool send(const MessageHeader& /*header*/, std::span<const float> command) noexcept override {
-    std::ranges::copy(command, passage_.command.begin());
+    copy_values(command, passage_.command.data());
     return true;
   }
 
