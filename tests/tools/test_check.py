@@ -154,7 +154,8 @@ def test_auto_says_what_it_chose_and_why(rig):
     rig.config["engine"] = "auto"
     choice = re.compile(r"engine +cpu .*chosen by auto: .*(CUDA|NVIDIA|GPU)")
     assert choice.search(succeeds("check", rig.config.write(), env=NO_GPU))
-    assert choice.search(rig.start_daemon(NO_GPU).stderr)
+    rig.start_daemon(NO_GPU).wait_log("ready")
+    assert choice.search(rig.daemon.stderr)
     assert rig.add_telemetry().status()["engine"] == "cpu"
 
 
