@@ -28,6 +28,7 @@ std::string schema_path(std::string_view key) {
   std::string path(key);
   const std::string_view name = entry_name(key);
   if (!name.empty()) path.replace(key.find('.') + 1, name.size(), "*");
+  if (parent_of(path) == "mirrors.*.offsets") path = "mirrors.*.offsets.*";
   return path;
 }
 
@@ -94,7 +95,7 @@ bool is_section(std::string_view key) {
   return std::ranges::any_of(schema(), [&](const KeySpec& spec) { return is_below(spec.path, path); });
 }
 
-bool is_list(std::string_view key) { return key == "sensors" || key == "mirrors"; }
+bool is_list(std::string_view key) { return std::ranges::find(kLists, key) != std::end(kLists); }
 
 bool is_below(std::string_view key, std::string_view section) {
   return key.size() > section.size() && key.starts_with(section) && key[section.size()] == '.';
@@ -108,6 +109,7 @@ std::string_view parent_of(std::string_view key) {
 std::string key_for_entry(std::string_view path, std::string_view name) {
   std::string key(path);
   if (const size_t star = key.find('*'); star != std::string::npos) key.replace(star, 1, name);
+  if (key.ends_with(".*")) key.replace(key.size() - 1, 1, "CHANNEL");
   return key;
 }
 

@@ -1,38 +1,14 @@
 #include "config/schema.hpp"
 
-#include <cstdint>
+#include <vector>
+
+#include "config/schema_rows.hpp"
 
 namespace aortc {
+namespace rows {
 namespace {
 
-using enum Kind;
-using enum Change;
-
-constexpr double kAny = std::numeric_limits<float>::max();
-constexpr double kMaxCount = std::numeric_limits<int32_t>::max();
-
-constexpr KeySpec one_of(std::string_view key, Change change, std::string_view choices,
-                         std::string_view fallback, std::string_view help) {
-  return {
-      .path = key, .kind = choice, .change = change, .fallback = fallback, .help = help, .choices = choices};
-}
-
-constexpr KeySpec whole_pair(std::string_view key, std::string_view help) {
-  return {.path = key,
-          .kind = pair,
-          .change = while_open,
-          .help = help,
-          .min = 1,
-          .max = kMaxFrameSide,
-          .whole = true};
-}
-
-constexpr KeySpec limit(std::string_view key, Rounding inward, double min, std::string_view help) {
-  return {.path = key, .kind = array, .change = any_time, .help = help, .min = min, .rounding = inward};
-}
-
-// The keys of a section stay together: files are saved in this order.
-constexpr KeySpec kSchema[] = {
+constexpr KeySpec kLoopRows[] = {
     {"version", integer, restart, "1", "the version of this format", 1, 1},
     {"name", name, restart, "aortc", "the loop's name"},
     {"rate_hz", number, any_time, "", "the camera's nominal frame rate", 0.01, 1e6},
@@ -49,47 +25,18 @@ constexpr KeySpec kSchema[] = {
     one_of("start", restart, "open|closed", "open", "the state after start"),
     {"state_dir", path, restart, "", "where the last command is kept for a restart"},
 
-    one_of("sensors.*.type", restart, "shack_hartmann", "shack_hartmann", "the kind of sensor"),
     {"sensors.*.source.zmq", endpoint, restart, "", "where frames come from"},
     {"sensors.*.source.bind", flag, restart, "false", "whether to bind instead of connecting"},
     one_of("sensors.*.source.pattern", restart, "sub|pull", "sub", "the socket type"),
     {"sensors.*.source.header", flag, restart, "true", "whether frames carry a header"},
-    {"sensors.*.frame.width", integer, while_open, "", "the pixels in a row", 1, kMaxFrameSide},
-    {"sensors.*.frame.height", integer, while_open, "", "the rows in a frame", 1, kMaxFrameSide},
-    one_of("sensors.*.frame.dtype", while_open, "uint8|uint16|int16|uint32|int32|float32|float64", "uint16",
-           "the type of a pixel"),
-    {"sensors.*.dark", array, any_time, "0", "subtracted from each pixel"},
-    {"sensors.*.flat", array, any_time, "1", "multiplies each pixel, after the dark"},
-    {"sensors.*.subapertures", box_table, while_open, "", "the boxes that spots are measured in"},
-    whole_pair("sensors.*.subapertures.grid", "the number of boxes across and down"),
-    {"sensors.*.subapertures.origin", pair, while_open, "[0, 0]", "the first box's corner, in pixels"},
-    {"sensors.*.subapertures.pitch", pair, while_open, "", "the pixels from one box to the next", kAboveZero},
-    whole_pair("sensors.*.subapertures.size", "a box's width and height, in pixels"),
-    {"sensors.*.subapertures.valid", array, while_open, "1", "non-zero where a box is used"},
-    one_of("sensors.*.centroid.method", while_open, "cog", "cog", "how a spot is located"),
-    {"sensors.*.centroid.threshold", number, any_time, "0", "the level up to which a pixel has no weight", 0},
-    one_of("sensors.*.centroid.threshold_mode", any_time, "subtract|zero", "subtract",
-           "whether brighter pixels have the threshold subtracted"),
-    {"sensors.*.min_flux", number, any_time, "0", "the flux up to which a box's slopes are 0", 0},
-    {"sensors.*.reference", array, any_time, "0", "subtracted from each slope"},
-    one_of("sensors.*.slope_order", while_open, "xxyy|xyxy", "xxyy", "the order of x and y slopes"),
+    one_of("sensors.*.sync", any_time, "frame|time|async", "frame",
+           "how its frames pair with the first sensor's"),
+    {"sensors.*.reuse", flag, any_time, "false", "whether an async sample repeats until the next"},
+    {"sensors.*.max_age_s", number, any_time, "", "the age at which an async sensor counts as stopped",
+     kAboveZero, 86400},
+};
 
-    {"reconstructor.matrix", array, any_time, "", "the control matrix, of shape (actuators, slopes)"},
-    one_of("controller.type", while_open, "integrator", "integrator", "the control law"),
-    {"controller.gain", number, any_time, "", "the integrator's gain per frame"},
-    {"controller.leak", number, any_time, "0", "the fraction forgotten each frame", 0, 1},
-
-    {"mirrors.*.actuators", integer, restart, "", "the number of actuators", 1, kMaxActuators},
-    {"mirrors.*.sink.zmq", endpoint, restart, "", "where commands go"},
-    {"mirrors.*.sink.bind", flag, restart, "true", "whether to bind instead of connecting"},
-    one_of("mirrors.*.sink.pattern", restart, "pub|push", "pub", "the socket type"),
-    {"mirrors.*.sink.header", flag, restart, "true", "whether commands carry a header"},
-    {"mirrors.*.offset", array, any_time, "0", "the flat shape"},
-    {"mirrors.*.park", array, any_time, "", "the shape assumed at start and restored at exit"},
-    limit("mirrors.*.limits.min", Rounding::up, -kAny, "the lowest command"),
-    limit("mirrors.*.limits.max", Rounding::down, -kAny, "the highest command"),
-    limit("mirrors.*.limits.step", Rounding::down, kAboveZero, "the largest change between two commands"),
-
+constexpr KeySpec kServiceRows[] = {
     {"safety.ramp_s", number, any_time, "0.5", "how long a ramp takes", 0, 3600},
     {"safety.frame_timeout_s", number, any_time, "1", "the time without frames before a hold", kAboveZero,
      86400},
@@ -110,8 +57,22 @@ constexpr KeySpec kSchema[] = {
     {"telemetry.curve.clients", texts, restart, "", "the subscribers' public keys, in Z85"},
 };
 
-}  // namespace
+// The keys of a section stay together: files are saved in this order.
+std::vector<KeySpec> all_rows() {
+  std::vector<KeySpec> all;
+  for (const auto part : std::initializer_list<std::span<const KeySpec>>{kLoopRows, sensor_rows(),
+                                                                         command_rows(), kServiceRows}) {
+    all.insert(all.end(), part.begin(), part.end());
+  }
+  return all;
+}
 
-std::span<const KeySpec> schema() { return kSchema; }
+}  // namespace
+}  // namespace rows
+
+std::span<const KeySpec> schema() {
+  static const std::vector<KeySpec> all = rows::all_rows();
+  return all;
+}
 
 }  // namespace aortc

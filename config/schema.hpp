@@ -14,8 +14,16 @@ inline constexpr size_t kMaxYamlBytes = 1 << 20;
 inline constexpr size_t kMaxFrameSide = 4096;
 inline constexpr size_t kMaxSlopes = 262'144;
 inline constexpr size_t kMaxActuators = 65'536;
+inline constexpr size_t kMaxModes = 65'536;
+inline constexpr size_t kMaxFilterOrder = 8;
+inline constexpr size_t kMaxStates = 4096;
+inline constexpr size_t kMaxDelayFrames = 16;
+inline constexpr size_t kMaxChannels = 32;
 inline constexpr size_t kMaxListEntries = 16;
 inline constexpr size_t kMaxNameLength = 64;
+
+// The sections whose entries have names.
+inline constexpr const char* kLists[] = {"sensors", "mirrors", "offloads"};
 
 // The `min` of a key that must be above 0, even as a float32.
 inline constexpr double kAboveZero = std::numeric_limits<float>::min();
@@ -39,7 +47,8 @@ enum class Kind {
 enum class Change { any_time, while_open, restart };
 
 struct KeySpec {
-  std::string_view path;  // '*' stands for the name of a list entry: "sensors.*.dark"
+  std::string_view
+      path;  // '*' stands for the name of a list entry ("sensors.*.dark"), or at the end for a channel's
   Kind kind;
   Change change;
   std::string_view fallback;  // the default as YAML; empty when there is none
@@ -56,10 +65,12 @@ std::span<const KeySpec> schema();
 // The row for a key such as "sensors.wfs.dark", or null.
 const KeySpec* find_key(std::string_view key);
 
+// A key's default in a sensor of type vector, whose frames are by default what a mirror is sent.
+std::string_view fallback_for_vector(const KeySpec& spec);
+
 // Whether keys lie below this one, as below "gpu", "sensors" and "sensors.wfs".
 bool is_section(std::string_view key);
 
-// Whether this is "sensors" or "mirrors".
 bool is_list(std::string_view key);
 
 // What a key takes, to follow "expected": "a number from 0 to 1".

@@ -15,11 +15,19 @@
 namespace aortc {
 namespace {
 
+bool in_vector_sensor(const Settings& settings, std::string_view key) {
+  if (!key.starts_with("sensors.")) return false;
+  const auto type = settings.given().find(fmt::format("sensors.{}.type", split(key, '.')[1]));
+  return type != settings.given().end() && std::get<std::string>(type->second.value) == "vector";
+}
+
 std::optional<Value> given_or_default(const Settings& settings, std::string_view key, const KeySpec& spec) {
   if (const auto found = settings.given().find(key); found != settings.given().end())
     return found->second.value;
-  if (spec.fallback.empty()) return std::nullopt;
-  return value_from_yaml({spec, key, "default"}, parse_yaml(spec.fallback, {.name = "default"}), {});
+  const std::string_view fallback =
+      in_vector_sensor(settings, key) ? fallback_for_vector(spec) : spec.fallback;
+  if (fallback.empty()) return std::nullopt;
+  return value_from_yaml({spec, key, "default"}, parse_yaml(fallback, {.name = "default"}), {});
 }
 
 template <class Wanted>
@@ -55,7 +63,7 @@ const KeySpec& Settings::spec_of(std::string_view key, std::string_view origin) 
 }
 
 void Settings::add_entry(std::string_view list, std::string_view name, std::string origin) {
-  if (!is_list(list)) throw InputError(origin, list, "not a list, expected sensors or mirrors");
+  if (!is_list(list)) throw InputError(origin, list, "not a list, expected sensors, mirrors or offloads");
   const std::string name_key = fmt::format("{}.name", list);
   validated({*find_key("name"), name_key, origin}, std::string(name));
   std::vector<std::string>& known = entries_[std::string(list)];
@@ -71,7 +79,14 @@ void Settings::add_entry(std::string_view list, std::string_view name, std::stri
 }
 
 void Settings::set(std::string_view key, Value value, std::string origin) {
-  Setting setting{validated({spec_of(key, origin), key, origin}, std::move(value)), std::move(origin)};
+  const KeySpec& spec = spec_of(key, origin);
+  if (spec.path.ends_with('*')) {
+    validated({*find_key("name"), key, origin}, std::string(key.substr(parent_of(key).size() + 1)));
+    if (!given_.contains(key) && keys_below(parent_of(key)).size() == kMaxChannels) {
+      throw InputError(origin, key, fmt::format("found more than the limit of {} channels", kMaxChannels));
+    }
+  }
+  Setting setting{validated({spec, key, origin}, std::move(value)), std::move(origin)};
   // Copied first, since `key` may view one of the strings erased here.
   std::string own_key(key);
   given_.erase(std::string(parent_of(own_key)));
@@ -107,6 +122,23 @@ bool Settings::has(std::string_view key) const {
 std::vector<std::string> Settings::names(std::string_view list) const {
   const auto found = entries_.find(list);
   return found == entries_.end() ? std::vector<std::string>{} : found->second;
+}
+
+std::vector<std::string> Settings::keys_below(std::string_view section) const {
+  std::vector<std::string> keys;
+  for (const auto& [key, setting] : given_) {
+    if (is_below(key, section)) keys.push_back(key);
+  }
+  return keys;
+}
+
+std::vector<std::string> Settings::keys_of(const KeySpec& spec, std::string_view entry) const {
+  const std::string key = key_for_entry(spec.path, entry);
+  return spec.path.ends_with('*') ? keys_below(parent_of(key)) : std::vector{key};
+}
+
+void Settings::refuse_if_given(std::string_view key, std::string_view only_with) const {
+  if (has(key)) fail(key, fmt::format("found it, expected it only with {}", only_with));
 }
 
 Value Settings::value(std::string_view key) const {
@@ -159,7 +191,7 @@ std::vector<std::string> changed_keys(const Settings& before, const Settings& af
     for (const auto& [key, setting] : settings->given()) candidates.insert(key);
   }
   std::vector<std::string> changed;
-  for (const char* list : {"sensors", "mirrors"}) {
+  for (const char* list : kLists) {
     if (before.names(list) != after.names(list)) changed.emplace_back(list);
   }
   for (const std::string& key : candidates) {

@@ -33,7 +33,7 @@ class Settings {
   // The YAML file as the user named it; empty for settings made in code.
   const std::filesystem::path& file() const { return file_; }
 
-  // Appends an entry to "sensors" or "mirrors".
+  // Appends an entry to one of kLists.
   void add_entry(std::string_view list, std::string_view name, std::string origin = {});
   // Checks the value against the schema (kind, range, finiteness) and stores it. Setting a box table
   // drops the grid's keys, and the other way round.
@@ -46,6 +46,10 @@ class Settings {
   // Whether this key, or any below it, was given. Defaults do not count.
   bool has(std::string_view key) const;
   std::vector<std::string> names(std::string_view list) const;
+  // Those that were given.
+  std::vector<std::string> keys_below(std::string_view section) const;
+  // The keys that a row stands for in this entry: one, or each channel that was given.
+  std::vector<std::string> keys_of(const KeySpec& spec, std::string_view entry) const;
   const std::map<std::string, Setting, std::less<>>& given() const { return given_; }
 
   // The value given, else the schema's default.
@@ -67,6 +71,11 @@ class Settings {
   // vector. `axes` reads like "(actuators, slopes)"; the message says so if the transpose would fit.
   Array matrix(std::string_view key, size_t rows, size_t columns, std::string_view axes) const;
 
+  // Any array, in its own shape; one number has shape (1,).
+  Array array(std::string_view key) const;
+
+  // For a key that would have no effect. `only_with` reads like "controller.type: iir".
+  void refuse_if_given(std::string_view key, std::string_view only_with) const;
   // Throws InputError with the origin of the key, or else of the nearest section that holds it.
   [[noreturn]] void fail(std::string_view key, std::string_view problem) const;
 

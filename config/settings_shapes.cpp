@@ -54,11 +54,18 @@ std::vector<float> Settings::image(std::string_view key, size_t width, size_t he
   return spread(key, stored, width * height);
 }
 
+Array Settings::array(std::string_view key) const {
+  const Value stored = array_value(*this, key);
+  const auto* array = std::get_if<Array>(&stored);
+  return array != nullptr ? *array : Array::from({1}, spread(key, stored, 1));
+}
+
 Array Settings::matrix(std::string_view key, size_t rows, size_t columns, std::string_view axes) const {
   Value stored = array_value(*this, key);
   const std::string expected = fmt::format("expected shape ({}, {}) as {}", rows, columns, axes);
   auto* array = std::get_if<Array>(&stored);
   // One number could mean a constant or a diagonal.
+  if (array == nullptr && rows * columns == 1) return Array::from({1, 1}, spread(key, stored, 1));
   if (array == nullptr) fail(key, "found one number, " + expected);
   if (!has_shape(*array, {rows, columns})) {
     fail(key,

@@ -74,17 +74,19 @@ class Flattener {
     for (const YamlChild& item : node.children) {
       const std::vector<YamlChild>& children = item.node->children;
       const auto name = std::ranges::find(children, "name", &YamlChild::key);
-      if (name == children.end()) {
+      const bool numbered = name == children.end();
+      if (numbered && (list != "offloads" || item.node->type != Type::mapping)) {
         throw InputError(source_.origin(item.line), list + ".name", "missing, expected a name in each entry");
       }
-      const std::string name_origin = source_.origin(name->line);
-      if (name->node->type != Type::scalar) {
-        Target{*find_key("name"), list + ".name", name_origin}.refuse(name->node->description());
-      }
-      checked_names.add_entry(list, name->node->text, name_origin);
-      edits_.push_back({Action::add_entry, list, source_.origin(item.line), *name->node});
+      const YamlNode label =
+          numbered ? YamlNode{Type::scalar, std::to_string(&item - node.children.data())} : *name->node;
+      const std::string name_origin = source_.origin(numbered ? item.line : name->line);
+      if (label.type != Type::scalar)
+        Target{*find_key("name"), list + ".name", name_origin}.refuse(label.description());
+      checked_names.add_entry(list, label.text, name_origin);
+      edits_.push_back({Action::add_entry, list, source_.origin(item.line), label});
       for (const YamlChild& child : children) {
-        if (child.key != "name") add_child(list + "." + name->node->text, child);
+        if (child.key != "name") add_child(list + "." + label.text, child);
       }
     }
   }

@@ -65,8 +65,10 @@ class YamlWriter {
   void write_keys(std::string_view top, std::string_view entry) {
     for (const KeySpec& spec : schema()) {
       if (spec.path != top && !is_below(spec.path, top)) continue;
-      const auto found = settings_.given().find(key_for_entry(spec.path, entry));
-      if (found != settings_.given().end()) write_key(found->first, found->second.value);
+      for (const std::string& key : settings_.keys_of(spec, entry)) {
+        const auto found = settings_.given().find(key);
+        if (found != settings_.given().end()) write_key(key, found->second.value);
+      }
     }
   }
 
@@ -74,7 +76,10 @@ class YamlWriter {
     const std::vector<std::string_view> parts = split(key, '.');
     size_t depth = std::ranges::mismatch(parts, open_sections_).in1 - parts.begin();
     for (; depth + 1 < parts.size(); ++depth) text_ += fmt::format("{:{}}{}:\n", "", 2 * depth, parts[depth]);
-    text_ += fmt::format("{:{}}{}: {}\n", "", 2 * depth, parts.back(), std::visit(ToYaml{key}, value));
+    // A channel may be called "null".
+    const std::string last =
+        find_key(key)->path.ends_with('*') ? in_quotes(parts.back()) : std::string(parts.back());
+    text_ += fmt::format("{:{}}{}: {}\n", "", 2 * depth, last, std::visit(ToYaml{key}, value));
     open_sections_.assign(parts.begin(), parts.end() - 1);
   }
 

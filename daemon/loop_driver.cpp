@@ -16,7 +16,10 @@ Profile profile_of(const Settings& settings, const Parameters& parameters, const
           .engine = choice.name(),
           .rate_hz = settings.has("rate_hz") ? settings.number("rate_hz") : 0,
           .deadline_ns = parameters.deadline_ns,
-          .interval_ns = seconds_to_ns(settings.number("telemetry.interval_s"))};
+          .interval_ns = seconds_to_ns(settings.number("telemetry.interval_s")),
+          .sensors = settings.names("sensors"),
+          .mirrors = settings.names("mirrors"),
+          .offloads = settings.names("offloads")};
 }
 
 }  // namespace
@@ -60,7 +63,7 @@ LoopDriver::~LoopDriver() {
   if (inbox_.engine_failed && choice_.graph) std::ignore = engine_.release();
 }
 
-Refusal LoopDriver::order(Order order) {
+Refusal LoopDriver::order(const MirrorOrder& order) {
   const int64_t give_up_ns = steady_ns() + 5 * kSecondNs;
   const auto answer = inbox_.orders.ask(
       order, [&] { wake(); }, [&] { return finished() || steady_ns() > give_up_ns; });

@@ -28,13 +28,15 @@ class LoopDriver {
   std::string engine_name() const { return choice_.name(); }
 
   // For one thread at a time. Returns once the loop has obeyed; any ramp goes on.
-  Refusal order(Order order);
+  Refusal order(const MirrorOrder& order);
   // For one thread at a time, which may be another. Returns once the loop runs on the new parameters, and
   // leaves it on the old ones if it refuses or throws. A new shape gets a new engine.
   Refusal change(const Settings& settings, std::shared_ptr<const Parameters> parameters);
 
+  // For that thread: what the loop runs on.
+  const Parameters& parameters() const noexcept { return *parameters_; }
   // What the last change that got limits_exclude_command stumbled on.
-  ActuatorValue excluded() const noexcept { return inbox_.excluded; }
+  Exclusion excluded() const noexcept { return inbox_.excluded; }
 
   void request_exit() noexcept;
   bool finished() const noexcept { return finished_; }

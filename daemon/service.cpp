@@ -37,20 +37,24 @@ std::vector<CurveServer> curve_servers(const Wiring& wiring) {
 // After a clean exit the mirror is where that left it, even if the offset has been edited since. A park
 // shape in the configuration overrules that, since it says where the mirror is at the start.
 void check_remains(Journal& journal, const Settings& settings, const Parameters& parameters) {
-  const auto remains = journal.read();
-  const auto actuator = remains ? first_outside_limits(remains->command, parameters.actuator) : std::nullopt;
-  if (remains && remains->ending == Journal::Ending::clean &&
-      (actuator || settings.has("mirrors." + parameters.mirrors[0].name + ".park"))) {
-    if (remains->command != parameters.actuator.park)
-      spdlog::warn("the mirror is taken to be at park, though the last run left it elsewhere");
-    return journal.clear();
+  auto remains = journal.read();
+  if (!remains) return;
+  for (const MirrorParameters& mirror : parameters.mirrors) {
+    const auto command = mirror.part_of(remains->command);
+    const auto breach = mirror.first_breach(command);
+    if (remains->ending == Journal::Ending::clean &&
+        (breach || settings.has("mirrors." + mirror.name + ".park"))) {
+      if (!std::ranges::equal(command, mirror.park))
+        spdlog::warn("mirror {} is taken to be at park, though the last run left it elsewhere", mirror.name);
+      copy_values(mirror.park, command.data());
+    } else if (breach) {
+      throw InputError(journal.file().string(), "mirrors." + mirror.name + ".limits",
+                       fmt::format("found that the last run left {}, expected limits that include it; widen "
+                                   "them, or park the mirror and remove this file",
+                                   breach->text()));
+    }
   }
-  if (!actuator) return;
-  throw InputError(
-      journal.file().string(), "limits",
-      fmt::format("found that the last run left actuator {} at {}, expected limits that include it; "
-                  "widen them, or park the mirror and remove this file",
-                  *actuator, remains->command[*actuator]));
+  journal.record(remains->command);
 }
 
 class Service {
@@ -61,6 +65,8 @@ class Service {
     // The endpoints are claimed first, so that a second daemon fails before it disturbs the first.
     LoopPorts ports;
     for (const auto& sink : wiring.sinks) ports.sinks.push_back(make_zmq_sink(loop_context_, sink));
+    for (const auto& sink : wiring.offload_sinks)
+      ports.offload_sinks.push_back(sink ? make_zmq_sink(loop_context_, *sink) : nullptr);
     if (wiring.control)
       control_.emplace(service_context_, *wiring.control, settings.integer("control.max_message_mb") << 20);
     Publisher::Outlet outlet;
@@ -72,7 +78,7 @@ class Service {
       ports.journal = &journal_.emplace(wiring.journal_file, parameters->actuators());
       check_remains(*journal_, settings, *parameters);
     }
-    ports.source = make_zmq_source(loop_context_, wiring.source);
+    for (const auto& source : wiring.sources) ports.sources.push_back(make_zmq_source(loop_context_, source));
     log_as_service();
     driver_.emplace(settings, std::move(parameters), std::move(ports), std::move(outlet));
     operations_.emplace(std::move(settings), std::move(load), *driver_);

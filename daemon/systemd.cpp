@@ -24,8 +24,9 @@ void SystemdReporter::update() {
   heartbeat_ = heartbeat;
   state_ = state;
   next_ns_ = steady_ns() + every_ns_;
-  notify_systemd(fmt::format("WATCHDOG=1\nSTATUS={}, {} frames, {} late{}", state, report_.processed.get(),
-                             report_.late.get(), stopping_ ? "\nEXTEND_TIMEOUT_USEC=5000000" : ""));
+  notify_systemd(fmt::format("WATCHDOG=1\nSTATUS={}, {} frames, {} late{}", state,
+                             report_.sensors[0].processed.get(), report_.late.get(),
+                             stopping_ ? "\nEXTEND_TIMEOUT_USEC=5000000" : ""));
 }
 
 void SystemdReporter::stopping() {

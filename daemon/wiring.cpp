@@ -7,8 +7,7 @@
 namespace aortc {
 namespace {
 
-ZmqLink read_source(const Settings& settings) {
-  const std::string key = "sensors." + settings.names("sensors").at(0);
+ZmqLink read_source(const Settings& settings, const std::string& key) {
   ZmqLink link(settings, key + ".source");
   if (!link.header && !settings.has(key + ".frame.dtype")) {
     settings.fail(key + ".frame.dtype",
@@ -59,17 +58,26 @@ std::filesystem::path journal_file_for(const Settings& settings, const std::vect
 }  // namespace
 
 Wiring::Wiring(const Settings& settings)
-    : source(read_source(settings)),
-      control(read_server(settings, "control")),
-      telemetry(read_server(settings, "telemetry")) {
+    : control(read_server(settings, "control")), telemetry(read_server(settings, "telemetry")) {
   settings.number("rate_hz");  // only `process` can do without
+  for (const auto& name : settings.names("sensors"))
+    sources.push_back(read_source(settings, "sensors." + name));
   for (const auto& name : settings.names("mirrors"))
     sinks.emplace_back(settings, "mirrors." + name + ".sink");
+  for (const auto& name : settings.names("offloads")) {
+    const std::string key = "offloads." + name + ".to";
+    offload_sinks.push_back(settings.keys_below(key).empty() ? std::nullopt
+                                                             : std::optional(ZmqLink(settings, key)));
+  }
   if (control) check_access(settings, *control);
   if (!sinks.empty()) journal_file = journal_file_for(settings, sinks);
 
-  std::vector<const Endpoint*> endpoints{&source.endpoint};
+  std::vector<const Endpoint*> endpoints;
+  for (const auto& source : sources) endpoints.push_back(&source.endpoint);
   for (const auto& sink : sinks) endpoints.push_back(&sink.endpoint);
+  for (const auto& sink : offload_sinks) {
+    if (sink) endpoints.push_back(&sink->endpoint);
+  }
   if (control) endpoints.push_back(&control->endpoint);
   if (telemetry) endpoints.push_back(&telemetry->endpoint);
   std::map<std::string, std::string> users;

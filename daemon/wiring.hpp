@@ -20,8 +20,8 @@ struct ServerLink {
 struct Wiring {
   explicit Wiring(const Settings& settings);
 
-  ZmqLink source;
-  std::vector<ZmqLink> sinks;
+  std::vector<ZmqLink> sources, sinks;
+  std::vector<std::optional<ZmqLink>> offload_sinks;  // none where an offload goes to a mirror
   std::optional<ServerLink> control, telemetry;
   std::filesystem::path journal_file;  // empty without a mirror
 };

@@ -18,10 +18,24 @@ struct alignas(8) Box {
   bool operator==(const Box&) const = default;
 };
 
-struct CentroidRule {
-  float threshold;
-  float subtracted;  // from pixels above the threshold: the threshold itself, or 0
+enum class SensorType : uint8_t { shack_hartmann, pyramid, intensities, vector };
+enum class CentroidMethod : uint8_t { cog, weighted_cog, brightest, correlation, matched_filter };
+
+// A sensor's live numbers.
+struct alignas(16) SensorRule {
   float min_flux;
+  float peak_fraction;
+  float subtracted_share;  // of the threshold, from the pixels above it: 1 or 0
+  int32_t brightest_pixels;
+  int32_t search_px;
+};
+
+struct alignas(8) BoxRule {
+  float threshold, slope_weight;
+};
+
+struct Threshold {
+  float level, subtracted;
 };
 
 // Where a sensor's slopes lie in the joined vector.
@@ -35,6 +49,18 @@ struct BoxSums {
   float flux, x_moment, y_moment;
 };
 
+// What a box or a pixel of a pyramid measures, before the reference.
+struct Spot {
+  float flux, x, y;
+};
+
+// Where a sensor's results go. Only `flux` starts at this sensor's own.
+struct SlopeTarget {
+  SlopeLayout layout;
+  const float* reference;
+  float *slopes, *flux;
+};
+
 AORTC_STAGE bool is_finite(float value) { return fabsf(value) <= FLT_MAX; }
 AORTC_STAGE float finite_or_zero(float value) { return is_finite(value) ? value : 0.0F; }
 
@@ -42,28 +68,50 @@ AORTC_STAGE float calibrated_pixel(float raw, float dark, float flat) {
   return finite_or_zero((raw - dark) * flat);
 }
 
-AORTC_STAGE float pixel_weight(float pixel, const CentroidRule& rule) {
-  return pixel > rule.threshold ? pixel - rule.subtracted : 0.0F;
+AORTC_STAGE Threshold threshold_at(float level, const SensorRule& rule) {
+  return {level, level * rule.subtracted_share};
 }
+
+AORTC_STAGE float pixel_weight(float pixel, Threshold threshold) {
+  return pixel > threshold.level ? pixel - threshold.subtracted : 0.0F;
+}
+
+AORTC_STAGE uint32_t corner_of(Box box, uint32_t frame_width) { return box.y0 * frame_width + box.x0; }
 
 AORTC_STAGE float from_middle(int index, int extent) {
   return static_cast<float>(index) - 0.5F * static_cast<float>(extent - 1);
 }
 
-// Writes the two slopes of box number `box`, and says whether it is lit.
-AORTC_STAGE bool store_slopes(const BoxSums& sums, const CentroidRule& rule, const SlopeLayout& layout,
-                              uint32_t box, const float* reference, float* slopes) {
-  const bool lit = sums.flux > rule.min_flux && is_finite(sums.flux);
-  const uint32_t x = layout.first_x + box * layout.stride;
-  const uint32_t y = layout.first_y + box * layout.stride;
-  const float x_slope = finite_or_zero(sums.x_moment / sums.flux - reference[x]);
-  const float y_slope = finite_or_zero(sums.y_moment / sums.flux - reference[y]);
-  slopes[x] = lit ? x_slope : 0.0F;
-  slopes[y] = lit ? y_slope : 0.0F;
+AORTC_STAGE Spot centre_of(const BoxSums& sums) {
+  return {sums.flux, sums.x_moment / sums.flux, sums.y_moment / sums.flux};
+}
+
+AORTC_STAGE bool is_lit(float flux, float min_flux) { return flux > min_flux && is_finite(flux); }
+
+// Writes pair number `pair` of the sensor's slopes.
+AORTC_STAGE void store_slopes(const Spot& spot, bool lit, float weight, uint32_t pair,
+                              const SlopeTarget& target) {
+  const uint32_t x = target.layout.first_x + pair * target.layout.stride;
+  const uint32_t y = target.layout.first_y + pair * target.layout.stride;
+  const float x_slope = finite_or_zero(weight * (spot.x - target.reference[x]));
+  const float y_slope = finite_or_zero(weight * (spot.y - target.reference[y]));
+  target.slopes[x] = lit ? x_slope : 0.0F;
+  target.slopes[y] = lit ? y_slope : 0.0F;
+}
+
+// Writes a pair of slopes and its own flux, and says whether that is lit.
+AORTC_STAGE bool store_spot(const Spot& spot, float min_flux, float weight, uint32_t pair,
+                            const SlopeTarget& target) {
+  const bool lit = is_lit(spot.flux, min_flux);
+  store_slopes(spot, lit, weight, pair, target);
+  target.flux[pair] = finite_or_zero(spot.flux);
   return lit;
 }
 
-// A non-finite product gives a non-finite correction at any gain, which is how the host sees it.
-AORTC_STAGE float command_stage(float carry, float gain, float product) { return carry - gain * product; }
+// A non-finite product gives a non-finite correction at any gain and limit, which is how the host sees it.
+AORTC_STAGE float command_stage(float carry, float gain, float product, float limit) {
+  const float value = carry - gain * product;
+  return is_finite(value) && fabsf(value) > limit ? copysignf(limit, value) : value;
+}
 
 }  // namespace aortc

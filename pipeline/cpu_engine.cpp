@@ -1,27 +1,13 @@
 #include "pipeline/cpu_engine.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include "pipeline/cpu_kernels.hpp"
+#include "pipeline/sensor/cpu_sensor.hpp"
 #include "pipeline/threads.hpp"
 
 namespace aortc {
 namespace {
-
-uint32_t rows_needed(const Box& box) { return uint32_t{box.y0} + box.height; }
-
-struct SensorWork {
-  explicit SensorWork(const SensorParameters& sensor)
-      : frame(sensor.frame.padded_bytes()), arrival_order(sensor.boxes.size()) {
-    std::iota(arrival_order.begin(), arrival_order.end(), 0U);
-    std::ranges::stable_sort(arrival_order, {}, [&](uint32_t box) { return rows_needed(sensor.boxes[box]); });
-  }
-
-  std::vector<std::byte> frame;
-  std::vector<uint32_t> arrival_order;  // box numbers, in the order in which their last rows arrive
-  size_t boxes_done = 0;
-};
 
 // Reads the tables and the matrix where Parameters holds them, so staging copies nothing.
 class CpuEngine final : public Engine {
@@ -29,17 +15,31 @@ class CpuEngine final : public Engine {
   CpuEngine(const Parameters& parameters, const CpuOptions& options)
       : active_(&parameters),
         staged_(&parameters),
-        sensors_(parameters.sensors.begin(), parameters.sensors.end()),
-        carry_(parameters.outputs()),
-        correction_(parameters.outputs()),
-        slopes_(parameters.slopes()),
+        carry_(parameters.control.outputs()),
+        columns_(std::max(parameters.slopes(), parameters.control.columns())),
+        flux_(parameters.fluxes()),
+        products_(parameters.control.rows()),
+        outputs_(parameters.control.outputs()),
+        mapped_(parameters.control.modal() ? parameters.actuators() : 0),
+        absent_(parameters.sensors.size()),
         lit_boxes_(parameters.sensors.size()),
         instruction_set_(instruction_set()),
         team_(options.threads, options.cores, options.spin) {
-    for (size_t at = 0; at < sensors_.size(); ++at) {
-      frames_.emplace_back(sensors_[at].frame.data(), parameters.sensors[at].frame.bytes());
+    sensors_.reserve(parameters.sensors.size());
+    float* flux = flux_.data();
+    for (const SensorParameters& sensor : parameters.sensors) {
+      frames_.push_back(sensors_.emplace_back(sensor, columns_.data(), flux).frame());
+      flux += sensor.fluxes();
     }
-    buffers_ = {frames_, carry_, correction_, lit_boxes_, slopes_};
+    buffers_ = {.frames = frames_,
+                .absent = absent_,
+                .feedback = std::span(columns_).subspan(parameters.slopes()),
+                .carry = carry_,
+                .correction = parameters.control.modal() ? mapped_ : outputs_,
+                .lit_boxes = lit_boxes_,
+                .slopes = std::span(columns_).first(parameters.slopes()),
+                .flux = flux_,
+                .products = products_};
   }
 
   std::string name() const override { return "cpu"; }
@@ -49,44 +49,51 @@ class CpuEngine final : public Engine {
   const EngineBuffers& buffers() const noexcept override { return buffers_; }
 
   void stage(const Parameters& parameters) override { staged_ = &parameters; }
-  void adopt() noexcept override { active_ = staged_; }
-
-  void begin() noexcept override {
-    for (auto& sensor : sensors_) sensor.boxes_done = 0;
-    std::ranges::fill(lit_boxes_, 0U);
+  void adopt() noexcept override {
+    active_ = staged_;
+    for (size_t sensor = 0; sensor < sensors_.size(); ++sensor) begin(sensor);
   }
 
-  void rows_ready(size_t sensor_index, uint32_t rows) noexcept override {
-    const SensorParameters& sensor = active_->sensors[sensor_index];
-    SensorWork& work = sensors_[sensor_index];
-    const auto waiting = std::span<const uint32_t>(work.arrival_order).subspan(work.boxes_done);
-    const auto ready = static_cast<size_t>(
-        std::ranges::partition_point(waiting,
-                                     [&](uint32_t box) { return rows_needed(sensor.boxes[box]) <= rows; }) -
-        waiting.begin());
-    team_.run(ready, [&](size_t first, size_t end) {
-      const uint32_t lit = centroid_boxes(sensor, work.frame.data(), waiting.subspan(first, end - first),
-                                          active_->reference.data(), slopes_.data());
-      // Relaxed: the team's join publishes the total.
-      std::atomic_ref(lit_boxes_[sensor_index]).fetch_add(lit, std::memory_order_relaxed);
-    });
-    work.boxes_done += ready;
+  void begin(size_t sensor) noexcept override { sensors_[sensor].restart(); }
+
+  void rows_ready(size_t sensor, uint32_t rows) noexcept override {
+    sensors_[sensor].advance(active_->sensors[sensor], active_->reference.data(), rows, team_);
   }
 
   bool finish(int64_t /*deadline_ns*/) noexcept override {
-    team_.run((carry_.size() + kRowsPerBlock - 1) / kRowsPerBlock, [&](size_t first, size_t end) {
-      correct_rows(*active_, first, end, slopes_.data(), carry_.data(), correction_.data());
-    });
+    for (size_t at = 0; at < sensors_.size(); ++at) {
+      const SensorParameters& sensor = active_->sensors[at];
+      if (absent_[at] != 0) {
+        sensors_[at].blank(sensor);
+      } else {
+        rows_ready(at, sensor.frame.height);
+      }
+      lit_boxes_[at] = sensors_[at].lit();
+      sensors_[at].restart();  // the next frame may come with no begin()
+    }
+    const ControlParameters& control = active_->control;
+    multiply(control.matrix, columns_, products_);
+    for (size_t at = 0; at < outputs_.size(); ++at) {
+      outputs_[at] = command_stage(carry_[at], control.gain[at], products_[at], control.limit[at]);
+    }
+    multiply(control.modes_to_commands, outputs_, mapped_);
     return true;
   }
 
  private:
+  void multiply(const Array& matrix, std::span<const float> vector, std::span<float> products) noexcept {
+    if (products.empty()) return;
+    team_.run((products.size() + kRowsPerBlock - 1) / kRowsPerBlock, [&](size_t first, size_t end) {
+      multiply_rows(matrix.values.data(), vector, first, end, products);
+    });
+  }
+
   const Parameters* active_;
   const Parameters* staged_;
-  std::vector<SensorWork> sensors_;
+  std::vector<CpuSensor> sensors_;
   std::vector<std::span<std::byte>> frames_;
-  std::vector<float> carry_, correction_, slopes_;
-  std::vector<uint32_t> lit_boxes_;
+  std::vector<float> carry_, columns_, flux_, products_, outputs_, mapped_;
+  std::vector<uint32_t> absent_, lit_boxes_;
   EngineBuffers buffers_;
   const char* instruction_set_;
   Team team_;

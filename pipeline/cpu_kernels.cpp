@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "pipeline/sensor/spot_arithmetic.hpp"
+#include "pipeline/sensor/strip_walker.hpp"
+
 // Highway includes this file again for each instruction set. Scalable vectors cannot be array elements.
 #define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
 #undef HWY_TARGET_INCLUDE
@@ -15,8 +18,6 @@ namespace aortc::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-// A box is summed in strips of this many columns. A strip may reach past the box; those columns are dropped.
-constexpr int kStripColumns = 8;
 static_assert(kStripColumns <= kSparePixels);
 
 HWY_INLINE float strip_total(const float* columns) {
@@ -46,8 +47,7 @@ HWY_INLINE void convert_strip(const Raw* pixels, float* columns) {
 
 // The column loops are left to the compiler's vectoriser, so that they can call the shared arithmetic.
 template <class Raw>
-HWY_INLINE BoxSums sum_box(const SensorParameters& sensor, const Raw* frame, Box box) {
-  const CentroidRule rule = sensor.rule;
+HWY_INLINE BoxSums sum_box(const SensorParameters& sensor, const Raw* frame, Box box, Threshold threshold) {
   const float* dark = sensor.dark.data();
   const float* flat = sensor.flat.data();
   BoxSums sums{};
@@ -62,7 +62,7 @@ HWY_INLINE BoxSums sum_box(const SensorParameters& sensor, const Raw* frame, Box
       convert_strip(frame + at, raw);
 #pragma omp simd simdlen(kStripColumns)
       for (int x = 0; x < kStripColumns; ++x) {
-        const float weight = pixel_weight(calibrated_pixel(raw[x], dark[at + x], flat[at + x]), rule);
+        const float weight = pixel_weight(calibrated_pixel(raw[x], dark[at + x], flat[at + x]), threshold);
         flux[x] += weight;
         y_moment[x] += weight * lever;
       }
@@ -83,21 +83,66 @@ HWY_INLINE BoxSums sum_box(const SensorParameters& sensor, const Raw* frame, Box
 
 template <class Raw>
 HWY_NOINLINE uint32_t centroid_typed(const SensorParameters& sensor, const Raw* frame,
-                                     std::span<const uint32_t> boxes, const float* reference, float* slopes) {
+                                     std::span<const uint32_t> boxes, SlopeTarget target) {
+  const SensorRule rule = sensor.rule;
   uint32_t lit = 0;
   for (const uint32_t box : boxes) {
-    const BoxSums sums = sum_box(sensor, frame, sensor.boxes[box]);
-    lit += store_slopes(sums, sensor.rule, sensor.layout, box, reference, slopes) ? 1 : 0;
+    const BoxRule own = sensor.box_rules[box];
+    const BoxSums sums = sum_box(sensor, frame, sensor.boxes[box], threshold_at(own.threshold, rule));
+    lit += store_spot(centre_of(sums), rule.min_flux, own.slope_weight, box, target) ? 1 : 0;
   }
   return lit;
 }
 
 uint32_t centroid_any(const SensorParameters& sensor, const std::byte* frame, std::span<const uint32_t> boxes,
-                      const float* reference, float* slopes) {
+                      const SlopeTarget& target) {
   uint32_t lit = 0;
   with_value_type(sensor.frame.dtype, [&]<class Raw>(Raw) {
-    lit = centroid_typed(sensor, reinterpret_cast<const Raw*>(frame), boxes, reference, slopes);
+    lit = centroid_typed(sensor, reinterpret_cast<const Raw*>(frame), boxes, target);
   });
+  return lit;
+}
+
+template <class Raw>
+HWY_NOINLINE void calibrate_typed(const SensorParameters& sensor, const Raw* frame, size_t first, size_t end,
+                                  float* pixels) {
+  const float* dark = sensor.dark.data();
+  const float* flat = sensor.flat.data();
+  if (sensor.pixel_order.empty()) {
+#pragma omp simd
+    for (size_t at = first; at < end; ++at)
+      pixels[at] = calibrated_pixel(static_cast<float>(frame[at]), dark[at], flat[at]);
+    return;
+  }
+  const uint32_t* order = sensor.pixel_order.data();
+  for (size_t at = first; at < end; ++at)
+    pixels[at] = calibrated_pixel(static_cast<float>(frame[order[at]]), dark[at], flat[at]);
+}
+
+void calibrate_any(const SensorParameters& sensor, const std::byte* frame, size_t first, size_t end,
+                   float* pixels) {
+  with_value_type(sensor.frame.dtype, [&]<class Raw>(Raw) {
+    calibrate_typed(sensor, reinterpret_cast<const Raw*>(frame), first, end, pixels);
+  });
+}
+
+// Flattened, so that the shared arithmetic is compiled for this instruction set.
+HWY_FLATTEN uint32_t locate_any(const SensorParameters& sensor, const float* pixels,
+                                std::span<const uint32_t> boxes, const SlopeTarget& target) {
+  uint32_t lit = 0;
+  for (const uint32_t number : boxes) {
+    const Box box = sensor.boxes[number];
+    const BoxRule own = sensor.box_rules[number];
+    const BoxInput input{
+        .pixels = pixels + corner_of(box, sensor.frame.width),
+        .pitch = static_cast<int>(sensor.frame.width),
+        .width = box.width,
+        .height = box.height,
+        .image = sensor.image_starts.empty() ? nullptr : &sensor.box_images[sensor.image_starts[number]]};
+    const Spot spot =
+        locate_spot(StripWalker{box.width, box.height}, input, sensor.method, sensor.rule, own.threshold);
+    lit += store_spot(spot, sensor.rule.min_flux, own.slope_weight, number, target) ? 1 : 0;
+  }
   return lit;
 }
 
@@ -122,24 +167,24 @@ HWY_INLINE void multiply_columns(const float* const* rows, const float* slopes, 
   }
 }
 
-void correct_blocks(const Parameters& parameters, size_t first_block, size_t end_block, const float* slopes,
-                    const float* carry, float* correction) {
+void multiply_blocks(const float* matrix, std::span<const float> vector, size_t first_block, size_t end_block,
+                     std::span<float> result) {
   // Summing a long row in runs keeps its rounding error within the tolerance, even where all terms are equal.
   constexpr size_t kTermsPerLane = 512;
   const size_t run = kTermsPerLane * hn::Lanes(hn::ScalableTag<float>());
-  const size_t columns = parameters.slopes();
-  const size_t outputs = parameters.outputs();
+  const size_t columns = vector.size();
+  const size_t outputs = result.size();
   for (size_t top = first_block * kRowsPerBlock; top < end_block * kRowsPerBlock; top += kRowsPerBlock) {
     const float* rows[kRowsPerBlock];
     for (size_t row = 0; row < kRowsPerBlock; ++row) {
-      rows[row] = parameters.matrix.values.data() + std::min(top + row, outputs - 1) * columns;
+      rows[row] = matrix + std::min(top + row, outputs - 1) * columns;
     }
     float products[kRowsPerBlock] = {};
     for (size_t first = 0; first < columns; first += run) {
-      multiply_columns(rows, slopes, first, std::min(first + run, columns), products);
+      multiply_columns(rows, vector.data(), first, std::min(first + run, columns), products);
     }
     for (size_t row = top; row < std::min(top + kRowsPerBlock, outputs); ++row) {
-      correction[row] = command_stage(carry[row], parameters.gain[row], products[row - top]);
+      result[row] = products[row - top];
     }
   }
 }
@@ -153,17 +198,29 @@ HWY_AFTER_NAMESPACE();
 namespace aortc {
 
 HWY_EXPORT(centroid_any);
-HWY_EXPORT(correct_blocks);
+HWY_EXPORT(calibrate_any);
+HWY_EXPORT(locate_any);
+HWY_EXPORT(multiply_blocks);
 HWY_EXPORT(target_name);
 
 uint32_t centroid_boxes(const SensorParameters& sensor, const std::byte* frame,
-                        std::span<const uint32_t> boxes, const float* reference, float* slopes) noexcept {
-  return HWY_DYNAMIC_DISPATCH(centroid_any)(sensor, frame, boxes, reference, slopes);
+                        std::span<const uint32_t> boxes, const SlopeTarget& target) noexcept {
+  return HWY_DYNAMIC_DISPATCH(centroid_any)(sensor, frame, boxes, target);
 }
 
-void correct_rows(const Parameters& parameters, size_t first_block, size_t end_block, const float* slopes,
-                  const float* carry, float* correction) noexcept {
-  HWY_DYNAMIC_DISPATCH(correct_blocks)(parameters, first_block, end_block, slopes, carry, correction);
+void calibrate_pixels(const SensorParameters& sensor, const std::byte* frame, size_t first, size_t end,
+                      float* pixels) noexcept {
+  HWY_DYNAMIC_DISPATCH(calibrate_any)(sensor, frame, first, end, pixels);
+}
+
+uint32_t locate_spots(const SensorParameters& sensor, const float* pixels, std::span<const uint32_t> boxes,
+                      const SlopeTarget& target) noexcept {
+  return HWY_DYNAMIC_DISPATCH(locate_any)(sensor, pixels, boxes, target);
+}
+
+void multiply_rows(const float* matrix, std::span<const float> vector, size_t first_block, size_t end_block,
+                   std::span<float> products) noexcept {
+  HWY_DYNAMIC_DISPATCH(multiply_blocks)(matrix, vector, first_block, end_block, products);
 }
 
 const char* instruction_set() noexcept { return HWY_DYNAMIC_DISPATCH(target_name)(); }

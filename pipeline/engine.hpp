@@ -10,20 +10,34 @@
 
 namespace aortc {
 
-// The memory that the loop thread shares with an engine. It stays in place for the engine's life.
+// The memory that the loop thread shares with an engine. It stays in place for the engine's life, and
+// starts as zeros. The engine writes to none of the inputs.
 struct EngineBuffers {
-  std::span<const std::span<std::byte>> frames;  // in: one for each sensor
-  std::span<float> carry;                        // in: one for each output, read during finish()
-  std::span<const float> correction;             // out after finish(): carry - gain * (matrix @ slopes)
-  std::span<const uint32_t> lit_boxes;           // out after finish(): one count for each sensor
-  std::span<const float> slopes;                 // out after collect()
+  // In, read up to finish().
+  std::span<const std::span<std::byte>> frames;  // one for each sensor
+  std::span<uint32_t> absent;                    // one for each sensor; non-zero makes its slopes and flux 0
+  std::span<float> feedback;                     // follows the slopes: one for each further column
+  std::span<float> carry;                        // one for each output
+
+  // Out after finish().
+  std::span<const float> correction;    // one for each actuator, where there is a matrix
+  std::span<const uint32_t> lit_boxes;  // for each sensor, how many of its fluxes are above min_flux
+
+  // Out after collect().
+  std::span<const float> slopes;
+  std::span<const float> flux;      // the sensors', joined
+  std::span<const float> products;  // one for each row
 };
 
-// Turns pixels and a carry vector into slopes and a correction. An engine keeps no history and knows no
-// control law, mirror or transport. It is built for one shape of Parameters, which it does not own.
+// Turns pixels into slopes and a correction:
+//   products = matrix @ [slopes, feedback]
+//   v = command_stage(carry, gain, products, limit), over the first `outputs` rows
+//   correction = modes_to_commands @ v, or v itself without that matrix
+// An engine keeps no history and knows no control law, mirror or transport. It is built for one shape of
+// Parameters, which it does not own.
 //
-// A frame is begin(), rows_ready() up to the last row, finish(), collect() and rearm(). One that is
-// abandoned before finish() leaves no trace.
+// A frame is finish(), collect() and rearm(). It uses whatever lies in the buffers then, be it old or new.
+// Before that, begin() and rows_ready() let the engine start on a sensor. They leave no trace if abandoned.
 class Engine {
  public:
   virtual ~Engine() = default;
@@ -41,7 +55,8 @@ class Engine {
 
   // Loop thread, between frames: switches to the staged parameters.
   virtual void adopt() noexcept = 0;
-  virtual void begin() noexcept {}
+  // This sensor's buffer is about to be overwritten.
+  virtual void begin(size_t /*sensor*/) noexcept {}
   // The first `rows` rows of this sensor's frame are in its buffer.
   virtual void rows_ready(size_t /*sensor*/, uint32_t /*rows*/) noexcept {}
   // These two return false if the engine did not answer in time; it must then not be used again.

@@ -43,6 +43,52 @@ std::vector<Extent> grid_extents(const Settings& settings, const std::string& ke
   return extents;
 }
 
+constexpr std::string_view kPupilNames = "ABCD";
+
+// Positions are counted in rows of `pitch` pixels.
+std::vector<uint32_t> valid_points(const Settings& settings, const std::string& key, uint32_t width,
+                                   uint32_t height, uint32_t pitch, size_t most) {
+  const auto valid = settings.image(key, width, height);
+  std::vector<uint32_t> points;
+  for (uint32_t at = 0; at < valid.size(); ++at) {
+    if (valid[at] != 0) points.push_back(at / width * pitch + at % width);
+  }
+  if (points.empty() || points.size() > most) {
+    settings.fail(key, fmt::format("found {} in use, expected from 1 to {}", points.size(), most));
+  }
+  return points;
+}
+
+// The schema checks a file's range, but not that its numbers are whole.
+std::vector<uint32_t> whole_numbers(const Settings& settings, const std::string& key,
+                                    std::span<const float> values) {
+  std::vector<uint32_t> numbers;
+  for (const float value : values) {
+    if (value != std::floor(value))
+      settings.fail(key, fmt::format("found {}, expected whole numbers", value));
+    numbers.push_back(static_cast<uint32_t>(value));
+  }
+  return numbers;
+}
+
+// The squares around round pupils may overlap, as long as no pixel is used twice.
+void refuse_overlap(const Settings& settings, const std::string& key, const SensorParameters& sensor) {
+  const uint32_t width = sensor.frame.width;
+  std::vector<char> owners(sensor.frame.pixels());
+  for (size_t pupil = 0; pupil < sensor.pupils.size(); ++pupil) {
+    for (const uint32_t point : sensor.points) {
+      const uint32_t at = corner_of(sensor.pupils[pupil], width) + point;
+      if (owners[at] != 0) {
+        settings.fail(key + ".origins", fmt::format("found that pupils {} and {} overlap at x {}, y {}, with "
+                                                    "{}.size {}; expected each valid pixel in one pupil",
+                                                    owners[at], kPupilNames[pupil], at % width, at / width,
+                                                    key, sensor.pupils[pupil].width));
+      }
+      owners[at] = kPupilNames[pupil];
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<Box> resolve_boxes(const Settings& settings, const std::string& key, const FrameFormat& frame) {
@@ -67,6 +113,51 @@ std::vector<Box> resolve_boxes(const Settings& settings, const std::string& key,
                      static_cast<uint16_t>(height)});
   }
   return boxes;
+}
+
+void resolve_pupils_and_points(const Settings& settings, const std::string& key, SensorParameters& sensor) {
+  const std::string pupils = key + ".pupils";
+  const FrameFormat& frame = sensor.frame;
+  const auto origins =
+      whole_numbers(settings, pupils + ".origins",
+                    settings.matrix(pupils + ".origins", kPupilNames.size(), 2, "(pupils, [x, y])").values);
+  const auto size = static_cast<uint16_t>(settings.integer(pupils + ".size"));
+  for (size_t at = 0; at < kPupilNames.size(); ++at) {
+    const Box pupil{static_cast<uint16_t>(origins[2 * at]), static_cast<uint16_t>(origins[2 * at + 1]), size,
+                    size};
+    if (uint32_t{pupil.x0} + size > frame.width || uint32_t{pupil.y0} + size > frame.height) {
+      settings.fail(
+          pupils + ".origins",
+          fmt::format("found pupil {} at x {}, y {} with {}.size {}, expected it inside the {} x {} frame",
+                      kPupilNames[at], pupil.x0, pupil.y0, pupils, size, frame.width, frame.height));
+    }
+    sensor.pupils.push_back(pupil);
+  }
+  sensor.points = valid_points(settings, pupils + ".valid", size, size, frame.width, kMaxSlopes / 2);
+  refuse_overlap(settings, pupils, sensor);
+}
+
+std::vector<uint32_t> resolve_points(const Settings& settings, const std::string& key,
+                                     const FrameFormat& frame) {
+  return valid_points(settings, key + ".valid", frame.width, frame.height, frame.width, kMaxSlopes);
+}
+
+std::vector<uint32_t> resolve_pixel_order(const Settings& settings, const std::string& key,
+                                          const FrameFormat& frame) {
+  const std::string table = key + ".pixel_order";
+  if (!settings.has(table)) return {};
+  auto order = whole_numbers(settings, table, settings.image(table, frame.width, frame.height));
+  std::vector<bool> taken(order.size());
+  for (size_t at = 0; at < order.size(); ++at) {
+    const bool inside = order[at] < order.size();
+    if (!inside || taken[order[at]]) {
+      settings.fail(
+          table, fmt::format("found {}{} at x {}, y {}, expected each of 0 to {} once", order[at],
+                             inside ? " again" : "", at % frame.width, at / frame.width, order.size() - 1));
+    }
+    taken[order[at]] = true;
+  }
+  return order;
 }
 
 }  // namespace aortc

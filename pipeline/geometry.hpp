@@ -3,11 +3,18 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/parameters.hpp"
+#include "pipeline/sensor_parameters.hpp"
 
 namespace aortc {
 
 // The boxes in use under `key` ("sensors.wfs.subapertures"), from a grid or a table, all inside the frame.
 std::vector<Box> resolve_boxes(const Settings& settings, const std::string& key, const FrameFormat& frame);
+
+// These take the sensor's key ("sensors.wfs"), and fill in the fields of SensorParameters of the same names.
+void resolve_pupils_and_points(const Settings& settings, const std::string& key, SensorParameters& sensor);
+std::vector<uint32_t> resolve_points(const Settings& settings, const std::string& key,
+                                     const FrameFormat& frame);
+std::vector<uint32_t> resolve_pixel_order(const Settings& settings, const std::string& key,
+                                          const FrameFormat& frame);
 
 }  // namespace aortc

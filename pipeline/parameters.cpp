@@ -3,109 +3,12 @@
 #include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
-#include <limits>
 
 #include "config/clock.hpp"
 #include "config/settings.hpp"
-#include "pipeline/geometry.hpp"
 
 namespace aortc {
 namespace {
-
-void append(std::vector<float>& joined, const std::vector<float>& part) {
-  joined.insert(joined.end(), part.begin(), part.end());
-}
-
-std::vector<float> pixel_table(const Settings& settings, const std::string& key, const FrameFormat& frame) {
-  auto table = settings.image(key, frame.width, frame.height);
-  table.resize(table.size() + kSparePixels);
-  return table;
-}
-
-void add_sensor(const Settings& settings, const std::string& name, Parameters& parameters) {
-  const std::string key = "sensors." + name;
-  SensorParameters sensor{.name = name};
-  sensor.frame.width = static_cast<uint32_t>(settings.integer(key + ".frame.width"));
-  sensor.frame.height = static_cast<uint32_t>(settings.integer(key + ".frame.height"));
-  sensor.frame.dtype = data_type_named(settings.text(key + ".frame.dtype")).value();
-  sensor.dark = pixel_table(settings, key + ".dark", sensor.frame);
-  sensor.flat = pixel_table(settings, key + ".flat", sensor.frame);
-  sensor.boxes = resolve_boxes(settings, key + ".subapertures", sensor.frame);
-
-  const auto threshold = static_cast<float>(settings.number(key + ".centroid.threshold"));
-  const bool subtract = settings.text(key + ".centroid.threshold_mode") == "subtract";
-  sensor.rule = {threshold, subtract ? threshold : 0, static_cast<float>(settings.number(key + ".min_flux"))};
-
-  const auto first = static_cast<uint32_t>(parameters.slopes());
-  const auto boxes = static_cast<uint32_t>(sensor.boxes.size());
-  sensor.layout = settings.text(key + ".slope_order") == "xxyy" ? SlopeLayout{first, first + boxes, 1}
-                                                                : SlopeLayout{first, first + 1, 2};
-  append(parameters.reference, settings.vector(key + ".reference", 2 * sensor.boxes.size(), "slope"));
-  parameters.sensors.push_back(std::move(sensor));
-}
-
-// A shape written with the same number as a limit may round to just outside it, and is then moved onto it.
-std::vector<float> shape_within(const Settings& settings, const std::string& key,
-                                const std::vector<float>& min, const std::vector<float>& max) {
-  auto shape = settings.vector(key, min.size(), "actuator");
-  for (size_t at = 0; at < shape.size(); ++at) {
-    const float inside = std::clamp(shape[at], min[at], max[at]);
-    if (std::nextafter(shape[at], inside) != inside) {
-      settings.fail(
-          key, fmt::format("found {} at actuator {}, expected a value within the limits {:.7g} to {:.7g}",
-                           shape[at], at, min[at], max[at]));
-    }
-    shape[at] = inside;
-  }
-  return shape;
-}
-
-void add_mirror(const Settings& settings, const std::string& name, Parameters& parameters) {
-  const std::string key = "mirrors." + name;
-  const auto actuators = static_cast<size_t>(settings.integer(key + ".actuators"));
-  const auto min = settings.vector(key + ".limits.min", actuators, "actuator");
-  auto max = settings.vector(key + ".limits.max", actuators, "actuator");
-  for (size_t at = 0; at < actuators; ++at) {
-    if (min[at] > max[at]) {
-      settings.fail(key + ".limits",
-                    fmt::format("found min {} and max {} at actuator {}, expected min <= max "
-                                "once both are rounded inward to float32",
-                                min[at], max[at], at));
-    }
-  }
-  const auto step = settings.has(key + ".limits.step")
-                        ? settings.vector(key + ".limits.step", actuators, "actuator")
-                        : std::vector<float>(actuators, std::numeric_limits<float>::infinity());
-  const auto offset = shape_within(settings, key + ".offset", min, max);
-  const auto park = settings.has(key + ".park") ? shape_within(settings, key + ".park", min, max) : offset;
-
-  for (size_t at = 0; at < actuators; ++at) {
-    const float largest = std::max(std::abs(offset[at]), std::abs(park[at]));
-    if (const float spacing = std::nextafter(largest, FLT_MAX) - largest; step[at] < spacing) {
-      settings.fail(
-          key + ".limits.step",
-          fmt::format("found {} at actuator {}, expected at least {}, or float32 cannot move from {}",
-                      step[at], at, spacing, largest));
-    }
-  }
-
-  parameters.mirrors.push_back({name, parameters.actuators(), actuators});
-  append(parameters.actuator.offset, offset);
-  append(parameters.actuator.park, park);
-  append(parameters.actuator.min, min);
-  append(parameters.actuator.max, max);
-  append(parameters.actuator.step, step);
-}
-
-void add_reconstructor(const Settings& settings, Parameters& parameters) {
-  const std::string key = "reconstructor.matrix";
-  if (parameters.slopes() == 0) settings.fail(key, "found a matrix, expected a sensor with subapertures too");
-  if (parameters.actuators() == 0) settings.fail(key, "found a matrix, expected a mirror too");
-  const size_t outputs = parameters.actuators();
-  parameters.matrix = settings.matrix(key, outputs, parameters.slopes(), "(actuators, slopes)");
-  parameters.gain.assign(outputs, static_cast<float>(settings.number("controller.gain")));
-  parameters.retention.assign(outputs, static_cast<float>(1 - settings.number("controller.leak")));
-}
 
 void add_timing(const Settings& settings, Parameters& parameters) {
   if (settings.has("rate_hz")) parameters.period_ns = seconds_to_ns(1 / settings.number("rate_hz"));
@@ -119,28 +22,89 @@ void add_timing(const Settings& settings, Parameters& parameters) {
                        .max_saturated = settings.number("safety.max_saturated")};
 }
 
-}  // namespace
-
-bool Parameters::same_shape(const Parameters& other) const {
-  const auto same_sensor = [](const SensorParameters& one, const SensorParameters& another) {
-    return one.frame == another.frame && one.boxes == another.boxes && one.layout == another.layout;
-  };
-  return outputs() == other.outputs() && std::ranges::equal(sensors, other.sensors, same_sensor);
+SyncParameters compile_sync(const Settings& settings, const std::string& key, const Parameters& parameters) {
+  using enum SyncParameters::Kind;
+  if (parameters.syncs.empty())
+    settings.refuse_if_given(key + ".sync", "a later sensor: the first paces the loop");
+  const std::string kind = settings.text(key + ".sync");
+  SyncParameters sync{kind == "frame"  ? frame
+                      : kind == "time" ? time
+                                       : async,
+                      settings.flag(key + ".reuse"), parameters.safety.frame_timeout_ns};
+  if (sync.kind != async) {
+    for (const char* own : {".reuse", ".max_age_s"}) settings.refuse_if_given(key + own, "sync: async");
+  }
+  if (settings.has(key + ".max_age_s")) sync.max_age_ns = seconds_to_ns(settings.number(key + ".max_age_s"));
+  return sync;
 }
 
-Parameters compile(const Settings& settings) {
-  const auto sensors = settings.names("sensors");
-  const auto mirrors = settings.names("mirrors");
-  if (sensors.size() != 1)
-    settings.fail("sensors", fmt::format("found {} sensors, expected one", sensors.size()));
-  if (mirrors.size() > 1)
-    settings.fail("mirrors", fmt::format("found {} mirrors, expected one", mirrors.size()));
+void add_sensors(const Settings& settings, Parameters& parameters) {
+  if (!settings.has("sensors")) settings.fail("sensors", "found 0 sensors, expected at least one");
+  for (const auto& name : settings.names("sensors")) {
+    const auto& sensor = parameters.sensors.emplace_back(compile_sensor(settings, name, parameters.slopes()));
+    parameters.reference.insert(parameters.reference.end(), sensor.reference.begin(), sensor.reference.end());
+    if (parameters.slopes() > kMaxSlopes) {
+      settings.fail("sensors." + name,
+                    fmt::format("found {} slopes with this sensor, expected at most {} in all",
+                                parameters.slopes(), kMaxSlopes));
+    }
+    parameters.syncs.push_back(compile_sync(settings, "sensors." + name, parameters));
+  }
+}
 
+void add_mirrors(const Settings& settings, Parameters& parameters) {
+  for (const auto& name : settings.names("mirrors")) {
+    parameters.mirrors.push_back(compile_mirror(settings, name, parameters.actuators()));
+    if (parameters.actuators() > kMaxActuators) {
+      settings.fail("mirrors." + name + ".actuators",
+                    fmt::format("found {} actuators with this mirror, expected at most {} in all",
+                                parameters.actuators(), kMaxActuators));
+    }
+  }
+}
+
+}  // namespace
+
+size_t Parameters::fluxes() const {
+  size_t count = 0;
+  for (const auto& sensor : sensors) count += sensor.fluxes();
+  return count;
+}
+
+std::vector<float> Parameters::joined(std::vector<float> MirrorParameters::*shape) const {
+  std::vector<float> all;
+  for (const auto& mirror : mirrors) all.insert(all.end(), (mirror.*shape).begin(), (mirror.*shape).end());
+  return all;
+}
+
+bool Parameters::same_shape(const Parameters& other) const {
+  return control.same_shape(other.control) &&
+         std::ranges::equal(sensors, other.sensors, &SensorParameters::same_shape);
+}
+
+std::optional<std::string> Parameters::rewired_by(const Parameters& other) const {
+  for (size_t at = 0; at < mirrors.size(); ++at) {
+    if (mirrors[at].wire != other.mirrors[at].wire) return "mirrors." + mirrors[at].name + ".map";
+  }
+  for (size_t at = 0; at < offloads.size(); ++at) {
+    if (offloads[at].outputs() != other.offloads[at].outputs())
+      return "offloads." + offloads[at].name + ".matrix";
+  }
+  return std::nullopt;
+}
+
+Parameters compile(const Settings& settings, const Parameters* previous) {
   Parameters parameters;
-  for (const auto& name : sensors) add_sensor(settings, name, parameters);
-  for (const auto& name : mirrors) add_mirror(settings, name, parameters);
-  if (settings.has("reconstructor")) add_reconstructor(settings, parameters);
   add_timing(settings, parameters);
+  add_sensors(settings, parameters);
+  add_mirrors(settings, parameters);
+  if (settings.has("reconstructor")) {
+    parameters.control = compile_control(settings, parameters.slopes(), parameters.mirrors,
+                                         previous != nullptr ? previous->control : ControlParameters{});
+  }
+  for (const auto& name : settings.names("offloads")) {
+    parameters.offloads.push_back(compile_offload(settings, name, parameters.mirrors, parameters.offloads));
+  }
   return parameters;
 }
 

@@ -2,50 +2,23 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "config/array.hpp"
-#include "config/message.hpp"
-#include "pipeline/arithmetic.hpp"
+#include "config/schema.hpp"
+#include "pipeline/control/control_parameters.hpp"
+#include "pipeline/control/offload.hpp"
+#include "pipeline/mirror/mirror_parameters.hpp"
+#include "pipeline/sensor_parameters.hpp"
 
 namespace aortc {
 
-class Settings;
-
-// Pixel tables and frame buffers end in this many spare values, so that engines can read whole vectors.
-inline constexpr size_t kSparePixels = 16;
-
-struct FrameFormat {
-  uint32_t width = 0;
-  uint32_t height = 0;
-  DataType dtype = DataType::uint16;
-
-  size_t pixels() const { return size_t{width} * height; }
-  size_t row_bytes() const { return width * value_bytes(dtype); }
-  size_t bytes() const { return height * row_bytes(); }
-  size_t padded_bytes() const { return (pixels() + kSparePixels) * value_bytes(dtype); }
-  bool operator==(const FrameFormat&) const = default;
-};
-
-struct SensorParameters {
-  std::string name;
-  FrameFormat frame;
-  std::vector<float> dark, flat;  // padded
-  std::vector<Box> boxes;
-  CentroidRule rule{};
-  SlopeLayout layout{};
-};
-
-struct MirrorParameters {
-  std::string name;
-  size_t first = 0;  // in the joined command vector
-  size_t actuators = 0;
-};
-
-// One value for each actuator of the joined command vector. The bounds are rounded inward.
-struct ActuatorParameters {
-  std::vector<float> offset, park, min, max, step;
+// How a sensor's frames pair with those of the first.
+struct SyncParameters {
+  enum class Kind { frame, time, async } kind = Kind::frame;
+  bool reuse = false;
+  int64_t max_age_ns = 0;
 };
 
 struct SafetyParameters {
@@ -63,25 +36,29 @@ struct Parameters {
   int64_t deadline_ns = 0;
 
   std::vector<SensorParameters> sensors;
-  std::vector<float> reference;  // one for each slope
-
-  Array matrix;                        // (outputs, slopes); without values where there is none
-  std::vector<float> gain, retention;  // one for each output; retention is 1 - leak
-
+  std::vector<SyncParameters> syncs;  // one for each sensor
+  std::vector<float> reference;       // the sensors', joined
+  ControlParameters control;
   std::vector<MirrorParameters> mirrors;
-  ActuatorParameters actuator;
+  std::vector<OffloadParameters> offloads;
   SafetyParameters safety;
 
   size_t slopes() const { return reference.size(); }
-  size_t outputs() const { return gain.size(); }
-  size_t actuators() const { return actuator.offset.size(); }
-  bool can_close() const { return outputs() > 0; }
+  size_t fluxes() const;
+  size_t actuators() const { return mirrors.empty() ? 0 : mirrors.back().first + mirrors.back().actuators; }
+  bool can_close() const { return control.outputs() > 0; }
+  MirrorSet all_mirrors() const { return (1U << mirrors.size()) - 1; }
+  // One shape of every mirror, such as &MirrorParameters::park, as one vector.
+  std::vector<float> joined(std::vector<float> MirrorParameters::*shape) const;
 
   // Whether an engine built for these can stage `other`.
   bool same_shape(const Parameters& other) const;
+  // The key by which `other` would change the meaning of what a sink is sent.
+  std::optional<std::string> rewired_by(const Parameters& other) const;
 };
 
-// Checks that the settings fit together and turns them into data. Throws InputError.
-Parameters compile(const Settings& settings);
+// Checks that the settings fit together and turns them into data. Throws InputError. Matrices that take long
+// to derive are taken from `previous` where they would come out the same.
+Parameters compile(const Settings& settings, const Parameters* previous = nullptr);
 
 }  // namespace aortc

@@ -26,8 +26,9 @@ constexpr CauseText kCauses[] = {
 };
 constexpr std::string_view kRejectionNames[kRejections] = {"malformed", "wrong_format", "wrong_size",
                                                            "partial"};
-constexpr std::string_view kKindNames[] = {"state", "rejected", "camera_restart", "mirror_attached",
-                                           "mirror_detached"};
+constexpr std::string_view kKindNames[] = {
+    "state",           "rejected",        "camera_restart",   "counters_paired",
+    "mirror_attached", "mirror_detached", "offload_attached", "offload_detached"};
 
 std::string format_text(const MessageHeader& header) {
   const auto type = value_bytes(header.dtype) > 0
@@ -73,6 +74,15 @@ std::string message_of(const Event& event) {
     case EventKind::camera_restart:
       return fmt::format("the camera restarted: found frame {}, expected {}", event.found.frame,
                          event.expected.frame);
+    case EventKind::counters_paired:
+      return fmt::format(
+          "the counters are out of step: frame {} now goes with the first sensor's {}, as they arrived "
+          "together",
+          event.found.frame, event.expected.frame);
+    case EventKind::offload_attached:
+      return "an offload's peer attached";
+    case EventKind::offload_detached:
+      return "an offload's peer detached, and it pauses";
     case EventKind::mirror_attached:
       return "a mirror attached";
     case EventKind::mirror_detached:

@@ -29,7 +29,16 @@ enum class Cause : uint8_t {
 enum class Rejection : uint8_t { malformed, wrong_format, wrong_size, partial };
 inline constexpr size_t kRejections = 4;
 
-enum class EventKind : uint8_t { state, rejected, camera_restart, mirror_attached, mirror_detached };
+enum class EventKind : uint8_t {
+  state,
+  rejected,
+  camera_restart,
+  counters_paired,
+  mirror_attached,
+  mirror_detached,
+  offload_attached,
+  offload_detached
+};
 
 // What the loop tells of itself, in a fixed size; other threads put it into words.
 struct Event {
@@ -39,6 +48,8 @@ struct Event {
   int64_t time_ns = 0;  // UTC
   uint64_t generation = 0;
   uint64_t sequence = 0;
+
+  size_t source = 0;  // which sensor, mirror or offload, where the kind has one
 
   // Of an event about a frame.
   Rejection rejection = Rejection::malformed;

@@ -8,6 +8,7 @@
 #include "config/clock.hpp"
 #include "telemetry/event.hpp"
 #include "telemetry/ring.hpp"
+#include "telemetry/snapshot.hpp"
 
 namespace aortc {
 
@@ -31,8 +32,22 @@ struct Timing {
 struct alignas(8) Posture {
   LoopState state = LoopState::open;
   Cause cause = Cause::start;
-  bool settled = true;
-  bool attached = false;  // until then, a ramp waits
+  bool settled : 1 = true;
+  bool attached : 1 = false;  // every mirror; until then, a ramp waits
+  // A bit for each mirror: it has been closed and not opened since; it has been paused since.
+  uint16_t engaged = 0, paused = 0;
+
+  LoopState state_of(size_t mirror) const noexcept {
+    if (state == LoopState::fault) return state;
+    if ((engaged >> mirror & 1U) == 0) return LoopState::open;
+    return (paused >> mirror & 1U) != 0 ? LoopState::hold : state;
+  }
+};
+
+struct SensorReport {
+  Counter processed, skipped, lost, restarts;
+  std::array<Counter, kRejections> rejected;
+  Snapshot flux;
 };
 
 // All that the loop thread tells the others. It is the only writer.
@@ -41,9 +56,10 @@ struct LoopReport {
   // Its release publishes the counters as they stood, so that a reader of "settled" sees the last sequence.
   std::atomic<Posture> posture;
   Counter generation, sequence;
-  Counter processed, skipped, lost, late;
-  std::array<Counter, kRejections> rejected;
-  Counter camera_restarts, non_finite, commands_dropped;
+  std::array<SensorReport, kMaxListEntries> sensors;  // the first counts the loop's frames
+  Counter late, non_finite, commands_dropped, neighbour_limited;
+  std::atomic<uint16_t> attached_mirrors{0};  // a bit for each
+  Snapshot modes, applied_modes;
   Counter heartbeat;  // advances with or without frames
   Counter records_lost;
 

@@ -12,7 +12,8 @@ constexpr auto kDrainEvery = std::chrono::milliseconds(10);
 constexpr size_t kRecentEvents = 32;
 
 Severity severity_of(const Event& event) {
-  if (event.kind == EventKind::mirror_attached) return Severity::info;
+  if (event.kind == EventKind::mirror_attached || event.kind == EventKind::offload_attached)
+    return Severity::info;
   if (event.kind != EventKind::state || event.state == LoopState::hold) return Severity::warning;
   return event.state == LoopState::fault ? Severity::error : Severity::info;
 }
@@ -24,6 +25,7 @@ nlohmann::json Publisher::Notice::to_json() const {
   return {{"kind", kind},
           {"cause", cause},
           {"message", message},
+          {"source", source},
           {"severity", kSeverityNames[static_cast<size_t>(severity)]},
           {"state", name_of(stamp.state)},
           {"time_ns", stamp.time_ns},
@@ -100,6 +102,7 @@ void Publisher::run() {
     for (const Notice& notice : notices) publish("event", notice.to_json());
 
     const int64_t since_ns = steady_ns() - interval_began_ns;
+    publish_arrays(since_ns >= profile_.interval_ns);
     if (last || since_ns >= profile_.interval_ns) {
       interval_began_ns += since_ns - since_ns % profile_.interval_ns;
       publish_interval();
@@ -131,7 +134,12 @@ void Publisher::drain() {
     }
   }
   while (const auto event = report_.events.try_pop()) {
-    note({*event, severity_of(*event), name_of(event->kind), cause_of(*event), message_of(*event)});
+    Notice notice{*event, severity_of(*event), name_of(event->kind), cause_of(*event), message_of(*event)};
+    if (const auto* names = profile_.sources_of(event->kind)) {
+      notice.source = names->at(event->source);
+      if (names->size() > 1) notice.message = notice.source + ": " + notice.message;
+    }
+    note(std::move(notice));
   }
 }
 
@@ -164,41 +172,24 @@ void Publisher::publish_interval() {
   publish("status", status());
 }
 
+void Publisher::publish_arrays(bool ask_again) {
+  const auto pass_on = [&](const std::string& topic, Snapshot& snapshot) {
+    if (const auto message = snapshot.collect(); message && !outlet_(topic, *message)) ++overruns_;
+    if (ask_again) snapshot.ask();
+  };
+  if (!outlet_) return;
+  for (size_t at = 0; at < profile_.sensors.size(); ++at)
+    pass_on("slopes.flux." + profile_.sensors[at], report_.sensors[at].flux);
+  pass_on("modes", report_.modes);
+  pass_on("modes.applied", report_.applied_modes);
+}
+
 nlohmann::json Publisher::status() const {
-  const Posture posture = report_.posture.load();
-  uint64_t rejected = 0;
-  nlohmann::json rejected_by_cause;
-  for (size_t cause = 0; cause < kRejections; ++cause) {
-    const uint64_t count = report_.rejected[cause].get();
-    rejected_by_cause[std::string(name_of(static_cast<Rejection>(cause)))] = count;
-    rejected += count;
-  }
-  return {{"name", profile_.name},
-          {"state", name_of(posture.state)},
-          {"cause", name_of(posture.cause)},
-          {"settled", posture.settled},
-          {"attached", posture.attached},
-          {"engine", profile_.engine},
-          {"run", report_.run},
-          {"generation", report_.generation.get()},
-          {"sequence", report_.sequence.get()},
-          {"time_ns", utc_ns()},
-          {"uptime_s", static_cast<double>(steady_ns() - started_ns_) / 1e9},
-          {"rate_hz", profile_.rate_hz},
-          {"deadline_us", static_cast<double>(profile_.deadline_ns) / 1e3},
-          {"interval_s", static_cast<double>(profile_.interval_ns) / 1e9},
-          {"frames",
-           {{"processed", report_.processed.get()},
-            {"skipped", report_.skipped.get()},
-            {"lost", report_.lost.get()},
-            {"rejected", rejected},
-            {"late", report_.late.get()}}},
-          {"rejected", std::move(rejected_by_cause)},
-          {"camera_restarts", report_.camera_restarts.get()},
-          {"non_finite_products", report_.non_finite.get()},
-          {"commands_dropped", report_.commands_dropped.get()},
-          {"frames_from_future", ages_ahead_},
-          {"telemetry", {{"records_lost", report_.records_lost.get()}, {"overruns", overruns_}}}};
+  auto body = status_of(report_, profile_);
+  body.update({{"uptime_s", static_cast<double>(steady_ns() - started_ns_) / 1e9},
+               {"frames_from_future", ages_ahead_},
+               {"telemetry", {{"records_lost", report_.records_lost.get()}, {"overruns", overruns_}}}});
+  return body;
 }
 
 }  // namespace aortc

@@ -11,18 +11,9 @@
 #include <vector>
 
 #include "telemetry/histogram.hpp"
-#include "telemetry/loop_report.hpp"
+#include "telemetry/status.hpp"
 
 namespace aortc {
-
-// What `status` says beside the loop's own report.
-struct Profile {
-  std::string name;
-  std::string engine;
-  double rate_hz = 0;
-  int64_t deadline_ns = 0;
-  int64_t interval_ns = kSecondNs;
-};
 
 enum class Severity { info, warning, error };
 
@@ -60,6 +51,7 @@ class Publisher {
     Severity severity;
     std::string_view kind, cause;
     std::string message;
+    std::string source;
 
     nlohmann::json to_json() const;
   };
@@ -69,6 +61,7 @@ class Publisher {
   void note(Notice notice);
   void publish(std::string_view topic, nlohmann::json body);
   void publish_interval();
+  void publish_arrays(bool ask_again);
   nlohmann::json status() const;
 
   LoopReport& report_;

@@ -6,17 +6,13 @@
 #include "daemon/engine_choice.hpp"
 #include "daemon/wiring.hpp"
 #include "tools/command_line.hpp"
+#include "tools/sensor_text.hpp"
 
 namespace aortc {
 namespace {
 
 void print_row(std::string_view label, const std::string& text) {
   fmt::print("{:<14} {}\n", label, printable(text));
-}
-
-std::string range_text(std::span<const float> values) {
-  const auto [least, most] = std::ranges::minmax(values);
-  return least == most ? fmt::format("{:g}", least) : fmt::format("{:g} to {:g}", least, most);
 }
 
 std::string link_text(const ZmqLink& link) {
@@ -30,29 +26,69 @@ std::string server_text(const std::optional<ServerLink>& link) {
 }
 
 void print_sensor(const Settings& settings, const SensorParameters& sensor, const ZmqLink& source) {
-  const std::string key = "sensors." + sensor.name;
   const FrameFormat& frame = sensor.frame;
   print_row("sensor " + sensor.name,
             fmt::format("{} x {} {}", frame.width, frame.height, name_of(frame.dtype)));
   print_row("  source", link_text(source));
-  print_row("  dark", range_text(std::span(sensor.dark).first(frame.pixels())));
-  print_row("  flat", range_text(std::span(sensor.flat).first(frame.pixels())));
-  if (sensor.boxes.empty()) return print_row("  slopes", "none");
-  print_row("  slopes", fmt::format("{} from {} boxes, in the order {}", 2 * sensor.boxes.size(),
-                                    sensor.boxes.size(), settings.text(key + ".slope_order")));
-  print_row("  centroid", fmt::format("{}, threshold {:g} ({}), min_flux {:g}",
-                                      settings.text(key + ".centroid.method"), sensor.rule.threshold,
-                                      settings.text(key + ".centroid.threshold_mode"), sensor.rule.min_flux));
+  for (const auto& [label, text] : sensor_text(settings, sensor)) print_row("  " + label, text);
 }
 
-void print_mirror(const ActuatorParameters& all, const MirrorParameters& mirror, const ZmqLink& sink) {
-  const auto own = [&](const std::vector<float>& values) {
-    return range_text(std::span(values).subspan(mirror.first, mirror.actuators));
-  };
+void print_control(const Settings& settings, const Parameters& parameters) {
+  const ControlParameters& control = parameters.control;
+  if (!parameters.can_close()) return print_row("matrix", "none, so the loop cannot close");
+  const size_t further_columns = control.columns() - parameters.slopes();
+  print_row("matrix", fmt::format("{} {}{} x {} slopes{}, {:.1f} MB", control.outputs(),
+                                  control.modal() ? "modes" : "actuators",
+                                  control.states > 0 ? fmt::format(" and {} states", control.states) : "",
+                                  parameters.slopes(),
+                                  further_columns > 0 ? fmt::format(" and {} fed back", further_columns) : "",
+                                  static_cast<double>(control.matrix.values.size_bytes()) / 1e6));
+  if (control.modal())
+    print_row("basis", fmt::format("{} actuators x {} modes", parameters.actuators(), control.outputs()));
+  const std::string type = settings.text("controller.type");
+  std::string law = type == "iir" ? fmt::format("iir of order {}", control.filter.order) : type;
+  for (const std::string name : {"gain", "leak", "limit"}) {
+    const std::string key = "controller." + name;
+    if (settings.has(key) || (name == "leak" && type == "integrator"))
+      law += fmt::format(", {} {}", name, range_text(settings.array(key).values));
+  }
+  if (control.fed_back > 0)
+    law += fmt::format(", in pseudo-open loop with a delay of {:g} frames", control.delay_frames);
+  print_row("controller", law);
+}
+
+void print_mirror(const Settings& settings, const MirrorParameters& mirror, const ZmqLink& sink) {
+  const WireFormat& wire = mirror.wire;
   print_row("mirror " + mirror.name, fmt::format("{} actuators", mirror.actuators));
   print_row("  sink", link_text(sink));
-  print_row("  shapes", fmt::format("offset {}, park {}", own(all.offset), own(all.park)));
-  print_row("  limits", fmt::format("min {}, max {}, step {}", own(all.min), own(all.max), own(all.step)));
+  if (wire.counts() || !wire.pixels.empty())
+    print_row("  sent as", fmt::format("{} x {} {}", wire.width, wire.height, name_of(wire.dtype)));
+  print_row("  shapes",
+            fmt::format("offset {}, park {}", range_text(mirror.offset), range_text(mirror.park)));
+  print_row("  limits", fmt::format("min {}, max {}, step {}", range_text(mirror.min), range_text(mirror.max),
+                                    range_text(mirror.step)));
+  const std::string key = "mirrors." + mirror.name;
+  std::vector<std::string> stages;
+  if (const size_t channels = settings.keys_below(key + ".offsets").size())
+    stages.push_back(fmt::format("{} offset channel(s)", channels));
+  if (const size_t frames = mirror.disturbance.shapes.size() / mirror.actuators)
+    stages.push_back(fmt::format("a disturbance of {} frame(s)", frames));
+  if (const size_t dead = mirror.coupling.dead().size()) stages.push_back(fmt::format("{} dead", dead));
+  if (settings.has(key + ".slaves")) stages.emplace_back("slaving");
+  if (settings.flag(key + ".remove_piston")) stages.emplace_back("piston removal");
+  if (const size_t pairs = mirror.neighbour.pairs.size())
+    stages.push_back(fmt::format("{} pairs of neighbours within {:g}", pairs, mirror.neighbour.largest));
+  if (!stages.empty()) print_row("  stages", fmt::format("{}", fmt::join(stages, ", ")));
+}
+
+void print_offload(const Parameters& parameters, const OffloadParameters& offload,
+                   const std::optional<ZmqLink>& sink) {
+  print_row("offload " + offload.name,
+            fmt::format("from {} to {}", parameters.mirrors[offload.from].name,
+                        sink ? link_text(*sink) : parameters.mirrors[offload.to.value()].name));
+  print_row("  output", fmt::format("{} {} value(s) every {} frame(s), gain {:g}", offload.outputs(),
+                                    offload.increments ? "increment" : "absolute", offload.interval_frames,
+                                    offload.gain));
 }
 
 int check(const ConfigArguments& config) {
@@ -68,20 +104,16 @@ int check(const ConfigArguments& config) {
                                   engine.graph ? "launch " + settings.text("gpu.launch")
                                                : fmt::format("{} thread(s)", engine.cpu.threads),
                                   engine.reason));
-  print_sensor(settings, parameters.sensors[0], wiring.source);
-  if (parameters.can_close()) {
-    print_row("matrix",
-              fmt::format("{} actuators x {} slopes, {:.1f} MB", parameters.outputs(), parameters.slopes(),
-                          static_cast<double>(parameters.matrix.values.size_bytes()) / 1e6));
-    print_row("controller",
-              fmt::format("{}, gain {:g}, leak {:g}", settings.text("controller.type"),
-                          settings.number("controller.gain"), settings.number("controller.leak")));
-  } else {
-    print_row("matrix", "none, so the loop cannot close");
+  for (size_t at = 0; at < parameters.sensors.size(); ++at) {
+    const std::string sync_key = "sensors." + parameters.sensors[at].name + ".sync";
+    print_sensor(settings, parameters.sensors[at], wiring.sources[at]);
+    if (at > 0) print_row("  sync", settings.text(sync_key) + (parameters.syncs[at].reuse ? ", reused" : ""));
   }
-  for (size_t at = 0; at < parameters.mirrors.size(); ++at) {
-    print_mirror(parameters.actuator, parameters.mirrors[at], wiring.sinks[at]);
-  }
+  print_control(settings, parameters);
+  for (size_t at = 0; at < parameters.mirrors.size(); ++at)
+    print_mirror(settings, parameters.mirrors[at], wiring.sinks[at]);
+  for (size_t at = 0; at < parameters.offloads.size(); ++at)
+    print_offload(parameters, parameters.offloads[at], wiring.offload_sinks[at]);
   print_row("control", server_text(wiring.control));
   print_row("telemetry", server_text(wiring.telemetry));
   return 0;

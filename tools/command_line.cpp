@@ -28,6 +28,10 @@ void Command::required(const std::string& name, std::string& value, const std::s
   app_.add_option(name, value, help)->required();
 }
 
+void Command::required(const std::string& name, std::vector<std::string>& values, const std::string& help) {
+  app_.add_option(name, values, help)->required();
+}
+
 void Command::flag(const std::string& name, bool& value, const std::string& help) {
   app_.add_flag(name, value, help);
 }

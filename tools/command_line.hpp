@@ -25,6 +25,7 @@ class Command {
   template <class T>
   void option(const std::string& name, T& value, const std::string& help);
   void required(const std::string& name, std::string& value, const std::string& help);
+  void required(const std::string& name, std::vector<std::string>& values, const std::string& help);
   void flag(const std::string& name, bool& value, const std::string& help);
 
   // What the subcommand does: it returns the exit status, or throws. It must own the values above.

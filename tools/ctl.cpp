@@ -87,7 +87,7 @@ Outgoing request_for(const CtlArguments& arguments) {
 Json save(const Reply& reply, const std::string& directory) {
   const Json& result = reply.json.at("result");
   Settings settings;
-  for (const char* list : {"sensors", "mirrors"}) {
+  for (const char* list : kLists) {
     for (const Json& name : result.at(list)) settings.add_entry(list, name.get<std::string>());
   }
   for (const auto& [key, json] : result.at("values").items())

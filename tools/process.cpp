@@ -1,5 +1,7 @@
 #include <spdlog/spdlog.h>
 
+#include <deque>
+
 #include "config/error.hpp"
 #include "config/fits.hpp"
 #include "daemon/loop_driver.hpp"
@@ -10,7 +12,8 @@ namespace {
 
 struct ProcessArguments {
   ConfigArguments config;
-  std::string frames, slopes, commands;
+  std::vector<std::string> frames;  // a file for each sensor
+  std::string slopes, commands;
 };
 
 // The loop cannot throw, so the first failure of a file waits here, and ends the frames.
@@ -32,6 +35,7 @@ class FileSource final : public Source {
       : file_(file), format_(format), frames_(frames), trouble_(trouble) {}
 
   void prepare(std::span<std::byte> frame_buffer) noexcept override {
+    if (frame_buffer.empty()) return;
     trouble_.attempt([&] {
       file_.read(next_ * format_.pixels(), frame_buffer);
       ready_ = frame_buffer;
@@ -74,16 +78,22 @@ class Table {
   std::optional<FitsWriter> writer_;
 };
 
+// The mirrors are sent their commands in order, so together these write one row.
 class CommandSink final : public LocalSink {
  public:
-  explicit CommandSink(Table& table) : table_(table) {}
-  bool send(const MessageHeader& header, std::span<const float> command) noexcept override {
-    if ((header.flags & kFlagOwnClock) == 0) table_.add_row(command);
+  CommandSink(Table& table, const WireFormat& wire) : table_(table), values_(wire.values()) {}
+  bool send(const MessageHeader& header, std::span<const std::byte> values) noexcept override {
+    if ((header.flags & kFlagOwnClock) != 0) return true;
+    with_value_type(header.dtype, [&]<class Type>(Type) {
+      std::copy_n(reinterpret_cast<const Type*>(values.data()), values_.size(), values_.begin());
+    });
+    table_.add_row(values_);
     return true;
   }
 
  private:
   Table& table_;
+  std::vector<float> values_;
 };
 
 class SlopeObserver final : public FrameObserver {
@@ -100,6 +110,8 @@ class SlopeObserver final : public FrameObserver {
 size_t count_frames(const std::string& file, const std::vector<size_t>& shape,
                     const SensorParameters& sensor) {
   const size_t axes = shape.size();
+  if (sensor.frame.height == 1 && axes <= 2 && shape.back() == sensor.frame.width)
+    return axes == 2 ? shape[0] : 1;
   if (axes < 2 || axes > 3 || shape[axes - 2] != sensor.frame.height ||
       shape[axes - 1] != sensor.frame.width) {
     throw InputError(file, "sensors." + sensor.name + ".frame",
@@ -116,7 +128,8 @@ void check_outputs(const ProcessArguments& arguments, const Settings& settings,
            std::filesystem::weakly_canonical(std::filesystem::absolute(one)) ==
                std::filesystem::weakly_canonical(std::filesystem::absolute(other));
   };
-  std::vector<std::string> taken{arguments.frames, arguments.config.file};
+  std::vector<std::string> taken = arguments.frames;
+  taken.push_back(arguments.config.file);
   for (const auto& [key, setting] : settings.given()) {
     if (const auto* array = std::get_if<Array>(&setting.value)) taken.push_back(array->source);
   }
@@ -137,32 +150,57 @@ void check_outputs(const ProcessArguments& arguments, const Settings& settings,
   }
 }
 
-// The file's own pixel type stands in for the camera's, and the loop is closed from the offset on.
-Settings settings_for(const ProcessArguments& arguments, const FitsReader& frames) {
+// Each file's own pixel type stands in for its camera's, the files are in step, and the loop is closed from
+// the offset on.
+Settings settings_for(const ProcessArguments& arguments, std::deque<FitsReader>& files) {
   Settings settings = arguments.config.load();
-  for (const auto& name : settings.names("sensors")) {
-    settings.set("sensors." + name + ".frame.dtype", std::string(name_of(frames.dtype())));
+  const auto sensors = settings.names("sensors");
+  if (sensors.size() != files.size() && !sensors.empty()) {
+    throw InputError("", "FRAMES",
+                     fmt::format("found {} file(s), expected one for each sensor: {}", files.size(),
+                                 fmt::join(sensors, ", ")));
+  }
+  for (size_t at = 0; at < sensors.size(); ++at) {
+    const std::string key = "sensors." + sensors[at];
+    settings.set(key + ".frame.dtype", std::string(name_of(files[at].dtype())));
+    for (const char* pairing : {".sync", ".reuse", ".max_age_s"}) settings.erase(key + pairing);
   }
   for (const auto& name : settings.names("mirrors")) settings.erase("mirrors." + name + ".park");
+  for (const auto& name : settings.names("offloads")) {
+    if (!settings.keys_below("offloads." + name + ".to").empty()) settings.erase("offloads." + name);
+  }
   settings.set("start", std::string("closed"));
   settings.erase("realtime");  // those cores may be a running daemon's
   return settings;
 }
 
 int process(const ProcessArguments& arguments) {
-  FitsReader file(arguments.frames);
-  const Settings settings = settings_for(arguments, file);
+  std::deque<FitsReader> files(arguments.frames.begin(), arguments.frames.end());
+  const Settings settings = settings_for(arguments, files);
   const auto parameters = std::make_shared<const Parameters>(compile(settings));
-  const size_t frames = count_frames(arguments.frames, file.shape(), parameters->sensors[0]);
+  const size_t frames = count_frames(arguments.frames[0], files[0].shape(), parameters->sensors[0]);
+  FileTrouble trouble;
+  LoopPorts ports;
+  for (size_t at = 0; at < files.size(); ++at) {
+    if (const size_t own = count_frames(arguments.frames[at], files[at].shape(), parameters->sensors[at]);
+        own != frames) {
+      throw InputError(
+          arguments.frames[at], "",
+          fmt::format("found {} frame(s), expected {} as in {}", own, frames, arguments.frames[0]));
+    }
+    ports.sources.push_back(
+        std::make_unique<FileSource>(files[at], parameters->sensors[at].frame, frames, trouble));
+  }
   check_outputs(arguments, settings, *parameters);
 
-  FileTrouble trouble;
+  size_t values_sent = 0;
+  for (const auto& mirror : parameters->mirrors) values_sent += mirror.wire.values();
   Table slopes(arguments.slopes, frames, parameters->slopes(), trouble);
-  Table commands(arguments.commands, frames, parameters->actuators(), trouble);
+  Table commands(arguments.commands, frames, values_sent, trouble);
   SlopeObserver observer(slopes);
-  LoopPorts ports{.source = std::make_unique<FileSource>(file, parameters->sensors[0].frame, frames, trouble),
-                  .observer = &observer};
-  if (!parameters->mirrors.empty()) ports.sinks.push_back(std::make_unique<CommandSink>(commands));
+  ports.observer = &observer;
+  for (const auto& mirror : parameters->mirrors)
+    ports.sinks.push_back(std::make_unique<CommandSink>(commands, mirror.wire));
 
   LoopDriver driver(settings, parameters, std::move(ports), {}, /*supervised=*/false);
   driver.wait();
@@ -174,7 +212,7 @@ int process(const ProcessArguments& arguments) {
     spdlog::warn("{} frame(s) gave a non-finite product, and repeat the command before", count);
   }
   fmt::print("{} frame(s), {} slopes, {} actuators, engine {}\n", frames, parameters->slopes(),
-             parameters->outputs(), driver.engine_name());
+             parameters->can_close() ? parameters->actuators() : 0, driver.engine_name());
   return 0;
 }
 
@@ -183,7 +221,8 @@ int process(const ProcessArguments& arguments) {
 void declare_process(Command& command) {
   auto arguments = std::make_shared<ProcessArguments>();
   arguments->config.declare(command);
-  command.required("FRAMES", arguments->frames, "A FITS file with one frame, or a cube of them");
+  command.required("FRAMES", arguments->frames,
+                   "For each sensor, a FITS file with one frame or a cube of them");
   command.option("--slopes", arguments->slopes, "Write the slopes to this FITS file, as (frames, slopes)");
   command.option("--commands", arguments->commands,
                  "Write the commands to this FITS file, as (frames, actuators)");

@@ -27,16 +27,14 @@ std::string change_text(const Settings& settings, const std::vector<std::string>
   return fmt::format("{}", fmt::join(items, ", "));
 }
 
-[[noreturn]] void refuse_limits(const Parameters& parameters, const ActuatorValue& excluded) {
-  const auto mirror = std::ranges::find_if(parameters.mirrors, [&](const MirrorParameters& one) {
-    return excluded.actuator < one.first + one.actuators;
-  });
-  const std::string key = "mirrors." + mirror->name + ".limits";
-  throw ControlError("invalid",
-                     fmt::format("{}: found limits that exclude the present command, {} at actuator {}; "
-                                 "expected wider ones, or flatten first",
-                                 key, excluded.value, excluded.actuator - mirror->first),
-                     key);
+[[noreturn]] void refuse_limits(const Parameters& parameters, const Exclusion& excluded) {
+  const std::string key = "mirrors." + parameters.mirrors[excluded.mirror].name + ".limits";
+  throw ControlError(
+      "invalid",
+      fmt::format(
+          "{}: found limits that exclude the present command, {}; expected wider ones, or flatten first", key,
+          excluded.breach.text()),
+      key);
 }
 
 }  // namespace
@@ -141,7 +139,11 @@ Applied LiveSettings::apply(Settings next, std::string_view cause) {
       throw ControlError("needs_restart", key + ": found a new value, which takes a restart", key);
     }
   }
-  auto parameters = std::make_shared<const Parameters>(compile(next));
+  auto parameters = std::make_shared<const Parameters>(compile(next, &driver_.parameters()));
+  if (const auto key = driver_.parameters().rewired_by(*parameters)) {
+    throw ControlError("needs_restart",
+                       *key + ": found a new layout of what its sink is sent, which takes a restart", *key);
+  }
   // A key that only the daemon needs may have been dropped.
   if (!std::ranges::all_of(applied.keys, [&](const std::string& key) { return next.has(key); })) Wiring{next};
   const Refusal refusal = driver_.change(next, parameters);

@@ -27,8 +27,9 @@ std::vector<std::string> keys_at(const Settings& settings, const std::string& wa
   for (const KeySpec& spec : schema()) {
     const auto top = spec.path.substr(0, spec.path.find('.'));
     for (const auto& name : is_list(top) ? settings.names(top) : std::vector<std::string>{""}) {
-      std::string key = key_for_entry(spec.path, name);
-      if (key == wanted || is_below(key, wanted)) keys.push_back(std::move(key));
+      for (std::string& key : settings.keys_of(spec, name)) {
+        if (key == wanted || is_below(key, wanted)) keys.push_back(std::move(key));
+      }
     }
   }
   return keys;
@@ -126,10 +127,14 @@ Outcome Operations::perform(const GetRequest& request) {
 
 Outcome Operations::perform(const OrderRequest& request) {
   const auto known = settings_.running()->names("mirrors");
+  MirrorSet mirrors(request.mirrors.empty() ? (1U << known.size()) - 1 : 0);
   for (const std::string& name : request.mirrors) {
-    if (std::ranges::count(known, name) > 0) continue;
-    throw InputError("request", "mirrors",
-                     fmt::format("found {}, expected one of: {}", excerpt(name), fmt::join(known, ", ")));
+    const auto found = std::ranges::find(known, name);
+    if (found == known.end()) {
+      throw InputError("request", "mirrors",
+                       fmt::format("found {}, expected one of: {}", excerpt(name), fmt::join(known, ", ")));
+    }
+    mirrors.set(static_cast<size_t>(found - known.begin()));
   }
   const std::lock_guard lock(order_mutex_);
   if (!request.closes()) {
@@ -137,9 +142,10 @@ Outcome Operations::perform(const OrderRequest& request) {
   } else if (request.stops_before != stops_) {
     throw ControlError("interrupted", "a later order to stop overtook this one while it waited for a change");
   }
-  require(driver_.order(request.order));
+  require(driver_.order({request.order, mirrors}));
   Outcome outcome = success({{"state", name_of(driver_.report().posture.load().state)}});
-  outcome.awaits_ramp = outcome.flattens = request.order == Order::flatten;
+  outcome.awaits_ramp = request.order == Order::flatten;
+  if (outcome.awaits_ramp) outcome.flattens = mirrors;
   return outcome;
 }
 
@@ -159,7 +165,8 @@ Outcome Operations::perform(const SaveRequest& request) {
     return success(
         {{"file", std::filesystem::absolute(save_settings(settings, request.directory)).string()}});
   }
-  Outcome outcome = success({{"sensors", settings.names("sensors")}, {"mirrors", settings.names("mirrors")}});
+  Outcome outcome = success(nlohmann::json::object());
+  for (const char* list : kLists) outcome.reply.json["result"][list] = settings.names(list);
   for (const auto& [key, setting] : settings.given()) {
     outcome.reply.json["result"]["values"][key] = outcome.reply.refer_to(setting.value);
   }

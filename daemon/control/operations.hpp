@@ -12,7 +12,7 @@ namespace aortc {
 struct Outcome {
   Outgoing reply;  // all but its id, run and sequence
   bool awaits_ramp = false;
-  bool flattens = false;  // a success only if the loop is still open when the ramp ends
+  MirrorSet flattens;  // a success only if the loop is still open when the ramp ends
 };
 
 // The refusal that stands for an exception.

@@ -58,6 +58,22 @@ Array array_from_rows(const Target& target, const nlohmann::json& rows) {
   return rounded_array(target, {rows.size(), rows.front().size()}, numbers);
 }
 
+// A header has only two axes.
+void reshape(const Target& target, const nlohmann::json& shape, Array& array) {
+  constexpr size_t kMostAxes = 8;
+  double values = 0;
+  if (holds_only(shape, &nlohmann::json::is_number_unsigned) && !shape.empty() && shape.size() <= kMostAxes) {
+    values = 1;
+    for (const auto& length : shape) values *= length.get<double>();
+  }
+  if (values == 0 || values != static_cast<double>(array.values.size())) {
+    throw InputError(kOrigin, target.key,
+                     fmt::format("found shape {}, expected axes that hold the {} values sent",
+                                 excerpt(shape.dump()), array.values.size()));
+  }
+  array.shape = shape.get<std::vector<size_t>>();
+}
+
 // 20 rather than 20.0, which clients could not use as a size.
 nlohmann::json plain_number(double number) {
   if (number == std::floor(number) && std::abs(number) < 1e15) return static_cast<int64_t>(number);
@@ -170,7 +186,9 @@ Value value_from_json(const std::string& key, const nlohmann::json& json, std::s
         kOrigin, key,
         fmt::format("found no value, expected one, or {{\"array\": N}} with N under {}", arrays.size()));
   }
-  return array_from_wire(target, arrays[number->get<size_t>()]);
+  Array array = array_from_wire(target, arrays[number->get<size_t>()]);
+  if (const auto shape = json.find("shape"); shape != json.end()) reshape(target, *shape, array);
+  return array;
 }
 
 nlohmann::json Outgoing::refer_to(const Value& value) {

@@ -157,7 +157,7 @@ void require(Refusal refusal) {
     case Refusal::no_matrix:
       throw ControlError("no_matrix", "the loop cannot close without a matrix", "reconstructor.matrix");
     case Refusal::no_mirror:
-      throw ControlError("no_mirror", "the loop cannot close until the mirror is attached");
+      throw ControlError("no_mirror", "the loop cannot close until every mirror and offload is attached");
     case Refusal::reshaping:
       throw ControlError("busy", "the loop cannot close while its shape is being changed");
     case Refusal::faulted:
@@ -165,9 +165,9 @@ void require(Refusal refusal) {
     case Refusal::not_closed:
       throw ControlError("wrong_state", "the loop is open, so there is nothing to pause or resume");
     case Refusal::not_open:
-      throw ControlError(
-          "wrong_state",
-          "a shape (frame, boxes, whether there is a matrix) changes only while the loop is open");
+      throw ControlError("wrong_state",
+                         "a shape (frame, geometry, the number of modes or states, whether there is a "
+                         "matrix) changes only while the loop is open");
     case Refusal::limits_exclude_command:
       throw ControlError("invalid", "found limits that exclude the present command", "limits");
     case Refusal::stopping:

@@ -68,7 +68,8 @@ void ControlServer::serve(Operations& operations, const LoopReport& report) {
       ++exchange;
       continue;
     }
-    if (exchange->outcome->flattens && posture.state != LoopState::open) {
+    const MirrorSet left_open = posture.state == LoopState::fault ? ~MirrorSet() : MirrorSet(posture.engaged);
+    if ((exchange->outcome->flattens & left_open).any()) {
       exchange->outcome =
           failure(ControlError("interrupted", "the loop left the open state before the mirror was flat"));
     }

@@ -11,6 +11,11 @@ namespace aortc {
 
 enum class Order { close, open, pause, resume, flatten };
 
+struct MirrorOrder {
+  Order order = Order::open;
+  MirrorSet mirrors;
+};
+
 // Made between two frames. With the engine that is running, adopts the parameters staged on it. With no
 // engine, makes the loop let go of its own; another engine, built for the parameters, then takes its place.
 struct Handover {
@@ -31,15 +36,15 @@ enum class Refusal {
   stalled,
 };
 
-struct ActuatorValue {
-  size_t actuator = 0;
-  float value = 0;
+struct Exclusion {
+  size_t mirror = 0;
+  Breach breach;
 };
 
 struct Inbox {
-  Mailbox<Order, Refusal> orders;
+  Mailbox<MirrorOrder, Refusal> orders;
   Mailbox<Handover, Refusal> handovers;
-  ActuatorValue excluded;  // published with the answer limits_exclude_command
+  Exclusion excluded;  // published with the answer limits_exclude_command
   // Flags that publish nothing else.
   std::atomic<bool> exit_requested{false};
   std::atomic<bool> engine_failed{false};  // also set by the loop

@@ -40,6 +40,13 @@ bool due(int64_t& next_ns) {
 
 }  // namespace
 
+Intake::Intake(Source& source, size_t sensor, LoopReport& report, bool staged)
+    : source_(source), sensor_(sensor), report_(report), counts_(report.sensors.at(sensor)) {
+  // There is room for any frame that may be set later. Pages that are never written take no memory.
+  if (staged)
+    staging_ = std::make_unique_for_overwrite<std::byte[]>(kMaxFrameSide * kMaxFrameSide * sizeof(double));
+}
+
 std::optional<Arrival> Intake::poll(const FrameFormat& format, Engine* engine) noexcept {
   std::optional<Delivery> newest;
   Delivery delivery;
@@ -55,12 +62,12 @@ std::optional<Arrival> Intake::poll(const FrameFormat& format, Engine* engine) n
     }
     if (!admit(delivery, format)) continue;
     if (is_whole(delivery.header)) {
-      if (newest) report_.skipped.add();
+      if (newest) counts_.skipped.add();
       source_.keep();
       newest = delivery;
-    } else if (const auto arrival = take(delivery, format, engine)) {
-      if (!std::exchange(behind_, true) || !newer_frame_waits(format)) return arrival;
-      report_.skipped.add();
+    } else if (auto arrival = take(delivery, format, engine)) {
+      arrival->stale = std::exchange(behind_, true) && newer_frame_waits(format);
+      return arrival;
     }
   }
   return newest ? take(*newest, format, engine) : std::nullopt;
@@ -132,20 +139,23 @@ bool Intake::admit(const Delivery& delivery, const FrameFormat& format) noexcept
 void Intake::follow_counter(uint64_t frame) noexcept {
   const auto last = std::exchange(last_frame_, frame);
   if (!last || frame == *last) return;
-  if (const uint64_t gap = frame - *last - 1; gap < kLargestGap) return report_.lost.add(gap);
-  report_.camera_restarts.add();
+  if (const uint64_t gap = frame - *last - 1; gap < kLargestGap) return counts_.lost.add(gap);
+  counts_.restarts.add();
   if (due(next_event_ns_.back())) {
-    report_.tell(
-        {.kind = EventKind::camera_restart, .found = {.frame = frame}, .expected = {.frame = *last + 1}});
+    report_.tell({.kind = EventKind::camera_restart,
+                  .source = sensor_,
+                  .found = {.frame = frame},
+                  .expected = {.frame = *last + 1}});
   }
 }
 
 void Intake::reject(Rejection rejection, const Delivery& delivery, const FrameFormat& format) noexcept {
   if (rejection == Rejection::partial && already_rejected_) return;
   const auto cause = static_cast<size_t>(rejection);
-  report_.rejected[cause].add();
+  counts_.rejected[cause].add();
   if (!due(next_event_ns_[cause])) return;
   report_.tell({.kind = EventKind::rejected,
+                .source = sensor_,
                 .rejection = rejection,
                 .found = delivery.header,
                 .expected = header_for(format),
@@ -156,10 +166,17 @@ std::optional<Arrival> Intake::take(const Delivery& delivery, const FrameFormat&
                                     Engine* engine) noexcept {
   const MessageHeader& header = delivery.header;
   const uint32_t rows = header.first_row + header.rows;
+  auto values = delivery.values;
+  size_t first_byte = header.first_row * format.row_bytes();
+  if (staging_ && !is_whole(header)) {
+    std::memcpy(staging_.get() + std::exchange(first_byte, 0), values.data(), values.size());
+    if (rows < format.height) return std::nullopt;
+    values = {staging_.get(), format.bytes()};
+  }
   if (engine != nullptr) {
-    if (header.first_row == 0) engine->begin();
-    std::byte* place = engine->buffers().frames[sensor_].data() + header.first_row * format.row_bytes();
-    if (place != delivery.values.data()) std::memcpy(place, delivery.values.data(), delivery.values.size());
+    if (first_byte == 0) engine->begin(sensor_);
+    std::byte* place = engine->buffers().frames[sensor_].data() + first_byte;
+    if (place != values.data()) std::memcpy(place, values.data(), values.size());
     engine->rows_ready(sensor_, rows);
   }
   if (rows < format.height) return std::nullopt;

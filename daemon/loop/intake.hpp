@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <optional>
 
 #include "daemon/transport/transport.hpp"
@@ -14,14 +15,15 @@ struct Arrival {
   uint64_t frame = 0;
   int64_t time_ns = 0;  // the camera's, or 0
   int64_t seen_ns = 0;  // when its last bytes were first seen
+  bool stale = false;   // it came in slices, and a newer frame waits behind it
 };
 
-// Turns one sensor's messages into frames: checks them, gathers slices, prefers the newest, and counts
-// every frame that it does not hand on as skipped, lost or rejected.
+// Turns one sensor's messages into frames: checks them, gathers slices, prefers the newest whole one, and
+// counts every frame that it does not hand on as skipped, lost or rejected.
 class Intake {
  public:
-  Intake(Source& source, size_t sensor, LoopReport& report)
-      : source_(source), sensor_(sensor), report_(report) {}
+  // With `staged`, slices are gathered apart, so that the engine's buffer always holds a whole frame.
+  Intake(Source& source, size_t sensor, LoopReport& report, bool staged = false);
 
   // Takes a bounded number of waiting messages. Without an engine, the pixels are dropped.
   std::optional<Arrival> poll(const FrameFormat& format, Engine* engine) noexcept;
@@ -45,6 +47,8 @@ class Intake {
   Source& source_;
   const size_t sensor_;
   LoopReport& report_;
+  SensorReport& counts_;
+  std::unique_ptr<std::byte[]> staging_;
 
   std::optional<Delivery> deferred_;  // taken from the source, and left for later
   // The source has not run dry since the last sliced frame, so the next one is stale if another follows it.

@@ -67,8 +67,6 @@ void Journal::record(std::span<const float> command) noexcept {
 
 void Journal::record_ending(Ending ending) noexcept { head_->ending = ending; }
 
-void Journal::clear() noexcept { *head_ = {}; }
-
 float* Journal::copy(uint32_t number) const noexcept {
   return reinterpret_cast<float*>(head_ + 1) + (number - 1) * actuators_;
 }

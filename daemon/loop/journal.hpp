@@ -32,7 +32,6 @@ class Journal {
   // For the loop thread: stores to memory, and nothing else.
   void record(std::span<const float> command) noexcept;
   void record_ending(Ending ending) noexcept;
-  void clear() noexcept;
 
  private:
   struct Head;

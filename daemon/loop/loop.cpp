@@ -21,15 +21,15 @@ Loop::Loop(const Parameters& parameters, Engine& engine, LoopPorts& ports, const
       report_(report),
       journal_(ports.journal),
       observer_(ports.observer),
-      source_(std::move(ports.source)),
-      intake_(*source_, 0, report),
-      controller_(parameters.actuators()),
-      guard_(parameters, remains ? remains->command : parameters.actuator.park),
-      output_(std::move(ports.sinks), parameters.mirrors, report),
+      delivered_(remains ? remains->command : parameters.joined(&MirrorParameters::park)),
+      gatherer_(std::move(ports.sources), report),
+      corrector_(parameters, delivered_),
+      output_(std::move(ports.sinks), std::move(ports.offload_sinks), parameters, report),
       close_when_able_(options.start_closed),
       undisturbed_(!remains || remains->ending == Journal::Ending::clean) {
-  wake_fds_ = {{inbox.wake.get(), POLLIN, 0}, {source_->wake_fd(), POLLIN, 0}};
-  for (const auto& sink : output_.sinks()) wake_fds_.push_back({sink->wake_fd(), POLLIN, 0});
+  wake_fds_ = {{inbox.wake.get(), POLLIN, 0}};
+  for (const auto& source : gatherer_.sources()) wake_fds_.push_back({source->wake_fd(), POLLIN, 0});
+  for (const int descriptor : output_.wake_fds()) wake_fds_.push_back({descriptor, POLLIN, 0});
   prepare_carry();
   if (undisturbed_) {
     enter({}, steady_ns());
@@ -40,20 +40,22 @@ Loop::Loop(const Parameters& parameters, Engine& engine, LoopPorts& ports, const
 }
 
 void Loop::run() noexcept {
-  if (journal_ != nullptr) journal_->record(guard_.present());
-  while (!has_left() && !source_->exhausted()) {
-    if (!step() && !options_.spin && source_->wake_fd() >= 0) sleep();
+  if (journal_ != nullptr) journal_->record(delivered_);
+  const bool may_sleep = !options_.spin && std::ranges::all_of(gatherer_.sources(), [](const auto& source) {
+    return source->wake_fd() >= 0;
+  });
+  while (!has_left() && !gatherer_.exhausted()) {
+    if (!step() && may_sleep) sleep();
   }
-  const bool parked = undisturbed_ || (!guard_.ramping() && !stalled_since_ns_);
+  const bool parked = undisturbed_ || (corrector_.ramping().none() && stalled_.none());
   if (journal_ != nullptr && parking_ && parked && supervisor_.state() != LoopState::fault) {
     journal_->record_ending(Journal::Ending::clean);
   }
 }
 
 bool Loop::has_left() const noexcept {
-  if (!parking_ && !engine_lost_) return false;
-  if (stalled_since_ns_) return steady_ns() - *stalled_since_ns_ > kSecondNs / 2;
-  return !ramp_runs();
+  if ((!parking_ && !engine_lost_) || ramp_runs()) return false;
+  return !stalled_since_ns_ || steady_ns() - *stalled_since_ns_ > kSecondNs / 2;
 }
 
 // Returns whether anything happened. libzmq signals only what arrives after a call that found nothing, so
@@ -66,63 +68,60 @@ bool Loop::step() noexcept {
   const bool peers_changed = follow_peers(now_ns);
   serve_inbox(now_ns);
 
-  if (engine_ != nullptr && !intake_.gathering()) source_->prepare(engine_->buffers().frames[0]);
-  const auto arrival = intake_.poll(parameters_->sensors[0].frame, engine_);
+  const auto arrival = gatherer_.poll(*parameters_, engine_);
   if (arrival) process(*arrival);
   if (!arrival || engine_ == nullptr) keep_time(now_ns);
   supervise(supervisor_.on_clock(parameters_->safety, now_ns), now_ns);
   serve_handover(arrival.has_value(), now_ns);
   publish_posture();
-  return peers_changed || !intake_.idle() || sequence != report_.sequence.get();
+  return peers_changed || !gatherer_.idle() || sequence != report_.sequence.get();
 }
 
 void Loop::process(const Arrival& arrival) noexcept {
   const int64_t deadline_ns = arrival.seen_ns + options_.engine_timeout_ns;
   if (engine_ != nullptr && !engine_->finish(deadline_ns)) lose_engine(arrival.seen_ns);
-  if (engine_ == nullptr) return report_.skipped.add();
+  gatherer_.settle(engine_ != nullptr);
+  if (engine_ == nullptr) return;
   const EngineBuffers& buffers = engine_->buffers();
 
-  FrameHealth health{.lit = enough_light()};
+  FrameHealth health{.fresh = gatherer_.fresh(), .lit = gatherer_.lit(*parameters_, buffers)};
   supervise(supervisor_.before_command(health), arrival.seen_ns);
-  const bool closed = supervisor_.state() == LoopState::closed;
-  health.finite = !closed || all_finite(buffers.correction);
-  const bool moving = mirror_listens();
-  const bool integrating = closed && health.finite && moving;
-  const auto correction = integrating ? buffers.correction : controller_.held();
-  if (moving) guard_.command(correction, ramp_elapsed_ns(arrival.seen_ns));
-  MessageHeader header{.state = supervisor_.state(), .frame = arrival.frame, .time_ns = arrival.time_ns};
-  report_.processed.add();
-  const bool taken = output_.send(header, guard_.present());
+  health.finite = closed().none() || all_finite(buffers.correction);
+  if (supervisor_.state() != LoopState::fault) corrector_.disturb(arrival.frame, listening());
+  corrector_.move(listening(), ramp_elapsed_ns(arrival.seen_ns),
+                  health.finite && all_listen() ? closed() : MirrorSet(), buffers.correction);
+  MessageHeader header{.frame = arrival.frame, .time_ns = arrival.time_ns};
+  const MirrorSet taken = output_.send(header, *parameters_, corrector_, posture());
   report_timing(arrival, steady_ns());
 
   // The command has left; the rest is off the clock.
   note_delivery(taken);
-  if (moving) {
-    const auto achieved = guard_.conclude(correction, integrating);
-    if (integrating) controller_.follow(achieved);
-  }
-  if (!health.finite) report_.non_finite.add();
-  health.saturated = closed && saturated();
-  supervise(supervisor_.after_command(health, parameters_->safety, arrival.seen_ns), arrival.seen_ns);
+  corrector_.conclude();
   if (!engine_->collect(deadline_ns)) return lose_engine(arrival.seen_ns);
+  health.finite = corrector_.learn(buffers) && health.finite;
+  corrector_.offload([&](size_t offload, std::span<const float> values) {
+    return output_.send_offload(offload, header, values);
+  });
+  if (!health.finite) report_.non_finite.add();
+  if (corrector_.restrained()) report_.neighbour_limited.add();
+  offer_arrays(header, buffers);
   if (observer_ != nullptr) observer_->observe(header, buffers.slopes);
+  health.saturated = corrector_.saturated(closed());
+  supervise(supervisor_.after_command(health, parameters_->safety, arrival.seen_ns), arrival.seen_ns);
   engine_->rearm();
   prepare_carry();
 }
 
-bool Loop::enough_light() const noexcept {
-  const auto lit_boxes = engine_->buffers().lit_boxes;
-  for (size_t at = 0; at < lit_boxes.size(); ++at) {
-    const auto boxes = static_cast<double>(std::max<size_t>(parameters_->sensors[at].boxes.size(), 1));
-    if (lit_boxes[at] / boxes <= parameters_->safety.min_lit) return false;
+void Loop::offer_arrays(const MessageHeader& header, const EngineBuffers& buffers) noexcept {
+  size_t first = 0;
+  for (size_t at = 0; at < parameters_->sensors.size(); ++at) {
+    const size_t fluxes = parameters_->sensors[at].fluxes();
+    if (buffers.absent[at] == 0) report_.sensors[at].flux.offer(header, buffers.flux.subspan(first, fluxes));
+    first += fluxes;
   }
-  return true;
-}
-
-bool Loop::saturated() const noexcept {
-  return std::ranges::any_of(parameters_->mirrors, [&](const MirrorParameters& mirror) {
-    return guard_.saturated_fraction(mirror) > parameters_->safety.max_saturated;
-  });
+  if (!parameters_->control.modal()) return;
+  report_.modes.offer(header, buffers.products.first(parameters_->control.outputs()));
+  report_.applied_modes.offer(header, corrector_.modes());
 }
 
 void Loop::report_timing(const Arrival& arrival, int64_t sent_ns) noexcept {
@@ -137,15 +136,14 @@ void Loop::report_timing(const Arrival& arrival, int64_t sent_ns) noexcept {
 
 // Moves a ramp on, or repeats a dropped command, when there are no frames to carry it.
 void Loop::keep_time(int64_t now_ns) noexcept {
-  intake_.abandon_before(now_ns - parameters_->safety.frame_timeout_ns);
+  gatherer_.abandon_before(now_ns - parameters_->safety.frame_timeout_ns);
   const int64_t tick_ns = std::clamp(parameters_->period_ns, kMillisecondNs, 10 * kMillisecondNs);
   if (!camera_silent(now_ns) || now_ns - last_tick_ns_ < tick_ns) return;
   last_tick_ns_ = now_ns;
-  if (stalled_since_ns_) return send_on_own_clock();
-  if (!ramp_runs() || now_ns == ramp_clock_ns_) return;
-  guard_.command(controller_.held(), ramp_elapsed_ns(now_ns));
-  send_on_own_clock();
-  guard_.conclude(controller_.held(), false);
+  const bool moves = ramp_runs() && now_ns != ramp_clock_ns_;
+  if (moves) corrector_.move(corrector_.ramping() & listening(), ramp_elapsed_ns(now_ns));
+  if (moves || stalled_.any()) send_on_own_clock();
+  if (moves) corrector_.conclude();
 }
 
 int64_t Loop::ramp_elapsed_ns(int64_t now_ns) noexcept {
@@ -165,18 +163,21 @@ bool Loop::camera_silent(int64_t now_ns) const noexcept {
 }
 
 void Loop::send_on_own_clock() noexcept {
-  MessageHeader header{.state = supervisor_.state(), .flags = kFlagOwnClock};
-  note_delivery(output_.send(header, guard_.present()));
+  MessageHeader header{.flags = kFlagOwnClock};
+  note_delivery(output_.send(header, *parameters_, corrector_, posture()));
 }
 
-void Loop::note_delivery(bool taken) noexcept {
-  if (taken) {
-    undisturbed_ = false;
-    stalled_since_ns_.reset();
-    if (journal_ != nullptr) journal_->record(guard_.present());
-  } else if (output_.all_attached() && !stalled_since_ns_) {
-    stalled_since_ns_ = steady_ns();
+void Loop::note_delivery(MirrorSet taken) noexcept {
+  stalled_ = output_.attached() & ~taken;
+  if (stalled_.none()) stalled_since_ns_.reset();
+  if (stalled_.any() && !stalled_since_ns_) stalled_since_ns_ = steady_ns();
+  if (taken.none()) return;
+  undisturbed_ = false;
+  if (journal_ == nullptr) return;
+  for (size_t at = 0; at < parameters_->mirrors.size(); ++at) {
+    if (taken[at]) copy_values(corrector_.command(at), parameters_->mirrors[at].part_of(delivered_).data());
   }
+  journal_->record(delivered_);
 }
 
 void Loop::sleep() noexcept {

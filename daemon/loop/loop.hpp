@@ -5,13 +5,12 @@
 #include <memory>
 #include <vector>
 
+#include "daemon/loop/gatherer.hpp"
 #include "daemon/loop/inbox.hpp"
-#include "daemon/loop/intake.hpp"
 #include "daemon/loop/journal.hpp"
 #include "daemon/loop/output.hpp"
 #include "daemon/loop/supervisor.hpp"
-#include "pipeline/controller.hpp"
-#include "pipeline/guard.hpp"
+#include "pipeline/corrector.hpp"
 
 namespace aortc {
 
@@ -23,8 +22,9 @@ class FrameObserver {
 };
 
 struct LoopPorts {
-  std::unique_ptr<Source> source;
-  std::vector<std::unique_ptr<Sink>> sinks;  // one for each mirror
+  std::vector<std::unique_ptr<Source>> sources;  // one for each sensor
+  Output::Sinks sinks;                           // one for each mirror
+  Output::Sinks offload_sinks;                   // one for each offload, null where it goes to a mirror
   Journal* journal = nullptr;
   FrameObserver* observer = nullptr;
 };
@@ -53,34 +53,40 @@ class Loop {
   // loop.cpp: frames and time
   bool step() noexcept;
   void process(const Arrival& arrival) noexcept;
-  bool enough_light() const noexcept;
-  bool saturated() const noexcept;
+  void offer_arrays(const MessageHeader& header, const EngineBuffers& buffers) noexcept;
   void report_timing(const Arrival& arrival, int64_t sent_ns) noexcept;
   void keep_time(int64_t now_ns) noexcept;
   // Nothing moves unheard, so that a mirror's next command is always within a step of its last.
-  bool mirror_listens() const noexcept { return output_.all_attached() && !stalled_since_ns_; }
-  bool ramp_runs() const noexcept { return guard_.ramping() && mirror_listens(); }
+  MirrorSet listening() const noexcept { return output_.attached() & ~stalled_; }
+  bool all_listen() const noexcept { return listening() == parameters_->all_mirrors(); }
+  bool ramp_runs() const noexcept { return (corrector_.ramping() & listening()).any(); }
   bool has_left() const noexcept;
   int64_t ramp_elapsed_ns(int64_t now_ns) noexcept;
   int64_t silence_ns() const noexcept;
   bool camera_silent(int64_t now_ns) const noexcept;
   void send_on_own_clock() noexcept;
-  void note_delivery(bool taken) noexcept;
+  void note_delivery(MirrorSet taken) noexcept;
   void sleep() noexcept;
 
   // loop_states.cpp: states and requests
   bool follow_peers(int64_t now_ns) noexcept;
+  void note_peer(const Output::Change& peer, int64_t now_ns) noexcept;
   void serve_inbox(int64_t now_ns) noexcept;
   void serve_handover(bool after_frame, int64_t now_ns) noexcept;
-  Refusal obey(Order order, int64_t now_ns) noexcept;
-  Refusal close(Cause cause, int64_t now_ns) noexcept;
+  Refusal obey(const MirrorOrder& order, int64_t now_ns) noexcept;
+  Refusal close(MirrorSet mirrors, Cause cause, int64_t now_ns) noexcept;
+  void stop(MirrorSet opened, MirrorSet paused, int64_t now_ns) noexcept;
+  MirrorSet closed() const noexcept {
+    return supervisor_.state() == LoopState::closed ? engaged_ & ~paused_ : MirrorSet();
+  }
   Refusal take(const Handover& handover) noexcept;
   void enter(Condition condition, int64_t now_ns) noexcept;
   void supervise(const std::optional<Condition>& verdict, int64_t now_ns) noexcept;
-  void release_correction() noexcept;
+
   void lose_engine(int64_t now_ns) noexcept;
   void prepare_carry() noexcept;
-  void publish_posture() noexcept;
+  Posture posture() const noexcept;
+  void publish_posture() noexcept { report_.posture.store(posture(), std::memory_order_release); }
 
   const Parameters* parameters_;
   Engine* engine_;  // null while it is replaced, and once it has failed
@@ -89,15 +95,15 @@ class Loop {
   LoopReport& report_;
   Journal* const journal_;
   FrameObserver* const observer_;
-  const std::unique_ptr<Source> source_;
 
-  Intake intake_;
-  Controller controller_;
-  Guard guard_;
+  std::vector<float> delivered_;  // what the mirrors last took
+  Gatherer gatherer_;
+  Corrector corrector_;
   Output output_;
   Supervisor supervisor_;
   std::vector<pollfd> wake_fds_;
 
+  MirrorSet engaged_, paused_;  // see Posture
   bool close_when_able_;
   bool undisturbed_;  // the last run ended cleanly, and this one has sent nothing
   bool parking_ = false;
@@ -105,7 +111,8 @@ class Loop {
   int64_t ramp_clock_ns_ = 0;
   int64_t last_tick_ns_ = 0;
   std::optional<int64_t> last_frame_sent_ns_, handover_asked_ns_;
-  std::optional<int64_t> stalled_since_ns_;  // the present command was dropped, and is repeated until taken
+  MirrorSet stalled_;  // their present command was dropped, and is repeated until taken
+  std::optional<int64_t> stalled_since_ns_;
 };
 
 }  // namespace aortc

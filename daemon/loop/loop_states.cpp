@@ -4,23 +4,38 @@
 namespace aortc {
 
 bool Loop::follow_peers(int64_t now_ns) noexcept {
-  const PeerChange change = output_.poll_peers();
-  if (change == PeerChange::attached) report_.tell({.kind = EventKind::mirror_attached});
-  if (change == PeerChange::detached) {
-    stalled_since_ns_.reset();
-    report_.tell({.kind = EventKind::mirror_detached});
-    if (supervisor_.state() != LoopState::fault) enter({LoopState::fault, Cause::mirror_lost}, now_ns);
+  bool changed = false;
+  bool greet = false;
+  // Bounded, so that a flood of peers cannot keep the loop from its frames.
+  for (size_t changes = 0; changes < 2 * kMaxListEntries; ++changes) {
+    const Output::Change peer = output_.poll_peers();
+    if (peer.change == PeerChange::none) break;
+    note_peer(peer, now_ns);
+    changed = true;
+    greet |= peer.of_mirror && peer.change == PeerChange::attached;
   }
   if (stalled_since_ns_ && now_ns - *stalled_since_ns_ >= parameters_->safety.frame_timeout_ns &&
       supervisor_.state() != LoopState::fault) {
     enter({LoopState::fault, Cause::mirror_stalled}, now_ns);
   }
-  if (close_when_able_) close(Cause::start, now_ns);
-  if (change == PeerChange::attached) {
+  if (close_when_able_) close(parameters_->all_mirrors(), Cause::start, now_ns);
+  if (greet) {
     publish_posture();
     send_on_own_clock();
   }
-  return change != PeerChange::none;
+  return changed;
+}
+
+void Loop::note_peer(const Output::Change& peer, int64_t now_ns) noexcept {
+  using enum EventKind;
+  const bool joined = peer.change == PeerChange::attached;
+  if (!peer.of_mirror)
+    return report_.tell({.kind = joined ? offload_attached : offload_detached, .source = peer.which});
+  report_.tell({.kind = joined ? mirror_attached : mirror_detached, .source = peer.which});
+  if (joined) return;
+  stalled_[peer.which] = false;
+  if (stalled_.none()) stalled_since_ns_.reset();
+  if (supervisor_.state() != LoopState::fault) enter({LoopState::fault, Cause::mirror_lost}, now_ns);
 }
 
 void Loop::serve_inbox(int64_t now_ns) noexcept {
@@ -28,10 +43,10 @@ void Loop::serve_inbox(int64_t now_ns) noexcept {
   if (!parking_ && inbox_.exit_requested.load(std::memory_order_relaxed)) {
     parking_ = true;
     close_when_able_ = false;
-    release_correction();
+    corrector_.abandon(true);
     if (supervisor_.state() != LoopState::fault) enter({LoopState::open, Cause::exit}, now_ns);
   }
-  inbox_.orders.answer([&](Order order) {
+  inbox_.orders.answer([&](const MirrorOrder& order) {
     const Refusal refusal = obey(order, now_ns);
     publish_posture();
     return refusal;
@@ -43,8 +58,8 @@ void Loop::serve_handover(bool after_frame, int64_t now_ns) noexcept {
   if (!inbox_.handovers.asked()) return handover_asked_ns_.reset();
   if (!handover_asked_ns_) handover_asked_ns_ = now_ns;
   if (now_ns - *handover_asked_ns_ > parameters_->safety.frame_timeout_ns)
-    intake_.abandon_before(steady_ns());
-  if (intake_.gathering() || !(after_frame || camera_silent(now_ns))) return;
+    gatherer_.abandon_before(steady_ns());
+  if (gatherer_.mid_frame() || !(after_frame || camera_silent(now_ns))) return;
   handover_asked_ns_.reset();
   inbox_.handovers.answer([&](const Handover& handover) {
     const Refusal refusal = take(handover);
@@ -53,51 +68,66 @@ void Loop::serve_handover(bool after_frame, int64_t now_ns) noexcept {
   });
 }
 
-Refusal Loop::obey(Order order, int64_t now_ns) noexcept {
+Refusal Loop::obey(const MirrorOrder& order, int64_t now_ns) noexcept {
   if (parking_ || engine_lost_) return Refusal::stopping;
-  const LoopState state = supervisor_.state();
-  if (order == Order::close) return close(Cause::request, now_ns);
-  if (state == LoopState::fault && order != Order::flatten) return Refusal::faulted;
-  if (order == Order::pause || order == Order::resume) {
-    if (state == LoopState::open) return Refusal::not_closed;
-    if (order == Order::resume) return close(Cause::request, now_ns);
-    enter({LoopState::hold, Cause::request}, now_ns);
+  const auto [kind, mirrors] = order;
+  if (kind == Order::close) return close(mirrors, Cause::request, now_ns);
+  if (supervisor_.state() == LoopState::fault && kind != Order::flatten) return Refusal::faulted;
+  if (kind == Order::pause || kind == Order::resume) {
+    if ((mirrors & engaged_).none()) return Refusal::not_closed;
+    if (kind == Order::resume) return close(mirrors & engaged_, Cause::request, now_ns);
+    stop({}, mirrors, now_ns);
     return Refusal::none;
   }
   close_when_able_ = false;
-  if (order == Order::flatten) release_correction();
-  if (state != LoopState::open) enter({LoopState::open, Cause::request}, now_ns);
+  if (kind == Order::flatten) corrector_.release(mirrors);
+  prepare_carry();
+  if (supervisor_.state() != LoopState::open) stop(mirrors, {}, now_ns);
   return Refusal::none;
 }
 
-Refusal Loop::close(Cause cause, int64_t now_ns) noexcept {
+Refusal Loop::close(MirrorSet mirrors, Cause cause, int64_t now_ns) noexcept {
   if (engine_ == nullptr) return Refusal::reshaping;
   if (!parameters_->can_close()) return Refusal::no_matrix;
-  if (!mirror_listens()) return Refusal::no_mirror;
-  if (supervisor_.state() == LoopState::closed) return Refusal::none;
+  if (!all_listen() || !output_.offloads_attached()) return Refusal::no_mirror;
+  if ((mirrors & ~closed()).none()) return Refusal::none;
   close_when_able_ = false;
-  if (const auto correction = guard_.interrupt_release()) controller_.follow(*correction);
+  corrector_.close(mirrors & ~(engaged_ & ~paused_));
   prepare_carry();
+  engaged_ |= mirrors;
+  paused_ &= ~mirrors;
   enter({LoopState::closed, cause}, now_ns);
   return Refusal::none;
 }
 
+// While any mirror goes on, the loop keeps its state, and the clocks that may end it.
+void Loop::stop(MirrorSet opened, MirrorSet paused, int64_t now_ns) noexcept {
+  engaged_ &= ~opened;
+  paused_ = (paused_ | paused) & engaged_;
+  if (engaged_.none()) return enter({LoopState::open, Cause::request}, now_ns);
+  if (paused_ == engaged_) return enter({LoopState::hold, Cause::request}, now_ns);
+  publish_posture();
+  report_.tell({.kind = EventKind::state});
+}
+
 Refusal Loop::take(const Handover& handover) noexcept {
   if (parking_ || engine_lost_) return Refusal::stopping;
-  const LoopState state = supervisor_.state();
-  if (handover.engine == nullptr && (state == LoopState::closed || state == LoopState::hold)) {
-    return Refusal::not_open;
-  }
-  if (const auto actuator = first_outside_limits(guard_.present(), handover.parameters->actuator)) {
-    inbox_.excluded = {*actuator, guard_.present()[*actuator]};
-    return Refusal::limits_exclude_command;
+  if (handover.engine == nullptr && engaged_.any()) return Refusal::not_open;
+  for (size_t at = 0; at < parameters_->mirrors.size(); ++at) {
+    if (const auto breach = handover.parameters->mirrors[at].first_breach(corrector_.command(at))) {
+      inbox_.excluded = {at, *breach};
+      return Refusal::limits_exclude_command;
+    }
   }
 
-  if (handover.engine == engine_ && engine_ != nullptr) engine_->adopt();
+  if (handover.engine == engine_ && engine_ != nullptr) {
+    engine_->adopt();
+  } else {
+    gatherer_.forget();
+  }
   engine_ = handover.engine;
   if (engine_ != nullptr && handover.parameters != parameters_) {
-    guard_.adopt(*handover.parameters,
-                 state == LoopState::closed ? std::span<const float>() : controller_.held());
+    corrector_.adopt(*handover.parameters, closed());
     parameters_ = handover.parameters;
     report_.generation.add();
   }
@@ -109,8 +139,9 @@ void Loop::enter(Condition condition, int64_t now_ns) noexcept {
   const bool faulted = condition.state == LoopState::fault;
   if (faulted) {
     close_when_able_ = false;
-    release_correction();
+    corrector_.abandon(parking_);
   }
+  if (faulted || condition.state == LoopState::open) engaged_ = paused_ = {};
   if (journal_ != nullptr)
     journal_->record_ending(faulted ? Journal::Ending::fault : Journal::Ending::unclean);
   supervisor_.enter(condition, now_ns);
@@ -122,15 +153,6 @@ void Loop::supervise(const std::optional<Condition>& verdict, int64_t now_ns) no
   if (verdict && options_.supervised) enter(*verdict, now_ns);
 }
 
-void Loop::release_correction() noexcept {
-  controller_.reset();
-  if (parking_) {
-    guard_.release_to_park();
-  } else {
-    guard_.release();
-  }
-}
-
 void Loop::lose_engine(int64_t now_ns) noexcept {
   engine_ = nullptr;
   engine_lost_ = true;
@@ -139,15 +161,16 @@ void Loop::lose_engine(int64_t now_ns) noexcept {
 }
 
 void Loop::prepare_carry() noexcept {
-  if (engine_ != nullptr) controller_.prepare_carry(*parameters_, engine_->buffers().carry);
+  if (engine_ != nullptr) corrector_.prepare(engine_->buffers());
 }
 
-void Loop::publish_posture() noexcept {
-  report_.posture.store({.state = supervisor_.state(),
-                         .cause = supervisor_.cause(),
-                         .settled = !guard_.ramping(),
-                         .attached = output_.all_attached()},
-                        std::memory_order_release);
+Posture Loop::posture() const noexcept {
+  return {.state = supervisor_.state(),
+          .cause = supervisor_.cause(),
+          .settled = corrector_.ramping().none(),
+          .attached = output_.attached() == parameters_->all_mirrors(),
+          .engaged = static_cast<uint16_t>(engaged_.to_ulong()),
+          .paused = static_cast<uint16_t>(paused_.to_ulong())};
 }
 
 }  // namespace aortc

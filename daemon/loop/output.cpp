@@ -4,40 +4,70 @@
 
 namespace aortc {
 
-Output::Output(std::vector<std::unique_ptr<Sink>> sinks, const std::vector<MirrorParameters>& mirrors,
-               LoopReport& report)
-    : sinks_(std::move(sinks)), report_(report) {
-  for (const auto& mirror : mirrors) mirrors_.push_back({mirror.first, mirror.actuators, false});
+Output::Output(Sinks mirrors, Sinks offloads, const Parameters& parameters, LoopReport& report)
+    : mirrors_(std::move(mirrors)), offloads_(parameters.offloads.size()), report_(report) {
+  for (const auto& mirror : parameters.mirrors) encoded_.emplace_back(mirror.wire.bytes());
+  for (size_t at = 0; at < offloads.size(); ++at) offloads_.at(at).sink = std::move(offloads[at]);
 }
 
-bool Output::all_attached() const noexcept { return std::ranges::all_of(mirrors_, &Mirror::attached); }
+bool Output::offloads_attached() const noexcept {
+  return std::ranges::all_of(offloads_,
+                             [](const OffloadSink& offload) { return !offload.sink || offload.attached; });
+}
 
-bool Output::send(MessageHeader& header, std::span<const float> command) noexcept {
+std::vector<int> Output::wake_fds() const {
+  std::vector<int> descriptors;
+  for (const auto& sink : mirrors_) descriptors.push_back(sink->wake_fd());
+  for (const auto& offload : offloads_) descriptors.push_back(offload.sink ? offload.sink->wake_fd() : -1);
+  return descriptors;
+}
+
+MirrorSet Output::send(MessageHeader& header, const Parameters& parameters, const Corrector& corrector,
+                       const Posture& posture) noexcept {
   report_.sequence.add();
-  header.height = header.rows = 1;
   header.generation = report_.generation.get();
   header.sequence = report_.sequence.get();
   header.run = report_.run;
-  bool all_taken = true;
+  MirrorSet taken;
   for (size_t at = 0; at < mirrors_.size(); ++at) {
-    const Mirror& mirror = mirrors_[at];
-    header.width = static_cast<uint32_t>(mirror.actuators);
-    const bool taken =
-        mirror.attached && sinks_[at]->send(header, command.subspan(mirror.first, mirror.actuators));
-    if (mirror.attached && !taken) report_.commands_dropped.add();
-    all_taken = all_taken && taken;
+    if (!attached_[at]) continue;
+    const WireFormat& wire = parameters.mirrors[at].wire;
+    header.state = posture.state_of(at);
+    header.dtype = wire.dtype;
+    header.width = wire.width;
+    header.height = header.rows = wire.height;
+    taken[at] = mirrors_[at]->send(header, wire.encode(corrector.command(at), encoded_[at]));
+    if (!taken[at]) report_.commands_dropped.add();
   }
-  return all_taken;
+  header.state = posture.state;
+  return taken;
 }
 
-PeerChange Output::poll_peers() noexcept {
+bool Output::send_offload(size_t offload, MessageHeader header, std::span<const float> values) noexcept {
+  if (!offloads_[offload].attached) return false;
+  header.dtype = DataType::float32;
+  header.width = static_cast<uint32_t>(values.size());
+  header.height = header.rows = 1;
+  const bool taken = offloads_[offload].sink->send(header, std::as_bytes(values));
+  if (!taken) report_.commands_dropped.add();
+  return taken;
+}
+
+Output::Change Output::poll_peers() noexcept {
   for (size_t at = 0; at < mirrors_.size(); ++at) {
-    const PeerChange change = sinks_[at]->poll_peer();
+    const PeerChange change = mirrors_[at]->poll_peer();
     if (change == PeerChange::none) continue;
-    mirrors_[at].attached = change == PeerChange::attached;
-    return change;
+    attached_[at] = change == PeerChange::attached;
+    report_.attached_mirrors.store(static_cast<uint16_t>(attached_.to_ulong()), std::memory_order_relaxed);
+    return {change, true, at};
   }
-  return PeerChange::none;
+  for (size_t at = 0; at < offloads_.size(); ++at) {
+    const PeerChange change = offloads_[at].sink ? offloads_[at].sink->poll_peer() : PeerChange::none;
+    if (change == PeerChange::none) continue;
+    offloads_[at].attached = change == PeerChange::attached;
+    return {change, false, at};
+  }
+  return {};
 }
 
 }  // namespace aortc

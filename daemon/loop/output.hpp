@@ -4,34 +4,48 @@
 #include <vector>
 
 #include "daemon/transport/transport.hpp"
-#include "pipeline/parameters.hpp"
+#include "pipeline/corrector.hpp"
 #include "telemetry/loop_report.hpp"
 
 namespace aortc {
 
-// Splits each command over the mirrors, numbers it, and knows which of them are listening.
+// Sends each mirror its command and each offload its move, numbers them, and knows who is listening.
 class Output {
  public:
-  // One sink for each mirror.
-  Output(std::vector<std::unique_ptr<Sink>> sinks, const std::vector<MirrorParameters>& mirrors,
-         LoopReport& report);
-
-  bool all_attached() const noexcept;
-  const std::vector<std::unique_ptr<Sink>>& sinks() const noexcept { return sinks_; }
-
-  // `header` holds the state, frame, time and flags; the rest is filled in. True if every mirror took it.
-  [[nodiscard]] bool send(MessageHeader& header, std::span<const float> command) noexcept;
-  // The next change on any sink.
-  PeerChange poll_peers() noexcept;
-
- private:
-  struct Mirror {
-    size_t first, actuators;
-    bool attached;
+  using Sinks = std::vector<std::unique_ptr<Sink>>;
+  struct Change {
+    PeerChange change = PeerChange::none;
+    bool of_mirror = false;  // else of an offload
+    size_t which = 0;
   };
 
-  std::vector<std::unique_ptr<Sink>> sinks_;
-  std::vector<Mirror> mirrors_;
+  // A sink for each mirror; and for each offload, null where it goes to a mirror.
+  Output(Sinks mirrors, Sinks offloads, const Parameters& parameters, LoopReport& report);
+
+  MirrorSet attached() const noexcept { return attached_; }
+  bool offloads_attached() const noexcept;
+  std::vector<int> wake_fds() const;
+
+  // `header` holds the frame, time and flags, and gets the numbers. Returns the mirrors that took their
+  // command.
+  MirrorSet send(MessageHeader& header, const Parameters& parameters, const Corrector& corrector,
+                 const Posture& posture) noexcept;
+  // Under the header of the command that has just left.
+  [[nodiscard]] bool send_offload(size_t offload, MessageHeader header,
+                                  std::span<const float> values) noexcept;
+  // The next change on any sink.
+  Change poll_peers() noexcept;
+
+ private:
+  struct OffloadSink {
+    std::unique_ptr<Sink> sink;
+    bool attached = false;
+  };
+
+  Sinks mirrors_;
+  std::vector<std::vector<std::byte>> encoded_;
+  MirrorSet attached_;
+  std::vector<OffloadSink> offloads_;
   LoopReport& report_;
 };
 

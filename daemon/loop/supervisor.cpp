@@ -27,15 +27,15 @@ void Supervisor::enter(Condition condition, int64_t now_ns) noexcept {
 }
 
 std::optional<Condition> Supervisor::before_command(const FrameHealth& health) const noexcept {
-  if (state() == LoopState::closed && !health.lit) return Condition{LoopState::hold, Cause::low_light};
-  return std::nullopt;
+  if (state() != LoopState::closed || (health.fresh && health.lit)) return std::nullopt;
+  return Condition{LoopState::hold, health.fresh ? Cause::low_light : Cause::frame_timeout};
 }
 
 std::optional<Condition> Supervisor::after_command(const FrameHealth& health, const SafetyParameters& safety,
                                                    int64_t now_ns) noexcept {
   last_frame_ns_ = now_ns;
   if (holds_by_itself()) {
-    good_frames_ = health.lit ? good_frames_ + 1 : 0;
+    good_frames_ = health.fresh && health.lit ? good_frames_ + 1 : 0;
     if (good_frames_ >= safety.resume_frames) return Condition{LoopState::closed, Cause::resumed};
   }
   if (state() != LoopState::closed) return std::nullopt;

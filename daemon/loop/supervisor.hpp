@@ -14,6 +14,7 @@ struct Condition {
 };
 
 struct FrameHealth {
+  bool fresh = true;  // no sensor has stopped
   bool lit = true;
   bool finite = true;
   bool saturated = false;

@@ -27,7 +27,8 @@ class Source {
   // Keeps the last delivery's values valid until the next keep(), so that the loop can look for a newer
   // frame.
   virtual void keep() noexcept {}
-  // Called between frames. A source may put its next frame straight into the engine's buffer.
+  // Called between frames. A source may put its next frame straight into the engine's buffer, unless that is
+  // empty because a frame still waits in it.
   virtual void prepare(std::span<std::byte> /*frame_buffer*/) noexcept {}
   // Becomes readable when receive() is worth another try. Without one the loop never sleeps.
   virtual int wake_fd() const noexcept { return -1; }
@@ -42,7 +43,8 @@ class Sink {
   virtual ~Sink() = default;
 
   // Called only while attached. False if the peer cannot take it now; it is then dropped.
-  [[nodiscard]] virtual bool send(const MessageHeader& header, std::span<const float> command) noexcept = 0;
+  [[nodiscard]] virtual bool send(const MessageHeader& header,
+                                  std::span<const std::byte> values) noexcept = 0;
   // One change a call: `attached` for every peer that joins, `detached` when the last has left.
   virtual PeerChange poll_peer() noexcept = 0;
   virtual int wake_fd() const noexcept { return -1; }

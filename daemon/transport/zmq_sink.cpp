@@ -10,13 +10,13 @@ constexpr int kQueuedCommands = 128;
 
 class ZmqSink : public Sink {
  public:
-  bool send(const MessageHeader& header, std::span<const float> command) noexcept final {
+  bool send(const MessageHeader& header, std::span<const std::byte> values) noexcept final {
     const size_t header_bytes = header_ ? sizeof header : 0;
     zmq_msg_t message;
-    if (zmq_msg_init_size(&message, header_bytes + command.size_bytes()) != 0) return false;
+    if (zmq_msg_init_size(&message, header_bytes + values.size()) != 0) return false;
     auto* bytes = static_cast<std::byte*>(zmq_msg_data(&message));
     std::memcpy(bytes, &header, header_bytes);
-    std::memcpy(bytes + header_bytes, command.data(), command.size_bytes());
+    std::memcpy(bytes + header_bytes, values.data(), values.size());
     if (zmq_msg_send(&message, socket_->handle(), ZMQ_DONTWAIT) >= 0) return true;
     zmq_msg_close(&message);
     return false;

@@ -1,90 +1,97 @@
 #include <atomic>
-#include <bit>
-#include <cwchar>
-#include <utility>
 
 #include "config/clock.hpp"
+#include "gpu/cuda/device_sensor.hpp"
 #include "gpu/cuda/launcher.hpp"
+#include "gpu/cuda/reply.hpp"
 #include "gpu/cuda/uploader.hpp"
-#include "pipeline/threads.hpp"
 
 namespace aortc {
 namespace {
 
-constexpr size_t whole_words(size_t floats) { return (floats + 3) / 4 * 4; }
-
-// Host memory that the GPU answers into. Each word announces itself by no longer being kAwaited.
-template <class T>
-class Reply {
+// Both banks of a matrix, which may have no values.
+class DeviceMatrix {
  public:
-  explicit Reply(size_t count) : memory_(count) { expect(); }
+  explicit DeviceMatrix(const Array& matrix)
+      : rows_(matrix.values.empty() ? 0 : matrix.shape[0]),
+        columns_(matrix.values.empty() ? 0 : matrix.shape[1]),
+        pitch_(whole_words(columns_)),
+        banks_{DeviceArray<float>(rows_ * pitch_), DeviceArray<float>(rows_ * pitch_)} {}
 
-  uint32_t* words() const noexcept { return reinterpret_cast<uint32_t*>(memory_.data()); }
-  std::span<const T> values() const noexcept { return memory_.span(); }
-
-  void expect() noexcept { std::memset(memory_.data(), 0xff, values().size_bytes()); }
-
-  bool await(int64_t deadline_ns) const noexcept {
-    static_assert(sizeof(wchar_t) == sizeof(T) &&
-                  kAwaited == ~0U);  // wmemchr is libc's vector search for a word
-    const auto* next = reinterpret_cast<const wchar_t*>(memory_.data());
-    const auto* end = next + values().size();
-    for (unsigned polls = 1, rounds_overdue = 0; rounds_overdue < kGraceRounds; ++polls) {
-      next = std::wmemchr(next, static_cast<wchar_t>(kAwaited), end - next);
-      // Makes the next search read memory again, and keeps reads of the values after the last one.
-      std::atomic_thread_fence(std::memory_order_acquire);
-      if (next == nullptr) return true;
-      spin_pause();
-      if (polls % 1024 == 0 && steady_ns() > deadline_ns) ++rounds_overdue;
-    }
-    return false;
+  void upload(Uploader& uploader, const Array& matrix, int bank) const {
+    uploader.copy_rows(banks_[bank].data(), pitch_, matrix.values, columns_);
+  }
+  MatrixBanks banks() const {
+    return {{banks_[0].data(), banks_[1].data()},
+            static_cast<int>(rows_),
+            static_cast<int>(columns_),
+            static_cast<int>(pitch_)};
   }
 
  private:
-  // Some milliseconds of polling past the deadline, since it may be this thread that stalled, not the GPU.
-  static constexpr unsigned kGraceRounds = 256;
-
-  PinnedArray<T> memory_;
+  size_t rows_, columns_, pitch_;
+  std::array<DeviceArray<float>, 2> banks_;
 };
 
-struct SensorMemory {
-  explicit SensorMemory(const SensorParameters& sensor)
-      : frame(sensor.frame.padded_bytes()), pixels(sensor.dark.size()), boxes(sensor.boxes.size()) {
-    boxes.assign(sensor.boxes);
-  }
+size_t feedback_count(const Parameters& parameters) {
+  return parameters.can_close() ? parameters.control.columns() - parameters.slopes() : 0;
+}
 
-  PinnedArray<std::byte> frame;
-  DeviceArray<float> pixels;
-  DeviceArray<Box> boxes;
-};
+size_t mapped_count(const Parameters& parameters) {
+  return parameters.control.modal() ? parameters.actuators() : 0;
+}
+
+bool share_matrices(const ControlParameters& one, const ControlParameters& another) {
+  return one.matrix.values.data() == another.matrix.values.data() &&
+         one.modes_to_commands.values.data() == another.modes_to_commands.values.data();
+}
 
 class GraphEngine final : public Engine {
  public:
   GraphEngine(const Parameters& parameters, const GraphOptions& options)
       : options_(options),
         doorbell_(1),
-        carry_(parameters.outputs()),
-        correction_(parameters.outputs()),
+        carry_(parameters.control.outputs()),
+        feedback_(feedback_count(parameters)),
+        absent_(parameters.sensors.size()),
+        correction_(parameters.control.modal() ? mapped_count(parameters) : parameters.control.outputs()),
         lit_boxes_(parameters.sensors.size()),
         slopes_(parameters.slopes()),
+        flux_(parameters.fluxes()),
+        products_(parameters.control.rows()),
         state_(1),
-        device_carry_(parameters.outputs()),
-        device_slopes_(parameters.slopes()),
-        product_(parameters.outputs()),
-        matrix_pitch_(whole_words(parameters.slopes())),
+        device_carry_(parameters.control.outputs()),
+        device_columns_(parameters.slopes() + feedback_count(parameters)),
+        device_flux_(parameters.fluxes()),
+        device_products_(parameters.control.rows()),
+        device_modes_(parameters.control.outputs()),
+        device_mapped_(mapped_count(parameters)),
+        matrix_(parameters.control.matrix),
+        modes_to_commands_(parameters.control.modes_to_commands),
         uploader_(frame_on_bus_) {
     describe_pass(parameters);
-    for (int bank = 0; bank < 2; ++bank) {
-      view_.tables[bank] = tables_.emplace_back(table_floats_).data();
-      matrices_.emplace_back(parameters.outputs() * matrix_pitch_);
+    SensorViews views{};
+    size_t first_flux = 0;
+    for (size_t at = 0; at < parameters.sensors.size(); ++at) {
+      const DeviceSensor& sensor = sensors_.emplace_back(parameters.sensors[at], first_flux, table_layout_);
+      views.at[at] = sensor.view();
+      frames_.push_back(sensor.frame());
+      first_flux += parameters.sensors[at].fluxes();
     }
+    for (auto& bank : view_.tables) bank = tables_.emplace_back(table_layout_.floats()).data();
     upload_tables(parameters, 0);
-    upload_matrix(parameters, 0);
+    upload_matrices(parameters.control, 0);
     active_ = staged_ = {&parameters, 0};
-    buffers_ = {frames_, carry_.span(), correction_.values(), lit_boxes_.values(), slopes_.values()};
-    launcher_.emplace(
-        view_, MatrixBanks{{matrices_[0].data(), matrices_[1].data()}, static_cast<int>(matrix_pitch_)},
-        options);
+    buffers_ = {.frames = frames_,
+                .absent = absent_,
+                .feedback = feedback_.span(),
+                .carry = carry_.span(),
+                .correction = correction_.values(),
+                .lit_boxes = lit_boxes_.values(),
+                .slopes = slopes_.values(),
+                .flux = flux_.values(),
+                .products = products_.values()};
+    launcher_.emplace(view_, views, matrix_.banks(), modes_to_commands_.banks(), options);
     warm_up();
   }
 
@@ -100,9 +107,10 @@ class GraphEngine final : public Engine {
     staged_ = active_;
     uint32_t banks = active_.banks ^ kTableBankBit;
     upload_tables(parameters, bank_in(banks, kTableBankBit));
-    if (parameters.matrix.values.data() != active_.parameters->matrix.values.data()) {
+    // One capture holds the pointers to both matrices, so they change banks together.
+    if (!share_matrices(parameters.control, active_.parameters->control)) {
       banks ^= kMatrixBankBit;
-      upload_matrix(parameters, bank_in(banks, kMatrixBankBit));
+      upload_matrices(parameters.control, bank_in(banks, kMatrixBankBit));
     }
     staged_ = {&parameters, banks};
   }
@@ -112,19 +120,23 @@ class GraphEngine final : public Engine {
   // Ringing with the old ticket lets a persistent graph change matrix now, ahead of the next frame.
   void adopt() noexcept override {
     active_ = staged_;
-    ring();
+    ring(0);
   }
 
   bool finish(int64_t deadline_ns) noexcept override {
     ticket_ = (ticket_ + 1) & kTicketBits;
-    ring();
+    uint32_t absent_bits = 0;
+    for (size_t at = 0; at < absent_.size(); ++at)
+      absent_bits |= absent_[at] != 0 ? kFirstAbsentBit << at : 0;
+    ring(absent_bits);
     frame_on_bus_.store(true, std::memory_order_relaxed);
     return launcher_->launch_frame(bank_in(active_.banks, kMatrixBankBit)) &&
            correction_.await(deadline_ns) && lit_boxes_.await(deadline_ns);
   }
 
   bool collect(int64_t deadline_ns) noexcept override {
-    const bool arrived = slopes_.await(deadline_ns);
+    const bool arrived =
+        slopes_.await(deadline_ns) && flux_.await(deadline_ns) && products_.await(deadline_ns);
     frame_on_bus_.store(false, std::memory_order_relaxed);
     return arrived;
   }
@@ -133,6 +145,8 @@ class GraphEngine final : public Engine {
     correction_.expect();
     lit_boxes_.expect();
     slopes_.expect();
+    flux_.expect();
+    products_.expect();
   }
 
   bool crash_for_drill() noexcept override {
@@ -146,66 +160,53 @@ class GraphEngine final : public Engine {
     uint32_t banks;  // as doorbell bits
   };
 
-  // Releases the frame, the carry and the rearmed replies to the pull kernel.
-  void ring() noexcept {
-    std::atomic_ref(*doorbell_.data()).store(ticket_ | active_.banks | crash_bit_, std::memory_order_release);
-  }
-
-  uint32_t reserve_table(size_t floats) {
-    return static_cast<uint32_t>(std::exchange(table_floats_, table_floats_ + whole_words(floats)));
+  // Releases the inputs and the rearmed replies to the pull kernel.
+  void ring(uint32_t absent_bits) noexcept {
+    std::atomic_ref(*doorbell_.data())
+        .store(ticket_ | absent_bits | active_.banks | crash_bit_, std::memory_order_release);
   }
 
   void describe_pass(const Parameters& parameters) {
+    const ControlParameters& control = parameters.control;
     view_ = {.doorbell = doorbell_.data(),
              .state = state_.data(),
-             .reference_offset = reserve_table(parameters.slopes()),
-             .gain_offset = reserve_table(parameters.outputs()),
+             .reference_offset = table_layout_.reserve(parameters.slopes()),
+             .gain_offset = table_layout_.reserve(control.outputs()),
+             .limit_offset = table_layout_.reserve(control.outputs()),
+             .sensor_count = static_cast<uint32_t>(parameters.sensors.size()),
              .slope_count = static_cast<uint32_t>(parameters.slopes()),
-             .output_count = static_cast<uint32_t>(parameters.outputs()),
+             .flux_count = static_cast<uint32_t>(parameters.fluxes()),
+             .feedback_count = static_cast<uint32_t>(feedback_count(parameters)),
+             .row_count = static_cast<uint32_t>(control.rows()),
+             .output_count = static_cast<uint32_t>(control.outputs()),
+             .mapped_count = static_cast<uint32_t>(mapped_count(parameters)),
              .host_carry = carry_.data(),
+             .host_feedback = feedback_.data(),
+             .columns = device_columns_.data(),
              .carry = device_carry_.data(),
-             .slopes = device_slopes_.data(),
-             .product = product_.data(),
+             .flux = device_flux_.data(),
+             .products = device_products_.data(),
+             .modes = device_modes_.data(),
+             .mapped = device_mapped_.data(),
              .host_correction = correction_.words(),
              .host_lit_boxes = lit_boxes_.words(),
-             .host_slopes = slopes_.words()};
-    for (const auto& sensor : parameters.sensors) {
-      const SensorMemory& memory = sensors_.emplace_back(sensor);
-      frames_.push_back(memory.frame.span().first(sensor.frame.bytes()));
-      uint32_t lanes = 1;
-      for (const Box& box : sensor.boxes) lanes = std::clamp<uint32_t>(box.width, lanes, 32);
-      view_.sensors[view_.sensor_count++] = {
-          .frame = memory.frame.data(),
-          .pixels = memory.pixels.data(),
-          .boxes = memory.boxes.data(),
-          .frame_words = static_cast<uint32_t>((sensor.frame.bytes() + 15) / 16),
-          .width = sensor.frame.width,
-          .box_count = static_cast<uint32_t>(sensor.boxes.size()),
-          .lanes_per_box_log2 = static_cast<uint32_t>(std::bit_width(lanes - 1)),
-          .dark_offset = reserve_table(sensor.dark.size()),
-          .flat_offset = reserve_table(sensor.flat.size()),
-          .rule_offset = reserve_table(sizeof(CentroidRule) / sizeof(float)),
-          .layout = sensor.layout,
-          .dtype = sensor.frame.dtype};
-    }
+             .host_slopes = slopes_.words(),
+             .host_flux = flux_.words(),
+             .host_products = products_.words()};
   }
 
   void upload_tables(const Parameters& parameters, int bank) {
     float* tables = tables_[bank].data();
     uploader_.copy(tables + view_.reference_offset, parameters.reference);
-    uploader_.copy(tables + view_.gain_offset, parameters.gain);
-    for (size_t at = 0; at < parameters.sensors.size(); ++at) {
-      const SensorParameters& sensor = parameters.sensors[at];
-      const SensorView& view = view_.sensors[at];
-      uploader_.copy(tables + view.dark_offset, sensor.dark);
-      uploader_.copy(tables + view.flat_offset, sensor.flat);
-      uploader_.copy(tables + view.rule_offset,
-                     std::bit_cast<std::array<float, sizeof(CentroidRule) / sizeof(float)>>(sensor.rule));
-    }
+    uploader_.copy(tables + view_.gain_offset, parameters.control.gain);
+    uploader_.copy(tables + view_.limit_offset, parameters.control.limit);
+    for (size_t at = 0; at < sensors_.size(); ++at)
+      sensors_[at].upload(uploader_, parameters.sensors[at], tables);
   }
 
-  void upload_matrix(const Parameters& parameters, int bank) {
-    uploader_.copy_rows(matrices_[bank].data(), matrix_pitch_, parameters.matrix.values, parameters.slopes());
+  void upload_matrices(const ControlParameters& control, int bank) {
+    matrix_.upload(uploader_, control.matrix, bank);
+    modes_to_commands_.upload(uploader_, control.modes_to_commands, bank);
   }
 
   // Shows that the launch works, and spares the first real frame from being the first.
@@ -221,19 +222,21 @@ class GraphEngine final : public Engine {
 
   const GraphOptions options_;
   PinnedArray<uint32_t> doorbell_;
-  PinnedArray<float> carry_;
+  PinnedArray<float> carry_, feedback_;
+  std::vector<uint32_t> absent_;
   Reply<float> correction_;
   Reply<uint32_t> lit_boxes_;
-  Reply<float> slopes_;
-  std::vector<SensorMemory> sensors_;
+  Reply<float> slopes_, flux_, products_;
+  std::vector<DeviceSensor> sensors_;
   std::vector<std::span<std::byte>> frames_;
   EngineBuffers buffers_;
 
   DeviceArray<PassState> state_;
-  DeviceArray<float> device_carry_, device_slopes_, product_;
-  std::vector<DeviceArray<float>> tables_, matrices_;  // two banks of each
-  size_t table_floats_ = 0;
-  const size_t matrix_pitch_;
+  DeviceArray<float> device_carry_, device_columns_, device_flux_, device_products_, device_modes_,
+      device_mapped_;
+  DeviceMatrix matrix_, modes_to_commands_;
+  TableLayout table_layout_;
+  std::vector<DeviceArray<float>> tables_;  // two banks
   PassView view_{};
 
   Generation active_{}, staged_{};

@@ -1,10 +1,11 @@
-// One pass over the kernels: pull, centroid, (the cuBLAS product), command, conclude.
+// One pass over the kernels: pull, centroid, measure_points, (a cuBLAS product), command, (the product of
+// modes_to_commands), deliver, conclude. Those with nothing to do for this shape are left out.
 //
 // The host describes what it wants in one word, the doorbell, and is its only writer. A new ticket in it
 // asks for a frame. The GPU answers by overwriting kAwaited words in host memory, so neither side needs a
 // flag, a fence or an atomic exchange across PCIe for the reply.
 //
-// Tables and the matrix each have two banks: the GPU reads one while the host fills the other. cuBLAS's
+// Tables and the matrices each have two banks: the GPU reads one while the host fills the other. cuBLAS's
 // pointers are frozen at capture, so there is one captured pass for each matrix bank. A pass that finds the
 // doorbell naming the other bank, or asking it to stop, runs idle, answers nothing and hands over.
 #pragma once
@@ -20,11 +21,13 @@
 
 namespace aortc {
 
-inline constexpr uint32_t kTicketBits = 0x00ffffff;
+inline constexpr uint32_t kTicketBits = 0xff;
+inline constexpr uint32_t kFirstAbsentBit = 1U << 8;  // and one for each further sensor
 inline constexpr uint32_t kTableBankBit = 1U << 24;
 inline constexpr uint32_t kMatrixBankBit = 1U << 25;
 inline constexpr uint32_t kStopBit = 1U << 26;
 inline constexpr uint32_t kCrashBit = 1U << 27;
+static_assert(kFirstAbsentBit << kMaxListEntries <= kTableBankBit);
 
 // A NaN that is never sent as a value, and more than any count.
 inline constexpr uint32_t kAwaited = 0xffffffff;
@@ -42,28 +45,40 @@ struct PassState {
 
 // Offsets count floats from the start of a bank of tables.
 struct SensorView {
-  const void* frame;  // host
+  const void* frame;       // host
+  const uint32_t* places;  // in the image, of each pixel sent; null where they come in order
   float* pixels;
-  const Box* boxes;
-  uint32_t frame_words;  // of 16 bytes
+  const Box* boxes;         // or a pyramid's pupils
+  const uint32_t* indices;  // the boxes' image_starts, or the points
+  uint32_t frame_words;     // of 16 bytes
   uint32_t width;
-  uint32_t box_count;
-  uint32_t lanes_per_box_log2;
-  uint32_t dark_offset, flat_offset, rule_offset;
+  uint32_t box_count, point_count;  // one of them is 0
+  uint32_t dark_offset, flat_offset, rule_offset, box_rules_offset, images_offset;
+  uint32_t first_flux;
   SlopeLayout layout;
   DataType dtype;
+  uint8_t lanes_per_box_log2;
+  SensorType type;
+  CentroidMethod method;
+  bool per_pixel;
+};
+
+// Apart from the PassView, so that the kernels that do not need it are launched with less.
+struct SensorViews {
+  SensorView at[kMaxListEntries];
 };
 
 struct PassView {
   uint32_t* doorbell;  // host
   PassState* state;
   const float* tables[2];
-  uint32_t reference_offset, gain_offset;
-  uint32_t sensor_count, slope_count, output_count;
-  const float* host_carry;
-  float *carry, *slopes, *product;
-  uint32_t *host_correction, *host_lit_boxes, *host_slopes;
-  SensorView sensors[kMaxListEntries];
+  uint32_t reference_offset, gain_offset, limit_offset;
+  uint32_t sensor_count, slope_count, flux_count, feedback_count, row_count, output_count;
+  uint32_t mapped_count;  // the actuators where the outputs are modes, else 0
+  const float *host_carry, *host_feedback;
+  float* columns;  // the slopes, then the feedback
+  float *carry, *flux, *products, *modes, *mapped;
+  uint32_t *host_correction, *host_lit_boxes, *host_slopes, *host_flux, *host_products;
 };
 
 // What follows a pass.
@@ -77,10 +92,14 @@ struct Sequel {
 bool kernels_can_overlap();
 
 // Errors are left for cudaGetLastError.
-void enqueue_slopes(const PassView& view, int matrix_bank, bool overlap, cudaStream_t stream);
-void enqueue_commands(const PassView& view, int matrix_bank, const Sequel& sequel, cudaStream_t stream);
+void enqueue_pull(const PassView& view, const SensorViews& sensors, int matrix_bank, cudaStream_t stream);
+void enqueue_slopes(const PassView& view, const SensorViews& sensors, bool overlap, cudaStream_t stream);
+void enqueue_command(const PassView& view, cudaStream_t stream);
+void enqueue_deliver(const PassView& view, cudaStream_t stream);
+void enqueue_conclude(const PassView& view, int matrix_bank, const Sequel& sequel, cudaStream_t stream);
 
-// Loads every kernel now: a first launch beside a persistent graph would wait for it for ever.
+// These load every kernel now: a first launch beside a persistent graph would wait for it for ever.
 cudaError_t load_kernels();
+cudaError_t load_sensor_kernels();
 
 }  // namespace aortc

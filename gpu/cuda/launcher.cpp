@@ -43,14 +43,18 @@ cudaGraph_t append_loop(cudaGraph_t graph, cudaGraphNode_t& last, cudaGraphCondi
 
 }  // namespace
 
-Launcher::Launcher(const PassView& view, const MatrixBanks& matrix, const GraphOptions& options)
+Launcher::Launcher(const PassView& view, const SensorViews& sensors, const MatrixBanks& matrix,
+                   const MatrixBanks& modes_to_commands, const GraphOptions& options)
     : view_(view),
+      sensors_(sensors),
       matrix_(matrix),
+      modes_to_commands_(modes_to_commands),
       options_(options),
       stream_(make_stream()),
       blas_(stream_.get()),
       device_graphs_(2) {
   check(load_kernels(), "load its kernels");
+  check(load_sensor_kernels(), "load its kernels");
   // cuBLAS loads its own on first use, which must not be during capture. A pass asked to stop runs idle.
   std::atomic_ref(*view_.doorbell).store(kStopBit);
   const bool warmed = enqueue_pass(0, {}) && enqueue_pass(1, {});
@@ -90,12 +94,18 @@ std::optional<std::string> Launcher::failure() const {
 }
 
 bool Launcher::enqueue_pass(int matrix_bank, const Sequel& sequel) noexcept {
-  enqueue_slopes(view_, matrix_bank, overlap_, stream_.get());
-  const bool multiplied =
-      view_.output_count == 0 ||
-      blas_.multiply(matrix_.values[matrix_bank], static_cast<int>(view_.output_count),
-                     static_cast<int>(view_.slope_count), matrix_.pitch, view_.slopes, view_.product);
-  if (multiplied) enqueue_commands(view_, matrix_bank, sequel, stream_.get());
+  cudaStream_t stream = stream_.get();
+  const auto multiply = [&](const MatrixBanks& matrix, const float* vector, float* product) {
+    return matrix.rows == 0 || blas_.multiply(matrix.values[matrix_bank], matrix.rows, matrix.columns,
+                                              matrix.pitch, vector, product);
+  };
+  enqueue_pull(view_, sensors_, matrix_bank, stream);
+  enqueue_slopes(view_, sensors_, overlap_, stream);
+  bool multiplied = multiply(matrix_, view_.columns, view_.products);
+  if (multiplied) enqueue_command(view_, stream);
+  multiplied = multiplied && multiply(modes_to_commands_, view_.modes, view_.mapped);
+  if (multiplied && view_.mapped_count > 0) enqueue_deliver(view_, stream);
+  if (multiplied) enqueue_conclude(view_, matrix_bank, sequel, stream);
   return cudaGetLastError() == cudaSuccess && multiplied;
 }
 

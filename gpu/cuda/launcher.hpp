@@ -12,13 +12,15 @@ namespace aortc {
 
 struct MatrixBanks {
   std::array<const float*, 2> values;
+  int rows, columns;
   int pitch;  // floats from one row to the next
 };
 
 // Runs the one list of kernels in one of the four ways. A persistent launch starts here, on matrix bank 0.
 class Launcher {
  public:
-  Launcher(const PassView& view, const MatrixBanks& matrix, const GraphOptions& options);
+  Launcher(const PassView& view, const SensorViews& sensors, const MatrixBanks& matrix,
+           const MatrixBanks& modes_to_commands, const GraphOptions& options);
   // Rings the doorbell for a stop and waits for the GPU.
   ~Launcher();
   Launcher(const Launcher&) = delete;
@@ -36,7 +38,8 @@ class Launcher {
   void start_tail_launch();
 
   const PassView view_;
-  const MatrixBanks matrix_;
+  const SensorViews sensors_;
+  const MatrixBanks matrix_, modes_to_commands_;
   const GraphOptions options_;
   const bool overlap_ = kernels_can_overlap();
   Stream stream_;

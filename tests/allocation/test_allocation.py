@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
-from support.config import random_frames
+from support.config import ACTUATORS, SLOPES, random_frames
 from support.messages import CLOSED, encode
 from support.program import PROGRAM, succeeds
+from support.stages import add_every_stage
 
 COUNTER = PROGRAM.parent / "tests" / "liballocation_counter.so"
 FRAMES = 200
@@ -43,6 +44,46 @@ def test_the_loop_thread_allocates_nothing_outside_libzmq(rig, engine, threads):
     rig.mirror.close()
     rig.telemetry.status(state="fault")
     rig.add_mirror().receive()
+    rig.daemon.stop()
+
+    ours, libzmqs = np.fromfile(counts, np.uint64)
+    assert libzmqs >= FRAMES, "the counter did not see the loop thread"
+    assert ours == 0
+
+
+def test_nor_does_it_with_every_stage_and_several_sensors(rig):
+    if not COUNTER.exists():
+        pytest.skip(f"{COUNTER} is not built, as in a build with sanitizers, which own the allocator")
+    config, counts = rig.config, rig.config.folder / "counts"
+    counts.write_bytes(bytes(16))
+    add_every_stage(config)
+    config.add("sensors.tt", like="sensors.wfs", sync="async")
+    config.update(
+        {
+            "control.zmq": "ipc://control.sock",
+            "reconstructor.matrix": np.tile(config["reconstructor.matrix"], 2),
+        }
+    )
+    config["controller.pseudo_open_loop"] = {
+        "interaction": np.full((2 * SLOPES, 9), 0.1),
+        "delay_frames": 1.5,
+    }
+    rig.start({"LD_PRELOAD": str(COUNTER), "AORTC_ALLOCATIONS": str(counts)})
+    for request in (
+        ["set", f"reconstructor.modes_to_commands={np.eye(9, ACTUATORS).tolist()}", "mirrors.woofer.dead=0"],
+        [
+            "set",
+            "controller.leak=null",
+            "controller={type: iir, numerator: [0.1, 0.1], denominator: [1, 0, -0.5]}",
+        ],
+        ["flatten", "woofer"],
+        ["close"],
+    ):
+        for number, pixels in enumerate(random_frames(FRAMES // 4)):
+            for first in (0, 7):
+                rig.cameras["tt"].send_parts(encode(pixels, (first, first + 7), frame=number))
+            rig.step(pixels)
+        succeeds("ctl", config.folder / "loop.yaml", *request)
     rig.daemon.stop()
 
     ours, libzmqs = np.fromfile(counts, np.uint64)

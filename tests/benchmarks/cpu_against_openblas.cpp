@@ -9,9 +9,8 @@
 
 #include "config/clock.hpp"
 #include "config/settings.hpp"
-#include "pipeline/controller.hpp"
+#include "pipeline/corrector.hpp"
 #include "pipeline/cpu_engine.hpp"
-#include "pipeline/guard.hpp"
 #include "tests/support/random.hpp"
 
 namespace aortc {
@@ -89,15 +88,14 @@ bool meets_target() {
   const Parameters parameters = xao_parameters(random);
   const auto engine = make_cpu_engine(parameters, {});
   const EngineBuffers& buffers = engine->buffers();
-  Controller controller(kActuators);
-  Guard guard(parameters, parameters.actuator.offset);
+  Corrector corrector(parameters, parameters.mirrors[0].offset);
   std::vector<uint16_t> pixels(size_t{kSide} * kSide + kRounds);
   for (uint16_t& pixel : pixels) pixel = random.whole(90, 130);
 
   // All three read the same memory, so that none finds the cache in a better state than another.
   std::vector<float> product(kActuators);
   const auto sgemv = [&](CBLAS_ORDER order, int pitch) {
-    cblas_sgemv(order, CblasNoTrans, kActuators, kSlopes, 1, parameters.matrix.values.data(), pitch,
+    cblas_sgemv(order, CblasNoTrans, kActuators, kSlopes, 1, parameters.control.matrix.values.data(), pitch,
                 buffers.slopes.data(), 1, 0, product.data(), 1);
   };
   Timings step;
@@ -107,12 +105,13 @@ bool meets_target() {
   for (int round = 0; round < kRounds; ++round) {
     std::memcpy(buffers.frames[0].data(), &pixels[round], buffers.frames[0].size());
     step.time([&] {
-      controller.prepare_carry(parameters, buffers.carry);
-      engine->begin();
+      corrector.prepare(buffers);
+      engine->begin(0);
       engine->rows_ready(0, kSide);
       sound &= engine->finish(INT64_MAX) && all_finite(buffers.correction);
-      guard.command(buffers.correction, 0);
-      controller.follow(guard.conclude(buffers.correction, true));
+      corrector.move(parameters.all_mirrors(), 0, parameters.all_mirrors(), buffers.correction);
+      corrector.conclude();
+      sound &= corrector.learn(buffers);
     });
     by_rows.time([&] { sgemv(CblasRowMajor, kSlopes); });
     by_columns.time([&] { sgemv(CblasColMajor, kActuators); });

@@ -52,10 +52,11 @@ TEST_CASE("Rounding to float32 goes the way asked") {
 }
 
 TEST_CASE("Every default is valid, and every key is in the manual") {
-  const std::string manual = read_file(source_root() / "docs/configuration.md");
+  std::string manual;
+  for (const auto& page : std::filesystem::directory_iterator(source_root() / "docs"))
+    manual += read_file(page.path());
   Settings settings;
-  settings.add_entry("sensors", "NAME");
-  settings.add_entry("mirrors", "NAME");
+  for (const char* list : kLists) settings.add_entry(list, "NAME");
   for (const KeySpec& spec : schema()) {
     const std::string key = key_for_entry(spec.path, "NAME");
     CAPTURE(key);

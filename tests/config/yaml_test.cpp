@@ -35,7 +35,7 @@ TEST_CASE_METHOD(InScratchDirectory, "Numbers are decimal, finite and never defa
     CHECK(load("cpu: {threads: " + ten + "}").integer("cpu.threads") == 10);
   for (const std::string bad : {"0x10", "0o10", "1_0", "0.5x", "+-1", "1e999", "true", "''", ".nan", "-.inf",
                                 "[1]", "{a: 1}", "", "~", "null"}) {
-    CHECK_REFUSED(load("controller:\n  gain: " + bad + "\nname: a"), "a.yaml:2: controller.gain: found ");
+    CHECK_REFUSED(load("safety:\n  ramp_s: " + bad + "\nname: a"), "a.yaml:2: safety.ramp_s: found ");
   }
   CHECK_REFUSED(load("cpu: {threads: -1}"), "found -1, expected a whole number from 1 to 256");
   CHECK(load("realtime: {spin: Yes}").flag("realtime.spin"));

@@ -11,39 +11,44 @@ namespace {
 
 using namespace std::chrono_literals;
 
-Scenario ordinary_scenario(Random& random, size_t actuators = 23) {
-  return random_scenario(random, {.width = 47,
-                                  .height = 41,
-                                  .grid = Grid{{9, 9}, {5, 4}, {0.3, 0}, {5.2, 4.6}},
-                                  .actuators = actuators});
+Scenario ordinary_scenario(Random& random, const LawShape& law = {23}) {
+  return random_scenario(
+      random, {{.width = 47, .height = 41, .grid = Grid{{9, 9}, {5, 4}, {0.3, 0}, {5.2, 4.6}}}}, law);
 }
 
-Scenario changed(Random& random, Scenario scenario, bool new_matrix) {
+Scenario mixed_scenario(Random& random) {
+  return random_scenario(random, shapes_of_every_kind(random),
+                         {.outputs = 7, .extra_rows = 2, .feedback = 5, .mapped = 11});
+}
+
+Scenario changed(Random& random, Scenario scenario, bool new_matrix, bool new_modes = false) {
   redraw_tables(random, scenario);
   if (new_matrix) redraw_matrix(random, scenario);
+  if (new_modes) redraw_modes_to_commands(random, scenario);
   return scenario;
 }
 
-std::vector<uint32_t> random_cuts(Random& random, int height, double share) {
+std::vector<uint32_t> random_cuts(Random& random, double share) {
   std::vector<uint32_t> cuts;
-  for (int row = 1; row < height; ++row) {
+  constexpr int kRows = 70;
+  for (int row = 1; row < kRows; ++row) {
     if (random.chance(share)) cuts.push_back(row);
   }
   return cuts;
 }
 
 void check_a_frame(Random& random, Rig& rig) {
-  REQUIRE_NOTHROW(rig.run(random_frame(random, rig.scenario())));
+  REQUIRE_NOTHROW(rig.run(random_inputs(random, rig.scenario())));
 }
 
 }  // namespace
 
 TEST_CASE("results repeat bit for bit, however frames are sliced and whatever the thread count") {
-  for (int seed = 100; seed < 105; ++seed) {
+  for (int seed = 100; seed < 104; ++seed) {
     Random random(seed);
-    const Scenario scenario = random_scenario(random, random_shape(random, kPixelTypes[seed % 7]));
-    std::vector<Frame> frames(5);
-    for (Frame& frame : frames) frame = random_frame(random, scenario);
+    const Scenario scenario = seed == 100 ? ordinary_scenario(random) : mixed_scenario(random);
+    std::vector<Inputs> frames(3);
+    for (Inputs& frame : frames) frame = random_inputs(random, scenario);
 
     std::map<std::string, std::vector<Outputs>> first_results;
     for (const auto& choice : engines()) {
@@ -52,8 +57,7 @@ TEST_CASE("results repeat bit for bit, however frames are sliced and whatever th
         auto& first = first_results[choice.tuning];
         for (size_t frame = 0; frame < frames.size(); ++frame) {
           CAPTURE(seed, choice.label, cut_share, frame);
-          const Outputs outputs =
-              rig.run(frames[frame], random_cuts(random, scenario.shape.height, cut_share));
+          const Outputs outputs = rig.run(frames[frame], {random_cuts(random, cut_share)});
           if (first.size() == frame) {
             first.push_back(outputs);
           } else {
@@ -67,8 +71,8 @@ TEST_CASE("results repeat bit for bit, however frames are sliced and whatever th
 
 TEST_CASE("an abandoned frame leaves no trace", "[small]") {
   Random random(3);
-  const Scenario scenario = ordinary_scenario(random);
-  const Frame frame = random_frame(random, scenario);
+  const Scenario scenario = mixed_scenario(random);
+  const Inputs frame = random_inputs(random, scenario);
   for (const auto& choice : engines()) {
     std::vector<Outputs> undisturbed(3);
     {
@@ -79,7 +83,7 @@ TEST_CASE("an abandoned frame leaves no trace", "[small]") {
     const uint32_t abandoned_rows[] = {1, 20, 41};
     for (size_t at = 0; at < undisturbed.size(); ++at) {
       CAPTURE(choice.label, at);
-      rig.abandon(random_frame(random, scenario), abandoned_rows[at]);
+      rig.abandon(random_inputs(random, scenario), abandoned_rows[at]);
       REQUIRE(same_bits(rig.run(frame), undisturbed[at]));
     }
   }
@@ -95,6 +99,20 @@ TEST_CASE("staged parameters take effect when adopted, and not before", "[small]
       check_a_frame(random, rig);
       rig.adopt();
       check_a_frame(random, rig);
+    }
+  }
+}
+
+TEST_CASE("every sensor's values and either matrix can change alone or together", "[small]") {
+  for (const auto& choice : engines()) {
+    Random random(9);
+    Rig rig(choice, mixed_scenario(random));
+    for (const int matrices : {0, 2, 1, 1, 3, 2, 2, 0, 1}) {
+      CAPTURE(choice.label, matrices);
+      rig.stage(changed(random, rig.scenario(), (matrices & 1) != 0, (matrices & 2) != 0));
+      check_a_frame(random, rig);
+      rig.adopt();
+      REQUIRE_NOTHROW(rig.run({}));  // the old frames, with the new values
     }
   }
 }
@@ -120,10 +138,11 @@ TEST_CASE("of two stagings or two adoptions with no frame between, the second co
 TEST_CASE("parameters are staged on another thread while frames run") {
   for (const auto& choice : engines()) {
     Random random(6);
-    Rig rig(choice, ordinary_scenario(random, 900));  // a matrix that takes several pieces to upload
-    for (int change = 0; change < (choice.on_gpu ? 300 : 40); ++change) {
+    // Matrices that take several pieces to upload.
+    Rig rig(choice, ordinary_scenario(random, {.outputs = 900, .mapped = 80}));
+    for (int change = 0; change < (choice.on_gpu ? 200 : 30); ++change) {
       CAPTURE(choice.label, change);
-      const Scenario next = changed(random, rig.scenario(), random.chance(0.6));
+      const Scenario next = changed(random, rig.scenario(), random.chance(0.6), change % 3 == 0);
       auto staging = std::async(std::launch::async, [&] { rig.stage(next); });
       Random frames(change);  // apart, since how many frames run is a matter of timing
       do {
@@ -159,7 +178,7 @@ TEST_CASE("an engine can be destroyed at any point between frames, and another b
       CHECK_FALSE(rig.engine().description().empty());
       if (progress > 0) rig.stage(changed(random, scenario, true));
       if (progress > 1) rig.adopt();
-      if (progress > 2) rig.abandon(random_frame(random, scenario), 9);
+      if (progress > 2) rig.abandon(random_inputs(random, scenario), 9);
     }
     Rig rig(choice, scenario);
     check_a_frame(random, rig);

@@ -1,42 +1,115 @@
 #include "tests/contract/reference.hpp"
 
 #include <algorithm>
-#include <cfloat>
-#include <cmath>
 
 namespace aortc::test {
 namespace {
 
-constexpr double kTolerance = 1e-5;
-constexpr double kRounding = 4 * FLT_EPSILON;  // for the few operations that follow the product
-
-bool fits_float32(double value) { return std::abs(value) <= FLT_MAX; }
-
-double weight_at(const Scenario& scenario, const Frame& frame, size_t at) {
-  const double pixel = (frame[at] - scenario.dark[at]) * scenario.flat[at];
-  if (!fits_float32(pixel)) return 0;
-  if (scenario.subtract) return std::max(pixel - scenario.threshold, 0.0);
-  return pixel > scenario.threshold ? pixel : 0;
-}
-
-std::vector<Expected> products_of(const Scenario& scenario, std::span<const float> slopes) {
-  std::vector<Expected> products(scenario.shape.actuators);
-  const float* element = scenario.matrix.values.data();
-  for (Expected& product : products) {
-    for (const double slope : slopes) {
-      const double term = *element++ * slope;
-      product.value += term;
-      product.tolerance += kTolerance * std::abs(term);
+// Where the valid pixels lie in an area.
+std::vector<size_t> valid_pixels(const Shape& shape, const Rectangle& area) {
+  std::vector<size_t> positions;
+  for (int y = 0; y < area.height; ++y) {
+    for (int x = 0; x < area.width; ++x) {
+      if (shape.valid.empty() || shape.valid[y * area.width + x] != 0)
+        positions.push_back((area.y0 + y) * shape.width + area.x0 + x);
     }
-    if (!fits_float32(product.value)) product.value = std::nan("");
   }
-  return products;
+  return positions;
 }
 
-Expected integrated(double carry, double gain, Expected product) {
-  const double change = gain * product.value;
-  return {carry - change,
-          std::abs(gain) * product.tolerance + kRounding * (std::abs(carry) + std::abs(change))};
+std::vector<size_t> valid_pixels(const Shape& shape) {
+  return valid_pixels(shape, {0, 0, shape.width, shape.height});
+}
+
+// Adds a term of a sum.
+void add_term(Expected& sum, double term) {
+  sum.value += term;
+  sum.tolerance += kTolerance * std::abs(term);
+}
+
+Expected quotient(Expected above, Expected below) {
+  const double value = above.value / below.value;
+  return {value, (above.tolerance + std::abs(value) * below.tolerance) / below.value};
+}
+
+Expected less_reference(Expected measured, double reference, double weight = 1) {
+  if (std::isnan(measured.value)) return {0, measured.tolerance};
+  if (weight == 0) return {};
+  return {weight * (measured.value - reference),
+          weight * (measured.tolerance + kRounding * (std::abs(measured.value) + std::abs(reference)))};
+}
+
+// Records a flux, and says whether it is lit.
+bool report_flux(const Sensor& sensor, Expected flux, Measurement& result) {
+  const bool fits = fits_float32(flux.value);
+  result.flux.push_back(fits ? flux : Expected{});
+  const bool lit = fits && flux.value > sensor.min_flux;
+  result.lit += lit ? 1 : 0;
+  return lit;
+}
+
+void report_pair(const Sensor& sensor, size_t pair, const std::array<Expected, 2>& measured, double weight,
+                 Measurement& result) {
+  for (size_t axis = 0; axis < 2; ++axis) {
+    const size_t at = sensor.shape.interleaved ? 2 * pair + axis : pair + axis * result.slopes.size() / 2;
+    result.slopes[at] = less_reference(measured[axis], sensor.reference[at], weight);
+  }
+}
+
+void measure_spots(const Sensor& sensor, const Frame& frame, Measurement& result) {
+  const auto boxes = boxes_of(sensor.shape);
+  for (size_t box = 0; box < boxes.size(); ++box) {
+    const ExpectedSpot spot = expected_spot(sensor, frame, boxes[box], sensor.thresholds[box]);
+    if (report_flux(sensor, spot.flux, result))
+      report_pair(sensor, box, spot.position, sensor.box_weights[box], result);
+  }
+}
+
+void measure_pyramid(const Sensor& sensor, const Frame& frame, Measurement& result) {
+  const Shape& shape = sensor.shape;
+  const size_t count = result.slopes.size() / 2;
+  std::vector<Expected> light(count);
+  std::vector<std::array<Expected, 2>> differences(count);
+  Expected mean;
+  for (size_t pupil = 0; pupil < 4; ++pupil) {
+    const auto positions = valid_pixels(shape, shape.pupils[pupil]);
+    for (size_t at = 0; at < count; ++at) {
+      const double pixel = pixel_at(sensor, frame, positions[at]);
+      add_term(light[at], pixel);
+      add_term(mean, pixel / static_cast<double>(count));
+      add_term(differences[at][0], pupil % 2 == 1 ? pixel : -pixel);
+      add_term(differences[at][1], pupil >= 2 ? pixel : -pixel);
+    }
+  }
+  if (!shape.per_pixel && !report_flux(sensor, mean, result)) return;
+  for (size_t at = 0; at < count; ++at) {
+    if (shape.per_pixel && !report_flux(sensor, light[at], result)) continue;
+    const Expected flux = shape.per_pixel ? light[at] : mean;
+    report_pair(sensor, at, {quotient(differences[at][0], flux), quotient(differences[at][1], flux)}, 1,
+                result);
+  }
+}
+
+void measure_intensities(const Sensor& sensor, const Frame& frame, Measurement& result) {
+  const auto positions = valid_pixels(sensor.shape);
+  Expected flux;
+  for (const size_t position : positions) add_term(flux, pixel_at(sensor, frame, position));
+  if (!report_flux(sensor, flux, result)) return;
+  for (size_t at = 0; at < positions.size(); ++at) {
+    result.slopes[at] =
+        less_reference(quotient({pixel_at(sensor, frame, positions[at]), 0}, flux), sensor.reference[at]);
+  }
+}
+
+void measure_vector(const Sensor& sensor, const Frame& frame, Measurement& result) {
+  result.flux = {{1, 0}};
+  result.lit = 1;
+  const auto positions = valid_pixels(sensor.shape);
+  for (size_t at = 0; at < positions.size(); ++at) {
+    const double value = frame[positions[at]];
+    if (!fits_float32(value) || sensor.bad_pixels[positions[at]] != 0) continue;
+    result.slopes[at] = less_reference({value, kRounding * std::abs(value)}, sensor.reference[at]);
+  }
 }
 
 }  // namespace
@@ -56,63 +129,52 @@ std::vector<Rectangle> boxes_of(const Shape& shape) {
   return boxes;
 }
 
-ExpectedSlopes expected_slopes(const Scenario& scenario, const Frame& frame) {
-  const Shape& shape = scenario.shape;
-  const auto boxes = boxes_of(shape);
-  ExpectedSlopes expected{std::vector<Expected>(2 * boxes.size())};
-  for (size_t number = 0; number < boxes.size(); ++number) {
-    const Rectangle& box = boxes[number];
-    double flux = 0;
-    double sum_x = 0;
-    double sum_y = 0;
-    for (int y = 0; y < box.height; ++y) {
-      for (int x = 0; x < box.width; ++x) {
-        const double weight = weight_at(scenario, frame, (box.y0 + y) * shape.width + box.x0 + x);
-        flux += weight;
-        sum_x += weight * x;
-        sum_y += weight * y;
-      }
+size_t slopes_of(const Shape& shape) {
+  if (shape.has_boxes()) return 2 * boxes_of(shape).size();
+  return shape.type == "pyramid" ? 2 * valid_pixels(shape, shape.pupils[0]).size()
+                                 : valid_pixels(shape).size();
+}
+
+double pixel_at(const Sensor& sensor, const Frame& frame, size_t at) {
+  const double pixel = (frame[at] - sensor.dark[at]) * sensor.flat[at];
+  return fits_float32(pixel) && sensor.bad_pixels[at] == 0 ? pixel : 0;
+}
+
+Measurement expected_measurement(const Sensor& sensor, const Frame& frame, bool absent) {
+  Measurement result{.slopes = std::vector<Expected>(sensor.reference.size())};
+  const std::string& type = sensor.shape.type;
+  if (type == "shack_hartmann") measure_spots(sensor, frame, result);
+  if (type == "pyramid") measure_pyramid(sensor, frame, result);
+  if (type == "intensities") measure_intensities(sensor, frame, result);
+  if (type == "vector") measure_vector(sensor, frame, result);
+  if (absent) return {std::vector<Expected>(result.slopes.size()), std::vector<Expected>(result.flux.size())};
+  return result;
+}
+
+std::vector<Expected> expected_products(const Array& matrix, std::span<const Expected> vector) {
+  std::vector<Expected> products(matrix.values.empty() ? 0 : matrix.shape[0]);
+  const float* element = matrix.values.data();
+  for (Expected& product : products) {
+    for (const Expected& factor : vector) {
+      add_term(product, *element * factor.value);
+      product.tolerance += std::abs(*element++) * factor.tolerance;
     }
-    if (flux <= scenario.min_flux || !fits_float32(flux)) continue;
-    ++expected.lit_boxes;
-    const size_t x = shape.interleaved ? 2 * number : number;
-    const size_t y = shape.interleaved ? x + 1 : x + boxes.size();
-    expected.slopes[x] = {sum_x / flux - (box.width - 1) / 2.0 - scenario.reference[x],
-                          kTolerance * box.width};
-    expected.slopes[y] = {sum_y / flux - (box.height - 1) / 2.0 - scenario.reference[y],
-                          kTolerance * box.height};
+    if (!fits_float32(product.value)) product.value = std::nan("");
   }
-  return expected;
+  return products;
 }
 
-std::vector<Expected> expected_correction(const Scenario& scenario, std::span<const float> slopes,
+std::vector<Expected> expected_correction(const Law& law, std::span<const float> products,
                                           std::span<const float> carry) {
-  auto correction = products_of(scenario, slopes);
-  for (size_t at = 0; at < correction.size(); ++at) {
-    correction[at] = integrated(carry[at], scenario.gain, correction[at]);
+  std::vector<Expected> outputs;
+  for (size_t at = 0; at < law.shape.outputs; ++at) {
+    const double change = double{law.gain[at]} * products[at];
+    const double value = carry[at] - change;
+    const double limit = law.limit[at];
+    outputs.push_back({fits_float32(value) ? std::clamp(value, -limit, limit) : std::nan(""),
+                       kRounding * (std::abs(carry[at]) + std::abs(change))});
   }
-  return correction;
-}
-
-ReferenceLoop::ReferenceLoop(const Scenario& scenario) : state_(scenario.offset.size()) {
-  for (const float offset : scenario.offset) command_.push_back({offset, 0});
-}
-
-const std::vector<Expected>& ReferenceLoop::command(const Scenario& scenario, std::span<const float> slopes) {
-  const auto products = products_of(scenario, slopes);
-  if (std::ranges::any_of(products, [](Expected product) { return std::isnan(product.value); }))
-    return command_;
-  const double step = scenario.step.value_or(HUGE_VAL);
-  for (size_t at = 0; at < state_.size(); ++at) {
-    const Expected wanted = integrated((1 - scenario.leak) * state_[at], scenario.gain, products[at]);
-    const double offset = scenario.offset[at];
-    double& command = command_[at].value;
-    command = std::clamp(offset + wanted.value, std::max(scenario.min, command - step),
-                         std::min(scenario.max, command + step));
-    command_[at].tolerance += wanted.tolerance + kRounding * (std::abs(command) + std::abs(offset));
-    state_[at] = command - offset;
-  }
-  return command_;
+  return law.shape.mapped > 0 ? expected_products(law.modes_to_commands, outputs) : outputs;
 }
 
 }  // namespace aortc::test

@@ -1,6 +1,8 @@
-// docs/arithmetic.md in float64. It shares no code with pipeline/.
+// docs/arithmetic.md and docs/sensors.md in float64. It shares no code with pipeline/.
 #pragma once
 
+#include <cfloat>
+#include <cmath>
 #include <span>
 #include <vector>
 
@@ -8,34 +10,36 @@
 
 namespace aortc::test {
 
+inline constexpr double kTolerance = 1e-5;
+inline constexpr double kRounding = 4 * FLT_EPSILON;  // for the few operations that follow a sum
+
+inline bool fits_float32(double value) { return std::abs(value) <= FLT_MAX; }
+
+// NaN stands for any value that is not finite.
 struct Expected {
   double value = 0;
   double tolerance = 0;
 };
 
-struct ExpectedSlopes {
-  std::vector<Expected> slopes;
-  uint32_t lit_boxes = 0;
+struct ExpectedSpot {
+  Expected flux;
+  std::array<Expected, 2> position;
+};
+
+struct Measurement {
+  std::vector<Expected> slopes, flux;
+  uint32_t lit = 0;
 };
 
 std::vector<Rectangle> boxes_of(const Shape& shape);
+size_t slopes_of(const Shape& shape);
 
-ExpectedSlopes expected_slopes(const Scenario& scenario, const Frame& frame);
+double pixel_at(const Sensor& sensor, const Frame& frame, size_t at);
+ExpectedSpot expected_spot(const Sensor& sensor, const Frame& frame, const Rectangle& box, double threshold);
+Measurement expected_measurement(const Sensor& sensor, const Frame& frame, bool absent);
 
-// carry - gain * (matrix @ slopes), and NaN where the product is beyond float32.
-std::vector<Expected> expected_correction(const Scenario& scenario, std::span<const float> slopes,
+std::vector<Expected> expected_products(const Array& matrix, std::span<const Expected> vector);
+std::vector<Expected> expected_correction(const Law& law, std::span<const float> products,
                                           std::span<const float> carry);
-
-// The integrator and its limits, closed from the first frame.
-class ReferenceLoop {
- public:
-  explicit ReferenceLoop(const Scenario& scenario);
-
-  const std::vector<Expected>& command(const Scenario& scenario, std::span<const float> slopes);
-
- private:
-  std::vector<double> state_;
-  std::vector<Expected> command_;  // each frame adds its own tolerance
-};
 
 }  // namespace aortc::test

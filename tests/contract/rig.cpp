@@ -21,7 +21,8 @@ void compare(std::string_view stage, std::span<const float> found, std::span<con
   }
   for (size_t at = 0; at < found.size(); ++at) {
     const auto [value, tolerance] = expected[at];
-    if (std::isnan(value) ? !std::isfinite(found[at]) : std::abs(found[at] - value) <= tolerance) continue;
+    const bool finite = std::isfinite(found[at]);
+    if (std::isnan(value) ? !finite : finite && std::abs(found[at] - value) <= tolerance) continue;
     throw std::runtime_error(fmt::format("{} {} of {}: found {}, expected {} within {:.3g}", stage, at,
                                          found.size(), found[at], value, tolerance));
   }
@@ -29,28 +30,53 @@ void compare(std::string_view stage, std::span<const float> found, std::span<con
 
 std::vector<float> copy_of(std::span<const float> values) { return {values.begin(), values.end()}; }
 
+template <class T>
+void write_input(const std::vector<T>& given, std::vector<T>& written, std::span<T> buffer) {
+  written = given.empty() ? std::vector<T>(written.size()) : given;
+  if (written.size() != buffer.size()) {
+    throw std::runtime_error(
+        fmt::format("found a buffer of {} inputs, expected {}", buffer.size(), written.size()));
+  }
+  copy_values(written, buffer.data());
+}
+
+// Copies the pixels that the camera sends in these rows.
+void write_rows(const Shape& shape, const Frame& frame, size_t first_row, size_t end_row, Frame& written,
+                std::byte* buffer) {
+  with_value_type(shape.dtype, [&]<class Raw>(Raw) {
+    for (size_t at = 0; at < frame.size(); ++at) {
+      const size_t place = shape.pixel_order.empty() ? at : static_cast<size_t>(shape.pixel_order[at]);
+      if (place < first_row * shape.width || place >= end_row * shape.width) continue;
+      const auto raw = static_cast<Raw>(frame[at]);
+      std::memcpy(buffer + place * sizeof raw, &raw, sizeof raw);
+      written[at] = static_cast<double>(raw);
+    }
+  });
+}
+
 }  // namespace
 
 bool same_bits(const Outputs& one, const Outputs& another) {
   const auto same = [&](std::vector<float> Outputs::*member) {
     return std::ranges::equal(as_bytes(std::span(one.*member)), as_bytes(std::span(another.*member)));
   };
-  return same(&Outputs::slopes) && same(&Outputs::correction) && same(&Outputs::command) &&
-         one.lit_boxes == another.lit_boxes;
+  return same(&Outputs::slopes) && same(&Outputs::flux) && same(&Outputs::products) &&
+         same(&Outputs::correction) && one.lit_boxes == another.lit_boxes;
 }
 
 Rig::Rig(const EngineChoice& choice, const Scenario& scenario)
-    : active_(compiled(scenario)),
-      engine_(choice.make(active_->parameters)),
-      controller_(active_->parameters.actuators()),
-      guard_(active_->parameters, active_->parameters.actuator.offset),
-      reference_(scenario) {}
-
-std::unique_ptr<Rig::Generation> Rig::compiled(const Scenario& scenario) {
-  return std::make_unique<Generation>(Generation{scenario, compile(settings_of(scenario))});
+    : active_(compiled(scenario)), engine_(choice.make(active_->parameters)) {
+  for (const Sensor& sensor : scenario.sensors) written_.frames.emplace_back(sensor.shape.pixels());
+  written_.absent.resize(scenario.sensors.size());
+  written_.carry.resize(scenario.law.shape.outputs);
+  written_.feedback.resize(scenario.law.shape.feedback);
 }
 
-Outputs Rig::run(const Frame& frame, std::span<const uint32_t> cuts) {
+std::unique_ptr<Rig::Generation> Rig::compiled(const Scenario& scenario) {
+  return std::make_unique<Generation>(Generation{scenario, parameters_of(scenario)});
+}
+
+Outputs Rig::run(const Inputs& inputs, const Delivery& delivery) {
   const EngineBuffers& buffers = engine_->buffers();
   const auto await = [&](bool answered, const char* what) {
     if (answered) return;
@@ -58,34 +84,32 @@ Outputs Rig::run(const Frame& frame, std::span<const uint32_t> cuts) {
         fmt::format("{} got no answer: {}", what, engine_->failure().value_or("no error")));
   };
 
-  controller_.prepare_carry(active_->parameters, buffers.carry);
-  engine_->begin();
   uint32_t delivered = 0;
-  for (const uint32_t cut : cuts) deliver(frame, std::exchange(delivered, cut), cut);
-  deliver(frame, delivered, scenario().shape.height);
+  for (const uint32_t cut : delivery.cuts)
+    deliver(inputs, std::exchange(delivered, cut), cut, delivery.announced);
+  deliver(inputs, delivered, kMaxFrameSide, delivery.announced);
+  write_input(inputs.absent, written_.absent, buffers.absent);
+  write_input(inputs.carry, written_.carry, buffers.carry);
+  write_input(inputs.feedback, written_.feedback, buffers.feedback);
+
   await(engine_->finish(steady_ns() + kPatienceNs), "finish");
-
-  Outputs outputs{.correction = copy_of(buffers.correction), .lit_boxes = buffers.lit_boxes[0]};
-  const bool integrating = all_finite(buffers.correction);
-  const auto correction = integrating ? buffers.correction : controller_.held();
-  outputs.command = copy_of(guard_.command(correction, kMillisecondNs));
-  const auto achieved = guard_.conclude(correction, integrating);
-  if (integrating) controller_.follow(achieved);
-
+  Outputs outputs{.correction = copy_of(buffers.correction),
+                  .lit_boxes = {buffers.lit_boxes.begin(), buffers.lit_boxes.end()}};
   await(engine_->collect(steady_ns() + kPatienceNs), "collect");
   outputs.slopes = copy_of(buffers.slopes);
+  outputs.flux = copy_of(buffers.flux);
+  outputs.products = copy_of(buffers.products);
   engine_->rearm();
-  verify(frame, outputs);
+  verify(outputs);
   return outputs;
 }
 
-void Rig::abandon(const Frame& frame, uint32_t rows) {
-  engine_->begin();
-  deliver(frame, 0, rows);
-}
+void Rig::abandon(const Inputs& inputs, uint32_t rows) { deliver(inputs, 0, rows, true); }
 
 void Rig::stage(const Scenario& scenario) {
   auto next = compiled(scenario);
+  if (!active_->parameters.same_shape(next->parameters))
+    throw std::runtime_error("new values count as a new shape");
   engine_->stage(next->parameters);
   staged_ = std::move(next);
 }
@@ -93,33 +117,76 @@ void Rig::stage(const Scenario& scenario) {
 // The old parameters are freed, so that a sanitizer sees any later use of them.
 void Rig::adopt() {
   engine_->adopt();
-  guard_.adopt(staged_->parameters);
   active_ = std::move(staged_);
 }
 
-void Rig::deliver(const Frame& frame, uint32_t first_row, uint32_t end_row) {
-  const Shape& shape = scenario().shape;
-  std::byte* buffer = engine_->buffers().frames[0].data();
-  const size_t width = shape.width;
-  with_value_type(shape.dtype, [&]<class Raw>(Raw) {
-    for (size_t at = first_row * width; at < end_row * width; ++at) {
-      const auto raw = static_cast<Raw>(frame[at]);
-      std::memcpy(buffer + at * sizeof raw, &raw, sizeof raw);
-    }
-  });
-  engine_->rows_ready(0, end_row);
+void Rig::deliver(const Inputs& inputs, uint32_t first_row, uint32_t end_row, bool announced) {
+  for (size_t at = 0; at < inputs.frames.size(); ++at) {
+    const Shape& shape = scenario().sensors[at].shape;
+    const auto height = static_cast<uint32_t>(shape.height);
+    if (inputs.frames[at].empty() || first_row >= height) continue;
+    if (announced && first_row == 0) engine_->begin(at);
+    write_rows(shape, inputs.frames[at], first_row, end_row, written_.frames[at],
+               engine_->buffers().frames[at].data());
+    if (announced) engine_->rows_ready(at, std::min(end_row, height));
+  }
 }
 
-void Rig::verify(const Frame& frame, const Outputs& outputs) {
-  const ExpectedSlopes expected = expected_slopes(scenario(), frame);
-  compare("slope", outputs.slopes, expected.slopes);
-  if (outputs.lit_boxes != expected.lit_boxes) {
-    throw std::runtime_error(
-        fmt::format("found {} lit boxes, expected {}", outputs.lit_boxes, expected.lit_boxes));
+// Each stage is checked on the engine's own results from the stage before.
+void Rig::verify(const Outputs& outputs) const {
+  Measurement joined;
+  for (size_t at = 0; at < scenario().sensors.size(); ++at) {
+    const Measurement own =
+        expected_measurement(scenario().sensors[at], written_.frames[at], written_.absent[at] != 0);
+    joined.slopes.insert(joined.slopes.end(), own.slopes.begin(), own.slopes.end());
+    joined.flux.insert(joined.flux.end(), own.flux.begin(), own.flux.end());
+    if (outputs.lit_boxes.at(at) != own.lit) {
+      throw std::runtime_error(
+          fmt::format("found {} lit in sensor {}, expected {}", outputs.lit_boxes[at], at, own.lit));
+    }
   }
+  compare("flux", outputs.flux, joined.flux);
+  compare("slope", outputs.slopes, joined.slopes);
+
+  std::vector<Expected> columns;
+  for (const auto* part : {&outputs.slopes, &written_.feedback}) {
+    for (const float value : *part) columns.push_back({value, 0});
+  }
+  compare("product", outputs.products, expected_products(scenario().law.matrix, columns));
   compare("correction", outputs.correction,
-          expected_correction(scenario(), outputs.slopes, engine_->buffers().carry));
-  compare("command", outputs.command, reference_.command(scenario(), outputs.slopes));
+          expected_correction(scenario().law, outputs.products, written_.carry));
+}
+
+void run_on_every_engine(Random& random, const Scenario& scenario, int frames) {
+  std::vector<Inputs> all(frames);
+  for (Inputs& inputs : all) inputs = random_inputs(random, scenario);
+  for (const auto& choice : engines()) {
+    Rig rig(choice, scenario);
+    for (int frame = 0; frame < frames; ++frame) {
+      try {
+        rig.run(all[frame]);
+      } catch (const std::runtime_error& error) {
+        throw std::runtime_error(fmt::format("{}, frame {}: {}", choice.label, frame, error.what()));
+      }
+    }
+  }
+}
+
+Scenario plain_scenario(const Shape& shape, size_t outputs) {
+  const size_t slopes = slopes_of(shape);
+  const size_t boxes = boxes_of(shape).size();
+  using Floats = std::vector<float>;
+  return {.sensors = {{.shape = shape,
+                       .dark = Floats(shape.pixels(), 0),
+                       .flat = Floats(shape.pixels(), 1),
+                       .bad_pixels = Floats(shape.pixels(), 0),
+                       .reference = Floats(slopes, 0),
+                       .thresholds = Floats(boxes, 0),
+                       .box_weights = Floats(boxes, 1)}},
+          .law = {.shape = {.outputs = outputs},
+                  .matrix = Array::from({outputs, slopes}, Floats(outputs * slopes, 1)),
+                  .gain = Floats(outputs, 1),
+                  .limit = Floats(outputs, HUGE_VALF)}};
 }
 
 }  // namespace aortc::test

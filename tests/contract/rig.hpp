@@ -4,21 +4,26 @@
 #include <span>
 #include <vector>
 
-#include "pipeline/controller.hpp"
-#include "pipeline/guard.hpp"
 #include "tests/contract/engines.hpp"
+#include "tests/contract/random_scenario.hpp"
 #include "tests/contract/reference.hpp"
 
 namespace aortc::test {
 
 struct Outputs {
-  std::vector<float> slopes, correction, command;
-  uint32_t lit_boxes = 0;
+  std::vector<float> slopes, flux, products, correction;
+  std::vector<uint32_t> lit_boxes;
 };
 
 bool same_bits(const Outputs& one, const Outputs& another);
 
-// An engine, a Controller and a Guard, driven as a closed loop drives them, beside the reference.
+// How frames reach the engine.
+struct Delivery {
+  std::vector<uint32_t> cuts;  // every frame is cut before each of these rows that it has
+  bool announced = true;       // by begin() and rows_ready()
+};
+
+// An engine, driven as the loop drives it, beside the reference.
 class Rig {
  public:
   Rig(const EngineChoice& choice, const Scenario& scenario);
@@ -26,12 +31,12 @@ class Rig {
   Engine& engine() { return *engine_; }
   const Scenario& scenario() const { return active_->scenario; }
 
-  // Throws unless every stage agrees with the reference. The frame is cut before each row in `cuts`.
-  Outputs run(const Frame& frame, std::span<const uint32_t> cuts = {});
-  // Delivers the first rows of a frame and no more.
-  void abandon(const Frame& frame, uint32_t rows);
+  // Throws unless every stage agrees with the reference.
+  Outputs run(const Inputs& inputs, const Delivery& delivery = {});
+  // Delivers the first rows of each frame and no more.
+  void abandon(const Inputs& inputs, uint32_t rows);
 
-  // May be called on another thread, beside run(). The shape and the mirror must stay as they are.
+  // May be called on another thread, beside run(). The shapes must stay as they are.
   void stage(const Scenario& scenario);
   void adopt();
 
@@ -42,14 +47,19 @@ class Rig {
   };
 
   static std::unique_ptr<Generation> compiled(const Scenario& scenario);
-  void deliver(const Frame& frame, uint32_t first_row, uint32_t end_row);
-  void verify(const Frame& frame, const Outputs& outputs);
+  void deliver(const Inputs& inputs, uint32_t first_row, uint32_t end_row, bool announced);
+  void verify(const Outputs& outputs) const;
 
   std::unique_ptr<Generation> active_, staged_;
   std::unique_ptr<Engine> engine_;
-  Controller controller_;
-  Guard guard_;
-  ReferenceLoop reference_;
+  // What was last written to the engine's buffers.
+  Inputs written_;
 };
+
+// Runs this many random frames on every engine, and throws as Rig::run does.
+void run_on_every_engine(Random& random, const Scenario& scenario, int frames);
+
+// No calibration, thresholds or reference, and a matrix of ones at a gain of 1.
+Scenario plain_scenario(const Shape& shape, size_t outputs);
 
 }  // namespace aortc::test

@@ -1,19 +1,15 @@
-// A loop as a user would describe it, from which both the Settings and the reference are made.
+// A loop as a user would describe it, from which both the Parameters and the reference are made.
 #pragma once
 
 #include <array>
 #include <optional>
+#include <string>
 #include <vector>
 
-#include "config/message.hpp"
 #include "config/settings.hpp"
-#include "tests/support/random.hpp"
+#include "pipeline/parameters.hpp"
 
 namespace aortc::test {
-
-inline constexpr DataType kPixelTypes[] = {DataType::uint8,  DataType::uint16, DataType::int16,
-                                           DataType::uint32, DataType::int32,  DataType::float32,
-                                           DataType::float64};
 
 struct Rectangle {
   int x0, y0, width, height;
@@ -25,47 +21,70 @@ struct Grid {
   std::vector<float> valid;  // empty where every box is used
 };
 
-// With neither a grid nor a table, the sensor has no boxes.
+// Of one sensor. With neither a grid nor a table, a Shack-Hartmann sensor has no boxes.
 struct Shape {
+  std::string type = "shack_hartmann";
+  std::string method = "cog";
   int width = 0;
   int height = 0;
   DataType dtype = DataType::uint16;
   std::optional<Grid> grid;
   std::vector<Rectangle> table;
-  bool interleaved = false;  // xyxy
-  size_t actuators = 0;      // 0 for neither a mirror nor a matrix
+  std::vector<Rectangle> pupils;
+  std::vector<float> valid;  // over a pupil or else the frame; empty where every pixel is used
+  bool per_pixel = false;
+  bool interleaved = false;        // xyxy
+  std::vector<float> pixel_order;  // empty where they come in order
 
   size_t pixels() const { return static_cast<size_t>(width) * height; }
+  bool has_boxes() const { return type == "shack_hartmann"; }
+};
+
+struct Sensor {
+  Shape shape;
+  std::vector<float> dark, flat, bad_pixels, reference;
+  float min_flux = 0;
+
+  std::vector<float> thresholds, box_weights;
+  float peak_fraction = 0;
+  bool subtract = true;
+  int brightest = 0;
+  int search = 0;
+  std::vector<Array> pictures;  // the weights, the image or the two filters, each like a box or the frame
+};
+
+// With no outputs there is neither a mirror nor a matrix.
+struct LawShape {
+  size_t outputs = 0;
+  size_t extra_rows = 0;
+  size_t feedback = 0;
+  size_t mapped = 0;  // the actuators, where the outputs are modes
+};
+
+struct Law {
+  LawShape shape;
+  Array matrix, modes_to_commands;
+  std::vector<float> gain, limit;
 };
 
 struct Scenario {
-  Shape shape;
-  std::vector<float> dark, flat, reference;
-  float threshold = 0;
-  bool subtract = true;
-  float min_flux = 0;
+  std::vector<Sensor> sensors;
+  Law law;
 
-  Array matrix;
-  double gain = 0;
-  double leak = 0;
-  std::vector<float> offset;
-  double min = -1e6;
-  double max = 1e6;
-  std::optional<double> step;
+  size_t slopes() const;
 };
 
-// Raw values, row by row, each of which the pixel type holds exactly.
+// An image's raw values, row by row, each of which the pixel type holds exactly.
 using Frame = std::vector<double>;
 
+struct Inputs {
+  std::vector<Frame> frames;     // an empty one leaves its buffer as it is
+  std::vector<uint32_t> absent;  // these three are zeros where empty
+  std::vector<float> carry, feedback;
+};
+
+// The sensors alone.
 Settings settings_of(const Scenario& scenario);
-
-Shape random_shape(Random& random, DataType dtype);
-Scenario random_scenario(Random& random, const Shape& shape);
-// Everything that may change under a running engine, but for the matrix.
-void redraw_tables(Random& random, Scenario& scenario);
-void redraw_matrix(Random& random, Scenario& scenario);
-
-// Spots, dark boxes, saturated pixels and, where the type has them, non-finite ones.
-Frame random_frame(Random& random, const Scenario& scenario);
+Parameters parameters_of(const Scenario& scenario);
 
 }  // namespace aortc::test

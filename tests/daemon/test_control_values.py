@@ -1,5 +1,6 @@
 """get and set."""
 
+import copy
 import re
 
 import numpy as np
@@ -59,11 +60,10 @@ SHAPES = {
 }
 
 
-def documented_keys(change):
-    rows = re.findall(
-        r"^\| `(\S+)` \|[^|]*\| (\w+) \|", (REPOSITORY / "docs/configuration.md").read_text(), re.M
-    )
-    names = {"sensors": "wfs", "mirrors": "dm"}
+def documented_keys(change, pages="configuration.md"):
+    manual = "".join(page.read_text() for page in (REPOSITORY / "docs").glob(pages))
+    rows = re.findall(r"^\| `(\S+)` \|[^|]*\| (\w+) \|", manual, re.M)
+    names = {"sensors": "wfs", "mirrors": "dm", "offloads": "slow"}
     return {key.replace("NAME", names.get(key.split(".")[0], "")) for key, when in rows if when == change}
 
 
@@ -79,10 +79,10 @@ def test_get_gives_values_defaults_sections_and_arrays(rig):
     assert np.array_equal(
         control.get("reconstructor.matrix"), rig.config["reconstructor.matrix"].astype("f4")
     )
-    assert control.do("get", {"key": "controller"})["result"] == {
-        "controller.type": "integrator",
-        "controller.gain": 0.3,
-        "controller.leak": 0.05,
+    assert control.do("get", {"key": "gpu"})["result"] == {
+        "gpu.device": 0,
+        "gpu.launch": "while",
+        "gpu.timeout_s": 10,
     }
     assert control.do("get", {"key": "sensors"})["result"]["sensors.wfs.frame.width"] == WIDTH
     for key, hint in [("controller.gian", "controller.gain"), ("sensors.wsf.dark", "wfs")]:
@@ -95,7 +95,7 @@ def test_each_value_takes_effect_on_the_next_frame(rig, engine):
     generation = rig.start().header.generation
     reference = Reference(rig.config)
     for key, value in ARITHMETIC.items():
-        unchanged = Reference(dict(rig.config))
+        unchanged = Reference(copy.copy(rig.config))
         unchanged.command, unchanged.state = reference.command, reference.state
         reply = rig.change({key: value})
         generation += 1
@@ -107,7 +107,8 @@ def test_each_value_takes_effect_on_the_next_frame(rig, engine):
 
 
 def test_every_other_live_key_is_taken_while_closed(rig):
-    assert ARITHMETIC.keys() | OTHER_LIVE.keys() == documented_keys("live")
+    of_later_sensors = {f"sensors.wfs.{key}" for key in ("sync", "reuse", "max_age_s")}
+    assert documented_keys("live") - OTHER_LIVE.keys() == of_later_sensors
     rig.start()
     for key, value in OTHER_LIVE.items():
         assert rig.control.do("set", {key: value})["result"] == {"changed": [key]}
@@ -151,7 +152,7 @@ def test_a_bad_value_refuses_the_whole_change(rig):
     rig.start()
     for key, value, said in [
         ("controller.leak", 1.5, "1.5"),
-        ("controller.leak", "much", "much"),
+        ("safety.ramp_s", "much", "much"),
         ("controller.leak", True, "true"),
         ("controller.leak", [0.1, 0.2], "expected"),
         ("controller.laek", 0.1, "controller.leak"),
@@ -178,12 +179,16 @@ def test_a_bad_value_refuses_the_whole_change(rig):
 
 
 def test_keys_that_need_a_restart_are_refused(rig):
+    offload = {"from": "dm", "to.zmq": "ipc://tcs.sock", "matrix": OFFSET, "gain": 1, "interval_s": 1}
+    rig.config.update({f"offloads.slow.{key}": value for key, value in offload.items()})
     rig.start_daemon()
     control = rig.add_control()
     others = {"engine": "auto", "gpu.launch": "tail", "start": "open", "realtime.cores": [0]}
     others |= {"sensors.wfs.source.pattern": "pull", "mirrors.dm.sink.pattern": "push"}
-    for key in documented_keys("restart") - {"version", "sensors.wfs.type"}:  # each has one valid value
-        now = control.get(key)
+    others |= {"sensors.wfs.type": "pyramid", "mirrors.dm.counts.dtype": "int16", "offloads.slow.to": "dm"}
+    others |= {"offloads.slow.to.pattern": "push", "offloads.slow.output": "increment"}
+    for key in documented_keys("restart", "*.md") - {"version"}:  # which has one valid value
+        now = None if key in others else control.get(key)
         if key in others:
             value = others[key]
         elif isinstance(now, bool | int | float):
@@ -279,7 +284,7 @@ def test_shapes_change_only_while_open_and_the_mirror_holds_still(rig, engine):
 
 @pytest.mark.parametrize("as_table", [False, True], ids=["grid", "table"])
 def test_a_first_geometry_and_matrix(rig, engine, as_table):
-    reference = Reference(dict(rig.config))
+    reference = Reference(copy.copy(rig.config))
     grid = {f"sensors.wfs.subapertures.{k}": v for k, v in rig.config["sensors.wfs.subapertures"].items()}
     table = {"sensors.wfs.subapertures": np.array(reference.boxes(), np.int32)}
     matrix = {"reconstructor.matrix": rig.config["reconstructor.matrix"], "controller.gain": 0.3}

@@ -12,7 +12,7 @@ import pytest
 from support.config import ACTUATORS, HEIGHT, SLOPES, WIDTH, random_frames
 from support.control import ORDERS, controlled_rig, request_parts
 from support.messages import CLOSED, FAULT, HOLD, OPEN, encode
-from support.program import eventually
+from support.stages import add_every_stage
 
 rig = pytest.fixture(controlled_rig, name="rig")
 
@@ -56,14 +56,18 @@ class Storm:
             self.mangled_request: 1,
             self.pause: 0.3,
         }
+        if "woofer" in self.rig.mirrors:
+            actions[self.set_stages] = 4
+            actions[lambda: self.request(self.pick(*ORDERS), {"mirrors": [self.pick("dm", "woofer")]})] = 2
         weights = np.array(list(actions.values()))
         self.random.choice(list(actions), p=weights / weights.sum())()
 
     def send(self, pixels):
         self.rig.camera.send(pixels)
         self.rig.mirror.socket.poll(2)  # paces the frames, without relying on an answer
-        while self.rig.mirror.socket.poll(0):
-            self.rig.mirror.receive()
+        for mirror in self.rig.mirrors.values():
+            while mirror.socket.poll(0):
+                mirror.receive()
 
     def spoil(self, array):
         spoilt = np.where(self.random.random(array.shape) < self.pick(0.02, 0.5, 1), self.pick(*WILD), array)
@@ -123,6 +127,23 @@ class Storm:
             ),
         )
 
+    def set_stages(self):
+        shapes = self.random.uniform(-0.1, 0.1, (3, 4))
+        basis = self.random.normal(0, 1, (ACTUATORS + 4, ACTUATORS))
+        self.request(
+            "set",
+            self.pick(
+                {"mirrors.woofer.dead": self.random.integers(2, size=4).tolist()},
+                {"mirrors.woofer.slaves": self.pick(None, [[3, 2, 1]], [[2, 0, 1e38]], [[0, 0, 1]])},
+                {"mirrors.woofer.remove_piston": self.pick(True, False)},
+                {"mirrors.woofer.offsets.user": self.pick(None, shapes[0], self.spoil(shapes[0]))},
+                {"mirrors.woofer.disturbance.sequence": self.pick(None, 9 * shapes, self.spoil(shapes))},
+                {"offloads.low.gain": self.pick(0, 1, -50, 3e38)},
+                {"reconstructor.modes_to_commands": self.pick(basis, basis * 1e30, self.spoil(basis))},
+                {"controller.limit": self.pick(None, None, 0, 0.3)},
+            ),
+        )
+
     def set_limits(self):
         low, high = self.random.uniform(0.2, 0.8, (2, ACTUATORS))
         values = zip(LIMITS, (-low, high, self.random.uniform(0.02, 0.1, ACTUATORS)), strict=True)
@@ -156,9 +177,10 @@ class Storm:
             rig.control.do("close")
             for _ in range(10):
                 rig.step(self.frames[1])
-            eventually(
-                lambda: rig.control.status()["sequence"] == rig.mirror.history[-1].header.sequence, "calm"
-            )
+            last = rig.control.status()["sequence"]
+            for mirror in rig.mirrors.values():
+                while mirror.history[-1].header.sequence < last:
+                    mirror.receive()
         getattr(rig.daemon, ending)()
         rig.restart()
         self.note_limits(rig.control.do("status"), rig.config)
@@ -182,7 +204,10 @@ def check_commands(history, limits_by_generation):
     return clamped
 
 
-def test_no_command_is_unsafe_in_a_storm(rig):
+@pytest.mark.parametrize("staged", [False, True], ids=["plain", "every-stage"])
+def test_no_command_is_unsafe_in_a_storm(rig, staged):
+    if staged:
+        add_every_stage(rig.config)
     rig.config.update(
         {
             "rate_hz": 1000,
@@ -212,6 +237,10 @@ def test_no_command_is_unsafe_in_a_storm(rig):
     assert {command.header.state for command in rig.mirror.history} == {OPEN, CLOSED, HOLD, FAULT}
     assert min(storm.outcomes["set", True], storm.outcomes["set", False]) >= 50, storm.outcomes
     assert storm.outcomes["mangled", False] > 0
+    if staged:
+        woofer = np.array([command.values for command in rig.mirrors["woofer"].history])
+        assert np.sum(np.abs(woofer[:, 0] - woofer[:, 2]) > 0.298) >= 20
+        assert np.sum(np.abs(np.diff(woofer, axis=0)) > 0.099) >= 20
 
 
 @pytest.mark.parametrize("key", ["mirrors.dm.offset", "mirrors.dm.park"])

@@ -4,7 +4,7 @@
 
 #include "config/error.hpp"
 #include "daemon/control/request.hpp"
-#include "pipeline/guard.hpp"
+#include "pipeline/corrector.hpp"
 
 namespace aortc {
 namespace {
@@ -37,13 +37,13 @@ std::vector<Part> cut_into_parts(std::string_view bytes) {
 
 // Whatever is accepted must be something that the Guard can keep its promise with.
 void check_accepted(const Parameters& parameters) {
-  const ActuatorParameters& actuator = parameters.actuator;
-  const bool sound = all_finite(parameters.matrix.values) && all_finite(parameters.gain) &&
-                     all_finite(actuator.min) && all_finite(actuator.max) &&
-                     !first_outside_limits(actuator.offset, actuator) &&
-                     !first_outside_limits(actuator.park, actuator) &&
-                     std::ranges::all_of(actuator.step, [](float step) { return step > 0; }) &&
-                     parameters.matrix.values.size() == parameters.outputs() * parameters.slopes();
+  const ControlParameters& control = parameters.control;
+  const MirrorParameters& mirror = parameters.mirrors.at(0);
+  const bool sound = all_finite(control.matrix.values) && all_finite(control.gain) &&
+                     all_finite(mirror.min) && all_finite(mirror.max) &&
+                     !mirror.first_breach(mirror.offset) && !mirror.first_breach(mirror.park) &&
+                     std::ranges::all_of(mirror.step, [](float step) { return step > 0; }) &&
+                     control.matrix.values.size() == control.rows() * control.columns();
   if (!sound) std::abort();
 }
 

@@ -62,15 +62,15 @@ std::string next_part(FuzzedDataProvider& input) {
 }
 
 uint64_t accounted(const LoopReport& report) {
-  uint64_t frames = report.processed.get() + report.skipped.get();
-  for (const Counter& rejected : report.rejected) frames += rejected.get();
+  uint64_t frames = report.sensors[0].processed.get() + report.sensors[0].skipped.get();
+  for (const Counter& rejected : report.sensors[0].rejected) frames += rejected.get();
   return frames;
 }
 
 void drain(Bench& bench, Intake& intake) {
   do {
     if (!intake.poll(bench.parameters.sensors[0].frame, bench.engine.get())) continue;
-    bench.report.processed.add();
+    bench.report.sensors[0].processed.add();
     if (!bench.engine->finish(0)) std::abort();
     for (const float slope : bench.engine->buffers().slopes) {
       if (!(std::abs(slope) <= kHeight)) std::abort();
@@ -84,7 +84,7 @@ void fuzz(FuzzedDataProvider& input) {
   static auto* const bare = new Bench(false);
   const bool with_header = input.ConsumeIntegral<uint8_t>() > 0;
   Bench& bench = with_header ? *headed : *bare;
-  Intake intake(*bench.source, 0, bench.report);
+  Intake intake(*bench.source, 0, bench.report, /*staged=*/input.ConsumeBool());
   const uint64_t before = accounted(bench.report);
 
   uint64_t messages = 0;

@@ -1,4 +1,4 @@
-#include "pipeline/guard.hpp"
+#include "pipeline/mirror/guard.hpp"
 
 #include <cfloat>
 #include <cmath>
@@ -33,18 +33,18 @@ int ticks_to_settle(Guard& guard, const Floats& correction = kZero) {
 }  // namespace
 
 TEST_CASE("the start ramp is a straight line that takes ramp_s") {
-  const Parameters parameters = compile(small_loop({{"mirrors.dm.offset", List{1, 0, -0.5}}}));
+  const MirrorParameters parameters = small_mirror({{"mirrors.dm.offset", List{1, 0, -0.5}}});
   Guard guard(parameters, kZero);
   CHECK(tick(guard, kZero, 0) == kZero);
   CHECK(tick(guard, kZero, 125 * kMillisecondNs) == Floats{0.25, 0, -0.125});
   CHECK(ticks_to_settle(guard) == 24);
   CHECK(copy_of(guard.present()) == Floats{1, 0, -0.5});
-  CHECK_FALSE(Guard(parameters, parameters.actuator.offset).ramping());
+  CHECK_FALSE(Guard(parameters, parameters.offset).ramping());
 }
 
 TEST_CASE("a ramp takes longer if the step demands it, and keeps the mirror's shape") {
-  const Parameters parameters =
-      compile(small_loop({{"mirrors.dm.offset", List{1, 0, -0.5}}, {"mirrors.dm.limits.step", 0.01}}));
+  const MirrorParameters parameters =
+      small_mirror({{"mirrors.dm.offset", List{1, 0, -0.5}}, {"mirrors.dm.limits.step", 0.01}});
   Guard guard(parameters, kZero);
   const Floats first = tick(guard, kZero, 10 * kSecondNs);
   CHECK(first[0] == Approx(0.01).epsilon(0.01));
@@ -54,7 +54,7 @@ TEST_CASE("a ramp takes longer if the step demands it, and keeps the mirror's sh
 }
 
 TEST_CASE("a ramp of no duration takes one command") {
-  const Parameters parameters = compile(small_loop({{"mirrors.dm.offset", 0.5}, {"safety.ramp_s", 0.0}}));
+  const MirrorParameters parameters = small_mirror({{"mirrors.dm.offset", 0.5}, {"safety.ramp_s", 0.0}});
   Guard guard(parameters, kZero);
   CHECK(ticks_to_settle(guard) == 1);
   CHECK(copy_of(guard.present()) == Floats(3, 0.5));
@@ -62,42 +62,41 @@ TEST_CASE("a ramp of no duration takes one command") {
 
 TEST_CASE("a ramp ends on its goal even where rounding shortens every step") {
   // Near 40,000 float32 moves in 256ths, so a step of 1.9 of those is a step of one.
-  const Parameters parameters = compile(small_loop({{"mirrors.dm.limits.max", 65'535.0},
+  const MirrorParameters parameters = small_mirror({{"mirrors.dm.limits.max", 65'535.0},
                                                     {"mirrors.dm.limits.step", 1.9 / 256},
-                                                    {"mirrors.dm.offset", 40'001.0}}));
+                                                    {"mirrors.dm.offset", 40'001.0}});
   Guard guard(parameters, Floats(3, 40'000));
   CHECK(ticks_to_settle(guard) == 256);
   CHECK(copy_of(guard.present()) == Floats(3, 40'001));
 }
 
 TEST_CASE("a ramp across more than float32 can hold is still a ramp") {
-  const Parameters parameters = compile(small_loop({{"mirrors.dm.limits.min", -FLT_MAX * 1.0},
+  const MirrorParameters parameters = small_mirror({{"mirrors.dm.limits.min", -FLT_MAX * 1.0},
                                                     {"mirrors.dm.limits.max", FLT_MAX * 1.0},
                                                     {"mirrors.dm.limits.step", 1e38},
-                                                    {"mirrors.dm.offset", 0x1p127}}));
+                                                    {"mirrors.dm.offset", 0x1p127}});
   Guard guard(parameters, Floats(3, -0x1p127F));
   CHECK(tick(guard, kZero, 8 * kTickNs) == Floats(3, -0x1p126F));
   CHECK(ticks_to_settle(guard) == 24);
 }
 
 TEST_CASE("a new offset is reached by a ramp, under the same correction") {
-  const Parameters before = compile(small_loop());
-  const Parameters after = compile(small_loop({{"mirrors.dm.offset", 0.5}}));
-  const Parameters same_offset = compile(small_loop({{"mirrors.dm.offset", 0.5}, {"mirrors.dm.park", 1.0}}));
+  const MirrorParameters before = small_mirror();
+  const MirrorParameters after = small_mirror({{"mirrors.dm.offset", 0.5}});
+  const MirrorParameters same_offset = small_mirror({{"mirrors.dm.offset", 0.5}, {"mirrors.dm.park", 1.0}});
   const Floats correction{0.25, 0, -0.25};
   Guard guard(before, kZero);
   tick(guard, correction);
-  guard.adopt(after);
+  guard.adopt(after, kZero, false);
   CHECK(tick(guard, correction, 16 * kTickNs) == Floats{0.5, 0.25, 0});
-  guard.adopt(same_offset);
+  guard.adopt(same_offset, kZero, false);
   CHECK(ticks_to_settle(guard, correction) == 16);
   CHECK(copy_of(guard.present()) == Floats{0.75, 0.5, 0.25});
 }
 
 TEST_CASE("a release ramps the correction away, to the offset or to the park shape") {
-  const Parameters parameters =
-      compile(small_loop({{"mirrors.dm.offset", 0.25}, {"mirrors.dm.park", -0.75}}));
-  Guard guard(parameters, parameters.actuator.offset);
+  const MirrorParameters parameters = small_mirror({{"mirrors.dm.offset", 0.25}, {"mirrors.dm.park", -0.75}});
+  Guard guard(parameters, parameters.offset);
   tick(guard, {0.5, 0, -0.5});
 
   SECTION("offset") {
@@ -123,43 +122,43 @@ TEST_CASE("a release ramps the correction away, to the offset or to the park sha
 }
 
 TEST_CASE("only a release can be interrupted") {
-  const Parameters before = compile(small_loop({{"mirrors.dm.offset", 0.25}}));
-  const Parameters after = compile(small_loop({{"mirrors.dm.offset", 0.5}}));
+  const MirrorParameters before = small_mirror({{"mirrors.dm.offset", 0.25}});
+  const MirrorParameters after = small_mirror({{"mirrors.dm.offset", 0.5}});
   Guard guard(before, kZero);
   CHECK_FALSE(guard.interrupt_release());
   guard.release();
   ticks_to_settle(guard);
-  guard.adopt(after);
+  guard.adopt(after, kZero, false);
   CHECK_FALSE(guard.interrupt_release());
   CHECK(ticks_to_settle(guard) == 32);
 }
 
 TEST_CASE("the achieved correction is the wanted one, bit for bit, unless a limit acted") {
-  const Parameters parameters =
-      compile(small_loop({{"mirrors.dm.offset", 0.75}, {"mirrors.dm.limits.step", 0.5}}));
-  Guard guard(parameters, parameters.actuator.offset);
+  const MirrorParameters parameters =
+      small_mirror({{"mirrors.dm.offset", 0.75}, {"mirrors.dm.limits.step", 0.5}});
+  Guard guard(parameters, parameters.offset);
   const Floats wanted{1e-12F, 0.375, -1};
   CHECK(copy_of(guard.command(wanted, kTickNs)) == Floats{0.75, 1, 0.25});
   CHECK(copy_of(guard.conclude(wanted, true)) == Floats{1e-12F, 0.25, -0.5});
 }
 
 TEST_CASE("actuators at either limit count as saturated, but not locked ones") {
-  const Parameters parameters = compile(
-      small_loop({{"mirrors.dm.limits.min", List{-1, -1, 0}}, {"mirrors.dm.limits.max", List{1, 1, 0}}}));
+  const MirrorParameters parameters =
+      small_mirror({{"mirrors.dm.limits.min", List{-1, -1, 0}}, {"mirrors.dm.limits.max", List{1, 1, 0}}});
   Guard guard(parameters, kZero);
-  CHECK(guard.saturated_fraction(parameters.mirrors[0]) == 0);
+  CHECK(guard.saturated_fraction() == 0);
   tick(guard, {2, -2, 2});
-  CHECK(guard.saturated_fraction(parameters.mirrors[0]) == Approx(2.0 / 3));
+  CHECK(guard.saturated_fraction() == Approx(2.0 / 3));
 }
 
 TEST_CASE("non-finite and out-of-limit values are found") {
-  const Parameters parameters = compile(small_loop());
+  const MirrorParameters parameters = small_mirror();
   CHECK(all_finite(Floats{FLT_MAX, -FLT_MAX, 0}));
-  CHECK_FALSE(first_outside_limits(Floats{-1, 0, 1}, parameters.actuator));
-  CHECK(first_outside_limits(Floats{0, 0, std::nextafter(1.0F, 2.0F)}, parameters.actuator) == 2U);
+  CHECK_FALSE(parameters.first_breach(Floats{-1, 0, 1}));
+  CHECK(parameters.first_breach(Floats{0, 0, std::nextafter(1.0F, 2.0F)}).value().actuator == 2U);
   for (const float bad : {NAN, INFINITY, -INFINITY}) {
     CHECK_FALSE(all_finite(Floats{0, bad, 0}));
-    CHECK(first_outside_limits(Floats{0, bad, 0}, parameters.actuator) == 1U);
+    CHECK(parameters.first_breach(Floats{0, bad, 0}).value().actuator == 1U);
   }
 }
 

@@ -86,13 +86,8 @@ TEST_CASE("a matrix needs slopes, a mirror and a gain") {
   CHECK_FALSE(compile(small_loop()).can_close());
 }
 
-TEST_CASE("there must be one sensor, and one mirror at most") {
+TEST_CASE("there must be a sensor") {
   check_refused(small_loop({{"sensors", std::nullopt}}), "sensors", "found 0");
-  for (const std::string list : {"sensors", "mirrors"}) {
-    Settings settings = small_loop();
-    settings.add_entry(list, "second");
-    check_refused(settings, list, "found 2");
-  }
 }
 
 TEST_CASE("limits are required, and must hold the offset and the park shape") {
@@ -105,11 +100,10 @@ TEST_CASE("limits are required, and must hold the offset and the park shape") {
 
 TEST_CASE("limits round inward, and a shape written at a limit lands on it") {
   // The float32 nearest to 0.1 is above it.
-  const ActuatorParameters actuator = compile(small_loop({{"mirrors.dm.limits.min", -0.1},
-                                                          {"mirrors.dm.limits.max", List{0.1, 0.1, 0.1}},
-                                                          {"mirrors.dm.limits.step", 0.1},
-                                                          {"mirrors.dm.offset", List{-0.1, 0, 0.1}}}))
-                                          .actuator;
+  const MirrorParameters actuator = small_mirror({{"mirrors.dm.limits.min", -0.1},
+                                                  {"mirrors.dm.limits.max", List{0.1, 0.1, 0.1}},
+                                                  {"mirrors.dm.limits.step", 0.1},
+                                                  {"mirrors.dm.offset", List{-0.1, 0, 0.1}}});
   const float inside = std::nextafter(0.1F, 0.0F);
   CHECK(actuator.min == std::vector(3, -inside));
   CHECK(actuator.max == std::vector(3, inside));

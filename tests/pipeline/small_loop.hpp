@@ -35,4 +35,8 @@ inline Settings small_loop(const Changes& changes = {}) {
   return settings;
 }
 
+inline MirrorParameters small_mirror(const Changes& changes = {}) {
+  return compile(small_loop(changes)).mirrors.at(0);
+}
+
 }  // namespace aortc::test

@@ -63,6 +63,18 @@ class Config(dict[str, Any]):
             if any(f"{key}.".startswith(f"{section}.") for section in sections):
                 del self[key]
 
+    def names(self, section: str) -> list[str]:
+        return list(dict.fromkeys(key.split(".")[1] for key in self if key.startswith(f"{section}.")))
+
+    def section(self, path: str) -> dict[str, Any]:
+        return {key.removeprefix(f"{path}."): self[key] for key in self if key.startswith(f"{path}.")}
+
+    def add(self, path: str, like: str, **changes: Any) -> None:
+        """A further sensor or mirror, on an endpoint of its own."""
+        entry = self.section(like)
+        entry["source.zmq" if "source.zmq" in entry else "sink.zmq"] = f"ipc://{path.split('.')[1]}.sock"
+        self.update({f"{path}.{key}": value for key, value in (entry | changes).items()})
+
     def endpoint(self, section: str) -> str:
         address: str = self[f"{section}.zmq"]
         scheme, path = address.split("://")
@@ -76,7 +88,7 @@ class Config(dict[str, Any]):
             for section in sections:
                 node = node.setdefault(section, {})
             node[last] = self._plain(key, value)
-        for section in {"sensors", "mirrors"} & tree.keys():
+        for section in {"sensors", "mirrors", "offloads"} & tree.keys():
             tree[section] = [{"name": name} | entry for name, entry in tree[section].items()]
         (self.folder / name).write_text(yaml.safe_dump(tree, sort_keys=False))
         return self.folder / name

@@ -12,6 +12,7 @@ import zmq
 from support.config import Array, Config
 from support.messages import Header, decode, encode
 from support.program import PATIENCE_S
+from support.stages import neighbours
 
 Json = dict[str, Any]
 
@@ -78,7 +79,7 @@ class Command(NamedTuple):
 
 
 class Mirror(Peer):
-    """Fails the test on any command that is not finite, or breaks the limits or the step."""
+    """Fails the test on any command that is not finite, or breaks a limit. Counts and images are decoded."""
 
     def __init__(self, config: Config, name: str = "dm", queue: int = 0) -> None:
         mirror = f"mirrors.{name}"
@@ -90,6 +91,10 @@ class Mirror(Peer):
         self.min: Array = zeros + config[f"{mirror}.limits.min"]
         self.max: Array = zeros + config[f"{mirror}.limits.max"]
         self.step: Array = zeros + config.get(f"{mirror}.limits.step", np.inf)
+        self.counts = config.get(f"{mirror}.counts", {"scale": 1, "zero": 0})
+        self.map = np.asarray(config.get(f"{mirror}.map", [[]]), int)
+        self.sent_as_image = config.get(f"{mirror}.sink.image", False)
+        self.neighbour = config.get(f"{mirror}.limits.neighbour")
         self.history: list[Command] = []
 
     def receive(self) -> Command:
@@ -120,7 +125,14 @@ class Mirror(Peer):
     def _accept(self, parts: list[bytes]) -> Command:
         assert len(parts) == 1
         header, sent = decode(parts[0]) if self.has_header else (Header(), np.frombuffer(parts[0], "<f4"))
-        command = Command(header, sent.astype(np.float64))
+        values = (sent.astype(np.float64) - self.counts["zero"]) / self.counts["scale"]
+        if self.sent_as_image:
+            assert (header.height, header.width) == self.map.shape
+            assert not sent[self.map.ravel() <= 0].any()
+            values = values[np.argsort(self.map, axis=None)[-len(self.min) :]]
+        if self.neighbour:
+            assert all(abs(values[a] - values[b]) <= self.neighbour for a, b in neighbours(self.map)), values
+        command = Command(header, values)
         assert command.values.shape == self.min.shape
         assert np.all((self.min <= command.values) & (command.values <= self.max)), command  # NaN fails too
         if self.history:

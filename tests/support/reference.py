@@ -10,15 +10,16 @@ from support.config import Array, Config
 class Reference:
     """The loop that a Config describes, closed from the offset on."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, sensor: str = "wfs") -> None:
         self.config = config
+        self.sensor = f"sensors.{sensor}"
         self.offset = np.zeros(config.get("mirrors.dm.actuators", 0)) + config.get("mirrors.dm.offset", 0)
         self.command: Array = self.offset.copy()
         self.state: Array = np.zeros_like(self.offset)
 
     def boxes(self) -> list[tuple[int, int, int, int]]:
         """x0, y0, width and height of each box in use."""
-        grid = self.config["sensors.wfs.subapertures"]
+        grid = self.config[f"{self.sensor}.subapertures"]
         across, down = grid["grid"]
         x0, y0 = grid.get("origin", (0, 0))
         pitch_x, pitch_y = np.broadcast_to(grid["pitch"], 2)
@@ -30,7 +31,7 @@ class Reference:
         ]
 
     def slopes(self, frame: Array) -> Array:
-        sensor = {key.removeprefix("sensors.wfs."): value for key, value in self.config.items()}
+        sensor = self.config.section(self.sensor)
         pixels = (frame.astype(np.float64) - sensor.get("dark", 0)) * sensor.get("flat", 1)
         pixels[~np.isfinite(pixels)] = 0
         threshold = sensor.get("centroid.threshold", 0)

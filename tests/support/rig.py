@@ -23,6 +23,8 @@ class Rig:
     camera: Camera
     mirror: Mirror
     telemetry: Telemetry
+    cameras: dict[str, Camera]
+    mirrors: dict[str, Mirror]
 
     def __init__(self, config: Config) -> None:
         self.config = config
@@ -38,11 +40,17 @@ class Rig:
 
     def start(self, env: Mapping[str, str] | None = None) -> Command:
         """Starts and connects everything. Returns the command that greets the mirror."""
-        self.add_camera()
+        # Backwards, so that `camera` and `mirror` are the first ones.
+        self.cameras = {name: self.add_camera(name) for name in self.config.names("sensors")[::-1]}
         self.start_daemon(env)
         self.add_telemetry()
-        self.camera.wait_subscribed()
-        return self.add_mirror().receive()
+        for camera in self.cameras.values():
+            camera.wait_subscribed()
+        self.mirrors = {}
+        for name in self.config.names("mirrors")[::-1]:
+            self.mirrors[name] = self.add_mirror(name=name)
+            greeting = self.mirror.receive()
+        return greeting
 
     def restart(self) -> Command:
         """Starts a new daemon for the same peers, once the old one has ended. Returns its first command."""
@@ -57,13 +65,13 @@ class Rig:
         self.daemon.wait_ready()
         return self.daemon
 
-    def add_camera(self) -> Camera:
-        self.camera = Camera(self.config)
+    def add_camera(self, sensor: str = "wfs") -> Camera:
+        self.camera = Camera(self.config, sensor)
         self._peers.callback(self.camera.close)
         return self.camera
 
-    def add_mirror(self, queue: int = 0) -> Mirror:
-        self.mirror = Mirror(self.config, queue=queue)
+    def add_mirror(self, queue: int = 0, name: str = "dm") -> Mirror:
+        self.mirror = Mirror(self.config, name, queue)
         self._peers.callback(self.mirror.close)
         return self.mirror
 

@@ -51,8 +51,8 @@ class Grabber final : public Source {
 class CopyingSink final : public LocalSink {
  public:
   explicit CopyingSink(Passage& passage) : passage_(passage) {}
-  bool send(const MessageHeader& /*header*/, std::span<const float> command) noexcept override {
-    copy_values(command, passage_.command.data());
+  bool send(const MessageHeader& /*header*/, std::span<const std::byte> values) noexcept override {
+    copy_values(values, std::as_writable_bytes(std::span(passage_.command)).data());
     return true;
   }
 
@@ -66,7 +66,8 @@ class MemoryRig final : public Rig, FrameObserver {
       : parts_(parts), passage_{.command = std::vector<float>(parts.workload.shape.actuators)} {}
 
   LoopPorts ports() override {
-    LoopPorts ports{.source = std::make_unique<Grabber>(parts_, passage_), .observer = this};
+    LoopPorts ports{.observer = this};
+    ports.sources.push_back(std::make_unique<Grabber>(parts_, passage_));
     ports.sinks.push_back(std::make_unique<CopyingSink>(passage_));
     return ports;
   }

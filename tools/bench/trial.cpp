@@ -127,9 +127,9 @@ class Run {
       throw std::runtime_error(fmt::format("found {} {}, expected {}", found, what, expected));
     };
     const LoopReport& report = driver_->report();
-    const uint64_t processed = report.processed.get();
-    expect("frames processed, skipped or lost", processed + report.skipped.get() + report.lost.get(),
-           schedule_.frames());
+    const uint64_t processed = report.sensors[0].processed.get();
+    expect("frames processed, skipped or lost",
+           processed + report.sensors[0].skipped.get() + report.sensors[0].lost.get(), schedule_.frames());
     expect("commands at the mirror", ledger_.count(), processed);
     expect("latencies in telemetry", traces_.latencies_ns.size(), processed);
   }

@@ -110,13 +110,14 @@ class Mirror {
 class ZmqRig final : public Rig {
  public:
   ZmqRig(const RigParts& parts, const Wiring& wiring, bool spin)
-      : source_(wiring.source),
+      : source_(wiring.sources.at(0)),
         sink_(wiring.sinks.at(0)),
         camera_(parts, source_.endpoint.address, spin),
         mirror_(parts, spin) {}
 
   LoopPorts ports() override {
-    LoopPorts ports{.source = make_zmq_source(loop_context_, source_)};
+    LoopPorts ports;
+    ports.sources.push_back(make_zmq_source(loop_context_, source_));
     ports.sinks.push_back(make_zmq_sink(loop_context_, sink_));
     return ports;
   }

@@ -90,7 +90,7 @@ void write_pokes(const fs::path& file, const Parameters& parameters, const sim::
   sim::Telescope telescope(parameters, conditions);
   const FrameFormat& frame = parameters.sensors[0].frame;
   FitsWriter frames(file, std::array<size_t, 3>{1 + 2 * parameters.actuators(), frame.height, frame.width});
-  std::vector<float> command = parameters.actuator.offset;
+  std::vector<float> command = parameters.joined(&MirrorParameters::offset);
   frames.append(telescope.expose_source(command));
   for (float& actuator : command) {
     const float flat = actuator;

@@ -40,7 +40,7 @@ DaemonLink::DaemonLink(const Settings& settings, const Parameters& parameters)
       // To the daemon an XPUB is a PUB, but it shows us when somebody subscribes.
       camera_(context_, camera_link_.pattern == "pub" ? zmq::socket_type::xpub : zmq::socket_type::push,
               camera_link_.endpoint),
-      command_(parameters.actuator.park) {
+      command_(parameters.joined(&MirrorParameters::park)) {
   const FrameFormat& frame = parameters.sensors[0].frame;
   frame_header_ = whole_array_header(frame.dtype, frame.width, frame.height);
   camera_->set(zmq::sockopt::immediate, true);

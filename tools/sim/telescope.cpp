@@ -9,8 +9,7 @@ Telescope::Telescope(const Parameters& parameters, const Conditions& conditions)
       sensor_(pupil_, parameters.sensors[0], parameters.reference, conditions.photons),
       detector_(parameters.sensors[0], conditions.read_noise_e, ~conditions.seed) {
   for (const MirrorParameters& mirror : parameters.mirrors) {
-    const auto flat = std::span(parameters.actuator.offset).subspan(mirror.first, mirror.actuators);
-    mirrors_.emplace_back(pupil_, std::vector(flat.begin(), flat.end()));
+    mirrors_.emplace_back(pupil_, mirror.offset);
   }
 }
 

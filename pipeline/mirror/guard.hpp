@@ -5,36 +5,43 @@
 #include <span>
 #include <vector>
 
-#include "pipeline/parameters.hpp"
+#include "pipeline/mirror/mirror_parameters.hpp"
 
 namespace aortc {
 
 bool all_finite(std::span<const float> values) noexcept;
 
-// The first actuator at which `command` is outside the limits.
-std::optional<size_t> first_outside_limits(std::span<const float> command,
-                                           const ActuatorParameters& limits) noexcept;
-
-// Owns the command: its offset, limits and ramps. Whatever it is given, each command is finite, within
-// the limits and within one step of the one before. It allocates only when constructed.
+// Owns one mirror's command: its offset, stages, limits and ramps. Whatever it is given, each command is
+// finite, within the limits and within one step of the one before. It allocates only when constructed.
 class Guard {
  public:
   // Ramps from `present`, which must be within the limits, to the offset.
-  Guard(const Parameters& parameters, std::span<const float> present);
+  Guard(const MirrorParameters& mirror, std::span<const float> present);
 
   std::span<const float> present() const noexcept { return command_; }
   bool ramping() const noexcept { return remaining_ > 0 || catching_up_; }
-  double saturated_fraction(const MirrorParameters& mirror) const noexcept;
+  double saturated_fraction() const noexcept;
+  // Whether the neighbour limit held the last command back.
+  bool restrained() const noexcept { return restrained_; }
+
+  // Goes on top of the offset from the next command on, unseen by the controller: a disturbance, an offload.
+  // It must be coupled already. Empty stands for zeros.
+  void add(std::span<const float> added) noexcept;
+  // The same, but ramps from what was added before.
+  void ramp_to_added(std::span<const float> added) noexcept;
 
   // The next command. A ramp under way moves on by `elapsed_ns`, or less if the step limit demands it.
   std::span<const float> command(std::span<const float> correction, int64_t elapsed_ns) noexcept;
   // Must follow each command(), once that has left: readies the next bounds, and returns the part of the
-  // same `correction` that the limits let through.
+  // same `correction` that reached the mirror.
   std::span<const float> conclude(std::span<const float> correction, bool integrating) noexcept;
+  // After conclude(): what the limits alone made of the correction, less what it would have been without
+  // them.
+  void write_excess(std::span<const float> correction, std::span<float> excess) const noexcept;
 
-  // The present command must be within the new limits. A new offset is reached by a ramp, and so is
-  // whatever part of a `held` correction only the old limits kept from the mirror.
-  void adopt(const Parameters& parameters, std::span<const float> held = {}) noexcept;
+  // The present command must be within the new limits. A new offset or coupling is reached by a ramp, and
+  // so is whatever part of a correction that is only `held` the old limits kept from the mirror.
+  void adopt(const MirrorParameters& mirror, std::span<const float> correction, bool held) noexcept;
   // These two take over the whole correction, which must be zero from then on, and ramp it away.
   void release() noexcept;
   void release_to_park() noexcept;
@@ -43,15 +50,19 @@ class Guard {
 
  private:
   const std::vector<float>& goal() const noexcept;
-  void start_ramp(std::span<const float> from) noexcept;
+  std::span<const float> coupled(std::span<const float> correction) noexcept;
+  bool limit(std::span<const float> correction, std::span<float> next) const noexcept;
+  void start_ramp() noexcept;
   void advance_ramp(int64_t elapsed_ns) noexcept;
   void prepare_bounds() noexcept;
 
-  const Parameters* parameters_;
-  std::vector<float> command_;
+  const MirrorParameters* mirror_;
+  std::vector<float> command_, next_;
   std::vector<float> base_;  // what the correction is added to: the goal, plus what is left of a ramp
+  std::vector<float> added_, coupled_;
   std::vector<float> lower_, upper_;
   std::vector<float> achieved_;
+  bool restrained_ = false;
 
   std::vector<double> ramp_span_;  // from the goal back to where the ramp began; may exceed float32
   double remaining_ = 0;           // the fraction of it still to go

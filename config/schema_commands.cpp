@@ -1,0 +1,75 @@
+#include "config/schema_rows.hpp"
+
+namespace aortc::rows {
+namespace {
+
+constexpr KeySpec limit(std::string_view key, Rounding inward, double min, std::string_view help) {
+  return {.path = key, .kind = array, .change = any_time, .help = help, .min = min, .rounding = inward};
+}
+
+constexpr KeySpec kCommandRows[] = {
+    {"reconstructor.matrix", array, any_time, "", "the control matrix, from slopes to actuators or modes"},
+    {"reconstructor.modes_to_commands", array, any_time, "", "the basis, of shape (actuators, modes)"},
+
+    one_of("controller.type", any_time, "integrator|iir|state_space", "integrator", "the control law"),
+    {"controller.gain", array, any_time, "", "the gain per frame"},
+    {"controller.leak", array, any_time, "0", "the fraction that an integrator forgets each frame", 0, 1},
+    limit("controller.limit", Rounding::down, 0, "the largest size of a mode"),
+    {"controller.numerator", array, any_time, "", "the filter's b0, b1, ..."},
+    {"controller.denominator", array, any_time, "", "the filter's a0, a1, ..."},
+    {"controller.a", array, any_time, "", "the matrix from states to states"},
+    {"controller.b", array, any_time, "", "the matrix from inputs to states"},
+    {"controller.c", array, any_time, "", "the matrix from states to outputs"},
+    {"controller.d", array, any_time, "", "the matrix from inputs to outputs"},
+    {"controller.allow_unstable", flag, any_time, "false", "whether poles may lie outside the unit circle"},
+    {"controller.pseudo_open_loop.interaction", array, any_time, "", "the slopes that each actuator causes"},
+    {"controller.pseudo_open_loop.delay_frames", number, any_time, "",
+     "the frames from a command to the slopes that show it", 1, kMaxDelayFrames},
+
+    {"mirrors.*.actuators", integer, restart, "", "the number of actuators", 1, kMaxActuators},
+    {"mirrors.*.sink.zmq", endpoint, restart, "", "where commands go"},
+    {"mirrors.*.sink.bind", flag, restart, "true", "whether to bind instead of connecting"},
+    one_of("mirrors.*.sink.pattern", restart, "pub|push", "pub", "the socket type"),
+    {"mirrors.*.sink.header", flag, restart, "true", "whether commands carry a header"},
+    {"mirrors.*.sink.image", flag, restart, "false", "whether commands have the shape of the map"},
+    one_of("mirrors.*.counts.dtype", restart, "uint8|uint16|int16|uint32|int32", "",
+           "the type of a drive count"),
+    {"mirrors.*.counts.scale", number, restart, "1", "the counts in a command of 1", kAboveZero},
+    {"mirrors.*.counts.zero", number, restart, "0", "the count for a command of 0"},
+    {"mirrors.*.map", array, any_time, "", "an image of actuator numbers from 1, or a mask"},
+    {"mirrors.*.offset", array, any_time, "0", "the flat shape"},
+    {"mirrors.*.offsets.*", array, any_time, "", "a shape that is added to the offset"},
+    {"mirrors.*.park", array, any_time, "", "the shape assumed at start and restored at exit"},
+    {"mirrors.*.disturbance.sequence", array, any_time, "", "a shape for each frame"},
+    {"mirrors.*.disturbance.gain", number, any_time, "1", "multiplies the sequence"},
+    {"mirrors.*.disturbance.repeat", flag, any_time, "true", "whether the sequence starts again at its end"},
+    {"mirrors.*.dead", array, any_time, "0", "non-zero where an actuator stays at its offset"},
+    {"mirrors.*.slaves", array, any_time, "", "rows of slave, master and weight"},
+    {"mirrors.*.remove_piston", flag, any_time, "false", "whether the mean is kept at the offset's"},
+    limit("mirrors.*.limits.min", Rounding::up, -kAny, "the lowest command"),
+    limit("mirrors.*.limits.max", Rounding::down, -kAny, "the highest command"),
+    limit("mirrors.*.limits.step", Rounding::down, kAboveZero, "the largest change between two commands"),
+    {"mirrors.*.limits.neighbour", number, any_time, "", "the largest difference between adjacent actuators",
+     kAboveZero},
+
+    {"offloads.*.from", name, restart, "", "the mirror that is relieved"},
+    {"offloads.*.to", name, restart, "", "the mirror that takes over, or a sink such as {zmq: ENDPOINT}"},
+    {"offloads.*.to.zmq", endpoint, restart, "", "where the offload goes"},
+    {"offloads.*.to.bind", flag, restart, "true", "whether to bind instead of connecting"},
+    one_of("offloads.*.to.pattern", restart, "pub|push", "pub", "the socket type"),
+    {"offloads.*.to.header", flag, restart, "true", "whether the values carry a header"},
+    {"offloads.*.matrix", array, any_time, "", "the matrix from the mean correction to the outputs"},
+    {"offloads.*.gain", number, any_time, "", "the gain per interval"},
+    {"offloads.*.interval_s", number, any_time, "", "the time that the mean is taken over", kAboveZero, 3600},
+    limit("offloads.*.limits.min", Rounding::up, -kAny, "the lowest output"),
+    limit("offloads.*.limits.max", Rounding::down, -kAny, "the highest output"),
+    limit("offloads.*.limits.step", Rounding::down, kAboveZero, "the largest move in one interval"),
+    one_of("offloads.*.output", restart, "absolute|increment", "absolute",
+           "whether the sum or each move is sent"),
+};
+
+}  // namespace
+
+std::span<const KeySpec> command_rows() { return kCommandRows; }
+
+}  // namespace aortc::rows

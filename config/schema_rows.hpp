@@ -1,0 +1,37 @@
+// For the files that hold the schema's rows.
+#pragma once
+
+#include <cstdint>
+
+#include "config/schema.hpp"
+
+namespace aortc::rows {
+
+using enum Kind;
+using enum Change;
+
+inline constexpr double kAny = std::numeric_limits<float>::max();
+inline constexpr double kMaxCount = std::numeric_limits<int32_t>::max();
+
+constexpr KeySpec one_of(std::string_view key, Change change, std::string_view choices,
+                         std::string_view fallback, std::string_view help) {
+  return {
+      .path = key, .kind = choice, .change = change, .fallback = fallback, .help = help, .choices = choices};
+}
+
+constexpr KeySpec whole_pair(std::string_view key, std::string_view help) {
+  return {.path = key,
+          .kind = pair,
+          .change = while_open,
+          .help = help,
+          .min = 1,
+          .max = kMaxFrameSide,
+          .whole = true};
+}
+
+// How a sensor's pixels become slopes.
+std::span<const KeySpec> sensor_rows();
+// The reconstructor, the controller, the mirrors and the offloads.
+std::span<const KeySpec> command_rows();
+
+}  // namespace aortc::rows

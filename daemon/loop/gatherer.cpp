@@ -1,0 +1,136 @@
+#include "daemon/loop/gatherer.hpp"
+
+#include <algorithm>
+#include <limits>
+
+namespace aortc {
+namespace {
+
+// So many frames of two cameras without a pair mean that one has restarted, not that it lost a few.
+constexpr unsigned kUnpairedBeforeRelearning = 8;
+
+uint64_t distance_ns(int64_t one, int64_t other) {
+  return static_cast<uint64_t>(std::max(one, other)) - static_cast<uint64_t>(std::min(one, other));
+}
+
+}  // namespace
+
+Gatherer::Gatherer(std::vector<std::unique_ptr<Source>> sources, LoopReport& report)
+    : sources_(std::move(sources)), report_(report) {
+  for (size_t at = 0; at < sources_.size(); ++at)
+    cameras_.push_back({Intake(*sources_[at], at, report, sources_.size() > 1)});
+}
+
+bool Gatherer::idle() const noexcept {
+  return std::ranges::all_of(cameras_, [](const Camera& camera) { return camera.intake.idle(); });
+}
+
+std::optional<Arrival> Gatherer::poll(const Parameters& parameters, Engine* engine) noexcept {
+  for (size_t at = 0; at < cameras_.size(); ++at) take_frame(at, parameters.sensors[at].frame, engine);
+  auto set = cameras_[0].waiting;
+  if (!set) return std::nullopt;
+  for (size_t at = 1; at < cameras_.size(); ++at) {
+    if (parameters.syncs[at].kind == SyncParameters::Kind::async) continue;
+    if (!pairs(at, parameters)) return std::nullopt;
+    set->seen_ns = std::max(set->seen_ns, *cameras_[at].last_seen_ns);
+  }
+  fresh_ = true;
+  for (size_t at = 1; at < cameras_.size(); ++at) {
+    const SyncParameters& sync = parameters.syncs[at];
+    const bool present = sync.kind != SyncParameters::Kind::async || enters(at, sync, set->seen_ns);
+    if (engine != nullptr) engine->buffers().absent[at] = present ? 0 : 1;
+  }
+  return set;
+}
+
+void Gatherer::take_frame(size_t sensor, const FrameFormat& format, Engine* engine) noexcept {
+  Camera& camera = cameras_[sensor];
+  if (engine != nullptr && !camera.intake.gathering()) {
+    sources_[sensor]->prepare(camera.waiting ? std::span<std::byte>() : engine->buffers().frames[sensor]);
+  }
+  const auto arrival = camera.intake.poll(format, engine);
+  if (!arrival) return;
+  drop_waiting(sensor);
+  camera.waiting = arrival;
+  camera.interval_ns = arrival->seen_ns - camera.last_seen_ns.value_or(arrival->seen_ns);
+  camera.last_seen_ns = arrival->seen_ns;
+  camera.in_buffer = engine != nullptr;
+  ++camera.unpaired;
+  if (arrival->stale || engine == nullptr) drop_waiting(sensor);
+}
+
+void Gatherer::drop_waiting(size_t sensor) noexcept {
+  if (std::exchange(cameras_[sensor].waiting, std::nullopt)) report_.sensors[sensor].skipped.add();
+}
+
+bool Gatherer::pairs(size_t sensor, const Parameters& parameters) noexcept {
+  Camera& camera = cameras_[sensor];
+  const Camera& pacer = cameras_[0];
+  if (!camera.waiting || !pacer.waiting) return false;
+  const Arrival& own = *camera.waiting;
+  const Arrival& first = *pacer.waiting;
+  if (parameters.syncs[sensor].kind == SyncParameters::Kind::time) {
+    const bool stamped = own.time_ns != 0 && first.time_ns != 0;
+    const uint64_t apart_ns =
+        stamped ? distance_ns(own.time_ns, first.time_ns) : distance_ns(own.seen_ns, first.seen_ns);
+    return apart_ns <= static_cast<uint64_t>(parameters.period_ns / 2);
+  }
+  const uint64_t offset = own.frame - first.frame;
+  if (offset != 0 && offset != camera.counter_offset) {
+    const bool together = distance_ns(own.seen_ns, first.seen_ns) <
+                          static_cast<uint64_t>(std::min(pacer.interval_ns, camera.interval_ns) / 2);
+    if (std::min(camera.unpaired, pacer.unpaired) <= kUnpairedBeforeRelearning || !together) return false;
+    report_.tell({.kind = EventKind::counters_paired,
+                  .source = sensor,
+                  .found = {.frame = own.frame},
+                  .expected = {.frame = first.frame}});
+  }
+  camera.counter_offset = offset;
+  camera.unpaired = 0;
+  return true;
+}
+
+bool Gatherer::enters(size_t sensor, const SyncParameters& sync, int64_t now_ns) noexcept {
+  Camera& camera = cameras_[sensor];
+  if (!camera.last_seen_ns) camera.last_seen_ns = now_ns;  // one that never starts ages from the first set on
+  if (now_ns - *camera.last_seen_ns <= sync.max_age_ns)
+    return camera.waiting || (sync.reuse && camera.in_buffer);
+  drop_waiting(sensor);
+  fresh_ = false;
+  return false;
+}
+
+// A sensor that is not in this set counts as it did in its last.
+bool Gatherer::lit(const Parameters& parameters, const EngineBuffers& buffers) noexcept {
+  for (size_t at = 0; at < cameras_.size(); ++at) {
+    const size_t fluxes = parameters.sensors[at].fluxes();
+    if (buffers.absent[at] == 0)
+      cameras_[at].lit =
+          fluxes == 0 || buffers.lit_boxes[at] / static_cast<double>(fluxes) > parameters.safety.min_lit;
+  }
+  return std::ranges::all_of(cameras_, &Camera::lit);
+}
+
+void Gatherer::settle(bool processed) noexcept {
+  for (size_t at = 0; at < cameras_.size(); ++at) {
+    SensorReport& counts = report_.sensors[at];
+    if (std::exchange(cameras_[at].waiting, std::nullopt))
+      (processed ? counts.processed : counts.skipped).add();
+    cameras_[at].unpaired = 0;
+  }
+}
+
+void Gatherer::abandon_before(int64_t time_ns) noexcept {
+  for (Camera& camera : cameras_) camera.intake.abandon_before(time_ns);
+}
+
+void Gatherer::forget() noexcept {
+  abandon_before(std::numeric_limits<int64_t>::max());
+  settle(false);
+  for (Camera& camera : cameras_) {
+    camera.in_buffer = false;
+    camera.lit = true;
+  }
+}
+
+}  // namespace aortc

@@ -1,0 +1,90 @@
+#include "gpu/cuda/device_sensor.hpp"
+
+#include <bit>
+#include <numeric>
+
+namespace aortc {
+namespace {
+
+const std::vector<Box>& boxes_or_pupils(const SensorParameters& sensor) {
+  return sensor.type == SensorType::pyramid ? sensor.pupils : sensor.boxes;
+}
+
+const std::vector<uint32_t>& starts_or_points(const SensorParameters& sensor) {
+  return sensor.type == SensorType::shack_hartmann ? sensor.image_starts : sensor.points;
+}
+
+// The inverse of the pixel order. The spare pixels of the frame's last word stay where they are.
+std::vector<uint32_t> places_in_image(const SensorParameters& sensor) {
+  if (sensor.pixel_order.empty()) return {};
+  std::vector<uint32_t> places(sensor.dark.size());
+  std::iota(places.begin(), places.end(), 0U);
+  for (uint32_t at = 0; at < sensor.pixel_order.size(); ++at) places[sensor.pixel_order[at]] = at;
+  return places;
+}
+
+// Pixels are calibrated as they arrive, before they are put in their places.
+std::vector<float> in_order_sent(std::vector<float> table, std::span<const uint32_t> pixel_order) {
+  if (pixel_order.empty()) return table;
+  std::vector<float> sent(table.size());
+  for (size_t at = 0; at < pixel_order.size(); ++at) sent[pixel_order[at]] = table[at];
+  return sent;
+}
+
+template <class T>
+std::vector<float> as_table(std::span<const T> values) {
+  static_assert(sizeof(T) % sizeof(float) == 0);
+  std::vector<float> table(values.size_bytes() / sizeof(float));
+  if (!table.empty()) std::memcpy(table.data(), values.data(), values.size_bytes());
+  return table;
+}
+
+uint8_t lanes_per_box_log2(std::span<const Box> boxes) {
+  uint32_t lanes = 1;
+  for (const Box& box : boxes) lanes = std::clamp<uint32_t>(box.width, lanes, 32);
+  return static_cast<uint8_t>(std::bit_width(lanes - 1));
+}
+
+}  // namespace
+
+DeviceSensor::DeviceSensor(const SensorParameters& sensor, size_t first_flux, TableLayout& layout)
+    : frame_(sensor.frame.bytes()),
+      places_(sensor.pixel_order.empty() ? 0 : sensor.dark.size()),
+      pixels_(sensor.dark.size()),
+      boxes_(boxes_or_pupils(sensor).size()),
+      indices_(starts_or_points(sensor).size()) {
+  places_.assign(places_in_image(sensor));
+  boxes_.assign(boxes_or_pupils(sensor));
+  indices_.assign(starts_or_points(sensor));
+  view_ = {.frame = frame_.data(),
+           .places = sensor.pixel_order.empty() ? nullptr : places_.data(),
+           .pixels = pixels_.data(),
+           .boxes = boxes_.data(),
+           .indices = starts_or_points(sensor).empty() ? nullptr : indices_.data(),
+           .frame_words = static_cast<uint32_t>((sensor.frame.bytes() + 15) / 16),
+           .width = sensor.frame.width,
+           .box_count = static_cast<uint32_t>(sensor.boxes.size()),
+           .point_count = static_cast<uint32_t>(sensor.points.size()),
+           .dark_offset = layout.reserve(sensor.dark.size()),
+           .flat_offset = layout.reserve(sensor.flat.size()),
+           .rule_offset = layout.reserve(sizeof(SensorRule) / sizeof(float)),
+           .box_rules_offset = layout.reserve(std::span(sensor.box_rules).size_bytes() / sizeof(float)),
+           .images_offset = layout.reserve(sensor.box_images.size()),
+           .first_flux = static_cast<uint32_t>(first_flux),
+           .layout = sensor.layout,
+           .dtype = sensor.frame.dtype,
+           .lanes_per_box_log2 = lanes_per_box_log2(sensor.boxes),
+           .type = sensor.type,
+           .method = sensor.method,
+           .per_pixel = sensor.per_pixel};
+}
+
+void DeviceSensor::upload(Uploader& uploader, const SensorParameters& sensor, float* tables) const {
+  uploader.copy(tables + view_.dark_offset, in_order_sent(sensor.dark, sensor.pixel_order));
+  uploader.copy(tables + view_.flat_offset, in_order_sent(sensor.flat, sensor.pixel_order));
+  uploader.copy(tables + view_.rule_offset, as_table(std::span(&sensor.rule, 1)));
+  uploader.copy(tables + view_.box_rules_offset, as_table(std::span(sensor.box_rules)));
+  uploader.copy(tables + view_.images_offset, sensor.box_images);
+}
+
+}  // namespace aortc

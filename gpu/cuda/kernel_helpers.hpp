@@ -1,0 +1,40 @@
+// For the files that nvcc compiles.
+#pragma once
+
+#include <algorithm>
+
+#include "gpu/cuda/kernels.hpp"
+
+namespace aortc {
+
+inline constexpr unsigned kThreads = 128;
+
+constexpr unsigned blocks_for(size_t threads, unsigned block) {
+  return std::max<size_t>(1, (threads + block - 1) / block);
+}
+
+__device__ inline uint32_t thread_number() { return blockIdx.x * blockDim.x + threadIdx.x; }
+
+__device__ inline const float* tables_of(const PassView& view, uint32_t order) {
+  return view.tables[bank_in(order, kTableBankBit)];
+}
+
+// On Hopper the first slope kernel starts while the pull kernel still waits, which takes its launch off
+// the clock.
+__device__ inline void await_previous_kernel() {
+#if __CUDA_ARCH__ >= 900
+  cudaGridDependencySynchronize();
+#endif
+}
+
+__device__ inline void admit_next_kernel() {
+#if __CUDA_ARCH__ >= 900
+  cudaTriggerProgrammaticLaunchCompletion();
+#endif
+}
+
+__device__ inline bool is_present(uint32_t order, uint32_t sensor) {
+  return (order & (kFirstAbsentBit << sensor)) == 0;
+}
+
+}  // namespace aortc

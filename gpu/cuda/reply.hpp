@@ -1,0 +1,47 @@
+#pragma once
+
+#include <atomic>
+#include <cwchar>
+
+#include "config/clock.hpp"
+#include "gpu/cuda/handles.hpp"
+#include "gpu/cuda/kernels.hpp"
+#include "pipeline/threads.hpp"
+
+namespace aortc {
+
+// Host memory that the GPU answers into. Each word announces itself by no longer being kAwaited.
+template <class T>
+class Reply {
+ public:
+  explicit Reply(size_t count) : memory_(count) { expect(); }
+
+  uint32_t* words() const noexcept { return reinterpret_cast<uint32_t*>(memory_.data()); }
+  std::span<const T> values() const noexcept { return memory_.span(); }
+
+  void expect() noexcept { std::memset(memory_.data(), 0xff, values().size_bytes()); }
+
+  bool await(int64_t deadline_ns) const noexcept {
+    static_assert(sizeof(wchar_t) == sizeof(T) &&
+                  kAwaited == ~0U);  // wmemchr is libc's vector search for a word
+    const auto* next = reinterpret_cast<const wchar_t*>(memory_.data());
+    const auto* end = next + values().size();
+    for (unsigned polls = 1, rounds_overdue = 0; rounds_overdue < kGraceRounds; ++polls) {
+      next = std::wmemchr(next, static_cast<wchar_t>(kAwaited), end - next);
+      // Makes the next search read memory again, and keeps reads of the values after the last one.
+      std::atomic_thread_fence(std::memory_order_acquire);
+      if (next == nullptr) return true;
+      spin_pause();
+      if (polls % 1024 == 0 && steady_ns() > deadline_ns) ++rounds_overdue;
+    }
+    return false;
+  }
+
+ private:
+  // Some milliseconds of polling past the deadline, since it may be this thread that stalled, not the GPU.
+  static constexpr unsigned kGraceRounds = 256;
+
+  PinnedArray<T> memory_;
+};
+
+}  // namespace aortc

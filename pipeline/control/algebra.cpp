@@ -1,0 +1,150 @@
+#include "pipeline/control/algebra.hpp"
+
+#include <Eigen/LU>
+#include <cmath>
+#include <map>
+#include <numeric>
+
+namespace aortc {
+namespace {
+
+using Eigen::Index;
+using Eigen::MatrixXd;
+using Floats = Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+
+Eigen::Map<const Floats> view(const Array& array) {
+  return {array.values.data(), static_cast<Index>(array.shape.at(0)), static_cast<Index>(array.shape.at(1))};
+}
+
+Array array_of(Floats matrix) {
+  const auto owner = std::make_shared<const Floats>(std::move(matrix));
+  return {.shape = {static_cast<size_t>(owner->rows()), static_cast<size_t>(owner->cols())},
+          .values = {owner->data(), static_cast<size_t>(owner->size())},
+          .owner = owner};
+}
+
+// Each kind of product that Eigen is asked for takes seconds to compile, so there are only these two.
+Floats times(const Array& left, const Array& right) { return view(left) * view(right); }
+MatrixXd times(const MatrixXd& left, const MatrixXd& right) { return left * right; }
+MatrixXd solved(const MatrixXd& matrix, const MatrixXd& right) { return matrix.partialPivLu().solve(right); }
+
+struct Subsystem {
+  std::vector<Index> states, outputs;
+};
+
+// Most laws are many small ones side by side, one for each mode, and far cheaper to study apart.
+std::vector<Subsystem> subsystems_of(const StateSpace& law) {
+  const auto a = view(law.a);
+  const auto c = view(law.c);
+  std::vector<Index> parent(static_cast<size_t>(a.rows() + c.rows()));  // the states, then the outputs
+  std::iota(parent.begin(), parent.end(), 0);
+  const auto root = [&](Index node) {
+    while (parent[node] != node) node = parent[node] = parent[parent[node]];
+    return node;
+  };
+  const auto nodes = static_cast<Index>(parent.size());
+  for (Index node = 0; node < nodes; ++node) {
+    for (Index state = 0; state < a.cols(); ++state) {
+      if ((node < a.rows() ? a(node, state) : c(node - a.rows(), state)) == 0) continue;
+      const Index joined = root(state);
+      parent[root(node)] = joined;
+    }
+  }
+  std::map<Index, Subsystem> by_root;
+  for (Index state = 0; state < a.rows(); ++state) by_root[root(state)].states.push_back(state);
+  for (Index output = 0; output < c.rows(); ++output)
+    by_root[root(a.rows() + output)].outputs.push_back(output);
+  std::vector<Subsystem> subsystems;
+  for (auto& [first, subsystem] : by_root) {
+    if (!subsystem.states.empty()) subsystems.push_back(std::move(subsystem));
+  }
+  return subsystems;
+}
+
+// The n-th root of the norm of the n-th power falls to the spectral radius.
+double spectral_bound(MatrixXd power) {
+  constexpr int kSquarings = 30;
+  double log_bound = 0;
+  for (int squarings = 0;; ++squarings) {
+    const double norm = power.norm();
+    if (norm == 0) return 0;
+    log_bound += std::ldexp(std::log(norm), -squarings);
+    if (log_bound < 0 || squarings == kSquarings) return std::exp(log_bound);
+    power /= norm;
+    power = times(power, power);
+  }
+}
+
+// The steady gain of a Kalman predictor that trusts its measurements. Its Riccati equation is solved by
+// doubling.
+MatrixXd transposed_tracking_gain(const MatrixXd& a, const MatrixXd& c) {
+  constexpr int kDoublings = 12;
+  const double noise = 1e-6 * c.rowwise().squaredNorm().maxCoeff();
+  const MatrixXd identity = MatrixXd::Identity(a.rows(), a.rows());
+  MatrixXd step = a.transpose();
+  MatrixXd information = times(c.transpose(), c) / noise;
+  MatrixXd covariance = identity;
+  for (int doublings = 0; doublings < kDoublings && step.norm() > 1e-6; ++doublings) {
+    const MatrixXd damping = solved(identity + times(information, covariance), identity);
+    const MatrixXd damped = times(damping, step);
+    const MatrixXd next = covariance + times(step.transpose(), times(covariance, damped));
+    if (!next.allFinite() || next.norm() > 1e12) break;  // an unstable state that no output shows
+    covariance = next;
+    information += times(times(step, damping), times(information, step.transpose()));
+    step = times(step, damped);
+  }
+  const MatrixXd seen = times(c, covariance);
+  return solved(times(seen, c.transpose()) + noise * MatrixXd::Identity(c.rows(), c.rows()),
+                times(seen, a.transpose()));
+}
+
+}  // namespace
+
+Array with_pseudo_open_loop(const Array& matrix, const Array& interaction) {
+  Floats whole(view(matrix).rows(), view(matrix).cols() + view(interaction).cols());
+  whole.leftCols(view(matrix).cols()) = view(matrix);
+  whole.rightCols(view(interaction).cols()) = -times(matrix, interaction);
+  return array_of(std::move(whole));
+}
+
+Array with_states(const Array& matrix, const StateSpace& law) {
+  const Index inputs = view(matrix).cols();
+  const Index outputs = view(law.c).rows();
+  const Index states = view(law.a).rows();
+  Floats whole = Floats::Zero(outputs + states, inputs + states);
+  if (!law.d.values.empty()) whole.topLeftCorner(outputs, inputs) = times(law.d, matrix);
+  whole.bottomLeftCorner(states, inputs) = times(law.b, matrix);
+  whole.topRightCorner(outputs, states) = view(law.c);
+  whole.bottomRightCorner(states, states) = view(law.a);
+  return array_of(std::move(whole));
+}
+
+Array transposed_inverse(const Array& basis) {
+  const MatrixXd modes = view(basis).cast<double>().transpose();
+  MatrixXd gram = times(modes, modes.transpose());
+  // Relative to each mode's own size, so that their units do not matter.
+  gram.diagonal() =
+      gram.diagonal().unaryExpr([](double square) { return square > 0 ? square * (1 + 1e-8) : 1; });
+  return array_of(solved(gram, modes).transpose().cast<float>());
+}
+
+double spectral_bound(const StateSpace& law) {
+  double bound = 0;
+  for (const Subsystem& part : subsystems_of(law))
+    bound = std::max(bound, spectral_bound(view(law.a)(part.states, part.states).cast<double>()));
+  return bound;
+}
+
+Array transposed_tracking_gain(const StateSpace& law) {
+  Floats whole = Floats::Zero(view(law.c).rows(), view(law.c).cols());
+  for (const Subsystem& part : subsystems_of(law)) {
+    if (part.outputs.empty()) continue;
+    whole(part.outputs, part.states) =
+        transposed_tracking_gain(view(law.a)(part.states, part.states).cast<double>(),
+                                 view(law.c)(part.outputs, part.states).cast<double>())
+            .cast<float>();
+  }
+  return array_of(std::move(whole));
+}
+
+}  // namespace aortc

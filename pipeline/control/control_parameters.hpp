@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "config/array.hpp"
+#include "pipeline/mirror/mirror_parameters.hpp"
+
+namespace aortc {
+
+// A matrix that takes long to compute, and what it was computed from.
+struct Derived {
+  std::vector<Array> inputs;
+  Array matrix;
+};
+
+// carry = sum over k of output_taps[k] * (the output of k + 1 frames ago) + input_taps[k] * (the product
+// then)
+struct FilterTaps {
+  size_t order = 0;
+  std::vector<float> output_taps, input_taps;  // (order, outputs); the second is empty where all are 0
+};
+
+// A control law as data: see docs/control-laws.md. Its outputs are modes, or else actuators.
+struct ControlParameters {
+  // For the engine.
+  Array matrix;  // (outputs + states, slopes + fed_back + states); without values where there is none
+  Array modes_to_commands;         // (actuators, outputs), or without values
+  std::vector<float> gain, limit;  // one for each output; no limit is infinity
+
+  // For the Controller.
+  FilterTaps filter;
+  size_t states = 0;
+  bool known_stable = false;  // of the states
+  size_t fed_back = 0;        // the actuators in pseudo-open loop, else 0
+  double delay_frames = 1;
+  Derived commands_to_modes;  // transposed: (actuators, outputs)
+  Derived tracking;           // (outputs, states): moves the states after an output that fell short
+  Derived augmented;          // `matrix`, where that is more than the reconstructor's
+  std::vector<MirrorSet> mirrors_moved;  // by each mode
+  float remainder_retention = 1;         // per frame, of the correction that the law cannot express
+
+  size_t outputs() const { return gain.size(); }
+  size_t rows() const { return outputs() + states; }
+  size_t columns() const { return matrix.values.empty() ? 0 : matrix.shape[1]; }
+  bool modal() const { return !modes_to_commands.values.empty(); }
+  bool same_shape(const ControlParameters& other) const {
+    return matrix.shape == other.matrix.shape && outputs() == other.outputs() && modal() == other.modal();
+  }
+};
+
+// Throws InputError.
+ControlParameters compile_control(const Settings& settings, size_t slopes,
+                                  std::span<const MirrorParameters> mirrors,
+                                  const ControlParameters& previous);
+
+}  // namespace aortc

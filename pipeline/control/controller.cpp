@@ -1,0 +1,221 @@
+#include "pipeline/control/controller.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "pipeline/arithmetic.hpp"
+#include "pipeline/mirror/guard.hpp"
+
+namespace aortc {
+namespace {
+
+constexpr size_t kPastCorrections = kMaxDelayFrames + 1;
+
+void add_scaled(float factor, const float* values, std::span<float> sums) {
+  for (size_t at = 0; at < sums.size(); ++at) sums[at] += factor * values[at];
+}
+
+void add_products(const float* factors, const float* values, std::span<float> sums) {
+  for (size_t at = 0; at < sums.size(); ++at) sums[at] += factors[at] * values[at];
+}
+
+float output_within(float limit, const ControlParameters& control, const EngineBuffers& buffers, size_t at) {
+  return command_stage(buffers.carry[at], control.gain[at], buffers.products[at], limit);
+}
+
+}  // namespace
+
+Controller::Controller(const ControlParameters& control, size_t actuators)
+    : control_(&control),
+      held_(actuators),
+      remainder_(actuators),
+      whole_(actuators),
+      outputs_(kMaxFilterOrder * std::max(kMaxModes, actuators)),
+      products_(outputs_.size()),
+      scratch_(std::max(kMaxModes, actuators)),
+      states_(kMaxStates),
+      next_states_(kMaxStates),
+      past_corrections_(kPastCorrections * actuators) {}
+
+void Controller::prepare(const EngineBuffers& buffers) noexcept {
+  const FilterTaps& filter = control_->filter;
+  const size_t outputs = control_->outputs();
+  // Summed apart, so that the engine's memory is written once.
+  const auto carry = std::span(scratch_).first(outputs);
+  std::ranges::fill(carry, 0.0F);
+  for (size_t age = 0; age < filter.order; ++age) {
+    add_products(&filter.output_taps[age * outputs], &outputs_[slot(age)], carry);
+    if (!filter.input_taps.empty())
+      add_products(&filter.input_taps[age * outputs], &products_[slot(age)], carry);
+  }
+  copy_values(carry, buffers.carry.data());
+
+  if (control_->fed_back > 0) {
+    const auto whole_frames = static_cast<size_t>(control_->delay_frames);
+    const auto older_share = static_cast<float>(control_->delay_frames - std::floor(control_->delay_frames));
+    const auto newer = past_correction(whole_frames - 1);
+    const auto older = past_correction(whole_frames);
+    for (size_t at = 0; at < newer.size(); ++at)
+      buffers.feedback[at] = (1 - older_share) * newer[at] + older_share * older[at];
+  }
+  std::copy_n(states_.begin(), control_->states, buffers.feedback.subspan(control_->fed_back).begin());
+}
+
+std::span<const float> Controller::correction(std::span<const float> from_engine) noexcept {
+  if (!has_remainder_) return from_engine;
+  for (size_t at = 0; at < whole_.size(); ++at) whole_[at] = from_engine[at] + remainder_[at];
+  return whole_;
+}
+
+bool Controller::follow(const EngineBuffers& buffers, const Outturn& outturn) noexcept {
+  auto achieved = outturn.achieved;
+  if (!all_finite(achieved)) return false;
+  copy_values(achieved, held_.data());
+  if (control_->modal() || has_remainder_) {
+    if (control_->modal()) {
+      find_achieved_modes(buffers, outturn);
+    } else {
+      for (size_t at = 0; at < achieved.size(); ++at) scratch_[at] = achieved[at] - remainder_[at];
+    }
+    achieved = std::span(scratch_).first(control_->outputs());
+    if (!all_finite(achieved)) return false;
+  }
+  if (control_->states > 0 && !find_next_states(buffers, achieved)) return false;
+
+  states_.swap(next_states_);
+  newest_ = (newest_ + depth() - 1) % depth();
+  copy_values(achieved, &outputs_[slot(0)]);
+  if (!control_->filter.input_taps.empty()) copy_values(buffers.products, &products_[slot(0)]);
+  if (has_remainder_) {
+    // Subnormal numbers are slow, and it would end among them.
+    for (float& value : remainder_)
+      value = std::abs(value) > 1e-30F ? value * control_->remainder_retention : 0;
+    has_remainder_ = std::ranges::any_of(remainder_, [](float value) { return value != 0; });
+  }
+  return true;
+}
+
+void Controller::find_achieved_modes(const EngineBuffers& buffers, const Outturn& outturn) noexcept {
+  const auto modes = std::span(scratch_).first(control_->outputs());
+  for (size_t at = 0; at < modes.size(); ++at)
+    modes[at] = output_within(control_->limit[at], *control_, buffers, at);
+  for (size_t at = 0; at < outturn.excess.size(); ++at) {
+    if (outturn.excess[at] != 0)
+      add_scaled(outturn.excess[at], &control_->commands_to_modes.matrix.values[at * modes.size()], modes);
+  }
+  if (outturn.all_closed) return;
+  ran_in_part_ = true;
+  for (size_t at = 0; at < modes.size(); ++at) {
+    if ((control_->mirrors_moved[at] & outturn.closed).none()) modes[at] = outputs()[at];
+  }
+}
+
+bool Controller::find_next_states(const EngineBuffers& buffers, std::span<const float> achieved) noexcept {
+  const auto next = std::span(next_states_).first(control_->states);
+  copy_values(buffers.products.subspan(achieved.size()), next.data());
+  for (size_t at = 0; at < achieved.size(); ++at) {
+    // In two parts, each of which is exactly 0 where its limit did not act.
+    const float limited = output_within(control_->limit[at], *control_, buffers, at);
+    const float shortfall = (achieved[at] - (control_->modal() ? limited : buffers.correction[at])) +
+                            (limited - output_within(INFINITY, *control_, buffers, at));
+    if (shortfall != 0 && control_->gain[at] != 0)
+      add_scaled(-shortfall / control_->gain[at], &control_->tracking.matrix.values[at * next.size()], next);
+  }
+  return all_finite(next);
+}
+
+void Controller::end_frame() noexcept {
+  absorb_remainder();
+  if (control_->fed_back == 0) return;
+  newest_correction_ = (newest_correction_ + kPastCorrections - 1) % kPastCorrections;
+  copy_values(held_, &past_corrections_[newest_correction_ * held_.size()]);
+}
+
+std::span<const float> Controller::past_correction(size_t age) const noexcept {
+  return std::span(past_corrections_)
+      .subspan((newest_correction_ + age) % kPastCorrections * held_.size(), held_.size());
+}
+
+void Controller::adopt(const ControlParameters& control) noexcept {
+  const ControlParameters& old = *control_;
+  copy_values(outputs(), scratch_.data());
+  control_ = &control;
+  if (control.fed_back != old.fed_back) settle_past_corrections();
+  // An unchanged basis keeps its inverse, which spares comparing the two here.
+  const bool same_basis =
+      control.commands_to_modes.matrix.values.data() == old.commands_to_modes.matrix.values.data();
+  if (!same_basis || control.outputs() != old.outputs() || control.states != old.states)
+    return restart_from_held();
+  if (control.filter.order != old.filter.order ||
+      control.filter.input_taps.size() != old.filter.input_taps.size()) {
+    settle_history(0, std::span(scratch_).first(control.outputs()));
+  }
+}
+
+void Controller::take_over(const MirrorParameters& mirror, std::span<const float> correction) noexcept {
+  const auto held = mirror.part_of(held_);
+  std::ranges::fill(held, 0.0F);
+  copy_values(correction, held.data());
+  if (control_->fed_back > 0) settle_past_corrections();
+  if (control_->modal() || control_->states > 0) return restart_from_held();
+  if (control_->outputs() > 0) settle_history(mirror.first, held);
+}
+
+void Controller::rejoin() noexcept {
+  if (ran_in_part_) restart_from_held();
+}
+
+void Controller::restart_from_held() noexcept {
+  const bool holds_it_directly = !control_->modal() && control_->states == 0;
+  const auto outputs = std::span(scratch_).first(control_->outputs());
+  for (size_t at = 0; at < outputs.size(); ++at) outputs[at] = holds_it_directly ? held_[at] : 0;
+  settle_history(0, outputs);
+  std::ranges::fill(states_, 0.0F);
+  remainder_ = held_;
+  has_remainder_ = !holds_it_directly && std::ranges::any_of(held_, [](float value) { return value != 0; });
+  ran_in_part_ = false;
+  modes_absorbed_ = 0;
+  absorb_remainder();
+}
+
+// As if these outputs had stood for long, with nothing to correct.
+void Controller::settle_history(size_t first, std::span<const float> outputs) noexcept {
+  for (size_t age = 0; age < depth(); ++age) {
+    copy_values(outputs, &outputs_[slot(age) + first]);
+    std::fill_n(&products_[slot(age) + first], outputs.size(), 0.0F);
+  }
+}
+
+void Controller::settle_past_corrections() noexcept {
+  for (size_t age = 0; age < kPastCorrections; ++age)
+    copy_values(held_, past_corrections_.data() + age * held_.size());
+}
+
+// Moves some of the remainder into the modes, which leaves their sum as it is. Only a few modes are done in a
+// frame, so that a large basis does not delay the next.
+void Controller::absorb_remainder() noexcept {
+  constexpr size_t kElementsPerFrame = 1 << 16;
+  const size_t modes = control_->outputs();
+  if (!has_remainder_ || !control_->modal() || control_->states > 0 || modes_absorbed_ == modes) return;
+  const size_t first = modes_absorbed_;
+  const auto share = std::span(scratch_).first(
+      std::min(modes - first, std::max<size_t>(16, kElementsPerFrame / held_.size())));
+  modes_absorbed_ += share.size();
+  std::ranges::fill(share, 0.0F);
+  for (size_t at = 0; at < held_.size(); ++at)
+    add_scaled(remainder_[at], &control_->commands_to_modes.matrix.values[at * modes + first], share);
+  if (!all_finite(share)) return;
+  for (size_t at = 0; at < share.size(); ++at) {
+    const float limit = control_->limit[first + at];
+    const float present = outputs()[first + at];
+    share[at] = std::clamp(present + share[at], -limit, limit) - present;
+  }
+  for (size_t age = 0; age < depth(); ++age)
+    add_scaled(1, share.data(), std::span(outputs_).subspan(slot(age) + first, share.size()));
+  for (size_t at = 0; at < held_.size(); ++at) {
+    const float* row = &control_->modes_to_commands.values[at * modes + first];
+    for (size_t mode = 0; mode < share.size(); ++mode) remainder_[at] -= row[mode] * share[mode];
+  }
+}
+
+}  // namespace aortc

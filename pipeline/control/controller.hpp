@@ -1,0 +1,77 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "pipeline/control/control_parameters.hpp"
+#include "pipeline/engine.hpp"
+
+namespace aortc {
+
+// What a closed frame's correction came to, over all mirrors.
+struct Outturn {
+  std::span<const float> achieved;  // what reached the mirror; where that is not closed, what is held
+  std::span<const float> excess;    // the limits' part in that; only a modal law reads it
+  MirrorSet closed;
+  bool all_closed = true;
+};
+
+// The control law, and the only owner of its history. It works after each command has left, so that all
+// an engine adds is `- gain * (matrix @ slopes)`. It allocates only when constructed, with room for any law.
+//
+// The correction is the law's outputs, through the basis if there is one, plus a remainder. The remainder
+// is what keeps the mirror still when the law must take over a shape that it did not make.
+class Controller {
+ public:
+  Controller(const ControlParameters& control, size_t actuators);
+
+  // The correction to apply while the loop is not integrating.
+  std::span<const float> held() const noexcept { return held_; }
+  // The law's latest outputs, as far as they were achieved.
+  std::span<const float> outputs() const noexcept {
+    return std::span(outputs_).subspan(slot(0), control_->outputs());
+  }
+
+  // Writes the engine's carry and feedback for the next frame.
+  void prepare(const EngineBuffers& buffers) noexcept;
+  // The whole correction, given the engine's.
+  std::span<const float> correction(std::span<const float> from_engine) noexcept;
+  // Continues from what really reached the mirror, so that a limit cannot wind the law up. If that would make
+  // its state non-finite, returns false and leaves it as it was.
+  [[nodiscard]] bool follow(const EngineBuffers& buffers, const Outturn& outturn) noexcept;
+  // After every frame, closed or not.
+  void end_frame() noexcept;
+
+  // Continues from the held correction.
+  void adopt(const ControlParameters& control) noexcept;
+  // Continues from this correction on one mirror; empty stands for zeros.
+  void take_over(const MirrorParameters& mirror, std::span<const float> correction) noexcept;
+  // Before a mirror joins those that are closed.
+  void rejoin() noexcept;
+
+ private:
+  size_t depth() const noexcept { return std::max<size_t>(control_->filter.order, 1); }
+  size_t slot(size_t age) const noexcept { return (newest_ + age) % depth() * control_->outputs(); }
+  std::span<const float> past_correction(size_t age) const noexcept;
+  void find_achieved_modes(const EngineBuffers& buffers, const Outturn& outturn) noexcept;
+  bool find_next_states(const EngineBuffers& buffers, std::span<const float> achieved) noexcept;
+  void restart_from_held() noexcept;
+  void settle_history(size_t first, std::span<const float> outputs) noexcept;
+  void settle_past_corrections() noexcept;
+  void absorb_remainder() noexcept;
+
+  const ControlParameters* control_;
+  std::vector<float> held_, remainder_, whole_;  // over the actuators
+  bool has_remainder_ = false;
+  size_t modes_absorbed_ = 0;
+  bool ran_in_part_ = false;  // so the modes no longer describe the mirrors that stood still
+
+  std::vector<float> outputs_, products_;  // rings of depth()
+  size_t newest_ = 0;
+  std::vector<float> scratch_;  // over the outputs
+  std::vector<float> states_, next_states_;
+  std::vector<float> past_corrections_;  // a ring, for pseudo-open loop
+  size_t newest_correction_ = 0;
+};
+
+}  // namespace aortc

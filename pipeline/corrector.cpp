@@ -1,0 +1,174 @@
+#include "pipeline/corrector.hpp"
+
+#include <algorithm>
+
+namespace aortc {
+
+Corrector::Corrector(const Parameters& parameters, std::span<const float> present)
+    : parameters_(&parameters),
+      controller_(parameters.control, present.size()),
+      disturbances_(parameters.mirrors.size()),
+      offloads_(parameters.offloads.begin(), parameters.offloads.end()),
+      offloaded_(present.size()),
+      added_(present.size()),
+      achieved_(present.size()),
+      excess_(present.size()) {
+  for (const auto& mirror : parameters.mirrors) guards_.emplace_back(mirror, mirror.part_of(present));
+  for (const auto& offload : parameters.offloads) {
+    if (offload.to) offloaded_onto_[*offload.to] = true;
+  }
+}
+
+MirrorSet Corrector::ramping() const noexcept {
+  MirrorSet mirrors;
+  for (size_t at = 0; at < guards_.size(); ++at) mirrors[at] = guards_[at].ramping();
+  return mirrors;
+}
+
+bool Corrector::saturated(MirrorSet mirrors) const noexcept {
+  for (size_t at = 0; at < guards_.size(); ++at) {
+    if (mirrors[at] && guards_[at].saturated_fraction() > parameters_->safety.max_saturated) return true;
+  }
+  return false;
+}
+
+bool Corrector::restrained() const noexcept { return std::ranges::any_of(guards_, &Guard::restrained); }
+
+void Corrector::disturb(uint64_t frame, MirrorSet moving) noexcept {
+  for (size_t at = 0; at < guards_.size(); ++at) {
+    const MirrorParameters& mirror = parameters_->mirrors[at];
+    if (!moving[at] || (mirror.disturbance.shapes.empty() && !offloaded_onto_[at])) continue;
+    disturbances_[at].advance(mirror, frame);
+    guards_[at].add(added(at));
+  }
+}
+
+void Corrector::move(MirrorSet moving, int64_t ramp_elapsed_ns, MirrorSet closed,
+                     std::span<const float> from_engine) noexcept {
+  moving_ = moving;
+  closed_ = closed & moving;
+  if (closed_.any()) correction_ = controller_.correction(from_engine);
+  for (size_t at = 0; at < guards_.size(); ++at) {
+    if (moving[at]) guards_[at].command(wanted(at), ramp_elapsed_ns);
+  }
+}
+
+void Corrector::conclude() noexcept {
+  for (size_t at = 0; at < guards_.size(); ++at) {
+    const MirrorParameters& mirror = parameters_->mirrors[at];
+    const auto achieved = moving_[at] ? guards_[at].conclude(wanted(at), closed_[at]) : wanted(at);
+    if (closed_.none()) continue;
+    copy_values(closed_[at] ? achieved : wanted(at), mirror.part_of(achieved_).data());
+    if (!parameters_->control.modal()) continue;
+    if (closed_[at]) {
+      guards_[at].write_excess(wanted(at), mirror.part_of(excess_));
+    } else {
+      std::ranges::fill(mirror.part_of(excess_), 0.0F);
+    }
+  }
+}
+
+bool Corrector::learn(const EngineBuffers& buffers) noexcept {
+  const bool finite = closed_.none() || controller_.follow(buffers, {achieved_, excess_, closed_,
+                                                                     closed_ == parameters_->all_mirrors()});
+  controller_.end_frame();
+  return finite;
+}
+
+void Corrector::adopt(const Parameters& parameters, MirrorSet closed) noexcept {
+  const Parameters& old = *std::exchange(parameters_, &parameters);
+  controller_.adopt(parameters.control);
+  sum_offloads();
+  for (size_t at = 0; at < guards_.size(); ++at) {
+    const MirrorParameters& mirror = parameters.mirrors[at];
+    const auto identity = [](const DisturbanceParameters& one) {
+      return std::tuple(one.source.values.data(), one.gain, one.repeat);
+    };
+    if (identity(mirror.disturbance) != identity(old.mirrors[at].disturbance)) {
+      disturbances_[at] = {};
+      guards_[at].ramp_to_added(added(at));
+    } else if (!(mirror.coupling == old.mirrors[at].coupling)) {
+      guards_[at].add(added(at));  // the guard ramps to all that a new coupling changes
+    }
+    guards_[at].adopt(mirror, mirror.part_of(controller_.held()), !closed[at]);
+  }
+}
+
+void Corrector::close(MirrorSet mirrors) noexcept {
+  if (mirrors.any()) controller_.rejoin();
+  for (size_t at = 0; at < guards_.size(); ++at) {
+    if (!mirrors[at]) continue;
+    if (const auto correction = guards_[at].interrupt_release())
+      controller_.take_over(parameters_->mirrors[at], *correction);
+  }
+}
+
+void Corrector::release(MirrorSet mirrors) noexcept {
+  for (size_t at = 0; at < offloads_.size(); ++at) {
+    const OffloadParameters& offload = parameters_->offloads[at];
+    if (mirrors[offload.from]) offloads_[at].restart_mean();
+    if (offload.to && mirrors[*offload.to]) offloads_[at].reset();
+  }
+  sum_offloads();
+  for (size_t at = 0; at < guards_.size(); ++at) {
+    if (!mirrors[at]) continue;
+    controller_.take_over(parameters_->mirrors[at], {});
+    guards_[at].add(added(at));
+    guards_[at].release();
+  }
+}
+
+void Corrector::abandon(bool to_park) noexcept {
+  for (Disturbance& disturbance : disturbances_) disturbance.stop();
+  release(parameters_->all_mirrors());
+  for (size_t at = 0; to_park && at < guards_.size(); ++at) guards_[at].release_to_park();
+}
+
+std::span<const float> Corrector::wanted(size_t mirror) const noexcept {
+  return parameters_->mirrors[mirror].part_of(closed_[mirror] ? correction_ : controller_.held());
+}
+
+std::span<const float> Corrector::added(size_t mirror) noexcept {
+  const MirrorParameters& parameters = parameters_->mirrors[mirror];
+  const auto disturbance = disturbances_[mirror].shape(parameters);
+  const auto offloaded = parameters.part_of(offloaded_);
+  if (!offloaded_onto_[mirror]) return disturbance;
+  if (disturbance.empty()) return offloaded;
+  const auto both = parameters.part_of(added_);
+  for (size_t at = 0; at < both.size(); ++at)
+    both[at] = std::clamp(disturbance[at] + offloaded[at], -FLT_MAX, FLT_MAX);
+  return both;
+}
+
+// Returns whether a move is due at a sink.
+bool Corrector::advance_offload(size_t offload) noexcept {
+  const OffloadParameters& parameters = parameters_->offloads[offload];
+  Offload& state = offloads_[offload];
+  if (!closed_[parameters.from] || (parameters.to && !closed_[*parameters.to])) {
+    state.restart_mean();
+    return false;
+  }
+  const MirrorParameters& from = parameters_->mirrors[parameters.from];
+  const bool due = state.take(parameters, from.part_of(achieved_), from.part_of(offloaded_));
+  if (!parameters.to) return due;
+  if (due) state.accept();
+  state.glide(parameters);
+  return false;
+}
+
+void Corrector::sum_offloads() noexcept {
+  for (size_t mirror = 0; mirror < guards_.size(); ++mirror) {
+    if (!offloaded_onto_[mirror]) continue;
+    const auto sum = parameters_->mirrors[mirror].part_of(offloaded_);
+    std::ranges::fill(sum, 0.0F);
+    for (size_t offload = 0; offload < offloads_.size(); ++offload) {
+      if (parameters_->offloads[offload].to != mirror) continue;
+      const auto glided = offloads_[offload].glided();
+      for (size_t at = 0; at < sum.size(); ++at)
+        sum[at] = std::clamp(sum[at] + glided[at], -FLT_MAX, FLT_MAX);
+    }
+    parameters_->mirrors[mirror].coupling.apply(sum);
+  }
+}
+
+}  // namespace aortc

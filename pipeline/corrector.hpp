@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "pipeline/control/controller.hpp"
+#include "pipeline/engine.hpp"
+#include "pipeline/mirror/disturbance.hpp"
+#include "pipeline/mirror/guard.hpp"
+
+namespace aortc {
+
+// All that lies between an engine and the sinks: the Controller, each mirror's Guard and disturbance, and the
+// offloads. It allocates only when constructed.
+//
+// A command is move() and, once it has left, conclude(). A frame has disturb() before these, and learn() and
+// offload() after them. prepare() comes before each frame, and after anything else that changes the
+// controller.
+class Corrector {
+ public:
+  // `present` is over all mirrors, and within their limits.
+  Corrector(const Parameters& parameters, std::span<const float> present);
+
+  std::span<const float> command(size_t mirror) const noexcept { return guards_[mirror].present(); }
+  std::span<const float> modes() const noexcept { return controller_.outputs(); }
+  MirrorSet ramping() const noexcept;
+  bool saturated(MirrorSet mirrors) const noexcept;
+  // Whether a neighbour limit held the last command back.
+  bool restrained() const noexcept;
+
+  void prepare(const EngineBuffers& buffers) noexcept { controller_.prepare(buffers); }
+  void disturb(uint64_t frame, MirrorSet moving) noexcept;
+  // Of the `moving` mirrors, the `closed` ones take the engine's correction, and the others hold theirs.
+  void move(MirrorSet moving, int64_t ramp_elapsed_ns, MirrorSet closed = {},
+            std::span<const float> from_engine = {}) noexcept;
+  void conclude() noexcept;
+  // False if the law's state would not have been finite.
+  [[nodiscard]] bool learn(const EngineBuffers& buffers) noexcept;
+  // Calls `send(offload, values)` for each move that is due at a sink. It says whether the sink took it.
+  template <class Send>
+  void offload(Send send) noexcept {
+    for (size_t at = 0; at < offloads_.size(); ++at) {
+      if (advance_offload(at) && send(at, offloads_[at].proposal(parameters_->offloads[at])))
+        offloads_[at].accept();
+    }
+    if (!offloads_.empty()) sum_offloads();
+  }
+
+  // The present commands must be within the new limits.
+  void adopt(const Parameters& parameters, MirrorSet closed) noexcept;
+  // Continues from the present command, even in the middle of a release.
+  void close(MirrorSet mirrors) noexcept;
+  // Zeroes the correction and the offloads onto these mirrors, and ramps them away.
+  void release(MirrorSet mirrors) noexcept;
+  // Releases all, to the offset or to park, and stops each disturbance until it is set anew.
+  void abandon(bool to_park) noexcept;
+
+ private:
+  std::span<const float> wanted(size_t mirror) const noexcept;
+  std::span<const float> added(size_t mirror) noexcept;
+  bool advance_offload(size_t offload) noexcept;
+  void sum_offloads() noexcept;
+
+  const Parameters* parameters_;
+  Controller controller_;
+  std::vector<Guard> guards_;
+  std::vector<Disturbance> disturbances_;
+  std::vector<Offload> offloads_;
+  MirrorSet offloaded_onto_;
+  std::vector<float> offloaded_, added_, achieved_, excess_;  // over all mirrors
+
+  // Of the command under way.
+  MirrorSet moving_, closed_;
+  std::span<const float> correction_;
+};
+
+}  // namespace aortc

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "config/array.hpp"
+
+namespace aortc {
+
+class Settings;
+
+// Where a mirror's actuators lie in an image, and so how its arrays are read. Members throw InputError.
+class ActuatorMap {
+ public:
+  // `key` is the mirror's section. It need not have a map.
+  ActuatorMap(const Settings& settings, const std::string& key);
+
+  static constexpr uint32_t kNowhere = ~0U;
+  size_t actuators() const { return pixels_.size(); }
+  bool given() const { return width_ > 0; }
+  uint32_t width() const { return width_; }
+  uint32_t height() const { return height_; }
+  // Of each actuator, row by row, or kNowhere.
+  const std::vector<uint32_t>& pixels() const { return pixels_; }
+  // Actuators that are side by side in a row or a column.
+  std::vector<std::pair<uint32_t, uint32_t>> neighbours() const;
+
+  // A value for each actuator, from a number, a vector or an image. An image gives `absent` to one that the
+  // map lacks.
+  std::vector<float> shape(const std::string& key, float absent = 0) const;
+  // The same for each of several frames, one after the other.
+  std::vector<float> shapes(const std::string& key) const;
+
+ private:
+  void read_pixels(const std::string& key, const Array& image);
+  std::vector<float> gather(const Array& images, float absent) const;
+
+  const Settings& settings_;
+  uint32_t width_ = 0, height_ = 0;
+  std::vector<uint32_t> pixels_;
+};
+
+}  // namespace aortc

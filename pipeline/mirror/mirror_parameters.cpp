@@ -1,0 +1,186 @@
+#include "pipeline/mirror/mirror_parameters.hpp"
+
+#include <spdlog/fmt/fmt.h>
+
+#include <algorithm>
+#include <cfloat>
+#include <cmath>
+#include <limits>
+
+#include "config/clock.hpp"
+#include "config/settings.hpp"
+#include "pipeline/mirror/actuator_map.hpp"
+#include "pipeline/mirror/drive_counts.hpp"
+
+namespace aortc {
+namespace {
+
+class MirrorCompiler {
+ public:
+  MirrorCompiler(const Settings& settings, const std::string& name, size_t first)
+      : settings_(settings),
+        key_("mirrors." + name),
+        map_(settings, key_),
+        mirror_{.name = name,
+                .first = first,
+                .actuators = map_.actuators(),
+                .coupling = Coupling(settings, key_, map_),
+                .ramp_ns = seconds_to_ns(settings.number("safety.ramp_s"))} {}
+
+  MirrorParameters compile() && {
+    add_limits();
+    add_shapes();
+    add_wire();
+    check_shapes_are_reachable();
+    if (settings_.has(key_ + ".disturbance.sequence")) add_disturbance();
+    return std::move(mirror_);
+  }
+
+ private:
+  // An image cannot give limits to an actuator that the map lacks, so that one gets the widest of the
+  // others'.
+  std::vector<float> limit(const std::string& name, bool lower) const {
+    const Array given = settings_.array(key_ + name);
+    return map_.shape(key_ + name, lower ? std::ranges::min(given.values) : std::ranges::max(given.values));
+  }
+
+  void add_limits() {
+    mirror_.min = limit(".limits.min", true);
+    mirror_.max = limit(".limits.max", false);
+    for (size_t at = 0; at < mirror_.actuators; ++at) {
+      if (mirror_.min[at] <= mirror_.max[at]) continue;
+      settings_.fail(key_ + ".limits", fmt::format("found min {} and max {} at actuator {}, expected min <= "
+                                                   "max once both are rounded inward to float32",
+                                                   mirror_.min[at], mirror_.max[at], at));
+    }
+    mirror_.step = settings_.has(key_ + ".limits.step")
+                       ? limit(".limits.step", false)
+                       : std::vector(mirror_.actuators, std::numeric_limits<float>::infinity());
+    if (!map_.given()) settings_.refuse_if_given(key_ + ".limits.neighbour", key_ + ".map");
+    if (settings_.has(key_ + ".limits.neighbour")) {
+      mirror_.neighbour = {map_.neighbours(),
+                           to_float32(settings_.number(key_ + ".limits.neighbour"), Rounding::down)};
+    }
+  }
+
+  // An image leaves an actuator that the map lacks as near to 0 as its limits allow.
+  std::vector<float> shape(const std::string& key) const {
+    auto values = map_.shape(key, std::numeric_limits<float>::quiet_NaN());
+    for (size_t at = 0; at < values.size(); ++at) {
+      if (std::isnan(values[at])) values[at] = std::clamp(0.0F, mirror_.min[at], mirror_.max[at]);
+    }
+    return values;
+  }
+
+  // A shape written with the same number as a limit may round to just outside it, and is then moved onto it.
+  std::vector<float> within_limits(std::vector<float> values, const std::string& key,
+                                   std::string_view made_how = "") const {
+    for (size_t at = 0; at < values.size(); ++at) {
+      const float inside = std::clamp(values[at], mirror_.min[at], mirror_.max[at]);
+      if (std::nextafter(values[at], inside) != inside || std::isinf(values[at])) {
+        settings_.fail(
+            key, fmt::format("found {} at actuator {}{}, expected a value within the limits {:.7g} to {:.7g}",
+                             values[at], at, made_how, mirror_.min[at], mirror_.max[at]));
+      }
+      values[at] = inside;
+    }
+    return values;
+  }
+
+  void add_shapes() {
+    auto offset = shape(key_ + ".offset");
+    mirror_.coupling.apply_slaving(offset);
+    offset = within_limits(std::move(offset), key_ + ".offset",
+                           settings_.has(key_ + ".slaves") ? " after slaving" : "");
+    for (const std::string& channel : settings_.keys_below(key_ + ".offsets")) {
+      auto added = map_.shape(channel);
+      mirror_.coupling.apply(added);
+      for (size_t at = 0; at < offset.size(); ++at) offset[at] += added[at];
+    }
+    mirror_.offset = within_limits(std::move(offset), key_ + ".offsets", " in the sum with the offset");
+    mirror_.park =
+        settings_.has(key_ + ".park") ? within_limits(shape(key_ + ".park"), key_ + ".park") : mirror_.offset;
+  }
+
+  void add_wire() {
+    mirror_.wire.width = static_cast<uint32_t>(mirror_.actuators);
+    if (settings_.flag(key_ + ".sink.image")) {
+      if (!map_.given()) settings_.refuse_if_given(key_ + ".sink.image", key_ + ".map");
+      mirror_.wire = {.width = map_.width(), .height = map_.height(), .pixels = map_.pixels()};
+    }
+    if (!settings_.has(key_ + ".counts")) return;
+    add_drive_counts(settings_, key_, mirror_);
+    for (auto* values : {&mirror_.offset, &mirror_.park}) {
+      for (size_t at = 0; at < mirror_.actuators; ++at)
+        (*values)[at] = std::clamp((*values)[at], mirror_.min[at], mirror_.max[at]);
+    }
+  }
+
+  void check_shapes_are_reachable() const {
+    for (size_t at = 0; at < mirror_.actuators; ++at) {
+      const float largest = std::max(std::abs(mirror_.offset[at]), std::abs(mirror_.park[at]));
+      if (const float spacing = std::nextafter(largest, FLT_MAX) - largest; mirror_.step[at] < spacing) {
+        settings_.fail(
+            key_ + ".limits.step",
+            fmt::format("found {} at actuator {}, expected at least {}, or float32 cannot move from {}",
+                        mirror_.step[at], at, spacing, largest));
+      }
+    }
+    for (const auto& [name, values] : {std::pair{".offset", &mirror_.offset}, {".park", &mirror_.park}}) {
+      if (const auto breach = mirror_.first_breach(*values)) {
+        settings_.fail(key_ + name, fmt::format("found {}, expected a shape within {}.limits.neighbour",
+                                                breach->text(), key_));
+      }
+    }
+  }
+
+  void add_disturbance() {
+    const std::string key = key_ + ".disturbance";
+    DisturbanceParameters& disturbance = mirror_.disturbance;
+    disturbance = {.source = settings_.array(key + ".sequence"),
+                   .gain = static_cast<float>(settings_.number(key + ".gain")),
+                   .repeat = settings_.flag(key + ".repeat"),
+                   .shapes = map_.shapes(key + ".sequence")};
+    for (size_t first = 0; first < disturbance.shapes.size(); first += mirror_.actuators) {
+      const auto frame = std::span(disturbance.shapes).subspan(first, mirror_.actuators);
+      for (size_t at = 0; at < frame.size(); ++at) {
+        frame[at] *= disturbance.gain;
+        const double stroke = std::min<double>(double{mirror_.max[at]} - mirror_.min[at], FLT_MAX);
+        if (std::abs(frame[at]) <= stroke || (stroke == 0 && std::isfinite(frame[at]))) continue;
+        settings_.fail(
+            key + ".sequence",
+            fmt::format(
+                "found {} at actuator {} of frame {} after the gain, expected at most the stroke of {:.7g}",
+                frame[at], at, first / frame.size(), stroke));
+      }
+      mirror_.coupling.apply(frame);
+    }
+  }
+
+  const Settings& settings_;
+  const std::string key_;
+  const ActuatorMap map_;
+  MirrorParameters mirror_;
+};
+
+}  // namespace
+
+std::string Breach::text() const {
+  return fmt::format("{} at actuator {}{}", value, actuator,
+                     neighbour ? fmt::format(", too far from its neighbour {}", *neighbour) : "");
+}
+
+std::optional<Breach> MirrorParameters::first_breach(std::span<const float> command) const noexcept {
+  for (size_t at = 0; at < command.size(); ++at) {
+    if (!(command[at] >= min[at] && command[at] <= max[at])) return Breach{at, command[at]};
+  }
+  if (const auto pair = neighbour.first_breach(command))
+    return Breach{pair->first, command[pair->first], pair->second};
+  return std::nullopt;
+}
+
+MirrorParameters compile_mirror(const Settings& settings, const std::string& name, size_t first) {
+  return MirrorCompiler(settings, name, first).compile();
+}
+
+}  // namespace aortc

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <bitset>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "config/schema.hpp"
+#include "pipeline/mirror/coupling.hpp"
+#include "pipeline/mirror/neighbour_limit.hpp"
+#include "pipeline/mirror/wire_format.hpp"
+
+namespace aortc {
+
+// By their places in Parameters::mirrors.
+using MirrorSet = std::bitset<kMaxListEntries>;
+
+struct DisturbanceParameters {
+  Array source;  // as it was set; another array, even an equal one, starts the sequence anew
+  float gain = 1;
+  bool repeat = true;
+  std::vector<float> shapes;  // (frames, actuators), with the gain and the coupling applied
+};
+
+// Where a shape breaks a mirror's limits.
+struct Breach {
+  size_t actuator = 0;
+  float value = 0;
+  std::optional<size_t> neighbour;  // that it is too far from
+
+  // "0.5 at actuator 3".
+  std::string text() const;
+};
+
+struct MirrorParameters {
+  std::string name;
+  size_t first = 0;  // in the joined command vector
+  size_t actuators = 0;
+  std::vector<float> offset;  // with its channels added
+  std::vector<float> park;
+  std::vector<float> min, max, step;  // rounded inward, so that they also hold on drive counts
+  NeighbourLimit neighbour;
+  Coupling coupling;
+  DisturbanceParameters disturbance;
+  WireFormat wire;
+  int64_t ramp_ns = 0;
+
+  // This mirror's part of a joined vector.
+  template <class Values>
+  auto part_of(Values&& joined) const noexcept {
+    return std::span(joined).subspan(first, actuators);
+  }
+  std::optional<Breach> first_breach(std::span<const float> command) const noexcept;
+};
+
+// `first` is its place in the joined vector. Throws InputError.
+MirrorParameters compile_mirror(const Settings& settings, const std::string& name, size_t first);
+
+}  // namespace aortc

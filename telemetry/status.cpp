@@ -1,0 +1,64 @@
+#include "telemetry/status.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace aortc {
+namespace {
+
+nlohmann::json counts_of(const SensorReport& sensor) {
+  uint64_t rejected = 0;
+  nlohmann::json rejected_by_cause;
+  for (size_t cause = 0; cause < kRejections; ++cause) {
+    const uint64_t count = sensor.rejected[cause].get();
+    rejected_by_cause[std::string(name_of(static_cast<Rejection>(cause)))] = count;
+    rejected += count;
+  }
+  return {{"frames",
+           {{"processed", sensor.processed.get()},
+            {"skipped", sensor.skipped.get()},
+            {"lost", sensor.lost.get()},
+            {"rejected", rejected}}},
+          {"rejected", std::move(rejected_by_cause)},
+          {"camera_restarts", sensor.restarts.get()}};
+}
+
+}  // namespace
+
+const std::vector<std::string>* Profile::sources_of(EventKind kind) const {
+  using enum EventKind;
+  if (kind == state) return nullptr;
+  if (kind == mirror_attached || kind == mirror_detached) return &mirrors;
+  return kind == offload_attached || kind == offload_detached ? &offloads : &sensors;
+}
+
+nlohmann::json status_of(const LoopReport& report, const Profile& profile) {
+  const Posture posture = report.posture.load();
+  nlohmann::json status{{"name", profile.name},
+                        {"state", name_of(posture.state)},
+                        {"cause", name_of(posture.cause)},
+                        {"settled", bool{posture.settled}},
+                        {"attached", bool{posture.attached}},
+                        {"engine", profile.engine},
+                        {"run", report.run},
+                        {"generation", report.generation.get()},
+                        {"sequence", report.sequence.get()},
+                        {"time_ns", utc_ns()},
+                        {"rate_hz", profile.rate_hz},
+                        {"deadline_us", static_cast<double>(profile.deadline_ns) / 1e3},
+                        {"interval_s", static_cast<double>(profile.interval_ns) / 1e9},
+                        {"non_finite_products", report.non_finite.get()},
+                        {"commands_dropped", report.commands_dropped.get()},
+                        {"neighbour_limited", report.neighbour_limited.get()},
+                        {"mirrors", nlohmann::json::object()}};
+  status.update(counts_of(report.sensors[0]));
+  status["frames"]["late"] = report.late.get();
+  for (size_t at = 0; at < profile.sensors.size(); ++at)
+    status["sensors"][profile.sensors[at]] = counts_of(report.sensors[at]);
+  for (size_t at = 0; at < profile.mirrors.size(); ++at) {
+    status["mirrors"][profile.mirrors[at]] = {{"state", name_of(posture.state_of(at))},
+                                              {"attached", (report.attached_mirrors.load() >> at & 1U) != 0}};
+  }
+  return status;
+}
+
+}  // namespace aortc

@@ -1,0 +1,188 @@
+"""Changing the law, the basis and the command stages under a running loop."""
+
+import numpy as np
+import pytest
+from astropy.io import fits
+
+from support.config import ACTUATORS, OFFSET, SLOPES, random_frames
+from support.control import controlled_rig
+from support.laws import Instrument
+from support.messages import FAULT, OPEN, decode
+from support.program import succeeds
+from support.ramps import assert_ramp, displace
+from support.reference import Reference, assert_close
+
+rig = pytest.fixture(controlled_rig, name="rig")
+
+FRAME = random_frames(1)[0]
+MODES = 3
+SEQUENCE = np.random.default_rng(4).uniform(-0.04, 0.04, (4, ACTUATORS))
+
+
+def modal(seed=1):
+    random = np.random.default_rng(seed)
+    return {
+        "reconstructor.matrix": random.normal(0, 0.1, (MODES, SLOPES)),
+        "reconstructor.modes_to_commands": random.normal(0, 1, (ACTUATORS, MODES)),
+    }
+
+
+def test_a_new_basis_leaves_the_command_where_it_was_and_takes_it_over(rig, engine):
+    rig.config.update(modal() | {"controller.gain": 0.4, "controller.leak": 0})
+    rig.config["mirrors.dm.limits.step"] = 1
+    rig.start()
+    before = [rig.step(FRAME) for _ in range(10)][-1].values
+    assert np.abs(before - OFFSET).max() > 0.05
+    rig.change(modal(seed=2) | {"controller.gain": 0})
+    assert_close(rig.step(FRAME).values, before)
+
+    # A full leak on one mode now removes just that mode's share of the old correction.
+    basis = rig.config["reconstructor.modes_to_commands"]
+    modes = np.linalg.pinv(basis) @ (before - OFFSET)
+    rig.change({"controller.leak": [0, 1, 0]})
+    assert_close(rig.step(FRAME).values, before - modes[1] * basis[:, 1])
+
+
+def test_the_number_of_modes_changes_only_while_open(rig, engine):
+    rig.config.update({"controller.leak": 0})
+    rig.start()
+    before = displace(rig, 20)
+    assert rig.control.refusal("set", modal())["code"] == "wrong_state"
+    rig.control.do("open")
+    rig.change(modal() | {"controller.gain": 0.1})
+    rig.control.do("close")
+    move = Instrument(rig.config).step(FRAME) - OFFSET
+    assert_close(rig.step(FRAME).values, before + move)
+
+
+def test_a_new_filter_continues_from_the_present_command(rig):
+    rig.start()
+    before = displace(rig)
+    rig.change(
+        {
+            "controller.type": "iir",
+            "controller.leak": None,
+            "controller.numerator": [0.3, 0.1],
+            "controller.denominator": [1, -1.5, 0.5],
+        }
+    )
+    rig.config.remove("controller.leak")
+    from_rest = Instrument(rig.config)
+    for _ in range(4):
+        assert_close(rig.step(FRAME).values, before + from_rest.step(FRAME) - OFFSET)
+
+
+def test_a_state_space_law_takes_over_without_a_jump(rig):
+    rig.start()
+    before = displace(rig)
+    rig.control.do("open")
+    law = {
+        "controller.a": [[0.5]],
+        "controller.b": np.zeros((1, ACTUATORS)),
+        "controller.c": np.ones((ACTUATORS, 1)),
+    }
+    rig.change(law | {"controller.type": "state_space", "controller.leak": None})
+    rig.control.do("close")
+    commands = [rig.step(FRAME).values for _ in range(21)]
+    assert_close(commands[0], before)
+    assert np.abs(commands[-1] - OFFSET).max() < 0.01 * np.abs(before - OFFSET).max()
+
+
+def test_modes_and_flux_go_to_telemetry(rig, engine):
+    rig.config.update(modal() | {"controller.gain": 0.1, "controller.leak": 1})
+    rig.start()
+    arrays = {}
+    for topic, body in rig.telemetry.incoming("the arrays"):
+        if topic.startswith((b"modes", b"slopes")):
+            arrays[topic.decode()] = decode(body)
+        if len(arrays) == 3:
+            break
+        last = rig.step(FRAME).header
+    reference = Reference(rig.config)
+    products = rig.config["reconstructor.matrix"] @ reference.slopes(FRAME)
+    assert_close(arrays["modes"][1], products)
+    assert_close(arrays["modes.applied"][1], -0.1 * products)
+    assert_close(
+        arrays["slopes.flux.wfs"][1], [FRAME[y : y + h, x : x + w].sum() for x, y, w, h in reference.boxes()]
+    )
+    assert all(
+        header.run == last.run and 0 < header.sequence <= last.sequence for header, _ in arrays.values()
+    )
+
+
+def test_offset_channels_add_up_and_ramp(rig):
+    rig.start()
+    flat = np.array(OFFSET)
+    for values, start, goal in [
+        ({"mirrors.dm.offsets.ncpa": 0.25}, flat, flat + 0.25),
+        ({"mirrors.dm.offsets.user": -0.5}, flat + 0.25, flat - 0.25),
+        ({"mirrors.dm.offsets.ncpa": None}, flat - 0.25, flat - 0.5),
+    ]:
+        rig.control.do("set", values)
+        assert_ramp(rig.mirror.ramp_to(goal), start, goal)
+    assert rig.control.do("get", {"key": "mirrors.dm.offsets"})["result"] == {"mirrors.dm.offsets.user": -0.5}
+
+
+@pytest.mark.parametrize("stage", [{"dead": [1, 1, 0, 1, 1]}, {"remove_piston": True}])
+def test_a_new_coupling_is_reached_by_a_ramp(rig, stage):
+    rig.config["mirrors.dm.limits.step"] = 0.05
+    rig.start()
+    before = displace(rig)
+    rig.control.do("open")
+    seen = len(rig.mirror.history)
+    rig.catch_up(rig.change({f"mirrors.dm.{key}": value for key, value in stage.items()}))
+    goal = OFFSET + Instrument(rig.config).mirrors["dm"].coupled(before - OFFSET)
+    ramp = rig.mirror.history[seen:]
+    assert_close(ramp[-1].values, goal)
+    assert_ramp(ramp, before, ramp[-1].values)
+
+
+def test_a_disturbance_follows_the_frame_counter_until_a_fault(rig):
+    rig.config.update({"start": "open", "mirrors.dm.disturbance.sequence": SEQUENCE})
+    rig.start()
+    for frame in (1, 2, 3, 4, 7, 1001):
+        assert_close(rig.step(FRAME, frame=frame).values, OFFSET + SEQUENCE[frame % 4])
+    rig.mirror.close()
+    rig.control.await_status(state="fault")
+    rig.add_mirror().ramp_to(OFFSET)
+    rig.control.await_status(settled=True)
+    for state in (FAULT, OPEN):
+        command = rig.step(FRAME)
+        assert (command.header.state, list(command.values)) == (state, OFFSET)
+        rig.control.do("flatten")
+
+    rig.change({"mirrors.dm.disturbance.sequence": SEQUENCE, "mirrors.dm.disturbance.repeat": False})
+    assert_close([rig.step(FRAME).values for _ in range(6)], OFFSET + np.vstack([SEQUENCE, 0 * SEQUENCE[:2]]))
+
+
+def test_ctl_sends_a_cube_of_images_and_dropping_it_ramps(rig):
+    rig.config.update(
+        {"start": "open", "mirrors.dm.map": [[1, 2, 3], [4, 5, 0]], "mirrors.dm.sink.image": True}
+    )
+    rig.start()
+    fits.writeto(rig.config.folder / "cube.fits", np.pad(SEQUENCE, ((0, 0), (0, 1))).reshape(4, 2, 3))
+    succeeds(
+        "ctl",
+        rig.config.folder / "loop.yaml",
+        "set",
+        f"mirrors.dm.disturbance.sequence={rig.config.folder}/cube.fits",
+    )
+    played = rig.step(FRAME, frame=2).values
+    assert_close(played, OFFSET + SEQUENCE[2])
+    rig.control.do("set", {"mirrors.dm.disturbance": None})
+    assert_ramp(rig.mirror.ramp_to(OFFSET), played, OFFSET)
+    error = rig.control.refusal("set", {"mirrors.dm.map": [[1, 2, 3], [4, 0, 5]]})
+    assert (error["code"], error["key"]) == ("needs_restart", "mirrors.dm.map")
+
+
+def test_a_neighbour_limit_must_hold_the_present_command(rig):
+    rig.config.update({"mirrors.dm.offset": 0, "mirrors.dm.map": [[1, 2, 3, 4, 5]]})
+    rig.start()
+    largest = np.abs(np.diff(displace(rig))).max()
+    assert (
+        "too far from its neighbour"
+        in rig.control.refusal("set", {"mirrors.dm.limits.neighbour": 0.9 * largest})["message"]
+    )
+    rig.change({"mirrors.dm.limits.neighbour": 1.01 * largest})
+    assert np.abs(np.diff(displace(rig))).max() == pytest.approx(1.01 * largest, abs=1e-6)
+    assert rig.control.status()["neighbour_limited"] >= 9
