@@ -4,7 +4,7 @@ include(GNUInstallDirs)
 install(TARGETS aortc)
 install(FILES docs/aortc.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES README.md TYPE DOC OPTIONAL)
-install(DIRECTORY docs config/examples TYPE DOC PATTERN aortc.1 EXCLUDE)
+install(DIRECTORY docs config/examples TYPE DOC PATTERN aortc.1 EXCLUDE PATTERN *.sim EXCLUDE)
 install(FILES config/systemd/aortc.sysusers DESTINATION lib/sysusers.d RENAME aortc.conf)
 
 # The unit names the program by its full path, and the prefix is known only when installing.

@@ -56,15 +56,18 @@ HWY_INLINE BoxSums sum_box(const SensorParameters& sensor, const Raw* frame, Box
     float x_moment[kStripColumns];
     float y_moment[kStripColumns] = {};
     size_t at = size_t{box.y0} * sensor.frame.width + box.x0 + strip;
+    float lever[kStripColumns];
+#pragma omp simd simdlen(kStripColumns)
+    for (int x = 0; x < kStripColumns; ++x) lever[x] = from_middle(0, box.height);
     for (int y = 0; y < box.height; ++y, at += sensor.frame.width) {
-      const float lever = from_middle(y, box.height);
       float raw[kStripColumns];
       convert_strip(frame + at, raw);
 #pragma omp simd simdlen(kStripColumns)
       for (int x = 0; x < kStripColumns; ++x) {
         const float weight = pixel_weight(calibrated_pixel(raw[x], dark[at + x], flat[at + x]), threshold);
         flux[x] += weight;
-        y_moment[x] += weight * lever;
+        y_moment[x] += weight * lever[x];
+        lever[x] += 1;
       }
     }
 #pragma omp simd simdlen(kStripColumns)

@@ -26,7 +26,7 @@ bool Gatherer::idle() const noexcept {
 }
 
 std::optional<Arrival> Gatherer::poll(const Parameters& parameters, Engine* engine) noexcept {
-  for (size_t at = 0; at < cameras_.size(); ++at) take_frame(at, parameters.sensors[at].frame, engine);
+  for (size_t at = 0; at < cameras_.size(); ++at) take_frame(at, parameters, engine);
   auto set = cameras_[0].waiting;
   if (!set) return std::nullopt;
   for (size_t at = 1; at < cameras_.size(); ++at) {
@@ -43,19 +43,27 @@ std::optional<Arrival> Gatherer::poll(const Parameters& parameters, Engine* engi
   return set;
 }
 
-void Gatherer::take_frame(size_t sensor, const FrameFormat& format, Engine* engine) noexcept {
+void Gatherer::take_frame(size_t sensor, const Parameters& parameters, Engine* engine) noexcept {
   Camera& camera = cameras_[sensor];
   if (engine != nullptr && !camera.intake.gathering()) {
     sources_[sensor]->prepare(camera.waiting ? std::span<std::byte>() : engine->buffers().frames[sensor]);
   }
-  const auto arrival = camera.intake.poll(format, engine);
+  // If each took its newest, a loop that falls behind might never hold a whole set.
+  std::optional<uint64_t> partner;
+  if (const auto& first = cameras_[0].waiting;
+      first && sensor > 0 && parameters.syncs[sensor].kind == SyncParameters::Kind::frame) {
+    partner = first->frame + camera.counter_offset;
+  }
+  const auto arrival = camera.intake.poll(parameters.sensors[sensor].frame, engine, partner);
   if (!arrival) return;
   drop_waiting(sensor);
   camera.waiting = arrival;
   camera.interval_ns = arrival->seen_ns - camera.last_seen_ns.value_or(arrival->seen_ns);
   camera.last_seen_ns = arrival->seen_ns;
   camera.in_buffer = engine != nullptr;
-  ++camera.unpaired;
+  // A loop that falls behind also misses pairs, but then it skips frames.
+  const bool consecutive = std::exchange(camera.last_counter, arrival->frame) + 1 == arrival->frame;
+  camera.unpaired = consecutive ? camera.unpaired + 1 : 1;
   if (arrival->stale || engine == nullptr) drop_waiting(sensor);
 }
 
@@ -69,16 +77,17 @@ bool Gatherer::pairs(size_t sensor, const Parameters& parameters) noexcept {
   if (!camera.waiting || !pacer.waiting) return false;
   const Arrival& own = *camera.waiting;
   const Arrival& first = *pacer.waiting;
-  if (parameters.syncs[sensor].kind == SyncParameters::Kind::time) {
-    const bool stamped = own.time_ns != 0 && first.time_ns != 0;
-    const uint64_t apart_ns =
-        stamped ? distance_ns(own.time_ns, first.time_ns) : distance_ns(own.seen_ns, first.seen_ns);
-    return apart_ns <= static_cast<uint64_t>(parameters.period_ns / 2);
-  }
+  const bool stamped = own.time_ns != 0 && first.time_ns != 0;
+  const uint64_t apart_ns =
+      stamped ? distance_ns(own.time_ns, first.time_ns) : distance_ns(own.seen_ns, first.seen_ns);
+  const bool simultaneous = apart_ns <= static_cast<uint64_t>(parameters.period_ns / 2);
+  if (parameters.syncs[sensor].kind == SyncParameters::Kind::time) return simultaneous;
   const uint64_t offset = own.frame - first.frame;
   if (offset != 0 && offset != camera.counter_offset) {
-    const bool together = distance_ns(own.seen_ns, first.seen_ns) <
-                          static_cast<uint64_t>(std::min(pacer.interval_ns, camera.interval_ns) / 2);
+    // Out of a backlog any two frames arrive together, so stamps decide where there are any.
+    const bool together =
+        stamped ? simultaneous
+                : apart_ns < static_cast<uint64_t>(std::min(pacer.interval_ns, camera.interval_ns) / 2);
     if (std::min(camera.unpaired, pacer.unpaired) <= kUnpairedBeforeRelearning || !together) return false;
     report_.tell({.kind = EventKind::counters_paired,
                   .source = sensor,

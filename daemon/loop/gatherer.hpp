@@ -43,11 +43,12 @@ class Gatherer {
     int64_t interval_ns = 0;  // between its last two frames
     bool in_buffer = false;
     bool lit = true;
+    uint64_t last_counter = 0;
     unsigned unpaired = 0;        // frames in a row
     uint64_t counter_offset = 0;  // from the first sensor's, modulo 2^64
   };
 
-  void take_frame(size_t sensor, const FrameFormat& format, Engine* engine) noexcept;
+  void take_frame(size_t sensor, const Parameters& parameters, Engine* engine) noexcept;
   void drop_waiting(size_t sensor) noexcept;
   bool pairs(size_t sensor, const Parameters& parameters) noexcept;
   bool enters(size_t sensor, const SyncParameters& sync, int64_t now_ns) noexcept;

@@ -47,7 +47,8 @@ Intake::Intake(Source& source, size_t sensor, LoopReport& report, bool staged)
     staging_ = std::make_unique_for_overwrite<std::byte[]>(kMaxFrameSide * kMaxFrameSide * sizeof(double));
 }
 
-std::optional<Arrival> Intake::poll(const FrameFormat& format, Engine* engine) noexcept {
+std::optional<Arrival> Intake::poll(const FrameFormat& format, Engine* engine,
+                                    std::optional<uint64_t> wanted) noexcept {
   std::optional<Delivery> newest;
   Delivery delivery;
   idle_ = false;
@@ -65,6 +66,7 @@ std::optional<Arrival> Intake::poll(const FrameFormat& format, Engine* engine) n
       if (newest) counts_.skipped.add();
       source_.keep();
       newest = delivery;
+      if (delivery.header.frame == wanted) break;
     } else if (auto arrival = take(delivery, format, engine)) {
       arrival->stale = std::exchange(behind_, true) && newer_frame_waits(format);
       return arrival;

@@ -25,8 +25,10 @@ class Intake {
   // With `staged`, slices are gathered apart, so that the engine's buffer always holds a whole frame.
   Intake(Source& source, size_t sensor, LoopReport& report, bool staged = false);
 
-  // Takes a bounded number of waiting messages. Without an engine, the pixels are dropped.
-  std::optional<Arrival> poll(const FrameFormat& format, Engine* engine) noexcept;
+  // Takes a bounded number of waiting messages. Without an engine, the pixels are dropped. A whole frame
+  // with the counter `wanted` is handed on even if newer ones wait.
+  std::optional<Arrival> poll(const FrameFormat& format, Engine* engine,
+                              std::optional<uint64_t> wanted = {}) noexcept;
 
   // Whether the last poll emptied the source.
   bool idle() const noexcept { return idle_; }

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from support.examples import EXAMPLES
 from support.program import PROGRAM, REPOSITORY, succeeds
 
 BUILD = PROGRAM.parent
@@ -48,12 +49,11 @@ def test_sysusers_makes_the_user_of_the_unit(prefix, tmp_path):
     assert f"Creating user '{user}'" in subprocess.run(plan, capture_output=True, text=True).stderr
 
 
-def test_installed_examples_pass_check(prefix):
-    examples = list((prefix / "share/doc/aortc/examples").glob("*.yaml"))
-    assert examples
-    for example in examples:
-        report = run(prefix / "bin/aortc", "check", "--engine", "cpu", example, cwd="/")
-        assert f"ipc:///run/aortc/{example.stem}/control.sock" in report
+def test_every_example_is_installed_and_the_services_passes_check(prefix):
+    installed = prefix / "share/doc/aortc/examples"
+    assert sorted(installed.iterdir()) == sorted(installed / file.name for file in EXAMPLES.glob("*.yaml"))
+    report = run(prefix / "bin/aortc", "check", "--engine", "cpu", installed / "example.yaml", cwd="/")
+    assert "ipc:///run/aortc/example/control.sock" in report
 
 
 def test_the_package_holds_the_service(build, tmp_path):

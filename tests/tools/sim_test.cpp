@@ -6,6 +6,8 @@
 #include "config/error.hpp"
 #include "tests/support/catch.hpp"
 #include "tools/calibration/inversion.hpp"
+#include "tools/sim/pyramid.hpp"
+#include "tools/sim/shack_hartmann.hpp"
 #include "tools/sim/telescope.hpp"
 
 namespace aortc::sim {
@@ -151,9 +153,91 @@ TEST_CASE("a tilt moves every spot by its angle") {
   }
 }
 
+TEST_CASE("one lenslet over a round pupil sees only what lies inside it") {
+  const SensorParameters sensor = grid_sensor(1, 1, 12);  // 0.25 arcsec a pixel
+  const Pupil pupil = round_pupil(10, 2);
+  auto tilt = wavefront_of(pupil, [](double x, double) { return 4.84814 * 0.2 * x; });
+  tilt[0] = 1000;
+  std::vector<float> photons;
+  ShackHartmann(pupil, sensor, std::vector<float>(2), 1000).illuminate(tilt, photons);
+
+  double x_moment = 0;
+  for (size_t at = 0; at < photons.size(); ++at)
+    x_moment += photons[at] * (static_cast<double>(at % 12) - 5.5);
+  const double flux = std::accumulate(photons.begin(), photons.end(), 0.0);
+  CHECK(flux == Approx(1000 * kPi / 4).epsilon(0.03));
+  CHECK(x_moment / flux == Approx(0.8).margin(0.01));
+}
+
+// The light in each image, for a tilt in waves across a pupil of 16 pixels.
+std::array<double, 4> pyramid_light(double x_waves, double y_waves, double modulation) {
+  const Pupil pupil = round_pupil(16, 1);
+  const PyramidLayout layout{{40, 36},
+                             {{{1, 2, 16, 16}, {22, 2, 16, 16}, {1, 19, 16, 16}, {22, 19, 16, 16}}}};
+  std::vector<float> photons;
+  make_pyramid(pupil, layout, {2, modulation, 1 / static_cast<double>(pupil.lenslets.size())})
+      ->illuminate(wavefront_of(pupil, [&](double x, double y) { return 2 * (x_waves * x + y_waves * y); }),
+                   photons);
+  std::array<double, 4> light{};
+  for (size_t at = 0; at < photons.size(); ++at)
+    light[(at % 40 >= 20 ? 1 : 0) + (at / 40 >= 19 ? 2 : 0)] += photons[at];
+  return light;
+}
+
+TEST_CASE("a widely modulated pyramid splits its light as rays would") {
+  const auto [x_waves, y_waves] = GENERATE(std::pair{0.0, 0.0}, std::pair{2.0, -4.0}, std::pair{-5.0, 1.0});
+  const auto [a, b, c, d] = pyramid_light(x_waves, y_waves, 8);
+  CHECK(a + b + c + d == Approx(1).margin(0.06));
+  CHECK((b + d) - (a + c) == Approx(2 / kPi * std::asin(x_waves / 8)).margin(0.025));
+  CHECK((c + d) - (a + b) == Approx(2 / kPi * std::asin(y_waves / 8)).margin(0.025));
+}
+
+TEST_CASE("an unmodulated pyramid diffracts light out of its images, until a tilt puts all on one face") {
+  const auto level = pyramid_light(0, 0, 0);
+  CHECK(std::accumulate(level.begin(), level.end(), 0.0) < 0.7);
+  CHECK(pyramid_light(6, -6, 0)[1] > 0.9);
+}
+
+TEST_CASE("modes are orthonormal, and begin with tip and tilt") {
+  const Pupil pupil = round_pupil(10, 8);
+  const size_t count = Modes::most(pupil);
+  const Modes modes(pupil, count);
+  std::vector<float> given(count);
+  std::iota(given.begin(), given.end(), 1.0F);
+  Wavefront sum(pupil.nodes(), 0);
+  modes.add_shape(given, sum);
+  const auto found = modes.coefficients_um(sum);
+  for (size_t at = 0; at < count; ++at) CHECK(found[at] == Approx(given[at]).margin(0.05));
+  CHECK(quality_of(sum, pupil, 1).variance_um2 ==
+        Approx(std::inner_product(given.begin(), given.end(), given.begin(), 0.0)).epsilon(1e-3));
+
+  // Over a disc, a slope of 1 has an rms of a quarter of the diameter.
+  const auto plane = modes.coefficients_um(wavefront_of(pupil, [](double x, double y) { return x - 3 * y; }));
+  CHECK(plane[0] == Approx(2).epsilon(0.06));
+  CHECK(plane[1] == Approx(-6).epsilon(0.06));
+  CHECK(plane[2] == Approx(0).margin(1e-4));
+}
+
+TEST_CASE("a map places the actuators") {
+  const Pupil pupil = square_pupil(10, 8);
+  ActuatorGrid reversed = ActuatorGrid::round(21);
+  std::ranges::reverse(reversed.cells);
+  reversed.cells.push_back(~0U);
+  std::vector<float> command(22);
+  std::iota(command.begin(), command.end(), 0.0F);
+  Wavefront mapped(pupil.nodes(), 0);
+  Mirror(pupil, std::vector<float>(22), reversed).add_shape(command, mapped);
+
+  Wavefront in_order(pupil.nodes(), 0);
+  Mirror(pupil, std::vector<float>(21), ActuatorGrid::round(21))
+      .add_shape(std::vector(command.rbegin() + 1, command.rend()), in_order);
+  for (size_t node = 0; node < pupil.nodes(); node += 7)
+    CHECK(mapped[node] == Approx(in_order[node]).margin(1e-4));
+}
+
 TEST_CASE("an actuator raises a Gaussian at its place on the grid") {
   const Pupil pupil = square_pupil(50, 8);
-  const Mirror mirror(pupil, std::vector<float>(21, 1));  // rows of 3, 5, 5, 5 and 3
+  const Mirror mirror(pupil, std::vector<float>(21, 1), ActuatorGrid::round(21));  // rows of 3, 5, 5, 5 and 3
   const auto poked = [&](size_t actuator) {
     std::vector<float> command(21, 1);
     command[actuator] = 3;

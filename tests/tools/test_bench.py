@@ -1,7 +1,8 @@
-"""`aortc bench` on its smallest shape: structure, counts and correctness, never speed."""
+"""`aortc bench`, mostly on its smallest shape: structure, counts and correctness, never speed."""
 
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -46,6 +47,19 @@ def test_each_transport_gives_a_row_that_adds_up():
         assert (row["shape"], row["engine"], row["launch"], row["rate_hz"]) == ("small", "cpu", None, 500)
         assert row["machine"]["cpu"]
         assert row["machine"]["cores"] == len(os.sched_getaffinity(0))
+
+
+@pytest.mark.parametrize(("shape", "matrix"), [("pyramid", (5316, 14464)), ("mcao", (7600, 33936))])
+def test_the_large_shapes_are_verified_on_both_transports(shape, matrix):
+    if shape == "mcao" and re.search(rb"__[at]san_init", Path(AORTC).read_bytes()):
+        pytest.skip("a sanitizer makes a 1 GB matrix too slow and too large")
+    few = ("--frames", "100")  # at the full rate, so that a cpu falls behind and must still pair the sensors
+    result = bench("--json", "--shape", shape, "--engine", "cpu", "--transport", "memory,zmq", *few)
+    assert result.returncode == 0, result.stderr
+    memory, zmq = json.loads(result.stdout)
+    for row in memory, zmq:
+        check_row(row, 100)
+        assert (row["actuators"], row["slopes"]) == matrix
 
 
 def test_launches_do_not_multiply_the_cpu_engine():
@@ -113,9 +127,7 @@ def test_the_table_names_the_machine_and_nothing_is_left_behind(tmp_path_factory
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [
-        ("--shape pyramid", "pyramid sensor that does not exist yet"),
-        ("--shape small,mcao", "several sensors"),
-        ("--shape huge", "expected small, xao or elt"),
+        ("--shape small,huge", "expected small, xao, elt, pyramid or mcao"),
         ("--engine abacus", "--engine"),
         ("--launch never", "--launch"),
         ("--transport pigeon", "expected memory or zmq"),

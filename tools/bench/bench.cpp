@@ -46,7 +46,9 @@ int run(const Arguments& arguments) {
 
 void declare_bench(Command& command) {
   auto arguments = std::make_shared<bench::Arguments>();
-  command.option("--shape", arguments->shapes, "small, xao or elt, or several with commas; default: all");
+  command.option("--shape", arguments->shapes,
+                 "small, xao, elt, pyramid or mcao, or several with commas; default: all but mcao, whose "
+                 "matrix takes 1 GB");
   command.option("--engine", arguments->engines, "auto, cpu or graph, or several; default: auto");
   command.option("--launch", arguments->launches,
                  "For the graph: while, tail, host or stream, or several; default: while");

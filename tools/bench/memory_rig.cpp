@@ -14,15 +14,12 @@ struct Passage {
 
 class Grabber final : public Source {
  public:
-  Grabber(const RigParts& parts, Passage& passage)
-      : parts_(parts),
-        passage_(passage),
-        header_(
-            whole_array_header(DataType::uint16, parts.workload.shape.side(), parts.workload.shape.side())) {}
+  Grabber(const RigParts& parts, size_t sensor, Passage& passage)
+      : parts_(parts), sensor_(sensor), passage_(passage), header_(parts.workload.shape.frame_header()) {}
 
   void prepare(std::span<std::byte> frame_buffer) noexcept override {
-    if (in_place_.data() == frame_buffer.data()) return;
-    const auto pixels = parts_.workload.pixels_of(header_.frame);
+    if (frame_buffer.empty() || in_place_.data() == frame_buffer.data()) return;
+    const auto pixels = next_pixels();
     copy_values(pixels, frame_buffer.data());
     in_place_ = frame_buffer.first(pixels.size());
   }
@@ -31,7 +28,8 @@ class Grabber final : public Source {
   bool receive(Delivery& delivery) noexcept override {
     const int64_t now_ns = steady_ns();
     if (exhausted() || now_ns < parts_.schedule.due_ns(header_.frame)) return false;
-    const auto pixels = in_place_.empty() ? parts_.workload.pixels_of(header_.frame) : in_place_;
+    const auto pixels = in_place_.empty() ? next_pixels() : in_place_;
+    header_.time_ns = parts_.schedule.stamp_ns(header_.frame);
     delivery = {.header = header_, .values = pixels, .seen_ns = now_ns};
     passage_.seen_ns = now_ns;
     in_place_ = {};
@@ -42,7 +40,12 @@ class Grabber final : public Source {
   bool exhausted() const noexcept override { return header_.frame == parts_.schedule.frames(); }
 
  private:
+  std::span<const std::byte> next_pixels() const noexcept {
+    return std::as_bytes(parts_.workload.pixels_of(sensor_, header_.frame));
+  }
+
   const RigParts parts_;
+  const size_t sensor_;
   Passage& passage_;
   MessageHeader header_;  // of the next frame
   std::span<const std::byte> in_place_;
@@ -67,7 +70,9 @@ class MemoryRig final : public Rig, FrameObserver {
 
   LoopPorts ports() override {
     LoopPorts ports{.observer = this};
-    ports.sources.push_back(std::make_unique<Grabber>(parts_, passage_));
+    for (size_t sensor = 0; sensor < parts_.workload.shape.sensors; ++sensor) {
+      ports.sources.push_back(std::make_unique<Grabber>(parts_, sensor, passage_));
+    }
     ports.sinks.push_back(std::make_unique<CopyingSink>(passage_));
     return ports;
   }

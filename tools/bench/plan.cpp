@@ -114,7 +114,7 @@ std::vector<Trial> plan_trials(const Arguments& arguments) {
   }
 
   std::vector<Trial> trials;
-  for (const auto& name : names_in(arguments.shapes, {"small", "xao", "elt"})) {
+  for (const auto& name : names_in(arguments.shapes, {"small", "xao", "elt", "pyramid"})) {
     const Shape& shape = shape_named(name);
     const Settings common = adjusted_settings(shape, assignments, arguments.rate_hz);
     const uint64_t frames = frames_for(arguments, common.number("rate_hz"));

@@ -16,6 +16,8 @@ Json json_of(const Machine& machine, const Row& row) {
   const Trial& trial = *row.trial;
   const Figures& figures = row.figures;
   Json json{{"shape", trial.shape->name},
+            {"slopes", trial.shape->slopes()},
+            {"actuators", trial.shape->actuators},
             {"engine", trial.engine.name()},
             {"launch", trial.engine.graph ? Json(name_of(trial.engine.graph->launch)) : Json()},
             {"transport", trial.transport},
@@ -52,12 +54,12 @@ std::string label_of(const Trial& trial) {
   const auto& graph = trial.engine.graph;
   const std::string engine = graph ? fmt::format("{} {}", trial.engine.name(), name_of(graph->launch))
                                    : fmt::format("{} x{}", trial.engine.name(), trial.engine.cpu.threads);
-  return fmt::format("{:<6}{:<13}{:<12}{:>7g}", trial.shape->name, engine,
+  return fmt::format("{:<9}{:<13}{:<12}{:>7g}", trial.shape->name, engine,
                      trial.transport + (trial.swap ? "+swap" : ""), trial.settings.number("rate_hz"));
 }
 
 void print_heading(std::string_view title, std::string_view columns) {
-  fmt::print("\n{}\n{:<6}{:<13}{:<12}{:>7}{}\n", title, "shape", "engine", "transport", "Hz", columns);
+  fmt::print("\n{}\n{:<9}{:<13}{:<12}{:>7}{}\n", title, "shape", "engine", "transport", "Hz", columns);
 }
 
 std::string spread_columns() {

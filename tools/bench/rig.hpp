@@ -1,4 +1,4 @@
-// The camera and the mirror on either side of the loop.
+// The cameras and the mirror on either side of the loop.
 #pragma once
 
 #include <atomic>
@@ -21,14 +21,17 @@ class Schedule {
   int64_t due_ns(uint64_t frame) const noexcept {
     return first_ns_ + static_cast<int64_t>(static_cast<double>(frame) * period_ns_);
   }
+  // The same in UTC, with which every camera stamps that frame.
+  int64_t stamp_ns(uint64_t frame) const noexcept { return due_ns(frame) + utc_lead_ns_; }
 
  private:
+  const int64_t utc_lead_ns_ = utc_ns() - steady_ns();
   const uint64_t frames_;
   const double period_ns_;
   std::atomic<int64_t> first_ns_ = int64_t{1} << 62;
 };
 
-// The camera sends the workload's inputs on the schedule, and the mirror enters its commands in the ledger.
+// The cameras send the workload's inputs on the schedule, and the mirror enters its commands in the ledger.
 // A rig outlives the loop that has its ports.
 class Rig {
  public:
@@ -36,7 +39,7 @@ class Rig {
 
   // Call it once.
   virtual LoopPorts ports() = 0;
-  // Returns once the running loop is connected to both, and the camera awaits the schedule.
+  // Returns once the running loop is connected to both, and the cameras await the schedule.
   virtual void connect() {}
   // After this the ledger is left alone. `latencies_ns` are the loop's own, one for each entry.
   virtual void conclude(std::span<const int64_t> latencies_ns) = 0;

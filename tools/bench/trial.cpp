@@ -83,7 +83,8 @@ class Run {
     Settings settings = trial_.settings;
     workload_.add_to(settings);
     const std::string folder = "ipc://" + sockets_.path();
-    settings.set("sensors.wfs.source.zmq", folder + "/wfs");
+    for (const auto& name : settings.names("sensors"))
+      settings.set("sensors." + name + ".source.zmq", folder + "/" + name);
     settings.set("mirrors.dm.sink.zmq", folder + "/dm");
     if (!settings.has("telemetry.zmq")) settings.set("telemetry.zmq", folder + "/telemetry");
     settings.set("state_dir", state_.path());

@@ -14,9 +14,9 @@ namespace aortc::bench {
 namespace {
 
 constexpr Shape kShapes[] = {
-    {"small", 20, 4, 608, 349, 2000},
-    {"xao", 40, 6, 2480, 1377, 3000},
-    {"elt", 80, 10, 9232, 5316, 1000},
+    {"small", false, 1, 80, 20, 304, 349, 2000},  {"xao", false, 1, 240, 40, 1240, 1377, 3000},
+    {"elt", false, 1, 800, 80, 4616, 5316, 1000}, {"pyramid", true, 1, 240, 96, 7232, 5316, 1000},
+    {"mcao", false, 6, 480, 60, 2828, 7600, 800},
 };
 
 std::vector<float> uniform(size_t count, float low, float high, std::mt19937& random) {
@@ -25,7 +25,7 @@ std::vector<float> uniform(size_t count, float low, float high, std::mt19937& ra
   return values;
 }
 
-Array boxes_nearest_centre(const Shape& shape) {
+Array points_nearest_centre(const Shape& shape) {
   std::vector<size_t> cells(size_t{shape.grid} * shape.grid);
   std::iota(cells.begin(), cells.end(), 0);
   const double centre = (shape.grid - 1) / 2.0;
@@ -35,34 +35,66 @@ Array boxes_nearest_centre(const Shape& shape) {
            std::pow(static_cast<double>(row) - centre, 2);
   });
   std::vector<float> valid(cells.size());
-  for (const size_t cell : std::span(cells).first(shape.slopes / 2)) valid[cell] = 1;
+  for (const size_t cell : std::span(cells).first(shape.points)) valid[cell] = 1;
   return Array::from({shape.grid, shape.grid}, std::move(valid));
 }
 
 // A spot in each box, up to a pixel off centre, on the dark and on noise that straddles the threshold.
-std::vector<uint16_t> draw_frame(const Shape& shape, const Array& dark, std::mt19937& random) {
+std::vector<uint16_t> draw_spots(const Shape& shape, const Array& dark, std::mt19937& random) {
   constexpr float kPeak = 2000;
-  const float centre = static_cast<float>(shape.box - 1) / 2;
+  const float centre = static_cast<float>(shape.box() - 1) / 2;
   const auto spots = uniform(size_t{2} * shape.grid * shape.grid, centre - 1, centre + 1, random);
   const auto noise = uniform(dark.values.size(), 0, 2 * kThreshold, random);
   std::vector<uint16_t> pixels(dark.values.size());
   for (size_t at = 0; at < pixels.size(); ++at) {
-    const size_t x = at % shape.side();
-    const size_t y = at / shape.side();
-    const size_t cell = y / shape.box * shape.grid + x / shape.box;
-    const float dx = static_cast<float>(x % shape.box) - spots[2 * cell];
-    const float dy = static_cast<float>(y % shape.box) - spots[2 * cell + 1];
+    const size_t x = at % shape.side;
+    const size_t y = at / shape.side;
+    const size_t cell = y / shape.box() * shape.grid + x / shape.box();
+    const float dx = static_cast<float>(x % shape.box()) - spots[2 * cell];
+    const float dy = static_cast<float>(y % shape.box()) - spots[2 * cell + 1];
     pixels[at] = static_cast<uint16_t>(dark.values[at] + noise[at] + kPeak * std::exp(-dx * dx - dy * dy));
   }
+  return pixels;
+}
+
+// Light that differs from pixel to pixel, and so between a pyramid's pupils.
+std::vector<uint16_t> draw_speckles(const Array& dark, std::mt19937& random) {
+  const auto light = uniform(dark.values.size(), 200, 800, random);
+  std::vector<uint16_t> pixels(light.size());
+  for (size_t at = 0; at < pixels.size(); ++at)
+    pixels[at] = static_cast<uint16_t>(dark.values[at] + light[at]);
   return pixels;
 }
 
 // So weak that even one input repeated for ever leaves the commands within a third of their limits: a
 // clamped command would hide a wrong product.
 Array draw_matrix(const Shape& shape, std::mt19937& random) {
-  const float largest = 4e-3F / std::sqrt(static_cast<float>(shape.slopes));
-  return Array::from({shape.actuators, shape.slopes},
-                     uniform(shape.actuators * shape.slopes, -largest, largest, random));
+  // Knuth's constants. This fills a gigabyte several times faster than `uniform`.
+  std::linear_congruential_engine<uint64_t, 6364136223846793005U, 1442695040888963407U, 0> bits(random());
+  const float per_unit = 4e-3F / std::sqrt(static_cast<float>(shape.slopes())) / 0x1p31F;
+  std::vector<float> values(shape.actuators * shape.slopes());
+  for (float& value : values) value = per_unit * static_cast<float>(static_cast<int32_t>(bits() >> 32));
+  return Array::from({shape.actuators, shape.slopes()}, std::move(values));
+}
+
+void add_sensor(const Shape& shape, const std::string& name, Settings& settings) {
+  const std::string key = "sensors." + name;
+  settings.add_entry("sensors", name);
+  if (shape.pyramid) settings.set(key + ".type", std::string("pyramid"));
+  settings.set(key + ".frame.width", static_cast<double>(shape.side));
+  settings.set(key + ".frame.height", static_cast<double>(shape.side));
+  if (shape.pyramid) {
+    const auto low = static_cast<float>(shape.pupil_origin(0));
+    const auto high = static_cast<float>(shape.pupil_origin(1));
+    settings.set(key + ".pupils.origins", Array::from({4, 2}, {low, low, high, low, low, high, high, high}));
+    settings.set(key + ".pupils.size", static_cast<double>(shape.grid));
+    return;
+  }
+  const auto both = [](double value) { return std::vector{value, value}; };
+  settings.set(key + ".subapertures.grid", both(shape.grid));
+  settings.set(key + ".subapertures.pitch", both(shape.box()));
+  settings.set(key + ".subapertures.size", both(shape.box()));
+  settings.set(key + ".centroid.threshold", kThreshold);
 }
 
 }  // namespace
@@ -71,25 +103,18 @@ const Shape& shape_named(std::string_view name) {
   if (const auto* shape = std::ranges::find(kShapes, name, &Shape::name); shape != std::end(kShapes)) {
     return *shape;
   }
-  const char* why = name == "pyramid" ? ", which needs a pyramid sensor that does not exist yet"
-                    : name == "mcao"  ? ", which needs support for several sensors that does not exist yet"
-                                      : "";
-  throw InputError("--shape", "", fmt::format("found {}{}, expected small, xao or elt", excerpt(name), why));
+  throw InputError("--shape", "",
+                   fmt::format("found {}, expected small, xao, elt, pyramid or mcao", excerpt(name)));
 }
 
+std::string sensor_name(size_t sensor) { return sensor == 0 ? "wfs" : fmt::format("wfs{}", sensor + 1); }
+
 Settings settings_for(const Shape& shape) {
-  const auto both = [](double value) { return std::vector{value, value}; };
   Settings settings;
   settings.set("name", std::string("bench"));
   settings.set("rate_hz", shape.rate_hz);
   settings.set("start", std::string("closed"));
-  settings.add_entry("sensors", "wfs");
-  settings.set("sensors.wfs.frame.width", static_cast<double>(shape.side()));
-  settings.set("sensors.wfs.frame.height", static_cast<double>(shape.side()));
-  settings.set("sensors.wfs.subapertures.grid", both(shape.grid));
-  settings.set("sensors.wfs.subapertures.pitch", both(shape.box));
-  settings.set("sensors.wfs.subapertures.size", both(shape.box));
-  settings.set("sensors.wfs.centroid.threshold", kThreshold);
+  for (size_t sensor = 0; sensor < shape.sensors; ++sensor) add_sensor(shape, sensor_name(sensor), settings);
   settings.set("controller.gain", 0.4);
   settings.set("controller.leak", 0.01);
   settings.add_entry("mirrors", "dm");
@@ -103,17 +128,21 @@ Settings settings_for(const Shape& shape) {
 }
 
 Workload::Workload(const Shape& wanted, size_t matrix_count)
-    : shape(wanted), valid(boxes_nearest_centre(shape)) {
+    : shape(wanted), valid(points_nearest_centre(shape)) {
   std::mt19937 random(shape.grid);
-  dark = Array::from({shape.side(), shape.side()},
-                     uniform(size_t{shape.side()} * shape.side(), 90, 110, random));
-  while (inputs.size() < kInputs) inputs.push_back(draw_frame(shape, dark, random));
+  dark = Array::from({shape.side, shape.side}, uniform(size_t{shape.side} * shape.side, 90, 110, random));
+  while (inputs.size() < shape.sensors * kInputs) {
+    inputs.push_back(shape.pyramid ? draw_speckles(dark, random) : draw_spots(shape, dark, random));
+  }
   while (matrices.size() < matrix_count) matrices.push_back(draw_matrix(shape, random));
 }
 
 void Workload::add_to(Settings& settings) const {
-  settings.set("sensors.wfs.subapertures.valid", valid);
-  if (!settings.has("sensors.wfs.dark")) settings.set("sensors.wfs.dark", dark);
+  for (size_t sensor = 0; sensor < shape.sensors; ++sensor) {
+    const std::string key = "sensors." + sensor_name(sensor);
+    settings.set(key + (shape.pyramid ? ".pupils.valid" : ".subapertures.valid"), valid);
+    if (!settings.has(key + ".dark")) settings.set(key + ".dark", dark);
+  }
   if (!settings.has("reconstructor.matrix")) settings.set("reconstructor.matrix", matrices[0]);
 }
 

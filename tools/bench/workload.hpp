@@ -6,20 +6,30 @@
 #include <string_view>
 #include <vector>
 
+#include "config/message.hpp"
 #include "config/settings.hpp"
 
 namespace aortc::bench {
 
-// A square Shack-Hartmann sensor whose boxes tile the frame, and one mirror.
+// Sensors that are alike and in step, and one mirror. A Shack-Hartmann sensor's boxes tile its square frame,
+// and a pyramid's pupils lie in the middles of the frame's quarters.
 struct Shape {
   std::string_view name;
-  uint32_t grid;  // boxes on a side
-  uint32_t box;   // pixels on a box's side
-  size_t slopes;
+  bool pyramid;
+  size_t sensors;
+  uint32_t side;  // pixels on a frame's side
+  uint32_t grid;  // boxes, or pixels of a pupil, on a side
+  size_t points;  // how many of those are used; each gives two slopes
   size_t actuators;
   double rate_hz;
 
-  uint32_t side() const { return grid * box; }
+  size_t slopes() const { return 2 * points * sensors; }
+  uint32_t box() const { return side / grid; }
+  // In x or y, of the pupils in the low (0) or high (1) half of the frame.
+  uint32_t pupil_origin(size_t half) const {
+    return static_cast<uint32_t>(half) * side / 2 + (side / 2 - grid) / 2;
+  }
+  MessageHeader frame_header() const { return whole_array_header(DataType::uint16, side, side); }
 };
 
 // Throws InputError.
@@ -29,22 +39,25 @@ inline constexpr double kThreshold = 8;
 // A prime, so that a result left in one of a few rotating buffers is not right by chance.
 inline constexpr size_t kInputs = 5;
 
-// All that needs no arrays: the geometry's size, the control law, the limits and the rate.
+// "wfs", then "wfs2" and so on.
+std::string sensor_name(size_t sensor);
+
+// All that needs no large arrays: the geometry's size, the control law, the limits and the rate.
 Settings settings_for(const Shape& shape);
 
 // The arrays of a shape, the same on every run.
 struct Workload {
   Workload(const Shape& shape, size_t matrix_count);
 
-  // Adds the boxes in use, the dark and the first matrix, unless they are given already.
+  // Adds the points in use, the dark and the first matrix, unless they are given already.
   void add_to(Settings& settings) const;
-  std::span<const std::byte> pixels_of(uint64_t frame) const noexcept {
-    return std::as_bytes(std::span(inputs[frame % kInputs]));
+  std::span<const uint16_t> pixels_of(size_t sensor, uint64_t frame) const noexcept {
+    return inputs[sensor * kInputs + frame % kInputs];
   }
 
   Shape shape;
-  Array valid, dark;
-  std::vector<std::vector<uint16_t>> inputs;
+  Array valid, dark;                          // of every sensor
+  std::vector<std::vector<uint16_t>> inputs;  // kInputs for each sensor
   std::vector<Array> matrices;
 };
 

@@ -1,4 +1,4 @@
-// A camera and a mirror on threads of their own, which reach the loop as other processes would.
+// Cameras and a mirror on threads of their own, which reach the loop as other processes would.
 #include <cstring>
 #include <thread>
 
@@ -16,16 +16,20 @@ void await_message(zmq::socket_t& socket, const char* problem) {
   if (zmq::poll(&item, 1, kConnectWithin) == 0) throw std::runtime_error(problem);
 }
 
-class Camera {
+// One thread plays all of them, as one trigger would.
+class Cameras {
  public:
-  Camera(const RigParts& parts, const std::string& address, bool spin) : parts_(parts), spin_(spin) {
-    socket_.set(zmq::sockopt::linger, 0);
-    socket_.set(zmq::sockopt::xpub_nodrop, true);  // so that send() can tell
-    socket_.bind(address);
+  Cameras(const RigParts& parts, std::span<const ZmqLink> links, bool spin) : parts_(parts), spin_(spin) {
+    for (const ZmqLink& link : links) {
+      zmq::socket_t& socket = sockets_.emplace_back(context_, zmq::socket_type::xpub);
+      socket.set(zmq::sockopt::linger, 0);
+      socket.set(zmq::sockopt::xpub_nodrop, true);  // so that send() can tell
+      socket.bind(link.endpoint.address);
+    }
   }
 
   void connect() {
-    await_message(socket_, "the loop did not subscribe to the camera");
+    for (zmq::socket_t& socket : sockets_) await_message(socket, "the loop did not subscribe to a camera");
     thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
   }
 
@@ -33,12 +37,14 @@ class Camera {
   // A frame that finds the queue full is lost, except the last, whose command ends the run.
   void run(const std::stop_token& stop) noexcept {
     const uint64_t frames = parts_.schedule.frames();
+    size_t sensor = 0;
     for (uint64_t frame = 0; frame < frames && !stop.stop_requested();) {
       const int64_t early_ns = parts_.schedule.due_ns(frame) - steady_ns();
       if (early_ns > 0) {
         pause(early_ns);
-      } else if (send(frame) || frame + 1 < frames) {
-        ++frame;
+      } else if (send(sensor, frame) || frame + 1 < frames) {
+        sensor = (sensor + 1) % sockets_.size();
+        if (sensor == 0) ++frame;
       }
     }
   }
@@ -48,20 +54,19 @@ class Camera {
     std::this_thread::sleep_for(std::chrono::nanoseconds(std::min(early_ns, kMillisecondNs)));
   }
 
-  bool send(uint64_t frame) noexcept {
-    const uint32_t side = parts_.workload.shape.side();
-    MessageHeader header = whole_array_header(DataType::uint16, side, side);
+  bool send(size_t sensor, uint64_t frame) noexcept {
+    MessageHeader header = parts_.workload.shape.frame_header();
     header.frame = frame;
-    header.time_ns = utc_ns();
-    const auto pixels = parts_.workload.pixels_of(frame);
-    return zmq_send(socket_.handle(), &header, sizeof header, ZMQ_DONTWAIT | ZMQ_SNDMORE) >= 0 &&
-           zmq_send_const(socket_.handle(), pixels.data(), pixels.size(), 0) >= 0;
+    header.time_ns = parts_.schedule.stamp_ns(frame);
+    const auto pixels = parts_.workload.pixels_of(sensor, frame);
+    return zmq_send(sockets_[sensor].handle(), &header, sizeof header, ZMQ_DONTWAIT | ZMQ_SNDMORE) >= 0 &&
+           zmq_send_const(sockets_[sensor].handle(), pixels.data(), pixels.size_bytes(), 0) >= 0;
   }
 
   const RigParts parts_;
   const bool spin_;
   zmq::context_t context_;
-  zmq::socket_t socket_{context_, zmq::socket_type::xpub};
+  std::vector<zmq::socket_t> sockets_;
   std::jthread thread_;
 };
 
@@ -110,29 +115,30 @@ class Mirror {
 class ZmqRig final : public Rig {
  public:
   ZmqRig(const RigParts& parts, const Wiring& wiring, bool spin)
-      : source_(wiring.sources.at(0)),
+      : sources_(wiring.sources),
         sink_(wiring.sinks.at(0)),
-        camera_(parts, source_.endpoint.address, spin),
+        cameras_(parts, sources_, spin),
         mirror_(parts, spin) {}
 
   LoopPorts ports() override {
     LoopPorts ports;
-    ports.sources.push_back(make_zmq_source(loop_context_, source_));
+    for (const ZmqLink& source : sources_) ports.sources.push_back(make_zmq_source(loop_context_, source));
     ports.sinks.push_back(make_zmq_sink(loop_context_, sink_));
     return ports;
   }
 
   void connect() override {
     mirror_.connect(sink_.endpoint.address);
-    camera_.connect();
+    cameras_.connect();
   }
 
   void conclude(std::span<const int64_t> /*latencies_ns*/) override { mirror_.stop(); }
 
  private:
-  const ZmqLink source_, sink_;
+  const std::vector<ZmqLink> sources_;
+  const ZmqLink sink_;
   zmq::context_t loop_context_;
-  Camera camera_;
+  Cameras cameras_;
   Mirror mirror_;
 };
 

@@ -70,7 +70,7 @@ bool close_loop(const fs::path& config_file, const std::vector<std::string>& ove
                 const fs::path& scratch, const DemoArguments& arguments, sim::StopSignals& stop) {
   const Settings settings = load_settings(config_file, overrides);
   const Parameters parameters = sim::compile_for_simulation(settings);
-  sim::Telescope telescope(parameters, arguments.conditions);
+  sim::Telescope telescope(settings, parameters, arguments.conditions);
   sim::DaemonLink link(settings, parameters);
   demo::LatencyWatch latency(settings);
   sim::say(sim::describe(parameters, arguments.conditions));

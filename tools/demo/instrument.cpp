@@ -4,9 +4,9 @@
 
 #include "config/fits.hpp"
 #include "config/text.hpp"
+#include "config/yaml.hpp"
 #include "tools/calibration/inversion.hpp"
-#include "tools/demo/child.hpp"
-#include "tools/sim/arguments.hpp"
+#include "tools/sim/interaction.hpp"
 #include "tools/sim/observation.hpp"
 
 namespace aortc::demo {
@@ -17,7 +17,6 @@ namespace fs = std::filesystem;
 constexpr size_t kLenslets = 14;  // across the pupil
 constexpr size_t kBoxPx = 6;
 constexpr size_t kFramePx = kLenslets * kBoxPx;
-constexpr float kPokeUm = 0.2F;
 constexpr double kSingularValueCut = 0.05;
 
 constexpr const char* kConfig =
@@ -85,36 +84,6 @@ Array lenslets_in_disc() {
   return Array::from({kLenslets, kLenslets}, std::move(valid));
 }
 
-// The flat mirror first, then each actuator pushed and pulled.
-void write_pokes(const fs::path& file, const Parameters& parameters, const sim::Conditions& conditions) {
-  sim::Telescope telescope(parameters, conditions);
-  const FrameFormat& frame = parameters.sensors[0].frame;
-  FitsWriter frames(file, std::array<size_t, 3>{1 + 2 * parameters.actuators(), frame.height, frame.width});
-  std::vector<float> command = parameters.joined(&MirrorParameters::offset);
-  frames.append(telescope.expose_source(command));
-  for (float& actuator : command) {
-    const float flat = actuator;
-    for (const float poke : {kPokeUm, -kPokeUm}) {
-      actuator = flat + poke;
-      frames.append(telescope.expose_source(command));
-    }
-    actuator = flat;
-  }
-  frames.commit();
-}
-
-Array interaction_from(std::span<const float> measured, size_t slopes, size_t actuators) {
-  std::vector<float> response(slopes * actuators);
-  for (size_t actuator = 0; actuator < actuators; ++actuator) {
-    const auto pushed = measured.subspan((1 + 2 * actuator) * slopes, slopes);
-    const auto pulled = measured.subspan((2 + 2 * actuator) * slopes, slopes);
-    for (size_t slope = 0; slope < slopes; ++slope) {
-      response[slope * actuators + actuator] = (pushed[slope] - pulled[slope]) / (2 * kPokeUm);
-    }
-  }
-  return Array::from({slopes, actuators}, std::move(response));
-}
-
 }  // namespace
 
 void write_instrument(const fs::path& draft, const fs::path& final_folder) {
@@ -128,27 +97,14 @@ void write_instrument(const fs::path& draft, const fs::path& final_folder) {
 
 void calibrate(const fs::path& draft, std::vector<std::string> overrides, const sim::Conditions& conditions) {
   overrides.insert(overrides.end(), {"reconstructor=null", "sensors.wfs.reference=0"});
-  const Settings settings = load_settings(draft / kConfigFile, overrides);
-  const Parameters parameters = sim::compile_for_simulation(settings);
-  if (parameters.actuators() == 0) settings.fail("mirrors", "missing, expected a mirror to calibrate");
-  write_pokes(draft / "pokes.fits", parameters, conditions);
-
-  std::vector<std::string> arguments{"process", draft / kConfigFile, draft / "pokes.fits", "--slopes",
-                                     draft / "slopes.fits"};
-  for (const std::string& assignment : overrides) arguments.insert(arguments.end(), {"--set", assignment});
-  Child process(std::move(arguments), draft / "process.log");
-  process.wait();
-  process.check();
-
-  const Array measured = read_fits(draft / "slopes.fits");
-  const auto flat = measured.values.first(parameters.slopes());
-  const Array interaction = interaction_from(measured.values, parameters.slopes(), parameters.actuators());
+  const auto [reference, interaction] =
+      sim::measure_response(load_settings(draft / kConfigFile, overrides), conditions);
   const Inversion inversion = invert_truncated(interaction, kSingularValueCut);
-  write_fits(draft / "reference.fits", Array::from({flat.size()}, {flat.begin(), flat.end()}));
+  write_fits(draft / "reference.fits", Array::from({reference.size()}, reference));
   write_fits(draft / "interaction.fits", interaction);
   write_fits(draft / "control.fits", inversion.control);
   sim::say(fmt::format("Measured the interaction matrix, {} slopes by {} actuators, and kept {} modes",
-                       parameters.slopes(), parameters.actuators(), inversion.modes));
+                       interaction.shape[0], interaction.shape[1], inversion.modes));
 }
 
 }  // namespace aortc::demo

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "tools/sim/telescope.hpp"
+#include "tools/sim/conditions.hpp"
 
 namespace aortc::demo {
 
@@ -17,8 +17,8 @@ inline constexpr std::array kInstrumentFiles{kConfigFile,      "dark.fits",     
 // Writes into `draft` what is known before calibration, with sockets that suit its final place.
 void write_instrument(const std::filesystem::path& draft, const std::filesystem::path& final_folder);
 
-// Adds the reference slopes and both matrices. `aortc process` measures the slopes, of the simulated
-// mirror's pokes. `overrides` are as for load_settings. Prints a line about the result.
+// Adds the reference slopes and both matrices, measured on the simulated mirror.
+// `overrides` are as for load_settings. Prints a line about the result.
 void calibrate(const std::filesystem::path& draft, std::vector<std::string> overrides,
                const sim::Conditions& conditions);
 

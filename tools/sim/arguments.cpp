@@ -21,10 +21,15 @@ std::vector<NumberFlag> flags_of(Conditions& conditions) {
       {"--seeing", weather.seeing_arcsec, 0, 10, "The seeing at 500 nm in arcseconds, about 0.1 m / r0"},
       {"--outer-scale", weather.outer_scale_m, 0.1, 1000, "The outer scale of the turbulence in metres"},
       {"--wind", weather.wind_m_s, 0, 1000, "The wind speed in metres a second"},
+      {"--vibration-hz", conditions.vibration_hz, 0, 1e6, "The frequency of a vibration along x"},
+      {"--vibration-um", conditions.vibration_um, 0, 1000, "Its amplitude, in microns rms of tip"},
       {"--photons", conditions.photons, 0, 1e9, "The mean number of photons for each lenslet and frame"},
       {"--read-noise", conditions.read_noise_e, 0, 1e6, "The read noise in electrons rms"},
       {"--diameter", conditions.diameter_m, 0.01, 100, "The telescope's diameter in metres"},
-      {"--wavelength", conditions.wavelength_um, 0.1, 100, "The wavelength of the Strehl ratio in microns"},
+      {"--wavelength", conditions.wavelength_um, 0.1, 100,
+       "The wavelength of the Strehl ratio and of a pyramid, in microns"},
+      {"--modulation", conditions.modulation, 0, 100,
+       "A pyramid's modulation radius, in wavelengths over the diameter"},
   };
 }
 
@@ -32,6 +37,7 @@ std::vector<NumberFlag> flags_of(Conditions& conditions) {
 
 void declare_conditions(Command& command, Conditions& conditions) {
   for (const NumberFlag& flag : flags_of(conditions)) command.option(flag.name, flag.value, flag.help);
+  command.option("--async-frames", conditions.async_frames, "The frames in one exposure of an async sensor");
   command.option("--seed", conditions.seed, "Chooses the turbulence and the noise");
 }
 
@@ -43,14 +49,15 @@ void check_flag(const char* flag, double value, double min, double max) {
 void check_conditions(const Conditions& conditions) {
   Conditions copy = conditions;
   for (const NumberFlag& flag : flags_of(copy)) check_flag(flag.name, flag.value, flag.min, flag.max);
+  check_flag("--async-frames", static_cast<double>(conditions.async_frames), 1, 1e6);
 }
 
 Parameters compile_for_simulation(const Settings& settings) {
   Parameters parameters = compile(settings);
   const Wiring checked(settings);
-  if (parameters.slopes() == 0) {
-    settings.fail("sensors." + parameters.sensors[0].name + ".subapertures",
-                  "missing, expected boxes to put spots in");
+  for (const SensorParameters& sensor : parameters.sensors) {
+    if (sensor.slopes() > 0) continue;
+    settings.fail("sensors." + sensor.name + ".subapertures", "missing, expected boxes to put spots in");
   }
   return parameters;
 }
@@ -58,11 +65,14 @@ Parameters compile_for_simulation(const Settings& settings) {
 std::string describe(const Parameters& parameters, const Conditions& conditions) {
   const Weather& weather = conditions.weather;
   return fmt::format(
-      "Simulating a telescope of {} m with {} lenslets and {} actuators at {:.5g} Hz\n"
-      "Seeing {}\" (r0 {:.3g} m), outer scale {} m, wind {} m/s, {} photons a lenslet, read noise {} e",
-      conditions.diameter_m, parameters.sensors[0].boxes.size(), parameters.actuators(),
+      "Simulating a telescope of {} m with {} slopes and {} actuators at {:.5g} Hz\n"
+      "Seeing {}\" (r0 {:.3g} m), outer scale {} m, wind {} m/s, {} photons a lenslet, read noise {} e{}",
+      conditions.diameter_m, parameters.slopes(), parameters.actuators(),
       1e9 / static_cast<double>(parameters.period_ns), weather.seeing_arcsec, weather.r0_m(),
-      weather.outer_scale_m, weather.wind_m_s, conditions.photons, conditions.read_noise_e);
+      weather.outer_scale_m, weather.wind_m_s, conditions.photons, conditions.read_noise_e,
+      conditions.vibration_um > 0
+          ? fmt::format(", a vibration of {} um at {} Hz", conditions.vibration_um, conditions.vibration_hz)
+          : "");
 }
 
 }  // namespace aortc::sim

@@ -1,106 +1,89 @@
 #include "tools/sim/daemon_link.hpp"
 
 #include <poll.h>
-#include <spdlog/fmt/fmt.h>
-
-#include <cstring>
 
 #include "config/clock.hpp"
 
 namespace aortc::sim {
-namespace {
-
-// The other end of a source or a sink: it binds where the daemon connects, and the other way round.
-ZmqLink facing(Settings settings, const std::string& section) {
-  const bool daemon_binds = settings.flag(section + ".bind");
-  const std::string key = section + ".zmq";
-  const std::string address = settings.text(key);
-  const std::map<std::string_view, std::string> reachable_as{{"tcp://*:", "tcp://127.0.0.1:"},
-                                                             {"tcp://0.0.0.0:", "tcp://127.0.0.1:"},
-                                                             {"tcp://lo:", "tcp://127.0.0.1:"},
-                                                             {"tcp://[::]:", "tcp://[::1]:"}};
-  for (const auto& [bound, host] : reachable_as) {
-    if (daemon_binds && address.starts_with(bound)) {
-      settings.set(key, host + address.substr(bound.size()), settings.given().at(key).origin);
-    }
-  }
-  settings.set(section + ".bind", !daemon_binds);
-
-  ZmqLink link(settings, section);
-  const std::map<std::string, std::string> partner{
-      {"sub", "pub"}, {"pull", "push"}, {"pub", "sub"}, {"push", "pull"}};
-  link.pattern = partner.at(link.pattern);
-  return link;
-}
-
-}  // namespace
 
 DaemonLink::DaemonLink(const Settings& settings, const Parameters& parameters)
-    : camera_link_(facing(settings, "sensors." + parameters.sensors[0].name + ".source")),
-      // To the daemon an XPUB is a PUB, but it shows us when somebody subscribes.
-      camera_(context_, camera_link_.pattern == "pub" ? zmq::socket_type::xpub : zmq::socket_type::push,
-              camera_link_.endpoint),
-      command_(parameters.joined(&MirrorParameters::park)) {
-  const FrameFormat& frame = parameters.sensors[0].frame;
-  frame_header_ = whole_array_header(frame.dtype, frame.width, frame.height);
-  camera_->set(zmq::sockopt::immediate, true);
-  camera_->set(zmq::sockopt::sndhwm, 8);
-  camera_.open();
-  // Only now, so that a simulator that is refused has not attached itself as a mirror.
-  if (parameters.mirrors.empty()) return;
-  mirror_link_ = facing(settings, "mirrors." + parameters.mirrors[0].name + ".sink");
-  mirror_ = make_zmq_source(context_, *mirror_link_);
+    : command_(parameters.joined(&MirrorParameters::park)) {
+  // Cameras come first, so that a simulator that is refused has not attached itself as a mirror.
+  for (const SensorParameters& sensor : parameters.sensors) {
+    cameras_.emplace_back(context_, settings, "sensors." + sensor.name + ".source", sensor.frame);
+  }
+  for (const OffloadParameters& offload : parameters.offloads) {
+    if (offload.to) continue;
+    const WireFormat wire{.width = static_cast<uint32_t>(offload.outputs())};
+    offloads_.push_back({{context_, settings, "offloads." + offload.name + ".to", wire},
+                         offload.increments,
+                         std::vector<float>(offload.outputs())});
+  }
+  for (const MirrorParameters& mirror : parameters.mirrors) {
+    mirrors_.push_back(
+        {{context_, settings, "mirrors." + mirror.name + ".sink", mirror.wire}, mirror.part_of(command_)});
+  }
 }
 
 void DaemonLink::poll() {
-  if (camera_link_.pattern == "push") {
-    frames_wanted_ = (camera_->get(zmq::sockopt::events) & ZMQ_POLLOUT) != 0;
-  } else {
-    for (zmq::message_t notice; camera_.try_receive(notice);) {
-      if (notice.size() == 1) frames_wanted_ = *notice.data<char>() == 1;  // to every topic, or no longer
+  for (CameraPort& camera : cameras_) camera.poll();
+  for (MirrorEnd& mirror : mirrors_) {
+    while (mirror.port.receive(mirror.command)) {
+      mirror.attached = true;
+      if (answers_last_frame(mirror.port.header())) mirror.awaited = false;
     }
   }
-  if (!mirror_) return;
-  mirror_->prepare({});
-  for (Delivery delivery; mirror_->receive(delivery);) take(delivery);
+  for (auto& [port, increments, position] : offloads_) {
+    for (std::vector<float> sent(position.size()); port.receive(sent);) {
+      for (size_t at = 0; at < sent.size(); ++at) position[at] = sent[at] + (increments ? position[at] : 0);
+    }
+  }
 }
 
-void DaemonLink::take(const Delivery& delivery) {
-  if (delivery.form == Delivery::Form::garbled || delivery.values.size() != command().size_bytes()) {
-    mirror_link_->endpoint.fail(
-        fmt::format("found a command of {} bytes, expected {} float32 values; is the daemon running with "
-                    "the same configuration?",
-                    delivery.values.size(), command_.size()));
-  }
-  std::memcpy(command_.data(), delivery.values.data(), delivery.values.size());
-  mirror_attached_ = true;
-  if (delivery.form == Delivery::Form::headed) {
-    const MessageHeader& header = delivery.header;
-    state_ = header.state;
-    // The daemon gives bare frames numbers of its own.
-    if ((header.flags & kFlagOwnClock) != 0 || (camera_link_.header && header.frame != frame_header_.frame)) {
-      return;
-    }
-  }
-  awaits_command_ = false;
+bool DaemonLink::answers_last_frame(const std::optional<MessageHeader>& header) const {
+  if (!header) return true;
+  return (header->flags & kFlagOwnClock) == 0 &&
+         header->frame == cameras_[0].counter().value_or(header->frame);
 }
 
 void DaemonLink::sleep_until(int64_t time_ns) const {
   const int64_t wait_ns = std::max<int64_t>(time_ns - steady_ns(), 0);
   const timespec longest{.tv_sec = wait_ns / kSecondNs, .tv_nsec = wait_ns % kSecondNs};
-  pollfd wake{mirror_ ? mirror_->wake_fd() : -1, POLLIN, 0};
-  ppoll(&wake, 1, &longest, nullptr);
+  std::vector<pollfd> wakes;
+  wakes.reserve(mirrors_.size());
+  for (const MirrorEnd& mirror : mirrors_) wakes.push_back({mirror.port.wake_fd(), POLLIN, 0});
+  ppoll(wakes.data(), wakes.size(), &longest, nullptr);
 }
 
-void DaemonLink::send_frame(std::span<const std::byte> pixels) {
-  ++frame_header_.frame;
-  frame_header_.time_ns = utc_ns();
-  const size_t header_bytes = camera_link_.header ? sizeof frame_header_ : 0;
-  zmq::message_t message(header_bytes + pixels.size());
-  std::memcpy(message.data(), &frame_header_, header_bytes);
-  std::memcpy(message.data<std::byte>() + header_bytes, pixels.data(), pixels.size());
-  camera_->send(message, zmq::send_flags::dontwait);
-  awaits_command_ = mirror_ != nullptr;
+// The first sensor paces the loop, so it goes last: an async sample is then there for the same frame.
+void DaemonLink::send_frames(std::span<const std::span<const std::byte>> frames) {
+  const int64_t time_ns = utc_ns();
+  for (size_t sensor = frames.size(); sensor-- > 0;) {
+    if (!frames[sensor].empty()) cameras_[sensor].send(frames[sensor], time_ns);
+  }
+  for (MirrorEnd& mirror : mirrors_) mirror.awaited = true;
+}
+
+bool DaemonLink::daemon_present() const {
+  return std::ranges::all_of(cameras_, &CameraPort::frames_wanted) &&
+         std::ranges::all_of(mirrors_, &MirrorEnd::attached);
+}
+
+bool DaemonLink::awaits_command() const { return std::ranges::any_of(mirrors_, &MirrorEnd::awaited); }
+
+Pointing DaemonLink::pointing() const {
+  Pointing sum{};
+  for (const OffloadEnd& offload : offloads_) {
+    if (offload.position.size() != sum.size()) continue;
+    for (size_t axis = 0; axis < sum.size(); ++axis) sum[axis] += offload.position[axis];
+  }
+  return sum;
+}
+
+std::optional<LoopState> DaemonLink::state() const {
+  if (mirrors_.empty()) return std::nullopt;
+  const auto& header = mirrors_[0].port.header();
+  return header ? std::optional(header->state) : std::nullopt;
 }
 
 }  // namespace aortc::sim

@@ -1,45 +1,54 @@
 #pragma once
 
+#include <deque>
 #include <optional>
 
-#include "daemon/wiring.hpp"
-#include "pipeline/parameters.hpp"
+#include "tools/sim/ports.hpp"
+#include "tools/sim/telescope.hpp"
 
 namespace aortc::sim {
 
-// The camera's and the mirror's ends of a daemon's sockets.
+// Every camera, mirror and offload sink of one daemon.
 class DaemonLink {
  public:
   // Throws InputError for an endpoint that is in use.
   DaemonLink(const Settings& settings, const Parameters& parameters);
 
-  // Takes in what the daemon has sent. Throws InputError for a command that does not fit the mirror.
+  // Takes in what the daemon has sent. Throws InputError for a command that does not fit its mirror.
   void poll();
   // Sleeps until a command may have come, or until that time on the steady clock.
   void sleep_until(int64_t time_ns) const;
-  void send_frame(std::span<const std::byte> pixels);
+  // One for each sensor; an empty one is not sent.
+  void send_frames(std::span<const std::span<const std::byte>> frames);
 
-  bool daemon_present() const { return frames_wanted_ && (!mirror_ || mirror_attached_); }
-  bool awaits_command() const { return awaits_command_; }
+  bool daemon_present() const;
+  bool awaits_command() const;
+  // Of all mirrors, joined.
   std::span<const float> command() const { return command_; }
-  // Unknown without a mirror, or where commands have no header.
-  std::optional<LoopState> state() const { return state_; }
+  // The sum of the offloads that send two values to a sink.
+  Pointing pointing() const;
+  // Of the first mirror. Unknown without one, or where its commands have no header.
+  std::optional<LoopState> state() const;
 
  private:
-  void take(const Delivery& delivery);
+  struct MirrorEnd {
+    DriverPort port;
+    std::span<float> command;
+    bool attached = false;
+    bool awaited = false;
+  };
+  struct OffloadEnd {
+    DriverPort port;
+    bool increments;
+    std::vector<float> position;
+  };
+  bool answers_last_frame(const std::optional<MessageHeader>& header) const;
 
   zmq::context_t context_;
-  const ZmqLink camera_link_;
-  Socket camera_;
-  MessageHeader frame_header_;
-  bool frames_wanted_ = false;
-
-  std::optional<ZmqLink> mirror_link_;
-  std::unique_ptr<Source> mirror_;
   std::vector<float> command_;
-  std::optional<LoopState> state_;
-  bool mirror_attached_ = false;
-  bool awaits_command_ = false;
+  std::deque<CameraPort> cameras_;
+  std::vector<OffloadEnd> offloads_;
+  std::vector<MirrorEnd> mirrors_;
 };
 
 }  // namespace aortc::sim

@@ -8,6 +8,7 @@ namespace aortc::sim {
 
 Detector::Detector(const SensorParameters& sensor, double read_noise_e, uint64_t seed)
     : dtype_(sensor.frame.dtype),
+      pixel_order_(sensor.pixel_order),
       dark_(sensor.dark),
       flat_(sensor.flat),
       read_noise_e_(static_cast<float>(read_noise_e)),
@@ -26,10 +27,17 @@ void Detector::add_noise(std::span<float> electrons) {
   }
 }
 
+void Detector::add_gaussian_noise(std::span<float> values, float rms) {
+  for (float& value : values) value += rms * normal_(bits_);
+}
+
 void Detector::amplify(std::span<float> electrons) const {
   for (size_t at = 0; at < electrons.size(); ++at) {
     electrons[at] = dark_[at] + (flat_[at] == 0 ? 0 : electrons[at] / flat_[at]);
   }
+  if (pixel_order_.empty()) return;
+  const std::vector<float> image(electrons.begin(), electrons.end());
+  for (size_t at = 0; at < image.size(); ++at) electrons[pixel_order_[at]] = image[at];
 }
 
 void Detector::digitise(std::span<const float> counts, std::vector<std::byte>& pixels) const {

@@ -14,13 +14,16 @@ class Detector {
 
   // Replaces each mean number of photons by a draw with photon and read noise.
   void add_noise(std::span<float> electrons);
-  // Replaces electrons by counts.
+  // For values that are not light.
+  void add_gaussian_noise(std::span<float> values, float rms);
+  // Replaces electrons by counts, in the order that the camera sends them.
   void amplify(std::span<float> electrons) const;
   // Rounds and saturates to the frame's type.
   void digitise(std::span<const float> counts, std::vector<std::byte>& pixels) const;
 
  private:
   DataType dtype_;
+  std::vector<uint32_t> pixel_order_;
   std::vector<float> dark_, flat_;
   float read_noise_e_;
   std::mt19937_64 bits_;

@@ -1,6 +1,7 @@
 #include "tools/sim/mirror.hpp"
 
 #include <algorithm>
+#include <array>
 #include <numbers>
 #include <numeric>
 
@@ -14,7 +15,10 @@ double radius_in_pitches(size_t actuators) {
   return std::sqrt(static_cast<double>(actuators) / std::numbers::pi);
 }
 
-std::vector<size_t> cells_nearest_middle(size_t side, size_t count) {
+}  // namespace
+
+ActuatorGrid ActuatorGrid::round(size_t actuators) {
+  const size_t side = 2 * static_cast<size_t>(radius_in_pitches(actuators)) + 3;
   const auto off_middle = [&](size_t at) {
     return static_cast<int64_t>(at) - static_cast<int64_t>(side / 2);
   };
@@ -23,29 +27,35 @@ std::vector<size_t> cells_nearest_middle(size_t side, size_t count) {
     const int64_t y = off_middle(cell / side);
     return std::pair{x * x + y * y, cell};
   };
-  std::vector<size_t> cells(side * side);
+  std::vector<uint32_t> cells(side * side);
   std::iota(cells.begin(), cells.end(), 0);
   std::ranges::sort(cells, {}, distance);
-  cells.resize(count);
+  cells.resize(actuators);
   std::ranges::sort(cells);
-  return cells;
+  return {side, side, std::move(cells)};
 }
 
-}  // namespace
-
-Mirror::Mirror(const Pupil& pupil, std::vector<float> flat_um)
-    : flat_um_(std::move(flat_um)),
-      columns_(pupil.columns),
-      side_(2 * static_cast<size_t>(radius_in_pitches(flat_um_.size())) + 3),
-      cells_(cells_nearest_middle(side_, flat_um_.size())) {
-  const double pitch_nodes =
-      pupil.radius_m / pupil.spacing_m / std::max(radius_in_pitches(actuators()) - kRimPitches, 1.0);
-  const auto middle_of = [](size_t count) { return static_cast<double>(count - 1) / 2; };
-  for (size_t line = 0; line < side_; ++line) {
-    const double off_middle = (static_cast<double>(line) - middle_of(side_)) * pitch_nodes;
-    across_.push_back(profile_at(middle_of(pupil.columns) + off_middle, pitch_nodes, pupil.columns));
-    down_.push_back(profile_at(middle_of(pupil.rows) + off_middle, pitch_nodes, pupil.rows));
+Mirror::Mirror(const Pupil& pupil, std::vector<float> flat_um, ActuatorGrid grid)
+    : flat_um_(std::move(flat_um)), columns_(pupil.columns), grid_(std::move(grid)) {
+  if (actuators() == 2) {
+    tip_tilt_.emplace(pupil, 2);
+    return;
   }
+  const auto placed = static_cast<size_t>(
+      std::ranges::count_if(grid_.cells, [&](size_t cell) { return cell < grid_.columns * grid_.rows; }));
+  const double pitch_nodes =
+      pupil.radius_m / pupil.spacing_m / std::max(radius_in_pitches(placed) - kRimPitches, 1.0);
+  const auto profiles = [&](size_t lines, size_t nodes) {
+    const auto middle_of = [](size_t count) { return static_cast<double>(count - 1) / 2; };
+    std::vector<Profile> all;
+    for (size_t line = 0; line < lines; ++line) {
+      const double off_middle = (static_cast<double>(line) - middle_of(lines)) * pitch_nodes;
+      all.push_back(profile_at(middle_of(nodes) + off_middle, pitch_nodes, nodes));
+    }
+    return all;
+  };
+  across_ = profiles(grid_.columns, pupil.columns);
+  down_ = profiles(grid_.rows, pupil.rows);
 }
 
 Mirror::Profile Mirror::profile_at(double position_nodes, double pitch_nodes, size_t nodes) {
@@ -61,15 +71,20 @@ Mirror::Profile Mirror::profile_at(double position_nodes, double pitch_nodes, si
 
 // A Gaussian is a product of one factor in x and one in y, so each row of actuators is summed only once.
 void Mirror::add_shape(std::span<const float> command_um, Wavefront& wavefront) const {
+  if (tip_tilt_) {
+    tip_tilt_->add_shape(std::array{command_um[0] - flat_um_[0], command_um[1] - flat_um_[1]}, wavefront);
+    return;
+  }
   std::vector<float> section(columns_);
   for (size_t actuator = 0; actuator < actuators();) {
-    const size_t row = cells_[actuator] / side_;
+    const size_t row = grid_.cells[actuator] / grid_.columns;
     std::ranges::fill(section, 0.0F);
-    for (; actuator < actuators() && cells_[actuator] / side_ == row; ++actuator) {
-      const auto& [first, weights] = across_[cells_[actuator] % side_];
+    for (; actuator < actuators() && grid_.cells[actuator] / grid_.columns == row; ++actuator) {
+      const auto& [first, weights] = across_[grid_.cells[actuator] % grid_.columns];
       const float stroke_um = command_um[actuator] - flat_um_[actuator];
       for (size_t at = 0; at < weights.size(); ++at) section[first + at] += stroke_um * weights[at];
     }
+    if (row >= grid_.rows) continue;
     size_t node = down_[row].first * columns_;
     for (const float weight : down_[row].weights) {
       for (const float height_um : section) wavefront[node++] += weight * height_um;

@@ -1,19 +1,30 @@
 #pragma once
 
-#include "tools/sim/pupil.hpp"
+#include <optional>
+
+#include "tools/sim/modes.hpp"
 
 namespace aortc::sim {
 
-// A deformable mirror with Gaussian influence functions. Its actuators are the points of a square grid
-// nearest the middle of the pupil, numbered row by row.
+// Where a mirror's actuators lie on a grid that is centred on the pupil.
+struct ActuatorGrid {
+  size_t columns = 0, rows = 0;
+  std::vector<uint32_t> cells;  // of each actuator, row by row; one beyond the grid moves nothing
+
+  // The points of a square grid nearest its middle, numbered row by row.
+  static ActuatorGrid round(size_t actuators);
+};
+
+// A deformable mirror with Gaussian influence functions, or with two actuators a tip-tilt mirror.
 class Mirror {
  public:
   static constexpr double kCoupling = 0.2;  // how far an actuator moves the surface at its neighbour
 
   // `flat_um` is the command, one value for each actuator, at which the surface is flat.
-  Mirror(const Pupil& pupil, std::vector<float> flat_um);
+  Mirror(const Pupil& pupil, std::vector<float> flat_um, ActuatorGrid grid);
 
-  size_t actuators() const { return cells_.size(); }
+  size_t actuators() const { return flat_um_.size(); }
+  std::span<const float> flat_um() const { return flat_um_; }
   void add_shape(std::span<const float> command_um, Wavefront& wavefront) const;
 
  private:
@@ -26,9 +37,9 @@ class Mirror {
 
   std::vector<float> flat_um_;
   size_t columns_;
-  size_t side_;                // of the actuator grid
-  std::vector<size_t> cells_;  // each actuator's place on that grid
+  ActuatorGrid grid_;
   std::vector<Profile> across_, down_;
+  std::optional<Modes> tip_tilt_;
 };
 
 }  // namespace aortc::sim

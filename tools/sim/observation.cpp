@@ -72,8 +72,8 @@ void Observation::play_while_daemon_present() {
     due_ns = std::max(due_ns, steady_ns() - 2 * period_ns_) + period_ns_;
 
     const double time_s = static_cast<double>(total_.frames) * static_cast<double>(period_ns_) / 1e9;
-    const Exposure& exposure = telescope_.expose(time_s, link_.command());
-    link_.send_frame(exposure.pixels);
+    const Exposure& exposure = telescope_.expose(time_s, link_.command(), link_.pointing());
+    link_.send_frames(exposure.frames);
     const Outcome outcome =
         wait(steady_ns() + kCommandTimeoutNs, [&] { return !link_.awaits_command() || daemon_gone(); });
     if (outcome == Outcome::stopped) return;

@@ -3,6 +3,7 @@
 #include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
+#include <array>
 #include <complex>
 #include <limits>
 #include <numbers>
@@ -47,6 +48,13 @@ void light_lenslets(Pupil& pupil) {
 
 }  // namespace
 
+bool Pupil::cell_is_lit(size_t column, size_t row) const {
+  const size_t low = row * columns + column;
+  return column + 1 < columns &&
+         std::ranges::all_of(std::array{low, low + 1, low + columns, low + columns + 1},
+                             [&](size_t node) { return std::ranges::binary_search(lit, node); });
+}
+
 Pupil pupil_behind(std::span<const Box> boxes, double diameter_m) {
   Point low = middle_of(boxes[0]);
   Point high = low;
@@ -59,7 +67,7 @@ Pupil pupil_behind(std::span<const Box> boxes, double diameter_m) {
 
   Pupil pupil{.columns = nodes_in(high.x - low.x) + Pupil::kLensletIntervals + 1,
               .rows = nodes_in(high.y - low.y) + Pupil::kLensletIntervals + 1};
-  const size_t intervals = std::max(pupil.columns, pupil.rows) - 1;
+  const size_t intervals = pupil.intervals();
   if (intervals >= Pupil::kMostColumns) {
     throw InputError(
         "", "subapertures",
@@ -76,6 +84,17 @@ Pupil pupil_behind(std::span<const Box> boxes, double diameter_m) {
   }
   light_lenslets(pupil);
   return pupil;
+}
+
+Pupil round_pupil(uint16_t lenslets_across, double diameter_m) {
+  const double radius = lenslets_across / 2.0;
+  std::vector<Box> boxes;
+  for (uint16_t y = 0; y < lenslets_across; ++y) {
+    for (uint16_t x = 0; x < lenslets_across; ++x) {
+      if (std::hypot(x + 0.5 - radius, y + 0.5 - radius) <= radius) boxes.push_back({x, y, 1, 1});
+    }
+  }
+  return pupil_behind(boxes, diameter_m);
 }
 
 Quality quality_of(const Wavefront& wavefront, const Pupil& pupil, double wavelength_um) {

@@ -1,27 +1,28 @@
 #pragma once
 
 #include "pipeline/parameters.hpp"
-#include "tools/sim/pupil.hpp"
+#include "tools/sim/optics.hpp"
 
 namespace aortc::sim {
 
 // A lenslet array in geometric optics: each lenslet makes a Gaussian spot, moved by the wavefront's mean
 // gradient over it. Light that leaves its box is lost.
-class ShackHartmann {
+class ShackHartmann final : public Optics {
  public:
   static constexpr double kFieldArcsec = 3;  // across the narrowest box
   static constexpr double kSpotFwhmArcsec = 1;
 
-  // A flat wavefront puts the spots at `reference_px`, the joined vector of reference slopes.
+  // The array is scaled to span the pupil. A flat wavefront puts the spots at `reference_px`, the joined
+  // vector of reference slopes.
   ShackHartmann(const Pupil& pupil, const SensorParameters& sensor, std::span<const float> reference_px,
                 double photons_per_lenslet);
 
-  // Replaces `photons` by the mean number that fall on each pixel of the frame.
-  void illuminate(const Wavefront& wavefront, std::vector<float>& photons) const;
+  void illuminate(const Wavefront& wavefront, std::vector<float>& photons) const override;
 
  private:
   struct Lenslet {
-    size_t corner;
+    std::vector<size_t> cells;  // those that are lit, by their low corners
+    float photons;
     Box box;
     float rest_x_px, rest_y_px;  // from the middle of the box
   };
@@ -32,8 +33,7 @@ class ShackHartmann {
   std::vector<Lenslet> lenslets_;
   size_t pupil_columns_;
   FrameFormat frame_;
-  float photons_per_lenslet_;
-  float shift_px_per_um_;  // for a difference in path from one side of a lenslet to the other
+  float shift_px_per_um_;  // for a difference in path from one node to the next
   float spot_sigma_px_;
 };
 

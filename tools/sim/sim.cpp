@@ -1,5 +1,7 @@
 #include "config/clock.hpp"
+#include "config/error.hpp"
 #include "tools/sim/arguments.hpp"
+#include "tools/sim/calibrate.hpp"
 #include "tools/sim/observation.hpp"
 #include "tools/sim/stop_signals.hpp"
 
@@ -11,15 +13,24 @@ struct SimArguments {
   sim::Conditions conditions;
   double seconds = 0;
   int64_t frames = 0;
+  bool calibrate = false;
+  int64_t modes = 0;
 };
 
 int simulate(const SimArguments& arguments) {
   sim::check_conditions(arguments.conditions);
   sim::check_flag("--seconds", arguments.seconds, 0, sim::kLongestRunS);
   sim::check_flag("--frames", static_cast<double>(arguments.frames), 0, 1e15);
+  sim::check_flag("--modes", static_cast<double>(arguments.modes), 0, kMaxModes);
+  if (arguments.calibrate) {
+    sim::calibrate(arguments.config, arguments.conditions, arguments.modes);
+    return 0;
+  }
+  if (arguments.modes > 0) throw InputError("--modes", "", "found it alone, expected it with --calibrate");
+
   const Settings settings = arguments.config.load();
   const Parameters parameters = sim::compile_for_simulation(settings);
-  sim::Telescope telescope(parameters, arguments.conditions);
+  sim::Telescope telescope(settings, parameters, arguments.conditions);
 
   sim::StopSignals stop;
   sim::DaemonLink link(settings, parameters);
@@ -45,6 +56,9 @@ void declare_sim(Command& command) {
   arguments->config.declare(command, "The configuration of the daemon to play camera and mirror for");
   command.option("--seconds", arguments->seconds, "Stop after this long; 0 for no limit");
   command.option("--frames", arguments->frames, "Stop after this many frames; 0 for no limit");
+  command.flag("--calibrate", arguments->calibrate,
+               "Only write the simulated instrument's matrices, into NAME.sim beside NAME.yaml");
+  command.option("--modes", arguments->modes, "With --calibrate, how many modes to control; 0 for all");
   sim::declare_conditions(command, arguments->conditions);
   command.action([arguments] { return simulate(*arguments); });
 }

@@ -1,43 +1,67 @@
 #include "tools/sim/telescope.hpp"
 
-namespace aortc::sim {
+#include <numbers>
 
-Telescope::Telescope(const Parameters& parameters, const Conditions& conditions)
-    : wavelength_um_(conditions.wavelength_um),
-      pupil_(pupil_behind(parameters.sensors[0].boxes, conditions.diameter_m)),
-      atmosphere_(pupil_, conditions.weather, conditions.seed),
-      sensor_(pupil_, parameters.sensors[0], parameters.reference, conditions.photons),
-      detector_(parameters.sensors[0], conditions.read_noise_e, ~conditions.seed) {
-  for (const MirrorParameters& mirror : parameters.mirrors) {
-    mirrors_.emplace_back(pupil_, mirror.offset);
+#include "pipeline/mirror/actuator_map.hpp"
+
+namespace aortc::sim {
+namespace {
+
+// The named channels are left out of the flat, so that they bend the surface.
+Mirror mirror_for(const Settings& settings, const MirrorParameters& mirror, const Pupil& pupil) {
+  const std::string key = "mirrors." + mirror.name;
+  const ActuatorMap map(settings, key);
+  std::vector<float> flat_um = map.shape(key + ".offset");
+  mirror.coupling.apply_slaving(flat_um);
+  return {pupil, std::move(flat_um),
+          map.given() ? ActuatorGrid{map.width(), map.height(), map.pixels()}
+                      : ActuatorGrid::round(mirror.actuators)};
+}
+
+}  // namespace
+
+Instrument::Instrument(const Settings& settings, const Parameters& parameters, const Conditions& conditions)
+    : pupil(pupil_for(settings, parameters.sensors[0], conditions.diameter_m)), tip_tilt(pupil, 2) {
+  for (const MirrorParameters& mirror : parameters.mirrors)
+    mirrors.push_back(mirror_for(settings, mirror, pupil));
+  for (size_t sensor = 0; sensor < parameters.sensors.size(); ++sensor) {
+    cameras.emplace_back(settings, parameters, sensor, pupil, conditions);
   }
 }
 
-void Telescope::reflect(std::span<const float> command_um) {
-  for (const Mirror& mirror : mirrors_) {
-    mirror.add_shape(command_um.first(mirror.actuators()), wavefront_);
+std::vector<float> Instrument::flat_um() const {
+  std::vector<float> joined;
+  for (const Mirror& mirror : mirrors)
+    joined.insert(joined.end(), mirror.flat_um().begin(), mirror.flat_um().end());
+  return joined;
+}
+
+void Instrument::reflect(std::span<const float> command_um, Wavefront& wavefront) const {
+  for (const Mirror& mirror : mirrors) {
+    mirror.add_shape(command_um.first(mirror.actuators()), wavefront);
     command_um = command_um.subspan(mirror.actuators());
   }
 }
 
-const Exposure& Telescope::expose(double time_s, std::span<const float> command_um) {
-  atmosphere_.sample(time_s, wavefront_);
-  exposure_.open = quality_of(wavefront_, pupil_, wavelength_um_);
-  reflect(command_um);
-  exposure_.corrected = quality_of(wavefront_, pupil_, wavelength_um_);
-  sensor_.illuminate(wavefront_, image_);
-  detector_.add_noise(image_);
-  detector_.amplify(image_);
-  detector_.digitise(image_, exposure_.pixels);
-  return exposure_;
-}
+Telescope::Telescope(const Settings& settings, const Parameters& parameters, const Conditions& conditions)
+    : conditions_(conditions),
+      instrument_(settings, parameters, conditions),
+      atmosphere_(instrument_.pupil, conditions.weather, conditions.seed) {}
 
-std::span<const float> Telescope::expose_source(std::span<const float> command_um) {
-  wavefront_.assign(pupil_.nodes(), 0);
-  reflect(command_um);
-  sensor_.illuminate(wavefront_, image_);
-  detector_.amplify(image_);
-  return image_;
+const Exposure& Telescope::expose(double time_s, std::span<const float> command_um,
+                                  const Pointing& pointing) {
+  atmosphere_.sample(time_s, wavefront_);
+  const double swing = std::sin(2 * std::numbers::pi * conditions_.vibration_hz * time_s);
+  instrument_.tip_tilt.add_shape(Pointing{static_cast<float>(conditions_.vibration_um * swing), 0},
+                                 wavefront_);
+  exposure_.open = quality_of(wavefront_, instrument_.pupil, conditions_.wavelength_um);
+
+  instrument_.tip_tilt.add_shape(pointing, wavefront_);
+  instrument_.reflect(command_um, wavefront_);
+  exposure_.corrected = quality_of(wavefront_, instrument_.pupil, conditions_.wavelength_um);
+  exposure_.frames.clear();
+  for (Camera& camera : instrument_.cameras) exposure_.frames.push_back(camera.expose(wavefront_));
+  return exposure_;
 }
 
 }  // namespace aortc::sim

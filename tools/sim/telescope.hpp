@@ -1,48 +1,49 @@
-// The light's path, from the sky by way of the mirror to the camera: see docs/simulator.md.
+// The light's path, from the sky by way of the mirrors to the cameras: see docs/simulator.md.
 #pragma once
 
-#include "tools/sim/atmosphere.hpp"
-#include "tools/sim/detector.hpp"
+#include <array>
+
+#include "tools/sim/camera.hpp"
 #include "tools/sim/mirror.hpp"
-#include "tools/sim/shack_hartmann.hpp"
 
 namespace aortc::sim {
 
-struct Conditions {
-  Weather weather;
-  double diameter_m = 8;
-  double wavelength_um = 1.65;  // at which the Strehl ratio is given
-  double photons = 500;         // per lenslet and frame
-  double read_noise_e = 1;
-  int64_t seed = 1;
+// Tip and tilt, in microns rms.
+using Pointing = std::array<float, 2>;
+
+// The pupil, the mirrors and the cameras, without a sky.
+struct Instrument {
+  // Throws InputError.
+  Instrument(const Settings& settings, const Parameters& parameters, const Conditions& conditions);
+
+  // Commands are the joined vector of all mirrors, in microns of wavefront.
+  std::vector<float> flat_um() const;
+  void reflect(std::span<const float> command_um, Wavefront& wavefront) const;
+
+  Pupil pupil;
+  Modes tip_tilt;
+  std::vector<Mirror> mirrors;
+  std::vector<Camera> cameras;
 };
 
 struct Exposure {
-  std::vector<std::byte> pixels;
-  Quality open, corrected;  // before and after the mirrors
+  std::vector<std::span<const std::byte>> frames;  // one for each sensor; empty where none is due
+  Quality open, corrected;                         // before and after the pointing and the mirrors
 };
 
 class Telescope {
  public:
-  // The sensor must have boxes. Commands are the joined vector of all mirrors, in microns of wavefront.
-  Telescope(const Parameters& parameters, const Conditions& conditions);
+  Telescope(const Settings& settings, const Parameters& parameters, const Conditions& conditions);
 
-  const Exposure& expose(double time_s, std::span<const float> command_um);
-  // The mean counts with a calibration source in place of the sky: no turbulence and no noise.
-  std::span<const float> expose_source(std::span<const float> command_um);
+  // Call it once for each period.
+  const Exposure& expose(double time_s, std::span<const float> command_um, const Pointing& pointing);
 
  private:
-  void reflect(std::span<const float> command_um);
-
-  double wavelength_um_;
-  Pupil pupil_;
+  Conditions conditions_;
+  Instrument instrument_;
   Atmosphere atmosphere_;
-  std::vector<Mirror> mirrors_;
-  ShackHartmann sensor_;
-  Detector detector_;
 
   Wavefront wavefront_;
-  std::vector<float> image_;
   Exposure exposure_;
 };
 

@@ -1,0 +1,50 @@
+"""The files of config/examples, run by the commands in their own first lines."""
+
+import re
+import shlex
+import shutil
+import tempfile
+from contextlib import closing
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+
+from support.program import REPOSITORY, Daemon, succeeds
+
+EXAMPLES = REPOSITORY / "config/examples"
+
+
+class Residuals(NamedTuple):
+    open_nm: float
+    closed_nm: float
+
+
+class Example:
+    """A copy in `folder`. `tree` may be edited before it is calibrated or run."""
+
+    def __init__(self, name: str, folder: Path) -> None:
+        self.file = Path(shutil.copy(EXAMPLES / f"{name}.yaml", folder))
+        text = self.file.read_text()
+        self.tree: dict[str, Any] = yaml.safe_load(text.replace("/run/aortc/example/", ""))
+        self.tree |= {"engine": "cpu", "start": "closed", "safety": {"ramp_s": 0}}
+        commands = re.findall(rf"^#   aortc sim {name}\.yaml(.*)", text, re.MULTILINE)
+        self._flags = [shlex.split(command, comments=True) for command in commands]
+
+    def write(self) -> Path:
+        self.file.write_text(yaml.safe_dump(self.tree, sort_keys=False))
+        return self.file
+
+    def calibrate(self) -> None:
+        for flags in self._flags:
+            if "--calibrate" in flags:
+                succeeds("sim", self.write(), *flags)
+
+    def close(self, *flags: str, frames: int = 150) -> Residuals:
+        """Each daemon has a state of its own, since it faults when its simulator leaves."""
+        state = self.tree["state_dir"] = tempfile.mkdtemp(dir=self.file.parent)
+        own = self._flags[-1] if self._flags else []
+        with closing(Daemon(self.write(), Path(state))) as daemon:
+            daemon.wait_ready()
+            output = succeeds("sim", self.file, *own, *flags, "--frames", str(frames))
+        return Residuals(*map(float, re.findall(r"\((\d+) nm rms\)", output)))

@@ -1,0 +1,26 @@
+// Control matrices for several mirrors and sensors. A mirror's `shapes` are (points of the pupil, actuators),
+// without piston and scaled so that the norm of a column is its rms.
+#pragma once
+
+#include <Eigen/Core>
+#include <span>
+#include <vector>
+
+#include "config/array.hpp"
+
+namespace aortc {
+
+Eigen::MatrixXd to_matrix(const Array& array);
+Array to_array(const Eigen::MatrixXd& matrix);
+
+// Commands, (actuators, modes), whose shapes are orthonormal, and orthogonal to the orthonormal shapes
+// `taken`. Those that need least stroke come first, and those that need very much are left out.
+Eigen::MatrixXd orthonormal_commands(const Eigen::MatrixXd& shapes, const Eigen::MatrixXd& taken);
+
+// The commands with which one mirror best copies each actuator of another: (its actuators, the other's).
+Eigen::MatrixXd imitation(const Eigen::MatrixXd& shapes, const Eigen::MatrixXd& other_shapes);
+
+// The inverse of an interaction matrix, in which the `slow` slopes alone control what they measure.
+Eigen::MatrixXd split_inverse(const Eigen::MatrixXd& interaction, const std::vector<bool>& slow, double cut);
+
+}  // namespace aortc

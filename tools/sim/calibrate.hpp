@@ -1,0 +1,12 @@
+#pragma once
+
+#include "tools/command_line.hpp"
+#include "tools/sim/conditions.hpp"
+
+namespace aortc::sim {
+
+// Measures the simulated instrument, and writes its references and matrices into the folder NAME.sim beside
+// NAME.yaml: see docs/simulator.md. `most_modes` may be 0 for all. Throws InputError.
+void calibrate(const ConfigArguments& config, const Conditions& conditions, int64_t most_modes);
+
+}  // namespace aortc::sim

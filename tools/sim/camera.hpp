@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "config/settings.hpp"
+#include "tools/sim/conditions.hpp"
+#include "tools/sim/detector.hpp"
+#include "tools/sim/optics.hpp"
+
+namespace aortc::sim {
+
+// The pupil that suits the first sensor. Throws InputError.
+Pupil pupil_for(const Settings& settings, const SensorParameters& first, double diameter_m);
+
+// One configured sensor, from the wavefront to its raw frames.
+class Camera {
+ public:
+  // Throws InputError for a sensor that cannot be simulated.
+  Camera(const Settings& settings, const Parameters& parameters, size_t sensor, const Pupil& pupil,
+         const Conditions& conditions);
+
+  // Takes one period's light. Returns a frame, or nothing while a longer exposure goes on.
+  std::span<const std::byte> expose(const Wavefront& wavefront);
+  // The mean counts, with no noise and no rounding.
+  std::span<const float> mean_counts(const Wavefront& wavefront);
+
+ private:
+  std::unique_ptr<Optics> optics_;
+  Detector detector_;
+  std::optional<float> value_noise_um_;  // of a vector, in place of the noise of light
+  int64_t periods_per_frame_;
+
+  int64_t periods_ = 0;
+  Wavefront mean_wavefront_;
+  std::vector<float> image_;
+  std::vector<std::byte> pixels_;
+};
+
+}  // namespace aortc::sim
