@@ -1,8 +1,30 @@
 #include "pipeline/corrector.hpp"
 
 #include <algorithm>
+#include <tuple>
+#include <utility>
 
 namespace aortc {
+
+namespace {
+
+// A law that works on the actuators themselves continues from the command. Modes and states may ask for
+// more than the old stages let through, and states are multiplied by the gain.
+bool next_correction_may_jump(const Parameters& before, const Parameters& after, size_t mirror) {
+  const ControlParameters& law = after.control;
+  const auto stages = [&](const Parameters& parameters) {
+    const MirrorParameters& one = parameters.mirrors[mirror];
+    return std::tie(one.coupling, one.min, one.max, one.neighbour.largest);
+  };
+  if (law.states > 0 && law.same_shape(before.control) &&
+      (law.gain != before.control.gain ||
+       law.tracking.matrix.values.data() != before.control.tracking.matrix.values.data())) {
+    return true;
+  }
+  return law.modal() && stages(before) != stages(after);
+}
+
+}  // namespace
 
 Corrector::Corrector(const Parameters& parameters, std::span<const float> present)
     : parameters_(&parameters),
@@ -49,7 +71,11 @@ void Corrector::move(MirrorSet moving, int64_t ramp_elapsed_ns, MirrorSet closed
   closed_ = closed & moving;
   if (closed_.any()) correction_ = controller_.correction(from_engine);
   for (size_t at = 0; at < guards_.size(); ++at) {
-    if (moving[at]) guards_[at].command(wanted(at), ramp_elapsed_ns);
+    if (closed_[at] && to_bridge_[at]) {
+      guards_[at].bridge(wanted(at));
+      to_bridge_[at] = false;
+    }
+    if (moving[at]) guards_[at].command(wanted(at), ramp_elapsed_ns, !closed_[at]);
   }
 }
 
@@ -81,16 +107,19 @@ void Corrector::adopt(const Parameters& parameters, MirrorSet closed) noexcept {
   sum_offloads();
   for (size_t at = 0; at < guards_.size(); ++at) {
     const MirrorParameters& mirror = parameters.mirrors[at];
-    const auto identity = [](const DisturbanceParameters& one) {
-      return std::tuple(one.source.values.data(), one.gain, one.repeat);
-    };
-    if (identity(mirror.disturbance) != identity(old.mirrors[at].disturbance)) {
-      disturbances_[at] = {};
-      guards_[at].ramp_to_added(added(at));
-    } else if (!(mirror.coupling == old.mirrors[at].coupling)) {
+    const MirrorParameters& before = old.mirrors[at];
+    const bool recoupled = !(mirror.coupling == before.coupling);
+    if (!mirror.disturbance.is(before.disturbance)) {
+      disturbances_[at].rewind(/*even_if_stopped=*/!parameters.reverts);
+      // Another sequence takes over at the next frame, as the next row would have.
+      if (mirror.disturbance.shapes.empty()) guards_[at].ramp_to_added(added(at));
+    } else if (recoupled) {
       guards_[at].add(added(at));  // the guard ramps to all that a new coupling changes
     }
-    guards_[at].adopt(mirror, mirror.part_of(controller_.held()), !closed[at]);
+    const auto held = mirror.part_of(controller_.held());
+    guards_[at].adopt(mirror, held, !closed[at]);
+    if (recoupled) controller_.hold(mirror, guards_[at].coupled(held));
+    if (next_correction_may_jump(old, parameters, at)) to_bridge_[at] = true;
   }
 }
 
@@ -104,6 +133,7 @@ void Corrector::close(MirrorSet mirrors) noexcept {
 }
 
 void Corrector::release(MirrorSet mirrors) noexcept {
+  to_bridge_ &= ~mirrors;
   for (size_t at = 0; at < offloads_.size(); ++at) {
     const OffloadParameters& offload = parameters_->offloads[at];
     if (mirrors[offload.from]) offloads_[at].restart_mean();

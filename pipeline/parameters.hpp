@@ -34,6 +34,7 @@ struct SafetyParameters {
 struct Parameters {
   int64_t period_ns = 0;  // 0 where no rate is given
   int64_t deadline_ns = 0;
+  bool reverts = false;  // these come from the end of a lease, not from a request
 
   std::vector<SensorParameters> sensors;
   std::vector<SyncParameters> syncs;  // one for each sensor

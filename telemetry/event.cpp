@@ -14,7 +14,7 @@ constexpr CauseText kCauses[] = {
     {"request", "on request"},
     {"resumed", "the frames are good again"},
     {"exit", "the daemon is stopping"},
-    {"frame_timeout", "no frames are arriving"},
+    {"frame_timeout", "no frames are arriving, or not from every sensor"},
     {"low_light", "too few boxes are lit"},
     {"saturation", "too many actuators were at their limits for a second"},
     {"non_finite", "the products were not finite for a second"},
@@ -27,8 +27,8 @@ constexpr CauseText kCauses[] = {
 constexpr std::string_view kRejectionNames[kRejections] = {"malformed", "wrong_format", "wrong_size",
                                                            "partial"};
 constexpr std::string_view kKindNames[] = {
-    "state",           "rejected",        "camera_restart",   "counters_paired",
-    "mirror_attached", "mirror_detached", "offload_attached", "offload_detached"};
+    "state",           "rejected",         "camera_restart",   "counters_paired", "mirror_attached",
+    "mirror_detached", "offload_attached", "offload_detached", "neighbour_limit"};
 
 std::string format_text(const MessageHeader& header) {
   const auto type = value_bytes(header.dtype) > 0
@@ -79,6 +79,8 @@ std::string message_of(const Event& event) {
           "the counters are out of step: frame {} now goes with the first sensor's {}, as they arrived "
           "together",
           event.found.frame, event.expected.frame);
+    case EventKind::neighbour_limit:
+      return "a neighbour limit has held a whole mirror back for a second";
     case EventKind::offload_attached:
       return "an offload's peer attached";
     case EventKind::offload_detached:

@@ -37,7 +37,8 @@ enum class EventKind : uint8_t {
   mirror_attached,
   mirror_detached,
   offload_attached,
-  offload_detached
+  offload_detached,
+  neighbour_limit
 };
 
 // What the loop tells of itself, in a fixed size; other threads put it into words.

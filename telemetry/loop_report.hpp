@@ -59,6 +59,7 @@ struct LoopReport {
   std::array<SensorReport, kMaxListEntries> sensors;  // the first counts the loop's frames
   Counter late, non_finite, commands_dropped, neighbour_limited;
   std::atomic<uint16_t> attached_mirrors{0};  // a bit for each
+  std::atomic<uint16_t> absent_offloads{0};   // a bit for each that lacks its sink's peer
   Snapshot modes, applied_modes;
   Counter heartbeat;  // advances with or without frames
   Counter records_lost;

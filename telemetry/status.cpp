@@ -26,7 +26,7 @@ nlohmann::json counts_of(const SensorReport& sensor) {
 
 const std::vector<std::string>* Profile::sources_of(EventKind kind) const {
   using enum EventKind;
-  if (kind == state) return nullptr;
+  if (kind == state || kind == neighbour_limit) return nullptr;
   if (kind == mirror_attached || kind == mirror_detached) return &mirrors;
   return kind == offload_attached || kind == offload_detached ? &offloads : &sensors;
 }
@@ -49,7 +49,8 @@ nlohmann::json status_of(const LoopReport& report, const Profile& profile) {
                         {"non_finite_products", report.non_finite.get()},
                         {"commands_dropped", report.commands_dropped.get()},
                         {"neighbour_limited", report.neighbour_limited.get()},
-                        {"mirrors", nlohmann::json::object()}};
+                        {"mirrors", nlohmann::json::object()},
+                        {"offloads", nlohmann::json::object()}};
   status.update(counts_of(report.sensors[0]));
   status["frames"]["late"] = report.late.get();
   for (size_t at = 0; at < profile.sensors.size(); ++at)
@@ -57,6 +58,10 @@ nlohmann::json status_of(const LoopReport& report, const Profile& profile) {
   for (size_t at = 0; at < profile.mirrors.size(); ++at) {
     status["mirrors"][profile.mirrors[at]] = {{"state", name_of(posture.state_of(at))},
                                               {"attached", (report.attached_mirrors.load() >> at & 1U) != 0}};
+  }
+  for (size_t at = 0; at < profile.offloads.size(); ++at) {
+    status["offloads"][profile.offloads[at]] = {
+        {"attached", (report.absent_offloads.load() >> at & 1U) == 0}};
   }
   return status;
 }

@@ -133,7 +133,7 @@ std::string plain(const Json& value) {
   return printable(value.is_string() ? value.get<std::string>() : value.dump());
 }
 
-void print_result(const Json& reply, const std::string& op) {
+void print_result(const Json& reply, const std::string& op, const std::string& asked_key) {
   const Json& result = reply.at("result");
   if (op == "status") {
     fmt::print("{}\n{}\n", summary_text(result), counters_text(result));
@@ -145,7 +145,9 @@ void print_result(const Json& reply, const std::string& op) {
         keys.empty() ? "no value differs" : printable(fmt::format("changed {}", fmt::join(keys, ", "))));
   } else {
     for (const auto& [key, value] : result.items()) {
-      fmt::print("{}{}\n", result.size() == 1 ? "" : printable(key) + ": ", plain(value));
+      fmt::print("{}{}\n",
+                 result.size() == 1 && (op != "get" || key == asked_key) ? "" : printable(key) + ": ",
+                 plain(value));
     }
   }
 }
@@ -159,7 +161,7 @@ int ctl(const CtlArguments& arguments) {
   if (arguments.json) {
     fmt::print("{}\n", reply.json.dump(-1, ' ', false, Json::error_handler_t::replace));
   } else if (ok) {
-    print_result(reply.json, arguments.op);
+    print_result(reply.json, arguments.op, arguments.words.empty() ? "" : arguments.words[0]);
   }
   if (ok) return 0;
 

@@ -167,7 +167,8 @@ Settings settings_for(const ProcessArguments& arguments, std::deque<FitsReader>&
   }
   for (const auto& name : settings.names("mirrors")) settings.erase("mirrors." + name + ".park");
   for (const auto& name : settings.names("offloads")) {
-    if (!settings.keys_below("offloads." + name + ".to").empty()) settings.erase("offloads." + name);
+    if (arguments.commands.empty() || !settings.keys_below("offloads." + name + ".to").empty())
+      settings.erase("offloads." + name);
   }
   settings.set("start", std::string("closed"));
   settings.erase("realtime");  // those cores may be a running daemon's

@@ -17,9 +17,20 @@ std::string text_at(const nlohmann::json& object, const char* key) {
 }  // namespace
 
 std::string state_text(const nlohmann::json& status) {
-  return fmt::format("{} ({}){}{}", text_at(status, "state"), text_at(status, "cause"),
-                     status.at("settled").get<bool>() ? "" : ", ramping",
-                     status.at("attached").get<bool>() ? "" : ", no mirror");
+  std::string text = fmt::format("{} ({}){}", text_at(status, "state"), text_at(status, "cause"),
+                                 status.at("settled").get<bool>() ? "" : ", ramping");
+  const auto mirrors = status.value("mirrors", nlohmann::json::object());
+  if (mirrors.size() <= 1 && !status.at("attached").get<bool>()) text += ", no mirror";
+  for (const auto& [name, mirror] : mirrors.items()) {
+    if (mirrors.size() > 1 && !mirror.at("attached").get<bool>()) text += ", no mirror " + printable(name);
+    if (mirror.at("state") != status.at("state"))
+      text += fmt::format(", {} {}", printable(name), text_at(mirror, "state"));
+  }
+  const auto offloads = status.value("offloads", nlohmann::json::object());
+  for (const auto& [name, offload] : offloads.items()) {
+    if (!offload.at("attached").get<bool>()) text += ", no peer for offload " + printable(name);
+  }
+  return text;
 }
 
 std::string summary_text(const nlohmann::json& status) {
@@ -33,6 +44,17 @@ std::string counters_text(const nlohmann::json& status) {
     text += fmt::format("{}{} {}", text.empty() ? "" : "  ", counter,
                         status.at("frames").at(counter).get<uint64_t>());
   }
+  const auto sensors = status.value("sensors", nlohmann::json::object());
+  for (const auto& [name, sensor] : sensors.items()) {
+    const auto count = [&frames = sensor.at("frames")](const char* fate) {
+      return frames.at(fate).get<uint64_t>();
+    };
+    if (sensors.size() > 1)
+      text += fmt::format("  {} {}/{}", printable(name), count("processed"),
+                          count("processed") + count("skipped") + count("rejected"));
+  }
+  if (const auto limited = status.value("neighbour_limited", uint64_t{0}))
+    text += fmt::format("  neighbour-limited {}", limited);
   return text;
 }
 

@@ -139,7 +139,8 @@ Applied LiveSettings::apply(Settings next, std::string_view cause) {
       throw ControlError("needs_restart", key + ": found a new value, which takes a restart", key);
     }
   }
-  auto parameters = std::make_shared<const Parameters>(compile(next, &driver_.parameters()));
+  auto parameters = std::make_shared<Parameters>(compile(next, &driver_.parameters()));
+  parameters->reverts = cause == "lease_expired";
   if (const auto key = driver_.parameters().rewired_by(*parameters)) {
     throw ControlError("needs_restart",
                        *key + ": found a new layout of what its sink is sent, which takes a restart", *key);

@@ -111,7 +111,9 @@ Outcome Operations::perform(const StatusRequest& /*request*/) {
 Outcome Operations::perform(const GetRequest& request) {
   const auto settings = settings_.running();
   const auto keys = keys_at(*settings, request.key);
-  if (keys.empty()) settings->value(request.key);  // throws, with the nearest key
+  const bool no_channels =
+      request.key.ends_with(".offsets") && settings->has(parent_of(request.key)) && is_section(request.key);
+  if (keys.empty() && !no_channels) settings->value(request.key);  // throws, with the nearest key
   Outcome outcome = success(nlohmann::json::object());
   for (const std::string& key : keys) {
     const bool has_value = settings->given().contains(key) || !find_key(key)->fallback.empty();

@@ -16,6 +16,8 @@ class Gatherer {
 
   const std::vector<std::unique_ptr<Source>>& sources() const noexcept { return sources_; }
   bool exhausted() const noexcept { return sources_[0]->exhausted(); }
+  // Whether the first sensor has sent a frame.
+  bool started() const noexcept { return cameras_[0].last_seen_ns.has_value(); }
   // Whether the last poll emptied every source.
   bool idle() const noexcept;
   // Whether the engine has part of a frame.

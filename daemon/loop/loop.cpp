@@ -47,7 +47,10 @@ void Loop::run() noexcept {
   while (!has_left() && !gatherer_.exhausted()) {
     if (!step() && may_sleep) sleep();
   }
-  const bool parked = undisturbed_ || (corrector_.ramping().none() && stalled_.none());
+  const bool parked =
+      undisturbed_ || std::ranges::all_of(parameters_->mirrors, [&](const MirrorParameters& mirror) {
+        return std::ranges::equal(mirror.part_of(delivered_), mirror.park);
+      });
   if (journal_ != nullptr && parking_ && parked && supervisor_.state() != LoopState::fault) {
     journal_->record_ending(Journal::Ending::clean);
   }
@@ -71,6 +74,7 @@ bool Loop::step() noexcept {
   const auto arrival = gatherer_.poll(*parameters_, engine_);
   if (arrival) process(*arrival);
   if (!arrival || engine_ == nullptr) keep_time(now_ns);
+  if (gatherer_.started()) supervisor_.expect_frames(now_ns);
   supervise(supervisor_.on_clock(parameters_->safety, now_ns), now_ns);
   serve_handover(arrival.has_value(), now_ns);
   publish_posture();
@@ -104,6 +108,8 @@ void Loop::process(const Arrival& arrival) noexcept {
   });
   if (!health.finite) report_.non_finite.add();
   if (corrector_.restrained()) report_.neighbour_limited.add();
+  if (supervisor_.has_been_restrained(corrector_.restrained(), arrival.seen_ns))
+    report_.tell({.kind = EventKind::neighbour_limit});
   offer_arrays(header, buffers);
   if (observer_ != nullptr) observer_->observe(header, buffers.slopes);
   health.saturated = corrector_.saturated(closed());

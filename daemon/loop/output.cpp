@@ -1,24 +1,24 @@
 #include "daemon/loop/output.hpp"
 
-#include <algorithm>
-
 namespace aortc {
 
 Output::Output(Sinks mirrors, Sinks offloads, const Parameters& parameters, LoopReport& report)
-    : mirrors_(std::move(mirrors)), offloads_(parameters.offloads.size()), report_(report) {
+    : mirrors_(std::move(mirrors)), offloads_(std::move(offloads)), report_(report) {
   for (const auto& mirror : parameters.mirrors) encoded_.emplace_back(mirror.wire.bytes());
-  for (size_t at = 0; at < offloads.size(); ++at) offloads_.at(at).sink = std::move(offloads[at]);
+  for (size_t at = 0; at < offloads_.size(); ++at) absent_offloads_[at] = offloads_[at] != nullptr;
+  publish_peers();
 }
 
-bool Output::offloads_attached() const noexcept {
-  return std::ranges::all_of(offloads_,
-                             [](const OffloadSink& offload) { return !offload.sink || offload.attached; });
+void Output::publish_peers() noexcept {
+  report_.attached_mirrors.store(static_cast<uint16_t>(attached_.to_ulong()), std::memory_order_relaxed);
+  report_.absent_offloads.store(static_cast<uint16_t>(absent_offloads_.to_ulong()),
+                                std::memory_order_relaxed);
 }
 
 std::vector<int> Output::wake_fds() const {
   std::vector<int> descriptors;
   for (const auto& sink : mirrors_) descriptors.push_back(sink->wake_fd());
-  for (const auto& offload : offloads_) descriptors.push_back(offload.sink ? offload.sink->wake_fd() : -1);
+  for (const auto& sink : offloads_) descriptors.push_back(sink ? sink->wake_fd() : -1);
   return descriptors;
 }
 
@@ -44,11 +44,11 @@ MirrorSet Output::send(MessageHeader& header, const Parameters& parameters, cons
 }
 
 bool Output::send_offload(size_t offload, MessageHeader header, std::span<const float> values) noexcept {
-  if (!offloads_[offload].attached) return false;
+  if (absent_offloads_[offload]) return false;
   header.dtype = DataType::float32;
   header.width = static_cast<uint32_t>(values.size());
   header.height = header.rows = 1;
-  const bool taken = offloads_[offload].sink->send(header, std::as_bytes(values));
+  const bool taken = offloads_[offload]->send(header, std::as_bytes(values));
   if (!taken) report_.commands_dropped.add();
   return taken;
 }
@@ -58,13 +58,14 @@ Output::Change Output::poll_peers() noexcept {
     const PeerChange change = mirrors_[at]->poll_peer();
     if (change == PeerChange::none) continue;
     attached_[at] = change == PeerChange::attached;
-    report_.attached_mirrors.store(static_cast<uint16_t>(attached_.to_ulong()), std::memory_order_relaxed);
+    publish_peers();
     return {change, true, at};
   }
   for (size_t at = 0; at < offloads_.size(); ++at) {
-    const PeerChange change = offloads_[at].sink ? offloads_[at].sink->poll_peer() : PeerChange::none;
+    const PeerChange change = offloads_[at] ? offloads_[at]->poll_peer() : PeerChange::none;
     if (change == PeerChange::none) continue;
-    offloads_[at].attached = change == PeerChange::attached;
+    absent_offloads_[at] = change == PeerChange::detached;
+    publish_peers();
     return {change, false, at};
   }
   return {};

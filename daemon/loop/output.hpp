@@ -23,7 +23,7 @@ class Output {
   Output(Sinks mirrors, Sinks offloads, const Parameters& parameters, LoopReport& report);
 
   MirrorSet attached() const noexcept { return attached_; }
-  bool offloads_attached() const noexcept;
+  bool offloads_attached() const noexcept { return absent_offloads_.none(); }
   std::vector<int> wake_fds() const;
 
   // `header` holds the frame, time and flags, and gets the numbers. Returns the mirrors that took their
@@ -37,15 +37,13 @@ class Output {
   Change poll_peers() noexcept;
 
  private:
-  struct OffloadSink {
-    std::unique_ptr<Sink> sink;
-    bool attached = false;
-  };
+  void publish_peers() noexcept;
 
   Sinks mirrors_;
   std::vector<std::vector<std::byte>> encoded_;
   MirrorSet attached_;
-  std::vector<OffloadSink> offloads_;
+  Sinks offloads_;
+  std::bitset<kMaxListEntries> absent_offloads_;
   LoopReport& report_;
 };
 

@@ -1,6 +1,7 @@
 #include "daemon/loop/supervisor.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "config/clock.hpp"
 
@@ -46,6 +47,12 @@ std::optional<Condition> Supervisor::after_command(const FrameHealth& health, co
     return Condition{LoopState::fault, Cause::saturation};
   }
   return std::nullopt;
+}
+
+bool Supervisor::has_been_restrained(bool restrained, int64_t now_ns) noexcept {
+  const bool was =
+      std::exchange(long_restrained_, has_lasted_a_second(restrained, restrained_since_ns_, now_ns));
+  return long_restrained_ && !was;
 }
 
 std::optional<Condition> Supervisor::on_clock(const SafetyParameters& safety, int64_t now_ns) noexcept {

@@ -31,6 +31,10 @@ class Supervisor {
   std::optional<Condition> before_command(const FrameHealth& health) const noexcept;
   std::optional<Condition> after_command(const FrameHealth& health, const SafetyParameters& safety,
                                          int64_t now_ns) noexcept;
+  // Starts the clock on frames, if no frame has yet.
+  void expect_frames(int64_t now_ns) noexcept { last_frame_ns_ = last_frame_ns_.value_or(now_ns); }
+  // True once, when a neighbour limit has acted on every frame for a second.
+  bool has_been_restrained(bool restrained, int64_t now_ns) noexcept;
   std::optional<Condition> on_clock(const SafetyParameters& safety, int64_t now_ns) noexcept;
 
  private:
@@ -39,7 +43,8 @@ class Supervisor {
 
   Condition condition_;
   int64_t entered_ns_ = 0;
-  std::optional<int64_t> last_frame_ns_, saturated_since_ns_, non_finite_since_ns_;
+  std::optional<int64_t> last_frame_ns_, saturated_since_ns_, non_finite_since_ns_, restrained_since_ns_;
+  bool long_restrained_ = false;
   int64_t good_frames_ = 0;
 };
 

@@ -55,8 +55,11 @@ void Controller::prepare(const EngineBuffers& buffers) noexcept {
     const auto older_share = static_cast<float>(control_->delay_frames - std::floor(control_->delay_frames));
     const auto newer = past_correction(whole_frames - 1);
     const auto older = past_correction(whole_frames);
-    for (size_t at = 0; at < newer.size(); ++at)
-      buffers.feedback[at] = (1 - older_share) * newer[at] + older_share * older[at];
+    for (size_t at = 0; at < newer.size(); ++at) {
+      // The remainder is not the law's doing, so the law must see it.
+      buffers.feedback[at] =
+          (1 - older_share) * newer[at] + older_share * older[at] - (has_remainder_ ? remainder_[at] : 0);
+    }
   }
   std::copy_n(states_.begin(), control_->states, buffers.feedback.subspan(control_->fed_back).begin());
 }
@@ -118,8 +121,9 @@ bool Controller::find_next_states(const EngineBuffers& buffers, std::span<const 
     const float limited = output_within(control_->limit[at], *control_, buffers, at);
     const float shortfall = (achieved[at] - (control_->modal() ? limited : buffers.correction[at])) +
                             (limited - output_within(INFINITY, *control_, buffers, at));
-    if (shortfall != 0 && control_->gain[at] != 0)
-      add_scaled(-shortfall / control_->gain[at], &control_->tracking.matrix.values[at * next.size()], next);
+    // Nothing answers an output of gain 0, so its states are kept at rest.
+    const float error = control_->gain[at] != 0 ? -shortfall / control_->gain[at] : -buffers.products[at];
+    if (error != 0) add_scaled(error, &control_->tracking.matrix.values[at * next.size()], next);
   }
   return all_finite(next);
 }

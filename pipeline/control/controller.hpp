@@ -46,6 +46,10 @@ class Controller {
   void adopt(const ControlParameters& control) noexcept;
   // Continues from this correction on one mirror; empty stands for zeros.
   void take_over(const MirrorParameters& mirror, std::span<const float> correction) noexcept;
+  // Changes only what is held, for a change that the law will meet by itself.
+  void hold(const MirrorParameters& mirror, std::span<const float> correction) noexcept {
+    copy_values(correction, mirror.part_of(held_).data());
+  }
   // Before a mirror joins those that are closed.
   void rejoin() noexcept;
 

@@ -64,6 +64,8 @@ OffloadParameters compile_offload(const Settings& settings, const std::string& n
                                   std::span<const MirrorParameters> mirrors,
                                   std::span<const OffloadParameters> earlier) {
   const std::string key = "offloads." + name;
+  if (!settings.has("rate_hz"))
+    settings.fail(key + ".interval_s", "found no rate_hz, expected it to count the interval in frames");
   OffloadParameters offload{
       .name = name,
       .from = mirror_named(settings, key + ".from"),

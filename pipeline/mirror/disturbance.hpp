@@ -20,6 +20,11 @@ class Disturbance {
     if (*row_ >= frames) stop();
   }
 
+  void rewind(bool even_if_stopped) noexcept {
+    stopped_ = stopped_ && !even_if_stopped;
+    first_frame_ = row_ = std::nullopt;
+  }
+
   void stop() noexcept {
     stopped_ = true;
     row_.reset();

@@ -1,10 +1,10 @@
 #include "pipeline/mirror/guard.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 
 #include "pipeline/arithmetic.hpp"
+#include "pipeline/mirror/rounding.hpp"
 
 namespace aortc {
 namespace {
@@ -13,16 +13,6 @@ namespace {
 float clamped(float value, float lower, float upper) {
   const float raised = value > lower ? value : lower;
   return raised < upper ? raised : upper;
-}
-
-// The largest float32 that is no greater than the exact value + step, for a positive step.
-float sum_rounded_down(float value, float step) {
-  const float sum = value + step;
-  // Knuth's two-sum gives the exact rounding error, or NaN where the sum is infinite.
-  const float step_part = sum - value;
-  const float error = (value - (sum - step_part)) + (step - step_part);
-  const auto next_below = std::bit_cast<float>(std::bit_cast<uint32_t>(sum) + (sum > 0 ? ~0U : 1U));
-  return error < 0 ? next_below : sum;
 }
 
 }  // namespace
@@ -77,15 +67,17 @@ void Guard::ramp_to_added(std::span<const float> added) noexcept {
   start_ramp();
 }
 
-std::span<const float> Guard::command(std::span<const float> correction, int64_t elapsed_ns) noexcept {
+std::span<const float> Guard::command(std::span<const float> correction, int64_t elapsed_ns,
+                                      bool held) noexcept {
+  was_coupled_ = !held && mirror_->coupling.acts();
   if (remaining_ > 0) advance_ramp(elapsed_ns);
-  restrained_ = limit(coupled(correction), next_);
+  restrained_ = limit(was_coupled_ ? coupled(correction) : correction, next_);
   command_.swap(next_);
   return command_;
 }
 
 std::span<const float> Guard::conclude(std::span<const float> correction, bool integrating) noexcept {
-  const std::span<const float> wanted = mirror_->coupling.acts() ? coupled_ : correction;
+  const std::span<const float> wanted = was_coupled_ ? coupled_ : correction;
   for (size_t at = 0; at < command_.size(); ++at) {
     const float base = base_[at] + added_[at];
     const float whole = wanted[at];
@@ -103,7 +95,7 @@ std::span<const float> Guard::conclude(std::span<const float> correction, bool i
 }
 
 void Guard::write_excess(std::span<const float> correction, std::span<float> excess) const noexcept {
-  const std::span<const float> wanted = mirror_->coupling.acts() ? coupled_ : correction;
+  const std::span<const float> wanted = was_coupled_ ? coupled_ : correction;
   for (size_t at = 0; at < excess.size(); ++at) excess[at] = achieved_[at] - wanted[at];
 }
 
@@ -114,7 +106,7 @@ void Guard::adopt(const MirrorParameters& mirror, std::span<const float> correct
   const bool recoupled = !(mirror.coupling == old.coupling);
   const bool let_go = held && (mirror.neighbour.largest != old.neighbour.largest ||
                                mirror.neighbour.pairs != old.neighbour.pairs);
-  const auto wanted = coupled(correction);
+  const auto wanted = recoupled ? coupled(correction) : correction;
   bool freed = false;
   for (size_t at = 0; at < wanted.size() && (held || recoupled); ++at) {
     const auto within = [&](const MirrorParameters& limits) {
@@ -131,6 +123,14 @@ void Guard::adopt(const MirrorParameters& mirror, std::span<const float> correct
   prepare_bounds();
 }
 
+void Guard::bridge(std::span<const float> correction) noexcept {
+  const auto wanted = coupled(correction);
+  for (size_t at = 0; at < base_.size(); ++at)
+    base_[at] = clamped(command_[at] - added_[at] - wanted[at], -FLT_MAX, FLT_MAX);
+  releasing_ = false;
+  start_ramp();
+}
+
 void Guard::release() noexcept {
   releasing_ = true;
   for (size_t at = 0; at < base_.size(); ++at)
@@ -144,7 +144,7 @@ void Guard::release_to_park() noexcept {
   release();
 }
 
-// The controller can hand on only what survives the coupling, so the rest goes on ramping.
+// The controller can take only what survives the coupling, so the rest goes on ramping.
 std::optional<std::span<const float>> Guard::interrupt_release() noexcept {
   if (!releasing_ || !ramping()) return std::nullopt;
   releasing_ = false;
@@ -183,8 +183,9 @@ bool Guard::limit(std::span<const float> correction, std::span<float> next) cons
     next[at] = clamped(base_[at] + added_[at] + correction[at], -FLT_MAX, FLT_MAX);
   const bool acted = neighbour.restrain(command_, next);
   for (size_t at = 0; at < next.size(); ++at) next[at] = clamped(next[at], lower_[at], upper_[at]);
-  // Bounds that differ between neighbours can pull them apart again. Going back along the line keeps both.
-  return neighbour.restrain(command_, next) || acted;
+  // Bounds that differ between neighbours can pull them apart again.
+  neighbour.mend(command_, next);
+  return acted;
 }
 
 // From wherever the base is to the goal.

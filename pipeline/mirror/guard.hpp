@@ -30,8 +30,10 @@ class Guard {
   // The same, but ramps from what was added before.
   void ramp_to_added(std::span<const float> added) noexcept;
 
-  // The next command. A ramp under way moves on by `elapsed_ns`, or less if the step limit demands it.
-  std::span<const float> command(std::span<const float> correction, int64_t elapsed_ns) noexcept;
+  // The next command. A ramp under way moves on by `elapsed_ns`, or less if the step limit demands it. A
+  // correction that is only `held` has been through the coupling before.
+  std::span<const float> command(std::span<const float> correction, int64_t elapsed_ns,
+                                 bool held = false) noexcept;
   // Must follow each command(), once that has left: readies the next bounds, and returns the part of the
   // same `correction` that reached the mirror.
   std::span<const float> conclude(std::span<const float> correction, bool integrating) noexcept;
@@ -42,6 +44,10 @@ class Guard {
   // The present command must be within the new limits. A new offset or coupling is reached by a ramp, and
   // so is whatever part of a correction that is only `held` the old limits kept from the mirror.
   void adopt(const MirrorParameters& mirror, std::span<const float> correction, bool held) noexcept;
+  // Ramps from the present command to wherever this correction would put it at once.
+  void bridge(std::span<const float> correction) noexcept;
+  // What the coupling makes of a correction. Valid until the next call of any member.
+  std::span<const float> coupled(std::span<const float> correction) noexcept;
   // These two take over the whole correction, which must be zero from then on, and ramp it away.
   void release() noexcept;
   void release_to_park() noexcept;
@@ -50,7 +56,6 @@ class Guard {
 
  private:
   const std::vector<float>& goal() const noexcept;
-  std::span<const float> coupled(std::span<const float> correction) noexcept;
   bool limit(std::span<const float> correction, std::span<float> next) const noexcept;
   void start_ramp() noexcept;
   void advance_ramp(int64_t elapsed_ns) noexcept;
@@ -62,6 +67,7 @@ class Guard {
   std::vector<float> added_, coupled_;
   std::vector<float> lower_, upper_;
   std::vector<float> achieved_;
+  bool was_coupled_ = false;  // the last command was made of coupled_
   bool restrained_ = false;
 
   std::vector<double> ramp_span_;  // from the goal back to where the ramp began; may exceed float32

@@ -23,6 +23,10 @@ struct DisturbanceParameters {
   float gain = 1;
   bool repeat = true;
   std::vector<float> shapes;  // (frames, actuators), with the gain and the coupling applied
+
+  bool is(const DisturbanceParameters& other) const noexcept {
+    return source.values.data() == other.source.values.data() && gain == other.gain && repeat == other.repeat;
+  }
 };
 
 // Where a shape breaks a mirror's limits.

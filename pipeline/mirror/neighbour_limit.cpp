@@ -4,17 +4,13 @@
 #include <cmath>
 
 #include "config/array.hpp"
+#include "pipeline/mirror/rounding.hpp"
 
 namespace aortc {
 namespace {
 
-// Whether the exact difference exceeds `largest`. Even float64 rounds it where the sizes are far apart.
 bool further_apart(float one, float other, float largest) {
-  const double high = std::max(one, other);
-  const double low = std::min(one, other);
-  const double difference = high - low;
-  if (difference != largest) return difference > largest;
-  return high - difference > low || low + difference < high;
+  return std::max(one, other) > sum_rounded_down(std::min(one, other), largest);
 }
 
 }  // namespace
@@ -28,26 +24,36 @@ std::optional<NeighbourLimit::Pair> NeighbourLimit::first_breach(
 }
 
 bool NeighbourLimit::restrain(std::span<const float> last, std::span<float> target) const noexcept {
-  // Each try leaves more room for the rounding of the result to float32.
-  constexpr double kMargins[] = {0x1p-22, 0x1p-20, 0x1p-16};
-  if (!first_breach(target)) return false;
-  for (const double margin : kMargins) {
-    double fraction = 1;
-    for (const auto& [one, other] : pairs) {
-      if (!further_apart(target[one], target[other], largest)) continue;
-      const double before = double{last[one]} - last[other];
-      const double after = double{target[one]} - target[other];
-      const double room = largest - margin * (double{largest} + std::abs(last[one]) + std::abs(last[other]));
-      const double travel = std::abs(after - before);
-      fraction =
-          std::min(fraction, travel > 0 ? std::max(0.0, room - (after > 0 ? before : -before)) / travel : 0);
-    }
-    for (size_t at = 0; at < target.size(); ++at)
-      target[at] = static_cast<float>(last[at] + fraction * (double{target[at]} - last[at]));
-    if (!first_breach(target)) return true;
+  double fraction = 1;
+  for (const auto& [one, other] : pairs) {
+    const double after = double{target[one]} - target[other];
+    // A pair that travels at the limit must not stop the whole mirror by its rounding.
+    if (std::abs(after) <= largest + 0x1p-21 * (std::abs(double{target[one]}) + std::abs(target[other])))
+      continue;
+    const double before = double{last[one]} - last[other];
+    fraction = std::min(fraction, (std::copysign(largest, after) - before) / (after - before));
   }
-  copy_values(last, target.data());
+  if (fraction == 1) return false;
+  for (size_t at = 0; at < target.size(); ++at)
+    target[at] = static_cast<float>(last[at] + fraction * (double{target[at]} - last[at]));
   return true;
+}
+
+void NeighbourLimit::mend(std::span<const float> last, std::span<float> next) const noexcept {
+  // Mending one pair can part the next, so a chain of them takes several sweeps.
+  constexpr int kMostSweeps = 64;
+  for (int sweeps = 0; sweeps < kMostSweeps; ++sweeps) {
+    bool safe = true;
+    for (auto [high, low] : pairs) {
+      if (!further_apart(next[high], next[low], largest)) continue;
+      safe = false;
+      if (next[high] < next[low]) std::swap(high, low);
+      next[high] = std::min(next[high], std::max(last[high], sum_rounded_down(next[low], largest)));
+      next[low] = std::max(next[low], std::min(last[low], -sum_rounded_down(-next[high], largest)));
+    }
+    if (safe) return;
+  }
+  copy_values(last, next.data());
 }
 
 }  // namespace aortc

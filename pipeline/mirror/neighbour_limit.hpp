@@ -16,8 +16,10 @@ struct NeighbourLimit {
 
   std::optional<Pair> first_breach(std::span<const float> shape) const noexcept;
   // Pulls a finite `target` back along the line from a safe `last`, to the largest fraction of the move that
-  // is safe. The result is safe exactly. Returns whether it had to.
+  // is safe to within rounding. Returns whether it had to.
   bool restrain(std::span<const float> last, std::span<float> target) const noexcept;
+  // Makes `next` safe exactly, by taking back part of the moves of the actuators that are too far apart.
+  void mend(std::span<const float> last, std::span<float> next) const noexcept;
 };
 
 }  // namespace aortc

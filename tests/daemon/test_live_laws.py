@@ -8,7 +8,7 @@ from support.config import ACTUATORS, OFFSET, SLOPES, random_frames
 from support.control import controlled_rig
 from support.laws import Instrument
 from support.messages import FAULT, OPEN, decode
-from support.program import succeeds
+from support.program import eventually, succeeds
 from support.ramps import assert_ramp, displace
 from support.reference import Reference, assert_close
 
@@ -113,6 +113,7 @@ def test_modes_and_flux_go_to_telemetry(rig, engine):
 def test_offset_channels_add_up_and_ramp(rig):
     rig.start()
     flat = np.array(OFFSET)
+    assert rig.control.do("get", {"key": "mirrors.dm.offsets"})["result"] == {}
     for values, start, goal in [
         ({"mirrors.dm.offsets.ncpa": 0.25}, flat, flat + 0.25),
         ({"mirrors.dm.offsets.user": -0.5}, flat + 0.25, flat - 0.25),
@@ -186,3 +187,127 @@ def test_a_neighbour_limit_must_hold_the_present_command(rig):
     rig.change({"mirrors.dm.limits.neighbour": 1.01 * largest})
     assert np.abs(np.diff(displace(rig))).max() == pytest.approx(1.01 * largest, abs=1e-6)
     assert rig.control.status()["neighbour_limited"] >= 9
+    eventually(lambda: rig.step(FRAME) and "neighbour limit has held" in rig.daemon.stderr, "the warning")
+
+
+def test_a_new_sequence_replaces_the_old_one_at_once(rig):
+    rig.config.update({"start": "open", "mirrors.dm.limits.step": 1})
+    rig.start()
+    for poke in (0.25, 0.25, -0.25):
+        rig.change({"mirrors.dm.disturbance.sequence": [poke] * ACTUATORS})
+        assert_close(rig.step(FRAME).values, np.add(OFFSET, poke))
+
+
+def test_the_end_of_a_lease_does_not_restart_a_stopped_disturbance(rig):
+    rig.config.update({"start": "open", "mirrors.dm.disturbance.sequence": SEQUENCE})
+    rig.start()
+    rig.mirror.close()
+    rig.control.await_status(state="fault")
+    rig.control.do("set", {"mirrors.dm.disturbance.gain": 2, "lease_s": 1})
+    rig.add_mirror()
+    rig.control.await_status(attached=True)
+    rig.control.do("flatten")
+    rig.mirror.close()
+    rig.control.await_status(state="fault")
+    rig.add_mirror()
+    rig.telemetry.event(cause="lease_expired")
+    rig.control.do("flatten")
+    assert list(rig.step(FRAME).values) == OFFSET
+
+
+class Optics:
+    """A sensor that measures the correction of the frame before, plus a fixed error."""
+
+    ERROR = np.array([0.2, -0.1, 0.3, 0.1, 0.25])
+    IDENTITY = np.eye(ACTUATORS)
+
+    def __init__(self, rig, law):
+        self.rig, self.correction = rig, np.zeros(ACTUATORS)
+        rig.config.remove("controller", "sensors.wfs.subapertures", "sensors.wfs.frame")
+        rig.config.update({"sensors.wfs.type": "vector", "sensors.wfs.frame.width": ACTUATORS})
+        rig.config.update({"reconstructor.matrix": self.IDENTITY, "mirrors.dm.limits.step": 1} | law)
+        rig.config["safety.ramp_s"] = 3600  # so that whatever is ramped stays away
+        rig.start()
+        self.run(100)
+
+    def run(self, frames):
+        """Returns how far the mirror strayed."""
+        start, strayed = self.correction, 0
+        for _ in range(frames):
+            self.correction = self.rig.step(np.float32(self.ERROR + self.correction)).values - OFFSET
+            strayed = max(strayed, np.abs(self.correction - start).max())
+        return strayed
+
+    def change(self, values):
+        """Waits for the change, but not for its ramp."""
+        generation = self.rig.control.status()["generation"]
+        self.rig.add_control().send("set", values)
+        self.rig.control.await_status(generation=generation + 1)
+
+
+@pytest.fixture(name="optics")
+def optics_fixture(rig):
+    yield lambda law: Optics(rig, law)
+    rig.daemon.kill()  # its ramp to park would take an hour
+
+
+def state_space(**matrices):
+    return {"controller.type": "state_space"} | {
+        f"controller.{k}": v * Optics.IDENTITY for k, v in matrices.items()
+    }
+
+
+def test_a_state_space_gain_changes_without_a_jump_and_zero_does_not_wind_up(optics):
+    loop = optics(state_space(a=1, b=1, c=1, d=1) | {"controller.gain": 0.2})
+    assert_close(loop.correction, -loop.ERROR)
+    for gain in (0.6, 0, 0.05):
+        loop.change({"controller.gain": gain})
+        assert loop.run(20) < 0.01
+
+    loop.change({"controller.gain": 0, "safety.ramp_s": 0})
+    loop.run(200)
+    loop.change({"controller.gain": 0.05})
+    assert loop.run(2) < 0.05
+
+
+def test_pseudo_open_loop_does_not_correct_twice_after_a_new_basis(optics):
+    law = {"reconstructor.modes_to_commands": Optics.IDENTITY, "controller.pseudo_open_loop.delay_frames": 1}
+    loop = optics(
+        law | state_space(a=0.5, b=0.5, c=1) | {"controller.pseudo_open_loop.interaction": Optics.IDENTITY}
+    )
+    assert_close(loop.correction, -loop.ERROR)
+    loop.change(
+        {"reconstructor.modes_to_commands": 2 * Optics.IDENTITY, "reconstructor.matrix": Optics.IDENTITY / 2}
+    )
+    assert loop.run(20) < 0.01
+
+
+def test_with_a_basis_a_revived_actuator_does_not_jump(optics):
+    law = {
+        "reconstructor.modes_to_commands": Optics.IDENTITY,
+        "controller.gain": 0.01,
+        "controller.leak": 0.02,
+    }
+    loop = optics(law | {"mirrors.dm.dead": [0, 0, 1, 0, 0]})
+    loop.change({"mirrors.dm.dead": 0})
+    assert loop.run(2) < 0.01
+
+
+def test_a_pause_keeps_a_coupled_mirror_still(rig):
+    rig.config.update(modal() | {"mirrors.dm.slaves": [[1, 0, 0.5]], "mirrors.dm.remove_piston": True})
+    rig.start()
+    before = [rig.step(FRAME) for _ in range(10)][-1].values
+    rig.control.do("pause")
+    assert_close(rig.step(FRAME).values, before, 1e-7)
+
+
+def test_a_pair_that_travels_at_the_neighbour_limit_reaches_its_goal(rig):
+    offset, park = [0.25, 0.5, 0.25, 0.5, 0.25], [-0.5, -0.25, -0.5, -0.25, -0.5]
+    rig.config.update(
+        {"mirrors.dm.offset": offset, "mirrors.dm.park": park, "mirrors.dm.map": [[1, 2, 3, 4, 5]]}
+    )
+    rig.config.update({"mirrors.dm.limits.neighbour": 0.25, "mirrors.dm.limits.step": 0.01})
+    rig.start()
+    rig.mirror.ramp_to(offset)
+    rig.daemon.stop()
+    rig.mirror.ramp_to(park)

@@ -70,6 +70,7 @@ def test_mirrors_close_one_at_a_time(rig, modal):
             assert_close(command, expected)
     rig.control.do("close", {"mirrors": ["tilt"]})
     assert rig.control.refusal("pause", {"mirrors": ["dm"]})["code"] == "wrong_state"
+    assert "closed (request), dm open" in succeeds("ctl", rig.config.folder / "loop.yaml", "status")
     assert rig.control.status()["mirrors"] == {
         "dm": {"state": "open", "attached": True},
         "tilt": {"state": "closed", "attached": True},
@@ -106,6 +107,7 @@ def test_an_offload_sends_a_sink_each_move_once_and_nothing_else(rig, output):
     add_offload(rig.config, output=output, limits={"max": 0.02, "min": -0.03}, **{"to.zmq": "ipc://tcs.sock"})
     rig.start()
     assert rig.control.refusal("close")["code"] == "no_mirror"
+    assert "no peer for offload slow" in succeeds("ctl", rig.config.folder / "loop.yaml", "status")
     telescope = Peer(zmq.SUB, rig.config.endpoint("offloads.slow.to"), bind=False)
     rig.control.await_status(state="closed")
     total, clipped = np.zeros(3), 0

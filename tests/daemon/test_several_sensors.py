@@ -146,3 +146,10 @@ def test_an_async_sensor_that_stops_or_goes_dark_holds_the_loop(rig):
 def test_check_refuses_a_pairing_key_that_would_do_nothing(config, key, value):
     config[key] = value
     assert f"{key}: " in refusal("check", config.write())
+
+
+def test_a_camera_in_step_that_never_starts_holds_the_loop(rig):
+    rig.config["safety.frame_timeout_s"] = 0.05
+    rig.start()
+    rig.camera.send(FRAMES[0])
+    rig.control.await_status(state="hold", cause="frame_timeout")

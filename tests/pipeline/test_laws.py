@@ -81,7 +81,9 @@ STATE_SPACES = {
 
 
 @pytest.fixture(autouse=True)
-def no_law(config):
+def no_law(config, request):
+    if "engine" in request.fixturenames:
+        request.getfixturevalue("engine")  # it checks the configuration while that still has a law
     config.remove("controller")
 
 
