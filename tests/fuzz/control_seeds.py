@@ -23,7 +23,34 @@ VALUES = {
     "telemetry.zmq": "tcp://127.0.0.1:5000",
 }
 GRID = {f"sensors.wfs.subapertures.{key}": 1 for key in ("grid", "origin", "pitch", "size", "valid")}
+SQUARE = [[0.5, 0], [1, 0.25]]
+SECTIONS = [
+    ("controller", {"type": "iir", "numerator": [1, 0.5], "denominator": [1, -1], "limit": [1, 2]}),
+    ("controller", {"type": "state_space", "a": SQUARE, "b": SQUARE, "c": SQUARE, "d": SQUARE}),
+    ("controller.pseudo_open_loop", {"interaction": SQUARE, "delay_frames": 1.5}),
+    ("reconstructor", {"modes_to_commands": SQUARE}),
+    (
+        "mirrors.dm",
+        {"map": [[2, 0], [1, 0]], "limits.neighbour": 0.5, "sink.image": True, "offsets.a": SQUARE},
+    ),
+    ("mirrors.dm", {"slaves": [[0, 1, 0.5]], "remove_piston": True, "dead": [0, 0]}),
+    ("mirrors.dm", {"counts.dtype": "int16", "counts.scale": 100, "counts.zero": 3, "limits.step": 0.1}),
+    ("mirrors.dm", {"disturbance.sequence": {"array": 0, "shape": [2, 2]}, "disturbance.gain": 0.1}),
+    ("sensors.wfs", {"centroid.method": "brightest", "centroid.pixels": 2, "pixel_order": [3, 2, 1, 0]}),
+    ("sensors.wfs", {"centroid.method": "weighted_cog", "centroid.weights": SQUARE, "bad_pixels": SQUARE}),
+    ("sensors.wfs", {"type": "intensities", "subapertures": None, "valid": [[1, 0], [0, 1]]}),
+    (
+        "sensors.wfs",
+        {
+            "type": "pyramid",
+            "subapertures": None,
+            "pupils.size": 1,
+            "pupils.origins": [[0, 0], [1, 0], [0, 1], [1, 1]],
+        },
+    ),
+]
 ARGS = [
+    *(("set", {f"{section}.{key}": value for key, value in values.items()}) for section, values in SECTIONS),
     *(("set", {key: value}) for key, value in VALUES.items()),
     ("set", GRID),
     ("set", {"reconstructor.matrix": {"array": 1}, "lease_s": 1}),
