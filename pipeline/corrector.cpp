@@ -6,26 +6,6 @@
 
 namespace aortc {
 
-namespace {
-
-// A law that works on the actuators themselves continues from the command. Modes and states may ask for
-// more than the old stages let through, and states are multiplied by the gain.
-bool next_correction_may_jump(const Parameters& before, const Parameters& after, size_t mirror) {
-  const ControlParameters& law = after.control;
-  const auto stages = [&](const Parameters& parameters) {
-    const MirrorParameters& one = parameters.mirrors[mirror];
-    return std::tie(one.coupling, one.min, one.max, one.neighbour.largest);
-  };
-  if (law.states > 0 && law.same_shape(before.control) &&
-      (law.gain != before.control.gain ||
-       law.tracking.matrix.values.data() != before.control.tracking.matrix.values.data())) {
-    return true;
-  }
-  return law.modal() && stages(before) != stages(after);
-}
-
-}  // namespace
-
 Corrector::Corrector(const Parameters& parameters, std::span<const float> present)
     : parameters_(&parameters),
       controller_(parameters.control, present.size()),
@@ -71,10 +51,6 @@ void Corrector::move(MirrorSet moving, int64_t ramp_elapsed_ns, MirrorSet closed
   closed_ = closed & moving;
   if (closed_.any()) correction_ = controller_.correction(from_engine);
   for (size_t at = 0; at < guards_.size(); ++at) {
-    if (closed_[at] && to_bridge_[at]) {
-      guards_[at].bridge(wanted(at));
-      to_bridge_[at] = false;
-    }
     if (moving[at]) guards_[at].command(wanted(at), ramp_elapsed_ns, !closed_[at]);
   }
 }
@@ -110,7 +86,7 @@ void Corrector::adopt(const Parameters& parameters, MirrorSet closed) noexcept {
     const MirrorParameters& before = old.mirrors[at];
     const bool recoupled = !(mirror.coupling == before.coupling);
     if (!mirror.disturbance.is(before.disturbance)) {
-      disturbances_[at].rewind(/*even_if_stopped=*/!parameters.reverts);
+      disturbances_[at].rewind(mirror, parameters.reverts);
       // Another sequence takes over at the next frame, as the next row would have.
       if (mirror.disturbance.shapes.empty()) guards_[at].ramp_to_added(added(at));
     } else if (recoupled) {
@@ -118,8 +94,17 @@ void Corrector::adopt(const Parameters& parameters, MirrorSet closed) noexcept {
     }
     const auto held = mirror.part_of(controller_.held());
     guards_[at].adopt(mirror, held, !closed[at]);
-    if (recoupled) controller_.hold(mirror, guards_[at].coupled(held));
-    if (next_correction_may_jump(old, parameters, at)) to_bridge_[at] = true;
+    // Modes may ask for more than the old stages let through, so they start again from what the mirror has.
+    const auto limits = [](const MirrorParameters& one) {
+      return std::tie(one.min, one.max, one.neighbour.largest);
+    };
+    const bool was_limited =
+        std::ranges::any_of(mirror.part_of(excess_), [](float value) { return value != 0; });
+    if (recoupled) {
+      controller_.take_over(mirror, guards_[at].coupled(held));
+    } else if (parameters.control.modal() && was_limited && limits(mirror) != limits(before)) {
+      controller_.restart_from_held();
+    }
   }
 }
 
@@ -133,7 +118,6 @@ void Corrector::close(MirrorSet mirrors) noexcept {
 }
 
 void Corrector::release(MirrorSet mirrors) noexcept {
-  to_bridge_ &= ~mirrors;
   for (size_t at = 0; at < offloads_.size(); ++at) {
     const OffloadParameters& offload = parameters_->offloads[at];
     if (mirrors[offload.from]) offloads_[at].restart_mean();

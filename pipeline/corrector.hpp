@@ -69,7 +69,7 @@ class Corrector {
   std::vector<Disturbance> disturbances_;
   std::vector<Offload> offloads_;
   MirrorSet offloaded_onto_;
-  MirrorSet to_bridge_;                                       // their next closed command begins a ramp
+
   std::vector<float> offloaded_, added_, achieved_, excess_;  // over all mirrors
 
   // Of the command under way.

@@ -133,6 +133,11 @@ void resolve_pupils_and_points(const Settings& settings, const std::string& key,
     }
     sensor.pupils.push_back(pupil);
   }
+  if (const Box& b = sensor.pupils[1], &c = sensor.pupils[2]; b.x0 < c.x0 && b.y0 > c.y0) {
+    settings.fail(
+        pupils + ".origins",
+        "found B at low x and high y, and C opposite; expected the reverse, with each corner as [x, y]");
+  }
   sensor.points = valid_points(settings, pupils + ".valid", size, size, frame.width, kMaxSlopes / 2);
   refuse_overlap(settings, pupils, sensor);
 }

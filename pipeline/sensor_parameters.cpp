@@ -83,7 +83,7 @@ void add_single_slopes(const Settings& settings, const std::string& key, uint32_
                        SensorParameters& sensor) {
   sensor.layout = {first, first, 1};
   const FrameFormat& frame = sensor.frame;
-  if (settings.array(key + ".reference").shape != std::vector<size_t>{frame.height, frame.width}) {
+  if (settings.array(key + ".reference").values.size() != frame.pixels()) {
     sensor.reference = settings.vector(key + ".reference", sensor.points.size(), "slope");
     return;
   }

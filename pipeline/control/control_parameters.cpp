@@ -134,6 +134,7 @@ class ControlCompiler {
       }
     }
     control_.known_stable = known_stable || !settings_.flag("controller.allow_unstable");
+    control_.state_outputs = derive({law_.c}, previous_.state_outputs, [&] { return law_.c; });
     control_.tracking =
         derive({law_.a, law_.c}, previous_.tracking, [&] { return transposed_tracking_gain(law_); });
   }

@@ -37,6 +37,7 @@ struct ControlParameters {
   double delay_frames = 1;
   Derived commands_to_modes;  // transposed: (actuators, outputs)
   Derived tracking;           // (outputs, states): moves the states after an output that fell short
+  Derived state_outputs;      // c, at the same address for as long as its values stay
   Derived augmented;          // `matrix`, where that is more than the reconstructor's
   std::vector<MirrorSet> mirrors_moved;  // by each mode
   float remainder_retention = 1;         // per frame, of the correction that the law cannot express

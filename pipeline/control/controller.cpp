@@ -121,7 +121,7 @@ bool Controller::find_next_states(const EngineBuffers& buffers, std::span<const 
     const float limited = output_within(control_->limit[at], *control_, buffers, at);
     const float shortfall = (achieved[at] - (control_->modal() ? limited : buffers.correction[at])) +
                             (limited - output_within(INFINITY, *control_, buffers, at));
-    // Nothing answers an output of gain 0, so its states are kept at rest.
+    // Nothing answers an output of gain 0, so its states are kept from winding up.
     const float error = control_->gain[at] != 0 ? -shortfall / control_->gain[at] : -buffers.products[at];
     if (error != 0) add_scaled(error, &control_->tracking.matrix.values[at * next.size()], next);
   }
@@ -148,7 +148,11 @@ void Controller::adopt(const ControlParameters& control) noexcept {
   // An unchanged basis keeps its inverse, which spares comparing the two here.
   const bool same_basis =
       control.commands_to_modes.matrix.values.data() == old.commands_to_modes.matrix.values.data();
-  if (!same_basis || control.outputs() != old.outputs() || control.states != old.states)
+  // States reach the mirror through the gain and c, so under new ones they would move it at once.
+  const bool rescaled =
+      control.states > 0 && (control.gain != old.gain || control.state_outputs.matrix.values.data() !=
+                                                             old.state_outputs.matrix.values.data());
+  if (rescaled || !same_basis || control.outputs() != old.outputs() || control.states != old.states)
     return restart_from_held();
   if (control.filter.order != old.filter.order ||
       control.filter.input_taps.size() != old.filter.input_taps.size()) {
@@ -158,8 +162,8 @@ void Controller::adopt(const ControlParameters& control) noexcept {
 
 void Controller::take_over(const MirrorParameters& mirror, std::span<const float> correction) noexcept {
   const auto held = mirror.part_of(held_);
-  std::ranges::fill(held, 0.0F);
-  copy_values(correction, held.data());
+  if (correction.empty()) std::ranges::fill(held, 0.0F);
+  if (correction.data() != held.data()) copy_values(correction, held.data());
   if (control_->fed_back > 0) settle_past_corrections();
   if (control_->modal() || control_->states > 0) return restart_from_held();
   if (control_->outputs() > 0) settle_history(mirror.first, held);

@@ -42,14 +42,12 @@ class Controller {
   // After every frame, closed or not.
   void end_frame() noexcept;
 
-  // Continues from the held correction.
+  // Keeps the history where the new law can use it, and otherwise restarts.
   void adopt(const ControlParameters& control) noexcept;
   // Continues from this correction on one mirror; empty stands for zeros.
   void take_over(const MirrorParameters& mirror, std::span<const float> correction) noexcept;
-  // Changes only what is held, for a change that the law will meet by itself.
-  void hold(const MirrorParameters& mirror, std::span<const float> correction) noexcept {
-    copy_values(correction, mirror.part_of(held_).data());
-  }
+  // Forgets the law's history, and continues from the held correction.
+  void restart_from_held() noexcept;
   // Before a mirror joins those that are closed.
   void rejoin() noexcept;
 
@@ -59,7 +57,7 @@ class Controller {
   std::span<const float> past_correction(size_t age) const noexcept;
   void find_achieved_modes(const EngineBuffers& buffers, const Outturn& outturn) noexcept;
   bool find_next_states(const EngineBuffers& buffers, std::span<const float> achieved) noexcept;
-  void restart_from_held() noexcept;
+
   void settle_history(size_t first, std::span<const float> outputs) noexcept;
   void settle_past_corrections() noexcept;
   void absorb_remainder() noexcept;

@@ -14,14 +14,18 @@ class Disturbance {
  public:
   void advance(const MirrorParameters& mirror, uint64_t frame) noexcept {
     const size_t frames = mirror.disturbance.shapes.size() / mirror.actuators;
-    if (stopped_ || frames == 0) return;
+    if (stopped_ || played_ || frames == 0) return;
     if (!first_frame_) first_frame_ = frame;
     row_ = mirror.disturbance.repeat ? frame % frames : frame - *first_frame_;
-    if (*row_ >= frames) stop();
+    played_ = *row_ >= frames;
+    if (played_) row_.reset();
   }
 
-  void rewind(bool even_if_stopped) noexcept {
-    stopped_ = stopped_ && !even_if_stopped;
+  // For a new sequence. One that the end of a lease brings back neither undoes a stop nor plays its one time
+  // again.
+  void rewind(const MirrorParameters& mirror, bool reverts) noexcept {
+    stopped_ = stopped_ && reverts;
+    played_ = reverts && !mirror.disturbance.repeat;
     first_frame_ = row_ = std::nullopt;
   }
 
@@ -38,6 +42,7 @@ class Disturbance {
 
  private:
   bool stopped_ = false;
+  bool played_ = false;  // to the end, of one that does not repeat
   std::optional<uint64_t> first_frame_, row_;
 };
 

@@ -123,14 +123,6 @@ void Guard::adopt(const MirrorParameters& mirror, std::span<const float> correct
   prepare_bounds();
 }
 
-void Guard::bridge(std::span<const float> correction) noexcept {
-  const auto wanted = coupled(correction);
-  for (size_t at = 0; at < base_.size(); ++at)
-    base_[at] = clamped(command_[at] - added_[at] - wanted[at], -FLT_MAX, FLT_MAX);
-  releasing_ = false;
-  start_ramp();
-}
-
 void Guard::release() noexcept {
   releasing_ = true;
   for (size_t at = 0; at < base_.size(); ++at)

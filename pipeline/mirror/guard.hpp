@@ -44,8 +44,6 @@ class Guard {
   // The present command must be within the new limits. A new offset or coupling is reached by a ramp, and
   // so is whatever part of a correction that is only `held` the old limits kept from the mirror.
   void adopt(const MirrorParameters& mirror, std::span<const float> correction, bool held) noexcept;
-  // Ramps from the present command to wherever this correction would put it at once.
-  void bridge(std::span<const float> correction) noexcept;
   // What the coupling makes of a correction. Valid until the next call of any member.
   std::span<const float> coupled(std::span<const float> correction) noexcept;
   // These two take over the whole correction, which must be zero from then on, and ramp it away.

@@ -174,15 +174,30 @@ def test_pseudo_open_loop_does_not_correct_twice_after_a_new_basis(optics):
     assert loop.run(20) < 0.01
 
 
-def test_with_a_basis_a_revived_actuator_does_not_jump(optics):
+def test_with_a_basis_a_revived_actuator_converges_without_its_wind_up(optics):
     law = {
         "reconstructor.modes_to_commands": Optics.IDENTITY,
-        "controller.gain": 0.01,
-        "controller.leak": 0.02,
+        "controller.gain": 0.1,
     }
     loop = optics(law | {"mirrors.dm.dead": [0, 0, 1, 0, 0]})
     loop.change({"mirrors.dm.dead": 0})
-    assert loop.run(2) < 0.01
+    assert loop.run(1) < 0.04
+    assert loop.run(150) < 0.3
+    assert_close(loop.correction, -loop.ERROR)
+
+
+def test_with_a_basis_a_wider_limit_causes_no_jump(optics):
+    basis = np.ones((ACTUATORS, 1))
+    law = {
+        "reconstructor.modes_to_commands": basis,
+        "reconstructor.matrix": basis.T / 5,
+        "controller.gain": 0.1,
+    }
+    loop = optics(law | {"mirrors.dm.limits.min": [0.125, -0.8, -0.8, -0.8, -0.8]})
+    assert loop.correction[0] == 0 and loop.correction[1] < -0.05
+    loop.change({"mirrors.dm.limits.min": -0.8})
+    loop.rig.mirror.min[:] = -0.8
+    assert loop.run(1) < 0.02
 
 
 def test_a_pause_keeps_a_coupled_mirror_still(rig):

@@ -133,3 +133,28 @@ def test_a_pair_that_travels_at_the_neighbour_limit_reaches_its_goal(rig):
     rig.mirror.ramp_to(offset)
     rig.daemon.stop()
     rig.mirror.ramp_to(park)
+
+
+def test_close_continues_from_what_a_passing_coupling_left(rig):
+    rig.start()
+    displace(rig)
+    rig.control.do("open")
+    rig.change({"controller.gain": 0, "controller.leak": 0, "mirrors.dm.dead": [1, 1, 0, 1, 1]})
+    before = rig.catch_up(rig.change({"mirrors.dm.dead": 0})).values
+    rig.control.do("close")
+    assert_close(rig.step(FRAME).values, before)
+
+
+@pytest.mark.parametrize("repeats", [True, False])
+def test_after_a_lease_only_a_repeating_sequence_plays_on(rig, repeats):
+    key = "mirrors.dm.disturbance"
+    rig.config.update({"start": "open", f"{key}.sequence": SEQUENCE, f"{key}.repeat": repeats})
+    rig.start()
+    for lease_s in (600, 0.01):
+        rig.control.do(
+            "set", {f"{key}.sequence": [0.01] * ACTUATORS, f"{key}.repeat": False, "lease_s": lease_s}
+        )
+        for _ in range(3):
+            rig.step(FRAME)
+    rig.telemetry.event(cause="lease_expired")
+    assert_close(rig.step(FRAME, frame=9).values, OFFSET + repeats * SEQUENCE[1])

@@ -122,7 +122,7 @@ class ControlledRig(Rig):
         """Reads the commands that were sent before this reply, and returns the last."""
 
         def is_last(command: Command) -> bool:
-            return command.header.run == reply["run"] and command.header.sequence >= reply["sequence"]
+            return bool(command.header.run == reply["run"] and command.header.sequence >= reply["sequence"])
 
         if not is_last(self.mirror.history[-1]):
             self.mirror.until(is_last, f"command {reply['sequence']}")

@@ -107,6 +107,7 @@ def test_calibrating_again_gives_the_same_files(folder):
     ("name", "flags", "said"),
     [
         ("modal", "--calibrate --modes 500", "--modes: found 500, expected at most"),
+        ("brightest", "--calibrate --set sensors.wfs.min_flux=1e9", "sensors.wfs: found no response"),
         ("iir", "--modes 2", "--calibrate"),
         ("iir", "--async-frames 0", "--async-frames"),
         ("iir", "--vibration-um nan", "--vibration-um"),

@@ -198,6 +198,7 @@ REFUSED = {
         "A and B overlap at x 5, y 0, with sensors.wfs.pupils.size 6",
     ),
     "pupil off the frame": (pyramid(size=7), "pupils.origins", "pupil D at x 12, y 8"),
+    "B and C exchanged": (pyramid(origins=[[1, 0], [2, 7], [11, 1], [12, 8]]), "pupils.origins", "[x, y]"),
     "three pupils": (pyramid(origins=PUPILS["origins"][:3]), "pupils.origins", "(4, 2)"),
     "fractional origin": (pyramid(origins=np.add(PUPILS["origins"], 0.5)), "pupils.origins", "whole"),
     "empty pupil": (pyramid(valid=0), "pupils.valid", "found 0 in use"),
@@ -301,3 +302,20 @@ def test_values_change_while_closed_and_shapes_only_while_open(rig, engine):
     rig.control.do("set", as_pyramid)
     rig.control.do("close")
     assert_slopes(pyramid_slopes(frame * ~bad, PUPILS["origins"], np.eye(6, dtype=bool)))
+
+
+def test_values_of_boxes_may_be_an_image_of_the_grid(config):
+    frames = random_frames(1)
+    describe_sensor(config, {})
+    config["sensors.wfs.subapertures"]["valid"] = [[1, 0, 1], [1, 1, 0]]
+    plain = slopes_of(config, frames)
+    config["sensors.wfs.box_weights"] = [[1, 9, 2], [3, 4, 9]]
+    np.testing.assert_allclose(slopes_of(config, frames), plain * [1, 2, 3, 4, 1, 2, 3, 4], atol=1e-6)
+
+
+def test_a_vectors_reference_may_cover_the_values_left_out(config):
+    config.remove("sensors.wfs.frame")
+    describe_sensor(
+        config, {"type": "vector", "frame.width": 4, "valid": [1, 1, 0, 1], "reference": [1, 2, 3, 4]}
+    )
+    assert slopes_of(config, np.full((1, 4), 10, np.float32)).tolist() == [[9, 8, 6]]

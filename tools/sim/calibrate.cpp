@@ -55,7 +55,17 @@ class Calibration {
         settings_(uncalibrated_settings(config, outline_)),
         parameters_(compile_for_simulation(settings_)),
         instrument_(settings_, parameters_, conditions),
-        response_(measure_response(settings_, conditions)) {}
+        response_(measure_response(settings_, conditions)) {
+    auto rows = response_.interaction.values;
+    for (const SensorParameters& sensor : parameters_.sensors) {
+      const auto own = rows.first(sensor.slopes() * parameters_.actuators());
+      rows = rows.subspan(own.size());
+      if (own.empty() || std::ranges::any_of(own, [](float value) { return value != 0; })) continue;
+      settings_.fail(
+          "sensors." + sensor.name,
+          "found no response to any actuator, expected --photons enough for its threshold and min_flux");
+    }
+  }
 
   std::map<std::string, Array> files(int64_t most_modes) const {
     const MatrixXd basis = first_modes(most_modes);
