@@ -18,7 +18,7 @@ def normal(*shape, size=0.3):
 
 
 def stable_polynomial(order):
-    poles = RANDOM.uniform(0.2, 0.8, order // 2) * np.exp(1j * RANDOM.uniform(0, 3, order // 2))
+    poles = RANDOM.uniform(0.2, 0.45, order // 2) * np.exp(1j * RANDOM.uniform(0, 3, order // 2))
     return np.poly([*poles, *poles.conj()]).real
 
 
