@@ -40,11 +40,9 @@ bool due(int64_t& next_ns) {
 
 }  // namespace
 
-Intake::Intake(Source& source, size_t sensor, LoopReport& report, bool staged)
+Intake::Intake(Source& source, size_t sensor, LoopReport& report, size_t staging_bytes)
     : source_(source), sensor_(sensor), report_(report), counts_(report.sensors.at(sensor)) {
-  // There is room for any frame that may be set later. Pages that are never written take no memory.
-  if (staged)
-    staging_ = std::make_unique_for_overwrite<std::byte[]>(kMaxFrameSide * kMaxFrameSide * sizeof(double));
+  if (staging_bytes > 0) staging_ = std::make_unique_for_overwrite<std::byte[]>(staging_bytes);
 }
 
 std::optional<Arrival> Intake::poll(const FrameFormat& format, Engine* engine,

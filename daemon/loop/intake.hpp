@@ -22,8 +22,9 @@ struct Arrival {
 // counts every frame that it does not hand on as skipped, lost or rejected.
 class Intake {
  public:
-  // With `staged`, slices are gathered apart, so that the engine's buffer always holds a whole frame.
-  Intake(Source& source, size_t sensor, LoopReport& report, bool staged = false);
+  // With `staging_bytes`, enough for a frame, slices are gathered apart, so that the engine's buffer always
+  // holds a whole frame.
+  Intake(Source& source, size_t sensor, LoopReport& report, size_t staging_bytes = 0);
 
   // Takes a bounded number of waiting messages. Without an engine, the pixels are dropped. A whole frame
   // with the counter `wanted` is handed on even if newer ones wait.

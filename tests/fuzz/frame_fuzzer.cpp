@@ -84,7 +84,8 @@ void fuzz(FuzzedDataProvider& input) {
   static auto* const bare = new Bench(false);
   const bool with_header = input.ConsumeIntegral<uint8_t>() > 0;
   Bench& bench = with_header ? *headed : *bare;
-  Intake intake(*bench.source, 0, bench.report, /*staged=*/input.ConsumeBool());
+  Intake intake(*bench.source, 0, bench.report,
+                input.ConsumeBool() ? bench.parameters.sensors[0].frame.bytes() : 0);
   const uint64_t before = accounted(bench.report);
 
   uint64_t messages = 0;
