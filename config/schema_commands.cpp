@@ -10,6 +10,7 @@ constexpr KeySpec limit(std::string_view key, Rounding inward, double min, std::
 constexpr KeySpec kCommandRows[] = {
     {"reconstructor.matrix", array, any_time, "", "the control matrix, from slopes to actuators or modes"},
     {"reconstructor.modes_to_commands", array, any_time, "", "the basis, of shape (actuators, modes)"},
+    one_of("reconstructor.precision", restart, "float32|float16", "float32", "how the matrix is stored"),
 
     one_of("controller.type", any_time, "integrator|iir|state_space", "integrator", "the control law"),
     {"controller.gain", array, any_time, "", "the gain per frame"},

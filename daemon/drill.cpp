@@ -22,7 +22,9 @@ class DrillEngine final : public Engine {
   const EngineBuffers& buffers() const noexcept override { return engine_->buffers(); }
   void stage(const Parameters& parameters) override { engine_->stage(parameters); }
   std::optional<std::string> failure() override { return crashed_ ? "crash drill" : engine_->failure(); }
+  void retire() noexcept override { engine_->retire(); }
   void adopt() noexcept override { engine_->adopt(); }
+  void feedback_ready() noexcept override { engine_->feedback_ready(); }
   void begin(size_t sensor) noexcept override { engine_->begin(sensor); }
   void rows_ready(size_t sensor, uint32_t rows) noexcept override { engine_->rows_ready(sensor, rows); }
   bool collect(int64_t deadline_ns) noexcept override { return engine_->collect(deadline_ns); }

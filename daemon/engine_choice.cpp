@@ -37,6 +37,13 @@ EngineChoice::EngineChoice(const Settings& settings)
       reason("as configured") {
   const std::string wanted = settings.text("engine");
   if (wanted == "cpu") return;
+  if (settings.text("reconstructor.precision") == "float16") {
+    if (wanted == "graph")
+      settings.fail("reconstructor.precision",
+                    "found float16, expected float32 with engine: graph, or engine: cpu");
+    reason = "chosen by auto: the graph has no float16";
+    return;
+  }
   const GraphOptions options{.device = static_cast<int>(settings.integer("gpu.device")),
                              .launch = launch_named(settings.text("gpu.launch")).value()};
   const auto obstacle = graph_obstacle(options);

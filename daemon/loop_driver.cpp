@@ -77,6 +77,7 @@ Refusal LoopDriver::change(const Settings& settings, std::shared_ptr<const Param
   if (parameters_->same_shape(*parameters)) {
     engine_->stage(*parameters);
     refusal = hand_over(*parameters, engine_.get());
+    engine_->retire();
   } else {
     refusal = replace_engine(*parameters);
   }

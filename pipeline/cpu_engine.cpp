@@ -1,15 +1,25 @@
 #include "pipeline/cpu_engine.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "pipeline/cpu_kernels.hpp"
+#include "pipeline/product/parted_product.hpp"
 #include "pipeline/sensor/cpu_sensor.hpp"
 #include "pipeline/threads.hpp"
 
 namespace aortc {
 namespace {
 
-// Reads the tables and the matrix where Parameters holds them, so staging copies nothing.
+using Parts = std::vector<PartedProduct::Part>;
+
+PartedProduct::Part columns_from(size_t first, size_t end) {
+  std::vector<uint32_t> columns(end - first);
+  std::iota(columns.begin(), columns.end(), first);
+  return {std::move(columns)};
+}
+
+// Reads the sensors' tables where Parameters holds them, and keeps its own copy of the matrices.
 class CpuEngine final : public Engine {
  public:
   CpuEngine(const Parameters& parameters, const CpuOptions& options)
@@ -23,14 +33,12 @@ class CpuEngine final : public Engine {
         mapped_(parameters.control.modal() ? parameters.actuators() : 0),
         absent_(parameters.sensors.size()),
         lit_boxes_(parameters.sensors.size()),
+        sensors_(make_sensors()),
         instruction_set_(instruction_set()),
-        team_(options.threads, options.cores, options.spin) {
-    sensors_.reserve(parameters.sensors.size());
-    float* flux = flux_.data();
-    for (const SensorParameters& sensor : parameters.sensors) {
-      frames_.push_back(sensors_.emplace_back(sensor, columns_.data(), flux).frame());
-      flux += sensor.fluxes();
-    }
+        team_(options.threads, options.cores, options.spin),
+        product_(parameters.control.matrix, matrix_parts(), columns_, team_),
+        mapping_(parameters.control.modes_to_commands, {columns_from(0, outputs_.size())}, outputs_, team_) {
+    for (CpuSensor& sensor : sensors_) frames_.push_back(sensor.frame());
     buffers_ = {.frames = frames_,
                 .absent = absent_,
                 .feedback = std::span(columns_).subspan(parameters.slopes()),
@@ -48,55 +56,96 @@ class CpuEngine final : public Engine {
   }
   const EngineBuffers& buffers() const noexcept override { return buffers_; }
 
-  void stage(const Parameters& parameters) override { staged_ = &parameters; }
-  void adopt() noexcept override {
-    active_ = staged_;
-    for (size_t sensor = 0; sensor < sensors_.size(); ++sensor) begin(sensor);
+  void stage(const Parameters& parameters) override {
+    product_.stage(parameters.control.matrix);
+    mapping_.stage(parameters.control.modes_to_commands);
+    staged_ = &parameters;
   }
 
-  void begin(size_t sensor) noexcept override { sensors_[sensor].restart(); }
+  void retire() noexcept override {
+    product_.retire();
+    mapping_.retire();
+    staged_ = active_;
+  }
+
+  void adopt() noexcept override {
+    active_ = staged_;
+    product_.adopt();
+    mapping_.adopt();
+    for (CpuSensor& sensor : sensors_) sensor.restart();
+  }
+
+  void feedback_ready() noexcept override {
+    product_.restart(feedback_part());
+    product_.advance(feedback_part(), buffers_.feedback.size());
+  }
+
+  void begin(size_t sensor) noexcept override {
+    sensors_[sensor].restart();
+    product_.restart(sensor);
+  }
 
   void rows_ready(size_t sensor, uint32_t rows) noexcept override {
-    sensors_[sensor].advance(active_->sensors[sensor], active_->reference.data(), rows, team_);
+    const SensorParameters& parameters = active_->sensors[sensor];
+    sensors_[sensor].advance(parameters, active_->reference.data(), rows, team_);
+    product_.advance(sensor, sensors_[sensor].slopes_known(parameters));
   }
 
   bool finish(int64_t /*deadline_ns*/) noexcept override {
+    std::ranges::fill(products_, 0.0F);
     for (size_t at = 0; at < sensors_.size(); ++at) {
       const SensorParameters& sensor = active_->sensors[at];
       if (absent_[at] != 0) {
         sensors_[at].blank(sensor);
       } else {
         rows_ready(at, sensor.frame.height);
+        product_.add_to(at, products_);
       }
       lit_boxes_[at] = sensors_[at].lit();
-      sensors_[at].restart();  // the next frame may come with no begin()
+      begin(at);  // the next frame may come with no begin()
     }
+    product_.add_to(feedback_part(), products_);
     const ControlParameters& control = active_->control;
-    multiply(control.matrix, columns_, products_);
     for (size_t at = 0; at < outputs_.size(); ++at) {
       outputs_[at] = command_stage(carry_[at], control.gain[at], products_[at], control.limit[at]);
     }
-    multiply(control.modes_to_commands, outputs_, mapped_);
+    std::ranges::fill(mapped_, 0.0F);
+    mapping_.add_to(0, mapped_);
     return true;
   }
 
  private:
-  void multiply(const Array& matrix, std::span<const float> vector, std::span<float> products) noexcept {
-    if (products.empty()) return;
-    team_.run((products.size() + kRowsPerBlock - 1) / kRowsPerBlock, [&](size_t first, size_t end) {
-      multiply_rows(matrix.values.data(), vector, first, end, products);
-    });
+  std::vector<CpuSensor> make_sensors() {
+    std::vector<CpuSensor> sensors;
+    float* flux = flux_.data();
+    for (const SensorParameters& sensor : active_->sensors) {
+      sensors.emplace_back(sensor, columns_.data(), flux);
+      flux += sensor.fluxes();
+    }
+    return sensors;
   }
+
+  // The feedback keeps float32, since rounding it would move the law's poles.
+  Parts matrix_parts() const {
+    Parts parts;
+    for (size_t at = 0; at < sensors_.size(); ++at)
+      parts.push_back({sensors_[at].slope_order(active_->sensors[at]), active_->control.precision});
+    parts.push_back(columns_from(active_->slopes(), columns_.size()));
+    return parts;
+  }
+
+  size_t feedback_part() const noexcept { return sensors_.size(); }
 
   const Parameters* active_;
   const Parameters* staged_;
-  std::vector<CpuSensor> sensors_;
-  std::vector<std::span<std::byte>> frames_;
   std::vector<float> carry_, columns_, flux_, products_, outputs_, mapped_;
   std::vector<uint32_t> absent_, lit_boxes_;
+  std::vector<CpuSensor> sensors_;
+  std::vector<std::span<std::byte>> frames_;
   EngineBuffers buffers_;
   const char* instruction_set_;
   Team team_;
+  PartedProduct product_, mapping_;
 };
 
 }  // namespace

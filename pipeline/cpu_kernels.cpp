@@ -149,49 +149,6 @@ HWY_FLATTEN uint32_t locate_any(const SensorParameters& sensor, const float* pix
   return lit;
 }
 
-// Adds columns [first, end) of each row times the slopes to `products`.
-HWY_INLINE void multiply_columns(const float* const* rows, const float* slopes, size_t first, size_t end,
-                                 float* products) {
-  const hn::ScalableTag<float> tag;
-  const size_t lanes = hn::Lanes(tag);
-  decltype(hn::Zero(tag)) sums[kRowsPerBlock];
-  for (auto& sum : sums) sum = hn::Zero(tag);
-  size_t at = first;
-  for (; at + lanes <= end; at += lanes) {
-    const auto these_slopes = hn::LoadU(tag, slopes + at);
-    for (size_t row = 0; row < kRowsPerBlock; ++row) {
-      sums[row] = hn::MulAdd(hn::LoadU(tag, rows[row] + at), these_slopes, sums[row]);
-    }
-  }
-  for (size_t row = 0; row < kRowsPerBlock; ++row) {
-    float sum = hn::GetLane(hn::SumOfLanes(tag, sums[row]));
-    for (size_t rest = at; rest < end; ++rest) sum += rows[row][rest] * slopes[rest];
-    products[row] += sum;
-  }
-}
-
-void multiply_blocks(const float* matrix, std::span<const float> vector, size_t first_block, size_t end_block,
-                     std::span<float> result) {
-  // Summing a long row in runs keeps its rounding error within the tolerance, even where all terms are equal.
-  constexpr size_t kTermsPerLane = 512;
-  const size_t run = kTermsPerLane * hn::Lanes(hn::ScalableTag<float>());
-  const size_t columns = vector.size();
-  const size_t outputs = result.size();
-  for (size_t top = first_block * kRowsPerBlock; top < end_block * kRowsPerBlock; top += kRowsPerBlock) {
-    const float* rows[kRowsPerBlock];
-    for (size_t row = 0; row < kRowsPerBlock; ++row) {
-      rows[row] = matrix + std::min(top + row, outputs - 1) * columns;
-    }
-    float products[kRowsPerBlock] = {};
-    for (size_t first = 0; first < columns; first += run) {
-      multiply_columns(rows, vector.data(), first, std::min(first + run, columns), products);
-    }
-    for (size_t row = top; row < std::min(top + kRowsPerBlock, outputs); ++row) {
-      result[row] = products[row - top];
-    }
-  }
-}
-
 const char* target_name() { return hwy::TargetName(HWY_TARGET); }
 
 }  // namespace aortc::HWY_NAMESPACE
@@ -203,7 +160,6 @@ namespace aortc {
 HWY_EXPORT(centroid_any);
 HWY_EXPORT(calibrate_any);
 HWY_EXPORT(locate_any);
-HWY_EXPORT(multiply_blocks);
 HWY_EXPORT(target_name);
 
 uint32_t centroid_boxes(const SensorParameters& sensor, const std::byte* frame,
@@ -219,11 +175,6 @@ void calibrate_pixels(const SensorParameters& sensor, const std::byte* frame, si
 uint32_t locate_spots(const SensorParameters& sensor, const float* pixels, std::span<const uint32_t> boxes,
                       const SlopeTarget& target) noexcept {
   return HWY_DYNAMIC_DISPATCH(locate_any)(sensor, pixels, boxes, target);
-}
-
-void multiply_rows(const float* matrix, std::span<const float> vector, size_t first_block, size_t end_block,
-                   std::span<float> products) noexcept {
-  HWY_DYNAMIC_DISPATCH(multiply_blocks)(matrix, vector, first_block, end_block, products);
 }
 
 const char* instruction_set() noexcept { return HWY_DYNAMIC_DISPATCH(target_name)(); }

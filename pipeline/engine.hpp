@@ -37,7 +37,8 @@ struct EngineBuffers {
 // Parameters, which it does not own.
 //
 // A frame is finish(), collect() and rearm(). It uses whatever lies in the buffers then, be it old or new.
-// Before that, begin() and rows_ready() let the engine start on a sensor. They leave no trace if abandoned.
+// Before that, feedback_ready(), begin() and rows_ready() let it start early. They change no bit of the
+// result, and leave no trace if abandoned.
 class Engine {
  public:
   virtual ~Engine() = default;
@@ -50,11 +51,15 @@ class Engine {
   // Control thread, beside a running loop: prepares parameters of the same shape, in place of any that
   // were staged but not adopted. Never overlaps adopt().
   virtual void stage(const Parameters& parameters) = 0;
+  // Control thread, after adopt() or in place of it: frees what it holds of any but the parameters in use.
+  virtual void retire() noexcept {}
   // Control thread: what has broken, if anything. A dead GPU tells nobody unless asked.
   virtual std::optional<std::string> failure() { return std::nullopt; }
 
   // Loop thread, between frames: switches to the staged parameters.
   virtual void adopt() noexcept = 0;
+  // The feedback is written, and stays until finish() or the next such call.
+  virtual void feedback_ready() noexcept {}
   // This sensor's buffer is about to be overwritten.
   virtual void begin(size_t /*sensor*/) noexcept {}
   // The first `rows` rows of this sensor's frame are in its buffer.

@@ -98,7 +98,7 @@ Parameters compile(const Settings& settings, const Parameters* previous) {
   add_timing(settings, parameters);
   add_sensors(settings, parameters);
   add_mirrors(settings, parameters);
-  if (settings.has("reconstructor")) {
+  if (settings.has("reconstructor.matrix") || settings.has("reconstructor.modes_to_commands")) {
     parameters.control = compile_control(settings, parameters.slopes(), parameters.mirrors,
                                          previous != nullptr ? previous->control : ControlParameters{});
   }

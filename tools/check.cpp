@@ -5,6 +5,7 @@
 #include "config/error.hpp"
 #include "daemon/engine_choice.hpp"
 #include "daemon/wiring.hpp"
+#include "pipeline/product/rounding_error.hpp"
 #include "tools/command_line.hpp"
 #include "tools/sensor_text.hpp"
 
@@ -43,6 +44,12 @@ void print_control(const Settings& settings, const Parameters& parameters) {
                                   parameters.slopes(),
                                   further_columns > 0 ? fmt::format(" and {} fed back", further_columns) : "",
                                   static_cast<double>(control.matrix.values.size_bytes()) / 1e6));
+  if (control.precision == Precision::float16) {
+    const RoundingError error(parameters);
+    print_row("  precision",
+              fmt::format("float16, which changes a row by {:.2e} of its norm, and at most by {:.2e}",
+                          error.typical, error.largest));
+  }
   if (control.modal())
     print_row("basis", fmt::format("{} actuators x {} modes", parameters.actuators(), control.outputs()));
   const std::string type = settings.text("controller.type");

@@ -161,7 +161,9 @@ void Loop::lose_engine(int64_t now_ns) noexcept {
 }
 
 void Loop::prepare_carry() noexcept {
-  if (engine_ != nullptr) corrector_.prepare(engine_->buffers());
+  if (engine_ == nullptr) return;
+  corrector_.prepare(engine_->buffers());
+  engine_->feedback_ready();
 }
 
 Posture Loop::posture() const noexcept {

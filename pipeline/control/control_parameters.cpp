@@ -37,6 +37,7 @@ class ControlCompiler {
     if (mirrors_.empty()) settings_.fail(kMatrixKey, "found a matrix, expected a mirror too");
     actuators_ = outputs_ = mirrors_.back().first + mirrors_.back().actuators;
     refuse_other_laws_keys();
+    if (settings_.text("reconstructor.precision") == "float16") control_.precision = Precision::float16;
     if (settings_.has(kBasisKey)) read_basis();
     if (type_ == "state_space") {
       read_state_space();

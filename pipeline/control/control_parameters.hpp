@@ -9,6 +9,9 @@
 
 namespace aortc {
 
+// How the matrix's columns for the slopes are stored.
+enum class Precision { float32, float16 };
+
 // A matrix that takes long to compute, and what it was computed from.
 struct Derived {
   std::vector<Array> inputs;
@@ -26,6 +29,7 @@ struct FilterTaps {
 struct ControlParameters {
   // For the engine.
   Array matrix;  // (outputs + states, slopes + fed_back + states); without values where there is none
+  Precision precision = Precision::float32;
   Array modes_to_commands;         // (actuators, outputs), or without values
   std::vector<float> gain, limit;  // one for each output; no limit is infinity
 
@@ -47,7 +51,8 @@ struct ControlParameters {
   size_t columns() const { return matrix.values.empty() ? 0 : matrix.shape[1]; }
   bool modal() const { return !modes_to_commands.values.empty(); }
   bool same_shape(const ControlParameters& other) const {
-    return matrix.shape == other.matrix.shape && outputs() == other.outputs() && modal() == other.modal();
+    return matrix.shape == other.matrix.shape && outputs() == other.outputs() && modal() == other.modal() &&
+           precision == other.precision;
   }
 };
 

@@ -36,6 +36,17 @@ CpuSensor::CpuSensor(const SensorParameters& sensor, float* slopes, float* flux)
   std::ranges::stable_sort(arrival_order_, {}, [&](uint32_t box) { return rows_needed(sensor.boxes[box]); });
 }
 
+std::vector<uint32_t> CpuSensor::slope_order(const SensorParameters& sensor) const {
+  const SlopeLayout& layout = sensor.layout;
+  std::vector<uint32_t> order(sensor.slopes());
+  std::iota(order.begin(), order.end(), layout.first_x);
+  for (size_t at = 0; at < arrival_order_.size(); ++at) {
+    order[2 * at] = layout.first_x + arrival_order_[at] * layout.stride;
+    order[2 * at + 1] = layout.first_y + arrival_order_[at] * layout.stride;
+  }
+  return order;
+}
+
 void CpuSensor::restart() noexcept {
   rows_done_ = 0;
   boxes_done_ = 0;

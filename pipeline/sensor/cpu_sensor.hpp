@@ -16,6 +16,11 @@ class CpuSensor {
 
   std::span<std::byte> frame() noexcept { return std::span(frame_).first(frame_bytes_); }
   uint32_t lit() const noexcept { return lit_; }
+  // The places of its slopes in the joined vector, in the order in which they become known; and how many are.
+  std::vector<uint32_t> slope_order(const SensorParameters& sensor) const;
+  size_t slopes_known(const SensorParameters& sensor) const noexcept {
+    return rows_done_ == sensor.frame.height ? sensor.slopes() : 2 * boxes_done_;
+  }
 
   void restart() noexcept;
   // Measures whatever more the first `rows` rows allow. `reference` is the joined one.

@@ -21,7 +21,7 @@ constexpr int kGrid = 40;
 constexpr int kSlopes = 2480;
 constexpr int kActuators = 1377;
 constexpr int kRounds = 2000;
-constexpr double kTargetRatio = 1.25;
+constexpr int kRoundsPerTurn = 50;
 
 // The boxes nearest to the middle, as a round pupil lights them.
 Array round_pupil() {
@@ -35,8 +35,9 @@ Array round_pupil() {
   return Array::from({kGrid, kGrid}, valid);
 }
 
-Parameters xao_parameters(test::Random& random) {
+Parameters xao_parameters(test::Random& random, const std::string& precision) {
   Settings settings;
+  settings.set("reconstructor.precision", precision);
   settings.add_entry("sensors", "wfs");
   settings.set("sensors.wfs.frame.width", double{kSide});
   settings.set("sensors.wfs.frame.height", double{kSide});
@@ -83,16 +84,15 @@ void stay_on_one_core() {
   if (sched_setaffinity(0, sizeof cores, &cores) != 0) std::perror("running unpinned");
 }
 
-bool meets_target() {
+bool meets_target(const std::string& precision, double target_ratio) {
   test::Random random(1);
-  const Parameters parameters = xao_parameters(random);
+  const Parameters parameters = xao_parameters(random, precision);
   const auto engine = make_cpu_engine(parameters, {});
   const EngineBuffers& buffers = engine->buffers();
   Corrector corrector(parameters, parameters.mirrors[0].offset);
   std::vector<uint16_t> pixels(size_t{kSide} * kSide + kRounds);
   for (uint16_t& pixel : pixels) pixel = random.whole(90, 130);
 
-  // All three read the same memory, so that none finds the cache in a better state than another.
   std::vector<float> product(kActuators);
   const auto sgemv = [&](CBLAS_ORDER order, int pitch) {
     cblas_sgemv(order, CblasNoTrans, kActuators, kSlopes, 1, parameters.control.matrix.values.data(), pitch,
@@ -102,29 +102,33 @@ bool meets_target() {
   Timings by_rows;
   Timings by_columns;
   bool sound = true;
-  for (int round = 0; round < kRounds; ++round) {
-    std::memcpy(buffers.frames[0].data(), &pixels[round], buffers.frames[0].size());
-    step.time([&] {
-      corrector.prepare(buffers);
-      engine->begin(0);
-      engine->rows_ready(0, kSide);
-      sound &= engine->finish(INT64_MAX) && all_finite(buffers.correction);
-      corrector.move(parameters.all_mirrors(), 0, parameters.all_mirrors(), buffers.correction);
-      corrector.conclude();
-      sound &= corrector.learn(buffers);
-    });
-    by_rows.time([&] { sgemv(CblasRowMajor, kSlopes); });
-    by_columns.time([&] { sgemv(CblasColMajor, kActuators); });
+  // The engine has its own copy of the matrix, so each takes long turns, with the cache to itself.
+  for (int first = 0; first < kRounds; first += kRoundsPerTurn) {
+    for (int round = first; round < first + kRoundsPerTurn; ++round) {
+      std::memcpy(buffers.frames[0].data(), &pixels[round], buffers.frames[0].size());
+      step.time([&] {
+        corrector.prepare(buffers);
+        engine->begin(0);
+        engine->rows_ready(0, kSide);
+        sound &= engine->finish(INT64_MAX) && all_finite(buffers.correction);
+        corrector.move(parameters.all_mirrors(), 0, parameters.all_mirrors(), buffers.correction);
+        corrector.conclude();
+        sound &= corrector.learn(buffers);
+      });
+    }
+    for (int round = 0; round < kRoundsPerTurn; ++round) by_rows.time([&] { sgemv(CblasRowMajor, kSlopes); });
+    for (int round = 0; round < kRoundsPerTurn; ++round)
+      by_columns.time([&] { sgemv(CblasColMajor, kActuators); });
   }
 
   const double ratio = step.median_us() / std::min(by_rows.median_us(), by_columns.median_us());
   fmt::print("medians of {} rounds, {} slopes x {} actuators\n", kRounds, parameters.slopes(), kActuators);
-  fmt::print("{:7.1f} us  cpu step ({})\n", step.median_us(), engine->description());
+  fmt::print("{:7.1f} us  cpu step ({}, {})\n", step.median_us(), precision, engine->description());
   fmt::print("{:7.1f} us  OpenBLAS sgemv by rows ({})\n", by_rows.median_us(), openblas_get_corename());
   fmt::print("{:7.1f} us  OpenBLAS sgemv by columns\n", by_columns.median_us());
-  fmt::print("ratio {:.2f}, target at most {}\n", ratio, kTargetRatio);
+  fmt::print("ratio {:.2f}, target at most {}\n", ratio, target_ratio);
   if (!sound) fmt::print("a step gave no finite correction\n");
-  return sound && ratio <= kTargetRatio;
+  return sound && ratio <= target_ratio;
 }
 
 }  // namespace
@@ -132,5 +136,7 @@ bool meets_target() {
 
 int main() {
   aortc::stay_on_one_core();
-  return aortc::meets_target() ? EXIT_SUCCESS : EXIT_FAILURE;
+  const bool full = aortc::meets_target("float32", 1.25);
+  const bool half = aortc::meets_target("float16", 1 / 1.6);
+  return full && half ? EXIT_SUCCESS : EXIT_FAILURE;
 }

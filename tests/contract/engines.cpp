@@ -31,6 +31,7 @@ EngineChoice cpu_choice(int64_t targets, size_t threads) {
   const std::string tuning = instruction_set();
   return {.label = "cpu, " + tuning + ", " + std::to_string(threads) + " thread(s)",
           .tuning = tuning,
+          .has_float16 = true,
           .make = [=](const Parameters& parameters) {
             hwy::SetSupportedTargetsForTest(targets);
             return make_cpu_engine(parameters, {.threads = threads});
@@ -57,7 +58,7 @@ std::vector<EngineChoice> chosen_engines() {
   if (const auto why = graph_obstacle(options)) {
     stop(environment("AORTC_REQUIRE_GPU", "0") == "1" ? EXIT_FAILURE : kSkipped, *why);
   }
-  return {{name, name, true,
+  return {{name, name, true, false,
            [=](const Parameters& parameters) { return make_graph_engine(parameters, options); }}};
 }
 

@@ -13,6 +13,7 @@ struct EngineChoice {
   std::string label;
   std::string tuning;  // choices with the same tuning must agree bit for bit
   bool on_gpu = false;
+  bool has_float16 = false;
   std::function<std::unique_ptr<Engine>(const Parameters&)> make;
 };
 

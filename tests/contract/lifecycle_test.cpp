@@ -89,6 +89,19 @@ TEST_CASE("an abandoned frame leaves no trace", "[small]") {
   }
 }
 
+TEST_CASE("a frame that an adoption interrupts is computed wholly with the new parameters", "[small]") {
+  for (const auto& choice : engines()) {
+    CAPTURE(choice.label);
+    Random random(10);
+    Rig rig(choice, mixed_scenario(random));
+    const Inputs frame = random_inputs(random, rig.scenario());
+    rig.stage(changed(random, rig.scenario(), true));
+    rig.abandon(frame, 20);
+    rig.adopt();
+    REQUIRE_NOTHROW(rig.run(frame, {.announced = false}));
+  }
+}
+
 TEST_CASE("staged parameters take effect when adopted, and not before", "[small]") {
   for (const auto& choice : engines()) {
     Random random(4);

@@ -151,6 +151,21 @@ Measurement expected_measurement(const Sensor& sensor, const Frame& frame, bool 
   return result;
 }
 
+Array stored_matrix(const Scenario& scenario) {
+  const Array& matrix = scenario.law.matrix;
+  if (scenario.law.precision == Precision::float32) return matrix;
+  constexpr int kSignificantBits = 11;
+  std::vector<float> values(matrix.values.begin(), matrix.values.end());
+  for (size_t at = 0; at < values.size(); ++at) {
+    if (at % matrix.shape[1] >= scenario.slopes()) continue;
+    int exponent = 0;
+    const double fraction = std::frexp(double{values[at]}, &exponent);
+    values[at] = static_cast<float>(
+        std::ldexp(std::nearbyint(std::ldexp(fraction, kSignificantBits)), exponent - kSignificantBits));
+  }
+  return Array::from(matrix.shape, std::move(values));
+}
+
 std::vector<Expected> expected_products(const Array& matrix, std::span<const Expected> vector) {
   std::vector<Expected> products(matrix.values.empty() ? 0 : matrix.shape[0]);
   const float* element = matrix.values.data();

@@ -38,6 +38,8 @@ double pixel_at(const Sensor& sensor, const Frame& frame, size_t at);
 ExpectedSpot expected_spot(const Sensor& sensor, const Frame& frame, const Rectangle& box, double threshold);
 Measurement expected_measurement(const Sensor& sensor, const Frame& frame, bool absent);
 
+// The law's matrix as its precision rounds it.
+Array stored_matrix(const Scenario& scenario);
 std::vector<Expected> expected_products(const Array& matrix, std::span<const Expected> vector);
 std::vector<Expected> expected_correction(const Law& law, std::span<const float> products,
                                           std::span<const float> carry);

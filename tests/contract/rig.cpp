@@ -73,7 +73,7 @@ Rig::Rig(const EngineChoice& choice, const Scenario& scenario)
 }
 
 std::unique_ptr<Rig::Generation> Rig::compiled(const Scenario& scenario) {
-  return std::make_unique<Generation>(Generation{scenario, parameters_of(scenario)});
+  return std::make_unique<Generation>(Generation{scenario, parameters_of(scenario), stored_matrix(scenario)});
 }
 
 Outputs Rig::run(const Inputs& inputs, const Delivery& delivery) {
@@ -84,13 +84,14 @@ Outputs Rig::run(const Inputs& inputs, const Delivery& delivery) {
         fmt::format("{} got no answer: {}", what, engine_->failure().value_or("no error")));
   };
 
+  write_input(inputs.feedback, written_.feedback, buffers.feedback);
+  if (delivery.announced) engine_->feedback_ready();
   uint32_t delivered = 0;
   for (const uint32_t cut : delivery.cuts)
     deliver(inputs, std::exchange(delivered, cut), cut, delivery.announced);
   deliver(inputs, delivered, kMaxFrameSide, delivery.announced);
   write_input(inputs.absent, written_.absent, buffers.absent);
   write_input(inputs.carry, written_.carry, buffers.carry);
-  write_input(inputs.feedback, written_.feedback, buffers.feedback);
 
   await(engine_->finish(steady_ns() + kPatienceNs), "finish");
   Outputs outputs{.correction = copy_of(buffers.correction),
@@ -104,7 +105,11 @@ Outputs Rig::run(const Inputs& inputs, const Delivery& delivery) {
   return outputs;
 }
 
-void Rig::abandon(const Inputs& inputs, uint32_t rows) { deliver(inputs, 0, rows, true); }
+void Rig::abandon(const Inputs& inputs, uint32_t rows) {
+  write_input(inputs.feedback, written_.feedback, engine_->buffers().feedback);
+  engine_->feedback_ready();
+  deliver(inputs, 0, rows, true);
+}
 
 void Rig::stage(const Scenario& scenario) {
   auto next = compiled(scenario);
@@ -117,6 +122,7 @@ void Rig::stage(const Scenario& scenario) {
 // The old parameters are freed, so that a sanitizer sees any later use of them.
 void Rig::adopt() {
   engine_->adopt();
+  engine_->retire();
   active_ = std::move(staged_);
 }
 
@@ -152,7 +158,7 @@ void Rig::verify(const Outputs& outputs) const {
   for (const auto* part : {&outputs.slopes, &written_.feedback}) {
     for (const float value : *part) columns.push_back({value, 0});
   }
-  compare("product", outputs.products, expected_products(scenario().law.matrix, columns));
+  compare("product", outputs.products, expected_products(active_->stored_matrix, columns));
   compare("correction", outputs.correction,
           expected_correction(scenario().law, outputs.products, written_.carry));
 }

@@ -20,7 +20,7 @@ bool same_bits(const Outputs& one, const Outputs& another);
 // How frames reach the engine.
 struct Delivery {
   std::vector<uint32_t> cuts;  // every frame is cut before each of these rows that it has
-  bool announced = true;       // by begin() and rows_ready()
+  bool announced = true;       // by feedback_ready(), begin() and rows_ready()
 };
 
 // An engine, driven as the loop drives it, beside the reference.
@@ -33,7 +33,7 @@ class Rig {
 
   // Throws unless every stage agrees with the reference.
   Outputs run(const Inputs& inputs, const Delivery& delivery = {});
-  // Delivers the first rows of each frame and no more.
+  // Delivers the feedback and the first rows of each frame and no more.
   void abandon(const Inputs& inputs, uint32_t rows);
 
   // May be called on another thread, beside run(). The shapes must stay as they are.
@@ -44,6 +44,7 @@ class Rig {
   struct Generation {
     Scenario scenario;
     Parameters parameters;
+    Array stored_matrix;
   };
 
   static std::unique_ptr<Generation> compiled(const Scenario& scenario);

@@ -105,6 +105,7 @@ Parameters parameters_of(const Scenario& scenario) {
   if (law.shape.outputs == 0) return parameters;
   parameters.mirrors.emplace_back().actuators = law.shape.mapped > 0 ? law.shape.mapped : law.shape.outputs;
   parameters.control.matrix = law.matrix;
+  parameters.control.precision = law.precision;
   parameters.control.modes_to_commands = law.modes_to_commands;
   parameters.control.gain = law.gain;
   parameters.control.limit = law.limit;

@@ -65,6 +65,7 @@ struct Law {
   LawShape shape;
   Array matrix, modes_to_commands;
   std::vector<float> gain, limit;
+  Precision precision = Precision::float32;
 };
 
 struct Scenario {

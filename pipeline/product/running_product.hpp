@@ -1,0 +1,34 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "pipeline/product/packed_matrix.hpp"
+#include "pipeline/threads.hpp"
+
+namespace aortc {
+
+// The product of some columns of a matrix with a vector whose values become known one after another.
+class RunningProduct {
+ public:
+  // `columns` are in the order in which their values come.
+  RunningProduct(size_t rows, std::vector<uint32_t> columns);
+
+  std::span<const uint32_t> columns() const noexcept { return columns_; }
+
+  void restart() noexcept { done_ = 0; }
+  // Takes in whatever is new among the first `known` columns. `vector` has a value for each of the whole
+  // matrix's.
+  void advance(const PackedMatrix& matrix, std::span<const float> vector, size_t known, Team& team) noexcept;
+  // Takes in the rest, and adds the product to `products`.
+  void add_to(const PackedMatrix& matrix, std::span<const float> vector, Team& team,
+              std::span<float> products) noexcept;
+
+ private:
+  std::vector<uint32_t> columns_;
+  std::vector<float> factors_;
+  std::vector<PanelSums> sums_;
+  size_t done_ = 0;
+};
+
+}  // namespace aortc
