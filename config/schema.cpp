@@ -22,6 +22,10 @@ constexpr KeySpec kLoopRows[] = {
     {"realtime.spin", flag, restart, "false", "whether to poll for frames instead of sleeping"},
     {"realtime.cores", integers, restart, "[]", "cores for the loop thread, then the cpu engine's others", 0,
      1023},
+    {"realtime.priority", integer, restart, "0", "the SCHED_FIFO priority of those threads; 0 for none", 0,
+     99},
+    {"realtime.lock_memory", flag, restart, "false",
+     "whether to keep the daemon's memory from being paged out"},
     one_of("start", restart, "open|closed", "open", "the state after start"),
     {"state_dir", path, restart, "", "where the last command is kept for a restart"},
 

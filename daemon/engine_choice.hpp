@@ -5,6 +5,7 @@
 #include <string>
 
 #include "config/settings.hpp"
+#include "daemon/realtime.hpp"
 #include "gpu/gpu.hpp"
 #include "pipeline/cpu_engine.hpp"
 
@@ -17,9 +18,10 @@ struct EngineChoice {
   explicit EngineChoice(const Settings& settings);
 
   std::string name() const { return graph ? "graph" : "cpu"; }
-  std::unique_ptr<Engine> make(const Parameters& parameters) const;
+  std::unique_ptr<Engine> make(const Parameters& parameters, Team::Enter enter_worker) const;
 
-  CpuOptions cpu;
+  size_t threads;  // of the cpu engine
+  Realtime realtime;
   std::optional<GraphOptions> graph;
   std::string reason;
 };

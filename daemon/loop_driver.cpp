@@ -1,17 +1,17 @@
 #include "daemon/loop_driver.hpp"
 
+#include <pthread.h>
 #include <spdlog/spdlog.h>
 #include <sys/eventfd.h>
 
 #include <future>
 #include <random>
 
-#include "pipeline/threads.hpp"
-
 namespace aortc {
 namespace {
 
-Profile profile_of(const Settings& settings, const Parameters& parameters, const EngineChoice& choice) {
+Profile profile_of(const Settings& settings, const Parameters& parameters, const EngineChoice& choice,
+                   Placement placement) {
   return {.name = settings.text("name"),
           .engine = choice.name(),
           .rate_hz = settings.has("rate_hz") ? settings.number("rate_hz") : 0,
@@ -19,7 +19,8 @@ Profile profile_of(const Settings& settings, const Parameters& parameters, const
           .interval_ns = seconds_to_ns(settings.number("telemetry.interval_s")),
           .sensors = settings.names("sensors"),
           .mirrors = settings.names("mirrors"),
-          .offloads = settings.names("offloads")};
+          .offloads = settings.names("offloads"),
+          .placement = std::move(placement)};
 }
 
 }  // namespace
@@ -27,33 +28,33 @@ Profile profile_of(const Settings& settings, const Parameters& parameters, const
 LoopDriver::LoopDriver(const Settings& settings, std::shared_ptr<const Parameters> parameters,
                        LoopPorts ports, Publisher::Outlet outlet, bool supervised)
     : choice_(settings),
+      placement_{.threads = std::vector<ThreadPlacement>(choice_.graph ? 1 : choice_.threads)},
       report_{.run = std::max(1U, std::random_device()())},
       inbox_{.wake = Descriptor(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC))},
-      publisher_(report_, profile_of(settings, *parameters, choice_), std::move(outlet)),
+      publisher_(report_, profile_of(settings, *parameters, choice_, {}), std::move(outlet)),
       parameters_(std::move(parameters)),
-      engine_(choice_.make(*parameters_)) {
+      engine_(make_engine(*parameters_)) {
   spdlog::info("engine {} ({}), {}", engine_->name(), engine_->description(), choice_.reason);
   loop_.emplace(*parameters_, *engine_, std::move(ports),
                 LoopOptions{.start_closed = settings.text("start") == "closed",
                             .supervised = supervised,
-                            .spin = choice_.cpu.spin,
+                            .spin = choice_.realtime.spin,
                             .engine_timeout_ns = seconds_to_ns(settings.number("gpu.timeout_s"))},
                 inbox_, report_);
 
-  std::promise<bool> placed;
-  thread_ = std::thread([this, go = placed.get_future()]() mutable {
-    if (go.get()) loop_->run();
+  placement_.memory_locked = choice_.realtime.prepare_process(placement_.refusals);
+  std::promise<void> placing;
+  const auto placed = placing.get_future();
+  thread_ = std::thread([this, done = std::move(placing)]() mutable {
+    place_this_thread(0);
+    done.set_value();
+    loop_->run();
     finished_ = true;
   });
-  try {
-    const auto& cores = choice_.cpu.cores;
-    place_thread(thread_, "aortc-loop", cores.empty() ? std::nullopt : std::optional(cores[0]));
-  } catch (...) {
-    placed.set_value(false);
-    wait();
-    throw;
-  }
-  placed.set_value(true);
+  placed.wait();
+  publisher_.set_profile(profile_of(settings, *parameters_, choice_, placement_));
+  for (std::string& refusal : placement_.all_refusals())
+    publisher_.announce(Severity::warning, "realtime", "refused", std::move(refusal));
 }
 
 LoopDriver::~LoopDriver() {
@@ -83,7 +84,7 @@ Refusal LoopDriver::change(const Settings& settings, std::shared_ptr<const Param
   }
   if (refusal != Refusal::none) return refusal;
   parameters_ = std::move(parameters);
-  publisher_.set_profile(profile_of(settings, *parameters_, choice_));
+  publisher_.set_profile(profile_of(settings, *parameters_, choice_, placement_));
   return Refusal::none;
 }
 
@@ -142,8 +143,18 @@ Refusal LoopDriver::replace_engine(const Parameters& parameters) {
 
 Refusal LoopDriver::start_engine(const Parameters& parameters) {
   engine_.reset();
-  engine_ = choice_.make(parameters);
+  engine_ = make_engine(parameters);
   return hand_over(parameters, engine_.get());
+}
+
+std::unique_ptr<Engine> LoopDriver::make_engine(const Parameters& parameters) {
+  return choice_.make(parameters, std::bind_front(&LoopDriver::place_this_thread, this));
+}
+
+// The thread takes its name last: from then on it allocates nothing.
+void LoopDriver::place_this_thread(size_t member) {
+  placement_.threads[member] = choice_.realtime.place_this_thread(member);
+  pthread_setname_np(pthread_self(), placement_.threads[member].name.c_str());
 }
 
 void LoopDriver::wake() const noexcept { eventfd_write(inbox_.wake.get(), 1); }

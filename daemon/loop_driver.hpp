@@ -51,9 +51,12 @@ class LoopDriver {
   Refusal hand_over(const Parameters& parameters, Engine* engine);
   Refusal replace_engine(const Parameters& parameters);
   Refusal start_engine(const Parameters& parameters);
+  std::unique_ptr<Engine> make_engine(const Parameters& parameters);
+  void place_this_thread(size_t member);
   void wake() const noexcept;
 
   const EngineChoice choice_;
+  Placement placement_;  // a thread writes its own entry while the one that started it waits
   LoopReport report_;
   Inbox inbox_;
   Publisher publisher_;

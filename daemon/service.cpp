@@ -61,7 +61,7 @@ class Service {
  public:
   Service(Settings settings, std::shared_ptr<const Parameters> parameters, const Wiring& wiring,
           LoadSettings load)
-      : doorkeeper_(service_context_, curve_servers(wiring)) {
+      : keep_off_(Realtime(settings).cores), doorkeeper_(service_context_, curve_servers(wiring)) {
     // The endpoints are claimed first, so that a second daemon fails before it disturbs the first.
     LoopPorts ports;
     for (const auto& sink : wiring.sinks) ports.sinks.push_back(make_zmq_sink(loop_context_, sink));
@@ -117,6 +117,7 @@ class Service {
     zmq_poll(items, control_ ? 2 : 1, control_ && control_->has_unanswered() ? 1 : 10);
   }
 
+  const KeepOffCores keep_off_;
   // Each context has an I/O thread of its own, so that no subscriber or upload delays a frame.
   zmq::context_t loop_context_, service_context_;
   Doorkeeper doorkeeper_;

@@ -35,7 +35,7 @@ class CpuEngine final : public Engine {
         lit_boxes_(parameters.sensors.size()),
         sensors_(make_sensors()),
         instruction_set_(instruction_set()),
-        team_(options.threads, options.cores, options.spin),
+        team_(options.threads, options.enter_worker, options.spin),
         product_(parameters.control.matrix, matrix_parts(), columns_, team_),
         mapping_(parameters.control.modes_to_commands, {columns_from(0, outputs_.size())}, outputs_, team_) {
     for (CpuSensor& sensor : sensors_) frames_.push_back(sensor.frame());

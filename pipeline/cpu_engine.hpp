@@ -1,16 +1,16 @@
 #pragma once
 
 #include <memory>
-#include <vector>
 
 #include "pipeline/engine.hpp"
+#include "pipeline/threads.hpp"
 
 namespace aortc {
 
 struct CpuOptions {
-  size_t threads = 1;      // the loop thread included; results do not depend on it
-  std::vector<int> cores;  // the first is the loop thread's
+  size_t threads = 1;  // the loop thread included; results do not depend on it
   bool spin = false;
+  Team::Enter enter_worker;
 };
 
 std::unique_ptr<Engine> make_cpu_engine(const Parameters& parameters, const CpuOptions& options);

@@ -1,29 +1,20 @@
 #include "pipeline/threads.hpp"
 
-#include <pthread.h>
-
-#include <string>
-#include <system_error>
+#include <future>
 
 namespace aortc {
 
-void place_thread(std::thread& thread, const char* name, std::optional<int> core) {
-  pthread_setname_np(thread.native_handle(), name);
-  if (!core) return;
-  cpu_set_t cores;
-  CPU_ZERO(&cores);
-  CPU_SET(*core, &cores);
-  if (const int error = pthread_setaffinity_np(thread.native_handle(), sizeof cores, &cores)) {
-    throw std::system_error(error, std::generic_category(),
-                            "cannot pin a thread to core " + std::to_string(*core));
-  }
-}
-
-Team::Team(size_t members, std::span<const int> cores, bool spin) : members_(members), spin_(spin) {
+Team::Team(size_t members, const Enter& enter, bool spin) : members_(members), spin_(spin) {
   try {
     for (size_t member = 1; member < members; ++member) {
-      place_thread(workers_.emplace_back([this, member] { work(member); }), "aortc-worker",
-                   member < cores.size() ? std::optional(cores[member]) : std::nullopt);
+      std::promise<void> entry;
+      const auto entered = entry.get_future();
+      workers_.emplace_back([this, member, &enter, done = std::move(entry)]() mutable {
+        if (enter) enter(member);
+        done.set_value();
+        work(member);
+      });
+      entered.wait();
     }
   } catch (...) {
     dismiss();

@@ -2,8 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
-#include <optional>
-#include <span>
+#include <functional>
 #include <thread>
 #include <vector>
 
@@ -18,14 +17,14 @@ inline void spin_pause() noexcept {
 #endif
 }
 
-// Names a thread and pins it to the core, if one is given. Throws std::system_error if that is refused.
-void place_thread(std::thread& thread, const char* name, std::optional<int> core);
-
 // The calling thread and its workers, which run one job together. Running a job never allocates.
 class Team {
  public:
-  // Member n is pinned to cores[n], if there is one. Member 0 is the caller of run(), and is left alone.
-  Team(size_t members, std::span<const int> cores, bool spin);
+  // Called by each worker as it starts, one after another, before the constructor returns. Must not throw.
+  using Enter = std::function<void(size_t member)>;
+
+  // Member 0 is the caller of run(). `enter` may be empty.
+  Team(size_t members, const Enter& enter, bool spin);
   ~Team();
   Team(const Team&) = delete;
   Team& operator=(const Team&) = delete;

@@ -1,5 +1,6 @@
 #include "telemetry/status.hpp"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 namespace aortc {
@@ -22,7 +23,26 @@ nlohmann::json counts_of(const SensorReport& sensor) {
           {"camera_restarts", sensor.restarts.get()}};
 }
 
+nlohmann::json realtime_of(const Placement& placement) {
+  nlohmann::json threads = nlohmann::json::array();
+  for (const ThreadPlacement& thread : placement.threads)
+    threads.push_back({{"name", thread.name}, {"cores", thread.cores}, {"priority", thread.priority}});
+  return {{"threads", std::move(threads)},
+          {"memory_locked", placement.memory_locked},
+          {"refused", placement.all_refusals()}};
+}
+
 }  // namespace
+
+std::vector<std::string> Placement::all_refusals() const {
+  std::vector<std::string> all = refusals;
+  for (const ThreadPlacement& thread : threads) {
+    for (const std::string& refusal : thread.refusals) {
+      if (std::ranges::count(all, refusal) == 0) all.push_back(refusal);
+    }
+  }
+  return all;
+}
 
 const std::vector<std::string>* Profile::sources_of(EventKind kind) const {
   using enum EventKind;
@@ -49,6 +69,7 @@ nlohmann::json status_of(const LoopReport& report, const Profile& profile) {
                         {"non_finite_products", report.non_finite.get()},
                         {"commands_dropped", report.commands_dropped.get()},
                         {"neighbour_limited", report.neighbour_limited.get()},
+                        {"realtime", realtime_of(profile.placement)},
                         {"mirrors", nlohmann::json::object()},
                         {"offloads", nlohmann::json::object()}};
   status.update(counts_of(report.sensors[0]));

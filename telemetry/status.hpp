@@ -8,6 +8,22 @@
 
 namespace aortc {
 
+// What a thread of the loop was really given.
+struct ThreadPlacement {
+  std::string name;
+  std::vector<int> cores;
+  int priority = 0;
+  std::vector<std::string> refusals;  // each with its remedy
+};
+
+struct Placement {
+  std::vector<ThreadPlacement> threads;
+  bool memory_locked = false;
+  std::vector<std::string> refusals;  // other than the threads'
+
+  std::vector<std::string> all_refusals() const;
+};
+
 // What `status` says beside the loop's own report.
 struct Profile {
   std::string name;
@@ -16,6 +32,7 @@ struct Profile {
   int64_t deadline_ns = 0;
   int64_t interval_ns = kSecondNs;
   std::vector<std::string> sensors, mirrors, offloads;
+  Placement placement;
 
   // The names among which an event of this kind has its source; null if it has none.
   const std::vector<std::string>* sources_of(EventKind kind) const;

@@ -109,7 +109,7 @@ int check(const ConfigArguments& config) {
                                 settings.text("start")));
   print_row("engine", fmt::format("{} ({}), {}", engine.name(),
                                   engine.graph ? "launch " + settings.text("gpu.launch")
-                                               : fmt::format("{} thread(s)", engine.cpu.threads),
+                                               : fmt::format("{} thread(s)", engine.threads),
                                   engine.reason));
   for (size_t at = 0; at < parameters.sensors.size(); ++at) {
     const std::string sync_key = "sensors." + parameters.sensors[at].name + ".sync";

@@ -1,10 +1,7 @@
 #include "pipeline/threads.hpp"
 
-#include <sched.h>
-
 #include <array>
 #include <set>
-#include <system_error>
 
 #include "tests/support/catch.hpp"
 
@@ -32,21 +29,13 @@ TEST_CASE("each member is a thread of its own, and the first is the caller") {
   CHECK(std::set(threads.begin(), threads.end()).size() == 3);
 }
 
-TEST_CASE("workers are pinned to their cores, and the caller is left alone") {
-  const int core = sched_getcpu();
-  cpu_set_t before;
-  REQUIRE(sched_getaffinity(0, sizeof before, &before) == 0);
-  Team team(2, std::array{core, core}, false);
-  std::array<cpu_set_t, 2> allowed{};
-  team.run(2, [&](size_t member, size_t) { sched_getaffinity(0, sizeof(cpu_set_t), &allowed[member]); });
-  CHECK(CPU_EQUAL(&allowed[0], &before));
-  CHECK(CPU_COUNT(&allowed[1]) == 1);
-  CHECK(CPU_ISSET(core, &allowed[1]));
-}
-
-TEST_CASE("a core that does not exist is refused, and the workers already started are dismissed") {
-  const std::array cores{0, sched_getcpu(), CPU_SETSIZE - 1};
-  CHECK_THROWS_AS(Team(3, cores, false), std::system_error);
+TEST_CASE("each worker has entered, on its own thread, when the team is built") {
+  std::array<std::thread::id, 3> entered, working;
+  Team team(
+      3, [&](size_t member) { entered[member] = std::this_thread::get_id(); }, false);
+  const auto at_first = entered;
+  team.run(3, [&](size_t member, size_t) { working[member] = std::this_thread::get_id(); });
+  CHECK(at_first == std::array{std::thread::id(), working[1], working[2]});
 }
 
 }  // namespace aortc

@@ -23,9 +23,9 @@ Json json_of(const Machine& machine, const Row& row) {
             {"transport", trial.transport},
             {"swap", trial.swap},
             {"rate_hz", trial.settings.number("rate_hz")},
-            {"spin", trial.engine.cpu.spin},
-            {"pinned_cores", trial.engine.cpu.cores},
-            {"cpu_threads", trial.engine.graph ? Json() : Json(trial.engine.cpu.threads)},
+            {"spin", trial.engine.realtime.spin},
+            {"pinned_cores", trial.engine.realtime.cores},
+            {"cpu_threads", trial.engine.graph ? Json() : Json(trial.engine.threads)},
             {"warm_up_frames", kWarmUpFrames},
             {"frames", figures.scheduled.count},
             {"processed", figures.latency.count},
@@ -53,7 +53,7 @@ Json json_of(const Machine& machine, const Row& row) {
 std::string label_of(const Trial& trial) {
   const auto& graph = trial.engine.graph;
   const std::string engine = graph ? fmt::format("{} {}", trial.engine.name(), name_of(graph->launch))
-                                   : fmt::format("{} x{}", trial.engine.name(), trial.engine.cpu.threads);
+                                   : fmt::format("{} x{}", trial.engine.name(), trial.engine.threads);
   return fmt::format("{:<9}{:<13}{:<12}{:>7g}", trial.shape->name, engine,
                      trial.transport + (trial.swap ? "+swap" : ""), trial.settings.number("rate_hz"));
 }
@@ -92,7 +92,7 @@ void print_json(const Machine& machine, std::span<const Row> rows) {
 }
 
 void print_tables(const Machine& machine, std::span<const Row> rows) {
-  const auto& cores = rows.front().trial->engine.cpu.cores;
+  const auto& cores = rows.front().trial->engine.realtime.cores;
   fmt::print("{}, {} cores, {}\n", machine.cpu, machine.cores, machine.gpu.value_or("no GPU"));
   fmt::print("The loop is {}. A warm-up of {} frames is verified, and left out of the other figures.\n",
              cores.empty() ? "not pinned" : fmt::format("pinned to core {}", cores[0]), kWarmUpFrames);

@@ -42,7 +42,7 @@ class Run {
   Run(const Trial& trial, const Workload& workload, const Reference& reference)
       : trial_(trial),
         workload_(workload),
-        keep_off_(trial.engine.cpu.cores),
+        keep_off_(trial.engine.realtime.cores),
         settings_(whole_settings()),
         schedule_(kWarmUpFrames + trial.frames, settings_.number("rate_hz")),
         ledger_(reference, workload.shape.actuators, schedule_.frames()) {
@@ -51,7 +51,7 @@ class Run {
     deadline_ns_ = parameters->deadline_ns;
     const Wiring wiring(settings_);
     const RigParts parts{workload, schedule_, ledger_};
-    rig_ = trial.transport == "zmq" ? make_zmq_rig(parts, wiring, trial.engine.cpu.spin)
+    rig_ = trial.transport == "zmq" ? make_zmq_rig(parts, wiring, trial.engine.realtime.spin)
                                     : make_memory_rig(parts);
     LoopPorts ports = rig_->ports();
     ports.journal = &journal_.emplace(wiring.journal_file, parameters->actuators());
