@@ -64,9 +64,7 @@ class Service {
       : doorkeeper_(service_context_, curve_servers(wiring)) {
     // The endpoints are claimed first, so that a second daemon fails before it disturbs the first.
     LoopPorts ports;
-    for (const auto& sink : wiring.sinks) ports.sinks.push_back(make_zmq_sink(loop_context_, sink));
-    for (const auto& sink : wiring.offload_sinks)
-      ports.offload_sinks.push_back(sink ? make_zmq_sink(loop_context_, *sink) : nullptr);
+    open_sinks(wiring, *parameters, ports);
     if (wiring.control)
       control_.emplace(service_context_, *wiring.control, settings.integer("control.max_message_mb") << 20);
     Publisher::Outlet outlet;
@@ -78,7 +76,8 @@ class Service {
       ports.journal = &journal_.emplace(wiring.journal_file, parameters->actuators());
       check_remains(*journal_, settings, *parameters);
     }
-    for (const auto& source : wiring.sources) ports.sources.push_back(make_zmq_source(loop_context_, source));
+    for (const auto& source : wiring.sources)
+      ports.sources.push_back(make_source(loop_context_, source, settings.flag("realtime.spin")));
     log_as_service();
     driver_.emplace(settings, std::move(parameters), std::move(ports), std::move(outlet));
     operations_.emplace(std::move(settings), std::move(load), *driver_);
@@ -111,6 +110,21 @@ class Service {
   }
 
  private:
+  void open_sinks(const Wiring& wiring, const Parameters& parameters, LoopPorts& ports) {
+    for (size_t at = 0; at < wiring.sinks.size(); ++at) {
+      const WireFormat& wire = parameters.mirrors[at].wire;
+      ports.sinks.push_back(make_sink(loop_context_, wiring.sinks[at],
+                                      whole_array_header(wire.dtype, wire.width, wire.height)));
+    }
+    for (size_t at = 0; at < wiring.offload_sinks.size(); ++at) {
+      const auto& sink = wiring.offload_sinks[at];
+      const auto outputs = static_cast<uint32_t>(parameters.offloads[at].outputs());
+      ports.offload_sinks.push_back(
+          sink ? make_sink(loop_context_, *sink, whole_array_header(DataType::float32, outputs, 1))
+               : nullptr);
+    }
+  }
+
   void await_work(const Descriptor& signals) {
     zmq_pollitem_t items[] = {{nullptr, signals.get(), ZMQ_POLLIN, 0},
                               {control_ ? control_->socket().handle() : nullptr, -1, ZMQ_POLLIN, 0}};

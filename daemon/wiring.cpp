@@ -7,9 +7,9 @@
 namespace aortc {
 namespace {
 
-ZmqLink read_source(const Settings& settings, const std::string& key) {
-  ZmqLink link(settings, key + ".source");
-  if (!link.header && !settings.has(key + ".frame.dtype")) {
+Link read_source(const Settings& settings, const std::string& key) {
+  Link link = read_link(settings, key + ".source");
+  if (!settings.flag(key + ".source.header") && !settings.has(key + ".frame.dtype")) {
     settings.fail(key + ".frame.dtype",
                   "missing, expected it wherever frames have no header to check it against");
   }
@@ -35,9 +35,9 @@ void check_access(const Settings& settings, const ServerLink& control) {
 }
 
 // The name stands for the mirrors, so that a restart finds the file whatever else has changed.
-std::filesystem::path journal_file_for(const Settings& settings, const std::vector<ZmqLink>& sinks) {
+std::filesystem::path journal_file_for(const Settings& settings, const std::vector<Link>& sinks) {
   std::string mirrors;
-  for (const auto& sink : sinks) mirrors += sink.endpoint.address + ' ';
+  for (const auto& sink : sinks) mirrors += address_of(sink) + ' ';
   for (const auto& name : settings.names("mirrors")) {
     mirrors += std::to_string(settings.integer("mirrors." + name + ".actuators")) + ' ';
   }
@@ -63,28 +63,27 @@ Wiring::Wiring(const Settings& settings)
   for (const auto& name : settings.names("sensors"))
     sources.push_back(read_source(settings, "sensors." + name));
   for (const auto& name : settings.names("mirrors"))
-    sinks.emplace_back(settings, "mirrors." + name + ".sink");
+    sinks.push_back(read_link(settings, "mirrors." + name + ".sink"));
   for (const auto& name : settings.names("offloads")) {
     const std::string key = "offloads." + name + ".to";
     offload_sinks.push_back(settings.keys_below(key).empty() ? std::nullopt
-                                                             : std::optional(ZmqLink(settings, key)));
+                                                             : std::optional(read_link(settings, key)));
   }
   if (control) check_access(settings, *control);
   if (!sinks.empty()) journal_file = journal_file_for(settings, sinks);
 
-  std::vector<const Endpoint*> endpoints;
-  for (const auto& source : sources) endpoints.push_back(&source.endpoint);
-  for (const auto& sink : sinks) endpoints.push_back(&sink.endpoint);
-  for (const auto& sink : offload_sinks) {
-    if (sink) endpoints.push_back(&sink->endpoint);
-  }
-  if (control) endpoints.push_back(&control->endpoint);
-  if (telemetry) endpoints.push_back(&telemetry->endpoint);
   std::map<std::string, std::string> users;
-  for (const Endpoint* endpoint : endpoints) {
-    if (const auto [user, fresh] = users.emplace(endpoint->address, endpoint->key); !fresh) {
-      endpoint->fail(fmt::format("found the same endpoint as {}, expected one of its own", user->second));
-    }
+  const auto use = [&](const std::string& address, const std::string& key) {
+    if (const auto [user, fresh] = users.emplace(address, key); !fresh)
+      settings.fail(key, fmt::format("found the same endpoint as {}, expected one of its own", user->second));
+  };
+  for (const auto& source : sources) use(address_of(source), key_of(source));
+  for (const auto& sink : sinks) use(address_of(sink), key_of(sink));
+  for (const auto& sink : offload_sinks) {
+    if (sink) use(address_of(*sink), key_of(*sink));
+  }
+  for (const auto& server : {control, telemetry}) {
+    if (server) use(server->endpoint.address, server->endpoint.key);
   }
 }
 

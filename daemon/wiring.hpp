@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "daemon/transport/curve.hpp"
-#include "daemon/transport/zmq_transport.hpp"
+#include "daemon/transport/link.hpp"
 
 namespace aortc {
 
@@ -20,8 +20,8 @@ struct ServerLink {
 struct Wiring {
   explicit Wiring(const Settings& settings);
 
-  std::vector<ZmqLink> sources, sinks;
-  std::vector<std::optional<ZmqLink>> offload_sinks;  // none where an offload goes to a mirror
+  std::vector<Link> sources, sinks;
+  std::vector<std::optional<Link>> offload_sinks;  // none where an offload goes to a mirror
   std::optional<ServerLink> control, telemetry;
   std::filesystem::path journal_file;  // empty without a mirror
 };

@@ -15,9 +15,12 @@ void print_row(std::string_view label, const std::string& text) {
   fmt::print("{:<14} {}\n", label, printable(text));
 }
 
-std::string link_text(const ZmqLink& link) {
-  return fmt::format("{} {} {}{}", link.pattern, link.endpoint.bind ? "binds" : "connects to",
-                     link.endpoint.address, link.header ? "" : ", no header");
+std::string link_text(const Link& any) {
+  if (const auto* stream = std::get_if<ShmLink>(&any))
+    return fmt::format("the stream {}{}", stream->file.string(), stream->create ? ", made if missing" : "");
+  const auto& link = std::get<ZmqLink>(any);
+  return fmt::format("{} {} {}{}{}", link.pattern, link.endpoint.bind ? "binds" : "connects to",
+                     link.endpoint.address, link.header ? "" : ", no header", link.direct ? ", direct" : "");
 }
 
 std::string server_text(const std::optional<ServerLink>& link) {
@@ -25,7 +28,7 @@ std::string server_text(const std::optional<ServerLink>& link) {
   return link->endpoint.address + (link->curve ? ", with CURVE" : "");
 }
 
-void print_sensor(const Settings& settings, const SensorParameters& sensor, const ZmqLink& source) {
+void print_sensor(const Settings& settings, const SensorParameters& sensor, const Link& source) {
   const FrameFormat& frame = sensor.frame;
   print_row("sensor " + sensor.name,
             fmt::format("{} x {} {}", frame.width, frame.height, name_of(frame.dtype)));
@@ -57,7 +60,7 @@ void print_control(const Settings& settings, const Parameters& parameters) {
   print_row("controller", law);
 }
 
-void print_mirror(const Settings& settings, const MirrorParameters& mirror, const ZmqLink& sink) {
+void print_mirror(const Settings& settings, const MirrorParameters& mirror, const Link& sink) {
   const WireFormat& wire = mirror.wire;
   print_row("mirror " + mirror.name, fmt::format("{} actuators", mirror.actuators));
   print_row("  sink", link_text(sink));
@@ -82,7 +85,7 @@ void print_mirror(const Settings& settings, const MirrorParameters& mirror, cons
 }
 
 void print_offload(const Parameters& parameters, const OffloadParameters& offload,
-                   const std::optional<ZmqLink>& sink) {
+                   const std::optional<Link>& sink) {
   print_row("offload " + offload.name,
             fmt::format("from {} to {}", parameters.mirrors[offload.from].name,
                         sink ? link_text(*sink) : parameters.mirrors[offload.to.value()].name));

@@ -48,7 +48,8 @@ std::optional<Arrival> Gatherer::poll(const Parameters& parameters, Engine* engi
 void Gatherer::take_frame(size_t sensor, const Parameters& parameters, Engine* engine) noexcept {
   Camera& camera = cameras_[sensor];
   if (engine != nullptr && !camera.intake.gathering()) {
-    sources_[sensor]->prepare(camera.waiting ? std::span<std::byte>() : engine->buffers().frames[sensor]);
+    const bool needed = camera.waiting || parameters.syncs[sensor].reuse;
+    sources_[sensor]->prepare(needed ? std::span<std::byte>() : engine->buffers().frames[sensor]);
   }
   // If each took its newest, a loop that falls behind might never hold a whole set.
   std::optional<uint64_t> partner;
@@ -138,6 +139,7 @@ void Gatherer::abandon_before(int64_t time_ns) noexcept {
 void Gatherer::forget() noexcept {
   abandon_before(std::numeric_limits<int64_t>::max());
   settle(false);
+  for (const auto& source : sources_) source->prepare({});
   for (Camera& camera : cameras_) {
     camera.in_buffer = false;
     camera.lit = true;

@@ -23,6 +23,7 @@ bool is_whole(const MessageHeader& header) { return header.first_row == 0 && hea
 
 std::optional<Rejection> flaw_in(const Delivery& delivery, const FrameFormat& format) {
   const MessageHeader& header = delivery.header;
+  if (delivery.form == Delivery::Form::torn) return Rejection::partial;
   if (FrameFormat{header.width, header.height, header.dtype} != format) return Rejection::wrong_format;
   if (header.rows == 0 || uint64_t{header.first_row} + header.rows > header.height)
     return Rejection::malformed;

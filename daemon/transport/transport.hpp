@@ -11,7 +11,8 @@ namespace aortc {
 
 // One message, as yet unchecked.
 struct Delivery {
-  enum class Form { headed, bare, garbled };
+  // Of a torn frame only the header's counter is known: it was overwritten while it was read.
+  enum class Form { headed, bare, garbled, torn };
   Form form = Form::headed;
   MessageHeader header;
   std::span<const std::byte> values;  // valid until the next receive()
@@ -28,7 +29,7 @@ class Source {
   // frame.
   virtual void keep() noexcept {}
   // Called between frames. A source may put its next frame straight into the engine's buffer, unless that is
-  // empty because a frame still waits in it.
+  // empty because what lies in it is still needed. The offer ends with keep(), or with the frame's last row.
   virtual void prepare(std::span<std::byte> /*frame_buffer*/) noexcept {}
   // Becomes readable when receive() is worth another try. Without one the loop never sleeps.
   virtual int wake_fd() const noexcept { return -1; }

@@ -12,11 +12,13 @@ struct ZmqLink {
   ZmqLink(const Settings& settings, const std::string& section)
       : endpoint(settings, section, settings.flag(section + ".bind")),
         pattern(settings.text(section + ".pattern")),
-        header(settings.flag(section + ".header")) {}
+        header(settings.flag(section + ".header")),
+        direct(settings.flag(section + ".direct")) {}
 
   Endpoint endpoint;
   std::string pattern;
   bool header;
+  bool direct;
 };
 
 std::unique_ptr<Source> make_zmq_source(zmq::context_t& context, const ZmqLink& link);

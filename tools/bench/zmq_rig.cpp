@@ -115,8 +115,12 @@ class Mirror {
 class ZmqRig final : public Rig {
  public:
   ZmqRig(const RigParts& parts, const Wiring& wiring, bool spin)
-      : sources_(wiring.sources),
-        sink_(wiring.sinks.at(0)),
+      : sources_([&] {
+          std::vector<ZmqLink> all;
+          for (const auto& link : wiring.sources) all.push_back(std::get<ZmqLink>(link));
+          return all;
+        }()),
+        sink_(std::get<ZmqLink>(wiring.sinks.at(0))),
         cameras_(parts, sources_, spin),
         mirror_(parts, spin) {}
 

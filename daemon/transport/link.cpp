@@ -1,0 +1,41 @@
+#include "daemon/transport/link.hpp"
+
+#include "daemon/transport/direct/direct_transport.hpp"
+
+namespace aortc {
+
+Link read_link(const Settings& settings, const std::string& section) {
+  if (!settings.has(section + ".shm")) {
+    settings.refuse_if_given(section + ".create", section + ".shm");
+    return ZmqLink(settings, section);
+  }
+  if (settings.has(section + ".zmq"))
+    settings.fail(section + ".shm", "found zmq too, expected one of the two");
+  for (const char* own : {".bind", ".pattern", ".header", ".direct"})
+    settings.refuse_if_given(section + own, section + ".zmq");
+  return ShmLink(settings, section);
+}
+
+std::string address_of(const Link& link) {
+  const auto* stream = std::get_if<ShmLink>(&link);
+  return stream != nullptr ? stream->file.string() : std::get<ZmqLink>(link).endpoint.address;
+}
+
+const std::string& key_of(const Link& link) {
+  const auto* stream = std::get_if<ShmLink>(&link);
+  return stream != nullptr ? stream->key : std::get<ZmqLink>(link).endpoint.key;
+}
+
+std::unique_ptr<Source> make_source(zmq::context_t& context, const Link& link, bool spin) {
+  if (const auto* stream = std::get_if<ShmLink>(&link)) return make_shm_source(*stream, spin);
+  const auto& socket = std::get<ZmqLink>(link);
+  return socket.direct ? make_direct_source(socket) : make_zmq_source(context, socket);
+}
+
+std::unique_ptr<Sink> make_sink(zmq::context_t& context, const Link& link, const MessageHeader& shape) {
+  if (const auto* stream = std::get_if<ShmLink>(&link)) return make_shm_sink(*stream, shape);
+  const auto& socket = std::get<ZmqLink>(link);
+  return socket.direct ? make_direct_sink(socket, shape) : make_zmq_sink(context, socket);
+}
+
+}  // namespace aortc
