@@ -30,7 +30,7 @@ constexpr KeySpec kLoopRows[] = {
     one_of("sensors.*.source.pattern", restart, "sub|pull", "sub", "the socket type"),
     {"sensors.*.source.header", flag, restart, "true", "whether frames carry a header"},
     {"sensors.*.source.direct", flag, restart, "false", "whether the loop thread itself reads the socket"},
-    {"sensors.*.source.shm", name, restart, "", "the ImageStreamIO stream that frames come from"},
+    stream_name("sensors.*.source.shm", "the ImageStreamIO stream that frames come from"),
     one_of("sensors.*.sync", any_time, "frame|time|async", "frame",
            "how its frames pair with the first sensor's"),
     {"sensors.*.reuse", flag, any_time, "false", "whether an async sample repeats until the next"},

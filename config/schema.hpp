@@ -21,6 +21,7 @@ inline constexpr size_t kMaxDelayFrames = 16;
 inline constexpr size_t kMaxChannels = 32;
 inline constexpr size_t kMaxListEntries = 16;
 inline constexpr size_t kMaxNameLength = 64;
+inline constexpr size_t kMaxStreamNameLength = 79;
 
 // The sections whose entries have names.
 inline constexpr const char* kLists[] = {"sensors", "mirrors", "offloads"};
@@ -58,7 +59,13 @@ struct KeySpec {
   std::string_view choices;  // separated by '|'
   bool whole = false;        // of a pair: integers only
   Rounding rounding = Rounding::nearest;
+  bool of_stream = false;  // of a name: it may be longer, and have dots after its first character
 };
+
+// The row of a key that names a shared-memory stream.
+constexpr KeySpec stream_name(std::string_view key, std::string_view help) {
+  return {.path = key, .kind = Kind::name, .change = Change::restart, .help = help, .of_stream = true};
+}
 
 std::span<const KeySpec> schema();
 

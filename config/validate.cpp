@@ -122,8 +122,10 @@ std::string checked_choice(const Target& target, const std::string& word) {
 }
 
 std::string checked_name(const Target& target, const std::string& name) {
-  if (name.empty() || name.size() > kMaxNameLength ||
-      name.find_first_not_of(kNameCharacters) != std::string::npos) {
+  const bool of_stream = target.spec.of_stream;
+  const std::string allowed = std::string(kNameCharacters) + (of_stream ? "." : "");
+  if (name.empty() || name.size() > (of_stream ? kMaxStreamNameLength : kMaxNameLength) ||
+      name.starts_with('.') || name.find_first_not_of(allowed) != std::string::npos) {
     target.refuse(excerpt(name));
   }
   return name;
@@ -221,6 +223,10 @@ std::string expectation(const KeySpec& spec) {
     case Kind::choice:
       return fmt::format("{}", fmt::join(split(spec.choices, '|'), " or "));
     case Kind::name:
+      if (spec.of_stream) {
+        return fmt::format("a stream's name of up to {} letters, digits, '_', '-' and, after the first, '.'",
+                           kMaxStreamNameLength);
+      }
       return fmt::format("a name of up to {} letters, digits, '_' and '-'", kMaxNameLength);
     case Kind::path:
       return "a path";
