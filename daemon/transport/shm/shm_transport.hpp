@@ -3,7 +3,7 @@
 
 #include <filesystem>
 #include <memory>
-#include <stdexcept>
+#include <string>
 
 #include "config/settings.hpp"
 #include "daemon/transport/transport.hpp"
@@ -11,14 +11,21 @@
 namespace aortc {
 
 struct ShmLink {
-  ShmLink(const Settings&, const std::string&) { throw std::runtime_error("not built"); }
+  ShmLink() = default;
+  // Reads `section`.shm, and opens nothing.
+  ShmLink(const Settings& settings, const std::string& section);
 
   std::string key, origin;
   std::filesystem::path file;
   bool create = false;
 };
 
-inline std::unique_ptr<Source> make_shm_source(const ShmLink&, bool) { return nullptr; }
-inline std::unique_ptr<Sink> make_shm_sink(const ShmLink&, const MessageHeader&) { return nullptr; }
+// Delivers the frames that are written after it has found the stream, which it first looks for before it
+// returns. With `spin` it has no wake_fd().
+std::unique_ptr<Source> make_shm_source(const ShmLink& link, bool spin);
+
+// Takes whole arrays only. A stream that it creates appears just after the first send(). Throws InputError
+// if a file is there that does not fit, or if the stream is to be created and cannot be.
+std::unique_ptr<Sink> make_shm_sink(const ShmLink& link, const MessageHeader& shape);
 
 }  // namespace aortc

@@ -1,0 +1,84 @@
+#include "daemon/transport/shm/draft.hpp"
+
+#include <fcntl.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+
+#include "daemon/transport/shm/semaphores.hpp"
+#include "daemon/transport/shm/stream_clock.hpp"
+
+namespace aortc::shm {
+namespace {
+
+// As the library makes them by default.
+constexpr uint16_t kNewSemaphores = 10, kNewTraces = 10;
+constexpr uint64_t kPlainArray = 2;
+
+void describe_stream(Header& header, std::string_view name, const MessageHeader& shape, ino_t inode) {
+  std::memset(&header, 0, sizeof header);  // the padding goes into the file too
+  kVersion.copy(header.version.data(), header.version.size() - 1);
+  if (name.ends_with(kFileSuffix)) name.remove_suffix(kFileSuffix.size());
+  name.copy(header.name.data(), header.name.size() - 1);
+  header.axes = 2;
+  header.size = {shape.width, shape.height, 0};
+  header.values = uint64_t{shape.width} * shape.height;
+  header.dtype = static_cast<uint8_t>(shape.dtype);
+  header.purpose = kPlainArray;
+  header.created = header.accessed = StreamClock().now();
+  header.creator_pid = getpid();
+  header.shared = 1;
+  header.inode = inode;
+  header.location = kHostMemory;
+  header.semaphores = kNewSemaphores;
+  header.traces = kNewTraces;
+  header.data_bytes = header.values * value_bytes(shape.dtype);
+}
+
+}  // namespace
+
+Draft::~Draft() {
+  if (!file_.empty()) unlink(file_.c_str());
+}
+
+std::unique_ptr<Stream> Draft::make(const MessageHeader& shape) {
+  if (std::error_code ignored; std::filesystem::is_symlink(destination_, ignored))
+    throw Unusable("found a link to nothing, expected a stream or a free name");
+  const std::string name = destination_.filename();
+  std::string hidden = destination_.parent_path() / ("." + name + ".XXXXXX");
+  Descriptor descriptor(mkostemp(hidden.data(), O_CLOEXEC));
+  if (!descriptor) fail_to("create it");
+  file_ = hidden;
+
+  // Whatever the umask, the group may write: a reader does so to wait.
+  struct stat status {};
+  if (fchmod(descriptor.get(), 0660) != 0 || fstat(descriptor.get(), &status) != 0) fail_to("create it");
+  Header header;
+  describe_stream(header, name, shape, status.st_ino);
+  errno = posix_fallocate(descriptor.get(), 0, static_cast<off_t>(layout_of(header).file_bytes));
+  if (errno != 0 || pwrite(descriptor.get(), &header, sizeof header, 0) != sizeof header)
+    fail_to("create it");
+
+  auto stream = std::make_unique<Stream>(std::move(descriptor), Access::write);
+  initialise_semaphores(*stream);
+  for (Trace& trace : std::span(stream->at<Trace>(stream->layout().traces_at), kNewTraces))
+    trace.semaphore = -1;
+  return stream;
+}
+
+bool Draft::preceded() const {
+  struct stat status {};
+  return lstat(destination_.c_str(), &status) == 0;
+}
+
+bool Draft::publish() {
+  if (renameat2(AT_FDCWD, file_.c_str(), AT_FDCWD, destination_.c_str(), RENAME_NOREPLACE) != 0) {
+    if (errno == EEXIST || errno == ENOENT) return false;
+    fail_to("give it its name");
+  }
+  file_.clear();
+  return true;
+}
+
+}  // namespace aortc::shm

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+
+namespace aortc::shm {
+
+// A shared mapping of a file that another process may truncate. The first access past the file's end, which
+// would be a fatal SIGBUS, turns all of it into private zeros instead.
+class GuardedMapping {
+ public:
+  // Where the signal handler finds a mapping.
+  struct Entry {
+    std::atomic<bool> taken, severed;
+    std::atomic<std::byte*> begin;
+    std::atomic<size_t> bytes;
+  };
+
+  // Throws Unusable.
+  GuardedMapping(int descriptor, size_t bytes, bool writable);
+  ~GuardedMapping();
+  GuardedMapping(const GuardedMapping&) = delete;
+  GuardedMapping& operator=(const GuardedMapping&) = delete;
+
+  // Takes the page faults of the first `bytes` now. Throws Unusable if the pages cannot be had.
+  void prefault(size_t bytes, bool for_writing) const;
+
+  std::byte* begin() const noexcept { return begin_; }
+  bool severed() const noexcept { return entry_->severed.load(); }
+
+ private:
+  std::byte* begin_;
+  const size_t bytes_;
+  Entry* entry_;
+};
+
+}  // namespace aortc::shm

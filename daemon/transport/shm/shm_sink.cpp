@@ -1,0 +1,135 @@
+#include <poll.h>
+#include <spdlog/fmt/fmt.h>
+
+#include <algorithm>
+
+#include "config/clock.hpp"
+#include "daemon/transport/shm/doorbell.hpp"
+#include "daemon/transport/shm/draft.hpp"
+#include "daemon/transport/shm/semaphores.hpp"
+#include "daemon/transport/shm/stream_clock.hpp"
+#include "daemon/transport/shm/stream_watch.hpp"
+
+namespace aortc {
+namespace shm {
+namespace {
+
+// A vector says nothing of where its values lie, so it may fill an image row by row.
+void check_fit(const Layout& layout, const MessageHeader& shape) {
+  if (layout.slices > 1)
+    throw Unusable(fmt::format("found a circular buffer of {} slices, expected one image", layout.slices));
+  const bool is_vector = shape.height == 1;
+  const bool sized = is_vector ? size_t{layout.width} * layout.height == shape.width
+                               : layout.width == shape.width && layout.height == shape.height;
+  if (sized && layout.dtype == shape.dtype) return;
+  throw Unusable(fmt::format("found {}, expected {}", shape_text(layout.width, layout.height, layout.dtype),
+                             is_vector ? fmt::format("{} {} values", shape.width, name_of(shape.dtype))
+                                       : shape_text(shape.width, shape.height, shape.dtype)));
+}
+
+// Finds a stream that fits, or drafts one and publishes it once it has been written to.
+class SinkKeeper final : public Keeper {
+ public:
+  SinkKeeper(ShmLink link, const MessageHeader& shape, Doorbell& first_write)
+      : link_(std::move(link)), shape_(shape), first_write_(first_write) {}
+
+  std::unique_ptr<Stream> find() override {
+    if (auto stream = Stream::open(link_.file, Access::write)) {
+      check_fit(stream->layout(), shape_);
+      return stream;
+    }
+    if (!link_.create) return nullptr;
+    if (!unpublishable_.empty()) throw Unusable(unpublishable_);
+    auto draft = std::make_unique<Draft>(link_.file);
+    auto stream = draft->make(shape_);
+    draft_ = std::move(draft);
+    return stream;
+  }
+
+  void tend(const Stream& stream, int64_t until_ns) override {
+    pollfd bell{first_write_.descriptor(), POLLIN, 0};
+    poll(&bell, 1, static_cast<int>(std::max<int64_t>(until_ns - steady_ns(), 0) / kMillisecondNs));
+    first_write_.silence();
+    if (!draft_ || peek(stream.header().frames, std::memory_order_acquire) == 0) return;
+    try {
+      if (draft_->publish()) draft_.reset();
+    } catch (const Unusable& refusal) {
+      unpublishable_ = refusal.what();
+    }
+  }
+
+  const char* fate(const Stream& stream) override {
+    if (!draft_) return stream.fate(link_.file);
+    if (!unpublishable_.empty()) return "not created";
+    return draft_->preceded() ? "created by another process" : stream.fate(draft_->file());
+  }
+
+  void leave() override { draft_.reset(); }
+
+ private:
+  const ShmLink link_;
+  const MessageHeader shape_;
+  Doorbell& first_write_;
+  std::unique_ptr<Draft> draft_;
+  std::string unpublishable_;  // why, so that the mirror does not come and go with each new attempt
+};
+
+// The records that loggers read, in the streams that have them.
+void record_write(const Stream& stream, std::span<const std::byte> values, uint64_t frame) noexcept {
+  const Layout& layout = stream.layout();
+  Header& header = stream.header();
+  if (layout.has_slice_records) {
+    auto* stamps = stream.at<Stamp>(layout.slice_records_at);
+    stamps[0] = header.acquired;
+    stamps[1] = header.written;
+    poke(*stream.at<uint64_t>(layout.slice_records_at + 2 * sizeof(Stamp)), frame);
+  }
+  if (layout.history_depth == 0) return;
+  const size_t index = (size_t{peek(header.history_index)} + 1) % layout.history_depth;
+  std::memcpy(stream.at<std::byte>(layout.history_at + index * values.size()), values.data(), values.size());
+  if (index == 0) poke(header.history_cycles, peek(header.history_cycles) + 1);
+  poke(header.history_index, static_cast<uint32_t>(index), std::memory_order_release);
+}
+
+class StreamSink final : public Sink {
+ public:
+  StreamSink(const ShmLink& link, const MessageHeader& shape)
+      : keeper_(link, shape, first_write_), watch_(link, keeper_, StreamWatch::AtStart::throw_refusal) {}
+
+  bool send(const MessageHeader& message, std::span<const std::byte> values) noexcept override {
+    const Stream* stream = watch_.borrowed();
+    if (stream == nullptr || values.size() != stream->layout().frame_bytes || !stream->intact()) return false;
+    Header& header = stream->header();
+    poke(header.writing, 1);
+    fence(std::memory_order_seq_cst);  // a large copy uses stores that a release does not order
+    std::memcpy(stream->slice(0), values.data(), values.size());
+    const StreamClock clock;
+    header.written = clock.now();
+    header.acquired = message.time_ns > 0 ? clock.stamp_of(message.time_ns) : clock.now();
+    const uint64_t frame = peek(header.frames) + 1;
+    record_write(*stream, values, frame);
+    poke(header.last_slice, 0);
+    poke(header.frames, frame, std::memory_order_release);
+    poke(header.writing, 0, std::memory_order_release);
+    post_semaphores(*stream, pid_);
+    if (frame == 1) first_write_.ring();
+    return stream->intact();
+  }
+
+  PeerChange poll_peer() noexcept override { return watch_.follow(); }
+
+ private:
+  const int32_t pid_ = getpid();
+  Doorbell first_write_;
+  SinkKeeper keeper_;
+  StreamWatch watch_;  // last, as its thread uses the others
+};
+
+}  // namespace
+}  // namespace shm
+
+std::unique_ptr<Sink> make_shm_sink(const ShmLink& link, const MessageHeader& shape) {
+  return std::make_unique<shm::StreamSink>(link, shape);
+}
+
+}  // namespace aortc

@@ -1,0 +1,179 @@
+#include <utility>
+
+#include "config/clock.hpp"
+#include "daemon/transport/shm/doorbell.hpp"
+#include "daemon/transport/shm/semaphores.hpp"
+#include "daemon/transport/shm/stream_clock.hpp"
+#include "daemon/transport/shm/stream_watch.hpp"
+
+namespace aortc {
+namespace shm {
+namespace {
+
+// Without a semaphore the counter is polled: often while frames come, and seldom once they have stopped.
+constexpr int64_t kBusyPollNs = 100'000, kIdlePollNs = 10 * kMillisecondNs;
+
+// Room for two frames of any stream, so that a kept frame outlives its stream. Pages that are never written
+// take no memory.
+class FrameBuffers {
+ public:
+  FrameBuffers() {
+    for (auto& buffer : buffers_) buffer = std::make_unique_for_overwrite<std::byte[]>(kMaxFrameBytes);
+  }
+
+  // Writes only beyond every earlier frame, so the loop thread may be using them.
+  void prefault(size_t bytes) {
+    if (bytes <= resident_bytes_) return;
+    for (auto& buffer : buffers_) std::memset(buffer.get() + resident_bytes_, 0, bytes - resident_bytes_);
+    resident_bytes_ = bytes;
+  }
+
+  std::byte* operator[](size_t which) const noexcept { return buffers_[which].get(); }
+
+ private:
+  std::array<std::unique_ptr<std::byte[]>, 2> buffers_;
+  size_t resident_bytes_ = 0;
+};
+
+// Turns a semaphore, which the loop cannot wait on together with its sockets, into a descriptor.
+class SourceKeeper final : public Keeper {
+ public:
+  // The doorbell is null for a loop that never sleeps.
+  SourceKeeper(ShmLink link, FrameBuffers& buffers, Doorbell* doorbell)
+      : link_(std::move(link)), buffers_(buffers), doorbell_(doorbell) {}
+
+  std::unique_ptr<Stream> find() override {
+    auto stream = Stream::open(link_.file, doorbell_ != nullptr ? Access::read_and_wait : Access::read);
+    if (!stream) return nullptr;
+    buffers_.prefault(stream->layout().frame_bytes);
+    polled_frames_ = stream->frames_when_opened();
+    warned_ = false;
+    if (doorbell_ != nullptr) renew_claim(*stream);
+    return stream;
+  }
+
+  void tend(const Stream& stream, int64_t until_ns) override {
+    if (doorbell_ == nullptr)
+      return std::this_thread::sleep_for(std::chrono::nanoseconds(until_ns - steady_ns()));
+    const SemaphoreClaim& claim = renew_claim(stream);
+    for (int64_t now_ns = steady_ns(); now_ns < until_ns; now_ns = steady_ns()) {
+      if (claim.held() ? claim.take_posts(until_ns - now_ns) : poll_counter(stream, now_ns))
+        doorbell_->ring();
+    }
+  }
+
+  const char* fate(const Stream& stream) override { return stream.fate(link_.file); }
+  void leave() override { claim_.reset(); }
+
+ private:
+  const SemaphoreClaim& renew_claim(const Stream& stream) {
+    if (claim_ && claim_->held()) return *claim_;
+    claim_ = std::make_unique<SemaphoreClaim>(stream);
+    if (!claim_->held() && stream.intact() && !std::exchange(warned_, true)) {
+      warn_of(link_, stream.writable()
+                         ? "found no free semaphore, expected one to sleep on; polling instead"
+                         : "found it read-only, expected to write to a semaphore; polling instead");
+    }
+    return *claim_;
+  }
+
+  bool poll_counter(const Stream& stream, int64_t now_ns) {
+    std::this_thread::sleep_for(
+        std::chrono::nanoseconds(now_ns < busy_until_ns_ ? kBusyPollNs : kIdlePollNs));
+    Header& header = stream.header();
+    const uint64_t frames = peek(header.frames, std::memory_order_acquire);
+    if (frames == polled_frames_ || peek(header.writing) != 0) return false;
+    polled_frames_ = frames;
+    busy_until_ns_ = now_ns + kSecondNs;
+    return true;
+  }
+
+  const ShmLink link_;
+  FrameBuffers& buffers_;
+  Doorbell* const doorbell_;
+  std::unique_ptr<SemaphoreClaim> claim_;
+  bool warned_ = false;
+  uint64_t polled_frames_ = 0;
+  int64_t busy_until_ns_ = 0;
+};
+
+class StreamSource final : public Source {
+ public:
+  StreamSource(const ShmLink& link, bool spin)
+      : doorbell_(spin ? nullptr : std::make_unique<Doorbell>()),
+        keeper_(link, buffers_, doorbell_.get()),
+        watch_(link, keeper_, StreamWatch::AtStart::log_refusal) {}
+
+  bool receive(Delivery& delivery) noexcept override {
+    // The call after a frame only asks for a newer one, while the first waits: no time for a system call.
+    const bool may_silence = doorbell_ && !delivered_;
+    delivered_ = read_frame(delivery) || (may_silence && doorbell_->silence() && read_frame(delivery));
+    return delivered_;
+  }
+
+  void keep() noexcept override {
+    offer_ = {};
+    if (std::exchange(spare_in_use_, false)) spare_ ^= 1;
+  }
+
+  void prepare(std::span<std::byte> frame_buffer) noexcept override { offer_ = frame_buffer; }
+  int wake_fd() const noexcept override { return doorbell_ ? doorbell_->descriptor() : -1; }
+
+ private:
+  bool read_frame(Delivery& delivery) noexcept {
+    if (watch_.follow() == PeerChange::attached) last_frame_ = watch_.borrowed()->frames_when_opened();
+    const Stream* stream = watch_.borrowed();
+    if (stream == nullptr) return false;
+    Header& header = stream->header();
+    const uint64_t frame = peek(header.frames, std::memory_order_acquire);
+    if (frame == last_frame_ || peek(header.writing, std::memory_order_acquire) != 0) return false;
+    const int64_t seen_ns = steady_ns();
+    if (!stream->intact()) return false;
+    last_frame_ = frame;
+    if (frame == 0) return false;  // a writer has reset the counter, and written nothing yet
+
+    const Layout& layout = stream->layout();
+    delivery = {.header = whole_array_header(layout.dtype, layout.width, layout.height), .seen_ns = seen_ns};
+    delivery.header.frame = frame;
+    const uint64_t slice = layout.slices > 1 ? peek(header.last_slice) : 0;
+    if (slice >= layout.slices) {
+      delivery.form = Delivery::Form::garbled;
+      return true;
+    }
+    const Stamp acquired{peek(header.acquired.seconds), peek(header.acquired.nanoseconds)};
+    spare_in_use_ = offer_.size() != layout.frame_bytes;
+    std::byte* place = spare_in_use_ ? buffers_[spare_] : offer_.data();
+    std::memcpy(place, stream->slice(slice), layout.frame_bytes);
+
+    // A writer that touched those bytes has either not cleared its flag yet, or has raised the counter
+    // before it did. So the flag is read first.
+    fence(std::memory_order_acquire);
+    if (peek(header.writing, std::memory_order_acquire) != 0 || peek(header.frames) != frame ||
+        !stream->intact()) {
+      delivery.form = Delivery::Form::torn;
+      return true;
+    }
+    delivery.header.time_ns = StreamClock().time_ns_of(acquired);
+    delivery.values = {place, layout.frame_bytes};
+    return true;
+  }
+
+  FrameBuffers buffers_;
+  const std::unique_ptr<Doorbell> doorbell_;
+  std::span<std::byte> offer_;
+  size_t spare_ = 0;  // the buffer that holds no kept frame
+  bool spare_in_use_ = false;
+  bool delivered_ = false;
+  uint64_t last_frame_ = 0;
+  SourceKeeper keeper_;
+  StreamWatch watch_;  // last, as its thread uses the others
+};
+
+}  // namespace
+}  // namespace shm
+
+std::unique_ptr<Source> make_shm_source(const ShmLink& link, bool spin) {
+  return std::make_unique<shm::StreamSource>(link, spin);
+}
+
+}  // namespace aortc

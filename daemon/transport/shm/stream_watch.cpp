@@ -1,0 +1,84 @@
+#include "daemon/transport/shm/stream_watch.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include "config/clock.hpp"
+#include "config/error.hpp"
+#include "pipeline/threads.hpp"
+
+namespace aortc::shm {
+namespace {
+
+constexpr int64_t kLookIntervalNs = 20 * kMillisecondNs;
+
+InputError error_about(const ShmLink& link, std::string_view problem) {
+  return {link.origin, link.key, fmt::format("{}: {}", link.file.string(), problem)};
+}
+
+// Unlike spdlog::log, this is safe while the daemon, still starting, replaces its logger.
+void log_about(const ShmLink& link, spdlog::level::level_enum level, std::string_view text) {
+  spdlog::default_logger()->log(level, "{}", printable(error_about(link, text).what()));
+}
+
+}  // namespace
+
+void warn_of(const ShmLink& link, std::string_view problem) { log_about(link, spdlog::level::warn, problem); }
+
+StreamWatch::StreamWatch(ShmLink link, Keeper& keeper, AtStart at_start)
+    : link_(std::move(link)), keeper_(keeper) {
+  look(at_start == AtStart::throw_refusal);
+  try {
+    thread_ = std::thread([this] { run(); });
+  } catch (...) {
+    keeper_.leave();
+    throw;
+  }
+  place_thread(thread_, "aortc-stream", std::nullopt);
+}
+
+StreamWatch::~StreamWatch() {
+  stopping_ = true;
+  thread_.join();
+  keeper_.leave();
+}
+
+void StreamWatch::run() {
+  while (!stopping_) {
+    if (in_service_) {
+      keeper_.tend(*stream_, steady_ns() + kLookIntervalNs);
+      if (const char* fate = keeper_.fate(*stream_)) recall(fate);
+    } else {
+      std::this_thread::sleep_for(std::chrono::nanoseconds(kLookIntervalNs));
+      if (loan_ == Loan::none) look(false);
+    }
+  }
+}
+
+void StreamWatch::look(bool throw_refusal) {
+  stream_.reset();  // first, since a sink's lock would keep it out of the same file
+  try {
+    stream_ = keeper_.find();
+  } catch (const Unusable& refusal) {
+    if (throw_refusal) throw error_about(link_, refusal.what());
+    return complain_once(refusal.what());
+  }
+  if (!stream_) return complain_once("found no such stream, and waiting for it");
+  last_complaint_.clear();
+  in_service_ = true;
+  loan_ = Loan::offered;
+  const Layout& layout = stream_->layout();
+  log_about(link_, spdlog::level::info, "attached, " + shape_text(layout.width, layout.height, layout.dtype));
+}
+
+void StreamWatch::recall(const char* fate) {
+  in_service_ = false;
+  if (Loan unseen = Loan::offered; !loan_.compare_exchange_strong(unseen, Loan::none)) loan_ = Loan::recalled;
+  keeper_.leave();
+  warn_of(link_, fmt::format("the stream was {}", fate));
+}
+
+void StreamWatch::complain_once(const std::string& problem) {
+  if (std::exchange(last_complaint_, problem) != problem) warn_of(link_, problem);
+}
+
+}  // namespace aortc::shm
