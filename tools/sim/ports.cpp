@@ -11,6 +11,10 @@ namespace {
 
 // The other end of a source or a sink: it binds where the daemon connects, and the other way round.
 ZmqLink facing(Settings settings, const std::string& section) {
+  // A stream does not tell whether a daemon is there, nor whether a real camera writes to it.
+  if (settings.has(section + ".shm"))
+    settings.fail(section + ".shm",
+                  "found a shared-memory stream, expected zmq, which is all that sim plays");
   const bool daemon_binds = settings.flag(section + ".bind");
   const std::string key = section + ".zmq";
   const std::string address = settings.text(key);
