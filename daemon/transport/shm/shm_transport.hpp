@@ -1,0 +1,31 @@
+// Streams in ImageStreamIO's shared memory: see docs/shared-memory.md.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+
+#include "config/settings.hpp"
+#include "daemon/transport/transport.hpp"
+
+namespace aortc {
+
+struct ShmLink {
+  ShmLink() = default;
+  // Reads `section`.shm, and opens nothing.
+  ShmLink(const Settings& settings, const std::string& section);
+
+  std::string key, origin;
+  std::filesystem::path file;
+  bool create = false;
+};
+
+// Delivers the frames that are written after it has found the stream, which it first looks for before it
+// returns. With `spin` it has no wake_fd().
+std::unique_ptr<Source> make_shm_source(const ShmLink& link, bool spin);
+
+// Takes whole arrays only. A stream that it creates appears just after the first send(). Throws InputError
+// if a file is there that does not fit, or if the stream is to be created and cannot be.
+std::unique_ptr<Sink> make_shm_sink(const ShmLink& link, const MessageHeader& shape);
+
+}  // namespace aortc
