@@ -16,8 +16,6 @@
 namespace aortc {
 namespace {
 
-constexpr std::string_view kIpc = "ipc://";
-constexpr std::string_view kTcp = "tcp://";
 constexpr size_t kLongestIpcPath = sizeof(sockaddr_un::sun_path) - 1;
 
 bool has_port(std::string_view address) {
@@ -66,63 +64,65 @@ bool Endpoint::is_local() const {
 
 void Endpoint::fail(std::string_view problem) const { throw InputError(origin, key, problem); }
 
-Socket::Socket(zmq::context_t& context, zmq::socket_type type, Endpoint endpoint)
-    : endpoint_(std::move(endpoint)), socket_(context, type), wake_fd_(socket_.get(zmq::sockopt::fd)) {
-  socket_.set(zmq::sockopt::linger, 200);  // lets the last command or reply out, without hanging the exit
-  socket_.set(zmq::sockopt::ipv6, endpoint_.address.starts_with("tcp://["));
-  // A peer whose machine has vanished is given up within a few seconds.
-  socket_.set(zmq::sockopt::tcp_keepalive, 1);
-  socket_.set(zmq::sockopt::tcp_keepalive_idle, 1);
-  socket_.set(zmq::sockopt::tcp_keepalive_intvl, 1);
-  socket_.set(zmq::sockopt::tcp_keepalive_cnt, 3);
-}
-
-Socket::~Socket() {
-  socket_.close();
+EndpointClaim::~EndpointClaim() {
   std::error_code ignored;
   if (!bound_path_.empty()) std::filesystem::remove(bound_path_, ignored);
   if (lock_) std::filesystem::remove(lock_path_, ignored);
 }
 
-void Socket::open() {
-  const bool binds_path = endpoint_.bind && endpoint_.address.starts_with(kIpc);
-  const std::filesystem::path path = binds_path ? endpoint_.address.substr(kIpc.size()) : "";
+void EndpointClaim::bind(const Endpoint& endpoint, const std::function<bool()>& bind_socket) {
+  const bool binds_path = endpoint.address.starts_with(kIpc);
+  const std::filesystem::path path = binds_path ? endpoint.address.substr(kIpc.size()) : "";
   try {
-    if (!endpoint_.bind) return socket_.connect(endpoint_.address);
-    if (binds_path) claim(path);
-    // libzmq binds only to numbers and interfaces.
-    std::string address = endpoint_.address;
-    if (address.starts_with("tcp://localhost:"))
-      address.replace(kTcp.size(), std::strlen("localhost"), "127.0.0.1");
-    // The mask is the process's, but sockets are bound at start-up, when no other thread makes files.
-    const mode_t mask = umask(0117);
-    const int failed = zmq_bind(socket_.handle(), address.c_str());
-    umask(mask);
-    if (failed != 0) throw zmq::error_t();
-    bound_path_ = path;
-  } catch (const zmq::error_t& error) {
-    endpoint_.fail(fmt::format("cannot {} {}: {}", endpoint_.bind ? "bind" : "connect to", endpoint_.address,
-                               error.what()));
+    if (binds_path) claim(endpoint, path);
   } catch (const std::system_error& error) {
-    endpoint_.fail(fmt::format("cannot bind {}: {}", endpoint_.address, error.what()));
+    endpoint.fail(fmt::format("cannot bind {}: {}", endpoint.address, error.what()));
   }
+  // The mask is the process's, but sockets are bound at start-up, when no other thread makes files.
+  const mode_t mask = umask(0117);
+  const int error = bind_socket() ? 0 : errno;
+  umask(mask);
+  if (error != 0) endpoint.fail(fmt::format("cannot bind {}: {}", endpoint.address, zmq_strerror(error)));
+  bound_path_ = path;
 }
 
-void Socket::claim(const std::filesystem::path& path) {
+void EndpointClaim::claim(const Endpoint& endpoint, const std::filesystem::path& path) {
   lock_path_ = path.string() + ".lock";
   lock_ = lock_file(lock_path_);
   if (!lock_)
-    endpoint_.fail(
+    endpoint.fail(
         fmt::format("found {} in use by a running daemon, expected a free endpoint", path.string()));
   const auto existing = std::filesystem::symlink_status(path);
   if (!std::filesystem::exists(existing)) return;
   if (!std::filesystem::is_socket(existing)) {
-    endpoint_.fail(
+    endpoint.fail(
         fmt::format("found that {} is not a socket, expected a path that can be replaced", path.string()));
   }
   if (has_listener(path)) {
-    endpoint_.fail(
-        fmt::format("found {} in use by another program, expected a free endpoint", path.string()));
+    endpoint.fail(fmt::format("found {} in use by another program, expected a free endpoint", path.string()));
+  }
+  std::filesystem::remove(path);
+}
+
+Socket::Socket(zmq::context_t& context, zmq::socket_type type, Endpoint endpoint)
+    : endpoint_(std::move(endpoint)), socket_(context, type), wake_fd_(socket_.get(zmq::sockopt::fd)) {
+  socket_.set(zmq::sockopt::linger, kLingerMs);
+  socket_.set(zmq::sockopt::ipv6, endpoint_.address.starts_with("tcp://["));
+  socket_.set(zmq::sockopt::tcp_keepalive, 1);
+  socket_.set(zmq::sockopt::tcp_keepalive_idle, kKeepAliveEveryS);
+  socket_.set(zmq::sockopt::tcp_keepalive_intvl, kKeepAliveEveryS);
+  socket_.set(zmq::sockopt::tcp_keepalive_cnt, kKeepAliveProbes);
+}
+
+void Socket::open() {
+  std::string address = endpoint_.address;
+  if (endpoint_.bind) {
+    // libzmq binds only to numbers and interfaces.
+    if (address.starts_with("tcp://localhost:"))
+      address.replace(kTcp.size(), std::strlen("localhost"), "127.0.0.1");
+    claim_.bind(endpoint_, [&] { return zmq_bind(socket_.handle(), address.c_str()) == 0; });
+  } else if (zmq_connect(socket_.handle(), address.c_str()) != 0) {
+    endpoint_.fail(fmt::format("cannot connect to {}: {}", address, zmq_strerror(errno)));
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <zmq.hpp>
 
@@ -8,6 +9,15 @@
 #include "daemon/descriptor.hpp"
 
 namespace aortc {
+
+inline constexpr std::string_view kIpc = "ipc://";
+inline constexpr std::string_view kTcp = "tcp://";
+
+// A peer whose machine has vanished is given up within a few seconds.
+inline constexpr int kKeepAliveEveryS = 1;
+inline constexpr int kKeepAliveProbes = 3;
+// Lets the last command or reply out, without hanging the exit.
+inline constexpr int kLingerMs = 200;
 
 // One ZeroMQ address from the configuration.
 struct Endpoint {
@@ -22,16 +32,34 @@ struct Endpoint {
   bool bind;
 };
 
-// A socket with its claim on an endpoint. Binding an ipc path in libzmq would destroy whatever is there,
-// a running daemon's socket included, so the path is locked and examined first.
+// Binding an ipc path destroys whatever is there, a running daemon's socket included, so the path is locked
+// and examined first. It is removed with the claim.
+class EndpointClaim {
+ public:
+  EndpointClaim() = default;
+  ~EndpointClaim();
+  EndpointClaim(const EndpointClaim&) = delete;
+  EndpointClaim& operator=(const EndpointClaim&) = delete;
+
+  // `bind_socket` returns whether it succeeded, and else leaves errno set. An ipc socket is open to this
+  // user and group only. Throws InputError.
+  void bind(const Endpoint& endpoint, const std::function<bool()>& bind_socket);
+
+ private:
+  void claim(const Endpoint& endpoint, const std::filesystem::path& path);
+
+  std::filesystem::path bound_path_, lock_path_;
+  Descriptor lock_;
+};
+
+// A libzmq socket with its claim on an endpoint.
 class Socket {
  public:
   Socket(zmq::context_t& context, zmq::socket_type type, Endpoint endpoint);
-  ~Socket();
   Socket(const Socket&) = delete;
   Socket& operator=(const Socket&) = delete;
 
-  // Binds or connects, once the options are set. An ipc socket is open to this user and group only.
+  // Binds or connects, once the options are set.
   void open();
   void redial() noexcept;
 
@@ -44,11 +72,8 @@ class Socket {
   bool try_receive(zmq::message_t& part) noexcept;
 
  private:
-  void claim(const std::filesystem::path& path);
-
   const Endpoint endpoint_;
-  std::filesystem::path bound_path_, lock_path_;
-  Descriptor lock_;
+  EndpointClaim claim_;
   zmq::socket_t socket_;
   const int wake_fd_;
 };

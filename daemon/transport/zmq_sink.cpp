@@ -5,9 +5,6 @@
 namespace aortc {
 namespace {
 
-// Enough to ride out a stall of libzmq's thread, and few enough that a slow mirror is not fed the past.
-constexpr int kQueuedCommands = 128;
-
 class ZmqSink : public Sink {
  public:
   bool send(const MessageHeader& header, std::span<const std::byte> values) noexcept final {
@@ -30,7 +27,7 @@ class ZmqSink : public Sink {
     socket_->set(zmq::sockopt::immediate, true);  // nothing is queued for an absent peer
     socket_->set(zmq::sockopt::sndhwm, kQueuedCommands);
     socket_->set(zmq::sockopt::maxmsgsize, int64_t{1024});  // a peer sends only handshakes and subscriptions
-    socket_->set(zmq::sockopt::tcp_maxrt, 3000);  // keep-alives do not run while commands are unacknowledged
+    socket_->set(zmq::sockopt::tcp_maxrt, kLongestUnacknowledgedMs);
   }
 
   Socket socket_;
@@ -49,8 +46,7 @@ class PublishingSink final : public ZmqSink {
   PeerChange poll_peer() noexcept override {
     if (!socket_.try_receive(notice_) || notice_.empty()) return PeerChange::none;
     const auto topic = notice_.to_string_view().substr(1);
-    const std::string_view every_command(kMagic.data(), header_ ? kMagic.size() : 0);
-    if (!every_command.starts_with(topic)) return PeerChange::none;
+    if (!start_of_every_command(header_).starts_with(topic)) return PeerChange::none;
 
     const unsigned bit = 1U << topic.size();
     if (*notice_.data<char>() == 1) {

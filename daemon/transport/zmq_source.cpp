@@ -7,9 +7,6 @@
 namespace aortc {
 namespace {
 
-// The largest frame that could ever be configured, so that one of the wrong size is counted, not cut off.
-constexpr int64_t kLargestMessageBytes =
-    sizeof(MessageHeader) + kMaxFrameSide * kMaxFrameSide * sizeof(double);
 constexpr int kQueuedMessages = 256;
 constexpr int64_t kUpkeepEveryNs = 100 * kMillisecondNs;
 constexpr int64_t kRedialAfterNs = kSecondNs;

@@ -7,13 +7,29 @@
 
 namespace aortc {
 
+// The largest frame that could ever be configured, so that one of the wrong size is counted, not cut off.
+inline constexpr int64_t kLargestMessageBytes =
+    sizeof(MessageHeader) + kMaxFrameSide * kMaxFrameSide * sizeof(double);
+// Enough to ride out a short stall, and few enough that a slow mirror is not fed the past.
+inline constexpr int kQueuedCommands = 128;
+// Keep-alives do not run while commands are unacknowledged.
+inline constexpr int kLongestUnacknowledgedMs = 3000;
+
+// A mirror attaches by subscribing to a beginning of this.
+constexpr std::string_view start_of_every_command(bool header) {
+  return {kMagic.data(), header ? kMagic.size() : 0};
+}
+
 // The `source` of a sensor or the `sink` of a mirror.
 struct ZmqLink {
   ZmqLink(const Settings& settings, const std::string& section)
       : endpoint(settings, section, settings.flag(section + ".bind")),
         pattern(settings.text(section + ".pattern")),
         header(settings.flag(section + ".header")),
-        direct(settings.flag(section + ".direct")) {}
+        direct(settings.flag(section + ".direct")) {
+    if (direct && !endpoint.address.starts_with(kIpc) && !endpoint.address.starts_with(kTcp))
+      endpoint.fail("found " + endpoint.address + ", expected ipc:// or tcp:// with direct: true");
+  }
 
   Endpoint endpoint;
   std::string pattern;
