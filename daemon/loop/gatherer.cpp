@@ -47,8 +47,12 @@ std::optional<Arrival> Gatherer::poll(const Parameters& parameters, Engine* engi
 
 void Gatherer::take_frame(size_t sensor, const Parameters& parameters, Engine* engine) noexcept {
   Camera& camera = cameras_[sensor];
-  if (engine != nullptr && !camera.intake.gathering()) {
+  if (engine == nullptr) {
+    sources_[sensor]->prepare({});
+  } else if (!camera.intake.gathering()) {
     const bool needed = camera.waiting || parameters.syncs[sensor].reuse;
+    // The source may now write over the last frame, so a `reuse` that is set later must not find it.
+    if (!needed) camera.in_buffer = false;
     sources_[sensor]->prepare(needed ? std::span<std::byte>() : engine->buffers().frames[sensor]);
   }
   // If each took its newest, a loop that falls behind might never hold a whole set.
