@@ -9,6 +9,8 @@ namespace {
 
 // A flood must not keep the loop from its ramps and requests.
 constexpr int kMostMessagesPerPoll = 1024;
+// Of a backlog that never ends, one frame in so many is still used.
+constexpr unsigned kBacklogStride = 16;
 constexpr uint64_t kLargestGap = uint64_t{1} << 20;
 
 MessageHeader header_for(const FrameFormat& format) {
@@ -71,6 +73,10 @@ std::optional<Arrival> Intake::poll(const FrameFormat& format, Engine* engine,
       return arrival;
     }
   }
+  if (newest && newest->header.frame != wanted && overtaken()) {
+    counts_.skipped.add();
+    return std::nullopt;
+  }
   return newest ? take(*newest, format, engine) : std::nullopt;
 }
 
@@ -102,6 +108,13 @@ bool Intake::newer_frame_waits(const FrameFormat& format) noexcept {
   if (!next(delivery, format)) return false;
   deferred_ = delivery;
   return has_header(delivery) && !flaw_in(delivery, format) && delivery.header.first_row == 0;
+}
+
+// A socket may hold less than two frames, and a backlog then shows only as each frame's successor being
+// under way. As with slices, the first such frame is used.
+bool Intake::overtaken() noexcept {
+  followed_frames_ = source_.newer_frame_under_way() ? followed_frames_ + 1 : 0;
+  return followed_frames_ > 0 && followed_frames_ % kBacklogStride != 1;
 }
 
 // Whether to use this message. A frame is rejected once, however many of its slices are still to come.

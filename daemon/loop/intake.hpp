@@ -42,6 +42,7 @@ class Intake {
 
   bool next(Delivery& delivery, const FrameFormat& format) noexcept;
   bool newer_frame_waits(const FrameFormat& format) noexcept;
+  bool overtaken() noexcept;
   bool admit(const Delivery& delivery, const FrameFormat& format) noexcept;
   void follow_counter(uint64_t frame) noexcept;
   void reject(Rejection rejection, const Delivery& delivery = {}, const FrameFormat& format = {}) noexcept;
@@ -56,6 +57,7 @@ class Intake {
   std::optional<Delivery> deferred_;  // taken from the source, and left for later
   // The source has not run dry since the last sliced frame, so the next one is stale if another follows it.
   bool behind_ = false;
+  unsigned followed_frames_ = 0;  // whole ones in a row that had a newer one under way behind them
   bool idle_ = true;
   std::optional<uint64_t> last_frame_;
   uint64_t bare_frames_ = 0;
