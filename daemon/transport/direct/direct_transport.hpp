@@ -5,9 +5,9 @@
 
 namespace aortc {
 
-inline std::unique_ptr<Source> make_direct_source(const ZmqLink& link) { link.endpoint.fail("not built"); }
-inline std::unique_ptr<Sink> make_direct_sink(const ZmqLink& link, const MessageHeader&) {
-  link.endpoint.fail("not built");
-}
+// Both resolve the address and bind or start to connect. They throw InputError.
+std::unique_ptr<Source> make_direct_source(const ZmqLink& link);
+// What a socket has no room for leaves in later calls of send() and poll_peer().
+std::unique_ptr<Sink> make_direct_sink(const ZmqLink& link, const MessageHeader& shape);
 
 }  // namespace aortc

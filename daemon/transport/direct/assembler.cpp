@@ -1,0 +1,144 @@
+#include "daemon/transport/direct/assembler.hpp"
+
+#include <cstring>
+#include <utility>
+
+namespace aortc::direct {
+
+Assembler::Assembler(bool header, size_t peers, size_t largest_part_bytes)
+    : header_(header),
+      messages_(peers),
+      own_buffers_(peers),
+      kept_buffer_(std::make_unique_for_overwrite<std::byte[]>(largest_part_bytes)) {
+  for (auto& buffer : own_buffers_) buffer = std::make_unique_for_overwrite<std::byte[]>(largest_part_bytes);
+}
+
+void Assembler::offer(std::span<std::byte> frame_buffer) noexcept {
+  if (frame_buffer.data() != offered_.data() || frame_buffer.size() != offered_.size()) evict_tenant();
+  offered_ = frame_buffer;
+}
+
+void Assembler::keep() noexcept {
+  offer({});
+  if (const auto peer = std::exchange(last_delivered_, std::nullopt)) own_buffers_[*peer].swap(kept_buffer_);
+}
+
+Assembler::Progress Assembler::advance(size_t peer, Dialogue& dialogue, Delivery& delivery) noexcept {
+  Message& message = messages_[peer];
+  last_delivered_.reset();
+  while (true) {
+    const Bytes body = dialogue.body_in_inbox();
+    switch (message.stage) {
+      case Stage::first_part:
+      case Stage::values_part:
+      case Stage::surplus_part: {
+        const Dialogue::Event event = dialogue.next();
+        if (event == Dialogue::Event::starved) return Progress::starved;
+        if (event == Dialogue::Event::broken) return Progress::broken;
+        if (event == Dialogue::Event::part) begin_part(peer, dialogue);
+        break;
+      }
+      case Stage::header:
+        if (body.size() < sizeof message.header) return Progress::starved;
+        std::memcpy(&message.header, body.data(), sizeof message.header);
+        dialogue.consume_body(sizeof message.header);
+        message.stage = Stage::values_part;
+        if (dialogue.body_left_bytes() > 0 || !dialogue.more_parts()) begin_values(peer, dialogue);
+        break;
+      case Stage::values:
+        std::ranges::copy(body, destination(peer).data());
+        filled(peer, body.size());
+        dialogue.consume_body(body.size());
+        return dialogue.body_left_bytes() > 0 ? Progress::starved : deliver(peer, delivery);
+      case Stage::surplus:
+        dialogue.consume_body(body.size());
+        if (dialogue.body_left_bytes() > 0) return Progress::starved;
+        if (!dialogue.more_parts()) return deliver(peer, delivery);
+        message.stage = Stage::surplus_part;
+        break;
+    }
+  }
+}
+
+std::span<std::byte> Assembler::destination(size_t peer) const noexcept {
+  return messages_[peer].values.subspan(messages_[peer].filled_bytes);
+}
+
+size_t Assembler::bytes_of_new_frame(size_t peer) const noexcept {
+  const Message& message = messages_[peer];
+  return message.extent && message.extent->first_byte == 0 ? message.filled_bytes : 0;
+}
+
+void Assembler::forget(size_t peer) noexcept {
+  messages_[peer] = {};
+  if (tenant_ == peer) tenant_.reset();
+}
+
+void Assembler::begin_part(size_t peer, const Dialogue& dialogue) noexcept {
+  Stage& stage = messages_[peer].stage;
+  if (stage == Stage::surplus_part) {
+    stage = Stage::surplus;
+  } else if (stage == Stage::first_part && header_) {
+    stage = dialogue.body_left_bytes() < sizeof(MessageHeader) ? Stage::surplus : Stage::header;
+  } else {
+    begin_values(peer, dialogue);
+  }
+}
+
+void Assembler::begin_values(size_t peer, const Dialogue& dialogue) noexcept {
+  Message& message = messages_[peer];
+  message.stage = dialogue.more_parts() ? Stage::surplus : Stage::values;
+  if (message.stage == Stage::surplus) return;
+  const size_t bytes = dialogue.body_left_bytes();
+  message.extent = extent_of(message.header, bytes);
+  message.values = {own_buffers_[peer].get(), bytes};
+  if (!tenant_ && message.extent && message.extent->frame_bytes == offered_.size() &&
+      message.extent->first_byte >= gathered_bytes_) {
+    message.values = offered_.subspan(message.extent->first_byte, bytes);
+    tenant_ = peer;
+  }
+}
+
+// Nothing for a message that contradicts itself, which no format would admit.
+std::optional<Assembler::Extent> Assembler::extent_of(const MessageHeader& header,
+                                                      size_t values_bytes) const noexcept {
+  if (values_bytes == 0) return std::nullopt;
+  if (!header_) return Extent{0, values_bytes, values_bytes};
+  const size_t row_bytes = header.width * value_bytes(header.dtype);
+  // A row no longer than the message keeps the products from overflowing.
+  if (header.magic != kMagic || row_bytes > values_bytes || header.rows * row_bytes != values_bytes ||
+      uint64_t{header.first_row} + header.rows > header.height) {
+    return std::nullopt;
+  }
+  const size_t first_byte = header.first_row * row_bytes;
+  return Extent{first_byte, first_byte + values_bytes, header.height * row_bytes};
+}
+
+// The loop either admits a message with an extent, or gives up the frame that it was gathering. Either way
+// it then holds nothing beyond that message's end.
+Assembler::Progress Assembler::deliver(size_t peer, Delivery& delivery) noexcept {
+  const Message message = messages_[peer];
+  forget(peer);
+  evict_tenant();
+  if (message.extent) {
+    const bool last_row = message.extent->end_byte == message.extent->frame_bytes;
+    gathered_bytes_ = last_row ? 0 : message.extent->end_byte;
+    if (last_row) offered_ = {};
+  }
+  delivery.form = header_ ? Delivery::Form::headed : Delivery::Form::bare;
+  if (message.stage == Stage::surplus) delivery.form = Delivery::Form::garbled;
+  delivery.header = message.header;
+  delivery.values = message.values;
+  last_delivered_ = peer;
+  return Progress::delivered;
+}
+
+void Assembler::evict_tenant() noexcept {
+  const auto peer = std::exchange(tenant_, std::nullopt);
+  if (!peer) return;
+  Message& message = messages_[*peer];
+  std::memcpy(own_buffers_[*peer].get(), message.values.data(), message.filled_bytes);
+  message.values = {own_buffers_[*peer].get(), message.values.size()};
+}
+
+}  // namespace aortc::direct

@@ -1,0 +1,69 @@
+#pragma once
+
+#include "daemon/transport/direct/dialogue.hpp"
+#include "daemon/transport/transport.hpp"
+
+namespace aortc::direct {
+
+// Joins the parts that a source's peers send into deliveries, and decides where their values go. It knows no
+// socket.
+//
+// Values go into the offered buffer only if they are the last part of a message that fits it exactly, and
+// cover no row of a frame that is being gathered. One message at a time lies there unfinished, and it moves
+// to its peer's own buffer before anybody else could write there, or when the offer ends.
+class Assembler {
+ public:
+  enum class Progress { starved, broken, delivered };
+
+  Assembler(bool header, size_t peers, size_t largest_part_bytes);
+
+  // As Source::prepare and Source::keep.
+  void offer(std::span<std::byte> frame_buffer) noexcept;
+  void keep() noexcept;
+
+  // Uses what is in the peer's inbox. Of a delivery it sets all but the time.
+  Progress advance(size_t peer, Dialogue& dialogue, Delivery& delivery) noexcept;
+  // Once starved: where the peer's next bytes belong. Those beyond it go to the inbox.
+  std::span<std::byte> destination(size_t peer) const noexcept;
+  void filled(size_t peer, size_t bytes) noexcept { messages_[peer].filled_bytes += bytes; }
+  // How much has come of the peer's unfinished message, if that begins a frame.
+  size_t bytes_of_new_frame(size_t peer) const noexcept;
+  // The peer has gone, and its unfinished message with it.
+  void forget(size_t peer) noexcept;
+
+ private:
+  // What is awaited. Once a message is known to be garbled, the rest of it is surplus.
+  enum class Stage { first_part, header, values_part, values, surplus_part, surplus };
+
+  // Where a message's values lie in their frame.
+  struct Extent {
+    size_t first_byte = 0, end_byte = 0, frame_bytes = 0;
+  };
+
+  struct Message {
+    Stage stage = Stage::first_part;
+    MessageHeader header;
+    std::optional<Extent> extent;
+    std::span<std::byte> values;
+    size_t filled_bytes = 0;
+  };
+
+  void begin_part(size_t peer, const Dialogue& dialogue) noexcept;
+  void begin_values(size_t peer, const Dialogue& dialogue) noexcept;
+  std::optional<Extent> extent_of(const MessageHeader& header, size_t values_bytes) const noexcept;
+  Progress deliver(size_t peer, Delivery& delivery) noexcept;
+  void evict_tenant() noexcept;
+
+  const bool header_;
+  std::vector<Message> messages_;
+  // One for each peer. Pages that are never written take no memory.
+  std::vector<std::unique_ptr<std::byte[]>> own_buffers_;
+  std::unique_ptr<std::byte[]> kept_buffer_;
+  std::optional<size_t> last_delivered_;
+
+  std::span<std::byte> offered_;
+  std::optional<size_t> tenant_;  // the peer whose unfinished message lies there
+  size_t gathered_bytes_ = 0;     // no fewer than the loop holds of a frame in slices
+};
+
+}  // namespace aortc::direct

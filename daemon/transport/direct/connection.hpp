@@ -1,0 +1,51 @@
+#pragma once
+
+#include "daemon/descriptor.hpp"
+#include "daemon/transport/direct/dialogue.hpp"
+
+namespace aortc::direct {
+
+// Moves a dialogue's bytes over a socket that never waits. It is used for one peer after another.
+class Connection {
+ public:
+  struct Reading {
+    bool ended = false;
+    bool drained = true;  // the socket held no more
+    size_t diverted_bytes = 0;
+  };
+  enum class Sending { taken, full, ended };
+  // The head, header and values of one message.
+  using Pieces = std::array<Bytes, 3>;
+
+  Connection(Dialogue dialogue, int epoll, uint32_t tag) noexcept
+      : dialogue_(std::move(dialogue)), epoll_(epoll), tag_(tag) {}
+
+  // False if the kernel cannot watch another socket.
+  bool open(Descriptor socket, int64_t now_ns) noexcept;
+  void close() noexcept;
+
+  Dialogue& dialogue() noexcept { return dialogue_; }
+  int64_t opened_ns() const noexcept { return opened_ns_; }
+  // Just before the last read that returned anything.
+  int64_t heard_ns() const noexcept { return heard_ns_; }
+
+  // One system call, which fills `body` first, and then the inbox.
+  Reading read(std::span<std::byte> body = {}) noexcept;
+  // Takes all of the message or none. What the socket has no room for waits in the outbox.
+  Sending send(const Pieces& pieces) noexcept;
+  void flush() noexcept;
+
+ private:
+  // How many bytes the socket took, or nothing if it will never take any.
+  std::optional<size_t> write(const Pieces& pieces) noexcept;
+  void watch_outbox() noexcept;
+
+  Dialogue dialogue_;
+  int epoll_;
+  uint32_t tag_;
+  Descriptor socket_;
+  bool watching_output_ = false;
+  int64_t opened_ns_ = 0, heard_ns_ = 0;
+};
+
+}  // namespace aortc::direct

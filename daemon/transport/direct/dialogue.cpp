@@ -1,0 +1,133 @@
+#include "daemon/transport/direct/dialogue.hpp"
+
+#include <cstring>
+#include <utility>
+
+namespace aortc::direct {
+namespace {
+
+constexpr size_t kHandshakeRoomBytes = 256;
+constexpr std::byte kSubscribeMark{1};
+constexpr std::byte kCancelMark{0};
+
+}  // namespace
+
+Dialogue::Dialogue(Role role, size_t largest_part_bytes, size_t backlog_bytes)
+    : role_(role),
+      largest_part_bytes_(largest_part_bytes),
+      inbox_(kInboxBytes),
+      outbox_(backlog_bytes + kHandshakeRoomBytes) {}
+
+void Dialogue::restart() noexcept {
+  first_ = end_ = body_left_bytes_ = 0;
+  phase_ = Phase::greeting;
+  more_parts_ = false;
+  time_to_live_ns_ = 0;
+  outbox_.clear();
+  outbox_.push(own_greeting());
+}
+
+std::span<std::byte> Dialogue::room() noexcept {
+  if (first_ > 0) std::memmove(inbox_.data(), inbox_.data() + first_, end_ - first_);
+  end_ -= std::exchange(first_, 0);
+  return std::span(inbox_).subspan(end_);
+}
+
+void Dialogue::received(size_t diverted_bytes, size_t inbox_bytes) noexcept {
+  body_left_bytes_ -= diverted_bytes;
+  end_ += inbox_bytes;
+}
+
+void Dialogue::consume_body(size_t bytes) noexcept {
+  first_ += bytes;
+  body_left_bytes_ -= bytes;
+}
+
+Dialogue::Event Dialogue::next() noexcept {
+  while (true) {
+    if (const auto event = phase_ == Phase::greeting ? take_greeting() : take_part()) return *event;
+  }
+}
+
+// This and the others return nothing for what the caller need not hear of.
+std::optional<Dialogue::Event> Dialogue::take_greeting() noexcept {
+  if (!may_be_greeting(unread())) return Event::broken;
+  if (unread().size() < kGreetingBytes) return Event::starved;
+  subscribes_by_command_ = subscribes_by_command(unread());
+  first_ += kGreetingBytes;
+  phase_ = Phase::properties;
+  say("READY", own_properties(role_));
+  return std::nullopt;
+}
+
+std::optional<Dialogue::Event> Dialogue::take_part() noexcept {
+  const auto head = PartHead::read(unread());
+  if (!head) return Event::starved;
+  const bool notice = head->command || !receives_messages(role_);
+  if (!head->valid || (in_handshake() && !head->command) ||
+      head->body_bytes > (notice ? kLargestNoticeBytes : largest_part_bytes_)) {
+    return Event::broken;
+  }
+  time_to_live_ns_ = 0;
+  if (!notice) {
+    first_ += head->own_bytes;
+    more_parts_ = head->more;
+    body_left_bytes_ = head->body_bytes;
+    return Event::part;
+  }
+
+  if (unread().size() < head->own_bytes + head->body_bytes) return Event::starved;
+  const Bytes body = unread().subspan(head->own_bytes, head->body_bytes);
+  first_ += head->own_bytes + body.size();
+  if (head->command) return obey(body);
+  const bool later_part = std::exchange(more_parts_, head->more);
+  if (later_part || body.empty() || (body[0] != kSubscribeMark && body[0] != kCancelMark))
+    return std::nullopt;
+  return note_subscription(body[0] == kSubscribeMark, body.subspan(1));
+}
+
+std::optional<Dialogue::Event> Dialogue::obey(Bytes body) noexcept {
+  const auto command = WireCommand::read(body);
+  if (!command || command->name == "ERROR") return Event::broken;
+  if (in_handshake()) {
+    if (command->name != "READY" || !is_partner(command->data, role_)) return Event::broken;
+    phase_ = Phase::traffic;
+    if (role_ == Role::sub) subscribe();
+    return Event::ready;
+  }
+  if (command->name == "SUBSCRIBE" || command->name == "CANCEL")
+    return note_subscription(command->name == "SUBSCRIBE", command->data);
+  if (command->name != "PING") return std::nullopt;
+  const auto ping = Ping::read(command->data);
+  if (!ping) return Event::broken;
+  time_to_live_ns_ = ping->time_to_live_ns;
+  say("PONG", ping->context);
+  return std::nullopt;
+}
+
+std::optional<Dialogue::Event> Dialogue::note_subscription(bool subscribed, Bytes topic) noexcept {
+  if (role_ != Role::pub) return std::nullopt;
+  topic_ = as_text(topic);
+  return subscribed ? Event::subscribed : Event::cancelled;
+}
+
+void Dialogue::subscribe() noexcept {
+  if (subscribes_by_command_) return say("SUBSCRIBE", {});
+  std::array<std::byte, PartHead::kLongestBytes> head{};
+  outbox_.push(PartHead{.body_bytes = 1}.write(head));
+  outbox_.push({&kSubscribeMark, 1});
+}
+
+// Only a PONG can find the outbox full, and then the peer has enough else to read.
+void Dialogue::say(std::string_view name, Bytes data) noexcept {
+  const size_t body_bytes = 1 + name.size() + data.size();
+  if (outbox_.room_bytes() < PartHead::kLongestBytes + body_bytes) return;
+  std::array<std::byte, PartHead::kLongestBytes> head{};
+  const auto name_length = static_cast<std::byte>(name.size());
+  outbox_.push(PartHead{.body_bytes = body_bytes, .command = true}.write(head));
+  outbox_.push({&name_length, 1});
+  outbox_.push(from_text(name));
+  outbox_.push(data);
+}
+
+}  // namespace aortc::direct

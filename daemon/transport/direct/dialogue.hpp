@@ -1,0 +1,79 @@
+#pragma once
+
+#include <vector>
+
+#include "daemon/transport/direct/outbox.hpp"
+
+namespace aortc::direct {
+
+// Our side of one ZMTP connection, without its socket: it reads an inbox, and answers into an outbox.
+class Dialogue {
+ public:
+  // Copying this much costs less than one more system call.
+  static constexpr size_t kInboxBytes = 16384;
+  // Of a command, and of anything from a mirror.
+  static constexpr size_t kLargestNoticeBytes = 4096;
+
+  enum class Event {
+    starved,  // more bytes are needed
+    broken,   // the connection must be dropped
+    ready,    // the handshake is done
+    subscribed,
+    cancelled,
+    part,  // one begins, and all its body must be consumed before next() is called again
+  };
+
+  // `backlog_bytes` of messages fit the outbox.
+  Dialogue(Role role, size_t largest_part_bytes, size_t backlog_bytes);
+
+  // For a new connection, which it greets.
+  void restart() noexcept;
+
+  // Where to put what arrives. Never empty, once next() has starved or a body has run out.
+  std::span<std::byte> room() noexcept;
+  // The first `diverted_bytes` were of a part's body, and went straight to their place. The rest are in
+  // room().
+  void received(size_t diverted_bytes, size_t inbox_bytes) noexcept;
+
+  Event next() noexcept;
+  // Of the last subscription or cancellation, until room() is called.
+  std::string_view topic() const noexcept { return topic_; }
+
+  // Of the present part.
+  bool more_parts() const noexcept { return more_parts_; }
+  size_t body_left_bytes() const noexcept { return body_left_bytes_; }
+  Bytes body_in_inbox() const noexcept { return unread().first(std::min(unread().size(), body_left_bytes_)); }
+  void consume_body(size_t bytes) noexcept;
+
+  Outbox& outbox() noexcept { return outbox_; }
+  bool in_handshake() const noexcept { return phase_ != Phase::traffic; }
+  bool mid_message() const noexcept { return more_parts_ || body_left_bytes_ > 0 || !unread().empty(); }
+  // How long the peer allows itself to be silent, if it last sent a heartbeat that said so, else 0.
+  int64_t time_to_live_ns() const noexcept { return time_to_live_ns_; }
+
+ private:
+  enum class Phase { greeting, properties, traffic };
+
+  Bytes unread() const noexcept { return std::span(inbox_).subspan(first_, end_ - first_); }
+  std::optional<Event> take_greeting() noexcept;
+  std::optional<Event> take_part() noexcept;
+  std::optional<Event> obey(Bytes body) noexcept;
+  std::optional<Event> note_subscription(bool subscribed, Bytes topic) noexcept;
+  void subscribe() noexcept;
+  void say(std::string_view name, Bytes data) noexcept;
+
+  Role role_;
+  size_t largest_part_bytes_;
+  std::vector<std::byte> inbox_;
+  size_t first_ = 0, end_ = 0;
+  Outbox outbox_;
+
+  Phase phase_ = Phase::greeting;
+  bool subscribes_by_command_ = false;
+  bool more_parts_ = false;
+  size_t body_left_bytes_ = 0;
+  std::string_view topic_;
+  int64_t time_to_live_ns_ = 0;
+};
+
+}  // namespace aortc::direct

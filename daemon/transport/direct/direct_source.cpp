@@ -1,0 +1,102 @@
+#include "config/clock.hpp"
+#include "daemon/transport/direct/assembler.hpp"
+#include "daemon/transport/direct/direct_transport.hpp"
+#include "daemon/transport/direct/switchboard.hpp"
+
+namespace aortc::direct {
+namespace {
+
+// A peer that never ends its message must not keep the loop from its ramps and requests.
+constexpr int kMostReadsPerReceive = 16;
+
+// receive() finds nothing only when no inbox holds anything of use, so wake_fd() tells of all the rest.
+class DirectSource final : public Source {
+ public:
+  explicit DirectSource(const ZmqLink& link)
+      : peers_(link.endpoint, link.pattern == "sub" ? Role::sub : Role::pull, 0,
+               [this](size_t peer) { forget(peer); }),
+        assembler_(link.header, peers_.places(), kLargestMessageBytes) {}
+
+  bool receive(Delivery& delivery) noexcept override {
+    if (std::exchange(inbox_unfinished_, false) && deliver(delivery)) return true;
+    // The loop looks for a newer frame before it uses one, and the last read has already answered that.
+    if (std::exchange(just_drained_, false)) return false;
+    find_readable();
+    for (int reads = 0; reads < kMostReadsPerReceive && readable_.any(); ++reads) {
+      if (!read_next_peer() || !deliver(delivery)) continue;
+      just_drained_ = readable_.none();
+      return true;
+    }
+    return false;
+  }
+
+  void keep() noexcept override { assembler_.keep(); }
+
+  void prepare(std::span<std::byte> frame_buffer) noexcept override {
+    assembler_.offer(frame_buffer);
+    just_drained_ = false;
+  }
+
+  // A few bytes of the next frame may only mean that the camera leaves no pause between two.
+  bool newer_frame_under_way() const noexcept override {
+    return assembler_.bytes_of_new_frame(last_sender_) >= Dialogue::kInboxBytes;
+  }
+
+  int wake_fd() const noexcept override { return peers_.wake_fd(); }
+
+ private:
+  // With one peer, trying to read costs no more than asking, and saves a call when a frame is there.
+  void find_readable() noexcept {
+    const int64_t now_ns = steady_ns();
+    const bool one_peer = peers_.connected().count() == 1;
+    if (peers_.survey_due(now_ns) || (!one_peer && readable_.none())) {
+      readable_ = peers_.survey(now_ns);
+    } else if (one_peer) {
+      readable_ = peers_.connected();
+    }
+  }
+
+  // False if that peer has gone.
+  bool read_next_peer() noexcept {
+    do {
+      current_ = (current_ + 1) % peers_.places();
+    } while (!readable_[current_]);
+    const Connection::Reading reading = peers_[current_].read(assembler_.destination(current_));
+    assembler_.filled(current_, reading.diverted_bytes);
+    readable_[current_] = !reading.drained;
+    if (reading.ended) peers_.drop(current_);
+    return !reading.ended;
+  }
+
+  bool deliver(Delivery& delivery) noexcept {
+    Connection& connection = peers_[current_];
+    const Assembler::Progress progress = assembler_.advance(current_, connection.dialogue(), delivery);
+    connection.flush();
+    if (progress == Assembler::Progress::broken) peers_.drop(current_);
+    if (progress != Assembler::Progress::delivered) return false;
+    delivery.seen_ns = connection.heard_ns();
+    inbox_unfinished_ = true;
+    last_sender_ = current_;
+    return true;
+  }
+
+  void forget(size_t peer) noexcept {
+    assembler_.forget(peer);
+    readable_[peer] = false;
+  }
+
+  Switchboard peers_;
+  Assembler assembler_;
+  PeerSet readable_;
+  size_t current_ = 0;  // the peer that was read last
+  size_t last_sender_ = 0;
+  bool inbox_unfinished_ = false;  // the current peer's
+  bool just_drained_ = false;
+};
+
+}  // namespace
+}  // namespace aortc::direct
+
+std::unique_ptr<aortc::Source> aortc::make_direct_source(const ZmqLink& link) {
+  return std::make_unique<direct::DirectSource>(link);
+}

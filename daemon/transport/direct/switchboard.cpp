@@ -1,0 +1,195 @@
+#include "daemon/transport/direct/switchboard.hpp"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <spdlog/fmt/fmt.h>
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+
+#include <cstring>
+
+#include "config/clock.hpp"
+#include "daemon/transport/zmq_transport.hpp"
+
+namespace aortc::direct {
+namespace {
+
+constexpr int64_t kSurveyEveryNs = kMillisecondNs;
+constexpr int64_t kTickNs = 100 * kMillisecondNs;
+constexpr int64_t kLongestHandshakeNs = 5 * kSecondNs;
+constexpr int64_t kStuckAfterNs = kSecondNs;
+constexpr size_t kLargestBacklogBytes = size_t{8} << 20;
+
+// Beyond the tags of the peers.
+constexpr uint32_t kListenerTag = kMostPeers;
+constexpr uint32_t kTimerTag = kMostPeers + 1;
+
+void set_option(const Descriptor& socket, int level, int name, int value) {
+  setsockopt(socket.get(), level, name, &value, sizeof value);
+}
+
+bool watch(const Descriptor& epoll, int operation, const Descriptor& watched, uint32_t events, uint32_t tag) {
+  epoll_event interest{.events = events, .data = {.u32 = tag}};
+  return epoll_ctl(epoll.get(), operation, watched.get(), &interest) == 0;
+}
+
+}  // namespace
+
+Switchboard::Switchboard(const Endpoint& endpoint, Role role, size_t largest_sent_bytes,
+                         std::function<void(size_t)> on_drop)
+    : address_(endpoint),
+      largest_sent_bytes_(largest_sent_bytes),
+      on_drop_(std::move(on_drop)),
+      epoll_(epoll_create1(EPOLL_CLOEXEC)),
+      timer_(timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC)) {
+  if (!epoll_ || !timer_ || !watch(epoll_, EPOLL_CTL_ADD, timer_, EPOLLIN, kTimerTag))
+    endpoint.fail(fmt::format("cannot watch {}: {}", endpoint.address, std::strerror(errno)));
+  const size_t backlog_bytes =
+      std::max(2 * largest_sent_bytes, std::min(kQueuedCommands * largest_sent_bytes, kLargestBacklogBytes));
+  for (uint32_t peer = 0; peer < (endpoint.bind ? kMostPeers : 1); ++peer)
+    connections_.emplace_back(Dialogue(role, kLargestMessageBytes, backlog_bytes), epoll_.get(), peer);
+  if (endpoint.bind) {
+    listen(endpoint);
+  } else {
+    dial(steady_ns());
+  }
+}
+
+void Switchboard::listen(const Endpoint& endpoint) {
+  claim_.bind(endpoint, [&] {
+    listener_ = new_socket();
+    if (!listener_) return false;
+    set_option(listener_, SOL_SOCKET, SO_REUSEADDR, 1);  // a restart need not wait for old connections
+    if (address_.family() == AF_INET6) set_option(listener_, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+    return bind(listener_.get(), address_.get(), address_.bytes()) == 0 &&
+           ::listen(listener_.get(), SOMAXCONN) == 0 &&
+           watch(epoll_, EPOLL_CTL_ADD, listener_, EPOLLIN, kListenerTag);
+  });
+}
+
+PeerSet Switchboard::survey(int64_t now_ns) noexcept {
+  next_survey_ns_ = now_ns + kSurveyEveryNs;
+  std::array<epoll_event, kTimerTag + 1> events{};
+  const int count = epoll_wait(epoll_.get(), events.data(), events.size(), 0);
+  PeerSet readable;
+  bool caller_waits = false;
+  bool ticked = false;
+  for (const epoll_event& event : std::span(events).first(std::max(count, 0))) {
+    const uint32_t tag = event.data.u32;
+    caller_waits |= tag == kListenerTag;
+    ticked |= tag == kTimerTag;
+    if (tag >= kMostPeers) continue;
+    if ((event.events & EPOLLOUT) != 0) connections_[tag].flush();
+    readable[tag] = (event.events & (EPOLLIN | EPOLLERR | EPOLLHUP)) != 0;
+  }
+  if (ticked) tick(readable, now_ns);
+  if (caller_waits) accept(now_ns);
+  for (size_t peer = 0; peer < places(); ++peer) {
+    if (deadline_ns(peer)) ask_for_tick();
+  }
+  return readable & connected_;
+}
+
+void Switchboard::drop(size_t peer) noexcept {
+  connections_[peer].close();
+  connected_[peer] = false;
+  if (!listener_) ask_for_tick();
+  on_drop_(peer);
+}
+
+Descriptor Switchboard::new_socket() const noexcept {
+  return Descriptor(socket(address_.family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+}
+
+void Switchboard::tune(const Descriptor& socket) const noexcept {
+  if (address_.family() == AF_UNIX) {
+    // Unlike TCP's, this buffer never grows, and what does not fit is copied once more.
+    int buffer_bytes = 0;
+    socklen_t size = sizeof buffer_bytes;
+    getsockopt(socket.get(), SOL_SOCKET, SO_SNDBUF, &buffer_bytes, &size);
+    if (2 * largest_sent_bytes_ > static_cast<size_t>(buffer_bytes))
+      set_option(socket, SOL_SOCKET, SO_SNDBUF, static_cast<int>(largest_sent_bytes_));  // which it doubles
+    return;
+  }
+  set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+  set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
+  set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, kKeepAliveEveryS);
+  set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, kKeepAliveEveryS);
+  set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, kKeepAliveProbes);
+  if (largest_sent_bytes_ > 0) set_option(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, kLongestUnacknowledgedMs);
+}
+
+void Switchboard::accept(int64_t now_ns) noexcept {
+  Descriptor socket(accept4(listener_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+  if (!socket) {
+    // Out of descriptors, the caller stays in the queue, and would keep the loop from ever sleeping.
+    if (errno != EAGAIN) watch_listener(false);
+    return;
+  }
+  const auto peer = find_place(now_ns);
+  if (!peer) return;
+  tune(socket);
+  connected_[*peer] = connections_[*peer].open(std::move(socket), now_ns);
+}
+
+// The greeting waits in the outbox until TCP has connected, and a refusal shows as a failed read.
+void Switchboard::dial(int64_t now_ns) noexcept {
+  ask_for_tick();
+  Descriptor socket = new_socket();
+  if (!socket) return;
+  tune(socket);
+  if (connect(socket.get(), address_.get(), address_.bytes()) == 0 || errno == EINPROGRESS)
+    connected_[0] = connections_[0].open(std::move(socket), now_ns);
+}
+
+// A free one, or else that of a peer which is stuck in its handshake or in a message.
+std::optional<size_t> Switchboard::find_place(int64_t now_ns) noexcept {
+  for (size_t peer = 0; peer < places(); ++peer) {
+    if (!connected_[peer]) return peer;
+  }
+  for (size_t peer = 0; peer < places(); ++peer) {
+    const Dialogue& dialogue = connections_[peer].dialogue();
+    const bool unfinished = dialogue.in_handshake() || dialogue.mid_message();
+    if (!unfinished || now_ns - connections_[peer].heard_ns() < kStuckAfterNs) continue;
+    drop(peer);
+    return peer;
+  }
+  return std::nullopt;
+}
+
+void Switchboard::watch_listener(bool watched) noexcept {
+  watch(epoll_, EPOLL_CTL_MOD, listener_, watched ? uint32_t{EPOLLIN} : 0, kListenerTag);
+  if (!watched) ask_for_tick();
+}
+
+std::optional<int64_t> Switchboard::deadline_ns(size_t peer) noexcept {
+  if (!connected_[peer]) return std::nullopt;
+  Connection& connection = connections_[peer];
+  if (connection.dialogue().in_handshake()) return connection.opened_ns() + kLongestHandshakeNs;
+  const int64_t time_to_live_ns = connection.dialogue().time_to_live_ns();
+  return time_to_live_ns > 0 ? std::optional(connection.heard_ns() + time_to_live_ns) : std::nullopt;
+}
+
+void Switchboard::tick(PeerSet readable, int64_t now_ns) noexcept {
+  uint64_t expirations = 0;
+  if (read(timer_.get(), &expirations, sizeof expirations) < 0) return;
+  tick_asked_ = false;
+  for (size_t peer = 0; peer < places(); ++peer) {
+    // A heartbeat that lies unread shows that this loop was late, not the peer.
+    if (readable[peer] && !connections_[peer].dialogue().in_handshake()) continue;
+    if (const auto due_ns = deadline_ns(peer); due_ns && now_ns >= *due_ns) drop(peer);
+  }
+  if (listener_) {
+    watch_listener(true);
+  } else if (connected_.none()) {
+    dial(now_ns);
+  }
+}
+
+void Switchboard::ask_for_tick() noexcept {
+  if (std::exchange(tick_asked_, true)) return;
+  const itimerspec once{.it_value = {.tv_nsec = kTickNs}};
+  timerfd_settime(timer_.get(), 0, &once, nullptr);
+}
+
+}  // namespace aortc::direct

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <bitset>
+#include <functional>
+
+#include "daemon/transport/direct/address.hpp"
+#include "daemon/transport/direct/connection.hpp"
+
+namespace aortc::direct {
+
+inline constexpr size_t kMostPeers = 8;
+using PeerSet = std::bitset<kMostPeers>;
+
+// The connections of one endpoint: it accepts or dials them, and drops those that are overdue. Only its
+// constructor allocates or waits.
+class Switchboard {
+ public:
+  // `largest_sent_bytes` is 0 for a source. `on_drop` hears of every connection that ends.
+  Switchboard(const Endpoint& endpoint, Role role, size_t largest_sent_bytes,
+              std::function<void(size_t peer)> on_drop);
+
+  // Readable while a survey would find something.
+  int wake_fd() const noexcept { return epoll_.get(); }
+  size_t places() const noexcept { return connections_.size(); }
+  PeerSet connected() const noexcept { return connected_; }
+  Connection& operator[](size_t peer) noexcept { return connections_[peer]; }
+
+  // Comings and goings can wait a millisecond, which spares most turns of the loop a system call.
+  bool survey_due(int64_t now_ns) const noexcept { return now_ns >= next_survey_ns_; }
+  // Does the upkeep, and returns the peers that have something to read.
+  PeerSet survey(int64_t now_ns) noexcept;
+  void drop(size_t peer) noexcept;
+
+ private:
+  void listen(const Endpoint& endpoint);
+  Descriptor new_socket() const noexcept;
+  void tune(const Descriptor& socket) const noexcept;
+  void accept(int64_t now_ns) noexcept;
+  void dial(int64_t now_ns) noexcept;
+  std::optional<size_t> find_place(int64_t now_ns) noexcept;
+  void watch_listener(bool watched) noexcept;
+  std::optional<int64_t> deadline_ns(size_t peer) noexcept;
+  void tick(PeerSet readable, int64_t now_ns) noexcept;
+  void ask_for_tick() noexcept;
+
+  const Address address_;
+  const size_t largest_sent_bytes_;
+  const std::function<void(size_t)> on_drop_;
+  EndpointClaim claim_;
+  Descriptor epoll_, timer_, listener_;
+  std::vector<Connection> connections_;
+  PeerSet connected_;
+  int64_t next_survey_ns_ = 0;
+  bool tick_asked_ = false;
+};
+
+}  // namespace aortc::direct
