@@ -39,6 +39,13 @@ def rig(config: Config) -> Iterator[Rig]:
         yield rig
 
 
+@pytest.fixture(params=["libzmq", "direct"])
+def links(request: pytest.FixtureRequest, config: Config) -> str:
+    """Runs the test once for each transport, which it sets on every source and sink in `config`."""
+    config.set_direct(request.param == "direct")
+    return str(request.param)
+
+
 @pytest.fixture(scope="session")
 def data() -> Path:
     path = Path(os.environ.get("AORTC_DATA", REPOSITORY.parent / "shared" / "data")).resolve()

@@ -1,4 +1,4 @@
-"""The loop thread of the real daemon allocates nothing outside libzmq."""
+"""The loop thread of the real daemon allocates nothing outside libzmq, and with direct links nothing."""
 
 import numpy as np
 import pytest
@@ -12,8 +12,17 @@ COUNTER = PROGRAM.parent / "tests" / "liballocation_counter.so"
 FRAMES = 200
 
 
+def assert_none_of_ours(counts, links):
+    ours, libzmqs = np.fromfile(counts, np.uint64)
+    assert ours == 0
+    if links == "direct":
+        assert libzmqs == 0
+    else:
+        assert libzmqs >= FRAMES, "the counter did not see the loop thread"
+
+
 @pytest.mark.parametrize("threads", [1, 2])
-def test_the_loop_thread_allocates_nothing_outside_libzmq(rig, engine, threads):
+def test_the_loop_thread_allocates_nothing_outside_libzmq(rig, links, engine, threads):
     if engine == "graph" and (threads > 1 or rig.config["gpu.launch"] in ("host", "stream")):
         pytest.skip("only the persistent launches promise to make no CUDA call")
     if not COUNTER.exists():
@@ -44,14 +53,15 @@ def test_the_loop_thread_allocates_nothing_outside_libzmq(rig, engine, threads):
     rig.mirror.close()
     rig.telemetry.status(state="fault")
     rig.add_mirror().receive()
+    rig.camera.close()
+    rig.add_camera().wait_subscribed()
+    rig.step(frames[0])
     rig.daemon.stop()
 
-    ours, libzmqs = np.fromfile(counts, np.uint64)
-    assert libzmqs >= FRAMES, "the counter did not see the loop thread"
-    assert ours == 0
+    assert_none_of_ours(counts, links)
 
 
-def test_nor_does_it_with_every_stage_and_several_sensors(rig):
+def test_nor_does_it_with_every_stage_and_several_sensors(rig, links):
     if not COUNTER.exists():
         pytest.skip(f"{COUNTER} is not built, as in a build with sanitizers, which own the allocator")
     config, counts = rig.config, rig.config.folder / "counts"
@@ -86,6 +96,4 @@ def test_nor_does_it_with_every_stage_and_several_sensors(rig):
         succeeds("ctl", config.folder / "loop.yaml", *request)
     rig.daemon.stop()
 
-    ours, libzmqs = np.fromfile(counts, np.uint64)
-    assert libzmqs >= FRAMES, "the counter did not see the loop thread"
-    assert ours == 0
+    assert_none_of_ours(counts, links)

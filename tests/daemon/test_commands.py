@@ -44,7 +44,7 @@ def test_darc_frame_gives_the_same_commands_as_process(rig, data, engine):
     assert np.array_equal(command, offline[0])
 
 
-def test_command_header(rig):
+def test_command_header(rig, links):
     greeting = rig.start().header
     assert greeting.run != 0
     assert greeting == Header(
@@ -62,7 +62,7 @@ def test_command_header(rig):
         assert rig.step(frame, **echoed, **ignored).header == expected
 
 
-def test_run_is_new_at_each_start(rig):
+def test_run_is_new_at_each_start(rig, links):
     first = rig.start().header.run
     rig.daemon.stop()
     rig.start_daemon()
@@ -78,7 +78,7 @@ def test_open_loop_answers_each_frame_with_the_offset(rig, reason):
         assert (command.header.state, list(command.values)) == (OPEN, OFFSET)
 
 
-def test_second_mirror_is_sent_the_present_command_once(rig):
+def test_second_mirror_is_sent_the_present_command_once(rig, links):
     rig.start()
     first, frame = rig.mirror, random_frames(1)[0]
     present = rig.step(frame)
@@ -92,7 +92,7 @@ def test_second_mirror_is_sent_the_present_command_once(rig):
 
 @pytest.mark.parametrize("bind", [True, False], ids=["bind", "connect"])
 @pytest.mark.parametrize("pattern", ["pub", "push"])
-def test_nothing_is_queued_for_an_absent_mirror(rig, pattern, bind):
+def test_nothing_is_queued_for_an_absent_mirror(rig, links, pattern, bind):
     rig.config.update({"mirrors.dm.sink.pattern": pattern, "mirrors.dm.sink.bind": bind})
     rig.add_camera()
     rig.start_daemon()
@@ -108,7 +108,7 @@ def test_nothing_is_queued_for_an_absent_mirror(rig, pattern, bind):
 @pytest.mark.parametrize("transport", ["ipc", "tcp"])
 @pytest.mark.parametrize("bind", [True, False], ids=["bind", "connect"])
 @pytest.mark.parametrize(("source", "sink"), [("sub", "pub"), ("pull", "push")])
-def test_every_kind_of_link(rig, source, sink, bind, transport):
+def test_every_kind_of_link(rig, links, source, sink, bind, transport):
     for link, pattern in [("sensors.wfs.source", source), ("mirrors.dm.sink", sink)]:
         rig.config.update({f"{link}.pattern": pattern, f"{link}.bind": bind})
     if transport == "tcp":
@@ -119,13 +119,13 @@ def test_every_kind_of_link(rig, source, sink, bind, transport):
 
 
 @pytest.mark.parametrize("dtype", DTYPE_CODES)
-def test_every_pixel_type(rig, dtype):
+def test_every_pixel_type(rig, links, dtype):
     rig.config["sensors.wfs.frame.dtype"] = dtype
     rig.start()
     assert_follows_reference(rig, random_frames(3, dtype))
 
 
-def test_header_and_values_as_two_parts(rig):
+def test_header_and_values_as_two_parts(rig, links):
     rig.start()
     reference = Reference(rig.config)
     for number, frame in enumerate(random_frames(3)):
@@ -134,7 +134,7 @@ def test_header_and_values_as_two_parts(rig):
         assert_close(rig.mirror.answer_to(number).values, reference.step(frame))
 
 
-def test_bare_frames_are_numbered_by_the_daemon(rig):
+def test_bare_frames_are_numbered_by_the_daemon(rig, links):
     rig.config["sensors.wfs.source.header"] = False
     rig.start()
     reference, numbers = Reference(rig.config), []
@@ -148,7 +148,7 @@ def test_bare_frames_are_numbered_by_the_daemon(rig):
     assert rig.telemetry.event(kind="rejected")["cause"] == "wrong_size"
 
 
-def test_bare_commands(rig):
+def test_bare_commands(rig, links):
     rig.config["mirrors.dm.sink.header"] = False
     assert list(rig.start().values) == OFFSET
     reference = Reference(rig.config)

@@ -231,7 +231,7 @@ def test_a_new_offset_ramps_and_keeps_the_correction(rig):
     assert_ramp(rig.mirror.history[first:], present, last)
 
 
-def test_a_frame_that_has_begun_finishes_under_its_old_generation(rig, engine):
+def test_a_frame_that_has_begun_finishes_under_its_old_generation(rig, links, engine):
     generation = rig.start().header.generation
     reference = Reference(rig.config)
     rig.camera.send_parts(encode(FRAME, (0, 8), frame=1))
@@ -250,7 +250,7 @@ def test_a_frame_that_has_begun_finishes_under_its_old_generation(rig, engine):
     assert_close(rig.step(FRAME, frame=2).values, reference.step(FRAME))
 
 
-def test_shapes_change_only_while_open_and_the_mirror_holds_still(rig, engine):
+def test_shapes_change_only_while_open_and_the_mirror_holds_still(rig, links, engine):
     rig.start()
     present = displace(rig)
     for order in ("close", "pause"):

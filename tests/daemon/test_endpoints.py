@@ -13,6 +13,8 @@ from support.messages import CLOSED
 from support.program import refusal
 from support.rig import free_tcp_endpoint
 
+pytestmark = pytest.mark.usefixtures("links")
+
 FRAME = random_frames(1)[0]
 BOUND = ["sensors.wfs.source", "mirrors.dm.sink", "telemetry"]
 

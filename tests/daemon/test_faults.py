@@ -33,7 +33,7 @@ def assert_stays_faulted(rig, cause):
         assert (command.header.state, list(command.values)) == (FAULT, OFFSET)
 
 
-def test_daemon_waits_for_its_first_frame_without_holding(rig):
+def test_daemon_waits_for_its_first_frame_without_holding(rig, links):
     rig.config.update({"safety.frame_timeout_s": 0.02, "safety.hold_s": 0.02})
     rig.start_daemon()
     rig.add_mirror().receive()
@@ -43,7 +43,7 @@ def test_daemon_waits_for_its_first_frame_without_holding(rig):
 
 
 @pytest.mark.parametrize("bind", [True, False], ids=["bind", "connect"])
-def test_camera_restart_keeps_the_correction(rig, bind):
+def test_camera_restart_keeps_the_correction(rig, links, bind):
     rig.config["sensors.wfs.source.bind"] = bind
     rig.start()
     reference = Reference(rig.config)
@@ -164,7 +164,7 @@ def test_non_finite_products_change_nothing_and_fault_after_a_second(rig, engine
 
 @pytest.mark.parametrize("bind", [True, False], ids=["bind", "connect"])
 @pytest.mark.parametrize("pattern", ["pub", "push"])
-def test_losing_the_mirror_is_a_fault(rig, pattern, bind):
+def test_losing_the_mirror_is_a_fault(rig, links, pattern, bind):
     rig.config.update({"mirrors.dm.sink.pattern": pattern, "mirrors.dm.sink.bind": bind})
     rig.start()
     last = displace(rig)
@@ -179,7 +179,7 @@ def test_losing_the_mirror_is_a_fault(rig, pattern, bind):
 
 
 @pytest.mark.parametrize("pattern", ["pub", "push"])
-def test_a_mirror_that_stops_reading_is_a_fault_and_misses_no_step(rig, pattern):
+def test_a_mirror_that_stops_reading_is_a_fault_and_misses_no_step(rig, links, pattern):
     rig.config.remove("mirrors.dm.offset")
     rig.config.update(
         {
@@ -208,7 +208,7 @@ def test_a_mirror_that_stops_reading_is_a_fault_and_misses_no_step(rig, pattern)
     assert np.abs(np.diff(values)).max() <= 0.001  # whatever the gaps in the sequence
 
 
-def test_losing_an_onlooker_is_no_fault(rig):
+def test_losing_an_onlooker_is_no_fault(rig, links):
     rig.start()
     mirror, onlooker = rig.mirror, rig.add_mirror()
     onlooker.receive()
@@ -231,7 +231,7 @@ def break_engine(rig, drill):
     assert "the engine failed" in rig.daemon.stderr.splitlines()[-1]
 
 
-def test_engine_crash_ramps_from_the_host_and_exits_1(rig, engine):
+def test_engine_crash_ramps_from_the_host_and_exits_1(rig, links, engine):
     rig.config["gpu.timeout_s"] = 2
     break_engine(rig, "crash")
     assert rig.restart().header.state == FAULT

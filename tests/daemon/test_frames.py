@@ -10,6 +10,8 @@ from support.config import HEIGHT, WIDTH, random_frames
 from support.messages import CLOSED, encode
 from support.reference import Reference, assert_close
 
+pytestmark = pytest.mark.usefixtures("links")
+
 FRAME, OTHER = random_frames(2)
 WHOLE = encode(FRAME, frame=1)
 

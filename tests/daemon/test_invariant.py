@@ -204,8 +204,11 @@ def check_commands(history, limits_by_generation):
     return clamped
 
 
-@pytest.mark.parametrize("staged", [False, True], ids=["plain", "every-stage"])
-def test_no_command_is_unsafe_in_a_storm(rig, staged):
+@pytest.mark.parametrize(
+    ("staged", "direct"), [(False, False), (True, False), (False, True)], ids=["plain", "every-stage", "direct"]
+)
+def test_no_command_is_unsafe_in_a_storm(rig, staged, direct):
+    rig.config.set_direct(direct)
     if staged:
         add_every_stage(rig.config)
     rig.config.update(

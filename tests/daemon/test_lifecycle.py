@@ -18,7 +18,7 @@ PARK = [-0.5, 0.5, 0.25, -0.125, 0.0]
 WATCHDOG = {"WATCHDOG_USEC": "80000"}
 
 
-def test_start_ramp_waits_for_the_mirror(rig):
+def test_start_ramp_waits_for_the_mirror(rig, links):
     rig.config.update({"mirrors.dm.park": PARK, "start": "open", "safety.ramp_s": 0.2})
     rig.add_camera()
     rig.start_daemon()
@@ -55,7 +55,7 @@ def test_frames_carry_a_ramp(rig):
 
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGINT], ids=["SIGTERM", "SIGINT"])
-def test_signal_ramps_to_park_and_exits_0(rig, engine, how):
+def test_signal_ramps_to_park_and_exits_0(rig, links, engine, how):
     rig.config["mirrors.dm.park"] = PARK
     rig.start()
     rig.mirror.ramp_to(OFFSET)
@@ -97,13 +97,13 @@ def test_other_signals_do_not_end_the_loop(rig):
         assert_close(rig.step(FRAME).values, reference.step(FRAME))
 
 
-def test_exit_needs_no_peer(rig):
+def test_exit_needs_no_peer(rig, links):
     rig.config.update({"mirrors.dm.park": PARK, "mirrors.dm.sink.bind": False})
     rig.start_daemon().stop()
     assert rig.start().header.state == CLOSED
 
 
-def test_mirror_that_never_reads_stops_neither_frames_nor_the_exit(rig):
+def test_mirror_that_never_reads_stops_neither_frames_nor_the_exit(rig, links):
     rig.config.remove("mirrors.dm.offset")
     rig.config.update({"mirrors.dm.actuators": 8192, "reconstructor.matrix": np.full((8192, SLOPES), 0.01)})
     rig.start()
@@ -114,7 +114,7 @@ def test_mirror_that_never_reads_stops_neither_frames_nor_the_exit(rig):
         rig.daemon.stop()
 
 
-def test_start_after_a_kill_is_a_fault_that_ramps_from_the_last_command(rig):
+def test_start_after_a_kill_is_a_fault_that_ramps_from_the_last_command(rig, links):
     rig.config["mirrors.dm.park"] = PARK
     rig.start()
     rig.mirror.ramp_to(OFFSET)

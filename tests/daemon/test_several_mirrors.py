@@ -103,8 +103,9 @@ def add_offload(config, **keys):
 
 
 @pytest.mark.parametrize("output", ["absolute", "increment"])
-def test_an_offload_sends_a_sink_each_move_once_and_nothing_else(rig, output):
+def test_an_offload_sends_a_sink_each_move_once_and_nothing_else(rig, links, output):
     add_offload(rig.config, output=output, limits={"max": 0.02, "min": -0.03}, **{"to.zmq": "ipc://tcs.sock"})
+    rig.config.set_direct(links == "direct")
     rig.start()
     assert rig.control.refusal("close")["code"] == "no_mirror"
     assert "no peer for offload slow" in succeeds("ctl", rig.config.folder / "loop.yaml", "status")

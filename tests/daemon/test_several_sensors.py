@@ -37,7 +37,7 @@ def deliver(rig, sensor, *parts):
 
 
 @pytest.mark.parametrize("sync", ["frame", "time"])
-def test_frames_pair_in_either_order_and_a_lone_one_is_skipped(rig, engine, sync):
+def test_frames_pair_in_either_order_and_a_lone_one_is_skipped(rig, links, engine, sync):
     rig.config["sensors.tt.sync"] = sync
     rig.start()
     reference = Instrument(rig.config)
@@ -58,7 +58,7 @@ def test_frames_pair_in_either_order_and_a_lone_one_is_skipped(rig, engine, sync
         assert {"processed": 4, "skipped": 1, "lost": 1}.items() <= counts(rig, sensor).items()
 
 
-def test_the_next_frames_slices_do_not_tear_one_that_waits(rig, engine):
+def test_the_next_frames_slices_do_not_tear_one_that_waits(rig, links, engine):
     rig.start()
     top, bottom = (0, 9), (9, HEIGHT)
     deliver(rig, "tt", encode(FRAMES[0], top, frame=1), encode(FRAMES[0], bottom, frame=1))
@@ -110,7 +110,7 @@ def test_the_loop_recovers_when_one_camera_restarts(rig, restarted):
 
 
 @pytest.mark.parametrize("reuse", [False, True])
-def test_an_async_sample_enters_once_or_repeats(rig, engine, reuse):
+def test_an_async_sample_enters_once_or_repeats(rig, links, engine, reuse):
     rig.config.update({"sensors.tt.sync": "async", "sensors.tt.reuse": reuse, "sensors.tt.reference": 0.5})
     rig.start()
     reference = Instrument(rig.config)

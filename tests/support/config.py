@@ -75,6 +75,11 @@ class Config(dict[str, Any]):
         entry["source.zmq" if "source.zmq" in entry else "sink.zmq"] = f"ipc://{path.split('.')[1]}.sock"
         self.update({f"{path}.{key}": value for key, value in (entry | changes).items()})
 
+    def set_direct(self, direct: bool = True) -> None:
+        """On every source and sink so far, and so on those that are added like them."""
+        for key in [key for key in self if key.endswith((".source.zmq", ".sink.zmq", ".to.zmq"))]:
+            self[key.removesuffix("zmq") + "direct"] = direct
+
     def endpoint(self, section: str) -> str:
         address: str = self[f"{section}.zmq"]
         scheme, path = address.split("://")
