@@ -71,7 +71,8 @@ void Gatherer::take_frame(size_t sensor, const Parameters& parameters, Engine* e
   // A loop that falls behind also misses pairs, but then it skips frames.
   const bool consecutive = std::exchange(camera.last_counter, arrival->frame) + 1 == arrival->frame;
   camera.unpaired = consecutive ? camera.unpaired + 1 : 1;
-  if (arrival->stale || engine == nullptr) drop_waiting(sensor);
+  if (arrival->stale || engine == nullptr) return drop_waiting(sensor);
+  engine->rows_ready(sensor, parameters.sensors[sensor].frame.height);
 }
 
 void Gatherer::drop_waiting(size_t sensor) noexcept {

@@ -56,6 +56,8 @@ std::optional<Arrival> Intake::poll(const FrameFormat& format, Engine* engine,
   for (int messages = 0; messages < kMostMessagesPerPoll; ++messages) {
     if (!next(delivery, format)) {
       idle_ = !newest;
+      // Only now, since work on the slices of a backlog would keep the loop from catching up.
+      if (gathering() && engine != nullptr && !staging_) engine->rows_ready(sensor_, next_row_);
       break;
     }
     if (newest && has_header(delivery) && !flaw_in(delivery, format) && !is_whole(delivery.header)) {
@@ -191,7 +193,6 @@ std::optional<Arrival> Intake::take(const Delivery& delivery, const FrameFormat&
     if (first_byte == 0) engine->begin(sensor_);
     std::byte* place = engine->buffers().frames[sensor_].data() + first_byte;
     if (place != values.data()) std::memcpy(place, values.data(), values.size());
-    engine->rows_ready(sensor_, rows);
   }
   if (rows < format.height) return std::nullopt;
   return Arrival{header.frame, header.time_ns, delivery.seen_ns};

@@ -3,10 +3,14 @@
 import json
 import os
 import re
+import signal
 import subprocess
+from itertools import product
 from pathlib import Path
 
 import pytest
+
+from support.program import PATIENCE_S, eventually
 
 AORTC = os.environ.get("AORTC", str(Path(__file__).parents[2] / "build" / "aortc"))
 PERCENTILES = ["p50_us", "p99_us", "p999_us", "max_us"]
@@ -31,20 +35,25 @@ def rows_of(*arguments):
 def check_row(row, frames):
     assert row["frames"] == frames == row["processed"] + row["skipped"]
     assert row["skipped"] <= row["misses"] <= frames
-    assert row["processed"] <= row["verified"] <= row["processed"] + row["warm_up_frames"]
+    # A mirror that is slow to read its stream misses commands.
+    assert (1 if row["transport"] == "shm" else row["processed"]) <= row["verified"]
+    assert row["verified"] <= row["processed"] + row["warm_up_frames"]
     assert row["wrong"] == 0
-    assert 0 < row["error"] < 1e-5
+    assert row["error"] == 0 if row["floor"] else 0 < row["error"] < 1e-5
     latencies = [row[name] for name in PERCENTILES]
     assert 0 < latencies[0] and latencies == sorted(latencies)
-    assert (row["scheduled_max_us"] is None) == (row["skipped"] > 0)
+    assert (row["scheduled_max_us"] is None) == (row["skipped"] > 0) or row["transport"] == "shm"
+    assert (row["end_to_end_max_us"] is None) == (row["transport"] == "memory")
 
 
 def test_each_transport_gives_a_row_that_adds_up():
-    rows = rows_of("--transport", "memory,zmq", "--transport", "memory", "--frames", "100", "--rate", "500")
-    assert [row["transport"] for row in rows] == ["memory", "zmq", "memory"]
+    transports = ("--transport", "memory,zmq", "--transport", "mixed,direct,shm")
+    rows = rows_of(*transports, "--floor", "--frames", "100", "--rate", "1000")
+    assert [row["transport"] for row in rows] == 2 * ["memory", "zmq", "mixed", "direct", "shm"]
+    assert [row["precision"] for row in rows] == 5 * ["float32"] + 5 * [None]
     for row in rows:
         check_row(row, 100)
-        assert (row["shape"], row["engine"], row["launch"], row["rate_hz"]) == ("small", "cpu", None, 500)
+        assert (row["shape"], row["engine"], row["launch"], row["rate_hz"]) == ("small", "cpu", None, 1000)
         assert row["machine"]["cpu"]
         assert row["machine"]["cores"] == len(os.sched_getaffinity(0))
 
@@ -60,6 +69,35 @@ def test_the_large_shapes_are_verified_on_both_transports(shape, matrix):
     for row in memory, zmq:
         check_row(row, 100)
         assert (row["actuators"], row["slopes"]) == matrix
+
+
+def test_slices_and_precisions_are_verified():
+    options = ("--slices", "1,7", "--precision", "float32,float16", "--transport", "memory,direct")
+    rows = rows_of(*options, "--frames", "50")
+    assert [(row["precision"], row["transport"], row["slices"]) for row in rows] == list(
+        product(["float32", "float16"], ["memory", "direct"], [1, 7])
+    )
+    for row in rows:
+        check_row(row, 50)
+
+
+@pytest.mark.parametrize("transport", ["zmq", "direct", "shm"])
+def test_the_end_to_end_time_lies_within_the_scheduled_one(transport):
+    (row,) = rows_of("--frames", "1", "--transport", transport)
+    assert 0 < row["end_to_end_max_us"] <= row["scheduled_max_us"]
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL], ids=lambda how: how.name)
+def test_an_interrupted_run_leaves_no_peer_and_no_stream(how):
+    command = [AORTC, "bench", "--shape", "small", "--engine", "cpu", "--transport", "shm", "--frames", "1e5"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as run:
+        try:
+            maps = Path(f"/proc/{run.pid}/maps")
+            folder = eventually(lambda: re.search(r"(/\S+)/\S+source\S+im\.shm", maps.read_text()), "a stream")[1]
+        finally:
+            run.send_signal(how)
+        run.communicate(timeout=PATIENCE_S)  # the peers hold the pipe too
+    assert not Path(folder).exists()
 
 
 def test_launches_do_not_multiply_the_cpu_engine():
@@ -94,11 +132,11 @@ def test_the_reference_follows_gain_and_leak():
 
 def test_a_loop_that_differs_from_the_reference_fails():
     other_threshold = "sensors.wfs.centroid.threshold=9"
-    result = small("--json", "--transport", "memory,zmq", "--frames", "10", "--set", other_threshold)
+    result = small("--json", "--transport", "memory,zmq,shm", "--frames", "10", "--set", other_threshold)
     assert result.returncode == 1
     assert "wrong command" in result.stderr
-    memory, zmq = json.loads(result.stdout)
-    for row in memory, zmq:
+    memory, zmq, shm = json.loads(result.stdout)
+    for row in memory, zmq, shm:
         assert row["wrong"] == row["verified"] > 0
         assert row["error"] > 1e-5
 
@@ -120,7 +158,7 @@ def test_the_table_names_the_machine_and_nothing_is_left_behind(tmp_path_factory
     lines = result.stdout.splitlines()
     assert f"{len(os.sched_getaffinity(0))} cores" in lines[0]
     assert "warm-up of 100 frames" in lines[1]
-    assert sum(line.split()[:4] == ["small", "cpu", "x1", "zmq"] for line in lines) == 2
+    assert sum(line.split()[:4] == ["small", "cpu", "x1", "zmq"] for line in lines) == 3
     assert not list(folder.iterdir())
 
 
@@ -130,7 +168,12 @@ def test_the_table_names_the_machine_and_nothing_is_left_behind(tmp_path_factory
         ("--shape small,huge", "expected small, xao, elt, pyramid or mcao"),
         ("--engine abacus", "--engine"),
         ("--launch never", "--launch"),
-        ("--transport pigeon", "expected memory or zmq"),
+        ("--transport pigeon", "expected memory, zmq, mixed, direct or shm"),
+        ("--shape small --slices 81", "from 1 to the 80 rows of small"),
+        ("--slices 0", "--slices"),
+        ("--slices 2 --transport shm", "whole frames"),
+        ("--precision float8", "float32 or float16"),
+        ("--precision float16 --engine graph", "expected float32"),
         ("--frames 0", "--frames"),
         ("--frames nan", "--frames"),
         ("--frames 1e12", "--frames"),

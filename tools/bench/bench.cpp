@@ -13,9 +13,15 @@ void measure(const std::vector<Trial>& trials, bool swap, std::vector<Row>& rows
   for (auto trial = trials.begin(); trial != trials.end();) {
     const Shape* shape = trial->shape;
     const Workload workload(*shape, swap ? 2 : 1);
-    const Reference reference(workload, trial->settings.number("controller.gain"),
-                              trial->settings.number("controller.leak"));
+    std::map<bool, Reference> references;  // by whether they are for float16
     for (; trial != trials.end() && trial->shape == shape; ++trial) {
+      const Reference* reference =
+          trial->floor
+              ? nullptr
+              : &references
+                     .try_emplace(trial->float16(), workload, trial->settings.number("controller.gain"),
+                                  trial->settings.number("controller.leak"), trial->float16())
+                     .first->second;
       rows.push_back({&*trial, run_trial(*trial, workload, reference)});
     }
   }
@@ -52,8 +58,13 @@ void declare_bench(Command& command) {
   command.option("--engine", arguments->engines, "auto, cpu or graph, or several; default: auto");
   command.option("--launch", arguments->launches,
                  "For the graph: while, tail, host or stream, or several; default: while");
-  command.option("--transport", arguments->transports,
-                 "memory (as from a frame grabber) or zmq, or both; default: memory");
+  command.option("--precision", arguments->precisions, "float32 or float16, or both; default: float32");
+  command.option(
+      "--transport", arguments->transports,
+      "memory (as from a frame grabber); or, end to end with another process, zmq, direct, mixed (direct "
+      "against libzmq peers) or shm; or several; default: memory");
+  command.option("--slices", arguments->slices,
+                 "The slices of a frame, spread over half a period, or several counts; default: 1");
   command.option(
       "--frames", arguments->frames,
       fmt::format("The frames for each row, after a warm-up of {}; default: {}, or 10 s with --swap",
@@ -61,6 +72,8 @@ void declare_bench(Command& command) {
   command.option("--rate", arguments->rate_hz, "Frames a second, in place of the shape's own rate");
   command.option("--set", arguments->assignments, "KEY=VALUE, such as cpu.threads=4; may be repeated");
   command.flag("--swap", arguments->swap, "Run each case again, replacing the matrix once a second");
+  command.flag("--floor", arguments->floor,
+               "Also pass the same bytes over each transport with no arithmetic");
   command.flag("--json", arguments->json, "Print a list of rows as JSON; a time that never came is null");
   command.action([arguments] { return bench::run(*arguments); });
 }

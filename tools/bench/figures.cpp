@@ -21,24 +21,28 @@ Spread::Spread(std::vector<int64_t> durations_ns, uint64_t never_came)
 }
 
 Figures::Figures(const Traces& traces, Ledger& ledger, const Schedule& schedule, int64_t deadline_ns)
-    : verified(ledger.count()), wrong(ledger.wrong()), error(ledger.error()) {
-  std::vector<int64_t> latencies_ns, delays_ns, swap_frames_ns, swap_effects_ns;
+    : verified(ledger.verified()), wrong(ledger.wrong()), error(ledger.error()) {
+  std::vector<int64_t> latencies_ns, delays_ns, passages_ns, swap_frames_ns, swap_effects_ns;
   const auto entries = ledger.entries();
   for (size_t at = 0; at < entries.size(); ++at) {
     const auto& [frame, swaps, arrived_ns] = entries[at];
     if (frame < kWarmUpFrames) continue;
     latencies_ns.push_back(traces.latencies_ns.at(at));
+    if (arrived_ns == 0) continue;
     delays_ns.push_back(arrived_ns - schedule.due_ns(frame));
+    if (ledger.sent_ns(frame) != 0) passages_ns.push_back(arrived_ns - ledger.sent_ns(frame));
     if (at > 0 && swaps != entries[at - 1].swaps) {
       swap_frames_ns.push_back(latencies_ns.back());
       swap_effects_ns.push_back(arrived_ns - traces.swaps_began_ns.at(swaps - 1));
     }
   }
   skipped = schedule.frames() - kWarmUpFrames - latencies_ns.size();
+  const uint64_t never_came = schedule.frames() - kWarmUpFrames - delays_ns.size();
   misses =
-      skipped + std::ranges::count_if(delays_ns, [&](int64_t delay_ns) { return delay_ns > deadline_ns; });
+      never_came + std::ranges::count_if(delays_ns, [&](int64_t delay_ns) { return delay_ns > deadline_ns; });
   latency = Spread(std::move(latencies_ns));
-  scheduled = Spread(std::move(delays_ns), skipped);
+  scheduled = Spread(std::move(delays_ns), never_came);
+  end_to_end = Spread(std::move(passages_ns));
   swap_frame = Spread(std::move(swap_frames_ns));
   swap_effect = Spread(std::move(swap_effects_ns));
 }

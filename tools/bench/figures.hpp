@@ -29,10 +29,12 @@ struct Traces {
 struct Figures {
   Figures(const Traces& traces, Ledger& ledger, const Schedule& schedule, int64_t deadline_ns);
 
-  Spread latency;        // the loop's own, over the frames that it processed
-  Spread scheduled;      // from the due time to the mirror, over all frames
+  Spread latency;    // the loop's own, over the frames that it processed
+  Spread scheduled;  // from the due time to the mirror, over all frames
+  Spread
+      end_to_end;  // from the cameras' sending the last slice to the mirror, over the frames that reached it
   uint64_t skipped = 0;  // frames without a command
-  uint64_t misses = 0;   // those, and the frames whose command reached the mirror after the deadline
+  uint64_t misses = 0;   // those, and the frames whose command had not reached the mirror by the deadline
 
   uint64_t verified = 0;
   uint64_t wrong = 0;

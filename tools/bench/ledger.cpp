@@ -1,31 +1,50 @@
 #include "tools/bench/ledger.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace aortc::bench {
 
 void Ledger::enter(const MessageHeader& header, std::span<const float> command, int64_t arrived_ns) noexcept {
-  if (!first_generation_) first_generation_ = header.generation;
   if ((header.flags & kFlagOwnClock) != 0) return;
-  const size_t at = count();
-  const bool in_order = at == 0 || header.frame > entries_[at - 1].frame;
-  if (!in_order || header.frame >= entries_.size() || command.size() != previous_.size()) {
-    ++wrong_;
+  if (!follows(header) || command.size() != previous_.size()) {
+    ++tally_->wrong;
     return;
   }
-
-  const uint64_t swaps = header.generation - *first_generation_;
-  const double error = reference_.error_of(previous_, command, header.frame, swaps);
-  error_ = std::max(error_, error);
-  if (error > kTolerance) ++wrong_;
+  if (std::exchange(previous_known_, true)) verify(header, command);
   copy_values(command, previous_.data());
-  entries_[at] = {header.frame, swaps, arrived_ns};
-  count_.store(at + 1, std::memory_order_release);
+  append(header, arrived_ns);
+}
+
+void Ledger::enter_overwritten(const MessageHeader& header) noexcept {
+  previous_known_ = false;
+  if (follows(header)) return append(header, 0);
+  ++tally_->wrong;
 }
 
 bool Ledger::complete() const noexcept {
   const size_t entered = count();
   return entered > 0 && entries_[entered - 1].frame + 1 == entries_.size();
+}
+
+bool Ledger::follows(const MessageHeader& header) const noexcept {
+  return header.frame < entries_.size() && (count() == 0 || header.frame > entries_[count() - 1].frame);
+}
+
+void Ledger::append(const MessageHeader& header, int64_t arrived_ns) noexcept {
+  entries_[count()] = {header.frame, header.generation, arrived_ns};
+  tally_->count.store(count() + 1, std::memory_order_release);
+}
+
+void Ledger::verify(const MessageHeader& header, std::span<const float> command) noexcept {
+  ++tally_->verified;
+  if (reference_ == nullptr) {
+    if (std::ranges::any_of(command, [](float value) { return value != 0; })) ++tally_->wrong;
+    return;
+  }
+  const double error = reference_->error_of(previous_, command, header.frame, header.generation);
+  tally_->error = std::max(tally_->error, error);
+  if (error > kTolerance) ++tally_->wrong;
 }
 
 }  // namespace aortc::bench

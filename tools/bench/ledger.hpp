@@ -1,45 +1,61 @@
 #pragma once
 
 #include <atomic>
-#include <optional>
 
 #include "config/message.hpp"
 #include "tools/bench/reference.hpp"
+#include "tools/bench/shared_array.hpp"
 
 namespace aortc::bench {
 
 // Verifies every command that the mirror gets, and notes when it came. It keeps only the last one's values.
+// The mirror may be a forked process.
 class Ledger {
  public:
   struct Entry {
     uint64_t frame = 0;
-    uint64_t swaps = 0;  // generations since the first
-    int64_t arrived_ns = 0;
+    uint64_t swaps = 0;      // its generation
+    int64_t arrived_ns = 0;  // 0 if it was overwritten before the mirror read it
   };
 
-  Ledger(const Reference& reference, size_t actuators, uint64_t frames)
-      : reference_(reference), previous_(actuators), entries_(frames) {}
+  // Without a reference every command must be 0.
+  Ledger(const Reference* reference, size_t actuators, uint64_t frames)
+      : reference_(reference), previous_(actuators), entries_(frames), sent_ns_(frames) {}
 
-  // For one thread. Never allocates.
+  // For one thread. None allocates.
+  void note_sending(uint64_t frame, int64_t now_ns) noexcept { sent_ns_[frame] = now_ns; }
   void enter(const MessageHeader& header, std::span<const float> command, int64_t arrived_ns) noexcept;
+  void enter_overwritten(const MessageHeader& header) noexcept;
 
   // For any thread.
-  size_t count() const noexcept { return count_.load(std::memory_order_acquire); }
+  size_t count() const noexcept { return tally_->count.load(std::memory_order_acquire); }
   bool complete() const noexcept;
 
   // Once the entering has ended.
-  std::span<Entry> entries() noexcept { return std::span(entries_).first(count()); }
-  double error() const noexcept { return error_; }
-  uint64_t wrong() const noexcept { return wrong_; }
+  std::span<Entry> entries() noexcept { return entries_.first(count()); }
+  // When the cameras began on its last slice; 0 if they did not say.
+  int64_t sent_ns(uint64_t frame) const noexcept { return sent_ns_[frame]; }
+  double error() const noexcept { return tally_->error; }
+  uint64_t verified() const noexcept { return tally_->verified; }
+  uint64_t wrong() const noexcept { return tally_->wrong; }
 
  private:
-  const Reference& reference_;
+  struct Tally {
+    std::atomic<size_t> count;  // its release publishes the entries
+    double error;
+    uint64_t verified, wrong;
+  };
+
+  bool follows(const MessageHeader& header) const noexcept;
+  void append(const MessageHeader& header, int64_t arrived_ns) noexcept;
+  void verify(const MessageHeader& header, std::span<const float> command) noexcept;
+
+  const Reference* reference_;
   std::vector<float> previous_;
-  std::vector<Entry> entries_;
-  std::atomic<size_t> count_ = 0;  // its release publishes the entries
-  std::optional<uint64_t> first_generation_;
-  double error_ = 0;
-  uint64_t wrong_ = 0;
+  bool previous_known_ = true;
+  SharedArray<Entry> entries_;
+  SharedArray<int64_t> sent_ns_;
+  Shared<Tally> tally_;
 };
 
 }  // namespace aortc::bench

@@ -15,7 +15,7 @@ struct Passage {
 class Grabber final : public Source {
  public:
   Grabber(const RigParts& parts, size_t sensor, Passage& passage)
-      : parts_(parts), sensor_(sensor), passage_(passage), header_(parts.workload.shape.frame_header()) {}
+      : parts_(parts), sensor_(sensor), passage_(passage) {}
 
   void prepare(std::span<std::byte> frame_buffer) noexcept override {
     if (frame_buffer.empty() || in_place_.data() == frame_buffer.data()) return;
@@ -27,27 +27,30 @@ class Grabber final : public Source {
   // A frame that fell due before it could be prepared comes from ordinary memory.
   bool receive(Delivery& delivery) noexcept override {
     const int64_t now_ns = steady_ns();
-    if (exhausted() || now_ns < parts_.schedule.due_ns(header_.frame)) return false;
-    const auto pixels = in_place_.empty() ? next_pixels() : in_place_;
-    header_.time_ns = parts_.schedule.stamp_ns(header_.frame);
-    delivery = {.header = header_, .values = pixels, .seen_ns = now_ns};
+    if (exhausted() || now_ns < parts_.schedule.due_ns(frame_, slice_)) return false;
+    const MessageHeader header = parts_.schedule.header_of(parts_.workload.shape, frame_, slice_);
+    delivery = {.header = header,
+                .values = rows_of(in_place_.empty() ? next_pixels() : in_place_, header),
+                .seen_ns = now_ns};
+    if (slice_ = (slice_ + 1) % parts_.schedule.slices(); slice_ > 0) return true;
     passage_.seen_ns = now_ns;
     in_place_ = {};
-    ++header_.frame;
+    ++frame_;
     return true;
   }
 
-  bool exhausted() const noexcept override { return header_.frame == parts_.schedule.frames(); }
+  bool exhausted() const noexcept override { return frame_ == parts_.schedule.frames(); }
 
  private:
   std::span<const std::byte> next_pixels() const noexcept {
-    return std::as_bytes(parts_.workload.pixels_of(sensor_, header_.frame));
+    return std::as_bytes(parts_.workload.pixels_of(sensor_, frame_));
   }
 
   const RigParts parts_;
   const size_t sensor_;
   Passage& passage_;
-  MessageHeader header_;  // of the next frame
+  uint64_t frame_ = 0;  // these two come next
+  uint32_t slice_ = 0;
   std::span<const std::byte> in_place_;
 };
 

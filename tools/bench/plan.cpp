@@ -35,6 +35,7 @@ Assignments read_assignments(const std::vector<std::string>& texts) {
   for (const auto& [key, value] : assignments) {
     const bool of_shape =
         key.starts_with("sensors.") || key.starts_with("mirrors.") || key.starts_with("reconstructor.");
+    if (key == "reconstructor.precision") continue;
     if ((of_shape && find_key(key)->change != Change::any_time) || key == "start" || key == "state_dir" ||
         key.starts_with("control.")) {
       throw InputError("--set", key, "found a key that bench decides, expected one such as cpu.threads");
@@ -88,43 +89,79 @@ uint64_t frames_for(const Arguments& arguments, double rate_hz) {
   return static_cast<uint64_t>(frames);
 }
 
-// The settings for each engine, and for each launch where that engine is the graph.
+// The settings for each precision and engine, and for each launch where that engine is the graph.
 std::vector<Settings> engine_variants(const Arguments& arguments, Settings settings) {
   const auto launches = names_in(arguments.launches, {settings.text("gpu.launch")});
+  const auto engines = names_in(arguments.engines, {settings.text("engine")});
   std::vector<Settings> variants;
-  for (const auto& engine : names_in(arguments.engines, {settings.text("engine")})) {
-    settings.set("engine", engine, arguments.engines.empty() ? "--set" : "--engine");
-    const size_t first = variants.size();
-    for (const auto& launch : launches) {
-      settings.set("gpu.launch", launch, "--launch");
-      if (EngineChoice(settings).graph || variants.size() == first) variants.push_back(settings);
+  for (const auto& precision : names_in(arguments.precisions, {settings.text("reconstructor.precision")})) {
+    settings.set("reconstructor.precision", precision,
+                 arguments.precisions.empty() ? "--set" : "--precision");
+    for (const auto& engine : engines) {
+      settings.set("engine", engine, arguments.engines.empty() ? "--set" : "--engine");
+      const size_t first = variants.size();
+      for (const auto& launch : launches) {
+        settings.set("gpu.launch", launch, "--launch");
+        if (EngineChoice(settings).graph || variants.size() == first) variants.push_back(settings);
+      }
     }
   }
   return variants;
+}
+
+// How frames travel.
+struct Route {
+  const Transport* transport;
+  uint32_t slices;
+};
+
+std::vector<Route> routes_for(const Arguments& arguments, const Shape& shape) {
+  std::vector<Route> routes;
+  for (const auto& name : names_in(arguments.transports, {"memory"})) {
+    const auto* transport = std::ranges::find(kTransports, name, &Transport::name);
+    if (transport == std::end(kTransports))
+      throw InputError("--transport", "",
+                       fmt::format("found {}, expected memory, zmq, mixed, direct or shm", excerpt(name)));
+    for (const auto& text : names_in(arguments.slices, {"1"})) {
+      const double slices = parse_number(text).value_or(0);
+      if (!(slices >= 1 && slices <= shape.side) || slices != std::floor(slices)) {
+        throw InputError("--slices", "",
+                         fmt::format("found {}, expected a whole number from 1 to the {} rows of {}",
+                                     excerpt(text), shape.side, shape.name));
+      }
+      if (slices > 1 && transport->kind == Transport::Kind::shm)
+        throw InputError("--slices", "",
+                         fmt::format("found {}, expected 1 with shm, which carries whole frames", slices));
+      routes.push_back({transport, static_cast<uint32_t>(slices)});
+    }
+  }
+  return routes;
 }
 
 }  // namespace
 
 std::vector<Trial> plan_trials(const Arguments& arguments) {
   const Assignments assignments = read_assignments(arguments.assignments);
-  const auto transports = names_in(arguments.transports, {"memory"});
-  for (const auto& transport : transports) {
-    if (transport == "memory" || transport == "zmq") continue;
-    throw InputError("--transport", "", fmt::format("found {}, expected memory or zmq", excerpt(transport)));
-  }
-
   std::vector<Trial> trials;
   for (const auto& name : names_in(arguments.shapes, {"small", "xao", "elt", "pyramid"})) {
     const Shape& shape = shape_named(name);
     const Settings common = adjusted_settings(shape, assignments, arguments.rate_hz);
     const uint64_t frames = frames_for(arguments, common.number("rate_hz"));
+    const auto routes = routes_for(arguments, shape);
+    const auto add = [&](const Settings& settings, const Route& route, bool swap, bool floor) {
+      trials.push_back(
+          {&shape, settings, EngineChoice(settings), route.transport, route.slices, frames, swap, floor});
+    };
     for (const Settings& settings : engine_variants(arguments, common)) {
-      for (const auto& transport : transports) {
-        trials.push_back({&shape, settings, EngineChoice(settings), transport, frames, false});
-        if (arguments.swap)
-          trials.push_back({&shape, settings, EngineChoice(settings), transport, frames, true});
+      for (const Route& route : routes) {
+        add(settings, route, false, false);
+        if (arguments.swap) add(settings, route, true, false);
       }
     }
+    if (!arguments.floor) continue;
+    Settings bare = common;
+    bare.set("engine", std::string("cpu"));
+    for (const Route& route : routes) add(bare, route, false, true);
   }
   return trials;
 }

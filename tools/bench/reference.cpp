@@ -1,6 +1,7 @@
 #include "tools/bench/reference.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 
@@ -68,9 +69,17 @@ std::vector<ByInput> joined_slopes(const Workload& workload) {
   return joined;
 }
 
+// To float16's 11 significant bits, ties to even.
+float shortened(float value) {
+  constexpr uint32_t kDropped = 13;
+  const auto bits = std::bit_cast<uint32_t>(value);
+  return std::bit_cast<float>((bits + (1U << (kDropped - 1)) - 1 + (bits >> kDropped & 1U)) >>
+                              kDropped << kDropped);
+}
+
 }  // namespace
 
-Reference::Reference(const Workload& workload, double gain, double leak)
+Reference::Reference(const Workload& workload, double gain, double leak, bool float16)
     : retention_(1 - leak), steps_(workload.matrices.size()) {
   const auto slopes = joined_slopes(workload);
   for (size_t matrix = 0; matrix < steps_.size(); ++matrix) {
@@ -78,10 +87,11 @@ Reference::Reference(const Workload& workload, double gain, double leak)
       const auto row = workload.matrices[matrix].values.subspan(actuator * slopes.size(), slopes.size());
       ByInput product{}, scale{};
       for (size_t at = 0; at < row.size(); ++at) {
+        const float element = float16 ? shortened(row[at]) : row[at];
 #pragma GCC unroll 8  // keeps the sums in registers
         for (size_t input = 0; input < kInputs; ++input) {
-          product[input] += row[at] * slopes[at][input];
-          scale[input] += std::abs(row[at] * slopes[at][input]);
+          product[input] += element * slopes[at][input];
+          scale[input] += std::abs(element * slopes[at][input]);
         }
       }
       for (size_t input = 0; input < kInputs; ++input) {

@@ -12,7 +12,7 @@ inline constexpr double kTolerance = 1e-5;
 
 class Reference {
  public:
-  Reference(const Workload& workload, double gain, double leak);
+  Reference(const Workload& workload, double gain, double leak, bool float16);
 
   // The largest error of one step of the integrator, as a fraction of gain * |matrix| @ |slopes|. The
   // matrices take turns with each of the `swaps`. Infinite for a command that is not finite.

@@ -20,7 +20,10 @@ Json json_of(const Machine& machine, const Row& row) {
             {"actuators", trial.shape->actuators},
             {"engine", trial.engine.name()},
             {"launch", trial.engine.graph ? Json(name_of(trial.engine.graph->launch)) : Json()},
-            {"transport", trial.transport},
+            {"precision", trial.floor ? Json() : Json(trial.settings.text("reconstructor.precision"))},
+            {"transport", trial.transport->name},
+            {"slices", trial.slices},
+            {"floor", trial.floor},
             {"swap", trial.swap},
             {"rate_hz", trial.settings.number("rate_hz")},
             {"spin", trial.engine.realtime.spin},
@@ -31,7 +34,9 @@ Json json_of(const Machine& machine, const Row& row) {
             {"processed", figures.latency.count},
             {"skipped", figures.skipped},
             {"misses", figures.misses}};
-  for (const auto& [prefix, spread] : {std::pair{"", figures.latency}, {"scheduled_", figures.scheduled}}) {
+  for (const auto& [prefix, spread] : {std::pair{"", figures.latency},
+                                       {"scheduled_", figures.scheduled},
+                                       {"end_to_end_", figures.end_to_end}}) {
     json[fmt::format("{}p50_us", prefix)] = spread.p50_us;
     json[fmt::format("{}p99_us", prefix)] = spread.p99_us;
     json[fmt::format("{}p999_us", prefix)] = spread.p999_us;
@@ -54,12 +59,16 @@ std::string label_of(const Trial& trial) {
   const auto& graph = trial.engine.graph;
   const std::string engine = graph ? fmt::format("{} {}", trial.engine.name(), name_of(graph->launch))
                                    : fmt::format("{} x{}", trial.engine.name(), trial.engine.threads);
-  return fmt::format("{:<9}{:<13}{:<12}{:>7g}", trial.shape->name, engine,
-                     trial.transport + (trial.swap ? "+swap" : ""), trial.settings.number("rate_hz"));
+  const std::string route =
+      fmt::format("{}{}{}", trial.transport->name, trial.slices > 1 ? fmt::format("/{}", trial.slices) : "",
+                  trial.swap ? "+swap" : "");
+  return fmt::format("{:<9}{:<13}{:<16}{:>7g}", trial.shape->name,
+                     trial.floor ? "floor" : engine + (trial.float16() ? " f16" : ""), route,
+                     trial.settings.number("rate_hz"));
 }
 
 void print_heading(std::string_view title, std::string_view columns) {
-  fmt::print("\n{}\n{:<9}{:<13}{:<12}{:>7}{}\n", title, "shape", "engine", "transport", "Hz", columns);
+  fmt::print("\n{}\n{:<9}{:<13}{:<16}{:>7}{}\n", title, "shape", "engine", "transport", "Hz", columns);
 }
 
 std::string spread_columns() {
@@ -69,6 +78,17 @@ std::string spread_columns() {
 std::string cells_of(const Spread& spread) {
   return fmt::format("{:>9}{:>10.1f}{:>10.1f}{:>10.1f}{:>10.1f}", spread.count, spread.p50_us, spread.p99_us,
                      spread.p999_us, spread.max_us);
+}
+
+bool has_peers(const Row& row) { return row.trial->transport->kind != Transport::Kind::memory; }
+
+void print_end_to_end(std::span<const Row> rows) {
+  print_heading(
+      "End to end in us, from the camera's sending the last slice to the mirror's having the command",
+      spread_columns());
+  for (const Row& row : rows) {
+    if (has_peers(row)) fmt::print("{}{}\n", label_of(*row.trial), cells_of(row.figures.end_to_end));
+  }
 }
 
 void print_swaps(std::span<const Row> rows) {
@@ -110,6 +130,7 @@ void print_tables(const Machine& machine, std::span<const Row> rows) {
     fmt::print("{}{}{:>9}{:>8}\n", label_of(*trial), cells_of(figures.scheduled), figures.skipped,
                figures.misses);
   }
+  if (std::ranges::any_of(rows, has_peers)) print_end_to_end(rows);
   if (std::ranges::any_of(rows, [](const Row& row) { return row.trial->swap; })) print_swaps(rows);
 }
 

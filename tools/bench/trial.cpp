@@ -37,22 +37,33 @@ class ScratchFolder {
   std::string path_;
 };
 
+// What is left sends the mirror its flat shape for every frame.
+void remove_arithmetic(Settings& settings) {
+  for (const auto& name : settings.names("sensors")) {
+    for (const char* key : {".type", ".pupils", ".subapertures", ".centroid"})
+      settings.erase("sensors." + name + key);
+  }
+  settings.erase("reconstructor");
+  settings.set("start", std::string("open"));
+}
+
 class Run {
  public:
-  Run(const Trial& trial, const Workload& workload, const Reference& reference)
+  Run(const Trial& trial, const Workload& workload, const Reference* reference)
       : trial_(trial),
         workload_(workload),
         keep_off_(trial.engine.realtime.cores),
         settings_(whole_settings()),
-        schedule_(kWarmUpFrames + trial.frames, settings_.number("rate_hz")),
+        schedule_(kWarmUpFrames + trial.frames, settings_.number("rate_hz"), trial.slices),
         ledger_(reference, workload.shape.actuators, schedule_.frames()) {
     auto parameters = std::make_shared<const Parameters>(compile(settings_));
     period_ns_ = parameters->period_ns;
     deadline_ns_ = parameters->deadline_ns;
-    const Wiring wiring(settings_);
+    const Wiring wiring = whole_wiring();
     const RigParts parts{workload, schedule_, ledger_};
-    rig_ = trial.transport == "zmq" ? make_zmq_rig(parts, wiring, trial.engine.realtime.spin)
-                                    : make_memory_rig(parts);
+    rig_ = trial.transport->kind == Transport::Kind::memory
+               ? make_memory_rig(parts)
+               : make_process_rig(parts, *trial.transport, wiring, trial.engine.realtime.spin);
     LoopPorts ports = rig_->ports();
     ports.journal = &journal_.emplace(wiring.journal_file, parameters->actuators());
     telemetry_.emplace(telemetry_context_, wiring.telemetry.value());
@@ -66,8 +77,8 @@ class Run {
     rig_->connect();
     // What is connected or mapped needs no name, and an interrupted run then leaves nothing behind.
     sockets_.remove();
-    state_.remove();
-    schedule_.start(steady_ns() + kLeadNs);
+    if (!over_streams()) state_.remove();
+    schedule_.start(steady_ns() + kLeadNs + period_ns_ / 2);
     watch();
     driver_->request_exit();
     driver_->wait();
@@ -82,6 +93,7 @@ class Run {
   Settings whole_settings() const {
     Settings settings = trial_.settings;
     workload_.add_to(settings);
+    if (trial_.floor) remove_arithmetic(settings);
     const std::string folder = "ipc://" + sockets_.path();
     for (const auto& name : settings.names("sensors"))
       settings.set("sensors." + name + ".source.zmq", folder + "/" + name);
@@ -90,6 +102,24 @@ class Run {
     settings.set("state_dir", state_.path());
     return settings;
   }
+
+  Wiring whole_wiring() const {
+    Wiring wiring(settings_);
+    const auto adjust = [&](Link& link, bool sink) {
+      std::get<ZmqLink>(link).direct = trial_.transport->direct_loop;
+      if (!over_streams()) return;
+      ShmLink stream;
+      stream.key = key_of(link);
+      stream.file = std::filesystem::path(state_.path()) / (stream.key + ".im.shm");
+      stream.create = sink;
+      link = stream;
+    };
+    for (Link& source : wiring.sources) adjust(source, false);
+    adjust(wiring.sinks.at(0), true);
+    return wiring;
+  }
+
+  bool over_streams() const { return trial_.transport->kind == Transport::Kind::shm; }
 
   // This thread does what the daemon's own does, until the last command has come or none comes any more.
   void watch() {
@@ -122,15 +152,20 @@ class Run {
     }
   }
 
-  void check_accounts() const {
+  void check_accounts() {
     const auto expect = [](const char* what, uint64_t found, uint64_t expected) {
       if (found == expected) return;
       throw std::runtime_error(fmt::format("found {} {}, expected {}", found, what, expected));
     };
     const LoopReport& report = driver_->report();
     const uint64_t processed = report.sensors[0].processed.get();
-    expect("frames processed, skipped or lost",
-           processed + report.sensors[0].skipped.get() + report.sensors[0].lost.get(), schedule_.frames());
+    uint64_t counted = processed + report.sensors[0].skipped.get() + report.sensors[0].lost.get();
+    if (over_streams() && ledger_.count() > 0) {
+      // A stream also tears frames, and those before the first that the loop sees are in no count.
+      counted += report.sensors[0].rejected[static_cast<size_t>(Rejection::partial)].get();
+      counted = std::max(counted, std::min(counted + ledger_.entries()[0].frame, schedule_.frames()));
+    }
+    expect("frames processed, skipped or lost", counted, schedule_.frames());
     expect("commands at the mirror", ledger_.count(), processed);
     expect("latencies in telemetry", traces_.latencies_ns.size(), processed);
   }
@@ -154,7 +189,7 @@ class Run {
 
 }  // namespace
 
-Figures run_trial(const Trial& trial, const Workload& workload, const Reference& reference) {
+Figures run_trial(const Trial& trial, const Workload& workload, const Reference* reference) {
   return std::make_unique<Run>(trial, workload, reference)->measure();  // the loop's rings are large
 }
 

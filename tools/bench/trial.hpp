@@ -10,12 +10,16 @@ struct Trial {
   const Shape* shape;
   Settings settings;  // without the workload's arrays and the endpoints
   EngineChoice engine;
-  std::string transport;
+  const Transport* transport;
+  uint32_t slices;
   uint64_t frames;  // after the warm-up
   bool swap;        // whether the matrix is replaced once a second
+  bool floor;       // whether the same bytes pass with no arithmetic
+
+  bool float16() const { return settings.text("reconstructor.precision") == "float16"; }
 };
 
-// Throws if the engine fails, or if a frame or a command is not accounted for.
-Figures run_trial(const Trial& trial, const Workload& workload, const Reference& reference);
+// A floor has no reference. Throws if the engine fails, or if a frame or a command is not accounted for.
+Figures run_trial(const Trial& trial, const Workload& workload, const Reference* reference);
 
 }  // namespace aortc::bench

@@ -1,10 +1,10 @@
 #include "daemon/transport/shm/stream_watch.hpp"
 
+#include <pthread.h>
 #include <spdlog/spdlog.h>
 
 #include "config/clock.hpp"
 #include "config/error.hpp"
-#include "pipeline/threads.hpp"
 
 namespace aortc::shm {
 namespace {
@@ -33,7 +33,7 @@ StreamWatch::StreamWatch(ShmLink link, Keeper& keeper, AtStart at_start)
     keeper_.leave();
     throw;
   }
-  place_thread(thread_, "aortc-stream", std::nullopt);
+  pthread_setname_np(thread_.native_handle(), "aortc-stream");
 }
 
 StreamWatch::~StreamWatch() {

@@ -1,0 +1,67 @@
+// The cameras and the mirror, at the far end of the loop's links. One thread plays them all.
+#pragma once
+
+#include "tools/bench/rig.hpp"
+
+namespace aortc::bench {
+
+// Each camera stream is written once before the run, since it appears only then.
+inline constexpr uint64_t kFirstStreamFrame = 2;
+
+// A stream carries no header, so the loop leaves each command's here.
+class HeaderLog final : public FrameObserver {
+ public:
+  explicit HeaderLog(uint64_t frames) : headers_(frames) {}
+
+  void observe(const MessageHeader& header, std::span<const float> slopes) noexcept override;
+  // Null until the loop has left it.
+  const MessageHeader* at(size_t command) const noexcept {
+    return command < count_->load(std::memory_order_acquire) ? &headers_[command] : nullptr;
+  }
+
+ private:
+  SharedArray<MessageHeader> headers_;
+  Shared<std::atomic<size_t>> count_;
+};
+
+class Peers {
+ public:
+  // `stream_headers` is null unless the links are streams.
+  Peers(const RigParts& parts, const Transport& transport, const Wiring& wiring,
+        const HeaderLog* stream_headers, bool spin);
+
+  // Call these until they are true: before the loop opens its links, and after.
+  bool listening();
+  bool connected();
+  // Sends or receives whatever is due, or else waits a little.
+  void step() noexcept;
+
+ private:
+  bool send_next() noexcept;
+  bool receive_next() noexcept;
+  bool enter_held() noexcept;
+  void poll_cameras() noexcept;
+  void pause() noexcept;
+
+  const RigParts parts_;
+  const Wiring& wiring_;
+  const HeaderLog* const stream_headers_;
+  const bool spin_;
+  const Link mirror_link_;
+  zmq::context_t context_;
+  std::vector<std::unique_ptr<Sink>> cameras_;
+  std::vector<bool> attached_, primed_;
+  std::unique_ptr<Source> mirror_;
+  bool greeted_ = false;
+
+  // What is to be sent next.
+  uint64_t frame_ = 0;
+  uint32_t slice_ = 0;
+  size_t sensor_ = 0;
+  bool refused_ = false;  // some part of this frame
+
+  std::vector<float> command_;
+  std::optional<Delivery> held_;  // from a stream, until its header is known
+};
+
+}  // namespace aortc::bench

@@ -1,0 +1,109 @@
+// The peers in a process of their own.
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <system_error>
+#include <thread>
+
+#include "tools/bench/peers.hpp"
+
+namespace aortc::bench {
+namespace {
+
+constexpr int64_t kConnectWithinNs = 30 * kSecondNs;
+constexpr auto kPeersLookEvery = std::chrono::milliseconds(1);
+
+enum class PeersStage { starting, listening, connected, failed };
+
+struct PeersState {
+  std::atomic<PeersStage> stage;  // its release publishes the failure
+  std::atomic<bool> stop;
+  std::array<char, 512> failure;
+};
+
+// Set in the peers' process alone, when the loop's has ended.
+volatile std::sig_atomic_t orphaned = 0;
+
+class ProcessRig final : public Rig {
+ public:
+  ProcessRig(const RigParts& parts, const Transport& transport, Wiring wiring, bool spin)
+      : parts_(parts), transport_(transport), wiring_(std::move(wiring)), spin_(spin) {
+    if (transport.kind == Transport::Kind::shm) stream_headers_.emplace(parts.schedule.frames());
+    peers_pid_ = fork();
+    if (peers_pid_ < 0) throw std::system_error(errno, std::generic_category(), "cannot start the camera");
+    if (peers_pid_ == 0) be_peers();
+  }
+  ~ProcessRig() override { dismiss(); }
+  ProcessRig(const ProcessRig&) = delete;
+  ProcessRig& operator=(const ProcessRig&) = delete;
+
+  LoopPorts ports() override {
+    await(PeersStage::listening);
+    LoopPorts ports{.observer = stream_headers_ ? &*stream_headers_ : nullptr};
+    zmq::context_t& context = context_.emplace();
+    for (const Link& source : wiring_.sources) ports.sources.push_back(make_source(context, source, spin_));
+    const auto actuators = static_cast<uint32_t>(parts_.workload.shape.actuators);
+    ports.sinks.push_back(
+        make_sink(context, wiring_.sinks.at(0), whole_array_header(DataType::float32, actuators, 1)));
+    return ports;
+  }
+
+  void connect() override { await(PeersStage::connected); }
+  void conclude(std::span<const int64_t> /*latencies_ns*/) override { dismiss(); }
+
+ private:
+  // They outlive an interrupted run by a moment, to remove its streams.
+  [[noreturn]] void be_peers() noexcept {
+    for (const int signal : {SIGINT, SIGTERM, SIGHUP}) std::signal(signal, [](int) { orphaned = 1; });
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+    prctl(PR_SET_TIMERSLACK, 1);
+    const auto running = [&] { return orphaned == 0 && !state_->stop; };
+    try {
+      Peers peers(parts_, transport_, wiring_, stream_headers_ ? &*stream_headers_ : nullptr, spin_);
+      while (running() && !peers.listening()) std::this_thread::sleep_for(kPeersLookEvery);
+      state_->stage = PeersStage::listening;
+      while (running() && !peers.connected()) std::this_thread::sleep_for(kPeersLookEvery);
+      state_->stage = PeersStage::connected;
+      while (running()) peers.step();
+    } catch (const std::exception& error) {
+      std::string_view(error.what()).copy(state_->failure.data(), state_->failure.size() - 1);
+      state_->stage = PeersStage::failed;
+    }
+    if (std::error_code ignored; stream_headers_ && orphaned != 0)
+      std::filesystem::remove_all(std::get<ShmLink>(wiring_.sinks[0]).file.parent_path(), ignored);
+    _exit(0);
+  }
+
+  void await(PeersStage stage) const {
+    for (const int64_t give_up_ns = steady_ns() + kConnectWithinNs; state_->stage < stage;) {
+      if (steady_ns() > give_up_ns)
+        throw std::runtime_error("the cameras and the mirror did not connect to the loop");
+      std::this_thread::sleep_for(kPeersLookEvery);
+    }
+    if (state_->stage == PeersStage::failed) throw std::runtime_error(state_->failure.data());
+  }
+
+  void dismiss() noexcept {
+    state_->stop = true;
+    if (peers_pid_ > 0) waitpid(std::exchange(peers_pid_, 0), nullptr, 0);
+  }
+
+  const RigParts parts_;
+  const Transport& transport_;
+  const Wiring wiring_;
+  const bool spin_;
+  std::optional<HeaderLog> stream_headers_;
+  Shared<PeersState> state_;
+  pid_t peers_pid_ = 0;
+  std::optional<zmq::context_t> context_;  // made after the fork
+};
+
+}  // namespace
+
+std::unique_ptr<Rig> make_process_rig(const RigParts& parts, const Transport& transport, const Wiring& wiring,
+                                      bool spin) {
+  return std::make_unique<ProcessRig>(parts, transport, wiring, spin);
+}
+
+}  // namespace aortc::bench

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <atomic>
+
+#include "config/clock.hpp"
+#include "tools/bench/shared_array.hpp"
+#include "tools/bench/workload.hpp"
+
+namespace aortc::bench {
+
+// When each frame is due. It never waits for the loop, which would hide the loop's stalls.
+class Schedule {
+ public:
+  Schedule(uint64_t frames, double rate_hz, uint32_t slices)
+      : frames_(frames), period_ns_(1e9 / rate_hz), slices_(slices) {
+    start(int64_t{1} << 62);
+  }
+
+  void start(int64_t first_ns) noexcept { first_ns_->store(first_ns); }
+  uint64_t frames() const noexcept { return frames_; }
+  uint32_t slices() const noexcept { return slices_; }
+  // Of its last slice. In the far future until start().
+  int64_t due_ns(uint64_t frame) const noexcept { return due_ns(frame, slices_ - 1); }
+  // The readout takes half a period.
+  int64_t due_ns(uint64_t frame, uint32_t slice) const noexcept {
+    const double lead = 0.5 * (slices_ - 1 - slice) / slices_;
+    return first_ns_->load() + static_cast<int64_t>((static_cast<double>(frame) - lead) * period_ns_);
+  }
+
+  // Every camera stamps a frame with its due time.
+  MessageHeader header_of(const Shape& shape, uint64_t frame, uint32_t slice) const noexcept {
+    MessageHeader header = shape.frame_header();
+    header.frame = frame;
+    header.time_ns = due_ns(frame) + utc_lead_ns_;
+    header.first_row = shape.side * slice / slices_;
+    header.rows = shape.side * (slice + 1) / slices_ - header.first_row;
+    return header;
+  }
+
+ private:
+  const int64_t utc_lead_ns_ = utc_ns() - steady_ns();
+  const uint64_t frames_;
+  const double period_ns_;
+  const uint32_t slices_;
+  Shared<std::atomic<int64_t>> first_ns_;
+};
+
+// The part of a whole frame that this header describes.
+inline std::span<const std::byte> rows_of(std::span<const std::byte> frame,
+                                          const MessageHeader& header) noexcept {
+  const size_t row_bytes = frame.size() / header.height;
+  return frame.subspan(header.first_row * row_bytes, header.rows * row_bytes);
+}
+
+}  // namespace aortc::bench
