@@ -249,13 +249,33 @@ def test_without_a_free_semaphore_it_polls(rig):
     assert rig.daemon.stderr.count("found no free semaphore") == 1
 
 
+def thread_named(rig, name):
+    tasks = Path(f"/proc/{rig.daemon.process.pid}/task").iterdir()
+    return next(task for task in tasks if (task / "comm").read_text().strip() == name)
+
+
+def test_each_frame_wakes_the_loop(rig):
+    rig.use("mirrors.dm.sink", "dm")
+    camera = rig.make("cam")
+    rig.launch()
+    accounts = thread_named(rig, "aortc-loop") / "io"
+    if not accounts.exists():
+        pytest.skip("this kernel does not count a thread's reads")
+
+    def wake_ups():  # with no socket, the loop reads nothing else
+        return int(accounts.read_text().split("syscr:")[1].split()[0])
+
+    for pixels in FRAMES:
+        before = wake_ups()
+        camera.write(pixels)
+        eventually(lambda before=before: wake_ups() > before, "a wake-up")
+
+
 def test_between_frames_every_thread_goes_to_sleep(rig):
     camera = rig.make("cam")
     rig.launch()
     follow(rig, camera, Reference(rig.config))
-    tasks = Path(f"/proc/{rig.daemon.process.pid}/task").iterdir()
-    ours = [task for task in tasks if (task / "comm").read_text().strip() in ("aortc-loop", "aortc-stream")]
-    assert len(ours) == 2
+    ours = [thread_named(rig, name) for name in ("aortc-loop", "aortc-stream")]
 
     def sleeps():
         texts = [(task / "status").read_text() for task in ours]
