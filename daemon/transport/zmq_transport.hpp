@@ -26,10 +26,7 @@ struct ZmqLink {
       : endpoint(settings, section, settings.flag(section + ".bind")),
         pattern(settings.text(section + ".pattern")),
         header(settings.flag(section + ".header")),
-        direct(settings.flag(section + ".direct")) {
-    if (direct && !endpoint.address.starts_with(kIpc) && !endpoint.address.starts_with(kTcp))
-      endpoint.fail("found " + endpoint.address + ", expected ipc:// or tcp:// with direct: true");
-  }
+        direct(settings.flag(section + ".direct")) {}
 
   Endpoint endpoint;
   std::string pattern;

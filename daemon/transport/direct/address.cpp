@@ -16,6 +16,8 @@ Address::Address(const Endpoint& endpoint) {
     set_path(std::string_view(text).substr(kIpc.size()));
     return;
   }
+  if (!text.starts_with(kTcp))
+    endpoint.fail(fmt::format("found {}, expected ipc://PATH or tcp://HOST:PORT", text));
   const size_t colon = text.rfind(':');
   const std::string host = text.substr(kTcp.size(), colon - kTcp.size());
   const uint16_t port = htons(std::stoi(text.substr(colon + 1)));
