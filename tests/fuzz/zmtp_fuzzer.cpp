@@ -1,0 +1,198 @@
+// Bytes from several peers, cut anywhere, through the parser of the direct links and on through the intake.
+#include <fuzzer/FuzzedDataProvider.h>
+
+#include <cstdlib>
+#include <cstring>
+
+#include "daemon/loop/intake.hpp"
+#include "daemon/transport/direct/assembler.hpp"
+
+namespace aortc::direct {
+namespace {
+
+using namespace std::string_literals;
+
+constexpr FrameFormat kFormat{3, 4, DataType::uint16};
+constexpr size_t kPeers = 3;
+constexpr size_t kLargestPartBytes = 300;
+constexpr char kPoison = '\xff';
+
+void require(bool holds) {
+  if (!holds) std::abort();
+}
+
+// Differs between any two frames, and between any two bytes of one.
+char pixel_byte(uint64_t frame, size_t at) { return static_cast<char>(frame * 32 + at); }
+
+std::string wire_part(const std::string& body, char flags) {
+  const uint64_t length = __builtin_bswap64(body.size());
+  return static_cast<char>(flags | 2) + std::string(reinterpret_cast<const char*>(&length), 8) + body;
+}
+
+std::string handshake(const std::string& type, char minor) {
+  return "\xff\0\0\0\0\0\0\0\0\x7f\3"s + minor + "NULL" + std::string(48, '\0') +
+         wire_part("\5READY\13Socket-Type\0\0\0"s + static_cast<char>(type.size()) + type, 4);
+}
+
+// A message that the intake may admit has its frame's own pixels, and any other has poison.
+std::string some_message(FuzzedDataProvider& input) {
+  enum Flaw { transposed, short_by_one, wrong_magic, extra_part, none };
+  const int flaw = input.ConsumeIntegralInRange(0, 15);
+  MessageHeader header = whole_array_header(kFormat.dtype, kFormat.width, kFormat.height);
+  if (flaw == transposed) std::swap(header.width, header.height);
+  if (flaw == wrong_magic) header.magic[3] = '2';
+  header.first_row = input.ConsumeIntegralInRange(0U, header.height - 1);
+  header.rows = input.ConsumeIntegralInRange(1U, header.height - header.first_row);
+  header.frame = input.ConsumeIntegralInRange(0, 3);
+  std::string values(size_t{header.rows} * header.width * 2 - (flaw == short_by_one ? 1 : 0), kPoison);
+  for (size_t at = 0; flaw >= none && at < values.size(); ++at)
+    values[at] = pixel_byte(header.frame, header.first_row * kFormat.row_bytes() + at);
+  const std::string first(reinterpret_cast<const char*>(&header), sizeof header);
+  const char more = flaw == extra_part ? 1 : 0;
+  const std::string wire =
+      input.ConsumeBool() ? wire_part(first + values, more) : wire_part(first, 1) + wire_part(values, more);
+  return flaw == extra_part ? wire + wire_part("", 0) : wire;
+}
+
+// As one read of a socket would. Returns how many bytes went into `body`.
+size_t feed(Dialogue& dialogue, std::span<std::byte> body, std::string& stream, size_t most_bytes) {
+  const std::span<std::byte> room = dialogue.room();
+  require(!room.empty());
+  const size_t bytes = std::min({most_bytes, stream.size(), body.size() + room.size()});
+  const size_t diverted = std::min(bytes, body.size());
+  std::ranges::copy(from_text(stream).first(diverted), body.begin());
+  std::ranges::copy(from_text(stream).subspan(diverted, bytes - diverted), room.begin());
+  stream.erase(0, bytes);
+  dialogue.received(diverted, bytes - diverted);
+  return diverted;
+}
+
+// Its buffer is on the heap, so that a write after the offer has ended is caught.
+class BufferEngine final : public Engine {
+ public:
+  std::string name() const override { return "buffer"; }
+  std::string description() const override { return {}; }
+  const EngineBuffers& buffers() const noexcept override { return buffers_; }
+  void stage(const Parameters& /*parameters*/) override {}
+  void adopt() noexcept override {}
+  bool finish(int64_t /*deadline_ns*/) noexcept override { return true; }
+
+ private:
+  std::vector<std::byte> pixels_ = std::vector<std::byte>(kFormat.bytes());
+  std::span<std::byte> frame_ = pixels_;
+  EngineBuffers buffers_{.frames = {&frame_, 1}};
+};
+
+// The input decides what each peer sends, and who is read when.
+class FuzzedSource final : public Source {
+ public:
+  FuzzedSource(FuzzedDataProvider& input, bool header, bool honest)
+      : input_(input), honest_(honest), assembler_(header, kPeers, kLargestPartBytes) {
+    for (size_t peer = 0; peer < kPeers; ++peer) {
+      dialogues_.emplace_back(Role::sub, kLargestPartBytes, 0);
+      reconnect(peer);
+    }
+  }
+
+  bool receive(Delivery& delivery) noexcept override {
+    while (true) {
+      const auto progress = assembler_.advance(peer_, dialogues_[peer_], delivery);
+      if (progress == Assembler::Progress::delivered) return true;
+      require(!honest_ || progress != Assembler::Progress::broken);
+      const uint8_t choice = input_.ConsumeIntegral<uint8_t>();
+      if (progress == Assembler::Progress::broken || choice == UINT8_MAX) reconnect(peer_);
+      if (choice < 32) return false;
+      peer_ = choice % kPeers;
+      std::string& stream = streams_[peer_];
+      if (stream.size() < 200) stream += more_bytes();
+      assembler_.filled(peer_, feed(dialogues_[peer_], assembler_.destination(peer_), stream,
+                                    input_.ConsumeIntegral<uint8_t>()));
+    }
+  }
+
+  void keep() noexcept override { assembler_.keep(); }
+  void prepare(std::span<std::byte> frame_buffer) noexcept override { assembler_.offer(frame_buffer); }
+
+ private:
+  void reconnect(size_t peer) {
+    assembler_.forget(peer);
+    dialogues_[peer].restart();
+    streams_[peer] = honest_ || input_.ConsumeBool() ? handshake("PUB", static_cast<char>(peer)) : "";
+  }
+
+  std::string more_bytes() {
+    const uint8_t choice = input_.ConsumeIntegral<uint8_t>();
+    if (choice > 240) return wire_part("\4PING\0\1context"s, 4);
+    return honest_ || choice < 120 ? some_message(input_) : input_.ConsumeRandomLengthString(400);
+  }
+
+  FuzzedDataProvider& input_;
+  const bool honest_;
+  Assembler assembler_;
+  std::vector<Dialogue> dialogues_;
+  std::array<std::string, kPeers> streams_;
+  size_t peer_ = 0;
+};
+
+// Where all peers keep to the protocol, every frame that is handed on must be one frame's pixels.
+void fuzz_source(FuzzedDataProvider& input, bool honest) {
+  static auto* const report = new LoopReport;
+  FuzzedSource source(input, honest || input.ConsumeBool(), honest);
+  Intake intake(source, 0, *report, input.ConsumeBool() ? kFormat.bytes() : 0);
+  auto engine = std::make_unique<BufferEngine>();
+  while (input.remaining_bytes() > 0) {
+    const uint8_t choice = input.ConsumeIntegral<uint8_t>();
+    if (choice > 240) intake.abandon_before(std::numeric_limits<int64_t>::max());
+    if (choice > 248) {
+      source.prepare({});
+      engine = std::make_unique<BufferEngine>();
+    }
+    const std::span<std::byte> frame = engine->buffers().frames[0];
+    if (!intake.gathering()) source.prepare(choice > 220 && choice <= 240 ? std::span<std::byte>() : frame);
+    const auto arrival = intake.poll(kFormat, engine.get());
+    for (size_t at = 0; honest && arrival && at < frame.size(); ++at)
+      require(static_cast<char>(frame[at]) == pixel_byte(arrival->frame, at));
+  }
+}
+
+// Whatever comes, and however slowly the answers leave, they are whole commands.
+void fuzz_sink(FuzzedDataProvider& input, Role role) {
+  Dialogue dialogue(role, kLargestPartBytes, 0);
+  dialogue.restart();
+  std::string stream = input.ConsumeBool() ? handshake(role == Role::pub ? "SUB" : "PULL", 1) : "";
+  std::string answers;
+  const auto drain = [&](size_t most_bytes) {
+    const Bytes front = dialogue.outbox().waiting()[0];
+    answers += as_text(front).substr(0, most_bytes);
+    dialogue.outbox().pop(std::min(most_bytes, front.size()));
+  };
+  for (auto event = Dialogue::Event::starved; event != Dialogue::Event::broken; event = dialogue.next()) {
+    require(event != Dialogue::Event::part);
+    if (event == Dialogue::Event::subscribed) require(std::string(dialogue.topic()).size() <= 4096);
+    if (event != Dialogue::Event::starved) continue;
+    if (input.remaining_bytes() == 0) break;
+    const std::string bytes = input.ConsumeRandomLengthString();
+    stream += input.ConsumeBool() ? wire_part(bytes, input.ConsumeIntegralInRange<char>(0, 4)) : bytes;
+    feed(dialogue, {}, stream, input.ConsumeIntegral<uint16_t>());
+    drain(input.ConsumeIntegral<uint8_t>());
+  }
+  while (!dialogue.outbox().empty()) drain(SIZE_MAX);
+  size_t at = kGreetingBytes;
+  for (; at + 1 < answers.size(); at += 2 + static_cast<uint8_t>(answers[at + 1])) require(answers[at] == 4);
+  require(at == answers.size());
+}
+
+}  // namespace
+}  // namespace aortc::direct
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  using namespace aortc::direct;
+  FuzzedDataProvider input(data, size);
+  const int choice = input.ConsumeIntegralInRange(0, 3);
+  if (choice < 2) {
+    fuzz_source(input, choice == 0);
+  } else {
+    fuzz_sink(input, choice == 2 ? Role::pub : Role::push);
+  }
+  return 0;
+}
