@@ -205,7 +205,9 @@ def check_commands(history, limits_by_generation):
 
 
 @pytest.mark.parametrize(
-    ("staged", "direct"), [(False, False), (True, False), (False, True)], ids=["plain", "every-stage", "direct"]
+    ("staged", "direct"),
+    [(False, False), (True, False), (False, True)],
+    ids=["plain", "every-stage", "direct"],
 )
 def test_no_command_is_unsafe_in_a_storm(rig, staged, direct):
     rig.config.set_direct(direct)

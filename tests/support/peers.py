@@ -25,6 +25,7 @@ class Peer:
         self.socket.setsockopt(zmq.RCVHWM, queue)
         self.socket.setsockopt(zmq.SNDTIMEO, PATIENCE_S * 1000)
         self.socket.setsockopt(zmq.RECONNECT_IVL, 10)
+        self.socket.setsockopt(zmq.IPV6, endpoint.startswith("tcp://["))
         if kind == zmq.SUB:
             self.socket.subscribe(b"")
         if kind == zmq.XPUB:
