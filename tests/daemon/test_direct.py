@@ -280,18 +280,17 @@ def test_half_a_message_mixes_with_no_frame_in_slices(rig, raw, span, ending):
     assert_close(rig.mirror.answer_to(1).values, Reference(rig.config).step(FRAME))
 
 
-def test_the_frame_size_changes_under_half_a_frame(rig, raw):
+def test_half_a_frame_outlasts_the_engine_that_it_began_in(rig, raw):
     rig.config["start"] = "open"
     rig.start()
-    wide = np.hstack([FRAME, OTHER])
-    camera, wire = raw(SOURCE, b"PUB"), zmtp.message(encode(OTHER, frame=1))
+    signed = FRAME.astype(np.int16)
+    camera, wire = raw(SOURCE, b"PUB"), zmtp.message(encode(signed, frame=1))
     camera.send(wire[:400])
-    rig.change({"sensors.wfs.frame.width": wide.shape[1]})
-    camera.send(wire[400:])
-    assert rig.telemetry.event(kind="rejected")["cause"] == "wrong_format"
+    for dtype in ["float32", "uint16", "uint8", "int16"]:  # each is a new engine, in the memory of older ones
+        rig.change({"sensors.wfs.frame.dtype": dtype})
     rig.control.do("close")
-    camera.send(zmtp.message(encode(wide, frame=2)))
-    assert_close(rig.mirror.answer_to(2).values, Reference(rig.config).step(wide))
+    camera.send(wire[400:])
+    assert_close(rig.mirror.answer_to(1).values, Reference(rig.config).step(signed))
 
 
 def test_reuse_never_repeats_a_frame_that_the_next_has_begun_to_replace(rig, raw):
