@@ -50,7 +50,7 @@ void Gatherer::take_frame(size_t sensor, const Parameters& parameters, Engine* e
   if (engine == nullptr) {
     sources_[sensor]->prepare({});
   } else if (!camera.intake.gathering()) {
-    const bool needed = camera.waiting || parameters.syncs[sensor].reuse;
+    const bool needed = camera.waiting || camera.intake.holding() || parameters.syncs[sensor].reuse;
     // The source may now write over the last frame, so a `reuse` that is set later must not find it.
     if (!needed) camera.in_buffer = false;
     sources_[sensor]->prepare(needed ? std::span<std::byte>() : engine->buffers().frames[sensor]);
@@ -145,6 +145,7 @@ void Gatherer::forget() noexcept {
   settle(false);
   for (const auto& source : sources_) source->prepare({});
   for (Camera& camera : cameras_) {
+    camera.intake.skip_held();
     camera.in_buffer = false;
     camera.lit = true;
   }

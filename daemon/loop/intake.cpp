@@ -9,8 +9,6 @@ namespace {
 
 // A flood must not keep the loop from its ramps and requests.
 constexpr int kMostMessagesPerPoll = 1024;
-// Of a backlog that never ends, one frame in so many is still used.
-constexpr unsigned kBacklogStride = 16;
 constexpr uint64_t kLargestGap = uint64_t{1} << 20;
 
 MessageHeader header_for(const FrameFormat& format) {
@@ -50,10 +48,11 @@ Intake::Intake(Source& source, size_t sensor, LoopReport& report, size_t staging
 
 std::optional<Arrival> Intake::poll(const FrameFormat& format, Engine* engine,
                                     std::optional<uint64_t> wanted) noexcept {
-  std::optional<Delivery> newest;
+  std::optional<Delivery> newest = std::exchange(held_, std::nullopt);
   Delivery delivery;
   idle_ = false;
   for (int messages = 0; messages < kMostMessagesPerPoll; ++messages) {
+    if (newest && newest->header.frame == wanted) break;
     if (!next(delivery, format)) {
       idle_ = !newest;
       break;
@@ -67,17 +66,20 @@ std::optional<Arrival> Intake::poll(const FrameFormat& format, Engine* engine,
       if (newest) counts_.skipped.add();
       source_.keep();
       newest = delivery;
-      if (delivery.header.frame == wanted) break;
     } else if (auto arrival = take(delivery, format, engine)) {
       arrival->stale = std::exchange(behind_, true) && newer_frame_waits(format);
       return arrival;
     }
   }
-  if (newest && newest->header.frame != wanted && overtaken()) {
-    counts_.skipped.add();
-    return std::nullopt;
-  }
-  return newest ? take(*newest, format, engine) : std::nullopt;
+  if (!newest) return std::nullopt;
+  if (deferred_ || newest->header.frame == wanted || !source_.newer_frame_follows())
+    return take(*newest, format, engine);
+  held_ = newest;
+  return std::nullopt;
+}
+
+void Intake::skip_held() noexcept {
+  if (std::exchange(held_, std::nullopt)) counts_.skipped.add();
 }
 
 void Intake::abandon_before(int64_t time_ns) noexcept {
@@ -108,13 +110,6 @@ bool Intake::newer_frame_waits(const FrameFormat& format) noexcept {
   if (!next(delivery, format)) return false;
   deferred_ = delivery;
   return has_header(delivery) && !flaw_in(delivery, format) && delivery.header.first_row == 0;
-}
-
-// A socket may hold less than two frames, and a backlog then shows only as each frame's successor being
-// under way. As with slices, the first such frame is used.
-bool Intake::overtaken() noexcept {
-  followed_frames_ = source_.newer_frame_under_way() ? followed_frames_ + 1 : 0;
-  return followed_frames_ > 0 && followed_frames_ % kBacklogStride != 1;
 }
 
 // Whether to use this message. A frame is rejected once, however many of its slices are still to come.

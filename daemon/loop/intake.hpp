@@ -34,6 +34,9 @@ class Intake {
   // Whether the last poll emptied the source.
   bool idle() const noexcept { return idle_; }
   bool gathering() const noexcept { return slices_ == Slices::gathering; }
+  // Whether a whole frame, which may lie in the engine's buffer, waits for the next poll.
+  bool holding() const noexcept { return held_.has_value(); }
+  void skip_held() noexcept;
   // Rejects a frame that has begun, if its last slice came before this time.
   void abandon_before(int64_t time_ns) noexcept;
 
@@ -42,7 +45,6 @@ class Intake {
 
   bool next(Delivery& delivery, const FrameFormat& format) noexcept;
   bool newer_frame_waits(const FrameFormat& format) noexcept;
-  bool overtaken() noexcept;
   bool admit(const Delivery& delivery, const FrameFormat& format) noexcept;
   void follow_counter(uint64_t frame) noexcept;
   void reject(Rejection rejection, const Delivery& delivery = {}, const FrameFormat& format = {}) noexcept;
@@ -55,9 +57,9 @@ class Intake {
   std::unique_ptr<std::byte[]> staging_;
 
   std::optional<Delivery> deferred_;  // taken from the source, and left for later
+  std::optional<Delivery> held_;      // the newest whole frame, while the source expects a newer
   // The source has not run dry since the last sliced frame, so the next one is stale if another follows it.
   bool behind_ = false;
-  unsigned followed_frames_ = 0;  // whole ones in a row that had a newer one under way behind them
   bool idle_ = true;
   std::optional<uint64_t> last_frame_;
   uint64_t bare_frames_ = 0;

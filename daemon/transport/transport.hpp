@@ -31,9 +31,9 @@ class Source {
   // Called between frames. A source may put its next frame straight into the engine's buffer, unless that is
   // empty because what lies in it is still needed. The offer ends with keep(), or with the frame's last row.
   virtual void prepare(std::span<std::byte> /*frame_buffer*/) noexcept {}
-  // After receive() has found nothing: whether much of a newer frame was waiting behind the last delivery,
-  // and its sender holds the rest.
-  virtual bool newer_frame_under_way() const noexcept { return false; }
+  // Asked before a kept frame is used. True says that it came out of a backlog whose next frame is on its
+  // way, and the loop then holds it and asks again. It must turn false soon.
+  virtual bool newer_frame_follows() noexcept { return false; }
   // Becomes readable when receive() is worth another try. Without one the loop never sleeps.
   virtual int wake_fd() const noexcept { return -1; }
   // True ends the loop at once, with no ramp. A camera never says so.

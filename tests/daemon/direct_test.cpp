@@ -222,21 +222,31 @@ TEST_CASE("a frame is seen at the read of its last bytes, however late it is del
   CHECK(second.seen_ns == first.seen_ns);
 }
 
-TEST_CASE("of a backlog that the socket cannot hold, one frame in sixteen is used, and the last") {
+TEST_CASE("a loop that never rests waits for the newer frame, but not for ever") {
+  const bool rests = GENERATE(false, true);
+  const bool newer_is_finished = GENERATE(false, true);
   const PlainCamera camera;
   const auto report = std::make_unique<LoopReport>();
   Intake intake(*camera.source, 0, *report);
-  std::vector<uint64_t> used;
-  camera.write(PlainCamera::wire(0).substr(0, 30'000));
-  for (uint64_t frame = 0; frame <= 20; ++frame) {
-    camera.write(PlainCamera::wire(frame).substr(30'000));
-    if (frame < 20) camera.write(PlainCamera::wire(frame + 1).substr(0, 30'000));
+  const auto poll_intake = [&] {
     camera.source->prepare({});
-    if (const auto arrival = intake.poll({kSmall.width, kSmall.height, kSmall.dtype}, nullptr))
-      used.push_back(arrival->frame);
+    return intake.poll({kSmall.width, kSmall.height, kSmall.dtype}, nullptr);
+  };
+  for (uint64_t frame = 0; frame < 4; ++frame) {
+    camera.write(PlainCamera::wire(frame));
+    REQUIRE(poll_intake());
+    if (rests) REQUIRE(!poll_intake());
   }
-  CHECK(used == std::vector<uint64_t>{0, 16, 20});
-  CHECK(report->sensors[0].skipped.get() == 18);
+  camera.write(PlainCamera::wire(4) + PlainCamera::wire(5).substr(0, 100));
+  std::optional<Arrival> arrival = poll_intake();
+  REQUIRE(arrival.has_value() == rests);
+
+  if (newer_is_finished) camera.write(PlainCamera::wire(5).substr(100));
+  for (const int64_t end_ns = steady_ns() + 30 * kSecondNs; !arrival && steady_ns() < end_ns;)
+    arrival = poll_intake();
+  const bool overtaken = !rests && newer_is_finished;
+  CHECK(arrival.value_or(Arrival{}).frame == (overtaken ? 5 : 4));
+  CHECK(report->sensors[0].skipped.get() == (overtaken ? 1 : 0));
 }
 
 TEST_CASE("both ends of a TCP link send at once, and probe a silent peer") {

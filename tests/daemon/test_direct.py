@@ -311,6 +311,32 @@ def test_reuse_never_repeats_a_frame_that_the_next_has_begun_to_replace(rig, raw
         assert_close(rig.step(FRAME).values, Reference(rig.config).step(THIRD))
 
 
+@pytest.mark.parametrize("scheme", ["ipc", "tcp"])
+def test_no_frame_of_a_backlog_of_large_ones_is_mixed_with_the_next(rig, scheme):
+    side, count = 600, 60
+    matrix = np.random.default_rng(6).normal(0, 0.01, (4000, 2 * 20 * 20)).astype(np.float32)
+    set_links(rig.config, ("sub", "pub"), True, scheme)
+    rig.config.remove("mirrors.dm.offset")
+    rig.config.update(
+        {
+            "sensors.wfs.frame.width": side,
+            "sensors.wfs.frame.height": side,
+            "sensors.wfs.subapertures": {"grid": [20, 20], "pitch": 30, "size": 4},
+            "reconstructor.matrix": matrix,
+            "mirrors.dm.actuators": len(matrix),
+        }
+    )
+    rig.start()
+    frames = np.random.default_rng(8).integers(1, 250, (count, side, side), np.uint16)
+    for message in [encode(frame, frame=number) for number, frame in enumerate(frames)]:
+        rig.camera.socket.send(message, copy=False)
+    rig.mirror.answer_to(count - 1)
+    reference, commands = Reference(rig.config), rig.mirror.history[1:]
+    for command in commands:
+        assert_close(command.values, reference.step(frames[command.header.frame]))
+    assert rig.telemetry.counted(count)["frames"]["skipped"] == count - len(commands)
+
+
 def test_a_camera_may_hang_up_right_after_its_frame(rig):
     rig.config[f"{SOURCE}.pattern"] = "pull"
     rig.start()

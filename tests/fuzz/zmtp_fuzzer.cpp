@@ -110,6 +110,7 @@ class FuzzedSource final : public Source {
     }
   }
 
+  bool newer_frame_follows() noexcept override { return input_.ConsumeIntegral<uint8_t>() > 200; }
   void keep() noexcept override { assembler_.keep(); }
   void prepare(std::span<std::byte> frame_buffer) noexcept override { assembler_.offer(frame_buffer); }
 
@@ -145,10 +146,12 @@ void fuzz_source(FuzzedDataProvider& input, bool honest) {
     if (choice > 240) intake.abandon_before(std::numeric_limits<int64_t>::max());
     if (choice > 248) {
       source.prepare({});
+      intake.skip_held();
       engine = std::make_unique<BufferEngine>();
     }
     const std::span<std::byte> frame = engine->buffers().frames[0];
-    if (!intake.gathering()) source.prepare(choice > 220 && choice <= 240 ? std::span<std::byte>() : frame);
+    const bool needed = intake.holding() || (choice > 220 && choice <= 240);
+    if (!intake.gathering()) source.prepare(needed ? std::span<std::byte>() : frame);
     const auto arrival = intake.poll(kFormat, engine.get());
     for (size_t at = 0; honest && arrival && at < frame.size(); ++at)
       require(static_cast<char>(frame[at]) == pixel_byte(arrival->frame, at));

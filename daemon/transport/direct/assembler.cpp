@@ -64,11 +64,6 @@ std::span<std::byte> Assembler::destination(size_t peer) const noexcept {
   return messages_[peer].values.subspan(messages_[peer].filled_bytes);
 }
 
-size_t Assembler::bytes_of_new_frame(size_t peer) const noexcept {
-  const Message& message = messages_[peer];
-  return message.extent && message.extent->first_byte == 0 ? message.filled_bytes : 0;
-}
-
 void Assembler::forget(size_t peer) noexcept {
   messages_[peer] = {};
   if (tenant_ == peer) tenant_.reset();

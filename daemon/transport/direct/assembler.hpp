@@ -26,8 +26,6 @@ class Assembler {
   // Once starved: where the peer's next bytes belong. Those beyond it go to the inbox.
   std::span<std::byte> destination(size_t peer) const noexcept;
   void filled(size_t peer, size_t bytes) noexcept { messages_[peer].filled_bytes += bytes; }
-  // How much has come of the peer's unfinished message, if that begins a frame.
-  size_t bytes_of_new_frame(size_t peer) const noexcept;
   // The peer has gone, and its unfinished message with it.
   void forget(size_t peer) noexcept;
 

@@ -1,5 +1,6 @@
 #include "config/clock.hpp"
 #include "daemon/transport/direct/assembler.hpp"
+#include "daemon/transport/direct/backlog_watch.hpp"
 #include "daemon/transport/direct/direct_transport.hpp"
 #include "daemon/transport/direct/switchboard.hpp"
 
@@ -15,7 +16,8 @@ class DirectSource final : public Source {
   explicit DirectSource(const ZmqLink& link)
       : peers_(link.endpoint, link.pattern == "sub" ? Role::sub : Role::pull, 0,
                [this](size_t peer) { forget(peer); }),
-        assembler_(link.header, peers_.places(), kLargestMessageBytes) {}
+        assembler_(link.header, peers_.places(), kLargestMessageBytes),
+        over_ipc_(link.endpoint.address.starts_with(kIpc)) {}
 
   bool receive(Delivery& delivery) noexcept override {
     if (std::exchange(inbox_unfinished_, false) && deliver(delivery)) return true;
@@ -27,6 +29,7 @@ class DirectSource final : public Source {
       just_drained_ = readable_.none();
       return true;
     }
+    if (!sender_mid_message()) backlog_.note_rest();
     return false;
   }
 
@@ -37,9 +40,10 @@ class DirectSource final : public Source {
     just_drained_ = false;
   }
 
-  // A few bytes of the next frame may only mean that the camera leaves no pause between two.
-  bool newer_frame_under_way() const noexcept override {
-    return assembler_.bytes_of_new_frame(last_sender_) >= Dialogue::kInboxBytes;
+  // A TCP socket grows to hold several frames, as an ipc one does small ones, and the loop sees them all.
+  bool newer_frame_follows() noexcept override {
+    return over_ipc_ && last_was_large_ &&
+           backlog_.worth_waiting(steady_ns(), peers_[last_sender_].heard_ns(), sender_mid_message());
   }
 
   int wake_fd() const noexcept override { return peers_.wake_fd(); }
@@ -77,7 +81,12 @@ class DirectSource final : public Source {
     delivery.seen_ns = connection.heard_ns();
     inbox_unfinished_ = true;
     last_sender_ = current_;
+    last_was_large_ = delivery.values.size() > Dialogue::kInboxBytes;
     return true;
+  }
+
+  bool sender_mid_message() noexcept {
+    return peers_.connected()[last_sender_] && peers_[last_sender_].dialogue().mid_message();
   }
 
   void forget(size_t peer) noexcept {
@@ -87,9 +96,12 @@ class DirectSource final : public Source {
 
   Switchboard peers_;
   Assembler assembler_;
+  const bool over_ipc_;
+  BacklogWatch backlog_;
   PeerSet readable_;
   size_t current_ = 0;  // the peer that was read last
   size_t last_sender_ = 0;
+  bool last_was_large_ = false;
   bool inbox_unfinished_ = false;  // the current peer's
   bool just_drained_ = false;
 };
