@@ -8,8 +8,9 @@
 #include <random>
 
 #include "config/clock.hpp"
-#include "daemon/loop/intake.hpp"
+#include "daemon/loop/gatherer.hpp"
 #include "daemon/transport/direct/direct_transport.hpp"
+#include "pipeline/cpu_engine.hpp"
 #include "tests/config/files.hpp"
 #include "tests/support/catch.hpp"
 
@@ -222,31 +223,47 @@ TEST_CASE("a frame is seen at the read of its last bytes, however late it is del
   CHECK(second.seen_ns == first.seen_ns);
 }
 
+Parameters small_sensor() {
+  Settings settings;
+  settings.add_entry("sensors", "one");
+  settings.set("sensors.one.frame.width", double{kSmall.width});
+  settings.set("sensors.one.frame.height", double{kSmall.height});
+  settings.set("sensors.one.frame.dtype", "uint8"s);
+  settings.set("sensors.one.subapertures", Array::from({1, 4}, {0, 0, 2, 2}));
+  return compile(settings);
+}
+
 TEST_CASE("a loop that never rests waits for the newer frame, but not for ever") {
   const bool rests = GENERATE(false, true);
   const bool newer_is_finished = GENERATE(false, true);
-  const PlainCamera camera;
+  PlainCamera camera;
+  const Parameters parameters = small_sensor();
+  const auto engine = make_cpu_engine(parameters, {});
   const auto report = std::make_unique<LoopReport>();
-  Intake intake(*camera.source, 0, *report);
-  const auto poll_intake = [&] {
-    camera.source->prepare({});
-    return intake.poll({kSmall.width, kSmall.height, kSmall.dtype}, nullptr);
+  std::vector<std::unique_ptr<Source>> sources;
+  sources.push_back(std::move(camera.source));
+  Gatherer gatherer(std::move(sources), *report);
+  const auto poll_after = [&](const std::string& bytes) {
+    camera.write(bytes);
+    return gatherer.poll(parameters, engine.get());
   };
   for (uint64_t frame = 0; frame < 4; ++frame) {
-    camera.write(PlainCamera::wire(frame));
-    REQUIRE(poll_intake());
-    if (rests) REQUIRE(!poll_intake());
+    REQUIRE(!poll_after(PlainCamera::wire(frame).substr(0, 100)));
+    REQUIRE(!poll_after(""));  // waiting within a frame is no rest
+    REQUIRE(poll_after(PlainCamera::wire(frame).substr(100)));
+    gatherer.settle(true);
+    if (rests) REQUIRE(!poll_after(""));
   }
-  camera.write(PlainCamera::wire(4) + PlainCamera::wire(5).substr(0, 100));
-  std::optional<Arrival> arrival = poll_intake();
+  std::optional<Arrival> arrival = poll_after(PlainCamera::wire(4));
   REQUIRE(arrival.has_value() == rests);
 
-  if (newer_is_finished) camera.write(PlainCamera::wire(5).substr(100));
+  if (!rests) arrival = poll_after(PlainCamera::wire(5).substr(0, newer_is_finished ? SIZE_MAX : 30'000));
   for (const int64_t end_ns = steady_ns() + 30 * kSecondNs; !arrival && steady_ns() < end_ns;)
-    arrival = poll_intake();
-  const bool overtaken = !rests && newer_is_finished;
-  CHECK(arrival.value_or(Arrival{}).frame == (overtaken ? 5 : 4));
-  CHECK(report->sensors[0].skipped.get() == (overtaken ? 1 : 0));
+    arrival = gatherer.poll(parameters, engine.get());
+  const uint64_t newest = !rests && newer_is_finished ? 5 : 4;
+  CHECK(arrival.value_or(Arrival{}).frame == newest);
+  CHECK(same(engine->buffers().frames[0], pixels_of(kSmall, newest)));
+  CHECK(report->sensors[0].skipped.get() == newest - 4);
 }
 
 TEST_CASE("both ends of a TCP link send at once, and probe a silent peer") {
