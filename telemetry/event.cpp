@@ -49,6 +49,8 @@ std::string rejection_text(const Event& event) {
       return fmt::format("found {} bytes of values, expected {}", event.found_bytes,
                          size_t{found.rows} * found.width * value_bytes(found.dtype));
     case Rejection::partial:
+      if (found.rows > 0 && found.rows == found.height)
+        return "it was overwritten in its stream while the loop read it";
       return "expected all its slices, in row order with no gap or overlap";
   }
   return {};

@@ -179,6 +179,7 @@ def test_a_free_running_writer_never_gives_a_torn_frame(rig, spin):
     finally:
         done.set()
         writer.join()
+    rig.daemon.wait_log("frame rejected: it was overwritten")
 
 
 @either_wait
