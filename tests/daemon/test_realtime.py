@@ -79,8 +79,13 @@ def test_priority_goes_to_the_loops_threads_alone(rig):
     rig.config.update({"cpu.threads": 2, "realtime.priority": 7})
     rig.start()
     raised = [thread for thread in threads_of(rig.daemon) if thread["priority"] > 0]
-    assert sorted((thread["name"], thread["priority"]) for thread in raised) == [("aortc-loop", 7), ("aortc-worker", 7)]
-    assert rig.control.status()["realtime"]["threads"] == named("aortc-loop", raised) + named("aortc-worker", raised)
+    assert sorted((thread["name"], thread["priority"]) for thread in raised) == [
+        ("aortc-loop", 7),
+        ("aortc-worker", 7),
+    ]
+    assert rig.control.status()["realtime"]["threads"] == named("aortc-loop", raised) + named(
+        "aortc-worker", raised
+    )
     assert rig.step(FRAME).header.state == CLOSED
 
 
@@ -103,7 +108,9 @@ def test_what_the_system_refuses_is_reported_and_the_loop_runs(rig, monkeypatch,
     rights = "-sys_nice,-ipc_lock"
     drop = f"setpriv --bounding-set={rights} --inh-caps={rights}" if os.geteuid() == 0 else ""
     humbled = rig.config.folder / "humbled"
-    humbled.write_text(f'#!/bin/sh\nexec prlimit --rtprio=0 --memlock=65536 {drop} {shlex.quote(str(PROGRAM))} "$@"\n')
+    humbled.write_text(
+        f'#!/bin/sh\nexec prlimit --rtprio=0 --memlock=65536 {drop} {shlex.quote(str(PROGRAM))} "$@"\n'
+    )
     humbled.chmod(0o700)
     monkeypatch.setattr("support.program.PROGRAM", humbled)
     rig.config[key] = value
@@ -118,4 +125,6 @@ def test_what_the_system_refuses_is_reported_and_the_loop_runs(rig, monkeypatch,
 @pytest.mark.parametrize("cores", [[], list(range(os.sysconf("SC_NPROCESSORS_CONF")))], ids=["none", "all"])
 def test_spinning_with_priority_must_leave_a_core(config, cores):
     config["realtime"] = {"spin": True, "priority": 50, "cores": cores}
-    assert re.search(r"loop\.yaml:\d+: realtime\.priority: .*leave a core free", refusal("check", config.write()))
+    assert re.search(
+        r"loop\.yaml:\d+: realtime\.priority: .*leave a core free", refusal("check", config.write())
+    )

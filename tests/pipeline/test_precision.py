@@ -41,8 +41,12 @@ def test_check_prints_the_error_in_any_units(config, unit):
     matrix = config["reconstructor.matrix"].astype(np.float32)
     errors = np.linalg.norm(rounded(matrix) - matrix, axis=1) / np.linalg.norm(matrix, axis=1)
     config.update({"reconstructor.matrix": matrix * unit, "reconstructor.precision": "float16"})
-    line = re.search(r"precision .* by (\S+) of its norm, and at most by (\S+)", succeeds("check", config.write()))
-    assert [float(error) for error in line.groups()] == pytest.approx([np.sqrt(np.mean(errors**2)), errors.max()], rel=0.01)
+    line = re.search(
+        r"precision .* by (\S+) of its norm, and at most by (\S+)", succeeds("check", config.write())
+    )
+    assert [float(error) for error in line.groups()] == pytest.approx(
+        [np.sqrt(np.mean(errors**2)), errors.max()], rel=0.01
+    )
 
 
 def test_the_graph_refuses_float16_and_auto_says_why(config):

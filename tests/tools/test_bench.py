@@ -93,7 +93,9 @@ def test_an_interrupted_run_leaves_no_peer_and_no_stream(how):
     with subprocess.Popen(command, stdout=subprocess.PIPE) as run:
         try:
             maps = Path(f"/proc/{run.pid}/maps")
-            folder = eventually(lambda: re.search(r"(/\S+)/\S+source\S+im\.shm", maps.read_text()), "a stream")[1]
+            folder = eventually(
+                lambda: re.search(r"(/\S+)/\S+source\S+im\.shm", maps.read_text()), "a stream"
+            )[1]
         finally:
             run.send_signal(how)
         run.communicate(timeout=PATIENCE_S)  # the peers hold the pipe too
