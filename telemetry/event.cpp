@@ -41,6 +41,8 @@ std::string rejection_text(const Event& event) {
   const MessageHeader& found = event.found;
   switch (event.rejection) {
     case Rejection::malformed:
+      if (found.magic == kMagic && found.height > 0 && found.rows == 0)
+        return "found no rows, expected at least one, and in a stream a cnt1 that names one of its slices";
       return "expected a 64-byte header that starts with AOR1 and has its rows inside the frame, then the "
              "values, in one part or two";
     case Rejection::wrong_format:

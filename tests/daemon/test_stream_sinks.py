@@ -159,7 +159,7 @@ def test_a_created_stream_is_hidden_until_it_is_written(rig):
     add_offload(rig)
     rig.launch()
     assert rig.telemetry.status_after(0.1)["offloads"]["tilt"]["attached"]
-    assert not rig.file("tilt").exists()
+    assert not list(rig.streams.iterdir())  # nor is there a draft that a kill would leave behind
     rig.daemon.stop()
     assert not list(rig.streams.iterdir())
 

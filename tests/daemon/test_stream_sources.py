@@ -94,6 +94,10 @@ def test_a_circular_buffer_gives_its_last_slice(rig):
     for count, beyond in enumerate([3, 2**40], 6):
         camera.finish(cnt1=beyond)
         assert rig.telemetry.counted(count)["rejected"]["malformed"] == count - 5
+    rig.daemon.wait_log("a cnt1 that names one of its slices")
+    rig.mirror.answer_to(camera.write(FRAMES[0], cnt1=0))
+    frames = rig.telemetry.counted(8)["frames"]
+    assert (frames["processed"], frames["lost"]) == (6, 0)
 
 
 def test_a_stream_of_one_axis_is_a_vector(rig):
@@ -240,6 +244,15 @@ def test_it_takes_a_free_semaphore_only_and_gives_it_back(rig):
     assert camera.readers.tolist() == [-1, os.getpid(), os.getpid()]
 
 
+def test_a_claim_that_is_cleared_is_made_again(rig):
+    camera = rig.make("cam", sem=1)
+    rig.launch()
+    camera.readers[0] = 0
+    eventually(lambda: camera.readers[0] == rig.daemon.process.pid, "a new claim")
+    follow(rig, camera, Reference(rig.config))
+    eventually(lambda: camera.posts() == [0, 2], "its own posts to be taken")
+
+
 def test_without_a_free_semaphore_it_polls(rig):
     camera = rig.make("cam")
     camera.readers[:] = os.getpid()
@@ -255,7 +268,8 @@ def thread_named(rig, name):
     return next(task for task in tasks if (task / "comm").read_text().strip() == name)
 
 
-def test_each_frame_wakes_the_loop(rig):
+@pytest.mark.parametrize("posts_first", [False, True])
+def test_each_frame_wakes_the_loop(rig, posts_first):
     rig.use("mirrors.dm.sink", "dm")
     camera = rig.make("cam")
     rig.launch()
@@ -266,10 +280,18 @@ def test_each_frame_wakes_the_loop(rig):
     def wake_ups():  # with no socket, the loop reads nothing else
         return int(accounts.read_text().split("syscr:")[1].split()[0])
 
-    for pixels in FRAMES:
+    def expect_wake_up(action):
         before = wake_ups()
-        camera.write(pixels)
-        eventually(lambda before=before: wake_ups() > before, "a wake-up")
+        action()
+        eventually(lambda: wake_ups() > before, "a wake-up")
+
+    for frame in range(1, 13):
+        if posts_first:
+            camera.set(write=1, cnt0=frame)
+            expect_wake_up(camera.post)
+            expect_wake_up(lambda: camera.set(write=0))
+        else:
+            expect_wake_up(camera.finish)
 
 
 def test_between_frames_every_thread_goes_to_sleep(rig):

@@ -139,10 +139,13 @@ class Stream:
         self.set(**{"atime": stamp(), "writetime": stamp()} | fields)
         frame: int = self["cnt0"] + 1
         self.set(cnt0=frame, write=0)
+        self.post()
+        return frame
+
+    def post(self) -> None:
         for index, posts in enumerate(self.posts()):
             if posts < MOST_POSTS:
                 assert LIBC.sem_post(self._semaphore(index)) == 0
-        return frame
 
     def posts(self) -> list[int]:
         """Of each semaphore, and last of the logger's."""

@@ -1,10 +1,9 @@
 #include "daemon/transport/shm/draft.hpp"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <cerrno>
-#include <cstdio>
-#include <cstdlib>
 
 #include "daemon/transport/shm/semaphores.hpp"
 #include "daemon/transport/shm/stream_clock.hpp"
@@ -38,18 +37,13 @@ void describe_stream(Header& header, std::string_view name, const MessageHeader&
 
 }  // namespace
 
-Draft::~Draft() {
-  if (!file_.empty()) unlink(file_.c_str());
-}
-
 std::unique_ptr<Stream> Draft::make(const MessageHeader& shape) {
   if (std::error_code ignored; std::filesystem::is_symlink(destination_, ignored))
     throw Unusable("found a link to nothing, expected a stream or a free name");
   const std::string name = destination_.filename();
-  std::string hidden = destination_.parent_path() / ("." + name + ".XXXXXX");
-  Descriptor descriptor(mkostemp(hidden.data(), O_CLOEXEC));
-  if (!descriptor) fail_to("create it");
-  file_ = hidden;
+  file_ = Descriptor(open(destination_.parent_path().c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600));
+  if (!file_) fail_to("create it");
+  Descriptor descriptor(fcntl(file_.get(), F_DUPFD_CLOEXEC, 0));
 
   // Whatever the umask, the group may write: a reader does so to wait.
   struct stat status {};
@@ -67,18 +61,17 @@ std::unique_ptr<Stream> Draft::make(const MessageHeader& shape) {
   return stream;
 }
 
-bool Draft::preceded() const {
+const char* Draft::fate() const {
   struct stat status {};
-  return lstat(destination_.c_str(), &status) == 0;
+  if (lstat(destination_.c_str(), &status) == 0) return "created by another process";
+  return stat(destination_.parent_path().c_str(), &status) == 0 ? nullptr : "removed";
 }
 
 bool Draft::publish() {
-  if (renameat2(AT_FDCWD, file_.c_str(), AT_FDCWD, destination_.c_str(), RENAME_NOREPLACE) != 0) {
-    if (errno == EEXIST || errno == ENOENT) return false;
-    fail_to("give it its name");
-  }
-  file_.clear();
-  return true;
+  const std::string own_name = "/proc/self/fd/" + std::to_string(file_.get());
+  if (linkat(AT_FDCWD, own_name.c_str(), AT_FDCWD, destination_.c_str(), AT_SYMLINK_FOLLOW) == 0) return true;
+  if (errno == EEXIST || (errno == ENOENT && fate() != nullptr)) return false;
+  fail_to("give it its name");
 }
 
 }  // namespace aortc::shm

@@ -60,8 +60,7 @@ class SinkKeeper final : public Keeper {
 
   const char* fate(const Stream& stream) override {
     if (!draft_) return stream.fate(link_.file);
-    if (!unpublishable_.empty()) return "not created";
-    return draft_->preceded() ? "created by another process" : stream.fate(draft_->file());
+    return unpublishable_.empty() ? draft_->fate() : "not created";
   }
 
   void leave() override { draft_.reset(); }

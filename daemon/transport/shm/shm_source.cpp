@@ -57,8 +57,16 @@ class SourceKeeper final : public Keeper {
       return std::this_thread::sleep_for(std::chrono::nanoseconds(until_ns - steady_ns()));
     const SemaphoreClaim& claim = renew_claim(stream);
     for (int64_t now_ns = steady_ns(); now_ns < until_ns; now_ns = steady_ns()) {
-      if (claim.held() ? claim.take_posts(until_ns - now_ns) : poll_counter(stream, now_ns))
+      // Some writers post before they clear their flag, and the loop then finds no frame yet.
+      const bool flag_awaited = now_ns < flag_awaited_until_ns_;
+      const bool posted = claim.held() ? claim.take_posts(flag_awaited ? kBusyPollNs : until_ns - now_ns)
+                                       : poll_counter(stream, now_ns);
+      if (!posted && !flag_awaited) continue;
+      const bool writing = peek(stream.header().writing) != 0;
+      if (posted || !writing) {
+        flag_awaited_until_ns_ = writing ? steady_ns() + kSecondNs : 0;
         doorbell_->ring();
+      }
     }
   }
 
@@ -68,6 +76,7 @@ class SourceKeeper final : public Keeper {
  private:
   const SemaphoreClaim& renew_claim(const Stream& stream) {
     if (claim_ && claim_->held()) return *claim_;
+    claim_.reset();  // first, or it would give back the new claim on the same semaphore
     claim_ = std::make_unique<SemaphoreClaim>(stream);
     if (!claim_->held() && stream.intact() && !std::exchange(warned_, true)) {
       warn_of(link_, stream.writable()
@@ -94,7 +103,7 @@ class SourceKeeper final : public Keeper {
   std::unique_ptr<SemaphoreClaim> claim_;
   bool warned_ = false;
   uint64_t polled_frames_ = 0;
-  int64_t busy_until_ns_ = 0;
+  int64_t busy_until_ns_ = 0, flag_awaited_until_ns_ = 0;
 };
 
 class StreamSource final : public Source {
@@ -137,7 +146,7 @@ class StreamSource final : public Source {
     delivery.header.frame = frame;
     const uint64_t slice = layout.slices > 1 ? peek(header.last_slice) : 0;
     if (slice >= layout.slices) {
-      delivery.form = Delivery::Form::garbled;
+      delivery.header.rows = 0;  // malformed, but its counter still counts
       return true;
     }
     const Stamp acquired{peek(header.acquired.seconds), peek(header.acquired.nanoseconds)};
