@@ -24,11 +24,35 @@ Gatherer::Gatherer(std::vector<std::unique_ptr<Source>> sources, LoopReport& rep
 }
 
 bool Gatherer::idle() const noexcept {
-  return std::ranges::all_of(cameras_, [](const Camera& camera) { return camera.intake.idle(); });
+  return !busy_ && std::ranges::all_of(cameras_, [](const Camera& camera) { return camera.intake.idle(); });
+}
+
+bool Gatherer::mid_frame() const noexcept {
+  return std::ranges::any_of(cameras_, [](const Camera& camera) { return camera.intake.gathering(); });
 }
 
 std::optional<Arrival> Gatherer::poll(const Parameters& parameters, Engine* engine) noexcept {
-  for (size_t at = 0; at < cameras_.size(); ++at) take_frame(at, parameters, engine);
+  bool arrived = false;
+  for (size_t at = 0; at < cameras_.size(); ++at) arrived |= take_frame(at, parameters, engine);
+  const auto set = complete_set(parameters, engine);
+  // Work on part of a set only fills a wait. Sooner, it would leave the other frames unseen, and so off the
+  // clock, until newer ones had replaced them.
+  busy_ = !set && !arrived && announce_one(parameters, engine);
+  while (set && announce_one(parameters, engine)) {
+  }
+  return set;
+}
+
+bool Gatherer::announce_one(const Parameters& parameters, Engine* engine) noexcept {
+  for (size_t at = 0; at < cameras_.size() && engine != nullptr; ++at) {
+    if (!cameras_[at].waiting || std::exchange(cameras_[at].announced, true)) continue;
+    engine->rows_ready(at, parameters.sensors[at].frame.height);
+    return true;
+  }
+  return false;
+}
+
+std::optional<Arrival> Gatherer::complete_set(const Parameters& parameters, Engine* engine) noexcept {
   auto set = cameras_[0].waiting;
   if (!set) return std::nullopt;
   for (size_t at = 1; at < cameras_.size(); ++at) {
@@ -45,7 +69,7 @@ std::optional<Arrival> Gatherer::poll(const Parameters& parameters, Engine* engi
   return set;
 }
 
-void Gatherer::take_frame(size_t sensor, const Parameters& parameters, Engine* engine) noexcept {
+bool Gatherer::take_frame(size_t sensor, const Parameters& parameters, Engine* engine) noexcept {
   Camera& camera = cameras_[sensor];
   if (engine == nullptr) {
     sources_[sensor]->prepare({});
@@ -61,18 +85,20 @@ void Gatherer::take_frame(size_t sensor, const Parameters& parameters, Engine* e
       first && sensor > 0 && parameters.syncs[sensor].kind == SyncParameters::Kind::frame) {
     partner = first->frame + camera.counter_offset;
   }
-  const auto arrival = camera.intake.poll(parameters.sensors[sensor].frame, engine, partner);
-  if (!arrival) return;
+  const auto arrival =
+      camera.intake.poll(parameters.sensors[sensor].frame, parameters.period_ns, engine, partner);
+  if (!arrival) return false;
   drop_waiting(sensor);
   camera.waiting = arrival;
+  camera.announced = false;
   camera.interval_ns = arrival->seen_ns - camera.last_seen_ns.value_or(arrival->seen_ns);
   camera.last_seen_ns = arrival->seen_ns;
   camera.in_buffer = engine != nullptr;
   // A loop that falls behind also misses pairs, but then it skips frames.
   const bool consecutive = std::exchange(camera.last_counter, arrival->frame) + 1 == arrival->frame;
   camera.unpaired = consecutive ? camera.unpaired + 1 : 1;
-  if (arrival->stale || engine == nullptr) return drop_waiting(sensor);
-  engine->rows_ready(sensor, parameters.sensors[sensor].frame.height);
+  if ((arrival->stale && arrival->frame != partner) || engine == nullptr) drop_waiting(sensor);
+  return true;
 }
 
 void Gatherer::drop_waiting(size_t sensor) noexcept {

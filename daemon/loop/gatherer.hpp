@@ -18,10 +18,10 @@ class Gatherer {
   bool exhausted() const noexcept { return sources_[0]->exhausted(); }
   // Whether the first sensor has sent a frame.
   bool started() const noexcept { return cameras_[0].last_seen_ns.has_value(); }
-  // Whether the last poll emptied every source.
+  // Whether the last poll emptied every source, and found no work.
   bool idle() const noexcept;
-  // Whether the engine has part of a frame.
-  bool mid_frame() const noexcept { return cameras_.size() == 1 && cameras_[0].intake.gathering(); }
+  // Whether a frame has begun to come in slices.
+  bool mid_frame() const noexcept;
 
   // The first sensor's frame, once its partners are there too, as seen when the last of them was. The set
   // must be settled before the next poll. Without an engine, the pixels are dropped.
@@ -44,13 +44,16 @@ class Gatherer {
     std::optional<int64_t> last_seen_ns;
     int64_t interval_ns = 0;  // between its last two frames
     bool in_buffer = false;
+    bool announced = false;  // the waiting frame, to the engine
     bool lit = true;
     uint64_t last_counter = 0;
     unsigned unpaired = 0;        // frames in a row
     uint64_t counter_offset = 0;  // from the first sensor's, modulo 2^64
   };
 
-  void take_frame(size_t sensor, const Parameters& parameters, Engine* engine) noexcept;
+  bool take_frame(size_t sensor, const Parameters& parameters, Engine* engine) noexcept;
+  std::optional<Arrival> complete_set(const Parameters& parameters, Engine* engine) noexcept;
+  bool announce_one(const Parameters& parameters, Engine* engine) noexcept;
   void drop_waiting(size_t sensor) noexcept;
   bool pairs(size_t sensor, const Parameters& parameters) noexcept;
   bool enters(size_t sensor, const SyncParameters& sync, int64_t now_ns) noexcept;
@@ -59,6 +62,7 @@ class Gatherer {
   std::vector<Camera> cameras_;
   LoopReport& report_;
   bool fresh_ = true;
+  bool busy_ = false;
 };
 
 }  // namespace aortc

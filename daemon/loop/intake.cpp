@@ -46,7 +46,7 @@ Intake::Intake(Source& source, size_t sensor, LoopReport& report, size_t staging
   if (staging_bytes > 0) staging_ = std::make_unique_for_overwrite<std::byte[]>(staging_bytes);
 }
 
-std::optional<Arrival> Intake::poll(const FrameFormat& format, Engine* engine,
+std::optional<Arrival> Intake::poll(const FrameFormat& format, int64_t period_ns, Engine* engine,
                                     std::optional<uint64_t> wanted) noexcept {
   std::optional<Delivery> newest = std::exchange(held_, std::nullopt);
   Delivery delivery;
@@ -74,7 +74,7 @@ std::optional<Arrival> Intake::poll(const FrameFormat& format, Engine* engine,
     }
   }
   if (!newest) return std::nullopt;
-  if (deferred_ || newest->header.frame == wanted || !source_.newer_frame_follows())
+  if (deferred_ || newest->header.frame == wanted || !source_.newer_frame_follows(period_ns))
     return take(*newest, format, engine);
   held_ = newest;
   return std::nullopt;

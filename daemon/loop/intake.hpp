@@ -28,7 +28,7 @@ class Intake {
 
   // Takes a bounded number of waiting messages. Without an engine, the pixels are dropped. A whole frame
   // with the counter `wanted` is handed on even if newer ones wait.
-  std::optional<Arrival> poll(const FrameFormat& format, Engine* engine,
+  std::optional<Arrival> poll(const FrameFormat& format, int64_t period_ns, Engine* engine,
                               std::optional<uint64_t> wanted = {}) noexcept;
 
   // Whether the last poll emptied the source.

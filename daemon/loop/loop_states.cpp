@@ -53,13 +53,14 @@ void Loop::serve_inbox(int64_t now_ns) noexcept {
   });
 }
 
-// Just after a frame there is the most time before the next. A frame that has begun is finished first.
+// Just after a frame there is the most time before the next. A frame that has begun is finished first,
+// unless it began before the last set was whole: overlapping sets leave no better moment.
 void Loop::serve_handover(bool after_frame, int64_t now_ns) noexcept {
   if (!inbox_.handovers.asked()) return handover_asked_ns_.reset();
   if (!handover_asked_ns_) handover_asked_ns_ = now_ns;
   if (now_ns - *handover_asked_ns_ > parameters_->safety.frame_timeout_ns)
     gatherer_.abandon_before(steady_ns());
-  if (gatherer_.mid_frame() || !(after_frame || camera_silent(now_ns))) return;
+  if (!after_frame && (gatherer_.mid_frame() || !camera_silent(now_ns))) return;
   handover_asked_ns_.reset();
   inbox_.handovers.answer([&](const Handover& handover) {
     const Refusal refusal = take(handover);

@@ -33,7 +33,7 @@ class Source {
   virtual void prepare(std::span<std::byte> /*frame_buffer*/) noexcept {}
   // Asked before a kept frame is used. True says that it came out of a backlog whose next frame is on its
   // way, and the loop then holds it and asks again. It must turn false soon.
-  virtual bool newer_frame_follows() noexcept { return false; }
+  virtual bool newer_frame_follows(int64_t /*period_ns*/) noexcept { return false; }
   // Becomes readable when receive() is worth another try. Without one the loop never sleeps.
   virtual int wake_fd() const noexcept { return -1; }
   // True ends the loop at once, with no ramp. A camera never says so.

@@ -225,6 +225,7 @@ TEST_CASE("a frame is seen at the read of its last bytes, however late it is del
 
 Parameters small_sensor() {
   Settings settings;
+  settings.set("rate_hz", 100.0);
   settings.add_entry("sensors", "one");
   settings.set("sensors.one.frame.width", double{kSmall.width});
   settings.set("sensors.one.frame.height", double{kSmall.height});

@@ -44,28 +44,58 @@ struct AnnouncedRows final : Engine {
   bool finish(int64_t /*deadline_ns*/) noexcept override { return true; }
 
   std::array<std::byte, kQueuedRows> pixels{};
-  std::array<std::span<std::byte>, 1> frames{pixels};
-  EngineBuffers shared{.frames = frames};
+  std::array<std::span<std::byte>, 2> frames{pixels, pixels};
+  std::array<uint32_t, 2> absent{};
+  EngineBuffers shared{.frames = frames, .absent = absent};
   std::vector<uint32_t> announced;
+};
+
+struct SlicedCameras {
+  explicit SlicedCameras(size_t count) {
+    std::vector<std::unique_ptr<Source>> sources;
+    for (size_t at = 0; at < count; ++at) {
+      parameters.sensors.push_back({.frame = {1, kQueuedRows, DataType::uint8}});
+      parameters.syncs.emplace_back();
+      queues.push_back(
+          static_cast<QueuedSlices*>(sources.emplace_back(std::make_unique<QueuedSlices>()).get()));
+    }
+    gatherer = std::make_unique<Gatherer>(std::move(sources), *report);
+  }
+
+  void poll() {
+    if (const auto arrival = gatherer->poll(parameters, &engine)) {
+      processed.push_back(arrival->frame);
+      gatherer->settle(true);
+    }
+  }
+
+  void poll_until_idle() {
+    do {
+      poll();
+    } while (!gatherer->idle());
+  }
+
+  Parameters parameters;
+  std::vector<QueuedSlices*> queues;
+  std::unique_ptr<LoopReport> report = std::make_unique<LoopReport>();
+  std::unique_ptr<Gatherer> gatherer;
+  AnnouncedRows engine;
+  std::vector<uint64_t> processed;
+};
+
+struct OneCamera : SlicedCameras {
+  OneCamera() : SlicedCameras(1) {}
+};
+
+struct TwoCameras : SlicedCameras {
+  TwoCameras() : SlicedCameras(2) {}
 };
 
 }  // namespace
 
-TEST_CASE("the engine starts on slices as they come, but on none of a frame that is skipped") {
-  Parameters parameters{.sensors = {{.frame = {1, kQueuedRows, DataType::uint8}}}, .syncs = {{}}};
-  std::vector<std::unique_ptr<Source>> sources;
-  auto& camera = static_cast<QueuedSlices&>(*sources.emplace_back(std::make_unique<QueuedSlices>()));
-  const auto report = std::make_unique<LoopReport>();
-  Gatherer gatherer(std::move(sources), *report);
-  AnnouncedRows engine;
-  std::vector<uint64_t> processed;
-  const auto poll = [&] {
-    if (const auto arrival = gatherer.poll(parameters, &engine)) {
-      processed.push_back(arrival->frame);
-      gatherer.settle(true);
-    }
-  };
-
+TEST_CASE_METHOD(OneCamera,
+                 "the engine starts on slices as they come, but on none of a frame that is skipped") {
+  QueuedSlices& camera = *queues[0];
   for (uint32_t row = 0; row < kQueuedRows; ++row) {
     camera.add(1, row, row + 1);
     poll();
@@ -77,6 +107,27 @@ TEST_CASE("the engine starts on slices as they come, but on none of a frame that
   while (!camera.waiting.empty()) poll();
   CHECK(processed == std::vector<uint64_t>{1, 4});
   CHECK(engine.announced == std::vector<uint32_t>{3});
+}
+
+TEST_CASE_METHOD(TwoCameras, "the engine works on part of a set only while nothing arrives") {
+  queues[0]->add(3, 0, kQueuedRows);
+  for (const uint64_t frame : {1, 2}) queues[1]->add(frame, 0, kQueuedRows);
+  while (!queues[1]->waiting.empty()) poll();
+  CHECK(engine.announced.empty());
+  poll_until_idle();
+  CHECK(engine.announced == std::vector<uint32_t>{3, 3});
+
+  queues[1]->add(3, 0, kQueuedRows);
+  poll();
+  CHECK(processed == std::vector<uint64_t>{3});
+  CHECK(engine.announced == std::vector<uint32_t>{3, 3, 3});  // the first sensor's work is not done again
+}
+
+TEST_CASE_METHOD(TwoCameras, "a sliced partner is used although its camera is a frame ahead") {
+  queues[0]->add(2, 0, kQueuedRows);
+  for (const uint64_t frame : {1, 2, 3}) queues[1]->add(frame, 0, kQueuedRows);
+  poll_until_idle();
+  CHECK(processed == std::vector<uint64_t>{2});
 }
 
 }  // namespace aortc

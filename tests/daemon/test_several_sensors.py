@@ -69,6 +69,20 @@ def test_the_next_frames_slices_do_not_tear_one_that_waits(rig, links, engine):
     assert_close(rig.step(FRAMES[3]).values, reference.step(FRAMES[3], FRAMES[1]))
 
 
+def test_a_set_that_has_begun_keeps_its_generation(rig):
+    rig.config["safety.frame_timeout_s"] = 60
+    rig.start()
+    before = rig.control.await_status(settled=True)["generation"]
+    for sensor in rig.cameras:
+        deliver(rig, sensor, encode(FRAMES[0], (0, 9), frame=1))
+    rig.control.send("set", {"controller.gain": 0.1})
+    assert rig.telemetry.status_after(0.2)["generation"] == before
+    for camera in rig.cameras.values():
+        camera.send_parts(encode(FRAMES[0], (9, HEIGHT), frame=1))
+    assert rig.mirror.answer_to(1).header.generation == before
+    assert rig.control.receive()["generation"] == before + 1
+
+
 @pytest.mark.parametrize("restarted", ["wfs", "tt"])
 def test_the_loop_recovers_when_one_camera_restarts(rig, restarted):
     rig.config.update(

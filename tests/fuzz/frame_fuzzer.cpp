@@ -69,7 +69,8 @@ uint64_t accounted(const LoopReport& report) {
 
 void drain(Bench& bench, Intake& intake) {
   do {
-    if (!intake.poll(bench.parameters.sensors[0].frame, bench.engine.get())) continue;
+    if (!intake.poll(bench.parameters.sensors[0].frame, bench.parameters.period_ns, bench.engine.get()))
+      continue;
     bench.report.sensors[0].processed.add();
     if (!bench.engine->finish(0)) std::abort();
     for (const float slope : bench.engine->buffers().slopes) {

@@ -110,7 +110,9 @@ class FuzzedSource final : public Source {
     }
   }
 
-  bool newer_frame_follows() noexcept override { return input_.ConsumeIntegral<uint8_t>() > 200; }
+  bool newer_frame_follows(int64_t /*period_ns*/) noexcept override {
+    return input_.ConsumeIntegral<uint8_t>() > 200;
+  }
   void keep() noexcept override { assembler_.keep(); }
   void prepare(std::span<std::byte> frame_buffer) noexcept override { assembler_.offer(frame_buffer); }
 
@@ -152,7 +154,7 @@ void fuzz_source(FuzzedDataProvider& input, bool honest) {
     const std::span<std::byte> frame = engine->buffers().frames[0];
     const bool needed = intake.holding() || (choice > 220 && choice <= 240);
     if (!intake.gathering()) source.prepare(needed ? std::span<std::byte>() : frame);
-    const auto arrival = intake.poll(kFormat, engine.get());
+    const auto arrival = intake.poll(kFormat, kMillisecondNs, engine.get());
     for (size_t at = 0; honest && arrival && at < frame.size(); ++at)
       require(static_cast<char>(frame[at]) == pixel_byte(arrival->frame, at));
   }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <utility>
@@ -8,37 +10,73 @@
 
 namespace aortc::direct {
 
-// Where a socket cannot hold two frames, a backlog lies with the camera, and the loop never sees a newer
-// frame behind the one that it has read. All that shows is that it never rests. It should then read on,
-// rather than compute, until the camera pauses.
+// Tells old messages by their stamps, whatever the offset of the camera's clock.
+class Transit {
+ public:
+  void note(int64_t time_ns, int64_t seen_ns) noexcept {
+    last_ns_ = time_ns > 0 ? seen_ns - time_ns : 0;
+    const int64_t drift_ns = (seen_ns - std::exchange(seen_ns_, seen_ns)) / kNsPerNsOfDrift;
+    shortest_ns_ = std::min(shortest_ns_ + drift_ns, last_ns_);
+  }
+  // The last message was fresh, even if a clock has been set since an earlier one.
+  void take_as_fresh() noexcept { shortest_ns_ = last_ns_; }
+  bool longer_than_usual_by(int64_t margin_ns) const noexcept { return last_ns_ > shortest_ns_ + margin_ns; }
+
+ private:
+  static constexpr int64_t kNsPerNsOfDrift = 5000;  // two crystals differ by less
+
+  int64_t last_ns_ = 0, shortest_ns_ = 0, seen_ns_ = 0;
+};
+
+// Once a socket is full, the backlog grows at the camera, and the newest frame that the loop can see is an
+// old one. A loop that never rests should therefore read on, rather than compute, until it has caught up.
 class BacklogWatch {
  public:
   // The loop looked between two messages, and found nothing.
   void note_rest() noexcept { rested_ = true; }
 
+  // `time_ns` is the camera's, or 0.
+  void note_message(size_t bytes, int64_t time_ns, int64_t seen_ns) noexcept {
+    taken_bytes_ += bytes;
+    transit_.note(time_ns, seen_ns);
+  }
+
   // Asked for each frame, and again after a yes. `heard_ns` changes whenever bytes come.
-  bool worth_waiting(int64_t now_ns, int64_t heard_ns, bool mid_message) noexcept {
+  bool worth_waiting(int64_t now_ns, int64_t heard_ns, bool mid_message, int64_t period_ns) noexcept {
     if (!end_ns_) {
-      restless_frames_ = std::exchange(rested_, false) ? 0 : restless_frames_ + 1;
-      if (restless_frames_ < kRestlessFrames) return false;
+      if (!may_be_behind()) return false;
       end_ns_ = now_ns + kLongestCatchUpNs;
     }
     if (std::exchange(heard_ns_, heard_ns) != heard_ns) quiet_since_ns_ = now_ns;
-    if (now_ns < *end_ns_ && now_ns - quiet_since_ns_ < (mid_message ? kPauseWithinNs : kPauseBetweenNs))
-      return true;
-    *this = {};
+    // A camera that is up to date shows a pause, however fast it is. So does one that has lost its core.
+    const int64_t pause_ns = mid_message ? kPauseNs : std::min(period_ns / 4, kPauseNs);
+    const bool old = transit_.longer_than_usual_by(2 * period_ns + kPauseNs);
+    if (now_ns < *end_ns_ && (old || now_ns - quiet_since_ns_ < pause_ns)) return true;
+    if (std::exchange(taken_bytes_, 0) == 0 && !old) restless_frames_ = 0;
+    rested_ = false;
+    end_ns_.reset();
     return false;
   }
 
  private:
   // Enough that one late frame, or a wait that was in vain, does not lead to another wait.
-  static constexpr int kRestlessFrames = 4;
-  static constexpr int64_t kPauseBetweenNs = kMillisecondNs / 10;
-  static constexpr int64_t kPauseWithinNs = kMillisecondNs;
+  static constexpr int64_t kFramesInARow = 4;
+  static constexpr size_t kNeverFullBytes = 16384;
+  static constexpr int64_t kPauseNs = kMillisecondNs;
   static constexpr int64_t kLongestCatchUpNs = 10 * kMillisecondNs;
 
+  bool may_be_behind() noexcept {
+    const bool rested = std::exchange(rested_, false);
+    restless_frames_ = rested ? 0 : restless_frames_ + 1;
+    rested_frames_ = rested ? rested_frames_ + 1 : 0;
+    if (rested_frames_ >= kFramesInARow) transit_.take_as_fresh();
+    return std::exchange(taken_bytes_, 0) > kNeverFullBytes && restless_frames_ >= kFramesInARow;
+  }
+
+  Transit transit_;
   bool rested_ = false;
-  int restless_frames_ = 0;
+  int64_t restless_frames_ = 0, rested_frames_ = 0;
+  size_t taken_bytes_ = 0;  // since the last frame was used, or the wait began
   std::optional<int64_t> end_ns_;
   int64_t heard_ns_ = 0, quiet_since_ns_ = 0;
 };

@@ -1,3 +1,5 @@
+#include <sched.h>
+
 #include "config/clock.hpp"
 #include "daemon/transport/direct/assembler.hpp"
 #include "daemon/transport/direct/backlog_watch.hpp"
@@ -16,8 +18,7 @@ class DirectSource final : public Source {
   explicit DirectSource(const ZmqLink& link)
       : peers_(link.endpoint, link.pattern == "sub" ? Role::sub : Role::pull, 0,
                [this](size_t peer) { forget(peer); }),
-        assembler_(link.header, peers_.places(), kLargestMessageBytes),
-        over_ipc_(link.endpoint.address.starts_with(kIpc)) {}
+        assembler_(link.header, peers_.places(), kLargestMessageBytes) {}
 
   bool receive(Delivery& delivery) noexcept override {
     if (std::exchange(inbox_unfinished_, false) && deliver(delivery)) return true;
@@ -40,10 +41,11 @@ class DirectSource final : public Source {
     just_drained_ = false;
   }
 
-  // A TCP socket grows to hold several frames, as an ipc one does small ones, and the loop sees them all.
-  bool newer_frame_follows() noexcept override {
-    return over_ipc_ && last_was_large_ &&
-           backlog_.worth_waiting(steady_ns(), peers_[last_sender_].heard_ns(), sender_mid_message());
+  bool newer_frame_follows(int64_t period_ns) noexcept override {
+    const int64_t heard_ns = peers_[last_sender_].heard_ns();
+    if (!backlog_.worth_waiting(steady_ns(), heard_ns, sender_mid_message(), period_ns)) return false;
+    sched_yield();  // the camera may be waiting for this very core
+    return true;
   }
 
   int wake_fd() const noexcept override { return peers_.wake_fd(); }
@@ -81,7 +83,8 @@ class DirectSource final : public Source {
     delivery.seen_ns = connection.heard_ns();
     inbox_unfinished_ = true;
     last_sender_ = current_;
-    last_was_large_ = delivery.values.size() > Dialogue::kInboxBytes;
+    backlog_.note_message(sizeof(MessageHeader) + delivery.values.size(), delivery.header.time_ns,
+                          delivery.seen_ns);
     return true;
   }
 
@@ -96,12 +99,10 @@ class DirectSource final : public Source {
 
   Switchboard peers_;
   Assembler assembler_;
-  const bool over_ipc_;
   BacklogWatch backlog_;
   PeerSet readable_;
   size_t current_ = 0;  // the peer that was read last
   size_t last_sender_ = 0;
-  bool last_was_large_ = false;
   bool inbox_unfinished_ = false;  // the current peer's
   bool just_drained_ = false;
 };
