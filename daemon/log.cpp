@@ -48,7 +48,8 @@ void finish_logging(int status) {
   if (!spdlog::thread_pool()) return;
   const auto written =
       std::async(std::launch::async, [] { spdlog::details::registry::instance().set_tp(nullptr); });
-  if (written.wait_for(std::chrono::milliseconds(300)) != std::future_status::ready) std::_Exit(status);
+  if (written.valid() && written.wait_for(std::chrono::milliseconds(300)) != std::future_status::ready)
+    std::_Exit(status);
 }
 
 }  // namespace aortc

@@ -102,6 +102,41 @@ def test_an_interrupted_run_leaves_no_peer_and_no_stream(how):
     assert not Path(folder).exists()
 
 
+def test_an_interrupt_in_the_set_up_leaves_no_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("t")
+    command = [AORTC, "bench", "--shape", "elt", "--engine", "cpu"]
+    with subprocess.Popen(command, env={**os.environ, "TMPDIR": str(folder)}) as run:
+        try:
+            eventually(lambda: list(folder.iterdir()), "its folder")
+        finally:
+            run.terminate()
+    assert (run.returncode, list(folder.iterdir())) == (-signal.SIGTERM, [])
+
+
+@pytest.mark.parametrize(
+    ("how", "status", "said"), [(signal.SIGHUP, 0, ""), (signal.SIGKILL, 1, "the mirror ended early")]
+)
+def test_the_peers_outlast_a_hang_up_and_their_death_is_named(how, status, said):
+    command = [
+        AORTC,
+        "bench",
+        "--shape",
+        "small",
+        "--engine",
+        "cpu",
+        "--transport",
+        "shm",
+        "--frames",
+        "4000",
+    ]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as run:
+        process = Path(f"/proc/{run.pid}")
+        eventually(lambda: ".im.shm" in (process / "maps").read_text(), "a stream")
+        os.kill(int((process / f"task/{run.pid}/children").read_text()), how)
+        assert said in run.communicate()[1]
+    assert run.returncode == status
+
+
 def test_launches_do_not_multiply_the_cpu_engine():
     (row,) = rows_of("--launch", "while,tail", "--frames", "20", "--set", "cpu.threads=2")
     check_row(row, 20)
@@ -176,6 +211,7 @@ def test_the_table_names_the_machine_and_nothing_is_left_behind(tmp_path_factory
         ("--slices 2 --transport shm", "whole frames"),
         ("--precision float8", "float32 or float16"),
         ("--precision float16 --engine graph", "expected float32"),
+        ("--set realtime.priority=10 --set realtime.cores=[]", "leave a core free"),
         ("--frames 0", "--frames"),
         ("--frames nan", "--frames"),
         ("--frames 1e12", "--frames"),

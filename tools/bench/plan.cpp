@@ -148,7 +148,10 @@ std::vector<Trial> plan_trials(const Arguments& arguments) {
     const Settings common = adjusted_settings(shape, assignments, arguments.rate_hz);
     const uint64_t frames = frames_for(arguments, common.number("rate_hz"));
     const auto routes = routes_for(arguments, shape);
-    const auto add = [&](const Settings& settings, const Route& route, bool swap, bool floor) {
+    const auto add = [&](Settings settings, const Route& route, bool swap, bool floor) {
+      // Nothing would wake the loop, so it needs the care that spinning at a priority does.
+      if (route.transport->kind == Transport::Kind::memory && settings.integer("realtime.priority") > 0)
+        settings.set("realtime.spin", true);
       trials.push_back(
           {&shape, settings, EngineChoice(settings), route.transport, route.slices, frames, swap, floor});
     };

@@ -2,10 +2,10 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include <csignal>
 #include <system_error>
 #include <thread>
 
+#include "tools/bench/interrupts.hpp"
 #include "tools/bench/peers.hpp"
 
 namespace aortc::bench {
@@ -52,11 +52,20 @@ class ProcessRig final : public Rig {
   void connect() override { await(PeersStage::connected); }
   void conclude(std::span<const int64_t> /*latencies_ns*/) override { dismiss(); }
 
+  void check() override {
+    if (waitpid(peers_pid_, nullptr, WNOHANG) == 0) return;
+    peers_pid_ = 0;
+    throw std::runtime_error(state_->stage == PeersStage::failed
+                                 ? state_->failure.data()
+                                 : "the process of the cameras and the mirror ended early");
+  }
+
  private:
-  // They outlive an interrupted run by a moment, to remove its streams.
+  // They end with the loop's process, and a moment after it, to remove its streams.
   [[noreturn]] void be_peers() noexcept {
-    for (const int signal : {SIGINT, SIGTERM, SIGHUP}) std::signal(signal, [](int) { orphaned = 1; });
-    prctl(PR_SET_PDEATHSIG, SIGTERM);
+    for (const int signal : kInterrupts) std::signal(signal, SIG_IGN);
+    std::signal(SIGUSR1, [](int) { orphaned = 1; });
+    prctl(PR_SET_PDEATHSIG, SIGUSR1);
     prctl(PR_SET_TIMERSLACK, 1);
     const auto running = [&] { return orphaned == 0 && !state_->stop; };
     try {
@@ -75,8 +84,9 @@ class ProcessRig final : public Rig {
     _exit(0);
   }
 
-  void await(PeersStage stage) const {
+  void await(PeersStage stage) {
     for (const int64_t give_up_ns = steady_ns() + kConnectWithinNs; state_->stage < stage;) {
+      check();
       if (steady_ns() > give_up_ns)
         throw std::runtime_error("the cameras and the mirror did not connect to the loop");
       std::this_thread::sleep_for(kPeersLookEvery);

@@ -21,6 +21,8 @@ class Rig {
   virtual LoopPorts ports() = 0;
   // Returns once the running loop is connected to both, and the cameras await the schedule.
   virtual void connect() {}
+  // Throws if the cameras or the mirror have ended.
+  virtual void check() {}
   // After this the ledger is left alone. `latencies_ns` are the loop's own, one for each entry.
   virtual void conclude(std::span<const int64_t> latencies_ns) = 0;
 };

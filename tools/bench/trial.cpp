@@ -2,12 +2,11 @@
 
 #include <spdlog/fmt/fmt.h>
 
-#include <cstdlib>
-#include <system_error>
-
 #include "daemon/loop_driver.hpp"
 #include "daemon/transport/telemetry_socket.hpp"
+#include "tools/bench/interrupts.hpp"
 #include "tools/bench/machine.hpp"
+#include "tools/scratch_folder.hpp"
 
 namespace aortc::bench {
 namespace {
@@ -15,27 +14,6 @@ namespace {
 constexpr int64_t kLeadNs = 10 * kMillisecondNs;
 constexpr int64_t kPatienceNs = 30 * kSecondNs;
 constexpr auto kLookEvery = std::chrono::milliseconds(10);  // as the service does
-
-class ScratchFolder {
- public:
-  explicit ScratchFolder(const std::filesystem::path& parent) : path_(parent / "aortc-bench-XXXXXX") {
-    if (mkdtemp(path_.data()) == nullptr) {
-      throw std::system_error(errno, std::generic_category(), "cannot make a folder in " + parent.string());
-    }
-  }
-  ~ScratchFolder() { remove(); }
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-
-  const std::string& path() const { return path_; }
-  void remove() const noexcept {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-
- private:
-  std::string path_;
-};
 
 // What is left sends the mirror its flat shape for every frame.
 void remove_arithmetic(Settings& settings) {
@@ -78,6 +56,7 @@ class Run {
     // What is connected or mapped needs no name, and an interrupted run then leaves nothing behind.
     sockets_.remove();
     if (!over_streams()) state_.remove();
+    set_up_.reset();
     schedule_.start(steady_ns() + kLeadNs + period_ns_ / 2);
     watch();
     driver_->request_exit();
@@ -94,12 +73,12 @@ class Run {
     Settings settings = trial_.settings;
     workload_.add_to(settings);
     if (trial_.floor) remove_arithmetic(settings);
-    const std::string folder = "ipc://" + sockets_.path();
+    const std::string folder = "ipc://" + sockets_.path().string();
     for (const auto& name : settings.names("sensors"))
       settings.set("sensors." + name + ".source.zmq", folder + "/" + name);
     settings.set("mirrors.dm.sink.zmq", folder + "/dm");
     if (!settings.has("telemetry.zmq")) settings.set("telemetry.zmq", folder + "/telemetry");
-    settings.set("state_dir", state_.path());
+    settings.set("state_dir", state_.path().string());
     return settings;
   }
 
@@ -110,7 +89,7 @@ class Run {
       if (!over_streams()) return;
       ShmLink stream;
       stream.key = key_of(link);
-      stream.file = std::filesystem::path(state_.path()) / (stream.key + ".im.shm");
+      stream.file = state_.path() / (stream.key + ".im.shm");
       stream.create = sink;
       link = stream;
     };
@@ -128,6 +107,7 @@ class Run {
     for (size_t commands = 0; !ledger_.complete() && !driver_->finished();) {
       std::this_thread::sleep_for(kLookEvery);
       driver_->check_engine();
+      rig_->check();
       const int64_t now_ns = steady_ns();
       if (const size_t count = ledger_.count(); std::exchange(commands, count) != count) progress_ns = now_ns;
       if (now_ns - progress_ns > kPatienceNs + period_ns_) return;
@@ -173,7 +153,8 @@ class Run {
   const Trial& trial_;
   const Workload& workload_;
   const KeepOffCores keep_off_;
-  const ScratchFolder sockets_{std::filesystem::temp_directory_path()}, state_{"/dev/shm"};
+  std::optional<DeferredInterrupts> set_up_{std::in_place};
+  const ScratchFolder sockets_, state_{"/dev/shm"};
   const Settings settings_;
   int64_t period_ns_ = 0, deadline_ns_ = 0;
   Schedule schedule_;

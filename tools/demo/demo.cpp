@@ -9,6 +9,7 @@
 #include "tools/demo/folders.hpp"
 #include "tools/demo/instrument.hpp"
 #include "tools/demo/latency_watch.hpp"
+#include "tools/scratch_folder.hpp"
 #include "tools/sim/arguments.hpp"
 #include "tools/sim/observation.hpp"
 #include "tools/sim/stop_signals.hpp"
@@ -110,7 +111,7 @@ int run_demo(const DemoArguments& arguments) {
   demo::check_replaceable(out, demo::kInstrumentFiles);
 
   sim::StopSignals stop;
-  const demo::ScratchFolder scratch;
+  const ScratchFolder scratch;
   const auto overrides = private_overrides(scratch.path(), arguments.config);
   demo::write_instrument(scratch.path(), out);
   demo::calibrate(scratch.path(), overrides, arguments.conditions);

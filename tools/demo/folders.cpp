@@ -2,7 +2,6 @@
 
 #include <spdlog/fmt/fmt.h>
 
-#include <cstdlib>
 #include <fstream>
 #include <sstream>
 
@@ -46,23 +45,6 @@ void with_folder(const fs::path& folder, const auto& action) {
 }
 
 }  // namespace
-
-ScratchFolder::ScratchFolder() {
-  constexpr size_t kLongestParent = 64;
-  std::error_code unusable;
-  fs::path parent = fs::temp_directory_path(unusable);
-  if (unusable || !parent.is_absolute() || parent.native().size() > kLongestParent) parent = "/tmp";
-  std::string name = parent / "aortc-XXXXXX";
-  if (mkdtemp(name.data()) == nullptr) {
-    throw std::system_error(errno, std::generic_category(), "cannot make a folder in " + parent.string());
-  }
-  path_ = name;
-}
-
-ScratchFolder::~ScratchFolder() {
-  std::error_code ignored;
-  fs::remove_all(path_, ignored);
-}
 
 void check_replaceable(const fs::path& folder, std::span<const char* const> names) {
   with_folder(folder, [&] {

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <array>
+#include <csignal>
+
+namespace aortc::bench {
+
+inline constexpr std::array kInterrupts{SIGINT, SIGTERM, SIGHUP};
+
+// `how` is SIG_BLOCK or SIG_UNBLOCK, for this thread and whatever it starts.
+inline void mask_interrupts(int how) {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int signal : kInterrupts) sigaddset(&signals, signal);
+  pthread_sigmask(how, &signals, nullptr);
+}
+
+// While it lives, they wait.
+struct DeferredInterrupts {
+  DeferredInterrupts() { mask_interrupts(SIG_BLOCK); }
+  ~DeferredInterrupts() { mask_interrupts(SIG_UNBLOCK); }
+  DeferredInterrupts(const DeferredInterrupts&) = delete;
+  DeferredInterrupts& operator=(const DeferredInterrupts&) = delete;
+};
+
+}  // namespace aortc::bench
