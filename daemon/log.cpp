@@ -9,6 +9,7 @@
 
 #include <cstdlib>
 #include <future>
+#include <thread>
 
 #include "config/error.hpp"
 
@@ -46,10 +47,10 @@ void log_fatal(std::string_view message) { spdlog::error("{}", printable(message
 
 void finish_logging(int status) {
   if (!spdlog::thread_pool()) return;
-  const auto written =
-      std::async(std::launch::async, [] { spdlog::details::registry::instance().set_tp(nullptr); });
-  if (written.valid() && written.wait_for(std::chrono::milliseconds(300)) != std::future_status::ready)
-    std::_Exit(status);
+  std::packaged_task<void()> write_out([] { spdlog::details::registry::instance().set_tp(nullptr); });
+  const auto written = write_out.get_future();
+  const std::jthread writer(std::move(write_out));
+  if (written.wait_for(std::chrono::milliseconds(300)) != std::future_status::ready) std::_Exit(status);
 }
 
 }  // namespace aortc

@@ -9,7 +9,7 @@ namespace aortc::shm {
 class Draft {
  public:
   explicit Draft(std::filesystem::path destination) : destination_(std::move(destination)) {}
-  
+
   // Called once. Throws Unusable.
   std::unique_ptr<Stream> make(const MessageHeader& shape);
   // As Stream::fate.
