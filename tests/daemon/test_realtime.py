@@ -12,7 +12,7 @@ import pytest
 from support.config import random_frames
 from support.control import controlled_rig
 from support.messages import CLOSED
-from support.program import PROGRAM, refusal
+from support.program import PROGRAM, is_sanitized, refusal
 
 rig = pytest.fixture(controlled_rig, name="rig")
 
@@ -90,6 +90,8 @@ def test_priority_goes_to_the_loops_threads_alone(rig):
 
 
 def test_memory_is_locked(rig):
+    if is_sanitized():
+        pytest.skip("a sanitizer turns mlockall into a call that does nothing")
     capabilities = int(re.search(r"CapEff:\s*(\w+)", Path("/proc/self/status").read_text())[1], 16)
     if resource.getrlimit(resource.RLIMIT_MEMLOCK)[1] >= 0 and not capabilities >> CAP_IPC_LOCK & 1:
         pytest.skip("this user may not lock memory without limit")

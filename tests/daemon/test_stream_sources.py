@@ -163,7 +163,8 @@ def test_a_free_running_writer_never_gives_a_torn_frame(rig, spin):
     done = threading.Event()
 
     def write_freely():
-        while not done.wait(random.choice([0, 1e-5, 1e-4, 1e-3])):
+        # The longest pause lets even a slow reader copy a whole frame.
+        while not done.wait(random.choice([0, 1e-5, 1e-4, 1e-3] * 2 + [2e-2])):
             pixels = patterns[(camera["cnt0"] + 1) % len(patterns)]
             camera.set(write=1)
             for rows in (slice(-16, None), slice(-16)):  # ahead of a reader that has begun

@@ -21,6 +21,10 @@ NOT_INHERITED = ("AORTC_DRILL", "NOTIFY_SOCKET", "WATCHDOG_", "JOURNAL_STREAM", 
 T = TypeVar("T")
 
 
+def is_sanitized() -> bool:
+    return re.search(rb"__[at]san_init", PROGRAM.read_bytes()) is not None
+
+
 def eventually(find: Callable[[], T | None], what: str) -> T:
     """Calls `find` until it returns something true."""
     deadline = time.monotonic() + PATIENCE_S

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from support.program import PATIENCE_S, eventually
+from support.program import PATIENCE_S, eventually, is_sanitized
 
 AORTC = os.environ.get("AORTC", str(Path(__file__).parents[2] / "build" / "aortc"))
 PERCENTILES = ["p50_us", "p99_us", "p999_us", "max_us"]
@@ -60,7 +60,7 @@ def test_each_transport_gives_a_row_that_adds_up():
 
 @pytest.mark.parametrize(("shape", "matrix"), [("pyramid", (5316, 14464)), ("mcao", (7600, 33936))])
 def test_the_large_shapes_are_verified_on_both_transports(shape, matrix):
-    if shape == "mcao" and re.search(rb"__[at]san_init", Path(AORTC).read_bytes()):
+    if shape == "mcao" and is_sanitized():
         pytest.skip("a sanitizer makes a 1 GB matrix too slow and too large")
     few = ("--frames", "100")  # at the full rate, so that a cpu falls behind and must still pair the sensors
     result = bench("--json", "--shape", shape, "--engine", "cpu", "--transport", "memory,zmq", *few)
