@@ -1,5 +1,7 @@
 #include "config/message.hpp"
 
+#include <spdlog/fmt/fmt.h>
+
 #include <utility>
 
 namespace aortc {
@@ -43,6 +45,12 @@ std::optional<DataType> data_type_named(std::string_view name) {
     if (known_name == name) return code;
   }
   return std::nullopt;
+}
+
+std::string shape_text(uint32_t width, uint32_t height, DataType dtype) {
+  if (value_bytes(dtype) == 0)
+    return fmt::format("{} x {} of dtype {}", width, height, static_cast<int>(dtype));
+  return fmt::format("{} x {} {}", width, height, name_of(dtype));
 }
 
 }  // namespace aortc

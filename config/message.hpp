@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 
 namespace aortc {
@@ -81,5 +82,7 @@ constexpr size_t value_bytes(DataType dtype) {
 std::string_view name_of(DataType dtype);
 std::string_view name_of(LoopState state);
 std::optional<DataType> data_type_named(std::string_view name);
+// "5 x 3 uint16", or "5 x 3 of dtype 77" for an unknown code.
+std::string shape_text(uint32_t width, uint32_t height, DataType dtype);
 
 }  // namespace aortc

@@ -12,6 +12,7 @@ namespace aortc {
 
 inline constexpr size_t kMaxYamlBytes = 1 << 20;
 inline constexpr size_t kMaxFrameSide = 4096;
+inline constexpr size_t kMaxFrameBytes = kMaxFrameSide * kMaxFrameSide * sizeof(double);
 inline constexpr size_t kMaxSlopes = 262'144;
 inline constexpr size_t kMaxActuators = 65'536;
 inline constexpr size_t kMaxModes = 65'536;

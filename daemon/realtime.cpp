@@ -115,8 +115,7 @@ bool Realtime::prepare_process(std::vector<std::string>& refusals) const {
   if (lock_all_memory() && has_locked_memory()) return true;
   refusals.emplace_back(
       "realtime.lock_memory: memory cannot be locked without limit; set LimitMEMLOCK=infinity in the unit, "
-      "or memlock to "
-      "unlimited in /etc/security/limits.conf");
+      "or memlock to unlimited in /etc/security/limits.conf");
   return false;
 }
 

@@ -31,10 +31,7 @@ constexpr std::string_view kKindNames[] = {
     "mirror_detached", "offload_attached", "offload_detached", "neighbour_limit"};
 
 std::string format_text(const MessageHeader& header) {
-  const auto type = value_bytes(header.dtype) > 0
-                        ? std::string(name_of(header.dtype))
-                        : fmt::format("of dtype {}", static_cast<int>(header.dtype));
-  return fmt::format("{} x {} {}", header.width, header.height, type);
+  return shape_text(header.width, header.height, header.dtype);
 }
 
 std::string rejection_text(const Event& event) {

@@ -31,8 +31,7 @@ std::string server_text(const std::optional<ServerLink>& link) {
 
 void print_sensor(const Settings& settings, const SensorParameters& sensor, const Link& source) {
   const FrameFormat& frame = sensor.frame;
-  print_row("sensor " + sensor.name,
-            fmt::format("{} x {} {}", frame.width, frame.height, name_of(frame.dtype)));
+  print_row("sensor " + sensor.name, shape_text(frame.width, frame.height, frame.dtype));
   print_row("  source", link_text(source));
   for (const auto& [label, text] : sensor_text(settings, sensor)) print_row("  " + label, text);
 }
@@ -72,7 +71,7 @@ void print_mirror(const Settings& settings, const MirrorParameters& mirror, cons
   print_row("mirror " + mirror.name, fmt::format("{} actuators", mirror.actuators));
   print_row("  sink", link_text(sink));
   if (wire.counts() || !wire.pixels.empty())
-    print_row("  sent as", fmt::format("{} x {} {}", wire.width, wire.height, name_of(wire.dtype)));
+    print_row("  sent as", shape_text(wire.width, wire.height, wire.dtype));
   print_row("  shapes",
             fmt::format("offset {}, park {}", range_text(mirror.offset), range_text(mirror.park)));
   print_row("  limits", fmt::format("min {}, max {}, step {}", range_text(mirror.min), range_text(mirror.max),

@@ -8,8 +8,7 @@
 namespace aortc {
 
 // The largest frame that could ever be configured, so that one of the wrong size is counted, not cut off.
-inline constexpr int64_t kLargestMessageBytes =
-    sizeof(MessageHeader) + kMaxFrameSide * kMaxFrameSide * sizeof(double);
+inline constexpr int64_t kLargestMessageBytes = sizeof(MessageHeader) + kMaxFrameBytes;
 // Enough to ride out a short stall, and few enough that a slow mirror is not fed the past.
 inline constexpr int kQueuedCommands = 128;
 // Keep-alives do not run while commands are unacknowledged.

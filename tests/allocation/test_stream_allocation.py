@@ -11,10 +11,7 @@ from support.streams import stream_rig
 
 COUNTER = PROGRAM.parent / "tests" / "liballocation_counter.so"
 
-
-@pytest.fixture
-def rig(config):
-    yield from stream_rig(config)
+rig = pytest.fixture(stream_rig, name="rig")
 
 
 @pytest.mark.parametrize("spin", [False, True], ids=["asleep", "spinning"])

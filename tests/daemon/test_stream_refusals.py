@@ -40,10 +40,7 @@ BAD_FILES = {
 }
 NOT_FILES = {"found a folder": os.mkdir, "found a pipe": os.mkfifo}
 
-
-@pytest.fixture
-def rig(config):
-    yield from stream_rig(config)
+rig = pytest.fixture(stream_rig, name="rig")
 
 
 @pytest.mark.parametrize("named", [*BAD_FILES, *NOT_FILES])

@@ -10,20 +10,20 @@ from pathlib import Path
 
 import pytest
 
-from support.program import PATIENCE_S, eventually, is_sanitized
+from support.program import PATIENCE_S, PROGRAM, eventually, is_sanitized
 
-AORTC = os.environ.get("AORTC", str(Path(__file__).parents[2] / "build" / "aortc"))
+SMALL = ("--shape", "small", "--engine", "cpu")
 PERCENTILES = ["p50_us", "p99_us", "p999_us", "max_us"]
 
 
 def bench(*arguments, env=None):
     return subprocess.run(
-        [AORTC, "bench", *arguments], capture_output=True, text=True, timeout=120, env=env, check=False
+        [PROGRAM, "bench", *arguments], capture_output=True, text=True, timeout=120, env=env, check=False
     )
 
 
 def small(*arguments, env=None):
-    return bench("--shape", "small", "--engine", "cpu", *arguments, env=env)
+    return bench(*SMALL, *arguments, env=env)
 
 
 def rows_of(*arguments):
@@ -89,7 +89,7 @@ def test_the_end_to_end_time_lies_within_the_scheduled_one(transport):
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL], ids=lambda how: how.name)
 def test_an_interrupted_run_leaves_no_peer_and_no_stream(how):
-    command = [AORTC, "bench", "--shape", "small", "--engine", "cpu", "--transport", "shm", "--frames", "1e5"]
+    command = [PROGRAM, "bench", *SMALL, "--transport", "shm", "--frames", "1e5"]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as run:
         try:
             maps = Path(f"/proc/{run.pid}/maps")
@@ -104,7 +104,7 @@ def test_an_interrupted_run_leaves_no_peer_and_no_stream(how):
 
 def test_an_interrupt_in_the_set_up_leaves_no_folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("t")
-    command = [AORTC, "bench", "--shape", "elt", "--engine", "cpu"]
+    command = [PROGRAM, "bench", "--shape", "elt", "--engine", "cpu"]
     with subprocess.Popen(command, env={**os.environ, "TMPDIR": str(folder)}) as run:
         try:
             eventually(lambda: list(folder.iterdir()), "its folder")
@@ -117,18 +117,7 @@ def test_an_interrupt_in_the_set_up_leaves_no_folder(tmp_path_factory):
     ("how", "status", "said"), [(signal.SIGHUP, 0, ""), (signal.SIGKILL, 1, "the mirror ended early")]
 )
 def test_the_peers_outlast_a_hang_up_and_their_death_is_named(how, status, said):
-    command = [
-        AORTC,
-        "bench",
-        "--shape",
-        "small",
-        "--engine",
-        "cpu",
-        "--transport",
-        "shm",
-        "--frames",
-        "4000",
-    ]
+    command = [PROGRAM, "bench", *SMALL, "--transport", "shm", "--frames", "4000"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as run:
         process = Path(f"/proc/{run.pid}")
         eventually(lambda: ".im.shm" in (process / "maps").read_text(), "a stream")

@@ -14,16 +14,14 @@ void measure(const std::vector<Trial>& trials, bool swap, std::vector<Row>& rows
     const Shape* shape = trial->shape;
     const Workload workload(*shape, swap ? 2 : 1);
     std::map<bool, Reference> references;  // by whether they are for float16
-    for (; trial != trials.end() && trial->shape == shape; ++trial) {
-      const Reference* reference =
-          trial->floor
-              ? nullptr
-              : &references
-                     .try_emplace(trial->float16(), workload, trial->settings.number("controller.gain"),
-                                  trial->settings.number("controller.leak"), trial->float16())
-                     .first->second;
-      rows.push_back({&*trial, run_trial(*trial, workload, reference)});
-    }
+    const auto reference_for = [&](const Trial& one) -> const Reference* {
+      if (one.floor) return nullptr;
+      const double gain = one.settings.number("controller.gain"),
+                   leak = one.settings.number("controller.leak");
+      return &references.try_emplace(one.float16(), workload, gain, leak, one.float16()).first->second;
+    };
+    for (; trial != trials.end() && trial->shape == shape; ++trial)
+      rows.push_back({&*trial, run_trial(*trial, workload, reference_for(*trial))});
   }
 }
 

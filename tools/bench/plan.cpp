@@ -8,7 +8,6 @@
 #include "config/error.hpp"
 #include "config/text.hpp"
 #include "config/yaml.hpp"
-#include "tools/bench/machine.hpp"
 
 namespace aortc::bench {
 namespace {

@@ -5,7 +5,6 @@
 #include "daemon/loop_driver.hpp"
 #include "daemon/transport/telemetry_socket.hpp"
 #include "tools/bench/interrupts.hpp"
-#include "tools/bench/machine.hpp"
 #include "tools/scratch_folder.hpp"
 
 namespace aortc::bench {

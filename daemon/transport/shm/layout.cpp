@@ -116,8 +116,4 @@ void check_file_size(const Layout& layout, size_t file_bytes) {
                              file_bytes, layout.file_bytes));
 }
 
-std::string shape_text(uint32_t width, uint32_t height, DataType dtype) {
-  return fmt::format("{} x {} {}", width, height, name_of(dtype));
-}
-
 }  // namespace aortc::shm

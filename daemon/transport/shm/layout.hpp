@@ -15,7 +15,6 @@ namespace aortc::shm {
 
 inline constexpr std::string_view kFileSuffix = ".im.shm";
 inline constexpr std::string_view kVersion = "2.00";
-inline constexpr size_t kMaxFrameBytes = kMaxFrameSide * kMaxFrameSide * sizeof(double);
 inline constexpr int8_t kHostMemory = -1;
 inline constexpr int32_t kNobody = -1;  // in place of a process id
 
@@ -94,8 +93,5 @@ struct Layout {
 Layout layout_of(const Header& header);
 // Throws Unusable unless a file of this size has that layout.
 void check_file_size(const Layout& layout, size_t file_bytes);
-
-// "5 x 3 uint16"
-std::string shape_text(uint32_t width, uint32_t height, DataType dtype);
 
 }  // namespace aortc::shm

@@ -31,10 +31,9 @@ bool is_running(int32_t pid) { return pid > 0 && (getpgid(pid) >= 0 || errno != 
 void initialise_semaphores(const Stream& stream) noexcept {
   const Layout& layout = stream.layout();
   for (size_t at = 0; at < layout.semaphores; ++at) {
-    // With plain stores GCC 12.2 takes this function to have no effect, and drops the call.
-    poke(stream.at<Semaphore>(layout.semaphores_at)[at].sharing, kBetweenProcesses);
-    poke(stream.at<int32_t>(layout.readers_at)[at], kNobody);
-    poke(stream.at<int32_t>(layout.writers_at)[at], kNobody);
+    stream.at<Semaphore>(layout.semaphores_at)[at].sharing = kBetweenProcesses;
+    stream.at<int32_t>(layout.readers_at)[at] = kNobody;
+    stream.at<int32_t>(layout.writers_at)[at] = kNobody;
   }
 }
 
