@@ -27,7 +27,7 @@ aortc_library(config PkgConfig::yaml PkgConfig::cfitsio ${CSV_LIBRARY} spdlog::s
               nlohmann_json::nlohmann_json)
 
 aortc_library(pipeline aortc_config PkgConfig::highway Eigen3::Eigen Threads::Threads)
-set_property(SOURCE pipeline/cpu_kernels.cpp pipeline/product/panel_kernels.cpp
+set_property(SOURCE pipeline/cpu_kernels.cpp pipeline/mirror/vector_passes.cpp pipeline/product/panel_kernels.cpp
              PROPERTY SKIP_UNITY_BUILD_INCLUSION ON) # they include themselves
 set_property(SOURCE pipeline/control/algebra.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON) # slow, and seldom changes
 set_property(SOURCE pipeline/control/algebra.cpp PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)

@@ -5,35 +5,84 @@
 #include "daemon/drill.hpp"
 
 namespace aortc {
+namespace {
+
+using Obstacle = std::optional<std::string>;
+
+constexpr const char* kPrecisionKey = "reconstructor.precision";
+
+// The key that asks for it.
+std::optional<std::string> correlating_sensor(const Settings& settings) {
+  for (const auto& name : settings.names("sensors")) {
+    const std::string key = "sensors." + name + ".centroid.method";
+    if (settings.text(key) == "correlation") return key;
+  }
+  return std::nullopt;
+}
+
+bool wants_float16(const Settings& settings) { return settings.text(kPrecisionKey) == "float16"; }
+
+void refuse_misfit(const Settings& settings, const std::string& engine) {
+  if (engine == "graph" && wants_float16(settings)) {
+    settings.fail(kPrecisionKey,
+                  "found float16, expected float32 with engine: graph, or engine: resident or cpu");
+  }
+  if (const auto key = correlating_sensor(settings); key && engine == "resident") {
+    settings.fail(
+        *key, "found correlation, expected another method with engine: resident, or engine: graph or cpu");
+  }
+}
+
+Obstacle against_resident(const Settings& settings, const ResidentOptions& options) {
+  // It would have only the few multiprocessors that do not hold the matrix.
+  if (correlating_sensor(settings)) return "the resident engine has no correlation";
+  return resident_obstacle(options);
+}
+
+}  // namespace
 
 EngineChoice::EngineChoice(const Settings& settings)
-    : threads(static_cast<size_t>(settings.integer("cpu.threads"))),
+    : cpu_threads(static_cast<size_t>(settings.integer("cpu.threads"))),
       realtime(settings),
-      reason("as configured") {
+      graph{.device = static_cast<int>(settings.integer("gpu.device")),
+            .launch = launch_named(settings.text("gpu.launch")).value()},
+      resident{.device = graph.device} {
   const std::string wanted = settings.text("engine");
   if (wanted == "cpu") return;
-  if (settings.text("reconstructor.precision") == "float16") {
-    if (wanted == "graph")
-      settings.fail("reconstructor.precision",
-                    "found float16, expected float32 with engine: graph, or engine: cpu");
-    reason = "chosen by auto: the graph has no float16";
-    return;
-  }
-  const GraphOptions options{.device = static_cast<int>(settings.integer("gpu.device")),
-                             .launch = launch_named(settings.text("gpu.launch")).value()};
-  const auto obstacle = graph_obstacle(options);
-  if (obstacle && wanted == "graph") {
+  if (wanted != "auto") {
+    refuse_misfit(settings, wanted);
+    kind = wanted == "graph" ? Kind::graph : Kind::resident;
+    const Obstacle obstacle = kind == Kind::graph ? graph_obstacle(graph) : resident_obstacle(resident);
+    if (!obstacle) return;
     throw std::runtime_error(
-        fmt::format("{}: engine: found graph, which cannot run here: {}; expected cpu or auto",
-                    settings.given().at("engine").origin, *obstacle));
+        fmt::format("{}: engine: found {}, which cannot run here: {}; expected cpu or auto",
+                    settings.given().at("engine").origin, wanted, *obstacle));
   }
-  if (!obstacle) graph = options;
-  if (wanted == "auto") reason = "chosen by auto: " + obstacle.value_or("the GPU can run it");
+
+  // Whoever picks another launch wants the graph, and perhaps a GPU that is idle between frames.
+  const Obstacle not_resident = graph.launch != GraphOptions().launch ? "gpu.launch asks for the graph"
+                                                                      : against_resident(settings, resident);
+  Obstacle not_graph;
+  if (not_resident) not_graph = wants_float16(settings) ? "the graph has no float16" : graph_obstacle(graph);
+  kind = !not_resident ? Kind::resident : !not_graph ? Kind::graph : Kind::cpu;
+  reason = "chosen by auto: " + not_resident.value_or("the GPU can run it");
+  if (not_graph && not_graph != not_resident) reason += ", and " + *not_graph;
+}
+
+std::string EngineChoice::name() const {
+  return kind == Kind::cpu ? "cpu" : kind == Kind::graph ? "graph" : "resident";
 }
 
 std::unique_ptr<Engine> EngineChoice::make(const Parameters& parameters, Team::Enter enter_worker) const {
-  return with_drill(graph ? make_graph_engine(parameters, *graph)
-                          : make_cpu_engine(parameters, {threads, realtime.spin, std::move(enter_worker)}));
+  if (kind == Kind::graph) return with_drill(make_graph_engine(parameters, graph));
+  if (kind == Kind::resident) return with_drill(make_resident_engine(parameters, resident));
+  return with_drill(make_cpu_engine(parameters, {cpu_threads, realtime.spin, std::move(enter_worker)}));
+}
+
+// With several sensors a frame may have to wait for its set, and must then be safe from its camera.
+OpenWindow EngineChoice::window_opener(size_t sensors) const {
+  if (kind != Kind::resident || sensors != 1) return {};
+  return std::bind_front(open_gpu_window, resident.device);
 }
 
 }  // namespace aortc

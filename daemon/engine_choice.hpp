@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <string>
 
 #include "config/settings.hpp"
@@ -13,17 +12,25 @@ namespace aortc {
 
 // Which engine the settings come to on this machine.
 struct EngineChoice {
+  enum class Kind { cpu, graph, resident };
+
   // Throws std::runtime_error if a named engine cannot run here. That is not an InputError, because a
   // driver that is late at boot should get the service restarted.
   explicit EngineChoice(const Settings& settings);
 
-  std::string name() const { return graph ? "graph" : "cpu"; }
+  std::string name() const;
+  // Of the loop, its own included.
+  size_t threads() const { return kind == Kind::cpu ? cpu_threads : 1; }
   std::unique_ptr<Engine> make(const Parameters& parameters, Team::Enter enter_worker) const;
+  // Empty unless the engine can read a sole sensor's frames where they lie.
+  OpenWindow window_opener(size_t sensors) const;
 
-  size_t threads;  // of the cpu engine
+  Kind kind = Kind::cpu;
+  std::string reason = "as configured";
+  size_t cpu_threads;
   Realtime realtime;
-  std::optional<GraphOptions> graph;
-  std::string reason;
+  GraphOptions graph;
+  ResidentOptions resident;
 };
 
 }  // namespace aortc

@@ -26,15 +26,13 @@ Profile profile_of(const Settings& settings, const Parameters& parameters, const
 }  // namespace
 
 LoopDriver::LoopDriver(const Settings& settings, std::shared_ptr<const Parameters> parameters,
-                       LoopPorts ports, Publisher::Outlet outlet, bool supervised)
-    : choice_(settings),
-      placement_{.threads = std::vector<ThreadPlacement>(choice_.graph ? 1 : choice_.threads)},
+                       EngineChoice choice, LoopPorts ports, Publisher::Outlet outlet, bool supervised)
+    : choice_(std::move(choice)),
       report_{.run = std::max(1U, std::random_device()())},
       inbox_{.wake = Descriptor(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC))},
       publisher_(report_, profile_of(settings, *parameters, choice_, {}), std::move(outlet)),
       parameters_(std::move(parameters)),
       engine_(make_engine(*parameters_)) {
-  spdlog::info("engine {} ({}), {}", engine_->name(), engine_->description(), choice_.reason);
   loop_.emplace(*parameters_, *engine_, std::move(ports),
                 LoopOptions{.start_closed = settings.text("start") == "closed",
                             .supervised = supervised,
@@ -61,7 +59,7 @@ LoopDriver::~LoopDriver() {
   request_exit();
   wait();
   // Cleaning up after a hung GPU would hang too. The process is about to end.
-  if (inbox_.engine_failed && choice_.graph) std::ignore = engine_.release();
+  if (inbox_.engine_failed && choice_.kind != EngineChoice::Kind::cpu) std::ignore = engine_.release();
 }
 
 Refusal LoopDriver::order(const MirrorOrder& order) {
@@ -80,7 +78,7 @@ Refusal LoopDriver::change(const Settings& settings, std::shared_ptr<const Param
     refusal = hand_over(*parameters, engine_.get());
     engine_->retire();
   } else {
-    refusal = replace_engine(*parameters);
+    refusal = replace_engine(settings, *parameters);
   }
   if (refusal != Refusal::none) return refusal;
   parameters_ = std::move(parameters);
@@ -119,11 +117,12 @@ Refusal LoopDriver::hand_over(const Parameters& parameters, Engine* engine) {
       .value_or(Refusal::stopping);
 }
 
-// The old engine goes first, because a GPU cannot set up a new one beside a persistent graph.
-Refusal LoopDriver::replace_engine(const Parameters& parameters) {
+// The old engine goes first, because a GPU cannot set up a new one beside a persistent kernel.
+Refusal LoopDriver::replace_engine(const Settings& settings, const Parameters& parameters) {
   if (const Refusal refusal = hand_over(parameters, nullptr); refusal != Refusal::none) return refusal;
-  const auto restore = [&] {
+  const auto restore = [&, earlier = choice_] {
     try {
+      choice_ = earlier;
       if (start_engine(*parameters_) != Refusal::none) engine_.reset();
     } catch (const std::exception& error) {
       spdlog::error("{}", error.what());
@@ -131,6 +130,8 @@ Refusal LoopDriver::replace_engine(const Parameters& parameters) {
     }
   };
   try {
+    engine_.reset();
+    choice_ = EngineChoice(settings);
     const Refusal refusal = start_engine(parameters);
     if (refusal == Refusal::stopping) engine_.reset();
     if (refusal == Refusal::limits_exclude_command) restore();
@@ -148,7 +149,10 @@ Refusal LoopDriver::start_engine(const Parameters& parameters) {
 }
 
 std::unique_ptr<Engine> LoopDriver::make_engine(const Parameters& parameters) {
-  return choice_.make(parameters, std::bind_front(&LoopDriver::place_this_thread, this));
+  placement_.threads.resize(choice_.threads());
+  auto engine = choice_.make(parameters, std::bind_front(&LoopDriver::place_this_thread, this));
+  spdlog::info("engine {} ({}), {}", engine->name(), engine->description(), choice_.reason);
+  return engine;
 }
 
 // The thread takes its name last: from then on it allocates nothing.

@@ -15,9 +15,9 @@ namespace aortc {
 // and `bench` all drive the loop through this.
 class LoopDriver {
  public:
-  // `parameters` are compiled from `settings`. An empty outlet publishes nothing.
-  LoopDriver(const Settings& settings, std::shared_ptr<const Parameters> parameters, LoopPorts ports,
-             Publisher::Outlet outlet = {}, bool supervised = true);
+  // `parameters` and `choice` come from `settings`. An empty outlet publishes nothing.
+  LoopDriver(const Settings& settings, std::shared_ptr<const Parameters> parameters, EngineChoice choice,
+             LoopPorts ports, Publisher::Outlet outlet = {}, bool supervised = true);
   // Asks the loop to exit, and waits for it.
   ~LoopDriver();
   LoopDriver(const LoopDriver&) = delete;
@@ -25,7 +25,6 @@ class LoopDriver {
 
   const LoopReport& report() const noexcept { return report_; }
   Publisher& publisher() noexcept { return publisher_; }
-  std::string engine_name() const { return choice_.name(); }
 
   // For one thread at a time. Returns once the loop has obeyed; any ramp goes on.
   Refusal order(const MirrorOrder& order);
@@ -49,13 +48,13 @@ class LoopDriver {
 
  private:
   Refusal hand_over(const Parameters& parameters, Engine* engine);
-  Refusal replace_engine(const Parameters& parameters);
+  Refusal replace_engine(const Settings& settings, const Parameters& parameters);
   Refusal start_engine(const Parameters& parameters);
   std::unique_ptr<Engine> make_engine(const Parameters& parameters);
   void place_this_thread(size_t member);
   void wake() const noexcept;
 
-  const EngineChoice choice_;
+  EngineChoice choice_;  // made anew with each shape
   Placement placement_;  // a thread writes its own entry while the one that started it waits
   LoopReport report_;
   Inbox inbox_;

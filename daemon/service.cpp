@@ -76,10 +76,13 @@ class Service {
       ports.journal = &journal_.emplace(wiring.journal_file, parameters->actuators());
       check_remains(*journal_, settings, *parameters);
     }
-    for (const auto& source : wiring.sources)
-      ports.sources.push_back(make_source(loop_context_, source, settings.flag("realtime.spin")));
+    const EngineChoice engine(settings);
+    for (const auto& source : wiring.sources) {
+      ports.sources.push_back(make_source(loop_context_, source, engine.realtime.spin,
+                                          engine.window_opener(wiring.sources.size())));
+    }
     log_as_service();
-    driver_.emplace(settings, std::move(parameters), std::move(ports), std::move(outlet));
+    driver_.emplace(settings, std::move(parameters), engine, std::move(ports), std::move(outlet));
     operations_.emplace(std::move(settings), std::move(load), *driver_);
   }
 

@@ -1,9 +1,9 @@
 if(AORTC_HAS_CUDA)
-  file(GLOB sources CONFIGURE_DEPENDS cuda/*.cpp cuda/*.cu)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS cuda/*.cpp cuda/*.cu)
   add_library(aortc_gpu STATIC ${sources})
   aortc_compile_by_folder(aortc_gpu)
   target_include_directories(aortc_gpu SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
-  target_compile_options(aortc_gpu PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-lineinfo>)
+  target_compile_options(aortc_gpu PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-lineinfo;-Xfatbin=-compress-all>)
   target_link_libraries(aortc_gpu PRIVATE ${CMAKE_DL_LIBS})
   # cuBLAS is opened at run time, and a toolkit's folder is often unknown to the loader.
   find_library(CUBLAS_LIBRARY NAMES cublas libcublas.so.${CMAKE_CUDA_COMPILER_VERSION_MAJOR}

@@ -1,6 +1,7 @@
 // All that the rest of the program knows of the GPU. No CUDA appears here.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -34,8 +35,16 @@ struct GraphOptions {
   Launch launch = Launch::while_node;
 };
 
-// Why the graph engine cannot run here, or nothing if it can.
+// The last two are for `bench`.
+struct ResidentOptions {
+  int device = 0;
+  bool residency = true;  // false: every frame reads the whole matrix from the GPU's memory
+  bool floor = false;     // true: the same bytes cross PCIe, and nothing is computed from them
+};
+
+// Why the engine cannot run here, or nothing if it can.
 std::optional<std::string> graph_obstacle(const GraphOptions& options);
+std::optional<std::string> resident_obstacle(const ResidentOptions& options);
 
 struct GpuInfo {
   std::string name;
@@ -47,7 +56,16 @@ struct GpuInfo {
 // Nothing where there is no such GPU, no driver, or no CUDA in this build.
 std::optional<GpuInfo> gpu_info(int device);
 
-// One at a time in a process: beside a persistent graph, CUDA's set-up and clean-up calls never return.
+// The address at which a GPU reads the first bytes of a file, for Engine::take_in_place. Once let go, the
+// memory stays pinned until a GPU engine ends.
+using GpuWindow = std::shared_ptr<const std::byte>;
+inline constexpr size_t kGpuAlignmentBytes = 16;  // of a frame in it
+// Throws std::runtime_error where the driver does not allow it.
+GpuWindow open_gpu_window(int device, int descriptor, size_t bytes);
+using OpenWindow = std::function<GpuWindow(int descriptor, size_t bytes)>;
+
+// One at a time in a process: beside a persistent kernel, CUDA's set-up and clean-up calls never return.
 std::unique_ptr<Engine> make_graph_engine(const Parameters& parameters, const GraphOptions& options);
+std::unique_ptr<Engine> make_resident_engine(const Parameters& parameters, const ResidentOptions& options);
 
 }  // namespace aortc

@@ -9,9 +9,20 @@ constexpr const char* kNoCuda = "this program was built without CUDA";
 
 std::optional<std::string> graph_obstacle(const GraphOptions& /*options*/) { return kNoCuda; }
 
+std::optional<std::string> resident_obstacle(const ResidentOptions& /*options*/) { return kNoCuda; }
+
+GpuWindow open_gpu_window(int /*device*/, int /*descriptor*/, size_t /*bytes*/) {
+  throw std::runtime_error(kNoCuda);
+}
+
 std::optional<GpuInfo> gpu_info(int /*device*/) { return std::nullopt; }
 
 std::unique_ptr<Engine> make_graph_engine(const Parameters& /*parameters*/, const GraphOptions& /*options*/) {
+  throw std::runtime_error(kNoCuda);
+}
+
+std::unique_ptr<Engine> make_resident_engine(const Parameters& /*parameters*/,
+                                             const ResidentOptions& /*options*/) {
   throw std::runtime_error(kNoCuda);
 }
 

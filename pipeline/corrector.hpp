@@ -31,6 +31,9 @@ class Corrector {
   bool restrained() const noexcept;
 
   void prepare(const EngineBuffers& buffers) noexcept { controller_.prepare(buffers); }
+  void warm_cache() const noexcept {
+    for (const Guard& guard : guards_) guard.warm_cache();
+  }
   void disturb(uint64_t frame, MirrorSet moving) noexcept;
   // Of the `moving` mirrors, the `closed` ones take the engine's correction, and the others hold theirs.
   void move(MirrorSet moving, int64_t ramp_elapsed_ns, MirrorSet closed = {},

@@ -5,6 +5,7 @@
 
 #include "pipeline/cpu_kernels.hpp"
 #include "pipeline/product/parted_product.hpp"
+#include "pipeline/sensor/arrival_order.hpp"
 #include "pipeline/sensor/cpu_sensor.hpp"
 #include "pipeline/threads.hpp"
 
@@ -128,8 +129,8 @@ class CpuEngine final : public Engine {
   // The feedback keeps float32, since rounding it would move the law's poles.
   Parts matrix_parts() const {
     Parts parts;
-    for (size_t at = 0; at < sensors_.size(); ++at)
-      parts.push_back({sensors_[at].slope_order(active_->sensors[at]), active_->control.precision});
+    for (const SensorParameters& sensor : active_->sensors)
+      parts.push_back({slopes_in_arrival_order(sensor), active_->control.precision});
     parts.push_back(columns_from(active_->slopes(), columns_.size()));
     return parts;
   }

@@ -47,6 +47,8 @@ class Engine {
   // What it runs on and how, for the log.
   virtual std::string description() const = 0;
   virtual const EngineBuffers& buffers() const noexcept = 0;
+  // Whether the work goes on without the loop thread, so that only finish() and collect() take any time.
+  virtual bool works_apart() const noexcept { return false; }
 
   // Control thread, beside a running loop: prepares parameters of the same shape, in place of any that
   // were staged but not adopted. Never overlaps adopt().
@@ -58,12 +60,17 @@ class Engine {
 
   // Loop thread, between frames: switches to the staged parameters.
   virtual void adopt() noexcept = 0;
-  // The feedback is written, and stays until finish() or the next such call.
+  // The feedback and the carry are written, and stay until finish() or the next such call.
   virtual void feedback_ready() noexcept {}
   // This sensor's buffer is about to be overwritten.
   virtual void begin(size_t /*sensor*/) noexcept {}
   // The first `rows` rows of this sensor's frame are in its buffer.
   virtual void rows_ready(size_t /*sensor*/, uint32_t /*rows*/) noexcept {}
+  // After begin(0): the whole frame lies at this address on the GPU, and stays until collect(). False if the
+  // engine reads only its own buffer.
+  virtual bool take_in_place(const void* /*frame*/) noexcept { return false; }
+  // May come just before finish(), with every input in place.
+  virtual void start() noexcept {}
   // These two return false if the engine did not answer in time; it must then not be used again.
   [[nodiscard]] virtual bool finish(int64_t deadline_ns) noexcept = 0;
   // Waits for what the command does not depend on, once the command has left.

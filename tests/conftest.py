@@ -2,7 +2,7 @@
 
 AORTC              the program (default: build/aortc)
 AORTC_DATA         measured data (default: ../shared/data); tests that need it skip where it is absent
-AORTC_REQUIRE_GPU  1 makes the GPU cases fail, not skip, where the graph engine cannot run
+AORTC_REQUIRE_GPU  1 makes the GPU cases fail, not skip, where their engine cannot run
 """
 
 import os
@@ -18,7 +18,7 @@ from support.config import Config  # noqa: E402
 from support.program import REPOSITORY, aortc  # noqa: E402
 from support.rig import Rig  # noqa: E402
 
-LAUNCHES = ["while", "tail", "host", "stream"]
+GPU_ENGINES = ["resident", "graph-while", "graph-tail", "graph-host", "graph-stream"]
 
 
 @pytest.fixture
@@ -56,26 +56,40 @@ def data() -> Path:
 
 @pytest.fixture(scope="session")
 def gpu_obstacles() -> dict[str, str]:
-    """Why each launch cannot run, or an empty string; filled in as they are needed."""
+    """Why each of GPU_ENGINES cannot run, or an empty string; filled in as they are needed."""
     return {}
 
 
-@pytest.fixture(
-    params=[pytest.param(None, id="cpu")]
-    + [pytest.param(launch, id=f"graph-{launch}", marks=pytest.mark.gpu) for launch in LAUNCHES]
-)
-def engine(request: pytest.FixtureRequest, config: Config, gpu_obstacles: dict[str, str]) -> str:
-    """Runs the test once for each engine and launch, which it sets in `config`."""
-    launch = request.param
-    if launch is None:
-        return "cpu"
-    config.update({"engine": "graph", "gpu.launch": launch})
-    if launch not in gpu_obstacles:
-        result = aortc("check", config.write(), "--engine", "graph")
+def use_gpu_engine(variant: str, config: Config, obstacles: dict[str, str]) -> str:
+    name, _, launch = variant.partition("-")
+    config.update({"engine": name, "gpu.launch": launch or "while"})
+    if variant not in obstacles:
+        result = aortc("check", config.write())
         assert result.returncode == 0 or "cannot run here" in result.stderr, result.stderr
-        gpu_obstacles[launch] = result.stderr.partition("cannot run here: ")[2].partition("; expected")[0]
-    if obstacle := gpu_obstacles[launch]:
+        obstacles[variant] = result.stderr.partition("cannot run here: ")[2].partition("; expected")[0]
+    if obstacle := obstacles[variant]:
         if os.environ.get("AORTC_REQUIRE_GPU") == "1":
             pytest.fail(f"AORTC_REQUIRE_GPU=1, but {obstacle}")
-        pytest.skip(f"the graph engine cannot run: {obstacle}")
-    return "graph"
+        pytest.skip(f"the {name} engine cannot run: {obstacle}")
+    return name
+
+
+def on_gpu(*variants: str) -> list:
+    return [pytest.param(variant, marks=pytest.mark.gpu) for variant in variants]
+
+
+@pytest.fixture(params=["cpu", *on_gpu(*GPU_ENGINES)])
+def engine(request: pytest.FixtureRequest, config: Config, gpu_obstacles: dict[str, str]) -> str:
+    """Runs the test once for each engine and launch, which it sets in `config`."""
+    return "cpu" if request.param == "cpu" else use_gpu_engine(request.param, config, gpu_obstacles)
+
+
+@pytest.fixture(params=["cpu", *on_gpu("resident")])
+def cpu_or_resident(request: pytest.FixtureRequest, config: Config, gpu_obstacles: dict[str, str]) -> str:
+    """The same, for what the graph does not have."""
+    return "cpu" if request.param == "cpu" else use_gpu_engine(request.param, config, gpu_obstacles)
+
+
+@pytest.fixture(params=on_gpu("resident"))
+def resident(config: Config, gpu_obstacles: dict[str, str]) -> str:
+    return use_gpu_engine("resident", config, gpu_obstacles)

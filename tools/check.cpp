@@ -100,6 +100,12 @@ void print_offload(const Parameters& parameters, const OffloadParameters& offloa
                                     offload.gain));
 }
 
+std::string tuning_text(const EngineChoice& engine) {
+  if (engine.kind == EngineChoice::Kind::graph) return fmt::format("launch {}", name_of(engine.graph.launch));
+  if (engine.kind == EngineChoice::Kind::resident) return fmt::format("GPU {}", engine.resident.device);
+  return fmt::format("{} thread(s)", engine.cpu_threads);
+}
+
 int check(const ConfigArguments& config) {
   const Settings settings = config.load();
   const Parameters parameters = compile(settings);
@@ -109,10 +115,7 @@ int check(const ConfigArguments& config) {
   print_row("loop", fmt::format("{}, {:g} Hz, deadline {:g} us, starts {}", settings.text("name"),
                                 settings.number("rate_hz"), static_cast<double>(parameters.deadline_ns) / 1e3,
                                 settings.text("start")));
-  print_row("engine", fmt::format("{} ({}), {}", engine.name(),
-                                  engine.graph ? "launch " + settings.text("gpu.launch")
-                                               : fmt::format("{} thread(s)", engine.threads),
-                                  engine.reason));
+  print_row("engine", fmt::format("{} ({}), {}", engine.name(), tuning_text(engine), engine.reason));
   for (size_t at = 0; at < parameters.sensors.size(); ++at) {
     const std::string sync_key = "sensors." + parameters.sensors[at].name + ".sync";
     print_sensor(settings, parameters.sensors[at], wiring.sources[at]);

@@ -46,7 +46,7 @@ void ConfigArguments::declare(Command& command, const std::string& help) {
 }
 
 void ConfigArguments::declare_overrides(Command& command) {
-  command.option("--engine", engine, "auto, cpu or graph, in place of the configured engine");
+  command.option("--engine", engine, "auto, cpu, graph or resident, in place of the configured engine");
   command.option("--set", assignments, "KEY=VALUE, in place of the configured value; may be repeated");
 }
 

@@ -203,7 +203,8 @@ int process(const ProcessArguments& arguments) {
   for (const auto& mirror : parameters->mirrors)
     ports.sinks.push_back(std::make_unique<CommandSink>(commands, mirror.wire));
 
-  LoopDriver driver(settings, parameters, std::move(ports), {}, /*supervised=*/false);
+  const EngineChoice engine(settings);
+  LoopDriver driver(settings, parameters, engine, std::move(ports), {}, /*supervised=*/false);
   driver.wait();
   if (trouble.first) std::rethrow_exception(trouble.first);
   if (const auto why = driver.engine_failure()) throw std::runtime_error("the engine failed: " + *why);
@@ -213,7 +214,7 @@ int process(const ProcessArguments& arguments) {
     spdlog::warn("{} frame(s) gave a non-finite product, and repeat the command before", count);
   }
   fmt::print("{} frame(s), {} slopes, {} actuators, engine {}\n", frames, parameters->slopes(),
-             parameters->can_close() ? parameters->actuators() : 0, driver.engine_name());
+             parameters->can_close() ? parameters->actuators() : 0, engine.name());
   return 0;
 }
 

@@ -154,6 +154,13 @@ bool Gatherer::lit(const Parameters& parameters, const EngineBuffers& buffers) n
   return std::ranges::all_of(cameras_, &Camera::lit);
 }
 
+bool Gatherer::confirm(const Parameters& parameters) noexcept {
+  Camera& pacer = cameras_[0];
+  if (pacer.intake.confirm(*pacer.waiting, parameters.sensors[0].frame)) return true;
+  pacer.waiting.reset();
+  return false;
+}
+
 void Gatherer::settle(bool processed) noexcept {
   for (size_t at = 0; at < cameras_.size(); ++at) {
     SensorReport& counts = report_.sensors[at];

@@ -29,6 +29,8 @@ class Gatherer {
   // Of that set: whether no async sensor has stopped; once the engine has finished, whether all have light.
   bool fresh() const noexcept { return fresh_; }
   bool lit(const Parameters& parameters, const EngineBuffers& buffers) noexcept;
+  // Once the engine has read it. False if its frame was lent and proves torn; the set is then gone.
+  bool confirm(const Parameters& parameters) noexcept;
   // Counts its frames as processed, or as skipped.
   void settle(bool processed) noexcept;
 

@@ -55,7 +55,7 @@ std::optional<Arrival> Intake::poll(const FrameFormat& format, int64_t period_ns
     if (newest && newest->header.frame == wanted) break;
     if (!next(delivery, format)) {
       idle_ = !newest;
-      // Only now, since work on the slices of a backlog would keep the loop from catching up.
+      // Only now, since this thread's work on the slices of a backlog would keep the loop from catching up.
       if (gathering() && engine != nullptr && !staging_) engine->rows_ready(sensor_, next_row_);
       break;
     }
@@ -78,6 +78,14 @@ std::optional<Arrival> Intake::poll(const FrameFormat& format, int64_t period_ns
     return take(*newest, format, engine);
   held_ = newest;
   return std::nullopt;
+}
+
+bool Intake::confirm(const Arrival& arrival, const FrameFormat& format) noexcept {
+  if (!arrival.lent || source_.still_whole(arrival.frame)) return true;
+  Delivery torn{.form = Delivery::Form::torn, .header = header_for(format)};
+  torn.header.frame = arrival.frame;
+  reject(Rejection::partial, torn, format);
+  return false;
 }
 
 void Intake::skip_held() noexcept {
@@ -187,10 +195,14 @@ std::optional<Arrival> Intake::take(const Delivery& delivery, const FrameFormat&
   if (engine != nullptr) {
     if (first_byte == 0) engine->begin(sensor_);
     std::byte* place = engine->buffers().frames[sensor_].data() + first_byte;
-    if (place != values.data()) std::memcpy(place, values.data(), values.size());
+    const bool in_place = delivery.on_gpu != nullptr && engine->take_in_place(delivery.on_gpu);
+    if (!in_place && place != values.data()) std::memcpy(place, values.data(), values.size());
   }
-  if (rows < format.height) return std::nullopt;
-  return Arrival{header.frame, header.time_ns, delivery.seen_ns};
+  if (rows < format.height) {
+    if (engine != nullptr && engine->works_apart()) engine->rows_ready(sensor_, rows);
+    return std::nullopt;
+  }
+  return Arrival{header.frame, header.time_ns, delivery.seen_ns, false, delivery.on_gpu != nullptr};
 }
 
 }  // namespace aortc

@@ -10,12 +10,13 @@
 
 namespace aortc {
 
-// A whole, untorn frame that lies in the engine's buffer.
+// A whole frame that the engine has. Unless it is lent, it is known to be untorn.
 struct Arrival {
   uint64_t frame = 0;
   int64_t time_ns = 0;  // the camera's, or 0
   int64_t seen_ns = 0;  // when its last bytes were first seen
   bool stale = false;   // it came in slices, and a newer frame waits behind it
+  bool lent = false;
 };
 
 // Turns one sensor's messages into frames: checks them, gathers slices, prefers the newest whole one, and
@@ -30,6 +31,9 @@ class Intake {
   // with the counter `wanted` is handed on even if newer ones wait.
   std::optional<Arrival> poll(const FrameFormat& format, int64_t period_ns, Engine* engine,
                               std::optional<uint64_t> wanted = {}) noexcept;
+
+  // For a frame that the engine has read. If its camera has written over it since it came, it is rejected.
+  bool confirm(const Arrival& arrival, const FrameFormat& format) noexcept;
 
   // Whether the last poll emptied the source.
   bool idle() const noexcept { return idle_; }

@@ -83,7 +83,17 @@ bool Loop::step() noexcept {
 
 void Loop::process(const Arrival& arrival) noexcept {
   const int64_t deadline_ns = arrival.seen_ns + options_.engine_timeout_ns;
+  if (engine_ != nullptr && engine_->works_apart()) {
+    engine_->start();
+    corrector_.warm_cache();
+    output_.warm_cache();
+  }
   if (engine_ != nullptr && !engine_->finish(deadline_ns)) lose_engine(arrival.seen_ns);
+  if (engine_ != nullptr && !gatherer_.confirm(*parameters_)) {
+    if (!engine_->collect(deadline_ns)) return lose_engine(arrival.seen_ns);
+    engine_->rearm();
+    return prepare_carry();
+  }
   gatherer_.settle(engine_ != nullptr);
   if (engine_ == nullptr) return;
   const EngineBuffers& buffers = engine_->buffers();

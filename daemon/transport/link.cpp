@@ -26,8 +26,10 @@ const std::string& key_of(const Link& link) {
   return stream != nullptr ? stream->key : std::get<ZmqLink>(link).endpoint.key;
 }
 
-std::unique_ptr<Source> make_source(zmq::context_t& context, const Link& link, bool spin) {
-  if (const auto* stream = std::get_if<ShmLink>(&link)) return make_shm_source(*stream, spin);
+std::unique_ptr<Source> make_source(zmq::context_t& context, const Link& link, bool spin,
+                                    OpenWindow open_window) {
+  if (const auto* stream = std::get_if<ShmLink>(&link))
+    return make_shm_source(*stream, spin, std::move(open_window));
   const auto& socket = std::get<ZmqLink>(link);
   return socket.direct ? make_direct_source(socket) : make_zmq_source(context, socket);
 }

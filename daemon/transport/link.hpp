@@ -18,8 +18,9 @@ std::string address_of(const Link& link);
 // The key that names the place.
 const std::string& key_of(const Link& link);
 
-// `spin` says that the loop never sleeps, and so needs no waking.
-std::unique_ptr<Source> make_source(zmq::context_t& context, const Link& link, bool spin);
+// `spin` says that the loop never sleeps, and so needs no waking. `open_window` is for a stream.
+std::unique_ptr<Source> make_source(zmq::context_t& context, const Link& link, bool spin,
+                                    OpenWindow open_window = {});
 // No message holds more than the whole array that `shape` describes.
 std::unique_ptr<Sink> make_sink(zmq::context_t& context, const Link& link, const MessageHeader& shape);
 

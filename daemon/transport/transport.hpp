@@ -17,6 +17,8 @@ struct Delivery {
   MessageHeader header;
   std::span<const std::byte> values;  // valid until the next receive()
   int64_t seen_ns = 0;                // steady clock, before any copy of the values
+  // Set for a whole frame that is lent, not copied: its address on the GPU. See Source::still_whole.
+  const void* on_gpu = nullptr;
 };
 
 class Source {
@@ -34,6 +36,9 @@ class Source {
   // Asked before a kept frame is used. True says that it came out of a backlog whose next frame is on its
   // way, and the loop then holds it and asks again. It must turn false soon.
   virtual bool newer_frame_follows(int64_t /*period_ns*/) noexcept { return false; }
+  // Asked once a lent frame has been read, with no receive() since the one that found nothing: whether its
+  // camera left it alone.
+  virtual bool still_whole(uint64_t /*frame*/) noexcept { return true; }
   // Becomes readable when receive() is worth another try. Without one the loop never sleeps.
   virtual int wake_fd() const noexcept { return -1; }
   // True ends the loop at once, with no ramp. A camera never says so.
@@ -49,6 +54,8 @@ class Sink {
   // Called only while attached. False if the peer cannot take it now; it is then dropped.
   [[nodiscard]] virtual bool send(const MessageHeader& header,
                                   std::span<const std::byte> values) noexcept = 0;
+  // A hint that send() is coming, given while the loop has nothing else to do.
+  virtual void warm_cache() noexcept {}
   // One change a call: `attached` for every peer that joins, `detached` when the last has left.
   virtual PeerChange poll_peer() noexcept = 0;
   virtual int wake_fd() const noexcept { return -1; }

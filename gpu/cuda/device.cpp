@@ -3,16 +3,11 @@
 #include <cctype>
 
 #include "gpu/cuda/blas.hpp"
+#include "gpu/cuda/resident/layout.hpp"
 #include "gpu/gpu.hpp"
 
 namespace aortc {
 namespace {
-
-int attribute(cudaDeviceAttr which, int device) {
-  int value = 0;
-  check(cudaDeviceGetAttribute(&value, which, device), "describe itself");
-  return value;
-}
 
 std::optional<std::string> device_obstacle(int device) {
   int driver_version = 0;
@@ -30,19 +25,33 @@ std::optional<std::string> device_obstacle(int device) {
   return std::nullopt;
 }
 
+std::optional<std::string> kernel_obstacle(int device, bool persistent) {
+  if (auto why = device_obstacle(device)) return why;
+  if (device_attribute(cudaDevAttrComputeCapabilityMajor, device) < 8) {
+    return "the GPU is older than compute capability 8.0";
+  }
+  if (persistent && device_attribute(cudaDevAttrKernelExecTimeout, device) != 0) {
+    return "the GPU drives a display, whose watchdog would kill a persistent kernel (the graph works there "
+           "with gpu.launch: host)";
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::optional<std::string> graph_obstacle(const GraphOptions& options) {
-  if (auto why = device_obstacle(options.device)) return why;
-  if (attribute(cudaDevAttrComputeCapabilityMajor, options.device) < 8) {
-    return "the GPU is older than compute capability 8.0";
-  }
   const bool persistent = options.launch == Launch::while_node || options.launch == Launch::tail;
-  if (persistent && attribute(cudaDevAttrKernelExecTimeout, options.device) != 0) {
-    return "the GPU drives a display, whose watchdog would kill a persistent graph (gpu.launch: host works "
-           "there)";
-  }
+  if (auto why = kernel_obstacle(options.device, persistent)) return why;
   return Blas::obstacle();
+}
+
+std::optional<std::string> resident_obstacle(const ResidentOptions& options) {
+  if (auto why = kernel_obstacle(options.device, true)) return why;
+  if (device_attribute(cudaDevAttrCooperativeLaunch, options.device) == 0)
+    return "the GPU has no cooperative launch";
+  if (device_attribute(cudaDevAttrMultiProcessorCount, options.device) < resident::kFewestBlocks)
+    return "the GPU has too few multiprocessors";
+  return std::nullopt;
 }
 
 std::optional<GpuInfo> gpu_info(int device) {
@@ -54,7 +63,7 @@ std::optional<GpuInfo> gpu_info(int device) {
   std::ranges::transform(address, address.begin(), [](char letter) { return std::tolower(letter); });
   GpuInfo info{.name = properties.name,
                .pci_address = address.data(),
-               .display_watchdog = attribute(cudaDevAttrKernelExecTimeout, device) != 0};
+               .display_watchdog = device_attribute(cudaDevAttrKernelExecTimeout, device) != 0};
   check(cudaDriverGetVersion(&info.driver_version), "describe itself");
   return info;
 }

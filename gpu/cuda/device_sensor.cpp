@@ -31,14 +31,6 @@ std::vector<float> in_order_sent(std::vector<float> table, std::span<const uint3
   return sent;
 }
 
-template <class T>
-std::vector<float> as_table(std::span<const T> values) {
-  static_assert(sizeof(T) % sizeof(float) == 0);
-  std::vector<float> table(values.size_bytes() / sizeof(float));
-  if (!table.empty()) std::memcpy(table.data(), values.data(), values.size_bytes());
-  return table;
-}
-
 uint8_t lanes_per_box_log2(std::span<const Box> boxes) {
   uint32_t lanes = 1;
   for (const Box& box : boxes) lanes = std::clamp<uint32_t>(box.width, lanes, 32);
@@ -82,8 +74,8 @@ DeviceSensor::DeviceSensor(const SensorParameters& sensor, size_t first_flux, Ta
 void DeviceSensor::upload(Uploader& uploader, const SensorParameters& sensor, float* tables) const {
   uploader.copy(tables + view_.dark_offset, in_order_sent(sensor.dark, sensor.pixel_order));
   uploader.copy(tables + view_.flat_offset, in_order_sent(sensor.flat, sensor.pixel_order));
-  uploader.copy(tables + view_.rule_offset, as_table(std::span(&sensor.rule, 1)));
-  uploader.copy(tables + view_.box_rules_offset, as_table(std::span(sensor.box_rules)));
+  uploader.copy_records(tables + view_.rule_offset, std::span(&sensor.rule, 1));
+  uploader.copy_records(tables + view_.box_rules_offset, std::span(sensor.box_rules));
   uploader.copy(tables + view_.images_offset, sensor.box_images);
 }
 

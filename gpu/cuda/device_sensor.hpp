@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "gpu/cuda/handles.hpp"
-#include "gpu/cuda/kernels.hpp"
+#include "gpu/cuda/sensor_view.hpp"
 #include "gpu/cuda/uploader.hpp"
 #include "pipeline/sensor_parameters.hpp"
 

@@ -1,10 +1,7 @@
 #include <atomic>
 
-#include "config/clock.hpp"
-#include "gpu/cuda/device_sensor.hpp"
+#include "gpu/cuda/gpu_engine.hpp"
 #include "gpu/cuda/launcher.hpp"
-#include "gpu/cuda/reply.hpp"
-#include "gpu/cuda/uploader.hpp"
 
 namespace aortc {
 namespace {
@@ -33,32 +30,12 @@ class DeviceMatrix {
   std::array<DeviceArray<float>, 2> banks_;
 };
 
-size_t feedback_count(const Parameters& parameters) {
-  return parameters.can_close() ? parameters.control.columns() - parameters.slopes() : 0;
-}
-
-size_t mapped_count(const Parameters& parameters) {
-  return parameters.control.modal() ? parameters.actuators() : 0;
-}
-
-bool share_matrices(const ControlParameters& one, const ControlParameters& another) {
-  return one.matrix.values.data() == another.matrix.values.data() &&
-         one.modes_to_commands.values.data() == another.modes_to_commands.values.data();
-}
-
-class GraphEngine final : public Engine {
+class GraphEngine final : public GpuEngine {
  public:
   GraphEngine(const Parameters& parameters, const GraphOptions& options)
-      : options_(options),
+      : GpuEngine(parameters),
+        options_(options),
         doorbell_(1),
-        carry_(parameters.control.outputs()),
-        feedback_(feedback_count(parameters)),
-        absent_(parameters.sensors.size()),
-        correction_(parameters.control.modal() ? mapped_count(parameters) : parameters.control.outputs()),
-        lit_boxes_(parameters.sensors.size()),
-        slopes_(parameters.slopes()),
-        flux_(parameters.fluxes()),
-        products_(parameters.control.rows()),
         state_(1),
         device_carry_(parameters.control.outputs()),
         device_columns_(parameters.slopes() + feedback_count(parameters)),
@@ -67,30 +44,14 @@ class GraphEngine final : public Engine {
         device_modes_(parameters.control.outputs()),
         device_mapped_(mapped_count(parameters)),
         matrix_(parameters.control.matrix),
-        modes_to_commands_(parameters.control.modes_to_commands),
-        uploader_(frame_on_bus_) {
+        modes_to_commands_(parameters.control.modes_to_commands) {
     describe_pass(parameters);
     SensorViews views{};
-    size_t first_flux = 0;
-    for (size_t at = 0; at < parameters.sensors.size(); ++at) {
-      const DeviceSensor& sensor = sensors_.emplace_back(parameters.sensors[at], first_flux, table_layout_);
-      views.at[at] = sensor.view();
-      frames_.push_back(sensor.frame());
-      first_flux += parameters.sensors[at].fluxes();
-    }
-    for (auto& bank : view_.tables) bank = tables_.emplace_back(table_layout_.floats()).data();
+    std::ranges::transform(sensors_, views.at, &DeviceSensor::view);
+    allocate_tables(view_.tables);
     upload_tables(parameters, 0);
     upload_matrices(parameters.control, 0);
     active_ = staged_ = {&parameters, 0};
-    buffers_ = {.frames = frames_,
-                .absent = absent_,
-                .feedback = feedback_.span(),
-                .carry = carry_.span(),
-                .correction = correction_.values(),
-                .lit_boxes = lit_boxes_.values(),
-                .slopes = slopes_.values(),
-                .flux = flux_.values(),
-                .products = products_.values()};
     launcher_.emplace(view_, views, matrix_.banks(), modes_to_commands_.banks(), options);
     warm_up();
   }
@@ -100,7 +61,6 @@ class GraphEngine final : public Engine {
     return gpu_info(options_.device).value_or(GpuInfo{}).name + ", launch " +
            std::string(name_of(options_.launch));
   }
-  const EngineBuffers& buffers() const noexcept override { return buffers_; }
 
   void stage(const Parameters& parameters) override {
     check(cudaSetDevice(options_.device), "be selected");
@@ -123,32 +83,6 @@ class GraphEngine final : public Engine {
     ring(0);
   }
 
-  bool finish(int64_t deadline_ns) noexcept override {
-    ticket_ = (ticket_ + 1) & kTicketBits;
-    uint32_t absent_bits = 0;
-    for (size_t at = 0; at < absent_.size(); ++at)
-      absent_bits |= absent_[at] != 0 ? kFirstAbsentBit << at : 0;
-    ring(absent_bits);
-    frame_on_bus_.store(true, std::memory_order_relaxed);
-    return launcher_->launch_frame(bank_in(active_.banks, kMatrixBankBit)) &&
-           correction_.await(deadline_ns) && lit_boxes_.await(deadline_ns);
-  }
-
-  bool collect(int64_t deadline_ns) noexcept override {
-    const bool arrived =
-        slopes_.await(deadline_ns) && flux_.await(deadline_ns) && products_.await(deadline_ns);
-    frame_on_bus_.store(false, std::memory_order_relaxed);
-    return arrived;
-  }
-
-  void rearm() noexcept override {
-    correction_.expect();
-    lit_boxes_.expect();
-    slopes_.expect();
-    flux_.expect();
-    products_.expect();
-  }
-
   bool crash_for_drill() noexcept override {
     crash_bit_ = kCrashBit;
     return true;
@@ -160,6 +94,12 @@ class GraphEngine final : public Engine {
     uint32_t banks;  // as doorbell bits
   };
 
+  bool ask_for_frame(uint32_t absent) noexcept override {
+    ticket_ = (ticket_ + 1) & kTicketBits;
+    ring(absent * kFirstAbsentBit);
+    return launcher_->launch_frame(bank_in(active_.banks, kMatrixBankBit));
+  }
+
   // Releases the inputs and the rearmed replies to the pull kernel.
   void ring(uint32_t absent_bits) noexcept {
     std::atomic_ref(*doorbell_.data())
@@ -170,9 +110,7 @@ class GraphEngine final : public Engine {
     const ControlParameters& control = parameters.control;
     view_ = {.doorbell = doorbell_.data(),
              .state = state_.data(),
-             .reference_offset = table_layout_.reserve(parameters.slopes()),
-             .gain_offset = table_layout_.reserve(control.outputs()),
-             .limit_offset = table_layout_.reserve(control.outputs()),
+             .offsets = law_offsets_,
              .sensor_count = static_cast<uint32_t>(parameters.sensors.size()),
              .slope_count = static_cast<uint32_t>(parameters.slopes()),
              .flux_count = static_cast<uint32_t>(parameters.fluxes()),
@@ -180,28 +118,15 @@ class GraphEngine final : public Engine {
              .row_count = static_cast<uint32_t>(control.rows()),
              .output_count = static_cast<uint32_t>(control.outputs()),
              .mapped_count = static_cast<uint32_t>(mapped_count(parameters)),
-             .host_carry = carry_.data(),
-             .host_feedback = feedback_.data(),
+             .host_carry = buffers().carry.data(),
+             .host_feedback = buffers().feedback.data(),
              .columns = device_columns_.data(),
              .carry = device_carry_.data(),
              .flux = device_flux_.data(),
              .products = device_products_.data(),
              .modes = device_modes_.data(),
              .mapped = device_mapped_.data(),
-             .host_correction = correction_.words(),
-             .host_lit_boxes = lit_boxes_.words(),
-             .host_slopes = slopes_.words(),
-             .host_flux = flux_.words(),
-             .host_products = products_.words()};
-  }
-
-  void upload_tables(const Parameters& parameters, int bank) {
-    float* tables = tables_[bank].data();
-    uploader_.copy(tables + view_.reference_offset, parameters.reference);
-    uploader_.copy(tables + view_.gain_offset, parameters.control.gain);
-    uploader_.copy(tables + view_.limit_offset, parameters.control.limit);
-    for (size_t at = 0; at < sensors_.size(); ++at)
-      sensors_[at].upload(uploader_, parameters.sensors[at], tables);
+             .replies = reply_words()};
   }
 
   void upload_matrices(const ControlParameters& control, int bank) {
@@ -209,41 +134,17 @@ class GraphEngine final : public Engine {
     modes_to_commands_.upload(uploader_, control.modes_to_commands, bank);
   }
 
-  // Shows that the launch works, and spares the first real frame from being the first.
-  void warm_up() {
-    const int64_t deadline_ns = steady_ns() + 30 * kSecondNs;
-    for (int frame = 0; frame < 3; ++frame) {
-      if (!finish(deadline_ns) || !collect(deadline_ns)) {
-        throw std::runtime_error("the GPU does not answer: " + failure().value_or("no reply in 30 s"));
-      }
-      rearm();
-    }
-  }
-
   const GraphOptions options_;
   PinnedArray<uint32_t> doorbell_;
-  PinnedArray<float> carry_, feedback_;
-  std::vector<uint32_t> absent_;
-  Reply<float> correction_;
-  Reply<uint32_t> lit_boxes_;
-  Reply<float> slopes_, flux_, products_;
-  std::vector<DeviceSensor> sensors_;
-  std::vector<std::span<std::byte>> frames_;
-  EngineBuffers buffers_;
-
   DeviceArray<PassState> state_;
   DeviceArray<float> device_carry_, device_columns_, device_flux_, device_products_, device_modes_,
       device_mapped_;
   DeviceMatrix matrix_, modes_to_commands_;
-  TableLayout table_layout_;
-  std::vector<DeviceArray<float>> tables_;  // two banks
   PassView view_{};
 
   Generation active_{}, staged_{};
   uint32_t ticket_ = 0;
   uint32_t crash_bit_ = 0;
-  alignas(64) std::atomic<bool> frame_on_bus_{false};  // a hint, which publishes nothing
-  alignas(64) Uploader uploader_;
   std::optional<Launcher> launcher_;  // last, so that the graph stops before any memory is freed
 };
 

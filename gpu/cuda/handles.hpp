@@ -20,6 +20,12 @@ inline void check(cudaError_t error, const char* action) {
   throw std::runtime_error(std::string("the GPU cannot ") + action + ": " + cudaGetErrorString(error));
 }
 
+inline int device_attribute(cudaDeviceAttr which, int device) {
+  int value = 0;
+  check(cudaDeviceGetAttribute(&value, which, device), "describe itself");
+  return value;
+}
+
 template <auto destroy>
 struct Destroy {
   void operator()(auto* handle) const noexcept { destroy(handle); }

@@ -4,6 +4,7 @@
 #include <cuda/atomic>
 
 #include "gpu/cuda/kernel_helpers.hpp"
+#include "gpu/cuda/sensing.cuh"
 
 namespace aortc {
 namespace {
@@ -14,11 +15,6 @@ constexpr unsigned kMostPullThreads = 1024;
 
 using HostWord = cuda::atomic_ref<uint32_t, cuda::thread_scope_system>;
 using DeviceWord = cuda::atomic_ref<uint32_t, cuda::thread_scope_device>;
-
-template <class T, int kCount>
-struct alignas(sizeof(T) * kCount < 16 ? sizeof(T) * kCount : 16) Pack {
-  T at[kCount];
-};
 
 constexpr uint32_t words_for(uint32_t floats) { return (floats + 3) / 4; }
 
@@ -49,29 +45,6 @@ __device__ uint32_t await_order(const PassView& view, int matrix_bank) {
   }
   while (order == 0) order = relay.load(cuda::memory_order_acquire);
   return order;
-}
-
-template <class Raw>
-__device__ void calibrate_word(const SensorView& sensor, const float* tables, uint32_t word) {
-  constexpr int kCount = sizeof(uint4) / sizeof(Raw);
-  using Floats = Pack<float, kCount>;
-  const uint4 bits = __ldcv(static_cast<const uint4*>(sensor.frame) + word);
-  const Floats dark = reinterpret_cast<const Floats*>(tables + sensor.dark_offset)[word];
-  const Floats flat = reinterpret_cast<const Floats*>(tables + sensor.flat_offset)[word];
-  Pack<Raw, kCount> raw;
-  memcpy(&raw, &bits, sizeof bits);
-  Floats pixels;
-#pragma unroll
-  for (int at = 0; at < kCount; ++at) {
-    pixels.at[at] = calibrated_pixel(static_cast<float>(raw.at[at]), dark.at[at], flat.at[at]);
-  }
-  if (sensor.places == nullptr) {
-    reinterpret_cast<Floats*>(sensor.pixels)[word] = pixels;
-    return;
-  }
-  const auto places = reinterpret_cast<const Pack<uint32_t, kCount>*>(sensor.places)[word];
-#pragma unroll
-  for (int at = 0; at < kCount; ++at) sensor.pixels[places.at[at]] = pixels.at[at];
 }
 
 // The words of the carry come first, and then those of the feedback.
@@ -115,12 +88,12 @@ __global__ void __launch_bounds__(kMostPullThreads)
   if (for_control) return fetch_control_word(view, word);
   if (!is_present(order, blockIdx.y)) return;
   const SensorView& sensor = sensors.at[blockIdx.y];
-  with_value_type(sensor.dtype,
-                  [&](auto zero) { calibrate_word<decltype(zero)>(sensor, tables_of(view, order), word); });
+  with_value_type(sensor.dtype, [&](auto zero) {
+    FrameWord<decltype(zero)> fetched;
+    fetched.load(sensor, sensor.frame, tables_of(view, order), word);
+    fetched.store_in_image(sensor, word);
+  });
 }
-
-// One NaN has the bits of kAwaited, and is sent as another.
-__device__ void send(uint32_t* host, float value) { __stwt(host, min(__float_as_uint(value), kAwaited - 1)); }
 
 // Loads the gain and limit from both banks, so that no load has to wait for another.
 template <bool kModal>
@@ -133,15 +106,15 @@ __global__ void command(const __grid_constant__ PassView view) {
     const float values[] = {view.tables[0][offset + output], view.tables[1][offset + output]};
     return bank_in(order, kTableBankBit) == 0 ? values[0] : values[1];
   };
-  const float value = command_stage(view.carry[output], from_table(view.gain_offset), view.products[output],
-                                    from_table(view.limit_offset));
+  const float value = command_stage(view.carry[output], from_table(view.offsets.gain), view.products[output],
+                                    from_table(view.offsets.limit));
   const bool live = (order & kLiveBit) != 0;
   if constexpr (kModal) {
     if (at < view.output_count) view.modes[at] = value;
   } else {
-    if (live && at < view.output_count) send(view.host_correction + at, value);
+    if (live && at < view.output_count) send(view.replies.correction + at, value);
   }
-  if (live && at < view.sensor_count) __stwt(view.host_lit_boxes + at, lit_boxes);
+  if (live && at < view.sensor_count) __stwt(view.replies.lit_boxes + at, lit_boxes);
 }
 
 // Sends what modes_to_commands made of the modes.
@@ -149,7 +122,7 @@ __global__ void deliver(const __grid_constant__ PassView view) {
   const uint32_t at = thread_number();
   const float value = view.mapped[at < view.mapped_count ? at : 0];
   const bool live = (view.state->order & kLiveBit) != 0;
-  if (live && at < view.mapped_count) send(view.host_correction + at, value);
+  if (live && at < view.mapped_count) send(view.replies.correction + at, value);
 }
 
 // Off the clock: returns the slopes, flux and products, and arranges the next pass. Each kind of sequel is a
@@ -160,9 +133,9 @@ __global__ void conclude(const __grid_constant__ PassView view, int matrix_bank,
   PassState& state = *view.state;
   const uint32_t order = state.order;
   const bool live = (order & kLiveBit) != 0;
-  if (live && at < view.slope_count) send(view.host_slopes + at, view.columns[at]);
-  if (live && at < view.flux_count) send(view.host_flux + at, view.flux[at]);
-  if (live && at < view.row_count) send(view.host_products + at, view.products[at]);
+  if (live && at < view.slope_count) send(view.replies.slopes + at, view.columns[at]);
+  if (live && at < view.flux_count) send(view.replies.flux + at, view.flux[at]);
+  if (live && at < view.row_count) send(view.replies.products + at, view.products[at]);
   if (at < view.sensor_count) state.lit_boxes[at] = 0;
   if (at != 0) return;
 

@@ -2,8 +2,7 @@
 // modes_to_commands), deliver, conclude. Those with nothing to do for this shape are left out.
 //
 // The host describes what it wants in one word, the doorbell, and is its only writer. A new ticket in it
-// asks for a frame. The GPU answers by overwriting kAwaited words in host memory, so neither side needs a
-// flag, a fence or an atomic exchange across PCIe for the reply.
+// asks for a frame.
 //
 // Tables and the matrices each have two banks: the GPU reads one while the host fills the other. cuBLAS's
 // pointers are frozen at capture, so there is one captured pass for each matrix bank. A pass that finds the
@@ -15,9 +14,9 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "config/message.hpp"
 #include "config/schema.hpp"
-#include "pipeline/arithmetic.hpp"
+#include "gpu/cuda/sensor_view.hpp"
+#include "gpu/cuda/words.hpp"
 
 namespace aortc {
 
@@ -28,9 +27,6 @@ inline constexpr uint32_t kMatrixBankBit = 1U << 25;
 inline constexpr uint32_t kStopBit = 1U << 26;
 inline constexpr uint32_t kCrashBit = 1U << 27;
 static_assert(kFirstAbsentBit << kMaxListEntries <= kTableBankBit);
-
-// A NaN that is never sent as a value, and more than any count.
-inline constexpr uint32_t kAwaited = 0xffffffff;
 
 constexpr int bank_in(uint32_t doorbell, uint32_t bit) { return (doorbell & bit) != 0 ? 1 : 0; }
 
@@ -43,26 +39,6 @@ struct PassState {
   alignas(128) uint32_t lit_boxes[kMaxListEntries];
 };
 
-// Offsets count floats from the start of a bank of tables.
-struct SensorView {
-  const void* frame;       // host
-  const uint32_t* places;  // in the image, of each pixel sent; null where they come in order
-  float* pixels;
-  const Box* boxes;         // or a pyramid's pupils
-  const uint32_t* indices;  // the boxes' image_starts, or the points
-  uint32_t frame_words;     // of 16 bytes
-  uint32_t width;
-  uint32_t box_count, point_count;  // one of them is 0
-  uint32_t dark_offset, flat_offset, rule_offset, box_rules_offset, images_offset;
-  uint32_t first_flux;
-  SlopeLayout layout;
-  DataType dtype;
-  uint8_t lanes_per_box_log2;
-  SensorType type;
-  CentroidMethod method;
-  bool per_pixel;
-};
-
 // Apart from the PassView, so that the kernels that do not need it are launched with less.
 struct SensorViews {
   SensorView at[kMaxListEntries];
@@ -72,13 +48,13 @@ struct PassView {
   uint32_t* doorbell;  // host
   PassState* state;
   const float* tables[2];
-  uint32_t reference_offset, gain_offset, limit_offset;
+  LawOffsets offsets;
   uint32_t sensor_count, slope_count, flux_count, feedback_count, row_count, output_count;
   uint32_t mapped_count;  // the actuators where the outputs are modes, else 0
   const float *host_carry, *host_feedback;
   float* columns;  // the slopes, then the feedback
   float *carry, *flux, *products, *modes, *mapped;
-  uint32_t *host_correction, *host_lit_boxes, *host_slopes, *host_flux, *host_products;
+  ReplyWords replies;
 };
 
 // What follows a pass.

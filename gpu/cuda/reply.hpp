@@ -5,7 +5,7 @@
 
 #include "config/clock.hpp"
 #include "gpu/cuda/handles.hpp"
-#include "gpu/cuda/kernels.hpp"
+#include "gpu/cuda/words.hpp"
 #include "pipeline/threads.hpp"
 
 namespace aortc {

@@ -30,12 +30,15 @@ void Uploader::copy_rows(float* device, size_t pitch, std::span<const float> val
       if (from < to)
         std::copy_n(&values[row * columns + from - row * pitch], to - from, piece_.data() + (from - first));
     }
-    await_quiet_bus();
-    check(cudaMemcpyAsync(device + first, piece_.data(), (end - first) * sizeof(float),
-                          cudaMemcpyHostToDevice, stream_.get()),
-          "receive parameters");
-    check(cudaStreamSynchronize(stream_.get()), "receive parameters");
+    send_piece(device + first, (end - first) * sizeof(float));
   }
+}
+
+void Uploader::send_piece(void* device, size_t bytes) {
+  await_quiet_bus();
+  check(cudaMemcpyAsync(device, piece_.data(), bytes, cudaMemcpyHostToDevice, stream_.get()),
+        "receive parameters");
+  check(cudaStreamSynchronize(stream_.get()), "receive parameters");
 }
 
 void Uploader::await_quiet_bus() const {

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <span>
+#include <vector>
 
 #include "gpu/cuda/handles.hpp"
 
@@ -13,10 +14,21 @@ class Uploader {
   // No piece is started while the loop says that a frame is on the bus.
   explicit Uploader(const std::atomic<bool>& frame_on_bus);
 
-  // Both return when the values are in place.
+  // All return when the values are in place.
   void copy(float* device, std::span<const float> values);
+  template <class Record>
+  void copy_records(float* device, std::span<const Record> records) {
+    static_assert(sizeof(Record) % sizeof(float) == 0);
+    std::vector<float> values(records.size_bytes() / sizeof(float));
+    if (!values.empty()) std::memcpy(values.data(), records.data(), records.size_bytes());
+    copy(device, values);
+  }
   // The rows of `values` are `columns` long, and land `pitch` floats apart.
   void copy_rows(float* device, size_t pitch, std::span<const float> values, size_t columns);
+
+  // For values that are made as they go: fill the piece, and send so many of its bytes.
+  std::span<std::byte> piece() const noexcept { return std::as_writable_bytes(piece_.span()); }
+  void send_piece(void* device, size_t bytes);
 
  private:
   void await_quiet_bus() const;

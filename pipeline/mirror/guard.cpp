@@ -1,27 +1,12 @@
 #include "pipeline/mirror/guard.hpp"
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 
-#include "pipeline/arithmetic.hpp"
 #include "pipeline/mirror/rounding.hpp"
 
 namespace aortc {
-namespace {
-
-// Written so that a NaN gives a bound.
-float clamped(float value, float lower, float upper) {
-  const float raised = value > lower ? value : lower;
-  return raised < upper ? raised : upper;
-}
-
-}  // namespace
-
-bool all_finite(std::span<const float> values) noexcept {
-  unsigned bad = 0;
-  for (const float value : values) bad |= is_finite(value) ? 0U : 1U;
-  return bad == 0;
-}
 
 Guard::Guard(const MirrorParameters& mirror, std::span<const float> present)
     : mirror_(&mirror),
@@ -65,6 +50,15 @@ void Guard::ramp_to_added(std::span<const float> added) noexcept {
   if (!differs) return;
   releasing_ = releasing_ && ramping();
   start_ramp();
+}
+
+void Guard::warm_cache() const noexcept {
+  constexpr size_t kLineFloats = 16;
+  constexpr int kSecondLevel = 2;
+  for (size_t at = 0; at < next_.size(); at += kLineFloats) {
+    for (const auto* values : {&base_, &added_, &lower_, &upper_, &next_})
+      __builtin_prefetch(&(*values)[at], 0, kSecondLevel);
+  }
 }
 
 std::span<const float> Guard::command(std::span<const float> correction, int64_t elapsed_ns,
@@ -167,8 +161,7 @@ std::span<const float> Guard::coupled(std::span<const float> correction) noexcep
 bool Guard::limit(std::span<const float> correction, std::span<float> next) const noexcept {
   const NeighbourLimit& neighbour = mirror_->neighbour;
   if (neighbour.pairs.empty()) {
-    for (size_t at = 0; at < next.size(); ++at)
-      next[at] = clamped(base_[at] + added_[at] + correction[at], lower_[at], upper_[at]);
+    write_bounded_sum({base_.data(), added_.data(), correction.data(), lower_.data(), upper_.data()}, next);
     return false;
   }
   for (size_t at = 0; at < next.size(); ++at)

@@ -6,10 +6,9 @@
 #include <vector>
 
 #include "pipeline/mirror/mirror_parameters.hpp"
+#include "pipeline/mirror/vector_passes.hpp"
 
 namespace aortc {
-
-bool all_finite(std::span<const float> values) noexcept;
 
 // Owns one mirror's command: its offset, stages, limits and ramps. Whatever it is given, each command is
 // finite, within the limits and within one step of the one before. It allocates only when constructed.
@@ -30,6 +29,8 @@ class Guard {
   // The same, but ramps from what was added before.
   void ramp_to_added(std::span<const float> added) noexcept;
 
+  // Fetches what command() works on, which a large frame pushes out of the cache.
+  void warm_cache() const noexcept;
   // The next command. A ramp under way moves on by `elapsed_ns`, or less if the step limit demands it. A
   // correction that is only `held` has been through the coupling before.
   std::span<const float> command(std::span<const float> correction, int64_t elapsed_ns,

@@ -4,12 +4,11 @@
 #include <numeric>
 
 #include "pipeline/cpu_kernels.hpp"
+#include "pipeline/sensor/arrival_order.hpp"
 #include "pipeline/sensor/point_arithmetic.hpp"
 
 namespace aortc {
 namespace {
-
-uint32_t rows_needed(const Box& box) { return uint32_t{box.y0} + box.height; }
 
 // Summed in halves, so that rounding does not build up over many points.
 float total_light(const PointInput& input, uint32_t first, uint32_t end) {
@@ -29,23 +28,9 @@ CpuSensor::CpuSensor(const SensorParameters& sensor, float* slopes, float* flux)
     : frame_bytes_(sensor.frame.bytes()),
       frame_(sensor.frame.padded_bytes()),
       pixels_(sensor.dark.size()),
-      arrival_order_(sensor.boxes.size()),
+      arrival_order_(boxes_in_arrival_order(sensor)),
       slopes_(slopes),
-      flux_(flux) {
-  std::iota(arrival_order_.begin(), arrival_order_.end(), 0U);
-  std::ranges::stable_sort(arrival_order_, {}, [&](uint32_t box) { return rows_needed(sensor.boxes[box]); });
-}
-
-std::vector<uint32_t> CpuSensor::slope_order(const SensorParameters& sensor) const {
-  const SlopeLayout& layout = sensor.layout;
-  std::vector<uint32_t> order(sensor.slopes());
-  std::iota(order.begin(), order.end(), layout.first_x);
-  for (size_t at = 0; at < arrival_order_.size(); ++at) {
-    order[2 * at] = layout.first_x + arrival_order_[at] * layout.stride;
-    order[2 * at + 1] = layout.first_y + arrival_order_[at] * layout.stride;
-  }
-  return order;
-}
+      flux_(flux) {}
 
 void CpuSensor::restart() noexcept {
   rows_done_ = 0;

@@ -16,8 +16,7 @@ class CpuSensor {
 
   std::span<std::byte> frame() noexcept { return std::span(frame_).first(frame_bytes_); }
   uint32_t lit() const noexcept { return lit_; }
-  // The places of its slopes in the joined vector, in the order in which they become known; and how many are.
-  std::vector<uint32_t> slope_order(const SensorParameters& sensor) const;
+  // In their order of arrival.
   size_t slopes_known(const SensorParameters& sensor) const noexcept {
     return rows_done_ == sensor.frame.height ? sensor.slopes() : 2 * boxes_done_;
   }

@@ -23,7 +23,7 @@ def assert_none_of_ours(counts, links):
 
 @pytest.mark.parametrize("threads", [1, 2])
 def test_the_loop_thread_allocates_nothing_outside_libzmq(rig, links, engine, threads):
-    if engine == "graph" and (threads > 1 or rig.config["gpu.launch"] in ("host", "stream")):
+    if engine != "cpu" and (threads > 1 or rig.config["gpu.launch"] in ("host", "stream")):
         pytest.skip("only the persistent launches promise to make no CUDA call")
     if not COUNTER.exists():
         pytest.skip(f"{COUNTER} is not built, as in a build with sanitizers, which own the allocator")

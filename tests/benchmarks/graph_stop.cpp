@@ -1,4 +1,4 @@
-// How long a persistent graph takes to stop, after a silence that it must survive.
+// How long a persistent graph or the resident kernel takes to stop, after a silence that it must survive.
 // Usage: graph_stop [SILENCE_S]
 #include <cstdio>
 #include <cstdlib>
@@ -11,15 +11,14 @@
 namespace aortc {
 namespace {
 
-bool measure(const Parameters& parameters, Launch launch, double silence_s) {
-  auto engine = make_graph_engine(parameters, {.launch = launch});
+bool measure(const char* name, std::unique_ptr<Engine> engine, double silence_s) {
   std::this_thread::sleep_for(std::chrono::duration<double>(silence_s));
   const int64_t deadline_ns = steady_ns() + kSecondNs;
   const bool answered = engine->finish(deadline_ns) && engine->collect(deadline_ns);
 
   const int64_t asked_ns = steady_ns();
   engine.reset();
-  std::printf("%-5s  %s after %g s of silence; stopped and freed in %.1f ms\n", name_of(launch).data(),
+  std::printf("%-8s  %s after %g s of silence; stopped and freed in %.1f ms\n", name,
               answered ? "answered" : "DID NOT ANSWER", silence_s,
               static_cast<double>(steady_ns() - asked_ns) / 1e6);
   return answered;
@@ -39,7 +38,9 @@ int main(int argc, char** argv) {
   bench::Workload(shape, 1).add_to(settings);
   const Parameters parameters = compile(settings);
   const double silence_s = argc > 1 ? std::strtod(argv[1], nullptr) : 1;
-  return measure(parameters, Launch::while_node, silence_s) && measure(parameters, Launch::tail, silence_s)
-             ? 0
-             : 1;
+  const bool answered =
+      measure("while", make_graph_engine(parameters, {.launch = Launch::while_node}), silence_s) &&
+      measure("tail", make_graph_engine(parameters, {.launch = Launch::tail}), silence_s) &&
+      measure("resident", make_resident_engine(parameters, {}), silence_s);
+  return answered ? 0 : 1;
 }

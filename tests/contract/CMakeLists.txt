@@ -4,11 +4,11 @@ aortc_compile_by_folder(contract_test)
 target_link_libraries(contract_test PRIVATE aortc_gpu aortc_test_main)
 target_compile_options(contract_test PRIVATE -Og) # quick to build, and the reference still runs well
 
-foreach(engine cpu graph.while graph.tail graph.host graph.stream)
+foreach(engine cpu resident graph.while graph.tail graph.host graph.stream)
   add_test(NAME contract.${engine} COMMAND contract_test)
   set_tests_properties(contract.${engine} PROPERTIES ENVIRONMENT AORTC_ENGINE=${engine} TIMEOUT 600)
-  if(engine MATCHES "^graph")
-    # Persistent graphs of two processes would take turns on the GPU.
+  if(NOT engine STREQUAL cpu)
+    # Persistent kernels of two processes would take turns on the GPU.
     set_tests_properties(contract.${engine} PROPERTIES LABELS gpu SKIP_RETURN_CODE 77 RESOURCE_LOCK gpu)
   endif()
 endforeach()

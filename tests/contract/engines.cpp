@@ -48,16 +48,30 @@ std::vector<EngineChoice> cpu_choices() {
   return choices;
 }
 
+void require_no(const std::optional<std::string>& obstacle) {
+  if (obstacle) stop(environment("AORTC_REQUIRE_GPU", "0") == "1" ? EXIT_FAILURE : kSkipped, *obstacle);
+}
+
+// Where a tile lies changes no bit.
+EngineChoice resident_choice(bool residency) {
+  return {residency ? "resident" : "resident, residency off", "resident", true, true,
+          [=](const Parameters& parameters) {
+            return make_resident_engine(parameters, {.residency = residency});
+          }};
+}
+
 std::vector<EngineChoice> chosen_engines() {
   const std::string name = environment("AORTC_ENGINE", "cpu");
   if (name == "cpu") return cpu_choices();
+  if (name == "resident") {
+    require_no(resident_obstacle({}));
+    return {resident_choice(true), resident_choice(false)};
+  }
   constexpr std::string_view kPrefix = "graph.";
   const auto launch = name.starts_with(kPrefix) ? launch_named(name.substr(kPrefix.size())) : std::nullopt;
-  if (!launch) stop(EXIT_FAILURE, "AORTC_ENGINE: found " + name + ", expected cpu or graph.LAUNCH");
+  if (!launch) stop(EXIT_FAILURE, "AORTC_ENGINE: found " + name + ", expected cpu, resident or graph.LAUNCH");
   const GraphOptions options{.launch = *launch};
-  if (const auto why = graph_obstacle(options)) {
-    stop(environment("AORTC_REQUIRE_GPU", "0") == "1" ? EXIT_FAILURE : kSkipped, *why);
-  }
+  require_no(graph_obstacle(options));
   return {{name, name, true, false,
            [=](const Parameters& parameters) { return make_graph_engine(parameters, options); }}};
 }

@@ -17,8 +17,8 @@ struct EngineChoice {
   std::function<std::unique_ptr<Engine>(const Parameters&)> make;
 };
 
-// Every variant of the engine that AORTC_ENGINE names: cpu (the default) or graph.LAUNCH. Where that cannot
-// run, the program ends as skipped, or as failed if AORTC_REQUIRE_GPU is 1.
+// Every variant of the engine that AORTC_ENGINE names: cpu (the default), resident or graph.LAUNCH. Where
+// that cannot run, the program ends as skipped, or as failed if AORTC_REQUIRE_GPU is 1.
 const std::vector<EngineChoice>& engines();
 
 }  // namespace aortc::test

@@ -89,6 +89,32 @@ TEST_CASE("an abandoned frame leaves no trace", "[small]") {
   }
 }
 
+TEST_CASE(
+    "a matrix too large for any cache repeats bit for bit, however its frames are sliced or abandoned") {
+  for (const Precision precision : {Precision::float32, Precision::float16}) {
+    Random random(13);
+    const Shape grid{.width = 250, .height = 161, .grid = Grid{{50, 40}, {5, 4}, {0, 1}, {5, 4}}};
+    const size_t outputs = engines()[0].on_gpu ? 4300 : 40;
+    Scenario scenario =
+        random_scenario(random, {grid, grid}, {.outputs = outputs, .feedback = 70, .mapped = 2100});
+    scenario.law.precision = precision;
+    const Inputs frame = random_inputs(random, scenario);
+    const Inputs other = random_inputs(random, scenario);
+    std::map<std::string, Outputs> first_results;
+    for (const auto& choice : engines()) {
+      if (precision == Precision::float16 && !choice.has_float16) continue;
+      CAPTURE(choice.label);
+      Rig rig(choice, scenario);
+      const Outputs& first =
+          first_results.emplace(choice.tuning, rig.run(frame, {.announced = false})).first->second;
+      for (const uint32_t rows : {77, 161}) {
+        rig.abandon(other, rows);
+        REQUIRE(same_bits(rig.run(frame, {{3, 50, 51, 140}}), first));
+      }
+    }
+  }
+}
+
 TEST_CASE("a frame that an adoption interrupts is computed wholly with the new parameters", "[small]") {
   for (const auto& choice : engines()) {
     CAPTURE(choice.label);

@@ -85,14 +85,15 @@ Outputs Rig::run(const Inputs& inputs, const Delivery& delivery) {
   };
 
   write_input(inputs.feedback, written_.feedback, buffers.feedback);
+  write_input(inputs.carry, written_.carry, buffers.carry);
   if (delivery.announced) engine_->feedback_ready();
   uint32_t delivered = 0;
   for (const uint32_t cut : delivery.cuts)
     deliver(inputs, std::exchange(delivered, cut), cut, delivery.announced);
   deliver(inputs, delivered, kMaxFrameSide, delivery.announced);
   write_input(inputs.absent, written_.absent, buffers.absent);
-  write_input(inputs.carry, written_.carry, buffers.carry);
 
+  if (delivery.announced) engine_->start();
   await(engine_->finish(steady_ns() + kPatienceNs), "finish");
   Outputs outputs{.correction = copy_of(buffers.correction),
                   .lit_boxes = {buffers.lit_boxes.begin(), buffers.lit_boxes.end()}};
@@ -107,6 +108,7 @@ Outputs Rig::run(const Inputs& inputs, const Delivery& delivery) {
 
 void Rig::abandon(const Inputs& inputs, uint32_t rows) {
   write_input(inputs.feedback, written_.feedback, engine_->buffers().feedback);
+  write_input(inputs.carry, written_.carry, engine_->buffers().carry);
   engine_->feedback_ready();
   deliver(inputs, 0, rows, true);
 }

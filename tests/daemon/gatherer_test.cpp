@@ -38,6 +38,7 @@ struct AnnouncedRows final : Engine {
   std::string name() const override { return {}; }
   std::string description() const override { return {}; }
   const EngineBuffers& buffers() const noexcept override { return shared; }
+  bool works_apart() const noexcept override { return apart; }
   void stage(const Parameters& /*parameters*/) override {}
   void adopt() noexcept override {}
   void rows_ready(size_t /*sensor*/, uint32_t rows) noexcept override { announced.push_back(rows); }
@@ -48,6 +49,7 @@ struct AnnouncedRows final : Engine {
   std::array<uint32_t, 2> absent{};
   EngineBuffers shared{.frames = frames, .absent = absent};
   std::vector<uint32_t> announced;
+  bool apart = false;
 };
 
 struct SlicedCameras {
@@ -92,6 +94,13 @@ struct TwoCameras : SlicedCameras {
 };
 
 }  // namespace
+
+TEST_CASE_METHOD(OneCamera, "an engine that works apart hears of every slice, even out of a backlog") {
+  engine.apart = true;
+  queues[0]->add(1, 0, kQueuedRows);
+  poll();
+  CHECK(engine.announced == std::vector<uint32_t>{1, 2, 3});
+}
 
 TEST_CASE_METHOD(OneCamera,
                  "the engine starts on slices as they come, but on none of a frame that is skipped") {

@@ -1,6 +1,8 @@
 """Frames from shared-memory streams."""
 
 import os
+import re
+import signal
 import subprocess
 import threading
 import time
@@ -15,6 +17,7 @@ from support.reference import Reference, assert_close
 from support.streams import CIRCULAR, Stream, new_stream, stamp, stream_rig
 
 FRAMES = random_frames(12)
+copied_or_in_place = pytest.mark.usefixtures("cpu_or_resident")
 either_wait = pytest.mark.parametrize("spin", [False, True], ids=["asleep", "spinning"])
 
 
@@ -84,6 +87,7 @@ def test_time_is_the_acquisition_time_where_that_is_recent(rig):
         assert rig.mirror.answer_to(camera.write(FRAMES[0], atime=atime)).header.time_ns == expected_ns
 
 
+@copied_or_in_place
 def test_a_circular_buffer_gives_its_last_slice(rig):
     camera = rig.make("cam", (3, HEIGHT, WIDTH), imagetype=CIRCULAR)
     rig.launch()
@@ -100,6 +104,7 @@ def test_a_circular_buffer_gives_its_last_slice(rig):
     assert (frames["processed"], frames["lost"]) == (6, 0)
 
 
+@copied_or_in_place
 def test_a_stream_of_one_axis_is_a_vector(rig):
     config = rig.config
     config.remove("sensors.wfs.subapertures", "sensors.wfs.frame", "mirrors.dm.limits.step")
@@ -111,6 +116,7 @@ def test_a_stream_of_one_axis_is_a_vector(rig):
     assert_close(rig.mirror.answer_to(camera.write(slopes)).values, expected)
 
 
+@copied_or_in_place
 def test_another_format_is_named_and_fits_once_it_is_set(rig):
     rig.config["start"] = "open"
     camera = rig.make("cam", (WIDTH, HEIGHT))  # as many bytes as are expected
@@ -143,6 +149,7 @@ def test_a_writer_that_dies_in_a_frame_leaves_it_unused(rig):
 
 
 @either_wait
+@copied_or_in_place
 def test_a_free_running_writer_never_gives_a_torn_frame(rig, spin):
     side, config = 1024, rig.config
     config.remove("mirrors.dm.limits.step")
@@ -188,6 +195,7 @@ def test_a_free_running_writer_never_gives_a_torn_frame(rig, spin):
 
 
 @either_wait
+@copied_or_in_place
 def test_a_stream_is_followed_however_it_is_made_again(rig, spin):
     rig.config["realtime.spin"] = spin
     rig.launch()
@@ -218,6 +226,35 @@ def test_a_stream_is_followed_however_it_is_made_again(rig, spin):
         rig.await_attachments(count)
         follow(rig, Stream(file), reference)
     assert rig.telemetry.counted(10)["frames"]["processed"] == 10
+
+
+@copied_or_in_place
+def test_a_stream_that_is_emptied_and_filled_as_it_was_gives_its_new_frames(rig):
+    camera = rig.make("cam")
+    rig.launch()
+    reference = Reference(rig.config)
+    follow(rig, camera, reference)
+    content = camera.file.read_bytes()
+    rig.daemon.process.send_signal(signal.SIGSTOP)
+    eventually(lambda: all(state == "T" for state in thread_states(rig)), "every thread to stop")
+    camera.file.write_bytes(content)
+    rig.daemon.process.send_signal(signal.SIGCONT)
+    follow(rig, Stream(camera.file), reference, FRAMES[2:5])
+    assert rig.attachments() <= 1
+
+
+def thread_states(rig):
+    tasks = Path(f"/proc/{rig.daemon.process.pid}/task").iterdir()
+    return [(task / "stat").read_text().rpartition(")")[2].split()[0] for task in tasks]
+
+
+@pytest.mark.usefixtures("resident")
+def test_the_resident_engine_reads_in_place_or_says_why_not(rig):
+    rig.launch()
+    camera = rig.make("cam")
+    rig.await_attachments(1)
+    assert re.search("the GPU reads it in place|its frames are copied: .", rig.daemon.stderr)
+    follow(rig, camera, Reference(rig.config), FRAMES)
 
 
 def test_sizes_in_a_live_header_are_never_trusted(rig):

@@ -19,6 +19,7 @@ def rounded(matrix):
     return matrix.astype(np.float32).astype(np.float16).astype(np.float64)
 
 
+@pytest.mark.usefixtures("cpu_or_resident")
 def test_first_matrix_set_live_is_stored_in_16_bits(rig):
     config = rig.config
     matrix = config.pop("reconstructor.matrix")
@@ -53,4 +54,5 @@ def test_the_graph_refuses_float16_and_auto_says_why(config):
     config["reconstructor.precision"] = "float16"
     line = refusal("check", config.write(), "--engine", "graph")
     assert re.search(r"loop\.yaml:\d+: reconstructor\.precision: found float16, expected float32", line)
-    assert re.search(r"engine +cpu .*has no float16", succeeds("check", config.write(), "--engine", "auto"))
+    summary = succeeds("check", config.write(), "--engine", "auto", "--set", "gpu.launch=tail")
+    assert re.search(r"engine +cpu .*has no float16", summary)

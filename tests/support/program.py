@@ -13,6 +13,7 @@ from typing import TypeVar
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("AORTC", REPOSITORY / "build" / "aortc")).resolve()
+NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 PATIENCE_S = 30  # only a failing test waits this long
 
 SANITIZER_REPORT = re.compile(r"\w+Sanitizer|: runtime error: ")

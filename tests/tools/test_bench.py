@@ -41,6 +41,7 @@ def check_row(row, frames):
     assert row["wrong"] == 0
     assert row["error"] == 0 if row["floor"] else 0 < row["error"] < 1e-5
     latencies = [row[name] for name in PERCENTILES]
+    assert row["first_us"] > 0
     assert 0 < latencies[0] and latencies == sorted(latencies)
     assert (row["scheduled_max_us"] is None) == (row["skipped"] > 0) or row["transport"] == "shm"
     assert (row["end_to_end_max_us"] is None) == (row["transport"] == "memory")
@@ -126,8 +127,33 @@ def test_the_peers_outlast_a_hang_up_and_their_death_is_named(how, status, said)
     assert run.returncode == status
 
 
+LAWS = ["integrator", "iir", "pseudo_open_loop", "modal"]
+
+
+def test_every_law_is_verified():
+    rows = rows_of("--law", ",".join(LAWS), "--frames", "20", "--rate", "1000")
+    assert [row["law"] for row in rows] == LAWS
+    for row in rows:
+        check_row(row, 20)
+
+
+@pytest.mark.usefixtures("resident")
+def test_the_resident_engine_has_residencies_and_a_floor_of_its_own():
+    cases = "--shape small --engine resident --residency on,off --law integrator,modal --transport memory,shm"
+    result = bench(*cases.split(), "--floor", "--frames", "50", "--rate", "1000", "--json")
+    assert result.returncode == 0, result.stderr
+    rows = json.loads(result.stdout)
+    kinds = [(row["engine"], row["residency"], row["floor"]) for row in rows]
+    measured = 4 * [("resident", True, False)] + 4 * [("resident", False, False)]
+    assert kinds == measured + 2 * [("cpu", None, True)] + 2 * [("resident", None, True)]
+    for row in rows:
+        check_row(row, 50)
+
+
 def test_launches_do_not_multiply_the_cpu_engine():
-    (row,) = rows_of("--launch", "while,tail", "--frames", "20", "--set", "cpu.threads=2")
+    (row,) = rows_of(
+        "--launch", "while,tail", "--residency", "on,off", "--frames", "20", "--set", "cpu.threads=2"
+    )
     check_row(row, 20)
     assert row["cpu_threads"] == 2
 
@@ -194,6 +220,8 @@ def test_the_table_names_the_machine_and_nothing_is_left_behind(tmp_path_factory
         ("--shape small,huge", "expected small, xao, elt, pyramid or mcao"),
         ("--engine abacus", "--engine"),
         ("--launch never", "--launch"),
+        ("--residency half", "expected on or off"),
+        ("--law hooke", "expected integrator, iir, pseudo_open_loop or modal"),
         ("--transport pigeon", "expected memory, zmq, mixed, direct or shm"),
         ("--shape small --slices 81", "from 1 to the 80 rows of small"),
         ("--slices 0", "--slices"),

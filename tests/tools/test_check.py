@@ -7,9 +7,7 @@ import numpy as np
 import pytest
 
 from support.config import ACTUATORS, HEIGHT, SLOPES, WIDTH
-from support.program import PROGRAM, aortc, refusal, succeeds
-
-NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
+from support.program import NO_GPU, PROGRAM, aortc, refusal, succeeds
 
 
 def place_of(text, file):

@@ -22,6 +22,19 @@ def plot(folder, runs, *arguments):
     return subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
 
 
+def test_laws_residencies_and_floors_keep_rows_of_their_own(tmp_path, rows):
+    resident = rows[0] | {"engine": "resident", "residency": True}
+    changes = [{}, {"residency": False}, {"law": "modal"}, {"floor": True}, {"floor": True, "engine": "cpu"}]
+    table = plot(tmp_path, [[resident | change for change in changes]]).stdout.splitlines()[2:]
+    assert [line.split(" | ")[0].removeprefix("| small, ") for line in table] == [
+        "resident, memory",
+        "resident, memory, residency off",
+        "resident, memory, modal",
+        "GPU floor, memory",
+        "floor, memory",
+    ]
+
+
 def test_each_figure_is_the_median_of_the_runs_and_a_skip_ranks_last(tmp_path, rows):
     fields = ["end_to_end_p50_us", "end_to_end_p99_us", "end_to_end_p999_us"]
     times_us = [(1, None, None), (90, 1500, 2000), (2, 100, None)]

@@ -8,7 +8,7 @@ namespace aortc {
 namespace bench {
 namespace {
 
-// One after another, since a process can hold only one graph engine. A shape's arrays serve all its trials.
+// One after another, since a process can hold only one GPU engine. A shape's arrays serve all its trials.
 void measure(const std::vector<Trial>& trials, bool swap, std::vector<Row>& rows) {
   for (auto trial = trials.begin(); trial != trials.end();) {
     const Shape* shape = trial->shape;
@@ -53,9 +53,14 @@ void declare_bench(Command& command) {
   command.option("--shape", arguments->shapes,
                  "small, xao, elt, pyramid or mcao, or several with commas; default: all but mcao, whose "
                  "matrix takes 1 GB");
-  command.option("--engine", arguments->engines, "auto, cpu or graph, or several; default: auto");
+  command.option("--engine", arguments->engines, "auto, cpu, graph or resident, or several; default: auto");
   command.option("--launch", arguments->launches,
                  "For the graph: while, tail, host or stream, or several; default: while");
+  command.option(
+      "--residency", arguments->residencies,
+      "For the resident engine, whether the matrix stays on the chip: on, off or both; default: on");
+  command.option("--law", arguments->laws,
+                 "integrator, iir, pseudo_open_loop or modal, or several; default: integrator");
   command.option("--precision", arguments->precisions, "float32 or float16, or both; default: float32");
   command.option(
       "--transport", arguments->transports,

@@ -21,7 +21,11 @@ Spread::Spread(std::vector<int64_t> durations_ns, uint64_t never_came)
 }
 
 Figures::Figures(const Traces& traces, Ledger& ledger, const Schedule& schedule, int64_t deadline_ns)
-    : verified(ledger.verified()), wrong(ledger.wrong()), error(ledger.error()) {
+    : first_us(traces.latencies_ns.empty() ? std::numeric_limits<double>::quiet_NaN()
+                                           : static_cast<double>(traces.latencies_ns[0]) / 1e3),
+      verified(ledger.verified()),
+      wrong(ledger.wrong()),
+      error(ledger.error()) {
   std::vector<int64_t> latencies_ns, delays_ns, passages_ns, swap_frames_ns, swap_effects_ns;
   const auto entries = ledger.entries();
   for (size_t at = 0; at < entries.size(); ++at) {

@@ -8,6 +8,7 @@
 #include "config/error.hpp"
 #include "config/text.hpp"
 #include "config/yaml.hpp"
+#include "tools/bench/law.hpp"
 
 namespace aortc::bench {
 namespace {
@@ -88,24 +89,69 @@ uint64_t frames_for(const Arguments& arguments, double rate_hz) {
   return static_cast<uint64_t>(frames);
 }
 
-// The settings for each precision and engine, and for each launch where that engine is the graph.
-std::vector<Settings> engine_variants(const Arguments& arguments, Settings settings) {
-  const auto launches = names_in(arguments.launches, {settings.text("gpu.launch")});
+// Those of `known` that the flag names, or else the first.
+std::vector<std::string_view> words_in(const char* flag, const std::vector<std::string>& lists,
+                                       std::span<const std::string_view> known) {
+  std::vector<std::string_view> words;
+  for (const auto& name : names_in(lists, {std::string(known[0])})) {
+    const auto word = std::ranges::find(known, name);
+    if (word == known.end()) {
+      throw InputError(flag, "",
+                       fmt::format("found {}, expected {} or {}", excerpt(name),
+                                   fmt::join(known.first(known.size() - 1), ", "), known.back()));
+    }
+    words.push_back(*word);
+  }
+  return words;
+}
+
+struct Variant {
+  Settings settings;
+  bool residency = true;
+};
+
+// Each launch of the graph, each residency of the resident engine, or the cpu engine once.
+void add_tunings(const Arguments& arguments, Settings settings, std::vector<Variant>& variants) {
+  using enum EngineChoice::Kind;
+  constexpr std::string_view kResidencies[] = {"on", "off"};
+  const auto residencies = words_in("--residency", arguments.residencies, kResidencies);
+  const bool wants_graph = !arguments.launches.empty() && settings.text("engine") == "auto" &&
+                           settings.text("reconstructor.precision") == "float32";
+  if (wants_graph && !graph_obstacle(EngineChoice(settings).graph))
+    settings.set("engine", std::string("graph"));
+  const size_t first = variants.size();
+  for (const auto& launch : names_in(arguments.launches, {settings.text("gpu.launch")})) {
+    settings.set("gpu.launch", launch, "--launch");
+    const auto kind = EngineChoice(settings).kind;
+    if (kind != graph && variants.size() > first) continue;
+    for (const auto residency : std::span(residencies).first(kind == resident ? residencies.size() : 1))
+      variants.push_back({settings, residency == "on"});
+  }
+}
+
+std::vector<Variant> engine_variants(const Arguments& arguments, Settings settings) {
   const auto engines = names_in(arguments.engines, {settings.text("engine")});
-  std::vector<Settings> variants;
+  std::vector<Variant> variants;
   for (const auto& precision : names_in(arguments.precisions, {settings.text("reconstructor.precision")})) {
     settings.set("reconstructor.precision", precision,
                  arguments.precisions.empty() ? "--set" : "--precision");
     for (const auto& engine : engines) {
       settings.set("engine", engine, arguments.engines.empty() ? "--set" : "--engine");
-      const size_t first = variants.size();
-      for (const auto& launch : launches) {
-        settings.set("gpu.launch", launch, "--launch");
-        if (EngineChoice(settings).graph || variants.size() == first) variants.push_back(settings);
-      }
+      add_tunings(arguments, settings, variants);
     }
   }
   return variants;
+}
+
+// The transport alone, and with PCIe where the resident engine is measured.
+std::vector<Variant> floor_variants(Settings settings, std::span<const Variant> measured) {
+  settings.set("engine", std::string("cpu"));
+  std::vector<Variant> floors{{settings}};
+  const auto resident = std::ranges::find(measured, EngineChoice::Kind::resident, [](const Variant& variant) {
+    return EngineChoice(variant.settings).kind;
+  });
+  if (resident != measured.end()) floors.push_back({resident->settings});
+  return floors;
 }
 
 // How frames travel.
@@ -147,23 +193,29 @@ std::vector<Trial> plan_trials(const Arguments& arguments) {
     const Settings common = adjusted_settings(shape, assignments, arguments.rate_hz);
     const uint64_t frames = frames_for(arguments, common.number("rate_hz"));
     const auto routes = routes_for(arguments, shape);
-    const auto add = [&](Settings settings, const Route& route, bool swap, bool floor) {
+    const auto add = [&](Variant variant, std::string_view law, const Route& route, bool swap, bool floor) {
+      Settings& settings = variant.settings;
       // Nothing would wake the loop, so it needs the care that spinning at a priority does.
       if (route.transport->kind == Transport::Kind::memory && settings.integer("realtime.priority") > 0)
         settings.set("realtime.spin", true);
-      trials.push_back(
-          {&shape, settings, EngineChoice(settings), route.transport, route.slices, frames, swap, floor});
+      EngineChoice engine(settings);
+      engine.resident.residency = variant.residency;
+      engine.resident.floor = floor && engine.kind == EngineChoice::Kind::resident;
+      trials.push_back({&shape, settings, engine, law, route.transport, route.slices, frames, swap, floor});
     };
-    for (const Settings& settings : engine_variants(arguments, common)) {
-      for (const Route& route : routes) {
-        add(settings, route, false, false);
-        if (arguments.swap) add(settings, route, true, false);
+    const auto variants = engine_variants(arguments, common);
+    for (const Variant& variant : variants) {
+      for (const auto law : words_in("--law", arguments.laws, kLaws)) {
+        for (const Route& route : routes) {
+          add(variant, law, route, false, false);
+          if (arguments.swap) add(variant, law, route, true, false);
+        }
       }
     }
     if (!arguments.floor) continue;
-    Settings bare = common;
-    bare.set("engine", std::string("cpu"));
-    for (const Route& route : routes) add(bare, route, false, true);
+    for (const Variant& variant : floor_variants(common, variants)) {
+      for (const Route& route : routes) add(variant, kLaws[0], route, false, true);
+    }
   }
   return trials;
 }

@@ -9,9 +9,9 @@ namespace aortc::bench {
 
 inline constexpr int64_t kDefaultFrames = 5000;
 
-// As typed. Each of the first six holds names, or lists of them with commas between.
+// As typed. Each of the first eight holds names, or lists of them with commas between.
 struct Arguments {
-  std::vector<std::string> shapes, engines, launches, precisions, transports, slices;
+  std::vector<std::string> shapes, engines, launches, residencies, precisions, laws, transports, slices;
   std::vector<std::string> assignments;
   std::string frames, rate_hz;
   bool swap = false;

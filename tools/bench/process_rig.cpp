@@ -27,8 +27,12 @@ volatile std::sig_atomic_t orphaned = 0;
 
 class ProcessRig final : public Rig {
  public:
-  ProcessRig(const RigParts& parts, const Transport& transport, Wiring wiring, bool spin)
-      : parts_(parts), transport_(transport), wiring_(std::move(wiring)), spin_(spin) {
+  ProcessRig(const RigParts& parts, const Transport& transport, Wiring wiring, const EngineChoice& engine)
+      : parts_(parts),
+        transport_(transport),
+        wiring_(std::move(wiring)),
+        spin_(engine.realtime.spin),
+        open_window_(engine.window_opener(wiring_.sources.size())) {
     if (transport.kind == Transport::Kind::shm) stream_headers_.emplace(parts.schedule.frames());
     peers_pid_ = fork();
     if (peers_pid_ < 0) throw std::system_error(errno, std::generic_category(), "cannot start the camera");
@@ -42,7 +46,8 @@ class ProcessRig final : public Rig {
     await(PeersStage::listening);
     LoopPorts ports{.observer = stream_headers_ ? &*stream_headers_ : nullptr};
     zmq::context_t& context = context_.emplace();
-    for (const Link& source : wiring_.sources) ports.sources.push_back(make_source(context, source, spin_));
+    for (const Link& source : wiring_.sources)
+      ports.sources.push_back(make_source(context, source, spin_, open_window_));
     const auto actuators = static_cast<uint32_t>(parts_.workload.shape.actuators);
     ports.sinks.push_back(
         make_sink(context, wiring_.sinks.at(0), whole_array_header(DataType::float32, actuators, 1)));
@@ -103,6 +108,7 @@ class ProcessRig final : public Rig {
   const Transport& transport_;
   const Wiring wiring_;
   const bool spin_;
+  const OpenWindow open_window_;
   std::optional<HeaderLog> stream_headers_;
   Shared<PeersState> state_;
   pid_t peers_pid_ = 0;
@@ -112,8 +118,8 @@ class ProcessRig final : public Rig {
 }  // namespace
 
 std::unique_ptr<Rig> make_process_rig(const RigParts& parts, const Transport& transport, const Wiring& wiring,
-                                      bool spin) {
-  return std::make_unique<ProcessRig>(parts, transport, wiring, spin);
+                                      const EngineChoice& engine) {
+  return std::make_unique<ProcessRig>(parts, transport, wiring, engine);
 }
 
 }  // namespace aortc::bench

@@ -6,34 +6,41 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
+#include "tools/bench/law.hpp"
+
 namespace aortc::bench {
 namespace {
 
 using Json = nlohmann::ordered_json;
+using Kind = EngineChoice::Kind;
 
 // An infinite time, or one of no frames, is written as null.
 Json json_of(const Machine& machine, const Row& row) {
   const Trial& trial = *row.trial;
   const Figures& figures = row.figures;
-  Json json{{"shape", trial.shape->name},
-            {"slopes", trial.shape->slopes()},
-            {"actuators", trial.shape->actuators},
-            {"engine", trial.engine.name()},
-            {"launch", trial.engine.graph ? Json(name_of(trial.engine.graph->launch)) : Json()},
-            {"precision", trial.floor ? Json() : Json(trial.settings.text("reconstructor.precision"))},
-            {"transport", trial.transport->name},
-            {"slices", trial.slices},
-            {"floor", trial.floor},
-            {"swap", trial.swap},
-            {"rate_hz", trial.settings.number("rate_hz")},
-            {"spin", trial.engine.realtime.spin},
-            {"pinned_cores", trial.engine.realtime.cores},
-            {"cpu_threads", trial.engine.graph ? Json() : Json(trial.engine.threads)},
-            {"warm_up_frames", kWarmUpFrames},
-            {"frames", figures.scheduled.count},
-            {"processed", figures.latency.count},
-            {"skipped", figures.skipped},
-            {"misses", figures.misses}};
+  Json json{
+      {"shape", trial.shape->name},
+      {"slopes", trial.shape->slopes()},
+      {"actuators", trial.shape->actuators},
+      {"engine", trial.engine.name()},
+      {"launch", trial.engine.kind == Kind::graph ? Json(name_of(trial.engine.graph.launch)) : Json()},
+      {"residency",
+       trial.engine.kind == Kind::resident && !trial.floor ? Json(trial.engine.resident.residency) : Json()},
+      {"law", trial.floor ? Json() : Json(trial.law)},
+      {"precision", trial.floor ? Json() : Json(trial.settings.text("reconstructor.precision"))},
+      {"transport", trial.transport->name},
+      {"slices", trial.slices},
+      {"floor", trial.floor},
+      {"swap", trial.swap},
+      {"rate_hz", trial.settings.number("rate_hz")},
+      {"spin", trial.engine.realtime.spin},
+      {"pinned_cores", trial.engine.realtime.cores},
+      {"cpu_threads", trial.engine.kind == Kind::cpu ? Json(trial.engine.cpu_threads) : Json()},
+      {"warm_up_frames", kWarmUpFrames},
+      {"frames", figures.scheduled.count},
+      {"processed", figures.latency.count},
+      {"skipped", figures.skipped},
+      {"misses", figures.misses}};
   for (const auto& [prefix, spread] : {std::pair{"", figures.latency},
                                        {"scheduled_", figures.scheduled},
                                        {"end_to_end_", figures.end_to_end}}) {
@@ -42,6 +49,7 @@ Json json_of(const Machine& machine, const Row& row) {
     json[fmt::format("{}p999_us", prefix)] = spread.p999_us;
     json[fmt::format("{}max_us", prefix)] = spread.max_us;
   }
+  json["first_us"] = figures.first_us;
   json["verified"] = figures.verified;
   json["wrong"] = figures.wrong;
   json["error"] = std::min(figures.error, std::numeric_limits<double>::max());
@@ -55,20 +63,28 @@ Json json_of(const Machine& machine, const Row& row) {
   return json;
 }
 
+std::string work_of(const Trial& trial) {
+  const EngineChoice& engine = trial.engine;
+  if (trial.floor) return engine.resident.floor ? "GPU floor" : "floor";
+  std::string text = engine.name();
+  if (engine.kind == Kind::cpu) text += fmt::format(" x{}", engine.cpu_threads);
+  if (engine.kind == Kind::graph) text += fmt::format(" {}", name_of(engine.graph.launch));
+  if (engine.kind == Kind::resident && !engine.resident.residency) text += " off";
+  if (trial.float16()) text += " f16";
+  if (trial.law != kLaws[0]) text += fmt::format(" {}", trial.law == "pseudo_open_loop" ? "pol" : trial.law);
+  return text;
+}
+
 std::string label_of(const Trial& trial) {
-  const auto& graph = trial.engine.graph;
-  const std::string engine = graph ? fmt::format("{} {}", trial.engine.name(), name_of(graph->launch))
-                                   : fmt::format("{} x{}", trial.engine.name(), trial.engine.threads);
   const std::string route =
       fmt::format("{}{}{}", trial.transport->name, trial.slices > 1 ? fmt::format("/{}", trial.slices) : "",
                   trial.swap ? "+swap" : "");
-  return fmt::format("{:<9}{:<13}{:<16}{:>7g}", trial.shape->name,
-                     trial.floor ? "floor" : engine + (trial.float16() ? " f16" : ""), route,
+  return fmt::format("{:<9}{:<23}{:<16}{:>7g}", trial.shape->name, work_of(trial), route,
                      trial.settings.number("rate_hz"));
 }
 
 void print_heading(std::string_view title, std::string_view columns) {
-  fmt::print("\n{}\n{:<9}{:<13}{:<16}{:>7}{}\n", title, "shape", "engine", "transport", "Hz", columns);
+  fmt::print("\n{}\n{:<9}{:<23}{:<16}{:>7}{}\n", title, "shape", "engine", "transport", "Hz", columns);
 }
 
 std::string spread_columns() {

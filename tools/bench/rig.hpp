@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "daemon/engine_choice.hpp"
 #include "daemon/loop/loop.hpp"
 #include "daemon/wiring.hpp"
 #include "tools/bench/ledger.hpp"
@@ -36,6 +37,6 @@ struct RigParts {
 std::unique_ptr<Rig> make_memory_rig(const RigParts& parts);
 // Forks, so this process must have started no thread whose locks the peers need.
 std::unique_ptr<Rig> make_process_rig(const RigParts& parts, const Transport& transport, const Wiring& wiring,
-                                      bool spin);
+                                      const EngineChoice& engine);
 
 }  // namespace aortc::bench

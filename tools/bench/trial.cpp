@@ -5,6 +5,7 @@
 #include "daemon/loop_driver.hpp"
 #include "daemon/transport/telemetry_socket.hpp"
 #include "tools/bench/interrupts.hpp"
+#include "tools/bench/law.hpp"
 #include "tools/scratch_folder.hpp"
 
 namespace aortc::bench {
@@ -14,14 +15,16 @@ constexpr int64_t kLeadNs = 10 * kMillisecondNs;
 constexpr int64_t kPatienceNs = 30 * kSecondNs;
 constexpr auto kLookEvery = std::chrono::milliseconds(10);  // as the service does
 
-// What is left sends the mirror its flat shape for every frame.
-void remove_arithmetic(Settings& settings) {
+// What is left sends the mirror its flat shape for every frame. The resident engine leaves the arithmetic out
+// itself, since it must know which bytes to move.
+void remove_arithmetic(const EngineChoice& engine, Settings& settings) {
+  settings.set("start", std::string("open"));
+  if (engine.resident.floor) return;
   for (const auto& name : settings.names("sensors")) {
     for (const char* key : {".type", ".pupils", ".subapertures", ".centroid"})
       settings.erase("sensors." + name + key);
   }
   settings.erase("reconstructor");
-  settings.set("start", std::string("open"));
 }
 
 class Run {
@@ -40,11 +43,11 @@ class Run {
     const RigParts parts{workload, schedule_, ledger_};
     rig_ = trial.transport->kind == Transport::Kind::memory
                ? make_memory_rig(parts)
-               : make_process_rig(parts, *trial.transport, wiring, trial.engine.realtime.spin);
+               : make_process_rig(parts, *trial.transport, wiring, trial.engine);
     LoopPorts ports = rig_->ports();
     ports.journal = &journal_.emplace(wiring.journal_file, parameters->actuators());
     telemetry_.emplace(telemetry_context_, wiring.telemetry.value());
-    driver_.emplace(settings_, std::move(parameters), std::move(ports),
+    driver_.emplace(settings_, std::move(parameters), trial.engine, std::move(ports),
                     std::bind_front(&TelemetrySocket::publish, &*telemetry_));
     traces_.latencies_ns.reserve(schedule_.frames());
     driver_->publisher().copy_latencies_to(&traces_.latencies_ns);
@@ -71,7 +74,8 @@ class Run {
   Settings whole_settings() const {
     Settings settings = trial_.settings;
     workload_.add_to(settings);
-    if (trial_.floor) remove_arithmetic(settings);
+    impose_law(trial_.law, workload_.shape, settings);
+    if (trial_.floor) remove_arithmetic(trial_.engine, settings);
     const std::string folder = "ipc://" + sockets_.path().string();
     for (const auto& name : settings.names("sensors"))
       settings.set("sensors." + name + ".source.zmq", folder + "/" + name);

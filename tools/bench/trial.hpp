@@ -10,6 +10,7 @@ struct Trial {
   const Shape* shape;
   Settings settings;  // without the workload's arrays and the endpoints
   EngineChoice engine;
+  std::string_view law;
   const Transport* transport;
   uint32_t slices;
   uint64_t frames;  // after the warm-up

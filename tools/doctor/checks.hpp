@@ -36,7 +36,7 @@ struct Needs {
 // Cores, isolation, governor, idle states, real-time throttling and locked memory.
 std::vector<Finding> check_host(const Node& node, const Needs& needs);
 
-// Driver, display watchdog, other users, PCIe link and NUMA, given what gpu_info and graph_obstacle say.
+// Driver, display watchdog, other users, PCIe link and NUMA, given the GPU and what keeps the engine from it.
 std::vector<Finding> check_gpu(const Node& node, const Needs& needs, const std::optional<GpuInfo>& gpu,
                                const std::optional<std::string>& obstacle);
 

@@ -39,6 +39,12 @@ Needs needs_of(const Settings& settings) {
   return needs;
 }
 
+std::optional<std::string> obstacle_for(const Needs& needs) {
+  if (needs.engine == "graph") return graph_obstacle(needs.graph);
+  const auto against_resident = resident_obstacle({.device = needs.graph.device});
+  return against_resident && needs.engine == "auto" ? graph_obstacle(needs.graph) : against_resident;
+}
+
 void print(const Finding& finding) {
   constexpr std::string_view kLevels[] = {"ok", "note", "WARN", "FAIL"};
   fmt::print("{:<4}  {:<13}  {}\n", kLevels[static_cast<size_t>(finding.level)], finding.topic,
@@ -61,7 +67,7 @@ int run(const Arguments& arguments) {
 
   std::vector<Finding> findings;
   if (needs.engine != "cpu") {
-    findings = check_gpu(node, needs, gpu_info(needs.graph.device), graph_obstacle(needs.graph));
+    findings = check_gpu(node, needs, gpu_info(needs.graph.device), obstacle_for(needs));
   }
   std::ranges::move(check_host(node, needs), std::back_inserter(findings));
   std::ranges::for_each(findings, print);

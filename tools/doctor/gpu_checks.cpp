@@ -15,20 +15,22 @@ Finding check_driver(const Needs& needs, const std::optional<GpuInfo>& gpu,
                         gpu->driver_version / 1000, gpu->driver_version % 1000 / 10);
   }
   if (!obstacle) return {Level::ok, "driver", found};
-  found += fmt::format("{}the graph engine cannot run: {}", gpu ? "; " : "", *obstacle);
-  const std::string remedy =
-      "it needs a build with CUDA, cuBLAS, NVIDIA's driver, and a card of compute capability 8.0 or above "
-      "with "
-      "no display";
-  if (needs.engine == "graph") return {Level::fail, "driver", found, "set engine: cpu; for graph " + remedy};
-  return {Level::note, "driver", found, "engine: auto will take cpu; for graph " + remedy};
+  const std::string engine = needs.engine == "auto" ? "graph" : needs.engine;
+  found += fmt::format("{}the {} engine cannot run: {}", gpu ? "; " : "", engine, *obstacle);
+  const std::string remedy = fmt::format(
+      "for {} it needs a build with CUDA, {}NVIDIA's driver, and a card of compute capability 8.0 or above "
+      "with no display",
+      engine, engine == "graph" ? "cuBLAS, " : "");
+  if (needs.engine != "auto") return {Level::fail, "driver", found, "set engine: cpu; " + remedy};
+  return {Level::note, "driver", found, "engine: auto will take cpu; " + remedy};
 }
 
 Finding check_watchdog(const Needs& needs, const GpuInfo& gpu) {
   if (!gpu.display_watchdog) return {Level::ok, "display", "no display watchdog"};
   const bool persistent = needs.graph.launch == Launch::while_node || needs.graph.launch == Launch::tail;
   return {Level::warn, "display", "the GPU drives a display, and has a watchdog on its kernels",
-          fmt::format("move the display to another GPU{}", persistent ? ", or set gpu.launch: host" : "")};
+          fmt::format("move the display to another GPU{}",
+                      persistent && needs.engine != "resident" ? ", or set gpu.launch: host" : "")};
 }
 
 Finding check_users(const Node& node, const GpuInfo& gpu) {

@@ -3,6 +3,8 @@
 #include <cstring>
 #include <utility>
 
+#include "config/array.hpp"
+
 namespace aortc::direct {
 
 Assembler::Assembler(bool header, size_t peers, size_t largest_part_bytes)
@@ -46,7 +48,7 @@ Assembler::Progress Assembler::advance(size_t peer, Dialogue& dialogue, Delivery
         if (dialogue.body_left_bytes() > 0 || !dialogue.more_parts()) begin_values(peer, dialogue);
         break;
       case Stage::values:
-        std::ranges::copy(body, destination(peer).data());
+        copy_values(body, destination(peer).data());
         filled(peer, body.size());
         dialogue.consume_body(body.size());
         return dialogue.body_left_bytes() > 0 ? Progress::starved : deliver(peer, delivery);

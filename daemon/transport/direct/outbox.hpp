@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "config/array.hpp"
 #include "daemon/transport/direct/zmtp.hpp"
 
 namespace aortc::direct {
@@ -25,8 +26,8 @@ class Outbox {
   void push(Bytes bytes) noexcept {
     const size_t place = (first_ + waiting_bytes_) % capacity_bytes_;
     const size_t before_end = std::min(bytes.size(), capacity_bytes_ - place);
-    std::ranges::copy(bytes.first(before_end), ring_.get() + place);
-    std::ranges::copy(bytes.subspan(before_end), ring_.get());
+    copy_values(bytes.first(before_end), ring_.get() + place);
+    copy_values(bytes.subspan(before_end), ring_.get());
     waiting_bytes_ += bytes.size();
   }
 

@@ -50,10 +50,11 @@ void catch_bus_errors() {
 
 }  // namespace
 
-GuardedMapping::GuardedMapping(int descriptor, size_t bytes, bool writable) : bytes_(bytes) {
+GuardedMapping::GuardedMapping(int descriptor, size_t bytes, Mode mode) : bytes_(bytes) {
   static std::once_flag once;
   std::call_once(once, catch_bus_errors);
-  void* memory = mmap(nullptr, bytes, PROT_READ | (writable ? PROT_WRITE : 0), MAP_SHARED, descriptor, 0);
+  void* memory = mmap(nullptr, bytes, PROT_READ | (mode != Mode::read ? PROT_WRITE : 0),
+                      mode == Mode::private_copy ? MAP_PRIVATE : MAP_SHARED, descriptor, 0);
   if (memory == MAP_FAILED) fail_to("map it");
   begin_ = static_cast<std::byte*>(memory);
   for (Entry& entry : guarded_entries) {

@@ -5,7 +5,7 @@
 
 namespace aortc::shm {
 
-// A shared mapping of a file that another process may truncate. The first access past the file's end, which
+// A mapping of a file that another process may truncate. The first access past the file's end, which
 // would be a fatal SIGBUS, turns all of it into private zeros instead.
 class GuardedMapping {
  public:
@@ -16,8 +16,10 @@ class GuardedMapping {
     std::atomic<size_t> bytes;
   };
 
+  enum class Mode { read, write, private_copy };
+
   // Throws Unusable.
-  GuardedMapping(int descriptor, size_t bytes, bool writable);
+  GuardedMapping(int descriptor, size_t bytes, Mode mode);
   ~GuardedMapping();
   GuardedMapping(const GuardedMapping&) = delete;
   GuardedMapping& operator=(const GuardedMapping&) = delete;

@@ -5,6 +5,7 @@
 #include "daemon/transport/shm/semaphores.hpp"
 #include "daemon/transport/shm/stream_clock.hpp"
 #include "daemon/transport/shm/stream_watch.hpp"
+#include "daemon/transport/shm/stream_window.hpp"
 
 namespace aortc {
 namespace shm {
@@ -12,6 +13,10 @@ namespace {
 
 // Without a semaphore the counter is polled: often while frames come, and seldom once they have stopped.
 constexpr int64_t kBusyPollNs = 100'000, kIdlePollNs = 10 * kMillisecondNs;
+
+// A lent frame must be left alone for longer than a copy takes. A camera that does not allow that would
+// otherwise lose every frame.
+constexpr unsigned kCopiesAfterTear = 10'000;
 
 // Room for two frames of any stream, so that a kept frame outlives its stream. Pages that are never written
 // take no memory.
@@ -39,15 +44,23 @@ class FrameBuffers {
 class SourceKeeper final : public Keeper {
  public:
   // The doorbell is null for a loop that never sleeps.
-  SourceKeeper(ShmLink link, FrameBuffers& buffers, Doorbell* doorbell)
-      : link_(std::move(link)), buffers_(buffers), doorbell_(doorbell) {}
+  SourceKeeper(ShmLink link, FrameBuffers& buffers, Doorbell* doorbell, OpenWindow open_window)
+      : link_(std::move(link)),
+        buffers_(buffers),
+        doorbell_(doorbell),
+        open_window_(std::move(open_window)) {}
+
+  // Of the stream that the loop has borrowed, or null.
+  const StreamWindow* window() const noexcept { return window_.get(); }
 
   std::unique_ptr<Stream> find() override {
+    window_.reset();
     auto stream = Stream::open(link_.file, doorbell_ != nullptr ? Access::read_and_wait : Access::read);
     if (!stream) return nullptr;
     buffers_.prefault(stream->layout().frame_bytes);
     polled_frames_ = stream->frames_when_opened();
     warned_ = false;
+    if (open_window_) show_to_gpu(*stream);
     if (doorbell_ != nullptr) renew_claim(*stream);
     return stream;
   }
@@ -74,6 +87,15 @@ class SourceKeeper final : public Keeper {
   void leave() override { claim_.reset(); }
 
  private:
+  void show_to_gpu(const Stream& stream) {
+    try {
+      window_ = std::make_unique<StreamWindow>(stream, open_window_);
+      tell_of(link_, "the GPU reads it in place");
+    } catch (const std::runtime_error& error) {
+      tell_of(link_, std::string("its frames are copied: ") + error.what());
+    }
+  }
+
   const SemaphoreClaim& renew_claim(const Stream& stream) {
     if (claim_ && claim_->held()) return *claim_;
     claim_.reset();  // first, or it would give back the new claim on the same semaphore
@@ -100,6 +122,8 @@ class SourceKeeper final : public Keeper {
   const ShmLink link_;
   FrameBuffers& buffers_;
   Doorbell* const doorbell_;
+  const OpenWindow open_window_;
+  std::unique_ptr<StreamWindow> window_;
   std::unique_ptr<SemaphoreClaim> claim_;
   bool warned_ = false;
   uint64_t polled_frames_ = 0;
@@ -108,16 +132,23 @@ class SourceKeeper final : public Keeper {
 
 class StreamSource final : public Source {
  public:
-  StreamSource(const ShmLink& link, bool spin)
+  StreamSource(const ShmLink& link, bool spin, OpenWindow open_window)
       : doorbell_(spin ? nullptr : std::make_unique<Doorbell>()),
-        keeper_(link, buffers_, doorbell_.get()),
+        keeper_(link, buffers_, doorbell_.get(), std::move(open_window)),
         watch_(link, keeper_, StreamWatch::AtStart::log_refusal) {}
 
   bool receive(Delivery& delivery) noexcept override {
     // The call after a frame only asks for a newer one, while the first waits: no time for a system call.
     const bool may_silence = doorbell_ && !delivered_;
     delivered_ = read_frame(delivery) || (may_silence && doorbell_->silence() && read_frame(delivery));
+    lent_ = lent_ && delivered_;
     return delivered_;
+  }
+
+  bool still_whole(uint64_t frame) noexcept override {
+    const bool whole = left_alone(*watch_.borrowed(), frame) && keeper_.window()->current();
+    if (!whole) copies_due_ = kCopiesAfterTear;
+    return whole;
   }
 
   void keep() noexcept override {
@@ -129,8 +160,28 @@ class StreamSource final : public Source {
   int wake_fd() const noexcept override { return doorbell_ ? doorbell_->descriptor() : -1; }
 
  private:
+  // A writer that touched a frame has either not cleared its flag yet, or has raised the counter before it
+  // did. So the flag is read first.
+  static bool left_alone(const Stream& stream, uint64_t frame) noexcept {
+    fence(std::memory_order_acquire);
+    Header& header = stream.header();
+    return peek(header.writing, std::memory_order_acquire) == 0 && peek(header.frames) == frame &&
+           stream.intact();
+  }
+
+  const void* place_on_gpu(uint64_t slice) noexcept {
+    if (copies_due_ > 0) {
+      --copies_due_;
+      return nullptr;
+    }
+    return keeper_.window() != nullptr ? keeper_.window()->slice(slice) : nullptr;
+  }
+
   bool read_frame(Delivery& delivery) noexcept {
-    if (watch_.follow() == PeerChange::attached) last_frame_ = watch_.borrowed()->frames_when_opened();
+    if (!lent_ && watch_.follow() == PeerChange::attached) {
+      last_frame_ = watch_.borrowed()->frames_when_opened();
+      copies_due_ = 0;
+    }
     const Stream* stream = watch_.borrowed();
     if (stream == nullptr) return false;
     Header& header = stream->header();
@@ -150,21 +201,24 @@ class StreamSource final : public Source {
       return true;
     }
     const Stamp acquired{peek(header.acquired.seconds), peek(header.acquired.nanoseconds)};
-    spare_in_use_ = offer_.size() != layout.frame_bytes;
-    std::byte* place = spare_in_use_ ? buffers_[spare_] : offer_.data();
-    std::memcpy(place, stream->slice(slice), layout.frame_bytes);
-
-    // A writer that touched those bytes has either not cleared its flag yet, or has raised the counter
-    // before it did. So the flag is read first.
-    fence(std::memory_order_acquire);
-    if (peek(header.writing, std::memory_order_acquire) != 0 || peek(header.frames) != frame ||
-        !stream->intact()) {
+    delivery.values = {stream->slice(slice), layout.frame_bytes};
+    delivery.on_gpu = place_on_gpu(slice);
+    lent_ = lent_ || delivery.on_gpu != nullptr;
+    if (delivery.on_gpu == nullptr) copy_out(delivery);
+    if (left_alone(*stream, frame)) {
+      delivery.header.time_ns = StreamClock().time_ns_of(acquired);
+    } else {
       delivery.form = Delivery::Form::torn;
-      return true;
+      delivery.values = {};
     }
-    delivery.header.time_ns = StreamClock().time_ns_of(acquired);
-    delivery.values = {place, layout.frame_bytes};
     return true;
+  }
+
+  void copy_out(Delivery& delivery) noexcept {
+    spare_in_use_ = offer_.size() != delivery.values.size();
+    std::byte* place = spare_in_use_ ? buffers_[spare_] : offer_.data();
+    std::memcpy(place, delivery.values.data(), delivery.values.size());
+    delivery.values = {place, delivery.values.size()};
   }
 
   FrameBuffers buffers_;
@@ -173,6 +227,8 @@ class StreamSource final : public Source {
   size_t spare_ = 0;  // the buffer that holds no kept frame
   bool spare_in_use_ = false;
   bool delivered_ = false;
+  bool lent_ = false;  // a frame that the loop may yet read, so the stream must stay
+  unsigned copies_due_ = 0;
   uint64_t last_frame_ = 0;
   SourceKeeper keeper_;
   StreamWatch watch_;  // last, as its thread uses the others
@@ -181,8 +237,8 @@ class StreamSource final : public Source {
 }  // namespace
 }  // namespace shm
 
-std::unique_ptr<Source> make_shm_source(const ShmLink& link, bool spin) {
-  return std::make_unique<shm::StreamSource>(link, spin);
+std::unique_ptr<Source> make_shm_source(const ShmLink& link, bool spin, OpenWindow open_window) {
+  return std::make_unique<shm::StreamSource>(link, spin, std::move(open_window));
 }
 
 }  // namespace aortc

@@ -7,6 +7,7 @@
 
 #include "config/settings.hpp"
 #include "daemon/transport/transport.hpp"
+#include "gpu/gpu.hpp"
 
 namespace aortc {
 
@@ -21,8 +22,8 @@ struct ShmLink {
 };
 
 // Delivers the frames that are written after it has found the stream, which it first looks for before it
-// returns. With `spin` it has no wake_fd().
-std::unique_ptr<Source> make_shm_source(const ShmLink& link, bool spin);
+// returns. With `spin` it has no wake_fd(). With `open_window` it lends its frames where it can.
+std::unique_ptr<Source> make_shm_source(const ShmLink& link, bool spin, OpenWindow open_window = {});
 
 // Takes whole arrays only. A stream that it creates appears just after the first send(). Throws InputError
 // if a file is there that does not fit, or if the stream is to be created and cannot be.

@@ -45,7 +45,8 @@ Stream::Stream(Descriptor descriptor, Access access)
     : descriptor_(std::move(descriptor)),
       access_(access),
       layout_(read_layout()),
-      mapping_(descriptor_.get(), layout_.file_bytes, writable()) {
+      mapping_(descriptor_.get(), layout_.file_bytes,
+               writable() ? GuardedMapping::Mode::write : GuardedMapping::Mode::read) {
   const bool writes = access == Access::write;
   if (writes && flock(descriptor_.get(), LOCK_EX | LOCK_NB) != 0) {
     if (errno != EWOULDBLOCK) fail_to("lock it");

@@ -49,6 +49,7 @@ class Stream {
   Stream(Descriptor descriptor, Access access);
 
   const Layout& layout() const noexcept { return layout_; }
+  int descriptor() const noexcept { return descriptor_.get(); }
   bool writable() const noexcept { return access_ != Access::read; }
   uint64_t frames_when_opened() const noexcept { return checked_.frames; }
 

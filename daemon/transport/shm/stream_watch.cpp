@@ -24,6 +24,8 @@ void log_about(const ShmLink& link, spdlog::level::level_enum level, std::string
 
 void warn_of(const ShmLink& link, std::string_view problem) { log_about(link, spdlog::level::warn, problem); }
 
+void tell_of(const ShmLink& link, std::string_view news) { log_about(link, spdlog::level::info, news); }
+
 StreamWatch::StreamWatch(ShmLink link, Keeper& keeper, AtStart at_start)
     : link_(std::move(link)), keeper_(keeper) {
   look(at_start == AtStart::throw_refusal);
@@ -67,7 +69,7 @@ void StreamWatch::look(bool throw_refusal) {
   in_service_ = true;
   loan_ = Loan::offered;
   const Layout& layout = stream_->layout();
-  log_about(link_, spdlog::level::info, "attached, " + shape_text(layout.width, layout.height, layout.dtype));
+  tell_of(link_, "attached, " + shape_text(layout.width, layout.height, layout.dtype));
 }
 
 void StreamWatch::recall(const char* fate) {

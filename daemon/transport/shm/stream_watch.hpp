@@ -25,6 +25,7 @@ class Keeper {
 
 // One line that names the configuration's key and the stream's file.
 void warn_of(const ShmLink& link, std::string_view problem);
+void tell_of(const ShmLink& link, std::string_view news);
 
 // A thread that follows the stream at one path, and lends it to the loop thread.
 class StreamWatch {

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "config/clock.hpp"
+#include "daemon/transport/shm/stream.hpp"
+#include "gpu/gpu.hpp"
+
+namespace aortc::shm {
+
+// A stream's pixels, as a GPU reaches them.
+//
+// The GPU keeps the pages that the file had. If the file is cut short and filled again as it was, the stream
+// looks whole, but the GPU would see its last frame for ever. Cutting a file also discards private copies of
+// its pages, so a mark in one of those tells.
+class StreamWindow {
+ public:
+  // Throws std::runtime_error.
+  StreamWindow(const Stream& stream, const OpenWindow& open)
+      : frame_bytes_(stream.layout().frame_bytes),
+        bytes_(sizeof(Header) + stream.layout().slices * frame_bytes_),
+        copy_(stream.descriptor(), bytes_, GuardedMapping::Mode::private_copy) {
+    poke(mark(), mark_value_);
+    window_ = open(stream.descriptor(), bytes_);
+  }
+
+  bool current() const noexcept { return peek(mark()) == mark_value_; }
+  // Null where the GPU cannot read it.
+  const void* slice(size_t index) const noexcept {
+    const size_t offset = sizeof(Header) + index * frame_bytes_;
+    return offset % kGpuAlignmentBytes == 0 && current() ? window_.get() + offset : nullptr;
+  }
+
+ private:
+  int64_t& mark() const noexcept {
+    return reinterpret_cast<int64_t*>(copy_.begin())[(bytes_ - 1) / sizeof(int64_t)];
+  }
+
+  const size_t frame_bytes_, bytes_;
+  const int64_t mark_value_ = ~steady_ns();  // which no frame will hold by chance
+  const GuardedMapping copy_;
+  GpuWindow window_;
+};
+
+}  // namespace aortc::shm

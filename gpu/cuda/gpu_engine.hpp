@@ -1,0 +1,71 @@
+#pragma once
+
+#include <atomic>
+
+#include "gpu/cuda/device_sensor.hpp"
+#include "gpu/cuda/reply.hpp"
+#include "gpu/cuda/window.hpp"
+#include "pipeline/engine.hpp"
+
+namespace aortc {
+
+inline size_t feedback_count(const Parameters& parameters) {
+  return parameters.can_close() ? parameters.control.columns() - parameters.slopes() : 0;
+}
+
+// The actuators where the outputs are modes, else 0.
+inline size_t mapped_count(const Parameters& parameters) {
+  return parameters.control.modal() ? parameters.actuators() : 0;
+}
+
+inline bool share_matrices(const ControlParameters& one, const ControlParameters& another) {
+  return one.matrix.values.data() == another.matrix.values.data() &&
+         one.modes_to_commands.values.data() == another.modes_to_commands.values.data();
+}
+
+// What the GPU engines have in common: the memory that they share with the loop, and the tables.
+class GpuEngine : public Engine {
+ public:
+  ~GpuEngine() override { close_abandoned_windows(); }
+
+  const EngineBuffers& buffers() const noexcept final { return buffers_; }
+  bool works_apart() const noexcept final { return true; }
+  void start() noexcept final;
+  bool finish(int64_t deadline_ns) noexcept final;
+  bool collect(int64_t deadline_ns) noexcept final;
+  void rearm() noexcept override;
+
+ protected:
+  explicit GpuEngine(const Parameters& parameters);
+
+  // `absent` has a bit for each sensor. False if the GPU could not be asked.
+  virtual bool ask_for_frame(uint32_t absent) noexcept = 0;
+
+  ReplyWords reply_words() const noexcept;
+
+  // After the last reservation in table_layout_.
+  void allocate_tables(const float* (&banks)[2]);
+  // Returns the bank's address.
+  float* upload_tables(const Parameters& parameters, int bank);
+  // Shows that the GPU answers, and spares the first real frame from being the first.
+  void warm_up();
+
+  TableLayout table_layout_;
+  const LawOffsets law_offsets_;
+  std::vector<DeviceSensor> sensors_;
+  alignas(64) Uploader uploader_;
+
+ private:
+  PinnedArray<float> carry_, feedback_;
+  std::vector<uint32_t> absent_;
+  Reply<float> correction_;
+  Reply<uint32_t> lit_boxes_;
+  Reply<float> slopes_, flux_, products_;
+  std::vector<std::span<std::byte>> frames_;
+  EngineBuffers buffers_;
+  std::optional<bool> asked_;                          // by start(), and with what success
+  std::vector<DeviceArray<float>> tables_;             // two banks
+  alignas(64) std::atomic<bool> frame_on_bus_{false};  // a hint, which publishes nothing
+};
+
+}  // namespace aortc

@@ -1,0 +1,93 @@
+#include "gpu/cuda/resident/jobs.hpp"
+
+#include "pipeline/sensor/arrival_order.hpp"
+
+namespace aortc::resident {
+namespace {
+
+constexpr uint32_t kLineWords = 8;  // a warp's loads begin on a line of 128 bytes
+
+// Widens a band to hold one more box.
+Job with_box(Job band, const Box& box, const FrameFormat& frame) {
+  const size_t pixel_bytes = value_bytes(frame.dtype);
+  const uint32_t right = box.x0 + box.width;
+  const size_t first_byte = corner_of(box, frame.width) * pixel_bytes;
+  const size_t end_byte = (size_t{rows_needed(box) - 1} * frame.width + right) * pixel_bytes;
+  band.first_word = std::min<uint32_t>(band.first_word, first_byte / kWordBytes / kLineWords * kLineWords);
+  band.end_word = std::max<uint32_t>(band.end_word, (end_byte + kWordBytes - 1) / kWordBytes);
+  band.left = std::min<uint32_t>(band.left, box.x0);
+  band.right = std::max(band.right, right);
+  ++band.end;
+  return band;
+}
+
+}  // namespace
+
+void JobList::add_values(Job::Kind kind, size_t count) {
+  add_shares({.kind = kind}, &Job::first, &Job::end, count, 4 * kBlockThreads, 0);
+}
+
+void JobList::add_sensor(const SensorParameters& sensor, size_t number) {
+  if (sensor.slopes() == 0) return;
+  const Job common{.sensor = static_cast<uint8_t>(number)};
+  // Any row of a scrambled image may need the camera's last.
+  const bool in_bands = sensor.type == SensorType::shack_hartmann && sensor.pixel_order.empty();
+  if (!in_bands || !add_bands(sensor, common)) add_whole_image(sensor, common);
+}
+
+// A band has the boxes that share rows with its first. False if some box is too large for shared memory.
+bool JobList::add_bands(const SensorParameters& sensor, Job common) {
+  const size_t most_words = shared_bytes_ / sizeof(float) * value_bytes(sensor.frame.dtype) / kWordBytes;
+  const auto order = boxes_in_arrival_order(sensor);
+  const auto box = [&](uint32_t at) { return sensor.boxes[order[at]]; };
+  common.kind = Job::Kind::band;
+  common.left = common.first_word = UINT32_MAX;
+  std::vector<Job> bands;
+  for (uint32_t first = 0; first < order.size(); first = bands.back().end) {
+    Job band = common;
+    band.first = band.end = first;
+    while (band.end < order.size() && box(band.end).y0 < aortc::rows_needed(box(first))) {
+      const Job wider = with_box(band, box(band.end), sensor.frame);
+      if (wider.end_word - wider.first_word > most_words) break;
+      band = wider;
+    }
+    if (band.end == first || bands.size() == sensor.frame.height) return false;
+    bands.push_back(band);
+  }
+  for (const Job& band : bands) {
+    jobs_.push_back(band);
+    rows_needed_.push_back(aortc::rows_needed(box(band.end - 1)));
+  }
+  return true;
+}
+
+void JobList::add_whole_image(const SensorParameters& sensor, Job common) {
+  const uint32_t rows = sensor.frame.height;
+  common.kind = Job::Kind::fetch;
+  common.right = sensor.frame.width;
+  common.first_fetch = size();
+  add_shares(common, &Job::first_word, &Job::end_word, (sensor.frame.bytes() + kWordBytes - 1) / kWordBytes,
+             kBlockThreads, rows);
+  common.fetches = size() - common.first_fetch;
+  if (sensor.type == SensorType::shack_hartmann) {
+    common.kind = Job::Kind::boxes;
+    add_shares(common, &Job::first, &Job::end, sensor.boxes.size(), kWarps, rows);
+  } else {
+    common.kind = Job::Kind::points;
+    add_shares(common, &Job::first, &Job::end, sensor.points.size(), kBlockThreads, rows);
+  }
+}
+
+void JobList::add_shares(Job job, uint32_t Job::*first, uint32_t Job::*end, size_t count, uint32_t unit,
+                         uint32_t rows) {
+  const size_t round = size_t{unit} * blocks_;
+  const size_t share = (count + round - 1) / round * unit;
+  for (size_t from = 0; from < count; from += share) {
+    job.*first = static_cast<uint32_t>(from);
+    job.*end = static_cast<uint32_t>(std::min(from + share, count));
+    jobs_.push_back(job);
+    rows_needed_.push_back(rows);
+  }
+}
+
+}  // namespace aortc::resident

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <vector>
+
+#include "gpu/cuda/resident/layout.hpp"
+#include "pipeline/sensor_parameters.hpp"
+
+namespace aortc::resident {
+
+// The work of the sensor blocks, in the order in which it can be done.
+class JobList {
+ public:
+  JobList(uint32_t blocks, size_t shared_bytes) : blocks_(blocks), shared_bytes_(shared_bytes) {}
+
+  void add_values(Job::Kind kind, size_t count);
+  void add_sensor(const SensorParameters& sensor, size_t number);
+
+  uint32_t size() const noexcept { return static_cast<uint32_t>(jobs_.size()); }
+  const std::vector<Job>& jobs() const noexcept { return jobs_; }
+  // Of its sensor's frame, before a job may be done.
+  uint32_t rows_needed(size_t job) const noexcept { return rows_needed_[job]; }
+
+ private:
+  bool add_bands(const SensorParameters& sensor, Job common);
+  void add_whole_image(const SensorParameters& sensor, Job common);
+  // Shares [0, count) among the blocks, in multiples of `unit`.
+  void add_shares(Job job, uint32_t Job::*first, uint32_t Job::*end, size_t count, uint32_t unit,
+                  uint32_t rows);
+
+  uint32_t blocks_;
+  size_t shared_bytes_;
+  std::vector<Job> jobs_;
+  std::vector<uint32_t> rows_needed_;
+};
+
+}  // namespace aortc::resident

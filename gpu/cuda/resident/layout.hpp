@@ -1,0 +1,144 @@
+// What the host and the resident kernel agree on: see docs/architecture.md.
+//
+// The kernel has one block on each multiprocessor, and each block has one role. The herald passes the host's
+// order on. Sensor blocks do jobs, which turn host memory into tagged values. Product blocks each own some
+// rows, and take those values in as they appear. The reporter returns all but the correction.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include "config/schema.hpp"
+#include "gpu/cuda/sensor_view.hpp"
+#include "gpu/cuda/words.hpp"
+
+namespace aortc::resident {
+
+inline constexpr uint32_t kWarps = 12;
+inline constexpr uint32_t kBlockThreads = kWarps * kWarp;
+inline constexpr uint32_t kHeraldBlock = 0, kReporterBlock = 1, kFirstSensorBlock = 2;
+inline constexpr int kFewestBlocks = 4;  // one for each role
+
+// An order says how things stand, so the kernel may miss any that the host does not wait on.
+struct alignas(16) Order {
+  uint32_t attempt;  // rises whenever work that was begun becomes void, and after each frame
+  uint32_t bits;
+  const void* frame;  // of the first sensor, where that is not in the engine's buffer
+};
+
+// How many jobs may be done. A final order releases all, and has a bit for each absent sensor here.
+inline constexpr uint32_t kReleasedBits = (1U << 17) - 1;
+inline constexpr uint32_t kFinal = 1U << 17;  // nothing is sent to the host without it
+inline constexpr uint32_t kStop = 1U << 18;
+inline constexpr uint32_t kCrash = 1U << 19;
+inline constexpr uint32_t kTableBank = 1U << 20;
+// The remaining bits count matrices, so that two changes do not look like none. The lowest is the bank.
+inline constexpr uint32_t kMatrixBank = 1U << 21;
+static_assert(1U << kMaxListEntries <= kReleasedBits);
+
+// One for each block, since thousands of readers of one cache line would delay its writer.
+struct alignas(128) Mailbox {
+  Order order;
+};
+
+// A value that announces itself by its attempt, so that blocks need no barrier or fence between them.
+struct alignas(8) Tagged {
+  float value;
+  uint32_t attempt;
+};
+
+struct alignas(16) Job {
+  enum class Kind : uint8_t {
+    carry,     // values [first, end)
+    feedback,  // the same
+    band,      // fetches rows into shared memory, and measures boxes [first, end) there
+    fetch,     // fetches words into the sensor's image
+    boxes,     // measures boxes [first, end) once the image is whole
+    points,    // the same for points
+  } kind;
+  uint8_t sensor;
+  uint32_t left, right;  // the columns of pixels that are needed
+  uint32_t first_word, end_word;
+  uint32_t first, end;
+  uint32_t first_fetch, fetches;  // the jobs that make the image
+};
+
+// All that measuring a box takes, in the order in which boxes arrive.
+struct alignas(16) BoxRecord {
+  Box box;
+  BoxRule rule;
+  float reference[2];
+  uint32_t number, image_start;
+};
+
+// A matrix is cut into panels of rows, whose correction fills a cache line, and those into tiles with a
+// column for each lane. A panel's warps share its tiles in turn, a step at a time.
+inline constexpr uint32_t kTileRows = 16;
+inline constexpr uint32_t kGroupSteps = 8;      // that are awaited together, where they are on the chip
+inline constexpr uint32_t kRegisterWords = 16;  // of the matrix, in each thread
+
+// For each lane.
+constexpr uint32_t tile_words(bool half) { return kTileRows * (half ? 2 : 4) / kWordBytes; }
+
+struct Spread {
+  uint32_t rows, panels_per_block, warps_per_panel;
+
+  constexpr uint32_t panels() const { return (rows + kTileRows - 1) / kTileRows; }
+
+  constexpr uint32_t blocks() const { return (panels() + panels_per_block - 1) / panels_per_block; }
+};
+
+// The columns for the feedback, for one sensor or for the modes. Its first steps are streamed, the next lie
+// in shared memory and the last in registers.
+struct Part {
+  size_t first_word;               // in a bank of matrices
+  uint32_t columns, first_column;  // in the exchange
+  uint32_t first_job;              // that brings any of them
+  uint32_t steps, streamed_steps, register_steps;
+  uint32_t first_shared_word;
+  uint32_t column_scales, row_scales;  // offsets in the tables
+  bool half;
+};
+
+// Where things lie in the exchange.
+struct ExchangeOffsets {
+  uint32_t carry, slopes, flux, products;
+  uint32_t fetched;  // a flag for each job
+};
+
+struct SensorPlace {
+  SensorView view;
+  Part part;
+  uint32_t records;  // an offset in the tables
+  uint32_t fluxes;
+};
+
+struct View {
+  const Order* doorbell;  // host
+  Mailbox* mailboxes;
+  Tagged* exchange;
+  ExchangeOffsets at;
+  const Job* jobs;
+  uint32_t job_count, sensor_blocks, product_blocks;
+
+  const float* tables[2];
+  LawOffsets offsets;
+  const uint4* matrices[2];
+  uint32_t kept_in_l2;  // of every 256 streamed steps
+  bool floor;
+
+  const float *host_carry, *host_feedback;
+  ReplyWords replies;
+  float *point_slopes, *point_flux;  // scratch
+
+  uint32_t sensor_count, slope_count, flux_count, output_count;
+  Spread products, mapped;
+  Part feedback, modes;
+  SensorPlace sensors[kMaxListEntries];
+};
+
+// Of shared memory, apart from what a launch asks for.
+inline constexpr size_t kFixedSharedBytes = 2048;
+
+cudaError_t launch_kernel(const View& view, uint32_t blocks, size_t shared_bytes, cudaStream_t stream);
+
+}  // namespace aortc::resident

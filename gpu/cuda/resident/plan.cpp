@@ -1,0 +1,156 @@
+#include "gpu/cuda/resident/plan.hpp"
+
+#include "gpu/cuda/gpu_engine.hpp"
+
+namespace aortc::resident {
+namespace {
+
+// The sensor blocks must keep PCIe busy. It is about a hundred times slower than the GPU's memory, and where
+// it sets the pace, it gains more from further blocks than the matrix loses.
+uint32_t most_product_blocks(const Parameters& parameters, const Chip& chip) {
+  size_t frame_bytes = 0;
+  for (const SensorParameters& sensor : parameters.sensors) frame_bytes += sensor.frame.bytes();
+  const size_t element_bytes = parameters.control.precision == Precision::float16 ? 2 : 4;
+  const bool bus_sets_pace =
+      parameters.control.rows() * parameters.slopes() * element_bytes < 100 * frame_bytes;
+  return chip.multiprocessors - kFirstSensorBlock -
+         std::max(1U, chip.multiprocessors / (bus_sets_pace ? 4 : 16));
+}
+
+Spread spread_over(size_t rows, uint32_t most_blocks) {
+  Spread spread{static_cast<uint32_t>(rows), 1};
+  while (spread.panels_per_block < kWarps &&
+         (kWarps % spread.panels_per_block != 0 || spread.blocks() > most_blocks)) {
+    ++spread.panels_per_block;
+  }
+  spread.warps_per_panel = kWarps / spread.panels_per_block;
+  return spread;
+}
+
+View view_of_shape(const Parameters& parameters, const Chip& chip) {
+  const uint32_t most_blocks = most_product_blocks(parameters, chip);
+  View view{.sensor_count = static_cast<uint32_t>(parameters.sensors.size()),
+            .slope_count = static_cast<uint32_t>(parameters.slopes()),
+            .flux_count = static_cast<uint32_t>(parameters.fluxes()),
+            .output_count = static_cast<uint32_t>(parameters.control.outputs()),
+            .products = spread_over(parameters.control.rows(), most_blocks),
+            .mapped = spread_over(mapped_count(parameters), most_blocks)};
+  view.product_blocks = std::min(std::max(view.products.blocks(), view.mapped.blocks()), most_blocks);
+  view.sensor_blocks = chip.multiprocessors - kFirstSensorBlock - view.product_blocks;
+  return view;
+}
+
+size_t words_of(const Spread& spread, const Part& part, uint32_t steps) {
+  return size_t{spread.panels()} * steps * spread.warps_per_panel * tile_words(part.half) * kWarp;
+}
+
+}  // namespace
+
+Chip::Chip(int device)
+    : multiprocessors(device_attribute(cudaDevAttrMultiProcessorCount, device)),
+      shared_bytes(device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, device) - kFixedSharedBytes),
+      l2_bytes(device_attribute(cudaDevAttrL2CacheSize, device)) {}
+
+Plan::Plan(const Parameters& parameters, const Chip& chip, const ResidentOptions& options,
+           TableLayout& tables)
+    : view(view_of_shape(parameters, chip)), jobs(view.sensor_blocks, chip.shared_bytes) {
+  jobs.add_values(Job::Kind::carry, view.output_count);
+  jobs.add_values(Job::Kind::feedback, feedback_count(parameters));
+  // The feedback keeps float32, since rounding it would move the law's poles.
+  view.feedback = make_part(view.products, feedback_count(parameters), false);
+  view.modes = make_part(view.mapped, view.mapped.rows > 0 ? view.output_count : 0, false);
+  add_sensors(parameters, tables);
+
+  view.job_count = jobs.size();
+  view.sensor_blocks = std::min(view.sensor_blocks, jobs.size());
+  view.at = {.carry = reserve_in_exchange(view.output_count),
+             .slopes = reserve_in_exchange(view.slope_count),
+             .flux = reserve_in_exchange(view.flux_count),
+             .products = reserve_in_exchange(view.products.rows),
+             .fetched = reserve_in_exchange(jobs.size())};
+  view.kept_in_l2 = 256;  // which leaves the cache to itself
+  view.floor = options.floor;
+  const bool one_round = std::max(view.products.blocks(), view.mapped.blocks()) == view.product_blocks;
+  if (options.floor) {
+    for (SensorPlace& sensor : view.sensors) sensor.part.streamed_steps = 0;
+  } else if (options.residency && one_round) {
+    place_on_chip(chip);
+  }
+}
+
+double Plan::share_on_chip() const {
+  return bank_words == 0 ? 0 : 1 - static_cast<double>(streamed_words()) / static_cast<double>(bank_words);
+}
+
+void Plan::add_sensors(const Parameters& parameters, TableLayout& tables) {
+  for (size_t at = 0; at < view.sensor_count; ++at) {
+    const SensorParameters& sensor = parameters.sensors[at];
+    SensorPlace& place = view.sensors[at];
+    place.part =
+        make_part(view.products, sensor.slopes(), parameters.control.precision == Precision::float16);
+    place.part.first_job = jobs.size();
+    place.records = tables.reserve(sensor.boxes.size() * sizeof(BoxRecord) / sizeof(float));
+    place.fluxes = static_cast<uint32_t>(sensor.fluxes());
+    jobs.add_sensor(sensor, at);
+  }
+  scales_offset = static_cast<uint32_t>(tables.floats());
+  for (SensorPlace& place : std::span(view.sensors, view.sensor_count)) {
+    place.part.column_scales = tables.reserve(place.part.columns);
+    place.part.row_scales = tables.reserve(size_t{view.products.panels()} * kTileRows);
+  }
+  scale_count = static_cast<uint32_t>(tables.floats()) - scales_offset;
+}
+
+Part Plan::make_part(const Spread& spread, size_t columns, bool half) {
+  const size_t step_columns = size_t{spread.warps_per_panel} * kWarp;
+  const auto steps = static_cast<uint32_t>((columns + step_columns - 1) / step_columns);
+  const Part part{.first_word = bank_words,
+                  .columns = static_cast<uint32_t>(columns),
+                  .first_column = reserve_in_exchange(columns),
+                  .steps = steps,
+                  .streamed_steps = steps,
+                  .half = half};
+  bank_words += words_of(spread, part, steps);
+  return part;
+}
+
+// The last columns to arrive are the ones on the clock, so they get the nearest places. The feedback is
+// multiplied between frames, and gets none.
+void Plan::place_on_chip(const Chip& chip) {
+  const auto room = static_cast<uint32_t>(chip.shared_bytes / kWordBytes / kBlockThreads);
+  uint32_t taken = 0;
+  const auto place_in_shared = [&](Part& part, uint32_t words) {
+    const uint32_t steps = std::min(part.streamed_steps, words / tile_words(part.half));
+    part.streamed_steps -= steps;
+    part.first_shared_word = std::exchange(taken, taken + steps * tile_words(part.half));
+  };
+  place_in_shared(view.modes, room / 2);
+  bool registers_free = true;
+  for (size_t at = view.sensor_count; at-- > 0;) {
+    Part& part = view.sensors[at].part;
+    if (part.steps > 0 && std::exchange(registers_free, false)) {
+      part.register_steps = std::min(part.steps, kRegisterWords / tile_words(part.half));
+      part.streamed_steps -= part.register_steps;
+    }
+    place_in_shared(part, room - taken);
+  }
+  // Half of the cache mirrors the other half, and the tables need some.
+  const size_t kept_bytes = chip.l2_bytes * 2 / 5;
+  view.kept_in_l2 =
+      static_cast<uint32_t>(std::min<size_t>(256, 256 * kept_bytes / (streamed_words() * kWordBytes + 1)));
+}
+
+uint32_t Plan::reserve_in_exchange(size_t values) {
+  return std::exchange(exchange_size,
+                       exchange_size + static_cast<uint32_t>((values + kWarp - 1) / kWarp * kWarp));
+}
+
+size_t Plan::streamed_words() const {
+  size_t words = words_of(view.mapped, view.modes, view.modes.streamed_steps) +
+                 words_of(view.products, view.feedback, view.feedback.streamed_steps);
+  for (const SensorPlace& sensor : view.sensors)
+    words += words_of(view.products, sensor.part, sensor.part.streamed_steps);
+  return words;
+}
+
+}  // namespace aortc::resident

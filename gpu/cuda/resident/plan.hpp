@@ -1,0 +1,40 @@
+#pragma once
+
+#include "gpu/cuda/device_sensor.hpp"
+#include "gpu/cuda/resident/jobs.hpp"
+#include "gpu/gpu.hpp"
+
+namespace aortc::resident {
+
+struct Chip {
+  explicit Chip(int device);
+
+  uint32_t multiprocessors;
+  size_t shared_bytes;  // for each block
+  size_t l2_bytes;
+};
+
+// Which block does what, and where everything lies. It depends only on the shape of the Parameters.
+class Plan {
+ public:
+  Plan(const Parameters& parameters, const Chip& chip, const ResidentOptions& options, TableLayout& tables);
+
+  uint32_t blocks() const { return kFirstSensorBlock + view.sensor_blocks + view.product_blocks; }
+  // Of the matrices, in registers and shared memory.
+  double share_on_chip() const;
+
+  View view;  // all but its pointers, its LawOffsets and its SensorViews
+  JobList jobs;
+  uint32_t exchange_size = 0;
+  size_t bank_words = 0;
+  uint32_t scales_offset = 0, scale_count = 0;  // the sensors' parts', together in the tables
+
+ private:
+  void add_sensors(const Parameters& parameters, TableLayout& tables);
+  Part make_part(const Spread& spread, size_t columns, bool half);
+  void place_on_chip(const Chip& chip);
+  uint32_t reserve_in_exchange(size_t values);
+  size_t streamed_words() const;
+};
+
+}  // namespace aortc::resident

@@ -1,0 +1,236 @@
+#include <spdlog/fmt/fmt.h>
+
+#include "gpu/cuda/gpu_engine.hpp"
+#include "gpu/cuda/resident/tiles.hpp"
+#include "pipeline/sensor/arrival_order.hpp"
+
+namespace aortc {
+namespace resident {
+namespace {
+
+std::vector<BoxRecord> records_of(const SensorParameters& sensor, std::span<const float> reference) {
+  const SlopeLayout& layout = sensor.layout;
+  std::vector<BoxRecord> records;
+  for (const uint32_t box : boxes_in_arrival_order(sensor)) {
+    records.push_back(
+        {sensor.boxes[box],
+         sensor.box_rules[box],
+         {reference[layout.first_x + box * layout.stride], reference[layout.first_y + box * layout.stride]},
+         box,
+         sensor.image_starts.empty() ? 0 : sensor.image_starts[box]});
+  }
+  return records;
+}
+
+class ResidentEngine final : public GpuEngine {
+ public:
+  ResidentEngine(const Parameters& parameters, const ResidentOptions& options)
+      : GpuEngine(parameters),
+        options_(options),
+        chip_(options.device),
+        plan_(parameters, chip_, options, table_layout_),
+        doorbell_(1),
+        mailboxes_(plan_.blocks()),
+        exchange_(plan_.exchange_size),
+        jobs_(plan_.jobs.size()),
+        point_slopes_(parameters.slopes()),
+        point_flux_(parameters.fluxes()),
+        matrices_{DeviceArray<uint4>(plan_.bank_words), DeviceArray<uint4>(plan_.bank_words)},
+        stream_(make_stream()),
+        rows_ready_(parameters.sensors.size()) {
+    jobs_.assign(plan_.jobs.jobs());
+    const View view = whole_view();
+    active_ = staged_ = upload(parameters, 0, true);
+    check(launch_kernel(view, plan_.blocks(), chip_.shared_bytes, stream_.get()),
+          "launch the resident kernel");
+    kernel_.reset(this);
+    warm_up();
+  }
+
+  std::string name() const override { return "resident"; }
+  std::string description() const override {
+    return fmt::format("{}, {:.0f}% of the matrix on the chip",
+                       gpu_info(options_.device).value_or(GpuInfo{}).name, 100 * plan_.share_on_chip());
+  }
+
+  void stage(const Parameters& parameters) override {
+    check(cudaSetDevice(options_.device), "be selected");
+    staged_ = active_;
+    const uint32_t banks = active_.banks ^ kTableBank;
+    const bool new_matrices = !share_matrices(parameters.control, active_.parameters->control);
+    staged_ = upload(parameters, new_matrices ? banks + kMatrixBank : banks, new_matrices);
+  }
+
+  std::optional<std::string> failure() override {
+    cudaSetDevice(options_.device);
+    const cudaError_t status = cudaStreamQuery(stream_.get());
+    if (status == cudaErrorNotReady) return std::nullopt;
+    return status != cudaSuccess ? cudaGetErrorString(status) : "the resident kernel has ended";
+  }
+
+  // The kernel takes a new matrix in now, ahead of the next frame.
+  void adopt() noexcept override {
+    active_ = staged_;
+    start_afresh();
+  }
+
+  void feedback_ready() noexcept override {
+    if (released_ > 0) void_attempt();
+    feedback_ready_ = true;
+    release_jobs();
+  }
+
+  void begin(size_t sensor) noexcept override {
+    rows_ready_[sensor] = 0;
+    if (sensor == 0) frame_in_place_ = nullptr;
+    if (!has_begun(sensor)) return;
+    void_attempt();
+    release_jobs();
+  }
+
+  void rows_ready(size_t sensor, uint32_t rows) noexcept override {
+    rows_ready_[sensor] = rows;
+    release_jobs();
+  }
+
+  bool take_in_place(const void* frame) noexcept override {
+    frame_in_place_ = frame;
+    return true;
+  }
+
+  void rearm() noexcept override {
+    GpuEngine::rearm();
+    start_afresh();
+  }
+
+  bool crash_for_drill() noexcept override {
+    crash_bit_ = kCrash;
+    return true;
+  }
+
+ private:
+  struct Generation {
+    const Parameters* parameters;
+    uint32_t banks;  // as bits of an order
+  };
+
+  static int bank_of(uint32_t banks, uint32_t bit) { return (banks & bit) != 0 ? 1 : 0; }
+
+  static void stop(ResidentEngine* engine) {
+    engine->void_attempt();
+    engine->ring(kStop);
+    cudaSetDevice(engine->options_.device);
+    cudaStreamSynchronize(engine->stream_.get());
+  }
+
+  bool ask_for_frame(uint32_t absent) noexcept override {
+    if (absent != 0 && has_begun(std::countr_zero(absent))) void_attempt();
+    std::atomic_ref(doorbell_.data()->frame).store(frame_in_place_, std::memory_order_relaxed);
+    ring(kFinal | absent | crash_bit_);
+    return true;
+  }
+
+  // Releases the inputs and the rearmed replies to the kernel.
+  void ring(uint32_t bits) noexcept {
+    std::atomic_ref(*reinterpret_cast<uint64_t*>(doorbell_.data()))
+        .store(uint64_t{bits | active_.banks} << 32 | attempt_, std::memory_order_release);
+    rung_ = true;
+  }
+
+  bool has_begun(size_t sensor) const noexcept {
+    return released_ > plan_.view.sensors[sensor].part.first_job;
+  }
+
+  void void_attempt() noexcept {
+    ++attempt_;
+    released_ = 0;
+    rung_ = false;
+  }
+
+  void start_afresh() noexcept {
+    void_attempt();
+    std::ranges::fill(rows_ready_, 0);
+    feedback_ready_ = false;
+    frame_in_place_ = nullptr;
+    std::atomic_ref(doorbell_.data()->frame).store(nullptr, std::memory_order_relaxed);
+    ring(0);
+  }
+
+  // The last jobs are left to finish(), which follows at once and would otherwise wait for a second poll.
+  void release_jobs() noexcept {
+    const auto& jobs = plan_.jobs.jobs();
+    uint32_t ready = released_;
+    while (feedback_ready_ && ready < jobs.size() &&
+           plan_.jobs.rows_needed(ready) <= rows_ready_[jobs[ready].sensor])
+      ++ready;
+    if (ready == jobs.size()) ready = released_;
+    if (ready == released_ && rung_) return;
+    released_ = ready;
+    ring(released_);
+  }
+
+  View whole_view() {
+    View view = plan_.view;
+    view.doorbell = doorbell_.data();
+    view.mailboxes = mailboxes_.data();
+    view.exchange = exchange_.data();
+    view.jobs = jobs_.data();
+    allocate_tables(view.tables);
+    view.offsets = law_offsets_;
+    std::ranges::transform(matrices_, view.matrices, &DeviceArray<uint4>::data);
+    view.host_carry = buffers().carry.data();
+    view.host_feedback = buffers().feedback.data();
+    view.replies = reply_words();
+    view.point_slopes = point_slopes_.data();
+    view.point_flux = point_flux_.data();
+    for (size_t at = 0; at < sensors_.size(); ++at) view.sensors[at].view = sensors_[at].view();
+    return view;
+  }
+
+  Generation upload(const Parameters& parameters, uint32_t banks, bool with_matrices) {
+    const int matrix_bank = bank_of(banks, kMatrixBank);
+    if (with_matrices)
+      scales_[matrix_bank] = upload_tiles(parameters, plan_, uploader_, matrices_[matrix_bank].data());
+    float* tables = upload_tables(parameters, bank_of(banks, kTableBank));
+    uploader_.copy(tables + plan_.scales_offset, scales_[matrix_bank]);
+    for (size_t at = 0; at < parameters.sensors.size(); ++at) {
+      uploader_.copy_records<BoxRecord>(tables + plan_.view.sensors[at].records,
+                                        records_of(parameters.sensors[at], parameters.reference));
+    }
+    return {&parameters, banks};
+  }
+
+  const ResidentOptions options_;
+  const Chip chip_;
+  const Plan plan_;
+  PinnedArray<Order> doorbell_;
+  DeviceArray<Mailbox> mailboxes_;
+  DeviceArray<Tagged> exchange_;
+  DeviceArray<Job> jobs_;
+  DeviceArray<float> point_slopes_, point_flux_;
+  std::array<DeviceArray<uint4>, 2> matrices_;
+  std::array<std::vector<float>, 2> scales_;  // of each bank of matrices
+  Stream stream_;
+  Generation active_{}, staged_{};
+
+  uint32_t attempt_ = 1;  // the exchange begins as zeros
+  uint32_t released_ = 0;
+  bool rung_ = false;  // for this attempt
+  bool feedback_ready_ = false;
+  std::vector<uint32_t> rows_ready_;
+  const void* frame_in_place_ = nullptr;
+  uint32_t crash_bit_ = 0;
+
+  Owned<ResidentEngine*, stop> kernel_;  // last, so that it stops before any memory is freed
+};
+
+}  // namespace
+}  // namespace resident
+
+std::unique_ptr<Engine> make_resident_engine(const Parameters& parameters, const ResidentOptions& options) {
+  if (const auto why = resident_obstacle(options)) throw std::runtime_error(*why);
+  check(cudaSetDevice(options.device), "be selected");
+  return std::make_unique<resident::ResidentEngine>(parameters, options);
+}
+
+}  // namespace aortc

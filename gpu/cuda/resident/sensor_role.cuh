@@ -1,0 +1,229 @@
+// The sensor blocks, which take the jobs in turn.
+#pragma once
+
+#include "gpu/cuda/resident/exchange.cuh"
+#include "gpu/cuda/sensing.cuh"
+
+namespace aortc::resident {
+
+class SensorJob {
+ public:
+  __device__ SensorJob(const View& view, Attempt& attempt, uint32_t number)
+      : view_(view),
+        attempt_(attempt),
+        number_(number),
+        job_(view.jobs[number]),
+        place_(view.sensors[job_.sensor]),
+        sensor_(place_.view),
+        tables_(attempt.tables()) {}
+
+  // The tables are read before the wait, which takes them off the clock.
+  __device__ bool run() {
+    const auto rule = *reinterpret_cast<const SensorRule*>(tables_ + sensor_.rule_offset);
+    const bool of_boxes = job_.kind == Job::Kind::band || job_.kind == Job::Kind::boxes;
+    const Assignment first = of_boxes ? assignment_from(job_.first) : Assignment{};
+    if (!attempt_.await_release_in_block(number_)) return false;
+
+    if (job_.kind == Job::Kind::carry || job_.kind == Job::Kind::feedback) {
+      relay_values();
+      return true;
+    }
+    if (job_.kind == Job::Kind::fetch) {
+      fetch_into_image();
+      return true;
+    }
+    const bool in_band = job_.kind == Job::Kind::band;
+    const uint32_t first_pixel = in_band ? fetch_band() : 0;
+    if (!in_band && !await_image()) return false;
+    const auto* band = reinterpret_cast<const float*>(on_chip);
+    if (!of_boxes) {
+      measure_points(rule.min_flux);
+    } else if (in_band && sensor_.method == CentroidMethod::cog && rule.peak_fraction == 0) {
+      measure_boxes<true>(band, first_pixel, rule, first);
+    } else {
+      measure_boxes<false>(in_band ? band : sensor_.pixels, first_pixel, rule, first);
+    }
+    return true;
+  }
+
+ private:
+  // The box of a few neighbouring lanes. Beyond the job's last it is empty, which keeps warps whole.
+  struct Assignment {
+    BoxRecord record;
+    float2 scales;
+  };
+
+  __device__ bool present() const { return attempt_.has(job_.sensor); }
+  __device__ uint32_t box_of_lane(uint32_t first) const {
+    return first + (threadIdx.x >> sensor_.lanes_per_box_log2);
+  }
+
+  __device__ Assignment assignment_from(uint32_t first) const {
+    const uint32_t at = box_of_lane(first);
+    if (at >= job_.end) return {};
+    return {reinterpret_cast<const BoxRecord*>(tables_ + place_.records)[at],
+            reinterpret_cast<const float2*>(tables_ + place_.part.column_scales)[at]};
+  }
+
+  __device__ void relay_values() const {
+    const bool carry = job_.kind == Job::Kind::carry;
+    const float* host = carry ? view_.host_carry : view_.host_feedback;
+    const uint32_t offset = carry ? view_.at.carry : view_.feedback.first_column;
+    for (uint32_t first = job_.first + 4 * threadIdx.x; first < job_.end; first += 4 * kBlockThreads) {
+      const float4 fetched = __ldcv(reinterpret_cast<const float4*>(host + first));
+      const float values[] = {fetched.x, fetched.y, fetched.z, fetched.w};
+#pragma unroll
+      for (uint32_t at = 0; at < 4; ++at) {
+        if (first + at < job_.end) attempt_.publish(offset + first + at, values[at]);
+      }
+    }
+  }
+
+  // Calls use(fetched, word) for each of the job's words that holds a pixel of its columns.
+  template <class Raw, class Use>
+  __device__ void fetch(Use use) const {
+    constexpr uint32_t kInFlight = sizeof(Raw) == 1 ? 2 : 3;
+    constexpr uint32_t kPixels = FrameWord<Raw>::kPixels;
+    const void* frame = attempt_.frame(job_.sensor);
+    const auto needed = [&](uint32_t word) {
+      const uint32_t x = word * kPixels % sensor_.width;
+      const bool wraps_in = x + kPixels > sensor_.width + job_.left;
+      return word < job_.end_word && ((x < job_.right && x + kPixels > job_.left) || wraps_in);
+    };
+    for (uint32_t first = job_.first_word + threadIdx.x; first < job_.end_word;
+         first += kInFlight * kBlockThreads) {
+      FrameWord<Raw> fetched[kInFlight]{};
+      bool wanted[kInFlight];
+#pragma unroll
+      for (uint32_t at = 0; at < kInFlight; ++at) {
+        const uint32_t word = first + at * kBlockThreads;
+        wanted[at] = needed(word);
+        if (wanted[at]) fetched[at].load(sensor_, frame, tables_, word);
+      }
+#pragma unroll
+      for (uint32_t at = 0; at < kInFlight; ++at) {
+        if (wanted[at]) use(fetched[at], first + at * kBlockThreads);
+      }
+    }
+  }
+
+  // Returns the pixel of the image with which shared memory begins.
+  __device__ uint32_t fetch_band() const {
+    uint32_t first_pixel = 0;
+    with_value_type(sensor_.dtype, [&]<class Raw>(Raw) {
+      first_pixel = job_.first_word * FrameWord<Raw>::kPixels;
+      if (!present()) return;
+      fetch<Raw>([&](const FrameWord<Raw>& fetched, uint32_t word) {
+        reinterpret_cast<typename FrameWord<Raw>::Floats*>(on_chip)[word - job_.first_word] =
+            fetched.calibrated();
+      });
+    });
+    __syncthreads();
+    return first_pixel;
+  }
+
+  __device__ void fetch_into_image() const {
+    with_value_type(sensor_.dtype, [&]<class Raw>(Raw) {
+      if (!present()) return;
+      fetch<Raw>(
+          [&](const FrameWord<Raw>& fetched, uint32_t word) { fetched.store_in_image(sensor_, word); });
+    });
+    __syncthreads();
+    if (threadIdx.x != 0) return;
+    __threadfence();  // releases the block's pixels
+    attempt_.publish(view_.at.fetched + number_, 0);
+  }
+
+  __device__ bool await_image() const {
+    Attempt in_warp = attempt_;  // the block's own must stay the same in all its warps
+    float unused[1];
+    bool whole = true;
+    for (uint32_t first = 0; whole && first < job_.fetches; first += kBlockThreads) {
+      whole = in_warp.await_values(view_.at.fetched + job_.first_fetch, job_.fetches, first + threadIdx.x, 0,
+                                   unused);
+    }
+    __threadfence();  // acquires the pixels
+    return __syncthreads_and(whole) != 0;
+  }
+
+  // `pixels` begins at the image's `first_pixel`. The plain centre of gravity has code of its own.
+  template <bool kPlain>
+  __device__ void measure_boxes(const float* pixels, uint32_t first_pixel, const SensorRule& rule,
+                                Assignment next) const {
+    const int lanes = 1 << sensor_.lanes_per_box_log2;
+    const int lane = threadIdx.x & (lanes - 1);
+    const uint32_t boxes_at_once = kBlockThreads >> sensor_.lanes_per_box_log2;
+    for (uint32_t first = job_.first; first < job_.end; first += boxes_at_once) {
+      const auto [record, scales] = next;
+      next = assignment_from(first + boxes_at_once);
+      const Box& box = record.box;
+      const LaneWalker walker{box.width, box.height, lane, lanes};
+      const BoxInput input{pixels + (box.width > 0 ? corner_of(box, sensor_.width) - first_pixel : 0),
+                           static_cast<int>(sensor_.width), box.width, box.height,
+                           tables_ + sensor_.images_offset + record.image_start};
+      Spot spot{};
+      if (present() && !view_.floor) {
+        spot = kPlain ? plain_centre(walker, input, threshold_at(record.rule.threshold, rule))
+                      : locate_spot(walker, input, sensor_.method, rule, record.rule.threshold);
+      }
+      if (lane != 0 || box.width == 0) continue;
+
+      float slopes[2];
+      float flux = 0;
+      store_spot(spot, rule.min_flux, record.rule.slope_weight, 0,
+                 {{0, 1, 0}, record.reference, slopes, &flux});
+      const uint32_t column = place_.part.first_column + 2 * box_of_lane(first);
+      attempt_.publish(column, slopes[0] * scales.x);
+      attempt_.publish(column + 1, slopes[1] * scales.y);
+      attempt_.publish(view_.at.flux + sensor_.first_flux + record.number, flux);
+      const uint32_t pair = view_.at.slopes + record.number * sensor_.layout.stride;
+      attempt_.publish(pair + sensor_.layout.first_x, slopes[0]);
+      attempt_.publish(pair + sensor_.layout.first_y, slopes[1]);
+    }
+  }
+
+  __device__ void measure_points(float min_flux) const {
+    const PointInput input = point_input(sensor_);
+    const SlopeLayout& layout = sensor_.layout;
+    const SlopeTarget target{layout, tables_ + view_.offsets.reference, view_.point_slopes,
+                             view_.point_flux + sensor_.first_flux};
+    const bool measured = present() && !view_.floor;
+    const float flux = measured ? shared_flux<kBlockThreads>(input) : 0;
+    const auto publish_slope = [&](uint32_t slope) {
+      const float value = target.slopes[slope];
+      const uint32_t column = slope - layout.first_x;
+      attempt_.publish(place_.part.first_column + column,
+                       value * tables_[place_.part.column_scales + column]);
+      attempt_.publish(view_.at.slopes + slope, value);
+    };
+    for (uint32_t point = job_.first + threadIdx.x; point < job_.end; point += kBlockThreads) {
+      store_point(input, point, flux, measured, min_flux, target);
+      if (sensor_.type == SensorType::pyramid) {
+        publish_slope(layout.first_x + point * layout.stride);
+        publish_slope(layout.first_y + point * layout.stride);
+      } else {
+        publish_slope(layout.first_x + point);
+      }
+      if (point < place_.fluxes)
+        attempt_.publish(view_.at.flux + sensor_.first_flux + point, target.flux[point]);
+    }
+  }
+
+  const View& view_;
+  Attempt& attempt_;
+  const uint32_t number_;
+  const Job job_;
+  const SensorPlace& place_;
+  const SensorView& sensor_;
+  const float* const tables_;
+};
+
+__device__ inline void be_sensor_block(const View& view, uint32_t block) {
+  for (Attempt attempt(view); attempt.begin_next();) {
+    for (uint32_t job = block; job < view.job_count; job += view.sensor_blocks) {
+      if (!SensorJob(view, attempt, job).run()) break;
+    }
+  }
+}
+
+}  // namespace aortc::resident

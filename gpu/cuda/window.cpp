@@ -1,0 +1,67 @@
+#include "gpu/cuda/window.hpp"
+
+#include <sys/mman.h>
+
+#include <list>
+#include <mutex>
+#include <system_error>
+
+#include "gpu/cuda/handles.hpp"
+#include "gpu/gpu.hpp"
+
+namespace aortc {
+namespace {
+
+// Of memory that stays pinned for files that are gone.
+constexpr size_t kMostAbandonedBytes = size_t{256} << 20;
+
+// A mapping of its own, since it must outlive the caller's.
+struct Window {
+  void* host;
+  size_t bytes;
+  bool abandoned = false;
+};
+
+std::mutex windows_mutex;
+std::list<Window> windows;
+
+size_t abandoned_bytes() {
+  size_t bytes = 0;
+  for (const Window& window : windows) bytes += window.abandoned ? window.bytes : 0;
+  return bytes;
+}
+
+}  // namespace
+
+GpuWindow open_gpu_window(int device, int descriptor, size_t bytes) {
+  const std::lock_guard lock(windows_mutex);
+  if (abandoned_bytes() > kMostAbandonedBytes)
+    throw std::runtime_error("too much memory of earlier streams is still pinned");
+  check(cudaSetDevice(device), "be selected");
+  void* host = mmap(nullptr, bytes, PROT_READ, MAP_SHARED, descriptor, 0);
+  if (host == MAP_FAILED) throw std::system_error(errno, std::generic_category(), "cannot map it");
+  const cudaError_t error = cudaHostRegister(host, bytes, cudaHostRegisterMapped | cudaHostRegisterReadOnly);
+  if (error != cudaSuccess) munmap(host, bytes);
+  check(error, "pin it");
+
+  Window& window = windows.emplace_back(Window{host, bytes, true});
+  void* on_gpu = nullptr;
+  check(cudaHostGetDevicePointer(&on_gpu, host, 0), "reach it");
+  window.abandoned = false;
+  return {static_cast<const std::byte*>(on_gpu), [&window](const std::byte*) {
+            const std::lock_guard abandoning(windows_mutex);
+            window.abandoned = true;
+          }};
+}
+
+void close_abandoned_windows() noexcept {
+  const std::lock_guard lock(windows_mutex);
+  windows.remove_if([](const Window& window) {
+    if (!window.abandoned) return false;
+    cudaHostUnregister(window.host);
+    munmap(window.host, window.bytes);
+    return true;
+  });
+}
+
+}  // namespace aortc

@@ -1,0 +1,8 @@
+#pragma once
+
+namespace aortc {
+
+// Frees the windows that nobody holds any more. It would never return beside a persistent kernel.
+void close_abandoned_windows() noexcept;
+
+}  // namespace aortc

@@ -1,0 +1,28 @@
+// What crosses PCIe. The GPU answers by overwriting kAwaited words in host memory, so neither side needs a
+// flag, a fence or an atomic exchange for the reply.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace aortc {
+
+inline constexpr int kWarp = 32;
+inline constexpr size_t kWordBytes = 16;  // what a thread moves at a time
+
+// A NaN that is never sent as a value, and more than any count.
+inline constexpr uint32_t kAwaited = 0xffffffff;
+
+// In host memory: the outputs of EngineBuffers.
+struct ReplyWords {
+  uint32_t *correction, *lit_boxes, *slopes, *flux, *products;
+};
+
+#ifdef __CUDACC__
+// One NaN has the bits of kAwaited, and is sent as another.
+__device__ inline void send(uint32_t* host, float value) {
+  __stwt(host, min(__float_as_uint(value), kAwaited - 1));
+}
+#endif
+
+}  // namespace aortc

@@ -1,0 +1,23 @@
+// The passes over a command that are on the clock, compiled for several instruction sets.
+#pragma once
+
+#include <span>
+
+namespace aortc {
+
+// Written so that a NaN gives a bound.
+[[gnu::always_inline]] inline float clamped(float value, float lower, float upper) {
+  const float raised = value > lower ? value : lower;
+  return raised < upper ? raised : upper;
+}
+
+bool all_finite(std::span<const float> values) noexcept;
+
+struct BoundedSum {
+  const float *base, *added, *correction, *lower, *upper;
+};
+
+// clamped(base + added + correction, lower, upper)
+void write_bounded_sum(const BoundedSum& sum, std::span<float> result) noexcept;
+
+}  // namespace aortc

@@ -1,0 +1,137 @@
+// A stream whose frames an engine reads in place, with a second mapping in the place of the GPU's.
+#include <sys/mman.h>
+
+#include <thread>
+
+#include "daemon/loop/gatherer.hpp"
+#include "daemon/transport/shm/shm_transport.hpp"
+#include "daemon/transport/shm/stream_window.hpp"
+#include "tests/config/files.hpp"
+#include "tests/support/catch.hpp"
+
+namespace aortc {
+namespace {
+
+constexpr FrameFormat kLentFormat{4, 4, DataType::uint8};
+
+GpuWindow map_again(int descriptor, size_t bytes) {
+  void* memory = mmap(nullptr, bytes, PROT_READ, MAP_SHARED, descriptor, 0);
+  return {static_cast<const std::byte*>(memory), [=](const std::byte*) { munmap(memory, bytes); }};
+}
+
+struct BorrowingEngine final : Engine {
+  std::string name() const override { return {}; }
+  std::string description() const override { return {}; }
+  const EngineBuffers& buffers() const noexcept override { return shared; }
+  void stage(const Parameters& /*parameters*/) override {}
+  void adopt() noexcept override {}
+  void begin(size_t /*sensor*/) noexcept override { borrowed = nullptr; }
+  bool take_in_place(const void* frame) noexcept override {
+    if (willing) borrowed = static_cast<const std::byte*>(frame);
+    return willing;
+  }
+  bool finish(int64_t /*deadline_ns*/) noexcept override { return true; }
+  int last_pixel() const {
+    return static_cast<int>((borrowed != nullptr ? borrowed : own.data())[own.size() - 1]);
+  }
+
+  bool willing = true;
+  const std::byte* borrowed = nullptr;
+  std::array<std::byte, 16> own{};
+  std::array<std::span<std::byte>, 1> frames{own};
+  std::array<uint32_t, 1> absent{};
+  EngineBuffers shared{.frames = frames, .absent = absent};
+};
+
+struct LendingCamera {
+  explicit LendingCamera(const OpenWindow& open_window = map_again) {
+    link.file = folder.here + "/cam.im.shm";
+    link.create = true;
+    writer = make_shm_sink(link, header);
+    while (writer->poll_peer() != PeerChange::attached) std::this_thread::yield();
+    write(0);
+    while (!std::filesystem::exists(link.file)) std::this_thread::yield();
+    std::vector<std::unique_ptr<Source>> sources;
+    sources.push_back(make_shm_source(link, true, open_window));
+    gatherer.emplace(std::move(sources), *report);
+    parameters.sensors.push_back({.frame = kLentFormat});
+    parameters.syncs.emplace_back();
+  }
+
+  void write(int level) const {
+    const std::vector pixels(kLentFormat.bytes(), static_cast<std::byte>(level));
+    REQUIRE(writer->send(header, pixels));
+  }
+
+  void pass_to_engine(int level) {
+    write(level);
+    REQUIRE(gatherer->poll(parameters, &engine));
+    CHECK(engine.last_pixel() == level);
+  }
+
+  bool conclude() {
+    const bool whole = gatherer->confirm(parameters);
+    if (whole) gatherer->settle(true);
+    return whole;
+  }
+
+  uint64_t torn() const { return report->sensors[0].rejected[static_cast<size_t>(Rejection::partial)].get(); }
+
+  const InScratchDirectory folder;
+  const MessageHeader header = whole_array_header(kLentFormat.dtype, kLentFormat.width, kLentFormat.height);
+  ShmLink link;
+  std::unique_ptr<Sink> writer;
+  std::unique_ptr<LoopReport> report = std::make_unique<LoopReport>();
+  Parameters parameters;
+  BorrowingEngine engine;
+  std::optional<Gatherer> gatherer;
+};
+
+}  // namespace
+
+TEST_CASE("a lent frame is not copied, unless the engine has no use for the loan") {
+  LendingCamera camera;
+  camera.pass_to_engine(7);
+  CHECK(camera.engine.own.back() == std::byte{0});
+  CHECK(camera.conclude());
+  camera.engine.willing = false;
+  camera.pass_to_engine(8);
+  CHECK(camera.conclude());
+}
+
+TEST_CASE("a lent frame that is overwritten is rejected, and the next are copied") {
+  LendingCamera camera;
+  camera.pass_to_engine(7);
+  camera.write(8);
+  CHECK_FALSE(camera.conclude());
+
+  REQUIRE(camera.gatherer->poll(camera.parameters, &camera.engine));
+  camera.write(9);
+  CHECK(camera.engine.last_pixel() == 8);
+  CHECK(camera.conclude());
+  const SensorReport& counts = camera.report->sensors[0];
+  CHECK(std::array{counts.processed.get(), counts.skipped.get(), camera.torn()} ==
+        std::array<uint64_t, 3>{1, 0, 1});
+}
+
+TEST_CASE("a window closes when its stream is emptied, even if it is filled again as it was") {
+  const LendingCamera camera;
+  const std::string content = read_file(camera.link.file);
+  const auto stream = shm::Stream::open(write_file("unwatched", content), shm::Access::read);
+  const shm::StreamWindow window(*stream, map_again);
+  CHECK(window.slice(0) != nullptr);
+  CHECK(read_file("unwatched") == content);
+  write_file("unwatched", content);
+  REQUIRE(stream->intact());
+  CHECK_FALSE(window.current());
+  CHECK(window.slice(0) == nullptr);
+}
+
+TEST_CASE("frames are copied where the driver refuses a window") {
+  LendingCamera camera([](int, size_t) -> GpuWindow { throw std::runtime_error("refused"); });
+  camera.pass_to_engine(7);
+  CHECK(camera.engine.borrowed == nullptr);
+  CHECK(camera.conclude());
+}
+
+}  // namespace aortc

@@ -1,0 +1,71 @@
+"""Which engine runs, at the start and after a change of shape."""
+
+import re
+
+import numpy as np
+import pytest
+
+from support.config import random_frames
+from support.control import controlled_rig
+from support.program import NO_GPU, refusal, succeeds
+from support.reference import Reference, assert_close
+
+rig = pytest.fixture(controlled_rig, name="rig")
+
+METHOD = "sensors.wfs.centroid.method"
+IMAGE = "sensors.wfs.centroid.image"
+CORRELATION = {METHOD: "correlation", IMAGE: np.eye(5)}
+
+
+def chosen(config, *arguments):
+    return re.search(r"^engine +(.*)$", succeeds("check", config.write(), *arguments), re.MULTILINE)[1]
+
+
+def test_resident_refuses_correlation_on_any_machine(config):
+    config.update(CORRELATION | {"engine": "resident"})
+    assert f"{METHOD}: found correlation, expected another method" in refusal(
+        "check", config.write(), env=NO_GPU
+    )
+
+
+def test_resident_without_a_gpu_is_an_error(config):
+    line = refusal("check", config.write(), "--engine", "resident", status=1, env=NO_GPU)
+    assert "engine: found resident, which cannot run here" in line
+
+
+@pytest.mark.usefixtures("resident")
+def test_auto_prefers_resident_and_says_why_not(config):
+    config["engine"] = "auto"
+    assert chosen(config).startswith("resident ")
+    assert chosen(config, "--set", "reconstructor.precision=float16").startswith("resident ")
+    assert re.match("graph .*gpu.launch asks for the graph", chosen(config, "--set", "gpu.launch=host"))
+    config.update(CORRELATION)
+    assert re.match("graph .*has no correlation", chosen(config))
+    assert re.match(
+        "cpu .*has no correlation, and the graph has no float16",
+        chosen(config, "--set", "reconstructor.precision=float16"),
+    )
+
+
+@pytest.mark.usefixtures("resident")
+@pytest.mark.parametrize(("precision", "fallback"), [("float32", "graph"), ("float16", "cpu")])
+def test_auto_chooses_again_for_a_new_method(rig, precision, fallback):
+    rig.config.update(
+        {"engine": "auto", "start": "open", "reconstructor.precision": precision, "cpu.threads": 2}
+    )
+    rig.start()
+    assert rig.control.status()["engine"] == "resident"
+    rig.control.do("set", CORRELATION)
+    assert rig.control.status()["engine"] == fallback
+    rig.daemon.wait_log("has no correlation")
+    rig.step(random_frames(1)[0])
+
+
+@pytest.mark.usefixtures("resident")
+def test_a_named_resident_engine_refuses_correlation_and_runs_on(rig):
+    rig.config["start"] = "open"
+    rig.start()
+    assert rig.control.refusal("set", CORRELATION)["key"] == METHOD
+    rig.control.do("close")
+    pixels = random_frames(1)[0]
+    assert_close(rig.step(pixels).values, Reference(rig.config).step(pixels))

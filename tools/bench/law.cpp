@@ -1,0 +1,33 @@
+#include "tools/bench/law.hpp"
+
+namespace aortc::bench {
+namespace {
+
+// The integrator, with a pole and a zero that cancel.
+void impose_filter(Settings& settings) {
+  constexpr float kZero = 0.25F;
+  const auto retention = static_cast<float>(1 - settings.number("controller.leak"));
+  settings.erase("controller.leak");
+  settings.set("controller.type", std::string("iir"));
+  settings.set("controller.numerator", Array::from({2}, {1, -kZero}));
+  settings.set("controller.denominator", Array::from({3}, {1, -(retention + kZero), retention * kZero}));
+}
+
+}  // namespace
+
+void impose_law(std::string_view law, const Shape& shape, Settings& settings) {
+  const size_t actuators = shape.actuators;
+  if (law == "iir" || law == "pseudo_open_loop") impose_filter(settings);
+  if (law == "pseudo_open_loop") {
+    settings.set("controller.pseudo_open_loop.interaction",
+                 Array::from({shape.slopes(), actuators}, std::vector<float>(shape.slopes() * actuators)));
+    settings.set("controller.pseudo_open_loop.delay_frames", 1.5);
+  }
+  if (law == "modal") {
+    std::vector<float> identity(actuators * actuators);
+    for (size_t at = 0; at < actuators; ++at) identity[at * actuators + at] = 1;
+    settings.set("reconstructor.modes_to_commands", Array::from({actuators, actuators}, std::move(identity)));
+  }
+}
+
+}  // namespace aortc::bench
