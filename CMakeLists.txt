@@ -46,6 +46,7 @@ set_property(SOURCE tools/command_line.cpp PROPERTY COMPILE_DEFINITIONS AORTC_VE
 
 add_executable(aortc tools/main.cpp)
 target_link_libraries(aortc PRIVATE aortc_tools)
+target_link_options(aortc PRIVATE $<HOST_LINK:LINKER:-z,now>) # or the first frame would wait for the dynamic linker
 include(cmake/packaging.cmake)
 
 if(AORTC_TESTS)

@@ -22,7 +22,10 @@ std::optional<std::string> correlating_sensor(const Settings& settings) {
 
 bool wants_float16(const Settings& settings) { return settings.text(kPrecisionKey) == "float16"; }
 
-void refuse_misfit(const Settings& settings, const std::string& engine) {
+}  // namespace
+
+void EngineChoice::refuse_misfit(const Settings& settings) {
+  const std::string engine = settings.text("engine");
   if (engine == "graph" && wants_float16(settings)) {
     settings.fail(kPrecisionKey,
                   "found float16, expected float32 with engine: graph, or engine: resident or cpu");
@@ -33,13 +36,13 @@ void refuse_misfit(const Settings& settings, const std::string& engine) {
   }
 }
 
-Obstacle against_resident(const Settings& settings, const ResidentOptions& options) {
+Obstacle EngineChoice::against_resident(const Settings& settings) {
+  // Whoever picks another launch wants the graph, and perhaps a GPU that is idle between frames.
+  if (settings.text("gpu.launch") != name_of(GraphOptions().launch)) return "gpu.launch asks for the graph";
   // It would have only the few multiprocessors that do not hold the matrix.
   if (correlating_sensor(settings)) return "the resident engine has no correlation";
-  return resident_obstacle(options);
+  return resident_obstacle({.device = static_cast<int>(settings.integer("gpu.device"))});
 }
-
-}  // namespace
 
 EngineChoice::EngineChoice(const Settings& settings)
     : cpu_threads(static_cast<size_t>(settings.integer("cpu.threads"))),
@@ -50,7 +53,7 @@ EngineChoice::EngineChoice(const Settings& settings)
   const std::string wanted = settings.text("engine");
   if (wanted == "cpu") return;
   if (wanted != "auto") {
-    refuse_misfit(settings, wanted);
+    refuse_misfit(settings);
     kind = wanted == "graph" ? Kind::graph : Kind::resident;
     const Obstacle obstacle = kind == Kind::graph ? graph_obstacle(graph) : resident_obstacle(resident);
     if (!obstacle) return;
@@ -59,9 +62,7 @@ EngineChoice::EngineChoice(const Settings& settings)
                     settings.given().at("engine").origin, wanted, *obstacle));
   }
 
-  // Whoever picks another launch wants the graph, and perhaps a GPU that is idle between frames.
-  const Obstacle not_resident = graph.launch != GraphOptions().launch ? "gpu.launch asks for the graph"
-                                                                      : against_resident(settings, resident);
+  const Obstacle not_resident = against_resident(settings);
   Obstacle not_graph;
   if (not_resident) not_graph = wants_float16(settings) ? "the graph has no float16" : graph_obstacle(graph);
   kind = !not_resident ? Kind::resident : !not_graph ? Kind::graph : Kind::cpu;

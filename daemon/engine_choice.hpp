@@ -18,6 +18,11 @@ struct EngineChoice {
   // driver that is late at boot should get the service restarted.
   explicit EngineChoice(const Settings& settings);
 
+  // Throws InputError if the named engine lacks what the settings ask for, on any machine.
+  static void refuse_misfit(const Settings& settings);
+  // Why `auto` would not take the resident engine.
+  static std::optional<std::string> against_resident(const Settings& settings);
+
   std::string name() const;
   // Of the loop, its own included.
   size_t threads() const { return kind == Kind::cpu ? cpu_threads : 1; }

@@ -119,6 +119,7 @@ Refusal LoopDriver::hand_over(const Parameters& parameters, Engine* engine) {
 
 // The old engine goes first, because a GPU cannot set up a new one beside a persistent kernel.
 Refusal LoopDriver::replace_engine(const Settings& settings, const Parameters& parameters) {
+  EngineChoice::refuse_misfit(settings);
   if (const Refusal refusal = hand_over(parameters, nullptr); refusal != Refusal::none) return refusal;
   const auto restore = [&, earlier = choice_] {
     try {

@@ -58,6 +58,9 @@ class Engine {
   // Control thread: what has broken, if anything. A dead GPU tells nobody unless asked.
   virtual std::optional<std::string> failure() { return std::nullopt; }
 
+  // Loop thread, before its first frame: runs one for nothing, so that the first finds this core ready. As
+  // for finish(), false means that it did not answer.
+  [[nodiscard]] virtual bool rehearse(int64_t /*deadline_ns*/) noexcept { return true; }
   // Loop thread, between frames: switches to the staged parameters.
   virtual void adopt() noexcept = 0;
   // The feedback and the carry are written, and stay until finish() or the next such call.
@@ -66,8 +69,8 @@ class Engine {
   virtual void begin(size_t /*sensor*/) noexcept {}
   // The first `rows` rows of this sensor's frame are in its buffer.
   virtual void rows_ready(size_t /*sensor*/, uint32_t /*rows*/) noexcept {}
-  // After begin(0): the whole frame lies at this address on the GPU, and stays until collect(). False if the
-  // engine reads only its own buffer.
+  // Just after begin(0): the whole frame lies at this address on the GPU, and stays until collect(). False if
+  // the engine reads only its own buffer.
   virtual bool take_in_place(const void* /*frame*/) noexcept { return false; }
   // May come just before finish(), with every input in place.
   virtual void start() noexcept {}

@@ -192,17 +192,22 @@ std::optional<Arrival> Intake::take(const Delivery& delivery, const FrameFormat&
     if (rows < format.height) return std::nullopt;
     values = {staging_.get(), format.bytes()};
   }
+  bool in_place = false;
   if (engine != nullptr) {
     if (first_byte == 0) engine->begin(sensor_);
     std::byte* place = engine->buffers().frames[sensor_].data() + first_byte;
-    const bool in_place = delivery.on_gpu != nullptr && engine->take_in_place(delivery.on_gpu);
+    in_place = delivery.on_gpu != nullptr && engine->take_in_place(delivery.on_gpu);
     if (!in_place && place != values.data()) std::memcpy(place, values.data(), values.size());
   }
   if (rows < format.height) {
     if (engine != nullptr && engine->works_apart()) engine->rows_ready(sensor_, rows);
     return std::nullopt;
   }
-  return Arrival{header.frame, header.time_ns, delivery.seen_ns, false, delivery.on_gpu != nullptr};
+  Arrival arrival{header.frame, header.time_ns, delivery.seen_ns, false, delivery.on_gpu != nullptr};
+  // A copy need not wait for the engine to be judged.
+  if (!in_place && !confirm(arrival, format)) return std::nullopt;
+  arrival.lent = in_place;
+  return arrival;
 }
 
 }  // namespace aortc

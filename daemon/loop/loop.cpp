@@ -41,6 +41,7 @@ Loop::Loop(const Parameters& parameters, Engine& engine, LoopPorts& ports, const
 
 void Loop::run() noexcept {
   if (journal_ != nullptr) journal_->record(delivered_);
+  rehearse();
   const bool may_sleep = !options_.spin && std::ranges::all_of(gatherer_.sources(), [](const auto& source) {
     return source->wake_fd() >= 0;
   });
@@ -54,6 +55,12 @@ void Loop::run() noexcept {
   if (journal_ != nullptr && parking_ && parked && supervisor_.state() != LoopState::fault) {
     journal_->record_ending(Journal::Ending::clean);
   }
+}
+
+void Loop::rehearse() noexcept {
+  if (!engine_->rehearse(steady_ns() + options_.engine_timeout_ns)) return lose_engine(steady_ns());
+  prepare_carry();
+  corrector_.warm_cache();
 }
 
 bool Loop::has_left() const noexcept {
@@ -86,7 +93,6 @@ void Loop::process(const Arrival& arrival) noexcept {
   if (engine_ != nullptr && engine_->works_apart()) {
     engine_->start();
     corrector_.warm_cache();
-    output_.warm_cache();
   }
   if (engine_ != nullptr && !engine_->finish(deadline_ns)) lose_engine(arrival.seen_ns);
   if (engine_ != nullptr && !gatherer_.confirm(*parameters_)) {

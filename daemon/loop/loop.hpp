@@ -51,6 +51,7 @@ class Loop {
        Inbox& inbox, LoopReport& report, const std::optional<Journal::Remains>& remains);
 
   // loop.cpp: frames and time
+  void rehearse() noexcept;
   bool step() noexcept;
   void process(const Arrival& arrival) noexcept;
   void offer_arrays(const MessageHeader& header, const EngineBuffers& buffers) noexcept;

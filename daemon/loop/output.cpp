@@ -43,10 +43,6 @@ MirrorSet Output::send(MessageHeader& header, const Parameters& parameters, cons
   return taken;
 }
 
-void Output::warm_cache() noexcept {
-  for (const auto& sink : mirrors_) sink->warm_cache();
-}
-
 bool Output::send_offload(size_t offload, MessageHeader header, std::span<const float> values) noexcept {
   if (absent_offloads_[offload]) return false;
   header.dtype = DataType::float32;

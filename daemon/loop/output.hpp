@@ -30,7 +30,6 @@ class Output {
   // command.
   MirrorSet send(MessageHeader& header, const Parameters& parameters, const Corrector& corrector,
                  const Posture& posture) noexcept;
-  void warm_cache() noexcept;
   // Under the header of the command that has just left.
   [[nodiscard]] bool send_offload(size_t offload, MessageHeader header,
                                   std::span<const float> values) noexcept;

@@ -54,8 +54,6 @@ class Sink {
   // Called only while attached. False if the peer cannot take it now; it is then dropped.
   [[nodiscard]] virtual bool send(const MessageHeader& header,
                                   std::span<const std::byte> values) noexcept = 0;
-  // A hint that send() is coming, given while the loop has nothing else to do.
-  virtual void warm_cache() noexcept {}
   // One change a call: `attached` for every peer that joins, `detached` when the last has left.
   virtual PeerChange poll_peer() noexcept = 0;
   virtual int wake_fd() const noexcept { return -1; }

@@ -31,6 +31,12 @@ GpuEngine::GpuEngine(const Parameters& parameters)
               .products = products_.values()};
 }
 
+bool GpuEngine::rehearse(int64_t deadline_ns) noexcept {
+  if (!finish(deadline_ns) || !collect(deadline_ns)) return false;
+  rearm();
+  return true;
+}
+
 void GpuEngine::start() noexcept {
   uint32_t absent = 0;
   for (size_t at = 0; at < absent_.size(); ++at) absent |= absent_[at] != 0 ? 1U << at : 0;
@@ -79,9 +85,8 @@ float* GpuEngine::upload_tables(const Parameters& parameters, int bank) {
 void GpuEngine::warm_up() {
   const int64_t deadline_ns = steady_ns() + 30 * kSecondNs;
   for (int frame = 0; frame < 3; ++frame) {
-    if (!finish(deadline_ns) || !collect(deadline_ns))
+    if (!rehearse(deadline_ns))
       throw std::runtime_error("the GPU does not answer: " + failure().value_or("no reply in 30 s"));
-    rearm();
   }
 }
 

@@ -30,6 +30,7 @@ class GpuEngine : public Engine {
 
   const EngineBuffers& buffers() const noexcept final { return buffers_; }
   bool works_apart() const noexcept final { return true; }
+  bool rehearse(int64_t deadline_ns) noexcept final;
   void start() noexcept final;
   bool finish(int64_t deadline_ns) noexcept final;
   bool collect(int64_t deadline_ns) noexcept final;

@@ -1,4 +1,4 @@
-// Owners for CUDA's handles and memory. Their destructors wait for the GPU, so stop any persistent graph
+// Owners for CUDA's handles and memory. Their destructors wait for the GPU, so stop any persistent kernel
 // first.
 #pragma once
 

@@ -72,7 +72,8 @@ __device__ float sum_of_block(float value) {
 struct LaneWalker {
   int width, height, lane, lanes;
 
-  // Rows go in batches so that their loads are in flight together. A load of 0 must weigh nothing.
+  // Rows go in batches so that their loads are in flight together. A load of 0 weighs nothing, since no
+  // threshold is negative.
   template <class Load, class Weigh>
   __device__ BoxSums moments(Load load, Weigh weigh) const {
     constexpr int kBatch = 12;

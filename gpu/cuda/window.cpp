@@ -1,6 +1,7 @@
 #include "gpu/cuda/window.hpp"
 
 #include <sys/mman.h>
+#include <sys/statvfs.h>
 
 #include <list>
 #include <mutex>
@@ -12,14 +13,20 @@
 namespace aortc {
 namespace {
 
-// Of memory that stays pinned for files that are gone.
-constexpr size_t kMostAbandonedBytes = size_t{256} << 20;
+// A window keeps its file's room even once that is removed, and the camera needs room for the next.
+size_t most_pinned_bytes(int descriptor) {
+  constexpr size_t kMostBytes = size_t{256} << 20;
+  struct statvfs system {};
+  if (fstatvfs(descriptor, &system) != 0)
+    throw std::system_error(errno, std::generic_category(), "cannot examine it");
+  return std::min<size_t>(kMostBytes, system.f_bavail * system.f_frsize / 4);
+}
 
 // A mapping of its own, since it must outlive the caller's.
 struct Window {
   void* host;
   size_t bytes;
-  bool abandoned = false;
+  bool abandoned = true;  // until somebody holds it
 };
 
 std::mutex windows_mutex;
@@ -35,8 +42,8 @@ size_t abandoned_bytes() {
 
 GpuWindow open_gpu_window(int device, int descriptor, size_t bytes) {
   const std::lock_guard lock(windows_mutex);
-  if (abandoned_bytes() > kMostAbandonedBytes)
-    throw std::runtime_error("too much memory of earlier streams is still pinned");
+  if (abandoned_bytes() + bytes > most_pinned_bytes(descriptor))
+    throw std::runtime_error("too much memory would stay pinned for it and for earlier streams");
   check(cudaSetDevice(device), "be selected");
   void* host = mmap(nullptr, bytes, PROT_READ, MAP_SHARED, descriptor, 0);
   if (host == MAP_FAILED) throw std::system_error(errno, std::generic_category(), "cannot map it");
@@ -44,7 +51,7 @@ GpuWindow open_gpu_window(int device, int descriptor, size_t bytes) {
   if (error != cudaSuccess) munmap(host, bytes);
   check(error, "pin it");
 
-  Window& window = windows.emplace_back(Window{host, bytes, true});
+  Window& window = windows.emplace_back(Window{host, bytes});
   void* on_gpu = nullptr;
   check(cudaHostGetDevicePointer(&on_gpu, host, 0), "reach it");
   window.abandoned = false;

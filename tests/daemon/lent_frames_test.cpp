@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "daemon/loop/gatherer.hpp"
+#include "daemon/transport/shm/lending_policy.hpp"
 #include "daemon/transport/shm/shm_transport.hpp"
 #include "daemon/transport/shm/stream_window.hpp"
 #include "tests/config/files.hpp"
@@ -96,6 +97,7 @@ TEST_CASE("a lent frame is not copied, unless the engine has no use for the loan
   CHECK(camera.conclude());
   camera.engine.willing = false;
   camera.pass_to_engine(8);
+  camera.write(9);
   CHECK(camera.conclude());
 }
 
@@ -112,6 +114,21 @@ TEST_CASE("a lent frame that is overwritten is rejected, and the next are copied
   const SensorReport& counts = camera.report->sensors[0];
   CHECK(std::array{counts.processed.get(), counts.skipped.get(), camera.torn()} ==
         std::array<uint64_t, 3>{1, 0, 1});
+}
+
+TEST_CASE("copies grow tenfold while tears follow at once, and start over after a good spell") {
+  shm::LendingPolicy policy;
+  const auto copies_after_tear = [&](uint64_t lent_first) {
+    for (uint64_t frame = 0; frame < lent_first; ++frame) policy.lends_next();
+    policy.note_tear();
+    uint64_t copies = 0;
+    while (!policy.lends_next()) ++copies;
+    return copies;
+  };
+  CHECK(copies_after_tear(1) == 10'000);
+  CHECK(copies_after_tear(0) == 100'000);
+  CHECK(copies_after_tear(50) == 1'000'000);
+  CHECK(copies_after_tear(20'000) == 10'000);
 }
 
 TEST_CASE("a window closes when its stream is emptied, even if it is filled again as it was") {

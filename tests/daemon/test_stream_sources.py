@@ -1,7 +1,6 @@
 """Frames from shared-memory streams."""
 
 import os
-import re
 import signal
 import subprocess
 import threading
@@ -249,11 +248,13 @@ def thread_states(rig):
 
 
 @pytest.mark.usefixtures("resident")
-def test_the_resident_engine_reads_in_place_or_says_why_not(rig):
+def test_the_resident_engine_reads_in_place(rig):
     rig.launch()
     camera = rig.make("cam")
     rig.await_attachments(1)
-    assert re.search("the GPU reads it in place|its frames are copied: .", rig.daemon.stderr)
+    if "cannot pin it" in rig.daemon.stderr and os.environ.get("AORTC_REQUIRE_GPU") != "1":
+        pytest.skip("this driver does not pin files")
+    assert "the GPU reads it in place" in rig.daemon.stderr
     follow(rig, camera, Reference(rig.config), FRAMES)
 
 

@@ -130,6 +130,12 @@ def test_the_peers_outlast_a_hang_up_and_their_death_is_named(how, status, said)
 LAWS = ["integrator", "iir", "pseudo_open_loop", "modal"]
 
 
+def test_a_swap_keeps_the_basis():
+    _, swapped = rows_of("--law", "modal", "--swap", "--rate", "500", "--frames", "600")
+    assert swapped["swaps"] > 0
+    check_row(swapped, 600)
+
+
 def test_every_law_is_verified():
     rows = rows_of("--law", ",".join(LAWS), "--frames", "20", "--rate", "1000")
     assert [row["law"] for row in rows] == LAWS

@@ -58,7 +58,7 @@ void declare_bench(Command& command) {
                  "For the graph: while, tail, host or stream, or several; default: while");
   command.option(
       "--residency", arguments->residencies,
-      "For the resident engine, whether the matrix stays on the chip: on, off or both; default: on");
+      "For the resident engine, whether the matrix stays on the chip: on, off or on,off; default: on");
   command.option("--law", arguments->laws,
                  "integrator, iir, pseudo_open_loop or modal, or several; default: integrator");
   command.option("--precision", arguments->precisions, "float32 or float16, or both; default: float32");

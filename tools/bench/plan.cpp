@@ -115,10 +115,13 @@ void add_tunings(const Arguments& arguments, Settings settings, std::vector<Vari
   using enum EngineChoice::Kind;
   constexpr std::string_view kResidencies[] = {"on", "off"};
   const auto residencies = words_in("--residency", arguments.residencies, kResidencies);
-  const bool wants_graph = !arguments.launches.empty() && settings.text("engine") == "auto" &&
-                           settings.text("reconstructor.precision") == "float32";
-  if (wants_graph && !graph_obstacle(EngineChoice(settings).graph))
-    settings.set("engine", std::string("graph"));
+  // To name launches is to ask for the graph, where it can run.
+  if (!arguments.launches.empty() && settings.text("engine") == "auto") {
+    const bool can_run = settings.text("reconstructor.precision") == "float32" &&
+                         !graph_obstacle(EngineChoice(settings).graph);
+    const bool resident_instead = EngineChoice(settings).kind == resident;
+    if (can_run || resident_instead) settings.set("engine", std::string(can_run ? "graph" : "resident"));
+  }
   const size_t first = variants.size();
   for (const auto& launch : names_in(arguments.launches, {settings.text("gpu.launch")})) {
     settings.set("gpu.launch", launch, "--launch");
@@ -143,13 +146,12 @@ std::vector<Variant> engine_variants(const Arguments& arguments, Settings settin
   return variants;
 }
 
-// The transport alone, and with PCIe where the resident engine is measured.
+// The transport alone, and with PCIe where the resident engine is asked for by name.
 std::vector<Variant> floor_variants(Settings settings, std::span<const Variant> measured) {
   settings.set("engine", std::string("cpu"));
   std::vector<Variant> floors{{settings}};
-  const auto resident = std::ranges::find(measured, EngineChoice::Kind::resident, [](const Variant& variant) {
-    return EngineChoice(variant.settings).kind;
-  });
+  const auto resident = std::ranges::find(
+      measured, "resident", [](const Variant& variant) { return variant.settings.text("engine"); });
   if (resident != measured.end()) floors.push_back({resident->settings});
   return floors;
 }

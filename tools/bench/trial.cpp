@@ -129,7 +129,8 @@ class Run {
     traces_.swaps_began_ns.push_back(steady_ns());
     Settings changed = settings_;
     changed.set("reconstructor.matrix", std::move(matrix));
-    const Refusal refusal = driver_->change(changed, std::make_shared<const Parameters>(compile(changed)));
+    const Refusal refusal = driver_->change(
+        changed, std::make_shared<const Parameters>(compile(changed, &driver_->parameters())));
     if (refusal != Refusal::none && refusal != Refusal::stopping) {
       throw std::runtime_error("the loop refused a new matrix");
     }

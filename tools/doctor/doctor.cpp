@@ -5,6 +5,7 @@
 
 #include "config/clock.hpp"
 #include "config/error.hpp"
+#include "daemon/engine_choice.hpp"
 #include "tools/command_line.hpp"
 #include "tools/doctor/stalls.hpp"
 
@@ -39,10 +40,10 @@ Needs needs_of(const Settings& settings) {
   return needs;
 }
 
-std::optional<std::string> obstacle_for(const Needs& needs) {
-  if (needs.engine == "graph") return graph_obstacle(needs.graph);
-  const auto against_resident = resident_obstacle({.device = needs.graph.device});
-  return against_resident && needs.engine == "auto" ? graph_obstacle(needs.graph) : against_resident;
+std::optional<std::string> obstacle_for(const Settings& settings, const Needs& needs) {
+  if (needs.engine == "resident") return resident_obstacle({.device = needs.graph.device});
+  if (needs.engine == "auto" && !EngineChoice::against_resident(settings)) return std::nullopt;
+  return graph_obstacle(needs.graph);
 }
 
 void print(const Finding& finding) {
@@ -67,7 +68,7 @@ int run(const Arguments& arguments) {
 
   std::vector<Finding> findings;
   if (needs.engine != "cpu") {
-    findings = check_gpu(node, needs, gpu_info(needs.graph.device), obstacle_for(needs));
+    findings = check_gpu(node, needs, gpu_info(needs.graph.device), obstacle_for(settings, needs));
   }
   std::ranges::move(check_host(node, needs), std::back_inserter(findings));
   std::ranges::for_each(findings, print);

@@ -90,14 +90,6 @@ void record_write(const Stream& stream, std::span<const std::byte> values, uint6
   poke(header.history_index, static_cast<uint32_t>(index), std::memory_order_release);
 }
 
-#ifdef __x86_64__
-[[gnu::target("prfchw")]]
-#endif
-void prefetch_for_writing(std::span<const std::byte> memory) noexcept {
-  constexpr size_t kLineBytes = 64;
-  for (size_t at = 0; at < memory.size(); at += kLineBytes) __builtin_prefetch(&memory[at], 1);
-}
-
 class StreamSink final : public Sink {
  public:
   StreamSink(const ShmLink& link, const MessageHeader& shape)
@@ -121,12 +113,6 @@ class StreamSink final : public Sink {
     post_semaphores(*stream, pid_);
     if (frame == 1) first_write_.ring();
     return stream->intact();
-  }
-
-  // The mirror's core has held these lines since it read the last command.
-  void warm_cache() noexcept override {
-    if (const Stream* stream = watch_.borrowed())
-      prefetch_for_writing({stream->slice(0), stream->layout().frame_bytes});
   }
 
   PeerChange poll_peer() noexcept override { return watch_.follow(); }

@@ -2,6 +2,7 @@
 
 #include "config/clock.hpp"
 #include "daemon/transport/shm/doorbell.hpp"
+#include "daemon/transport/shm/lending_policy.hpp"
 #include "daemon/transport/shm/semaphores.hpp"
 #include "daemon/transport/shm/stream_clock.hpp"
 #include "daemon/transport/shm/stream_watch.hpp"
@@ -13,10 +14,6 @@ namespace {
 
 // Without a semaphore the counter is polled: often while frames come, and seldom once they have stopped.
 constexpr int64_t kBusyPollNs = 100'000, kIdlePollNs = 10 * kMillisecondNs;
-
-// A lent frame must be left alone for longer than a copy takes. A camera that does not allow that would
-// otherwise lose every frame.
-constexpr unsigned kCopiesAfterTear = 10'000;
 
 // Room for two frames of any stream, so that a kept frame outlives its stream. Pages that are never written
 // take no memory.
@@ -52,6 +49,7 @@ class SourceKeeper final : public Keeper {
 
   // Of the stream that the loop has borrowed, or null.
   const StreamWindow* window() const noexcept { return window_.get(); }
+  void note_tear() noexcept { tear_untold_.store(true, std::memory_order_relaxed); }
 
   std::unique_ptr<Stream> find() override {
     window_.reset();
@@ -66,6 +64,8 @@ class SourceKeeper final : public Keeper {
   }
 
   void tend(const Stream& stream, int64_t until_ns) override {
+    if (tear_untold_.exchange(false, std::memory_order_relaxed))
+      tell_of(link_, "a frame changed while the GPU read it; frames are copied for a while");
     if (doorbell_ == nullptr)
       return std::this_thread::sleep_for(std::chrono::nanoseconds(until_ns - steady_ns()));
     const SemaphoreClaim& claim = renew_claim(stream);
@@ -124,6 +124,7 @@ class SourceKeeper final : public Keeper {
   Doorbell* const doorbell_;
   const OpenWindow open_window_;
   std::unique_ptr<StreamWindow> window_;
+  std::atomic<bool> tear_untold_ = false;
   std::unique_ptr<SemaphoreClaim> claim_;
   bool warned_ = false;
   uint64_t polled_frames_ = 0;
@@ -147,7 +148,10 @@ class StreamSource final : public Source {
 
   bool still_whole(uint64_t frame) noexcept override {
     const bool whole = left_alone(*watch_.borrowed(), frame) && keeper_.window()->current();
-    if (!whole) copies_due_ = kCopiesAfterTear;
+    if (!whole) {
+      lending_.note_tear();
+      keeper_.note_tear();
+    }
     return whole;
   }
 
@@ -170,17 +174,13 @@ class StreamSource final : public Source {
   }
 
   const void* place_on_gpu(uint64_t slice) noexcept {
-    if (copies_due_ > 0) {
-      --copies_due_;
-      return nullptr;
-    }
-    return keeper_.window() != nullptr ? keeper_.window()->slice(slice) : nullptr;
+    return keeper_.window() != nullptr && lending_.lends_next() ? keeper_.window()->slice(slice) : nullptr;
   }
 
   bool read_frame(Delivery& delivery) noexcept {
     if (!lent_ && watch_.follow() == PeerChange::attached) {
       last_frame_ = watch_.borrowed()->frames_when_opened();
-      copies_due_ = 0;
+      lending_ = {};
     }
     const Stream* stream = watch_.borrowed();
     if (stream == nullptr) return false;
@@ -228,7 +228,7 @@ class StreamSource final : public Source {
   bool spare_in_use_ = false;
   bool delivered_ = false;
   bool lent_ = false;  // a frame that the loop may yet read, so the stream must stay
-  unsigned copies_due_ = 0;
+  LendingPolicy lending_;
   uint64_t last_frame_ = 0;
   SourceKeeper keeper_;
   StreamWatch watch_;  // last, as its thread uses the others

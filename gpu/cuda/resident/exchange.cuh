@@ -11,7 +11,7 @@ extern __shared__ uint4 on_chip[];
 __device__ inline Order load_order(const Order* place) {
   Order order;
   uint64_t word = 0;
-  asm volatile("ld.volatile.global.v2.u64 {%0, %1}, [%2];"
+  asm volatile("{ .reg .b128 whole; ld.relaxed.sys.global.b128 whole, [%2]; mov.b128 {%0, %1}, whole; }"
                : "=l"(word), "=l"(order.frame)
                : "l"(place)
                : "memory");
@@ -22,7 +22,7 @@ __device__ inline Order load_order(const Order* place) {
 
 __device__ inline void store_order(Order* place, const Order& order) {
   const uint64_t word = uint64_t{order.bits} << 32 | order.attempt;
-  asm volatile("st.volatile.global.v2.u64 [%0], {%1, %2};"
+  asm volatile("{ .reg .b128 whole; mov.b128 whole, {%1, %2}; st.relaxed.sys.global.b128 [%0], whole; }"
                :
                : "l"(place), "l"(word), "l"(order.frame)
                : "memory");
@@ -42,7 +42,7 @@ class Attempt {
   __device__ explicit Attempt(const View& view) : view_(view) {}
 
   __device__ uint32_t number() const { return order_.attempt; }
-  __device__ uint32_t matrix_number() const { return order_.bits / kMatrixBank; }
+  __device__ uint32_t matrix_number() const { return order_.bits / kMatrixCount; }
   __device__ const float* tables() const { return view_.tables[(order_.bits & kTableBank) != 0 ? 1 : 0]; }
   __device__ bool has(uint32_t sensor) const { return !is_final() || (order_.bits >> sensor & 1) == 0; }
   __device__ const void* frame(uint32_t sensor) const {
@@ -77,7 +77,7 @@ class Attempt {
     return true;
   }
 
-  __device__ bool await_final() { return await_release(kReleasedBits); }
+  __device__ bool await_final() { return await_release(UINT32_MAX); }
 
   // Values `stride` apart of the vector at `offset` in the exchange. Those from `count` on are 0.
   template <int kCount>

@@ -28,7 +28,7 @@ void JobList::add_values(Job::Kind kind, size_t count) {
 }
 
 void JobList::add_sensor(const SensorParameters& sensor, size_t number) {
-  if (sensor.slopes() == 0) return;
+  if (sensor.slopes() == 0) return;  // it has no boxes, and so no flux either
   const Job common{.sensor = static_cast<uint8_t>(number)};
   // Any row of a scrambled image may need the camera's last.
   const bool in_bands = sensor.type == SensorType::shack_hartmann && sensor.pixel_order.empty();

@@ -31,8 +31,8 @@ inline constexpr uint32_t kFinal = 1U << 17;  // nothing is sent to the host wit
 inline constexpr uint32_t kStop = 1U << 18;
 inline constexpr uint32_t kCrash = 1U << 19;
 inline constexpr uint32_t kTableBank = 1U << 20;
-// The remaining bits count matrices, so that two changes do not look like none. The lowest is the bank.
-inline constexpr uint32_t kMatrixBank = 1U << 21;
+// From here up the bits count matrices, so that two changes do not look like none. The lowest is the bank.
+inline constexpr uint32_t kMatrixCount = 1U << 21;
 static_assert(1U << kMaxListEntries <= kReleasedBits);
 
 // One for each block, since thousands of readers of one cache line would delay its writer.
@@ -92,7 +92,7 @@ struct Spread {
 struct Part {
   size_t first_word;               // in a bank of matrices
   uint32_t columns, first_column;  // in the exchange
-  uint32_t first_job;              // that brings any of them
+  uint32_t first_job;              // before whose release there is no use in looking for them
   uint32_t steps, streamed_steps, register_steps;
   uint32_t first_shared_word;
   uint32_t column_scales, row_scales;  // offsets in the tables
@@ -123,7 +123,7 @@ struct View {
   const float* tables[2];
   LawOffsets offsets;
   const uint4* matrices[2];
-  uint32_t kept_in_l2;  // of every 256 streamed steps
+  uint32_t l2_steps_in_256;  // the share of the streamed steps that is to stay in the L2 cache
   bool floor;
 
   const float *host_carry, *host_feedback;

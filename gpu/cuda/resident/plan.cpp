@@ -68,7 +68,7 @@ Plan::Plan(const Parameters& parameters, const Chip& chip, const ResidentOptions
              .flux = reserve_in_exchange(view.flux_count),
              .products = reserve_in_exchange(view.products.rows),
              .fetched = reserve_in_exchange(jobs.size())};
-  view.kept_in_l2 = 256;  // which leaves the cache to itself
+  view.l2_steps_in_256 = 256;  // which leaves the cache to itself
   view.floor = options.floor;
   const bool one_round = std::max(view.products.blocks(), view.mapped.blocks()) == view.product_blocks;
   if (options.floor) {
@@ -136,7 +136,7 @@ void Plan::place_on_chip(const Chip& chip) {
   }
   // Half of the cache mirrors the other half, and the tables need some.
   const size_t kept_bytes = chip.l2_bytes * 2 / 5;
-  view.kept_in_l2 =
+  view.l2_steps_in_256 =
       static_cast<uint32_t>(std::min<size_t>(256, 256 * kept_bytes / (streamed_words() * kWordBytes + 1)));
 }
 

@@ -214,7 +214,7 @@ class ProductBlock {
       for (uint32_t at = 0; at < kSteps; ++at) {
         const uint32_t step = first + at;
         if (step >= part.streamed_steps) continue;
-        const uint64_t policy = cache_policy(step * view_.kept_in_l2 % 256 < view_.kept_in_l2);
+        const uint64_t policy = cache_policy(step * view_.l2_steps_in_256 % 256 < view_.l2_steps_in_256);
         const uint4* tile = share.tile_at(bank(), part, step);
 #pragma unroll
         for (uint32_t word = 0; word < kWords; ++word)

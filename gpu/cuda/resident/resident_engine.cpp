@@ -58,7 +58,7 @@ class ResidentEngine final : public GpuEngine {
     staged_ = active_;
     const uint32_t banks = active_.banks ^ kTableBank;
     const bool new_matrices = !share_matrices(parameters.control, active_.parameters->control);
-    staged_ = upload(parameters, new_matrices ? banks + kMatrixBank : banks, new_matrices);
+    staged_ = upload(parameters, new_matrices ? banks + kMatrixCount : banks, new_matrices);
   }
 
   std::optional<std::string> failure() override {
@@ -82,7 +82,7 @@ class ResidentEngine final : public GpuEngine {
 
   void begin(size_t sensor) noexcept override {
     rows_ready_[sensor] = 0;
-    if (sensor == 0) frame_in_place_ = nullptr;
+    if (sensor == 0) point_at(nullptr);
     if (!has_begun(sensor)) return;
     void_attempt();
     release_jobs();
@@ -94,12 +94,13 @@ class ResidentEngine final : public GpuEngine {
   }
 
   bool take_in_place(const void* frame) noexcept override {
-    frame_in_place_ = frame;
+    point_at(frame);
     return true;
   }
 
   void rearm() noexcept override {
     GpuEngine::rearm();
+    point_at(nullptr);
     start_afresh();
   }
 
@@ -125,7 +126,6 @@ class ResidentEngine final : public GpuEngine {
 
   bool ask_for_frame(uint32_t absent) noexcept override {
     if (absent != 0 && has_begun(std::countr_zero(absent))) void_attempt();
-    std::atomic_ref(doorbell_.data()->frame).store(frame_in_place_, std::memory_order_relaxed);
     ring(kFinal | absent | crash_bit_);
     return true;
   }
@@ -135,6 +135,17 @@ class ResidentEngine final : public GpuEngine {
     std::atomic_ref(*reinterpret_cast<uint64_t*>(doorbell_.data()))
         .store(uint64_t{bits | active_.banks} << 32 | attempt_, std::memory_order_release);
     rung_ = true;
+  }
+
+  // The next ring() takes it along. The GPU polls this line, so it is written only for a change.
+  void point_at(const void* frame) noexcept {
+    if (std::exchange(frame_in_place_, frame) != frame)
+      std::atomic_ref(doorbell_.data()->frame).store(frame, std::memory_order_relaxed);
+  }
+
+  bool frames_are_whole() const noexcept {
+    return std::ranges::equal(rows_ready_, active_.parameters->sensors, {}, {},
+                              [](const SensorParameters& sensor) { return sensor.frame.height; });
   }
 
   bool has_begun(size_t sensor) const noexcept {
@@ -151,19 +162,16 @@ class ResidentEngine final : public GpuEngine {
     void_attempt();
     std::ranges::fill(rows_ready_, 0);
     feedback_ready_ = false;
-    frame_in_place_ = nullptr;
-    std::atomic_ref(doorbell_.data()->frame).store(nullptr, std::memory_order_relaxed);
     ring(0);
   }
 
-  // The last jobs are left to finish(), which follows at once and would otherwise wait for a second poll.
+  // Whole frames are left to finish(), which follows at once and would otherwise wait for a second poll.
   void release_jobs() noexcept {
     const auto& jobs = plan_.jobs.jobs();
     uint32_t ready = released_;
-    while (feedback_ready_ && ready < jobs.size() &&
-           plan_.jobs.rows_needed(ready) <= rows_ready_[jobs[ready].sensor])
+    const bool early = feedback_ready_ && !frames_are_whole();
+    while (early && ready < jobs.size() && plan_.jobs.rows_needed(ready) <= rows_ready_[jobs[ready].sensor])
       ++ready;
-    if (ready == jobs.size()) ready = released_;
     if (ready == released_ && rung_) return;
     released_ = ready;
     ring(released_);
@@ -188,7 +196,7 @@ class ResidentEngine final : public GpuEngine {
   }
 
   Generation upload(const Parameters& parameters, uint32_t banks, bool with_matrices) {
-    const int matrix_bank = bank_of(banks, kMatrixBank);
+    const int matrix_bank = bank_of(banks, kMatrixCount);
     if (with_matrices)
       scales_[matrix_bank] = upload_tiles(parameters, plan_, uploader_, matrices_[matrix_bank].data());
     float* tables = upload_tables(parameters, bank_of(banks, kTableBank));

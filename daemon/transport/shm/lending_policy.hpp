@@ -1,0 +1,31 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+namespace aortc::shm {
+
+// A lent frame must be left alone for longer than a copy takes. A camera that does not allow that would lose
+// every frame, so a tear is followed by copies, and by ever more of them while tears follow at once.
+class LendingPolicy {
+ public:
+  static constexpr uint64_t kFewestCopies = 10'000;
+
+  bool lends_next() noexcept {
+    const bool lends = copies_due_ == 0;
+    lends ? ++lent_since_tear_ : --copies_due_;
+    return lends;
+  }
+
+  void note_tear() noexcept {
+    last_copies_ =
+        lent_since_tear_ > kFewestCopies ? kFewestCopies : std::max(10 * last_copies_, kFewestCopies);
+    copies_due_ = last_copies_;
+    lent_since_tear_ = 0;
+  }
+
+ private:
+  uint64_t copies_due_ = 0, last_copies_ = 0, lent_since_tear_ = 0;
+};
+
+}  // namespace aortc::shm

@@ -1,0 +1,102 @@
+// The real loop, with a lent frame that proves torn once the engine has used it.
+#include <sys/eventfd.h>
+
+#include "config/settings.hpp"
+#include "daemon/loop/loop.hpp"
+#include "pipeline/cpu_engine.hpp"
+#include "tests/support/catch.hpp"
+
+namespace aortc {
+namespace {
+
+constexpr uint64_t kTornFrame = 2, kLoans = 4;
+
+// Frame n is the one value 10^n.
+struct TearingSource final : Source {
+  bool receive(Delivery& delivery) noexcept override {
+    if (std::exchange(just_delivered, !just_delivered) || exhausted()) return false;
+    value *= 10;
+    delivery = {.header = whole_array_header(DataType::float32, 1, 1),
+                .values = std::as_bytes(std::span(&value, 1)),
+                .seen_ns = steady_ns(),
+                .on_gpu = &value};
+    delivery.header.frame = ++frame;
+    return true;
+  }
+  bool still_whole(uint64_t asked) noexcept override { return asked != kTornFrame; }
+  bool exhausted() const noexcept override { return frame == kLoans; }
+
+  uint64_t frame = 0;
+  float value = 1;
+  bool just_delivered = false;
+};
+
+struct CommandList final : LocalSink {
+  explicit CommandList(std::map<uint64_t, float>& kept) : by_frame(kept) {}
+  bool send(const MessageHeader& header, std::span<const std::byte> values) noexcept override {
+    if ((header.flags & kFlagOwnClock) == 0)
+      std::memcpy(&by_frame[header.frame], values.data(), sizeof(float));
+    return true;
+  }
+  std::map<uint64_t, float>& by_frame;
+};
+
+// Reads the loan only at finish(), as a GPU would.
+struct LateReader final : Engine {
+  explicit LateReader(const Parameters& parameters) : cpu(make_cpu_engine(parameters, {})) {}
+  std::string name() const override { return {}; }
+  std::string description() const override { return {}; }
+  const EngineBuffers& buffers() const noexcept override { return cpu->buffers(); }
+  void stage(const Parameters& /*parameters*/) override {}
+  void adopt() noexcept override {}
+  bool take_in_place(const void* frame) noexcept override {
+    loan = frame;
+    return true;
+  }
+  bool finish(int64_t deadline_ns) noexcept override {
+    std::memcpy(buffers().frames[0].data(), loan, sizeof(float));
+    ++unarmed;
+    return cpu->finish(deadline_ns);
+  }
+  void rearm() noexcept override { --unarmed; }
+
+  std::unique_ptr<Engine> cpu;
+  const void* loan = nullptr;
+  int unarmed = 0;
+};
+
+Parameters summing_loop() {
+  Settings settings;
+  settings.add_entry("sensors", "wfs");
+  settings.set("sensors.wfs.type", std::string("vector"));
+  settings.set("sensors.wfs.frame.width", 1.0);
+  settings.add_entry("mirrors", "dm");
+  settings.set("mirrors.dm.actuators", 1.0);
+  settings.set("mirrors.dm.limits.min", -1e6);
+  settings.set("mirrors.dm.limits.max", 1e6);
+  settings.set("reconstructor.matrix", Array::from({1, 1}, {-1}));
+  settings.set("controller.gain", 1.0);
+  return compile(settings);
+}
+
+}  // namespace
+
+TEST_CASE("a lent frame that proves torn reaches neither the mirror nor the integrator") {
+  const Parameters parameters = summing_loop();
+  LateReader engine(parameters);
+  std::map<uint64_t, float> commands;
+  LoopPorts ports;
+  ports.sources.push_back(std::make_unique<TearingSource>());
+  ports.sinks.push_back(std::make_unique<CommandList>(commands));
+  Inbox inbox{.wake = Descriptor(eventfd(0, EFD_NONBLOCK))};
+  const auto report = std::make_unique<LoopReport>();
+  Loop(parameters, engine, std::move(ports), {.start_closed = true, .supervised = false}, inbox, *report)
+      .run();
+
+  CHECK(commands == std::map<uint64_t, float>{{1, 10}, {3, 1010}, {4, 11010}});
+  CHECK(report->sensors[0].processed.get() == 3);
+  CHECK(report->sensors[0].rejected[static_cast<size_t>(Rejection::partial)].get() == 1);
+  CHECK(engine.unarmed == 0);
+}
+
+}  // namespace aortc
