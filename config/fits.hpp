@@ -5,6 +5,8 @@
 #include <filesystem>
 #include <memory>
 #include <span>
+#include <string>
+#include <variant>
 #include <vector>
 
 #include "config/array.hpp"
@@ -34,10 +36,18 @@ class FitsReader {
 // float32. Warns of lossy compression.
 Array read_fits(const std::filesystem::path& file, Rounding rounding = Rounding::nearest);
 
+// A keyword of a header. Text is cut to printable ASCII, and a number that is not finite is left undefined.
+struct FitsCard {
+  std::string key;  // at most 8 capitals
+  std::variant<int64_t, double, std::string> value;
+  std::string comment;
+};
+using FitsCards = std::vector<FitsCard>;
+
 // Writes float32 values piece by piece. Nothing is at `file` (or what was there stays) until commit().
 class FitsWriter {
  public:
-  FitsWriter(const std::filesystem::path& file, std::span<const size_t> shape);
+  FitsWriter(const std::filesystem::path& file, std::span<const size_t> shape, const FitsCards& cards = {});
   ~FitsWriter();
 
   void append(std::span<const float> values);
@@ -48,6 +58,6 @@ class FitsWriter {
   std::unique_ptr<File> file_;
 };
 
-void write_fits(const std::filesystem::path& file, const Array& array);
+void write_fits(const std::filesystem::path& file, const Array& array, const FitsCards& cards = {});
 
 }  // namespace aortc

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cmath>
 #include <cstdlib>
 #include <numeric>
 #include <utility>
@@ -21,6 +22,23 @@ std::error_code flush_to_disk(const std::filesystem::path& file) {
   const std::error_code error = fsync(descriptor) == 0 ? std::error_code{} : last_error();
   close(descriptor);
   return error;
+}
+
+void write_card(fitsfile* handle, const FitsCard& card, int& status) {
+  const char* key = card.key.c_str();
+  const char* comment = card.comment.c_str();
+  if (const auto* whole = std::get_if<int64_t>(&card.value)) {
+    fits_write_key_lng(handle, key, *whole, comment, &status);
+  } else if (const auto* number = std::get_if<double>(&card.value)) {
+    constexpr int kSignificantDigits = -9;  // the sign asks for the shortest form
+    std::isfinite(*number) ? fits_write_key_dbl(handle, key, *number, kSignificantDigits, comment, &status)
+                           : fits_write_key_null(handle, key, comment, &status);
+  } else {
+    std::string text = std::get<std::string>(card.value);
+    std::ranges::replace_if(
+        text, [](char letter) { return letter < ' ' || letter > '~'; }, '?');
+    fits_write_key_longstr(handle, key, text.c_str(), comment, &status);
+  }
 }
 
 }  // namespace
@@ -53,7 +71,8 @@ struct FitsWriter::File {
   }
 };
 
-FitsWriter::FitsWriter(const std::filesystem::path& file, std::span<const size_t> shape)
+FitsWriter::FitsWriter(const std::filesystem::path& file, std::span<const size_t> shape,
+                       const FitsCards& cards)
     : file_(std::make_unique<File>()) {
   file_->target = file;
   file_->count = std::accumulate(shape.begin(), shape.end(), size_t{1}, std::multiplies{});
@@ -73,6 +92,7 @@ FitsWriter::FitsWriter(const std::filesystem::path& file, std::span<const size_t
   file_->check(status);
   std::vector<LONGLONG> lengths(shape.rbegin(), shape.rend());
   fits_create_imgll(handle, FLOAT_IMG, static_cast<int>(lengths.size()), lengths.data(), &status);
+  for (const FitsCard& card : cards) write_card(handle, card, status);
   file_->check(status);
 }
 
@@ -112,8 +132,8 @@ void FitsWriter::commit() {
   remove(std::exchange(file_->scratch, {}), error);
 }
 
-void write_fits(const std::filesystem::path& file, const Array& array) {
-  FitsWriter writer(file, array.shape);
+void write_fits(const std::filesystem::path& file, const Array& array, const FitsCards& cards) {
+  FitsWriter writer(file, array.shape, cards);
   writer.append(array.values);
   writer.commit();
 }

@@ -56,8 +56,11 @@ void use_curve(zmq::socket_t& socket, const ClientArguments& arguments,
 
 }  // namespace
 
-void ClientArguments::declare(Command& command) {
-  config.declare(command, "The daemon's configuration, or the endpoint itself");
+void ClientArguments::declare(Command& command, bool config_optional) {
+  const std::string help = "The daemon's configuration, or the endpoint itself";
+  config_optional ? command.option("CONFIG", config.file, help)
+                  : command.required("CONFIG", config.file, help);
+  config.declare_overrides(command);
   command.option("--key", key_file, "This client's secret key file, for CURVE");
   command.option("--server-key", server_key, "The daemon's public key, or its file, for CURVE");
 }

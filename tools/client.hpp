@@ -11,7 +11,7 @@ namespace aortc {
 
 // CONFIG or an endpoint in its place, and any CURVE keys.
 struct ClientArguments {
-  void declare(Command& command);
+  void declare(Command& command, bool config_optional = false);
 
   ConfigArguments config;
   std::string key_file, server_key;

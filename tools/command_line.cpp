@@ -40,6 +40,20 @@ void Command::action(std::function<int()> run) {
   app_.callback([&chosen = chosen_, run = std::move(run)] { chosen = run; });
 }
 
+void Command::subcommands(const std::vector<Tool>& tools) {
+  app_.require_subcommand(0, 1);
+  std::vector<std::string_view> names;
+  for (const Tool& tool : tools) {
+    Command command(*app_.add_subcommand(tool.name, tool.summary), chosen_);
+    tool.declare(command);
+    names.emplace_back(tool.name);
+  }
+  app_.callback([&chosen = chosen_, name = app_.get_name(), names] {
+    if (!chosen)
+      throw InputError(name, "", fmt::format("found no step, expected one of {}", fmt::join(names, ", ")));
+  });
+}
+
 void ConfigArguments::declare(Command& command, const std::string& help) {
   command.required("CONFIG", file, help);
   declare_overrides(command);
@@ -55,6 +69,8 @@ std::vector<std::string> ConfigArguments::overrides() const {
   if (!engine.empty()) all.push_back("engine=" + engine);
   return all;
 }
+
+std::string program_version() { return AORTC_VERSION; }
 
 int run_tools(int argc, char** argv, const std::vector<Tool>& tools) {
   start_logging();

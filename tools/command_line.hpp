@@ -16,6 +16,8 @@ class App;
 
 namespace aortc {
 
+struct Tool;
+
 // One subcommand. Names are as in CLI11: "--frames", or "CONFIG" for a positional argument.
 class Command {
  public:
@@ -30,6 +32,8 @@ class Command {
 
   // What the subcommand does: it returns the exit status, or throws. It must own the values above.
   void action(std::function<int()> run);
+  // In place of an action: the user must name one of these.
+  void subcommands(const std::vector<Tool>& tools);
 
  private:
   CLI::App& app_;
@@ -54,6 +58,8 @@ struct Tool {
   const char* summary;
   void (*declare)(Command& command);
 };
+
+std::string program_version();
 
 // Parses the arguments and runs one tool. Turns what it throws into one line and an exit status.
 int run_tools(int argc, char** argv, const std::vector<Tool>& tools);

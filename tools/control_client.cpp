@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "config/clock.hpp"
+#include "config/error.hpp"
 
 namespace aortc {
 
@@ -41,6 +42,27 @@ Reply ask_daemon(const ClientArguments& arguments, Outgoing request, double time
   }
   const auto parts = receive_parts(connection.socket());
   return {parse_json(*parts.at(0)), parse_arrays(std::span(parts).subspan(1))};
+}
+
+void throw_if_refused(const Reply& reply) {
+  if (reply.json.at("ok").get<bool>()) return;
+  const auto code = reply.json.at("error").at("code").get<std::string>();
+  const auto message = reply.json.at("error").at("message").get<std::string>();
+  if (code == "invalid" || code == "bad_request" || code == "unknown_op" || code == "needs_restart") {
+    throw InputError("", "", message);
+  }
+  throw std::runtime_error(message);
+}
+
+Settings saved_settings(const Reply& reply) {
+  const auto& result = reply.json.at("result");
+  Settings settings;
+  for (const char* list : kLists) {
+    for (const auto& name : result.at(list)) settings.add_entry(list, name.get<std::string>());
+  }
+  for (const auto& [key, json] : result.at("values").items())
+    settings.set(key, value_from_json(key, json, reply.arrays));
+  return settings;
 }
 
 }  // namespace aortc

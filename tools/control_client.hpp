@@ -14,4 +14,10 @@ struct Reply {
 // `timeout_s`. A refusal is a reply like any other; having no reply throws.
 Reply ask_daemon(const ClientArguments& arguments, Outgoing request, double timeout_s);
 
+// InputError where the request was at fault, and std::runtime_error otherwise.
+void throw_if_refused(const Reply& reply);
+
+// From the reply to a `save` without a folder.
+Settings saved_settings(const Reply& reply);
+
 }  // namespace aortc

@@ -85,14 +85,7 @@ Outgoing request_for(const CtlArguments& arguments) {
 
 // The files are written here, by this user, since the daemon may be sandboxed or far away.
 Json save(const Reply& reply, const std::string& directory) {
-  const Json& result = reply.json.at("result");
-  Settings settings;
-  for (const char* list : kLists) {
-    for (const Json& name : result.at(list)) settings.add_entry(list, name.get<std::string>());
-  }
-  for (const auto& [key, json] : result.at("values").items())
-    settings.set(key, value_from_json(key, json, reply.arrays));
-  return {{"file", save_settings(settings, directory).string()}};
+  return {{"file", save_settings(saved_settings(reply), directory).string()}};
 }
 
 Json as_lists(const Array& array) {
@@ -163,14 +156,8 @@ int ctl(const CtlArguments& arguments) {
   } else if (ok) {
     print_result(reply.json, arguments.op, arguments.words.empty() ? "" : arguments.words[0]);
   }
-  if (ok) return 0;
-
-  const auto code = reply.json.at("error").at("code").get<std::string>();
-  const auto message = reply.json.at("error").at("message").get<std::string>();
-  if (code == "invalid" || code == "bad_request" || code == "unknown_op" || code == "needs_restart") {
-    throw InputError("", "", message);
-  }
-  throw std::runtime_error(message);
+  throw_if_refused(reply);
+  return 0;
 }
 
 }  // namespace

@@ -9,6 +9,7 @@ void declare_check(Command& command);
 void declare_process(Command& command);
 void declare_ctl(Command& command);
 void declare_top(Command& command);
+void declare_calibrate(Command& command);
 void declare_keygen(Command& command);
 void declare_bench(Command& command);
 void declare_demo(Command& command);
@@ -26,6 +27,7 @@ int main(int argc, char** argv) {
                     {"check", "Validate a configuration and print the resolved pipeline", declare_check},
                     {"ctl", "Operate a running daemon", declare_ctl},
                     {"top", "Watch a running daemon in the terminal", declare_top},
+                    {"calibrate", "Measure darks, geometry, matrices and gains", declare_calibrate},
                     {"keygen", "Make a CURVE key pair", declare_keygen},
                     {"process", "Run the pipeline over a FITS file of frames", declare_process},
                     {"bench", "Measure the latency of the loop on standard shapes", declare_bench},

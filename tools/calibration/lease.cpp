@@ -1,0 +1,76 @@
+#include "tools/calibration/lease.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include "config/clock.hpp"
+
+namespace aortc::calibration {
+namespace {
+
+constexpr double kLeaseS = 3;
+constexpr auto kRenewEvery = std::chrono::seconds(1);
+
+}  // namespace
+
+Lease::Lease(const LiveLoop& loop, Values values) : loop_(loop) {
+  replace(std::move(values));
+  renewer_ = std::thread([this] { keep_renewing(); });
+}
+
+Lease::~Lease() {
+  {
+    const std::lock_guard lock(mutex_);
+    ending_ = true;
+  }
+  ended_.notify_one();
+  renewer_.join();
+  if (failure_) return;
+  try {
+    const uint64_t last = loop_.set(values_, 1e-3);
+    const int64_t give_up_ns = steady_ns() + seconds_to_ns(loop_.link().timeout_s);
+    for (auto status = loop_.status(); steady_ns() < give_up_ns; status = loop_.status()) {
+      const bool moving = status.at("settled") == false && status.at("attached") == true;
+      if (status.at("generation") > last && !moving) break;
+      std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    }
+  } catch (const std::exception& error) {
+    spdlog::warn("the lease is left to run out: {}", error.what());
+  }
+}
+
+void Lease::replace(Values values) {
+  const std::lock_guard lock(mutex_);
+  values_ = std::move(values);
+  generation_ = loop_.set(values_, kLeaseS);
+  renewed_ns_ = steady_ns();
+}
+
+uint64_t Lease::generation() const {
+  const std::lock_guard lock(mutex_);
+  return generation_;
+}
+
+void Lease::check() const {
+  const std::lock_guard lock(mutex_);
+  if (failure_) std::rethrow_exception(failure_);
+}
+
+// Setting a disturbance again would start it again after a fault had stopped it.
+void Lease::renew() {
+  if (loop_.status().at("state") == "fault") throw std::runtime_error("the loop has faulted");
+  if (steady_ns() - renewed_ns_ > seconds_to_ns(kLeaseS))
+    throw std::runtime_error("the lease ran out while this process was held up");
+  loop_.set(values_, kLeaseS);
+  renewed_ns_ = steady_ns();
+}
+
+void Lease::keep_renewing() {
+  std::unique_lock lock(mutex_);
+  try {
+    while (!ended_.wait_for(lock, kRenewEvery, [&] { return ending_; })) renew();
+  } catch (const std::exception&) {
+    failure_ = std::current_exception();
+  }
+}
+
+}  // namespace aortc::calibration

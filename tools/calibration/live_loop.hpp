@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "tools/calibration/step.hpp"
+#include "tools/control_client.hpp"
+
+namespace aortc::calibration {
+
+using Values = std::map<std::string, Value>;
+
+// A running daemon, through its control socket. Any thread may call it. A refusal throws InputError where
+// the request was at fault, and std::runtime_error otherwise.
+class LiveLoop {
+ public:
+  // Reads the running configuration, arrays included.
+  explicit LiveLoop(LinkArguments link);
+
+  const LinkArguments& link() const { return link_; }
+  // As they were at the start.
+  const Settings& settings() const { return settings_; }
+  // The sensor or mirror of this name, or the only one if it is empty. `list` is "sensors" or "mirrors", and
+  // `flag` is what the user can name it with.
+  std::string one_of(const std::string& list, const std::string& name, const std::string& flag) const;
+
+  nlohmann::json status() const;
+  // Throws unless the loop is in this state. `purpose` reads like "to measure an interaction matrix".
+  void require_state(const std::string& state, const std::string& purpose) const;
+  // "close", "open", "flatten" and so on. Returns once any ramp has ended.
+  void order(const std::string& op) const;
+  // Returns the generation from which the values hold, once any ramp has ended.
+  uint64_t set(const Values& values, std::optional<double> lease_s = {}) const;
+
+ private:
+  Reply ask(Outgoing request, double timeout_s) const;
+
+  const LinkArguments link_;
+  uint32_t run_ = 0;  // a daemon that has restarted is not the one that was measured
+  Settings settings_;
+};
+
+}  // namespace aortc::calibration

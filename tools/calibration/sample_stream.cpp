@@ -1,0 +1,111 @@
+#include "tools/calibration/sample_stream.hpp"
+
+#include <spdlog/fmt/fmt.h>
+
+#include <cmath>
+
+#include "config/clock.hpp"
+#include "config/error.hpp"
+
+namespace aortc::calibration {
+namespace {
+
+// A daemon that is named by its control endpoint is asked for the other.
+ClientArguments telemetry_client(const LiveLoop& loop) {
+  ClientArguments client = loop.link().client;
+  const std::string control = client.config.file;
+  if (!loop.link().telemetry.empty()) {
+    if (control.find("://") != std::string::npos) {
+      client.config.file = loop.link().telemetry;
+    } else {
+      client.config.assignments.push_back("telemetry.zmq=" + nlohmann::json(loop.link().telemetry).dump());
+    }
+  } else if (!loop.settings().has("telemetry.zmq")) {
+    throw InputError("", "telemetry.zmq", "found none in the daemon, expected an endpoint to watch it on");
+  } else if (control.find("://") != std::string::npos) {
+    std::string endpoint = loop.settings().text("telemetry.zmq");
+    if (control.starts_with("tcp://") && endpoint.starts_with("tcp://"))
+      endpoint = control.substr(0, control.rfind(':')) + endpoint.substr(endpoint.rfind(':'));
+    client.config.file = endpoint;
+  }
+  if (!loop.settings().has("telemetry.curve.key")) client.key_file = client.server_key = {};
+  return client;
+}
+
+Array array_of(const WireArray& wire) {
+  const MessageHeader& header = wire.header;
+  std::vector<float> values(size_t{header.width} * header.height);
+  with_value_type(header.dtype, [&]<class Raw>(Raw raw) {
+    for (size_t at = 0; at < values.size(); ++at) {
+      std::memcpy(&raw, wire.values.data() + at * sizeof raw, sizeof raw);
+      values[at] = static_cast<float>(raw);
+    }
+  });
+  using Shape = std::vector<size_t>;
+  return Array::from(header.height == 1 ? Shape{header.width} : Shape{header.height, header.width},
+                     std::move(values));
+}
+
+}  // namespace
+
+SampleStream::SampleStream(const LiveLoop& loop, const std::vector<std::string>& topics)
+    : timeout_s_(loop.link().timeout_s),
+      connection_(telemetry_client(loop), "telemetry", zmq::socket_type::sub) {
+  for (const std::string& topic : topics)
+    connection_.socket().set(zmq::sockopt::subscribe, topics_.emplace_back(topic + "[1]"));
+}
+
+Sample SampleStream::next(uint64_t first_generation) {
+  const int64_t give_up_ns = steady_ns() + seconds_to_ns(timeout_s_);
+  for (int64_t now_ns = steady_ns(); now_ns < give_up_ns; now_ns = steady_ns()) {
+    if (!connection_.await_message(give_up_ns - now_ns)) continue;
+    if (auto sample = take_message(); sample && sample->header.generation >= first_generation) return *sample;
+  }
+  throw std::runtime_error(fmt::format("no frame came on {} within {:g} s: is the camera running?",
+                                       connection_.address(), timeout_s_));
+}
+
+// The daemon sends one frame's arrays together.
+std::optional<Sample> SampleStream::take_message() {
+  const auto parts = receive_parts(connection_.socket());
+  if (parts.size() != 2) return std::nullopt;
+  const auto topic = std::ranges::find(topics_, parts[0]->to_string_view());
+  if (topic == topics_.end()) return std::nullopt;
+  const WireArray wire = parse_arrays(std::span(parts).subspan(1)).at(0);
+  if (partial_.arrays.empty() || wire.header.sequence != partial_.header.sequence)
+    partial_ = {wire.header, std::vector<Array>(topics_.size())};
+  partial_.arrays[topic - topics_.begin()] = array_of(wire);
+  if (std::ranges::any_of(partial_.arrays, [](const Array& array) { return array.values.empty(); }))
+    return std::nullopt;
+  return std::exchange(partial_, {});
+}
+
+Moments average_frames(const LiveLoop& loop, const std::string& topic, int64_t frames,
+                       uint64_t first_generation) {
+  constexpr int64_t kMostFrames = 10'000'000;
+  if (frames < 1 || frames > kMostFrames)
+    throw InputError("--frames", "", fmt::format("found {}, expected 1 to {}", frames, kMostFrames));
+  SampleStream stream(loop, {topic});
+  Progress progress(topic, frames);
+  std::vector<size_t> shape;
+  std::vector<double> means, squares;  // after Welford
+  for (int64_t count = 1; count <= frames; ++count, progress.advance()) {
+    const Array array = stream.next(first_generation).arrays[0];
+    if (count == 1) shape = array.shape;
+    if (array.shape != shape)
+      throw std::runtime_error("the shape of " + topic + " changed during the measurement");
+    means.resize(array.values.size());
+    squares.resize(array.values.size());
+    for (size_t at = 0; at < means.size(); ++at) {
+      const double departure = array.values[at] - means[at];
+      means[at] += departure / static_cast<double>(count);
+      squares[at] += departure * (array.values[at] - means[at]);
+    }
+  }
+  for (double& square : squares)
+    square = std::sqrt(square / static_cast<double>(std::max<int64_t>(frames - 1, 1)));
+  return {Array::from(shape, {means.begin(), means.end()}),
+          Array::from(shape, {squares.begin(), squares.end()})};
+}
+
+}  // namespace aortc::calibration
