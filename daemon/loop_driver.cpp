@@ -26,11 +26,11 @@ Profile profile_of(const Settings& settings, const Parameters& parameters, const
 }  // namespace
 
 LoopDriver::LoopDriver(const Settings& settings, std::shared_ptr<const Parameters> parameters,
-                       EngineChoice choice, LoopPorts ports, Publisher::Outlet outlet, bool supervised)
+                       EngineChoice choice, LoopPorts ports, Outlet* outlet, bool supervised)
     : choice_(std::move(choice)),
       report_{.run = std::max(1U, std::random_device()())},
       inbox_{.wake = Descriptor(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC))},
-      publisher_(report_, profile_of(settings, *parameters, choice_, {}), std::move(outlet)),
+      publisher_(report_, profile_of(settings, *parameters, choice_, {}), outlet),
       parameters_(std::move(parameters)),
       engine_(make_engine(*parameters_)) {
   loop_.emplace(*parameters_, *engine_, std::move(ports),

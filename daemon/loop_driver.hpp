@@ -15,9 +15,9 @@ namespace aortc {
 // and `bench` all drive the loop through this.
 class LoopDriver {
  public:
-  // `parameters` and `choice` come from `settings`. An empty outlet publishes nothing.
+  // `parameters` and `choice` come from `settings`. Without an outlet nothing is published.
   LoopDriver(const Settings& settings, std::shared_ptr<const Parameters> parameters, EngineChoice choice,
-             LoopPorts ports, Publisher::Outlet outlet = {}, bool supervised = true);
+             LoopPorts ports, Outlet* outlet = nullptr, bool supervised = true);
   // Asks the loop to exit, and waits for it.
   ~LoopDriver();
   LoopDriver(const LoopDriver&) = delete;

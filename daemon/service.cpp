@@ -67,11 +67,7 @@ class Service {
     open_sinks(wiring, *parameters, ports);
     if (wiring.control)
       control_.emplace(service_context_, *wiring.control, settings.integer("control.max_message_mb") << 20);
-    Publisher::Outlet outlet;
-    if (wiring.telemetry) {
-      outlet = std::bind_front(&TelemetrySocket::publish,
-                               &telemetry_.emplace(service_context_, *wiring.telemetry));
-    }
+    Outlet* outlet = wiring.telemetry ? &telemetry_.emplace(service_context_, *wiring.telemetry) : nullptr;
     if (!wiring.journal_file.empty()) {
       ports.journal = &journal_.emplace(wiring.journal_file, parameters->actuators());
       check_remains(*journal_, settings, *parameters);
@@ -82,7 +78,7 @@ class Service {
                                           engine.window_opener(wiring.sources.size())));
     }
     log_as_service();
-    driver_.emplace(settings, std::move(parameters), engine, std::move(ports), std::move(outlet));
+    driver_.emplace(settings, std::move(parameters), engine, std::move(ports), outlet);
     operations_.emplace(std::move(settings), std::move(load), *driver_);
   }
 

@@ -6,9 +6,9 @@
 #include <limits>
 
 #include "config/clock.hpp"
+#include "telemetry/array_taps.hpp"
 #include "telemetry/event.hpp"
 #include "telemetry/ring.hpp"
-#include "telemetry/snapshot.hpp"
 
 namespace aortc {
 
@@ -47,10 +47,9 @@ struct alignas(8) Posture {
 struct SensorReport {
   Counter processed, skipped, lost, restarts;
   std::array<Counter, kRejections> rejected;
-  Snapshot flux;
 };
 
-// All that the loop thread tells the others. It is the only writer.
+// All that the loop thread tells the others. It is the only writer, but for the settings of the taps.
 struct LoopReport {
   uint32_t run = 0;
   // Its release publishes the counters as they stood, so that a reader of "settled" sees the last sequence.
@@ -60,12 +59,12 @@ struct LoopReport {
   Counter late, non_finite, commands_dropped, neighbour_limited;
   std::atomic<uint16_t> attached_mirrors{0};  // a bit for each
   std::atomic<uint16_t> absent_offloads{0};   // a bit for each that lacks its sink's peer
-  Snapshot modes, applied_modes;
-  Counter heartbeat;  // advances with or without frames
+  Counter heartbeat;                          // advances with or without frames
   Counter records_lost;
 
   Ring<Timing, 65536> timings;
   Ring<Event, 1024> events;
+  ArrayTaps arrays;
 
   void tell(const Timing& timing) noexcept {
     if (!timings.try_push(timing)) records_lost.add();

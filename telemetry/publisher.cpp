@@ -33,10 +33,11 @@ nlohmann::json Publisher::Notice::to_json() const {
           {"sequence", stamp.sequence}};
 }
 
-Publisher::Publisher(LoopReport& report, Profile profile, Outlet outlet)
+Publisher::Publisher(LoopReport& report, Profile profile, Outlet* outlet)
     : report_(report),
-      outlet_(std::move(outlet)),
+      outlet_(outlet),
       profile_(std::move(profile)),
+      arrays_(report.arrays, profile_),
       measures_{{{"latency", &Timing::latency_ns}, {"jitter", &Timing::jitter_ns}, {"age", &Timing::age_ns}}},
       thread_([this] { run(); }) {}
 
@@ -102,7 +103,7 @@ void Publisher::run() {
     for (const Notice& notice : notices) publish("event", notice.to_json());
 
     const int64_t since_ns = steady_ns() - interval_began_ns;
-    publish_arrays(since_ns >= profile_.interval_ns);
+    if (outlet_ != nullptr) overruns_ += arrays_.serve(*outlet_, since_ns >= profile_.interval_ns);
     if (last || since_ns >= profile_.interval_ns) {
       interval_began_ns += since_ns - since_ns % profile_.interval_ns;
       publish_interval();
@@ -155,9 +156,10 @@ void Publisher::note(Notice notice) {
 }
 
 void Publisher::publish(std::string_view topic, nlohmann::json body) {
-  if (!outlet_) return;
+  if (outlet_ == nullptr) return;
   body["run"] = report_.run;
-  if (!outlet_(topic, body.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace))) ++overruns_;
+  if (!outlet_->publish(topic, body.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace)))
+    ++overruns_;
 }
 
 void Publisher::publish_interval() {
@@ -170,18 +172,6 @@ void Publisher::publish_interval() {
     measure.interval = {};
   }
   publish("status", status());
-}
-
-void Publisher::publish_arrays(bool ask_again) {
-  const auto pass_on = [&](const std::string& topic, Snapshot& snapshot) {
-    if (const auto message = snapshot.collect(); message && !outlet_(topic, *message)) ++overruns_;
-    if (ask_again) snapshot.ask();
-  };
-  if (!outlet_) return;
-  for (size_t at = 0; at < profile_.sensors.size(); ++at)
-    pass_on("slopes.flux." + profile_.sensors[at], report_.sensors[at].flux);
-  pass_on("modes", report_.modes);
-  pass_on("modes.applied", report_.applied_modes);
 }
 
 nlohmann::json Publisher::status() const {

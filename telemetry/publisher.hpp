@@ -2,7 +2,6 @@
 
 #include <condition_variable>
 #include <deque>
-#include <functional>
 #include <mutex>
 #include <nlohmann/json_fwd.hpp>
 #include <string>
@@ -10,6 +9,7 @@
 #include <thread>
 #include <vector>
 
+#include "telemetry/array_feed.hpp"
 #include "telemetry/histogram.hpp"
 #include "telemetry/status.hpp"
 
@@ -20,11 +20,8 @@ enum class Severity { info, warning, error };
 // The telemetry thread: empties the loop's rings into histograms, the log and messages.
 class Publisher {
  public:
-  // Called on the telemetry thread, and must not wait. Returns false if a subscriber was too slow for it.
-  using Outlet = std::function<bool(std::string_view topic, const std::string& body)>;
-
-  // The outlet may be empty.
-  Publisher(LoopReport& report, Profile profile, Outlet outlet);
+  // The outlet may be null.
+  Publisher(LoopReport& report, Profile profile, Outlet* outlet);
   // Publishes what is left.
   ~Publisher();
   Publisher(const Publisher&) = delete;
@@ -61,17 +58,17 @@ class Publisher {
   void note(Notice notice);
   void publish(std::string_view topic, nlohmann::json body);
   void publish_interval();
-  void publish_arrays(bool ask_again);
   nlohmann::json status() const;
 
   LoopReport& report_;
-  const Outlet outlet_;
+  Outlet* const outlet_;
   const int64_t started_ns_ = steady_ns();
 
   std::mutex mutex_;  // guards all below, and the reading ends of the rings
   std::condition_variable stop_requested_;
   bool stopping_ = false;
   Profile profile_;
+  ArrayFeed arrays_;
   std::array<Measure, 3> measures_;
   std::vector<int64_t>* latencies_ns_ = nullptr;
   std::deque<Notice> recent_;

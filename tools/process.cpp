@@ -204,7 +204,7 @@ int process(const ProcessArguments& arguments) {
     ports.sinks.push_back(std::make_unique<CommandSink>(commands, mirror.wire));
 
   const EngineChoice engine(settings);
-  LoopDriver driver(settings, parameters, engine, std::move(ports), {}, /*supervised=*/false);
+  LoopDriver driver(settings, parameters, engine, std::move(ports), nullptr, /*supervised=*/false);
   driver.wait();
   if (trouble.first) std::rethrow_exception(trouble.first);
   if (const auto why = driver.engine_failure()) throw std::runtime_error("the engine failed: " + *why);

@@ -196,7 +196,8 @@ std::optional<Arrival> Intake::take(const Delivery& delivery, const FrameFormat&
   if (engine != nullptr) {
     if (first_byte == 0) engine->begin(sensor_);
     std::byte* place = engine->buffers().frames[sensor_].data() + first_byte;
-    in_place = delivery.on_gpu != nullptr && engine->take_in_place(delivery.on_gpu);
+    in_place = delivery.on_gpu != nullptr && !report_.arrays.wants_pixels(sensor_) &&
+               engine->take_in_place(delivery.on_gpu);
     if (!in_place && place != values.data()) std::memcpy(place, values.data(), values.size());
   }
   if (rows < format.height) {

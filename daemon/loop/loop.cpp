@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "daemon/loop/array_offer.hpp"
+
 namespace aortc {
 
 Loop::Loop(const Parameters& parameters, Engine& engine, LoopPorts ports, const LoopOptions& options,
@@ -126,24 +128,12 @@ void Loop::process(const Arrival& arrival) noexcept {
   if (corrector_.restrained()) report_.neighbour_limited.add();
   if (supervisor_.has_been_restrained(corrector_.restrained(), arrival.seen_ns))
     report_.tell({.kind = EventKind::neighbour_limit});
-  offer_arrays(header, buffers);
+  offer_arrays(header, *parameters_, buffers, corrector_, arrival.lent, report_);
   if (observer_ != nullptr) observer_->observe(header, buffers.slopes);
   health.saturated = corrector_.saturated(closed());
   supervise(supervisor_.after_command(health, parameters_->safety, arrival.seen_ns), arrival.seen_ns);
   engine_->rearm();
   prepare_carry();
-}
-
-void Loop::offer_arrays(const MessageHeader& header, const EngineBuffers& buffers) noexcept {
-  size_t first = 0;
-  for (size_t at = 0; at < parameters_->sensors.size(); ++at) {
-    const size_t fluxes = parameters_->sensors[at].fluxes();
-    if (buffers.absent[at] == 0) report_.sensors[at].flux.offer(header, buffers.flux.subspan(first, fluxes));
-    first += fluxes;
-  }
-  if (!parameters_->control.modal()) return;
-  report_.modes.offer(header, buffers.products.first(parameters_->control.outputs()));
-  report_.applied_modes.offer(header, corrector_.modes());
 }
 
 void Loop::report_timing(const Arrival& arrival, int64_t sent_ns) noexcept {

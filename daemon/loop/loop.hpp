@@ -54,7 +54,6 @@ class Loop {
   void rehearse() noexcept;
   bool step() noexcept;
   void process(const Arrival& arrival) noexcept;
-  void offer_arrays(const MessageHeader& header, const EngineBuffers& buffers) noexcept;
   void report_timing(const Arrival& arrival, int64_t sent_ns) noexcept;
   void keep_time(int64_t now_ns) noexcept;
   // Nothing moves unheard, so that a mirror's next command is always within a step of its last.

@@ -10,9 +10,23 @@ TelemetrySocket::TelemetrySocket(zmq::context_t& context, const ServerLink& link
   socket_.open();
 }
 
-bool TelemetrySocket::publish(std::string_view topic, const std::string& body) {
-  for (zmq::message_t subscription; socket_.try_receive(subscription);) {
+// libzmq tells of the first to want a topic, and of the last to leave it or to go.
+bool TelemetrySocket::follow_subscribers() {
+  constexpr size_t kMostNoticesAtOnce = 4096, kMostSubscriptions = 1024;
+  bool changed = false;
+  zmq::message_t notice;
+  for (size_t count = 0; count < kMostNoticesAtOnce && socket_.try_receive(notice); ++count) {
+    const std::string_view text = notice.to_string_view();
+    if (text.starts_with('\0')) {
+      changed |= subscriptions_.erase(std::string(text.substr(1))) > 0;
+    } else if (text.starts_with('\1') && subscriptions_.size() < kMostSubscriptions) {
+      changed |= subscriptions_.emplace(text.substr(1)).second;
+    }
   }
+  return changed;
+}
+
+bool TelemetrySocket::publish(std::string_view topic, std::string_view body) {
   // libzmq tells of a full queue only by refusing the message to everybody. Sent again the ordinary way,
   // it reaches all the others.
   const auto send_topic = [&](bool all_or_none) {

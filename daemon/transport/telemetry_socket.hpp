@@ -4,18 +4,21 @@
 #include <string_view>
 
 #include "daemon/wiring.hpp"
+#include "telemetry/outlet.hpp"
 
 namespace aortc {
 
-class TelemetrySocket {
+class TelemetrySocket final : public Outlet {
  public:
   TelemetrySocket(zmq::context_t& context, const ServerLink& link);
 
-  // A Publisher::Outlet: never waits, and returns false when a subscriber has just fallen too far behind.
-  bool publish(std::string_view topic, const std::string& body);
+  bool publish(std::string_view topic, std::string_view body) override;
+  bool follow_subscribers() override;
+  const std::set<std::string>& subscriptions() const override { return subscriptions_; }
 
  private:
   Socket socket_;
+  std::set<std::string> subscriptions_;
 };
 
 }  // namespace aortc

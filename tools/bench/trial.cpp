@@ -47,8 +47,7 @@ class Run {
     LoopPorts ports = rig_->ports();
     ports.journal = &journal_.emplace(wiring.journal_file, parameters->actuators());
     telemetry_.emplace(telemetry_context_, wiring.telemetry.value());
-    driver_.emplace(settings_, std::move(parameters), trial.engine, std::move(ports),
-                    std::bind_front(&TelemetrySocket::publish, &*telemetry_));
+    driver_.emplace(settings_, std::move(parameters), trial.engine, std::move(ports), &*telemetry_);
     traces_.latencies_ns.reserve(schedule_.frames());
     driver_->publisher().copy_latencies_to(&traces_.latencies_ns);
   }

@@ -1,7 +1,71 @@
-#include "tools/command_line.hpp"
+#include <spdlog/fmt/fmt.h>
+
+#include "tools/calibration/image_order.hpp"
+#include "tools/calibration/sample_stream.hpp"
 
 namespace aortc::calibration {
+namespace {
 
-void declare_dark(Command& /*command*/) {}  // PLACEHOLDER
+struct DarkArguments {
+  LinkArguments link;
+  OutputArguments output{"dark.fits"};
+  std::string sensor;
+  int64_t frames = 100;
+};
+
+float median_of(std::span<const float> values) {
+  std::vector<float> sorted(values.begin(), values.end());
+  const auto middle = sorted.begin() + static_cast<ptrdiff_t>(sorted.size() / 2);
+  std::ranges::nth_element(sorted, middle);
+  return *middle;
+}
+
+// A pixel that was ever not finite gets a dark of 0.
+Array finite_only(const Array& array) {
+  std::vector<float> values(array.values.begin(), array.values.end());
+  std::ranges::replace_if(
+      values, [](float value) { return !std::isfinite(value); }, 0.0F);
+  return Array::from(array.shape, std::move(values));
+}
+
+int measure_dark(const DarkArguments& arguments) {
+  constexpr float kHotDeviations = 10;
+  arguments.output.check();
+  const LiveLoop loop(arguments.link);
+  const std::string sensor = loop.one_of("sensors", arguments.sensor, "--sensor");
+  const std::string key = "sensors." + sensor;
+  if (loop.settings().text(key + ".type") == "vector")
+    loop.settings().fail(key + ".type",
+                         "found vector, expected a sensor with pixels; a vector has only a reference");
+
+  const Moments moments = average_frames(loop, "pixels." + sensor, arguments.frames);
+  const Array dark = in_image_order(loop.settings(), sensor, finite_only(moments.mean));
+  const float level = median_of(dark.values);
+  const float noise = median_of(finite_only(moments.deviation).values);
+  const int64_t hot = std::ranges::count_if(
+      dark.values, [&](float value) { return value > level + kHotDeviations * std::max(noise, 1.0F); });
+  write_fits(arguments.output.out, dark,
+             provenance("dark", {{"SENSOR", sensor, ""},
+                                 {"FRAMES", arguments.frames, "averaged"},
+                                 {"LEVEL", level, "median, in counts"},
+                                 {"NOISE", noise, "median deviation of a pixel, in counts"},
+                                 {"HOT", hot, "pixels far above the median"}}));
+  fmt::print("{}: {} frames, median {:.4g}, noise {:.3g}, {} hot pixel(s){}\n", arguments.output.out,
+             arguments.frames, level, noise, hot,
+             hot * 100 > std::ssize(dark.values) ? "; is the light off?" : "");
+  if (arguments.output.apply) loop.set({{key + ".dark", dark}});
+  return 0;
+}
+
+}  // namespace
+
+void declare_dark(Command& command) {
+  auto arguments = std::make_shared<DarkArguments>();
+  arguments->link.declare(command);
+  arguments->output.declare(command, "the sensor's dark");
+  command.option("--sensor", arguments->sensor, "Which sensor, if there are several");
+  command.option("--frames", arguments->frames, "How many frames to average");
+  command.action([arguments] { return measure_dark(*arguments); });
+}
 
 }  // namespace aortc::calibration

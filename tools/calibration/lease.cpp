@@ -7,7 +7,7 @@
 namespace aortc::calibration {
 namespace {
 
-constexpr double kLeaseS = 3;
+constexpr double kLeaseS = 3, kLastLeaseS = 1e-3;
 constexpr auto kRenewEvery = std::chrono::seconds(1);
 
 }  // namespace
@@ -26,7 +26,7 @@ Lease::~Lease() {
   renewer_.join();
   if (failure_) return;
   try {
-    const uint64_t last = loop_.set(values_, 1e-3);
+    const uint64_t last = renew(kLastLeaseS);
     const int64_t give_up_ns = steady_ns() + seconds_to_ns(loop_.link().timeout_s);
     for (auto status = loop_.status(); steady_ns() < give_up_ns; status = loop_.status()) {
       const bool moving = status.at("settled") == false && status.at("attached") == true;
@@ -40,6 +40,7 @@ Lease::~Lease() {
 
 void Lease::replace(Values values) {
   const std::lock_guard lock(mutex_);
+  if (failure_) std::rethrow_exception(failure_);
   values_ = std::move(values);
   generation_ = loop_.set(values_, kLeaseS);
   renewed_ns_ = steady_ns();
@@ -56,18 +57,19 @@ void Lease::check() const {
 }
 
 // Setting a disturbance again would start it again after a fault had stopped it.
-void Lease::renew() {
+uint64_t Lease::renew(double lease_s) {
   if (loop_.status().at("state") == "fault") throw std::runtime_error("the loop has faulted");
   if (steady_ns() - renewed_ns_ > seconds_to_ns(kLeaseS))
     throw std::runtime_error("the lease ran out while this process was held up");
-  loop_.set(values_, kLeaseS);
+  const uint64_t generation = loop_.set(values_, lease_s);
   renewed_ns_ = steady_ns();
+  return generation;
 }
 
 void Lease::keep_renewing() {
   std::unique_lock lock(mutex_);
   try {
-    while (!ended_.wait_for(lock, kRenewEvery, [&] { return ending_; })) renew();
+    while (!ended_.wait_for(lock, kRenewEvery, [&] { return ending_; })) renew(kLeaseS);
   } catch (const std::exception&) {
     failure_ = std::current_exception();
   }

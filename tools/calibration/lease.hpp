@@ -25,7 +25,7 @@ class Lease {
   void check() const;
 
  private:
-  void renew();
+  uint64_t renew(double lease_s);
   void keep_renewing();
 
   const LiveLoop& loop_;

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "telemetry/array_taps.hpp"
+#include "telemetry/outlet.hpp"
+#include "telemetry/status.hpp"
+
+namespace aortc {
+
+// The telemetry thread's side of the taps: opens those that somebody subscribes to, and publishes what they
+// give.
+class ArrayFeed {
+ public:
+  ArrayFeed(ArrayTaps& taps, const Profile& profile);
+
+  // Returns how many messages some subscriber missed.
+  uint64_t serve(Outlet& outlet, bool sample_due);
+
+ private:
+  struct Topic {
+    std::string name;
+    std::map<uint64_t, std::string> by_period;  // those with a period, such as "slopes[10]"
+  };
+
+  void open_taps(const std::set<std::string>& subscriptions);
+  uint64_t publish_next(Outlet& outlet);
+
+  ArrayTaps& taps_;
+  std::map<uint32_t, Topic> topics_;  // by the tap's number
+  bool any_sampled_ = false;
+  std::string message_;
+};
+
+}  // namespace aortc

@@ -1,0 +1,81 @@
+"""`aortc calibrate dark` and `reference`."""
+
+import itertools
+import subprocess
+
+import numpy as np
+import pytest
+from astropy.io import fits
+
+from support.config import HEIGHT, SLOPES, WIDTH, random_frames
+from support.control import controlled_rig
+from support.program import PROGRAM, eventually, refusal
+from support.reference import Reference, assert_close
+
+rig = pytest.fixture(controlled_rig, name="rig")
+
+FRAMES = random_frames(2)
+
+
+def calibrate(rig, step, frames, *arguments, daemon=None):
+    """Feeds the frames in turn until the step ends."""
+    command = [PROGRAM, "calibrate", step, daemon or rig.config.write(), *arguments]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "cwd": rig.config.folder}
+    turns = itertools.cycle(frames)
+    with subprocess.Popen(command, **pipes) as run:
+        eventually(lambda: rig.step(next(turns)) and run.poll() is not None, f"calibrate {step} to end")
+        return run.returncode, *run.communicate()
+
+
+def test_the_dark_is_the_mean_in_the_images_order(rig):
+    order = np.random.default_rng(1).permutation(HEIGHT * WIDTH)
+    rig.config.update({"start": "open", "sensors.wfs.dark": 7})
+    rig.config["sensors.wfs.pixel_order"] = order.reshape(HEIGHT, WIDTH).astype(float)
+    rig.start()
+    frames = np.array([np.full((HEIGHT, WIDTH), level, np.uint16) for level in (99, 103)])
+    frames[:, 3, 4] += 500
+    status, printed, said = calibrate(rig, "dark", frames, "--frames", "10", "--apply")
+    assert status == 0, said
+    assert printed == "dark.fits: 10 frames, median 101, noise 2.11, 1 hot pixel(s)\n"
+    dark, header = fits.getdata(rig.config.folder / "dark.fits", header=True)
+    assert_close(dark, frames.mean(axis=0).ravel()[order].reshape(HEIGHT, WIDTH))
+    assert [header[key] for key in ("STEP", "SENSOR", "FRAMES", "HOT")] == ["dark", "wfs", 10, 1]
+    assert_close(rig.control.get("sensors.wfs.dark"), dark)
+
+
+def test_the_reference_replaces_the_old_one_whatever_the_weights(rig):
+    expected = np.mean([Reference(rig.config).slopes(frame) for frame in FRAMES], axis=0)
+    old = np.linspace(-1, 1, SLOPES)
+    weights = np.array([1, 0.5, 0, 2, 1, 1])
+    rig.config.update({"start": "open", "sensors.wfs.reference": old, "sensors.wfs.box_weights": weights})
+    rig.start()
+    endpoint = rig.config.endpoint("control")
+    status, _, said = calibrate(rig, "reference", FRAMES, "--frames", "6", "--out", "r.fits", daemon=endpoint)
+    assert status == 0, said
+    assert_close(fits.getdata(rig.config.folder / "r.fits"), np.where(np.tile(weights, 2) > 0, expected, old))
+    assert_close(rig.control.get("sensors.wfs.reference"), old)
+
+
+@pytest.mark.parametrize(
+    ("start", "light", "said"), [("closed", 1, "state closed, expected open"), ("open", 0, "found no light")]
+)
+def test_no_reference_is_taken_in_a_closed_loop_or_in_the_dark(rig, start, light, said):
+    rig.config["start"] = start
+    rig.start()
+    status, _, stderr = calibrate(rig, "reference", FRAMES[:1] * light, "--frames", "3", "--apply")
+    assert status == 1 and said in stderr
+    assert not (rig.config.folder / "reference.fits").exists()
+
+
+def test_a_silent_camera_and_bad_flags_are_named(rig):
+    rig.start()
+    file, out = rig.config.write(), ("--out", rig.config.folder / "dark.fits")
+    assert "is the camera running?" in refusal("calibrate", "dark", file, *out, "--timeout", "1", status=1)
+    assert "expected one of the daemon's sensors: wfs" in refusal(
+        "calibrate", "dark", file, *out, "--sensor", "x"
+    )
+    assert "--frames: found 0" in refusal("calibrate", "dark", file, *out, "--frames", "0")
+    assert "cannot write" in refusal(
+        "calibrate", "dark", file, "--out", rig.config.folder / "no" / "dark.fits"
+    )
+    assert "expected one of dark, geometry" in refusal("calibrate")
