@@ -94,7 +94,9 @@ uint64_t ArrayFeed::publish_next(Outlet& outlet) {
   const Topic& topic = topics_.at(record.tap);
   uint64_t missed = record.is_sample != 0 && !outlet.publish(topic.name, message_) ? 1 : 0;
   for (const auto& [period, name] : topic.by_period) {
-    if (header.sequence % period == 0 && !outlet.publish(name, message_)) ++missed;
+    // One that was taken before this period was asked for might be followed by a gap.
+    const bool in_series = record.every != 0 && period % record.every == 0;
+    if (in_series && header.sequence % period == 0 && !outlet.publish(name, message_)) ++missed;
   }
   return missed;
 }

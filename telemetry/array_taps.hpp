@@ -27,6 +27,7 @@ struct ArrayTaps {
   struct Record {
     uint32_t tap;
     uint32_t is_sample;
+    uint64_t every;  // as the tap had it then
     size_t message_bytes;
   };
 
@@ -42,7 +43,7 @@ struct ArrayTaps {
     const uint64_t every = taps[number].every;
     const bool is_sample = sampling && taps[number].sampled;
     if (values.empty() || (!is_sample && (every == 0 || header.sequence % every != 0))) return true;
-    const Record record{number, is_sample ? 1U : 0U, sizeof header + values.size()};
+    const Record record{number, is_sample ? 1U : 0U, every, sizeof header + values.size()};
     return ring.try_push(
         {std::as_bytes(std::span(&record, 1)), std::as_bytes(std::span(&header, 1)), values});
   }

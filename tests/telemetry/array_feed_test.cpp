@@ -63,6 +63,15 @@ TEST_CASE_METHOD(FedSlopes, "each period of a topic gets its own frames") {
                                                  "slopes[6] 12"});
 }
 
+TEST_CASE_METHOD(FedSlopes, "a new period does not begin with a frame that was taken for another") {
+  outlet.wanted = {"slopes[4]"};
+  feed.serve(outlet, false);
+  REQUIRE(taps.offer(ArrayTaps::number_of(ArrayTaps::Kind::slopes), {.sequence = 8}, values, false));
+  outlet.wanted.insert("slopes[1]");
+  feed.serve(outlet, false);
+  CHECK(outlet.heard == std::vector<std::string>{"slopes[4] 8"});
+}
+
 TEST_CASE("a ring of bytes wraps around, and takes all of a message or none") {
   ByteRing ring;
   ring.allocate(10);
