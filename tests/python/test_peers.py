@@ -1,0 +1,155 @@
+"""Camera and Mirror, against the real daemon."""
+
+import math
+
+import numpy as np
+import pytest
+import zmq
+
+import aortc
+from support.config import ACTUATORS, HEIGHT, OFFSET, WIDTH, random_frames
+from support.messages import decode
+from support.peers import Peer
+from support.program import PATIENCE_S, eventually
+
+
+def slopes_of(frame):
+    boxes = [frame[y : y + 5, x : x + 5].astype(float) for y in (2, 8) for x in (1, 7, 13)]
+    return np.array([box.sum(axis) @ np.arange(5) / box.sum() - 2 for axis in (0, 1) for box in boxes])
+
+
+def integrator(config, frames):
+    correction = np.zeros(ACTUATORS)
+    for frame in frames:
+        correction = 0.95 * correction - 0.3 * config["reconstructor.matrix"] @ slopes_of(frame)
+        yield OFFSET + correction
+
+
+def close(bench):
+    eventually(lambda: bench.rtc.status()["state"] == "closed", "a closed loop")
+
+
+@pytest.mark.parametrize("slices", [1, 3, HEIGHT])
+def test_a_loop_through_camera_and_mirror_is_the_numpy_integrator(bench, links, slices):
+    bench.start()
+    close(bench)
+    frames = random_frames(8)
+    for number, (frame, expected) in enumerate(zip(frames, integrator(bench.config, frames), strict=True), 1):
+        command = bench.step(frame, slices=slices, time_ns=1000 + number)
+        np.testing.assert_allclose(command.values, expected, atol=1e-6)
+        assert (command.header.frame, command.header.time_ns) == (number, 1000 + number)
+        assert command.header.state is aortc.State.CLOSED
+        assert not command.limited
+    assert bench.mirror.gaps == 0
+
+
+@pytest.mark.parametrize("header", [True, False])
+def test_the_peers_take_their_ends_from_the_file(bench, header):
+    bench.config.update({"sensors.wfs.source.bind": True, "sensors.wfs.source.pattern": "pull"})
+    bench.config.update({"mirrors.dm.sink.bind": False, "mirrors.dm.sink.pattern": "push"})
+    bench.config.update({"sensors.wfs.source.header": header, "mirrors.dm.sink.header": header})
+    bench.config.update({"sensors.wfs.frame.dtype": "float32", "start": "open"})
+    assert bench.start().values.tolist() == OFFSET
+    bench.rtc.close()
+    frames = random_frames(1, np.float32)
+    bench.camera.send(np.asfortranarray(frames[0]).astype(">f4"))  # as a FITS reader may give it
+    moved = next(command for command in bench.mirror if command.values.tolist() != OFFSET)
+    np.testing.assert_allclose(moved.values, next(integrator(bench.config, frames)), atol=1e-6)
+
+
+def test_slices_are_sent_in_row_order_under_one_counter(folder):
+    frame = random_frames(1)[0]
+    with aortc.Camera(f"ipc://{folder}/wfs") as camera:
+        reader = Peer(zmq.SUB, camera.endpoint, bind=False)
+        camera.wait_connected(PATIENCE_S)
+        assert camera.send(frame, frame=41, slices=3) == 41
+        assert camera.send_rows(frame[:5], 0, HEIGHT) == 42
+        assert camera.send_rows(frame[5:], 5, HEIGHT) == 42
+        headers, values = zip(*(decode(*next(reader.incoming("a slice"))) for _ in range(5)), strict=True)
+        reader.close()
+    spans = [(header.frame, header.first_row, header.rows) for header in headers]
+    assert spans == [(41, 0, 4), (41, 4, 5), (41, 9, 5), (42, 0, 5), (42, 5, 9)]
+    assert {(header.height, header.width) for header in headers} == {(HEIGHT, WIDTH)}
+    np.testing.assert_array_equal(np.concatenate(values), np.tile(frame.ravel(), 2))
+
+
+@pytest.mark.parametrize(
+    ("pixels", "options", "words"),
+    [
+        (np.zeros((WIDTH, HEIGHT), np.uint16), {}, r"\(20, 14\) of uint16, expected \(14, 20\) of uint16"),
+        (np.zeros((HEIGHT, WIDTH)), {}, r"of float64, expected \(14, 20\) of uint16"),
+        (np.zeros((2, HEIGHT, WIDTH), np.uint16), {}, r"shape \(2, 14, 20\)"),
+        (np.zeros((HEIGHT, WIDTH), np.uint16), {"slices": 15}, "slices: found 15"),
+        (np.zeros((HEIGHT, WIDTH), np.uint16), {"frame": -1}, "frame=-1"),
+    ],
+)
+def test_the_camera_refuses_a_frame_that_the_daemon_would_reject(config, pixels, options, words):
+    with aortc.Camera(config.write()) as camera:
+        with pytest.raises(ValueError, match=words):
+            camera.send(pixels, **options)
+        assert camera.frame == 0
+
+
+@pytest.mark.parametrize("pattern", ["pub", "push"])
+def test_a_camera_without_a_daemon_never_blocks(folder, pattern):
+    with aortc.Camera(f"ipc://{folder}/wfs", pattern=pattern) as camera:
+        assert [camera.send(np.zeros(3, np.uint8)) for _ in range(3000)][-1] == 3000
+        with pytest.raises(aortc.Unreachable, match=r"no daemon listened .*/wfs within 0.02 s"):
+            camera.wait_connected(0.02)
+
+
+def glide(mirror, start):
+    """The shapes from `start` until the mirror has caught up."""
+    commands = [start, mirror.receive(PATIENCE_S)]
+    while commands[-1].limited:
+        commands.append(mirror.receive(PATIENCE_S))
+    return np.array([command.values for command in commands], np.float64)
+
+
+def test_the_mirror_glides_across_a_restart_to_another_shape(bench):
+    first = bench.start()
+    bench.rig.daemon.kill()
+    far = [-0.75, 0.5, 0.0, 0.125, 0.25]
+    bench.config.update({"mirrors.dm.offset": far})
+    bench.config.remove("state_dir")
+    bench.rig.start_daemon()
+    shapes = glide(bench.mirror, first)
+    assert shapes[-1].tolist() == far
+    assert len(shapes) == 1 + math.ceil(0.875 / 0.1)
+    assert np.abs(np.diff(shapes, axis=0)).max() <= 0.1
+    assert bench.mirror.gaps == 1
+    with pytest.raises(aortc.Timeout, match=r"no command came from ipc://.*dm.sock within 0.05 s"):
+        bench.mirror.receive(0.05)
+
+
+def test_counts_and_images_glide_from_a_known_position(bench):
+    bench.config["mirrors.dm.counts"] = {"dtype": "uint16", "scale": 100, "zero": 1000}
+    bench.config.update({"mirrors.dm.map": [[1, 2, 3], [4, 5, 0]], "mirrors.dm.sink.image": True})
+    bench.config.update({"mirrors.dm.limits.step": 0.29, "mirrors.dm.offset": [0.6, -0.3, 0, 0, 0]})
+    first = bench.start(position=[[1000, 1000, 1000], [1000, 1000, 0]])
+    assert first.values.dtype == np.uint16
+    shapes = glide(bench.mirror, first)
+    assert shapes[:, 0, 0].tolist() == [1029, 1058, 1060]
+    assert shapes[-1].tolist() == [[1060, 970, 1000], [1000, 1000, 0]]
+
+
+def test_a_ramp_at_the_full_step_is_passed_on_untouched(bench):
+    bench.config["safety.ramp_s"] = 0
+    commands = [bench.start()]
+    last = bench.rtc.set({"mirrors.dm.offset": -0.7}).sequence
+    while commands[-1].header.sequence < last:
+        commands.append(bench.mirror.receive(PATIENCE_S))
+    assert np.abs(np.diff([command.values for command in commands], axis=0)).max() > 0.09
+    assert not any(command.limited for command in commands)
+
+
+def test_the_mirror_needs_to_know_its_step(config):
+    with pytest.raises(ValueError, match="step: found none"):
+        aortc.Mirror(config.endpoint("mirrors.dm.sink"))
+    with pytest.raises(ValueError, match="step: found nan"):
+        aortc.Mirror(config.write(), step=math.nan)
+    config["mirrors.dm.limits.step"] = np.full(ACTUATORS, 0.1)
+    with pytest.raises(aortc.ConfigError, match=r"loop.yaml: mirrors.dm.limits.step: found a file"):
+        aortc.Mirror(config.write())
+    with pytest.raises(aortc.ConfigError, match="found the name 'tt', expected one of: dm"):
+        aortc.Mirror(config.write(), "tt")
