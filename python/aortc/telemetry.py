@@ -69,19 +69,22 @@ class _Subscription(Connection):
         return self
 
     def wait_subscribed(self) -> Self:
-        """Returns once nothing that follows can be missed, which takes up to `telemetry.interval_s`."""
+        """Returns once nothing that follows can be missed, which takes up to two telemetry intervals."""
         deadline = Deadline(self.timeout_s)
         self._wait_connected(deadline)
-        # Subscriptions arrive in order, so a status shows that the daemon has those before it.
+        # Subscriptions arrive in order, so one status shows that the daemon has those before it, and a second
+        # that it has acted on them.
+        statuses = 0
         self._socket.subscribe(b"status")
         try:
-            while not deadline.passed and deadline.wait(self._socket):
+            while not deadline.passed and self._await_message(deadline):
                 self._early.append(self._socket.recv_multipart())
-                if self._early[-1][0] == b"status":
+                statuses += self._early[-1][0] == b"status"
+                if statuses == 2:
                     return self
         finally:
             self._socket.unsubscribe(b"status")
-        raise Timeout(f"no status came from {self.endpoint} {deadline}: is telemetry.interval_s longer?")
+        raise Timeout(f"{self.endpoint} did not confirm a subscription {deadline}: is its interval_s long?")
 
     def _receive(self, deadline: Deadline) -> tuple[str, bytes] | None:
         while self._early or self._await_message(deadline):

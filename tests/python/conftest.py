@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
@@ -29,6 +30,16 @@ class Bench(ExitStack):
 
     def step(self, pixels, **options) -> aortc.Command:
         return self.mirror.answer_to(self.camera.send(pixels, **options), PATIENCE_S)
+
+    def feed(self, frames, call):
+        """Returns `call()`, during which the frame with counter n is frames[n % len(frames)]."""
+        self.commands = {}
+        with ThreadPoolExecutor() as threads:
+            result = threads.submit(call)
+            while not result.done():
+                command = self.step(frames[(self.camera.frame + 1) % len(frames)])
+                self.commands[command.header.sequence] = command
+            return result.result()
 
 
 @pytest.fixture

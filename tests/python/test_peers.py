@@ -11,32 +11,17 @@ from support.config import ACTUATORS, HEIGHT, OFFSET, WIDTH, random_frames
 from support.messages import decode
 from support.peers import Peer
 from support.program import PATIENCE_S, eventually
-
-
-def slopes_of(frame):
-    boxes = [frame[y : y + 5, x : x + 5].astype(float) for y in (2, 8) for x in (1, 7, 13)]
-    return np.array([box.sum(axis) @ np.arange(5) / box.sum() - 2 for axis in (0, 1) for box in boxes])
-
-
-def integrator(config, frames):
-    correction = np.zeros(ACTUATORS)
-    for frame in frames:
-        correction = 0.95 * correction - 0.3 * config["reconstructor.matrix"] @ slopes_of(frame)
-        yield OFFSET + correction
-
-
-def close(bench):
-    eventually(lambda: bench.rtc.status()["state"] == "closed", "a closed loop")
+from support.reference import Reference
 
 
 @pytest.mark.parametrize("slices", [1, 3, HEIGHT])
 def test_a_loop_through_camera_and_mirror_is_the_numpy_integrator(bench, links, slices):
     bench.start()
-    close(bench)
-    frames = random_frames(8)
-    for number, (frame, expected) in enumerate(zip(frames, integrator(bench.config, frames), strict=True), 1):
+    eventually(lambda: bench.rtc.status()["state"] == "closed", "a closed loop")
+    reference = Reference(bench.config)
+    for number, frame in enumerate(random_frames(8), 1):
         command = bench.step(frame, slices=slices, time_ns=1000 + number)
-        np.testing.assert_allclose(command.values, expected, atol=1e-6)
+        np.testing.assert_allclose(command.values, reference.step(frame), atol=1e-6)
         assert (command.header.frame, command.header.time_ns) == (number, 1000 + number)
         assert command.header.state is aortc.State.CLOSED
         assert not command.limited
@@ -54,7 +39,7 @@ def test_the_peers_take_their_ends_from_the_file(bench, header):
     frames = random_frames(1, np.float32)
     bench.camera.send(np.asfortranarray(frames[0]).astype(">f4"))  # as a FITS reader may give it
     moved = next(command for command in bench.mirror if command.values.tolist() != OFFSET)
-    np.testing.assert_allclose(moved.values, next(integrator(bench.config, frames)), atol=1e-6)
+    np.testing.assert_allclose(moved.values, Reference(bench.config).step(frames[0]), atol=1e-6)
 
 
 def test_slices_are_sent_in_row_order_under_one_counter(folder):

@@ -1,0 +1,85 @@
+"""The package as pip installs it, with no index."""
+
+import re
+import shutil
+import subprocess
+import sys
+from importlib.metadata import distributions
+
+import matplotlib.pyplot as plt
+import pytest
+
+from support.config import ACTUATORS, SLOPES, random_frames
+from support.program import REPOSITORY, environment, succeeds
+
+WITHOUT_EXTRAS = """
+import sys
+sys.modules.update(matplotlib=None, yaml=None)
+import aortc
+print(aortc.__file__, aortc.Controller(sys.argv[1]).get("name"))
+try:
+    aortc.Controller("loop.yaml")
+except aortc.ConfigError as error:
+    print(error)
+try:
+    import aortc.plots
+except ImportError as error:
+    print(error)
+"""
+
+
+def run(*command, cwd, **env):
+    result = subprocess.run(
+        command, cwd=cwd, env=environment(env), capture_output=True, text=True, timeout=120
+    )
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def pip(operation, *arguments, cwd):
+    offline = "--no-index", "--no-deps", "--no-build-isolation", "--no-cache-dir"
+    run(sys.executable, "-m", "pip", operation, *offline, *arguments, cwd=cwd)
+
+
+@pytest.mark.parametrize("route", ["wheel", "git"])
+def test_the_installed_package_works_from_a_clean_folder(bench, tmp_path, route):
+    checkout, site, empty = tmp_path / "checkout", tmp_path / "site", tmp_path / "empty"
+    shutil.copytree(
+        REPOSITORY / "python", checkout / "python", ignore=shutil.ignore_patterns("build", "*.egg-info")
+    )
+    empty.mkdir()
+    if route == "wheel":
+        pip("wheel", checkout / "python", cwd=tmp_path)
+        (source,) = tmp_path.glob("aortc-*-py3-none-any.whl")
+    else:
+        identity = "-c", "user.name=test", "-c", "user.email=test@localhost"
+        for words in ["init"], ["add", "."], [*identity, "commit", "--message", "Copy"]:
+            run("git", *words, cwd=checkout, GIT_CONFIG_GLOBAL="/dev/null")
+        source = f"git+{checkout.as_uri()}#subdirectory=python"
+    pip("install", "--target", site, source, cwd=tmp_path)
+    shutil.rmtree(checkout)
+
+    (package,) = distributions(path=[str(site)])
+    assert package.version in succeeds("--version").split()
+    assert {need.partition(">")[0].strip(" (") for need in package.requires if "extra" not in need} == {
+        "numpy",
+        "pyzmq",
+    }
+    assert (site / "aortc" / "py.typed").is_file()
+    bench.start()
+    script = sys.executable, "-c", WITHOUT_EXTRAS, bench.config.endpoint("control")
+    found, no_yaml, no_plots = run(*script, cwd=empty, PYTHONPATH=str(site)).splitlines()
+    assert found == f"{site}/aortc/__init__.py rig"
+    assert "needs PyYAML" in no_yaml and "needs matplotlib" in no_plots
+
+
+def test_the_examples_in_the_manual_run(bench, monkeypatch):
+    examples = re.findall(r"```python\n(.*?)```", (REPOSITORY / "docs" / "python.md").read_text(), re.DOTALL)
+    bench.start()
+    monkeypatch.chdir(bench.config.folder)
+    plt.switch_backend("agg")
+    names = {}
+    bench.feed(random_frames(5), lambda: exec("".join(examples), names))
+    assert (names["data"]["commands.dm"].shape, names["poked"].shape) == ((500, ACTUATORS), (SLOPES,))
+    assert len(plt.get_fignums()) == 3
+    plt.close("all")
