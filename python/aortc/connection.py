@@ -3,6 +3,7 @@
 import os
 import struct
 import uuid
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,11 +16,12 @@ from aortc.errors import AccessDenied, ConfigError, Unreachable
 from aortc.sockets import Deadline, Peer
 
 _KEY_LETTERS = 40
+_decode_z85: Callable[[bytes], bytes] = z85.decode  # pyzmq leaves it untyped
 
 
 def _is_key(text: bytes) -> bool:
     try:
-        return len(text) == _KEY_LETTERS and bool(z85.decode(text))  # type: ignore[no-untyped-call, unused-ignore]
+        return len(text) == _KEY_LETTERS and bool(_decode_z85(text))
     except (KeyError, ValueError, struct.error):
         return False
 

@@ -21,8 +21,15 @@ _POLL_S = 0.005
 class _Lease:
     def __init__(self, controller: "Controller", values: Mapping[str, Any], lease_s: float) -> None:
         self._controller, self._values, self._lease_s = controller, copy.deepcopy(values), lease_s
-        self.first = controller.set(self._values, lease_s=lease_s)
+        if not lease_s > 0:
+            raise ValueError(f"lease_s: found {lease_s}, expected above 0")
+        # Counted from the request, since the lease runs during the ramp that the reply waits for.
         self._expiry = Deadline(lease_s)
+        self.first = controller.set(self._values, lease_s=lease_s)
+        if self._expiry.passed:
+            raise LeaseLost(
+                f"the lease of {lease_s:g} s ran out during the change: expected a longer lease_s"
+            )
         self._failure: AortcError | None = None
         self._ending = threading.Event()
         self._renewer = threading.Thread(target=self._keep_renewing, name="aortc-lease", daemon=True)
@@ -53,13 +60,12 @@ class _Lease:
             raise AortcError("the loop is in fault")
         if self._expiry.passed:
             raise AortcError("it ran out while this process was held up")
-        reply = self._controller.set(self._values, lease_s=lease_s, if_run=self.first.run)
         self._expiry = Deadline(lease_s)
-        return reply
+        return self._controller.set(self._values, lease_s=lease_s, if_run=self.first.run)
 
     def _keep_renewing(self) -> None:
         try:
-            while not self._ending.wait(self._lease_s / 3):
+            while not self._ending.wait(self._expiry.left_s / 3):
                 self._renew(self._lease_s)
         except AortcError as error:
             self._failure = error

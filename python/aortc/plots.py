@@ -127,7 +127,7 @@ def _arrows(centres: Array, shifts: Array, sensor: Mapping[str, Any], ax: Axes |
     width, height = sensor["frame.width"], sensor["frame.height"]
     lengths = np.hypot(*shifts)
     longest = lengths.max() or 1.0
-    room = 0.6 * np.sqrt(width * height / len(centres))
+    room = 0.9 * np.sqrt(width * height / len(centres))
     arrows = ax.quiver(
         *centres.T, *shifts, lengths, angles="xy", scale_units="xy", scale=longest / room, pivot="middle"
     )

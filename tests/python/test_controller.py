@@ -84,12 +84,25 @@ def test_a_lease_runs_out_unless_it_is_held(bench):
     eventually(lambda: rtc.get("controller.gain") == 0.3, "the old gain")
 
     rtc.flatten()
-    with pytest.raises(KeyError), rtc.lease({"mirrors.dm.offsets.poke": 0.25}, lease_s=1.5):
-        until_s = time.monotonic() + 1.6
+    with pytest.raises(KeyError), rtc.lease({"mirrors.dm.offsets.poke": 0.25}):
+        until_s = time.monotonic() + 3.1
         eventually(lambda: rtc.get("mirrors.dm.offsets.poke") != 0.25 or time.monotonic() > until_s, "time")
         np.testing.assert_array_equal(bench.step(frame).values, np.add(OFFSET, 0.25))
         raise KeyError
     assert bench.step(frame).values.tolist() == OFFSET
+
+
+def test_a_lease_that_changes_nothing_still_ends(bench):
+    bench.start()
+    with bench.rtc.lease({"controller.gain": 0.3}) as reply:
+        assert reply.result["changed"] == []
+
+
+def test_a_block_does_not_begin_if_its_ramp_outlasts_the_lease(bench):
+    bench.start()
+    with pytest.raises(aortc.LeaseLost, match="expected a longer lease_s"):
+        with bench.rtc.lease({"mirrors.dm.offset": 0.5}, lease_s=0.001):
+            pytest.fail("the block began")
 
 
 def test_a_lease_is_not_renewed_in_a_fault(bench):
