@@ -41,7 +41,7 @@ endif()
 add_subdirectory(gpu)
 aortc_library(telemetry aortc_config Threads::Threads)
 aortc_library(daemon aortc_gpu aortc_telemetry PkgConfig::zmq PkgConfig::systemd)
-aortc_library(tools aortc_daemon CLI11::CLI11 Eigen3::Eigen)
+aortc_library(tools aortc_daemon CLI11::CLI11 Eigen3::Eigen PkgConfig::png)
 set_property(SOURCE tools/command_line.cpp PROPERTY COMPILE_DEFINITIONS AORTC_VERSION="${PROJECT_VERSION}")
 
 add_executable(aortc tools/main.cpp)

@@ -1,0 +1,170 @@
+#include "tools/calibration/geometry/boxes.hpp"
+
+#include <spdlog/fmt/fmt.h>
+
+#include <cmath>
+#include <numbers>
+
+#include "config/box_table.hpp"
+#include "tools/calibration/step.hpp"
+
+namespace aortc::calibration {
+namespace {
+
+constexpr double kFinestSigmaPx = 0.7;
+
+struct Candidate {
+  Lattice lattice;
+  Spots spots;
+  double score = 0;  // the spots, marked down for peaks that are off the lattice
+};
+
+Candidate candidate_at(const Image& image, double sigma_px) {
+  const auto peaks = strong_peaks(find_peaks(image, sigma_px));
+  const auto lattice = find_lattice(peaks);
+  if (!lattice) return {};
+  Candidate candidate{*lattice, spots_on(*lattice, peaks)};
+  const auto count = static_cast<double>(candidate.spots.size());
+  candidate.score = count * count / static_cast<double>(peaks.size());
+  return candidate;
+}
+
+// The size of the spots is unknown, so every size is tried.
+Candidate best_candidate(const Image& image) {
+  std::vector<double> sigmas_px{kFinestSigmaPx};
+  while (sigmas_px.back() * 24 < std::min(image.width, image.height))
+    sigmas_px.push_back(sigmas_px.back() * std::numbers::sqrt2);
+  Progress progress("spots", sigmas_px.size());
+  Candidate best;
+  for (const double sigma_px : sigmas_px) {
+    if (Candidate next = candidate_at(image, sigma_px); next.score > best.score) best = std::move(next);
+    progress.advance();
+  }
+  return best;
+}
+
+// Above the level half way to the next spots.
+double flux_at(const Image& image, Point centre, double pitch_px) {
+  const double inner_px = std::max(1.5, 0.35 * pitch_px);
+  const double outer_px = std::max(inner_px + 1, 0.55 * pitch_px);
+  const int reach = static_cast<int>(outer_px) + 1;
+  const int middle_x = static_cast<int>(std::lround(centre.real()));
+  const int middle_y = static_cast<int>(std::lround(centre.imag()));
+  double sum = 0, count = 0;
+  std::vector<float> ring;
+  for (int y = middle_y - reach; y <= middle_y + reach; ++y) {
+    for (int x = middle_x - reach; x <= middle_x + reach; ++x) {
+      const double square = std::norm(Point(x, y) - centre);
+      if (!image.holds(x, y) || square > outer_px * outer_px) continue;
+      if (square > inner_px * inner_px) {
+        ring.push_back(image.at(x, y));
+      } else {
+        sum += image.at(x, y);
+        ++count;
+      }
+    }
+  }
+  return sum - count * quantile(ring, 0.5);
+}
+
+// Looks again at every node, since the search saw only the strong spots.
+Spots lit_spots(const Image& image, const Candidate& candidate, double min_light, std::vector<Point>& faint) {
+  const double pitch_px = candidate.lattice.pitch_px();
+  Spots spots = spots_on(candidate.lattice, find_peaks(image, std::max(kFinestSigmaPx, pitch_px / 10)));
+  std::vector<double> fluxes, heights;
+  for (const auto& [node, peak] : spots) {
+    if (!candidate.spots.contains(node)) continue;
+    fluxes.push_back(flux_at(image, peak.at, pitch_px));
+    heights.push_back(peak.height);
+  }
+  const double least_flux = min_light * quantile(fluxes, 0.5);
+  // A streak of diffracted light has flux, but hardly a peak.
+  const double least_height = min_light / 3 * quantile(heights, 0.5);
+  std::erase_if(spots, [&](const auto& spot) {
+    const Peak& peak = spot.second;
+    if (peak.height < least_height) return true;
+    if (flux_at(image, peak.at, pitch_px) >= least_flux) return false;
+    faint.push_back(peak.at);
+    return true;
+  });
+  return spots;
+}
+
+// The spots of partly lit lenslets lie off their nodes, and should not bend the lattice.
+Lattice without_strays(const Lattice& lattice, Spots spots) {
+  std::vector<double> distances_px;
+  for (const auto& [node, peak] : spots) distances_px.push_back(std::abs(peak.at - lattice.position(node)));
+  const double farthest_px = 2.5 * quantile(distances_px, 0.5);
+  std::erase_if(spots, [&](const auto& spot) {
+    return std::abs(spot.second.at - lattice.position(spot.first)) > farthest_px;
+  });
+  return fit_lattice(spots, lattice.hexagonal).value_or(lattice);
+}
+
+// The largest at which boxes do not overlap, allowing for a whole pitch that was measured a little short.
+int box_side_px(const Lattice& lattice) {
+  const auto apart = [](Point step) { return std::max(std::abs(step.real()), std::abs(step.imag())); };
+  return static_cast<int>(
+      std::min({apart(lattice.across), apart(lattice.down), apart(lattice.down - lattice.across)}) + 0.05);
+}
+
+// A box that is a pixel over the edge moves in. Further out it loses as much on both sides, to stay centred.
+void fit_into_frame(int& start, int& length, int frame_length) {
+  const int excess = std::max({0, -start, start + length - frame_length});
+  if (excess == 1 && length <= frame_length) {
+    start = std::clamp(start, 0, frame_length - length);
+  } else {
+    start += excess;
+    length -= 2 * excess;
+  }
+}
+
+void place_boxes(const Image& image, const Spots& spots, FoundBoxes& found) {
+  const int side = found.side_px;
+  std::vector<double> lefts, tops;
+  for (const auto& [node, peak] : spots) {
+    lefts.push_back(found.lattice.position(node).real() - (side - 1) / 2.0);
+    tops.push_back(found.lattice.position(node).imag() - (side - 1) / 2.0);
+  }
+  const std::vector<int> x0 = rounded_alike(lefts);
+  const std::vector<int> y0 = rounded_alike(tops);
+  size_t at = 0;
+  for (const auto& [node, peak] : spots) {
+    Window box{x0[at], y0[at], side, side};
+    ++at;
+    fit_into_frame(box.x0, box.width, image.width);
+    fit_into_frame(box.y0, box.height, image.height);
+    const int shorter = std::min(box.width, box.height);
+    if (shorter < side && shorter < std::max(4, side / 3)) {
+      found.left_out.push_back(peak.at);
+      continue;
+    }
+    found.trimmed += shorter < side ? 1 : 0;
+    found.boxes.push_back(box);
+  }
+}
+
+}  // namespace
+
+FoundBoxes find_boxes(const Image& image, double min_light) {
+  const Image cleaned = without_hot_pixels(image);
+  Candidate best = best_candidate(cleaned);
+  // Spots of about one pixel look like hot pixels, except that they lie on a lattice.
+  Candidate sharp = candidate_at(image, kFinestSigmaPx);
+  const bool spots_are_sharp = sharp.score > 1.05 * best.score;
+  if (spots_are_sharp) best = std::move(sharp);
+  if (best.spots.empty()) throw NoPattern("no lattice of spots");
+
+  FoundBoxes found;
+  const Spots spots = lit_spots(spots_are_sharp ? image : cleaned, best, min_light, found.left_out);
+  found.lattice = without_strays(best.lattice, spots);
+  found.scatter_px = scatter_px(found.lattice, spots);
+  found.side_px = box_side_px(found.lattice);
+  place_boxes(image, spots, found);
+  if (found.boxes.empty()) throw NoPattern("no whole spot that is bright enough");
+  if (found.boxes.size() > kMaxBoxes)
+    throw NoPattern(fmt::format("{} spots, over the limit of {}", found.boxes.size(), kMaxBoxes));
+  return found;
+}
+
+}  // namespace aortc::calibration

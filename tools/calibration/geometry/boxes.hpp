@@ -1,0 +1,24 @@
+#pragma once
+
+#include "tools/calibration/geometry/lattice.hpp"
+
+namespace aortc::calibration {
+
+struct Window {
+  int x0, y0, width, height;
+};
+
+struct FoundBoxes {
+  Lattice lattice;
+  double scatter_px = 0;
+  int side_px = 0;
+  std::vector<Window> boxes;  // row by row
+  size_t trimmed = 0;         // of those, how many the frame's edge made smaller
+  std::vector<Point> left_out;  // faint spots, and those that the frame's edge cuts
+};
+
+// A box for each spot that has `min_light` of the median spot's flux. Takes a normalised image, and throws
+// NoPattern.
+FoundBoxes find_boxes(const Image& image, double min_light);
+
+}  // namespace aortc::calibration

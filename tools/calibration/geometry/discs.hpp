@@ -1,0 +1,22 @@
+#pragma once
+
+#include <array>
+
+#include "tools/calibration/geometry/image.hpp"
+
+namespace aortc::calibration {
+
+struct Disc {
+  Point centre;
+  double radius_px = 0;
+};
+
+// A, B, C and D: low x and low y, high x and low y, and so on.
+using Discs = std::array<Disc, 4>;
+
+inline constexpr int kSmallestPupilPx = 8;
+
+// The rims of a pyramid's four pupils, which may touch. Throws NoPattern.
+Discs find_discs(const Image& image, double background);
+
+}  // namespace aortc::calibration

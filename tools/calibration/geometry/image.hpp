@@ -1,0 +1,54 @@
+// A frame, and the filters that the searches share.
+#pragma once
+
+#include <algorithm>
+#include <complex>
+#include <stdexcept>
+#include <vector>
+
+#include "config/array.hpp"
+
+namespace aortc::calibration {
+
+// x + iy in pixels, with whole numbers at pixel centres.
+using Point = std::complex<double>;
+
+// A frame does not show what was looked for. The text says what it shows instead.
+struct NoPattern : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+struct Image {
+  Image(int columns, int rows) : width(columns), height(rows), values(static_cast<size_t>(columns) * rows) {}
+
+  float& at(int x, int y) { return values[static_cast<size_t>(y) * width + x]; }
+  float at(int x, int y) const { return values[static_cast<size_t>(y) * width + x]; }
+  bool holds(int x, int y) const { return x >= 0 && y >= 0 && x < width && y < height; }
+  // Interpolates between pixels, and takes those beyond the edge as `outside`.
+  double sample(Point where, double outside) const;
+
+  int width, height;
+  std::vector<float> values;
+};
+
+// The value that this fraction of the values lie below; 0 if there are none.
+template <class T>
+T quantile(std::vector<T> values, double fraction) {
+  if (values.empty()) return 0;
+  const auto chosen = values.begin() + std::lround(fraction * static_cast<double>(values.size() - 1));
+  std::nth_element(values.begin(), chosen, values.end());
+  return *chosen;
+}
+
+// Scaled to lie within -1 and 1 about a median of 0, which also stands in for what is not finite.
+Image normalised(Image image);
+// Lowers each pixel, or pair of pixels, that stands far above its neighbours.
+Image without_hot_pixels(const Image& image);
+// Means of `factor` x `factor` pixels.
+Image binned(const Image& image, int factor);
+Image blurred(const Image& image, double sigma_px);
+
+// Rounds to whole pixels. Positions that are whole pixels apart all go the same way, even from near a half.
+std::vector<int> rounded_alike(const std::vector<double>& positions);
+
+}  // namespace aortc::calibration
