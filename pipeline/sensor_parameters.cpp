@@ -38,6 +38,8 @@ SensorType checked_type(const Settings& settings, const std::string& key) {
     settings.refuse_if_given(key + own, fmt::format("{}.type: {}", key, fmt::join(names, " or ")));
   }
   using enum SensorType;
+  // Until its pupils are found, a pyramid runs as a sensor with no boxes does.
+  if (type == "pyramid" && !settings.has(key + ".pupils")) return shack_hartmann;
   return type == "pyramid"       ? pyramid
          : type == "intensities" ? intensities
          : type == "vector"      ? vector

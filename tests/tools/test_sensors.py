@@ -204,7 +204,7 @@ REFUSED = {
     "fractional origin": (pyramid(origins=np.add(PUPILS["origins"], 0.5)), "pupils.origins", "whole"),
     "empty pupil": (pyramid(valid=0), "pupils.valid", "found 0 in use"),
     "wrong pupil mask": (pyramid(valid=np.ones((5, 5))), "pupils.valid", "(6, 6)"),
-    "no pupils": ({"type": "pyramid"}, "pupils.origins", "missing"),
+    "no origins": ({"type": "pyramid", "pupils": {"size": 6}}, "pupils.origins", "missing"),
     "centroid of a pyramid": (pyramid() | centroid("cog"), "centroid", "type: shack_hartmann"),
     "pupils of boxes": ({"pupils": PUPILS}, "pupils", "type: pyramid"),
     "valid of a pyramid": (pyramid() | {"valid": 1}, "valid", "intensities or vector"),

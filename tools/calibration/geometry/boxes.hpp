@@ -12,8 +12,8 @@ struct FoundBoxes {
   Lattice lattice;
   double scatter_px = 0;
   int side_px = 0;
-  std::vector<Window> boxes;  // row by row
-  size_t trimmed = 0;         // of those, how many the frame's edge made smaller
+  std::vector<Window> boxes;    // row by row
+  size_t trimmed = 0;           // of those, how many the frame's edge made smaller
   std::vector<Point> left_out;  // faint spots, and those that the frame's edge cuts
 };
 

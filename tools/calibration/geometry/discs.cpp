@@ -92,7 +92,8 @@ Disc fit_circle(const std::vector<Point>& points, Disc disc) {
   for (int pass = 0; pass < 50 && !points.empty(); ++pass) {
     std::vector<double> errors_px;
     errors_px.reserve(points.size());
-    for (const Point point : points) errors_px.push_back(std::abs(std::abs(point - disc.centre) - disc.radius_px));
+    for (const Point point : points)
+      errors_px.push_back(std::abs(std::abs(point - disc.centre) - disc.radius_px));
     const double usual_px = std::max(0.1, 1.5 * quantile(errors_px, 0.5));
     double weights = 0, growth_px = 0;
     Point shift;

@@ -12,16 +12,18 @@ Image mean_image(const std::string& file) {
   const std::vector<size_t> shape = FitsReader(file).shape();
   const size_t axes = shape.size();
   if (axes < 2 || axes > 3 || std::max(shape[axes - 2], shape[axes - 1]) > kMaxFrameSide) {
-    throw InputError(file, "",
-                     fmt::format("found shape {}, expected an image or a cube of them, at most {} pixels a side",
-                                 shape_text(shape), kMaxFrameSide));
+    throw InputError(
+        file, "",
+        fmt::format("found shape {}, expected an image or a cube of them, at most {} pixels a side",
+                    shape_text(shape), kMaxFrameSide));
   }
   const Array cube = read_fits(file);
   Image image(static_cast<int>(shape[axes - 1]), static_cast<int>(shape[axes - 2]));
   std::vector<double> sums(image.values.size());
   for (size_t at = 0; at < cube.values.size(); ++at) sums[at % sums.size()] += cube.values[at];
   const double planes = axes == 3 ? static_cast<double>(shape[0]) : 1;
-  std::ranges::transform(sums, image.values.begin(), [&](double sum) { return static_cast<float>(sum / planes); });
+  std::ranges::transform(sums, image.values.begin(),
+                         [&](double sum) { return static_cast<float>(sum / planes); });
   return image;
 }
 

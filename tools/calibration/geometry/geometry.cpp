@@ -56,13 +56,14 @@ void require_sensor_size(const Image& frame, const std::string& file, const Sett
   const int64_t height = settings.integer("sensors." + sensor + ".frame.height");
   if (frame.width == width && frame.height == height) return;
   throw InputError(file, "",
-                   fmt::format("found {} x {} pixels, expected the sensor's {} x {}", frame.width, frame.height,
-                               width, height));
+                   fmt::format("found {} x {} pixels, expected the sensor's {} x {}", frame.width,
+                               frame.height, width, height));
 }
 
 // With no type, pupils come first: a mirror's actuators can print a lattice on them.
 std::variant<FoundBoxes, FoundPupils> find_pattern(const Image& frame, const std::string& type,
-                                                   std::optional<double> min_light, const std::string& source) {
+                                                   std::optional<double> min_light,
+                                                   const std::string& source) {
   std::vector<std::string> found, expected;
   try {
     if (type != "shack_hartmann") return find_pupils(frame, min_light.value_or(kPupilLight));
@@ -76,8 +77,9 @@ std::variant<FoundBoxes, FoundPupils> find_pattern(const Image& frame, const std
     found.emplace_back(instead.what());
     expected.push_back(fmt::format("at least {} spots on a square or hexagonal lattice", kFewestSpots));
   }
-  throw InputError(source, "",
-                   fmt::format("found {}, expected {}", fmt::join(found, " and "), fmt::join(expected, ", or ")));
+  throw InputError(
+      source, "",
+      fmt::format("found {}, expected {}", fmt::join(found, " and "), fmt::join(expected, ", or ")));
 }
 
 FitsCards geometry_cards(const GeometryArguments& arguments, const std::string& source) {
@@ -102,8 +104,9 @@ int run_geometry(const GeometryArguments& arguments) {
 
   const bool from_camera = loop && arguments.frame.empty();
   const std::string source = from_camera ? "sensors." + sensor : arguments.frame;
-  const Image frame = normalised(from_camera ? frame_from_camera(*loop, sensor, arguments.frames, arguments.dark)
-                                             : frame_from_file(arguments.frame, arguments.dark));
+  const Image frame =
+      normalised(from_camera ? frame_from_camera(*loop, sensor, arguments.frames, arguments.dark)
+                             : frame_from_file(arguments.frame, arguments.dark));
   if (loop) require_sensor_size(frame, source, loop->settings(), sensor);
 
   const Values values = std::visit(
@@ -122,15 +125,19 @@ void declare_geometry(Command& command) {
   const auto arguments = std::make_shared<GeometryArguments>();
   arguments->link.declare(command, true);
   arguments->output.declare(command, "the boxes or pupils");
-  command.option("--frame", arguments->frame, "A FITS image or cube to search, in place of the camera's frames");
-  command.option("--dark", arguments->dark, "A FITS dark; default: the daemon's for the camera, none for a file");
-  command.option("--type", arguments->type, "shack_hartmann or pyramid; default: the sensor's, or what is found");
+  command.option("--frame", arguments->frame,
+                 "A FITS image or cube to search, in place of the camera's frames");
+  command.option("--dark", arguments->dark,
+                 "A FITS dark; default: the daemon's for the camera, none for a file");
+  command.option("--type", arguments->type,
+                 "shack_hartmann or pyramid; default: the sensor's, or what is found");
   command.option("--sensor", arguments->sensor, "The sensor, if there are several");
   command.option("--frames", arguments->frames, "How many of the camera's frames to average");
-  command.option("--min-light", arguments->min_light,
-                 fmt::format("The least light to use, as a fraction of the median; default: {} for a spot, {} for "
-                             "a pupil's pixel",
-                             kSpotLight, kPupilLight));
+  command.option(
+      "--min-light", arguments->min_light,
+      fmt::format("The least light to use, as a fraction of the median; default: {} for a spot, {} for "
+                  "a pupil's pixel",
+                  kSpotLight, kPupilLight));
   command.action([arguments] { return run_geometry(*arguments); });
 }
 

@@ -118,7 +118,8 @@ std::vector<int> rounded_alike(const std::vector<double>& positions) {
   if (fraction < -0.45) fraction += 1;  // so that noise does not decide which way a half goes
   std::vector<int> rounded;
   rounded.reserve(positions.size());
-  for (const double position : positions) rounded.push_back(static_cast<int>(std::lround(position - fraction)));
+  for (const double position : positions)
+    rounded.push_back(static_cast<int>(std::lround(position - fraction)));
   return rounded;
 }
 

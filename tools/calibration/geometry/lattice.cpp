@@ -9,9 +9,9 @@ namespace aortc::calibration {
 namespace {
 
 constexpr double kSmallestPitchPx = 2.8;
-constexpr double kReach = 0.3;          // how far a spot may be from its node, in pitches
-constexpr double kMostScatter = 0.12;   // in pitches; random points within reach would give 0.21
-constexpr double kLeastOrder = 0.5;     // 1 if all neighbours lie along the axes, 0 if they lie anywhere
+constexpr double kReach = 0.3;           // how far a spot may be from its node, in pitches
+constexpr double kMostScatter = 0.12;    // in pitches; random points within reach would give 0.21
+constexpr double kLeastOrder = 0.5;      // 1 if all neighbours lie along the axes, 0 if they lie anywhere
 constexpr double kLeastOnLattice = 0.6;  // of the peaks
 
 // Finds the peaks near a place, among peaks in order of x.

@@ -44,7 +44,8 @@ std::string comment_lines(const FitsCards& cards, const std::string& summary) {
 Array box_array(const FoundBoxes& found) {
   std::vector<float> values;
   for (const Window& box : found.boxes) {
-    for (const int number : {box.x0, box.y0, box.width, box.height}) values.push_back(static_cast<float>(number));
+    for (const int number : {box.x0, box.y0, box.width, box.height})
+      values.push_back(static_cast<float>(number));
   }
   return Array::from({found.boxes.size(), kBoxColumns.size()}, std::move(values));
 }
@@ -56,7 +57,9 @@ Array mask_array(const FoundPupils& found) {
 
 // How far the pupils are from lying whole pixels apart.
 double misregistration_px(const FoundPupils& found) {
-  const auto in_square = [&](size_t at) { return found.discs[at].centre - Point(found.x0[at], found.y0[at]); };
+  const auto in_square = [&](size_t at) {
+    return found.discs[at].centre - Point(found.x0[at], found.y0[at]);
+  };
   double worst_px = 0;
   for (size_t at = 0; at < found.discs.size(); ++at) {
     for (size_t other = 0; other < at; ++other)
@@ -70,7 +73,8 @@ double misregistration_px(const FoundPupils& found) {
 GeometryFiles::GeometryFiles(const std::filesystem::path& out) : table(out), overlay(out), mask(out) {
   const std::string extension = lower_case(out.extension().string());
   if (extension == ".png" || extension == ".fits")
-    throw InputError("--out", "", fmt::format("found {}, expected a name for a CSV table", excerpt(out.string())));
+    throw InputError("--out", "",
+                     fmt::format("found {}, expected a name for a CSV table", excerpt(out.string())));
   overlay.replace_extension(".png");
   mask.replace_filename(out.stem().string() + "-valid.fits");
 }
@@ -78,7 +82,8 @@ GeometryFiles::GeometryFiles(const std::filesystem::path& out) : table(out), ove
 std::string write_geometry(const FoundBoxes& found, const Image& frame, const GeometryFiles& files,
                            const FitsCards& cards) {
   const std::string summary = fmt::format(
-      "{} boxes of {} px on a {} lattice: pitch {:.2f} px, rotation {:.2f} deg, scatter {:.2f} px; {} trimmed by "
+      "{} boxes of {} px on a {} lattice: pitch {:.2f} px, rotation {:.2f} deg, scatter {:.2f} px; {} "
+      "trimmed by "
       "the frame's edge, {} faint or cut spots left out",
       found.boxes.size(), found.side_px, found.lattice.hexagonal ? "hexagonal" : "square",
       found.lattice.pitch_px(), std::arg(found.lattice.across) * 180 / std::numbers::pi, found.scatter_px,

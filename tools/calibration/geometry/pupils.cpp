@@ -85,7 +85,8 @@ FoundPupils find_pupils(const Image& image, double min_light) {
   std::vector<double> lights;
   each_pupil_pixel(cleaned, found, [&](int, int, double light) { lights.push_back(light); });
   const double level = std::lerp(background, quantile(lights, 0.5), min_light);
-  each_pupil_pixel(cleaned, found, [&](int x, int y, double light) { found.valid.at(x, y) = light >= level ? 1 : 0; });
+  each_pupil_pixel(cleaned, found,
+                   [&](int x, int y, double light) { found.valid.at(x, y) = light >= level ? 1 : 0; });
   tighten(image, found);
   return found;
 }
