@@ -142,8 +142,10 @@ void check_outputs(const ProcessArguments& arguments, const Settings& settings,
     taken.push_back(output);
   }
   if (parameters.slopes() == 0) {
-    settings.fail("sensors." + parameters.sensors[0].name + ".subapertures",
-                  "missing, expected boxes to find slopes in");
+    const std::string sensor = "sensors." + parameters.sensors[0].name;
+    if (settings.text(sensor + ".type") == "pyramid")
+      settings.fail(sensor + ".pupils", "missing, expected pupils to find slopes in");
+    settings.fail(sensor + ".subapertures", "missing, expected boxes to find slopes in");
   }
   if (!arguments.commands.empty() && !parameters.can_close()) {
     settings.fail("reconstructor.matrix", "missing, expected a matrix for --commands");

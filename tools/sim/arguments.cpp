@@ -57,7 +57,10 @@ Parameters compile_for_simulation(const Settings& settings) {
   const Wiring checked(settings);
   for (const SensorParameters& sensor : parameters.sensors) {
     if (sensor.slopes() > 0) continue;
-    settings.fail("sensors." + sensor.name + ".subapertures", "missing, expected boxes to put spots in");
+    const std::string key = "sensors." + sensor.name;
+    if (settings.text(key + ".type") == "pyramid")
+      settings.fail(key + ".pupils", "missing, expected pupils to put light in");
+    settings.fail(key + ".subapertures", "missing, expected boxes to put spots in");
   }
   return parameters;
 }

@@ -67,10 +67,31 @@ double flux_at(const Image& image, Point centre, double pitch_px) {
   return sum - count * quantile(ring, 0.5);
 }
 
+// The height that the peaks between the spots, which are noise, all but never reach.
+double noise_ceiling(const std::vector<Peak>& peaks, const Lattice& lattice, const Spots& spots) {
+  constexpr size_t kFewestNoisePeaks = 30;
+  std::vector<double> heights;
+  for (const Peak& peak : peaks) {
+    const auto spot = spots.find(lattice.nearest(peak.at));
+    if (spot == spots.end() || spot->second.at != peak.at) heights.push_back(peak.height);
+  }
+  return heights.size() < kFewestNoisePeaks ? 0 : 4 * quantile(heights, 0.5);
+}
+
+bool has_neighbour(const Spots& spots, Node node) {
+  for (const int row : {node.row - 1, node.row, node.row + 1}) {
+    for (const int column : {node.column - 1, node.column, node.column + 1}) {
+      if (Node{row, column} != node && spots.contains({row, column})) return true;
+    }
+  }
+  return false;
+}
+
 // Looks again at every node, since the search saw only the strong spots.
 Spots lit_spots(const Image& image, const Candidate& candidate, double min_light, std::vector<Point>& faint) {
   const double pitch_px = candidate.lattice.pitch_px();
-  Spots spots = spots_on(candidate.lattice, find_peaks(image, std::max(kFinestSigmaPx, pitch_px / 10)));
+  const std::vector<Peak> peaks = find_peaks(image, std::max(kFinestSigmaPx, pitch_px / 10));
+  const Spots spots = spots_on(candidate.lattice, peaks);
   std::vector<double> fluxes, heights;
   for (const auto& [node, peak] : spots) {
     if (!candidate.spots.contains(node)) continue;
@@ -78,16 +99,24 @@ Spots lit_spots(const Image& image, const Candidate& candidate, double min_light
     heights.push_back(peak.height);
   }
   const double least_flux = min_light * quantile(fluxes, 0.5);
+  const double usual_height = quantile(heights, 0.5);
   // A streak of diffracted light has flux, but hardly a peak.
-  const double least_height = min_light / 3 * quantile(heights, 0.5);
-  std::erase_if(spots, [&](const auto& spot) {
-    const Peak& peak = spot.second;
-    if (peak.height < least_height) return true;
-    if (flux_at(image, peak.at, pitch_px) >= least_flux) return false;
-    faint.push_back(peak.at);
-    return true;
-  });
-  return spots;
+  const double least_height = std::clamp(noise_ceiling(peaks, candidate.lattice, spots),
+                                         min_light / 3 * usual_height, usual_height / 2);
+  Spots bright, lit;
+  for (const auto& [node, peak] : spots) {
+    if (peak.height >= least_height && flux_at(image, peak.at, pitch_px) >= least_flux) bright[node] = peak;
+  }
+  for (const auto& [node, peak] : spots) {
+    // What lies far from any spot is a blemish that happens to be near a node.
+    if (peak.height < least_height || !has_neighbour(bright, node)) continue;
+    if (bright.contains(node)) {
+      lit[node] = peak;
+    } else {
+      faint.push_back(peak.at);
+    }
+  }
+  return lit;
 }
 
 // The spots of partly lit lenslets lie off their nodes, and should not bend the lattice.

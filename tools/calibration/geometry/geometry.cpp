@@ -10,8 +10,8 @@
 namespace aortc::calibration {
 namespace {
 
-constexpr double kSpotLight = 0.3;
-constexpr double kPupilLight = 0.6;
+constexpr double kSpotLight = 0.2;
+constexpr double kPupilLight = 0.5;
 
 struct GeometryArguments {
   LinkArguments link;

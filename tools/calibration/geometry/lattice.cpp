@@ -98,6 +98,12 @@ double cross(Point first, Point second) { return (std::conj(first) * second).ima
 
 }  // namespace
 
+Node Lattice::nearest(Point where) const {
+  const double area = cross(across, down);
+  return {static_cast<int>(std::lround(cross(across, where - origin) / area)),
+          static_cast<int>(std::lround(cross(where - origin, down) / area))};
+}
+
 std::optional<Lattice> fit_lattice(const Spots& spots, bool hexagonal) {
   double mean_column = 0, mean_row = 0;
   Point mean;
@@ -129,13 +135,10 @@ std::optional<Lattice> fit_lattice(const Spots& spots, bool hexagonal) {
 }
 
 Spots spots_on(const Lattice& lattice, const std::vector<Peak>& peaks) {
-  const double area = cross(lattice.across, lattice.down);
   const double reach_px = kReach * lattice.pitch_px();
   Spots spots;
   for (const Peak& peak : peaks) {
-    const Point offset = peak.at - lattice.origin;
-    const Node node{static_cast<int>(std::lround(cross(lattice.across, offset) / area)),
-                    static_cast<int>(std::lround(cross(offset, lattice.down) / area))};
+    const Node node = lattice.nearest(peak.at);
     if (std::abs(peak.at - lattice.position(node)) <= reach_px) spots.try_emplace(node, peak);
   }
   return spots;

@@ -16,6 +16,7 @@ struct Lattice {
   Point position(Node node) const {
     return origin + static_cast<double>(node.column) * across + static_cast<double>(node.row) * down;
   }
+  Node nearest(Point where) const;
   double pitch_px() const { return (std::abs(across) + std::abs(down)) / 2; }
 
   // `across` is the axis nearest to +x, and `down` lies 90 or 60 degrees from it towards +y.

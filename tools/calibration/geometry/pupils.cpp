@@ -1,12 +1,13 @@
 #include "tools/calibration/geometry/pupils.hpp"
 
 #include <cmath>
+#include <optional>
 
 namespace aortc::calibration {
 namespace {
 
 // Calls `visit` with the place and light of each pixel of the square that is within the rim, and that each
-// pupil has in the frame and to itself.
+// pupil has to itself.
 template <class Visit>
 void each_pupil_pixel(const Image& image, const FoundPupils& found, const Visit& visit) {
   for (int y = 0; y < found.valid.height; ++y) {
@@ -19,8 +20,7 @@ void each_pupil_pixel(const Image& image, const FoundPupils& found, const Visit&
         const int row = found.y0[pupil] + y;
         const auto nearest = std::ranges::min_element(
             found.discs, {}, [&](const Disc& disc) { return std::norm(Point(column, row) - disc.centre); });
-        usable = image.holds(column, row) && &*nearest == &found.discs[pupil];
-        if (!usable) break;
+        usable = &*nearest == &found.discs[pupil];
         from_centre += (Point(column, row) - nearest->centre) / 4.0;
         light += image.at(column, row) / 4.0;
       }
@@ -29,35 +29,36 @@ void each_pupil_pixel(const Image& image, const FoundPupils& found, const Visit&
   }
 }
 
-// Cuts the squares down to the valid pixels, and keeps them inside the frame.
-void tighten(const Image& image, FoundPupils& found) {
-  const Image& loose = found.valid;
-  int left = loose.width, right = -1, top = loose.height, bottom = -1;
-  for (int y = 0; y < loose.height; ++y) {
-    for (int x = 0; x < loose.width; ++x) {
-      if (loose.at(x, y) == 0) continue;
-      left = std::min(left, x);
-      right = std::max(right, x);
-      top = std::min(top, y);
-      bottom = std::max(bottom, y);
-    }
-  }
-  const auto [first_x, last_x] = std::ranges::minmax(found.x0);
-  const auto [first_y, last_y] = std::ranges::minmax(found.y0);
-  const int side = std::min({std::max(right - left, bottom - top) + 1, image.width - (last_x - first_x),
-                             image.height - (last_y - first_y)});
-  if (right < 0 || side < 1) throw NoPattern("no pixel of the pupils that is bright enough");
-  left = std::clamp(left, -first_x, image.width - side - last_x);
-  top = std::clamp(top, -first_y, image.height - side - last_y);
+// Along one axis: squares that overhang the frame move in together, if they can.
+std::optional<std::array<int, 4>> corners_in_frame(const std::vector<double>& centres, int side,
+                                                   int frame_length) {
+  std::vector<double> starts = centres;
+  for (double& start : starts) start -= (side - 1) / 2.0;
+  const std::vector<int> rounded = rounded_alike(starts);
+  const auto [first, last] = std::ranges::minmax(rounded);
+  if (last - first + side > frame_length) return std::nullopt;
+  const int shift = std::clamp(0, -first, frame_length - side - last);
+  std::array<int, 4> corners{};
+  std::ranges::transform(rounded, corners.begin(), [&](int start) { return start + shift; });
+  return corners;
+}
 
-  Image tight(side, side);
-  for (int y = 0; y < side; ++y) {
-    for (int x = 0; x < side; ++x)
-      tight.at(x, y) = loose.holds(left + x, top + y) ? loose.at(left + x, top + y) : 0;
+void place_squares(const Image& image, FoundPupils& found) {
+  std::vector<double> xs, ys;
+  for (const Disc& disc : found.discs) {
+    xs.push_back(disc.centre.real());
+    ys.push_back(disc.centre.imag());
   }
-  for (int& x0 : found.x0) x0 += left;
-  for (int& y0 : found.y0) y0 += top;
-  found.valid = std::move(tight);
+  for (int side = static_cast<int>(std::lround(found.diameter_px())); side >= kSmallestPupilPx; --side) {
+    const auto x0 = corners_in_frame(xs, side, image.width);
+    const auto y0 = corners_in_frame(ys, side, image.height);
+    if (!x0 || !y0) continue;
+    found.x0 = *x0;
+    found.y0 = *y0;
+    found.valid = Image(side, side);
+    return;
+  }
+  throw NoPattern("pupils that lie mostly outside the frame");
 }
 
 }  // namespace
@@ -71,23 +72,14 @@ FoundPupils find_pupils(const Image& image, double min_light) {
   // Even pupils that touch each other and the frame's edge leave a fifth of it dark.
   const double background = quantile(cleaned.values, 0.05);
   FoundPupils found{.discs = find_discs(cleaned, background)};
-
-  const int side = static_cast<int>(found.diameter_px()) + 4;
-  std::vector<double> lefts, tops;
-  for (const Disc& disc : found.discs) {
-    lefts.push_back(disc.centre.real() - (side - 1) / 2.0);
-    tops.push_back(disc.centre.imag() - (side - 1) / 2.0);
-  }
-  std::ranges::copy(rounded_alike(lefts), found.x0.begin());
-  std::ranges::copy(rounded_alike(tops), found.y0.begin());
-  found.valid = Image(side, side);
+  place_squares(image, found);
 
   std::vector<double> lights;
   each_pupil_pixel(cleaned, found, [&](int, int, double light) { lights.push_back(light); });
   const double level = std::lerp(background, quantile(lights, 0.5), min_light);
   each_pupil_pixel(cleaned, found,
                    [&](int x, int y, double light) { found.valid.at(x, y) = light >= level ? 1 : 0; });
-  tighten(image, found);
+  if (found.valid_pixels() == 0) throw NoPattern("no pixel of the pupils that is bright enough");
   return found;
 }
 
