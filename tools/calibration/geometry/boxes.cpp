@@ -155,8 +155,9 @@ void place_boxes(const Image& image, const Spots& spots, FoundBoxes& found) {
     lefts.push_back(found.lattice.position(node).real() - (side - 1) / 2.0);
     tops.push_back(found.lattice.position(node).imag() - (side - 1) / 2.0);
   }
-  const std::vector<int> x0 = rounded_alike(lefts);
-  const std::vector<int> y0 = rounded_alike(tops);
+  constexpr double kWholePitch = 0.7;
+  const std::vector<int> x0 = rounded_alike(lefts, kWholePitch);
+  const std::vector<int> y0 = rounded_alike(tops, kWholePitch);
   size_t at = 0;
   for (const auto& [node, peak] : spots) {
     Window box{x0[at], y0[at], side, side};

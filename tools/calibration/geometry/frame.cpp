@@ -3,6 +3,7 @@
 #include <spdlog/fmt/fmt.h>
 
 #include "config/error.hpp"
+#include "tools/calibration/image_order.hpp"
 #include "tools/calibration/sample_stream.hpp"
 
 namespace aortc::calibration {
@@ -55,18 +56,12 @@ Image frame_from_camera(const LiveLoop& loop, const std::string& sensor, int64_t
   const std::string key = "sensors." + sensor;
   Image frame(static_cast<int>(settings.integer(key + ".frame.width")),
               static_cast<int>(settings.integer(key + ".frame.height")));
-  const auto table = [&](const char* own) { return settings.image(key + own, frame.width, frame.height); };
-  const std::vector<float> dark = dark_file.empty() ? table(".dark") : dark_for(frame, dark_file);
-
+  const std::vector<float> dark = dark_file.empty() ? settings.image(key + ".dark", frame.width, frame.height)
+                                                    : dark_for(frame, dark_file);
   const Array sent = average_frames(loop, "pixels." + sensor, frames).mean;
   if (sent.values.size() != frame.values.size())
     throw std::runtime_error("the size of the sensor's frame changed during the measurement");
-  if (settings.has(key + ".pixel_order")) {
-    std::ranges::transform(table(".pixel_order"), frame.values.begin(),
-                           [&](float place) { return sent.values[static_cast<size_t>(place)]; });
-  } else {
-    copy_values(sent.values, frame.values.data());
-  }
+  copy_values(in_image_order(settings, sensor, sent).values, frame.values.data());
   subtract_dark(dark, frame);
   return frame;
 }

@@ -109,11 +109,11 @@ Image blurred(const Image& image, double sigma_px) {
   return result;
 }
 
-std::vector<int> rounded_alike(const std::vector<double>& positions) {
+std::vector<int> rounded_alike(const std::vector<double>& positions, double least_agreement) {
   constexpr double kTurn = 2 * std::numbers::pi;
   Point phases;
   for (const double position : positions) phases += std::polar(1.0, kTurn * position);
-  const bool alike = std::abs(phases) > 0.7 * static_cast<double>(positions.size());
+  const bool alike = std::abs(phases) >= least_agreement * static_cast<double>(positions.size());
   double fraction = alike ? std::arg(phases) / kTurn : 0;
   if (fraction < -0.45) fraction += 1;  // so that noise does not decide which way a half goes
   std::vector<int> rounded;

@@ -48,7 +48,8 @@ Image without_hot_pixels(const Image& image);
 Image binned(const Image& image, int factor);
 Image blurred(const Image& image, double sigma_px);
 
-// Rounds to whole pixels. Positions that are whole pixels apart all go the same way, even from near a half.
-std::vector<int> rounded_alike(const std::vector<double>& positions);
+// Rounds to whole pixels about the positions' common fraction, so that they keep their distances even near a
+// half. It rounds plainly if their fractions agree, on a scale from 0 to 1, less than `least_agreement`.
+std::vector<int> rounded_alike(const std::vector<double>& positions, double least_agreement);
 
 }  // namespace aortc::calibration

@@ -1,6 +1,7 @@
 #include "tools/calibration/geometry/pupils.hpp"
 
 #include <cmath>
+#include <limits>
 #include <optional>
 
 namespace aortc::calibration {
@@ -34,7 +35,7 @@ std::optional<std::array<int, 4>> corners_in_frame(const std::vector<double>& ce
                                                    int frame_length) {
   std::vector<double> starts = centres;
   for (double& start : starts) start -= (side - 1) / 2.0;
-  const std::vector<int> rounded = rounded_alike(starts);
+  const std::vector<int> rounded = rounded_alike(starts, 0);
   const auto [first, last] = std::ranges::minmax(rounded);
   if (last - first + side > frame_length) return std::nullopt;
   const int shift = std::clamp(0, -first, frame_length - side - last);
@@ -43,22 +44,31 @@ std::optional<std::array<int, 4>> corners_in_frame(const std::vector<double>& ce
   return corners;
 }
 
+// An even side may centre on the pupils better than an odd one, or the other way round.
 void place_squares(const Image& image, FoundPupils& found) {
   std::vector<double> xs, ys;
   for (const Disc& disc : found.discs) {
     xs.push_back(disc.centre.real());
     ys.push_back(disc.centre.imag());
   }
-  for (int side = static_cast<int>(std::lround(found.diameter_px())); side >= kSmallestPupilPx; --side) {
+  double least_misfit_px = std::numeric_limits<double>::max();
+  int best_side = 0;
+  for (int side = kSmallestPupilPx; side < found.diameter_px() + 1; ++side) {
     const auto x0 = corners_in_frame(xs, side, image.width);
     const auto y0 = corners_in_frame(ys, side, image.height);
-    if (!x0 || !y0) continue;
+    if (!x0 || !y0) break;
+    Point off_centre(-(side - 1) / 2.0, -(side - 1) / 2.0);
+    for (size_t at = 0; at < found.discs.size(); ++at)
+      off_centre += (found.discs[at].centre - Point((*x0)[at], (*y0)[at])) / 4.0;
+    const double misfit_px = std::abs(off_centre) + std::abs(side - found.diameter_px()) / 2;
+    if (misfit_px >= least_misfit_px) continue;
+    least_misfit_px = misfit_px;
+    best_side = side;
     found.x0 = *x0;
     found.y0 = *y0;
-    found.valid = Image(side, side);
-    return;
   }
-  throw NoPattern("pupils that lie mostly outside the frame");
+  if (best_side == 0) throw NoPattern("pupils that lie mostly outside the frame");
+  found.valid = Image(best_side, best_side);
 }
 
 }  // namespace
