@@ -5,7 +5,7 @@
 
 #include "config/error.hpp"
 #include "tests/support/catch.hpp"
-#include "tools/calibration/inversion.hpp"
+#include "tools/calibration/matrix/inversion.hpp"
 #include "tools/sim/pyramid.hpp"
 #include "tools/sim/shack_hartmann.hpp"
 #include "tools/sim/telescope.hpp"

@@ -45,9 +45,11 @@ void LiveLoop::require_state(const std::string& state, const std::string& purpos
 
 void LiveLoop::order(const std::string& op) const { ask({.json = {{"op", op}}}, kLongestChangeS); }
 
-uint64_t LiveLoop::set(const Values& values, std::optional<double> lease_s) const {
+uint64_t LiveLoop::set(const Values& values, std::optional<double> lease_s,
+                       const std::vector<std::string>& dropped) const {
   Outgoing request{.json = {{"op", "set"}}};
   for (const auto& [key, value] : values) request.json["args"][key] = request.refer_to(value);
+  for (const auto& key : dropped) request.json["args"][key] = nullptr;
   if (lease_s) request.json["args"]["lease_s"] = *lease_s;
   return ask(std::move(request), kLongestChangeS).json.at("generation").get<uint64_t>();
 }

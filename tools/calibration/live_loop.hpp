@@ -29,8 +29,10 @@ class LiveLoop {
   void require_state(const std::string& state, const std::string& purpose) const;
   // "close", "open", "flatten" and so on. Returns once any ramp has ended.
   void order(const std::string& op) const;
-  // Returns the generation from which the values hold, once any ramp has ended.
-  uint64_t set(const Values& values, std::optional<double> lease_s = {}) const;
+  // Returns the generation from which the values hold, once any ramp has ended. The keys in `dropped` go
+  // back to their defaults in the same change.
+  uint64_t set(const Values& values, std::optional<double> lease_s = {},
+               const std::vector<std::string>& dropped = {}) const;
 
  private:
   Reply ask(Outgoing request, double timeout_s) const;

@@ -5,7 +5,7 @@
 #include "config/fits.hpp"
 #include "config/text.hpp"
 #include "config/yaml.hpp"
-#include "tools/calibration/inversion.hpp"
+#include "tools/calibration/matrix/inversion.hpp"
 #include "tools/sim/interaction.hpp"
 #include "tools/sim/observation.hpp"
 

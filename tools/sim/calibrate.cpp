@@ -6,7 +6,7 @@
 
 #include "config/error.hpp"
 #include "config/fits.hpp"
-#include "tools/calibration/matrices.hpp"
+#include "tools/calibration/matrix/matrices.hpp"
 #include "tools/sim/arguments.hpp"
 #include "tools/sim/interaction.hpp"
 #include "tools/sim/observation.hpp"

@@ -1,7 +1,195 @@
-#include "tools/command_line.hpp"
+// `aortc calibrate matrix`: see docs/calibration-matrix.md.
+#include <spdlog/fmt/fmt.h>
+
+#include <cmath>
+#include <list>
+
+#include "config/error.hpp"
+#include "config/text.hpp"
+#include "tools/calibration/live_loop.hpp"
+#include "tools/calibration/matrix/reconstructor.hpp"
 
 namespace aortc::calibration {
+namespace {
 
-void declare_matrix(Command& /*command*/) {}  // PLACEHOLDER
+constexpr double kDefaultCut = 0.01;
+constexpr size_t kMostDeadNamed = 50;
+
+struct MatrixArguments {
+  void declare(Command& command) {
+    link.declare(command, true);
+    command.required("--interaction", interaction.file, "The interaction matrix or cube, as FITS or .npy");
+    command.option("--actuator-axis", interaction.actuator_axis,
+                   "first or last, where the shape leaves it open");
+    command.option("--slope-mask", interaction.slope_mask, "Which of the file's slopes to use");
+    command.option("--actuator-mask", interaction.actuator_mask, "Which of the file's actuators to use");
+    command.option("--poked", interaction.poked, "The basis that the matrix was measured with");
+    command.option("--basis", basis, "kl, or a file of shape (actuators, modes); default: zonal");
+    command.option("--map", map, "The actuator map for kl; default: the one in CONFIG");
+    command.option("--modes", modes, "Keep this many singular values, or the first modes of a basis");
+    command.option(
+        "--cut", cut,
+        fmt::format("Drop singular values up to this fraction of the largest; default: {}", kDefaultCut));
+    command.option("--tikhonov", tikhonov, "Damp singular values below this fraction of the largest");
+    command.option("--dead-below", dead_below, "The fraction of the median response that counts as dead");
+    output.declare(command, "the matrix and its basis");
+  }
+
+  LinkArguments link;
+  InteractionArguments interaction;
+  std::string basis, map, modes, cut, tikhonov;
+  std::string dead_below = "0.05";
+  OutputArguments output{"control.fits"};
+};
+
+// An absent flag gives 0.
+double fraction_from(const std::string& text, const char* flag) {
+  const double value = text.empty() ? 0 : parse_number(text).value_or(-1);
+  if (!(value >= 0 && value < 1))
+    throw InputError(flag, "", fmt::format("found {}, expected a fraction from 0 to below 1", excerpt(text)));
+  return value;
+}
+
+ReconstructorRecipe recipe_from(const MatrixArguments& arguments) {
+  if (!arguments.map.empty() && arguments.basis != "kl")
+    throw InputError("--map", "", "found no use for a map, expected it only with --basis kl");
+  const double modes = parse_number(arguments.modes).value_or(0);
+  if (!arguments.modes.empty() && !(modes >= 1 && modes <= kMaxModes && modes == std::floor(modes))) {
+    throw InputError(
+        "--modes", "",
+        fmt::format("found {}, expected a whole number from 1 to {}", excerpt(arguments.modes), kMaxModes));
+  }
+  return {.basis = arguments.basis,
+          .map = arguments.map,
+          .modes = static_cast<size_t>(modes),
+          .cut = std::max(fraction_from(arguments.cut, "--cut"), kLeastCut),
+          .tikhonov = fraction_from(arguments.tikhonov, "--tikhonov"),
+          .dead_below = fraction_from(arguments.dead_below, "--dead-below")};
+}
+
+struct MatrixFiles {
+  MatrixFiles(const MatrixArguments& arguments, const InteractionFile& interaction)
+      : control(arguments.output.out), singular_values(beside("-singular-values")) {
+    if (interaction.poked || !arguments.basis.empty()) basis = beside("-basis");
+    const InteractionArguments& read = arguments.interaction;
+    for (const std::string& file : {control, singular_values, basis}) {
+      if (file.empty()) continue;
+      OutputArguments(file).check();
+      for (const std::string& input : {read.file, read.slope_mask, read.actuator_mask, arguments.basis,
+                                       arguments.map, interaction.poked ? interaction.poked->source : ""}) {
+        if (std::error_code ignored; std::filesystem::equivalent(file, input, ignored))
+          throw InputError(file, "", "found an input where a result would go, expected another --out");
+      }
+    }
+  }
+
+  std::string beside(const std::string& suffix) const {
+    return std::filesystem::path(control).replace_extension().string() + suffix + ".fits";
+  }
+
+  // None replaces an old file until all are written.
+  void write(const Reconstructor& made, const FitsCards& cards) const {
+    std::list<FitsWriter> writers;
+    const auto add = [&](const std::string& file, const Array& array, const char* content) {
+      FitsCards all = cards;
+      all.push_back({"CONTENT", content, ""});
+      writers.emplace_back(file, array.shape, all).append(array.values);
+    };
+    const auto& values = made.inversion.singular_values;
+    add(singular_values, Array::from({values.size()}, values), "singular values");
+    if (made.basis) add(basis, *made.basis, "reconstructor.modes_to_commands");
+    add(control, made.inversion.control, "reconstructor.matrix");
+    for (FitsWriter& writer : writers) writer.commit();
+  }
+
+  std::string control, singular_values, basis;
+};
+
+FitsCards matrix_cards(const MatrixArguments& arguments, const InteractionFile& interaction,
+                       const ReconstructorRecipe& recipe, const Reconstructor& made) {
+  FitsCards cards{{"INTERACT", arguments.interaction.file, ""},
+                  {"CUT", recipe.cut, "of the largest singular value"},
+                  {"TIKHONOV", recipe.tikhonov, "of the largest singular value"},
+                  {"KEPT", static_cast<int64_t>(made.inversion.modes), "singular values"},
+                  {"NOISE", made.noise_gain, "rms command for slope noise of rms 1"},
+                  {"NDEAD", static_cast<int64_t>(made.dead.size()), "actuators, or poked modes"},
+                  {"DEAD", fmt::format("{}", fmt::join(made.dead, " ")), ""}};
+  for (const auto& [key, text] :
+       {std::pair{"BASIS", interaction.poked ? interaction.poked->source : recipe.basis},
+        {"MAP", recipe.map},
+        {"CONFIG", arguments.link.client.config.file},
+        {"ACTAXIS", arguments.interaction.actuator_axis},
+        {"SLOPMASK", arguments.interaction.slope_mask},
+        {"ACTMASK", arguments.interaction.actuator_mask}}) {
+    if (!text.empty()) cards.push_back({key, text, ""});
+  }
+  return provenance("matrix", cards);
+}
+
+std::string dead_list(std::span<const size_t> numbers) {
+  return fmt::format("{}{}", fmt::join(numbers.first(std::min(numbers.size(), kMostDeadNamed)), " "),
+                     numbers.size() > kMostDeadNamed ? " ..." : "");
+}
+
+std::string dead_diagnosis(const InteractionFile& interaction, const std::vector<size_t>& dead) {
+  const char* thing = interaction.poked ? "mode" : "actuator";
+  if (dead.empty()) return fmt::format("no dead {}s", thing);
+  std::vector<size_t> in_file = dead;
+  for (size_t& column : in_file) column = interaction.places[column];
+  return fmt::format("{} dead {}{}: {}{}", dead.size(), thing, dead.size() > 1 ? "s" : "", dead_list(dead),
+                     in_file == dead ? "" : fmt::format(" (in the file: {})", dead_list(in_file)));
+}
+
+std::string matrix_diagnosis(const InteractionFile& interaction, const Reconstructor& made) {
+  const auto& [control, kept, values] = made.inversion;
+  return fmt::format(
+      "{} slopes to {}{} actuators; kept {} of {} singular values, {:.3g} to {:.3g}; noise gain {:.3g}; {}",
+      control.shape[1], made.basis ? fmt::format("{} modes of ", control.shape[0]) : "",
+      made.basis.value_or(control).shape[0], kept, values.size(), values[0], values[kept - 1],
+      made.noise_gain, dead_diagnosis(interaction, made.dead));
+}
+
+void apply_reconstructor(const LiveLoop& loop, const Reconstructor& made) {
+  const std::string basis_key = "reconstructor.modes_to_commands";
+  Values values{{"reconstructor.matrix", made.inversion.control}};
+  if (made.basis) values[basis_key] = *made.basis;
+  loop.set(values, {}, made.basis ? std::vector<std::string>() : std::vector{basis_key});
+}
+
+int run_matrix(const MatrixArguments& arguments) {
+  ReconstructorRecipe recipe = recipe_from(arguments);
+  const ConfigArguments& config = arguments.link.client.config;
+  if (config.file.empty() && (arguments.output.apply || !config.assignments.empty())) {
+    throw InputError(arguments.output.apply ? "--apply" : "--set", "",
+                     "found no CONFIG, expected the daemon's configuration");
+  }
+  arguments.output.check();
+  std::optional<LiveLoop> daemon;
+  if (arguments.output.apply || config.file.find("://") != std::string::npos) daemon.emplace(arguments.link);
+  const LoopLayout loop = daemon                ? loop_layout(daemon->settings())
+                          : config.file.empty() ? LoopLayout()
+                                                : loop_layout(config);
+
+  const InteractionFile interaction = read_interaction(arguments.interaction, loop.size);
+  const MatrixFiles files(arguments, interaction);
+  const bool counts_singular_values = recipe.modes > 0 && files.basis.empty();
+  if (arguments.cut.empty() && arguments.tikhonov.empty() && !counts_singular_values)
+    recipe.cut = kDefaultCut;
+
+  const Reconstructor made = make_reconstructor(interaction, loop, recipe);
+  files.write(made, matrix_cards(arguments, interaction, recipe, made));
+  fmt::print("Wrote {}{}: {}\n", printable(files.control), made.basis ? " and " + printable(files.basis) : "",
+             matrix_diagnosis(interaction, made));
+  if (daemon && arguments.output.apply) apply_reconstructor(*daemon, made);
+  return 0;
+}
+
+}  // namespace
+
+void declare_matrix(Command& command) {
+  const auto arguments = std::make_shared<MatrixArguments>();
+  arguments->declare(command);
+  command.action([arguments] { return run_matrix(*arguments); });
+}
 
 }  // namespace aortc::calibration

@@ -1,53 +1,33 @@
-#include "tools/calibration/matrices.hpp"
+#include "tools/calibration/matrix/matrices.hpp"
 
-#include <Eigen/Eigenvalues>
-
-#include "tools/calibration/inversion.hpp"
+#include "tools/calibration/matrix/inversion.hpp"
 
 namespace aortc {
 namespace {
 
 using Eigen::MatrixXd;
-using FloatRows = Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 
 // Of the rms that a mirror's easiest shape has for the same stroke.
 constexpr double kWeakestShape = 0.05;
 
 MatrixXd pseudo_inverse(const MatrixXd& matrix, double cut) {
-  if (matrix.cols() > matrix.rows()) return pseudo_inverse(matrix.transpose(), cut).transpose();  // cheaper
   return to_matrix(invert_truncated(to_array(matrix), cut).control);
 }
 
 }  // namespace
 
-MatrixXd to_matrix(const Array& array) {
-  return Eigen::Map<const FloatRows>(array.values.data(), static_cast<Eigen::Index>(array.shape.at(0)),
-                                     static_cast<Eigen::Index>(array.shape.at(1)))
-      .cast<double>();
-}
-
-Array to_array(const MatrixXd& matrix) {
-  std::vector<float> values(static_cast<size_t>(matrix.size()));
-  Eigen::Map<FloatRows>(values.data(), matrix.rows(), matrix.cols()) = matrix.cast<float>();
-  return Array::from({static_cast<size_t>(matrix.rows()), static_cast<size_t>(matrix.cols())},
-                     std::move(values));
-}
-
 MatrixXd orthonormal_commands(const MatrixXd& shapes, const MatrixXd& taken) {
-  using Solver = Eigen::SelfAdjointEigenSolver<MatrixXd>;
   MatrixXd overlaps = shapes.transpose() * shapes;
-  const double floor = kWeakestShape * kWeakestShape * Solver(overlaps).eigenvalues().maxCoeff();
+  const double floor = kWeakestShape * kWeakestShape * eigenmodes(overlaps).values[0];
   if (taken.cols() > 0) {
     const MatrixXd trespass = taken.transpose() * shapes;
     MatrixXd allowed = MatrixXd::Identity(shapes.cols(), shapes.cols());
     allowed -= pseudo_inverse(trespass, 1e-4) * trespass;
     overlaps = MatrixXd(allowed * overlaps) * allowed;
   }
-  const Solver solver(overlaps);
-  const Eigen::Index kept = (solver.eigenvalues().array() > floor).count();
-  const MatrixXd rising = solver.eigenvectors().rightCols(kept) *
-                          solver.eigenvalues().tail(kept).cwiseSqrt().cwiseInverse().asDiagonal();
-  return rising.rowwise().reverse();
+  const auto [squares, commands] = eigenmodes(overlaps);
+  const Eigen::Index kept = (squares.array() > floor).count();
+  return commands.leftCols(kept) * squares.head(kept).cwiseSqrt().cwiseInverse().asDiagonal();
 }
 
 MatrixXd imitation(const MatrixXd& shapes, const MatrixXd& other_shapes) {

@@ -6,12 +6,9 @@
 #include <span>
 #include <vector>
 
-#include "config/array.hpp"
+#include "tools/calibration/matrix/lapack.hpp"
 
 namespace aortc {
-
-Eigen::MatrixXd to_matrix(const Array& array);
-Array to_array(const Eigen::MatrixXd& matrix);
 
 // Commands, (actuators, modes), whose shapes are orthonormal, and orthogonal to the orthonormal shapes
 // `taken`. Those that need least stroke come first, and those that need very much are left out.

@@ -1,0 +1,85 @@
+#include "tools/calibration/matrix/array_file.hpp"
+
+#include <spdlog/fmt/fmt.h>
+
+#include <cmath>
+#include <numeric>
+
+#include "config/fits.hpp"
+#include "config/fits_handle.hpp"
+#include "tools/calibration/matrix/npy.hpp"
+
+namespace aortc::calibration {
+
+Array read_array(const std::filesystem::path& file) {
+  return is_npy(file) ? read_npy(file) : read_fits(file);
+}
+
+std::string header_text(const std::filesystem::path& file, const std::string& key) {
+  if (is_npy(file)) return {};
+  int status = 0;
+  fitsfile* opened = nullptr;
+  fits_open_diskfile(&opened, literal_fits_name(file).c_str(), READONLY, &status);
+  const FitsHandle handle(opened);
+  check_fits(status, file.string(), "not a FITS file");
+  char* value = nullptr;
+  fits_read_key_longstr(opened, key.c_str(), &value, nullptr, &status);
+  std::string text = status == 0 && value != nullptr ? value : "";
+  status = 0;
+  fits_free_memory(value, &status);
+  fits_clear_errmsg();
+  return text;
+}
+
+Selection Selection::all(size_t count) {
+  Selection selection{{count}, std::vector<size_t>(count)};
+  std::iota(selection.places.begin(), selection.places.end(), 0);
+  return selection;
+}
+
+Selection Selection::read(const std::string& file) {
+  if (file.empty()) return {};
+  const Array mask = read_array(file);
+  Selection selection{mask.shape, {}};
+  for (size_t place = 0; place < mask.values.size(); ++place) {
+    if (mask.values[place] > 0) selection.places.push_back(place);
+  }
+  if (!selection.given()) throw InputError(file, "", "found no value above 0, expected a mask");
+  const bool numbered = std::ranges::max(mask.values) > 1;
+  std::ranges::stable_sort(selection.places, {}, [&](size_t place) { return mask.values[place]; });
+  for (size_t rank = 1; const size_t place : selection.places) {
+    if (mask.values[place] != (numbered ? static_cast<float>(rank++) : 1)) {
+      throw InputError(
+          file, "",
+          fmt::format("found {} at {}, expected zeros and ones, or each number from 1 to {} once",
+                      mask.values[place], index_text(mask.shape, place), selection.places.size()));
+    }
+  }
+  return selection;
+}
+
+bool Selection::covers(std::span<const size_t> other_shape) const {
+  if (shape.size() > 1 && other_shape.size() > 1) return std::ranges::equal(shape, other_shape);
+  return value_count(shape) == value_count(other_shape);
+}
+
+size_t value_count(std::span<const size_t> shape) {
+  return std::accumulate(shape.begin(), shape.end(), size_t{1}, std::multiplies{});
+}
+
+Array gather_columns(const Array& array, Axis axis, std::span<const size_t> rows,
+                     std::span<const size_t> columns) {
+  const size_t row_stride = axis == Axis::first ? 1 : array.shape.back();
+  const size_t column_stride = axis == Axis::first ? array.values.size() / array.shape.front() : 1;
+  std::vector<float> values;
+  values.reserve(rows.size() * columns.size());
+  for (const size_t row : rows) {
+    for (const size_t column : columns) {
+      const bool present = row != kNoPlace && column != kNoPlace;
+      values.push_back(present ? array.values[row * row_stride + column * column_stride] : 0);
+    }
+  }
+  return Array::from({rows.size(), columns.size()}, std::move(values), array.source);
+}
+
+}  // namespace aortc::calibration

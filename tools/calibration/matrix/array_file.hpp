@@ -1,0 +1,41 @@
+// Arrays as other tools leave them. Failures throw InputError.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "config/array.hpp"
+
+namespace aortc::calibration {
+
+// FITS or .npy, whatever the file is called.
+Array read_array(const std::filesystem::path& file);
+
+// A keyword's text in the primary header. Empty if there is none, as in any .npy file.
+std::string header_text(const std::filesystem::path& file, const std::string& key);
+
+// Which values of a vector or an image count, and in what order.
+struct Selection {
+  static Selection all(size_t count);
+  // From a mask of zeros and ones, which goes row by row, or from numbers that count from 1. No file gives an
+  // empty selection.
+  static Selection read(const std::string& file);
+
+  bool given() const { return !places.empty(); }
+  // Whether it is a mask for values of this shape. A flat list matches any image of as many values.
+  bool covers(std::span<const size_t> other_shape) const;
+
+  std::vector<size_t> shape;
+  std::vector<size_t> places;
+};
+
+size_t value_count(std::span<const size_t> shape);
+
+// The vectors along an array's first or last axis, as the columns of a matrix. kNoPlace gives zeros.
+inline constexpr size_t kNoPlace = ~size_t{0};
+enum class Axis { first, last };
+Array gather_columns(const Array& array, Axis axis, std::span<const size_t> rows,
+                     std::span<const size_t> columns);
+
+}  // namespace aortc::calibration

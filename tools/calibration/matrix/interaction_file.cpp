@@ -1,0 +1,145 @@
+#include "tools/calibration/matrix/interaction_file.hpp"
+
+#include <spdlog/fmt/fmt.h>
+
+#include <cmath>
+
+#include "config/error.hpp"
+#include "tools/calibration/matrix/npy.hpp"
+
+namespace aortc::calibration {
+namespace {
+
+using Places = std::vector<size_t>;
+
+// Where each of `wanted` values (0 for any number) lies among those of this shape, if they can be had.
+std::optional<Places> places_among(std::span<const size_t> shape, const Selection& mask, size_t wanted) {
+  const size_t count = value_count(shape);
+  if (mask.given() && !mask.covers(shape)) return std::nullopt;
+  const Places chosen = mask.given() ? mask.places : Selection::all(count).places;
+  if (wanted == 0 || wanted == chosen.size()) return chosen;
+  if (wanted != count) return std::nullopt;
+  // The loop has the masked ones too.
+  Places padded(count, kNoPlace);
+  for (const size_t place : chosen) padded[place] = place;
+  return padded;
+}
+
+struct Reading {
+  Axis axis;
+  Places slopes, columns;
+};
+
+std::string count_text(size_t wanted, const Selection& mask, std::string_view things) {
+  return fmt::format("{}{}{}", wanted > 0 ? fmt::format("{} ", wanted) : "", things,
+                     mask.given() ? fmt::format(" under a mask of shape {} that selects {}",
+                                                shape_text(mask.shape), mask.places.size())
+                                  : "");
+}
+
+std::vector<Axis> allowed_axes(const InteractionArguments& arguments, bool our_own) {
+  if (arguments.actuator_axis == "first") return {Axis::first};
+  if (arguments.actuator_axis == "last") return {Axis::last};
+  if (!arguments.actuator_axis.empty()) {
+    throw InputError("--actuator-axis", "",
+                     fmt::format("found {}, expected first or last", excerpt(arguments.actuator_axis)));
+  }
+  if (our_own) return {Axis::last};
+  return {Axis::first, Axis::last};
+}
+
+// The card names the file as it was typed, so it may also lie beside the matrix.
+std::string poked_file(const std::filesystem::path& interaction) {
+  const std::filesystem::path named = header_text(interaction, "BASIS");
+  if (named.empty()) return {};
+  const auto folder = interaction.parent_path();
+  for (const auto& candidate : {folder / named, named, folder / named.filename()}) {
+    if (std::error_code ignored; exists(candidate, ignored)) return candidate.string();
+  }
+  throw InputError(interaction.string(), "BASIS",
+                   fmt::format("found {}, which is missing; expected that file, or its new name in --poked",
+                               excerpt(named.string())));
+}
+
+}  // namespace
+
+InteractionFile read_interaction(const InteractionArguments& arguments, LoopSize loop) {
+  const Array array = read_array(arguments.file);
+  const std::span shape(array.shape);
+  const auto refuse = [&](const std::string& expected) {
+    throw InputError(arguments.file, "", fmt::format("found shape {}, {}", shape_text(shape), expected));
+  };
+  if (shape.size() < 2 || shape.size() > 3)
+    refuse("expected a matrix, or a cube of an image for each actuator");
+
+  InteractionFile read{.actuator_mask = Selection::read(arguments.actuator_mask)};
+  const bool our_own = header_text(arguments.file, "CREATOR").starts_with("aortc ") &&
+                       header_text(arguments.file, "STEP") == "interaction";
+  const std::string poked = arguments.poked.empty() && our_own ? poked_file(arguments.file) : arguments.poked;
+  if (!poked.empty()) read.poked = read_basis(poked, read.actuator_mask, loop.actuators);
+  const Selection slope_mask = Selection::read(arguments.slope_mask);
+  const Selection column_mask = read.poked ? Selection() : read.actuator_mask;
+  const size_t columns = read.poked ? read.poked->shape[1] : loop.actuators;
+
+  std::vector<Reading> readings;
+  for (const Axis axis : allowed_axes(arguments, our_own)) {
+    const bool first = axis == Axis::first;
+    auto slope_places = places_among(shape.subspan(first ? 1 : 0, shape.size() - 1), slope_mask, loop.slopes);
+    auto column_places = places_among(first ? shape.first(1) : shape.last(1), column_mask, columns);
+    if (slope_places && column_places)
+      readings.push_back({axis, std::move(*slope_places), std::move(*column_places)});
+  }
+  if (readings.empty()) {
+    refuse(fmt::format("expected {} and {}", count_text(loop.slopes, slope_mask, "slopes"),
+                       count_text(columns, column_mask, read.poked ? "modes" : "actuators")));
+  }
+  // FITS itself makes a cube a stack of images.
+  if (readings.size() > 1 && (shape.size() == 2 || is_npy(arguments.file))) {
+    refuse(fmt::format(
+        "whose {} could be on either axis; expected --actuator-axis first (for {}) or last (for {})",
+        read.poked ? "modes" : "actuators", shape.front(), shape.back()));
+  }
+  read.matrix = gather_columns(array, readings[0].axis, readings[0].slopes, readings[0].columns);
+  read.places = std::move(readings[0].columns);
+  if (std::ranges::all_of(read.matrix.values, [](float value) { return value == 0; }))
+    throw InputError(arguments.file, "", "found only zeros, expected the slopes that the actuators cause");
+  return read;
+}
+
+Array read_basis(const std::string& file, const Selection& actuator_mask, size_t actuators) {
+  const Array array = read_array(file);
+  const std::span shape(array.shape);
+  const bool cube = shape.size() == 3;
+  if (cube || shape.size() == 2) {
+    const auto of_a_mode = cube ? shape.last(2) : shape.first(1);
+    // A matrix may hold only what the mask selects.
+    const Selection mask = cube || actuator_mask.covers(of_a_mode) ? actuator_mask : Selection();
+    if (const auto rows = places_among(of_a_mode, mask, actuators)) {
+      return gather_columns(array, cube ? Axis::first : Axis::last, *rows,
+                            Selection::all(shape[cube ? 0 : 1]).places);
+    }
+  }
+  throw InputError(
+      file, "",
+      fmt::format("found shape {}, expected (actuators, modes) or (modes, height, width), with {}",
+                  shape_text(shape), count_text(actuators, actuator_mask, "actuators")));
+}
+
+std::vector<size_t> dead_columns(const InteractionFile& interaction, double fraction) {
+  const size_t columns = interaction.matrix.shape[1];
+  std::vector<double> squares(columns);
+  for (auto rest = interaction.matrix.values; !rest.empty(); rest = rest.subspan(columns)) {
+    for (size_t at = 0; at < columns; ++at) squares[at] += double{rest[at]} * rest[at];
+  }
+  std::vector<double> responding = squares;
+  std::erase(responding, 0.0);
+  std::ranges::sort(responding);
+  const double floor = fraction * fraction * responding.at(responding.size() / 2);
+  std::vector<size_t> dead;
+  for (size_t at = 0; at < columns; ++at) {
+    if (interaction.places[at] != kNoPlace && squares[at] <= floor) dead.push_back(at);
+  }
+  return dead;
+}
+
+}  // namespace aortc::calibration

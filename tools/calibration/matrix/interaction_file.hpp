@@ -1,0 +1,37 @@
+// An interaction matrix from a file, in whichever way it is laid out: see docs/calibration-matrix.md.
+#pragma once
+
+#include <optional>
+
+#include "tools/calibration/matrix/array_file.hpp"
+
+namespace aortc::calibration {
+
+struct InteractionArguments {
+  std::string file, slope_mask, actuator_mask;
+  std::string actuator_axis;  // "first", "last" or empty
+  std::string poked;          // the basis that it was measured with
+};
+
+// Of the configuration; 0 where they are not known.
+struct LoopSize {
+  size_t slopes = 0, actuators = 0;
+};
+
+struct InteractionFile {
+  Array matrix;                // (slopes, actuators), or (slopes, modes) if a basis was poked
+  std::optional<Array> poked;  // (actuators, modes)
+  std::vector<size_t> places;  // of each column in the file; kNoPlace for one that the mask turned to zeros
+  Selection actuator_mask;
+};
+
+// Throws InputError, also if nothing shows which axis is which.
+InteractionFile read_interaction(const InteractionArguments& arguments, LoopSize loop);
+
+// A file of shape (actuators, modes), or a cube of one image for each mode. `actuators` may be 0 for any.
+Array read_basis(const std::string& file, const Selection& actuator_mask, size_t actuators);
+
+// The columns that respond less than `fraction` times the median of those that respond at all.
+std::vector<size_t> dead_columns(const InteractionFile& interaction, double fraction);
+
+}  // namespace aortc::calibration

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "config/array.hpp"
+
+namespace aortc {
+
+// Singular values below this fraction of the largest are lost in float32's rounding, and are never kept.
+inline constexpr double kLeastCut = 1e-6;
+
+// `cut` and `tikhonov` are fractions of the largest singular value.
+struct Regularisation {
+  double cut = 0;         // those up to this are dropped
+  size_t most_modes = 0;  // so are all but this many, unless it is 0
+  double tikhonov = 0;    // each s that is kept is inverted as s / (s^2 + tikhonov^2)
+};
+
+struct Inversion {
+  Array control;                       // (actuators, slopes)
+  size_t modes = 0;                    // how many singular values were kept
+  std::vector<float> singular_values;  // all of them, the largest first
+};
+
+inline constexpr size_t kInversionStages = 3;
+
+// The pseudo-inverse of an interaction matrix of shape (slopes, actuators).
+Inversion invert(
+    const Array& interaction, const Regularisation& regularisation,
+    const std::function<void()>& after_each_stage = [] {});
+
+inline Inversion invert_truncated(const Array& interaction, double cut) {
+  return invert(interaction, {.cut = cut});
+}
+
+}  // namespace aortc

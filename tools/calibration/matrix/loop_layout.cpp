@@ -1,0 +1,46 @@
+#include "tools/calibration/matrix/loop_layout.hpp"
+
+#include "pipeline/mirror/actuator_map.hpp"
+#include "pipeline/mirror/coupling.hpp"
+#include "pipeline/sensor_parameters.hpp"
+
+namespace aortc::calibration {
+namespace {
+
+MirrorLayout configured_mirror(const Settings& settings, const std::string& key) {
+  const ActuatorMap map(settings, key);
+  MirrorLayout layout{.mapped = map.given()};
+  const uint32_t width = std::max(map.width(), 1U);
+  for (const uint32_t pixel : map.pixels()) {
+    const uint32_t row = pixel / width;
+    layout.actuators.emplace_back(
+        ActuatorPlace{static_cast<double>(pixel % width), static_cast<double>(row)});
+  }
+  const Coupling coupling(settings, key, map);
+  for (const uint32_t dead : coupling.dead()) layout.actuators[dead].reset();
+  return layout;
+}
+
+}  // namespace
+
+LoopLayout loop_layout(const Settings& settings) {
+  LoopLayout layout;
+  for (const auto& name : settings.names("sensors"))
+    layout.size.slopes += compile_sensor(settings, name, layout.size.slopes).slopes();
+  for (const auto& name : settings.names("mirrors")) {
+    layout.mirrors.push_back(configured_mirror(settings, "mirrors." + name));
+    layout.size.actuators += layout.mirrors.back().actuators.size();
+  }
+  return layout;
+}
+
+LoopLayout loop_layout(const ConfigArguments& config) {
+  auto overrides = config.overrides();
+  overrides.insert(overrides.end(), {"reconstructor=null", "controller=null", "offloads=null"});
+  for (const auto& name : config.load(Files::skip).names("sensors")) {
+    for (const char* key : {".dark", ".reference"}) overrides.push_back("sensors." + name + key + "=null");
+  }
+  return loop_layout(load_settings(config.file, overrides));
+}
+
+}  // namespace aortc::calibration

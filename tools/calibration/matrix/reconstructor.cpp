@@ -1,0 +1,113 @@
+#include "tools/calibration/matrix/reconstructor.hpp"
+
+#include <spdlog/fmt/fmt.h>
+
+#include <cfloat>
+#include <cmath>
+
+#include "config/error.hpp"
+#include "tools/calibration/matrix/lapack.hpp"
+#include "tools/calibration/step.hpp"
+
+namespace aortc::calibration {
+namespace {
+
+Array live_turbulence_basis(const InteractionFile& interaction, const std::vector<size_t>& dead,
+                            std::vector<MirrorLayout> mirrors, const std::string& map) {
+  if (!map.empty()) {
+    if (mirrors.size() > 1) {
+      throw InputError("--map", "",
+                       fmt::format("found {} mirrors, expected each one's map in CONFIG", mirrors.size()));
+    }
+    MirrorLayout mapped = layout_from_map(read_array(map), interaction.places.size());
+    for (size_t at = 0; !mirrors.empty() && at < mapped.actuators.size(); ++at) {
+      if (!mirrors[0].actuators[at]) mapped.actuators[at].reset();
+    }
+    mirrors = {mapped};
+  }
+  if (std::ranges::none_of(mirrors, &MirrorLayout::mapped))
+    throw InputError("--basis", "",
+                     "found no actuator map for kl, expected --map, or mirrors.NAME.map in CONFIG");
+  for (size_t column = 0; MirrorLayout & mirror : mirrors) {
+    for (auto& place : mirror.actuators) {
+      if (interaction.places[column] == kNoPlace || std::ranges::binary_search(dead, column)) place.reset();
+      ++column;
+    }
+  }
+  return karhunen_loeve_basis(mirrors);
+}
+
+Array first_modes(const Array& array, size_t modes) {
+  if (modes > array.shape[1]) {
+    throw InputError("--modes", "",
+                     fmt::format("found {}, expected at most the {} of the basis", modes, array.shape[1]));
+  }
+  if (modes == 0) return array;
+  return gather_columns(array, Axis::last, Selection::all(array.shape[0]).places,
+                        Selection::all(modes).places);
+}
+
+void check_can_start(const InteractionFile& interaction, const ReconstructorRecipe& recipe) {
+  const Array& matrix = interaction.matrix;
+  if (interaction.poked && !recipe.basis.empty()) {
+    throw InputError("--basis", "",
+                     fmt::format("found a matrix measured on the modes of {}, expected one by actuator",
+                                 printable(interaction.poked->source)));
+  }
+  if (std::ranges::min(matrix.shape) > kMaxEigenSide) {
+    throw InputError(matrix.source, "",
+                     fmt::format("found shape {}, expected at most {} on its shorter side",
+                                 shape_text(matrix.shape), kMaxEigenSide));
+  }
+}
+
+void check_finite(const Array& array, const std::string& file) {
+  if (first_outside(array.values, -FLT_MAX, FLT_MAX) < array.values.size())
+    throw InputError(file, "", "found a result beyond float32's range, expected units that are nearer 1");
+}
+
+double noise_gain_of(const Reconstructor& made) {
+  Eigen::MatrixXd to_commands = to_matrix(made.inversion.control);
+  if (made.basis) to_commands = multiply(to_matrix(*made.basis), to_commands);
+  return to_commands.norm() / std::sqrt(static_cast<double>(to_commands.rows()));
+}
+
+}  // namespace
+
+Reconstructor make_reconstructor(const InteractionFile& interaction, const LoopLayout& loop,
+                                 const ReconstructorRecipe& recipe) {
+  check_can_start(interaction, recipe);
+  const std::string& file = interaction.matrix.source;
+  Progress progress("Inverting", kInversionStages + (recipe.basis.empty() ? 1 : 2));
+  Reconstructor made{.dead = dead_columns(interaction, recipe.dead_below)};
+  Array response = interaction.matrix;
+  if (interaction.poked) {
+    made.basis = first_modes(*interaction.poked, recipe.modes);
+    response = first_modes(response, recipe.modes);
+  } else if (!recipe.basis.empty()) {
+    made.basis = first_modes(recipe.basis == "kl"
+                                 ? live_turbulence_basis(interaction, made.dead, loop.mirrors, recipe.map)
+                                 : read_basis(recipe.basis, interaction.actuator_mask, response.shape[1]),
+                             recipe.modes);
+    response = to_array(multiply(to_matrix(response), to_matrix(*made.basis)));
+    check_finite(response, file);
+    progress.advance();
+  }
+
+  const size_t most_modes = made.basis ? 0 : recipe.modes;
+  made.inversion = invert(response, {recipe.cut, most_modes, recipe.tikhonov}, [&] { progress.advance(); });
+  if (made.inversion.modes == 0)
+    throw InputError(file, "", "found no response to any mode of the basis, expected at least one");
+  if (made.inversion.modes < most_modes) {
+    throw InputError(
+        "--modes", "",
+        fmt::format("found {}, expected at most the {} singular values above {:g} of the largest", most_modes,
+                    made.inversion.modes, recipe.cut));
+  }
+  check_finite(made.inversion.control, file);
+  made.noise_gain = noise_gain_of(made);
+  progress.advance();
+  return made;
+}
+
+}  // namespace aortc::calibration
