@@ -134,6 +134,7 @@ def test_an_actuator_that_shows_only_noise_is_dead():
     file = measured(random(200, 6) * [1, 0.02, 1, 0.1, 1, 1])
     assert invert(file).endswith("1 dead actuator: 1")
     assert invert(file, "--dead-below", "0.2").endswith("2 dead actuators: 1 3")
+    assert invert(measured(random(200, 6), NDEAD=2, DEAD1=0, DEAD2=5)).endswith("2 dead actuators: 0 5")
 
 
 @pytest.mark.parametrize("order", "CF")
@@ -237,8 +238,17 @@ def test_a_matrix_of_poked_modes_brings_its_basis():
     assert np.array_equal(result("-basis"), basis[:, :3])
     assert_close(result(), np.linalg.pinv(matrix[:, :3]))
     assert "measured on the modes of poked.fits" in refused(file, "--basis", "poked.fits")
+    Path("kept").mkdir()
+    file = Path(file).rename("kept/measured.fits")
+    saved("kept/poked.fits", -basis)
+    assert "found both 'poked.fits' and 'kept/poked.fits'" in refused(file)
     Path("poked.fits").unlink()
-    assert "--poked" in refused(file)
+    invert(file)
+    assert np.array_equal(result("-basis"), -basis)
+    Path("kept/poked.fits").unlink()
+    assert "which is missing" in refused(file)
+    invert(measured(matrix, BASIS=saved("longer-than-a-card" * 5 + ".fits", basis)))
+    assert np.array_equal(result("-basis"), basis)
 
 
 def test_kalaos_cube_of_poked_shapes(data):

@@ -15,20 +15,29 @@ Array read_array(const std::filesystem::path& file) {
   return is_npy(file) ? read_npy(file) : read_fits(file);
 }
 
-std::string header_text(const std::filesystem::path& file, const std::string& key) {
+HeaderTexts read_header(const std::filesystem::path& file) {
   if (is_npy(file)) return {};
   int status = 0;
   fitsfile* opened = nullptr;
   fits_open_diskfile(&opened, literal_fits_name(file).c_str(), READONLY, &status);
   const FitsHandle handle(opened);
   check_fits(status, file.string(), "not a FITS file");
-  char* value = nullptr;
-  fits_read_key_longstr(opened, key.c_str(), &value, nullptr, &status);
-  std::string text = status == 0 && value != nullptr ? value : "";
-  status = 0;
-  fits_free_memory(value, &status);
+  int cards = 0;
+  fits_get_hdrspace(opened, &cards, nullptr, &status);
+  HeaderTexts texts;
+  for (int card = 1; card <= cards; ++card) {
+    std::array<char, FLEN_CARD> key{}, first_line{};
+    char* whole = nullptr;
+    status = 0;  // a card that cannot be read is skipped
+    fits_read_keyn(opened, card, key.data(), first_line.data(), nullptr, &status);
+    if (status != 0 || first_line[0] == '\0') continue;
+    fits_movabs_key(opened, card, &status);
+    fits_read_key_longstr(opened, key.data(), &whole, nullptr, &status);
+    if (status == 0 && whole != nullptr) texts[key.data()] = whole;
+    fits_free_memory(whole, &status);
+  }
   fits_clear_errmsg();
-  return text;
+  return texts;
 }
 
 Selection Selection::all(size_t count) {

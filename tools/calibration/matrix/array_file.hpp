@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -12,8 +13,9 @@ namespace aortc::calibration {
 // FITS or .npy, whatever the file is called.
 Array read_array(const std::filesystem::path& file);
 
-// A keyword's text in the primary header. Empty if there is none, as in any .npy file.
-std::string header_text(const std::filesystem::path& file, const std::string& key);
+// The primary header's values as text, by keyword. A .npy file has none.
+using HeaderTexts = std::map<std::string, std::string>;
+HeaderTexts read_header(const std::filesystem::path& file);
 
 // Which values of a vector or an image count, and in what order.
 struct Selection {

@@ -5,6 +5,8 @@
 #include <cmath>
 
 #include "config/error.hpp"
+#include "config/schema.hpp"
+#include "config/text.hpp"
 #include "tools/calibration/matrix/npy.hpp"
 
 namespace aortc::calibration {
@@ -48,17 +50,34 @@ std::vector<Axis> allowed_axes(const InteractionArguments& arguments, bool our_o
   return {Axis::first, Axis::last};
 }
 
-// The card names the file as it was typed, so it may also lie beside the matrix.
-std::string poked_file(const std::filesystem::path& interaction) {
-  const std::filesystem::path named = header_text(interaction, "BASIS");
+// The card names the file as it was typed, in a working folder that may not be ours.
+std::string poked_file(const std::filesystem::path& interaction, const std::filesystem::path& named) {
   if (named.empty()) return {};
   const auto folder = interaction.parent_path();
-  for (const auto& candidate : {folder / named, named, folder / named.filename()}) {
-    if (std::error_code ignored; exists(candidate, ignored)) return candidate.string();
+  std::filesystem::path found;
+  std::error_code ignored;
+  for (const auto& candidate : {named, folder / named, folder / named.filename()}) {
+    if (!exists(candidate, ignored)) continue;
+    if (found.empty()) found = candidate;
+    if (equivalent(found, candidate, ignored)) continue;
+    throw InputError(interaction.string(), "BASIS",
+                     fmt::format("found both {} and {}, expected one of them in --poked",
+                                 excerpt(found.string()), excerpt(candidate.string())));
   }
+  if (!found.empty()) return found.string();
   throw InputError(interaction.string(), "BASIS",
                    fmt::format("found {}, which is missing; expected that file, or its new name in --poked",
                                excerpt(named.string())));
+}
+
+std::set<size_t> dead_in_header(const HeaderTexts& header) {
+  std::set<size_t> dead;
+  for (const auto& [key, text] : header) {
+    const double column = parse_number(text).value_or(-1);
+    if (key.starts_with("DEAD") && column >= 0 && column < kMaxModes)
+      dead.insert(static_cast<size_t>(column));
+  }
+  return dead;
 }
 
 }  // namespace
@@ -73,9 +92,11 @@ InteractionFile read_interaction(const InteractionArguments& arguments, LoopSize
     refuse("expected a matrix, or a cube of an image for each actuator");
 
   InteractionFile read{.actuator_mask = Selection::read(arguments.actuator_mask)};
-  const bool our_own = header_text(arguments.file, "CREATOR").starts_with("aortc ") &&
-                       header_text(arguments.file, "STEP") == "interaction";
-  const std::string poked = arguments.poked.empty() && our_own ? poked_file(arguments.file) : arguments.poked;
+  HeaderTexts header = read_header(arguments.file);
+  const bool our_own = header["CREATOR"].starts_with("aortc ") && header["STEP"] == "interaction";
+  if (our_own) read.measured_dead = dead_in_header(header);
+  const std::string poked =
+      arguments.poked.empty() && our_own ? poked_file(arguments.file, header["BASIS"]) : arguments.poked;
   if (!poked.empty()) read.poked = read_basis(poked, read.actuator_mask, loop.actuators);
   const Selection slope_mask = Selection::read(arguments.slope_mask);
   const Selection column_mask = read.poked ? Selection() : read.actuator_mask;
@@ -137,7 +158,9 @@ std::vector<size_t> dead_columns(const InteractionFile& interaction, double frac
   const double floor = fraction * fraction * responding.at(responding.size() / 2);
   std::vector<size_t> dead;
   for (size_t at = 0; at < columns; ++at) {
-    if (interaction.places[at] != kNoPlace && squares[at] <= floor) dead.push_back(at);
+    const size_t place = interaction.places[at];
+    if (place != kNoPlace && (squares[at] <= floor || interaction.measured_dead.contains(place)))
+      dead.push_back(at);
   }
   return dead;
 }

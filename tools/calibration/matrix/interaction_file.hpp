@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 
 #include "tools/calibration/matrix/array_file.hpp"
 
@@ -23,6 +24,7 @@ struct InteractionFile {
   std::optional<Array> poked;  // (actuators, modes)
   std::vector<size_t> places;  // of each column in the file; kNoPlace for one that the mask turned to zeros
   Selection actuator_mask;
+  std::set<size_t> measured_dead;  // the places that `calibrate interaction` found lost in its noise
 };
 
 // Throws InputError, also if nothing shows which axis is which.
@@ -31,7 +33,8 @@ InteractionFile read_interaction(const InteractionArguments& arguments, LoopSize
 // A file of shape (actuators, modes), or a cube of one image for each mode. `actuators` may be 0 for any.
 Array read_basis(const std::string& file, const Selection& actuator_mask, size_t actuators);
 
-// The columns that respond less than `fraction` times the median of those that respond at all.
+// The columns that respond less than `fraction` times the median of those that respond at all, and those
+// measured as dead.
 std::vector<size_t> dead_columns(const InteractionFile& interaction, double fraction);
 
 }  // namespace aortc::calibration
