@@ -30,6 +30,8 @@ std::vector<NumberFlag> flags_of(Conditions& conditions) {
        "The wavelength of the Strehl ratio and of a pyramid, in microns"},
       {"--modulation", conditions.modulation, 0, 100,
        "A pyramid's modulation radius, in wavelengths over the diameter"},
+      {"--delay-frames", conditions.delay_frames, 1, 100,
+       "The frames from a command to the exposure that shows it, fractions included"},
   };
 }
 

@@ -14,6 +14,7 @@ struct Conditions {
   double modulation = 3;        // a pyramid's radius, in wavelengths over the diameter
   double photons = 500;         // per lenslet and exposure
   double read_noise_e = 1;
+  double delay_frames = 1;    // from a command to the frame that shows it
   int64_t async_frames = 10;  // in one exposure of an async sensor
   int64_t seed = 1;
 };

@@ -48,6 +48,17 @@ Telescope::Telescope(const Settings& settings, const Parameters& parameters, con
       instrument_(settings, parameters, conditions),
       atmosphere_(instrument_.pupil, conditions.weather, conditions.seed) {}
 
+std::vector<float> Telescope::lagged(std::span<const float> command_um) {
+  const auto whole = static_cast<size_t>(conditions_.delay_frames);
+  const auto fraction = static_cast<float>(conditions_.delay_frames - static_cast<double>(whole));
+  commands_um_.emplace_front(command_um.begin(), command_um.end());
+  commands_um_.resize(whole + 1, commands_um_.back());
+  std::vector<float> shape_um = commands_um_[whole - 1];
+  for (size_t at = 0; at < shape_um.size(); ++at)
+    shape_um[at] += fraction * (commands_um_[whole][at] - shape_um[at]);
+  return shape_um;
+}
+
 const Exposure& Telescope::expose(double time_s, std::span<const float> command_um,
                                   const Pointing& pointing) {
   atmosphere_.sample(time_s, wavefront_);
@@ -57,7 +68,7 @@ const Exposure& Telescope::expose(double time_s, std::span<const float> command_
   exposure_.open = quality_of(wavefront_, instrument_.pupil, conditions_.wavelength_um);
 
   instrument_.tip_tilt.add_shape(pointing, wavefront_);
-  instrument_.reflect(command_um, wavefront_);
+  instrument_.reflect(lagged(command_um), wavefront_);
   exposure_.corrected = quality_of(wavefront_, instrument_.pupil, conditions_.wavelength_um);
   exposure_.frames.clear();
   for (Camera& camera : instrument_.cameras) exposure_.frames.push_back(camera.expose(wavefront_));

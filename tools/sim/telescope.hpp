@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <deque>
 
 #include "tools/sim/camera.hpp"
 #include "tools/sim/mirror.hpp"
@@ -39,10 +40,14 @@ class Telescope {
   const Exposure& expose(double time_s, std::span<const float> command_um, const Pointing& pointing);
 
  private:
+  // Takes the newest command, and returns the mirrors' mean shape during this exposure.
+  std::vector<float> lagged(std::span<const float> command_um);
+
   Conditions conditions_;
   Instrument instrument_;
   Atmosphere atmosphere_;
 
+  std::deque<std::vector<float>> commands_um_;  // the newest first
   Wavefront wavefront_;
   Exposure exposure_;
 };
