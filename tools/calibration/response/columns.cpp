@@ -1,0 +1,148 @@
+#include "tools/calibration/response/columns.hpp"
+
+#include <bit>
+
+#include "tools/calibration/inversion.hpp"
+
+namespace aortc::calibration::response {
+namespace {
+
+using Eigen::Index;
+
+constexpr double kDeadBelow = 0.05;  // of the median response
+constexpr double kNoiseErrors = 4;
+constexpr float kUnalteredWithin = 1e-4F;
+constexpr double kWeakestPoke = 0.02;  // of the strongest: anything less is what the stages took away
+constexpr float kVanishedBelow = 1e-3F;
+
+// Sylvester's construction.
+float hadamard_sign(Index pattern, Index place) {
+  return std::popcount(static_cast<uint64_t>(pattern & place)) % 2 == 0 ? 1 : -1;
+}
+
+// Multiplies by the inverse of that matrix, in n log n.
+void undo_hadamard(Rows& rows) {
+  for (Index span = 1; span < rows.rows(); span *= 2) {
+    for (Index row = 0; row < rows.rows(); ++row) {
+      if ((row & span) != 0) continue;
+      rows.row(row + span) = (rows.row(row) - rows.row(row + span)) / 2;
+      rows.row(row) -= rows.row(row + span);
+    }
+  }
+}
+
+// `slopes` and `variances` are for a unit of each column, and `poked` says which rows were measured.
+void judge(const Rows& slopes, const Eigen::VectorXd& variances, const std::vector<Index>& poked,
+           Columns& columns) {
+  std::vector<double> signals;
+  signals.reserve(poked.size());
+  for (const Index row : poked) {
+    signals.push_back(slopes.row(row).cast<double>().squaredNorm() - variances[row]);
+    columns.signal_squares += signals.back();
+    columns.noise_squares += variances[row];
+  }
+  columns.poked = poked.size();
+  if (signals.empty()) return;
+  std::vector<double> sorted = signals;
+  std::ranges::sort(sorted);
+  const double weakest = kDeadBelow * kDeadBelow * sorted[sorted.size() / 2];
+  const double scatter = kNoiseErrors * std::sqrt(2 / static_cast<double>(slopes.cols()));
+  for (size_t at = 0; at < poked.size(); ++at) {
+    if (signals[at] <= std::max(weakest, scatter * variances[poked[at]])) columns.dead.push_back(poked[at]);
+  }
+}
+
+// The least matrix that turns the commands into the slopes. Both have a row for each actuator.
+Rows solve_for_commands(const Rows& commands, const Rows& slopes) {
+  const Eigen::VectorXf own = commands.diagonal();
+  Rows others = commands;
+  others.diagonal().setZero();
+  if (others.cwiseAbs().maxCoeff() <= kUnalteredWithin)
+    return (own.array() != 0).select(own.cwiseInverse(), 0).asDiagonal() * slopes;
+  const auto side = static_cast<size_t>(commands.rows());
+  const Array inverse =
+      invert_truncated(Array::from({side, side}, {commands.data(), commands.data() + commands.size()}),
+                       kWeakestPoke)
+          .control;
+  return Eigen::Map<const Rows>(inverse.values.data(), commands.rows(), commands.rows()) * slopes;
+}
+
+}  // namespace
+
+Columns measure_actuators(Poker& poker, const Room& room, const MirrorParameters& mirror, bool hadamard,
+                          const PushPullPlan& plan) {
+  const auto first = static_cast<Index>(mirror.first);
+  const auto actuators = static_cast<Index>(mirror.actuators);
+  const Shape reach = room.reach(mirror);
+  Columns columns;
+  std::vector<Index> poked;
+  for (Index at = 0; at < actuators; ++at) {
+    (reach[first + at] > 0 ? poked : columns.left_out).push_back(at);
+    if (reach[first + at] > 0 && reach[first + at] < room.amplitude(mirror)) ++columns.reduced;
+  }
+
+  const auto one_actuator = [&](Index at) -> Shape {
+    return reach[first + at] * Shape::Unit(reach.size(), first + at);
+  };
+  const auto all_actuators = [&](Index pattern) {
+    Shape poke = reach;
+    for (Index place = 0; place < std::ssize(poked); ++place)
+      poke[first + poked[place]] *= hadamard_sign(pattern, place);
+    return poke;
+  };
+  Responses responses = push_and_pull(
+      poker, room,
+      hadamard ? Patterns{"Hadamard pattern", static_cast<Index>(std::bit_ceil(poked.size())), all_actuators}
+               : Patterns{"the poke of actuator", actuators, one_actuator},
+      plan);
+  columns.reduced += responses.reduced;
+  if (hadamard) {
+    undo_hadamard(responses.slopes);
+    undo_hadamard(responses.commands);
+    responses.variances.setConstant(responses.variances.mean() /
+                                    static_cast<double>(responses.slopes.rows()));
+  }
+
+  Rows slopes = Rows::Zero(actuators, poker.slopes());
+  Rows commands = Rows::Zero(actuators, actuators);
+  Eigen::VectorXd variances = Eigen::VectorXd::Zero(actuators);
+  for (Index place = 0; place < std::ssize(poked); ++place) {
+    const Index at = poked[place];
+    const Index row = hadamard ? place : at;
+    const float size = reach[first + at];
+    slopes.row(at) = responses.slopes.row(row) / size;
+    commands.row(at) = responses.commands.row(row).segment(first, actuators) / size;
+    variances[at] = responses.variances[row] / size / size;
+  }
+  responses = {};
+  judge(slopes, variances, poked, columns);
+  columns.values = solve_for_commands(commands, slopes);
+  return columns;
+}
+
+Columns measure_modes(Poker& poker, const Room& room, const Array& basis, const PushPullPlan& plan) {
+  const Eigen::Map<const Rows> modes(basis.values.data(), static_cast<Index>(basis.shape[0]),
+                                     static_cast<Index>(basis.shape[1]));
+  Columns columns;
+  std::vector<Index> poked;
+  Eigen::VectorXf scales = Eigen::VectorXf::Zero(modes.cols());
+  for (Index mode = 0; mode < modes.cols(); ++mode) {
+    const bool moves = room.coupled(modes.col(mode)).norm() > kVanishedBelow * modes.col(mode).norm();
+    (moves ? poked : columns.left_out).push_back(mode);
+    if (moves) scales[mode] = room.scale_to_amplitude(modes.col(mode));
+  }
+  const auto poke = [&](Index mode) -> Shape { return scales[mode] * modes.col(mode); };
+  Responses responses = push_and_pull(poker, room, {"mode", modes.cols(), poke}, plan);
+  columns.reduced = responses.reduced;
+
+  // Modes differ in size, so they are judged as they were poked.
+  judge(responses.slopes, responses.variances, poked, columns);
+  for (const Index mode : poked) {
+    const Shape unit = room.coupled(modes.col(mode));
+    responses.slopes.row(mode) /= responses.commands.row(mode).dot(unit) / unit.squaredNorm();
+  }
+  columns.values = std::move(responses.slopes);
+  return columns;
+}
+
+}  // namespace aortc::calibration::response

@@ -1,0 +1,22 @@
+// Columns of an interaction matrix, from pushing and pulling actuators, Hadamard patterns or modes.
+#pragma once
+
+#include "tools/calibration/response/push_pull.hpp"
+
+namespace aortc::calibration::response {
+
+struct Columns {
+  Rows values;                         // (actuators of the mirror or modes, slopes): the transpose
+  std::vector<Eigen::Index> dead;      // were poked, and the slopes did not show it
+  std::vector<Eigen::Index> left_out;  // cannot move by themselves, or have no room to
+  size_t poked = 0;
+  Eigen::Index reduced = 0;  // actuators and patterns that were poked by less than the amplitude
+  double signal_squares = 0, noise_squares = 0;  // over all that was poked
+};
+
+Columns measure_actuators(Poker& poker, const Room& room, const MirrorParameters& mirror, bool hadamard,
+                          const PushPullPlan& plan);
+// `basis` is (actuators of all mirrors, modes).
+Columns measure_modes(Poker& poker, const Room& room, const Array& basis, const PushPullPlan& plan);
+
+}  // namespace aortc::calibration::response

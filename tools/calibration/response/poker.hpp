@@ -1,0 +1,55 @@
+#pragma once
+
+#include <Eigen/Core>
+
+#include "pipeline/mirror/mirror_parameters.hpp"
+#include "tools/calibration/lease.hpp"
+#include "tools/calibration/sample_stream.hpp"
+
+namespace aortc::calibration::response {
+
+// A value for each actuator of all mirrors.
+using Shape = Eigen::VectorXf;
+using Rows = Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+
+struct Look {
+  uint64_t frame = 0;
+  Eigen::VectorXf slopes;
+  Shape command;  // made from this frame, so only later slopes show it
+};
+
+std::vector<MirrorParameters> mirrors_of(const Settings& settings);
+bool is_async(const Settings& settings, const std::string& sensor);
+
+// Moves the mirrors of an open loop in step with the camera's counter, and watches every frame. Meanwhile
+// their own disturbances are silent. All is put back when it ends, or when the process dies.
+class Poker {
+ public:
+  // A look's slopes are those of these topics, joined.
+  Poker(const LiveLoop& loop, const std::vector<std::string>& slope_topics);
+
+  const std::vector<MirrorParameters>& mirrors() const { return mirrors_; }
+  // The command without a poke.
+  const Shape& rest() const { return rest_; }
+  Eigen::Index slopes() const { return slopes_; }
+
+  // Repeats the rows, as departures from rest. Frame n gets the row n % rows.
+  void play(const Rows& sequence);
+  // A frame of the present sequence. Some may be missing. Throws if the loop is no longer open.
+  Look next();
+
+ private:
+  Values values_for(const Rows& sequence) const;
+  void await_rest();
+
+  const LiveLoop& loop_;
+  const std::vector<MirrorParameters> mirrors_;
+  Shape rest_;
+  Eigen::Index slopes_ = 0;
+  SampleStream stream_;
+  std::optional<Lease> lease_;
+  uint64_t generation_ = 0, last_frame_ = 0;
+  int repeated_counters_ = 0;
+};
+
+}  // namespace aortc::calibration::response

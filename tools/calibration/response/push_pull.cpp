@@ -1,0 +1,209 @@
+#include "tools/calibration/response/push_pull.hpp"
+
+#include <spdlog/fmt/fmt.h>
+
+#include <array>
+
+#include "config/error.hpp"
+
+namespace aortc::calibration::response {
+namespace {
+
+using Eigen::Index;
+
+constexpr int64_t kBatchValues = 1 << 20;  // each renewal of the lease sends them again
+constexpr int64_t kMostSequenceValues = 1 << 25;
+constexpr int64_t kMostResponseValues = 1 << 30;
+constexpr float kMostSwingFrames = 1000;
+constexpr float kFollowedWithin = 0.25F;  // of a poke's size
+constexpr int kMostFruitlessRounds = 5;
+
+// The frames of one push or pull in which the slopes show a mirror that stands still.
+class Pose {
+ public:
+  void take(const Look& look, int64_t wait_frames) {
+    if (command.size() == 0 || look.command != command) {
+      *this = {};
+      command = look.command;
+      arrival_frame_ = look.frame;
+      return;
+    }
+    // Frames are counted as they come. After a gap, the daemon may have been late with the command.
+    if (looks_++ == 0 && look.frame != arrival_frame_ + 1) ++extra_wait_;
+    if (looks_ < wait_frames + extra_wait_) return;
+    if (frames++ == 0) mean = look.slopes;
+    const Eigen::VectorXf departure = look.slopes - mean;
+    mean += departure / static_cast<float>(frames);
+    squares += departure.dot(look.slopes - mean);
+  }
+
+  Shape command;
+  Eigen::VectorXf mean;
+  double squares = 0;  // about the mean, over all slopes
+  int64_t frames = 0;
+
+ private:
+  uint64_t arrival_frame_ = 0;
+  int64_t looks_ = 0, extra_wait_ = 0;
+};
+
+class PushPull {
+ public:
+  PushPull(Poker& poker, const Room& room, const Patterns& patterns, const PushPullPlan& plan)
+      : poker_(poker),
+        room_(room),
+        patterns_(patterns),
+        plan_(plan),
+        shares_(patterns.count),
+        pairs_(patterns.count),
+        progress_("interaction", patterns.count * plan.repeats) {}
+
+  Responses measure() && {
+    prepare();
+    int fruitless_rounds = 0;
+    for (auto pending = pending_patterns(); !pending.empty(); pending = pending_patterns()) {
+      const size_t gained = play_round(pending);
+      fruitless_rounds = gained == 0 ? fruitless_rounds + 1 : 0;
+      if (fruitless_rounds == kMostFruitlessRounds) give_up(pending[0]);
+      // Longer poses outlast lost frames, and limits that slow the mirror more than was foreseen.
+      if (2 * gained < pending.size() && sequence_values(2 * hold_frames_) <= kMostSequenceValues)
+        hold_frames_ *= 2;
+    }
+    responses_.variances *= squares_ / static_cast<double>(std::max<int64_t>(freedom_, 1));
+    return std::move(responses_);
+  }
+
+ private:
+  int64_t sequence_values(int64_t hold_frames) const { return 2 * hold_frames * poker_.rest().size(); }
+
+  void prepare() {
+    if (const Index values = patterns_.count * (poker_.slopes() + poker_.rest().size());
+        values > kMostResponseValues) {
+      throw InputError("--pattern", "",
+                       fmt::format("found {} patterns times slopes and actuators, expected at most {}",
+                                   values, kMostResponseValues));
+    }
+    float swing_frames = 1;
+    for (Index at = 0; at < patterns_.count; ++at) {
+      const Shape poke = patterns_.poke(at);
+      shares_[at] = room_.fitting_share(poke, fmt::format("{} {}", patterns_.kind, at));
+      swing_frames = std::max(swing_frames, shares_[at] * room_.swing_frames(poke));
+      if (shares_[at] < 1) ++responses_.reduced;
+      if (poke.isZero(0)) pairs_[at] = plan_.repeats;
+    }
+    if (swing_frames > kMostSwingFrames) {
+      throw InputError(
+          "--amplitude", "",
+          fmt::format("found that limits.step needs {:.0f} frames from push to pull, expected at "
+                      "most {}",
+                      swing_frames, kMostSwingFrames));
+    }
+    hold_frames_ = static_cast<int64_t>(std::ceil(swing_frames)) - 1 + plan_.wait_frames + plan_.frames;
+    if (sequence_values(hold_frames_) > kMostSequenceValues) {
+      throw InputError("--frames", "",
+                       fmt::format("found poses of {} frames with the wait, expected at most {}",
+                                   hold_frames_, kMostSequenceValues / sequence_values(1)));
+    }
+    responses_.slopes.setZero(patterns_.count, poker_.slopes());
+    responses_.commands.setZero(patterns_.count, poker_.rest().size());
+    responses_.variances.setZero(patterns_.count);
+  }
+
+  std::vector<Index> pending_patterns() const {
+    std::vector<Index> pending;
+    for (Index at = 0; at < patterns_.count; ++at) {
+      if (pairs_[at] < plan_.repeats) pending.push_back(at);
+    }
+    return pending;
+  }
+
+  // Returns how many of the patterns gained a pair.
+  size_t play_round(std::span<const Index> pending) {
+    const auto batch =
+        static_cast<size_t>(std::max<int64_t>(kBatchValues / sequence_values(hold_frames_), 1));
+    size_t gained = 0;
+    for (size_t first = 0; first < pending.size(); first += batch)
+      gained += play_batch(pending.subspan(first, std::min(batch, pending.size() - first)));
+    return gained;
+  }
+
+  // Every other repeat pulls first, so that a steady drift cancels.
+  float first_sign(Index pattern) const { return pairs_[pattern] % 2 == 0 ? 1 : -1; }
+
+  size_t play_batch(std::span<const Index> batch) {
+    Rows sequence(2 * hold_frames_ * std::ssize(batch), poker_.rest().size());
+    for (Index place = 0; place < std::ssize(batch); ++place) {
+      const Shape poke = first_sign(batch[place]) * shares_[batch[place]] * patterns_.poke(batch[place]);
+      sequence.middleRows(2 * place * hold_frames_, hold_frames_).rowwise() = poke.transpose();
+      sequence.middleRows((2 * place + 1) * hold_frames_, hold_frames_).rowwise() = -poke.transpose();
+    }
+    poker_.play(sequence);
+
+    // The sequence is joined wherever the counter is, and the pair that is under way is met again at the end.
+    const auto hold = static_cast<uint64_t>(hold_frames_);
+    Look look = poker_.next();
+    const uint64_t first_pair = look.frame / (2 * hold);
+    while (look.frame / (2 * hold) == first_pair) look = poker_.next();
+    std::vector<bool> gained(batch.size());
+    for (size_t played = 0; played < batch.size(); ++played) {
+      const uint64_t pair = look.frame / (2 * hold);
+      std::array<Pose, 2> poses;
+      for (; look.frame / (2 * hold) == pair; look = poker_.next())
+        poses[look.frame / hold % 2].take(look, plan_.wait_frames);
+      const size_t place = pair % batch.size();
+      gained[place] = gained[place] || add_pair(batch[place], poses);
+    }
+    return std::ranges::count(gained, true);
+  }
+
+  bool add_pair(Index pattern, const std::array<Pose, 2>& poses) {
+    if (2 * std::min(poses[0].frames, poses[1].frames) < plan_.frames) return false;
+    const float scale = first_sign(pattern) / (2 * shares_[pattern]);
+    const Shape sent = scale * (poses[0].command - poses[1].command);
+    const Shape poke = patterns_.poke(pattern);
+    const Shape expected = room_.coupled(poke);
+    strayed_ = (sent - expected).norm() > kFollowedWithin * std::max(expected.norm(), 0.1F * poke.norm());
+    if (strayed_) return false;
+
+    const auto repeats = static_cast<float>(plan_.repeats);
+    responses_.commands.row(pattern) += sent.transpose() / repeats;
+    responses_.slopes.row(pattern) += (poses[0].mean - poses[1].mean).transpose() * (scale / repeats);
+    for (const Pose& pose : poses) {
+      responses_.variances[pattern] +=
+          std::pow(double{scale} / repeats, 2) / static_cast<double>(pose.frames);
+      squares_ += pose.squares;
+      freedom_ += pose.frames - 1;
+    }
+    ++pairs_[pattern];
+    progress_.advance();
+    return true;
+  }
+
+  [[noreturn]] void give_up(Index pattern) const {
+    throw std::runtime_error(fmt::format(
+        "{} {} could not be measured: {}", patterns_.kind, pattern,
+        strayed_ ? "the commands do not follow the pokes; is --amplitude too small for the drive counts?"
+                 : "too many frames are lost, or the mirror does not come to rest"));
+  }
+
+  Poker& poker_;
+  const Room& room_;
+  const Patterns& patterns_;
+  const PushPullPlan plan_;
+  std::vector<float> shares_;   // of each pattern, that fit the limits
+  std::vector<int64_t> pairs_;  // measured so far
+  Progress progress_;
+  int64_t hold_frames_ = 0;
+  Responses responses_;
+  double squares_ = 0;
+  int64_t freedom_ = 0;
+  bool strayed_ = false;
+};
+
+}  // namespace
+
+Responses push_and_pull(Poker& poker, const Room& room, const Patterns& patterns, const PushPullPlan& plan) {
+  return PushPull(poker, room, patterns, plan).measure();
+}
+
+}  // namespace aortc::calibration::response

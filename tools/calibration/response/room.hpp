@@ -1,0 +1,48 @@
+// How far the mirrors can be pushed and pulled from where they rest.
+#pragma once
+
+#include "tools/calibration/response/poker.hpp"
+
+namespace aortc::calibration::response {
+
+// Declares and checks --amplitude.
+struct AmplitudeArgument {
+  void declare(Command& command);
+  void check() const;
+  // What was given, or else a small part of the mirror's stroke.
+  float of(const MirrorParameters& mirror) const;
+
+  double given = 0;
+};
+
+// Throws InputError.
+void check_range(const char* flag, double value, double min, double max);
+
+class Room {
+ public:
+  Room(const Poker& poker, const AmplitudeArgument& amplitude);
+
+  float amplitude(const MirrorParameters& mirror) const { return amplitudes_[mirror.first]; }
+  // For each actuator of one mirror, the amplitude or what fits of it. It is 0 where an actuator does not
+  // move by itself, or has next to no room. Throws InputError if that leaves none.
+  Shape reach(const MirrorParameters& mirror) const;
+
+  // What dead actuators, slaving and piston removal make of a poke.
+  Shape coupled(Shape poke) const;
+  // The factor that brings a poke's furthest actuator to its amplitude.
+  float scale_to_amplitude(const Shape& poke) const;
+  // The factor, up to 1, with which a poke and its opposite keep within min, max and the neighbour limit.
+  // Throws InputError if next to nothing fits. `name` reads like "mode 3".
+  float fitting_share(const Shape& poke, const std::string& name) const;
+  // The frames, fractions included, that the step limit needs from a poke to its opposite.
+  float swing_frames(const Shape& poke) const;
+
+ private:
+  float headroom(const MirrorParameters& mirror, size_t actuator) const;
+
+  const std::vector<MirrorParameters>& mirrors_;
+  const Shape& rest_;
+  Shape amplitudes_;
+};
+
+}  // namespace aortc::calibration::response

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+
+#include "tools/calibration/response/step_response.hpp"
+
+namespace aortc::calibration::response {
+
+// What the slopes showed of one step, by frames since its command. Lost frames are NaN.
+struct StepTrace {
+  std::vector<double> shown;
+  double plateau = 0;  // the mean of the second half, in the same arbitrary unit
+};
+
+// Whether the plateaus stand out from their own scatter.
+bool steps_are_seen(const std::vector<StepTrace>& traces);
+
+// Nothing unless the steps are seen, every frame after a step was met often enough, and the response has
+// settled by the second half.
+std::optional<StepResponse> combine_traces(const std::vector<StepTrace>& traces);
+
+}  // namespace aortc::calibration::response
