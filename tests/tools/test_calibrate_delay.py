@@ -57,20 +57,20 @@ def test_a_camera_of_100_hz_outlasts_the_lease(plant):
     assert len({command.header.generation for command in plant.rig.mirror.history}) > 6
 
 
-@pytest.mark.parametrize("delay", [20, 38])
+@pytest.mark.parametrize("delay", [6, 12, 21])
 def test_a_delay_past_the_longest_is_an_error_until_that_is_raised(plant, delay):
     plant.lag = lag_of(delay)
     plant.start()
-    plant.calibrate("delay", "--steps", 16, status=1)
+    plant.calibrate("delay", "--longest", 4, "--steps", 16, status=1)
     assert not (plant.config.folder / "step-response.fits").exists()
-    assert f"delay {delay}.00" in plant.calibrate("delay", "--longest", 40)
+    assert f"delay {delay}.00" in plant.calibrate("delay", "--longest", delay)
 
 
 @pytest.mark.parametrize("noise", [0, 0.01])
 def test_a_sensor_that_is_blind_to_the_mirror_is_an_error(plant, noise):
     plant.matrix[:], plant.noise = 0, noise
     plant.start()
-    assert "do not show" in plant.calibrate("delay", "--steps", 20, status=1)
+    assert "do not show" in plant.calibrate("delay", "--longest", 4, "--steps", 40, status=1)
     assert plant.is_at_rest()
 
 

@@ -70,11 +70,11 @@ def test_a_delay_that_is_given_is_trusted(plant):
 
 @ZONAL
 def test_the_noise_that_it_reports_is_the_error(plant, pattern):
-    plant.noise = 0.02
+    plant.noise, plant.matrix = 0.02, plant.random.normal(size=(240, 6))
     plant.matrix[:, 1] = 0
     matrix, header, line = measure(plant, "--pattern", pattern, "--delay", 2.5, "--repeats", 2)
     error = np.linalg.norm(matrix - plant.matrix) / np.linalg.norm(plant.matrix)
-    assert header["NOISE"] == pytest.approx(error, rel=0.3)
+    assert header["NOISE"] == pytest.approx(error, rel=0.15)
     assert "1 dead (1)" in line
 
 
@@ -232,7 +232,7 @@ def test_it_needs_an_open_loop_throughout(plant):
 
 
 def test_a_blind_sensor_gives_no_matrix(plant):
-    plant.matrix[:] = 0
+    plant.matrix = np.zeros((240, 6))
     plant.start()
     assert "none of the pokes" in plant.calibrate("interaction", "--delay", 3, status=1)
 
@@ -291,7 +291,7 @@ def test_a_simulated_mirror_that_lags_two_and_a_half_frames(config):
     )
     file, out = config.write(), config.folder / "measured.fits"
     succeeds("sim", file, "--calibrate")
-    conditions = ["--seeing", "0", "--photons", "1e7", "--delay-frames", "2.5"]
+    conditions = ["--seeing", "0", "--photons", "1e9", "--delay-frames", "2.5"]
     daemon = Daemon(file, config.folder / "run")
     with subprocess.Popen([PROGRAM, "sim", file, *conditions], stdout=subprocess.DEVNULL) as simulator:
         try:

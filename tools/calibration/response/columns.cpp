@@ -10,7 +10,7 @@ namespace {
 using Eigen::Index;
 
 constexpr double kDeadBelow = 0.05;  // of the median response
-constexpr double kNoiseErrors = 4;
+constexpr double kNoiseErrors = 5;
 constexpr float kUnalteredWithin = 1e-4F;
 constexpr double kWeakestPoke = 0.02;  // of the strongest: anything less is what the stages took away
 constexpr float kVanishedBelow = 1e-3F;

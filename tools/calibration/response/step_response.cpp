@@ -67,7 +67,7 @@ class StepRecorder {
     const Eigen::VectorXf plateau = plateau_sum_ / static_cast<float>(plateau_frames_);
     seen_ += plateau;
     if (!std::exchange(has_direction_, true)) return false;
-    traces_.push_back({std::move(shown), plateau.dot(direction_)});
+    traces_.push_back({std::move(shown), plateau.dot(direction_), sign_ > 0});
     return true;
   }
 

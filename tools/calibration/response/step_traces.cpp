@@ -46,6 +46,16 @@ double error_of_sum(const std::vector<StepTrace>& traces, const std::vector<LagS
   return std::sqrt(squares * static_cast<double>(traces.size()) / static_cast<double>(traces.size() - 1));
 }
 
+// They differ where what shows after a step is really an earlier one.
+bool rises_match_falls(const std::vector<StepTrace>& traces) {
+  const auto rises = static_cast<double>(std::ranges::count(traces, true, &StepTrace::rising));
+  const double falls = static_cast<double>(traces.size()) - rises;
+  double rise = 0, fall = 0;
+  for (const StepTrace& trace : traces)
+    (trace.rising ? rise : fall) += trace.plateau / (trace.rising ? rises : falls);
+  return std::min(rise, fall) > std::max(rise, fall) / 2;
+}
+
 }  // namespace
 
 bool steps_are_seen(const std::vector<StepTrace>& traces) {
@@ -58,7 +68,7 @@ bool steps_are_seen(const std::vector<StepTrace>& traces) {
 }
 
 std::optional<StepResponse> combine_traces(const std::vector<StepTrace>& traces) {
-  if (!steps_are_seen(traces)) return std::nullopt;
+  if (!steps_are_seen(traces) || !rises_match_falls(traces)) return std::nullopt;
   const std::vector<LagSums> sums = sums_of(traces);
   StepResponse response{.steps = static_cast<int64_t>(traces.size())};
   for (const LagSums& sum : sums) {

@@ -10,6 +10,7 @@ namespace aortc::calibration::response {
 struct StepTrace {
   std::vector<double> shown;
   double plateau = 0;  // the mean of the second half, in the same arbitrary unit
+  bool rising = true;
 };
 
 // Whether the plateaus stand out from their own scatter.
