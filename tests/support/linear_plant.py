@@ -30,6 +30,7 @@ class LinearPlant:
         self.noise = 1e-4
         self.drift = 0.0  # of every slope in each frame
         self.lost = 0.0  # the share of frames that never reach the daemon
+        self.held_up = 0.0  # the share of frames in which the mirror misses its command
         self.period_s = 0.0
         self.counter_step = 1
         self.frame = 1000
@@ -71,7 +72,7 @@ class LinearPlant:
             self.rig.camera.send(slopes.astype(np.float32), self.frame)
             for mirror in self.mirrors:
                 mirror.answer_to(self.frame)
-        self.recent.appendleft(self.command())
+        self.recent.appendleft(self.recent[0] if self.random.random() < self.held_up else self.command())
 
     def run_until(self, done: Callable[[], object]) -> None:
         deadline = time.monotonic() + 3 * PATIENCE_S

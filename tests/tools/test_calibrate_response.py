@@ -102,6 +102,14 @@ def test_lost_frames_are_made_up_for(plant, pattern):
     assert_within_1_percent(matrix, plant.matrix)
 
 
+def test_a_pose_whose_command_was_held_up_is_played_again(plant):
+    plant.matrix = plant.random.normal(size=(24, 60))
+    plant.config["mirrors.dm.actuators"] = 60
+    plant.held_up = 0.04
+    matrix, _, _ = measure(plant, "--delay", 2.5)
+    assert_within_1_percent(matrix, plant.matrix)
+
+
 def test_a_camera_of_100_hz_outlasts_the_lease(plant):
     plant.period_s = 0.01
     matrix, _, _ = measure(plant, "--delay", 2.5, "--frames", 30)

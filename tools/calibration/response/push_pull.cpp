@@ -2,9 +2,8 @@
 
 #include <spdlog/fmt/fmt.h>
 
-#include <array>
-
 #include "config/error.hpp"
+#include "tools/calibration/response/pose.hpp"
 
 namespace aortc::calibration::response {
 namespace {
@@ -17,35 +16,7 @@ constexpr int64_t kMostResponseValues = 1 << 30;
 constexpr float kMostSwingFrames = 1000;
 constexpr float kFollowedWithin = 0.25F;  // of a poke's size
 constexpr int kMostFruitlessRounds = 5;
-
-// The frames of one push or pull in which the slopes show a mirror that stands still.
-class Pose {
- public:
-  void take(const Look& look, int64_t wait_frames) {
-    if (command.size() == 0 || look.command != command) {
-      *this = {};
-      command = look.command;
-      arrival_frame_ = look.frame;
-      return;
-    }
-    // Frames are counted as they come. After a gap, the daemon may have been late with the command.
-    if (looks_++ == 0 && look.frame != arrival_frame_ + 1) ++extra_wait_;
-    if (looks_ < wait_frames + extra_wait_) return;
-    if (frames++ == 0) mean = look.slopes;
-    const Eigen::VectorXf departure = look.slopes - mean;
-    mean += departure / static_cast<float>(frames);
-    squares += departure.dot(look.slopes - mean);
-  }
-
-  Shape command;
-  Eigen::VectorXf mean;
-  double squares = 0;  // about the mean, over all slopes
-  int64_t frames = 0;
-
- private:
-  uint64_t arrival_frame_ = 0;
-  int64_t looks_ = 0, extra_wait_ = 0;
-};
+constexpr int kMostDoubts = 3;  // after which a pattern is taken to be noisy by nature
 
 class PushPull {
  public:
@@ -56,6 +27,7 @@ class PushPull {
         plan_(plan),
         shares_(patterns.count),
         pairs_(patterns.count),
+        doubts_(patterns.count),
         progress_("interaction", patterns.count * plan.repeats) {}
 
   Responses measure() && {
@@ -147,7 +119,7 @@ class PushPull {
     std::vector<bool> gained(batch.size());
     for (size_t played = 0; played < batch.size(); ++played) {
       const uint64_t pair = look.frame / (2 * hold);
-      std::array<Pose, 2> poses;
+      PosePair poses;
       for (; look.frame / (2 * hold) == pair; look = poker_.next())
         poses[look.frame / hold % 2].take(look, plan_.wait_frames);
       const size_t place = pair % batch.size();
@@ -156,7 +128,7 @@ class PushPull {
     return std::ranges::count(gained, true);
   }
 
-  bool add_pair(Index pattern, const std::array<Pose, 2>& poses) {
+  bool add_pair(Index pattern, const PosePair& poses) {
     if (2 * std::min(poses[0].frames, poses[1].frames) < plan_.frames) return false;
     const float scale = first_sign(pattern) / (2 * shares_[pattern]);
     const Shape sent = scale * (poses[0].command - poses[1].command);
@@ -164,6 +136,8 @@ class PushPull {
     const Shape expected = room_.coupled(poke);
     strayed_ = (sent - expected).norm() > kFollowedWithin * std::max(expected.norm(), 0.1F * poke.norm());
     if (strayed_) return false;
+    if (scatter_.is_unsteady(poses) && doubts_[pattern]++ < kMostDoubts) return false;
+    doubts_[pattern] = 0;
 
     const auto repeats = static_cast<float>(plan_.repeats);
     responses_.commands.row(pattern) += sent.transpose() / repeats;
@@ -192,6 +166,8 @@ class PushPull {
   const PushPullPlan plan_;
   std::vector<float> shares_;   // of each pattern, that fit the limits
   std::vector<int64_t> pairs_;  // measured so far
+  std::vector<int> doubts_;     // unsteady pairs in a row
+  ScatterWatch scatter_;
   Progress progress_;
   int64_t hold_frames_ = 0;
   Responses responses_;

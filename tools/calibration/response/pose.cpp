@@ -1,0 +1,42 @@
+#include "tools/calibration/response/pose.hpp"
+
+namespace aortc::calibration::response {
+namespace {
+
+constexpr size_t kRecentPoses = 64;
+constexpr double kUnusualScatter = 4;       // times the median
+constexpr double kHarmlessScatter = 0.002;  // of the difference between push and pull
+
+}  // namespace
+
+void Pose::take(const Look& look, int64_t wait_frames) {
+  if (command.size() == 0 || look.command != command) {
+    *this = {};
+    command = look.command;
+    arrival_frame_ = look.frame;
+    return;
+  }
+  // Frames are counted as they come. After a gap, the daemon may have been late with the command.
+  if (looks_++ == 0 && look.frame != arrival_frame_ + 1) ++extra_wait_;
+  if (looks_ < wait_frames + extra_wait_) return;
+  if (frames++ == 0) mean = look.slopes;
+  const Eigen::VectorXf departure = look.slopes - mean;
+  mean += departure / static_cast<float>(frames);
+  squares += departure.dot(look.slopes - mean);
+}
+
+bool ScatterWatch::is_unsteady(const PosePair& poses) {
+  double largest = 0;
+  for (const Pose& pose : poses) {
+    if (pose.frames < 2) continue;
+    recent_variances_.push_back(pose.squares / static_cast<double>(pose.frames - 1));
+    largest = std::max(largest, recent_variances_.back());
+    if (recent_variances_.size() > kRecentPoses) recent_variances_.pop_front();
+  }
+  if (!(std::sqrt(largest) > kHarmlessScatter * (poses[0].mean - poses[1].mean).norm())) return false;
+  std::vector<double> sorted(recent_variances_.begin(), recent_variances_.end());
+  std::ranges::sort(sorted);
+  return std::sqrt(largest) > kUnusualScatter * std::sqrt(sorted[(sorted.size() - 1) / 2]);
+}
+
+}  // namespace aortc::calibration::response
