@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "tools/calibration/inversion.hpp"
+#include "tools/calibration/matrix/inversion.hpp"
 
 namespace aortc::calibration::response {
 namespace {

@@ -1,0 +1,77 @@
+"""Plays camera and mirror for a daemon, in step with its commands.
+
+Usage: telescope.py CONFIG                      until it is interrupted; the light starts off
+       telescope.py CONFIG off|lamp|star        changes the light of the one that is running
+"""
+
+import contextlib
+import sys
+from pathlib import Path
+
+import numpy as np
+import zmq
+
+import aortc
+from optics import Array, Optics, settled_strehl
+
+BIAS, READ_NOISE = 100, 1
+LIGHTS = ["off", "lamp", "star"]
+
+
+def switch_endpoint(config: Path) -> str:
+    return f"ipc://{config.resolve().with_name('light.sock')}"
+
+
+class Telescope:
+    def __init__(self, config: Path) -> None:
+        self.optics = Optics(config.stem)
+        self.camera, self.mirror = aortc.Camera(config), aortc.Mirror(config)
+        self.command: Array = np.zeros(self.optics.mirror.num_actuators)
+        self.random = np.random.default_rng(2)
+
+    def expose(self, path_m: Array | float, lit: bool = True) -> float:
+        """Sends one frame, takes the command that answers it, and returns the frame's Strehl ratio."""
+        photons, strehl = self.optics.observe(self.command, path_m)
+        counts = self.random.normal(BIAS + self.random.poisson(photons * lit), READ_NOISE)
+        frame = self.camera.send(counts.round().astype(np.uint16))
+        with contextlib.suppress(aortc.Timeout):  # frames are skipped while the daemon changes shape
+            self.command = self.mirror.answer_to(frame, timeout_s=2).values.astype(np.float64)
+        return strehl
+
+
+def serve(config: Path) -> None:
+    telescope = Telescope(config)
+    switch = zmq.Context.instance().socket(zmq.REP)
+    switch.bind(switch_endpoint(config))
+    light = "off"
+    while True:
+        telescope.expose(0, lit=light != "off")
+        if not switch.poll(0):
+            continue
+        light = switch.recv_string()
+        if light == "star":
+            strehls = [telescope.expose(path_m) for path_m in telescope.optics.star()]
+            switch.send_string(f"Strehl {settled_strehl(strehls):.3f}")
+        else:
+            switch.send_string(f"the light is {'on' if light == 'lamp' else 'off'}")
+
+
+def change_light(config: Path, light: str) -> None:
+    with zmq.Context.instance().socket(zmq.REQ) as switch:
+        switch.linger = 0
+        switch.connect(switch_endpoint(config))
+        switch.send_string(light)
+        if not switch.poll(300_000):
+            sys.exit(f"no telescope answers for {config}")
+        print(switch.recv_string())
+
+
+if __name__ == "__main__":
+    match sys.argv[1:]:
+        case [file]:
+            with contextlib.suppress(KeyboardInterrupt):
+                serve(Path(file))
+        case [file, light] if light in LIGHTS:
+            change_light(Path(file), light)
+        case _:
+            sys.exit(__doc__)

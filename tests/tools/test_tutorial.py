@@ -1,0 +1,49 @@
+"""Runs the commands of docs/calibration.md as they stand there, against HCIPy."""
+
+import os
+import re
+import shutil
+import subprocess
+from contextlib import ExitStack
+
+import pytest
+
+from support.program import PROGRAM, REPOSITORY, eventually, succeeds
+
+VENV = REPOSITORY / ".cache" / "hcipy"
+
+
+def tutorial_commands():
+    blocks = re.findall(r"```sh\n(.*?)```", (REPOSITORY / "docs/calibration.md").read_text(), re.DOTALL)
+    return [line for line in "".join(blocks).splitlines() if not line.startswith("SENSOR=")]
+
+
+@pytest.mark.parametrize("sensor", ["shack_hartmann", "pyramid"])
+def test_it_reaches_the_strehl_of_a_numpy_integrator(folder, sensor):
+    if not VENV.is_dir():
+        pytest.skip(f"no HCIPy in {VENV}; scripts/test installs it")
+    shutil.copytree(REPOSITORY / "examples/hcipy", folder, dirs_exist_ok=True)
+    env = os.environ | {
+        "SENSOR": sensor,
+        "PATH": f"{PROGRAM.parent}:{VENV / 'bin'}:{os.environ['PATH']}",
+        "PYTHONPATH": str(REPOSITORY / "python"),
+        "OMP_NUM_THREADS": "1",
+    }
+    printed = ""
+    with ExitStack() as running:
+        for command in tutorial_commands():
+            if command.endswith("&"):
+                process = subprocess.Popen(f"exec {command[:-1]}", shell=True, cwd=folder, env=env)
+                running.enter_context(process)
+                running.callback(process.terminate)
+                eventually((folder / "control.sock").exists, "the daemon")
+                continue
+            result = subprocess.run(command, shell=True, cwd=folder, env=env, capture_output=True, text=True, timeout=600)
+            assert result.returncode == 0, (command, result.stderr)
+            printed += result.stdout
+    print(printed)
+    opened, closed, plain_numpy = map(float, re.findall(r"^Strehl (\S+)$", printed, re.MULTILINE))
+    assert opened < 0.5 and plain_numpy > 0.9
+    assert closed == pytest.approx(plain_numpy, abs=0.01)
+    (saved,) = (folder / "calibrated").glob("*.yaml")
+    assert "81" in succeeds("check", saved)
