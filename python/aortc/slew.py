@@ -27,4 +27,4 @@ def step_towards(position: Array, target: Array, step: Array) -> Array:
     reached = (start + move.clip(-step, step)).astype(target.dtype)
     rounded_past = np.abs(reached - start) > step
     back = np.where(move > 0, -np.inf, np.inf).astype(target.dtype)
-    return np.where(rounded_past, np.nextafter(reached, back), reached)
+    return np.asarray(np.where(rounded_past, np.nextafter(reached, back), reached))
