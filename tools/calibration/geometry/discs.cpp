@@ -61,13 +61,28 @@ Disc around_light(const Image& image, const Inside& inside) {
   return {(low + high) / 2.0, ((high - low).real() + (high - low).imag()) / (2 * kSpanInRadii)};
 }
 
-// Where the light falls most steeply along each ray, within `range` of the rim in radii.
-std::vector<Point> rim_points(const Image& image, const Disc& disc, double range, double background) {
+// The directions in which no other pupil is so close that its light would shift the rim.
+std::vector<Point> clear_directions(const Discs& discs, const Disc& disc) {
+  constexpr double kClearancePx = 2;
+  std::vector<Point> directions;
+  for (int ray = 0; ray < kRays; ++ray) {
+    const Point rim = disc.centre + disc.radius_px * ray_direction(ray);
+    const bool crowded = std::ranges::any_of(discs, [&](const Disc& other) {
+      return &other != &disc && std::abs(rim - other.centre) < other.radius_px + kClearancePx;
+    });
+    if (!crowded) directions.push_back(ray_direction(ray));
+  }
+  return directions;
+}
+
+// Where the light falls most steeply in each direction, within `range` of the rim in radii.
+std::vector<Point> rim_points(const Image& image, const Disc& disc, const std::vector<Point>& directions,
+                              double range, double background) {
   const double span_px = std::max(0.75, 0.02 * disc.radius_px);
   const double range_px = std::max(1.5, range * disc.radius_px);
   std::vector<Point> points;
-  for (int ray = 0; ray < kRays; ++ray) {
-    const auto along = [&](double radius_px) { return disc.centre + radius_px * ray_direction(ray); };
+  for (const Point direction : directions) {
+    const auto along = [&](double radius_px) { return disc.centre + radius_px * direction; };
     constexpr int kSteps = 40;
     double steepest = 0;
     int found = -kSteps;
@@ -87,7 +102,7 @@ std::vector<Point> rim_points(const Image& image, const Disc& disc, double range
   return points;
 }
 
-// Least squares that gives little weight to points far off the circle, as where pupils touch.
+// Least squares that gives little weight to points far off the circle, as at a spider.
 Disc fit_circle(const std::vector<Point>& points, Disc disc) {
   for (int pass = 0; pass < 50 && !points.empty(); ++pass) {
     std::vector<double> errors_px;
@@ -119,19 +134,25 @@ bool is_filled(const Image& image, const Disc& disc, double background) {
   return quantile(light, 0.25) - background > 0.3 * (quantile(light, 0.9) - background);
 }
 
-Disc refined(const Image& image, Disc disc, double background) {
-  std::vector<Point> points;
-  for (const double range : {0.35, 0.2, 0.15}) {
-    points = rim_points(image, disc, range, background);
-    disc = fit_circle(points, disc);
-  }
-  const auto on_rim = std::ranges::count_if(points, [&](Point point) {
+bool is_round(const Disc& disc, const std::vector<Point>& rim, size_t directions) {
+  const size_t on_circle = std::ranges::count_if(rim, [&](Point point) {
     return std::abs(std::abs(point - disc.centre) - disc.radius_px) < 0.3 + 0.025 * disc.radius_px;
   });
-  if (2 * disc.radius_px < kSmallestPupilPx - 0.5 || on_rim < kRays * 6 / 10 ||
-      !is_filled(image, disc, background))
-    no_pupils();
-  return disc;
+  return on_circle >= kRays / 3 && 3 * on_circle >= 2 * directions;
+}
+
+void fit_rims(const Image& image, Discs& discs, double background) {
+  bool all_round = true;
+  for (const double range : {0.35, 0.2, 0.15}) {
+    all_round = true;
+    for (Disc& disc : discs) {
+      const std::vector<Point> directions = clear_directions(discs, disc);
+      const std::vector<Point> rim = rim_points(image, disc, directions, range, background);
+      disc = fit_circle(rim, disc);
+      all_round = all_round && is_round(disc, rim, directions.size());
+    }
+  }
+  if (!all_round) no_pupils();
 }
 
 void require_alike_and_apart(const Discs& discs) {
@@ -164,7 +185,11 @@ Discs find_discs(const Image& image, double background) {
   }
   for (Disc& disc : discs) {
     const Point centre = (disc.centre + Point(0.5, 0.5)) * static_cast<double>(factor) - Point(0.5, 0.5);
-    disc = refined(image, {centre, disc.radius_px * factor}, background);
+    disc = {centre, disc.radius_px * factor};
+  }
+  fit_rims(image, discs, background);
+  for (const Disc& disc : discs) {
+    if (2 * disc.radius_px < kSmallestPupilPx - 0.5 || !is_filled(image, disc, background)) no_pupils();
   }
   require_alike_and_apart(discs);
   return discs;
