@@ -3,7 +3,6 @@
 import sys
 
 import numpy as np
-
 from optics import LENSLET_PIXELS, Array, Optics, settled_strehl
 
 GAIN, LEAK, MODES, POKE_UM = 0.4, 0.01, 50, 0.02
@@ -40,7 +39,9 @@ def strehl_of(sensor: str) -> float:
         return measure(image, flat_image) - measure(flat_image, flat_image)
 
     pokes = POKE_UM * np.eye(len(command))
-    interaction = np.transpose([slopes(optics.observe(poke)[0]) - slopes(optics.observe(-poke)[0]) for poke in pokes])
+    interaction = np.transpose(
+        [slopes(optics.observe(poke)[0]) - slopes(optics.observe(-poke)[0]) for poke in pokes]
+    )
     left, sizes, right = np.linalg.svd(interaction / (2 * POKE_UM), full_matrices=False)
     control = right[:MODES].T / sizes[:MODES] @ left[:, :MODES].T
 

@@ -34,7 +34,9 @@ class Optics:
         self.grid = hcipy.make_pupil_grid(grid_pixels, DIAMETER_M * grid_pixels / pixels_across)
         self.aperture = hcipy.evaluate_supersampled(hcipy.make_circular_aperture(DIAMETER_M), self.grid, 4)
         pitch_m = DIAMETER_M / (ACTUATORS_ACROSS - 1)
-        influences = hcipy.make_gaussian_influence_functions(self.grid, ACTUATORS_ACROSS, pitch_m, crosstalk=0.4)
+        influences = hcipy.make_gaussian_influence_functions(
+            self.grid, ACTUATORS_ACROSS, pitch_m, crosstalk=0.4
+        )
         self.mirror = hcipy.DeformableMirror(influences)
         self._detect = self._pyramid() if is_pyramid else self._lenslets()
 
@@ -71,7 +73,15 @@ class Optics:
         separation_m = 1.25 * DIAMETER_M
         camera_grid = hcipy.make_pupil_grid(2 * self.grid.shape[0], 2 * separation_m)
         prism = hcipy.PyramidWavefrontSensorOptics(
-            self.grid, camera_grid, separation=separation_m, wavelength_0=SENSOR_WAVELENGTH_M, q=3, pupil_diameter=DIAMETER_M, num_airy=PUPIL_PIXELS // 2
+            self.grid,
+            camera_grid,
+            separation=separation_m,
+            wavelength_0=SENSOR_WAVELENGTH_M,
+            q=3,
+            pupil_diameter=DIAMETER_M,
+            num_airy=PUPIL_PIXELS // 2,
         )
-        modulated = hcipy.ModulatedPyramidWavefrontSensorOptics(prism, 3 * SENSOR_WAVELENGTH_M / DIAMETER_M, 8)
+        modulated = hcipy.ModulatedPyramidWavefrontSensorOptics(
+            prism, 3 * SENSOR_WAVELENGTH_M / DIAMETER_M, 8
+        )
         return lambda wavefront: sum(part.power for part in modulated(wavefront))

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 import zmq
+from optics import Array, Optics, settled_strehl
 
 import aortc
-from optics import Array, Optics, settled_strehl
 
 BIAS, READ_NOISE = 100, 1
 LIGHTS = ["off", "lamp", "star"]

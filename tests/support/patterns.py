@@ -6,7 +6,9 @@ from scipy import ndimage
 from support.config import Array
 
 
-def lattice(pitch: float, degrees: float, centre: complex, radii: tuple[float, float], folds: int = 4) -> Array:
+def lattice(
+    pitch: float, degrees: float, centre: complex, radii: tuple[float, float], folds: int = 4
+) -> Array:
     """The nodes within an annulus as x + iy, row by row."""
     across = pitch * np.exp(1j * np.radians(degrees))
     rows, columns = np.mgrid[-60:61, -60:61]

@@ -70,7 +70,9 @@ def test_boxes_lie_on_the_whole_spots_of_reference_frames_and_on_nothing_else(
 ):
     frame = fits.getdata(data / name)
     spots, flux = blobs(frame)
-    margin = np.min([spots.real, spots.imag, frame.shape[1] - 1 - spots.real, frame.shape[0] - 1 - spots.imag], 0)
+    margin = np.min(
+        [spots.real, spots.imag, frame.shape[1] - 1 - spots.real, frame.shape[0] - 1 - spots.imag], 0
+    )
     whole = (flux > 0.3) & (margin > 4)
     assert whole.sum() > 0.9 * counted
 
@@ -251,7 +253,9 @@ def test_bad_input_is_named_and_nothing_is_written(folder, monkeypatch, argument
 def describe(config, frame, **keys):
     config.remove("reconstructor", "sensors.wfs.subapertures")
     config.update({"start": "open", "sensors.wfs.frame.width": frame.shape[1]})
-    config.update({f"sensors.wfs.{key}": value for key, value in {"frame.height": len(frame), **keys}.items()})
+    config.update(
+        {f"sensors.wfs.{key}": value for key, value in {"frame.height": len(frame), **keys}.items()}
+    )
 
 
 def apply_from_camera(rig, frame):
@@ -288,17 +292,32 @@ def test_a_pyramid_starts_without_pupils_and_is_given_them(rig):
 def test_only_a_new_geometry_clears_the_reference_and_the_matrix(rig, folder):
     matrix = rig.config["reconstructor.matrix"]
     describe(rig.config, FRAME, subapertures={"grid": [3, 2], "pitch": 6, "size": 5}, reference=np.ones(12))
-    rig.config.update({"start": "closed", "reconstructor.matrix": matrix, "sensors.wfs.centroid.threshold": 3})
+    rig.config.update(
+        {"start": "closed", "reconstructor.matrix": matrix, "sensors.wfs.centroid.threshold": 3}
+    )
     rig.start()
-    command = ["calibrate", "geometry", rig.config.write(), "--out", folder / "boxes.csv", "--apply", "--frame"]
+    command = [
+        "calibrate",
+        "geometry",
+        rig.config.write(),
+        "--out",
+        folder / "boxes.csv",
+        "--apply",
+        "--frame",
+    ]
     assert "state closed, expected open" in refusal(*command, saved(folder, FRAME), status=1)
     rig.control.do("open")
     assert "expected the sensor's 64 x 56" in refusal(*command, saved(folder, FRAME.T))
     assert "expected the sensor's, shack_hartmann" in refusal(*command, "any.fits", "--type", "pyramid")
 
-    assert "old geometry: sensors.wfs.reference, reconstructor.matrix" in succeeds(*command, saved(folder, FRAME))
+    assert "old geometry: sensors.wfs.reference, reconstructor.matrix" in succeeds(
+        *command, saved(folder, FRAME)
+    )
     assert rig.control.refusal("close")["code"] == "no_matrix"
-    assert (rig.control.get("sensors.wfs.reference"), rig.control.get("sensors.wfs.centroid.threshold")) == (0, 3)
+    assert (rig.control.get("sensors.wfs.reference"), rig.control.get("sensors.wfs.centroid.threshold")) == (
+        0,
+        3,
+    )
 
     fitting = np.ones((5, 2 * len(SPOTS)))
     rig.change({"reconstructor.matrix": fitting})

@@ -38,7 +38,9 @@ def test_it_reaches_the_strehl_of_a_numpy_integrator(folder, sensor):
                 running.callback(process.terminate)
                 eventually((folder / "control.sock").exists, "the daemon")
                 continue
-            result = subprocess.run(command, shell=True, cwd=folder, env=env, capture_output=True, text=True, timeout=600)
+            result = subprocess.run(
+                command, shell=True, cwd=folder, env=env, capture_output=True, text=True, timeout=600
+            )
             assert result.returncode == 0, (command, result.stderr)
             printed += result.stdout
     print(printed)
