@@ -26,7 +26,7 @@ def pyramid_slopes(image: Array, flat_image: Array) -> Array:
 
     light = pupils(flat_image).sum(axis=0)
     a, b, c, d = pupils(image)[:, light > 0.5 * np.median(light[light > light.mean()])]
-    return np.concatenate([b + d - a - c, c + d - a - b]) / np.mean(a + b + c + d)
+    return np.ravel(np.array([b + d - a - c, c + d - a - b]) / np.mean(a + b + c + d))
 
 
 def strehl_of(sensor: str) -> float:

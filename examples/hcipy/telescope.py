@@ -41,7 +41,7 @@ class Telescope:
 
 def serve(config: Path) -> None:
     telescope = Telescope(config)
-    switch = zmq.Context.instance().socket(zmq.REP)
+    switch = zmq.Context().socket(zmq.REP)
     switch.bind(switch_endpoint(config))
     light = "off"
     while True:
@@ -57,7 +57,7 @@ def serve(config: Path) -> None:
 
 
 def change_light(config: Path, light: str) -> None:
-    with zmq.Context.instance().socket(zmq.REQ) as switch:
+    with zmq.Context().socket(zmq.REQ) as switch:
         switch.linger = 0
         switch.connect(switch_endpoint(config))
         switch.send_string(light)
