@@ -6,7 +6,9 @@ from scipy import ndimage
 from support.config import Array
 
 
-def lattice(pitch: float, degrees: float, centre: complex, radii: tuple[float, float], folds: int = 4) -> Array:
+def lattice(
+    pitch: float, degrees: float, centre: complex, radii: tuple[float, float], folds: int = 4
+) -> Array:
     """The nodes within an annulus as x + iy, row by row."""
     across = pitch * np.exp(1j * np.radians(degrees))
     rows, columns = np.mgrid[-60:61, -60:61]
@@ -30,7 +32,7 @@ def pyramid_frame(diameter: int, apart: int, modulation: float, obstruction: flo
     y, x = np.mgrid[:side, :side] - (side - 1) / 2
     radius = np.hypot(x, y) / (diameter / 2)
     pupil = (radius <= 1) & (radius >= obstruction)
-    frequency = abs(np.fft.fftfreq(side))
+    frequency = abs(np.fft.fftfreq(side, 1.0))
     faces = np.exp(-1j * np.pi * apart * (frequency + frequency[:, None]))
     frame = np.zeros((side, side))
     for angle in np.linspace(0, 2 * np.pi, 16, endpoint=False) + np.pi / 16:

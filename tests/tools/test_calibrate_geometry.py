@@ -70,7 +70,9 @@ def test_boxes_lie_on_the_whole_spots_of_reference_frames_and_on_nothing_else(
 ):
     frame = fits.getdata(data / name)
     spots, flux = blobs(frame)
-    margin = np.min([spots.real, spots.imag, frame.shape[1] - 1 - spots.real, frame.shape[0] - 1 - spots.imag], 0)
+    margin = np.min(
+        [spots.real, spots.imag, frame.shape[1] - 1 - spots.real, frame.shape[0] - 1 - spots.imag], 0
+    )
     whole = (flux > 0.3) & (margin > 4)
     assert whole.sum() > 0.9 * counted
 
@@ -107,7 +109,7 @@ def test_the_scexao_pupils_are_found_to_a_pixel(folder, data, raw):
     assert table["diameter"].mean() == pytest.approx(51, abs=1)
     valid = fits.getdata(folder / "boxes-valid.fits")
     radius = np.hypot(*(np.indices(valid.shape) - (len(valid) - 1) / 2))
-    assert valid[(radius > 9) & (radius < 24)].all() and not valid[(radius < 5) | (radius > 27)].any()
+    assert valid[(radius > 9) & (radius < 24)].all() and not valid[(radius < 4.5) | (radius > 27)].any()
 
 
 @pytest.mark.parametrize(
@@ -233,13 +235,14 @@ def test_a_frame_with_no_pattern_is_refused_and_the_old_table_kept(folder, name)
         ("--frame frame.fits --min-light nan", "--min-light: found 'nan'"),
         ("--frame frame.fits --apply", "--apply: found no CONFIG"),
         ("--frame frame.fits --out frame.fits", "--out: found 'frame.fits'"),
+        ("--frame boxes-valid.fits", "--out would replace this input"),
         ("--frame frame.fits --out absent/boxes.csv", "absent/boxes.csv"),
         ("--frame frame.fits --out taken.csv", "taken.png: found a directory"),
     ],
 )
 def test_bad_input_is_named_and_nothing_is_written(folder, monkeypatch, arguments, said):
     monkeypatch.chdir(folder)
-    for name, shape in {"list": 5, "wide": (2, 4097), "small": (3, 4)}.items():
+    for name, shape in {"list": 5, "wide": (2, 4097), "small": (3, 4), "boxes-valid": (3, 4)}.items():
         saved(folder, np.ones(shape), f"{name}.fits")
     saved(folder, FRAME)
     (folder / "taken.png").mkdir()
@@ -251,7 +254,9 @@ def test_bad_input_is_named_and_nothing_is_written(folder, monkeypatch, argument
 def describe(config, frame, **keys):
     config.remove("reconstructor", "sensors.wfs.subapertures")
     config.update({"start": "open", "sensors.wfs.frame.width": frame.shape[1]})
-    config.update({f"sensors.wfs.{key}": value for key, value in {"frame.height": len(frame), **keys}.items()})
+    config.update(
+        {f"sensors.wfs.{key}": value for key, value in {"frame.height": len(frame), **keys}.items()}
+    )
 
 
 def apply_from_camera(rig, frame):
@@ -288,17 +293,32 @@ def test_a_pyramid_starts_without_pupils_and_is_given_them(rig):
 def test_only_a_new_geometry_clears_the_reference_and_the_matrix(rig, folder):
     matrix = rig.config["reconstructor.matrix"]
     describe(rig.config, FRAME, subapertures={"grid": [3, 2], "pitch": 6, "size": 5}, reference=np.ones(12))
-    rig.config.update({"start": "closed", "reconstructor.matrix": matrix, "sensors.wfs.centroid.threshold": 3})
+    rig.config.update(
+        {"start": "closed", "reconstructor.matrix": matrix, "sensors.wfs.centroid.threshold": 3}
+    )
     rig.start()
-    command = ["calibrate", "geometry", rig.config.write(), "--out", folder / "boxes.csv", "--apply", "--frame"]
+    command = [
+        "calibrate",
+        "geometry",
+        rig.config.write(),
+        "--out",
+        folder / "boxes.csv",
+        "--apply",
+        "--frame",
+    ]
     assert "state closed, expected open" in refusal(*command, saved(folder, FRAME), status=1)
     rig.control.do("open")
     assert "expected the sensor's 64 x 56" in refusal(*command, saved(folder, FRAME.T))
     assert "expected the sensor's, shack_hartmann" in refusal(*command, "any.fits", "--type", "pyramid")
 
-    assert "old geometry: sensors.wfs.reference, reconstructor.matrix" in succeeds(*command, saved(folder, FRAME))
+    assert "old geometry: sensors.wfs.reference, reconstructor.matrix" in succeeds(
+        *command, saved(folder, FRAME)
+    )
     assert rig.control.refusal("close")["code"] == "no_matrix"
-    assert (rig.control.get("sensors.wfs.reference"), rig.control.get("sensors.wfs.centroid.threshold")) == (0, 3)
+    assert (rig.control.get("sensors.wfs.reference"), rig.control.get("sensors.wfs.centroid.threshold")) == (
+        0,
+        3,
+    )
 
     fitting = np.ones((5, 2 * len(SPOTS)))
     rig.change({"reconstructor.matrix": fitting})

@@ -40,6 +40,15 @@ void check_geometry_arguments(const GeometryArguments& arguments) {
   arguments.output.check();
 }
 
+void refuse_to_replace_inputs(const GeometryArguments& arguments, const GeometryFiles& files) {
+  for (const std::string& input : {arguments.frame, arguments.dark, arguments.link.client.config.file}) {
+    for (const auto& output : {files.table, files.overlay, files.mask}) {
+      if (std::error_code absent; equivalent(output, input, absent))
+        throw InputError(input, "", "found that --out would replace this input, expected another name");
+    }
+  }
+}
+
 std::string type_in_daemon(const LiveLoop& loop, const std::string& sensor, const std::string& asked) {
   const std::string key = "sensors." + sensor + ".type";
   std::string type = loop.settings().text(key);
@@ -93,6 +102,7 @@ FitsCards geometry_cards(const GeometryArguments& arguments, const std::string& 
 int run_geometry(const GeometryArguments& arguments) {
   check_geometry_arguments(arguments);
   const GeometryFiles files(arguments.output.out);
+  refuse_to_replace_inputs(arguments, files);
   std::optional<LiveLoop> loop;
   std::string sensor, type = arguments.type;
   if (!arguments.link.client.config.file.empty()) {
