@@ -7,7 +7,6 @@ sensors:
     type: pyramid
     source: {zmq: "ipc://wfs.sock"}
     frame: {width: 80, height: 80, dtype: uint16}
-    pupils: {origins: [[0, 0], [40, 0], [0, 40], [40, 40]], size: 40}   # the quarters, until they are found
 
 controller: {type: integrator, gain: 0.4, leak: 0.01}
 

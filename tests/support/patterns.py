@@ -32,7 +32,7 @@ def pyramid_frame(diameter: int, apart: int, modulation: float, obstruction: flo
     y, x = np.mgrid[:side, :side] - (side - 1) / 2
     radius = np.hypot(x, y) / (diameter / 2)
     pupil = (radius <= 1) & (radius >= obstruction)
-    frequency = abs(np.fft.fftfreq(side))
+    frequency = abs(np.fft.fftfreq(side, 1.0))
     faces = np.exp(-1j * np.pi * apart * (frequency + frequency[:, None]))
     frame = np.zeros((side, side))
     for angle in np.linspace(0, 2 * np.pi, 16, endpoint=False) + np.pi / 16:
