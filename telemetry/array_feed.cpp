@@ -10,16 +10,34 @@ namespace {
 
 // A frame of 4096 x 4096 float32 pixels, and a little more.
 constexpr size_t kArrayRingBytes = size_t{68} << 20;
-constexpr size_t kMostPeriodsOfTopic = 16;
+constexpr size_t kMostPeriodsOfTopic = 64;
 
-// The N of "TOPIC[N]", or 0.
-uint64_t period_in(std::string_view subscription, std::string_view topic) {
-  if (!subscription.starts_with(topic) || !subscription.ends_with(']')) return 0;
-  const std::string_view rest = subscription.substr(topic.size());
-  if (!rest.starts_with('[')) return 0;
+// The N of "N]", or 0.
+uint64_t period_in(std::string_view rest) {
+  if (!rest.ends_with(']') || rest.starts_with('0')) return 0;
   uint32_t period = 0;
   const char* end = &rest.back();
-  return std::from_chars(rest.data() + 1, end, period).ptr == end ? period : 0;
+  return std::from_chars(rest.data(), end, period).ptr == end ? period : 0;
+}
+
+bool has_beginning_in(std::string name, const std::set<std::string>& subscriptions) {
+  while (!subscriptions.contains(name)) {
+    if (name.empty()) return false;
+    name.pop_back();
+  }
+  return true;
+}
+
+// Those that are served already keep their places.
+void follow_periods(const std::string& name, const std::set<std::string>& subscriptions,
+                    std::map<uint64_t, std::string>& by_period) {
+  std::erase_if(by_period, [&](const auto& served) { return !subscriptions.contains(served.second); });
+  const std::string start = name + '[';
+  for (auto at = subscriptions.lower_bound(start); at != subscriptions.end() && at->starts_with(start);
+       ++at) {
+    const uint64_t period = period_in(std::string_view(*at).substr(start.size()));
+    if (period != 0 && by_period.size() < kMostPeriodsOfTopic) by_period.emplace(period, *at);
+  }
 }
 
 }  // namespace
@@ -62,18 +80,10 @@ void ArrayFeed::open_taps(const std::set<std::string>& subscriptions) {
   bool any_periodic = false;
   any_sampled_ = false;
   for (auto& [number, topic] : topics_) {
-    bool sampled = false;
+    const bool sampled = has_beginning_in(topic.name, subscriptions);
+    follow_periods(topic.name, subscriptions, topic.by_period);
     uint64_t every = 0;
-    topic.by_period.clear();
-    for (const std::string& subscription : subscriptions) {
-      sampled = sampled || topic.name.starts_with(subscription);
-      const uint64_t period = period_in(subscription, topic.name);
-      if (period == 0 || subscription[topic.name.size() + 1] == '0' ||
-          topic.by_period.size() == kMostPeriodsOfTopic)
-        continue;
-      topic.by_period[period] = subscription;
-      every = std::gcd(every, period);
-    }
+    for (const auto& [period, name] : topic.by_period) every = std::gcd(every, period);
     if ((sampled || every != 0) && !taps_.ring.allocated()) taps_.ring.allocate(kArrayRingBytes);
     taps_.taps[number].sampled = sampled;
     taps_.taps[number].every = every;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bitset>
 
 #include "config/message.hpp"
 #include "config/schema.hpp"
@@ -51,6 +52,8 @@ struct ArrayTaps {
   std::array<Tap, kTaps> taps;
   std::atomic<bool> any_periodic{false};
   std::atomic<bool> sample_asked{false};  // the loop clears it
+  std::bitset<kMaxListEntries>
+      sensors_owed;  // the loop's own: absent from the last sample, and so sampled later
   ByteRing ring;
 };
 

@@ -8,8 +8,9 @@ void offer_arrays(const MessageHeader& header, const Parameters& parameters, con
   ArrayTaps& taps = report.arrays;
   // A sample waits for a frame that has all that it is to hold.
   const bool sampling = taps.sample_asked && !(lent && taps.wants_pixels(0));
-  if (!sampling && !taps.any_periodic) return;
+  if (!sampling && !taps.any_periodic && taps.sensors_owed.none()) return;
   if (sampling) taps.sample_asked = false;
+  bool as_sample = false;
 
   const auto offer = [&](ArrayTaps::Kind kind, size_t entry, const FrameFormat& format,
                          ByteRing::Bytes values) {
@@ -17,7 +18,7 @@ void offer_arrays(const MessageHeader& header, const Parameters& parameters, con
     own.dtype = format.dtype;
     own.width = format.width;
     own.height = own.rows = format.height;
-    if (!taps.offer(ArrayTaps::number_of(kind, entry), own, values, sampling)) report.records_lost.add();
+    if (!taps.offer(ArrayTaps::number_of(kind, entry), own, values, as_sample)) report.records_lost.add();
   };
   const auto offer_vector = [&](ArrayTaps::Kind kind, size_t entry, std::span<const float> values) {
     offer(kind, entry, {static_cast<uint32_t>(values.size()), 1, DataType::float32}, std::as_bytes(values));
@@ -26,6 +27,8 @@ void offer_arrays(const MessageHeader& header, const Parameters& parameters, con
   size_t first_flux = 0;
   for (size_t at = 0; at < parameters.sensors.size(); ++at) {
     const SensorParameters& sensor = parameters.sensors[at];
+    as_sample = sampling || taps.sensors_owed[at];
+    taps.sensors_owed[at] = as_sample && buffers.absent[at] != 0;
     if (buffers.absent[at] == 0) {
       if (!lent) offer(pixels, at, sensor.frame, buffers.frames[at]);
       offer_vector(sensor_slopes, at, buffers.slopes.subspan(sensor.layout.first_x, sensor.slopes()));
@@ -33,6 +36,7 @@ void offer_arrays(const MessageHeader& header, const Parameters& parameters, con
     }
     first_flux += sensor.fluxes();
   }
+  as_sample = sampling;
   offer_vector(slopes, 0, buffers.slopes);
   if (parameters.control.modal()) {
     offer_vector(modes, 0, buffers.products.first(parameters.control.outputs()));

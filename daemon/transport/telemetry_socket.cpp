@@ -1,6 +1,26 @@
 #include "daemon/transport/telemetry_socket.hpp"
 
+#include <atomic>
+
 namespace aortc {
+namespace {
+
+// libzmq limits a stalled subscriber's queue only by its count of messages.
+constexpr size_t kLargeBodyBytes = size_t{256} << 10, kMostQueuedLargeBytes = size_t{512} << 20;
+std::atomic<size_t> queued_large_bytes = 0;
+
+zmq::message_t counted_message(std::string_view body) {
+  auto copy = std::make_unique<std::string>(body);
+  const auto release = [](void* /*data*/, void* text) {
+    const std::unique_ptr<std::string> sent(static_cast<std::string*>(text));
+    queued_large_bytes -= sent->size();
+  };
+  zmq::message_t message(copy->data(), copy->size(), release, copy.get());
+  queued_large_bytes += copy.release()->size();
+  return message;
+}
+
+}  // namespace
 
 TelemetrySocket::TelemetrySocket(zmq::context_t& context, const ServerLink& link)
     : socket_(context, zmq::socket_type::xpub, link.endpoint) {
@@ -12,14 +32,14 @@ TelemetrySocket::TelemetrySocket(zmq::context_t& context, const ServerLink& link
 
 // libzmq tells of the first to want a topic, and of the last to leave it or to go.
 bool TelemetrySocket::follow_subscribers() {
-  constexpr size_t kMostNoticesAtOnce = 4096, kMostSubscriptions = 1024;
+  constexpr size_t kMostNoticesAtOnce = 4096;
   bool changed = false;
   zmq::message_t notice;
   for (size_t count = 0; count < kMostNoticesAtOnce && socket_.try_receive(notice); ++count) {
     const std::string_view text = notice.to_string_view();
     if (text.starts_with('\0')) {
       changed |= subscriptions_.erase(std::string(text.substr(1))) > 0;
-    } else if (text.starts_with('\1') && subscriptions_.size() < kMostSubscriptions) {
+    } else if (text.starts_with('\1')) {
       changed |= subscriptions_.emplace(text.substr(1)).second;
     }
   }
@@ -27,6 +47,9 @@ bool TelemetrySocket::follow_subscribers() {
 }
 
 bool TelemetrySocket::publish(std::string_view topic, std::string_view body) {
+  const bool large = body.size() > kLargeBodyBytes;
+  if (large && queued_large_bytes + body.size() > kMostQueuedLargeBytes) return false;
+  zmq::message_t message = large ? counted_message(body) : zmq::message_t(body);
   // libzmq tells of a full queue only by refusing the message to everybody. Sent again the ordinary way,
   // it reaches all the others.
   const auto send_topic = [&](bool all_or_none) {
@@ -34,7 +57,7 @@ bool TelemetrySocket::publish(std::string_view topic, std::string_view body) {
     return zmq_send(socket_->handle(), topic.data(), topic.size(), ZMQ_DONTWAIT | ZMQ_SNDMORE) >= 0;
   };
   const bool reached_all = send_topic(true);
-  if (reached_all || send_topic(false)) zmq_send(socket_->handle(), body.data(), body.size(), ZMQ_DONTWAIT);
+  if (reached_all || send_topic(false)) zmq_msg_send(message.handle(), socket_->handle(), ZMQ_DONTWAIT);
   return reached_all;
 }
 

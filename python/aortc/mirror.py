@@ -102,12 +102,13 @@ class Mirror(Peer):
         """The command for that frame. This is for simulators: it passes over the steps that lead there."""
         if self._bare_dtype is not None:
             raise ValueError("found a sink without headers, expected commands that name their frames")
-        deadline = Deadline(timeout_s)
+        deadline, last_returned = Deadline(timeout_s), self._position
         while command := self._receive(deadline):
             if command.header.frame == frame and not command.header.own_clock:
                 return command
             if deadline.passed:
                 break
+        self._position = last_returned
         raise Timeout(f"no command for frame {frame} came from {self.endpoint} {deadline}")
 
     def _receive(self, deadline: Deadline) -> Command | None:

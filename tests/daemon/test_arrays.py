@@ -98,3 +98,30 @@ def test_a_streams_pixels_are_published_even_where_it_is_read_in_place(rig, topi
     with Watcher(rig.config, topic) as watcher:
         feed(rig, watcher, [topic], 5, lambda pixels, _: camera.write(pixels))
     check_pixels(watcher, topic)
+
+
+def test_a_slow_sensor_is_sampled_as_often_as_the_others(rig):
+    config = rig.config
+    config.add("sensors.slow", like="sensors.wfs")
+    config.update({"sensors.slow.sync": "async", "sensors.slow.max_age_s": 600, "telemetry.interval_s": 0.2})
+    config["reconstructor.matrix"] = np.tile(config["reconstructor.matrix"], 2)
+    rig.start()
+    with Watcher(config, "slopes.flux") as watcher:
+        feed(rig, watcher, ["slopes.flux.wfs"], 1, lambda pixels, frame: rig.camera.send(pixels, frame=frame))
+        rig.change({"telemetry.interval_s": 3600})
+        for _ in range(2):  # one that was asked for before the change may still be due
+            rig.step(FRAMES[0])
+        rig.cameras["slow"].send(FRAMES[0])
+        eventually(
+            lambda: rig.step(FRAMES[0]) and watcher.has(["slopes.flux.slow"], 1), "the slow sensor's flux"
+        )
+
+
+def test_large_frames_arrive_whole(rig):
+    rig.config.update({"sensors.wfs.frame.width": 500, "sensors.wfs.frame.height": 400})
+    rig.start()
+    pixels = np.random.default_rng(4).integers(1, 999, (400, 500), np.uint16)
+    with Watcher(rig.config, "pixels.wfs[1]") as watcher:
+        eventually(lambda: rig.step(pixels) and watcher.has(["pixels.wfs[1]"], 3), "three frames")
+    for _, values in watcher.seen["pixels.wfs[1]"].values():
+        np.testing.assert_array_equal(values, pixels.ravel())

@@ -113,6 +113,18 @@ def test_a_lease_is_not_renewed_in_a_fault(bench):
         eventually(lambda: bench.rtc.status()["state"] == "fault", "a fault")
 
 
+def test_a_lease_is_not_renewed_after_a_fault_that_has_been_cleared(bench):
+    bench.start()
+    with (
+        pytest.raises(aortc.LeaseLost, match="in fault"),
+        bench.rtc.lease({"controller.gain": 0.1}, lease_s=600),
+    ):
+        bench.mirror.disconnect()
+        eventually(lambda: bench.rtc.status()["state"] == "fault", "a fault")
+        bench.rtc.flatten()
+        assert bench.rtc.status()["state"] == "open"
+
+
 def test_an_order_that_found_no_daemon_never_reaches_a_later_one(bench):
     with aortc.Controller(bench.config.write(), timeout_s=0.05) as rtc:
         with pytest.raises(aortc.Unreachable, match=r"no daemon answered at .*control.sock within 0.05 s"):

@@ -72,6 +72,24 @@ TEST_CASE_METHOD(FedSlopes, "a new period does not begin with a frame that was t
   CHECK(outlet.heard == std::vector<std::string>{"slopes[4] 8"});
 }
 
+TEST_CASE_METHOD(FedSlopes, "a period that is served keeps its place, however many others come") {
+  outlet.wanted = {"slopes[1]"};
+  feed.serve(outlet, false);
+  for (int period = 1000; period < 1100; ++period)
+    outlet.wanted.insert("slopes[" + std::to_string(period) + "]");
+  run_frames(1);
+  CHECK(outlet.heard == std::vector<std::string>{"slopes[1] 1"});
+}
+
+TEST_CASE_METHOD(FedSlopes, "the beginning of a topic has it sampled, and no other") {
+  using enum ArrayTaps::Kind;
+  outlet.wanted = {"pix", "slopes.flux"};
+  feed.serve(outlet, true);
+  CHECK(taps.wants_pixels(0));
+  CHECK(taps.taps[ArrayTaps::number_of(flux)].sampled);
+  CHECK_FALSE(taps.taps[ArrayTaps::number_of(slopes)].sampled);
+}
+
 TEST_CASE("a ring of bytes wraps around, and takes all of a message or none") {
   ByteRing ring;
   ring.allocate(10);

@@ -67,6 +67,16 @@ def test_no_reference_is_taken_in_a_closed_loop_or_in_the_dark(rig, start, light
     assert not (rig.config.folder / "reference.fits").exists()
 
 
+def test_a_slope_is_averaged_over_its_lit_frames(rig):
+    expected = Reference(rig.config).slopes(FRAMES[0]).reshape(2, -1).T.ravel()
+    rig.config.update({"start": "open", "sensors.wfs.reference": 1, "sensors.wfs.slope_order": "xyxy"})
+    rig.start()
+    half_dark = FRAMES[0] * (np.arange(WIDTH) > 6).astype(np.uint16)
+    status, _, said = calibrate(rig, "reference", [FRAMES[0], half_dark, 0 * half_dark], "--frames", "9")
+    assert status == 0, said
+    assert_close(fits.getdata(rig.config.folder / "reference.fits"), expected)
+
+
 def test_a_silent_camera_and_bad_flags_are_named(rig):
     rig.start()
     file, out = rig.config.write(), ("--out", rig.config.folder / "dark.fits")

@@ -29,6 +29,7 @@ class Lease {
   void keep_renewing();
 
   const LiveLoop& loop_;
+  const int64_t earlier_fault_ns_;
   mutable std::mutex mutex_;
   std::condition_variable ended_;
   bool ending_ = false;

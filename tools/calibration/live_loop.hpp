@@ -18,6 +18,7 @@ class LiveLoop {
   explicit LiveLoop(LinkArguments link);
 
   const LinkArguments& link() const { return link_; }
+  uint32_t run() const { return run_; }
   // As they were at the start.
   const Settings& settings() const { return settings_; }
   // The sensor or mirror of this name, or the only one if it is empty. `list` is "sensors" or "mirrors", and

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "pipeline/sensor_parameters.hpp"
+#include "tools/calibration/running_moments.hpp"
 #include "tools/calibration/sample_stream.hpp"
 
 namespace aortc::calibration {
@@ -20,15 +21,37 @@ double rms_of(std::span<const float> values) {
                    static_cast<double>(values.size()));
 }
 
+// The box, or the pixel of a pyramid, that a slope comes from. Otherwise all share one flux.
+size_t flux_of(const SensorParameters& sensor, size_t slope) {
+  if (sensor.fluxes() == 1) return 0;
+  return sensor.layout.stride == 2 ? slope / 2 : slope % sensor.fluxes();
+}
+
+// Each slope over the frames in which it was lit, since it is 0 in the others.
+std::vector<RunningMoments> lit_slopes(const LiveLoop& loop, const SensorParameters& sensor, int64_t frames) {
+  std::vector<RunningMoments> moments(sensor.slopes());
+  take_frames(
+      loop, {"slopes." + sensor.name, "slopes.flux." + sensor.name}, frames, [&](const Sample& sample) {
+        const auto slopes = sample.arrays[0].values, flux = sample.arrays[1].values;
+        if (sample.header.state != LoopState::open)
+          throw std::runtime_error(
+              fmt::format("the loop went to state {} during the measurement", name_of(sample.header.state)));
+        if (slopes.size() != sensor.slopes() || flux.size() != sensor.fluxes())
+          throw std::runtime_error("the geometry changed during the measurement");
+        for (size_t at = 0; at < slopes.size(); ++at) {
+          if (is_lit(flux[flux_of(sensor, at)], sensor.rule.min_flux)) moments[at].add(slopes[at]);
+        }
+      });
+  return moments;
+}
+
 // The daemon's slopes are less the present reference, and a box's are then multiplied by its weight.
-std::vector<float> raw_slopes(const SensorParameters& sensor, std::span<const float> slopes) {
-  std::vector<float> weights(slopes.size(), 1);
-  for (size_t box = 0; box < sensor.boxes.size(); ++box) {
-    for (const uint32_t first : {sensor.layout.first_x, sensor.layout.first_y})
-      weights[first + box * sensor.layout.stride] = sensor.box_rules[box].slope_weight;
-  }
+std::vector<float> raw_slopes(const SensorParameters& sensor, std::span<const RunningMoments> slopes) {
   std::vector<float> raw = sensor.reference;
-  for (size_t at = 0; at < raw.size(); ++at) raw[at] += weights[at] != 0 ? slopes[at] / weights[at] : 0;
+  for (size_t at = 0; at < raw.size(); ++at) {
+    const float weight = sensor.boxes.empty() ? 1 : sensor.box_rules[flux_of(sensor, at)].slope_weight;
+    if (weight != 0) raw[at] += slopes[at].mean() / weight;
+  }
   return raw;
 }
 
@@ -41,24 +64,21 @@ int measure_reference(const ReferenceArguments& arguments) {
   if (sensor.slopes() == 0)
     loop.settings().fail(key, "found no boxes, expected a geometry first (see calibrate geometry)");
   // A closed loop would hold the slopes at the old reference.
-  if (loop.status().at("state") == "closed") loop.require_state("open", "to measure a reference");
+  loop.require_state("open", "to measure a reference");
 
-  const Moments moments = average_frames(loop, "slopes." + name, arguments.frames);
-  if (moments.mean.values.size() != sensor.slopes())
-    throw std::runtime_error("the geometry changed during the measurement");
-  const Moments flux = average_frames(loop, "slopes.flux." + name, 1);
-  const int64_t unlit = std::ranges::count_if(
-      flux.mean.values, [&](float value) { return !is_lit(value, sensor.rule.min_flux); });
-  if (unlit == std::ssize(flux.mean.values))
+  const auto slopes = lit_slopes(loop, sensor, arguments.frames);
+  const int64_t unlit = std::ranges::count(slopes, 0, &RunningMoments::count);
+  if (unlit == std::ssize(slopes))
     throw std::runtime_error("found no light on sensor " + name + ", expected a flat wavefront");
-
-  const Array reference = Array::from({sensor.slopes()}, raw_slopes(sensor, moments.mean.values));
-  const double noise = rms_of(moments.deviation.values);
+  const Array reference = Array::from({sensor.slopes()}, raw_slopes(sensor, slopes));
+  std::vector<float> deviations(slopes.size());
+  std::ranges::transform(slopes, deviations.begin(), &RunningMoments::deviation);
+  const double noise = rms_of(deviations);
   write_fits(arguments.output.out, reference,
              provenance("reference", {{"SENSOR", name, ""},
                                       {"FRAMES", arguments.frames, "averaged"},
                                       {"NOISE", noise, "rms of a slope from frame to frame"},
-                                      {"UNLIT", unlit, "boxes or pixels that keep their old reference"}}));
+                                      {"UNLIT", unlit, "slopes that keep their old reference"}}));
   fmt::print("{}: {} frames, {} slopes of rms {:.3g}, noise {:.3g}, {} unlit\n", arguments.output.out,
              arguments.frames, sensor.slopes(), rms_of(reference.values), noise, unlit);
   if (arguments.output.apply) loop.set({{key + ".reference", reference}});

@@ -2,10 +2,9 @@
 
 #include <spdlog/fmt/fmt.h>
 
-#include <cmath>
-
 #include "config/clock.hpp"
 #include "config/error.hpp"
+#include "tools/calibration/running_moments.hpp"
 
 namespace aortc::calibration {
 namespace {
@@ -50,6 +49,7 @@ Array array_of(const WireArray& wire) {
 
 SampleStream::SampleStream(const LiveLoop& loop, const std::vector<std::string>& topics)
     : timeout_s_(loop.link().timeout_s),
+      run_(loop.run()),
       connection_(telemetry_client(loop), "telemetry", zmq::socket_type::sub) {
   for (const std::string& topic : topics)
     connection_.socket().set(zmq::sockopt::subscribe, topics_.emplace_back(topic + "[1]"));
@@ -72,6 +72,7 @@ std::optional<Sample> SampleStream::take_message() {
   const auto topic = std::ranges::find(topics_, parts[0]->to_string_view());
   if (topic == topics_.end()) return std::nullopt;
   const WireArray wire = parse_arrays(std::span(parts).subspan(1)).at(0);
+  if (wire.header.run != run_) throw std::runtime_error("the daemon restarted during the measurement");
   if (partial_.arrays.empty() || wire.header.sequence != partial_.header.sequence)
     partial_ = {wire.header, std::vector<Array>(topics_.size())};
   partial_.arrays[topic - topics_.begin()] = array_of(wire);
@@ -80,32 +81,33 @@ std::optional<Sample> SampleStream::take_message() {
   return std::exchange(partial_, {});
 }
 
-Moments average_frames(const LiveLoop& loop, const std::string& topic, int64_t frames,
-                       uint64_t first_generation) {
+void take_frames(const LiveLoop& loop, const std::vector<std::string>& topics, int64_t frames,
+                 const std::function<void(const Sample&)>& use) {
   constexpr int64_t kMostFrames = 10'000'000;
   if (frames < 1 || frames > kMostFrames)
     throw InputError("--frames", "", fmt::format("found {}, expected 1 to {}", frames, kMostFrames));
-  SampleStream stream(loop, {topic});
-  Progress progress(topic, frames);
+  SampleStream stream(loop, topics);
+  Progress progress(topics.at(0), frames);
+  for (int64_t taken = 0; taken < frames; ++taken, progress.advance()) use(stream.next());
+}
+
+Moments average_frames(const LiveLoop& loop, const std::string& topic, int64_t frames) {
   std::vector<size_t> shape;
-  std::vector<double> means, squares;  // after Welford
-  for (int64_t count = 1; count <= frames; ++count, progress.advance()) {
-    const Array array = stream.next(first_generation).arrays[0];
-    if (count == 1) shape = array.shape;
+  std::vector<RunningMoments> moments;
+  take_frames(loop, {topic}, frames, [&](const Sample& sample) {
+    const Array& array = sample.arrays[0];
+    if (shape.empty()) shape = array.shape;
     if (array.shape != shape)
       throw std::runtime_error("the shape of " + topic + " changed during the measurement");
-    means.resize(array.values.size());
-    squares.resize(array.values.size());
-    for (size_t at = 0; at < means.size(); ++at) {
-      const double departure = array.values[at] - means[at];
-      means[at] += departure / static_cast<double>(count);
-      squares[at] += departure * (array.values[at] - means[at]);
-    }
-  }
-  for (double& square : squares)
-    square = std::sqrt(square / static_cast<double>(std::max<int64_t>(frames - 1, 1)));
-  return {Array::from(shape, {means.begin(), means.end()}),
-          Array::from(shape, {squares.begin(), squares.end()})};
+    moments.resize(array.values.size());
+    for (size_t at = 0; at < moments.size(); ++at) moments[at].add(array.values[at]);
+  });
+  const auto array_of_each = [&](float (RunningMoments::*figure)() const) {
+    std::vector<float> values(moments.size());
+    std::ranges::transform(moments, values.begin(), figure);
+    return Array::from(shape, std::move(values));
+  };
+  return {array_of_each(&RunningMoments::mean), array_of_each(&RunningMoments::deviation)};
 }
 
 }  // namespace aortc::calibration

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "tools/calibration/live_loop.hpp"
@@ -18,25 +19,29 @@ class SampleStream {
  public:
   SampleStream(const LiveLoop& loop, const std::vector<std::string>& topics);
 
-  // The next of this generation or a later one. Throws if none comes within the time-out.
+  // The next of this generation or a later one. Throws if none comes within the time-out, or if the daemon
+  // restarts.
   Sample next(uint64_t first_generation = 0);
 
  private:
   std::optional<Sample> take_message();
 
   const double timeout_s_;
+  const uint32_t run_;
   Connection connection_;
   std::vector<std::string> topics_;
   Sample partial_;
 };
+
+// Calls `use` for so many frames, with a progress bar. Throws InputError for a count that makes no sense.
+void take_frames(const LiveLoop& loop, const std::vector<std::string>& topics, int64_t frames,
+                 const std::function<void(const Sample&)>& use);
 
 // The mean and the standard deviation of each value on one topic.
 struct Moments {
   Array mean, deviation;
 };
 
-// Shows a progress bar. Throws InputError for a count of frames that makes no sense.
-Moments average_frames(const LiveLoop& loop, const std::string& topic, int64_t frames,
-                       uint64_t first_generation = 0);
+Moments average_frames(const LiveLoop& loop, const std::string& topic, int64_t frames);
 
 }  // namespace aortc::calibration
