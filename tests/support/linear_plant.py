@@ -16,7 +16,8 @@ from support.program import PATIENCE_S, PROGRAM, SANITIZER_REPORT, environment
 
 def lag_of(delay_frames: float) -> Array:
     """The weights of the commands made 1, 2, ... frames ago."""
-    return np.maximum(0, 1 - np.abs(np.arange(1, int(delay_frames) + 2) - delay_frames))
+    weights: Array = np.maximum(0, 1 - np.abs(np.arange(1, int(delay_frames) + 2) - delay_frames))
+    return weights
 
 
 class LinearPlant:
@@ -60,7 +61,8 @@ class LinearPlant:
     def departures(self) -> Array:
         """Of every command so far from the first, for the first mirror."""
         sent = np.array([command.values for command in self.mirrors[0].history])
-        return sent - sent[0]
+        departures: Array = sent - sent[0]
+        return departures
 
     def step(self) -> None:
         time.sleep(self.period_s)
