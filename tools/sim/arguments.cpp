@@ -30,6 +30,8 @@ std::vector<NumberFlag> flags_of(Conditions& conditions) {
        "The wavelength of the Strehl ratio and of a pyramid, in microns"},
       {"--modulation", conditions.modulation, 0, 100,
        "A pyramid's modulation radius, in wavelengths over the diameter"},
+      {"--delay-frames", conditions.delay_frames, 1, 100,
+       "The frames from a command to the exposure that shows it, fractions included"},
   };
 }
 
@@ -57,7 +59,10 @@ Parameters compile_for_simulation(const Settings& settings) {
   const Wiring checked(settings);
   for (const SensorParameters& sensor : parameters.sensors) {
     if (sensor.slopes() > 0) continue;
-    settings.fail("sensors." + sensor.name + ".subapertures", "missing, expected boxes to put spots in");
+    const std::string key = "sensors." + sensor.name;
+    if (settings.text(key + ".type") == "pyramid")
+      settings.fail(key + ".pupils", "missing, expected pupils to put light in");
+    settings.fail(key + ".subapertures", "missing, expected boxes to put spots in");
   }
   return parameters;
 }
