@@ -1,7 +1,191 @@
-#include "tools/command_line.hpp"
+#include <spdlog/fmt/fmt.h>
+
+#include <cmath>
+
+#include "config/error.hpp"
+#include "tools/calibration/feedback/closed_stream.hpp"
+#include "tools/calibration/feedback/rejection.hpp"
+#include "tools/calibration/feedback/replay.hpp"
+
+namespace aortc::calibration::feedback {
+namespace {
+
+constexpr int64_t kFewestGainFrames = 256;
+constexpr int64_t kMostRecordedValues = int64_t{1} << 26;
+
+struct GainsArguments {
+  void check() const;
+
+  LinkArguments link;
+  OutputArguments output{"gains.fits"};
+  int64_t frames = 8192;
+  double delay_frames = 0;
+  double optical_gain = 1;
+  double gain_margin_db = 6;
+  double phase_margin_deg = 35;
+};
+
+void GainsArguments::check() const {
+  const auto within = [](const char* flag, double value, double least, double most) {
+    if (!(value >= least && value <= most))
+      throw InputError(flag, "", fmt::format("found {:g}, expected {:g} to {:g}", value, least, most));
+  };
+  check_frames_flag(frames, kFewestGainFrames, kMostRecordedValues);
+  check_delay_flag(delay_frames);
+  within("--optical-gain", optical_gain, 0.05, 5);
+  within("--gain-margin", gain_margin_db, 1, 20);
+  within("--phase-margin", phase_margin_deg, 5, 80);
+  output.check();
+}
+
+// Throws InputError unless the loop is a modal integrator.
+std::vector<float> present_gains(const Settings& settings) {
+  const size_t modes = count_modes(settings);
+  if (modes == 0)
+    throw InputError("", "reconstructor.modes_to_commands",
+                     "found none in the daemon, expected a basis whose modes to find gains for");
+  if (const std::string type = settings.text("controller.type"); type != "integrator")
+    throw InputError("", "controller.type", fmt::format("found {} in the daemon, expected integrator", type));
+  auto gains = settings.vector("controller.gain", modes, "mode");
+  if (const auto [least, most] = std::ranges::minmax(gains); least < 0 || most == 0)
+    throw InputError(
+        "", "controller.gain",
+        fmt::format("found {:g} to {:g} in the daemon, expected none below 0 and some above", least, most));
+  return gains;
+}
+
+double probed_delay(const LiveLoop& loop) {
+  constexpr double kLargestErrorFrames = 0.3;
+  const Probe probe(loop.settings(), std::nullopt, "");
+  const auto law = configured_law(loop.settings(), probe.output, probe.outputs);
+  if (!law) throw std::logic_error("an integrator has a law for each mode");
+  const ProbePlan plan{.period_frames = 128, .frames = 4096};
+  const PlantFit fit = fit_plant(measure_rejection(loop, probe, plan).curve, *law, 0);
+  if (fit.delay_error_frames > kLargestErrorFrames || !(fit.plant.optical_gain > 0))
+    throw std::runtime_error(
+        fmt::format("the probe gave a delay of {:.2f} +- {:.2f} frames at an optical gain "
+                    "of {:.2f}, which is too uncertain: give --delay",
+                    fit.plant.delay_frames, fit.delay_error_frames, fit.plant.optical_gain));
+  return fit.plant.delay_frames;
+}
+
+struct FoundDelay {
+  double frames;
+  std::string source;
+};
+
+FoundDelay find_delay(const LiveLoop& loop, double given_frames) {
+  if (given_frames > 0) return {given_frames, "given"};
+  if (const auto assumed = pseudo_open_loop_delay(loop.settings())) return {*assumed, "configured"};
+  return {probed_delay(loop), "measured"};
+}
+
+// Variances are summed over the modes that are controlled.
+struct Optimum {
+  std::vector<float> gains;
+  double variance = 0, present_variance = 0;
+  double single_gain = 0, single_variance = 0;
+  size_t capped_modes = 0;
+};
+
+Optimum optimise(const Recording& recording, IntegratorLoop loop, std::span<const float> leaks,
+                 std::span<const float> present, double highest_gain) {
+  // The last trial is the present gain. The others rise evenly in the logarithm.
+  constexpr Eigen::Index kCandidates = Trials::SizeAtCompileTime - 1;
+  constexpr double kGainSpan = 100;
+  Trials gains, totals = Trials::Zero();
+  for (Eigen::Index at = 0; at < kCandidates; ++at)
+    gains[at] = highest_gain * std::pow(kGainSpan, static_cast<double>(at) / (kCandidates - 1) - 1);
+
+  Optimum optimum;
+  optimum.gains.resize(recording.modes);
+  Progress progress("gains", recording.modes);
+  Eigen::Index best = 0;
+  for (size_t mode = 0; mode < recording.modes; ++mode, progress.advance()) {
+    if (present[mode] == 0) continue;  // switched off on purpose
+    loop.leak = leaks[mode];
+    gains[kCandidates] = present[mode];
+    const Trials variances = replayed_variances(recording, mode, loop, gains);
+    if (!variances.head<kCandidates>().allFinite())
+      throw std::runtime_error(fmt::format("mode {} has values that are not finite", mode));
+    optimum.variance += variances.head<kCandidates>().minCoeff(&best);
+    optimum.gains[mode] = static_cast<float>(gains[best]);
+    if (best == kCandidates - 1) ++optimum.capped_modes;
+    totals += variances;
+  }
+  if (optimum.variance == 0) throw std::runtime_error("the modes have no signal to find gains from");
+  optimum.present_variance = totals[kCandidates];
+  optimum.single_variance = totals.head<kCandidates>().minCoeff(&best);
+  optimum.single_gain = gains[best];
+  return optimum;
+}
+
+FitsCards gains_cards(const GainsArguments& arguments, const FoundDelay& delay, double highest_gain,
+                      const Recording& recording, const Optimum& optimum) {
+  return {{"FRAMES", arguments.frames, "that were used"},
+          {"MISSED", static_cast<int64_t>(recording.missed_frames), "frames"},
+          {"DELAY", delay.frames, "frames, as " + delay.source},
+          {"OPTGAIN", arguments.optical_gain, "the optical gain that was assumed"},
+          {"GMARGIN", arguments.gain_margin_db, "the least gain margin, dB"},
+          {"PMARGIN", arguments.phase_margin_deg, "the least phase margin, degrees"},
+          {"MAXGAIN", highest_gain, "that keeps these margins"},
+          {"ONEGAIN", optimum.single_gain, "the best single gain"},
+          {"VARNOW", optimum.present_variance, "sensed variance with the gains before"},
+          {"VARONE", optimum.single_variance, "with the best single gain"},
+          {"VARBEST", optimum.variance, "with these gains"}};
+}
+
+int run_gains(const GainsArguments& arguments) {
+  arguments.check();
+  const LiveLoop loop(arguments.link);
+  const std::vector<float> present = present_gains(loop.settings());
+  const size_t modes = present.size();
+  check_frames_flag(arguments.frames, kFewestGainFrames, kMostRecordedValues / static_cast<int64_t>(modes));
+  require_closed(loop);
+
+  const FoundDelay delay = find_delay(loop, arguments.delay_frames);
+  const auto leaks = loop.settings().vector("controller.leak", modes, "mode");
+  // A leak only widens the margins, so the least one stands for all.
+  const IntegratorLoop model{{delay.frames, arguments.optical_gain},
+                             std::ranges::min(leaks),
+                             pseudo_open_loop_delay(loop.settings())};
+  const double highest_gain = highest_safe_gain(model, arguments.gain_margin_db, arguments.phase_margin_deg);
+  if (highest_gain == 0)
+    throw InputError("--gain-margin and --phase-margin", "",
+                     "found no gain that keeps both, expected smaller margins");
+  const Recording recording = record_modes(loop, modes, static_cast<size_t>(arguments.frames));
+  const Optimum optimum = optimise(recording, model, leaks, present, highest_gain);
+
+  const Array gains = Array::from({modes}, optimum.gains);
+  write_fits(arguments.output.out, gains,
+             provenance("gains", gains_cards(arguments, delay, highest_gain, recording, optimum)));
+  if (arguments.output.apply) loop.set({{"controller.gain", gains}});
+  fmt::print(
+      "{}: {} gains from {:.3f} to {:.3f}, {} held at {:.3f} by the margins; sensed variance {:.4g}, against "
+      "{:.4g} before and {:.4g} at the best single gain of {:.3f}; delay {:.2f} frames as {}{}\n",
+      printable(arguments.output.out), modes, std::ranges::min(optimum.gains),
+      std::ranges::max(optimum.gains), optimum.capped_modes, highest_gain, optimum.variance,
+      optimum.present_variance, optimum.single_variance, optimum.single_gain, delay.frames, delay.source,
+      arguments.output.apply ? "; applied" : "");
+  return 0;
+}
+
+}  // namespace
+}  // namespace aortc::calibration::feedback
 
 namespace aortc::calibration {
 
-void declare_gains(Command& /*command*/) {}  // PLACEHOLDER
+void declare_gains(Command& command) {
+  const auto arguments = std::make_shared<feedback::GainsArguments>();
+  arguments->link.declare(command);
+  arguments->output.declare(command, "controller.gain");
+  command.option("--frames", arguments->frames, "The frames to record");
+  command.option("--delay", arguments->delay_frames,
+                 "The delay in frames; default: that of pseudo-open loop, or else measured with a probe");
+  command.option("--optical-gain", arguments->optical_gain, "How much of a mode the sensor reports");
+  command.option("--gain-margin", arguments->gain_margin_db, "The least gain margin, in dB");
+  command.option("--phase-margin", arguments->phase_margin_deg, "The least phase margin, in degrees");
+  command.action([arguments] { return feedback::run_gains(*arguments); });
+}
 
 }  // namespace aortc::calibration

@@ -1,0 +1,40 @@
+#include "tools/calibration/feedback/closed_stream.hpp"
+
+#include <spdlog/fmt/fmt.h>
+
+#include "config/error.hpp"
+
+namespace aortc::calibration::feedback {
+
+void require_closed(const LiveLoop& loop) {
+  loop.require_state("closed", "to measure how it performs");
+  const nlohmann::json mirrors = loop.status().at("mirrors");
+  for (const std::string& name : loop.settings().names("mirrors")) {
+    if (const auto state = mirrors.at(name).at("state").get<std::string>(); state != "closed")
+      throw std::runtime_error(fmt::format("found mirror {} in state {}, expected closed", name, state));
+  }
+}
+
+Sample next_closed(SampleStream& stream, uint64_t first_generation) {
+  Sample sample = stream.next(first_generation);
+  if (sample.header.state != LoopState::closed)
+    throw std::runtime_error(
+        fmt::format("the loop went to state {} during the measurement", name_of(sample.header.state)));
+  return sample;
+}
+
+void check_yield(size_t used, size_t received, size_t wanted) {
+  constexpr size_t kMostReceivedPerUsed = 4;
+  if (received >= wanted && received > kMostReceivedPerUsed * used)
+    throw std::runtime_error(
+        fmt::format("only {} of {} frames followed the one before: does the camera count in ones, and does "
+                    "the loop keep up?",
+                    used, received));
+}
+
+void check_frames_flag(int64_t frames, int64_t least, int64_t most) {
+  if (frames < least || frames > most)
+    throw InputError("--frames", "", fmt::format("found {}, expected {} to {}", frames, least, most));
+}
+
+}  // namespace aortc::calibration::feedback

@@ -1,0 +1,169 @@
+#include "tools/calibration/feedback/loop_model.hpp"
+
+#include <spdlog/fmt/fmt.h>
+
+#include <cmath>
+#include <numbers>
+
+#include "config/error.hpp"
+
+namespace aortc::calibration::feedback {
+namespace {
+
+Complex lag(double frames, double frequency) {
+  return std::polar(1.0, -2 * std::numbers::pi * frequency * frames);
+}
+
+Complex polynomial_at(const std::vector<double>& taps, double frequency) {
+  Complex sum;
+  for (size_t age = 0; age < taps.size(); ++age) sum += taps[age] * lag(static_cast<double>(age), frequency);
+  return sum;
+}
+
+// One list for all outputs, or a row for each.
+std::vector<double> taps_of(const Array& array, size_t output) {
+  const size_t taps = array.shape.back();
+  const auto row = array.values.subspan(array.values.size() == taps ? 0 : output * taps, taps);
+  return {row.begin(), row.end()};
+}
+
+// How far from `from` to `to` a straight line passes 0, if it does.
+std::optional<double> zero_between(double from, double to) {
+  if ((from < 0) == (to < 0)) return std::nullopt;
+  return from / (from - to);
+}
+
+// Along a spiral, which is how a delay moves the open loop.
+Complex spiral_between(Complex from, Complex to, double share) { return from * std::pow(to / from, share); }
+
+void note_crossings(const Rejection& low, const Rejection& high, Margins& margins) {
+  const auto unity = zero_between(std::log(std::abs(low.value)), std::log(std::abs(high.value)));
+  if (unity && std::abs(low.value) < 1 && std::isnan(margins.bandwidth))
+    margins.bandwidth = low.frequency * std::pow(high.frequency / low.frequency, *unity);
+
+  const Complex from = low.open_loop();
+  const Complex to = high.open_loop();
+  if (const auto share = zero_between(std::log(std::abs(from)), std::log(std::abs(to)))) {
+    const double phase_deg = std::abs(std::arg(-spiral_between(from, to, *share))) * 180 / std::numbers::pi;
+    margins.phase_deg = std::fmin(margins.phase_deg, phase_deg);
+  }
+  const double phase = std::arg(-from);
+  if (const auto share = zero_between(phase, phase + std::arg(to / from))) {
+    const double size = std::abs(spiral_between(from, to, *share));
+    if (size < 1) margins.gain_db = std::fmin(margins.gain_db, -20 * std::log10(size));
+  }
+}
+
+struct DelayTrial {
+  Plant plant;
+  double chi_squared;
+};
+
+DelayTrial try_delay(std::span<const Rejection> curve, const Law& law, double delay_frames) {
+  // No mirror follows the model better, so a tone with little noise must not outweigh the rest.
+  constexpr double kModelError = 0.003;
+  double model_power = 0, measured_power = 0, overlap = 0;
+  for (const Rejection& point : curve) {
+    const Complex model = law.response(point.frequency) * delay_response(delay_frames, point.frequency);
+    const double error = std::hypot(point.error, kModelError) / std::norm(point.value);
+    const double weight = 2 / (error * error);
+    if (!std::isfinite(std::norm(model))) continue;
+    model_power += weight * std::norm(model);
+    measured_power += weight * std::norm(point.open_loop());
+    overlap += weight * (std::conj(model) * point.open_loop()).real();
+  }
+  const double optical_gain = model_power > 0 ? overlap / model_power : 0;
+  return {{delay_frames, optical_gain}, measured_power - optical_gain * overlap};
+}
+
+}  // namespace
+
+Complex delay_response(double delay_frames, double frequency) {
+  const double whole = std::floor(delay_frames);
+  const double late_share = delay_frames - whole;
+  return (1 - late_share) * lag(whole, frequency) + late_share * lag(whole + 1, frequency);
+}
+
+void check_delay_flag(double delay_frames) {
+  if (delay_frames != 0 && !(delay_frames >= 1 && delay_frames <= kMaxDelayFrames))
+    throw InputError("--delay", "",
+                     fmt::format("found {:g}, expected 1 to {} frames", delay_frames, kMaxDelayFrames));
+}
+
+Law Law::integrator(double gain, double leak, std::optional<double> assumed_delay_frames) {
+  return {{gain}, {1, leak - 1 + (assumed_delay_frames ? gain : 0)}, assumed_delay_frames};
+}
+
+Complex Law::response(double frequency) const {
+  const Complex forward = polynomial_at(numerator, frequency);
+  const Complex fed_back = assumed_delay_frames ? delay_response(*assumed_delay_frames, frequency) : 0;
+  return forward / (polynomial_at(denominator, frequency) - forward * fed_back);
+}
+
+std::optional<double> pseudo_open_loop_delay(const Settings& settings) {
+  if (!settings.has("controller.pseudo_open_loop")) return std::nullopt;
+  return settings.number("controller.pseudo_open_loop.delay_frames");
+}
+
+std::optional<Law> configured_law(const Settings& settings, size_t output, size_t outputs) {
+  const std::string type = settings.text("controller.type");
+  if (type == "state_space") return std::nullopt;
+  const auto own = [&](const char* key) { return settings.vector(key, outputs, "output")[output]; };
+  const double gain = settings.has("controller.gain") ? own("controller.gain") : 1;
+  if (type == "integrator")
+    return Law::integrator(gain, own("controller.leak"), pseudo_open_loop_delay(settings));
+  Law law{taps_of(settings.array("controller.numerator"), output),
+          taps_of(settings.array("controller.denominator"), output), pseudo_open_loop_delay(settings)};
+  for (double& tap : law.numerator) tap *= gain;
+  return law;
+}
+
+Complex rejection_in_theory(const Law& law, const Plant& plant, double frequency) {
+  const Complex sensed = plant.optical_gain * delay_response(plant.delay_frames, frequency);
+  return 1.0 / (1.0 + law.response(frequency) * sensed);
+}
+
+std::vector<Rejection> curve_in_theory(const Law& law, const Plant& plant) {
+  constexpr int kPoints = 2000;
+  constexpr double kSpan = 1e4;
+  std::vector<Rejection> curve;
+  for (int below_top = kPoints; below_top > 0; --below_top) {
+    const double frequency = 0.5 * std::pow(kSpan, -static_cast<double>(below_top) / kPoints);
+    curve.push_back({frequency, rejection_in_theory(law, plant, frequency)});
+  }
+  return curve;
+}
+
+Margins margins_of(std::span<const Rejection> curve) {
+  constexpr double kLeastSignalToNoise = 3;
+  Margins margins{NAN, NAN, NAN};
+  const Rejection* last = nullptr;
+  for (const Rejection& point : curve) {
+    if (!(std::abs(point.value) > kLeastSignalToNoise * point.error)) continue;
+    if (last != nullptr) note_crossings(*last, point, margins);
+    last = &point;
+  }
+  // The curve is mirrored at half the frame rate, where the phase of a one-frame delay reaches 180 degrees.
+  if (last != nullptr && last == &curve.back())
+    note_crossings(*last, {1 - last->frequency, std::conj(last->value)}, margins);
+  return margins;
+}
+
+PlantFit fit_plant(std::span<const Rejection> curve, const Law& law, double known_delay_frames) {
+  if (known_delay_frames > 0) return {try_delay(curve, law, known_delay_frames).plant};
+  constexpr size_t kStepsPerFrame = 100;
+  constexpr double kTwoDeviations = 4;  // in chi squared
+  std::vector<DelayTrial> trials;
+  for (size_t step = kStepsPerFrame; step <= kMaxDelayFrames * kStepsPerFrame; ++step)
+    trials.push_back(try_delay(curve, law, static_cast<double>(step) / kStepsPerFrame));
+  const DelayTrial best = std::ranges::min(trials, {}, &DelayTrial::chi_squared);
+  PlantFit fit{best.plant};
+  for (const DelayTrial& trial : trials) {
+    const double distance = std::abs(trial.plant.delay_frames - best.plant.delay_frames);
+    if (trial.chi_squared <= best.chi_squared + kTwoDeviations)
+      fit.delay_error_frames = std::max(fit.delay_error_frames, distance);
+  }
+  return fit;
+}
+
+}  // namespace aortc::calibration::feedback

@@ -1,0 +1,71 @@
+// One mode's loop in theory. Frequencies are in cycles per frame.
+#pragma once
+
+#include <complex>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "config/settings.hpp"
+
+namespace aortc::calibration::feedback {
+
+using Complex = std::complex<double>;
+
+// A delay of n + f frames shows 1 - f of a step after n frames, and all of it after n + 1.
+Complex delay_response(double delay_frames, double frequency);
+// Throws InputError unless it is a delay that a loop can have, or 0 for none given.
+void check_delay_flag(double delay_frames);
+
+// The law of one output, as polynomials in 1 / z.
+struct Law {
+  static Law integrator(double gain, double leak, std::optional<double> assumed_delay_frames);
+  // From the residual to the correction, with the sign taken off.
+  Complex response(double frequency) const;
+
+  std::vector<double> numerator, denominator;
+  std::optional<double> assumed_delay_frames;  // by pseudo-open loop
+};
+
+std::optional<double> pseudo_open_loop_delay(const Settings& settings);
+// None for state_space, whose outputs have no law each.
+std::optional<Law> configured_law(const Settings& settings, size_t output, size_t outputs);
+
+// What is left of a disturbance at one frequency.
+struct Rejection {
+  Complex open_loop() const { return 1.0 / value - 1.0; }
+
+  double frequency = 0;
+  Complex value;
+  double error = 0;  // the rms of the noise in `value`
+};
+
+// The optical gain is how much of a mode the sensor and the matrix report: 1 if they are calibrated.
+struct Plant {
+  double delay_frames = 1;
+  double optical_gain = 1;
+};
+
+Complex rejection_in_theory(const Law& law, const Plant& plant, double frequency);
+// Fine enough to read margins from.
+std::vector<Rejection> curve_in_theory(const Law& law, const Plant& plant);
+
+// Each is NaN where the curve has no such crossing.
+struct Margins {
+  double bandwidth;  // where rejection first rises through 0 dB
+  double gain_db;    // by which the gain could rise
+  double phase_deg;
+};
+
+// The curve rises in frequency. Points that are lost in noise are passed over.
+Margins margins_of(std::span<const Rejection> curve);
+
+struct PlantFit {
+  Plant plant;
+  double delay_error_frames = 0;  // two standard deviations
+};
+
+// Weighted least squares. A `known_delay_frames` above 0 leaves only the optical gain to fit.
+PlantFit fit_plant(std::span<const Rejection> curve, const Law& law, double known_delay_frames);
+
+}  // namespace aortc::calibration::feedback

@@ -1,0 +1,86 @@
+#include "tools/calibration/feedback/replay.hpp"
+
+#include <array>
+#include <bit>
+#include <cmath>
+
+namespace aortc::calibration::feedback {
+namespace {
+
+// The latest values of a signal, to be read through a delay.
+template <class Level>
+class History {
+ public:
+  explicit History(const Level& start) { levels_.fill(start); }
+
+  const Level& last() const { return at_age(1); }
+  Level delayed(double frames) const {
+    const auto whole = static_cast<size_t>(frames);
+    const double late_share = frames - static_cast<double>(whole);
+    return (1 - late_share) * at_age(whole) + late_share * at_age(whole + 1);
+  }
+  void push(const Level& level) { levels_[next_++ % levels_.size()] = level; }
+  void shift(double by) {
+    for (Level& level : levels_) level += by;
+  }
+
+ private:
+  const Level& at_age(size_t age) const { return levels_[(next_ - age) % levels_.size()]; }
+
+  std::array<Level, std::bit_ceil(size_t{kMaxDelayFrames} + 1)> levels_;
+  size_t next_ = 0;
+};
+
+}  // namespace
+
+double highest_safe_gain(const IntegratorLoop& loop, double gain_margin_db, double phase_margin_deg) {
+  // From below, since the margins of a loop that is already unstable mean nothing.
+  constexpr int kSteps = 300;
+  constexpr double kRatio = 1.02;
+  double safe = 0;
+  for (int below_one = kSteps; below_one >= 0; --below_one) {
+    const double gain = std::pow(kRatio, -below_one);
+    const Law law = Law::integrator(gain, loop.leak, loop.assumed_delay_frames);
+    const Margins margins = margins_of(curve_in_theory(law, loop.plant));
+    if (margins.gain_db < gain_margin_db || margins.phase_deg < phase_margin_deg) break;
+    safe = gain;
+  }
+  return safe;
+}
+
+Trials replayed_variances(const Recording& recording, size_t mode, const IntegratorLoop& loop,
+                          const Trials& gains) {
+  using Slot = Recording::Slot;
+  const Plant& plant = loop.plant;
+  History<double> real(recording.applied[mode]);
+  History<Trials> tried(Trials::Constant(recording.applied[mode]));
+  Trials residual = Trials::Zero(), squares = Trials::Zero();
+  double measured = 0;
+  for (size_t at = 0; at < recording.slots.size(); ++at) {
+    const Slot slot = recording.slots[at];
+    const double applied = recording.applied[at * recording.modes + mode];
+    if (slot == Slot::resumed) {
+      // Across the gap, every loop is taken to have moved as the real one did.
+      tried.shift(applied - real.last());
+      real.shift(applied - real.last());
+    } else if (slot == Slot::measured) {
+      double open_loop = recording.products[at * recording.modes + mode] -
+                         plant.optical_gain * real.delayed(plant.delay_frames);
+      if (loop.assumed_delay_frames) open_loop += real.delayed(*loop.assumed_delay_frames);
+      residual = open_loop + plant.optical_gain * tried.delayed(plant.delay_frames);
+      squares += residual.square();
+      ++measured;
+    }
+    Trials output = tried.last();
+    if (slot == Slot::measured || slot == Slot::lost) {  // a lost frame repeats the residual before it
+      output = (1 - loop.leak) * output - gains * residual;
+      if (loop.assumed_delay_frames)
+        output += gains * (tried.delayed(*loop.assumed_delay_frames) - tried.last());
+    }
+    tried.push(output);
+    real.push(applied);
+  }
+  return squares / measured;
+}
+
+}  // namespace aortc::calibration::feedback
