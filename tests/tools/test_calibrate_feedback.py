@@ -1,0 +1,337 @@
+"""`aortc calibrate transfer` and `gains`, against a linear plant and theory in NumPy."""
+
+import numpy as np
+import pytest
+from astropy.io import fits
+from support.control import ControlledRig
+from support.linear_plant import ACTUATORS, BASIS, INTERACTION, MODES, RATE_HZ, LinearPlant, delay_taps
+from support.program import refusal
+
+QUICK = ("--period", "128", "--frames", "1024")
+FREQUENCIES = np.linspace(0, 0.5, 20_001)[1:]
+PSEUDO_OPEN_LOOP = {
+    "controller.pseudo_open_loop.interaction": INTERACTION,
+    "controller.pseudo_open_loop.delay_frames": 2.5,
+}
+
+
+@pytest.fixture
+def plant(config):
+    with ControlledRig(config) as rig:
+        yield LinearPlant(rig)
+
+
+def response(taps, frequencies):
+    return np.polyval(np.asarray(taps)[::-1], np.exp(-2j * np.pi * frequencies))
+
+
+def open_loop(frequencies, numerator=(0.3,), denominator=(1, -0.99), delay_frames=2.5):
+    lag = response(delay_taps(delay_frames), frequencies)
+    return lag * response(numerator, frequencies) / response(denominator, frequencies)
+
+
+def margins(loop):
+    """The bandwidth in Hz, and the gain and phase margins, of an open loop over FREQUENCIES."""
+    bandwidth_hz = RATE_HZ * FREQUENCIES[np.argmax(abs(1 + loop) < 1)]
+    gain_db = -20 * np.log10(abs(loop[np.argmax(np.unwrap(np.angle(loop)) <= -np.pi + 1e-9)]))
+    return bandwidth_hz, gain_db, 180 + np.angle(loop[np.argmax(abs(loop) < 1)], deg=True)
+
+
+def calibrated(plant, step, *flags):
+    result = plant.calibrate(step, *flags)
+    assert (result.returncode, len(result.stdout.splitlines())) == (0, 1), result
+    print(result.stdout, result.stderr)
+    return *fits.getdata(plant.rig.config.folder / f"{step}.fits", header=True, memmap=False), result
+
+
+def failure(result, status):
+    assert (result.returncode, result.stdout, len(result.stderr.splitlines())) == (status, "", 1), result
+    return result.stderr
+
+
+def assert_curve(table, **law):
+    expected = 1 / (1 + open_loop(table[:, 0] / RATE_HZ, **law))
+    errors_db = table[:, 1] - 20 * np.log10(abs(expected))
+    print("worst error in dB:", abs(errors_db).max())
+    assert abs(errors_db).max() < 1
+    assert abs(np.angle(np.exp(1j * np.radians(table[:, 2])) / expected, deg=True)).max() < 7
+    if table.shape[1] > 4:
+        np.testing.assert_allclose(table[:, 4], 20 * np.log10(abs(expected)), atol=0.1)
+
+
+def is_disturbed(plant):
+    return plant.rig.control.get("mirrors.dm.disturbance.sequence") is not None
+
+
+def test_transfer_measures_the_rejection_of_a_mirror_that_lags(plant):
+    plant.rig.config["controller.gain"] = [0.1, 0.2, 0.3, 0.1]
+    plant.start()
+    table, header, result = calibrated(plant, "transfer", "--mode", "2", "--frames", "4096")
+    assert_curve(table)
+    assert table[0, 0] < 2 and table[-1, 0] > 490 and len(table) > 30
+    assert header["DELAY"] == pytest.approx(2.5, abs=0.03)
+    assert header["OPTGAIN"] == pytest.approx(1, abs=0.02)
+    expected = margins(open_loop(FREQUENCIES))
+    assert [header[key] for key in ("BANDWID", "GMARGIN", "PMARGIN")] == pytest.approx(expected, rel=0.02)
+    assert [header[key] for key in ("TBANDWID", "TGMARGIN", "TPMARGIN")] == pytest.approx(expected, rel=0.01)
+    assert f"bandwidth {header['BANDWID']:.1f} Hz (theory {header['TBANDWID']:.1f} Hz)" in result.stdout
+    assert (header["STEP"], header["MODE"], header["LIMITED"]) == ("transfer", 2, 0)
+    assert not is_disturbed(plant)
+
+
+@pytest.mark.parametrize("delay_frames", [1, 3.25])
+def test_transfer_needs_no_basis(plant, delay_frames):
+    plant.drop_basis()
+    plant.delay_frames = delay_frames
+    plant.rig.config["mirrors.dm.offset"] = [1, -2, 0, 3, 0.5, 0]
+    plant.start()
+    table, header, _ = calibrated(plant, "transfer", *QUICK)
+    assert_curve(table, delay_frames=delay_frames)
+    gain_db = margins(open_loop(FREQUENCIES, delay_frames=delay_frames))[1]
+    assert [header["GMARGIN"], header["TGMARGIN"]] == pytest.approx([gain_db] * 2, abs=0.4)
+
+
+def test_transfer_shows_that_a_shape_is_not_controlled(plant, folder):
+    plant.drop_basis()
+    plant.start()
+    unseen = np.linalg.svd(plant.rig.config["reconstructor.matrix"] @ INTERACTION)[2][-1]
+    fits.writeto(folder / "shape.fits", unseen)
+    table, header, result = calibrated(plant, "transfer", "--shape", "shape.fits", *QUICK)
+    assert abs(table[:, 1]).max() < 0.1
+    assert abs(header["OPTGAIN"]) < 0.02
+    assert table[0, 4] < -10
+
+
+LAWS = {
+    "iir": (
+        {"type": "iir", "gain": 0.5, "numerator": [0.8, -0.4], "denominator": [1, -0.95]},
+        {"numerator": [0.4, -0.2], "denominator": [1, -0.95]},
+    ),
+    "state_space": (
+        {"type": "state_space", "d": 0.3 * np.eye(MODES), "c": 0.27 * np.eye(MODES)}
+        | {"a": 0.9 * np.eye(MODES), "b": np.eye(MODES)},
+        {"denominator": [1, -0.9]},
+    ),
+    "pseudo_open_loop": (
+        {"gain": 0.3, "leak": 0.01} | {k.removeprefix("controller."): v for k, v in PSEUDO_OPEN_LOOP.items()},
+        {"denominator": [1, -0.69, -0.15, -0.15]},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", LAWS)
+def test_transfer_follows_other_laws(plant, name):
+    controller, law = LAWS[name]
+    plant.rig.config.remove("controller")
+    plant.rig.config.update({f"controller.{key}": value for key, value in controller.items()})
+    plant.start()
+    table, _, _ = calibrated(plant, "transfer", "--delay", "2.5", *QUICK)
+    assert table.shape[1] == (4 if name == "state_space" else 6)
+    assert_curve(table, **law)
+
+
+def test_transfer_measures_a_weak_sensor_as_it_is(plant):
+    plant.optical_gain = 0.5
+    plant.start()
+    table, header, _ = calibrated(plant, "transfer", *QUICK)
+    assert_curve(table[:, :4], numerator=[0.15])
+    assert header["OPTGAIN"] == pytest.approx(0.5, abs=0.02)
+    assert header["GMARGIN"] - header["TGMARGIN"] == pytest.approx(6, abs=0.4)
+
+
+def test_transfer_copes_with_lost_telemetry(plant):
+    plant.start()
+    with plant.lossy_telemetry(lambda frame: frame % 16 == 0 or frame % 701 < 60) as endpoint:
+        table, header, _ = calibrated(plant, "transfer", "--telemetry", endpoint, *QUICK)
+    assert header["MISSED"] > 100
+    assert_curve(table)
+
+
+def test_transfer_gives_error_bars_that_match_the_errors(plant):
+    plant.noise_rms[:] = 0.1
+    plant.start()
+    table, _, result = calibrated(plant, "transfer", "--frames", "2048")
+    measured = 10 ** (table[:, 1] / 20) * np.exp(1j * np.radians(table[:, 2]))
+    errors = abs(measured - 1 / (1 + open_loop(table[:, 0] / RATE_HZ)))
+    bars = abs(measured) * (10 ** (table[:, 3] / 20) - 1)
+    assert 0.5 < np.sqrt(np.mean((errors / bars) ** 2)) < 2
+    assert "uncertain by over 1 dB" in result.stderr
+
+
+def test_transfer_keeps_clear_of_the_limits(plant):
+    plant.rig.config["mirrors.dm.limits.step"] = 0.1
+    plant.turbulence_rms[:] = plant.noise_rms[:] = 1e-4
+    plant.start()
+    assert "--amplitude: found 0.5, expected at most" in failure(
+        plant.calibrate("transfer", "--amplitude", "0.5"), 2
+    )
+    table, header, _ = calibrated(plant, "transfer", *QUICK)
+    assert_curve(table)
+    steps = np.diff([command.values for command in plant.rig.mirror.history], axis=0)
+    assert 0.03 < abs(steps).max() < 0.09
+    assert header["LIMITED"] == 0
+
+
+def test_the_probe_ends_when_transfer_is_killed(plant):
+    plant.turbulence_rms[:] = plant.noise_rms[:] = 0
+    plant.start()
+    with plant.launch("transfer", "--frames", "1000000") as process:
+        plant.run_until(lambda: abs(plant.residuals[-1]).max() > 0.1)
+        assert is_disturbed(plant)
+        process.kill()
+    plant.run_until(lambda: abs(np.array(plant.residuals[-20:])).max() < 1e-6)
+    assert not is_disturbed(plant)
+
+
+def test_transfer_stops_when_the_loop_opens_and_keeps_the_old_file(plant, folder):
+    (folder / "transfer.fits").write_text("old")
+    plant.start()
+    with plant.launch("transfer", "--frames", "1000000") as process:
+        plant.run_until(lambda: abs(plant.residuals[-1]).max() > 0.1)
+        plant.rig.control.do("open")
+        assert "went to state open" in failure(plant.finish(process), 1)
+    assert (folder / "transfer.fits").read_text() == "old"
+    assert not is_disturbed(plant)
+    for step in ("transfer", "gains"):
+        assert "expected closed" in refusal("calibrate", step, folder / "loop.yaml", "--out", folder / "x", status=1)
+
+
+def test_a_camera_that_counts_in_twos_is_reported(plant):
+    plant.is_dropped = lambda frame: frame % 2 == 0
+    plant.start()
+    assert "count in ones" in failure(plant.calibrate("transfer", *QUICK), 1)
+
+
+def faint_star(plant):
+    """The first mode is far above the noise, and the last is below it."""
+    plant.turbulence_rms = np.array([1, 0.3, 0.1, 0.04])
+    plant.noise_rms = np.array([0.03, 0.1, 0.15, 0.2])
+    plant.memory = 0.995
+
+
+def variances_in_theory(plant, gains):
+    """The true residual of each mode, at a gain for each or for all."""
+    loop = np.reshape(gains, (-1, 1)) * open_loop(FREQUENCIES, numerator=[1])
+    spectrum = (1 - plant.memory**2) / abs(response([1, -plant.memory], FREQUENCIES)) ** 2
+    turbulence = (spectrum / abs(1 + loop) ** 2).mean(axis=1)
+    return plant.turbulence_rms**2 * turbulence + plant.noise_rms**2 * (abs(loop / (1 + loop)) ** 2).mean(axis=1)
+
+
+def assert_near_optimum(plant, gains, highest_gain):
+    """Returns the best single gain."""
+    candidates = np.geomspace(0.002, highest_gain, 80)
+    table = np.array([variances_in_theory(plant, gain) for gain in candidates])
+    excess = variances_in_theory(plant, gains) / table.min(axis=0)
+    print("gains:", gains, "best:", candidates[table.argmin(axis=0)], "excess:", excess)
+    assert excess.max() < 1.25 and variances_in_theory(plant, gains).sum() < 1.03 * table.min(axis=0).sum()
+    return candidates[table.sum(axis=1).argmin()]
+
+
+def test_on_a_faint_star_gains_beats_the_best_single_gain(plant):
+    faint_star(plant)
+    plant.start()
+    gains, header, result = calibrated(plant, "gains", "--delay", "2.5", "--apply")
+    np.testing.assert_array_equal(plant.rig.control.get("controller.gain"), gains)
+    single_gain = assert_near_optimum(plant, gains, header["MAXGAIN"])
+    assert header["ONEGAIN"] == pytest.approx(single_gain, rel=0.2)
+    sensed = variances_in_theory(plant, gains).sum() + (plant.noise_rms**2).sum()
+    assert header["VARBEST"] == pytest.approx(sensed, rel=0.1)
+    assert header["VARBEST"] < header["VARONE"] <= header["VARNOW"] * 1.001
+
+    with_gains = plant.residual_variance(3000, seed=5)
+    plant.rig.control.do("set", {"controller.gain": single_gain})
+    with_single_gain = plant.residual_variance(3000, seed=5)
+    print("true residual variance:", with_gains, "against", with_single_gain, "at", single_gain)
+    assert with_gains < 0.85 * with_single_gain
+
+
+def test_gains_copes_with_dropped_frames_and_lost_telemetry(plant):
+    faint_star(plant)
+    plant.is_dropped = lambda frame: frame % 53 == 0
+    plant.start()
+    with plant.lossy_telemetry(lambda frame: frame % 17 == 0 or frame % 1001 < 50) as endpoint:
+        gains, header, _ = calibrated(plant, "gains", "--delay", "2.5", "--telemetry", endpoint)
+    assert header["MISSED"] > 800
+    assert_near_optimum(plant, gains, header["MAXGAIN"])
+    assert plant.rig.control.get("controller.gain") == pytest.approx(0.3)
+
+
+@pytest.mark.parametrize(("flags", "least"), [((), (6, 35)), (("--phase-margin", "60"), (6, 60))])
+def test_gains_keeps_the_margins_and_leaves_modes_that_are_off(plant, flags, least):
+    plant.rig.config["controller.gain"] = [0, 0.2, 0.2, 0.2]
+    plant.noise_rms[:] = 0
+    plant.memory = 0.9999
+    plant.start()
+    gains, header, _ = calibrated(plant, "gains", "--frames", "2048", *flags)
+    assert header["DELAY"] == pytest.approx(2.5, abs=0.05)
+    assert gains[0] == 0 and gains.max() == pytest.approx(header["MAXGAIN"])
+    for factor, is_kept in ((0.99, True), (1.04, False)):
+        kept = margins(open_loop(FREQUENCIES, numerator=[factor * gains.max()]))[1:]
+        assert np.all(np.greater(kept, least)) == is_kept
+
+
+def test_gains_takes_the_delay_of_pseudo_open_loop_and_predicts_that_law(plant):
+    faint_star(plant)
+    plant.rig.config.update(PSEUDO_OPEN_LOOP)
+    plant.start()
+    gains, header, result = calibrated(plant, "gains", "--frames", "4096")
+    assert "delay 2.50 frames as configured" in result.stdout
+    spectrum = (1 - plant.memory**2) / abs(response([1, -plant.memory], FREQUENCIES)) ** 2
+    sensed = 0
+    for gain, turbulence, noise in zip(gains, plant.turbulence_rms, plant.noise_rms, strict=True):
+        loop = open_loop(FREQUENCIES, [gain], [1, gain - 0.99, -gain / 2, -gain / 2])
+        sensed += ((turbulence**2 * spectrum + noise**2) / abs(1 + loop) ** 2).mean()
+    assert header["VARBEST"] == pytest.approx(sensed, rel=0.1)
+    assert gains[0] > 0.7 and gains[3] < 0.05
+
+
+def test_gains_asks_for_the_delay_when_noise_hides_it(plant):
+    plant.rig.config["mirrors.dm.limits.step"] = 0.002
+    plant.noise_rms[:] = 0.1
+    plant.start()
+    result = plant.calibrate("gains", "--apply")
+    assert result.returncode == 1 and "give --delay" in result.stderr
+    assert plant.rig.control.get("controller.gain") == pytest.approx(0.3)
+
+
+@pytest.mark.parametrize(
+    ("step", "flag", "value"),
+    [
+        ("transfer", "--period", "100"),
+        ("transfer", "--frames", "10"),
+        ("transfer", "--amplitude", "-1"),
+        ("transfer", "--delay", "0.5"),
+        ("transfer", "--mode", "-2"),
+        ("gains", "--delay", "17"),
+        ("gains", "--frames", "0"),
+        ("gains", "--gain-margin", "0"),
+        ("gains", "--phase-margin", "nan"),
+        ("gains", "--optical-gain", "0"),
+    ],
+)
+def test_bad_flags_are_refused_before_the_daemon_is_asked(config, step, flag, value):
+    assert f"{flag}: found {value}, expected" in refusal("calibrate", step, config.write(), flag, value)
+
+
+def test_what_does_not_suit_the_loop_is_refused(plant, folder):
+    def refused(step, *flags):
+        return refusal("calibrate", step, folder / "loop.yaml", "--out", folder / "out.fits", *flags)
+
+    plant.rig.config["controller.gain"] = [0.3, 0, 0.3, 0.3]
+    plant.start()
+    fits.writeto(folder / "shape.fits", np.ones(ACTUATORS + 1))
+    assert "found 4, expected 0 to 3" in refused("transfer", "--mode", "4")
+    assert "found 0 at mode 1" in refused("transfer", "--mode", "1")
+    assert "expected --mode" in refused("transfer", "--shape", folder / "shape.fits")
+    iir = {"type": "iir", "leak": None, "numerator": [1], "denominator": [1, -0.9], "gain": 0.3}
+    plant.rig.control.do("set", {f"controller.{key}": value for key, value in iir.items()})
+    assert "found iir in the daemon, expected integrator" in refused("gains")
+
+    plant.rig.control.do("open")
+    zonal = BASIS @ plant.rig.config["reconstructor.matrix"]
+    plant.rig.control.do("set", {"reconstructor.modes_to_commands": None, "reconstructor.matrix": zonal})
+    plant.rig.control.do("close")
+    assert "expected a basis" in refused("gains")
+    assert "expected --shape" in refused("transfer", "--mode", "0")
+    assert "found shape (7,), expected (6,)" in refused("transfer", "--shape", folder / "shape.fits")
+    assert not (folder / "out.fits").exists()
