@@ -70,6 +70,7 @@ class LinearPlant:
     def start(self) -> None:
         self.rig.start()
         self.rig.telemetry.close()  # it would queue every array
+        self.step()
         self.run_until(lambda: self.rig.mirror.history[-1].header.state == CLOSED)
 
     def step(self) -> None:

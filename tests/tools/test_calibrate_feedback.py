@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from astropy.io import fits
+
 from support.control import ControlledRig
 from support.linear_plant import ACTUATORS, BASIS, INTERACTION, MODES, RATE_HZ, LinearPlant, delay_taps
 from support.program import refusal
@@ -96,7 +97,7 @@ def test_transfer_shows_that_a_shape_is_not_controlled(plant, folder):
     plant.start()
     unseen = np.linalg.svd(plant.rig.config["reconstructor.matrix"] @ INTERACTION)[2][-1]
     fits.writeto(folder / "shape.fits", unseen)
-    table, header, result = calibrated(plant, "transfer", "--shape", "shape.fits", *QUICK)
+    table, header, _ = calibrated(plant, "transfer", "--shape", "shape.fits", *QUICK)
     assert abs(table[:, 1]).max() < 0.1
     assert abs(header["OPTGAIN"]) < 0.02
     assert table[0, 4] < -10
@@ -193,7 +194,9 @@ def test_transfer_stops_when_the_loop_opens_and_keeps_the_old_file(plant, folder
     assert (folder / "transfer.fits").read_text() == "old"
     assert not is_disturbed(plant)
     for step in ("transfer", "gains"):
-        assert "expected closed" in refusal("calibrate", step, folder / "loop.yaml", "--out", folder / "x", status=1)
+        assert "expected closed" in refusal(
+            "calibrate", step, folder / "loop.yaml", "--out", folder / "x", status=1
+        )
 
 
 def test_a_camera_that_counts_in_twos_is_reported(plant):
@@ -214,7 +217,9 @@ def variances_in_theory(plant, gains):
     loop = np.reshape(gains, (-1, 1)) * open_loop(FREQUENCIES, numerator=[1])
     spectrum = (1 - plant.memory**2) / abs(response([1, -plant.memory], FREQUENCIES)) ** 2
     turbulence = (spectrum / abs(1 + loop) ** 2).mean(axis=1)
-    return plant.turbulence_rms**2 * turbulence + plant.noise_rms**2 * (abs(loop / (1 + loop)) ** 2).mean(axis=1)
+    return plant.turbulence_rms**2 * turbulence + plant.noise_rms**2 * (abs(loop / (1 + loop)) ** 2).mean(
+        axis=1
+    )
 
 
 def assert_near_optimum(plant, gains, highest_gain):
@@ -230,7 +235,7 @@ def assert_near_optimum(plant, gains, highest_gain):
 def test_on_a_faint_star_gains_beats_the_best_single_gain(plant):
     faint_star(plant)
     plant.start()
-    gains, header, result = calibrated(plant, "gains", "--delay", "2.5", "--apply")
+    gains, header, _ = calibrated(plant, "gains", "--delay", "2.5", "--apply")
     np.testing.assert_array_equal(plant.rig.control.get("controller.gain"), gains)
     single_gain = assert_near_optimum(plant, gains, header["MAXGAIN"])
     assert header["ONEGAIN"] == pytest.approx(single_gain, rel=0.2)
@@ -256,8 +261,11 @@ def test_gains_copes_with_dropped_frames_and_lost_telemetry(plant):
     assert plant.rig.control.get("controller.gain") == pytest.approx(0.3)
 
 
-@pytest.mark.parametrize(("flags", "least"), [((), (6, 35)), (("--phase-margin", "60"), (6, 60))])
-def test_gains_keeps_the_margins_and_leaves_modes_that_are_off(plant, flags, least):
+@pytest.mark.parametrize(
+    ("optical_gain", "flags", "least"), [(1.6, (), (6, 35)), (1, ("--phase-margin", "60"), (6, 60))]
+)
+def test_gains_keeps_the_margins_and_leaves_modes_that_are_off(plant, optical_gain, flags, least):
+    plant.optical_gain = optical_gain
     plant.rig.config["controller.gain"] = [0, 0.2, 0.2, 0.2]
     plant.noise_rms[:] = 0
     plant.memory = 0.9999
@@ -265,8 +273,8 @@ def test_gains_keeps_the_margins_and_leaves_modes_that_are_off(plant, flags, lea
     gains, header, _ = calibrated(plant, "gains", "--frames", "2048", *flags)
     assert header["DELAY"] == pytest.approx(2.5, abs=0.05)
     assert gains[0] == 0 and gains.max() == pytest.approx(header["MAXGAIN"])
-    for factor, is_kept in ((0.99, True), (1.04, False)):
-        kept = margins(open_loop(FREQUENCIES, numerator=[factor * gains.max()]))[1:]
+    for factor, is_kept in ((0.98, True), (1.05, False)):
+        kept = margins(open_loop(FREQUENCIES, numerator=[factor * optical_gain * gains.max()]))[1:]
         assert np.all(np.greater(kept, least)) == is_kept
 
 
@@ -285,12 +293,16 @@ def test_gains_takes_the_delay_of_pseudo_open_loop_and_predicts_that_law(plant):
     assert gains[0] > 0.7 and gains[3] < 0.05
 
 
-def test_gains_asks_for_the_delay_when_noise_hides_it(plant):
-    plant.rig.config["mirrors.dm.limits.step"] = 0.002
-    plant.noise_rms[:] = 0.1
+@pytest.mark.parametrize(
+    ("step", "noise_rms", "cause"), [(20, 6, "too uncertain"), (0.002, 0.1, "limits acted")]
+)
+def test_gains_asks_for_a_delay_that_it_cannot_measure(plant, step, noise_rms, cause):
+    plant.rig.config["mirrors.dm.limits.step"] = step
+    plant.noise_rms[0] = noise_rms
     plant.start()
     result = plant.calibrate("gains", "--apply")
-    assert result.returncode == 1 and "give --delay" in result.stderr
+    print(result.stderr)
+    assert result.returncode == 1 and cause in result.stderr and "give --delay" in result.stderr
     assert plant.rig.control.get("controller.gain") == pytest.approx(0.3)
 
 
@@ -306,7 +318,7 @@ def test_gains_asks_for_the_delay_when_noise_hides_it(plant):
         ("gains", "--frames", "0"),
         ("gains", "--gain-margin", "0"),
         ("gains", "--phase-margin", "nan"),
-        ("gains", "--optical-gain", "0"),
+        ("gains", "--optical-gain", "-1"),
     ],
 )
 def test_bad_flags_are_refused_before_the_daemon_is_asked(config, step, flag, value):

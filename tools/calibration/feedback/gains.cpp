@@ -20,7 +20,7 @@ struct GainsArguments {
   OutputArguments output{"gains.fits"};
   int64_t frames = 8192;
   double delay_frames = 0;
-  double optical_gain = 1;
+  double optical_gain = 0;  // 0 for none given
   double gain_margin_db = 6;
   double phase_margin_deg = 35;
 };
@@ -32,7 +32,7 @@ void GainsArguments::check() const {
   };
   check_frames_flag(frames, kFewestGainFrames, kMostRecordedValues);
   check_delay_flag(delay_frames);
-  within("--optical-gain", optical_gain, 0.05, 5);
+  if (optical_gain != 0) within("--optical-gain", optical_gain, 0.05, 5);
   within("--gain-margin", gain_margin_db, 1, 20);
   within("--phase-margin", phase_margin_deg, 5, 80);
   output.check();
@@ -54,30 +54,40 @@ std::vector<float> present_gains(const Settings& settings) {
   return gains;
 }
 
-double probed_delay(const LiveLoop& loop) {
+Plant probed_plant(const LiveLoop& loop) {
   constexpr double kLargestErrorFrames = 0.3;
+  constexpr size_t kFramesPerLimited = 10;
   const Probe probe(loop.settings(), std::nullopt, "");
   const auto law = configured_law(loop.settings(), probe.output, probe.outputs);
   if (!law) throw std::logic_error("an integrator has a law for each mode");
   const ProbePlan plan{.period_frames = 128, .frames = 4096};
-  const PlantFit fit = fit_plant(measure_rejection(loop, probe, plan).curve, *law, 0);
-  if (fit.delay_error_frames > kLargestErrorFrames || !(fit.plant.optical_gain > 0))
+  const MeasuredRejection measured = measure_rejection(loop, probe, plan);
+  if (measured.limited_frames * kFramesPerLimited > static_cast<size_t>(plan.frames))
+    throw std::runtime_error("the mirror's limits acted too often to measure the delay: give --delay");
+  const PlantFit fit = fit_plant(measured.curve, *law, 0);
+  if (fit.delay_error_frames > kLargestErrorFrames)
     throw std::runtime_error(
-        fmt::format("the probe gave a delay of {:.2f} +- {:.2f} frames at an optical gain "
-                    "of {:.2f}, which is too uncertain: give --delay",
-                    fit.plant.delay_frames, fit.delay_error_frames, fit.plant.optical_gain));
-  return fit.plant.delay_frames;
+        fmt::format("the probe gave a delay of {:.2f} +- {:.2f} frames, which is too uncertain: give --delay",
+                    fit.plant.delay_frames, fit.delay_error_frames));
+  return fit.plant;
 }
 
-struct FoundDelay {
-  double frames;
-  std::string source;
+struct FoundPlant {
+  Plant plant;
+  std::string delay_source;
 };
 
-FoundDelay find_delay(const LiveLoop& loop, double given_frames) {
-  if (given_frames > 0) return {given_frames, "given"};
-  if (const auto assumed = pseudo_open_loop_delay(loop.settings())) return {*assumed, "configured"};
-  return {probed_delay(loop), "measured"};
+FoundPlant find_plant(const LiveLoop& loop, const GainsArguments& arguments) {
+  FoundPlant found{{.delay_frames = arguments.delay_frames}, "given"};
+  if (arguments.delay_frames == 0) {
+    const auto assumed = pseudo_open_loop_delay(loop.settings());
+    found = assumed ? FoundPlant{{.delay_frames = *assumed}, "configured"}
+                    : FoundPlant{probed_plant(loop), "measured"};
+  }
+  // That one mode is seen weakly does not make higher gains safe on the others.
+  found.plant.optical_gain =
+      arguments.optical_gain > 0 ? arguments.optical_gain : std::max(found.plant.optical_gain, 1.0);
+  return found;
 }
 
 // Variances are summed over the modes that are controlled.
@@ -120,12 +130,12 @@ Optimum optimise(const Recording& recording, IntegratorLoop loop, std::span<cons
   return optimum;
 }
 
-FitsCards gains_cards(const GainsArguments& arguments, const FoundDelay& delay, double highest_gain,
+FitsCards gains_cards(const GainsArguments& arguments, const FoundPlant& found, double highest_gain,
                       const Recording& recording, const Optimum& optimum) {
   return {{"FRAMES", arguments.frames, "that were used"},
           {"MISSED", static_cast<int64_t>(recording.missed_frames), "frames"},
-          {"DELAY", delay.frames, "frames, as " + delay.source},
-          {"OPTGAIN", arguments.optical_gain, "the optical gain that was assumed"},
+          {"DELAY", found.plant.delay_frames, "frames, as " + found.delay_source},
+          {"OPTGAIN", found.plant.optical_gain, "the optical gain that was assumed"},
           {"GMARGIN", arguments.gain_margin_db, "the least gain margin, dB"},
           {"PMARGIN", arguments.phase_margin_deg, "the least phase margin, degrees"},
           {"MAXGAIN", highest_gain, "that keeps these margins"},
@@ -143,12 +153,10 @@ int run_gains(const GainsArguments& arguments) {
   check_frames_flag(arguments.frames, kFewestGainFrames, kMostRecordedValues / static_cast<int64_t>(modes));
   require_closed(loop);
 
-  const FoundDelay delay = find_delay(loop, arguments.delay_frames);
+  const FoundPlant found = find_plant(loop, arguments);
   const auto leaks = loop.settings().vector("controller.leak", modes, "mode");
   // A leak only widens the margins, so the least one stands for all.
-  const IntegratorLoop model{{delay.frames, arguments.optical_gain},
-                             std::ranges::min(leaks),
-                             pseudo_open_loop_delay(loop.settings())};
+  const IntegratorLoop model{found.plant, std::ranges::min(leaks), pseudo_open_loop_delay(loop.settings())};
   const double highest_gain = highest_safe_gain(model, arguments.gain_margin_db, arguments.phase_margin_deg);
   if (highest_gain == 0)
     throw InputError("--gain-margin and --phase-margin", "",
@@ -158,15 +166,15 @@ int run_gains(const GainsArguments& arguments) {
 
   const Array gains = Array::from({modes}, optimum.gains);
   write_fits(arguments.output.out, gains,
-             provenance("gains", gains_cards(arguments, delay, highest_gain, recording, optimum)));
+             provenance("gains", gains_cards(arguments, found, highest_gain, recording, optimum)));
   if (arguments.output.apply) loop.set({{"controller.gain", gains}});
   fmt::print(
       "{}: {} gains from {:.3f} to {:.3f}, {} held at {:.3f} by the margins; sensed variance {:.4g}, against "
       "{:.4g} before and {:.4g} at the best single gain of {:.3f}; delay {:.2f} frames as {}{}\n",
       printable(arguments.output.out), modes, std::ranges::min(optimum.gains),
       std::ranges::max(optimum.gains), optimum.capped_modes, highest_gain, optimum.variance,
-      optimum.present_variance, optimum.single_variance, optimum.single_gain, delay.frames, delay.source,
-      arguments.output.apply ? "; applied" : "");
+      optimum.present_variance, optimum.single_variance, optimum.single_gain, found.plant.delay_frames,
+      found.delay_source, arguments.output.apply ? "; applied" : "");
   return 0;
 }
 
@@ -182,7 +190,8 @@ void declare_gains(Command& command) {
   command.option("--frames", arguments->frames, "The frames to record");
   command.option("--delay", arguments->delay_frames,
                  "The delay in frames; default: that of pseudo-open loop, or else measured with a probe");
-  command.option("--optical-gain", arguments->optical_gain, "How much of a mode the sensor reports");
+  command.option("--optical-gain", arguments->optical_gain,
+                 "How much of a mode the sensor reports; default: 1, or more if the probe finds more");
   command.option("--gain-margin", arguments->gain_margin_db, "The least gain margin, in dB");
   command.option("--phase-margin", arguments->phase_margin_deg, "The least phase margin, in degrees");
   command.action([arguments] { return feedback::run_gains(*arguments); });

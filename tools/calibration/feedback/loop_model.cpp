@@ -59,21 +59,24 @@ struct DelayTrial {
   double chi_squared;
 };
 
+// With the optical gain that suits it best. The misfit is taken in the rejection, where the noise is
+// Gaussian.
 DelayTrial try_delay(std::span<const Rejection> curve, const Law& law, double delay_frames) {
   // No mirror follows the model better, so a tone with little noise must not outweigh the rest.
   constexpr double kModelError = 0.003;
-  double model_power = 0, measured_power = 0, overlap = 0;
+  constexpr int kMostPercent = 500;
+  std::vector<double> chi_squared(kMostPercent + 1);
   for (const Rejection& point : curve) {
     const Complex model = law.response(point.frequency) * delay_response(delay_frames, point.frequency);
-    const double error = std::hypot(point.error, kModelError) / std::norm(point.value);
-    const double weight = 2 / (error * error);
     if (!std::isfinite(std::norm(model))) continue;
-    model_power += weight * std::norm(model);
-    measured_power += weight * std::norm(point.open_loop());
-    overlap += weight * (std::conj(model) * point.open_loop()).real();
+    const double weight = 2 / (point.error * point.error + kModelError * kModelError);
+    for (int percent = 0; percent <= kMostPercent; ++percent) {
+      const Complex inverse = 1.0 + 0.01 * percent * model;
+      chi_squared[percent] += weight * std::norm(point.value * inverse - 1.0) / std::norm(inverse);
+    }
   }
-  const double optical_gain = model_power > 0 ? overlap / model_power : 0;
-  return {{delay_frames, optical_gain}, measured_power - optical_gain * overlap};
+  const auto best = std::ranges::min_element(chi_squared);
+  return {{delay_frames, 0.01 * static_cast<double>(best - chi_squared.begin())}, *best};
 }
 
 }  // namespace
@@ -152,15 +155,17 @@ Margins margins_of(std::span<const Rejection> curve) {
 PlantFit fit_plant(std::span<const Rejection> curve, const Law& law, double known_delay_frames) {
   if (known_delay_frames > 0) return {try_delay(curve, law, known_delay_frames).plant};
   constexpr size_t kStepsPerFrame = 100;
-  constexpr double kTwoDeviations = 4;  // in chi squared
   std::vector<DelayTrial> trials;
   for (size_t step = kStepsPerFrame; step <= kMaxDelayFrames * kStepsPerFrame; ++step)
     trials.push_back(try_delay(curve, law, static_cast<double>(step) / kStepsPerFrame));
   const DelayTrial best = std::ranges::min(trials, {}, &DelayTrial::chi_squared);
-  PlantFit fit{best.plant};
+  // A model that fits worse than the noise explains is that much less certain.
+  const double misfit = std::max(1.0, best.chi_squared / static_cast<double>(2 * curve.size()));
+  const double two_deviations = 4 * misfit;  // in chi squared
+  PlantFit fit{best.plant, 1.0 / kStepsPerFrame};
   for (const DelayTrial& trial : trials) {
     const double distance = std::abs(trial.plant.delay_frames - best.plant.delay_frames);
-    if (trial.chi_squared <= best.chi_squared + kTwoDeviations)
+    if (trial.chi_squared <= best.chi_squared + two_deviations)
       fit.delay_error_frames = std::max(fit.delay_error_frames, distance);
   }
   return fit;

@@ -65,7 +65,8 @@ struct PlantFit {
   double delay_error_frames = 0;  // two standard deviations
 };
 
-// Weighted least squares. A `known_delay_frames` above 0 leaves only the optical gain to fit.
+// Least squares, with optical gains of 0 to 5. A `known_delay_frames` above 0 leaves only the optical gain to
+// fit.
 PlantFit fit_plant(std::span<const Rejection> curve, const Law& law, double known_delay_frames);
 
 }  // namespace aortc::calibration::feedback
