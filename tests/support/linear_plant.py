@@ -24,7 +24,7 @@ BASIS = np.linalg.qr(np.random.default_rng(2).normal(size=(ACTUATORS, MODES)))[0
 
 def delay_taps(delay_frames: float) -> Array:
     """The mirror's answer to an impulse, frame by frame."""
-    return np.maximum(0, 1 - np.abs(np.arange(int(delay_frames) + 2) - delay_frames))
+    return np.array([max(0, 1 - abs(age - delay_frames)) for age in range(int(delay_frames) + 2)])
 
 
 class LinearPlant:

@@ -69,6 +69,7 @@ def test_transfer_measures_the_rejection_of_a_mirror_that_lags(plant):
     plant.start()
     table, header, result = calibrated(plant, "transfer", "--mode", "2", "--frames", "4096")
     assert_curve(table)
+    assert not table[table[:, 0] > 5, 6].any()
     assert table[0, 0] < 2 and table[-1, 0] > 490 and len(table) > 30
     assert header["DELAY"] == pytest.approx(2.5, abs=0.03)
     assert header["OPTGAIN"] == pytest.approx(1, abs=0.02)
@@ -127,7 +128,7 @@ def test_transfer_follows_other_laws(plant, name):
     plant.rig.config.update({f"controller.{key}": value for key, value in controller.items()})
     plant.start()
     table, _, _ = calibrated(plant, "transfer", "--delay", "2.5", *QUICK)
-    assert table.shape[1] == (4 if name == "state_space" else 6)
+    assert table.shape[1] == (4 if name == "state_space" else 7)
     assert_curve(table, **law)
 
 
@@ -157,6 +158,15 @@ def test_transfer_gives_error_bars_that_match_the_errors(plant):
     bars = abs(measured) * (10 ** (table[:, 3] / 20) - 1)
     assert 0.5 < np.sqrt(np.mean((errors / bars) ** 2)) < 2
     assert "uncertain by over 1 dB" in result.stderr
+
+
+def test_transfer_takes_the_lowest_tones_from_the_sensor_under_turbulence(plant):
+    plant.turbulence_rms[:] = 0.15
+    plant.optical_gain = 0.7
+    plant.start()
+    table, _, _ = calibrated(plant, "transfer", "--frames", "4096", "--amplitude", "2")
+    assert table[0, 6] == 1 and not table[table[:, 0] > 20, 6].any()
+    assert_curve(table[:, :4], numerator=[0.21])
 
 
 def test_transfer_keeps_clear_of_the_limits(plant):

@@ -56,6 +56,7 @@ void note_crossings(const Rejection& low, const Rejection& high, Margins& margin
 
 struct DelayTrial {
   Plant plant;
+  double optical_gain_error;
   double chi_squared;
 };
 
@@ -76,7 +77,10 @@ DelayTrial try_delay(std::span<const Rejection> curve, const Law& law, double de
     }
   }
   const auto best = std::ranges::min_element(chi_squared);
-  return {{delay_frames, 0.01 * static_cast<double>(best - chi_squared.begin())}, *best};
+  const auto as_good = std::ranges::count_if(chi_squared, [&](double other) { return other <= *best + 1; });
+  return {{delay_frames, 0.01 * static_cast<double>(best - chi_squared.begin())},
+          0.01 * static_cast<double>(as_good) / 2,
+          *best};
 }
 
 }  // namespace
@@ -153,7 +157,10 @@ Margins margins_of(std::span<const Rejection> curve) {
 }
 
 PlantFit fit_plant(std::span<const Rejection> curve, const Law& law, double known_delay_frames) {
-  if (known_delay_frames > 0) return {try_delay(curve, law, known_delay_frames).plant};
+  if (known_delay_frames > 0) {
+    const DelayTrial only = try_delay(curve, law, known_delay_frames);
+    return {only.plant, 0, only.optical_gain_error};
+  }
   constexpr size_t kStepsPerFrame = 100;
   std::vector<DelayTrial> trials;
   for (size_t step = kStepsPerFrame; step <= kMaxDelayFrames * kStepsPerFrame; ++step)
@@ -162,13 +169,25 @@ PlantFit fit_plant(std::span<const Rejection> curve, const Law& law, double know
   // A model that fits worse than the noise explains is that much less certain.
   const double misfit = std::max(1.0, best.chi_squared / static_cast<double>(2 * curve.size()));
   const double two_deviations = 4 * misfit;  // in chi squared
-  PlantFit fit{best.plant, 1.0 / kStepsPerFrame};
+  PlantFit fit{best.plant, 1.0 / kStepsPerFrame, best.optical_gain_error};
   for (const DelayTrial& trial : trials) {
     const double distance = std::abs(trial.plant.delay_frames - best.plant.delay_frames);
     if (trial.chi_squared <= best.chi_squared + two_deviations)
       fit.delay_error_frames = std::max(fit.delay_error_frames, distance);
   }
   return fit;
+}
+
+std::optional<Rejection> seen_by_sensor(const Rejection& point, const Law& law, const PlantFit& fit) {
+  constexpr double kStrongLoop = 2;
+  constexpr double kGoodEnough = 0.03;  // a quarter of a decibel
+  const Rejection fitted{point.frequency, rejection_in_theory(law, fit.plant, point.frequency)};
+  const double loop_gain = std::abs(fitted.open_loop());
+  if (!(loop_gain > kStrongLoop) || point.error < kGoodEnough * std::abs(fitted.value)) return std::nullopt;
+  // The correction is the law times what the sensor saw, so that needs no telemetry of its own.
+  const Complex value = (1.0 - point.value) / fitted.open_loop();
+  const double gain_error = std::abs(value) * fit.optical_gain_error / fit.plant.optical_gain;
+  return Rejection{point.frequency, value, std::hypot(point.error / loop_gain, gain_error)};
 }
 
 }  // namespace aortc::calibration::feedback

@@ -63,10 +63,15 @@ Margins margins_of(std::span<const Rejection> curve);
 struct PlantFit {
   Plant plant;
   double delay_error_frames = 0;  // two standard deviations
+  double optical_gain_error = 0;  // one
 };
 
 // Least squares, with optical gains of 0 to 5. A `known_delay_frames` above 0 leaves only the optical gain to
 // fit.
 PlantFit fit_plant(std::span<const Rejection> curve, const Law& law, double known_delay_frames);
+
+// Where the loop rejects strongly, turbulence swamps the little that is left in the commands, but not what
+// the sensor saw. This is the latter over the fitted plant, or none where the point is good enough as it is.
+std::optional<Rejection> seen_by_sensor(const Rejection& point, const Law& law, const PlantFit& fit);
 
 }  // namespace aortc::calibration::feedback

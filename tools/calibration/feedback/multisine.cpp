@@ -79,11 +79,11 @@ bool ToneFit::add(uint64_t frame, double value) {
 }
 
 std::vector<Rejection> ToneFit::ratios() const {
-  const size_t period = sums_.size();
-  if (static_cast<size_t>(std::ranges::count(counts_, 0.0)) > period / 2)
+  const size_t period = multisine_.values.size();
+  if (static_cast<size_t>(std::ranges::count(counts_, 0.0)) > counts_.size() / 2)
     throw std::runtime_error("over half of the probe's period was never seen: try more --frames");
   const auto& harmonics = multisine_.harmonics;
-  const auto rows = static_cast<Eigen::Index>(period);
+  const auto rows = static_cast<Eigen::Index>(sums_.size());
   const auto tones = static_cast<Eigen::Index>(harmonics.size());
 
   // The steps that a ratio of 1, and one of i, would give at each tone.
@@ -110,19 +110,20 @@ std::vector<Rejection> ToneFit::ratios() const {
     curve.push_back(
         {static_cast<double>(harmonics[tone]) / static_cast<double>(period),
          {parts[2 * tone], parts[2 * tone + 1]},
-         noise_near(harmonics[tone], {leftovers.data(), period}) / std::abs(step_amplitudes[tone])});
+         noise_near(harmonics[tone], {leftovers.data(), sums_.size()}) / std::abs(step_amplitudes[tone])});
   }
   return curve;
 }
 
-// The rms amplitude at the nearest even harmonics.
+// The rms amplitude between the harmonics on either side.
 double ToneFit::noise_near(size_t harmonic, std::span<const double> leftovers) const {
-  constexpr size_t kReach = 5;
+  const size_t centre = harmonic * kFoldedPeriods;
   double power = 0, neighbours = 0;
-  for (size_t even = std::max(harmonic, kReach + 2) - kReach; even <= harmonic + kReach; even += 2) {
+  for (size_t beside = centre - kFoldedPeriods + 1; beside < centre + kFoldedPeriods; ++beside) {
+    if (beside == centre) continue;
     Complex sum;
     for (size_t row = 0; row < leftovers.size(); ++row)
-      sum += leftovers[row] * phasor(even, row, leftovers.size());
+      sum += leftovers[row] * phasor(beside, row, leftovers.size());
     power += std::norm(sum);
     ++neighbours;
   }

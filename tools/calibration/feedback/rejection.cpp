@@ -93,7 +93,7 @@ void ProbePlan::check() const {
     throw InputError("--period", "",
                      fmt::format("found {}, expected a power of two from {} to {}", period_frames,
                                  kShortestPeriod, kLongestPeriod));
-  check_frames_flag(frames, period_frames, kMostFrames);
+  check_frames_flag(frames, period_frames * int64_t{ToneFit::kFoldedPeriods}, kMostFrames);
   if (!(amplitude >= 0 && std::isfinite(amplitude)))
     throw InputError("--amplitude", "", fmt::format("found {:g}, expected a number above 0", amplitude));
 }

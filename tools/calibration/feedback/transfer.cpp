@@ -34,12 +34,14 @@ double error_db(const Rejection& point) { return decibels(1 + point.error / std:
 
 Array curve_table(std::span<const Rejection> curve, const std::optional<Theory>& theory, double rate_hz) {
   std::vector<double> cells;
-  for (const Rejection& point : curve) {
+  for (const Rejection& direct : curve) {
+    const auto sensed = theory ? seen_by_sensor(direct, theory->law, theory->fit) : std::nullopt;
+    const Rejection point = sensed.value_or(direct);
     cells.insert(cells.end(),
                  {point.frequency * rate_hz, decibels(point.value), degrees(point.value), error_db(point)});
     if (!theory) continue;
     const Complex expected = rejection_in_theory(theory->law, theory->plant(), point.frequency);
-    cells.insert(cells.end(), {decibels(expected), degrees(expected)});
+    cells.insert(cells.end(), {decibels(expected), degrees(expected), sensed ? 1.0 : 0.0});
   }
   return Array::from({curve.size(), cells.size() / curve.size()}, {cells.begin(), cells.end()});
 }
@@ -67,6 +69,7 @@ FitsCards measurement_cards(const TransferArguments& arguments, const Probe& pro
 FitsCards theory_cards(const Theory& theory, const Margins& margins, bool delay_given, double rate_hz) {
   return {{"COLUMN4", "rejection in theory", "dB"},
           {"COLUMN5", "phase in theory", "degrees"},
+          {"COLUMN6", "from the sensor", "1 where the measurement rests on the fit"},
           {"DELAY", theory.fit.plant.delay_frames, delay_given ? "frames, as given" : "frames, as fitted"},
           {"OPTGAIN", theory.fit.plant.optical_gain, "as fitted; theory takes 1"},
           {"TBANDWID", margins.bandwidth * rate_hz, "Hz, in theory"},
@@ -86,11 +89,14 @@ std::string margins_text(const Margins& measured, const std::optional<Margins>& 
                      pair(&Margins::phase_deg, 1, "deg"));
 }
 
-void warn_of_noise(std::span<const Rejection> curve) {
-  const auto noisy = std::ranges::count_if(curve, [](const Rejection& point) { return error_db(point) > 1; });
+void warn_of_noise(const Array& table) {
+  constexpr size_t kErrorColumn = 3;
+  size_t noisy = 0;
+  for (size_t at = kErrorColumn; at < table.values.size(); at += table.shape[1])
+    noisy += table.values[at] > 1 ? 1 : 0;
   if (noisy > 0)
     spdlog::warn("{} of {} tones are uncertain by over 1 dB: try more --amplitude or --frames", noisy,
-                 curve.size());
+                 table.shape[0]);
 }
 
 int run_transfer(const TransferArguments& arguments) {
@@ -123,9 +129,9 @@ int run_transfer(const TransferArguments& arguments) {
                              delay_given ? "" : fmt::format(" +- {:.2f}", fit.delay_error_frames),
                              fit.plant.optical_gain);
   }
-  write_fits(arguments.out, curve_table(measured.curve, theory, rate_hz),
-             provenance("transfer", std::move(cards)));
-  warn_of_noise(measured.curve);
+  const Array table = curve_table(measured.curve, theory, rate_hz);
+  write_fits(arguments.out, table, provenance("transfer", std::move(cards)));
+  warn_of_noise(table);
   fmt::print("{}: {}; {}; {} frames missed\n", printable(arguments.out),
              margins_text(margins, expected, rate_hz), plant_text, measured.missed_frames);
   return 0;
