@@ -267,6 +267,8 @@ def test_gains_copes_with_dropped_frames_and_lost_telemetry(plant):
     with plant.lossy_telemetry(lambda frame: frame % 17 == 0 or frame % 1001 < 50) as endpoint:
         gains, header, _ = calibrated(plant, "gains", "--delay", "2.5", "--telemetry", endpoint)
     assert header["MISSED"] > 800
+    sensed = variances_in_theory(plant, gains).sum() + (plant.noise_rms**2).sum()
+    assert header["VARBEST"] == pytest.approx(sensed, rel=0.07)
     assert_near_optimum(plant, gains, header["MAXGAIN"])
     assert plant.rig.control.get("controller.gain") == pytest.approx(0.3)
 
