@@ -1,113 +1,94 @@
-"""A linear sensor and a lagging mirror, in lock step with the daemon. The true residual is known."""
+"""A linear instrument in lock step with a daemon: slopes = matrix @ lagged commands + noise."""
 
 import subprocess
+import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-import zmq
 
 from support.config import Array
 from support.control import ControlledRig
-from support.messages import CLOSED, decode
-from support.program import PROGRAM, SANITIZER_REPORT, environment
-
-MODES, ACTUATORS, SLOPES = 4, 6, 9
-RATE_HZ = 1000
-MOST_FRAMES = 400_000  # only a failing test runs this long
-
-INTERACTION = np.random.default_rng(1).normal(size=(SLOPES, ACTUATORS))
-BASIS = np.linalg.qr(np.random.default_rng(2).normal(size=(ACTUATORS, MODES)))[0]
+from support.program import PATIENCE_S, PROGRAM, SANITIZER_REPORT, environment
 
 
-def delay_taps(delay_frames: float) -> Array:
-    """The mirror's answer to an impulse, frame by frame."""
-    return np.array([max(0, 1 - abs(age - delay_frames)) for age in range(int(delay_frames) + 2)])
+def lag_of(delay_frames: float) -> Array:
+    """The weights of the commands made 1, 2, ... frames ago."""
+    return np.maximum(0, 1 - np.abs(np.arange(1, int(delay_frames) + 2) - delay_frames))
 
 
 class LinearPlant:
-    """Each mode's turbulence is a first-order autoregression, and its sensor noise is white."""
+    """Alter its attributes and `rig.config`, then call `start()`. The rig's mirrors check every limit."""
 
     def __init__(self, rig: ControlledRig) -> None:
-        self.rig = rig
-        self.delay_frames = 2.5
-        self.optical_gain = 1.0
-        self.turbulence_rms = np.full(MODES, 0.01)
-        self.noise_rms = np.full(MODES, 0.001)
-        self.memory = 0.999
-        self.is_dropped: Callable[[int], bool] = lambda _: False
-        self.residuals: list[Array] = []
-        self._frame = 0
-        self._sent = deque([np.zeros(ACTUATORS)] * 17, maxlen=17)  # the newest first
-        self._relay: Callable[[], None] = lambda: None
-        self.reseed(0)
-        rig.config.remove("sensors", "mirrors.dm.offset", "mirrors.dm.limits")
-        rig.config.update(
+        self.rig, self.config = rig, rig.config
+        self.random = np.random.default_rng(3)
+        self.matrix = self.random.normal(size=(24, 6))
+        self.lag = lag_of(2.5)
+        self.noise = 1e-4
+        self.drift = 0.0  # of every slope in each frame
+        self.lost = 0.0  # the share of frames that never reach the daemon
+        self.held_up = 0.0  # the share of frames in which the mirror misses its command
+        self.period_s = 0.0
+        self.counter_step = 1
+        self.frame = 1000
+        self.config.remove("sensors", "reconstructor", "mirrors.dm.offset", "mirrors.dm.limits.step")
+        self.config.update(
             {
-                "rate_hz": RATE_HZ,
+                "start": "open",
                 "sensors.wfs.type": "vector",
                 "sensors.wfs.source.zmq": "ipc://wfs.sock",
-                "sensors.wfs.frame.width": SLOPES,
-                "reconstructor.matrix": np.linalg.pinv(INTERACTION @ BASIS),
-                "reconstructor.modes_to_commands": BASIS,
-                "controller.leak": 0.01,
-                "mirrors.dm.actuators": ACTUATORS,
-                "mirrors.dm.limits.min": -10,
-                "mirrors.dm.limits.max": 10,
+                "sensors.wfs.frame.dtype": "float32",
+                "mirrors.dm.actuators": 6,
+                "mirrors.dm.offset": 0.125,
             }
         )
 
-    def drop_basis(self) -> None:
-        self.rig.config.remove("reconstructor")
-        self.rig.config["reconstructor.matrix"] = BASIS @ np.linalg.pinv(INTERACTION @ BASIS)
-
-    def reseed(self, seed: int) -> None:
-        self._random = np.random.default_rng(seed)
-        self._turbulence = np.zeros(MODES)
-
     def start(self) -> None:
+        self.config["sensors.wfs.frame.width"] = len(self.matrix)
         self.rig.start()
-        self.rig.telemetry.close()  # it would queue every array
-        self.step()
-        self.run_until(lambda: self.rig.mirror.history[-1].header.state == CLOSED)
+        self.mirrors = [self.rig.mirrors[name] for name in self.config.names("mirrors")]
+        self.rest = self.command()
+        self.recent = deque([self.rest] * len(self.lag), len(self.lag))
+        self.static = self.random.normal(size=len(self.matrix))
+
+    def command(self) -> Array:
+        return np.concatenate([mirror.history[-1].values for mirror in self.mirrors])
+
+    def departures(self) -> Array:
+        """Of every command so far from the first, for the first mirror."""
+        sent = np.array([command.values for command in self.mirrors[0].history])
+        return sent - sent[0]
 
     def step(self) -> None:
-        self._frame += 1
-        fresh = np.sqrt(1 - self.memory**2) * self.turbulence_rms * self._random.normal(size=MODES)
-        self._turbulence = self.memory * self._turbulence + fresh
-        noise = self.noise_rms * self._random.normal(size=MODES)
-        whole, late_share = int(self.delay_frames), self.delay_frames % 1
-        shape = (1 - late_share) * self._sent[whole - 1] + late_share * self._sent[whole]
-        self.residuals.append(self._turbulence + BASIS.T @ shape)
-        command = self._sent[0]
-        if not self.is_dropped(self._frame):
-            slopes = INTERACTION @ (self.optical_gain * (BASIS @ self._turbulence + shape) + BASIS @ noise)
-            command = self.rig.step(slopes.astype(np.float32), frame=self._frame).values
-        self._sent.appendleft(command)
-        self._relay()
+        time.sleep(self.period_s)
+        self.frame += self.counter_step
+        self.static += self.drift
+        slopes = self.matrix @ (self.lag @ np.array(self.recent)) + self.static
+        slopes += self.random.normal(0, self.noise, len(slopes))
+        if self.random.random() >= self.lost:
+            self.rig.camera.send(slopes.astype(np.float32), self.frame)
+            for mirror in self.mirrors:
+                mirror.answer_to(self.frame)
+        self.recent.appendleft(self.recent[0] if self.random.random() < self.held_up else self.command())
 
     def run_until(self, done: Callable[[], object]) -> None:
-        for _ in range(MOST_FRAMES):
-            if done():
-                return
+        deadline = time.monotonic() + 3 * PATIENCE_S
+        while not done():
+            assert time.monotonic() < deadline, "gave up running the plant"
             self.step()
-        raise AssertionError("gave up running the plant")
 
-    def residual_variance(self, frames: int, seed: int) -> float:
-        """Summed over the modes. One seed gives the same turbulence and noise each time."""
-        self.reseed(seed)
-        for _ in range(500 + frames):
-            self.step()
-        return float(np.square(self.residuals[-frames:]).sum(axis=1).mean())
+    def is_at_rest(self) -> bool:
+        return bool(np.array_equal(self.command(), self.rest))
 
     @contextmanager
-    def launch(self, step: str, *flags: str | Path) -> Iterator["subprocess.Popen[str]"]:
-        folder = self.rig.config.folder
+    def launch(self, step: str, *flags: object) -> Iterator["subprocess.Popen[str]"]:
+        arguments: list[str | Path] = [PROGRAM, "calibrate", step, "loop.yaml", *map(str, flags)]
         with subprocess.Popen(
-            [PROGRAM, "calibrate", step, folder / "loop.yaml", *flags],
-            cwd=folder,
+            arguments,
+            cwd=self.config.folder,
             env=environment(None),
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -118,34 +99,14 @@ class LinearPlant:
             finally:
                 process.kill()
 
-    def finish(self, process: "subprocess.Popen[str]") -> "subprocess.CompletedProcess[str]":
+    def finish(self, process: "subprocess.Popen[str]", status: int) -> str:
+        """Returns what it printed: the output, or else the one line of its error."""
         self.run_until(lambda: process.poll() is not None)
-        stdout, stderr = process.communicate()
-        assert not SANITIZER_REPORT.search(stderr), stderr
-        return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+        output, error = process.communicate()
+        assert not SANITIZER_REPORT.search(error), error
+        assert (process.returncode, len(error.splitlines())) == (status, 1 if status else 0), output + error
+        return error if status else output
 
-    def calibrate(self, step: str, *flags: str | Path) -> "subprocess.CompletedProcess[str]":
+    def calibrate(self, step: str, *flags: object, status: int = 0) -> str:
         with self.launch(step, *flags) as process:
-            return self.finish(process)
-
-    @contextmanager
-    def lossy_telemetry(self, is_lost: Callable[[int], bool]) -> Iterator[str]:
-        """An endpoint that repeats the daemon's telemetry, less the arrays of some frames."""
-        endpoint = f"ipc://{self.rig.config.folder}/lossy.sock"
-        context: zmq.Context[zmq.Socket[bytes]] = zmq.Context.instance()
-        with context.socket(zmq.XSUB) as inlet, context.socket(zmq.XPUB) as outlet:
-            inlet.linger = outlet.linger = 0
-            inlet.connect(self.rig.config.endpoint("telemetry"))
-            outlet.bind(endpoint)
-
-            def relay() -> None:
-                while outlet.poll(0):
-                    inlet.send(outlet.recv())
-                while inlet.poll(0):
-                    topic, body = inlet.recv_multipart()
-                    if not is_lost(decode(body)[0].frame):
-                        outlet.send_multipart([topic, body])
-
-            self._relay = relay
-            yield endpoint
-            self._relay = lambda: None
+            return self.finish(process, status)

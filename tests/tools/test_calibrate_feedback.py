@@ -5,7 +5,7 @@ import pytest
 from astropy.io import fits
 
 from support.control import ControlledRig
-from support.linear_plant import ACTUATORS, BASIS, INTERACTION, MODES, RATE_HZ, LinearPlant, delay_taps
+from support.turbulent_plant import ACTUATORS, BASIS, INTERACTION, MODES, RATE_HZ, TurbulentPlant, delay_taps
 from support.program import refusal
 
 QUICK = ("--period", "128", "--frames", "1024")
@@ -19,7 +19,7 @@ PSEUDO_OPEN_LOOP = {
 @pytest.fixture
 def plant(config):
     with ControlledRig(config) as rig:
-        yield LinearPlant(rig)
+        yield TurbulentPlant(rig)
 
 
 def response(taps, frequencies):
