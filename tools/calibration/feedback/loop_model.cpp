@@ -1,0 +1,193 @@
+#include "tools/calibration/feedback/loop_model.hpp"
+
+#include <spdlog/fmt/fmt.h>
+
+#include <cmath>
+#include <numbers>
+
+#include "config/error.hpp"
+
+namespace aortc::calibration::feedback {
+namespace {
+
+Complex lag(double frames, double frequency) {
+  return std::polar(1.0, -2 * std::numbers::pi * frequency * frames);
+}
+
+Complex polynomial_at(const std::vector<double>& taps, double frequency) {
+  Complex sum;
+  for (size_t age = 0; age < taps.size(); ++age) sum += taps[age] * lag(static_cast<double>(age), frequency);
+  return sum;
+}
+
+// One list for all outputs, or a row for each.
+std::vector<double> taps_of(const Array& array, size_t output) {
+  const size_t taps = array.shape.back();
+  const auto row = array.values.subspan(array.values.size() == taps ? 0 : output * taps, taps);
+  return {row.begin(), row.end()};
+}
+
+// How far from `from` to `to` a straight line passes 0, if it does.
+std::optional<double> zero_between(double from, double to) {
+  if ((from < 0) == (to < 0)) return std::nullopt;
+  return from / (from - to);
+}
+
+// Along a spiral, which is how a delay moves the open loop.
+Complex spiral_between(Complex from, Complex to, double share) { return from * std::pow(to / from, share); }
+
+void note_crossings(const Rejection& low, const Rejection& high, Margins& margins) {
+  const auto unity = zero_between(std::log(std::abs(low.value)), std::log(std::abs(high.value)));
+  if (unity && std::abs(low.value) < 1 && std::isnan(margins.bandwidth))
+    margins.bandwidth = low.frequency * std::pow(high.frequency / low.frequency, *unity);
+
+  const Complex from = low.open_loop();
+  const Complex to = high.open_loop();
+  if (const auto share = zero_between(std::log(std::abs(from)), std::log(std::abs(to)))) {
+    const double phase_deg = std::abs(std::arg(-spiral_between(from, to, *share))) * 180 / std::numbers::pi;
+    margins.phase_deg = std::fmin(margins.phase_deg, phase_deg);
+  }
+  const double phase = std::arg(-from);
+  if (const auto share = zero_between(phase, phase + std::arg(to / from))) {
+    const double size = std::abs(spiral_between(from, to, *share));
+    if (size < 1) margins.gain_db = std::fmin(margins.gain_db, -20 * std::log10(size));
+  }
+}
+
+struct DelayTrial {
+  Plant plant;
+  double optical_gain_error;
+  double chi_squared;
+};
+
+// With the optical gain that suits it best. The misfit is taken in the rejection, where the noise is
+// Gaussian.
+DelayTrial try_delay(std::span<const Rejection> curve, const Law& law, double delay_frames) {
+  // No mirror follows the model better, so a tone with little noise must not outweigh the rest.
+  constexpr double kModelError = 0.003;
+  constexpr int kMostPercent = 500;
+  std::vector<double> chi_squared(kMostPercent + 1);
+  for (const Rejection& point : curve) {
+    const Complex model = law.response(point.frequency) * delay_response(delay_frames, point.frequency);
+    if (!std::isfinite(std::norm(model))) continue;
+    const double weight = 2 / (point.error * point.error + kModelError * kModelError);
+    for (int percent = 0; percent <= kMostPercent; ++percent) {
+      const Complex inverse = 1.0 + 0.01 * percent * model;
+      chi_squared[percent] += weight * std::norm(point.value * inverse - 1.0) / std::norm(inverse);
+    }
+  }
+  const auto best = std::ranges::min_element(chi_squared);
+  const auto as_good = std::ranges::count_if(chi_squared, [&](double other) { return other <= *best + 1; });
+  return {{delay_frames, 0.01 * static_cast<double>(best - chi_squared.begin())},
+          0.01 * static_cast<double>(as_good) / 2,
+          *best};
+}
+
+}  // namespace
+
+Complex delay_response(double delay_frames, double frequency) {
+  const double whole = std::floor(delay_frames);
+  const double late_share = delay_frames - whole;
+  return (1 - late_share) * lag(whole, frequency) + late_share * lag(whole + 1, frequency);
+}
+
+void check_delay_flag(double delay_frames) {
+  if (delay_frames != 0 && !(delay_frames >= 1 && delay_frames <= kMaxDelayFrames))
+    throw InputError("--delay", "",
+                     fmt::format("found {:g}, expected 1 to {} frames", delay_frames, kMaxDelayFrames));
+}
+
+Law Law::integrator(double gain, double leak, std::optional<double> assumed_delay_frames) {
+  return {{gain}, {1, leak - 1 + (assumed_delay_frames ? gain : 0)}, assumed_delay_frames};
+}
+
+Complex Law::response(double frequency) const {
+  const Complex forward = polynomial_at(numerator, frequency);
+  const Complex fed_back = assumed_delay_frames ? delay_response(*assumed_delay_frames, frequency) : 0;
+  return forward / (polynomial_at(denominator, frequency) - forward * fed_back);
+}
+
+std::optional<double> pseudo_open_loop_delay(const Settings& settings) {
+  if (!settings.has("controller.pseudo_open_loop")) return std::nullopt;
+  return settings.number("controller.pseudo_open_loop.delay_frames");
+}
+
+std::optional<Law> configured_law(const Settings& settings, size_t output, size_t outputs) {
+  const std::string type = settings.text("controller.type");
+  if (type == "state_space") return std::nullopt;
+  const auto own = [&](const char* key) { return settings.vector(key, outputs, "output")[output]; };
+  const double gain = settings.has("controller.gain") ? own("controller.gain") : 1;
+  if (type == "integrator")
+    return Law::integrator(gain, own("controller.leak"), pseudo_open_loop_delay(settings));
+  Law law{taps_of(settings.array("controller.numerator"), output),
+          taps_of(settings.array("controller.denominator"), output), pseudo_open_loop_delay(settings)};
+  for (double& tap : law.numerator) tap *= gain;
+  return law;
+}
+
+Complex rejection_in_theory(const Law& law, const Plant& plant, double frequency) {
+  const Complex sensed = plant.optical_gain * delay_response(plant.delay_frames, frequency);
+  return 1.0 / (1.0 + law.response(frequency) * sensed);
+}
+
+std::vector<Rejection> curve_in_theory(const Law& law, const Plant& plant) {
+  constexpr int kPoints = 2000;
+  constexpr double kSpan = 1e4;
+  std::vector<Rejection> curve;
+  for (int below_top = kPoints; below_top > 0; --below_top) {
+    const double frequency = 0.5 * std::pow(kSpan, -static_cast<double>(below_top) / kPoints);
+    curve.push_back({frequency, rejection_in_theory(law, plant, frequency)});
+  }
+  return curve;
+}
+
+Margins margins_of(std::span<const Rejection> curve) {
+  constexpr double kLeastSignalToNoise = 3;
+  Margins margins{NAN, NAN, NAN};
+  const Rejection* last = nullptr;
+  for (const Rejection& point : curve) {
+    if (!(std::abs(point.value) > kLeastSignalToNoise * point.error)) continue;
+    if (last != nullptr) note_crossings(*last, point, margins);
+    last = &point;
+  }
+  // The curve is mirrored at half the frame rate, where the phase of a one-frame delay reaches 180 degrees.
+  if (last != nullptr && last == &curve.back())
+    note_crossings(*last, {1 - last->frequency, std::conj(last->value)}, margins);
+  return margins;
+}
+
+PlantFit fit_plant(std::span<const Rejection> curve, const Law& law, double known_delay_frames) {
+  if (known_delay_frames > 0) {
+    const DelayTrial only = try_delay(curve, law, known_delay_frames);
+    return {only.plant, 0, only.optical_gain_error};
+  }
+  constexpr size_t kStepsPerFrame = 100;
+  std::vector<DelayTrial> trials;
+  for (size_t step = kStepsPerFrame; step <= kMaxDelayFrames * kStepsPerFrame; ++step)
+    trials.push_back(try_delay(curve, law, static_cast<double>(step) / kStepsPerFrame));
+  const DelayTrial best = std::ranges::min(trials, {}, &DelayTrial::chi_squared);
+  // A model that fits worse than the noise explains is that much less certain.
+  const double misfit = std::max(1.0, best.chi_squared / static_cast<double>(2 * curve.size()));
+  const double two_deviations = 4 * misfit;  // in chi squared
+  PlantFit fit{best.plant, 1.0 / kStepsPerFrame, best.optical_gain_error};
+  for (const DelayTrial& trial : trials) {
+    const double distance = std::abs(trial.plant.delay_frames - best.plant.delay_frames);
+    if (trial.chi_squared <= best.chi_squared + two_deviations)
+      fit.delay_error_frames = std::max(fit.delay_error_frames, distance);
+  }
+  return fit;
+}
+
+std::optional<Rejection> seen_by_sensor(const Rejection& point, const Law& law, const PlantFit& fit) {
+  constexpr double kStrongLoop = 2;
+  constexpr double kGoodEnough = 0.03;  // a quarter of a decibel
+  const Rejection fitted{point.frequency, rejection_in_theory(law, fit.plant, point.frequency)};
+  const double loop_gain = std::abs(fitted.open_loop());
+  if (!(loop_gain > kStrongLoop) || point.error < kGoodEnough * std::abs(fitted.value)) return std::nullopt;
+  // The correction is the law times what the sensor saw, so that needs no telemetry of its own.
+  const Complex value = (1.0 - point.value) / fitted.open_loop();
+  const double gain_error = std::abs(value) * fit.optical_gain_error / fit.plant.optical_gain;
+  return Rejection{point.frequency, value, std::hypot(point.error / loop_gain, gain_error)};
+}
+
+}  // namespace aortc::calibration::feedback
