@@ -156,6 +156,16 @@ def test_transfer_keeps_clear_of_the_limits(plant):
     assert header["LIMITED"] == 0
 
 
+def test_transfer_counts_the_frames_that_the_neighbour_limit_held_back(plant):
+    plant.rig.config.update({"mirrors.dm.map": np.ones((2, 3)), "mirrors.dm.limits.neighbour": 1})
+    plant.noise_rms[:] = 1
+    plant.start()
+    _, header, result = calibrated(plant, "transfer", *QUICK)
+    share = plant.rig.control.status()["neighbour_limited"] / len(plant.residuals)
+    assert share > 0.1 and header["LIMITED"] / header["FRAMES"] == pytest.approx(share, rel=0.3)
+    assert "limits acted" in result.stderr
+
+
 def test_the_probe_ends_when_transfer_is_killed(plant):
     plant.turbulence_rms[:] = plant.noise_rms[:] = 0
     plant.start()

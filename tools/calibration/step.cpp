@@ -6,6 +6,8 @@
 
 #include <ctime>
 
+#include "config/error.hpp"
+
 namespace aortc::calibration {
 namespace {
 
@@ -24,7 +26,14 @@ void OutputArguments::declare(Command& command, const std::string& applied) {
   command.flag("--apply", apply, "Also set " + applied + " in the running daemon");
 }
 
-void OutputArguments::check() const { const FitsWriter trial(out, std::vector<size_t>{1}); }
+void OutputArguments::check(const LinkArguments& link, std::vector<std::string> inputs) const {
+  inputs.insert(inputs.end(), {link.client.config.file, link.client.key_file, link.client.server_key});
+  for (const std::string& input : inputs) {
+    if (std::error_code absent; std::filesystem::equivalent(out, input, absent))
+      throw InputError(out, "", "found an input where a result would go, expected another --out");
+  }
+  const FitsWriter trial(out, std::vector<size_t>{1});
+}
 
 FitsCards provenance(const std::string& step, FitsCards own) {
   own.insert(own.begin(), {{"CREATOR", "aortc " + program_version(), "the program"},

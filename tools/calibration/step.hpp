@@ -22,8 +22,9 @@ struct OutputArguments {
   explicit OutputArguments(std::string default_file) : out(std::move(default_file)) {}
   // `applied` reads like "the sensor's dark".
   void declare(Command& command, const std::string& applied);
-  // Throws InputError now, rather than after a long measurement, if the file cannot be written.
-  void check() const;
+  // Throws InputError now, rather than after a long measurement, if the file cannot be written, or if it is
+  // one of the link's files or of the other `inputs`.
+  void check(const LinkArguments& link, std::vector<std::string> inputs = {}) const;
 
   std::string out;
   bool apply = false;

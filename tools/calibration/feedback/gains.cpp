@@ -35,7 +35,7 @@ void GainsArguments::check() const {
   if (optical_gain != 0) within("--optical-gain", optical_gain, 0.05, 5);
   within("--gain-margin", gain_margin_db, 1, 20);
   within("--phase-margin", phase_margin_deg, 5, 80);
-  output.check();
+  output.check(link);
 }
 
 // Throws InputError unless the loop is a modal integrator.

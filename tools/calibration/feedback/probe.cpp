@@ -133,6 +133,14 @@ double Probe::stroke() const {
 
 bool Probe::is_limited(std::span<const float> commands, std::span<const float> commands_before) const {
   constexpr double kNearlyAll = 0.999;
+  // One pair at the neighbour limit holds back all of its mirror.
+  for (const MirrorParameters& mirror : mirrors) {
+    if (std::ranges::all_of(mirror.part_of(shape), [](float value) { return value == 0; })) continue;
+    const auto own = mirror.part_of(commands);
+    for (const auto& [one, other] : mirror.neighbour.pairs) {
+      if (std::abs(own[one] - own[other]) >= kNearlyAll * mirror.neighbour.largest) return true;
+    }
+  }
   return std::ranges::any_of(moved_, [&](const Moved& moved) {
     const double command = commands[moved.actuator];
     return command <= moved.min || command >= moved.max ||

@@ -104,7 +104,7 @@ int run_transfer(const TransferArguments& arguments) {
   check_delay_flag(arguments.delay_frames);
   if (arguments.mode < -1)
     throw InputError("--mode", "", fmt::format("found {}, expected 0 or more", arguments.mode));
-  OutputArguments(arguments.out).check();
+  OutputArguments(arguments.out).check(arguments.link, {arguments.shape_file});
   const LiveLoop loop(arguments.link);
   require_closed(loop);
   const double rate_hz = loop.settings().number("rate_hz");

@@ -37,7 +37,7 @@ void check_geometry_arguments(const GeometryArguments& arguments) {
     throw InputError("--min-light", "",
                      fmt::format("found {}, expected above 0 and up to 1", excerpt(arguments.min_light)));
   }
-  arguments.output.check();
+  arguments.output.check(arguments.link);
 }
 
 void refuse_to_replace_inputs(const GeometryArguments& arguments, const GeometryFiles& files) {

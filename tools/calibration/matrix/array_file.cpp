@@ -2,6 +2,7 @@
 
 #include <spdlog/fmt/fmt.h>
 
+#include <bit>
 #include <cmath>
 #include <numeric>
 
@@ -70,6 +71,15 @@ Selection Selection::read(const std::string& file) {
 bool Selection::covers(std::span<const size_t> other_shape) const {
   if (shape.size() > 1 && other_shape.size() > 1) return std::ranges::equal(shape, other_shape);
   return value_count(shape) == value_count(other_shape);
+}
+
+std::string checksum_of(const Array& array) {
+  uint64_t hash = 0xcbf29ce484222325;  // FNV-1a
+  for (const float value : array.values) {
+    for (int shift = 0; shift < 32; shift += 8)
+      hash = (hash ^ (std::bit_cast<uint32_t>(value) >> shift & 0xffU)) * 0x100000001b3;
+  }
+  return fmt::format("{:016x}", hash);
 }
 
 size_t value_count(std::span<const size_t> shape) {

@@ -32,6 +32,9 @@ struct Selection {
   std::vector<size_t> places;
 };
 
+// A checksum of the values, by which a header can tell whether a file that it names has changed.
+std::string checksum_of(const Array& array);
+
 size_t value_count(std::span<const size_t> shape);
 
 // The vectors along an array's first or last axis, as the columns of a matrix. kNoPlace gives zeros.

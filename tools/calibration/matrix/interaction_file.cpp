@@ -80,6 +80,21 @@ std::set<size_t> dead_in_header(const HeaderTexts& header) {
   return dead;
 }
 
+std::vector<double> column_squares(const Array& matrix) {
+  std::vector<double> squares(matrix.shape[1]);
+  for (auto rest = matrix.values; !rest.empty(); rest = rest.subspan(squares.size())) {
+    for (size_t at = 0; at < squares.size(); ++at) squares[at] += double{rest[at]} * rest[at];
+  }
+  return squares;
+}
+
+double median_above_0(std::span<const double> values) {
+  std::vector<double> sorted(values.begin(), values.end());
+  std::erase(sorted, 0.0);
+  std::ranges::sort(sorted);
+  return sorted.empty() ? 0 : sorted[sorted.size() / 2];
+}
+
 }  // namespace
 
 InteractionFile read_interaction(const InteractionArguments& arguments, LoopSize loop) {
@@ -93,10 +108,22 @@ InteractionFile read_interaction(const InteractionArguments& arguments, LoopSize
 
   InteractionFile read{.actuator_mask = Selection::read(arguments.actuator_mask)};
   HeaderTexts header = read_header(arguments.file);
-  const bool our_own = header["CREATOR"].starts_with("aortc ") && header["STEP"] == "interaction";
+  const bool our_own = header["CREATOR"].starts_with("aortc ") && !header["STEP"].empty();
+  if (our_own && header["STEP"] != "interaction") {
+    throw InputError(arguments.file, "",
+                     fmt::format("found a result of calibrate {}, expected an interaction matrix",
+                                 excerpt(header["STEP"])));
+  }
   if (our_own) read.measured_dead = dead_in_header(header);
   const std::string poked =
       arguments.poked.empty() && our_own ? poked_file(arguments.file, header["BASIS"]) : arguments.poked;
+  if (const std::string& sum = header["BASISSUM"];
+      arguments.poked.empty() && !poked.empty() && !sum.empty() && sum != checksum_of(read_array(poked))) {
+    throw InputError(
+        arguments.file, "BASIS",
+        fmt::format("found that {} has changed since it was poked, expected the old modes in --poked",
+                    excerpt(poked)));
+  }
   if (!poked.empty()) read.poked = read_basis(poked, read.actuator_mask, loop.actuators);
   const Selection slope_mask = Selection::read(arguments.slope_mask);
   const Selection column_mask = read.poked ? Selection() : read.actuator_mask;
@@ -128,7 +155,8 @@ InteractionFile read_interaction(const InteractionArguments& arguments, LoopSize
 }
 
 Array read_basis(const std::string& file, const Selection& actuator_mask, size_t actuators) {
-  const Array array = read_array(file);
+  Array array = read_array(file);
+  if (array.shape.size() == 1) array.shape.push_back(1);
   const std::span shape(array.shape);
   const bool cube = shape.size() == 3;
   if (cube || shape.size() == 2) {
@@ -146,19 +174,26 @@ Array read_basis(const std::string& file, const Selection& actuator_mask, size_t
                   shape_text(shape), count_text(actuators, actuator_mask, "actuators")));
 }
 
-std::vector<size_t> dead_columns(const InteractionFile& interaction, double fraction) {
+std::vector<size_t> dead_columns(const InteractionFile& interaction, std::span<const MirrorLayout> mirrors,
+                                 double fraction) {
   const size_t columns = interaction.matrix.shape[1];
-  std::vector<double> squares(columns);
-  for (auto rest = interaction.matrix.values; !rest.empty(); rest = rest.subspan(columns)) {
-    for (size_t at = 0; at < columns; ++at) squares[at] += double{rest[at]} * rest[at];
+  std::vector<double> squares = column_squares(interaction.matrix);
+  // Modes differ in size, and mirrors in their units.
+  if (interaction.poked) {
+    const std::vector<double> sizes = column_squares(*interaction.poked);
+    for (size_t at = 0; at < columns; ++at) squares[at] = sizes[at] > 0 ? squares[at] / sizes[at] : 0;
   }
-  std::vector<double> responding = squares;
-  std::erase(responding, 0.0);
-  std::ranges::sort(responding);
-  const double floor = fraction * fraction * responding.at(responding.size() / 2);
+  std::vector<double> medians;
+  for (const MirrorLayout& mirror : interaction.poked ? mirrors.first(0) : mirrors) {
+    const size_t actuators = mirror.actuators.size();
+    medians.insert(medians.end(), actuators,
+                   median_above_0(std::span(squares).subspan(medians.size(), actuators)));
+  }
+  medians.resize(columns, median_above_0(squares));
   std::vector<size_t> dead;
   for (size_t at = 0; at < columns; ++at) {
     const size_t place = interaction.places[at];
+    const double floor = fraction * fraction * medians[at];
     if (place != kNoPlace && (squares[at] <= floor || interaction.measured_dead.contains(place)))
       dead.push_back(at);
   }

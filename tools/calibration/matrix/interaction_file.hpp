@@ -5,6 +5,7 @@
 #include <set>
 
 #include "tools/calibration/matrix/array_file.hpp"
+#include "tools/calibration/matrix/karhunen_loeve.hpp"
 
 namespace aortc::calibration {
 
@@ -33,8 +34,9 @@ InteractionFile read_interaction(const InteractionArguments& arguments, LoopSize
 // A file of shape (actuators, modes), or a cube of one image for each mode. `actuators` may be 0 for any.
 Array read_basis(const std::string& file, const Selection& actuator_mask, size_t actuators);
 
-// The columns that respond less than `fraction` times the median of those that respond at all, and those
-// measured as dead.
-std::vector<size_t> dead_columns(const InteractionFile& interaction, double fraction);
+// The columns that respond less than `fraction` times the median of those of their mirror that respond at
+// all, and those measured as dead. `mirrors` is empty where they are not known.
+std::vector<size_t> dead_columns(const InteractionFile& interaction, std::span<const MirrorLayout> mirrors,
+                                 double fraction);
 
 }  // namespace aortc::calibration

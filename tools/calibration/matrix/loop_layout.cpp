@@ -1,14 +1,12 @@
 #include "tools/calibration/matrix/loop_layout.hpp"
 
 #include "pipeline/mirror/actuator_map.hpp"
-#include "pipeline/mirror/coupling.hpp"
 #include "pipeline/sensor_parameters.hpp"
 
 namespace aortc::calibration {
 namespace {
 
-MirrorLayout configured_mirror(const Settings& settings, const std::string& key) {
-  const ActuatorMap map(settings, key);
+MirrorLayout configured_mirror(const ActuatorMap& map, const Coupling& coupling) {
   MirrorLayout layout{.mapped = map.given()};
   const uint32_t width = std::max(map.width(), 1U);
   for (const uint32_t pixel : map.pixels()) {
@@ -16,7 +14,6 @@ MirrorLayout configured_mirror(const Settings& settings, const std::string& key)
     layout.actuators.emplace_back(
         ActuatorPlace{static_cast<double>(pixel % width), static_cast<double>(row)});
   }
-  const Coupling coupling(settings, key, map);
   for (const uint32_t dead : coupling.dead()) layout.actuators[dead].reset();
   return layout;
 }
@@ -28,7 +25,9 @@ LoopLayout loop_layout(const Settings& settings) {
   for (const auto& name : settings.names("sensors"))
     layout.size.slopes += compile_sensor(settings, name, layout.size.slopes).slopes();
   for (const auto& name : settings.names("mirrors")) {
-    layout.mirrors.push_back(configured_mirror(settings, "mirrors." + name));
+    const std::string key = "mirrors." + name;
+    const ActuatorMap map(settings, key);
+    layout.mirrors.push_back(configured_mirror(map, layout.couplings.emplace_back(settings, key, map)));
     layout.size.actuators += layout.mirrors.back().actuators.size();
   }
   return layout;

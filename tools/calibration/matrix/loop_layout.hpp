@@ -1,5 +1,6 @@
 #pragma once
 
+#include "pipeline/mirror/coupling.hpp"
 #include "tools/calibration/matrix/interaction_file.hpp"
 #include "tools/calibration/matrix/karhunen_loeve.hpp"
 #include "tools/command_line.hpp"
@@ -10,6 +11,7 @@ namespace aortc::calibration {
 struct LoopLayout {
   LoopSize size;
   std::vector<MirrorLayout> mirrors;
+  std::vector<Coupling> couplings;  // of each mirror
 };
 
 // Both throw InputError. The second does not read the files that calibration has yet to write.

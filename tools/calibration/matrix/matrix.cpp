@@ -74,12 +74,9 @@ struct MatrixFiles {
     const InteractionArguments& read = arguments.interaction;
     for (const std::string& file : {control, singular_values, basis}) {
       if (file.empty()) continue;
-      OutputArguments(file).check();
-      for (const std::string& input : {read.file, read.slope_mask, read.actuator_mask, arguments.basis,
-                                       arguments.map, interaction.poked ? interaction.poked->source : ""}) {
-        if (std::error_code ignored; std::filesystem::equivalent(file, input, ignored))
-          throw InputError(file, "", "found an input where a result would go, expected another --out");
-      }
+      OutputArguments(file).check(
+          arguments.link, {read.file, read.slope_mask, read.actuator_mask, arguments.basis, arguments.map,
+                           interaction.poked ? interaction.poked->source : ""});
     }
   }
 
@@ -163,7 +160,7 @@ int run_matrix(const MatrixArguments& arguments) {
     throw InputError(arguments.output.apply ? "--apply" : "--set", "",
                      "found no CONFIG, expected the daemon's configuration");
   }
-  arguments.output.check();
+  arguments.output.check(arguments.link);
   std::optional<LiveLoop> daemon;
   if (arguments.output.apply || config.file.find("://") != std::string::npos) daemon.emplace(arguments.link);
   const LoopLayout loop = daemon                ? loop_layout(daemon->settings())

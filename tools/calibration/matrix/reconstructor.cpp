@@ -47,6 +47,23 @@ Array first_modes(const Array& array, size_t modes) {
                         Selection::all(modes).places);
 }
 
+// The shapes that the mirrors take when the loop asks for these modes.
+Eigen::MatrixXd coupled_modes(const Array& basis, const LoopLayout& loop) {
+  Eigen::MatrixXd modes = to_matrix(basis);
+  Eigen::Index first = 0;
+  for (size_t mirror = 0; mirror < loop.mirrors.size(); ++mirror) {
+    const size_t actuators = loop.mirrors[mirror].actuators.size();
+    auto own = modes.middleRows(first, static_cast<Eigen::Index>(actuators));
+    for (auto mode : own.colwise()) {
+      Eigen::VectorXf shape = mode.cast<float>();
+      loop.couplings[mirror].apply({shape.data(), actuators});
+      mode = shape.cast<double>();
+    }
+    first += static_cast<Eigen::Index>(actuators);
+  }
+  return modes;
+}
+
 void check_can_start(const InteractionFile& interaction, const ReconstructorRecipe& recipe) {
   const Array& matrix = interaction.matrix;
   if (interaction.poked && !recipe.basis.empty()) {
@@ -79,7 +96,7 @@ Reconstructor make_reconstructor(const InteractionFile& interaction, const LoopL
   check_can_start(interaction, recipe);
   const std::string& file = interaction.matrix.source;
   Progress progress("Inverting", kInversionStages + (recipe.basis.empty() ? 1 : 2));
-  Reconstructor made{.dead = dead_columns(interaction, recipe.dead_below)};
+  Reconstructor made{.dead = dead_columns(interaction, loop.mirrors, recipe.dead_below)};
   Array response = interaction.matrix;
   if (interaction.poked) {
     made.basis = first_modes(*interaction.poked, recipe.modes);
@@ -89,7 +106,7 @@ Reconstructor make_reconstructor(const InteractionFile& interaction, const LoopL
                                  ? live_turbulence_basis(interaction, made.dead, loop.mirrors, recipe.map)
                                  : read_basis(recipe.basis, interaction.actuator_mask, response.shape[1]),
                              recipe.modes);
-    response = to_array(multiply(to_matrix(response), to_matrix(*made.basis)));
+    response = to_array(multiply(to_matrix(response), coupled_modes(*made.basis, loop)));
     check_finite(response, file);
     progress.advance();
   }

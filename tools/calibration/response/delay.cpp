@@ -40,7 +40,7 @@ int measure_delay(const DelayArguments& arguments) {
   arguments.amplitude.check();
   check_range("--longest", static_cast<double>(arguments.plan.longest_frames), 4, 200);
   check_range("--steps", static_cast<double>(arguments.plan.most_steps), 8, 2000);
-  arguments.output.check();
+  arguments.output.check(arguments.link);
   const LiveLoop loop(arguments.link);
   const std::string name = loop.one_of("mirrors", arguments.mirror, "--mirror");
   const StepResponse response = [&] {

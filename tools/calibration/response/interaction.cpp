@@ -1,6 +1,7 @@
 #include <spdlog/fmt/fmt.h>
 
 #include "config/error.hpp"
+#include "tools/calibration/matrix/array_file.hpp"
 #include "tools/calibration/response/columns.hpp"
 #include "tools/calibration/response/step_response.hpp"
 
@@ -27,6 +28,7 @@ struct MeasuredInteraction {
   std::vector<MirrorParameters> mirrors;
   double delay_frames = 0;  // of the slowest
   int64_t wait_frames = 0;
+  std::string basis_checksum;
 };
 
 void check_interaction_flags(InteractionArguments& arguments) {
@@ -44,7 +46,7 @@ void check_interaction_flags(InteractionArguments& arguments) {
   check_range("--frames", static_cast<double>(arguments.plan.frames), 1, 10'000);
   check_range("--repeats", static_cast<double>(arguments.plan.repeats), 1, 10'000);
   if (arguments.delay_frames != 0) check_range("--delay", arguments.delay_frames, 1, 1000);
-  arguments.output.check();
+  arguments.output.check(arguments.link, {arguments.modes});
 }
 
 void check_against_daemon(const InteractionArguments& arguments, const Settings& settings) {
@@ -114,6 +116,7 @@ MeasuredInteraction measure_columns(const InteractionArguments& arguments, const
   PushPullPlan plan = arguments.plan;
   plan.wait_frames = measured.wait_frames;
   if (!arguments.modes.empty()) {
+    measured.basis_checksum = checksum_of(basis);
     measured.columns = measure_modes(poker, room, basis, plan);
     return measured;
   }
@@ -150,7 +153,10 @@ FitsCards interaction_cards(const InteractionArguments& arguments, const Measure
       {"NREDUCED", int64_t{columns.reduced}, "pokes that limits made smaller"},
       {"NLEFTOUT", int64_t{std::ssize(columns.left_out)}, "columns that were not poked"},
       {"NDEAD", int64_t{std::ssize(columns.dead)}, "columns that the slopes did not show"}};
-  if (!arguments.modes.empty()) cards.push_back({"BASIS", arguments.modes, "(actuators, modes)"});
+  if (!arguments.modes.empty()) {
+    cards.push_back({"BASIS", arguments.modes, "(actuators, modes)"});
+    cards.push_back({"BASISSUM", measured.basis_checksum, "a checksum of its values"});
+  }
   for (size_t at = 0; at < measured.mirrors.size(); ++at) {
     const MirrorParameters& mirror = measured.mirrors[at];
     cards.push_back({fmt::format("MIRROR{}", at + 1), mirror.name, "that was poked"});
