@@ -74,6 +74,11 @@ std::string EngineChoice::name() const {
   return kind == Kind::cpu ? "cpu" : kind == Kind::graph ? "graph" : "resident";
 }
 
+Settings EngineChoice::pinned(Settings settings) const {
+  settings.set("engine", name());
+  return settings;
+}
+
 std::unique_ptr<Engine> EngineChoice::make(const Parameters& parameters, Team::Enter enter_worker) const {
   if (kind == Kind::graph) return with_drill(make_graph_engine(parameters, graph));
   if (kind == Kind::resident) return with_drill(make_resident_engine(parameters, resident));

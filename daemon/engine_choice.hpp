@@ -24,6 +24,8 @@ struct EngineChoice {
   static std::optional<std::string> against_resident(const Settings& settings);
 
   std::string name() const;
+  // Settings that come to this same choice with nothing left to `auto`, for a recording.
+  Settings pinned(Settings settings) const;
   // Of the loop, its own included.
   size_t threads() const { return kind == Kind::cpu ? cpu_threads : 1; }
   std::unique_ptr<Engine> make(const Parameters& parameters, Team::Enter enter_worker) const;

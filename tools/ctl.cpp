@@ -2,9 +2,7 @@
 
 #include <algorithm>
 
-#include "config/box_table.hpp"
 #include "config/error.hpp"
-#include "config/fits.hpp"
 #include "config/text.hpp"
 #include "config/validate.hpp"
 #include "tools/control_client.hpp"
@@ -112,11 +110,7 @@ Json resolve_arrays(const Reply& reply, const CtlArguments& arguments) {
                  : Json(describe(array) + "; use --out or --json");
       continue;
     }
-    if (find_key(key)->kind == Kind::box_table) {
-      write_new_text_file(arguments.out, box_table_text(array));
-    } else {
-      write_fits(arguments.out, array);
-    }
+    save_array(key, array, arguments.out);
     json = arguments.out;
   }
   return result;
