@@ -61,6 +61,13 @@ constexpr KeySpec kServiceRows[] = {
     {"telemetry.interval_s", number, any_time, "1", "the time between reports", 0.01, 3600},
     {"telemetry.curve.key", path, restart, "", "the daemon's secret key file"},
     {"telemetry.curve.clients", texts, restart, "", "the subscribers' public keys, in Z85"},
+
+    {"recorder.enabled", flag, restart, "true", "whether the last seconds are kept, for dumps and `record`"},
+    {"recorder.seconds", number, restart, "5", "how much to keep in memory, at rate_hz", kAboveZero, 86400},
+    {"recorder.memory_mb", integer, restart, "512", "the most memory that this may take", 16, 1 << 20},
+    {"recorder.dir", path, restart, "", "where dumps are written"},
+    {"recorder.quota_mb", integer, restart, "4096", "the most that this loop's dumps may take there", 1,
+     1 << 30},
 };
 
 // The keys of a section stay together: files are saved in this order.

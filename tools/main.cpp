@@ -10,6 +10,8 @@ void declare_process(Command& command);
 void declare_ctl(Command& command);
 void declare_top(Command& command);
 void declare_calibrate(Command& command);
+void declare_record(Command& command);
+void declare_replay(Command& command);
 void declare_keygen(Command& command);
 void declare_bench(Command& command);
 void declare_demo(Command& command);
@@ -28,6 +30,8 @@ int main(int argc, char** argv) {
                     {"ctl", "Operate a running daemon", declare_ctl},
                     {"top", "Watch a running daemon in the terminal", declare_top},
                     {"calibrate", "Measure darks, geometry, matrices and gains", declare_calibrate},
+                    {"record", "Record a running loop", declare_record},
+                    {"replay", "Run a recording through the loop, and compare", declare_replay},
                     {"keygen", "Make a CURVE key pair", declare_keygen},
                     {"process", "Run the pipeline over a FITS file of frames", declare_process},
                     {"bench", "Measure the latency of the loop on standard shapes", declare_bench},

@@ -173,6 +173,7 @@ Settings settings_for(const ProcessArguments& arguments, std::deque<FitsReader>&
       settings.erase("offloads." + name);
   }
   settings.set("start", std::string("closed"));
+  settings.set("recorder.enabled", false);
   settings.erase("realtime");  // those cores may be a running daemon's
   return settings;
 }

@@ -12,7 +12,7 @@
 #include "tools/scratch_folder.hpp"
 #include "tools/sim/arguments.hpp"
 #include "tools/sim/observation.hpp"
-#include "tools/sim/stop_signals.hpp"
+#include "tools/stop_signals.hpp"
 
 namespace aortc {
 namespace {
@@ -68,7 +68,7 @@ void print_next_steps(const fs::path& config_file, const ConfigArguments& config
 
 // Prints the results, and returns whether the loop improved the image.
 bool close_loop(const fs::path& config_file, const std::vector<std::string>& overrides,
-                const fs::path& scratch, const DemoArguments& arguments, sim::StopSignals& stop) {
+                const fs::path& scratch, const DemoArguments& arguments, StopSignals& stop) {
   const Settings settings = load_settings(config_file, overrides);
   const Parameters parameters = sim::compile_for_simulation(settings);
   sim::Telescope telescope(settings, parameters, arguments.conditions);
@@ -110,7 +110,7 @@ int run_demo(const DemoArguments& arguments) {
   const fs::path out = arguments.out.starts_with('-') ? "./" + arguments.out : arguments.out;
   demo::check_replaceable(out, demo::kInstrumentFiles);
 
-  sim::StopSignals stop;
+  StopSignals stop;
   const ScratchFolder scratch;
   const auto overrides = private_overrides(scratch.path(), arguments.config);
   demo::write_instrument(scratch.path(), out);

@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-namespace aortc::sim {
+namespace aortc {
 
 // Holds back the signals that would end this process, so that it can tidy up. Make it before any thread.
 class StopSignals {
@@ -24,4 +24,4 @@ class StopSignals {
   bool arrived_ = false;
 };
 
-}  // namespace aortc::sim
+}  // namespace aortc
