@@ -110,7 +110,7 @@ int check(const ConfigArguments& config) {
   const Settings settings = config.load();
   const Parameters parameters = compile(settings);
   const Wiring wiring(settings);
-  const EngineChoice engine(settings);
+  const EngineChoice engine(settings, &parameters);
 
   print_row("loop", fmt::format("{}, {:g} Hz, deadline {:g} us, starts {}", settings.text("name"),
                                 settings.number("rate_hz"), static_cast<double>(parameters.deadline_ns) / 1e3,

@@ -205,7 +205,7 @@ int process(const ProcessArguments& arguments) {
   for (const auto& mirror : parameters->mirrors)
     ports.sinks.push_back(std::make_unique<CommandSink>(commands, mirror.wire));
 
-  const EngineChoice engine(settings);
+  const EngineChoice engine(settings, parameters.get());
   LoopDriver driver(settings, parameters, engine, std::move(ports), nullptr, /*supervised=*/false);
   driver.wait();
   if (trouble.first) std::rethrow_exception(trouble.first);

@@ -37,7 +37,7 @@ Assignments read_assignments(const std::vector<std::string>& texts) {
         key.starts_with("sensors.") || key.starts_with("mirrors.") || key.starts_with("reconstructor.");
     if (key == "reconstructor.precision") continue;
     if ((of_shape && find_key(key)->change != Change::any_time) || key == "start" || key == "state_dir" ||
-        key.starts_with("control.")) {
+        key == "tuning" || key.starts_with("control.")) {
       throw InputError("--set", key, "found a key that bench decides, expected one such as cpu.threads");
     }
     if (of_shape)
@@ -201,7 +201,7 @@ std::vector<Trial> plan_trials(const Arguments& arguments) {
       if (route.transport->kind == Transport::Kind::memory && settings.integer("realtime.priority") > 0)
         settings.set("realtime.spin", true);
       EngineChoice engine(settings);
-      engine.resident.residency = variant.residency;
+      if (!arguments.residencies.empty()) engine.resident.residency = variant.residency;
       engine.resident.floor = floor && engine.kind == EngineChoice::Kind::resident;
       trials.push_back({&shape, settings, engine, law, route.transport, route.slices, frames, swap, floor});
     };
