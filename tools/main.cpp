@@ -12,6 +12,7 @@ void declare_top(Command& command);
 void declare_calibrate(Command& command);
 void declare_keygen(Command& command);
 void declare_bench(Command& command);
+void declare_tune(Command& command);
 void declare_demo(Command& command);
 void declare_sim(Command& command);
 void declare_doctor(Command& command);
@@ -31,6 +32,7 @@ int main(int argc, char** argv) {
                     {"keygen", "Make a CURVE key pair", declare_keygen},
                     {"process", "Run the pipeline over a FITS file of frames", declare_process},
                     {"bench", "Measure the latency of the loop on standard shapes", declare_bench},
+                    {"tune", "Find the fastest settings of the engine on this machine", declare_tune},
                     {"demo", "Close the loop on a simulated telescope", declare_demo},
                     {"sim", "Play camera and mirror for a daemon", declare_sim},
                     {"doctor", "Check this machine and say what to change", declare_doctor},
