@@ -74,7 +74,10 @@ def test_a_tuning_for_something_else_is_ignored_with_a_warning(config, in_file, 
         (TUNING | {"settings": {"cpu.threads": 2}}, "found no engine"),
         (TUNING | {"settings": {"engine": "cpu", "cpu.threads": 0}}, "cpu.threads: found 0"),
         (TUNING | {"settings": {"engine": "cpu", "cpu.threads": [2]}}, "cpu.threads: found a JSON array"),
-        (TUNING | {"settings": {"engine": "cpu", "reconstructor.precision": "float16"}}, "expected only engine"),
+        (
+            TUNING | {"settings": {"engine": "cpu", "reconstructor.precision": "float16"}},
+            "expected only engine",
+        ),
     ],
 )
 def test_a_damaged_or_newer_file_is_an_error(config, tuning, problem):

@@ -74,7 +74,9 @@ def test_a_benchmark_shape_and_the_text(folder):
     assert "Kept the default, cpu cpu.threads=1, with a p99 of" in text
 
 
-@pytest.mark.parametrize("name", ["pyramid", "correlation", "state-space", "pseudo-open-loop", "several-sensors"])
+@pytest.mark.parametrize(
+    "name", ["pyramid", "correlation", "state-space", "pseudo-open-loop", "several-sensors"]
+)
 def test_the_reference_follows_other_sensors_and_laws(name, folder):
     example = Example(name, folder)
     example.calibrate()
@@ -97,9 +99,13 @@ def test_a_recording_needs_pixels_with_light(config, folder):
     assert "found no uint16 pixels of sensor wfs" in failure(folder, recording)
 
 
-@pytest.mark.parametrize(("drill", "seconds", "problem"), [("crash:5", 8, "crash drill"), ("stall:5", 1, "time")])
+@pytest.mark.parametrize(
+    ("drill", "seconds", "problem"), [("crash:5", 8, "crash drill"), ("stall:5", 1, "the time")]
+)
 def test_an_engine_that_breaks_is_reported_and_nothing_is_written(config, drill, seconds, problem):
-    line = failure(config.folder, config.write(), "--seconds", str(seconds), status=1, env={"AORTC_DRILL": drill})
+    line = failure(
+        config.folder, config.write(), "--seconds", str(seconds), status=1, env={"AORTC_DRILL": drill}
+    )
     assert problem in line
 
 

@@ -28,7 +28,7 @@ struct Stage {
   Result search_for(double seconds, const Settings& settings = {}, const Survey& survey = with_a_gpu()) {
     const auto run = [&](const Knobs& knobs, int64_t duration_ns, int64_t deadline_ns) {
       runs.push_back(knobs);
-      const Outcome outcome = script(knobs);
+      Outcome outcome = script(knobs);
       const bool hangs = outcome.verdict == Outcome::Verdict::failed;
       now_ns = hangs ? deadline_ns : now_ns + set_up_ns + duration_ns;
       return outcome;
