@@ -139,7 +139,7 @@ Refusal LoopDriver::replace_engine(const Settings& settings, const Parameters& p
   };
   try {
     engine_.reset();
-    choice_ = EngineChoice(settings);
+    choice_ = EngineChoice(settings, &parameters);
     engine_ = make_engine(parameters);
     const Refusal refusal = adopt(settings, parameters);
     if (refusal == Refusal::stopping) engine_.reset();

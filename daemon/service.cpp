@@ -72,7 +72,7 @@ class Service {
       ports.journal = &journal_.emplace(wiring.journal_file, parameters->actuators());
       check_remains(*journal_, settings, *parameters);
     }
-    const EngineChoice engine(settings);
+    const EngineChoice engine(settings, parameters.get());
     for (const auto& source : wiring.sources) {
       ports.sources.push_back(make_source(loop_context_, source, engine.realtime.spin,
                                           engine.window_opener(wiring.sources.size())));
