@@ -11,6 +11,7 @@ void declare_ctl(Command& command);
 void declare_top(Command& command);
 void declare_calibrate(Command& command);
 void declare_keygen(Command& command);
+void declare_export(Command& command);
 void declare_bench(Command& command);
 void declare_demo(Command& command);
 void declare_sim(Command& command);
@@ -30,6 +31,7 @@ int main(int argc, char** argv) {
                     {"calibrate", "Measure darks, geometry, matrices and gains", declare_calibrate},
                     {"keygen", "Make a CURVE key pair", declare_keygen},
                     {"process", "Run the pipeline over a FITS file of frames", declare_process},
+                    {"export", "Convert a recording to the AO Telemetry format", declare_export},
                     {"bench", "Measure the latency of the loop on standard shapes", declare_bench},
                     {"demo", "Close the loop on a simulated telescope", declare_demo},
                     {"sim", "Play camera and mirror for a daemon", declare_sim},
