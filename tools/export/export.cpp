@@ -7,9 +7,10 @@
 #include <limits>
 
 #include "config/error.hpp"
+#include "config/version.hpp"
 #include "tools/command_line.hpp"
 #include "tools/export/aot_system.hpp"
-#include "tools/sim/stop_signals.hpp"
+#include "tools/stop_signals.hpp"
 
 namespace aortc::aot {
 namespace {
@@ -77,7 +78,7 @@ int export_recording(const ExportArguments& arguments) {
 
   // Either signal would otherwise end the program with its draft left behind.
   std::signal(SIGXFSZ, SIG_IGN);
-  sim::StopSignals signals;
+  StopSignals signals;
   write(document, arguments.file, [&] {
     if (signals.arrived()) throw std::runtime_error("interrupted; nothing was written");
   });
