@@ -13,6 +13,7 @@ void declare_calibrate(Command& command);
 void declare_record(Command& command);
 void declare_replay(Command& command);
 void declare_keygen(Command& command);
+void declare_export(Command& command);
 void declare_bench(Command& command);
 void declare_tune(Command& command);
 void declare_demo(Command& command);
@@ -35,6 +36,7 @@ int main(int argc, char** argv) {
                     {"replay", "Run a recording through the loop, and compare", declare_replay},
                     {"keygen", "Make a CURVE key pair", declare_keygen},
                     {"process", "Run the pipeline over a FITS file of frames", declare_process},
+                    {"export", "Convert a recording to the AO Telemetry format", declare_export},
                     {"bench", "Measure the latency of the loop on standard shapes", declare_bench},
                     {"tune", "Find the fastest settings of the engine on this machine", declare_tune},
                     {"demo", "Close the loop on a simulated telescope", declare_demo},
