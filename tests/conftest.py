@@ -6,6 +6,7 @@ AORTC_REQUIRE_GPU  1 makes the GPU cases fail, not skip, where their engine cann
 """
 
 import os
+import signal
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,6 +18,9 @@ pytest.register_assert_rewrite("support")
 from support.config import Config  # noqa: E402
 from support.program import REPOSITORY, aortc  # noqa: E402
 from support.rig import Rig  # noqa: E402
+
+# A shell's background job ignores SIGINT, and the programs under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 GPU_ENGINES = ["resident", "graph-while", "graph-tail", "graph-host", "graph-stream"]
 

@@ -90,7 +90,7 @@ def test_modes_and_flux_go_to_telemetry(rig, engine):
     rig.start()
     arrays = {}
     for topic, body in rig.telemetry.incoming("the arrays"):
-        if topic.startswith((b"modes", b"slopes")):
+        if topic in (b"modes", b"modes.applied", b"slopes.flux.wfs"):
             arrays[topic.decode()] = decode(body)
         if len(arrays) == 3:
             break
