@@ -34,7 +34,10 @@ def poke_modes(plant, modes):
 @pytest.mark.parametrize(
     "arguments",
     [
-        *(f"{step} --out loop.yaml" for step in ("dark", "reference", "delay", "interaction", "transfer", "gains")),
+        *(
+            f"{step} --out loop.yaml"
+            for step in ("dark", "reference", "delay", "interaction", "transfer", "gains")
+        ),
         "matrix --interaction in.fits --out loop.yaml",
         "interaction --modes in.fits --out ./in.fits",
         "transfer --shape in.fits --out ./in.fits",
@@ -98,4 +101,6 @@ def test_a_control_matrix_is_not_taken_for_an_interaction_matrix(config, monkeyp
     config.write()
     fits.writeto("interaction.fits", config["reconstructor.matrix"].T)
     succeeds(*MATRIX)
-    assert "found a result of calibrate 'matrix'" in refusal(*MATRIX[:-1], "control.fits", "--out", "again.fits")
+    assert "found a result of calibrate 'matrix'" in refusal(
+        *MATRIX[:-1], "control.fits", "--out", "again.fits"
+    )
