@@ -5,7 +5,7 @@
 
 #include "config/clock.hpp"
 #include "config/error.hpp"
-#include "tools/demo/child.hpp"
+#include "tools/child.hpp"
 #include "tools/demo/folders.hpp"
 #include "tools/demo/instrument.hpp"
 #include "tools/demo/latency_watch.hpp"
@@ -78,7 +78,7 @@ bool close_loop(const fs::path& config_file, const std::vector<std::string>& ove
 
   std::vector<std::string> words{"run", config_file};
   for (const std::string& assignment : overrides) words.insert(words.end(), {"--set", assignment});
-  demo::Child daemon(std::move(words), scratch / "daemon.log");  // ends before `link`, or it would fault
+  Child daemon(std::move(words), scratch / "daemon.log");  // ends before `link`, or it would fault
 
   sim::Observation observation(telescope, link, parameters.period_ns);
   const sim::Tally& total = observation.total();
