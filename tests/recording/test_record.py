@@ -1,5 +1,6 @@
 """`aortc record`."""
 
+import itertools
 import os
 import resource
 import signal
@@ -154,7 +155,7 @@ def test_a_stalled_writer_leaves_the_loop_alone_and_lists_its_gap(rig):
     sequences = np.array(night.column("frames", "SEQUENCE"))
     jumps = [
         {"after_sequence": before, "missing": after - before - 1, "cause": "overrun"}
-        for before, after in zip(sequences, sequences[1:], strict=False)
+        for before, after in itertools.pairwise(sequences)
         if after - before > 1
     ]
     assert night.manifest["gaps"] == jumps

@@ -8,6 +8,8 @@ import pytest
 import zmq
 from astropy.io import fits
 
+from aortc import open_recording
+from support.aot import exported
 from support.config import ACTUATORS, SLOPES
 from support.control import controlled_rig
 from support.night import FRAMES, record_night, step
@@ -175,6 +177,14 @@ def test_format_1_still_replays():
     output = succeeds("replay", FORMAT_1)
     assert output.startswith(f"{Recorded(FORMAT_1).frames} frame(s) in 1 segment(s)")
     assert "it matches" in output
+
+
+def test_format_1_still_opens_in_python_and_exports(kept):
+    night = open_recording(kept.folder)
+    assert np.array_equal(night["pixels.wfs"], FRAMES[night.frames["FRAME"] % len(FRAMES)])
+    assert night.parameters(1)["controller.gain"] == 0.5
+    system, _ = exported(kept.folder)
+    assert np.array_equal(system.loops[0].commands.data, kept.array("commands"))
 
 
 def test_another_gain_is_a_mismatch_in_the_commands_alone(kept):

@@ -177,8 +177,10 @@ void Player::play_step(const Step& step, Files& files, Comparison& comparison) {
   const MirrorSet named = step.mirrors | step.closed;
   if ((named & ~parameters_->all_mirrors()).any() || (step.closed != 0 && !parameters_->can_close()) ||
       (is_frame && row_shapes(*parameters_) != files.shapes)) {
-    throw InputError(files.folder.string(), "",
-                     fmt::format("found sequence {}, which does not fit its parameters", step.sequence));
+    throw InputError(
+        files.folder.string(), "",
+        fmt::format("found parameters that do not fit sequence {}, expected its shapes and its mirrors",
+                    step.sequence));
   }
   const EngineBuffers& buffers = engine_->buffers();
   for (size_t at = 0; is_frame && at < files.pixels.size(); ++at) {
