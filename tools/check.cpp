@@ -4,6 +4,7 @@
 
 #include "config/error.hpp"
 #include "daemon/engine_choice.hpp"
+#include "daemon/recorder/dump.hpp"
 #include "daemon/wiring.hpp"
 #include "pipeline/product/rounding_error.hpp"
 #include "tools/command_line.hpp"
@@ -128,6 +129,9 @@ int check(const ConfigArguments& config) {
     print_offload(parameters, parameters.offloads[at], wiring.offload_sinks[at]);
   print_row("control", server_text(wiring.control));
   print_row("telemetry", server_text(wiring.telemetry));
+  // The default folder is another under systemd.
+  if (settings.flag("recorder.enabled") && settings.has("recorder.dir"))
+    DumpPlace(settings).warn_if_unusable();
   return 0;
 }
 

@@ -63,9 +63,18 @@ void Scribe::event(Step step, const Parameters& parameters, const Corrector& cor
   step.utc_ns = utc_ns();
   close_group(step, parameters, corrector);
   snapshot_due_ = snapshot_due_ || step.adopts();
-  const bool inherited = step.cause == Cause::unclean_exit || step.cause == Cause::earlier_fault;
-  if (step.kind == StepKind::state && step.state == LoopState::fault && !inherited)
-    tape_->mark_fault(step.cause);
+  if (step.kind == StepKind::state) mark_trouble(step);
+}
+
+void Scribe::mark_trouble(const Step& step) noexcept {
+  if (step.state == LoopState::fault) {
+    if (step.cause != Cause::unclean_exit && step.cause != Cause::earlier_fault)
+      tape_->mark_fault(step.cause);
+  } else if (step.state != LoopState::hold || step.cause == Cause::request) {
+    tape_->mark_onset(0);
+  } else if (tape_->onset() == 0) {
+    tape_->mark_onset(tape_->end());
+  }
 }
 
 void Scribe::frame_lost() noexcept {
@@ -81,7 +90,7 @@ void Scribe::keep_up(const Parameters& parameters, Corrector& corrector) noexcep
   const bool asked = tape_->take_snapshot_request();
   const uint64_t position = tape_->end();
   const uint64_t previous = tape_->newest_snapshot();
-  if (!asked && !snapshot_due_ && position - previous < tape_->capacity() / kSnapshotsPerTape) return;
+  if (!asked && !snapshot_due_ && position - snapshot_end_ < tape_->capacity() / kSnapshotsPerTape) return;
   snapshot_due_ = false;
   const Snapshot snapshot{previous, report_.generation.get(), report_.sequence.get(), row_shapes(parameters)};
   tape_->append({RecordKind::snapshot}, std::as_bytes(std::span(&snapshot, 1)));
@@ -89,6 +98,7 @@ void Scribe::keep_up(const Parameters& parameters, Corrector& corrector) noexcep
   corrector.walk(taper);
   tape_->append({RecordKind::state_end}, {});
   if (tape_->commit()) tape_->mark_snapshot(position);
+  snapshot_end_ = tape_->end();
 }
 
 void Scribe::append_floats(RecordKind kind, size_t place, std::span<const float> values) noexcept {

@@ -22,12 +22,14 @@ class Scribe {
   void keep_up(const Parameters& parameters, Corrector& corrector) noexcept;
 
  private:
+  void mark_trouble(const Step& step) noexcept;
   void append_floats(RecordKind kind, size_t place, std::span<const float> values) noexcept;
   void close_group(Step step, const Parameters& parameters, const Corrector& corrector) noexcept;
 
   Tape* const tape_;
   const LoopReport& report_;
   bool snapshot_due_ = true;
+  uint64_t snapshot_end_ = 0;  // not its start, or a large one would call for the next by itself
 };
 
 }  // namespace aortc

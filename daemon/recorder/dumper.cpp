@@ -8,7 +8,9 @@
 namespace aortc {
 
 Dumper::Dumper(std::shared_ptr<Recorder> recorder, const Settings& settings, Publisher& publisher)
-    : recorder_(std::move(recorder)), place_(settings), publisher_(publisher) {}
+    : recorder_(std::move(recorder)), place_(settings), publisher_(publisher) {
+  place_.warn_if_unusable();
+}
 
 Dumper::~Dumper() {
   if (busy()) thread_.detach();
@@ -21,16 +23,32 @@ void Dumper::tend() {
     report();
   }
   const auto fault = recorder_->tape().take_fault();
-  if (!fault && waiting_.empty()) return;
+  if (!fault && waiting_.empty()) return follow_hold();
   served_ = std::exchange(waiting_, {});
   cause_ = fault ? name_of(*fault) : "request";
   const std::string reason = fault ? fmt::format("fault: {}", cause_) : "dump";
-  std::packaged_task<Dump()> task([recorder = recorder_, place = place_, reason] {
-    pthread_setname_np(pthread_self(), "aortc-dump");
-    return write_dump(*recorder, place, reason);
-  });
+  if (fault) onset_position_ = recorder_->tape().onset();
+  auto onset = fault ? std::move(onset_) : std::future<Salvage>();
+  std::packaged_task<Dump()> task(
+      [recorder = recorder_, place = place_, reason, onset = std::move(onset)]() mutable {
+        pthread_setname_np(pthread_self(), "aortc-dump");
+        return write_dump(*recorder, place, reason, onset.valid() ? onset.get() : Salvage());
+      });
   dump_ = task.get_future().share();
   thread_ = std::thread(std::move(task));
+}
+
+// A fault can come so long after its hold began that the tape has lost the cause. Short holds cost no copy.
+void Dumper::follow_hold() {
+  const Tape& tape = recorder_->tape();
+  const uint64_t position = tape.onset();
+  if (position == onset_position_) return;
+  if (onset_.valid() && onset_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return;
+  onset_ = {};
+  if (position == 0 || tape.end() - position < tape.capacity() / 4) return;
+  onset_position_ = position;
+  onset_ = std::async(std::launch::async,
+                      [recorder = recorder_, place = place_] { return salvage_onset(*recorder, place); });
 }
 
 void Dumper::report() {

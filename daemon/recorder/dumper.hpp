@@ -26,6 +26,7 @@ class Dumper {
   bool busy() const { return thread_.joinable(); }
 
  private:
+  void follow_hold();
   void report();
 
   const std::shared_ptr<Recorder> recorder_;
@@ -33,6 +34,8 @@ class Dumper {
   Publisher& publisher_;
   std::vector<Asker> waiting_, served_;
   std::string_view cause_;
+  uint64_t onset_position_ = 0;  // of the last hold that was copied or dumped
+  std::future<Salvage> onset_;
   std::shared_future<Dump> dump_;
   std::thread thread_;
 };

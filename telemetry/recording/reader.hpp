@@ -27,7 +27,8 @@ class Recording {
 
   // "slopes" or "pixels.wfs", or null if the segment lacks it or has no frames. The file has at least the
   // segment's frames, and each of those has `frame_values` values.
-  std::unique_ptr<FitsReader> open(const Segment& segment, const std::string& stream, size_t frame_values) const;
+  std::unique_ptr<FitsReader> open(const Segment& segment, const std::string& stream,
+                                   size_t frame_values) const;
 
  private:
   std::filesystem::path folder_;

@@ -28,11 +28,14 @@ class Tape {
     return snapshot_wanted_.load(std::memory_order_relaxed) && snapshot_wanted_.exchange(false);
   }
   void mark_fault(Cause cause) noexcept { fault_.store(cause); }
+  void mark_onset(uint64_t position) noexcept { onset_.store(position); }
 
   // Any thread's.
   uint64_t end() const noexcept { return committed_.load(std::memory_order_acquire); }
   uint64_t newest_snapshot() const noexcept { return newest_snapshot_.load(std::memory_order_acquire); }
   void request_snapshot() noexcept { snapshot_wanted_.store(true); }
+  // Where the loop began to hold by itself, through any fault that follows. Else 0.
+  uint64_t onset() const noexcept { return onset_.load(); }
   // Each fault is told once.
   std::optional<Cause> take_fault() noexcept;
   // Appends whole groups from `from`, until it is at `to` or beyond, and leaves out the arrays of other
@@ -49,7 +52,7 @@ class Tape {
   uint64_t written_ = 0;
   bool too_large_ = false;
   std::atomic<uint64_t> claimed_ = 0;  // the loop may have written up to here
-  std::atomic<uint64_t> committed_ = 0, newest_snapshot_ = 0;
+  std::atomic<uint64_t> committed_ = 0, newest_snapshot_ = 0, onset_ = 0;
   std::atomic<bool> snapshot_wanted_ = false;
   std::atomic<Cause> fault_ = Cause::start;  // which stands for none
 };

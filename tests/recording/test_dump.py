@@ -44,6 +44,39 @@ def test_a_fault_writes_what_led_to_it(rig):
     assert "bit for bit" in succeeds("replay", folder)
 
 
+@pytest.mark.parametrize("recovers", [False, True])
+def test_a_fault_after_a_long_hold_keeps_what_led_to_that_hold(rig, recovers):
+    use_large_frames(rig)
+    rig.config["safety.resume_frames"] = 1
+    rig.start()
+    for image, count in [(LARGE, 20), (0 * LARGE, 200)] + recovers * [(LARGE, 200)]:
+        for _ in range(count):
+            last = rig.step(image)
+            rig.control.status()  # lets the daemon's own thread keep up
+    if recovers:
+        rig.mirror.close()
+    else:
+        rig.change({"safety.hold_s": 0})
+    rig.telemetry.event(kind="dump")
+    (folder,) = (rig.config.folder / "dumps").iterdir()
+    dumped = Recorded(folder)
+    frames = dumped.column("frames", "FRAME")
+    assert frames[-1] == last.header.frame
+    assert (frames[:20] == list(range(1, 21))) != recovers
+    assert [gap["cause"] for gap in dumped.manifest["gaps"]] == ([] if recovers else ["overrun"])
+    assert "fault" in dumped.column("events", "STATE")
+    assert "bit for bit" in succeeds("replay", folder)
+
+
+def test_a_large_state_does_not_push_the_frames_out(rig):
+    actuators = 30_000
+    rig.config.update({"mirrors.dm.actuators": actuators, "mirrors.dm.offset": 0, "recorder.memory_mb": 16})
+    rig.config["reconstructor.matrix"] = np.zeros((actuators, SLOPES))
+    rig.start()
+    step(rig, 30)
+    assert dump(rig).frames == 30
+
+
 def test_a_fault_that_ends_the_daemon_is_dumped_first(rig):
     rig.start({"AORTC_DRILL": "crash:3"})
     step(rig, 3)
@@ -85,7 +118,7 @@ def test_dumps_stay_within_the_quota_and_only_they_are_removed(rig):
     rig.step(LARGE)
     first, second = dump(rig), dump(rig)
     assert set(dumps.iterdir()) == {first.folder, second.folder}
-    saved = first.folder.rename(dumps / "the bad night")
+    saved = first.folder.rename(f"{first.folder} was the bad night")
     (dumps / "rig-notes").mkdir()
 
     for _ in range(100):
@@ -97,9 +130,19 @@ def test_dumps_stay_within_the_quota_and_only_they_are_removed(rig):
     assert set(dumps.iterdir()) == {saved, dumps / "rig-notes", newest.folder}
 
 
+def test_a_loop_without_a_name_calls_its_dumps_after_its_file(rig):
+    del rig.config["name"]
+    rig.start()
+    assert dump(rig).folder.name.startswith("loop-2")
+
+
 def test_a_dump_that_cannot_be_written_is_reported_and_the_loop_goes_on(rig):
     (rig.config.folder / "dumps").touch()
     rig.start()
+    assert "dumps will fail" in rig.daemon.stderr
+    for below, warns in (rig.config.folder / "dumps", True), (rig.config.folder, False):
+        checked = aortc("check", rig.config.folder / "loop.yaml", "--set", f"recorder.dir={below}/a/b")
+        assert ("dumps will fail" in checked.stderr) == warns
     error = rig.control.refusal("dump")
     assert error["code"] == "failed"
     assert str(rig.config.folder / "dumps") in error["message"]

@@ -124,6 +124,18 @@ def test_it_ends_on_time_even_without_frames(rig):
     assert night.manifest["ending"] == "complete"
 
 
+def test_under_nohup_it_outlasts_a_hang_up(rig):
+    rig.start()
+    with recorder(rig, preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN)) as night:
+        night.begin(lambda: step(rig))
+        night.process.send_signal(signal.SIGHUP)
+        for _ in range(3):
+            last = step(rig).header.frame
+            eventually(lambda last=last: night.column("frames", "FRAME")[-1] == last, "that frame")
+        assert night.process.poll() is None
+        night.stop()
+
+
 def test_it_rotates_by_size_and_loses_nothing(rig):
     use_large_frames(rig)
     rig.config["recorder.memory_mb"] = 32
