@@ -233,13 +233,14 @@ def test_a_damaged_recording_is_refused_by_name(kept, damage, message):
 
 
 @pytest.mark.parametrize(
-    "assignment",
+    ("assignments", "message"),
     [
-        "mirrors.dm.actuators=4",
-        "sensors.wfs.frame.width=21",
-        "sensors.wfs.frame.dtype=uint8",
-        "reconstructor=null",
+        ("mirrors.dm.actuators=4", "mirrors.dm.offset: found shape (5,)"),
+        ("mirrors.dm.actuators=9 mirrors.dm.offset=0 reconstructor=null", "found other sensors, mirrors"),
+        ("sensors.wfs.frame.width=21", "pixels.wfs.fits: found shape"),
+        ("sensors.wfs.frame.dtype=uint8", "expected rows of 20 values of uint8"),
+        ("reconstructor=null", "found parameters that do not fit"),
     ],
 )
-def test_an_override_that_the_recording_does_not_fit_is_refused(assignment):
-    assert "expected" in refusal("replay", FORMAT_1, "--set", assignment)
+def test_an_override_that_the_recording_does_not_fit_is_refused(assignments, message):
+    assert message in refusal("replay", FORMAT_1, *(f"--set={each}" for each in assignments.split()))
