@@ -109,7 +109,7 @@ def test_bad_arguments_are_refused(written, out):
     assert out.read_text() == "earlier"
 
 
-@pytest.mark.parametrize("room_bytes", [0, 20_000, 80_000, -1])
+@pytest.mark.parametrize("room_bytes", [1, 20_000, 80_000, -1])
 def test_a_full_disk_leaves_nothing(written, out, room_bytes):
     command = [PROGRAM, "export", written.folder, "--aot", out]
     if room_bytes < 0:
