@@ -7,7 +7,7 @@ from support.config import ACTUATORS, SLOPES
 from support.control import controlled_rig
 from support.night import FRAMES, step
 from support.program import aortc, succeeds
-from support.recordings import Recorded
+from support.recordings import Recorded, await_tape
 
 rig = pytest.fixture(controlled_rig, name="rig")
 
@@ -21,6 +21,7 @@ def use_large_frames(rig):
 
 
 def dump(rig):
+    await_tape(rig)
     return Recorded(rig.control.do("dump")["result"]["dir"])
 
 
@@ -101,6 +102,7 @@ def test_ctl_dump_holds_the_newest_frames_within_the_memory(rig):
     rig.start({"STATE_DIRECTORY": str(rig.config.folder / "state")})
     for _ in range(300):
         rig.step(LARGE)
+    await_tape(rig)
     output = succeeds("ctl", rig.config.folder / "loop.yaml", "dump")
     (folder,) = (rig.config.folder / "state" / "dumps").iterdir()
     dumped = Recorded(folder)

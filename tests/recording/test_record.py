@@ -9,11 +9,12 @@ import numpy as np
 import pytest
 from astropy.io import fits
 
+from aortc import open_recording
 from support.config import HEIGHT, OFFSET, WIDTH, random_frames
 from support.control import controlled_rig
 from support.night import FRAMES, record_night, step
 from support.program import eventually, refusal, succeeds
-from support.recordings import recorder
+from support.recordings import await_tape, recorder
 from support.reference import Reference, assert_close
 from support.streams import stream_rig
 
@@ -93,8 +94,7 @@ def test_frames_from_shared_memory_are_recorded(streams):
 
     def write():
         streams.mirror.answer_to(camera.write(FRAMES[(camera["cnt0"] + 1) % len(FRAMES)]))
-        # The command leaves before the frame is copied, and an order is obeyed after.
-        streams.control.do("close")
+        await_tape(streams)
 
     with recorder(streams) as night:
         night.begin(write)
@@ -131,7 +131,8 @@ def test_under_nohup_it_outlasts_a_hang_up(rig):
         night.process.send_signal(signal.SIGHUP)
         for _ in range(3):
             last = step(rig).header.frame
-            eventually(lambda last=last: night.column("frames", "FRAME")[-1] == last, "that frame")
+            # astropy takes a file that grows under it for a truncated one.
+            eventually(lambda last=last: last in open_recording(night.folder).frames["FRAME"], "that frame")
         assert night.process.poll() is None
         night.stop()
 

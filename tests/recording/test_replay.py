@@ -123,8 +123,8 @@ def test_a_recording_begins_with_all_of_the_history(rig, name):
     rig.control.await_status(state="closed")
     step(rig, 17)
     if change:
-        rig.control.send("set", change)
-        rig.add_control().await_status(generation=1)
+        rig.add_control().send("set", change)
+        rig.control.await_status(generation=1)
         step(rig, 2)
     with recorder(rig) as night:
         night.begin(lambda: step(rig))

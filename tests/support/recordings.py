@@ -12,8 +12,14 @@ import numpy as np
 from astropy.io import fits
 
 from support.config import Array
+from support.control import ControlledRig
 from support.program import PATIENCE_S, PROGRAM, SANITIZER_REPORT, environment, eventually
-from support.rig import Rig
+
+
+def await_tape(rig: ControlledRig) -> None:
+    """A command leaves before its frame is copied, and an order is obeyed after."""
+    if rig.control.status()["state"] == "closed":
+        rig.control.do("close")
 
 
 class Recorded:
@@ -47,8 +53,9 @@ class Recorded:
 
 
 class Recorder(Recorded):
-    def __init__(self, rig: Rig, *arguments: str, name: str = "night", **options: Any) -> None:
+    def __init__(self, rig: ControlledRig, *arguments: str, name: str = "night", **options: Any) -> None:
         super().__init__(rig.config.folder / name)
+        self.rig = rig
         self.process = subprocess.Popen(
             [PROGRAM, "record", rig.config.folder / "loop.yaml", "--out", self.folder, *arguments],
             stdout=subprocess.PIPE,
@@ -74,12 +81,13 @@ class Recorder(Recorded):
         return output
 
     def stop(self, status: int = 0) -> str:
+        await_tape(self.rig)
         self.process.send_signal(signal.SIGINT)
         return self.wait(status)
 
 
 @contextmanager
-def recorder(rig: Rig, *arguments: str, **options: Any) -> Iterator[Recorder]:
+def recorder(rig: ControlledRig, *arguments: str, **options: Any) -> Iterator[Recorder]:
     running = Recorder(rig, *arguments, **options)
     with running.process:
         try:
