@@ -145,6 +145,16 @@ void GrowingFits::flush() {
   write_at(data_offset_ + data_bytes_, pending_);
   data_bytes_ = bytes;
   pending_.clear();
+  write_behind();
+}
+
+// Left to itself, the kernel fills the memory with these pages, and then stalls the writer to be rid of them.
+// The advice starts the writing of dirty pages and frees clean ones, and waits for neither.
+void GrowingFits::write_behind() {
+  constexpr size_t kStrideBytes = 8 << 20;
+  if (data_bytes_ - advised_bytes_ < kStrideBytes) return;
+  advised_bytes_ = data_bytes_;
+  posix_fadvise(descriptor_, 0, static_cast<off_t>(data_bytes_), POSIX_FADV_DONTNEED);
 }
 
 void GrowingFits::write_at(size_t offset, std::span<const std::byte> bytes) {

@@ -30,6 +30,7 @@ class GrowingFits {
 
  private:
   void create(const std::vector<char>& header, std::string_view count_key);
+  void write_behind();
   void write_at(size_t offset, std::span<const std::byte> bytes);
   [[noreturn]] void fail() const;
 
@@ -38,6 +39,7 @@ class GrowingFits {
   size_t row_bytes_ = 0;
   int descriptor_ = -1;
   size_t count_offset_ = 0, data_offset_ = 0, data_bytes_ = 0;
+  size_t advised_bytes_ = 0;
   std::vector<std::byte> pending_;
 };
 
