@@ -1,6 +1,7 @@
 #include "daemon/transport/telemetry_socket.hpp"
 
 #include <atomic>
+#include <tuple>
 
 namespace aortc {
 namespace {
@@ -12,6 +13,8 @@ std::atomic<size_t> queued_large_bytes = 0;
 zmq::message_t counted_message(std::string_view body) {
   auto copy = std::make_unique<std::string>(body);
   const auto release = [](void* /*data*/, void* text) {
+    // On libzmq's thread, whose hand-over ThreadSanitizer cannot see. This pairs with the addition below.
+    std::ignore = queued_large_bytes.load();
     const std::unique_ptr<std::string> sent(static_cast<std::string*>(text));
     queued_large_bytes -= sent->size();
   };
