@@ -63,8 +63,7 @@ std::optional<GpuInfo> gpu_info(int device) {
   std::ranges::transform(address, address.begin(), [](char letter) { return std::tolower(letter); });
   GpuInfo info{.name = properties.name,
                .pci_address = address.data(),
-               .display_watchdog = device_attribute(cudaDevAttrKernelExecTimeout, device) != 0,
-               .multiprocessors = properties.multiProcessorCount};
+               .display_watchdog = device_attribute(cudaDevAttrKernelExecTimeout, device) != 0};
   check(cudaDriverGetVersion(&info.driver_version), "describe itself");
   return info;
 }

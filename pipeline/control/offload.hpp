@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "pipeline/mirror/mirror_parameters.hpp"
-#include "pipeline/state_walk.hpp"
 
 namespace aortc {
 
@@ -49,8 +48,6 @@ class Offload {
 
   void restart_mean() noexcept;
   void reset() noexcept;
-
-  void walk(StateWalk& state);
 
  private:
   void propose(const OffloadParameters& parameters) noexcept;

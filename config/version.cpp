@@ -1,7 +1,0 @@
-#include "config/version.hpp"
-
-namespace aortc {
-
-std::string program_version() { return AORTC_VERSION; }
-
-}  // namespace aortc
