@@ -58,6 +58,7 @@ def test_a_mirror_with_smaller_units_is_not_dead(plant):
     plant.config.add("mirrors.tt", like="mirrors.dm", **{"actuators": 2, "limits.min": -50, "limits.max": 50})
     plant.config["mirrors.dm.map"] = np.ones((2, 3))
     plant.matrix = np.hstack([plant.matrix, plant.random.normal(0, 0.03, (24, 2))])
+    plant.noise = 1e-6  # the inverse magnifies it 200 times in the weak columns
     plant.start()
     assert "0 dead" in plant.calibrate("interaction", "--delay", 3)
     assert "no dead actuators" in succeeds(*MATRIX, "--basis", "kl", "--cut", "0.001")
