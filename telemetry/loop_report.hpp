@@ -12,11 +12,11 @@
 
 namespace aortc {
 
-// Has one writer, so it needs no locked instruction, and publishes nothing but itself.
+// Has one writer, so it needs no locked instruction. A reader also sees what was written before it rose.
 class Counter {
  public:
-  void add(uint64_t more = 1) noexcept { value_.store(get() + more, std::memory_order_relaxed); }
-  uint64_t get() const noexcept { return value_.load(std::memory_order_relaxed); }
+  void add(uint64_t more = 1) noexcept { value_.store(get() + more, std::memory_order_release); }
+  uint64_t get() const noexcept { return value_.load(std::memory_order_acquire); }
 
  private:
   std::atomic<uint64_t> value_{0};

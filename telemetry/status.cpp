@@ -52,6 +52,7 @@ const std::vector<std::string>* Profile::sources_of(EventKind kind) const {
 }
 
 nlohmann::json status_of(const LoopReport& report, const Profile& profile) {
+  const uint64_t generation = report.generation.get();  // first, so that the posture is no older
   const Posture posture = report.posture.load();
   nlohmann::json status{{"name", profile.name},
                         {"state", name_of(posture.state)},
@@ -60,7 +61,7 @@ nlohmann::json status_of(const LoopReport& report, const Profile& profile) {
                         {"attached", bool{posture.attached}},
                         {"engine", profile.engine},
                         {"run", report.run},
-                        {"generation", report.generation.get()},
+                        {"generation", generation},
                         {"sequence", report.sequence.get()},
                         {"time_ns", utc_ns()},
                         {"rate_hz", profile.rate_hz},

@@ -130,6 +130,7 @@ Refusal Loop::take(const Handover& handover) noexcept {
   if (engine_ != nullptr && handover.parameters != parameters_) {
     corrector_.adopt(*handover.parameters, closed());
     parameters_ = handover.parameters;
+    publish_posture();  // whoever sees the new generation must also see its ramp
     report_.generation.add();
   }
   prepare_carry();

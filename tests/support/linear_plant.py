@@ -105,6 +105,7 @@ class LinearPlant:
         """Returns what it printed: the output, or else the one line of its error."""
         self.run_until(lambda: process.poll() is not None)
         output, error = process.communicate()
+        self.rig.catch_up(self.rig.control.do("status"))  # a ramp may have ended between two frames
         assert not SANITIZER_REPORT.search(error), error
         assert (process.returncode, len(error.splitlines())) == (status, 1 if status else 0), output + error
         return error if status else output
