@@ -4,11 +4,10 @@
 #include <nlohmann/json.hpp>
 #include <thread>
 
-#include "config/settings.hpp"
 #include "daemon/loop/loop.hpp"
-#include "pipeline/cpu_engine.hpp"
 #include "telemetry/status.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/small_loop.hpp"
 
 namespace aortc {
 namespace {
@@ -27,34 +26,20 @@ struct IdleMirror final : LocalSink {
 };
 
 // The loop calls feedback_ready() in the middle of a change.
-struct PeekingEngine final : Engine {
+struct PeekingEngine final : FixedCpuEngine {
   PeekingEngine(const Parameters& parameters, const LoopReport& watched)
-      : cpu(make_cpu_engine(parameters, {})), report(watched) {}
-  std::string name() const override { return {}; }
-  std::string description() const override { return {}; }
-  const EngineBuffers& buffers() const noexcept override { return cpu->buffers(); }
-  void stage(const Parameters& /*parameters*/) override {}
-  void adopt() noexcept override {}
-  bool finish(int64_t /*deadline_ns*/) noexcept override { return true; }
+      : FixedCpuEngine(parameters), report(watched) {}
   void feedback_ready() noexcept override {
     if (report.generation.get() > 0 && !settled_when_changed)
       settled_when_changed = bool{report.posture.load().settled};
   }
 
-  std::unique_ptr<Engine> cpu;
   const LoopReport& report;
   std::optional<bool> settled_when_changed;
 };
 
 Parameters resting_at(double offset) {
-  Settings settings;
-  settings.add_entry("sensors", "wfs");
-  settings.set("sensors.wfs.type", std::string("vector"));
-  settings.set("sensors.wfs.frame.width", 1.0);
-  settings.add_entry("mirrors", "dm");
-  settings.set("mirrors.dm.actuators", 1.0);
-  settings.set("mirrors.dm.limits.min", -1.0);
-  settings.set("mirrors.dm.limits.max", 1.0);
+  Settings settings = one_value_settings(1);
   settings.set("mirrors.dm.offset", offset);
   return compile(settings);
 }

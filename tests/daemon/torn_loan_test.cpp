@@ -1,10 +1,9 @@
 // The real loop, with a lent frame that proves torn once the engine has used it.
 #include <sys/eventfd.h>
 
-#include "config/settings.hpp"
 #include "daemon/loop/loop.hpp"
-#include "pipeline/cpu_engine.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/small_loop.hpp"
 
 namespace aortc {
 namespace {
@@ -42,13 +41,8 @@ struct CommandList final : LocalSink {
 };
 
 // Reads the loan only at finish(), as a GPU would.
-struct LateReader final : Engine {
-  explicit LateReader(const Parameters& parameters) : cpu(make_cpu_engine(parameters, {})) {}
-  std::string name() const override { return {}; }
-  std::string description() const override { return {}; }
-  const EngineBuffers& buffers() const noexcept override { return cpu->buffers(); }
-  void stage(const Parameters& /*parameters*/) override {}
-  void adopt() noexcept override {}
+struct LateReader final : FixedCpuEngine {
+  using FixedCpuEngine::FixedCpuEngine;
   bool take_in_place(const void* frame) noexcept override {
     loan = frame;
     return true;
@@ -56,24 +50,16 @@ struct LateReader final : Engine {
   bool finish(int64_t deadline_ns) noexcept override {
     std::memcpy(buffers().frames[0].data(), loan, sizeof(float));
     ++unarmed;
-    return cpu->finish(deadline_ns);
+    return FixedCpuEngine::finish(deadline_ns);
   }
   void rearm() noexcept override { --unarmed; }
 
-  std::unique_ptr<Engine> cpu;
   const void* loan = nullptr;
   int unarmed = 0;
 };
 
 Parameters summing_loop() {
-  Settings settings;
-  settings.add_entry("sensors", "wfs");
-  settings.set("sensors.wfs.type", std::string("vector"));
-  settings.set("sensors.wfs.frame.width", 1.0);
-  settings.add_entry("mirrors", "dm");
-  settings.set("mirrors.dm.actuators", 1.0);
-  settings.set("mirrors.dm.limits.min", -1e6);
-  settings.set("mirrors.dm.limits.max", 1e6);
+  Settings settings = one_value_settings(1e6);
   settings.set("reconstructor.matrix", Array::from({1, 1}, {-1}));
   settings.set("controller.gain", 1.0);
   return compile(settings);
