@@ -25,6 +25,7 @@ endfunction()
 
 aortc_library(config PkgConfig::yaml PkgConfig::cfitsio ${CSV_LIBRARY} spdlog::spdlog
               nlohmann_json::nlohmann_json)
+set_property(SOURCE config/version.cpp PROPERTY COMPILE_DEFINITIONS AORTC_VERSION="${PROJECT_VERSION}")
 
 aortc_library(pipeline aortc_config PkgConfig::highway Eigen3::Eigen Threads::Threads)
 set_property(SOURCE pipeline/cpu_kernels.cpp pipeline/mirror/vector_passes.cpp pipeline/product/panel_kernels.cpp
@@ -40,9 +41,9 @@ else()
 endif()
 add_subdirectory(gpu)
 aortc_library(telemetry aortc_config Threads::Threads)
+target_compile_options(aortc_telemetry PRIVATE -fopenmp-simd)
 aortc_library(daemon aortc_gpu aortc_telemetry PkgConfig::zmq PkgConfig::systemd)
 aortc_library(tools aortc_daemon CLI11::CLI11 Eigen3::Eigen PkgConfig::png)
-set_property(SOURCE tools/command_line.cpp PROPERTY COMPILE_DEFINITIONS AORTC_VERSION="${PROJECT_VERSION}")
 
 add_executable(aortc tools/main.cpp)
 target_link_libraries(aortc PRIVATE aortc_tools)

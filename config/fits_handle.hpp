@@ -9,6 +9,7 @@
 #include <string>
 
 #include "config/error.hpp"
+#include "config/message.hpp"
 
 namespace aortc {
 
@@ -22,6 +23,13 @@ using FitsHandle = std::unique_ptr<fitsfile, CloseFits>;
 
 // Even for a disk file, CFITSIO gives meaning to a leading space, '~' or '!'.
 inline std::string literal_fits_name(const std::filesystem::path& file) { return ("." / file).string(); }
+
+inline int fits_image_type(DataType dtype) {
+  const int bits = static_cast<int>(8 * value_bytes(dtype));
+  if (dtype == DataType::uint16) return USHORT_IMG;
+  if (dtype == DataType::uint32) return ULONG_IMG;
+  return dtype == DataType::float32 || dtype == DataType::float64 ? -bits : bits;
+}
 
 inline void check_fits(int status, const std::string& file, const std::string& problem) {
   if (status == 0) return;

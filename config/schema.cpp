@@ -14,8 +14,13 @@ constexpr KeySpec kLoopRows[] = {
     {"rate_hz", number, any_time, "", "the camera's nominal frame rate", 0.01, 1e6},
     {"deadline_us", number, any_time, "", "the latency beyond which a frame is late", kAboveZero, 1e9},
     one_of("engine", restart, "auto|cpu|graph|resident", "auto", "what computes the commands"),
+    {"tuning", path, restart, "", "a file from aortc tune, for the engine's keys that are not given"},
     {"gpu.device", integer, restart, "0", "the CUDA device number", 0, 1023},
     one_of("gpu.launch", restart, "while|tail|host|stream", "while", "how the graph runs"),
+    {"gpu.residency", flag, restart, "true", "whether the resident engine keeps the matrix on the chip"},
+    {"gpu.block_rows", integer, restart, "16", "the fewest rows of the matrix in one of its blocks", 16, 192},
+    {"gpu.sensor_blocks", integer, restart, "0", "its blocks for pixels; 0 to go by the shape", 0, 1024},
+    {"gpu.l2_percent", integer, restart, "40", "its share of the L2 cache for the matrix", 0, 100},
     {"gpu.timeout_s", number, restart, "0.5", "how long a frame may take before the GPU counts as hung",
      0.001, 3600},
     {"cpu.threads", integer, restart, "1", "the cpu engine's threads, the loop thread included", 1, 256},
@@ -61,6 +66,13 @@ constexpr KeySpec kServiceRows[] = {
     {"telemetry.interval_s", number, any_time, "1", "the time between reports", 0.01, 3600},
     {"telemetry.curve.key", path, restart, "", "the daemon's secret key file"},
     {"telemetry.curve.clients", texts, restart, "", "the subscribers' public keys, in Z85"},
+
+    {"recorder.enabled", flag, restart, "true", "whether the last seconds are kept, for dumps and `record`"},
+    {"recorder.seconds", number, restart, "5", "how much to keep in memory, at rate_hz", kAboveZero, 86400},
+    {"recorder.memory_mb", integer, restart, "512", "the most memory that this may take", 16, 1 << 20},
+    {"recorder.dir", path, restart, "", "where dumps are written"},
+    {"recorder.quota_mb", integer, restart, "4096", "the most that this loop's dumps may take there", 1,
+     1 << 30},
 };
 
 // The keys of a section stay together: files are saved in this order.

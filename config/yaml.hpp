@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <span>
 #include <string>
 #include <string_view>
@@ -21,6 +22,12 @@ enum class Files {
 Settings load_settings(const std::filesystem::path& file, std::span<const std::string> overrides = {},
                        Files files = Files::read);
 
+// Arrays by the files that they came from.
+using ArrayCache = std::map<std::filesystem::path, Value>;
+// The same, but a file that is in the cache is not read again. The cache is left with this call's files.
+Settings load_settings(const std::filesystem::path& file, std::span<const std::string> overrides,
+                       ArrayCache& cache);
+
 // One top-level section alone, so that a slip elsewhere in the file cannot keep an operator from the loop.
 Settings load_section(const std::filesystem::path& file, std::span<const std::string> overrides,
                       std::string_view section);
@@ -33,5 +40,10 @@ std::vector<std::pair<std::string, Value>> parse_assignment(std::string_view ass
 // Writes DIRECTORY/config.yaml with its arrays beside it, so that load_settings gives the same values.
 // Refuses to replace any file. Returns the path of the YAML file.
 std::filesystem::path save_settings(const Settings& settings, const std::filesystem::path& directory);
+
+// The parts of that, for arrays that several configurations share. `label` goes into an array's file name.
+std::string array_file_name(const std::string& key, std::string_view label = {});
+void save_array(const std::string& key, const Array& array, const std::filesystem::path& file);
+std::string settings_text(const Settings& settings, const std::map<std::string, std::string>& labels = {});
 
 }  // namespace aortc

@@ -150,7 +150,8 @@ Value value_of(const Edit& edit) {
 }
 
 Settings load(const std::filesystem::path& file, std::span<const std::string> overrides, Files files,
-              std::string_view only_section) {
+              std::string_view only_section, ArrayCache* cache = nullptr) {
+  const ArrayCache earlier = cache != nullptr ? std::exchange(*cache, {}) : ArrayCache();
   std::vector<Edit> edits;
   add_file_edits(file, only_section, edits);
   for (const std::string& assignment : overrides) add_assignment_edits(assignment, "--set", edits);
@@ -169,6 +170,11 @@ Settings load(const std::filesystem::path& file, std::span<const std::string> ov
       settings.mark_section(edit.key, edit.origin);
     } else if (edit.action == Action::add_entry) {
       settings.add_entry(edit.key, edit.node.text, edit.origin);
+    } else if (cache != nullptr && names_a_file(*find_key(edit.key), edit.node)) {
+      // With the key, since keys round and check one file differently.
+      const auto name = edit.directory / edit.node.text / edit.key;
+      const Value value = earlier.contains(name) ? earlier.at(name) : value_of(edit);
+      settings.set(edit.key, (*cache)[name] = value, edit.origin);
     } else {
       settings.set(edit.key, value_of(edit), edit.origin);
     }
@@ -181,6 +187,11 @@ Settings load(const std::filesystem::path& file, std::span<const std::string> ov
 Settings load_settings(const std::filesystem::path& file, std::span<const std::string> overrides,
                        Files files) {
   return load(file, overrides, files, {});
+}
+
+Settings load_settings(const std::filesystem::path& file, std::span<const std::string> overrides,
+                       ArrayCache& cache) {
+  return load(file, overrides, Files::read, {}, &cache);
 }
 
 Settings load_section(const std::filesystem::path& file, std::span<const std::string> overrides,

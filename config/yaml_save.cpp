@@ -14,8 +14,6 @@ namespace {
 
 bool is_box_table(std::string_view key) { return find_key(key)->kind == Kind::box_table; }
 
-std::string array_file_name(const std::string& key) { return key + (is_box_table(key) ? ".csv" : ".fits"); }
-
 // Settings hold no control characters, so only the quote itself needs escaping.
 std::string in_quotes(std::string_view text) {
   return fmt::format("'{}'", fmt::join(split(text, '\''), "''"));
@@ -23,11 +21,12 @@ std::string in_quotes(std::string_view text) {
 
 struct ToYaml {
   const std::string& key;
+  std::string_view label;
 
   std::string operator()(bool flag) const { return flag ? "true" : "false"; }
   std::string operator()(double number) const { return fmt::format("{}", number); }
   std::string operator()(const std::string& text) const { return in_quotes(text); }
-  std::string operator()(const Array& /*array*/) const { return in_quotes(array_file_name(key)); }
+  std::string operator()(const Array& /*array*/) const { return in_quotes(array_file_name(key, label)); }
   template <class Item>
   std::string operator()(const std::vector<Item>& list) const {
     std::vector<std::string> items(list.size());
@@ -38,7 +37,8 @@ struct ToYaml {
 
 class YamlWriter {
  public:
-  explicit YamlWriter(const Settings& settings) : settings_(settings) {}
+  YamlWriter(const Settings& settings, const std::map<std::string, std::string>& labels)
+      : settings_(settings), labels_(labels) {}
 
   std::string write() {
     text_ = fmt::format("version: {}\n", settings_.integer("version"));
@@ -79,11 +79,13 @@ class YamlWriter {
     // A channel may be called "null".
     const std::string last =
         find_key(key)->path.ends_with('*') ? in_quotes(parts.back()) : std::string(parts.back());
-    text_ += fmt::format("{:{}}{}: {}\n", "", 2 * depth, last, std::visit(ToYaml{key}, value));
+    const std::string label = labels_.contains(key) ? labels_.at(key) : "";
+    text_ += fmt::format("{:{}}{}: {}\n", "", 2 * depth, last, std::visit(ToYaml{key, label}, value));
     open_sections_.assign(parts.begin(), parts.end() - 1);
   }
 
   const Settings& settings_;
+  const std::map<std::string, std::string>& labels_;
   std::vector<std::string> open_sections_;
   std::string text_;
 };
@@ -96,6 +98,22 @@ void refuse_existing(const std::filesystem::path& file) {
 }
 
 }  // namespace
+
+std::string array_file_name(const std::string& key, std::string_view label) {
+  return fmt::format("{}{}{}.{}", key, label.empty() ? "" : ".", label, is_box_table(key) ? "csv" : "fits");
+}
+
+void save_array(const std::string& key, const Array& array, const std::filesystem::path& file) {
+  if (is_box_table(key)) {
+    write_new_text_file(file, box_table_text(array));
+  } else {
+    write_fits(file, array);
+  }
+}
+
+std::string settings_text(const Settings& settings, const std::map<std::string, std::string>& labels) {
+  return YamlWriter(settings, labels).write();
+}
 
 std::filesystem::path save_settings(const Settings& settings, const std::filesystem::path& directory) {
   std::filesystem::path yaml_file = directory / "config.yaml";
@@ -113,15 +131,11 @@ std::filesystem::path save_settings(const Settings& settings, const std::filesys
       const auto* array = std::get_if<Array>(&setting.value);
       if (array == nullptr) continue;
       const std::filesystem::path file = directory / array_file_name(key);
-      if (is_box_table(key)) {
-        write_new_text_file(file, box_table_text(*array));
-      } else {
-        write_fits(file, *array);
-      }
+      save_array(key, *array, file);
       written.push_back(file);
     }
     // Last, so that a config.yaml always has its arrays.
-    write_new_text_file(yaml_file, YamlWriter(settings).write());
+    write_new_text_file(yaml_file, settings_text(settings));
   } catch (...) {
     for (const std::filesystem::path& file : written) remove(file, error);
     throw;

@@ -3,6 +3,7 @@
 #include <spdlog/fmt/fmt.h>
 
 #include "daemon/drill.hpp"
+#include "daemon/tuning/tuned_settings.hpp"
 
 namespace aortc {
 namespace {
@@ -44,12 +45,24 @@ Obstacle EngineChoice::against_resident(const Settings& settings) {
   return resident_obstacle({.device = static_cast<int>(settings.integer("gpu.device"))});
 }
 
-EngineChoice::EngineChoice(const Settings& settings)
-    : cpu_threads(static_cast<size_t>(settings.integer("cpu.threads"))),
-      realtime(settings),
-      graph{.device = static_cast<int>(settings.integer("gpu.device")),
-            .launch = launch_named(settings.text("gpu.launch")).value()},
-      resident{.device = graph.device} {
+EngineChoice::EngineChoice(const Settings& settings, const Parameters* compiled)
+    : EngineChoice(TunedSettings(settings, compiled)) {}
+
+EngineChoice::EngineChoice(const TunedSettings& tuned)
+    : cpu_threads(static_cast<size_t>(tuned.settings.integer("cpu.threads"))),
+      realtime(tuned.settings),
+      graph{.device = static_cast<int>(tuned.settings.integer("gpu.device")),
+            .launch = launch_named(tuned.settings.text("gpu.launch")).value()},
+      resident{.device = graph.device,
+               .residency = tuned.settings.flag("gpu.residency"),
+               .block_rows = static_cast<uint32_t>(tuned.settings.integer("gpu.block_rows")),
+               .sensor_blocks = static_cast<uint32_t>(tuned.settings.integer("gpu.sensor_blocks")),
+               .l2_percent = static_cast<uint32_t>(tuned.settings.integer("gpu.l2_percent"))} {
+  choose_kind(tuned.settings);
+  if (tuned.applied) reason = "tuned by " + tuned.settings.text("tuning");
+}
+
+void EngineChoice::choose_kind(const Settings& settings) {
   const std::string wanted = settings.text("engine");
   if (wanted == "cpu") return;
   if (wanted != "auto") {
@@ -72,6 +85,18 @@ EngineChoice::EngineChoice(const Settings& settings)
 
 std::string EngineChoice::name() const {
   return kind == Kind::cpu ? "cpu" : kind == Kind::graph ? "graph" : "resident";
+}
+
+Settings EngineChoice::pinned(Settings settings) const {
+  settings.erase("tuning");
+  settings.set("engine", name());
+  settings.set("cpu.threads", static_cast<double>(cpu_threads));
+  settings.set("gpu.launch", std::string(name_of(graph.launch)));
+  settings.set("gpu.residency", resident.residency);
+  settings.set("gpu.block_rows", static_cast<double>(resident.block_rows));
+  settings.set("gpu.sensor_blocks", static_cast<double>(resident.sensor_blocks));
+  settings.set("gpu.l2_percent", static_cast<double>(resident.l2_percent));
+  return settings;
 }
 
 std::unique_ptr<Engine> EngineChoice::make(const Parameters& parameters, Team::Enter enter_worker) const {

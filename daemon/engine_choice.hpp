@@ -10,13 +10,16 @@
 
 namespace aortc {
 
+struct TunedSettings;
+
 // Which engine the settings come to on this machine.
 struct EngineChoice {
   enum class Kind { cpu, graph, resident };
 
   // Throws std::runtime_error if a named engine cannot run here. That is not an InputError, because a
-  // driver that is late at boot should get the service restarted.
-  explicit EngineChoice(const Settings& settings);
+  // driver that is late at boot should get the service restarted. A tuning needs the shape, so the settings
+  // are compiled for it unless `compiled` is given.
+  explicit EngineChoice(const Settings& settings, const Parameters* compiled = nullptr);
 
   // Throws InputError if the named engine lacks what the settings ask for, on any machine.
   static void refuse_misfit(const Settings& settings);
@@ -24,6 +27,8 @@ struct EngineChoice {
   static std::optional<std::string> against_resident(const Settings& settings);
 
   std::string name() const;
+  // Settings that come to this same choice with nothing left to `auto` or to a tuning, for a recording.
+  Settings pinned(Settings settings) const;
   // Of the loop, its own included.
   size_t threads() const { return kind == Kind::cpu ? cpu_threads : 1; }
   std::unique_ptr<Engine> make(const Parameters& parameters, Team::Enter enter_worker) const;
@@ -36,6 +41,10 @@ struct EngineChoice {
   Realtime realtime;
   GraphOptions graph;
   ResidentOptions resident;
+
+ private:
+  explicit EngineChoice(const TunedSettings& tuned);
+  void choose_kind(const Settings& settings);
 };
 
 }  // namespace aortc

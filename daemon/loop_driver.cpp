@@ -33,6 +33,11 @@ LoopDriver::LoopDriver(const Settings& settings, std::shared_ptr<const Parameter
       publisher_(report_, profile_of(settings, *parameters, choice_, {}), outlet),
       parameters_(std::move(parameters)),
       engine_(make_engine(*parameters_)) {
+  if (settings.flag("recorder.enabled")) {
+    recorder_ = std::make_shared<Recorder>(settings, *parameters_, report_.run);
+    ports.tape = &recorder_->tape();
+  }
+  tell_recorder(0, settings);
   loop_.emplace(*parameters_, *engine_, std::move(ports),
                 LoopOptions{.start_closed = settings.text("start") == "closed",
                             .supervised = supervised,
@@ -75,7 +80,7 @@ Refusal LoopDriver::change(const Settings& settings, std::shared_ptr<const Param
   Refusal refusal = Refusal::none;
   if (parameters_->same_shape(*parameters)) {
     engine_->stage(*parameters);
-    refusal = hand_over(*parameters, engine_.get());
+    refusal = adopt(settings, *parameters);
     engine_->retire();
   } else {
     refusal = replace_engine(settings, *parameters);
@@ -124,7 +129,9 @@ Refusal LoopDriver::replace_engine(const Settings& settings, const Parameters& p
   const auto restore = [&, earlier = choice_] {
     try {
       choice_ = earlier;
-      if (start_engine(*parameters_) != Refusal::none) engine_.reset();
+      engine_.reset();
+      engine_ = make_engine(*parameters_);
+      if (hand_over(*parameters_, engine_.get()) != Refusal::none) engine_.reset();
     } catch (const std::exception& error) {
       spdlog::error("{}", error.what());
       inbox_.engine_failed = true;
@@ -132,8 +139,9 @@ Refusal LoopDriver::replace_engine(const Settings& settings, const Parameters& p
   };
   try {
     engine_.reset();
-    choice_ = EngineChoice(settings);
-    const Refusal refusal = start_engine(parameters);
+    choice_ = EngineChoice(settings, &parameters);
+    engine_ = make_engine(parameters);
+    const Refusal refusal = adopt(settings, parameters);
     if (refusal == Refusal::stopping) engine_.reset();
     if (refusal == Refusal::limits_exclude_command) restore();
     return refusal;
@@ -143,16 +151,24 @@ Refusal LoopDriver::replace_engine(const Settings& settings, const Parameters& p
   }
 }
 
-Refusal LoopDriver::start_engine(const Parameters& parameters) {
-  engine_.reset();
-  engine_ = make_engine(parameters);
-  return hand_over(parameters, engine_.get());
+Refusal LoopDriver::adopt(const Settings& settings, const Parameters& parameters) {
+  const uint64_t generation = report_.generation.get() + 1;
+  tell_recorder(generation, settings);
+  const Refusal refusal = hand_over(parameters, engine_.get());
+  if (recorder_ && refusal != Refusal::none) recorder_->withdraw(generation);
+  if (recorder_) recorder_->forget_old(report_.generation.get());
+  return refusal;
+}
+
+void LoopDriver::tell_recorder(uint64_t generation, const Settings& settings) {
+  if (recorder_) recorder_->add(generation, {choice_.pinned(settings), engine_->name(), engine_description_});
 }
 
 std::unique_ptr<Engine> LoopDriver::make_engine(const Parameters& parameters) {
   placement_.threads.resize(choice_.threads());
   auto engine = choice_.make(parameters, std::bind_front(&LoopDriver::place_this_thread, this));
-  spdlog::info("engine {} ({}), {}", engine->name(), engine->description(), choice_.reason);
+  engine_description_ = engine->description();
+  spdlog::info("engine {} ({}), {}", engine->name(), engine_description_, choice_.reason);
   return engine;
 }
 

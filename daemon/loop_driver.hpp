@@ -7,6 +7,7 @@
 
 #include "daemon/engine_choice.hpp"
 #include "daemon/loop/loop.hpp"
+#include "daemon/recorder/recorder.hpp"
 #include "telemetry/publisher.hpp"
 
 namespace aortc {
@@ -25,6 +26,8 @@ class LoopDriver {
 
   const LoopReport& report() const noexcept { return report_; }
   Publisher& publisher() noexcept { return publisher_; }
+  // Null if it is switched off.
+  const std::shared_ptr<Recorder>& recorder() const noexcept { return recorder_; }
 
   // For one thread at a time. Returns once the loop has obeyed; any ramp goes on.
   Refusal order(const MirrorOrder& order);
@@ -49,16 +52,19 @@ class LoopDriver {
  private:
   Refusal hand_over(const Parameters& parameters, Engine* engine);
   Refusal replace_engine(const Settings& settings, const Parameters& parameters);
-  Refusal start_engine(const Parameters& parameters);
+  Refusal adopt(const Settings& settings, const Parameters& parameters);
+  void tell_recorder(uint64_t generation, const Settings& settings);
   std::unique_ptr<Engine> make_engine(const Parameters& parameters);
   void place_this_thread(size_t member);
   void wake() const noexcept;
 
   EngineChoice choice_;  // made anew with each shape
   Placement placement_;  // a thread writes its own entry while the one that started it waits
+  std::string engine_description_;
   LoopReport report_;
   Inbox inbox_;
   Publisher publisher_;
+  std::shared_ptr<Recorder> recorder_;  // shared with a dump that outlasts this
 
   std::mutex engine_mutex_;  // guards the two below among threads other than the loop's
   std::shared_ptr<const Parameters> parameters_;

@@ -72,14 +72,15 @@ class Service {
       ports.journal = &journal_.emplace(wiring.journal_file, parameters->actuators());
       check_remains(*journal_, settings, *parameters);
     }
-    const EngineChoice engine(settings);
+    const EngineChoice engine(settings, parameters.get());
     for (const auto& source : wiring.sources) {
       ports.sources.push_back(make_source(loop_context_, source, engine.realtime.spin,
                                           engine.window_opener(wiring.sources.size())));
     }
     log_as_service();
     driver_.emplace(settings, std::move(parameters), engine, std::move(ports), outlet);
-    operations_.emplace(std::move(settings), std::move(load), *driver_);
+    desk_.emplace(settings, *driver_);
+    operations_.emplace(std::move(settings), std::move(load), *driver_, *desk_);
   }
 
   // Returns why the engine failed, if that is what ended the loop.
@@ -97,18 +98,27 @@ class Service {
           driver_->request_exit();
         }
       }
-      if (control_) control_->serve(*operations_, driver_->report());
+      serve_requests();
       driver_->check_engine();
       systemd.update();
     }
-    if (control_) {
-      control_->serve(*operations_, driver_->report());
-      control_->dismiss(driver_->report());
-    }
-    return driver_->engine_failure();
+    auto failure = driver_->engine_failure();
+    // An exit on request is due within a second. After a failure, the dump is worth more than that.
+    const int64_t until_ns = steady_ns() + (failure ? 5 * kSecondNs : kSecondNs / 2);
+    for (serve_requests(); (dumping() || desk_->has_readers()) && steady_ns() < until_ns; serve_requests())
+      await_work(Descriptor());
+    if (control_) control_->dismiss(driver_->report());
+    return failure;
   }
 
+  bool dumping() const { return desk_->dumping(); }
+
  private:
+  void serve_requests() {
+    desk_->tend();
+    if (control_) control_->serve(*operations_, driver_->report());
+  }
+
   void open_sinks(const Wiring& wiring, const Parameters& parameters, LoopPorts& ports) {
     for (size_t at = 0; at < wiring.sinks.size(); ++at) {
       const WireFormat& wire = parameters.mirrors[at].wire;
@@ -138,6 +148,7 @@ class Service {
   std::optional<TelemetrySocket> telemetry_;
   std::optional<Journal> journal_;
   std::optional<LoopDriver> driver_;
+  std::optional<RecorderDesk> desk_;
   std::optional<Operations> operations_;
 };
 
@@ -161,6 +172,13 @@ int run_service(const LoadSettings& load) {
     log_fatal("the engine failed: " + *failure);
     finish_logging(1);
     std::_Exit(1);
+  }
+  if (service->dumping()) {
+    // Its thread may be stuck on the disk, and must not outlive the program's statics.
+    service.reset();
+    spdlog::warn("the exit cut a dump short");
+    finish_logging(0);
+    std::_Exit(0);
   }
   return 0;
 }

@@ -35,11 +35,14 @@ struct GraphOptions {
   Launch launch = Launch::while_node;
 };
 
-// The last two are for `bench`.
+// See "What is searched" in docs/tuning.md.
 struct ResidentOptions {
   int device = 0;
-  bool residency = true;  // false: every frame reads the whole matrix from the GPU's memory
-  bool floor = false;     // true: the same bytes cross PCIe, and nothing is computed from them
+  bool residency = true;       // false: every frame reads the whole matrix from the GPU's memory
+  uint32_t block_rows = 16;    // the fewest for a product block
+  uint32_t sensor_blocks = 0;  // 0 goes by the shape
+  uint32_t l2_percent = 40;  // for the matrix: half of the cache mirrors the other, and the tables need some
+  bool floor = false;        // for `bench`: the same bytes cross PCIe, and nothing is computed from them
 };
 
 // Why the engine cannot run here, or nothing if it can.
@@ -51,6 +54,7 @@ struct GpuInfo {
   std::string pci_address;  // as under /sys/bus/pci/devices
   int driver_version = 0;   // the CUDA version that it supports: 13000 for 13.0
   bool display_watchdog = false;
+  int multiprocessors = 0;
 };
 
 // Nothing where there is no such GPU, no driver, or no CUDA in this build.

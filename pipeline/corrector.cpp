@@ -138,6 +138,23 @@ void Corrector::abandon(bool to_park) noexcept {
   for (size_t at = 0; to_park && at < guards_.size(); ++at) guards_[at].release_to_park();
 }
 
+void Corrector::walk(StateWalk& state) {
+  state.enter("controller");
+  controller_.walk(state);
+  state.values("offloaded", std::span(offloaded_));
+  state.values("excess", std::span(excess_));
+  for (size_t at = 0; at < guards_.size(); ++at) {
+    state.enter("mirror", at);
+    guards_[at].walk(state);
+    state.enter("disturbance", at);
+    disturbances_[at].walk(parameters_->mirrors[at], state);
+  }
+  for (size_t at = 0; at < offloads_.size(); ++at) {
+    state.enter("offload", at);
+    offloads_[at].walk(state);
+  }
+}
+
 std::span<const float> Corrector::wanted(size_t mirror) const noexcept {
   return parameters_->mirrors[mirror].part_of(closed_[mirror] ? correction_ : controller_.held());
 }

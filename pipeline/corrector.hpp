@@ -60,6 +60,9 @@ class Corrector {
   // Releases all, to the offset or to park, and stops each disturbance until it is set anew.
   void abandon(bool to_park) noexcept;
 
+  // Between commands.
+  void walk(StateWalk& state);
+
  private:
   std::span<const float> wanted(size_t mirror) const noexcept;
   std::span<const float> added(size_t mirror) noexcept;

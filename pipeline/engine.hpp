@@ -44,7 +44,7 @@ class Engine {
   virtual ~Engine() = default;
 
   virtual std::string name() const = 0;
-  // What it runs on and how, for the log.
+  // What it runs on and how. Two engines with one name and one description give the same bits.
   virtual std::string description() const = 0;
   virtual const EngineBuffers& buffers() const noexcept = 0;
   // Whether the work goes on without the loop thread, so that only finish() and collect() take any time.

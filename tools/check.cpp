@@ -4,6 +4,7 @@
 
 #include "config/error.hpp"
 #include "daemon/engine_choice.hpp"
+#include "daemon/recorder/dump.hpp"
 #include "daemon/wiring.hpp"
 #include "pipeline/product/rounding_error.hpp"
 #include "tools/command_line.hpp"
@@ -110,7 +111,7 @@ int check(const ConfigArguments& config) {
   const Settings settings = config.load();
   const Parameters parameters = compile(settings);
   const Wiring wiring(settings);
-  const EngineChoice engine(settings);
+  const EngineChoice engine(settings, &parameters);
 
   print_row("loop", fmt::format("{}, {:g} Hz, deadline {:g} us, starts {}", settings.text("name"),
                                 settings.number("rate_hz"), static_cast<double>(parameters.deadline_ns) / 1e3,
@@ -128,6 +129,9 @@ int check(const ConfigArguments& config) {
     print_offload(parameters, parameters.offloads[at], wiring.offload_sinks[at]);
   print_row("control", server_text(wiring.control));
   print_row("telemetry", server_text(wiring.telemetry));
+  // The default folder is another under systemd.
+  if (settings.flag("recorder.enabled") && settings.has("recorder.dir"))
+    DumpPlace(settings).warn_if_unusable();
   return 0;
 }
 

@@ -70,13 +70,11 @@ std::vector<std::string> ConfigArguments::overrides() const {
   return all;
 }
 
-std::string program_version() { return AORTC_VERSION; }
-
 int run_tools(int argc, char** argv, const std::vector<Tool>& tools) {
   start_logging();
   try {
     CLI::App app("An adaptive-optics real-time controller", "aortc");
-    app.set_version_flag("--version", "aortc " AORTC_VERSION);
+    app.set_version_flag("--version", "aortc " + program_version());
     app.require_subcommand(0, 1);
     std::function<int()> chosen;
     for (const Tool& tool : tools) {

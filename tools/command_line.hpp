@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "config/version.hpp"
 #include "config/yaml.hpp"
 
 namespace CLI {
@@ -58,8 +59,6 @@ struct Tool {
   const char* summary;
   void (*declare)(Command& command);
 };
-
-std::string program_version();
 
 // Parses the arguments and runs one tool. Turns what it throws into one line and an exit status.
 int run_tools(int argc, char** argv, const std::vector<Tool>& tools);

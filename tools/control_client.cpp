@@ -10,38 +10,46 @@
 
 namespace aortc {
 
-Reply ask_daemon(const ClientArguments& arguments, Outgoing request, double timeout_s) {
+ControlClient::ControlClient(const ClientArguments& arguments, double timeout_s)
+    : connection_(arguments, "control", zmq::socket_type::dealer), timeout_s_(timeout_s) {
   constexpr int64_t kLongestConnectNs = 3 * kSecondNs;
-  Connection connection(arguments, "control", zmq::socket_type::dealer);
   const int64_t began_ns = steady_ns();
   const int64_t timeout_ns = seconds_to_ns(timeout_s);
 
   // Nothing is sent before the handshake, so that no order waits in a queue for some later daemon.
-  while (!connection.connected()) {
+  while (!connection_.connected()) {
     if (steady_ns() - began_ns > std::min(kLongestConnectNs, timeout_ns)) {
       throw std::runtime_error(
-          fmt::format("no daemon answers at {}: is it running, and {}?", connection.address(),
-                      connection.uses_curve() ? "is this client's key in control.curve.clients"
-                                              : "may this user reach it, without a key"));
+          fmt::format("no daemon answers at {}: is it running, and {}?", connection_.address(),
+                      connection_.uses_curve() ? "is this client's key in control.curve.clients"
+                                               : "may this user reach it, without a key"));
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
-  std::random_device random;
-  request.json["id"] = fmt::format("{:08x}{:08x}{:08x}", random(), random(), random());
-  request.seal().send(connection.socket(), {});
+}
 
-  while (!connection.await_message(20 * kMillisecondNs)) {
-    if (!connection.connected() && !connection.await_message(0)) {
+Reply ControlClient::ask(const Outgoing& request) {
+  const int64_t began_ns = steady_ns();
+  request.seal().send(connection_.socket(), {});
+
+  while (!connection_.await_message(20 * kMillisecondNs)) {
+    if (!connection_.connected() && !connection_.await_message(0)) {
       throw std::runtime_error(
           "the daemon hung up without replying: it stopped, or an array is over control.max_message_mb");
     }
-    if (steady_ns() - began_ns > timeout_ns) {
+    if (steady_ns() - began_ns > seconds_to_ns(timeout_s_)) {
       throw std::runtime_error(
-          fmt::format("no reply within {:g} s; the request may still take effect", timeout_s));
+          fmt::format("no reply within {:g} s; the request may still take effect", timeout_s_));
     }
   }
-  const auto parts = receive_parts(connection.socket());
+  const auto parts = receive_parts(connection_.socket());
   return {parse_json(*parts.at(0)), parse_arrays(std::span(parts).subspan(1))};
+}
+
+Reply ask_daemon(const ClientArguments& arguments, Outgoing request, double timeout_s) {
+  std::random_device random;
+  request.json["id"] = fmt::format("{:08x}{:08x}{:08x}", random(), random(), random());
+  return ControlClient(arguments, timeout_s).ask(request);
 }
 
 void throw_if_refused(const Reply& reply) {

@@ -2,9 +2,7 @@
 
 #include <algorithm>
 
-#include "config/box_table.hpp"
 #include "config/error.hpp"
-#include "config/fits.hpp"
 #include "config/text.hpp"
 #include "config/validate.hpp"
 #include "tools/control_client.hpp"
@@ -33,7 +31,7 @@ void check_usage(const CtlArguments& arguments) {
   if (op == "get") expect(words == 1, "one KEY");
   if (op == "save") expect(words == 1 && !arguments.words[0].empty(), "one DIR");
   if (op == "set") expect(words > 0, "KEY=VALUE...");
-  if (op == "status" || op == "reload") expect(words == 0, "no further argument");
+  if (op == "status" || op == "reload" || op == "dump") expect(words == 0, "no further argument");
   expect(op == "get" || arguments.out.empty(), "--out only with get");
   expect(op == "reload" || !arguments.force, "--force only with reload");
   expect(op == "set" || arguments.lease_s.empty(), "--lease only with set");
@@ -112,11 +110,7 @@ Json resolve_arrays(const Reply& reply, const CtlArguments& arguments) {
                  : Json(describe(array) + "; use --out or --json");
       continue;
     }
-    if (find_key(key)->kind == Kind::box_table) {
-      write_new_text_file(arguments.out, box_table_text(array));
-    } else {
-      write_fits(arguments.out, array);
-    }
+    save_array(key, array, arguments.out);
     json = arguments.out;
   }
   return result;
@@ -166,7 +160,7 @@ void declare_ctl(Command& command) {
   auto arguments = std::make_shared<CtlArguments>();
   arguments->client.declare(command);
   command.required("OP", arguments->op,
-                   "status, get, set, close, open, pause, resume, flatten, reload or save");
+                   "status, get, set, close, open, pause, resume, flatten, reload, save or dump");
   command.option("ARGS", arguments->words,
                  "KEY for get, KEY=VALUE... for set, DIR for save, else mirror names");
   command.flag("--json", arguments->json, "Print the reply as JSON");

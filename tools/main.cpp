@@ -10,8 +10,12 @@ void declare_process(Command& command);
 void declare_ctl(Command& command);
 void declare_top(Command& command);
 void declare_calibrate(Command& command);
+void declare_record(Command& command);
+void declare_replay(Command& command);
 void declare_keygen(Command& command);
+void declare_export(Command& command);
 void declare_bench(Command& command);
+void declare_tune(Command& command);
 void declare_demo(Command& command);
 void declare_sim(Command& command);
 void declare_doctor(Command& command);
@@ -28,9 +32,13 @@ int main(int argc, char** argv) {
                     {"ctl", "Operate a running daemon", declare_ctl},
                     {"top", "Watch a running daemon in the terminal", declare_top},
                     {"calibrate", "Measure darks, geometry, matrices and gains", declare_calibrate},
+                    {"record", "Record a running loop", declare_record},
+                    {"replay", "Run a recording through the loop, and compare", declare_replay},
                     {"keygen", "Make a CURVE key pair", declare_keygen},
                     {"process", "Run the pipeline over a FITS file of frames", declare_process},
+                    {"export", "Convert a recording to the AO Telemetry format", declare_export},
                     {"bench", "Measure the latency of the loop on standard shapes", declare_bench},
+                    {"tune", "Find the fastest settings of the engine on this machine", declare_tune},
                     {"demo", "Close the loop on a simulated telescope", declare_demo},
                     {"sim", "Play camera and mirror for a daemon", declare_sim},
                     {"doctor", "Check this machine and say what to change", declare_doctor},

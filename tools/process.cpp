@@ -173,6 +173,7 @@ Settings settings_for(const ProcessArguments& arguments, std::deque<FitsReader>&
       settings.erase("offloads." + name);
   }
   settings.set("start", std::string("closed"));
+  settings.set("recorder.enabled", false);
   settings.erase("realtime");  // those cores may be a running daemon's
   return settings;
 }
@@ -205,7 +206,7 @@ int process(const ProcessArguments& arguments) {
   for (const auto& mirror : parameters->mirrors)
     ports.sinks.push_back(std::make_unique<CommandSink>(commands, mirror.wire));
 
-  const EngineChoice engine(settings);
+  const EngineChoice engine(settings, parameters.get());
   LoopDriver driver(settings, parameters, engine, std::move(ports), nullptr, /*supervised=*/false);
   driver.wait();
   if (trouble.first) std::rethrow_exception(trouble.first);

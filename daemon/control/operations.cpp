@@ -13,10 +13,6 @@ namespace {
 
 constexpr size_t kMostQueued = 64;
 
-Outcome success(nlohmann::json result, bool awaits_ramp = false) {
-  return {{.json = {{"ok", true}, {"result", std::move(result)}}}, awaits_ramp};
-}
-
 Outcome success_of(const Applied& applied) {
   return success({{"changed", applied.keys}}, applied.may_ramp());
 }
@@ -37,18 +33,11 @@ std::vector<std::string> keys_at(const Settings& settings, const std::string& wa
 
 }  // namespace
 
-Outcome failure(const std::exception& error) {
-  nlohmann::json details{{"code", "failed"}, {"key", ""}, {"message", error.what()}};
-  if (const auto* control = dynamic_cast<const ControlError*>(&error)) {
-    details.update({{"code", control->code()}, {"key", control->key()}});
-  } else if (const auto* input = dynamic_cast<const InputError*>(&error)) {
-    details.update({{"code", "invalid"}, {"key", input->key()}});
-  }
-  return {{.json = {{"ok", false}, {"error", std::move(details)}}}};
-}
-
-Operations::Operations(Settings settings, LoadSettings load, LoopDriver& driver)
-    : driver_(driver), settings_(std::move(settings), std::move(load), driver), worker_([this] { work(); }) {}
+Operations::Operations(Settings settings, LoadSettings load, LoopDriver& driver, RecorderDesk& desk)
+    : driver_(driver),
+      desk_(desk),
+      settings_(std::move(settings), std::move(load), driver),
+      worker_([this] { work(); }) {}
 
 Operations::~Operations() {
   {
@@ -60,6 +49,10 @@ Operations::~Operations() {
 }
 
 std::future<Outcome> Operations::start(Request request) {
+  if (std::holds_alternative<DumpRequest>(request.operation)) {
+    check_conditions(request);
+    return desk_.dump();
+  }
   auto* order = std::get_if<OrderRequest>(&request.operation);
   if (order != nullptr) order->stops_before = stops_;
   const bool closes = order != nullptr && order->closes();
@@ -168,10 +161,7 @@ Outcome Operations::perform(const SaveRequest& request) {
         {{"file", std::filesystem::absolute(save_settings(settings, request.directory)).string()}});
   }
   Outcome outcome = success(nlohmann::json::object());
-  for (const char* list : kLists) outcome.reply.json["result"][list] = settings.names(list);
-  for (const auto& [key, setting] : settings.given()) {
-    outcome.reply.json["result"]["values"][key] = outcome.reply.refer_to(setting.value);
-  }
+  add_settings(settings, outcome);
   return outcome;
 }
 

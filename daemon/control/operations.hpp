@@ -6,29 +6,21 @@
 #include <thread>
 
 #include "daemon/control/live_settings.hpp"
+#include "daemon/control/recorder_desk.hpp"
 
 namespace aortc {
-
-struct Outcome {
-  Outgoing reply;  // all but its id, run and sequence
-  bool awaits_ramp = false;
-  MirrorSet flattens;  // a success only if the loop is still open when the ramp ends
-};
-
-// The refusal that stands for an exception.
-Outcome failure(const std::exception& error);
 
 // Carries out requests. Reads and orders are done at once, so that `status` and `open` never wait behind
 // a matrix; changes and saves queue for a thread of their own. So does a `close` that follows a change,
 // and a later order to stop cancels it.
 class Operations {
  public:
-  Operations(Settings settings, LoadSettings load, LoopDriver& driver);
+  Operations(Settings settings, LoadSettings load, LoopDriver& driver, RecorderDesk& desk);
   ~Operations();
   Operations(const Operations&) = delete;
   Operations& operator=(const Operations&) = delete;
 
-  // For one thread. The future never holds an exception.
+  // For one thread. It throws only to refuse a dump, and the future never holds an exception.
   std::future<Outcome> start(Request request);
 
  private:
@@ -40,10 +32,14 @@ class Operations {
   Outcome perform(const SetRequest& request);
   Outcome perform(const ReloadRequest& request);
   Outcome perform(const SaveRequest& request);
+  static Outcome perform(const DumpRequest& /*request*/) { throw std::logic_error("start() serves a dump"); }
+  Outcome perform(const TapeRequest& request) { return desk_.read(request); }
+  Outcome perform(const GenerationRequest& request) { return desk_.read(request); }
   void work();
   void announce_refusal(std::string_view cause, const std::exception& error);
 
   LoopDriver& driver_;
+  RecorderDesk& desk_;
   LiveSettings settings_;
 
   std::mutex order_mutex_;

@@ -113,12 +113,12 @@ std::vector<Part> receive_parts(zmq::socket_t& socket) {
 }
 
 nlohmann::json parse_json(const zmq::message_t& part) {
-  using Step = nlohmann::json::parse_event_t;
+  using Parsed = nlohmann::json::parse_event_t;
   std::vector<std::set<std::string>> names;  // in each object that is open
-  const auto check = [&](int depth, Step event, nlohmann::json& value) {
-    if (event == Step::object_start) names.emplace_back();
-    if (event == Step::object_end) names.pop_back();
-    if (event == Step::key && !names.back().insert(value.get<std::string>()).second) {
+  const auto check = [&](int depth, Parsed event, nlohmann::json& value) {
+    if (event == Parsed::object_start) names.emplace_back();
+    if (event == Parsed::object_end) names.pop_back();
+    if (event == Parsed::key && !names.back().insert(value.get<std::string>()).second) {
       throw ControlError("bad_request",
                          fmt::format("found {} twice, expected it once", excerpt(value.get<std::string>())));
     }

@@ -51,6 +51,23 @@ class Fields {
     return *text;
   }
 
+  std::optional<uint64_t> take_count(const std::string& name) {
+    return take<uint64_t>(name, &Json::is_number_unsigned, "a whole number");
+  }
+
+  bool take_flag(const std::string& name) {
+    return take<bool>(name, &Json::is_boolean, "true or false").value_or(false);
+  }
+
+  std::vector<std::string> take_names(const std::string& name) {
+    std::vector<std::string> names;
+    for (const Json& item : take<Json>(name, &Json::is_array, "a list of names").value_or(Json::array())) {
+      if (!item.is_string()) refuse_field(name, item, "a name");
+      names.push_back(item.get<std::string>());
+    }
+    return names;
+  }
+
   Json take_rest() { return std::exchange(rest_, Json::object()); }
 
   void finish() const {
@@ -77,33 +94,29 @@ SetRequest parse_set(Fields& args, std::span<const Part> array_parts) {
   return request;
 }
 
-OrderRequest parse_order(Order order, Fields& args) {
-  OrderRequest request{order};
-  for (const Json& name :
-       args.take<Json>("mirrors", &Json::is_array, "a list of names").value_or(Json::array())) {
-    if (!name.is_string()) refuse_field("mirrors", name, "a name");
-    request.mirrors.push_back(name.get<std::string>());
-  }
-  return request;
-}
-
 decltype(Request::operation) parse_operation(const std::string& op, Fields& args,
                                              std::span<const Part> array_parts) {
   if (op == "set") return parse_set(args, array_parts);
   if (!array_parts.empty()) throw ControlError("bad_request", "found further parts, which only set takes");
   if (op == "status") return StatusRequest{};
   if (op == "get") return GetRequest{args.take_text("key")};
-  if (op == "reload")
-    return ReloadRequest{args.take<bool>("force", &Json::is_boolean, "true or false").value_or(false)};
+  if (op == "reload") return ReloadRequest{args.take_flag("force")};
   if (op == "save")
     return SaveRequest{args.take<std::string>("dir", &Json::is_string, "a path").value_or("")};
+  if (op == "dump") return DumpRequest{};
+  if (op == "_tape") {
+    return TapeRequest{args.take_count("reader").value_or(0), args.take_count("from"),
+                       Streams::named(args.take_names("streams"))};
+  }
+  if (op == "_generation")
+    return GenerationRequest{args.take_count("number"), args.take_flag("has_previous")};
   for (const auto& [name, order] : kOrders) {
-    if (op == name) return parse_order(order, args);
+    if (op == name) return OrderRequest{order, args.take_names("mirrors")};
   }
   throw ControlError(
       "unknown_op",
       fmt::format("op: found {}, expected status, get, set, close, open, pause, resume, flatten, "
-                  "reload or save",
+                  "reload, save or dump",
                   excerpt(op)),
       "op");
 }
@@ -131,9 +144,8 @@ Request parse_request(const Json& json, std::span<const Part> array_parts) {
   fields.take("id");
   const std::string op = fields.take_text("op");
   Fields args(fields.take("args"), "args");
-  Request request{parse_operation(op, args, array_parts),
-                  fields.take<uint64_t>("if_run", &Json::is_number_unsigned, "a whole number"),
-                  fields.take<uint64_t>("if_generation", &Json::is_number_unsigned, "a whole number")};
+  Request request{parse_operation(op, args, array_parts), fields.take_count("if_run"),
+                  fields.take_count("if_generation")};
   fields.finish();
   args.finish();
   return request;

@@ -7,6 +7,7 @@
 
 #include "daemon/control/protocol.hpp"
 #include "daemon/loop/inbox.hpp"
+#include "telemetry/recording/manifest.hpp"
 
 namespace aortc {
 
@@ -33,8 +34,22 @@ struct SaveRequest {
   std::string directory;  // empty: the reply holds the configuration
 };
 
+struct DumpRequest {};
+// These two are between the daemon and `aortc record`.
+struct TapeRequest {
+  uint64_t reader = 0;           // a number of its own choosing
+  std::optional<uint64_t> from;  // else from now on
+  Streams streams;
+};
+struct GenerationRequest {
+  std::optional<uint64_t> number;  // else the present one
+  bool has_previous = false;
+};
+
 struct Request {
-  std::variant<StatusRequest, GetRequest, OrderRequest, SetRequest, ReloadRequest, SaveRequest> operation;
+  std::variant<StatusRequest, GetRequest, OrderRequest, SetRequest, ReloadRequest, SaveRequest, DumpRequest,
+               TapeRequest, GenerationRequest>
+      operation;
   std::optional<uint64_t> if_run, if_generation;
 };
 

@@ -31,8 +31,8 @@ size_t digest_of(std::span<const Part> parts) {
 // A read or an order to stop is better done twice than taken for another client's.
 bool must_not_run_twice(const nlohmann::json& request) {
   const auto op = request.find("op");
-  return op != request.end() &&
-         (*op == "set" || *op == "reload" || *op == "save" || *op == "close" || *op == "resume");
+  return op != request.end() && (*op == "set" || *op == "reload" || *op == "save" || *op == "dump" ||
+                                 *op == "close" || *op == "resume");
 }
 
 bool is_ready(const std::future<Outcome>& future) {

@@ -81,7 +81,7 @@ std::optional<Arrival> Intake::poll(const FrameFormat& format, int64_t period_ns
 }
 
 bool Intake::confirm(const Arrival& arrival, const FrameFormat& format) noexcept {
-  if (!arrival.lent || source_.still_whole(arrival.frame)) return true;
+  if (still_whole(arrival)) return true;
   Delivery torn{.form = Delivery::Form::torn, .header = header_for(format)};
   torn.header.frame = arrival.frame;
   reject(Rejection::partial, torn, format);
@@ -204,10 +204,11 @@ std::optional<Arrival> Intake::take(const Delivery& delivery, const FrameFormat&
     if (engine != nullptr && engine->works_apart()) engine->rows_ready(sensor_, rows);
     return std::nullopt;
   }
-  Arrival arrival{header.frame, header.time_ns, delivery.seen_ns, false, delivery.on_gpu != nullptr};
+  Arrival arrival{header.frame, header.time_ns, delivery.seen_ns};
+  if (delivery.on_gpu != nullptr) arrival.lent = delivery.values;
   // A copy need not wait for the engine to be judged.
   if (!in_place && !confirm(arrival, format)) return std::nullopt;
-  arrival.lent = in_place;
+  if (!in_place) arrival.lent = {};
   return arrival;
 }
 

@@ -13,10 +13,10 @@ namespace aortc {
 // A whole frame that the engine has. Unless it is lent, it is known to be untorn.
 struct Arrival {
   uint64_t frame = 0;
-  int64_t time_ns = 0;  // the camera's, or 0
-  int64_t seen_ns = 0;  // when its last bytes were first seen
-  bool stale = false;   // it came in slices, and a newer frame waits behind it
-  bool lent = false;
+  int64_t time_ns = 0;                   // the camera's, or 0
+  int64_t seen_ns = 0;                   // when its last bytes were first seen
+  bool stale = false;                    // it came in slices, and a newer frame waits behind it
+  std::span<const std::byte> lent = {};  // the pixels, if the engine reads them where the camera put them
 };
 
 // Turns one sensor's messages into frames: checks them, gathers slices, prefers the newest whole one, and
@@ -34,6 +34,9 @@ class Intake {
 
   // For a frame that the engine has read. If its camera has written over it since it came, it is rejected.
   bool confirm(const Arrival& arrival, const FrameFormat& format) noexcept;
+  bool still_whole(const Arrival& arrival) noexcept {
+    return arrival.lent.empty() || source_.still_whole(arrival.frame);
+  }
 
   // Whether the last poll emptied the source.
   bool idle() const noexcept { return idle_; }

@@ -8,16 +8,22 @@
 #include "daemon/loop/array_offer.hpp"
 
 namespace aortc {
+namespace {
+
+std::optional<Journal::Remains> remains_in(Journal* journal) {
+  return journal != nullptr ? journal->read() : std::nullopt;
+}
+
+}  // namespace
 
 Loop::Loop(const Parameters& parameters, Engine& engine, LoopPorts ports, const LoopOptions& options,
            Inbox& inbox, LoopReport& report)
-    : Loop(parameters, engine, ports, options, inbox, report,
-           ports.journal != nullptr ? ports.journal->read() : std::nullopt) {}
+    : Loop(parameters, &engine, std::move(ports), options, inbox, report, remains_in(ports.journal)) {}
 
-Loop::Loop(const Parameters& parameters, Engine& engine, LoopPorts& ports, const LoopOptions& options,
+Loop::Loop(const Parameters& parameters, Engine* engine, LoopPorts&& ports, const LoopOptions& options,
            Inbox& inbox, LoopReport& report, const std::optional<Journal::Remains>& remains)
     : parameters_(&parameters),
-      engine_(&engine),
+      engine_(engine),
       options_(options),
       inbox_(inbox),
       report_(report),
@@ -27,12 +33,14 @@ Loop::Loop(const Parameters& parameters, Engine& engine, LoopPorts& ports, const
       gatherer_(std::move(ports.sources), report),
       corrector_(parameters, delivered_),
       output_(std::move(ports.sinks), std::move(ports.offload_sinks), parameters, report),
+      scribe_(ports.tape, report),
       close_when_able_(options.start_closed),
       undisturbed_(!remains || remains->ending == Journal::Ending::clean) {
   wake_fds_ = {{inbox.wake.get(), POLLIN, 0}};
   for (const auto& source : gatherer_.sources()) wake_fds_.push_back({source->wake_fd(), POLLIN, 0});
   for (const int descriptor : output_.wake_fds()) wake_fds_.push_back({descriptor, POLLIN, 0});
   prepare_carry();
+  scribe_.keep_up(*parameters_, corrector_);
   if (undisturbed_) {
     enter({}, steady_ns());
   } else {
@@ -87,16 +95,13 @@ bool Loop::step() noexcept {
   supervise(supervisor_.on_clock(parameters_->safety, now_ns), now_ns);
   serve_handover(arrival.has_value(), now_ns);
   publish_posture();
+  scribe_.keep_up(*parameters_, corrector_);
   return peers_changed || !gatherer_.idle() || sequence != report_.sequence.get();
 }
 
 void Loop::process(const Arrival& arrival) noexcept {
   const int64_t deadline_ns = arrival.seen_ns + options_.engine_timeout_ns;
-  if (engine_ != nullptr && engine_->works_apart()) {
-    engine_->start();
-    corrector_.warm_cache();
-  }
-  if (engine_ != nullptr && !engine_->finish(deadline_ns)) lose_engine(arrival.seen_ns);
+  if (engine_ != nullptr && !run_engine(deadline_ns)) lose_engine(arrival.seen_ns);
   if (engine_ != nullptr && !gatherer_.confirm(*parameters_)) {
     if (!engine_->collect(deadline_ns)) return lose_engine(arrival.seen_ns);
     engine_->rearm();
@@ -108,37 +113,65 @@ void Loop::process(const Arrival& arrival) noexcept {
 
   FrameHealth health{.fresh = gatherer_.fresh(), .lit = gatherer_.lit(*parameters_, buffers)};
   supervise(supervisor_.before_command(health), arrival.seen_ns);
-  health.finite = closed().none() || all_finite(buffers.correction);
-  if (supervisor_.state() != LoopState::fault) corrector_.disturb(arrival.frame, listening());
-  corrector_.move(listening(), ramp_elapsed_ns(arrival.seen_ns),
-                  health.finite && all_listen() ? closed() : MirrorSet(), buffers.correction);
+  Step step = step_of(StepKind::frame, listening());
+  step.frame = arrival.frame;
+  step.ramp_ns = ramp_elapsed_ns(arrival.seen_ns);
+  health.finite = steer(step);
   MessageHeader header{.frame = arrival.frame, .time_ns = arrival.time_ns};
   const MirrorSet taken = output_.send(header, *parameters_, corrector_, posture());
-  report_timing(arrival, steady_ns());
+  report_timing(arrival, step);
 
   // The command has left; the rest is off the clock.
   note_delivery(taken);
   corrector_.conclude();
-  if (!engine_->collect(deadline_ns)) return lose_engine(arrival.seen_ns);
+  if (!engine_->collect(deadline_ns)) {
+    scribe_.frame_lost();
+    return lose_engine(arrival.seen_ns);
+  }
   health.finite = corrector_.learn(buffers) && health.finite;
   corrector_.offload([&](size_t offload, std::span<const float> values) {
-    return output_.send_offload(offload, header, values);
+    const bool moved = output_.send_offload(offload, header, values);
+    if (moved) step.offloaded |= static_cast<uint16_t>(1U << offload);
+    return moved;
   });
   if (!health.finite) report_.non_finite.add();
   if (corrector_.restrained()) report_.neighbour_limited.add();
   if (supervisor_.has_been_restrained(corrector_.restrained(), arrival.seen_ns))
     report_.tell({.kind = EventKind::neighbour_limit});
-  offer_arrays(header, *parameters_, buffers, corrector_, arrival.lent, report_);
+  scribe_.frame(step, arrival, *parameters_, buffers, corrector_, gatherer_);
+  offer_arrays(header, *parameters_, buffers, corrector_, !arrival.lent.empty(), report_);
   if (observer_ != nullptr) observer_->observe(header, buffers.slopes);
   health.saturated = corrector_.saturated(closed());
-  supervise(supervisor_.after_command(health, parameters_->safety, arrival.seen_ns), arrival.seen_ns);
   engine_->rearm();
   prepare_carry();
+  supervise(supervisor_.after_command(health, parameters_->safety, arrival.seen_ns), arrival.seen_ns);
 }
 
-void Loop::report_timing(const Arrival& arrival, int64_t sent_ns) noexcept {
-  Timing timing{.latency_ns = sent_ns - arrival.seen_ns};
-  if (arrival.time_ns > 0) timing.age_ns = utc_ns() - arrival.time_ns;
+bool Loop::run_engine(int64_t deadline_ns) noexcept {
+  if (engine_->works_apart()) {
+    engine_->start();
+    corrector_.warm_cache();
+  }
+  return engine_->finish(deadline_ns);
+}
+
+// Makes a frame's command. Returns whether the engine's correction was fit for it.
+bool Loop::steer(const Step& step) noexcept {
+  const auto correction = engine_->buffers().correction;
+  const bool finite = step.closed == 0 || all_finite(correction);
+  const bool integrates = finite && MirrorSet(step.mirrors) == parameters_->all_mirrors();
+  if (step.state != LoopState::fault) corrector_.disturb(step.frame, step.mirrors);
+  corrector_.move(step.mirrors, step.ramp_ns, integrates ? step.closed : 0, correction);
+  return finite;
+}
+
+void Loop::report_timing(const Arrival& arrival, Step& step) noexcept {
+  const int64_t sent_ns = steady_ns();
+  step.utc_ns = utc_ns();
+  step.time_ns = arrival.time_ns;
+  step.latency_ns = sent_ns - arrival.seen_ns;
+  Timing timing{.latency_ns = step.latency_ns};
+  if (arrival.time_ns > 0) timing.age_ns = step.utc_ns - arrival.time_ns;
   if (last_frame_sent_ns_)
     timing.jitter_ns = std::abs(sent_ns - *last_frame_sent_ns_ - parameters_->period_ns);
   last_frame_sent_ns_ = sent_ns;
@@ -152,10 +185,11 @@ void Loop::keep_time(int64_t now_ns) noexcept {
   const int64_t tick_ns = std::clamp(parameters_->period_ns, kMillisecondNs, 10 * kMillisecondNs);
   if (!camera_silent(now_ns) || now_ns - last_tick_ns_ < tick_ns) return;
   last_tick_ns_ = now_ns;
-  const bool moves = ramp_runs() && now_ns != ramp_clock_ns_;
-  if (moves) corrector_.move(corrector_.ramping() & listening(), ramp_elapsed_ns(now_ns));
-  if (moves || stalled_.any()) send_on_own_clock();
-  if (moves) corrector_.conclude();
+  if (ramp_runs() && now_ns != ramp_clock_ns_) {
+    send_on_own_clock(corrector_.ramping() & listening(), ramp_elapsed_ns(now_ns));
+  } else if (stalled_.any()) {
+    send_on_own_clock();
+  }
 }
 
 int64_t Loop::ramp_elapsed_ns(int64_t now_ns) noexcept {
@@ -174,9 +208,14 @@ bool Loop::camera_silent(int64_t now_ns) const noexcept {
   return !last_frame_sent_ns_ || now_ns - *last_frame_sent_ns_ >= silence_ns();
 }
 
-void Loop::send_on_own_clock() noexcept {
+void Loop::send_on_own_clock(MirrorSet moving, int64_t ramp_ns) noexcept {
+  Step step = step_of(StepKind::command, moving);
+  step.ramp_ns = ramp_ns;
+  corrector_.move(moving, ramp_ns);
   MessageHeader header{.flags = kFlagOwnClock};
   note_delivery(output_.send(header, *parameters_, corrector_, posture()));
+  corrector_.conclude();
+  scribe_.event(step, *parameters_, corrector_);
 }
 
 void Loop::note_delivery(MirrorSet taken) noexcept {

@@ -2,6 +2,7 @@
 
 #include <poll.h>
 
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -9,6 +10,7 @@
 #include "daemon/loop/inbox.hpp"
 #include "daemon/loop/journal.hpp"
 #include "daemon/loop/output.hpp"
+#include "daemon/loop/scribe.hpp"
 #include "daemon/loop/supervisor.hpp"
 #include "pipeline/corrector.hpp"
 
@@ -27,6 +29,7 @@ struct LoopPorts {
   Output::Sinks offload_sinks;                   // one for each offload, null where it goes to a mirror
   Journal* journal = nullptr;
   FrameObserver* observer = nullptr;
+  Tape* tape = nullptr;
 };
 
 struct LoopOptions {
@@ -46,15 +49,26 @@ class Loop {
   // Returns when the source is exhausted, or the ramp that follows an exit request or engine failure ends.
   void run() noexcept;
 
+  // loop_replay.cpp. A recording stands in for the ports, the clock and the operator, and an engine comes
+  // with the first handover.
+  Loop(const Parameters& parameters, const LoopOptions& options, Inbox& inbox, LoopReport& report);
+  void restore(StateWalk& state) { corrector_.walk(state); }
+  void play_handover(const Handover& handover, MirrorSet closed) noexcept { switch_to(handover, closed); }
+  // Any step that adopts nothing. A frame's pixels lie in the engine's buffers. `inspect` sees the results of
+  // a step that sends. False if the engine did not answer.
+  [[nodiscard]] bool play(const Step& step, const std::function<void(const Corrector&)>& inspect);
+
  private:
-  Loop(const Parameters& parameters, Engine& engine, LoopPorts& ports, const LoopOptions& options,
+  Loop(const Parameters& parameters, Engine* engine, LoopPorts&& ports, const LoopOptions& options,
        Inbox& inbox, LoopReport& report, const std::optional<Journal::Remains>& remains);
 
   // loop.cpp: frames and time
   void rehearse() noexcept;
   bool step() noexcept;
   void process(const Arrival& arrival) noexcept;
-  void report_timing(const Arrival& arrival, int64_t sent_ns) noexcept;
+  [[nodiscard]] bool run_engine(int64_t deadline_ns) noexcept;
+  bool steer(const Step& step) noexcept;
+  void report_timing(const Arrival& arrival, Step& step) noexcept;
   void keep_time(int64_t now_ns) noexcept;
   // Nothing moves unheard, so that a mirror's next command is always within a step of its last.
   MirrorSet listening() const noexcept { return output_.attached() & ~stalled_; }
@@ -64,7 +78,7 @@ class Loop {
   int64_t ramp_elapsed_ns(int64_t now_ns) noexcept;
   int64_t silence_ns() const noexcept;
   bool camera_silent(int64_t now_ns) const noexcept;
-  void send_on_own_clock() noexcept;
+  void send_on_own_clock(MirrorSet moving = {}, int64_t ramp_ns = 0) noexcept;
   void note_delivery(MirrorSet taken) noexcept;
   void sleep() noexcept;
 
@@ -80,11 +94,15 @@ class Loop {
     return supervisor_.state() == LoopState::closed ? engaged_ & ~paused_ : MirrorSet();
   }
   Refusal take(const Handover& handover) noexcept;
+  void switch_to(const Handover& handover, MirrorSet closed) noexcept;
+  void act(StepKind kind, MirrorSet mirrors) noexcept;
   void enter(Condition condition, int64_t now_ns) noexcept;
+  void tell_state() noexcept;
   void supervise(const std::optional<Condition>& verdict, int64_t now_ns) noexcept;
 
   void lose_engine(int64_t now_ns) noexcept;
   void prepare_carry() noexcept;
+  Step step_of(StepKind kind, MirrorSet mirrors) const noexcept;
   Posture posture() const noexcept;
   void publish_posture() noexcept { report_.posture.store(posture(), std::memory_order_release); }
 
@@ -101,6 +119,7 @@ class Loop {
   Corrector corrector_;
   Output output_;
   Supervisor supervisor_;
+  Scribe scribe_;
   std::vector<pollfd> wake_fds_;
 
   MirrorSet engaged_, paused_;  // see Posture

@@ -43,7 +43,7 @@ void Loop::serve_inbox(int64_t now_ns) noexcept {
   if (!parking_ && inbox_.exit_requested.load(std::memory_order_relaxed)) {
     parking_ = true;
     close_when_able_ = false;
-    corrector_.abandon(true);
+    act(StepKind::park, parameters_->all_mirrors());
     if (supervisor_.state() != LoopState::fault) enter({LoopState::open, Cause::exit}, now_ns);
   }
   inbox_.orders.answer([&](const MirrorOrder& order) {
@@ -81,8 +81,7 @@ Refusal Loop::obey(const MirrorOrder& order, int64_t now_ns) noexcept {
     return Refusal::none;
   }
   close_when_able_ = false;
-  if (kind == Order::flatten) corrector_.release(mirrors);
-  prepare_carry();
+  if (kind == Order::flatten) act(StepKind::release, mirrors);
   if (supervisor_.state() != LoopState::open) stop(mirrors, {}, now_ns);
   return Refusal::none;
 }
@@ -93,8 +92,7 @@ Refusal Loop::close(MirrorSet mirrors, Cause cause, int64_t now_ns) noexcept {
   if (!all_listen() || !output_.offloads_attached()) return Refusal::no_mirror;
   if ((mirrors & ~closed()).none()) return Refusal::none;
   close_when_able_ = false;
-  corrector_.close(mirrors & ~(engaged_ & ~paused_));
-  prepare_carry();
+  act(StepKind::close, mirrors & ~(engaged_ & ~paused_));
   engaged_ |= mirrors;
   paused_ &= ~mirrors;
   enter({LoopState::closed, cause}, now_ns);
@@ -107,8 +105,7 @@ void Loop::stop(MirrorSet opened, MirrorSet paused, int64_t now_ns) noexcept {
   paused_ = (paused_ | paused) & engaged_;
   if (engaged_.none()) return enter({LoopState::open, Cause::request}, now_ns);
   if (paused_ == engaged_) return enter({LoopState::hold, Cause::request}, now_ns);
-  publish_posture();
-  report_.tell({.kind = EventKind::state});
+  tell_state();
 }
 
 Refusal Loop::take(const Handover& handover) noexcept {
@@ -120,7 +117,11 @@ Refusal Loop::take(const Handover& handover) noexcept {
       return Refusal::limits_exclude_command;
     }
   }
+  switch_to(handover, closed());
+  return Refusal::none;
+}
 
+void Loop::switch_to(const Handover& handover, MirrorSet closed) noexcept {
   if (handover.engine == engine_ && engine_ != nullptr) {
     engine_->adopt();
   } else {
@@ -128,27 +129,46 @@ Refusal Loop::take(const Handover& handover) noexcept {
   }
   engine_ = handover.engine;
   if (engine_ != nullptr && handover.parameters != parameters_) {
-    corrector_.adopt(*handover.parameters, closed());
+    corrector_.adopt(*handover.parameters, closed);
     parameters_ = handover.parameters;
     publish_posture();  // whoever sees the new generation must also see its ramp
     report_.generation.add();
+    scribe_.event(step_of(parameters_->reverts ? StepKind::revert : StepKind::parameters, {}), *parameters_,
+                  corrector_);
   }
   prepare_carry();
-  return Refusal::none;
+}
+
+// Whatever changes the corrector between commands goes through here or switch_to(), and so onto the tape.
+void Loop::act(StepKind kind, MirrorSet mirrors) noexcept {
+  if (kind == StepKind::close) {
+    corrector_.close(mirrors);
+  } else if (kind == StepKind::release) {
+    corrector_.release(mirrors);
+  } else {
+    corrector_.abandon(kind == StepKind::park);
+  }
+  prepare_carry();
+  scribe_.event(step_of(kind, mirrors), *parameters_, corrector_);
 }
 
 void Loop::enter(Condition condition, int64_t now_ns) noexcept {
   const bool faulted = condition.state == LoopState::fault;
   if (faulted) {
     close_when_able_ = false;
-    corrector_.abandon(parking_);
+    act(parking_ ? StepKind::park : StepKind::abandon, parameters_->all_mirrors());
   }
   if (faulted || condition.state == LoopState::open) engaged_ = paused_ = {};
   if (journal_ != nullptr)
     journal_->record_ending(faulted ? Journal::Ending::fault : Journal::Ending::unclean);
   supervisor_.enter(condition, now_ns);
+  tell_state();
+}
+
+void Loop::tell_state() noexcept {
   publish_posture();
   report_.tell({.kind = EventKind::state});
+  scribe_.event(step_of(StepKind::state, {}), *parameters_, corrector_);
 }
 
 void Loop::supervise(const std::optional<Condition>& verdict, int64_t now_ns) noexcept {
@@ -166,6 +186,14 @@ void Loop::prepare_carry() noexcept {
   if (engine_ == nullptr) return;
   corrector_.prepare(engine_->buffers());
   engine_->feedback_ready();
+}
+
+Step Loop::step_of(StepKind kind, MirrorSet mirrors) const noexcept {
+  return {.kind = kind,
+          .cause = supervisor_.cause(),
+          .state = supervisor_.state(),
+          .mirrors = static_cast<uint16_t>(mirrors.to_ulong()),
+          .closed = static_cast<uint16_t>(closed().to_ulong())};
 }
 
 Posture Loop::posture() const noexcept {

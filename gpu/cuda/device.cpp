@@ -63,7 +63,8 @@ std::optional<GpuInfo> gpu_info(int device) {
   std::ranges::transform(address, address.begin(), [](char letter) { return std::tolower(letter); });
   GpuInfo info{.name = properties.name,
                .pci_address = address.data(),
-               .display_watchdog = device_attribute(cudaDevAttrKernelExecTimeout, device) != 0};
+               .display_watchdog = device_attribute(cudaDevAttrKernelExecTimeout, device) != 0,
+               .multiprocessors = properties.multiProcessorCount};
   check(cudaDriverGetVersion(&info.driver_version), "describe itself");
   return info;
 }

@@ -186,6 +186,22 @@ void Controller::restart_from_held() noexcept {
   absorb_remainder();
 }
 
+void Controller::walk(StateWalk& state) {
+  const size_t history = depth() * control_->outputs();
+  state.values("held", std::span(held_));
+  state.values("remainder", std::span(remainder_));
+  state.number("has_remainder", has_remainder_);
+  state.number("modes_absorbed", modes_absorbed_, static_cast<double>(control_->outputs()));
+  state.number("ran_in_part", ran_in_part_);
+  state.number("newest", newest_, kMaxFilterOrder);
+  state.values("outputs", std::span(outputs_).first(history));
+  if (!control_->filter.input_taps.empty()) state.values("products", std::span(products_).first(history));
+  state.values("states", std::span(states_).first(control_->states));
+  if (control_->fed_back == 0) return;
+  state.values("past_corrections", std::span(past_corrections_));
+  state.number("newest_correction", newest_correction_, kPastCorrections - 1);
+}
+
 // As if these outputs had stood for long, with nothing to correct.
 void Controller::settle_history(size_t first, std::span<const float> outputs) noexcept {
   for (size_t age = 0; age < depth(); ++age) {

@@ -5,6 +5,7 @@
 
 #include "pipeline/control/control_parameters.hpp"
 #include "pipeline/engine.hpp"
+#include "pipeline/state_walk.hpp"
 
 namespace aortc {
 
@@ -50,6 +51,8 @@ class Controller {
   void restart_from_held() noexcept;
   // Before a mirror joins those that are closed.
   void rejoin() noexcept;
+
+  void walk(StateWalk& state);
 
  private:
   size_t depth() const noexcept { return std::max<size_t>(control_->filter.order, 1); }

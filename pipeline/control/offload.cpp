@@ -141,6 +141,13 @@ void Offload::restart_mean() noexcept {
   frames_ = 0;
 }
 
+void Offload::walk(StateWalk& state) {
+  state.values("accumulated", std::span(accumulated_));
+  state.number("frames", frames_, 0x1p53);
+  state.values("sum", std::span(sum_));
+  state.values("glided", std::span(glided_));
+}
+
 void Offload::reset() noexcept {
   restart_mean();
   std::ranges::fill(sum_, 0.0F);

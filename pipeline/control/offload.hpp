@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "pipeline/mirror/mirror_parameters.hpp"
+#include "pipeline/state_walk.hpp"
 
 namespace aortc {
 
@@ -48,6 +49,8 @@ class Offload {
 
   void restart_mean() noexcept;
   void reset() noexcept;
+
+  void walk(StateWalk& state);
 
  private:
   void propose(const OffloadParameters& parameters) noexcept;

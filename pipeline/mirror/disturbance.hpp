@@ -5,6 +5,7 @@
 #include <span>
 
 #include "pipeline/mirror/mirror_parameters.hpp"
+#include "pipeline/state_walk.hpp"
 
 namespace aortc {
 
@@ -38,6 +39,14 @@ class Disturbance {
   std::span<const float> shape(const MirrorParameters& mirror) const noexcept {
     if (!row_) return {};
     return std::span(mirror.disturbance.shapes).subspan(*row_ * mirror.actuators, mirror.actuators);
+  }
+
+  void walk(const MirrorParameters& mirror, StateWalk& state) {
+    state.number("stopped", stopped_);
+    state.number("played", played_);
+    state.counter("first_frame", first_frame_);
+    state.counter("row", row_);
+    state.require("row", !row_ || *row_ < mirror.disturbance.shapes.size() / mirror.actuators);
   }
 
  private:

@@ -148,6 +148,19 @@ std::optional<std::span<const float>> Guard::interrupt_release() noexcept {
   return kept;
 }
 
+void Guard::walk(StateWalk& state) {
+  state.values("command", std::span(command_));
+  state.values("base", std::span(base_));
+  state.values("added", std::span(added_));
+  state.values("ramp_span", std::span(ramp_span_));
+  state.number("remaining", remaining_);
+  state.number("largest_advance", largest_advance_);
+  state.number("catching_up", catching_up_);
+  state.number("releasing", releasing_);
+  state.number("parking", parking_);
+  prepare_bounds();
+}
+
 const std::vector<float>& Guard::goal() const noexcept { return parking_ ? mirror_->park : mirror_->offset; }
 
 std::span<const float> Guard::coupled(std::span<const float> correction) noexcept {

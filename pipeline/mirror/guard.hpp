@@ -7,6 +7,7 @@
 
 #include "pipeline/mirror/mirror_parameters.hpp"
 #include "pipeline/mirror/vector_passes.hpp"
+#include "pipeline/state_walk.hpp"
 
 namespace aortc {
 
@@ -52,6 +53,8 @@ class Guard {
   void release_to_park() noexcept;
   // Stops a release where it is and hands back the correction that is left, if one was under way.
   std::optional<std::span<const float>> interrupt_release() noexcept;
+
+  void walk(StateWalk& state);
 
  private:
   const std::vector<float>& goal() const noexcept;

@@ -9,12 +9,15 @@ from aortc.errors import (
     ConnectionLost,
     LeaseLost,
     ProtocolError,
+    RecordingError,
     Refused,
     Timeout,
     Unreachable,
 )
+from aortc.joined import Stream, Table
 from aortc.messages import Header, State
 from aortc.mirror import Command, Mirror
+from aortc.recording import Gap, Recording, Segment, open_recording
 from aortc.requests import Reply
 from aortc.telemetry import Frames, Report, Reports, Sample, Samples, Telemetry
 
@@ -29,18 +32,25 @@ __all__ = [
     "ConnectionLost",
     "Controller",
     "Frames",
+    "Gap",
     "Header",
     "LeaseLost",
     "Mirror",
     "ProtocolError",
+    "Recording",
+    "RecordingError",
     "Refused",
     "Reply",
     "Report",
     "Reports",
     "Sample",
     "Samples",
+    "Segment",
     "State",
+    "Stream",
+    "Table",
     "Telemetry",
     "Timeout",
     "Unreachable",
+    "open_recording",
 ]

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Any, Self
 
 from aortc import config
@@ -123,6 +124,10 @@ class Controller:
     def flatten(self, *mirrors: str) -> Reply:
         """Opens the loop, and returns once the correction has ramped to 0."""
         return self.request("flatten", {"mirrors": mirrors})
+
+    def dump(self) -> Path:
+        """Writes the flight recorder, and returns its folder on the daemon's machine."""
+        return Path(self.request("dump").result["dir"])
 
     def telemetry(self) -> Telemetry:
         """The same daemon's telemetry, with the same keys and time-out."""

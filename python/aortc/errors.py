@@ -42,3 +42,7 @@ class Refused(AortcError):
 
     def __str__(self) -> str:
         return f"{self.message} ({self.code})"
+
+
+class RecordingError(AortcError, ValueError):
+    """A recording is missing, damaged or of a newer format, or lacks what was asked of it."""

@@ -82,6 +82,10 @@ def test_get_gives_values_defaults_sections_and_arrays(rig):
     assert control.do("get", {"key": "gpu"})["result"] == {
         "gpu.device": 0,
         "gpu.launch": "while",
+        "gpu.residency": True,
+        "gpu.block_rows": 16,
+        "gpu.sensor_blocks": 0,
+        "gpu.l2_percent": 40,
         "gpu.timeout_s": 10,
     }
     assert control.do("get", {"key": "sensors"})["result"]["sensors.wfs.frame.width"] == WIDTH

@@ -7,7 +7,8 @@ function(aortc_fuzzer name)
   target_link_options(${name} PRIVATE -fsanitize=fuzzer)
 endfunction()
 
-aortc_fuzzer(control_fuzzer daemon/control/protocol.cpp daemon/control/request.cpp)
+aortc_fuzzer(control_fuzzer daemon/control/protocol.cpp daemon/control/request.cpp
+             telemetry/recording/manifest.cpp)
 aortc_fuzzer(frame_fuzzer daemon/locked_file.cpp daemon/loop/intake.cpp daemon/transport/endpoint.cpp
              daemon/transport/zmq_source.cpp telemetry/event.cpp)
 aortc_fuzzer(zmtp_fuzzer daemon/loop/intake.cpp daemon/transport/direct/assembler.cpp

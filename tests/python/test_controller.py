@@ -28,6 +28,13 @@ def test_orders_change_the_state(bench):
     assert bench.step(frame).values.tolist() == OFFSET
 
 
+def test_a_dump_opens_as_a_recording(bench):
+    bench.start()
+    sent = [bench.step(frame).values for frame in random_frames(3)]
+    bench.rtc.open()  # obeyed only once the last frame is on the tape
+    assert np.array_equal(aortc.open_recording(bench.rtc.dump())["commands"], sent)
+
+
 def test_values_are_set_together_and_come_back(bench):
     bench.config["start"] = "open"
     bench.start()

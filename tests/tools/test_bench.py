@@ -209,6 +209,15 @@ def test_swaps_are_verified_by_generation():
     assert swapped["swap_frame_max_us"] / 1000 < swapped["swap_effect_max_ms"]
 
 
+@pytest.mark.parametrize("transport", ["memory", "direct"])
+def test_a_recorded_run_counts_what_reached_the_disk_and_removes_it(folder, transport):
+    plain, recorded = rows_of("--record", folder, "--transport", transport, "--rate", "200", "--frames", "50")
+    check_row(recorded, 50)
+    assert (plain["recorded"], plain["recording_gaps"]) == (None, None)
+    assert (recorded["recorded"], recorded["recording_gaps"]) == (recorded["verified"], 0)
+    assert not list(folder.iterdir())
+
+
 def test_the_table_names_the_machine_and_nothing_is_left_behind(tmp_path_factory):
     folder = tmp_path_factory.mktemp("t")
     result = small("--transport", "zmq", "--frames", "10", env={**os.environ, "TMPDIR": str(folder)})
@@ -240,6 +249,8 @@ def test_the_table_names_the_machine_and_nothing_is_left_behind(tmp_path_factory
         ("--frames 1e12", "--frames"),
         ("--rate 0", "--rate"),
         ("--swap --frames 10", "a second's worth"),
+        ("--record /dev/null", "expected a folder"),
+        ("--record . --set recorder.enabled=false", "expected true with --record"),
         ("--set cpu.thread=2", "cpu.threads"),
         ("--set controller.gain=0", "controller.gain"),
         ("--set sensors.wfs.frame.width=10", "bench decides"),

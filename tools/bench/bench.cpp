@@ -75,6 +75,8 @@ void declare_bench(Command& command) {
   command.option("--rate", arguments->rate_hz, "Frames a second, in place of the shape's own rate");
   command.option("--set", arguments->assignments, "KEY=VALUE, such as cpu.threads=4; may be repeated");
   command.flag("--swap", arguments->swap, "Run each case again, replacing the matrix once a second");
+  command.option("--record", arguments->record_in,
+                 "Run each case again, while aortc record writes to a temporary folder in this one");
   command.flag("--floor", arguments->floor,
                "Also pass the same bytes over each transport with no arithmetic");
   command.flag("--json", arguments->json, "Print a list of rows as JSON; a time that never came is null");

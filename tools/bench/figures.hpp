@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "tools/bench/rig.hpp"
@@ -26,6 +27,10 @@ struct Traces {
   std::vector<int64_t> swaps_began_ns;  // when each new matrix was at hand
 };
 
+struct Recorded {
+  uint64_t frames = 0, gaps = 0;  // the warm-up included
+};
+
 struct Figures {
   Figures(const Traces& traces, Ledger& ledger, const Schedule& schedule, int64_t deadline_ns);
 
@@ -43,6 +48,8 @@ struct Figures {
 
   Spread swap_frame;   // the latency of each new generation's first frame
   Spread swap_effect;  // from having a matrix to the mirror's having its first command
+
+  std::optional<Recorded> recorded;
 };
 
 }  // namespace aortc::bench

@@ -37,7 +37,7 @@ Assignments read_assignments(const std::vector<std::string>& texts) {
         key.starts_with("sensors.") || key.starts_with("mirrors.") || key.starts_with("reconstructor.");
     if (key == "reconstructor.precision") continue;
     if ((of_shape && find_key(key)->change != Change::any_time) || key == "start" || key == "state_dir" ||
-        key.starts_with("control.")) {
+        key == "tuning" || key.starts_with("control.")) {
       throw InputError("--set", key, "found a key that bench decides, expected one such as cpu.threads");
     }
     if (of_shape)
@@ -156,6 +156,13 @@ std::vector<Variant> floor_variants(Settings settings, std::span<const Variant> 
   return floors;
 }
 
+void check_recording(const std::string& folder, const Settings& settings) {
+  if (std::error_code ignored; !std::filesystem::is_directory(folder, ignored))
+    throw InputError("--record", "", fmt::format("found {}, expected a folder", excerpt(folder)));
+  if (!settings.flag("recorder.enabled"))
+    settings.fail("recorder.enabled", "found false, expected true with --record");
+}
+
 // How frames travel.
 struct Route {
   const Transport* transport;
@@ -195,13 +202,14 @@ std::vector<Trial> plan_trials(const Arguments& arguments) {
     const Settings common = adjusted_settings(shape, assignments, arguments.rate_hz);
     const uint64_t frames = frames_for(arguments, common.number("rate_hz"));
     const auto routes = routes_for(arguments, shape);
+    if (!arguments.record_in.empty()) check_recording(arguments.record_in, common);
     const auto add = [&](Variant variant, std::string_view law, const Route& route, bool swap, bool floor) {
       Settings& settings = variant.settings;
       // Nothing would wake the loop, so it needs the care that spinning at a priority does.
       if (route.transport->kind == Transport::Kind::memory && settings.integer("realtime.priority") > 0)
         settings.set("realtime.spin", true);
       EngineChoice engine(settings);
-      engine.resident.residency = variant.residency;
+      if (!arguments.residencies.empty()) engine.resident.residency = variant.residency;
       engine.resident.floor = floor && engine.kind == EngineChoice::Kind::resident;
       trials.push_back({&shape, settings, engine, law, route.transport, route.slices, frames, swap, floor});
     };
@@ -211,6 +219,9 @@ std::vector<Trial> plan_trials(const Arguments& arguments) {
         for (const Route& route : routes) {
           add(variant, law, route, false, false);
           if (arguments.swap) add(variant, law, route, true, false);
+          if (arguments.record_in.empty()) continue;
+          add(variant, law, route, false, false);
+          trials.back().record_in = arguments.record_in;
         }
       }
     }

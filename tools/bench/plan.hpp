@@ -13,7 +13,7 @@ inline constexpr int64_t kDefaultFrames = 5000;
 struct Arguments {
   std::vector<std::string> shapes, engines, launches, residencies, precisions, laws, transports, slices;
   std::vector<std::string> assignments;
-  std::string frames, rate_hz;
+  std::string frames, rate_hz, record_in;
   bool swap = false;
   bool floor = false;
   bool json = false;

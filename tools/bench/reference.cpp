@@ -57,19 +57,16 @@ std::vector<double> pyramid_slopes_of(const Workload& workload, std::span<const 
 using ByInput = std::array<double, kInputs>;
 
 std::vector<ByInput> joined_slopes(const Workload& workload) {
-  const Shape& shape = workload.shape;
-  std::vector<ByInput> joined(shape.slopes());
-  for (size_t sensor = 0; sensor < shape.sensors; ++sensor) {
-    for (size_t input = 0; input < kInputs; ++input) {
-      const auto slopes =
-          (shape.pyramid ? pyramid_slopes_of : centroids_of)(workload, workload.pixels_of(sensor, input));
-      for (size_t at = 0; at < slopes.size(); ++at) joined[sensor * slopes.size() + at][input] = slopes[at];
-    }
+  std::vector<ByInput> joined(workload.shape.slopes());
+  for (size_t input = 0; input < kInputs; ++input) {
+    const auto slopes = slopes_of(workload, input);
+    for (size_t at = 0; at < slopes.size(); ++at) joined[at][input] = slopes[at];
   }
   return joined;
 }
 
-// To float16's 11 significant bits, ties to even.
+}  // namespace
+
 float shortened(float value) {
   constexpr uint32_t kDropped = 13;
   const auto bits = std::bit_cast<uint32_t>(value);
@@ -77,7 +74,15 @@ float shortened(float value) {
                               kDropped << kDropped);
 }
 
-}  // namespace
+std::vector<double> slopes_of(const Workload& workload, size_t input) {
+  std::vector<double> joined;
+  for (size_t sensor = 0; sensor < workload.shape.sensors; ++sensor) {
+    const auto slopes = (workload.shape.pyramid ? pyramid_slopes_of : centroids_of)(
+        workload, workload.pixels_of(sensor, input));
+    joined.insert(joined.end(), slopes.begin(), slopes.end());
+  }
+  return joined;
+}
 
 Reference::Reference(const Workload& workload, double gain, double leak, bool float16)
     : retention_(1 - leak), steps_(workload.matrices.size()) {

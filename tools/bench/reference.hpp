@@ -10,6 +10,12 @@ namespace aortc::bench {
 // Of gain * |matrix| @ |slopes|.
 inline constexpr double kTolerance = 1e-5;
 
+// To float16's 11 significant bits, ties to even.
+float shortened(float value);
+
+// All sensors', joined.
+std::vector<double> slopes_of(const Workload& workload, size_t input);
+
 class Reference {
  public:
   Reference(const Workload& workload, double gain, double leak, bool float16);

@@ -58,6 +58,8 @@ Json json_of(const Machine& machine, const Row& row) {
   json["swap_frame_max_us"] = figures.swap_frame.max_us;
   json["swap_effect_p50_ms"] = figures.swap_effect.p50_us / 1e3;
   json["swap_effect_max_ms"] = figures.swap_effect.max_us / 1e3;
+  json["recorded"] = figures.recorded ? Json(figures.recorded->frames) : Json();
+  json["recording_gaps"] = figures.recorded ? Json(figures.recorded->gaps) : Json();
   json["machine"] = {
       {"cpu", machine.cpu}, {"cores", machine.cores}, {"gpu", machine.gpu ? Json(*machine.gpu) : Json()}};
   return json;
@@ -78,7 +80,9 @@ std::string work_of(const Trial& trial) {
 std::string label_of(const Trial& trial) {
   const std::string route =
       fmt::format("{}{}{}", trial.transport->name, trial.slices > 1 ? fmt::format("/{}", trial.slices) : "",
-                  trial.swap ? "+swap" : "");
+                  trial.swap                ? "+swap"
+                  : trial.record_in.empty() ? ""
+                                            : "+record");
   return fmt::format("{:<9}{:<23}{:<16}{:>7g}", trial.shape->name, work_of(trial), route,
                      trial.settings.number("rate_hz"));
 }
@@ -119,6 +123,15 @@ void print_swaps(std::span<const Row> rows) {
   }
 }
 
+void print_recordings(std::span<const Row> rows) {
+  print_heading("Recordings: their frames, with those of the warm-up",
+                fmt::format("{:>9}{:>9}", "frames", "gaps"));
+  for (const auto& [trial, figures] : rows) {
+    if (const auto& recorded = figures.recorded)
+      fmt::print("{}{:>9}{:>9}\n", label_of(*trial), recorded->frames, recorded->gaps);
+  }
+}
+
 }  // namespace
 
 void print_json(const Machine& machine, std::span<const Row> rows) {
@@ -148,6 +161,8 @@ void print_tables(const Machine& machine, std::span<const Row> rows) {
   }
   if (std::ranges::any_of(rows, has_peers)) print_end_to_end(rows);
   if (std::ranges::any_of(rows, [](const Row& row) { return row.trial->swap; })) print_swaps(rows);
+  if (std::ranges::any_of(rows, [](const Row& row) { return row.figures.recorded.has_value(); }))
+    print_recordings(rows);
 }
 
 }  // namespace aortc::bench

@@ -6,6 +6,7 @@
 #include "daemon/transport/telemetry_socket.hpp"
 #include "tools/bench/interrupts.hpp"
 #include "tools/bench/law.hpp"
+#include "tools/bench/recording_side.hpp"
 #include "tools/scratch_folder.hpp"
 
 namespace aortc::bench {
@@ -47,6 +48,7 @@ class Run {
     LoopPorts ports = rig_->ports();
     ports.journal = &journal_.emplace(wiring.journal_file, parameters->actuators());
     telemetry_.emplace(telemetry_context_, wiring.telemetry.value());
+    if (!trial.record_in.empty()) recording_.emplace(telemetry_context_, settings_, trial.record_in);
     driver_.emplace(settings_, std::move(parameters), trial.engine, std::move(ports), &*telemetry_);
     traces_.latencies_ns.reserve(schedule_.frames());
     driver_->publisher().copy_latencies_to(&traces_.latencies_ns);
@@ -54,6 +56,7 @@ class Run {
 
   Figures measure() {
     rig_->connect();
+    if (recording_) recording_->attach(settings_, *driver_);
     // What is connected or mapped needs no name, and an interrupted run then leaves nothing behind.
     sockets_.remove();
     if (!over_streams()) state_.remove();
@@ -66,7 +69,9 @@ class Run {
     if (const auto why = driver_->engine_failure()) throw std::runtime_error("the engine failed: " + *why);
     check_accounts();
     rig_->conclude(traces_.latencies_ns);
-    return {traces_, ledger_, schedule_, deadline_ns_};
+    Figures figures(traces_, ledger_, schedule_, deadline_ns_);
+    if (recording_) figures.recorded = recording_->finish();
+    return figures;
   }
 
  private:
@@ -80,6 +85,7 @@ class Run {
       settings.set("sensors." + name + ".source.zmq", folder + "/" + name);
     settings.set("mirrors.dm.sink.zmq", folder + "/dm");
     if (!settings.has("telemetry.zmq")) settings.set("telemetry.zmq", folder + "/telemetry");
+    if (!trial_.record_in.empty()) settings.set("control.zmq", folder + "/control");
     settings.set("state_dir", state_.path().string());
     return settings;
   }
@@ -107,7 +113,11 @@ class Run {
     int64_t swap_ns = schedule_.due_ns(kWarmUpFrames) + kSecondNs / 2;
     int64_t progress_ns = steady_ns();
     for (size_t commands = 0; !ledger_.complete() && !driver_->finished();) {
-      std::this_thread::sleep_for(kLookEvery);
+      if (recording_) {
+        recording_->serve(kLookEvery);
+      } else {
+        std::this_thread::sleep_for(kLookEvery);
+      }
       driver_->check_engine();
       rig_->check();
       const int64_t now_ns = steady_ns();
@@ -169,6 +179,7 @@ class Run {
   std::optional<TelemetrySocket> telemetry_;
   std::optional<Journal> journal_;
   std::optional<LoopDriver> driver_;
+  std::optional<RecordingSide> recording_;
 };
 
 }  // namespace

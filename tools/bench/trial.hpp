@@ -13,9 +13,10 @@ struct Trial {
   std::string_view law;
   const Transport* transport;
   uint32_t slices;
-  uint64_t frames;  // after the warm-up
-  bool swap;        // whether the matrix is replaced once a second
-  bool floor;       // whether the same bytes pass with no arithmetic
+  uint64_t frames;                  // after the warm-up
+  bool swap;                        // whether the matrix is replaced once a second
+  bool floor;                       // whether the same bytes pass with no arithmetic
+  std::filesystem::path record_in;  // where a recording is made, if one is
 
   bool float16() const { return settings.text("reconstructor.precision") == "float16"; }
 };

@@ -5,14 +5,14 @@
 
 #include "config/clock.hpp"
 #include "config/error.hpp"
-#include "tools/demo/child.hpp"
+#include "tools/child.hpp"
 #include "tools/demo/folders.hpp"
 #include "tools/demo/instrument.hpp"
 #include "tools/demo/latency_watch.hpp"
 #include "tools/scratch_folder.hpp"
 #include "tools/sim/arguments.hpp"
 #include "tools/sim/observation.hpp"
-#include "tools/sim/stop_signals.hpp"
+#include "tools/stop_signals.hpp"
 
 namespace aortc {
 namespace {
@@ -68,7 +68,7 @@ void print_next_steps(const fs::path& config_file, const ConfigArguments& config
 
 // Prints the results, and returns whether the loop improved the image.
 bool close_loop(const fs::path& config_file, const std::vector<std::string>& overrides,
-                const fs::path& scratch, const DemoArguments& arguments, sim::StopSignals& stop) {
+                const fs::path& scratch, const DemoArguments& arguments, StopSignals& stop) {
   const Settings settings = load_settings(config_file, overrides);
   const Parameters parameters = sim::compile_for_simulation(settings);
   sim::Telescope telescope(settings, parameters, arguments.conditions);
@@ -78,7 +78,7 @@ bool close_loop(const fs::path& config_file, const std::vector<std::string>& ove
 
   std::vector<std::string> words{"run", config_file};
   for (const std::string& assignment : overrides) words.insert(words.end(), {"--set", assignment});
-  demo::Child daemon(std::move(words), scratch / "daemon.log");  // ends before `link`, or it would fault
+  Child daemon(std::move(words), scratch / "daemon.log");  // ends before `link`, or it would fault
 
   sim::Observation observation(telescope, link, parameters.period_ns);
   const sim::Tally& total = observation.total();
@@ -110,7 +110,7 @@ int run_demo(const DemoArguments& arguments) {
   const fs::path out = arguments.out.starts_with('-') ? "./" + arguments.out : arguments.out;
   demo::check_replaceable(out, demo::kInstrumentFiles);
 
-  sim::StopSignals stop;
+  StopSignals stop;
   const ScratchFolder scratch;
   const auto overrides = private_overrides(scratch.path(), arguments.config);
   demo::write_instrument(scratch.path(), out);

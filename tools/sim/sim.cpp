@@ -3,7 +3,7 @@
 #include "tools/sim/arguments.hpp"
 #include "tools/sim/calibrate.hpp"
 #include "tools/sim/observation.hpp"
-#include "tools/sim/stop_signals.hpp"
+#include "tools/stop_signals.hpp"
 
 namespace aortc {
 namespace {
@@ -32,7 +32,7 @@ int simulate(const SimArguments& arguments) {
   const Parameters parameters = sim::compile_for_simulation(settings);
   sim::Telescope telescope(settings, parameters, arguments.conditions);
 
-  sim::StopSignals stop;
+  StopSignals stop;
   sim::DaemonLink link(settings, parameters);
   sim::say(sim::describe(parameters, arguments.conditions));
   const int64_t end_ns = arguments.seconds > 0 ? steady_ns() + seconds_to_ns(arguments.seconds) : INT64_MAX;

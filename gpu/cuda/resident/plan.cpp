@@ -1,5 +1,7 @@
 #include "gpu/cuda/resident/plan.hpp"
 
+#include <spdlog/fmt/fmt.h>
+
 #include "gpu/cuda/gpu_engine.hpp"
 
 namespace aortc::resident {
@@ -7,18 +9,20 @@ namespace {
 
 // The sensor blocks must keep PCIe busy. It is about a hundred times slower than the GPU's memory, and where
 // it sets the pace, it gains more from further blocks than the matrix loses.
-uint32_t most_product_blocks(const Parameters& parameters, const Chip& chip) {
+uint32_t most_product_blocks(const Parameters& parameters, const Chip& chip, const ResidentOptions& options) {
+  const uint32_t free_blocks = chip.multiprocessors - kFirstSensorBlock;
+  if (options.sensor_blocks > 0) return free_blocks - std::min(options.sensor_blocks, free_blocks - 1);
   size_t frame_bytes = 0;
   for (const SensorParameters& sensor : parameters.sensors) frame_bytes += sensor.frame.bytes();
   const size_t element_bytes = parameters.control.precision == Precision::float16 ? 2 : 4;
   const bool bus_sets_pace =
       parameters.control.rows() * parameters.slopes() * element_bytes < 100 * frame_bytes;
-  return chip.multiprocessors - kFirstSensorBlock -
-         std::max(1U, chip.multiprocessors / (bus_sets_pace ? 4 : 16));
+  return free_blocks - std::max(1U, chip.multiprocessors / (bus_sets_pace ? 4 : 16));
 }
 
-Spread spread_over(size_t rows, uint32_t most_blocks) {
-  Spread spread{static_cast<uint32_t>(rows), 1};
+Spread spread_over(size_t rows, uint32_t most_blocks, uint32_t fewest_block_rows) {
+  Spread spread{static_cast<uint32_t>(rows),
+                std::clamp((fewest_block_rows + kTileRows - 1) / kTileRows, 1U, kWarps)};
   while (spread.panels_per_block < kWarps &&
          (kWarps % spread.panels_per_block != 0 || spread.blocks() > most_blocks)) {
     ++spread.panels_per_block;
@@ -27,16 +31,17 @@ Spread spread_over(size_t rows, uint32_t most_blocks) {
   return spread;
 }
 
-View view_of_shape(const Parameters& parameters, const Chip& chip) {
-  const uint32_t most_blocks = most_product_blocks(parameters, chip);
+View view_of_shape(const Parameters& parameters, const Chip& chip, const ResidentOptions& options) {
+  const uint32_t most_blocks = most_product_blocks(parameters, chip, options);
   View view{.sensor_count = static_cast<uint32_t>(parameters.sensors.size()),
             .slope_count = static_cast<uint32_t>(parameters.slopes()),
             .flux_count = static_cast<uint32_t>(parameters.fluxes()),
             .output_count = static_cast<uint32_t>(parameters.control.outputs()),
-            .products = spread_over(parameters.control.rows(), most_blocks),
-            .mapped = spread_over(mapped_count(parameters), most_blocks)};
+            .products = spread_over(parameters.control.rows(), most_blocks, options.block_rows),
+            .mapped = spread_over(mapped_count(parameters), most_blocks, options.block_rows)};
   view.product_blocks = std::min(std::max(view.products.blocks(), view.mapped.blocks()), most_blocks);
   view.sensor_blocks = chip.multiprocessors - kFirstSensorBlock - view.product_blocks;
+  if (options.sensor_blocks > 0) view.sensor_blocks = std::min(view.sensor_blocks, options.sensor_blocks);
   return view;
 }
 
@@ -53,7 +58,7 @@ Chip::Chip(int device)
 
 Plan::Plan(const Parameters& parameters, const Chip& chip, const ResidentOptions& options,
            TableLayout& tables)
-    : view(view_of_shape(parameters, chip)), jobs(view.sensor_blocks, chip.shared_bytes) {
+    : view(view_of_shape(parameters, chip, options)), jobs(view.sensor_blocks, chip.shared_bytes) {
   jobs.add_values(Job::Kind::carry, view.output_count);
   jobs.add_values(Job::Kind::feedback, feedback_count(parameters));
   // The feedback keeps float32, since rounding it would move the law's poles.
@@ -74,12 +79,24 @@ Plan::Plan(const Parameters& parameters, const Chip& chip, const ResidentOptions
   if (options.floor) {
     for (SensorPlace& sensor : view.sensors) sensor.part.streamed_steps = 0;
   } else if (options.residency && one_round) {
-    place_on_chip(chip);
+    place_on_chip(chip, options.l2_percent);
   }
 }
 
 double Plan::share_on_chip() const {
   return bank_words == 0 ? 0 : 1 - static_cast<double>(streamed_words()) / static_cast<double>(bank_words);
+}
+
+std::string Plan::description() const {
+  std::string text =
+      fmt::format("{:.0f}% of the matrix on the chip, {} sensor blocks, {} product blocks of {} rows",
+                  100 * share_on_chip(), view.sensor_blocks, view.product_blocks,
+                  view.products.panels_per_block * kTileRows);
+  if (view.mapped.rows > 0)
+    text += fmt::format(" and {} of the basis", view.mapped.panels_per_block * kTileRows);
+  if (view.l2_steps_in_256 < 256 && streamed_words() > 0)
+    text += fmt::format(", {}/256 of the rest in L2", view.l2_steps_in_256);
+  return text;
 }
 
 void Plan::add_sensors(const Parameters& parameters, TableLayout& tables) {
@@ -116,7 +133,7 @@ Part Plan::make_part(const Spread& spread, size_t columns, bool half) {
 
 // The last columns to arrive are the ones on the clock, so they get the nearest places. The feedback is
 // multiplied between frames, and gets none.
-void Plan::place_on_chip(const Chip& chip) {
+void Plan::place_on_chip(const Chip& chip, uint32_t l2_percent) {
   const auto room = static_cast<uint32_t>(chip.shared_bytes / kWordBytes / kBlockThreads);
   uint32_t taken = 0;
   const auto place_in_shared = [&](Part& part, uint32_t words) {
@@ -134,8 +151,7 @@ void Plan::place_on_chip(const Chip& chip) {
     }
     place_in_shared(part, room - taken);
   }
-  // Half of the cache mirrors the other half, and the tables need some.
-  const size_t kept_bytes = chip.l2_bytes * 2 / 5;
+  const size_t kept_bytes = chip.l2_bytes * l2_percent / 100;
   view.l2_steps_in_256 =
       static_cast<uint32_t>(std::min<size_t>(256, 256 * kept_bytes / (streamed_words() * kWordBytes + 1)));
 }

@@ -22,6 +22,8 @@ class Plan {
   uint32_t blocks() const { return kFirstSensorBlock + view.sensor_blocks + view.product_blocks; }
   // Of the matrices, in registers and shared memory.
   double share_on_chip() const;
+  // It includes the rows of a block, which decide the order of a sum.
+  std::string description() const;
 
   View view;  // all but its pointers, its LawOffsets and its SensorViews
   JobList jobs;
@@ -32,7 +34,7 @@ class Plan {
  private:
   void add_sensors(const Parameters& parameters, TableLayout& tables);
   Part make_part(const Spread& spread, size_t columns, bool half);
-  void place_on_chip(const Chip& chip);
+  void place_on_chip(const Chip& chip, uint32_t l2_percent);
   uint32_t reserve_in_exchange(size_t values);
   size_t streamed_words() const;
 };

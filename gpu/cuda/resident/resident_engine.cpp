@@ -1,5 +1,3 @@
-#include <spdlog/fmt/fmt.h>
-
 #include "gpu/cuda/gpu_engine.hpp"
 #include "gpu/cuda/resident/tiles.hpp"
 #include "pipeline/sensor/arrival_order.hpp"
@@ -49,8 +47,7 @@ class ResidentEngine final : public GpuEngine {
 
   std::string name() const override { return "resident"; }
   std::string description() const override {
-    return fmt::format("{}, {:.0f}% of the matrix on the chip",
-                       gpu_info(options_.device).value_or(GpuInfo{}).name, 100 * plan_.share_on_chip());
+    return gpu_info(options_.device).value_or(GpuInfo{}).name + ", " + plan_.description();
   }
 
   void stage(const Parameters& parameters) override {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-namespace aortc::demo {
+namespace aortc {
 
 // This same program, run with other arguments. It ends when this object does, or when this process dies.
 class Child {
@@ -32,4 +32,4 @@ class Child {
   std::optional<int> status_;  // as waitpid gives it
 };
 
-}  // namespace aortc::demo
+}  // namespace aortc

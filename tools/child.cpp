@@ -1,4 +1,4 @@
-#include "tools/demo/child.hpp"
+#include "tools/child.hpp"
 
 #include <fcntl.h>
 #include <spdlog/fmt/fmt.h>
@@ -13,7 +13,7 @@
 #include "config/error.hpp"
 #include "daemon/descriptor.hpp"
 
-namespace aortc::demo {
+namespace aortc {
 namespace {
 
 constexpr int64_t kPatienceNs = 10 * kSecondNs;
@@ -83,4 +83,4 @@ void Child::check() const {
   throw std::runtime_error(words);
 }
 
-}  // namespace aortc::demo
+}  // namespace aortc

@@ -2,14 +2,18 @@
 
 #include <csignal>
 
-namespace aortc::sim {
+namespace aortc {
 
 // Holds back the signals that would end this process, so that it can tidy up. Make it before any thread.
 class StopSignals {
  public:
   StopSignals() {
     sigemptyset(&signals_);
-    for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGPIPE}) sigaddset(&signals_, signal);
+    for (const int signal : {SIGINT, SIGTERM, SIGPIPE}) sigaddset(&signals_, signal);
+    // A signal that is held back arrives even if it is ignored, which would undo nohup.
+    struct sigaction hang_up {};
+    sigaction(SIGHUP, nullptr, &hang_up);
+    if (hang_up.sa_handler != SIG_IGN) sigaddset(&signals_, SIGHUP);
     pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
   }
 
@@ -24,4 +28,4 @@ class StopSignals {
   bool arrived_ = false;
 };
 
-}  // namespace aortc::sim
+}  // namespace aortc

@@ -1,0 +1,7 @@
+#include "config/version.hpp"
+
+namespace aortc {
+
+std::string program_version() { return AORTC_VERSION; }
+
+}  // namespace aortc

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <future>
+
+#include "daemon/control/outcome.hpp"
+#include "daemon/control/request.hpp"
+#include "daemon/loop_driver.hpp"
+#include "daemon/recorder/dumper.hpp"
+
+namespace aortc {
+
+// Serves the requests about the recorder, on the thread that takes them. It refuses each if there is none.
+class RecorderDesk {
+ public:
+  RecorderDesk(const Settings& settings, LoopDriver& driver);
+
+  std::future<Outcome> dump();
+  Outcome read(const TapeRequest& request);
+  Outcome read(const GenerationRequest& request) const;
+
+  // Call it every few milliseconds.
+  void tend();
+  bool dumping() const { return dumper_ && dumper_->busy(); }
+  // Whether a recorder that was reading lately has yet to hear that the loop has ended.
+  bool has_readers() const;
+
+ private:
+  Recorder& recorder() const;
+
+  LoopDriver& driver_;
+  std::optional<Dumper> dumper_;
+  std::map<uint64_t, int64_t> last_read_ns_;  // by reader
+};
+
+}  // namespace aortc

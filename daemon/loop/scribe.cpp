@@ -1,0 +1,118 @@
+#include "daemon/loop/scribe.hpp"
+
+#include <charconv>
+
+namespace aortc {
+namespace {
+
+// A dump loses at most one such part of the tape, for want of a state to begin with.
+constexpr size_t kSnapshotsPerTape = 16;
+
+class StateTaper final : public StateWalk {
+ public:
+  explicit StateTaper(Tape& tape) : tape_(tape) {}
+
+ private:
+  void visit(const Name& name, DataType dtype, std::span<std::byte> values) override {
+    std::array<char, 64> text{};
+    char* end = std::ranges::copy(name.owner, text.data()).out;
+    if (name.place) end = std::to_chars(end, end + 2, *name.place).ptr;
+    *end++ = '.';
+    end = std::ranges::copy(name.part, end).out;
+    tape_.append({RecordKind::state_name}, std::as_bytes(std::span(text.data(), end)));
+    tape_.append({.kind = RecordKind::state_values, .dtype = dtype}, values);
+  }
+
+  Tape& tape_;
+};
+
+}  // namespace
+
+RowShapes row_shapes(const Parameters& parameters) noexcept {
+  RowShapes shapes{
+      .slopes = static_cast<uint32_t>(parameters.slopes()),
+      .modes = static_cast<uint32_t>(parameters.control.modal() ? parameters.control.outputs() : 0),
+      .actuators = static_cast<uint32_t>(parameters.actuators())};
+  for (size_t at = 0; at < parameters.sensors.size(); ++at) {
+    const FrameFormat& frame = parameters.sensors[at].frame;
+    shapes.pixels[at] = {frame.width, frame.height, frame.dtype};
+  }
+  return shapes;
+}
+
+void Scribe::frame(Step step, const Arrival& arrival, const Parameters& parameters,
+                   const EngineBuffers& buffers, const Corrector& corrector, Gatherer& gatherer) noexcept {
+  if (tape_ == nullptr) return;
+  for (size_t at = 0; at < parameters.sensors.size(); ++at) {
+    if (buffers.absent[at] != 0) {
+      step.absent |= static_cast<uint16_t>(1U << at);
+    } else {
+      tape_->append({RecordKind::pixels, static_cast<uint8_t>(at)},
+                    arrival.lent.empty() ? buffers.frames[at] : arrival.lent);
+    }
+  }
+  if (!gatherer.still_whole(arrival)) return frame_lost();
+  append_floats(RecordKind::slopes, 0, buffers.slopes);
+  if (parameters.control.modal())
+    append_floats(RecordKind::modes, 0, buffers.products.first(parameters.control.outputs()));
+  close_group(step, parameters, corrector);
+}
+
+void Scribe::event(Step step, const Parameters& parameters, const Corrector& corrector) noexcept {
+  if (tape_ == nullptr) return;
+  step.utc_ns = utc_ns();
+  close_group(step, parameters, corrector);
+  snapshot_due_ = snapshot_due_ || step.adopts();
+  if (step.kind == StepKind::state) mark_trouble(step);
+}
+
+void Scribe::mark_trouble(const Step& step) noexcept {
+  if (step.state == LoopState::fault) {
+    if (step.cause != Cause::unclean_exit && step.cause != Cause::earlier_fault)
+      tape_->mark_fault(step.cause);
+  } else if (step.state != LoopState::hold || step.cause == Cause::request) {
+    tape_->mark_onset(0);
+  } else if (tape_->onset() == 0) {
+    tape_->mark_onset(tape_->end());
+  }
+}
+
+void Scribe::frame_lost() noexcept {
+  if (tape_ == nullptr) return;
+  tape_->discard();
+  tape_->append({RecordKind::frame_lost}, {});
+  tape_->commit();
+  snapshot_due_ = true;
+}
+
+void Scribe::keep_up(const Parameters& parameters, Corrector& corrector) noexcept {
+  if (tape_ == nullptr) return;
+  const bool asked = tape_->take_snapshot_request();
+  const uint64_t position = tape_->end();
+  const uint64_t previous = tape_->newest_snapshot();
+  if (!asked && !snapshot_due_ && position - snapshot_end_ < tape_->capacity() / kSnapshotsPerTape) return;
+  snapshot_due_ = false;
+  const Snapshot snapshot{previous, report_.generation.get(), report_.sequence.get(), row_shapes(parameters)};
+  tape_->append({RecordKind::snapshot}, std::as_bytes(std::span(&snapshot, 1)));
+  StateTaper taper(*tape_);
+  corrector.walk(taper);
+  tape_->append({RecordKind::state_end}, {});
+  if (tape_->commit()) tape_->mark_snapshot(position);
+  snapshot_end_ = tape_->end();
+}
+
+void Scribe::append_floats(RecordKind kind, size_t place, std::span<const float> values) noexcept {
+  if (!values.empty())
+    tape_->append({kind, static_cast<uint8_t>(place), DataType::float32}, std::as_bytes(values));
+}
+
+void Scribe::close_group(Step step, const Parameters& parameters, const Corrector& corrector) noexcept {
+  for (size_t at = 0; step.sends() && at < parameters.mirrors.size(); ++at)
+    append_floats(RecordKind::commands, at, corrector.command(at));
+  step.sequence = report_.sequence.get();
+  step.generation = report_.generation.get();
+  tape_->append({RecordKind::step}, std::as_bytes(std::span(&step, 1)));
+  if (!tape_->commit()) frame_lost();
+}
+
+}  // namespace aortc

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "daemon/loop/gatherer.hpp"
+#include "pipeline/corrector.hpp"
+#include "telemetry/recording/tape.hpp"
+
+namespace aortc {
+
+RowShapes row_shapes(const Parameters& parameters) noexcept;
+
+// Puts what the loop does on the tape, if there is one, and numbers it.
+class Scribe {
+ public:
+  Scribe(Tape* tape, const LoopReport& report) : tape_(tape), report_(report) {}
+
+  void frame(Step step, const Arrival& arrival, const Parameters& parameters, const EngineBuffers& buffers,
+             const Corrector& corrector, Gatherer& gatherer) noexcept;
+  // Any other step.
+  void event(Step step, const Parameters& parameters, const Corrector& corrector) noexcept;
+  void frame_lost() noexcept;
+  // Between steps: adds a snapshot if one is due.
+  void keep_up(const Parameters& parameters, Corrector& corrector) noexcept;
+
+ private:
+  void mark_trouble(const Step& step) noexcept;
+  void append_floats(RecordKind kind, size_t place, std::span<const float> values) noexcept;
+  void close_group(Step step, const Parameters& parameters, const Corrector& corrector) noexcept;
+
+  Tape* const tape_;
+  const LoopReport& report_;
+  bool snapshot_due_ = true;
+  uint64_t snapshot_end_ = 0;  // not its start, or a large one would call for the next by itself
+};
+
+}  // namespace aortc

@@ -1,0 +1,67 @@
+#include "daemon/recorder/dumper.hpp"
+
+#include <pthread.h>
+#include <spdlog/fmt/fmt.h>
+
+#include "config/error.hpp"
+
+namespace aortc {
+
+Dumper::Dumper(std::shared_ptr<Recorder> recorder, const Settings& settings, Publisher& publisher)
+    : recorder_(std::move(recorder)), place_(settings), publisher_(publisher) {
+  place_.warn_if_unusable();
+}
+
+Dumper::~Dumper() {
+  if (busy()) thread_.detach();
+}
+
+void Dumper::tend() {
+  if (busy()) {
+    if (dump_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return;
+    thread_.join();
+    report();
+  }
+  const auto fault = recorder_->tape().take_fault();
+  if (!fault && waiting_.empty()) return follow_hold();
+  served_ = std::exchange(waiting_, {});
+  cause_ = fault ? name_of(*fault) : "request";
+  const std::string reason = fault ? fmt::format("fault: {}", cause_) : "dump";
+  if (fault) onset_position_ = recorder_->tape().onset();
+  auto onset = fault ? std::move(onset_) : std::future<Salvage>();
+  std::packaged_task<Dump()> task(
+      [recorder = recorder_, place = place_, reason, onset = std::move(onset)]() mutable {
+        pthread_setname_np(pthread_self(), "aortc-dump");
+        return write_dump(*recorder, place, reason, onset.valid() ? onset.get() : Salvage());
+      });
+  dump_ = task.get_future().share();
+  thread_ = std::thread(std::move(task));
+}
+
+// A fault can come so long after its hold began that the tape has lost the cause. Short holds cost no copy.
+void Dumper::follow_hold() {
+  const Tape& tape = recorder_->tape();
+  const uint64_t position = tape.onset();
+  if (position == onset_position_) return;
+  if (onset_.valid() && onset_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return;
+  onset_ = {};
+  if (position == 0 || tape.end() - position < tape.capacity() / 4) return;
+  onset_position_ = position;
+  onset_ = std::async(std::launch::async,
+                      [recorder = recorder_, place = place_] { return salvage_onset(*recorder, place); });
+}
+
+void Dumper::report() {
+  try {
+    const Dump& dump = dump_.get();
+    publisher_.announce(
+        Severity::info, "dump", cause_,
+        fmt::format("wrote the last {} frames to {}", dump.frames, printable(dump.folder.string())));
+  } catch (const std::exception& error) {
+    publisher_.announce(Severity::warning, "dump_failed", cause_,
+                        fmt::format("cannot write the flight recorder: {}", printable(error.what())));
+  }
+  for (const Asker& asker : std::exchange(served_, {})) asker(dump_);
+}
+
+}  // namespace aortc

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <future>
+#include <thread>
+
+#include "daemon/recorder/dump.hpp"
+#include "telemetry/publisher.hpp"
+
+namespace aortc {
+
+// Writes the flight recorder out, one dump at a time, on a thread that nothing else waits for.
+class Dumper {
+ public:
+  using Asker = std::function<void(const std::shared_future<Dump>&)>;
+
+  Dumper(std::shared_ptr<Recorder> recorder, const Settings& settings, Publisher& publisher);
+  // Leaves an unfinished dump running.
+  ~Dumper();
+  Dumper(const Dumper&) = delete;
+  Dumper& operator=(const Dumper&) = delete;
+
+  // It is called back from tend(), with a dump that began after this call.
+  void ask(Asker asker) { waiting_.push_back(std::move(asker)); }
+  // Reports a dump that has ended, and starts one that was asked for or that a fault calls for.
+  void tend();
+  bool busy() const { return thread_.joinable(); }
+
+ private:
+  void follow_hold();
+  void report();
+
+  const std::shared_ptr<Recorder> recorder_;
+  const DumpPlace place_;
+  Publisher& publisher_;
+  std::vector<Asker> waiting_, served_;
+  std::string_view cause_;
+  uint64_t onset_position_ = 0;  // of the last hold that was copied or dumped
+  std::future<Salvage> onset_;
+  std::shared_future<Dump> dump_;
+  std::thread thread_;
+};
+
+}  // namespace aortc

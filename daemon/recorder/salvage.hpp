@@ -1,0 +1,21 @@
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "daemon/recorder/recorder.hpp"
+
+namespace aortc {
+
+// A copy of the tape's end, safe from the loop.
+struct Salvage {
+  std::deque<std::vector<std::byte>> stretches;  // each from a snapshot to the next
+  std::map<uint64_t, std::shared_ptr<const Generation>> generations;
+  uint64_t begin = 0, end = 0;  // on the tape
+  uint64_t disk_bytes = 0;
+};
+
+// Throws if the quota has no room for one stretch.
+Salvage salvage(Recorder& recorder, uint64_t quota_bytes, size_t most_stretches = SIZE_MAX);
+
+}  // namespace aortc

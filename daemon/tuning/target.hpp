@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+
+#include "config/settings.hpp"
+#include "pipeline/parameters.hpp"
+
+namespace aortc {
+
+std::string cpu_model();
+
+// What a tuning holds for.
+struct TuningTarget {
+  // Starts the CUDA driver, except under `engine: cpu`, for which the GPU is "none".
+  static TuningTarget here(const Settings& settings, const Parameters& parameters);
+
+  std::string cpu, gpu, shape;
+  bool spin = false;
+};
+
+}  // namespace aortc

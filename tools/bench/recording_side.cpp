@@ -1,0 +1,41 @@
+#include "tools/bench/recording_side.hpp"
+
+namespace aortc::bench {
+namespace {
+
+constexpr auto kServeEvery = std::chrono::milliseconds(10);
+constexpr int64_t kLargestRequestBytes = 1 << 20;
+
+}  // namespace
+
+RecordingSide::RecordingSide(zmq::context_t& context, const Settings& settings,
+                             const std::filesystem::path& parent)
+    : server_(context, Wiring(settings).control.value(), kLargestRequestBytes),
+      folder_(parent),
+      child_({"record", settings.text("control.zmq"), "--out", folder_.path() / "recording"},
+             folder_.path() / "log") {}
+
+void RecordingSide::attach(const Settings& settings, LoopDriver& driver) {
+  driver_ = &driver;
+  desk_.emplace(settings, driver);
+  operations_.emplace(
+      settings, [settings] { return settings; }, driver, *desk_);
+  while (!desk_->has_readers() && child_.running()) serve(kServeEvery);
+  if (!child_.running()) child_.check();
+}
+
+void RecordingSide::serve(std::chrono::milliseconds patience) {
+  zmq_pollitem_t item{server_.socket().handle(), -1, ZMQ_POLLIN, 0};
+  zmq_poll(&item, 1, patience.count());
+  desk_->tend();
+  server_.serve(*operations_, driver_->report());
+}
+
+Recorded RecordingSide::finish() {
+  while (child_.running()) serve(kServeEvery);
+  const Manifest manifest = Manifest::read(folder_.path() / "recording");
+  if (manifest.ending != "daemon_stopped") child_.check();  // a gap fails it too, but is a result here
+  return {manifest.frames(), manifest.gaps.size()};
+}
+
+}  // namespace aortc::bench

@@ -1,0 +1,22 @@
+// Describes a recorded loop in AOT's terms: see docs/export.md. The document refers to the stretch.
+#pragma once
+
+#include "tools/export/aot_document.hpp"
+#include "tools/export/stretch.hpp"
+
+namespace aortc::aot {
+
+// AOT gives each sensor's slopes the shape (dimensions, subapertures).
+struct Measurements {
+  explicit Measurements(const SensorParameters& sensor);
+
+  size_t dimensions, subapertures;
+  Places places;  // in the joined vector, in that shape's order
+};
+
+// With their sources and detectors.
+void add_sensors(const Stretch& stretch, Document& document, Notes& notes);
+// With the mirrors that they command, and the telescope.
+void add_loops(const Stretch& stretch, Document& document, Notes& notes);
+
+}  // namespace aortc::aot

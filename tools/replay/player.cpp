@@ -1,0 +1,211 @@
+#include "tools/replay/player.hpp"
+
+#include <spdlog/fmt/fmt.h>
+
+#include <algorithm>
+
+#include "config/error.hpp"
+#include "config/version.hpp"
+#include "telemetry/recording/state_file.hpp"
+
+namespace aortc::replay {
+namespace {
+
+// Nothing waits for a replay, and its GPU may be shared.
+constexpr int64_t kEngineTimeoutNs = 60 * kSecondNs;
+
+class StateLoader final : public StateWalk {
+ public:
+  explicit StateLoader(std::filesystem::path file) : file_(std::move(file)) {}
+
+ private:
+  static std::string text_of(const Name& name) {
+    return fmt::format("{}{}.{}", name.owner, name.place ? std::to_string(*name.place) : "", name.part);
+  }
+  void visit(const Name& name, DataType dtype, std::span<std::byte> values) override {
+    StatePart part{text_of(name), dtype, std::vector<std::byte>(values.size())};
+    read_state(file_, part);
+    copy_values(part.values, values.data());
+  }
+  void refuse(const Name& name) override {
+    throw InputError(file_.string(), text_of(name),
+                     "found a value out of range, expected the file as it was recorded");
+  }
+
+  std::filesystem::path file_;
+};
+
+std::vector<float> read_row(FitsReader& file, size_t row) {
+  std::vector<float> values(file.shape().back());
+  file.read(row * values.size(), std::as_writable_bytes(std::span(values)));
+  return values;
+}
+
+}  // namespace
+
+// Null where there is none.
+struct Player::Files {
+  RowShapes shapes;
+  std::filesystem::path folder;
+  std::vector<std::unique_ptr<FitsReader>> pixels;
+  std::unique_ptr<FitsReader> slopes, modes, commands, own_clock;
+  size_t own_clock_row = 0;
+};
+
+Player::Player(Recording& recording, std::vector<std::string> overrides, const Segment& first)
+    : recording_(recording), overrides_(std::move(overrides)) {
+  const Settings recorded = recording_.settings(first.generation);
+  parameters_ = std::make_unique<Parameters>(compile(recorded));
+  loop_.emplace(*parameters_, LoopOptions{.engine_timeout_ns = kEngineTimeoutNs}, inbox_, *report_);
+  StateLoader state(recording_.folder() / first.folder / "state.fits");
+  loop_->restore(state);
+
+  const Settings settings = settings_of(first.generation);
+  altered_ = std::ranges::any_of(changed_keys(recorded, settings), [](const std::string& key) {
+    return key != "engine" && !key.starts_with("realtime.");
+  });
+  if (altered_) {
+    overridden_start_ = settings;
+    return;
+  }
+  engine_ = EngineChoice(settings).make(*parameters_, {});
+  description_ = engine_->description();
+  loop_->play_handover({parameters_.get(), engine_.get()}, {});
+}
+
+Settings Player::settings_of(uint64_t generation) {
+  Settings settings = recording_.settings(generation, overrides_);
+  settings.erase("realtime");  // those cores may be a running daemon's
+  return settings;
+}
+
+void Player::adopt(const Settings& settings, const Step& step) {
+  auto next = std::make_unique<Parameters>(compile(settings, parameters_.get()));
+  next->reverts = step.kind == StepKind::revert;
+  const bool same_entries = next->sensors.size() == parameters_->sensors.size() &&
+                            next->mirrors.size() == parameters_->mirrors.size() &&
+                            next->offloads.size() == parameters_->offloads.size() &&
+                            std::ranges::equal(next->mirrors, parameters_->mirrors, {},
+                                               &MirrorParameters::actuators, &MirrorParameters::actuators) &&
+                            std::ranges::equal(next->offloads, parameters_->offloads, {},
+                                               &OffloadParameters::from, &OffloadParameters::from) &&
+                            std::ranges::equal(next->offloads, parameters_->offloads, {},
+                                               &OffloadParameters::to, &OffloadParameters::to);
+  if (!same_entries || parameters_->rewired_by(*next)) {
+    throw InputError(settings.file().string(), "",
+                     "found other sensors, mirrors or offloads, expected those that were recorded");
+  }
+  if (engine_ && parameters_->same_shape(*next)) {
+    engine_->stage(*next);
+    loop_->play_handover({next.get(), engine_.get()}, step.closed);
+    engine_->retire();
+  } else {
+    loop_->play_handover({}, {});
+    engine_.reset();
+    engine_ = EngineChoice(settings).make(*next, {});
+    description_ = engine_->description();
+    loop_->play_handover({next.get(), engine_.get()}, step.closed);
+  }
+  parameters_ = std::move(next);
+}
+
+void Player::judge_exactness(const Segment& segment) {
+  // What was computed otherwise lives on in the controller.
+  if (inexact_because_) return;
+  const std::string& program = recording_.manifest().program;
+  if (altered_) {
+    inexact_because_ = "--set changes the configuration";
+  } else if (engine_->name() != segment.engine || description_ != segment.arithmetic) {
+    inexact_because_ =
+        printable(fmt::format("it was recorded on {} ({})", segment.engine, segment.arithmetic));
+  } else if (program != program_version()) {
+    inexact_because_ = "it was recorded by version " + printable(program);
+  }
+}
+
+Player::Files Player::open(const Segment& segment) const {
+  Files files{row_shapes(*parameters_), recording_.folder() / segment.folder};
+  const Streams& streams = recording_.manifest().streams;
+  const auto checked = [&](std::unique_ptr<FitsReader> file, const std::string& name, DataType dtype,
+                           size_t width) {
+    if (file && file->dtype() == dtype && file->shape().back() == width) return file;
+    throw InputError((files.folder / (name + ".fits")).string(), "",
+                     fmt::format("found {}, expected rows of {} values of {}",
+                                 file ? "other values" : "no file", width, name_of(dtype)));
+  };
+  const auto vectors = [&](const std::string& name, bool kept, size_t length) {
+    return kept && length > 0 && segment.frames > 0
+               ? checked(recording_.open(segment, name, length), name, DataType::float32, length)
+               : nullptr;
+  };
+  for (const SensorParameters& sensor : parameters_->sensors) {
+    const std::string name = "pixels." + sensor.name;
+    if (segment.frames == 0) break;
+    files.pixels.push_back(checked(recording_.open(segment, name, sensor.frame.pixels()), name,
+                                   sensor.frame.dtype, sensor.frame.width));
+  }
+  files.slopes = vectors("slopes", streams.slopes, files.shapes.slopes);
+  files.modes = vectors("modes", streams.modes && !altered_, files.shapes.modes);
+  files.commands = vectors("commands", streams.commands, files.shapes.actuators);
+  if (streams.commands && files.shapes.actuators > 0 &&
+      std::ranges::count(recording_.events(segment), StepKind::command, &Step::kind) > 0) {
+    files.own_clock = checked(std::make_unique<FitsReader>(files.folder / "own_clock.fits"), "own_clock",
+                              DataType::float32, files.shapes.actuators);
+  }
+  return files;
+}
+
+void Player::play(const Segment& segment, Comparison& comparison) {
+  const std::vector<Step> frames = recording_.frames(segment);
+  const std::vector<Step> events = recording_.events(segment);
+  if (const auto settings = std::exchange(overridden_start_, std::nullopt))
+    adopt(*settings,
+          {.kind = StepKind::parameters, .closed = frames.empty() ? uint16_t{0} : frames[0].closed});
+  judge_exactness(segment);
+  comparison.enter_segment(segment.folder, !inexact_because_);
+  Files files = open(segment);
+  auto event = events.begin();
+  for (size_t row = 0; row <= frames.size(); ++row) {
+    for (; event != events.end() && event->row == row; ++event) play_step(*event, files, comparison);
+    if (row < frames.size()) play_step(frames[row], files, comparison);
+  }
+}
+
+void Player::play_step(const Step& step, Files& files, Comparison& comparison) {
+  if (step.adopts()) return adopt(settings_of(step.generation), step);
+  const bool is_frame = step.kind == StepKind::frame;
+  const MirrorSet named = step.mirrors | step.closed;
+  if ((named & ~parameters_->all_mirrors()).any() || (step.closed != 0 && !parameters_->can_close()) ||
+      (is_frame && row_shapes(*parameters_) != files.shapes)) {
+    throw InputError(
+        files.folder.string(), "",
+        fmt::format("found parameters that do not fit sequence {}, expected its shapes and its mirrors",
+                    step.sequence));
+  }
+  const EngineBuffers& buffers = engine_->buffers();
+  for (size_t at = 0; is_frame && at < files.pixels.size(); ++at) {
+    buffers.absent[at] = step.absent >> at & 1U;
+    if (buffers.absent[at] != 0) continue;
+    engine_->begin(at);
+    files.pixels[at]->read(step.row * parameters_->sensors[at].frame.pixels(), buffers.frames[at]);
+  }
+
+  const auto inspect = [&](const Corrector& corrector) {
+    const auto compare = [&](Stage stage, FitsReader* file, size_t row, std::span<const float> replayed) {
+      if (file != nullptr) comparison.compare(stage, step, *parameters_, read_row(*file, row), replayed);
+    };
+    std::vector<float> command;
+    for (size_t at = 0; at < parameters_->mirrors.size(); ++at)
+      command.insert(command.end(), corrector.command(at).begin(), corrector.command(at).end());
+    if (!is_frame) return compare(Stage::commands, files.own_clock.get(), files.own_clock_row++, command);
+    compare(Stage::slopes, files.slopes.get(), step.row, buffers.slopes);
+    compare(Stage::modes, files.modes.get(), step.row, buffers.products.first(files.shapes.modes));
+    compare(Stage::commands, files.commands.get(), step.row, command);
+  };
+  if (loop_->play(step, inspect)) return;
+  const std::string why = engine_->failure().value_or("it did not answer");
+  std::ignore = engine_.release();  // cleaning up after a hung GPU would hang too
+  throw std::runtime_error("the engine failed: " + why);
+}
+
+}  // namespace aortc::replay

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "daemon/engine_choice.hpp"
+#include "daemon/loop/loop.hpp"
+#include "telemetry/recording/reader.hpp"
+#include "tools/replay/comparison.hpp"
+
+namespace aortc::replay {
+
+// A loop that plays segments with no gap between them.
+class Player {
+ public:
+  // From the recorded state at the start of `first`. The overrides are as if set at that moment.
+  Player(Recording& recording, std::vector<std::string> overrides, const Segment& first);
+
+  void play(const Segment& segment, Comparison& comparison);
+  std::string engine_text() const { return engine_->name() + " (" + description_ + ")"; }
+  // Why the last segment need not match bit for bit.
+  const std::optional<std::string>& inexact_because() const { return inexact_because_; }
+
+ private:
+  struct Files;
+
+  Settings settings_of(uint64_t generation);
+  void adopt(const Settings& settings, const Step& step);
+  void judge_exactness(const Segment& segment);
+  Files open(const Segment& segment) const;
+  void play_step(const Step& step, Files& files, Comparison& comparison);
+
+  Recording& recording_;
+  const std::vector<std::string> overrides_;
+  bool altered_ = false;  // by the overrides, beyond the choice of engine
+  std::optional<Settings> overridden_start_;
+  std::optional<std::string> inexact_because_;
+
+  std::unique_ptr<const Parameters> parameters_;
+  std::unique_ptr<Engine> engine_;
+  std::string description_;
+  Inbox inbox_;
+  const std::unique_ptr<LoopReport> report_ = std::make_unique<LoopReport>();
+  std::optional<Loop> loop_;
+};
+
+}  // namespace aortc::replay

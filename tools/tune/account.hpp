@@ -1,0 +1,15 @@
+// What `aortc tune` prints.
+#pragma once
+
+#include "tools/tune/search.hpp"
+
+namespace aortc::tune {
+
+// A line for each run, as it ends.
+void print_heading(const TuningTarget& target);
+void print_run(const Knobs& knobs, const Outcome& outcome);
+void print_conclusion(const Result& result, const std::string& file);
+
+void print_json(const Result& result, const Tuning& tuning, const std::string& file, double elapsed_s);
+
+}  // namespace aortc::tune

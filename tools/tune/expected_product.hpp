@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "config/array.hpp"
+
+namespace aortc::tune {
+
+// A matrix times a vector in float64, with none of the pipeline's code.
+class ExpectedProduct {
+ public:
+  // The first `half_columns` are rounded as float16 rounds them.
+  ExpectedProduct(const Array& matrix, std::vector<double> factors, size_t half_columns);
+
+  const std::vector<double>& values() const { return values_; }
+  // `found` was computed from `found_factors`, which may differ from ours by rounding. That is allowed for
+  // without a further pass over the matrix.
+  std::optional<std::string> fault_in(const char* what, std::span<const double> found_factors,
+                                      std::span<const float> found) const;
+
+ private:
+  std::vector<double> factors_, values_, tolerances_, row_norms_;
+};
+
+// Nothing if it is within the tolerance. NaN never is.
+std::optional<std::string> fault_in_value(const char* what, size_t index, double found, double expected,
+                                          double tolerance);
+
+}  // namespace aortc::tune

@@ -1,0 +1,36 @@
+// The loop that is tuned, and the frames that it is given. All of this throws InputError.
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "config/settings.hpp"
+#include "pipeline/engine.hpp"
+
+namespace aortc::tune {
+
+// All that an engine reads for one frame. The carry and the feedback are made up: no timing depends on them.
+struct Sample {
+  // Ready for finish().
+  void give_to(Engine& engine) const noexcept;
+
+  std::vector<std::vector<std::byte>> frames;  // one for each sensor
+  uint32_t absent = 0;                         // a bit for each
+  std::vector<float> carry, feedback;
+  std::vector<double> known_slopes;  // in float64, for a benchmark shape
+};
+
+struct Subject {
+  // Each applies the "KEY=VALUE" in `overrides`.
+  static Subject of_recording(const std::filesystem::path& folder, std::span<const std::string> overrides);
+  static Subject of_shape(std::string_view name, std::span<const std::string> overrides);
+  static Subject with_made_up_frames(Settings settings);
+
+  Settings settings;  // with no `tuning`, and no knob that the user did not choose
+  Parameters parameters;
+  std::vector<Sample> samples;  // which take turns
+};
+
+}  // namespace aortc::tune
