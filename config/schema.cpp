@@ -17,6 +17,9 @@ constexpr KeySpec kLoopRows[] = {
     {"tuning", path, restart, "", "a file from aortc tune, for the engine's keys that are not given"},
     {"gpu.device", integer, restart, "0", "the CUDA device number", 0, 1023},
     one_of("gpu.launch", restart, "while|tail|host|stream", "while", "how the graph runs"),
+    {"gpu.sms", integer, restart, "0", "the multiprocessors that the loop is confined to; 0 for all", 0,
+     1024},
+    {"gpu.group_boxes", flag, restart, "true", "whether boxes of one size share the GPU's warps"},
     {"gpu.residency", flag, restart, "true", "whether the resident engine keeps the matrix on the chip"},
     {"gpu.block_rows", integer, restart, "16", "the fewest rows of the matrix in one of its blocks", 16, 192},
     {"gpu.sensor_blocks", integer, restart, "0", "its blocks for pixels; 0 to go by the shape", 0, 1024},
@@ -64,6 +67,7 @@ constexpr KeySpec kServiceRows[] = {
     {"control.max_message_mb", integer, restart, "2048", "the largest request", 1, 65536},
     {"telemetry.zmq", endpoint, restart, "", "where telemetry is published"},
     {"telemetry.interval_s", number, any_time, "1", "the time between reports", 0.01, 3600},
+    {"telemetry.stages", flag, any_time, "false", "whether to publish the time that each stage takes"},
     {"telemetry.curve.key", path, restart, "", "the daemon's secret key file"},
     {"telemetry.curve.clients", texts, restart, "", "the subscribers' public keys, in Z85"},
 

@@ -18,6 +18,11 @@ std::string read_text_file(const std::filesystem::path& file, size_t max_bytes);
 // Throws InputError if the file exists already.
 void write_new_text_file(const std::filesystem::path& file, std::string_view text);
 
+// Whole or not at all.
+void replace_text_file(const std::filesystem::path& file, std::string_view text);
+// For a long job to ask before it starts. `flag` named the file.
+void require_writable_place(std::string_view flag, const std::filesystem::path& file);
+
 // A decimal number, in any locale: "010" is ten. NaN and the infinities count, in YAML's spelling too.
 std::optional<double> parse_number(std::string_view text);
 

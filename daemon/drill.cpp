@@ -21,6 +21,7 @@ class DrillEngine final : public Engine {
   std::string description() const override { return engine_->description() + ", in a " + kind_ + " drill"; }
   const EngineBuffers& buffers() const noexcept override { return engine_->buffers(); }
   bool works_apart() const noexcept override { return engine_->works_apart(); }
+  void launch() override { engine_->launch(); }
   void stage(const Parameters& parameters) override { engine_->stage(parameters); }
   std::optional<std::string> failure() override { return crashed_ ? "crash drill" : engine_->failure(); }
   void retire() noexcept override { engine_->retire(); }
@@ -30,6 +31,7 @@ class DrillEngine final : public Engine {
   void rows_ready(size_t sensor, uint32_t rows) noexcept override { engine_->rows_ready(sensor, rows); }
   bool take_in_place(const void* frame) noexcept override { return engine_->take_in_place(frame); }
   bool collect(int64_t deadline_ns) noexcept override { return engine_->collect(deadline_ns); }
+  StageTimes take_stage_times() noexcept override { return engine_->take_stage_times(); }
   void rearm() noexcept override { engine_->rearm(); }
 
   bool finish(int64_t deadline_ns) noexcept override {

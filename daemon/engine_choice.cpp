@@ -42,7 +42,23 @@ Obstacle EngineChoice::against_resident(const Settings& settings) {
   if (settings.text("gpu.launch") != name_of(GraphOptions().launch)) return "gpu.launch asks for the graph";
   // It would have only the few multiprocessors that do not hold the matrix.
   if (correlating_sensor(settings)) return "the resident engine has no correlation";
-  return resident_obstacle({.device = static_cast<int>(settings.integer("gpu.device"))});
+  return resident_obstacle({.place = place_of(settings)});
+}
+
+GpuPlace EngineChoice::place_of(const Settings& settings) {
+  const GpuPlace place{.device = static_cast<int>(settings.integer("gpu.device")),
+                       .sms = static_cast<uint32_t>(settings.integer("gpu.sms"))};
+  if (place.sms == 0) return place;
+  if (place.sms < kFewestSms || place.sms % kSmsAtOnce != 0) {
+    settings.fail("gpu.sms",
+                  fmt::format("found {}, expected 0, or an even number from {}", place.sms, kFewestSms));
+  }
+  const auto info = settings.text("engine") == "cpu" ? std::nullopt : gpu_info(place.device);
+  if (info && std::cmp_greater(place.sms, info->multiprocessors)) {
+    settings.fail("gpu.sms", fmt::format("found {}, expected at most the {} multiprocessors of this GPU",
+                                         place.sms, info->multiprocessors));
+  }
+  return place;
 }
 
 EngineChoice::EngineChoice(const Settings& settings, const Parameters* compiled)
@@ -51,9 +67,11 @@ EngineChoice::EngineChoice(const Settings& settings, const Parameters* compiled)
 EngineChoice::EngineChoice(const TunedSettings& tuned)
     : cpu_threads(static_cast<size_t>(tuned.settings.integer("cpu.threads"))),
       realtime(tuned.settings),
-      graph{.device = static_cast<int>(tuned.settings.integer("gpu.device")),
-            .launch = launch_named(tuned.settings.text("gpu.launch")).value()},
-      resident{.device = graph.device,
+      graph{.place = place_of(tuned.settings),
+            .launch = launch_named(tuned.settings.text("gpu.launch")).value(),
+            .group_boxes = tuned.settings.flag("gpu.group_boxes")},
+      resident{.place = graph.place,
+               .group_boxes = graph.group_boxes,
                .residency = tuned.settings.flag("gpu.residency"),
                .block_rows = static_cast<uint32_t>(tuned.settings.integer("gpu.block_rows")),
                .sensor_blocks = static_cast<uint32_t>(tuned.settings.integer("gpu.sensor_blocks")),
@@ -87,6 +105,12 @@ std::string EngineChoice::name() const {
   return kind == Kind::cpu ? "cpu" : kind == Kind::graph ? "graph" : "resident";
 }
 
+void EngineChoice::share_process(uint32_t first_sm) {
+  graph.place.first_sm = first_sm;
+  graph.place.launch_later = true;
+  resident.place = graph.place;
+}
+
 Settings EngineChoice::pinned(Settings settings) const {
   settings.erase("tuning");
   settings.set("engine", name());
@@ -108,7 +132,7 @@ std::unique_ptr<Engine> EngineChoice::make(const Parameters& parameters, Team::E
 // With several sensors a frame may have to wait for its set, and must then be safe from its camera.
 OpenWindow EngineChoice::window_opener(size_t sensors) const {
   if (kind != Kind::resident || sensors != 1) return {};
-  return std::bind_front(open_gpu_window, resident.device);
+  return std::bind_front(open_gpu_window, place().device);
 }
 
 }  // namespace aortc

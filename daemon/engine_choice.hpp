@@ -26,7 +26,13 @@ struct EngineChoice {
   // Why `auto` would not take the resident engine.
   static std::optional<std::string> against_resident(const Settings& settings);
 
+  // Throws InputError for a partition that the GPU cannot have.
+  static GpuPlace place_of(const Settings& settings);
+
   std::string name() const;
+  const GpuPlace& place() const { return graph.place; }
+  // For one of several loops in a process, which are all made before any starts.
+  void share_process(uint32_t first_sm);
   // Settings that come to this same choice with nothing left to `auto` or to a tuning, for a recording.
   Settings pinned(Settings settings) const;
   // Of the loop, its own included.

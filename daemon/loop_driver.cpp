@@ -11,26 +11,30 @@ namespace aortc {
 namespace {
 
 Profile profile_of(const Settings& settings, const Parameters& parameters, const EngineChoice& choice,
-                   Placement placement) {
+                   bool named_in_log) {
   return {.name = settings.text("name"),
           .engine = choice.name(),
           .rate_hz = settings.has("rate_hz") ? settings.number("rate_hz") : 0,
           .deadline_ns = parameters.deadline_ns,
           .interval_ns = seconds_to_ns(settings.number("telemetry.interval_s")),
+          .publishes_stages = settings.flag("telemetry.stages"),
+          .named_in_log = named_in_log,
           .sensors = settings.names("sensors"),
           .mirrors = settings.names("mirrors"),
-          .offloads = settings.names("offloads"),
-          .placement = std::move(placement)};
+          .offloads = settings.names("offloads")};
 }
 
 }  // namespace
 
 LoopDriver::LoopDriver(const Settings& settings, std::shared_ptr<const Parameters> parameters,
                        EngineChoice choice, LoopPorts ports, Outlet* outlet, bool supervised)
-    : choice_(std::move(choice)),
+    : shares_process_(choice.place().launch_later),
+      watches_gpu_(outlet != nullptr || supervised),
+      choice_(std::move(choice)),
+      profile_(profile_of(settings, *parameters, choice_, shares_process_)),
       report_{.run = std::max(1U, std::random_device()())},
       inbox_{.wake = Descriptor(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC))},
-      publisher_(report_, profile_of(settings, *parameters, choice_, {}), outlet),
+      publisher_(report_, profile_, outlet),
       parameters_(std::move(parameters)),
       engine_(make_engine(*parameters_)) {
   if (settings.flag("recorder.enabled")) {
@@ -44,7 +48,11 @@ LoopDriver::LoopDriver(const Settings& settings, std::shared_ptr<const Parameter
                             .spin = choice_.realtime.spin,
                             .engine_timeout_ns = seconds_to_ns(settings.number("gpu.timeout_s"))},
                 inbox_, report_);
+  if (!shares_process_) start();
+}
 
+void LoopDriver::start() {
+  if (shares_process_) engine_->launch();
   placement_.memory_locked = choice_.realtime.prepare_process(placement_.refusals);
   std::promise<void> placing;
   const auto placed = placing.get_future();
@@ -55,9 +63,11 @@ LoopDriver::LoopDriver(const Settings& settings, std::shared_ptr<const Parameter
     finished_ = true;
   });
   placed.wait();
-  publisher_.set_profile(profile_of(settings, *parameters_, choice_, placement_));
+  publish_profile();
   for (std::string& refusal : placement_.all_refusals())
     publisher_.announce(Severity::warning, "realtime", "refused", std::move(refusal));
+  if (watches_gpu_ && choice_.kind != EngineChoice::Kind::cpu)
+    gpu_watch_.emplace(std::bind_front(gpu_processes, gpu_info(choice_.place().device).value()), publisher_);
 }
 
 LoopDriver::~LoopDriver() {
@@ -87,7 +97,8 @@ Refusal LoopDriver::change(const Settings& settings, std::shared_ptr<const Param
   }
   if (refusal != Refusal::none) return refusal;
   parameters_ = std::move(parameters);
-  publisher_.set_profile(profile_of(settings, *parameters_, choice_, placement_));
+  profile_ = profile_of(settings, *parameters_, choice_, shares_process_);
+  publish_profile();
   return Refusal::none;
 }
 
@@ -125,6 +136,9 @@ Refusal LoopDriver::hand_over(const Parameters& parameters, Engine* engine) {
 // The old engine goes first, because a GPU cannot set up a new one beside a persistent kernel.
 Refusal LoopDriver::replace_engine(const Settings& settings, const Parameters& parameters) {
   EngineChoice::refuse_misfit(settings);
+  constexpr auto kCpu = EngineChoice::Kind::cpu;
+  if (shares_process_ && (choice_.kind != kCpu || EngineChoice(settings, &parameters).kind != kCpu))
+    return Refusal::shares_gpu;
   if (const Refusal refusal = hand_over(parameters, nullptr); refusal != Refusal::none) return refusal;
   const auto restore = [&, earlier = choice_] {
     try {
@@ -168,8 +182,14 @@ std::unique_ptr<Engine> LoopDriver::make_engine(const Parameters& parameters) {
   placement_.threads.resize(choice_.threads());
   auto engine = choice_.make(parameters, std::bind_front(&LoopDriver::place_this_thread, this));
   engine_description_ = engine->description();
-  spdlog::info("engine {} ({}), {}", engine->name(), engine_description_, choice_.reason);
+  spdlog::info("{}engine {} ({}), {}", profile_.speaker(), engine->name(), engine_description_,
+               choice_.reason);
   return engine;
+}
+
+void LoopDriver::publish_profile() {
+  profile_.placement = placement_;
+  publisher_.set_profile(profile_);
 }
 
 // The thread takes its name last: from then on it allocates nothing.

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "daemon/engine_choice.hpp"
+#include "daemon/gpu_watch.hpp"
 #include "daemon/loop/loop.hpp"
 #include "daemon/recorder/recorder.hpp"
 #include "telemetry/publisher.hpp"
@@ -16,13 +17,17 @@ namespace aortc {
 // and `bench` all drive the loop through this.
 class LoopDriver {
  public:
-  // `parameters` and `choice` come from `settings`. Without an outlet nothing is published.
+  // `parameters` and `choice` come from `settings`. Without an outlet nothing is published. The loop starts
+  // at once, unless it shares its process.
   LoopDriver(const Settings& settings, std::shared_ptr<const Parameters> parameters, EngineChoice choice,
              LoopPorts ports, Outlet* outlet = nullptr, bool supervised = true);
   // Asks the loop to exit, and waits for it.
   ~LoopDriver();
   LoopDriver(const LoopDriver&) = delete;
   LoopDriver& operator=(const LoopDriver&) = delete;
+
+  // For a loop that shares its process, once all are made.
+  void start();
 
   const LoopReport& report() const noexcept { return report_; }
   Publisher& publisher() noexcept { return publisher_; }
@@ -37,6 +42,7 @@ class LoopDriver {
 
   // For that thread: what the loop runs on.
   const Parameters& parameters() const noexcept { return *parameters_; }
+  const std::string& engine_description() const noexcept { return engine_description_; }
   // What the last change that got limits_exclude_command stumbled on.
   Exclusion excluded() const noexcept { return inbox_.excluded; }
 
@@ -55,12 +61,15 @@ class LoopDriver {
   Refusal adopt(const Settings& settings, const Parameters& parameters);
   void tell_recorder(uint64_t generation, const Settings& settings);
   std::unique_ptr<Engine> make_engine(const Parameters& parameters);
+  void publish_profile();
   void place_this_thread(size_t member);
   void wake() const noexcept;
 
+  const bool shares_process_, watches_gpu_;
   EngineChoice choice_;  // made anew with each shape
   Placement placement_;  // a thread writes its own entry while the one that started it waits
   std::string engine_description_;
+  Profile profile_;
   LoopReport report_;
   Inbox inbox_;
   Publisher publisher_;
@@ -73,6 +82,7 @@ class LoopDriver {
   std::optional<Loop> loop_;
   std::atomic<bool> finished_ = false;
   std::thread thread_;
+  std::optional<GpuWatch> gpu_watch_;
 };
 
 }  // namespace aortc

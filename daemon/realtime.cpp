@@ -15,13 +15,6 @@ namespace {
 
 std::string last_error() { return std::generic_category().message(errno); }
 
-bool run_on(const std::vector<int>& cores) {
-  cpu_set_t set;
-  CPU_ZERO(&set);
-  for (const int core : cores) CPU_SET(core, &set);
-  return sched_setaffinity(0, sizeof set, &set) == 0;
-}
-
 // Under any finite limit a new matrix could later fail to fit. So the limit is lowered to 0 for the call,
 // which then succeeds only for a process that may ignore it.
 bool lock_all_memory() {
@@ -117,6 +110,13 @@ bool Realtime::prepare_process(std::vector<std::string>& refusals) const {
       "realtime.lock_memory: memory cannot be locked without limit; set LimitMEMLOCK=infinity in the unit, "
       "or memlock to unlimited in /etc/security/limits.conf");
   return false;
+}
+
+bool run_on(const std::vector<int>& cores) {
+  cpu_set_t set;
+  CPU_ZERO(&set);
+  for (const int core : cores) CPU_SET(core, &set);
+  return sched_setaffinity(0, sizeof set, &set) == 0;
 }
 
 std::vector<int> allowed_cores() {

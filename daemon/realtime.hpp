@@ -25,6 +25,8 @@ struct Realtime {
   bool spin, lock_memory;
 };
 
+// Confines this thread to them. False, with errno set, if the system refuses.
+bool run_on(const std::vector<int>& cores);
 // The cores that this thread may run on, in rising order.
 std::vector<int> allowed_cores();
 

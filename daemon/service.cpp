@@ -5,13 +5,12 @@
 
 #include <csignal>
 #include <future>
+#include <list>
 
 #include "config/error.hpp"
-#include "daemon/control/server.hpp"
 #include "daemon/log.hpp"
-#include "daemon/loop_driver.hpp"
+#include "daemon/loop_service.hpp"
 #include "daemon/systemd.hpp"
-#include "daemon/transport/telemetry_socket.hpp"
 
 namespace aortc {
 namespace {
@@ -26,150 +25,111 @@ Descriptor take_signals() {
   return Descriptor(signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC));
 }
 
-std::vector<CurveServer> curve_servers(const Wiring& wiring) {
-  std::vector<CurveServer> servers;
-  for (const auto& link : {wiring.control, wiring.telemetry}) {
-    if (link && link->curve) servers.push_back(*link->curve);
-  }
-  return servers;
+std::vector<int> cores_of(std::span<const LoopPlan> plans) {
+  std::vector<int> cores;
+  for (const LoopPlan& plan : plans) std::ranges::copy(plan.engine.realtime.cores, std::back_inserter(cores));
+  return cores;
 }
 
-// After a clean exit the mirror is where that left it, even if the offset has been edited since. A park
-// shape in the configuration overrules that, since it says where the mirror is at the start.
-void check_remains(Journal& journal, const Settings& settings, const Parameters& parameters) {
-  auto remains = journal.read();
-  if (!remains) return;
-  for (const MirrorParameters& mirror : parameters.mirrors) {
-    const auto command = mirror.part_of(remains->command);
-    const auto breach = mirror.first_breach(command);
-    if (remains->ending == Journal::Ending::clean &&
-        (breach || settings.has("mirrors." + mirror.name + ".park"))) {
-      if (!std::ranges::equal(command, mirror.park))
-        spdlog::warn("mirror {} is taken to be at park, though the last run left it elsewhere", mirror.name);
-      copy_values(mirror.park, command.data());
-    } else if (breach) {
-      throw InputError(journal.file().string(), "mirrors." + mirror.name + ".limits",
-                       fmt::format("found that the last run left {}, expected limits that include it; widen "
-                                   "them, or park the mirror and remove this file",
-                                   breach->text()));
-    }
-  }
-  journal.record(remains->command);
-}
-
+// The loops start together and end together: a GPU that fails is lost to the whole process.
 class Service {
  public:
-  Service(Settings settings, std::shared_ptr<const Parameters> parameters, const Wiring& wiring,
-          LoadSettings load)
-      : keep_off_(Realtime(settings).cores), doorkeeper_(service_context_, curve_servers(wiring)) {
-    // The endpoints are claimed first, so that a second daemon fails before it disturbs the first.
-    LoopPorts ports;
-    open_sinks(wiring, *parameters, ports);
-    if (wiring.control)
-      control_.emplace(service_context_, *wiring.control, settings.integer("control.max_message_mb") << 20);
-    Outlet* outlet = wiring.telemetry ? &telemetry_.emplace(service_context_, *wiring.telemetry) : nullptr;
-    if (!wiring.journal_file.empty()) {
-      ports.journal = &journal_.emplace(wiring.journal_file, parameters->actuators());
-      check_remains(*journal_, settings, *parameters);
-    }
-    const EngineChoice engine(settings, parameters.get());
-    for (const auto& source : wiring.sources) {
-      ports.sources.push_back(make_source(loop_context_, source, engine.realtime.spin,
-                                          engine.window_opener(wiring.sources.size())));
-    }
-    log_as_service();
-    driver_.emplace(settings, std::move(parameters), engine, std::move(ports), outlet);
-    desk_.emplace(settings, *driver_);
-    operations_.emplace(std::move(settings), std::move(load), *driver_, *desk_);
+  explicit Service(std::vector<LoopPlan> plans) : keep_off_(cores_of(plans)) {
+    for (LoopPlan& plan : plans) loops_.emplace_back(std::move(plan));
+    if (loops_.size() == 1) return;
+    for (LoopService& loop : loops_) loop.driver().start();
   }
 
-  // Returns why the engine failed, if that is what ended the loop.
+  // Returns why an engine failed, if that is what ended the loops.
   std::optional<std::string> serve(const Descriptor& signals) {
-    SystemdReporter systemd(driver_->report());
+    SystemdReporter systemd;
+    for (LoopService& loop : loops_) systemd.watch(loop.driver().report(), speaker(loop));
     notify_systemd("READY=1");
     spdlog::info("ready");
-    while (!driver_->finished()) {
+    const auto finished = [](LoopService& loop) { return loop.driver().finished(); };
+    while (!std::ranges::all_of(loops_, finished)) {
       await_work(signals);
       for (signalfd_siginfo signal{}; read(signals.get(), &signal, sizeof signal) > 0;) {
         if (signal.ssi_signo == SIGHUP) {
-          operations_->start({ReloadRequest{}});  // its outcome goes to the log and telemetry
+          std::ranges::for_each(loops_, &LoopService::reload);
         } else {
           systemd.stopping();
-          driver_->request_exit();
+          request_exit();
         }
       }
-      serve_requests();
-      driver_->check_engine();
+      for (LoopService& loop : loops_) {
+        loop.serve_requests();
+        loop.driver().check_engine();
+        if (finished(loop) && systemd.stop_watching(loop.driver().report())) request_exit();
+      }
       systemd.update();
     }
-    auto failure = driver_->engine_failure();
+    return conclude();
+  }
+
+  bool dumping() const {
+    return std::ranges::any_of(loops_, [](const LoopService& loop) { return loop.desk().dumping(); });
+  }
+
+ private:
+  std::string speaker(const LoopService& loop) const { return loops_.size() > 1 ? loop.name() + ": " : ""; }
+
+  void request_exit() {
+    for (LoopService& loop : loops_) loop.driver().request_exit();
+  }
+
+  std::optional<std::string> conclude() {
+    std::optional<std::string> failure;
+    for (LoopService& loop : loops_) {
+      if (const auto why = loop.driver().engine_failure())
+        failure = (failure ? *failure + "; " : "") + speaker(loop) + "the engine failed: " + *why;
+    }
     // An exit on request is due within a second. After a failure, the dump is worth more than that.
     const int64_t until_ns = steady_ns() + (failure ? 5 * kSecondNs : kSecondNs / 2);
-    for (serve_requests(); (dumping() || desk_->has_readers()) && steady_ns() < until_ns; serve_requests())
+    const auto is_read = [](const LoopService& loop) { return loop.desk().has_readers(); };
+    while (true) {
+      std::ranges::for_each(loops_, &LoopService::serve_requests);
+      if (!(dumping() || std::ranges::any_of(loops_, is_read)) || steady_ns() >= until_ns) break;
       await_work(Descriptor());
-    if (control_) control_->dismiss(driver_->report());
+    }
+    std::ranges::for_each(loops_, &LoopService::dismiss);
     return failure;
   }
 
-  bool dumping() const { return desk_->dumping(); }
-
- private:
-  void serve_requests() {
-    desk_->tend();
-    if (control_) control_->serve(*operations_, driver_->report());
-  }
-
-  void open_sinks(const Wiring& wiring, const Parameters& parameters, LoopPorts& ports) {
-    for (size_t at = 0; at < wiring.sinks.size(); ++at) {
-      const WireFormat& wire = parameters.mirrors[at].wire;
-      ports.sinks.push_back(make_sink(loop_context_, wiring.sinks[at],
-                                      whole_array_header(wire.dtype, wire.width, wire.height)));
-    }
-    for (size_t at = 0; at < wiring.offload_sinks.size(); ++at) {
-      const auto& sink = wiring.offload_sinks[at];
-      const auto outputs = static_cast<uint32_t>(parameters.offloads[at].outputs());
-      ports.offload_sinks.push_back(
-          sink ? make_sink(loop_context_, *sink, whole_array_header(DataType::float32, outputs, 1))
-               : nullptr);
-    }
-  }
-
   void await_work(const Descriptor& signals) {
-    zmq_pollitem_t items[] = {{nullptr, signals.get(), ZMQ_POLLIN, 0},
-                              {control_ ? control_->socket().handle() : nullptr, -1, ZMQ_POLLIN, 0}};
-    zmq_poll(items, control_ ? 2 : 1, control_ && control_->has_unanswered() ? 1 : 10);
+    std::vector<zmq_pollitem_t> items{{nullptr, signals.get(), ZMQ_POLLIN, 0}};
+    for (LoopService& loop : loops_) {
+      if (const auto item = loop.poll_item()) items.push_back(*item);
+    }
+    const bool hurry = std::ranges::any_of(loops_, &LoopService::has_unanswered);
+    zmq_poll(items.data(), static_cast<int>(items.size()), hurry ? 1 : 10);
   }
 
   const KeepOffCores keep_off_;
-  // Each context has an I/O thread of its own, so that no subscriber or upload delays a frame.
-  zmq::context_t loop_context_, service_context_;
-  Doorkeeper doorkeeper_;
-  std::optional<ControlServer> control_;
-  std::optional<TelemetrySocket> telemetry_;
-  std::optional<Journal> journal_;
-  std::optional<LoopDriver> driver_;
-  std::optional<RecorderDesk> desk_;
-  std::optional<Operations> operations_;
+  std::list<LoopService> loops_;
 };
 
-std::unique_ptr<Service> start_service(const LoadSettings& load) {
-  Settings settings = load();
-  auto parameters = std::make_shared<const Parameters>(compile(settings));
-  const Wiring wiring(settings);
-  return std::make_unique<Service>(std::move(settings), std::move(parameters), wiring, load);
+std::unique_ptr<Service> start_service(std::span<const LoadSettings> loads) {
+  if (loads.size() > kMostLoops)
+    throw InputError("", "CONFIG",
+                     fmt::format("found {} configurations, expected at most {}", loads.size(), kMostLoops));
+  if (loads.size() > 1) prepare_to_share_gpu();
+  std::vector<LoopPlan> plans(loads.begin(), loads.end());
+  if (plans.size() > 1) plan_together(plans);
+  return std::make_unique<Service>(std::move(plans));
 }
 
 }  // namespace
 
-int run_service(const LoadSettings& load) {
+int run_service(std::span<const LoadSettings> loads) {
   const Descriptor signals = take_signals();
-  auto service = start_service(load);
+  auto service = start_service(loads);
   const auto failure = service->serve(signals);
   if (failure) {
     // Whatever is inside a CUDA call, CUDA's own clean-up included, could wait for ever on a hung GPU.
     const auto stopped = std::async(std::launch::async, [&] { service.reset(); });
     stopped.wait_for(std::chrono::seconds(2));
-    log_fatal("the engine failed: " + *failure);
+    log_fatal(*failure);
     finish_logging(1);
     std::_Exit(1);
   }

@@ -9,23 +9,37 @@ namespace aortc {
 
 void notify_systemd(const std::string& message) { sd_notify(0, message.c_str()); }
 
-SystemdReporter::SystemdReporter(const LoopReport& report) : report_(report), every_ns_(kSecondNs) {
+SystemdReporter::SystemdReporter() : every_ns_(kSecondNs) {
   uint64_t watchdog_us = 0;
   if (sd_watchdog_enabled(0, &watchdog_us) > 0 && watchdog_us < 4'000'000) {
     every_ns_ = static_cast<int64_t>(watchdog_us) * 1000 / 4;
   }
 }
 
+void SystemdReporter::watch(const LoopReport& report, std::string speaker) {
+  loops_.push_back({&report, std::move(speaker)});
+}
+
+bool SystemdReporter::stop_watching(const LoopReport& report) {
+  return std::erase_if(loops_, [&](const Watched& loop) { return loop.report == &report; }) > 0;
+}
+
 void SystemdReporter::update() {
-  const Posture posture = report_.posture.load();
-  const auto state = fmt::format("{} ({})", name_of(posture.state), name_of(posture.cause));
-  const uint64_t heartbeat = report_.heartbeat.get();
-  if (heartbeat == heartbeat_ || (steady_ns() < next_ns_ && state == state_)) return;
-  heartbeat_ = heartbeat;
-  state_ = state;
+  std::string states;
+  std::vector<std::string> lines;
+  for (const auto& [report, speaker, heartbeat] : loops_) {
+    if (report->heartbeat.get() == heartbeat) return;
+    const Posture posture = report->posture.load();
+    const auto state = fmt::format("{}{} ({})", speaker, name_of(posture.state), name_of(posture.cause));
+    states += state;
+    lines.push_back(
+        fmt::format("{}, {} frames, {} late", state, report->sensors[0].processed.get(), report->late.get()));
+  }
+  if (loops_.empty() || (steady_ns() < next_ns_ && states == states_)) return;
+  for (Watched& loop : loops_) loop.heartbeat = loop.report->heartbeat.get();
+  states_ = states;
   next_ns_ = steady_ns() + every_ns_;
-  notify_systemd(fmt::format("WATCHDOG=1\nSTATUS={}, {} frames, {} late{}", state,
-                             report_.sensors[0].processed.get(), report_.late.get(),
+  notify_systemd(fmt::format("WATCHDOG=1\nSTATUS={}{}", fmt::join(lines, "; "),
                              stopping_ ? "\nEXTEND_TIMEOUT_USEC=5000000" : ""));
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "telemetry/loop_report.hpp"
 
@@ -13,19 +14,28 @@ void notify_systemd(const std::string& message);
 // Keeps systemd's watchdog and status line up to date.
 class SystemdReporter {
  public:
-  explicit SystemdReporter(const LoopReport& report);
+  SystemdReporter();
 
-  // Call it often. Nothing is sent unless the loop's heartbeat has advanced.
+  // `speaker` begins its part of the status line.
+  void watch(const LoopReport& report, std::string speaker);
+  // For a loop that has ended. False if it was not watched any more.
+  bool stop_watching(const LoopReport& report);
+  // Call it often. Nothing is sent unless the heartbeat of every loop has advanced.
   void update();
   // From now on updates also put off the time-out, so that a long ramp to park is not cut short.
   void stopping();
 
  private:
-  const LoopReport& report_;
+  struct Watched {
+    const LoopReport* report;
+    std::string speaker;
+    uint64_t heartbeat = 0;
+  };
+
+  std::vector<Watched> loops_;
   int64_t every_ns_;
   int64_t next_ns_ = 0;
-  uint64_t heartbeat_ = 0;
-  std::string state_;
+  std::string states_;
   bool stopping_ = false;
 };
 

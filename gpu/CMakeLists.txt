@@ -4,6 +4,8 @@ if(AORTC_HAS_CUDA)
   aortc_compile_by_folder(aortc_gpu)
   target_include_directories(aortc_gpu SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
   target_compile_options(aortc_gpu PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-lineinfo;-Xfatbin=-compress-all>)
+  # An exact division branches to a slow path for some operands. Denormals count as 0, as they do on the CPU.
+  target_compile_options(aortc_gpu PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--prec-div=false;--ftz=true>)
   target_link_libraries(aortc_gpu PRIVATE ${CMAKE_DL_LIBS})
   # cuBLAS is opened at run time, and a toolkit's folder is often unknown to the loader.
   find_library(CUBLAS_LIBRARY NAMES cublas libcublas.so.${CMAKE_CUDA_COMPILER_VERSION_MAJOR}

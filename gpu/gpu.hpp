@@ -4,8 +4,10 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "pipeline/engine.hpp"
 
@@ -23,6 +25,8 @@ inline constexpr std::string_view kLaunchNames[] = {"while", "tail", "host", "st
 
 inline std::string_view name_of(Launch launch) { return kLaunchNames[static_cast<size_t>(launch)]; }
 
+inline bool is_persistent(Launch launch) { return launch == Launch::while_node || launch == Launch::tail; }
+
 inline std::optional<Launch> launch_named(std::string_view name) {
   for (size_t at = 0; at < std::size(kLaunchNames); ++at) {
     if (kLaunchNames[at] == name) return static_cast<Launch>(at);
@@ -30,14 +34,25 @@ inline std::optional<Launch> launch_named(std::string_view name) {
   return std::nullopt;
 }
 
-struct GraphOptions {
+// A GPU, or a partition of its multiprocessors. Partitions of one process that do not overlap run at once.
+struct GpuPlace {
   int device = 0;
+  uint32_t first_sm = 0, sms = 0;  // multiples of kSmsAtOnce; no `sms` stands for the whole GPU
+  // An engine then does all that would wait for another's kernel, and leaves its own to Engine::launch.
+  bool launch_later = false;
+};
+inline constexpr uint32_t kSmsAtOnce = 2, kFewestSms = 4;
+
+struct GraphOptions {
+  GpuPlace place;
   Launch launch = Launch::while_node;
+  bool group_boxes = true;  // by size, so that a warp has only one
 };
 
 // See "What is searched" in docs/tuning.md.
 struct ResidentOptions {
-  int device = 0;
+  GpuPlace place;
+  bool group_boxes = true;
   bool residency = true;       // false: every frame reads the whole matrix from the GPU's memory
   uint32_t block_rows = 16;    // the fewest for a product block
   uint32_t sensor_blocks = 0;  // 0 goes by the shape
@@ -60,6 +75,24 @@ struct GpuInfo {
 // Nothing where there is no such GPU, no driver, or no CUDA in this build.
 std::optional<GpuInfo> gpu_info(int device);
 
+// Call it before any other use of the GPU, in a process that will run several things on it.
+void prepare_to_share_gpu();
+
+// The ids of the processes at work on a GPU, as the driver's own namespace has them. Throws
+// std::runtime_error.
+std::vector<int> gpu_processes(const GpuInfo& gpu);
+
+// Work that serves only to disturb a loop. Make it before that loop's engine.
+class GpuLoad {
+ public:
+  enum class Kind { long_kernels, short_kernels, memory, copies };
+  virtual ~GpuLoad() = default;
+  // Adds some milliseconds of work, and returns once the round before is done or a stop is requested. For one
+  // thread.
+  virtual void run_round(const std::stop_token& stop) = 0;
+};
+std::unique_ptr<GpuLoad> make_gpu_load(GpuLoad::Kind kind, const GpuPlace& place);
+
 // The address at which a GPU reads the first bytes of a file, for Engine::take_in_place. Once let go, the
 // memory stays pinned until a GPU engine ends.
 using GpuWindow = std::shared_ptr<const std::byte>;
@@ -68,7 +101,8 @@ inline constexpr size_t kGpuAlignmentBytes = 16;  // of a frame in it
 GpuWindow open_gpu_window(int device, int descriptor, size_t bytes);
 using OpenWindow = std::function<GpuWindow(int descriptor, size_t bytes)>;
 
-// One at a time in a process: beside a persistent kernel, CUDA's set-up and clean-up calls never return.
+// Beside a persistent kernel, some of CUDA's set-up calls never return: make every engine of a process before
+// any is launched.
 std::unique_ptr<Engine> make_graph_engine(const Parameters& parameters, const GraphOptions& options);
 std::unique_ptr<Engine> make_resident_engine(const Parameters& parameters, const ResidentOptions& options);
 

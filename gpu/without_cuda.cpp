@@ -17,6 +17,14 @@ GpuWindow open_gpu_window(int /*device*/, int /*descriptor*/, size_t /*bytes*/) 
 
 std::optional<GpuInfo> gpu_info(int /*device*/) { return std::nullopt; }
 
+void prepare_to_share_gpu() {}
+
+std::vector<int> gpu_processes(const GpuInfo& /*gpu*/) { throw std::runtime_error(kNoCuda); }
+
+std::unique_ptr<GpuLoad> make_gpu_load(GpuLoad::Kind /*kind*/, const GpuPlace& /*place*/) {
+  throw std::runtime_error(kNoCuda);
+}
+
 std::unique_ptr<Engine> make_graph_engine(const Parameters& /*parameters*/, const GraphOptions& /*options*/) {
   throw std::runtime_error(kNoCuda);
 }

@@ -4,6 +4,7 @@
 #include <cfloat>
 #include <cmath>
 #include <cstdint>
+#include <cstring>
 
 #ifdef __CUDACC__
 #define AORTC_STAGE __host__ __device__ __forceinline__
@@ -61,8 +62,39 @@ struct SlopeTarget {
   float *slopes, *flux;
 };
 
+// Where a value is costly, compilers turn `?:` into a branch around it, whose time depends on the pixels.
+AORTC_STAGE float chosen(bool first, float one, float another) {
+#ifdef __CUDA_ARCH__
+  float result = 0;
+  asm("{ .reg .pred p; setp.ne.u32 p, %3, 0; selp.f32 %0, %1, %2, p; }"
+      : "=f"(result)
+      : "f"(one), "f"(another), "r"(static_cast<uint32_t>(first)));
+  return result;
+#else
+  uint32_t bits[2];
+  memcpy(&bits[0], &one, sizeof one);
+  memcpy(&bits[1], &another, sizeof another);
+  const uint32_t mask = 0U - static_cast<uint32_t>(first);
+  const uint32_t result = (bits[0] & mask) | (bits[1] & ~mask);
+  memcpy(&one, &result, sizeof one);
+  return one;
+#endif
+}
+
+// The device's division has no branch, and may be off by two roundings. Its remainder mends that.
+AORTC_STAGE float quotient(float dividend, float divisor) {
+#ifdef __CUDA_ARCH__
+  const float rough = dividend / divisor;
+  return rough + fmaf(-rough, divisor, dividend) / divisor;
+#else
+  return dividend / divisor;
+#endif
+}
+
+AORTC_STAGE float larger(float one, float another) { return chosen(another > one, another, one); }
+
 AORTC_STAGE bool is_finite(float value) { return fabsf(value) <= FLT_MAX; }
-AORTC_STAGE float finite_or_zero(float value) { return is_finite(value) ? value : 0.0F; }
+AORTC_STAGE float finite_or_zero(float value) { return chosen(is_finite(value), value, 0); }
 
 AORTC_STAGE float calibrated_pixel(float raw, float dark, float flat) {
   return finite_or_zero((raw - dark) * flat);
@@ -83,10 +115,10 @@ AORTC_STAGE float from_middle(int index, int extent) {
 }
 
 AORTC_STAGE Spot centre_of(const BoxSums& sums) {
-  return {sums.flux, sums.x_moment / sums.flux, sums.y_moment / sums.flux};
+  return {sums.flux, quotient(sums.x_moment, sums.flux), quotient(sums.y_moment, sums.flux)};
 }
 
-AORTC_STAGE bool is_lit(float flux, float min_flux) { return flux > min_flux && is_finite(flux); }
+AORTC_STAGE bool is_lit(float flux, float min_flux) { return finite_or_zero(flux) > min_flux; }
 
 // Writes pair number `pair` of the sensor's slopes.
 AORTC_STAGE void store_slopes(const Spot& spot, bool lit, float weight, uint32_t pair,
@@ -95,8 +127,8 @@ AORTC_STAGE void store_slopes(const Spot& spot, bool lit, float weight, uint32_t
   const uint32_t y = target.layout.first_y + pair * target.layout.stride;
   const float x_slope = finite_or_zero(weight * (spot.x - target.reference[x]));
   const float y_slope = finite_or_zero(weight * (spot.y - target.reference[y]));
-  target.slopes[x] = lit ? x_slope : 0.0F;
-  target.slopes[y] = lit ? y_slope : 0.0F;
+  target.slopes[x] = chosen(lit, x_slope, 0);
+  target.slopes[y] = chosen(lit, y_slope, 0);
 }
 
 // Writes a pair of slopes and its own flux, and says whether that is lit.
@@ -111,7 +143,7 @@ AORTC_STAGE bool store_spot(const Spot& spot, float min_flux, float weight, uint
 // A non-finite product gives a non-finite correction at any gain and limit, which is how the host sees it.
 AORTC_STAGE float command_stage(float carry, float gain, float product, float limit) {
   const float value = carry - gain * product;
-  return is_finite(value) && fabsf(value) > limit ? copysignf(limit, value) : value;
+  return chosen(fabsf(finite_or_zero(value)) > limit, copysignf(limit, value), value);
 }
 
 }  // namespace aortc

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
+#include "config/clock.hpp"
 #include "pipeline/cpu_kernels.hpp"
+#include "pipeline/denormals.hpp"
 #include "pipeline/product/parted_product.hpp"
 #include "pipeline/sensor/arrival_order.hpp"
 #include "pipeline/sensor/cpu_sensor.hpp"
@@ -77,6 +80,7 @@ class CpuEngine final : public Engine {
   }
 
   void feedback_ready() noexcept override {
+    const FlushDenormals flush;
     product_.restart(feedback_part());
     product_.advance(feedback_part(), buffers_.feedback.size());
   }
@@ -87,35 +91,54 @@ class CpuEngine final : public Engine {
   }
 
   void rows_ready(size_t sensor, uint32_t rows) noexcept override {
-    const SensorParameters& parameters = active_->sensors[sensor];
-    sensors_[sensor].advance(parameters, active_->reference.data(), rows, team_);
-    product_.advance(sensor, sensors_[sensor].slopes_known(parameters));
+    const FlushDenormals flush;
+    lap_ns_ = steady_ns();
+    advance(sensor, rows);
   }
 
   bool finish(int64_t /*deadline_ns*/) noexcept override {
+    const FlushDenormals flush;
+    lap_ns_ = steady_ns();
     std::ranges::fill(products_, 0.0F);
     for (size_t at = 0; at < sensors_.size(); ++at) {
       const SensorParameters& sensor = active_->sensors[at];
       if (absent_[at] != 0) {
         sensors_[at].blank(sensor);
       } else {
-        rows_ready(at, sensor.frame.height);
+        advance(at, sensor.frame.height);
         product_.add_to(at, products_);
       }
       lit_boxes_[at] = sensors_[at].lit();
       begin(at);  // the next frame may come with no begin()
     }
     product_.add_to(feedback_part(), products_);
+    end_lap(Stage::product);
     const ControlParameters& control = active_->control;
     for (size_t at = 0; at < outputs_.size(); ++at) {
       outputs_[at] = command_stage(carry_[at], control.gain[at], products_[at], control.limit[at]);
     }
     std::ranges::fill(mapped_, 0.0F);
     mapping_.add_to(0, mapped_);
+    end_lap(Stage::command);
     return true;
   }
 
+  StageTimes take_stage_times() noexcept override { return std::exchange(stages_, {}); }
+
  private:
+  void advance(size_t sensor, uint32_t rows) noexcept {
+    const SensorParameters& parameters = active_->sensors[sensor];
+    sensors_[sensor].advance(parameters, active_->reference.data(), rows, team_);
+    end_lap(Stage::slopes);
+    product_.advance(sensor, sensors_[sensor].slopes_known(parameters));
+    end_lap(Stage::product);
+  }
+
+  void end_lap(Stage stage) noexcept {
+    const int64_t now_ns = steady_ns();
+    stages_[stage] += now_ns - std::exchange(lap_ns_, now_ns);
+  }
+
   std::vector<CpuSensor> make_sensors() {
     std::vector<CpuSensor> sensors;
     float* flux = flux_.data();
@@ -144,6 +167,8 @@ class CpuEngine final : public Engine {
   std::vector<CpuSensor> sensors_;
   std::vector<std::span<std::byte>> frames_;
   EngineBuffers buffers_;
+  StageTimes stages_;
+  int64_t lap_ns_ = 0;
   const char* instruction_set_;
   Team team_;
   PartedProduct product_, mapping_;

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 
+#include "config/stages.hpp"
 #include "pipeline/parameters.hpp"
 
 namespace aortc {
@@ -50,6 +51,8 @@ class Engine {
   // Whether the work goes on without the loop thread, so that only finish() and collect() take any time.
   virtual bool works_apart() const noexcept { return false; }
 
+  // Once, for an engine that was made to launch later.
+  virtual void launch() {}
   // Control thread, beside a running loop: prepares parameters of the same shape, in place of any that
   // were staged but not adopted. Never overlaps adopt().
   virtual void stage(const Parameters& parameters) = 0;
@@ -78,6 +81,9 @@ class Engine {
   [[nodiscard]] virtual bool finish(int64_t deadline_ns) noexcept = 0;
   // Waits for what the command does not depend on, once the command has left.
   [[nodiscard]] virtual bool collect(int64_t /*deadline_ns*/) noexcept { return true; }
+  // The time that it has worked on each stage since the last call. One that works apart knows it at
+  // collect().
+  virtual StageTimes take_stage_times() noexcept { return {}; }
   // The outputs have been read, and may be overwritten.
   virtual void rearm() noexcept {}
 

@@ -2,6 +2,8 @@
 
 #include <future>
 
+#include "pipeline/denormals.hpp"
+
 namespace aortc {
 
 Team::Team(size_t members, const Enter& enter, bool spin) : members_(members), spin_(spin) {
@@ -25,6 +27,7 @@ Team::Team(size_t members, const Enter& enter, bool spin) : members_(members), s
 Team::~Team() { dismiss(); }
 
 void Team::run_erased(size_t items, const void* job, Call call) noexcept {
+  const FlushDenormals flush;
   items_ = items;
   job_ = job;
   call_ = call;
@@ -38,6 +41,7 @@ void Team::run_share(size_t member) const noexcept {
 }
 
 void Team::work(size_t member) noexcept {
+  const FlushDenormals flush;
   for (uint32_t round = 0;; ++round) {
     await_change(round_, round);
     if (call_ == nullptr) return;

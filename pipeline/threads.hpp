@@ -17,7 +17,8 @@ inline void spin_pause() noexcept {
 #endif
 }
 
-// The calling thread and its workers, which run one job together. Running a job never allocates.
+// The calling thread and its workers, which run one job together. Running a job never allocates,
+// and flushes denormals on every member.
 class Team {
  public:
   // Called by each worker as it starts, one after another, before the constructor returns. Must not throw.

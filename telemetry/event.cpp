@@ -28,7 +28,7 @@ constexpr std::string_view kRejectionNames[kRejections] = {"malformed", "wrong_f
                                                            "partial"};
 constexpr std::string_view kKindNames[] = {
     "state",           "rejected",         "camera_restart",   "counters_paired", "mirror_attached",
-    "mirror_detached", "offload_attached", "offload_detached", "neighbour_limit"};
+    "mirror_detached", "offload_attached", "offload_detached", "neighbour_limit", "late"};
 
 std::string format_text(const MessageHeader& header) {
   return shape_text(header.width, header.height, header.dtype);
@@ -63,6 +63,7 @@ std::string_view name_of(EventKind kind) { return kKindNames[static_cast<size_t>
 
 std::string_view cause_of(const Event& event) {
   if (event.kind == EventKind::state) return name_of(event.cause);
+  if (event.kind == EventKind::late) return event.stages.longest();
   return event.kind == EventKind::rejected ? name_of(event.rejection) : name_of(event.kind);
 }
 
@@ -82,6 +83,11 @@ std::string message_of(const Event& event) {
           event.found.frame, event.expected.frame);
     case EventKind::neighbour_limit:
       return "a neighbour limit has held a whole mirror back for a second";
+    case EventKind::late:
+      return fmt::format("frame {} was late: it took {:.1f} us, and stage '{}' took {:.1f} of them",
+                         event.found.frame, static_cast<double>(event.stages.total_ns()) / 1e3,
+                         event.stages.longest(),
+                         static_cast<double>(std::ranges::max(event.stages.durations_ns)) / 1e3);
     case EventKind::offload_attached:
       return "an offload's peer attached";
     case EventKind::offload_detached:

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "config/message.hpp"
+#include "config/stages.hpp"
 
 namespace aortc {
 
@@ -38,7 +39,8 @@ enum class EventKind : uint8_t {
   mirror_detached,
   offload_attached,
   offload_detached,
-  neighbour_limit
+  neighbour_limit,
+  late
 };
 
 // What the loop tells of itself, in a fixed size; other threads put it into words.
@@ -56,6 +58,7 @@ struct Event {
   Rejection rejection = Rejection::malformed;
   MessageHeader found, expected;
   uint64_t found_bytes = 0;
+  StageTimes stages;
 };
 
 std::string_view name_of(Cause cause);

@@ -49,7 +49,7 @@ struct SensorReport {
   std::array<Counter, kRejections> rejected;
 };
 
-// All that the loop thread tells the others. It is the only writer, but for the settings of the taps.
+// All that the loop thread tells the others. It is the only writer, but for what they want of it.
 struct LoopReport {
   uint32_t run = 0;
   // Its release publishes the counters as they stood, so that a reader of "settled" sees the last sequence.
@@ -63,11 +63,17 @@ struct LoopReport {
   Counter records_lost;
 
   Ring<Timing, 65536> timings;
+  Ring<StageTimes, 16384> stages;
+  std::atomic<bool> stages_wanted{false};  // publishes nothing else
   Ring<Event, 1024> events;
   ArrayTaps arrays;
 
   void tell(const Timing& timing) noexcept {
     if (!timings.try_push(timing)) records_lost.add();
+  }
+
+  void tell(const StageTimes& times) noexcept {
+    if (stages_wanted.load(std::memory_order_relaxed) && !stages.try_push(times)) records_lost.add();
   }
 
   // Fills in when it happened, and in what state.

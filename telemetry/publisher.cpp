@@ -22,15 +22,35 @@ Severity severity_of(const Event& event) {
 
 nlohmann::json Publisher::Notice::to_json() const {
   constexpr std::string_view kSeverityNames[] = {"info", "warning", "error"};
-  return {{"kind", kind},
-          {"cause", cause},
-          {"message", message},
-          {"source", source},
-          {"severity", kSeverityNames[static_cast<size_t>(severity)]},
-          {"state", name_of(stamp.state)},
-          {"time_ns", stamp.time_ns},
-          {"generation", stamp.generation},
-          {"sequence", stamp.sequence}};
+  nlohmann::json json{{"kind", kind},
+                      {"cause", cause},
+                      {"message", message},
+                      {"source", source},
+                      {"severity", kSeverityNames[static_cast<size_t>(severity)]},
+                      {"state", name_of(stamp.state)},
+                      {"time_ns", stamp.time_ns},
+                      {"generation", stamp.generation},
+                      {"sequence", stamp.sequence}};
+  if (stamp.kind != EventKind::late) return json;
+  json.update(
+      {{"frame", stamp.found.frame}, {"latency_us", static_cast<double>(stamp.stages.total_ns()) / 1e3}});
+  for (size_t at = 0; at < kStageNames.size(); ++at)
+    json["stages_us"][std::string(kStageNames[at])] =
+        static_cast<double>(stamp.stages.durations_ns[at]) / 1e3;
+  return json;
+}
+
+Histogram Publisher::Tally::so_far() const {
+  Histogram all = total;
+  all.add(interval);
+  return all;
+}
+
+nlohmann::json Publisher::Tally::close_interval() {
+  total.add(interval);
+  auto body = std::exchange(interval, {}).to_json();
+  body["total"] = total.to_json();
+  return body;
 }
 
 Publisher::Publisher(LoopReport& report, Profile profile, Outlet* outlet)
@@ -39,7 +59,9 @@ Publisher::Publisher(LoopReport& report, Profile profile, Outlet* outlet)
       profile_(std::move(profile)),
       arrays_(report.arrays, profile_),
       measures_{{{"latency", &Timing::latency_ns}, {"jitter", &Timing::jitter_ns}, {"age", &Timing::age_ns}}},
-      thread_([this] { run(); }) {}
+      thread_([this] { run(); }) {
+  report_.stages_wanted = profile_.publishes_stages;
+}
 
 Publisher::~Publisher() {
   {
@@ -53,6 +75,12 @@ Publisher::~Publisher() {
 void Publisher::set_profile(Profile profile) {
   const std::lock_guard lock(mutex_);
   profile_ = std::move(profile);
+  report_.stages_wanted = profile_.publishes_stages;
+}
+
+void Publisher::set_gpu_neighbours(size_t count) {
+  const std::lock_guard lock(mutex_);
+  gpu_neighbours_ = count;
 }
 
 void Publisher::announce(Severity severity, std::string_view kind, std::string_view cause,
@@ -81,9 +109,15 @@ nlohmann::json Publisher::status_with_events() {
 Histogram Publisher::total_latency() {
   const std::lock_guard lock(mutex_);
   drain();
-  Histogram total = measures_[0].total;
-  total.add(measures_[0].interval);
-  return total;
+  return measures_[0].tally.so_far();
+}
+
+std::array<Histogram, kStageNames.size()> Publisher::total_stages() {
+  const std::lock_guard lock(mutex_);
+  drain();
+  std::array<Histogram, kStageNames.size()> totals;
+  std::ranges::transform(stages_, totals.begin(), &Tally::so_far);
+  return totals;
 }
 
 void Publisher::copy_latencies_to(std::vector<int64_t>* latencies_ns) {
@@ -111,11 +145,12 @@ void Publisher::run() {
       publish("status", status());  // so that no display shows the old state for an interval
     }
 
+    const std::string speaker = profile_.speaker();
     lock.unlock();  // a stalled log must not hold up the control socket
     for (const Notice& notice : notices) {
       constexpr spdlog::level::level_enum kLevels[] = {spdlog::level::info, spdlog::level::warn,
                                                        spdlog::level::err};
-      spdlog::log(kLevels[static_cast<size_t>(notice.severity)], "{}", notice.message);
+      spdlog::log(kLevels[static_cast<size_t>(notice.severity)], "{}{}", speaker, notice.message);
     }
     lock.lock();
   }
@@ -130,9 +165,12 @@ void Publisher::drain() {
       if (duration_ns < 0) {
         ++ages_ahead_;  // only an age can be negative, when the camera's clock is ahead of ours
       } else {
-        measure.interval.record(duration_ns);
+        measure.tally.interval.record(duration_ns);
       }
     }
+  }
+  while (const auto times = report_.stages.try_pop()) {
+    for (size_t at = 0; at < stages_.size(); ++at) stages_[at].interval.record(times->durations_ns[at]);
   }
   while (const auto event = report_.events.try_pop()) {
     Notice notice{*event, severity_of(*event), name_of(event->kind), cause_of(*event), message_of(*event)};
@@ -151,6 +189,9 @@ void Publisher::note(Notice notice) {
   } else {
     ++overruns_;
   }
+  // A loop that is always late must not push out the reason for its state.
+  if (notice.stamp.kind == EventKind::late)
+    std::erase_if(recent_, [](const Notice& old) { return old.stamp.kind == EventKind::late; });
   recent_.push_back(std::move(notice));
   if (recent_.size() > kRecentEvents) recent_.pop_front();
 }
@@ -164,12 +205,15 @@ void Publisher::publish(std::string_view topic, nlohmann::json body) {
 
 void Publisher::publish_interval() {
   for (Measure& measure : measures_) {
-    measure.total.add(measure.interval);
-    auto body = measure.interval.to_json();
-    body["total"] = measure.total.to_json();
+    auto body = measure.tally.close_interval();
     body["time_ns"] = utc_ns();
     publish(measure.topic, std::move(body));
-    measure.interval = {};
+  }
+  if (profile_.publishes_stages) {
+    nlohmann::json body{{"time_ns", utc_ns()}};
+    for (size_t at = 0; at < stages_.size(); ++at)
+      body[std::string(kStageNames[at])] = stages_[at].close_interval();
+    publish("stages", std::move(body));
   }
   publish("status", status());
 }
@@ -177,6 +221,7 @@ void Publisher::publish_interval() {
 nlohmann::json Publisher::status() const {
   auto body = status_of(report_, profile_);
   body.update({{"uptime_s", static_cast<double>(steady_ns() - started_ns_) / 1e9},
+               {"gpu_neighbours", gpu_neighbours_ ? nlohmann::json(*gpu_neighbours_) : nlohmann::json()},
                {"frames_from_future", ages_ahead_},
                {"telemetry", {{"records_lost", report_.records_lost.get()}, {"overruns", overruns_}}}});
   return body;

@@ -4,6 +4,7 @@
 #include <deque>
 #include <mutex>
 #include <nlohmann/json_fwd.hpp>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <thread>
@@ -31,17 +32,27 @@ class Publisher {
   void set_profile(Profile profile);
   // Logs and publishes an event that did not come from the loop. `kind` and `cause` are literals.
   void announce(Severity severity, std::string_view kind, std::string_view cause, std::string message);
+  // How many other processes are at work on the loop's GPU.
+  void set_gpu_neighbours(size_t count);
   // As on the `status` topic, with the recent events under "events".
   nlohmann::json status_with_events();
   Histogram total_latency();
+  std::array<Histogram, kStageNames.size()> total_stages();
   // Appends each later frame's latency to the list, which is the telemetry thread's until a call with null.
   void copy_latencies_to(std::vector<int64_t>* latencies_ns);
 
  private:
+  struct Tally {
+    Histogram interval, total;
+
+    Histogram so_far() const;
+    // As published. Begins the next interval.
+    nlohmann::json close_interval();
+  };
   struct Measure {
     std::string_view topic;
     int64_t Timing::*duration_ns;
-    Histogram interval, total;
+    Tally tally;
   };
   struct Notice {
     Event stamp;
@@ -70,6 +81,8 @@ class Publisher {
   Profile profile_;
   ArrayFeed arrays_;
   std::array<Measure, 3> measures_;
+  std::array<Tally, kStageNames.size()> stages_;
+  std::optional<size_t> gpu_neighbours_;
   std::vector<int64_t>* latencies_ns_ = nullptr;
   std::deque<Notice> recent_;
   std::vector<Notice> unpublished_;

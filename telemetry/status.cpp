@@ -46,7 +46,7 @@ std::vector<std::string> Placement::all_refusals() const {
 
 const std::vector<std::string>* Profile::sources_of(EventKind kind) const {
   using enum EventKind;
-  if (kind == state || kind == neighbour_limit) return nullptr;
+  if (kind == state || kind == neighbour_limit || kind == late) return nullptr;
   if (kind == mirror_attached || kind == mirror_detached) return &mirrors;
   return kind == offload_attached || kind == offload_detached ? &offloads : &sensors;
 }

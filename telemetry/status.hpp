@@ -31,9 +31,12 @@ struct Profile {
   double rate_hz = 0;
   int64_t deadline_ns = 0;
   int64_t interval_ns = kSecondNs;
+  bool publishes_stages = false;
+  bool named_in_log = false;  // as one of several loops
   std::vector<std::string> sensors, mirrors, offloads;
   Placement placement;
 
+  std::string speaker() const { return named_in_log ? name + ": " : ""; }
   // The names among which an event of this kind has its source; null if it has none.
   const std::vector<std::string>* sources_of(EventKind kind) const;
 };

@@ -94,6 +94,11 @@ def cpu_or_resident(request: pytest.FixtureRequest, config: Config, gpu_obstacle
     return "cpu" if request.param == "cpu" else use_gpu_engine(request.param, config, gpu_obstacles)
 
 
+@pytest.fixture(params=on_gpu("resident", "graph-while"))
+def gpu_engine(request: pytest.FixtureRequest, config: Config, gpu_obstacles: dict[str, str]) -> str:
+    return use_gpu_engine(request.param, config, gpu_obstacles)
+
+
 @pytest.fixture(params=on_gpu("resident"))
 def resident(config: Config, gpu_obstacles: dict[str, str]) -> str:
     return use_gpu_engine("resident", config, gpu_obstacles)

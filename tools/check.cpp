@@ -102,9 +102,12 @@ void print_offload(const Parameters& parameters, const OffloadParameters& offloa
 }
 
 std::string tuning_text(const EngineChoice& engine) {
-  if (engine.kind == EngineChoice::Kind::graph) return fmt::format("launch {}", name_of(engine.graph.launch));
-  if (engine.kind == EngineChoice::Kind::resident) return fmt::format("GPU {}", engine.resident.device);
-  return fmt::format("{} thread(s)", engine.cpu_threads);
+  if (engine.kind == EngineChoice::Kind::cpu) return fmt::format("{} thread(s)", engine.cpu_threads);
+  const GpuPlace& place = engine.place();
+  const std::string text = engine.kind == EngineChoice::Kind::graph
+                               ? fmt::format("launch {}", name_of(engine.graph.launch))
+                               : fmt::format("GPU {}", place.device);
+  return place.sms == 0 ? text : fmt::format("{}, {} multiprocessors", text, place.sms);
 }
 
 int check(const ConfigArguments& config) {

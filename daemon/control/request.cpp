@@ -180,6 +180,9 @@ void require(Refusal refusal) {
       throw ControlError("wrong_state",
                          "a shape (frame, geometry, the number of modes or states, whether there is a "
                          "matrix) changes only while the loop is open");
+    case Refusal::shares_gpu:
+      throw ControlError("needs_restart",
+                         "found a new shape, which takes a restart for a GPU loop that shares its process");
     case Refusal::limits_exclude_command:
       throw ControlError("invalid", "found limits that exclude the present command", "limits");
     case Refusal::stopping:

@@ -31,6 +31,7 @@ enum class Refusal {
   faulted,
   not_closed,
   not_open,
+  shares_gpu,
   limits_exclude_command,
   stopping,
   stalled,

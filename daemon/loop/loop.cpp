@@ -88,6 +88,7 @@ bool Loop::step() noexcept {
   const bool peers_changed = follow_peers(now_ns);
   serve_inbox(now_ns);
 
+  if (engine_ != nullptr) engine_->take_stage_times();  // earlier slices are off the clock
   const auto arrival = gatherer_.poll(*parameters_, engine_);
   if (arrival) process(*arrival);
   if (!arrival || engine_ == nullptr) keep_time(now_ns);
@@ -101,7 +102,10 @@ bool Loop::step() noexcept {
 
 void Loop::process(const Arrival& arrival) noexcept {
   const int64_t deadline_ns = arrival.seen_ns + options_.engine_timeout_ns;
+  FrameMarks marks{.seen_ns = arrival.seen_ns, .started_ns = steady_ns()};
+  const StageTimes early = engine_ != nullptr ? engine_->take_stage_times() : StageTimes();
   if (engine_ != nullptr && !run_engine(deadline_ns)) lose_engine(arrival.seen_ns);
+  marks.finished_ns = steady_ns();
   if (engine_ != nullptr && !gatherer_.confirm(*parameters_)) {
     if (!engine_->collect(deadline_ns)) return lose_engine(arrival.seen_ns);
     engine_->rearm();
@@ -117,9 +121,11 @@ void Loop::process(const Arrival& arrival) noexcept {
   step.frame = arrival.frame;
   step.ramp_ns = ramp_elapsed_ns(arrival.seen_ns);
   health.finite = steer(step);
+  marks.steered_ns = steady_ns();
   MessageHeader header{.frame = arrival.frame, .time_ns = arrival.time_ns};
   const MirrorSet taken = output_.send(header, *parameters_, corrector_, posture());
-  report_timing(arrival, step);
+  marks.sent_ns = steady_ns();
+  report_timing(arrival, marks.sent_ns, step);
 
   // The command has left; the rest is off the clock.
   note_delivery(taken);
@@ -128,6 +134,7 @@ void Loop::process(const Arrival& arrival) noexcept {
     scribe_.frame_lost();
     return lose_engine(arrival.seen_ns);
   }
+  report_stages(arrival, divide_latency(marks, early, engine_->take_stage_times()));
   health.finite = corrector_.learn(buffers) && health.finite;
   corrector_.offload([&](size_t offload, std::span<const float> values) {
     const bool moved = output_.send_offload(offload, header, values);
@@ -165,8 +172,7 @@ bool Loop::steer(const Step& step) noexcept {
   return finite;
 }
 
-void Loop::report_timing(const Arrival& arrival, Step& step) noexcept {
-  const int64_t sent_ns = steady_ns();
+void Loop::report_timing(const Arrival& arrival, int64_t sent_ns, Step& step) noexcept {
   step.utc_ns = utc_ns();
   step.time_ns = arrival.time_ns;
   step.latency_ns = sent_ns - arrival.seen_ns;
@@ -177,6 +183,14 @@ void Loop::report_timing(const Arrival& arrival, Step& step) noexcept {
   last_frame_sent_ns_ = sent_ns;
   if (timing.latency_ns > parameters_->deadline_ns) report_.late.add();
   report_.tell(timing);
+}
+
+void Loop::report_stages(const Arrival& arrival, const StageTimes& stages) noexcept {
+  report_.tell(stages);
+  const bool late = options_.supervised && stages.total_ns() > parameters_->deadline_ns;
+  if (!late || arrival.seen_ns < next_late_event_ns_) return;
+  next_late_event_ns_ = arrival.seen_ns + kSecondNs;
+  report_.tell({.kind = EventKind::late, .found = {.frame = arrival.frame}, .stages = stages});
 }
 
 // Moves a ramp on, or repeats a dropped command, when there are no frames to carry it.

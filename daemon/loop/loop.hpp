@@ -11,6 +11,7 @@
 #include "daemon/loop/journal.hpp"
 #include "daemon/loop/output.hpp"
 #include "daemon/loop/scribe.hpp"
+#include "daemon/loop/stage_clock.hpp"
 #include "daemon/loop/supervisor.hpp"
 #include "pipeline/corrector.hpp"
 
@@ -68,7 +69,8 @@ class Loop {
   void process(const Arrival& arrival) noexcept;
   [[nodiscard]] bool run_engine(int64_t deadline_ns) noexcept;
   bool steer(const Step& step) noexcept;
-  void report_timing(const Arrival& arrival, Step& step) noexcept;
+  void report_timing(const Arrival& arrival, int64_t sent_ns, Step& step) noexcept;
+  void report_stages(const Arrival& arrival, const StageTimes& stages) noexcept;
   void keep_time(int64_t now_ns) noexcept;
   // Nothing moves unheard, so that a mirror's next command is always within a step of its last.
   MirrorSet listening() const noexcept { return output_.attached() & ~stalled_; }
@@ -129,6 +131,7 @@ class Loop {
   bool engine_lost_ = false;
   int64_t ramp_clock_ns_ = 0;
   int64_t last_tick_ns_ = 0;
+  int64_t next_late_event_ns_ = 0;
   std::optional<int64_t> last_frame_sent_ns_, handover_asked_ns_;
   MirrorSet stalled_;  // their present command was dropped, and is repeated until taken
   std::optional<int64_t> stalled_since_ns_;

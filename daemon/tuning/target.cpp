@@ -54,8 +54,10 @@ TuningTarget TuningTarget::here(const Settings& settings, const Parameters& para
                       .shape = loop_shape(settings, parameters),
                       .spin = settings.flag("realtime.spin")};
   if (settings.text("engine") == "cpu") return target;
-  if (const auto info = gpu_info(static_cast<int>(settings.integer("gpu.device"))))
-    target.gpu = fmt::format("{}, {} multiprocessors", info->name, info->multiprocessors);
+  if (const auto info = gpu_info(static_cast<int>(settings.integer("gpu.device")))) {
+    const int64_t sms = settings.integer("gpu.sms");
+    target.gpu = fmt::format("{}, {} multiprocessors", info->name, sms > 0 ? sms : info->multiprocessors);
+  }
   return target;
 }
 

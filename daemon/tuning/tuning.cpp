@@ -1,7 +1,6 @@
 #include "daemon/tuning/tuning.hpp"
 
 #include <spdlog/fmt/fmt.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -93,15 +92,7 @@ Json Tuning::json() const {
 }
 
 void Tuning::write(const std::filesystem::path& file) const {
-  const std::filesystem::path draft = fmt::format("{}.{}.part", file.string(), getpid());
-  try {
-    write_new_text_file(draft, json().dump(2) + "\n");
-    std::filesystem::rename(draft, file);
-  } catch (...) {
-    std::error_code ignored;
-    std::filesystem::remove(draft, ignored);
-    throw;
-  }
+  replace_text_file(file, json().dump(2) + "\n");
 }
 
 }  // namespace aortc

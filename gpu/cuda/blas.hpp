@@ -22,8 +22,10 @@ class Blas {
                               float* product) const noexcept;
 
  private:
+  static void destroy(cublasContext* handle);
+
   DeviceArray<std::byte> workspace_;
-  std::unique_ptr<cublasContext, void (*)(cublasContext*)> handle_;
+  Owned<cublasContext*, destroy> handle_;
 };
 
 }  // namespace aortc

@@ -9,6 +9,8 @@
 namespace aortc {
 namespace {
 
+static_assert(kFewestSms >= resident::kFewestBlocks);
+
 std::optional<std::string> device_obstacle(int device) {
   int driver_version = 0;
   if (cudaDriverGetVersion(&driver_version) != cudaSuccess || driver_version == 0) {
@@ -40,16 +42,15 @@ std::optional<std::string> kernel_obstacle(int device, bool persistent) {
 }  // namespace
 
 std::optional<std::string> graph_obstacle(const GraphOptions& options) {
-  const bool persistent = options.launch == Launch::while_node || options.launch == Launch::tail;
-  if (auto why = kernel_obstacle(options.device, persistent)) return why;
+  if (auto why = kernel_obstacle(options.place.device, is_persistent(options.launch))) return why;
   return Blas::obstacle();
 }
 
 std::optional<std::string> resident_obstacle(const ResidentOptions& options) {
-  if (auto why = kernel_obstacle(options.device, true)) return why;
-  if (device_attribute(cudaDevAttrCooperativeLaunch, options.device) == 0)
-    return "the GPU has no cooperative launch";
-  if (device_attribute(cudaDevAttrMultiProcessorCount, options.device) < resident::kFewestBlocks)
+  const int device = options.place.device;
+  if (auto why = kernel_obstacle(device, true)) return why;
+  if (device_attribute(cudaDevAttrCooperativeLaunch, device) == 0) return "the GPU has no cooperative launch";
+  if (device_attribute(cudaDevAttrMultiProcessorCount, device) < resident::kFewestBlocks)
     return "the GPU has too few multiprocessors";
   return std::nullopt;
 }

@@ -1,7 +1,8 @@
 #include "gpu/cuda/device_sensor.hpp"
 
-#include <bit>
 #include <numeric>
+
+#include "gpu/cuda/box_groups.hpp"
 
 namespace aortc {
 namespace {
@@ -31,20 +32,23 @@ std::vector<float> in_order_sent(std::vector<float> table, std::span<const uint3
   return sent;
 }
 
-uint8_t lanes_per_box_log2(std::span<const Box> boxes) {
-  uint32_t lanes = 1;
-  for (const Box& box : boxes) lanes = std::clamp<uint32_t>(box.width, lanes, 32);
-  return static_cast<uint8_t>(std::bit_width(lanes - 1));
+std::vector<uint32_t> slots_for(std::span<const Box> boxes, bool grouped) {
+  std::vector<uint32_t> numbers(boxes.size());
+  std::iota(numbers.begin(), numbers.end(), 0U);
+  return grouped ? grouped_by_size(numbers, boxes, lanes_per_box_log2(boxes)) : numbers;
 }
 
 }  // namespace
 
-DeviceSensor::DeviceSensor(const SensorParameters& sensor, size_t first_flux, TableLayout& layout)
+DeviceSensor::DeviceSensor(const SensorParameters& sensor, size_t first_flux, bool group_boxes,
+                           TableLayout& layout)
     : frame_(sensor.frame.bytes()),
       places_(sensor.pixel_order.empty() ? 0 : sensor.dark.size()),
       pixels_(sensor.dark.size()),
       boxes_(boxes_or_pupils(sensor).size()),
       indices_(starts_or_points(sensor).size()) {
+  const auto slots = slots_for(sensor.boxes, group_boxes);
+  slots_.emplace(slots.size()).assign(slots);
   places_.assign(places_in_image(sensor));
   boxes_.assign(boxes_or_pupils(sensor));
   indices_.assign(starts_or_points(sensor));
@@ -53,9 +57,10 @@ DeviceSensor::DeviceSensor(const SensorParameters& sensor, size_t first_flux, Ta
            .pixels = pixels_.data(),
            .boxes = boxes_.data(),
            .indices = starts_or_points(sensor).empty() ? nullptr : indices_.data(),
+           .slots = slots_->data(),
            .frame_words = static_cast<uint32_t>((sensor.frame.bytes() + 15) / 16),
            .width = sensor.frame.width,
-           .box_count = static_cast<uint32_t>(sensor.boxes.size()),
+           .slot_count = static_cast<uint32_t>(slots.size()),
            .point_count = static_cast<uint32_t>(sensor.points.size()),
            .dark_offset = layout.reserve(sensor.dark.size()),
            .flat_offset = layout.reserve(sensor.flat.size()),

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <utility>
 
 #include "gpu/cuda/handles.hpp"
@@ -27,7 +28,7 @@ class TableLayout {
 // The memory of one sensor: its frame, its pixels and its shape. Its values lie in the banks of tables.
 class DeviceSensor {
  public:
-  DeviceSensor(const SensorParameters& sensor, size_t first_flux, TableLayout& layout);
+  DeviceSensor(const SensorParameters& sensor, size_t first_flux, bool group_boxes, TableLayout& layout);
 
   std::span<std::byte> frame() const { return frame_.span(); }
   const SensorView& view() const { return view_; }
@@ -39,6 +40,7 @@ class DeviceSensor {
   DeviceArray<float> pixels_;
   DeviceArray<Box> boxes_;
   DeviceArray<uint32_t> indices_;
+  std::optional<DeviceArray<uint32_t>> slots_;
   SensorView view_{};
 };
 

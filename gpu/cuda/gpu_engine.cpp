@@ -2,8 +2,10 @@
 
 namespace aortc {
 
-GpuEngine::GpuEngine(const Parameters& parameters)
-    : law_offsets_{.reference = table_layout_.reserve(parameters.slopes()),
+GpuEngine::GpuEngine(const Parameters& parameters, const GpuPlace& place, bool group_boxes)
+    : place_(place),
+      context_(place),
+      law_offsets_{.reference = table_layout_.reserve(parameters.slopes()),
                    .gain = table_layout_.reserve(parameters.control.outputs()),
                    .limit = table_layout_.reserve(parameters.control.outputs())},
       uploader_(frame_on_bus_),
@@ -17,7 +19,7 @@ GpuEngine::GpuEngine(const Parameters& parameters)
       products_(parameters.control.rows()) {
   size_t first_flux = 0;
   for (const SensorParameters& sensor : parameters.sensors) {
-    frames_.push_back(sensors_.emplace_back(sensor, first_flux, table_layout_).frame());
+    frames_.push_back(sensors_.emplace_back(sensor, first_flux, group_boxes, table_layout_).frame());
     first_flux += sensor.fluxes();
   }
   buffers_ = {.frames = frames_,
@@ -41,6 +43,7 @@ void GpuEngine::start() noexcept {
   uint32_t absent = 0;
   for (size_t at = 0; at < absent_.size(); ++at) absent |= absent_[at] != 0 ? 1U << at : 0;
   asked_ = ask_for_frame(absent);
+  asked_ns_ = steady_ns();
   frame_on_bus_.store(true, std::memory_order_relaxed);
 }
 
@@ -51,9 +54,32 @@ bool GpuEngine::finish(int64_t deadline_ns) noexcept {
 }
 
 bool GpuEngine::collect(int64_t deadline_ns) noexcept {
-  const bool arrived = slopes_.await(deadline_ns) && flux_.await(deadline_ns) && products_.await(deadline_ns);
+  const bool arrived = slopes_.await(deadline_ns) && flux_.await(deadline_ns) &&
+                       products_.await(deadline_ns) && stamps_->await(deadline_ns);
   frame_on_bus_.store(false, std::memory_order_relaxed);
+  if (arrived) read_stamps();
   return arrived;
+}
+
+// Stages overlap, so each gets the time from the end of the one before to its own.
+void GpuEngine::read_stamps() noexcept {
+  const auto stamps = stamps_->values();
+  const std::pair<Stage, uint32_t> ends[] = {{Stage::transfer, stamp_layout_.measured()},
+                                             {Stage::slopes, stamp_layout_.multiplied()},
+                                             {Stage::product, stamp_layout_.commanded()},
+                                             {Stage::command, stamp_layout_.count()}};
+  uint32_t at = stamp_layout_.fetched();
+  // A block that was done long before the frame came has a stamp that may have wrapped around.
+  const int64_t latest_ns = steady_ns() - asked_ns_ + kMillisecondNs;
+  int64_t reached_ns = 0;
+  for (const auto& [stage, end] : ends) {
+    const int64_t began_ns = reached_ns;
+    for (; at < end; ++at) {
+      const int64_t end_ns = nanoseconds_between(stamps[StampLayout::kHeard], stamps[at]);
+      if (end_ns <= latest_ns) reached_ns = std::max(reached_ns, end_ns);
+    }
+    stages_[stage] = reached_ns - began_ns;
+  }
 }
 
 void GpuEngine::rearm() noexcept {
@@ -62,10 +88,18 @@ void GpuEngine::rearm() noexcept {
   slopes_.expect();
   flux_.expect();
   products_.expect();
+  stamps_->expect();
 }
 
-ReplyWords GpuEngine::reply_words() const noexcept {
-  return {correction_.words(), lit_boxes_.words(), slopes_.words(), flux_.words(), products_.words()};
+ReplyWords GpuEngine::make_replies(const StampLayout& stamps) {
+  stamp_layout_ = stamps;
+  return {correction_.words(), lit_boxes_.words(), slopes_.words(),
+          flux_.words(),       products_.words(),  stamps_.emplace(stamps.count()).words()};
+}
+
+std::string GpuEngine::place_text() const {
+  const std::string name = gpu_info(place_.device).value_or(GpuInfo{}).name;
+  return place_.sms == 0 ? name : name + ", " + std::to_string(place_.sms) + " multiprocessors";
 }
 
 void GpuEngine::allocate_tables(const float* (&banks)[2]) {

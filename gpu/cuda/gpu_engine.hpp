@@ -2,8 +2,10 @@
 
 #include <atomic>
 
+#include "gpu/cuda/context.hpp"
 #include "gpu/cuda/device_sensor.hpp"
 #include "gpu/cuda/reply.hpp"
+#include "gpu/cuda/stamps.hpp"
 #include "gpu/cuda/window.hpp"
 #include "pipeline/engine.hpp"
 
@@ -26,7 +28,7 @@ inline bool share_matrices(const ControlParameters& one, const ControlParameters
 // What the GPU engines have in common: the memory that they share with the loop, and the tables.
 class GpuEngine : public Engine {
  public:
-  ~GpuEngine() override { close_abandoned_windows(); }
+  ~GpuEngine() override { when_vacant(close_abandoned_windows); }
 
   const EngineBuffers& buffers() const noexcept final { return buffers_; }
   bool works_apart() const noexcept final { return true; }
@@ -34,15 +36,19 @@ class GpuEngine : public Engine {
   void start() noexcept final;
   bool finish(int64_t deadline_ns) noexcept final;
   bool collect(int64_t deadline_ns) noexcept final;
+  StageTimes take_stage_times() noexcept final { return std::exchange(stages_, {}); }
   void rearm() noexcept override;
 
  protected:
-  explicit GpuEngine(const Parameters& parameters);
+  GpuEngine(const Parameters& parameters, const GpuPlace& place, bool group_boxes);
 
   // `absent` has a bit for each sensor. False if the GPU could not be asked.
   virtual bool ask_for_frame(uint32_t absent) noexcept = 0;
 
-  ReplyWords reply_words() const noexcept;
+  // Call it once.
+  ReplyWords make_replies(const StampLayout& stamps);
+  // The card, and any partition.
+  std::string place_text() const;
 
   // After the last reservation in table_layout_.
   void allocate_tables(const float* (&banks)[2]);
@@ -51,17 +57,25 @@ class GpuEngine : public Engine {
   // Shows that the GPU answers, and spares the first real frame from being the first.
   void warm_up();
 
+  const GpuPlace place_;
+  const Context context_;  // first, so that all else is made in it
   TableLayout table_layout_;
   const LawOffsets law_offsets_;
   std::vector<DeviceSensor> sensors_;
   alignas(64) Uploader uploader_;
 
  private:
+  void read_stamps() noexcept;
+
   PinnedArray<float> carry_, feedback_;
   std::vector<uint32_t> absent_;
   Reply<float> correction_;
   Reply<uint32_t> lit_boxes_;
   Reply<float> slopes_, flux_, products_;
+  StampLayout stamp_layout_;
+  std::optional<Reply<uint32_t>> stamps_;
+  StageTimes stages_;
+  int64_t asked_ns_ = 0;
   std::vector<std::span<std::byte>> frames_;
   EngineBuffers buffers_;
   std::optional<bool> asked_;                          // by start(), and with what success

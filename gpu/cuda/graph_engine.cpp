@@ -33,8 +33,8 @@ class DeviceMatrix {
 class GraphEngine final : public GpuEngine {
  public:
   GraphEngine(const Parameters& parameters, const GraphOptions& options)
-      : GpuEngine(parameters),
-        options_(options),
+      : GpuEngine(parameters, options.place, options.group_boxes),
+        launch_(options.launch),
         doorbell_(1),
         state_(1),
         device_carry_(parameters.control.outputs()),
@@ -52,18 +52,21 @@ class GraphEngine final : public GpuEngine {
     upload_tables(parameters, 0);
     upload_matrices(parameters.control, 0);
     active_ = staged_ = {&parameters, 0};
-    launcher_.emplace(view_, views, matrix_.banks(), modes_to_commands_.banks(), options);
+    launcher_.emplace(view_, views, matrix_.banks(), modes_to_commands_.banks(), context_, launch_);
+  }
+
+  void launch() override {
+    launcher_->start();
     warm_up();
   }
 
   std::string name() const override { return "graph"; }
   std::string description() const override {
-    return gpu_info(options_.device).value_or(GpuInfo{}).name + ", launch " +
-           std::string(name_of(options_.launch));
+    return place_text() + ", launch " + std::string(name_of(launch_));
   }
 
   void stage(const Parameters& parameters) override {
-    check(cudaSetDevice(options_.device), "be selected");
+    context_.select();
     staged_ = active_;
     uint32_t banks = active_.banks ^ kTableBankBit;
     upload_tables(parameters, bank_in(banks, kTableBankBit));
@@ -118,6 +121,8 @@ class GraphEngine final : public GpuEngine {
              .row_count = static_cast<uint32_t>(control.rows()),
              .output_count = static_cast<uint32_t>(control.outputs()),
              .mapped_count = static_cast<uint32_t>(mapped_count(parameters)),
+             .has_boxes = std::ranges::any_of(parameters.sensors,
+                                              [](const auto& sensor) { return !sensor.boxes.empty(); }),
              .host_carry = buffers().carry.data(),
              .host_feedback = buffers().feedback.data(),
              .columns = device_columns_.data(),
@@ -126,7 +131,7 @@ class GraphEngine final : public GpuEngine {
              .products = device_products_.data(),
              .modes = device_modes_.data(),
              .mapped = device_mapped_.data(),
-             .replies = reply_words()};
+             .replies = make_replies({})};
   }
 
   void upload_matrices(const ControlParameters& control, int bank) {
@@ -134,7 +139,7 @@ class GraphEngine final : public GpuEngine {
     modes_to_commands_.upload(uploader_, control.modes_to_commands, bank);
   }
 
-  const GraphOptions options_;
+  const Launch launch_;
   PinnedArray<uint32_t> doorbell_;
   DeviceArray<PassState> state_;
   DeviceArray<float> device_carry_, device_columns_, device_flux_, device_products_, device_modes_,
@@ -152,8 +157,9 @@ class GraphEngine final : public GpuEngine {
 
 std::unique_ptr<Engine> make_graph_engine(const Parameters& parameters, const GraphOptions& options) {
   if (const auto why = graph_obstacle(options)) throw std::runtime_error(*why);
-  check(cudaSetDevice(options.device), "be selected");
-  return std::make_unique<GraphEngine>(parameters, options);
+  auto engine = std::make_unique<GraphEngine>(parameters, options);
+  if (!options.place.launch_later) engine->launch();
+  return engine;
 }
 
 }  // namespace aortc

@@ -1,5 +1,4 @@
-// Owners for CUDA's handles and memory. Their destructors wait for the GPU, so stop any persistent kernel
-// first.
+// Owners for CUDA's handles and memory.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -11,6 +10,8 @@
 #include <stdexcept>
 #include <string>
 #include <type_traits>
+
+#include "gpu/cuda/tenancy.hpp"
 
 namespace aortc {
 
@@ -28,7 +29,9 @@ inline int device_attribute(cudaDeviceAttr which, int device) {
 
 template <auto destroy>
 struct Destroy {
-  void operator()(auto* handle) const noexcept { destroy(handle); }
+  void operator()(auto* handle) const noexcept {
+    when_vacant([handle] { destroy(handle); });
+  }
 };
 
 template <class Handle, auto destroy>

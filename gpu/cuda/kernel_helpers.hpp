@@ -15,6 +15,9 @@ constexpr unsigned blocks_for(size_t threads, unsigned block) {
 
 __device__ inline uint32_t thread_number() { return blockIdx.x * blockDim.x + threadIdx.x; }
 
+// True for one thread.
+__device__ inline bool leads_grid() { return thread_number() == 0 && blockIdx.y == 0; }
+
 __device__ inline const float* tables_of(const PassView& view, uint32_t order) {
   return view.tables[bank_in(order, kTableBankBit)];
 }

@@ -42,6 +42,7 @@ __device__ uint32_t await_order(const PassView& view, int matrix_bank) {
     if ((order & kCrashBit) != 0) __trap();
     relay.store(order, cuda::memory_order_release);  // passes the host's release on to the other blocks
     view.state->order = order;
+    view.state->ends_ns[StampLayout::kHeard] = clock_ns();
   }
   while (order == 0) order = relay.load(cuda::memory_order_acquire);
   return order;
@@ -115,6 +116,8 @@ __global__ void command(const __grid_constant__ PassView view) {
     if (live && at < view.output_count) send(view.replies.correction + at, value);
   }
   if (live && at < view.sensor_count) __stwt(view.replies.lit_boxes + at, lit_boxes);
+  // The command stage itself takes less than a tick of the clock.
+  if (at == 0) view.state->ends_ns[StampLayout().multiplied()] = clock_ns();
 }
 
 // Sends what modes_to_commands made of the modes.
@@ -123,10 +126,11 @@ __global__ void deliver(const __grid_constant__ PassView view) {
   const float value = view.mapped[at < view.mapped_count ? at : 0];
   const bool live = (view.state->order & kLiveBit) != 0;
   if (live && at < view.mapped_count) send(view.replies.correction + at, value);
+  if (at == 0) view.state->ends_ns[StampLayout().commanded()] = clock_ns();
 }
 
-// Off the clock: returns the slopes, flux and products, and arranges the next pass. Each kind of sequel is a
-// kernel of its own, because a conditional node may not hold one that can launch graphs.
+// Off the clock: returns the slopes, flux, products and stamps, and arranges the next pass. Each kind of
+// sequel is a kernel of its own, because a conditional node may not hold one that can launch graphs.
 template <Sequel::Kind kKind>
 __global__ void conclude(const __grid_constant__ PassView view, int matrix_bank, Sequel sequel) {
   const uint32_t at = thread_number();
@@ -136,6 +140,10 @@ __global__ void conclude(const __grid_constant__ PassView view, int matrix_bank,
   if (live && at < view.slope_count) send(view.replies.slopes + at, view.columns[at]);
   if (live && at < view.flux_count) send(view.replies.flux + at, view.flux[at]);
   if (live && at < view.row_count) send(view.replies.products + at, view.products[at]);
+  if (live && at < StampLayout().count()) {
+    // A kernel that is left out stamps nothing.
+    __stwt(view.replies.stamps + at, stamp_of(max(state.ends_ns[at], state.ends_ns[StampLayout::kHeard])));
+  }
   if (at < view.sensor_count) state.lit_boxes[at] = 0;
   if (at != 0) return;
 

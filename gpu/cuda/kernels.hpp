@@ -16,6 +16,7 @@
 
 #include "config/schema.hpp"
 #include "gpu/cuda/sensor_view.hpp"
+#include "gpu/cuda/stamps.hpp"
 #include "gpu/cuda/words.hpp"
 
 namespace aortc {
@@ -37,6 +38,7 @@ struct PassState {
   alignas(128) uint32_t order;  // the same word, for the later kernels
   uint32_t answered_ticket;
   alignas(128) uint32_t lit_boxes[kMaxListEntries];
+  alignas(128) unsigned long long ends_ns[StampLayout().count()];  // by the GPU's clock
 };
 
 // Apart from the PassView, so that the kernels that do not need it are launched with less.
@@ -51,6 +53,7 @@ struct PassView {
   LawOffsets offsets;
   uint32_t sensor_count, slope_count, flux_count, feedback_count, row_count, output_count;
   uint32_t mapped_count;  // the actuators where the outputs are modes, else 0
+  bool has_boxes;
   const float *host_carry, *host_feedback;
   float* columns;  // the slopes, then the feedback
   float *carry, *flux, *products, *modes, *mapped;

@@ -44,12 +44,13 @@ cudaGraph_t append_loop(cudaGraph_t graph, cudaGraphNode_t& last, cudaGraphCondi
 }  // namespace
 
 Launcher::Launcher(const PassView& view, const SensorViews& sensors, const MatrixBanks& matrix,
-                   const MatrixBanks& modes_to_commands, const GraphOptions& options)
+                   const MatrixBanks& modes_to_commands, const Context& context, Launch launch)
     : view_(view),
       sensors_(sensors),
       matrix_(matrix),
       modes_to_commands_(modes_to_commands),
-      options_(options),
+      context_(context),
+      launch_(launch),
       stream_(make_stream()),
       blas_(stream_.get()),
       device_graphs_(2) {
@@ -60,36 +61,44 @@ Launcher::Launcher(const PassView& view, const SensorViews& sensors, const Matri
   const bool warmed = enqueue_pass(0, {}) && enqueue_pass(1, {});
   check(cudaStreamSynchronize(stream_.get()), "run its kernels");
   if (!warmed) throw std::runtime_error("the GPU cannot launch its kernels");
-  std::atomic_ref(*view_.doorbell).store(0);
 
-  if (options.launch == Launch::while_node) start_while_node();
-  if (options.launch == Launch::tail) start_tail_launch();
-  if (options.launch == Launch::host) instantiate_passes({}, 0);
+  if (launch == Launch::while_node) build_while_node();
+  if (launch == Launch::tail) build_tail_launch();
+  if (launch == Launch::host) instantiate_passes({}, 0);
+  // A graph's first launch may wait for every kernel too.
+  for (const GraphExec& graph : std::span(graphs_).first(launch == Launch::host  ? 2
+                                                         : is_persistent(launch) ? 1
+                                                                                 : 0))
+    check(cudaGraphLaunch(graph.get(), stream_.get()), "launch the graph");
+  check(cudaStreamSynchronize(stream_.get()), "run the graph");
+  std::atomic_ref(*view_.doorbell).store(0);
 }
 
 Launcher::~Launcher() {
   std::atomic_ref(*view_.doorbell).store(kStopBit);
-  cudaSetDevice(options_.device);
+  context_.select();
   cudaStreamSynchronize(stream_.get());
 }
 
+void Launcher::start() {
+  tenancy_.emplace();
+  context_.select();
+  if (is_persistent(launch_)) check(cudaGraphLaunch(graphs_[0].get(), stream_.get()), "launch the graph");
+}
+
 bool Launcher::launch_frame(int matrix_bank) noexcept {
-  if (options_.launch == Launch::host) {
-    return cudaSetDevice(options_.device) == cudaSuccess &&
-           cudaGraphLaunch(graphs_[matrix_bank].get(), stream_.get()) == cudaSuccess;
-  }
-  if (options_.launch == Launch::stream) {
-    return cudaSetDevice(options_.device) == cudaSuccess && enqueue_pass(matrix_bank, {});
-  }
+  if (launch_ == Launch::host)
+    return context_.select() && cudaGraphLaunch(graphs_[matrix_bank].get(), stream_.get()) == cudaSuccess;
+  if (launch_ == Launch::stream) return context_.select() && enqueue_pass(matrix_bank, {});
   return true;
 }
 
 std::optional<std::string> Launcher::failure() const {
-  cudaSetDevice(options_.device);
+  context_.select();
   const cudaError_t status = cudaStreamQuery(stream_.get());
   if (status == cudaErrorNotReady) return std::nullopt;
   if (status != cudaSuccess) return cudaGetErrorString(status);
-  if (options_.launch == Launch::host || options_.launch == Launch::stream) return std::nullopt;
+  if (!is_persistent(launch_)) return std::nullopt;
   return "the persistent graph has ended";
 }
 
@@ -130,7 +139,7 @@ void Launcher::instantiate_passes(const Sequel& sequel, unsigned long long flags
 
 // while (running) { while (on bank 0) pass(0); while (on bank 1) pass(1); }
 // A frame thus meets no branch: only a change of matrix leaves an inner loop.
-void Launcher::start_while_node() {
+void Launcher::build_while_node() {
   const Graph graph = make_graph();
   const Sequel sequel{.kind = Sequel::Kind::while_node,
                       .running = make_condition(graph, true),
@@ -142,14 +151,12 @@ void Launcher::start_while_node() {
     capture_pass(append_loop(outer_body, inner_loop, sequel.on_bank[bank]), bank, sequel);
   }
   graphs_[0] = instantiate(graph, 0);
-  check(cudaGraphLaunch(graphs_[0].get(), stream_.get()), "launch the graph");
 }
 
-void Launcher::start_tail_launch() {
+void Launcher::build_tail_launch() {
   instantiate_passes({.kind = Sequel::Kind::tail_launch, .graphs = device_graphs_.data()},
                      cudaGraphInstantiateFlagDeviceLaunch);
   device_graphs_.assign(std::array{graphs_[0].get(), graphs_[1].get()});
-  check(cudaGraphLaunch(graphs_[0].get(), stream_.get()), "launch the graph");
 }
 
 }  // namespace aortc

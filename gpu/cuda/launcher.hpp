@@ -5,8 +5,8 @@
 #include <string>
 
 #include "gpu/cuda/blas.hpp"
+#include "gpu/cuda/context.hpp"
 #include "gpu/cuda/kernels.hpp"
-#include "gpu/gpu.hpp"
 
 namespace aortc {
 
@@ -16,16 +16,18 @@ struct MatrixBanks {
   int pitch;  // floats from one row to the next
 };
 
-// Runs the one list of kernels in one of the four ways. A persistent launch starts here, on matrix bank 0.
+// Runs the one list of kernels in one of the four ways.
 class Launcher {
  public:
   Launcher(const PassView& view, const SensorViews& sensors, const MatrixBanks& matrix,
-           const MatrixBanks& modes_to_commands, const GraphOptions& options);
+           const MatrixBanks& modes_to_commands, const Context& context, Launch launch);
   // Rings the doorbell for a stop and waits for the GPU.
   ~Launcher();
   Launcher(const Launcher&) = delete;
   Launcher& operator=(const Launcher&) = delete;
 
+  // Starts a persistent launch, on matrix bank 0.
+  void start();
   // After the doorbell has rung for a frame. Makes no CUDA call under a persistent launch.
   [[nodiscard]] bool launch_frame(int matrix_bank) noexcept;
   std::optional<std::string> failure() const;
@@ -34,18 +36,20 @@ class Launcher {
   bool enqueue_pass(int matrix_bank, const Sequel& sequel) noexcept;
   void capture_pass(cudaGraph_t graph, int matrix_bank, const Sequel& sequel);
   void instantiate_passes(const Sequel& sequel, unsigned long long flags);
-  void start_while_node();
-  void start_tail_launch();
+  void build_while_node();
+  void build_tail_launch();
 
   const PassView view_;
   const SensorViews sensors_;
   const MatrixBanks matrix_, modes_to_commands_;
-  const GraphOptions options_;
+  const Context& context_;
+  const Launch launch_;
   const bool overlap_ = kernels_can_overlap();
   Stream stream_;
   Blas blas_;
   DeviceArray<cudaGraphExec_t> device_graphs_;
   std::array<GraphExec, 2> graphs_;
+  std::optional<Tenancy> tenancy_;
 };
 
 }  // namespace aortc

@@ -1,4 +1,5 @@
 // From calibrated pixels to slopes, with a row of blocks for each sensor. An idle pass reworks old pixels.
+#include "gpu/cuda/box_groups.hpp"
 #include "gpu/cuda/kernel_helpers.hpp"
 #include "gpu/cuda/sensing.cuh"
 
@@ -14,17 +15,25 @@ __device__ SlopeTarget target_of(const PassView& view, const SensorView& sensor,
   return {sensor.layout, tables + view.offsets.reference, view.columns, view.flux + sensor.first_flux};
 }
 
-// Lanes beyond the last box walk an empty one, so that every warp stays whole for the shuffles.
+__device__ void report_block(const PassView& view, uint32_t lit) {
+  if (threadIdx.x != 0) return;
+  atomicAdd(&view.state->lit_boxes[blockIdx.y], lit);
+  atomicMax(&view.state->ends_ns[StampLayout().measured()], clock_ns());
+}
+
+// Lanes without a box walk an empty one, so that every warp stays whole for the shuffles.
 template <bool kOnlyCog>
 __global__ void centroid(const __grid_constant__ PassView view, const __grid_constant__ SensorViews sensors) {
   const SensorView& sensor = sensors.at[blockIdx.y];
   const int lanes = 1 << sensor.lanes_per_box_log2;
   const int lane = threadIdx.x & (lanes - 1);
-  const uint32_t number = thread_number() >> sensor.lanes_per_box_log2;
-  const bool in_use = number < sensor.box_count;
+  const uint32_t slot = thread_number() >> sensor.lanes_per_box_log2;
+  const uint32_t number = slot < sensor.slot_count ? sensor.slots[slot] : kNoBox;
+  const bool in_use = number != kNoBox;
   const Box box = in_use ? sensor.boxes[number] : Box{};
   const uint32_t image_start = !kOnlyCog && in_use && sensor.indices != nullptr ? sensor.indices[number] : 0;
   await_previous_kernel();
+  if (leads_grid()) view.state->ends_ns[StampLayout().fetched()] = clock_ns();
   const uint32_t order = view.state->order;
   const float* tables = tables_of(view, order);
   const auto rule = *reinterpret_cast<const SensorRule*>(tables + sensor.rule_offset);
@@ -50,7 +59,7 @@ __global__ void centroid(const __grid_constant__ PassView view, const __grid_con
 
   const bool lit = in_use && lane == 0 && store_spot(spot, rule.min_flux, own.slope_weight, number, target);
   const int lit_here = __syncthreads_count(lit);
-  if (threadIdx.x == 0) atomicAdd(&view.state->lit_boxes[blockIdx.y], lit_here);
+  report_block(view, lit_here);
 }
 
 __global__ void __launch_bounds__(kPointThreads)
@@ -58,6 +67,7 @@ __global__ void __launch_bounds__(kPointThreads)
   const SensorView& sensor = sensors.at[blockIdx.y];
   const PointInput input = point_input(sensor);
   await_previous_kernel();
+  if (leads_grid() && !view.has_boxes) view.state->ends_ns[StampLayout().fetched()] = clock_ns();
   if (blockIdx.x * kPointThreads >= input.count) return;
   const uint32_t order = view.state->order;
   const float* tables = tables_of(view, order);
@@ -69,8 +79,7 @@ __global__ void __launch_bounds__(kPointThreads)
   for (uint32_t point = thread_number(); point < input.count; point += gridDim.x * kPointThreads) {
     lit += store_point(input, point, flux, is_present(order, blockIdx.y), min_flux, target) ? 1.0F : 0.0F;
   }
-  lit = sum_of_block<kPointThreads>(lit);
-  if (threadIdx.x == 0) atomicAdd(&view.state->lit_boxes[blockIdx.y], static_cast<uint32_t>(lit));
+  report_block(view, static_cast<uint32_t>(sum_of_block<kPointThreads>(lit)));
 }
 
 using SensorKernel = void (*)(PassView, SensorViews);
@@ -83,7 +92,7 @@ void enqueue_slopes(const PassView& view, const SensorViews& sensors, bool overl
   bool only_cog = true;
   for (uint32_t at = 0; at < view.sensor_count; ++at) {
     const SensorView& sensor = sensors.at[at];
-    lanes = std::max(lanes, size_t{sensor.box_count} << sensor.lanes_per_box_log2);
+    lanes = std::max(lanes, size_t{sensor.slot_count} << sensor.lanes_per_box_log2);
     points = std::max(points, sensor.point_count);
     only_cog = only_cog && sensor.method == CentroidMethod::cog;
   }

@@ -12,9 +12,10 @@ struct SensorView {
   float* pixels;
   const Box* boxes;         // or a pyramid's pupils
   const uint32_t* indices;  // the boxes' image_starts, or the points
+  const uint32_t* slots;    // for the graph: the box of each few lanes, or kNoBox
   uint32_t frame_words;     // of 16 bytes
   uint32_t width;
-  uint32_t box_count, point_count;  // one of them is 0
+  uint32_t slot_count, point_count;  // one of them is 0
   uint32_t dark_offset, flat_offset, rule_offset, box_rules_offset, images_offset;
   uint32_t first_flux;
   SlopeLayout layout;

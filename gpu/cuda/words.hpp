@@ -15,7 +15,7 @@ inline constexpr uint32_t kAwaited = 0xffffffff;
 
 // In host memory: the outputs of EngineBuffers.
 struct ReplyWords {
-  uint32_t *correction, *lit_boxes, *slopes, *flux, *products;
+  uint32_t *correction, *lit_boxes, *slopes, *flux, *products, *stamps;
 };
 
 #ifdef __CUDACC__

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "pipeline/arithmetic.hpp"
+#include "pipeline/denormals.hpp"
 #include "pipeline/mirror/guard.hpp"
 
 namespace aortc {
@@ -38,6 +39,7 @@ Controller::Controller(const ControlParameters& control, size_t actuators)
       past_corrections_(kPastCorrections * actuators) {}
 
 void Controller::prepare(const EngineBuffers& buffers) noexcept {
+  const FlushDenormals flush;
   const FilterTaps& filter = control_->filter;
   const size_t outputs = control_->outputs();
   // Summed apart, so that the engine's memory is written once.
@@ -71,6 +73,7 @@ std::span<const float> Controller::correction(std::span<const float> from_engine
 }
 
 bool Controller::follow(const EngineBuffers& buffers, const Outturn& outturn) noexcept {
+  const FlushDenormals flush;
   auto achieved = outturn.achieved;
   if (!all_finite(achieved)) return false;
   copy_values(achieved, held_.data());
@@ -90,7 +93,7 @@ bool Controller::follow(const EngineBuffers& buffers, const Outturn& outturn) no
   copy_values(achieved, &outputs_[slot(0)]);
   if (!control_->filter.input_taps.empty()) copy_values(buffers.products, &products_[slot(0)]);
   if (has_remainder_) {
-    // Subnormal numbers are slow, and it would end among them.
+    // So that it ends.
     for (float& value : remainder_)
       value = std::abs(value) > 1e-30F ? value * control_->remainder_retention : 0;
     has_remainder_ = std::ranges::any_of(remainder_, [](float value) { return value != 0; });

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "config/array.hpp"
+#include "pipeline/arithmetic.hpp"
 #include "pipeline/mirror/rounding.hpp"
 
 namespace aortc {
@@ -28,15 +29,18 @@ bool NeighbourLimit::restrain(std::span<const float> last, std::span<float> targ
   for (const auto& [one, other] : pairs) {
     const double after = double{target[one]} - target[other];
     // A pair that travels at the limit must not stop the whole mirror by its rounding.
-    if (std::abs(after) <= largest + 0x1p-21 * (std::abs(double{target[one]}) + std::abs(target[other])))
-      continue;
+    const bool within =
+        std::abs(after) <= largest + 0x1p-21 * (std::abs(double{target[one]}) + std::abs(target[other]));
     const double before = double{last[one]} - last[other];
-    fraction = std::min(fraction, (std::copysign(largest, after) - before) / (after - before));
+    const double allowed[] = {(std::copysign(largest, after) - before) / (after - before), 1};
+    fraction = std::min(fraction, allowed[static_cast<size_t>(within)]);
   }
-  if (fraction == 1) return false;
-  for (size_t at = 0; at < target.size(); ++at)
-    target[at] = static_cast<float>(last[at] + fraction * (double{target[at]} - last[at]));
-  return true;
+  const bool acts = fraction < 1;
+  for (size_t at = 0; at < target.size(); ++at) {
+    target[at] =
+        chosen(acts, static_cast<float>(last[at] + fraction * (double{target[at]} - last[at])), target[at]);
+  }
+  return acts;
 }
 
 void NeighbourLimit::mend(std::span<const float> last, std::span<float> next) const noexcept {

@@ -33,7 +33,7 @@ struct PointInput {
   // A vector has no light, and reports 1 so that it counts as lit.
   AORTC_STAGE float shared_flux(float total_light) const {
     if (type == SensorType::vector) return 1;
-    return type == SensorType::pyramid ? total_light / static_cast<float>(count) : total_light;
+    return type == SensorType::pyramid ? quotient(total_light, static_cast<float>(count)) : total_light;
   }
 };
 
@@ -46,12 +46,13 @@ AORTC_STAGE bool store_point(const PointInput& input, uint32_t point, float shar
   const float flux = !present ? 0.0F : input.per_pixel ? signal.flux : shared_flux;
   const bool lit = is_lit(flux, min_flux);
   if (pyramid) {
-    store_slopes({flux, signal.x / flux, signal.y / flux}, lit, 1, point, target);
+    store_slopes({flux, quotient(signal.x, flux), quotient(signal.y, flux)}, lit, 1, point, target);
   } else {
     const uint32_t at = target.layout.first_x + point;
     // A vector's reference has been subtracted as its dark.
-    const float slope = input.type == SensorType::vector ? signal.x : signal.x / flux - target.reference[at];
-    target.slopes[at] = lit ? finite_or_zero(slope) : 0.0F;
+    const float slope =
+        input.type == SensorType::vector ? signal.x : quotient(signal.x, flux) - target.reference[at];
+    target.slopes[at] = chosen(lit, finite_or_zero(slope), 0);
   }
   const bool reports = input.per_pixel || point == 0;
   if (reports) target.flux[point] = finite_or_zero(flux);

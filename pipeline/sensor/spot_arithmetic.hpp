@@ -29,16 +29,16 @@ struct BoxInput {
 // do, so it is found a bit at a time, in the same time for any pixels.
 template <class Walker>
 AORTC_STAGE float brightest_after(const Walker& walker, const BoxInput& box, int count) {
-  uint32_t bits = 0;
   float level = 0;
   for (uint32_t bit = 1U << 30; bit != 0; bit >>= 1) {
-    const uint32_t trial_bits = bits | bit;
+    uint32_t trial_bits = 0;
+    memcpy(&trial_bits, &level, sizeof level);
+    trial_bits |= bit;
     float trial = 0;
     memcpy(&trial, &trial_bits, sizeof trial);
     const float reaching = walker.sum([=](int x, int y) { return box.pixel(x, y) >= trial ? 1.0F : 0.0F; });
     const bool enough = reaching > static_cast<float>(count);
-    bits = enough ? trial_bits : bits;
-    level = enough ? trial : level;
+    level = chosen(enough, trial, level);
   }
   return level;
 }
@@ -46,17 +46,18 @@ AORTC_STAGE float brightest_after(const Walker& walker, const BoxInput& box, int
 // The top of the parabola through three values one pixel apart, from the middle one.
 AORTC_STAGE float parabola_top(float before, float middle, float after) {
   const float bend = (middle - before) + (middle - after);
-  return bend > 0 ? fminf(fmaxf(0.5F * (after - before) / bend, -0.5F), 0.5F) : 0.0F;
+  const float top = quotient(0.5F * (after - before), bend);
+  return chosen(bend > 0, chosen(fabsf(top) <= 0.5F, top, copysignf(0.5F, top)), 0);
 }
 
 template <class Walker>
 AORTC_STAGE Spot correlation_peak(const Walker& walker, const BoxInput& box, Threshold threshold,
                                   int search_px) {
   // Shifts are smaller than the box, and the repeats of the image make them wrap around.
+  const auto start = [](int shift, int extent) { return (extent & (-shift >> 31)) - shift; };
   const auto correlation = [&](int shift_x, int shift_y) {
     const int pitch = 2 * box.width;
-    const float* image = box.image + (shift_y > 0 ? box.height - shift_y : -shift_y) * pitch +
-                         (shift_x > 0 ? box.width - shift_x : -shift_x);
+    const float* image = box.image + start(shift_y, box.height) * pitch + start(shift_x, box.width);
     return walker.sum([=](int x, int y) { return box.weight(x, y, threshold) * image[y * pitch + x]; });
   };
   float best = 0;
@@ -66,9 +67,9 @@ AORTC_STAGE Spot correlation_peak(const Walker& walker, const BoxInput& box, Thr
     for (int shift_x = -search_px; shift_x <= search_px; ++shift_x) {
       const float value = correlation(shift_x, shift_y);
       const bool better = value > best;
-      best = better ? value : best;
-      best_x = better ? shift_x : best_x;
-      best_y = better ? shift_y : best_y;
+      best = chosen(better, value, best);
+      best_x += static_cast<int>(better) * (shift_x - best_x);
+      best_y += static_cast<int>(better) * (shift_y - best_y);
     }
   }
   const float left = correlation(best_x - 1, best_y);
@@ -79,8 +80,8 @@ AORTC_STAGE Spot correlation_peak(const Walker& walker, const BoxInput& box, Thr
   // In a uniform box, such as a saturated one, the peak is only rounding. NaN makes the slopes 0.
   constexpr float kLeastContrast = 1e-5F;
   const bool found = best > kLeastContrast * flux;
-  return {flux, found ? static_cast<float>(best_x) + parabola_top(left, best, right) : NAN,
-          found ? static_cast<float>(best_y) + parabola_top(below, best, above) : NAN};
+  return {flux, chosen(found, static_cast<float>(best_x) + parabola_top(left, best, right), NAN),
+          chosen(found, static_cast<float>(best_y) + parabola_top(below, best, above), NAN)};
 }
 
 template <class Walker>
@@ -97,10 +98,10 @@ template <class Walker>
 AORTC_STAGE Spot locate_spot(const Walker& walker, const BoxInput& box, CentroidMethod method,
                              const SensorRule& rule, float level) {
   if (rule.peak_fraction > 0) {
-    level = fmaxf(level, rule.peak_fraction * walker.peak([=](int x, int y) { return box.pixel(x, y); }));
+    level = larger(level, rule.peak_fraction * walker.peak([=](int x, int y) { return box.pixel(x, y); }));
   }
   if (method == CentroidMethod::brightest)
-    level = fmaxf(level, brightest_after(walker, box, rule.brightest_pixels));
+    level = larger(level, brightest_after(walker, box, rule.brightest_pixels));
   const Threshold threshold = threshold_at(level, rule);
 
   if (method == CentroidMethod::correlation) return correlation_peak(walker, box, threshold, rule.search_px);

@@ -4,7 +4,7 @@ aortc_compile_by_folder(contract_test)
 target_link_libraries(contract_test PRIVATE aortc_gpu aortc_test_main)
 target_compile_options(contract_test PRIVATE -Og) # quick to build, and the reference still runs well
 
-foreach(engine cpu resident graph.while graph.tail graph.host graph.stream)
+foreach(engine cpu resident graph.while graph.tail graph.host graph.stream partition)
   add_test(NAME contract.${engine} COMMAND contract_test)
   set_tests_properties(contract.${engine} PROPERTIES ENVIRONMENT AORTC_ENGINE=${engine} TIMEOUT 600)
   if(NOT engine STREQUAL cpu)

@@ -52,24 +52,38 @@ void require_no(const std::optional<std::string>& obstacle) {
   if (obstacle) stop(environment("AORTC_REQUIRE_GPU", "0") == "1" ? EXIT_FAILURE : kSkipped, *obstacle);
 }
 
-// Where a tile lies changes no bit.
+// Where a tile lies changes no bit, and nor does the order of the boxes.
 EngineChoice resident_choice(bool residency) {
-  return {residency ? "resident" : "resident, residency off", "resident", true, true,
+  return {residency ? "resident" : "resident, residency and groups off", "resident", true, true,
           [=](const Parameters& parameters) {
-            return make_resident_engine(parameters, {.residency = residency});
+            return make_resident_engine(parameters, {.group_boxes = residency, .residency = residency});
           }};
+}
+
+// Both kinds of persistent kernel, on few multiprocessors.
+std::vector<EngineChoice> partitioned_choices() {
+  const ResidentOptions resident{.place = {.first_sm = 2, .sms = 14}};
+  const GraphOptions graph{.place = {.first_sm = 16, .sms = kFewestSms}, .group_boxes = false};
+  require_no(resident_obstacle(resident));
+  require_no(graph_obstacle(graph));
+  return {{"resident on a partition", "resident", true, true,
+           [=](const Parameters& parameters) { return make_resident_engine(parameters, resident); }},
+          {"graph on a partition, groups off", "graph", true, false,
+           [=](const Parameters& parameters) { return make_graph_engine(parameters, graph); }}};
 }
 
 std::vector<EngineChoice> chosen_engines() {
   const std::string name = environment("AORTC_ENGINE", "cpu");
   if (name == "cpu") return cpu_choices();
+  if (name == "partition") return partitioned_choices();
   if (name == "resident") {
     require_no(resident_obstacle({}));
     return {resident_choice(true), resident_choice(false)};
   }
   constexpr std::string_view kPrefix = "graph.";
   const auto launch = name.starts_with(kPrefix) ? launch_named(name.substr(kPrefix.size())) : std::nullopt;
-  if (!launch) stop(EXIT_FAILURE, "AORTC_ENGINE: found " + name + ", expected cpu, resident or graph.LAUNCH");
+  if (!launch)
+    stop(EXIT_FAILURE, "AORTC_ENGINE: found " + name + ", expected cpu, resident, graph.LAUNCH or partition");
   const GraphOptions options{.launch = *launch};
   require_no(graph_obstacle(options));
   return {{name, name, true, false,

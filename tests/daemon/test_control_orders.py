@@ -33,7 +33,8 @@ def test_status_is_the_telemetry_with_recent_events(rig):
     assert status.keys() == rig.telemetry.status().keys() | {"events"}
     assert (status["state"], status["settled"], status["engine"]) == ("closed", True, "cpu")
     assert status["frames"]["processed"] == 3
-    assert (status["events"][-1]["state"], status["events"][-1]["cause"]) == ("closed", "start")
+    last = [event for event in status["events"] if event["kind"] == "state"][-1]
+    assert (last["state"], last["cause"]) == ("closed", "start")
 
 
 @pytest.mark.parametrize("kind", [zmq.REQ, zmq.DEALER], ids=["REQ", "DEALER"])

@@ -46,6 +46,7 @@ OTHER_LIVE = {
     "safety.min_lit": 0.25,
     "safety.max_saturated": 0.75,
     "telemetry.interval_s": 0.05,
+    "telemetry.stages": True,
 }
 SHAPES = {
     "sensors.wfs.frame.width": WIDTH + 1,
@@ -87,6 +88,8 @@ def test_get_gives_values_defaults_sections_and_arrays(rig):
         "gpu.sensor_blocks": 0,
         "gpu.l2_percent": 40,
         "gpu.timeout_s": 10,
+        "gpu.sms": 0,
+        "gpu.group_boxes": True,
     }
     assert control.do("get", {"key": "sensors"})["result"]["sensors.wfs.frame.width"] == WIDTH
     for key, hint in [("controller.gian", "controller.gain"), ("sensors.wsf.dark", "wfs")]:
@@ -118,7 +121,7 @@ def test_every_other_live_key_is_taken_while_closed(rig):
         assert rig.control.do("set", {key: value})["result"] == {"changed": [key]}
         assert rig.control.get(key) == value
         event = rig.telemetry.event(kind="parameters", cause="set")
-        assert event["message"] == f"set: {key}={value}"
+        assert event["message"] == (f"set: {key}" if value is True else f"set: {key}={value}")
     rig.telemetry.status(state="closed", rate_hz=500, deadline_us=300, interval_s=0.05)
     rig.control.do("set", {"deadline_us": None, "rate_hz": 250})
     rig.telemetry.status(rate_hz=250, deadline_us=4000)

@@ -65,7 +65,9 @@ def refusal(*arguments: str | Path, status: int = 2, env: Mapping[str, str] | No
 class Daemon:
     """`aortc run`, with this object in systemd's place."""
 
-    def __init__(self, config: Path, scratch: Path, env: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, config: Path | list[Path], scratch: Path, env: Mapping[str, str] | None = None
+    ) -> None:
         self.notices: list[str] = []
         self._log = scratch.with_suffix(".log")
         self._notify_path = str(scratch.with_suffix(".notify"))
@@ -77,7 +79,7 @@ class Daemon:
         self._status_checked = False
         with self._log.open("w") as log:
             self.process = subprocess.Popen(
-                [PROGRAM, "run", config],
+                [PROGRAM, "run", *(config if isinstance(config, list) else [config])],
                 stdin=subprocess.DEVNULL,
                 stderr=log,
                 env=environment({"NOTIFY_SOCKET": self._notify_path, **(env or {})}),

@@ -31,7 +31,7 @@ Settings settings_of(const ConfigArguments& config) {
 
 Needs needs_of(const Settings& settings) {
   Needs needs{.engine = settings.text("engine"),
-              .graph = {.device = static_cast<int>(settings.integer("gpu.device")),
+              .graph = {.place = EngineChoice::place_of(settings),
                         .launch = launch_named(settings.text("gpu.launch")).value()},
               .spin = settings.flag("realtime.spin")};
   for (const double core : settings.numbers("realtime.cores")) needs.cores.insert(static_cast<int>(core));
@@ -41,7 +41,7 @@ Needs needs_of(const Settings& settings) {
 }
 
 std::optional<std::string> obstacle_for(const Settings& settings, const Needs& needs) {
-  if (needs.engine == "resident") return resident_obstacle({.device = needs.graph.device});
+  if (needs.engine == "resident") return resident_obstacle({.place = needs.graph.place});
   if (needs.engine == "auto" && !EngineChoice::against_resident(settings)) return std::nullopt;
   return graph_obstacle(needs.graph);
 }
@@ -68,7 +68,7 @@ int run(const Arguments& arguments) {
 
   std::vector<Finding> findings;
   if (needs.engine != "cpu") {
-    findings = check_gpu(node, needs, gpu_info(needs.graph.device), obstacle_for(settings, needs));
+    findings = check_gpu(node, needs, gpu_info(needs.graph.place.device), obstacle_for(settings, needs));
   }
   std::ranges::move(check_host(node, needs), std::back_inserter(findings));
   std::ranges::for_each(findings, print);

@@ -27,7 +27,7 @@ Finding check_driver(const Needs& needs, const std::optional<GpuInfo>& gpu,
 
 Finding check_watchdog(const Needs& needs, const GpuInfo& gpu) {
   if (!gpu.display_watchdog) return {Level::ok, "display", "no display watchdog"};
-  const bool persistent = needs.graph.launch == Launch::while_node || needs.graph.launch == Launch::tail;
+  const bool persistent = is_persistent(needs.graph.launch);
   return {Level::warn, "display", "the GPU drives a display, and has a watchdog on its kernels",
           fmt::format("move the display to another GPU{}",
                       persistent && needs.engine != "resident" ? ", or set gpu.launch: host" : "")};

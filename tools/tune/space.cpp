@@ -23,7 +23,9 @@ bool can_run(Settings settings, const Knobs& knobs) {
 std::string survey_in_child(const Settings& settings, const Parameters& parameters) {
   const EngineChoice choice(settings);
   const TuningTarget target = TuningTarget::here(settings, parameters);
-  const auto info = settings.text("engine") == "cpu" ? std::nullopt : gpu_info(choice.graph.device);
+  const auto info = settings.text("engine") == "cpu" ? std::nullopt : gpu_info(choice.place().device);
+  const int sms = choice.place().sms > 0 ? static_cast<int>(choice.place().sms)
+                                         : info.value_or(GpuInfo()).multiprocessors;
   std::vector<std::string> launches;
   for (const std::string_view launch : kLaunchNames) {
     if (info && can_run(settings, {{"engine", "graph"}, {"gpu.launch", std::string(launch)}}))
@@ -32,7 +34,7 @@ std::string survey_in_child(const Settings& settings, const Parameters& paramete
   return nlohmann::json{target.cpu,    target.gpu,
                         target.shape,  target.spin,
                         choice.name(), info && can_run(settings, {{"engine", "resident"}}),
-                        launches,      info ? info->multiprocessors : 0}
+                        launches,      sms}
       .dump();
 }
 

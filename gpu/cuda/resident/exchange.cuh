@@ -34,6 +34,14 @@ __device__ inline Tagged load_tagged(const Tagged* place) {
   return {__uint_as_float(static_cast<uint32_t>(word)), static_cast<uint32_t>(word >> 32)};
 }
 
+__device__ inline void store_tagged(Tagged* place, uint32_t bits, uint32_t attempt) {
+  const uint64_t word = uint64_t{attempt} << 32 | bits;
+  asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" : : "l"(place), "l"(word));
+}
+
+// The thread that is least likely to have work, and so reads the clock.
+__device__ inline bool keeps_time() { return threadIdx.x == kBlockThreads - 1; }
+
 // One block's knowledge of the attempt that it works on. Whatever returns false has found that attempt void.
 //
 // The host's memory is only ever read past the caches, after the order that releases it has arrived.
@@ -108,8 +116,11 @@ class Attempt {
   }
 
   __device__ void publish(uint32_t place, float value) const {
-    const uint64_t word = uint64_t{number()} << 32 | __float_as_uint(value);
-    asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" : : "l"(view_.exchange + place), "l"(word));
+    store_tagged(view_.exchange + place, __float_as_uint(value), number());
+  }
+
+  __device__ void publish_stamp(uint32_t place, uint32_t stamp) const {
+    store_tagged(view_.exchange + view_.at.stamps + place, stamp, number());
   }
 
  private:

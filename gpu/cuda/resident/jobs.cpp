@@ -1,5 +1,6 @@
 #include "gpu/cuda/resident/jobs.hpp"
 
+#include "gpu/cuda/box_groups.hpp"
 #include "pipeline/sensor/arrival_order.hpp"
 
 namespace aortc::resident {
@@ -27,12 +28,30 @@ void JobList::add_values(Job::Kind kind, size_t count) {
   add_shares({.kind = kind}, &Job::first, &Job::end, count, 4 * kBlockThreads, 0);
 }
 
-void JobList::add_sensor(const SensorParameters& sensor, size_t number) {
-  if (sensor.slopes() == 0) return;  // it has no boxes, and so no flux either
+std::vector<uint32_t> JobList::add_sensor(const SensorParameters& sensor, size_t number) {
+  if (sensor.slopes() == 0) return {};  // it has no boxes, and so no flux either
+  const size_t first_job = size();
   const Job common{.sensor = static_cast<uint8_t>(number)};
   // Any row of a scrambled image may need the camera's last.
   const bool in_bands = sensor.type == SensorType::shack_hartmann && sensor.pixel_order.empty();
   if (!in_bands || !add_bands(sensor, common)) add_whole_image(sensor, common);
+  return assign_records(sensor, first_job);
+}
+
+// Until now the jobs have counted boxes in the order in which they arrive.
+std::vector<uint32_t> JobList::assign_records(const SensorParameters& sensor, size_t first_job) {
+  const auto order = boxes_in_arrival_order(sensor);
+  const uint8_t lanes_log2 = lanes_per_box_log2(sensor.boxes);
+  std::vector<uint32_t> records;
+  for (Job& job : std::span(jobs_).subspan(first_job)) {
+    if (job.kind != Job::Kind::band && job.kind != Job::Kind::boxes) continue;
+    std::vector<uint32_t> own(order.begin() + job.first, order.begin() + job.end);
+    if (group_boxes_) own = grouped_by_size(std::move(own), sensor.boxes, lanes_log2);
+    job.first = static_cast<uint32_t>(records.size());
+    records.insert(records.end(), own.begin(), own.end());
+    job.end = static_cast<uint32_t>(records.size());
+  }
+  return records;
 }
 
 // A band has the boxes that share rows with its first. False if some box is too large for shared memory.

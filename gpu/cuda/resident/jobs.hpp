@@ -10,10 +10,12 @@ namespace aortc::resident {
 // The work of the sensor blocks, in the order in which it can be done.
 class JobList {
  public:
-  JobList(uint32_t blocks, size_t shared_bytes) : blocks_(blocks), shared_bytes_(shared_bytes) {}
+  JobList(uint32_t blocks, size_t shared_bytes, bool group_boxes)
+      : blocks_(blocks), shared_bytes_(shared_bytes), group_boxes_(group_boxes) {}
 
   void add_values(Job::Kind kind, size_t count);
-  void add_sensor(const SensorParameters& sensor, size_t number);
+  // Returns the box of each of the sensor's records, or kNoBox.
+  std::vector<uint32_t> add_sensor(const SensorParameters& sensor, size_t number);
 
   uint32_t size() const noexcept { return static_cast<uint32_t>(jobs_.size()); }
   const std::vector<Job>& jobs() const noexcept { return jobs_; }
@@ -23,12 +25,14 @@ class JobList {
  private:
   bool add_bands(const SensorParameters& sensor, Job common);
   void add_whole_image(const SensorParameters& sensor, Job common);
+  std::vector<uint32_t> assign_records(const SensorParameters& sensor, size_t first_job);
   // Shares [0, count) among the blocks, in multiples of `unit`.
   void add_shares(Job job, uint32_t Job::*first, uint32_t Job::*end, size_t count, uint32_t unit,
                   uint32_t rows);
 
   uint32_t blocks_;
   size_t shared_bytes_;
+  bool group_boxes_;
   std::vector<Job> jobs_;
   std::vector<uint32_t> rows_needed_;
 };

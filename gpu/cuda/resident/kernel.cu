@@ -15,6 +15,8 @@ __device__ void be_herald(const View& view) {
     if ((order.bits & kCrash) != 0) __trap();
     for (uint32_t block = threadIdx.x; block < gridDim.x; block += kWarp)
       store_order(&view.mailboxes[block].order, order);
+    if ((order.bits & kFinal) != 0 && threadIdx.x == 0)
+      store_tagged(view.exchange + view.at.stamps + StampLayout::kHeard, stamp_now(), order.attempt);
     last = order;
   }
 }
@@ -65,8 +67,9 @@ __device__ void be_reporter(const View& view) {
     };
     if (!report_lit_boxes(view, attempt)) continue;
     if (report(view.at.products, view.products.rows, view.replies.products) &&
-        report(view.at.slopes, view.slope_count, view.replies.slopes)) {
-      report(view.at.flux, view.flux_count, view.replies.flux);
+        report(view.at.slopes, view.slope_count, view.replies.slopes) &&
+        report(view.at.flux, view.flux_count, view.replies.flux)) {
+      report(view.at.stamps, view.stamps().count(), view.replies.stamps);
     }
   }
 }

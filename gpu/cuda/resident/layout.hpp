@@ -9,6 +9,7 @@
 
 #include "config/schema.hpp"
 #include "gpu/cuda/sensor_view.hpp"
+#include "gpu/cuda/stamps.hpp"
 #include "gpu/cuda/words.hpp"
 
 namespace aortc::resident {
@@ -50,9 +51,9 @@ struct alignas(16) Job {
   enum class Kind : uint8_t {
     carry,     // values [first, end)
     feedback,  // the same
-    band,      // fetches rows into shared memory, and measures boxes [first, end) there
+    band,      // fetches rows into shared memory, and measures the boxes of records [first, end) there
     fetch,     // fetches words into the sensor's image
-    boxes,     // measures boxes [first, end) once the image is whole
+    boxes,     // measures those once the image is whole
     points,    // the same for points
   } kind;
   uint8_t sensor;
@@ -62,12 +63,14 @@ struct alignas(16) Job {
   uint32_t first_fetch, fetches;  // the jobs that make the image
 };
 
-// All that measuring a box takes, in the order in which boxes arrive.
+// All that measuring a box takes. One with an empty box is padding.
 struct alignas(16) BoxRecord {
   Box box;
   BoxRule rule;
   float reference[2];
+  float scales[2];  // of its columns
   uint32_t number, image_start;
+  uint32_t column;  // the first of the two, within the sensor's part
 };
 
 // A matrix is cut into panels of rows, whose correction fills a cache line, and those into tiles with a
@@ -101,7 +104,7 @@ struct Part {
 
 // Where things lie in the exchange.
 struct ExchangeOffsets {
-  uint32_t carry, slopes, flux, products;
+  uint32_t carry, slopes, flux, products, stamps;
   uint32_t fetched;  // a flag for each job
 };
 
@@ -134,6 +137,8 @@ struct View {
   Spread products, mapped;
   Part feedback, modes;
   SensorPlace sensors[kMaxListEntries];
+
+  constexpr StampLayout stamps() const { return {sensor_blocks, product_blocks}; }
 };
 
 // Of shared memory, apart from what a launch asks for.

@@ -51,14 +51,15 @@ size_t words_of(const Spread& spread, const Part& part, uint32_t steps) {
 
 }  // namespace
 
-Chip::Chip(int device)
-    : multiprocessors(device_attribute(cudaDevAttrMultiProcessorCount, device)),
+Chip::Chip(int device, uint32_t sms)
+    : multiprocessors(sms),
       shared_bytes(device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, device) - kFixedSharedBytes),
       l2_bytes(device_attribute(cudaDevAttrL2CacheSize, device)) {}
 
 Plan::Plan(const Parameters& parameters, const Chip& chip, const ResidentOptions& options,
            TableLayout& tables)
-    : view(view_of_shape(parameters, chip, options)), jobs(view.sensor_blocks, chip.shared_bytes) {
+    : view(view_of_shape(parameters, chip, options)),
+      jobs(view.sensor_blocks, chip.shared_bytes, options.group_boxes) {
   jobs.add_values(Job::Kind::carry, view.output_count);
   jobs.add_values(Job::Kind::feedback, feedback_count(parameters));
   // The feedback keeps float32, since rounding it would move the law's poles.
@@ -72,6 +73,7 @@ Plan::Plan(const Parameters& parameters, const Chip& chip, const ResidentOptions
              .slopes = reserve_in_exchange(view.slope_count),
              .flux = reserve_in_exchange(view.flux_count),
              .products = reserve_in_exchange(view.products.rows),
+             .stamps = reserve_in_exchange(view.stamps().count()),
              .fetched = reserve_in_exchange(jobs.size())};
   view.l2_steps_in_256 = 256;  // which leaves the cache to itself
   view.floor = options.floor;
@@ -106,9 +108,9 @@ void Plan::add_sensors(const Parameters& parameters, TableLayout& tables) {
     place.part =
         make_part(view.products, sensor.slopes(), parameters.control.precision == Precision::float16);
     place.part.first_job = jobs.size();
-    place.records = tables.reserve(sensor.boxes.size() * sizeof(BoxRecord) / sizeof(float));
+    const size_t records = record_boxes.emplace_back(jobs.add_sensor(sensor, at)).size();
+    place.records = tables.reserve(records * sizeof(BoxRecord) / sizeof(float));
     place.fluxes = static_cast<uint32_t>(sensor.fluxes());
-    jobs.add_sensor(sensor, at);
   }
   scales_offset = static_cast<uint32_t>(tables.floats());
   for (SensorPlace& place : std::span(view.sensors, view.sensor_count)) {

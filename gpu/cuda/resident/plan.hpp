@@ -7,7 +7,7 @@
 namespace aortc::resident {
 
 struct Chip {
-  explicit Chip(int device);
+  Chip(int device, uint32_t sms);
 
   uint32_t multiprocessors;
   size_t shared_bytes;  // for each block
@@ -27,6 +27,7 @@ class Plan {
 
   View view;  // all but its pointers, its LawOffsets and its SensorViews
   JobList jobs;
+  std::vector<std::vector<uint32_t>> record_boxes;  // for each sensor, as JobList::add_sensor gives them
   uint32_t exchange_size = 0;
   size_t bank_words = 0;
   uint32_t scales_offset = 0, scale_count = 0;  // the sensors' parts', together in the tables

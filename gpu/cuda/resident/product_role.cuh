@@ -93,8 +93,10 @@ class ProductBlock {
       bool valid = true;
       for (uint32_t block = block_; valid && block < view_.products.blocks(); block += view_.product_blocks)
         valid = find_outputs(block);
+      if (valid && keeps_time()) attempt_.publish_stamp(view_.stamps().multiplied(block_), stamp_now());
       for (uint32_t block = block_; valid && block < view_.mapped.blocks(); block += view_.product_blocks)
         valid = map_modes(block);
+      if (valid && keeps_time()) attempt_.publish_stamp(view_.stamps().commanded(block_), stamp_now());
     }
   }
 

@@ -1,3 +1,4 @@
+#include "gpu/cuda/box_groups.hpp"
 #include "gpu/cuda/gpu_engine.hpp"
 #include "gpu/cuda/resident/tiles.hpp"
 #include "pipeline/sensor/arrival_order.hpp"
@@ -6,26 +7,31 @@ namespace aortc {
 namespace resident {
 namespace {
 
-std::vector<BoxRecord> records_of(const SensorParameters& sensor, std::span<const float> reference) {
-  const SlopeLayout& layout = sensor.layout;
-  std::vector<BoxRecord> records;
+std::vector<BoxRecord> records_of(const SensorParameters& sensor, std::span<const uint32_t> record_boxes,
+                                  std::span<const float> reference, std::span<const float> column_scales) {
+  std::vector<BoxRecord> by_box(sensor.boxes.size());
+  uint32_t column = 0;
   for (const uint32_t box : boxes_in_arrival_order(sensor)) {
-    records.push_back(
-        {sensor.boxes[box],
-         sensor.box_rules[box],
-         {reference[layout.first_x + box * layout.stride], reference[layout.first_y + box * layout.stride]},
-         box,
-         sensor.image_starts.empty() ? 0 : sensor.image_starts[box]});
+    const auto pair = reference.subspan(size_t{box} * sensor.layout.stride);
+    by_box[box] = {.box = sensor.boxes[box],
+                   .rule = sensor.box_rules[box],
+                   .reference = {pair[sensor.layout.first_x], pair[sensor.layout.first_y]},
+                   .scales = {column_scales[column], column_scales[column + 1]},
+                   .number = box,
+                   .image_start = sensor.image_starts.empty() ? 0 : sensor.image_starts[box],
+                   .column = column};
+    column += 2;
   }
+  std::vector<BoxRecord> records;
+  for (const uint32_t box : record_boxes) records.push_back(box == kNoBox ? BoxRecord{} : by_box[box]);
   return records;
 }
 
 class ResidentEngine final : public GpuEngine {
  public:
   ResidentEngine(const Parameters& parameters, const ResidentOptions& options)
-      : GpuEngine(parameters),
-        options_(options),
-        chip_(options.device),
+      : GpuEngine(parameters, options.place, options.group_boxes),
+        chip_(options.place.device, context_.multiprocessors()),
         plan_(parameters, chip_, options, table_layout_),
         doorbell_(1),
         mailboxes_(plan_.blocks()),
@@ -37,21 +43,36 @@ class ResidentEngine final : public GpuEngine {
         stream_(make_stream()),
         rows_ready_(parameters.sensors.size()) {
     jobs_.assign(plan_.jobs.jobs());
-    const View view = whole_view();
+    view_ = whole_view();
     active_ = staged_ = upload(parameters, 0, true);
-    check(launch_kernel(view, plan_.blocks(), chip_.shared_bytes, stream_.get()),
-          "launch the resident kernel");
-    kernel_.reset(this);
+    // A kernel's first launch may wait for every other.
+    ring(kStop);
+    enqueue_kernel();
+    check(cudaStreamSynchronize(stream_.get()), "run the resident kernel");
+    check(cudaMemset(mailboxes_.data(), 0, plan_.blocks() * sizeof(Mailbox)), "clear memory");
+    check(cudaStreamSynchronize(nullptr), "clear memory");
+    start_afresh();
+  }
+
+  ~ResidentEngine() override {
+    void_attempt();
+    ring(kStop);
+    context_.select();
+    cudaStreamSynchronize(stream_.get());
+  }
+
+  void launch() override {
+    tenancy_.emplace();
+    context_.select();
+    enqueue_kernel();
     warm_up();
   }
 
   std::string name() const override { return "resident"; }
-  std::string description() const override {
-    return gpu_info(options_.device).value_or(GpuInfo{}).name + ", " + plan_.description();
-  }
+  std::string description() const override { return place_text() + ", " + plan_.description(); }
 
   void stage(const Parameters& parameters) override {
-    check(cudaSetDevice(options_.device), "be selected");
+    context_.select();
     staged_ = active_;
     const uint32_t banks = active_.banks ^ kTableBank;
     const bool new_matrices = !share_matrices(parameters.control, active_.parameters->control);
@@ -59,7 +80,7 @@ class ResidentEngine final : public GpuEngine {
   }
 
   std::optional<std::string> failure() override {
-    cudaSetDevice(options_.device);
+    context_.select();
     const cudaError_t status = cudaStreamQuery(stream_.get());
     if (status == cudaErrorNotReady) return std::nullopt;
     return status != cudaSuccess ? cudaGetErrorString(status) : "the resident kernel has ended";
@@ -114,11 +135,9 @@ class ResidentEngine final : public GpuEngine {
 
   static int bank_of(uint32_t banks, uint32_t bit) { return (banks & bit) != 0 ? 1 : 0; }
 
-  static void stop(ResidentEngine* engine) {
-    engine->void_attempt();
-    engine->ring(kStop);
-    cudaSetDevice(engine->options_.device);
-    cudaStreamSynchronize(engine->stream_.get());
+  void enqueue_kernel() const {
+    check(launch_kernel(view_, plan_.blocks(), chip_.shared_bytes, stream_.get()),
+          "launch the resident kernel");
   }
 
   bool ask_for_frame(uint32_t absent) noexcept override {
@@ -185,7 +204,7 @@ class ResidentEngine final : public GpuEngine {
     std::ranges::transform(matrices_, view.matrices, &DeviceArray<uint4>::data);
     view.host_carry = buffers().carry.data();
     view.host_feedback = buffers().feedback.data();
-    view.replies = reply_words();
+    view.replies = make_replies(view.stamps());
     view.point_slopes = point_slopes_.data();
     view.point_flux = point_flux_.data();
     for (size_t at = 0; at < sensors_.size(); ++at) view.sensors[at].view = sensors_[at].view();
@@ -199,13 +218,16 @@ class ResidentEngine final : public GpuEngine {
     float* tables = upload_tables(parameters, bank_of(banks, kTableBank));
     uploader_.copy(tables + plan_.scales_offset, scales_[matrix_bank]);
     for (size_t at = 0; at < parameters.sensors.size(); ++at) {
-      uploader_.copy_records<BoxRecord>(tables + plan_.view.sensors[at].records,
-                                        records_of(parameters.sensors[at], parameters.reference));
+      const SensorPlace& place = plan_.view.sensors[at];
+      const auto scales =
+          std::span(scales_[matrix_bank]).subspan(place.part.column_scales - plan_.scales_offset);
+      uploader_.copy_records<BoxRecord>(
+          tables + place.records,
+          records_of(parameters.sensors[at], plan_.record_boxes[at], parameters.reference, scales));
     }
     return {&parameters, banks};
   }
 
-  const ResidentOptions options_;
   const Chip chip_;
   const Plan plan_;
   PinnedArray<Order> doorbell_;
@@ -216,6 +238,7 @@ class ResidentEngine final : public GpuEngine {
   std::array<DeviceArray<uint4>, 2> matrices_;
   std::array<std::vector<float>, 2> scales_;  // of each bank of matrices
   Stream stream_;
+  View view_{};
   Generation active_{}, staged_{};
 
   uint32_t attempt_ = 1;  // the exchange begins as zeros
@@ -226,7 +249,7 @@ class ResidentEngine final : public GpuEngine {
   const void* frame_in_place_ = nullptr;
   uint32_t crash_bit_ = 0;
 
-  Owned<ResidentEngine*, stop> kernel_;  // last, so that it stops before any memory is freed
+  std::optional<Tenancy> tenancy_;
 };
 
 }  // namespace
@@ -234,8 +257,9 @@ class ResidentEngine final : public GpuEngine {
 
 std::unique_ptr<Engine> make_resident_engine(const Parameters& parameters, const ResidentOptions& options) {
   if (const auto why = resident_obstacle(options)) throw std::runtime_error(*why);
-  check(cudaSetDevice(options.device), "be selected");
-  return std::make_unique<resident::ResidentEngine>(parameters, options);
+  auto engine = std::make_unique<resident::ResidentEngine>(parameters, options);
+  if (!options.place.launch_later) engine->launch();
+  return engine;
 }
 
 }  // namespace aortc

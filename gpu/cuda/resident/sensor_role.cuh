@@ -17,24 +17,29 @@ class SensorJob {
         sensor_(place_.view),
         tables_(attempt.tables()) {}
 
-  // The tables are read before the wait, which takes them off the clock.
-  __device__ bool run() {
+  // The tables are read before the wait, which takes them off the clock. `fetched` is stamped once the inputs
+  // are in.
+  __device__ bool run(uint32_t& fetched) {
     const auto rule = *reinterpret_cast<const SensorRule*>(tables_ + sensor_.rule_offset);
     const bool of_boxes = job_.kind == Job::Kind::band || job_.kind == Job::Kind::boxes;
-    const Assignment first = of_boxes ? assignment_from(job_.first) : Assignment{};
+    const BoxRecord first = of_boxes ? record_from(job_.first) : BoxRecord{};
     if (!attempt_.await_release_in_block(number_)) return false;
 
-    if (job_.kind == Job::Kind::carry || job_.kind == Job::Kind::feedback) {
-      relay_values();
-      return true;
-    }
-    if (job_.kind == Job::Kind::fetch) {
-      fetch_into_image();
-      return true;
-    }
+    const bool measures = of_boxes || job_.kind == Job::Kind::points;
     const bool in_band = job_.kind == Job::Kind::band;
-    const uint32_t first_pixel = in_band ? fetch_band() : 0;
-    if (!in_band && !await_image()) return false;
+    uint32_t first_pixel = 0;
+    if (in_band) {
+      first_pixel = fetch_band();
+    } else if (job_.kind == Job::Kind::fetch) {
+      fetch_into_image();
+    } else if (!measures) {
+      relay_values();
+    } else if (!await_image()) {
+      return false;
+    }
+    if (keeps_time()) fetched = stamp_now();
+    if (!measures) return true;
+
     const auto* band = reinterpret_cast<const float*>(on_chip);
     if (!of_boxes) {
       measure_points(rule.min_flux);
@@ -47,22 +52,13 @@ class SensorJob {
   }
 
  private:
-  // The box of a few neighbouring lanes. Beyond the job's last it is empty, which keeps warps whole.
-  struct Assignment {
-    BoxRecord record;
-    float2 scales;
-  };
-
   __device__ bool present() const { return attempt_.has(job_.sensor); }
-  __device__ uint32_t box_of_lane(uint32_t first) const {
-    return first + (threadIdx.x >> sensor_.lanes_per_box_log2);
-  }
 
-  __device__ Assignment assignment_from(uint32_t first) const {
-    const uint32_t at = box_of_lane(first);
+  // The box of a few neighbouring lanes. Beyond the job's last it is empty, which keeps warps whole.
+  __device__ BoxRecord record_from(uint32_t first) const {
+    const uint32_t at = first + (threadIdx.x >> sensor_.lanes_per_box_log2);
     if (at >= job_.end) return {};
-    return {reinterpret_cast<const BoxRecord*>(tables_ + place_.records)[at],
-            reinterpret_cast<const float2*>(tables_ + place_.part.column_scales)[at]};
+    return reinterpret_cast<const BoxRecord*>(tables_ + place_.records)[at];
   }
 
   __device__ void relay_values() const {
@@ -149,13 +145,13 @@ class SensorJob {
   // `pixels` begins at the image's `first_pixel`. The plain centre of gravity has code of its own.
   template <bool kPlain>
   __device__ void measure_boxes(const float* pixels, uint32_t first_pixel, const SensorRule& rule,
-                                Assignment next) const {
+                                BoxRecord next) const {
     const int lanes = 1 << sensor_.lanes_per_box_log2;
     const int lane = threadIdx.x & (lanes - 1);
     const uint32_t boxes_at_once = kBlockThreads >> sensor_.lanes_per_box_log2;
     for (uint32_t first = job_.first; first < job_.end; first += boxes_at_once) {
-      const auto [record, scales] = next;
-      next = assignment_from(first + boxes_at_once);
+      const BoxRecord record = next;
+      next = record_from(first + boxes_at_once);
       const Box& box = record.box;
       const LaneWalker walker{box.width, box.height, lane, lanes};
       const BoxInput input{pixels + (box.width > 0 ? corner_of(box, sensor_.width) - first_pixel : 0),
@@ -172,9 +168,9 @@ class SensorJob {
       float flux = 0;
       store_spot(spot, rule.min_flux, record.rule.slope_weight, 0,
                  {{0, 1, 0}, record.reference, slopes, &flux});
-      const uint32_t column = place_.part.first_column + 2 * box_of_lane(first);
-      attempt_.publish(column, slopes[0] * scales.x);
-      attempt_.publish(column + 1, slopes[1] * scales.y);
+      const uint32_t column = place_.part.first_column + record.column;
+      attempt_.publish(column, slopes[0] * record.scales[0]);
+      attempt_.publish(column + 1, slopes[1] * record.scales[1]);
       attempt_.publish(view_.at.flux + sensor_.first_flux + record.number, flux);
       const uint32_t pair = view_.at.slopes + record.number * sensor_.layout.stride;
       attempt_.publish(pair + sensor_.layout.first_x, slopes[0]);
@@ -220,9 +216,14 @@ class SensorJob {
 
 __device__ inline void be_sensor_block(const View& view, uint32_t block) {
   for (Attempt attempt(view); attempt.begin_next();) {
-    for (uint32_t job = block; job < view.job_count; job += view.sensor_blocks) {
-      if (!SensorJob(view, attempt, job).run()) break;
-    }
+    bool valid = true;
+    uint32_t fetched = 0;
+    for (uint32_t job = block; valid && job < view.job_count; job += view.sensor_blocks)
+      valid = SensorJob(view, attempt, job).run(fetched);
+    __syncthreads();
+    if (!valid || !keeps_time()) continue;
+    attempt.publish_stamp(view.stamps().fetched(block), fetched);
+    attempt.publish_stamp(view.stamps().measured(block), stamp_now());
   }
 }
 

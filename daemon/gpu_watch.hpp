@@ -1,0 +1,29 @@
+#pragma once
+
+#include <functional>
+#include <thread>
+#include <vector>
+
+#include "telemetry/publisher.hpp"
+
+namespace aortc {
+
+// Raises an event when another process comes to the loop's GPU, and when the last has left.
+class GpuWatch {
+ public:
+  // Gives the ids of all processes on the GPU, this one among them. It may be slow, and may throw.
+  using List = std::function<std::vector<int>()>;
+
+  GpuWatch(List list, Publisher& publisher, std::chrono::milliseconds interval = std::chrono::seconds(1));
+
+ private:
+  void look();
+
+  const List list_;
+  Publisher& publisher_;
+  std::vector<int> known_;  // sorted; 0 where the id is not known
+  bool complained_ = false;
+  std::jthread thread_;
+};
+
+}  // namespace aortc

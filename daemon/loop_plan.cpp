@@ -1,0 +1,73 @@
+#include "daemon/loop_plan.hpp"
+
+#include <spdlog/fmt/fmt.h>
+
+#include <map>
+
+namespace aortc {
+namespace {
+
+// Several loops may listen to one camera, or one to another's commands. Sockets that pull would take turns.
+std::vector<std::pair<std::string, std::string>> own_addresses(const Wiring& wiring) {
+  std::vector<std::pair<std::string, std::string>> found;  // with their keys
+  for (const Link& source : wiring.sources) {
+    if (const auto* socket = std::get_if<ZmqLink>(&source); socket != nullptr && socket->pattern == "pull")
+      found.emplace_back(address_of(source), key_of(source));
+  }
+  for (const Link& sink : wiring.sinks) found.emplace_back(address_of(sink), key_of(sink));
+  for (const auto& sink : wiring.offload_sinks) {
+    if (sink) found.emplace_back(address_of(*sink), key_of(*sink));
+  }
+  for (const auto& server : {wiring.control, wiring.telemetry}) {
+    if (server) found.emplace_back(server->endpoint.address, server->endpoint.key);
+  }
+  return found;
+}
+
+void refuse_overlaps(std::span<const LoopPlan> plans) {
+  std::map<std::string, std::string> owners;
+  for (const LoopPlan& plan : plans) {
+    const auto claim = [&](const std::string& key, const std::string& what) {
+      if (const auto [owner, fresh] = owners.emplace(what, plan.settings.text("name")); !fresh) {
+        plan.settings.fail(key, fmt::format("found {}, which loop '{}' has too, expected one of its own",
+                                            what, owner->second));
+      }
+    };
+    claim("name", "the name " + plan.settings.text("name"));
+    for (const auto& [address, key] : own_addresses(plan.wiring)) claim(key, "the endpoint " + address);
+    for (const int core : plan.engine.realtime.cores) claim("realtime.cores", fmt::format("core {}", core));
+  }
+}
+
+bool is_on_gpu(const LoopPlan& plan, int device) {
+  return plan.engine.kind != EngineChoice::Kind::cpu && plan.engine.place().device == device;
+}
+
+}  // namespace
+
+LoopPlan::LoopPlan(LoadSettings load_settings)
+    : load(std::move(load_settings)),
+      settings(load()),
+      parameters(std::make_shared<const Parameters>(compile(settings))),
+      wiring(settings),
+      engine(settings, parameters.get()) {}
+
+void plan_together(std::span<LoopPlan> plans) {
+  refuse_overlaps(plans);
+  std::map<int, uint32_t> taken_sms;  // by device
+  for (LoopPlan& plan : plans) {
+    const auto [device, sms] = std::pair(plan.engine.place().device, plan.engine.place().sms);
+    plan.engine.share_process(taken_sms[device]);
+    if (!is_on_gpu(plan, device)) continue;
+    const auto loops = std::ranges::count_if(plans, std::bind(is_on_gpu, std::placeholders::_1, device));
+    const uint32_t left = static_cast<uint32_t>(gpu_info(device).value().multiprocessors) - taken_sms[device];
+    if (loops > 1 && (sms == 0 || sms > left)) {
+      plan.settings.fail("gpu.sms", fmt::format("found {}, expected a partition for each of the {} loops on "
+                                                "GPU {}, which has {} multiprocessors left",
+                                                sms, loops, device, left));
+    }
+    taken_sms[device] += sms;
+  }
+}
+
+}  // namespace aortc

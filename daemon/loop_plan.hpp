@@ -1,0 +1,27 @@
+#pragma once
+
+#include <span>
+
+#include "daemon/control/live_settings.hpp"
+#include "daemon/engine_choice.hpp"
+#include "daemon/wiring.hpp"
+
+namespace aortc {
+
+// All that is decided about a loop before anything is opened. Throws as compile() and EngineChoice do.
+struct LoopPlan {
+  explicit LoopPlan(LoadSettings load_settings);
+
+  LoadSettings load;
+  Settings settings;
+  std::shared_ptr<const Parameters> parameters;
+  Wiring wiring;
+  EngineChoice engine;
+};
+
+inline constexpr size_t kMostLoops = 8;  // in one process
+
+// Checks that the loops can share a process, and gives each its own part of its GPU. Throws InputError.
+void plan_together(std::span<LoopPlan> plans);
+
+}  // namespace aortc

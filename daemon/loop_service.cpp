@@ -1,0 +1,95 @@
+#include "daemon/loop_service.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include "config/error.hpp"
+#include "daemon/log.hpp"
+
+namespace aortc {
+namespace {
+
+std::vector<CurveServer> curve_servers(const Wiring& wiring) {
+  std::vector<CurveServer> servers;
+  for (const auto& link : {wiring.control, wiring.telemetry}) {
+    if (link && link->curve) servers.push_back(*link->curve);
+  }
+  return servers;
+}
+
+// After a clean exit the mirror is where that left it, even if the offset has been edited since. A park
+// shape in the configuration overrules that, since it says where the mirror is at the start.
+void check_remains(Journal& journal, const Settings& settings, const Parameters& parameters) {
+  auto remains = journal.read();
+  if (!remains) return;
+  for (const MirrorParameters& mirror : parameters.mirrors) {
+    const auto command = mirror.part_of(remains->command);
+    const auto breach = mirror.first_breach(command);
+    if (remains->ending == Journal::Ending::clean &&
+        (breach || settings.has("mirrors." + mirror.name + ".park"))) {
+      if (!std::ranges::equal(command, mirror.park))
+        spdlog::warn("mirror {} is taken to be at park, though the last run left it elsewhere", mirror.name);
+      copy_values(mirror.park, command.data());
+    } else if (breach) {
+      throw InputError(journal.file().string(), "mirrors." + mirror.name + ".limits",
+                       fmt::format("found that the last run left {}, expected limits that include it; widen "
+                                   "them, or park the mirror and remove this file",
+                                   breach->text()));
+    }
+  }
+  journal.record(remains->command);
+}
+
+}  // namespace
+
+LoopService::LoopService(LoopPlan&& plan)
+    : name_(plan.settings.text("name")), doorkeeper_(service_context_, curve_servers(plan.wiring)) {
+  auto& [load, settings, parameters, wiring, engine] = plan;
+  // The endpoints are claimed first, so that a second daemon fails before it disturbs the first.
+  LoopPorts ports;
+  open_sinks(wiring, *parameters, ports);
+  if (wiring.control)
+    control_.emplace(service_context_, *wiring.control, settings.integer("control.max_message_mb") << 20);
+  Outlet* outlet = wiring.telemetry ? &telemetry_.emplace(service_context_, *wiring.telemetry) : nullptr;
+  if (!wiring.journal_file.empty()) {
+    ports.journal = &journal_.emplace(wiring.journal_file, parameters->actuators());
+    check_remains(*journal_, settings, *parameters);
+  }
+  for (const auto& source : wiring.sources) {
+    ports.sources.push_back(make_source(loop_context_, source, engine.realtime.spin,
+                                        engine.window_opener(wiring.sources.size())));
+  }
+  log_as_service();
+  driver_.emplace(settings, std::move(parameters), engine, std::move(ports), outlet);
+  desk_.emplace(settings, *driver_);
+  operations_.emplace(std::move(settings), std::move(load), *driver_, *desk_);
+}
+
+std::optional<zmq_pollitem_t> LoopService::poll_item() {
+  if (!control_) return std::nullopt;
+  return zmq_pollitem_t{control_->socket().handle(), -1, ZMQ_POLLIN, 0};
+}
+
+void LoopService::serve_requests() {
+  desk_->tend();
+  if (control_) control_->serve(*operations_, driver_->report());
+}
+
+void LoopService::dismiss() {
+  if (control_) control_->dismiss(driver_->report());
+}
+
+void LoopService::open_sinks(const Wiring& wiring, const Parameters& parameters, LoopPorts& ports) {
+  for (size_t at = 0; at < wiring.sinks.size(); ++at) {
+    const WireFormat& wire = parameters.mirrors[at].wire;
+    ports.sinks.push_back(
+        make_sink(loop_context_, wiring.sinks[at], whole_array_header(wire.dtype, wire.width, wire.height)));
+  }
+  for (size_t at = 0; at < wiring.offload_sinks.size(); ++at) {
+    const auto& sink = wiring.offload_sinks[at];
+    const auto outputs = static_cast<uint32_t>(parameters.offloads[at].outputs());
+    ports.offload_sinks.push_back(
+        sink ? make_sink(loop_context_, *sink, whole_array_header(DataType::float32, outputs, 1)) : nullptr);
+  }
+}
+
+}  // namespace aortc

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "daemon/control/server.hpp"
+#include "daemon/loop_plan.hpp"
+#include "daemon/transport/telemetry_socket.hpp"
+
+namespace aortc {
+
+// One loop with its sockets, its journal and its recorder. For the main thread.
+class LoopService {
+ public:
+  explicit LoopService(LoopPlan&& plan);
+
+  const std::string& name() const { return name_; }
+  LoopDriver& driver() { return *driver_; }
+  const RecorderDesk& desk() const { return *desk_; }
+
+  // The socket to wait on, if there is one.
+  std::optional<zmq_pollitem_t> poll_item();
+  bool has_unanswered() const { return control_ && control_->has_unanswered(); }
+  void serve_requests();
+  // Its outcome goes to the log and telemetry.
+  void reload() { operations_->start({ReloadRequest{}}); }
+  // Answers whoever still waits, once the loop has ended.
+  void dismiss();
+
+ private:
+  void open_sinks(const Wiring& wiring, const Parameters& parameters, LoopPorts& ports);
+
+  const std::string name_;
+  // Each context has an I/O thread of its own, so that no subscriber or upload delays a frame.
+  zmq::context_t loop_context_, service_context_;
+  Doorkeeper doorkeeper_;
+  std::optional<ControlServer> control_;
+  std::optional<TelemetrySocket> telemetry_;
+  std::optional<Journal> journal_;
+  std::optional<LoopDriver> driver_;
+  std::optional<RecorderDesk> desk_;
+  std::optional<Operations> operations_;
+};
+
+}  // namespace aortc

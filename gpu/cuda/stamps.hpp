@@ -1,0 +1,40 @@
+// The GPU's own clock, at the end of each stage of a frame.
+#pragma once
+
+#include <cstdint>
+
+namespace aortc {
+
+// A stamp counts 32 ns, and wraps around in about a minute. It is never kAwaited.
+inline constexpr uint32_t kStampShift = 5, kStampMask = ~0U >> 1;
+
+// Negative if `later` is not.
+constexpr int64_t nanoseconds_between(uint32_t earlier, uint32_t later) {
+  return int64_t{static_cast<int32_t>((later - earlier) << 1)} * (1 << (kStampShift - 1));
+}
+
+// Where the stamps lie in their reply. The first says when the order was heard. The transfer and the slopes
+// have one from each of the `sensing` blocks, and the product and the command one from each of the others.
+struct StampLayout {
+  uint32_t sensing = 1, multiplying = 1;
+
+  static constexpr uint32_t kHeard = 0;
+  constexpr uint32_t fetched(uint32_t block = 0) const { return 1 + block; }
+  constexpr uint32_t measured(uint32_t block = 0) const { return fetched(sensing) + block; }
+  constexpr uint32_t multiplied(uint32_t block = 0) const { return measured(sensing) + block; }
+  constexpr uint32_t commanded(uint32_t block = 0) const { return multiplied(multiplying) + block; }
+  constexpr uint32_t count() const { return commanded(multiplying); }
+};
+
+#ifdef __CUDACC__
+__device__ inline uint64_t clock_ns() {
+  uint64_t now_ns = 0;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now_ns) : : "memory");
+  return now_ns;
+}
+
+__device__ inline uint32_t stamp_of(uint64_t time_ns) { return (time_ns >> kStampShift) & kStampMask; }
+__device__ inline uint32_t stamp_now() { return stamp_of(clock_ns()); }
+#endif
+
+}  // namespace aortc

@@ -1,0 +1,20 @@
+// CUDA frees nothing while any kernel of the process runs, and waits instead.
+#pragma once
+
+#include <functional>
+
+namespace aortc {
+
+// Held for as long as a kernel may run that does not end by itself.
+class Tenancy {
+ public:
+  Tenancy();
+  ~Tenancy();
+  Tenancy(const Tenancy&) = delete;
+  Tenancy& operator=(const Tenancy&) = delete;
+};
+
+// Does it now, or else when the last tenancy ends.
+void when_vacant(std::function<void()> clean_up) noexcept;
+
+}  // namespace aortc
