@@ -5,6 +5,7 @@
 #include <CLI/CLI.hpp>
 
 #include "config/error.hpp"
+#include "config/text.hpp"
 #include "daemon/log.hpp"
 
 namespace aortc {
@@ -52,6 +53,14 @@ void Command::subcommands(const std::vector<Tool>& tools) {
     if (!chosen)
       throw InputError(name, "", fmt::format("found no step, expected one of {}", fmt::join(names, ", ")));
   });
+}
+
+std::vector<std::string> names_in(const std::vector<std::string>& lists, std::vector<std::string> fallback) {
+  std::vector<std::string> names;
+  for (const auto& list : lists) {
+    for (const auto name : split(list, ',')) names.emplace_back(trimmed(name));
+  }
+  return lists.empty() ? std::move(fallback) : std::move(names);
 }
 
 void ConfigArguments::declare(Command& command, const std::string& help) {

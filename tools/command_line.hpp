@@ -41,6 +41,10 @@ class Command {
   std::function<int()>& chosen_;
 };
 
+// What a flag names that may be repeated, and may have commas; `fallback` if it was not given.
+std::vector<std::string> names_in(const std::vector<std::string>& lists,
+                                  std::vector<std::string> fallback = {});
+
 // CONFIG, --engine and --set, for whatever reads a configuration.
 struct ConfigArguments {
   void declare(Command& command, const std::string& help = "The configuration, a YAML file");

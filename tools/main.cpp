@@ -15,6 +15,7 @@ void declare_replay(Command& command);
 void declare_keygen(Command& command);
 void declare_export(Command& command);
 void declare_bench(Command& command);
+void declare_qualify(Command& command);
 void declare_tune(Command& command);
 void declare_demo(Command& command);
 void declare_sim(Command& command);
@@ -38,6 +39,7 @@ int main(int argc, char** argv) {
                     {"process", "Run the pipeline over a FITS file of frames", declare_process},
                     {"export", "Convert a recording to the AO Telemetry format", declare_export},
                     {"bench", "Measure the latency of the loop on standard shapes", declare_bench},
+                    {"qualify", "Time a configuration on this node, against its deadline", declare_qualify},
                     {"tune", "Find the fastest settings of the engine on this machine", declare_tune},
                     {"demo", "Close the loop on a simulated telescope", declare_demo},
                     {"sim", "Play camera and mirror for a daemon", declare_sim},

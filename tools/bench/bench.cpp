@@ -1,14 +1,15 @@
 #include <spdlog/fmt/fmt.h>
 
+#include "tools/bench/input_trial.hpp"
 #include "tools/bench/plan.hpp"
-#include "tools/bench/report.hpp"
 #include "tools/command_line.hpp"
+#include "tools/running_loops.hpp"
 
 namespace aortc {
 namespace bench {
 namespace {
 
-// One after another, since a process can hold only one GPU engine. A shape's arrays serve all its trials.
+// One after another, since a GPU engine takes the whole card. A shape's arrays serve all its trials.
 void measure(const std::vector<Trial>& trials, bool swap, std::vector<Row>& rows) {
   for (auto trial = trials.begin(); trial != trials.end();) {
     const Shape* shape = trial->shape;
@@ -20,13 +21,20 @@ void measure(const std::vector<Trial>& trials, bool swap, std::vector<Row>& rows
                    leak = one.settings.number("controller.leak");
       return &references.try_emplace(one.float16(), workload, gain, leak, one.float16()).first->second;
     };
-    for (; trial != trials.end() && trial->shape == shape; ++trial)
-      rows.push_back({&*trial, run_trial(*trial, workload, reference_for(*trial))});
+    for (; trial != trials.end() && trial->shape == shape; ++trial) {
+      if (trial->inputs) {
+        std::ranges::move(run_input_trial(*trial, workload), std::back_inserter(rows));
+      } else {
+        rows.push_back({&*trial, run_trial(*trial, workload, reference_for(*trial))});
+      }
+    }
   }
 }
 
 int run(const Arguments& arguments) {
+  if (!arguments.aggressors.empty()) prepare_to_share_gpu();
   const auto trials = plan_trials(arguments);
+  if (!arguments.aggressors.empty()) Courtesy("--against", arguments.force).check();
   const Machine machine(static_cast<int>(trials.at(0).settings.integer("gpu.device")));
   const auto print = arguments.json ? print_json : print_tables;
   std::vector<Row> rows;
@@ -68,10 +76,10 @@ void declare_bench(Command& command) {
       "against libzmq peers) or shm; or several; default: memory");
   command.option("--slices", arguments->slices,
                  "The slices of a frame, spread over half a period, or several counts; default: 1");
-  command.option(
-      "--frames", arguments->frames,
-      fmt::format("The frames for each row, after a warm-up of {}; default: {}, or 10 s with --swap",
-                  bench::kWarmUpFrames, bench::kDefaultFrames));
+  command.option("--frames", arguments->frames,
+                 fmt::format("The frames for each row, after a warm-up of {}; default: {}, {} with --inputs, "
+                             "or 10 s with --swap",
+                             bench::kWarmUpFrames, bench::kDefaultFrames, bench::kDefaultFramesPerInput));
   command.option("--rate", arguments->rate_hz, "Frames a second, in place of the shape's own rate");
   command.option("--set", arguments->assignments, "KEY=VALUE, such as cpu.threads=4; may be repeated");
   command.flag("--swap", arguments->swap, "Run each case again, replacing the matrix once a second");
@@ -79,8 +87,28 @@ void declare_bench(Command& command) {
                  "Run each case again, while aortc record writes to a temporary folder in this one");
   command.flag("--floor", arguments->floor,
                "Also pass the same bytes over each transport with no arithmetic");
+  command.flag("--inputs", arguments->inputs,
+               "Time dark, saturated, noisy, half-lit, denormal, non-finite and clipping frames in turn");
+  command.option(
+      "--method", arguments->methods,
+      "With --inputs: cog, weighted_cog, brightest, correlation or matched_filter, or several; default: all");
+  command.option("--boxes", arguments->boxes, "With --inputs: equal or mixed sizes, or both; default: equal");
+  command.option("--against", arguments->aggressors,
+                 "Run each case again beside each of: cpu, cpu-shared, memory, subscribers, pcie, "
+                 "long-kernels, short-kernels, gpu-memory, gpu-process, loop; or all");
+  command.flag("--force", arguments->force,
+               "Go on with --against beside a running loop, which may then miss frames");
+  auto disturbed = std::make_shared<std::string>();
+  command.option("--disturb-gpu", *disturbed,
+                 "Do nothing but keep the GPU of this number busy, until a signal");
   command.flag("--json", arguments->json, "Print a list of rows as JSON; a time that never came is null");
-  command.action([arguments] { return bench::run(*arguments); });
+  command.action([arguments, disturbed] {
+    if (disturbed->empty()) return bench::run(*arguments);
+    Settings settings;
+    settings.set("gpu.device", parse_assignment("gpu.device=" + *disturbed, "--disturb-gpu").at(0).second,
+                 "--disturb-gpu");
+    return bench::disturb_gpu(static_cast<int>(settings.integer("gpu.device")));
+  });
 }
 
 }  // namespace aortc

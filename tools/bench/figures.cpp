@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "tools/bench/dry_loop.hpp"
+
 namespace aortc::bench {
 
 Spread::Spread(std::vector<int64_t> durations_ns, uint64_t never_came)
@@ -50,5 +52,16 @@ Figures::Figures(const Traces& traces, Ledger& ledger, const Schedule& schedule,
   swap_frame = Spread(std::move(swap_frames_ns));
   swap_effect = Spread(std::move(swap_effects_ns));
 }
+
+Figures::Figures(const InputTrace& trace, int64_t deadline_ns)
+    : latency(trace.latencies_ns),
+      scheduled(trace.delays_ns, trace.skipped),
+      end_to_end({}, 0),
+      first_us(std::numeric_limits<double>::quiet_NaN()),
+      skipped(trace.skipped),
+      misses(skipped + std::ranges::count_if(trace.delays_ns,
+                                             [&](int64_t delay_ns) { return delay_ns > deadline_ns; })),
+      swap_frame({}, 0),
+      swap_effect({}, 0) {}
 
 }  // namespace aortc::bench

@@ -27,12 +27,16 @@ struct Traces {
   std::vector<int64_t> swaps_began_ns;  // when each new matrix was at hand
 };
 
+struct InputTrace;
+
 struct Recorded {
   uint64_t frames = 0, gaps = 0;  // the warm-up included
 };
 
 struct Figures {
   Figures(const Traces& traces, Ledger& ledger, const Schedule& schedule, int64_t deadline_ns);
+  // Without first_us, and as yet unverified.
+  Figures(const InputTrace& trace, int64_t deadline_ns);
 
   Spread latency;    // the loop's own, over the frames that it processed
   Spread scheduled;  // from the due time to the mirror, over all frames
@@ -50,6 +54,7 @@ struct Figures {
   Spread swap_effect;  // from having a matrix to the mirror's having its first command
 
   std::optional<Recorded> recorded;
+  uint64_t aggressor_rounds = 0;
 };
 
 }  // namespace aortc::bench

@@ -15,12 +15,19 @@ inline void mask_interrupts(int how) {
   pthread_sigmask(how, &signals, nullptr);
 }
 
-// While it lives, they wait.
+// While any lives, they wait. For the main thread.
 struct DeferredInterrupts {
-  DeferredInterrupts() { mask_interrupts(SIG_BLOCK); }
-  ~DeferredInterrupts() { mask_interrupts(SIG_UNBLOCK); }
+  DeferredInterrupts() {
+    if (living++ == 0) mask_interrupts(SIG_BLOCK);
+  }
+  ~DeferredInterrupts() {
+    if (--living == 0) mask_interrupts(SIG_UNBLOCK);
+  }
   DeferredInterrupts(const DeferredInterrupts&) = delete;
   DeferredInterrupts& operator=(const DeferredInterrupts&) = delete;
+
+ private:
+  static inline int living = 0;
 };
 
 }  // namespace aortc::bench

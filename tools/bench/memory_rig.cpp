@@ -1,82 +1,24 @@
-// A frame grabber and a mirror driver with no transport: the loop thread plays both.
-#include <algorithm>
-
+// The workload's frames, already in memory.
+#include "tools/bench/memory_ports.hpp"
 #include "tools/bench/rig.hpp"
 
 namespace aortc::bench {
 namespace {
 
-// What passes from the source and the sink to the check that follows them.
-struct Passage {
-  int64_t seen_ns = 0;
-  std::vector<float> command;
-};
-
-class Grabber final : public Source {
- public:
-  Grabber(const RigParts& parts, size_t sensor, Passage& passage)
-      : parts_(parts), sensor_(sensor), passage_(passage) {}
-
-  void prepare(std::span<std::byte> frame_buffer) noexcept override {
-    if (frame_buffer.empty() || in_place_.data() == frame_buffer.data()) return;
-    const auto pixels = next_pixels();
-    copy_values(pixels, frame_buffer.data());
-    in_place_ = frame_buffer.first(pixels.size());
-  }
-
-  // A frame that fell due before it could be prepared comes from ordinary memory.
-  bool receive(Delivery& delivery) noexcept override {
-    const int64_t now_ns = steady_ns();
-    if (exhausted() || now_ns < parts_.schedule.due_ns(frame_, slice_)) return false;
-    const MessageHeader header = parts_.schedule.header_of(parts_.workload.shape, frame_, slice_);
-    delivery = {.header = header,
-                .values = rows_of(in_place_.empty() ? next_pixels() : in_place_, header),
-                .seen_ns = now_ns};
-    if (slice_ = (slice_ + 1) % parts_.schedule.slices(); slice_ > 0) return true;
-    passage_.seen_ns = now_ns;
-    in_place_ = {};
-    ++frame_;
-    return true;
-  }
-
-  bool exhausted() const noexcept override { return frame_ == parts_.schedule.frames(); }
-
- private:
-  std::span<const std::byte> next_pixels() const noexcept {
-    return std::as_bytes(parts_.workload.pixels_of(sensor_, frame_));
-  }
-
-  const RigParts parts_;
-  const size_t sensor_;
-  Passage& passage_;
-  uint64_t frame_ = 0;  // these two come next
-  uint32_t slice_ = 0;
-  std::span<const std::byte> in_place_;
-};
-
-class CopyingSink final : public LocalSink {
- public:
-  explicit CopyingSink(Passage& passage) : passage_(passage) {}
-  bool send(const MessageHeader& /*header*/, std::span<const std::byte> values) noexcept override {
-    copy_values(values, std::as_writable_bytes(std::span(passage_.command)).data());
-    return true;
-  }
-
- private:
-  Passage& passage_;
-};
-
 class MemoryRig final : public Rig, FrameObserver {
  public:
-  explicit MemoryRig(const RigParts& parts)
-      : parts_(parts), passage_{.command = std::vector<float>(parts.workload.shape.actuators)} {}
+  explicit MemoryRig(const RigParts& parts) : parts_(parts), command_(parts.workload.shape.actuators) {}
 
   LoopPorts ports() override {
     LoopPorts ports{.observer = this};
     for (size_t sensor = 0; sensor < parts_.workload.shape.sensors; ++sensor) {
-      ports.sources.push_back(std::make_unique<Grabber>(parts_, sensor, passage_));
+      Reel reel{parts_.workload.shape.frame_header()};
+      for (size_t input = 0; input < kInputs; ++input)
+        reel.frames.push_back(std::as_bytes(parts_.workload.pixels_of(sensor, input)));
+      ports.sources.push_back(
+          std::make_unique<Grabber>(parts_.schedule, std::move(reel), seen_ns_, /*wakes=*/false));
     }
-    ports.sinks.push_back(std::make_unique<CopyingSink>(passage_));
+    ports.sinks.push_back(std::make_unique<CopyingSink>(std::as_writable_bytes(std::span(command_))));
     return ports;
   }
 
@@ -88,11 +30,12 @@ class MemoryRig final : public Rig, FrameObserver {
 
  private:
   void observe(const MessageHeader& header, std::span<const float> /*slopes*/) noexcept override {
-    parts_.ledger.enter(header, passage_.command, passage_.seen_ns);
+    parts_.ledger.enter(header, command_, seen_ns_);
   }
 
   const RigParts parts_;
-  Passage passage_;
+  std::vector<float> command_;
+  int64_t seen_ns_ = 0;
 };
 
 }  // namespace

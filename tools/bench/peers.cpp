@@ -90,7 +90,7 @@ bool Peers::send_next() noexcept {
   if (frame_ == schedule.frames() || now_ns < schedule.due_ns(frame_, slice_)) return false;
   if (sensor_ == 0 && slice_ + 1 == schedule.slices() && parts_.ledger.sent_ns(frame_) == 0)
     parts_.ledger.note_sending(frame_, now_ns);
-  const MessageHeader header = schedule.header_of(parts_.workload.shape, frame_, slice_);
+  const MessageHeader header = schedule.header_of(parts_.workload.shape.frame_header(), frame_, slice_);
   if (!cameras_[sensor_]->send(header,
                                rows_of(std::as_bytes(parts_.workload.pixels_of(sensor_, frame_)), header))) {
     refused_ = true;

@@ -8,7 +8,10 @@
 #include "config/error.hpp"
 #include "config/text.hpp"
 #include "config/yaml.hpp"
+#include "tools/bench/hard_inputs.hpp"
+#include "tools/bench/input_trial.hpp"
 #include "tools/bench/law.hpp"
+#include "tools/command_line.hpp"
 
 namespace aortc::bench {
 namespace {
@@ -18,14 +21,6 @@ constexpr double kDefaultSwapSeconds = 10;
 constexpr size_t kCoresToSpin = 4;
 
 using Assignments = std::vector<std::pair<std::string, Value>>;
-
-std::vector<std::string> names_in(const std::vector<std::string>& lists, std::vector<std::string> fallback) {
-  std::vector<std::string> names;
-  for (const auto& list : lists) {
-    for (const auto name : split(list, ',')) names.emplace_back(trimmed(name));
-  }
-  return lists.empty() ? std::move(fallback) : std::move(names);
-}
 
 Assignments read_assignments(const std::vector<std::string>& texts) {
   Assignments assignments;
@@ -73,13 +68,15 @@ Settings adjusted_settings(const Shape& shape, const Assignments& assignments, c
 
 uint64_t frames_for(const Arguments& arguments, double rate_hz) {
   if (arguments.frames.empty()) {
+    if (arguments.inputs) return kDefaultFramesPerInput;
     return arguments.swap ? static_cast<uint64_t>(std::ceil(kDefaultSwapSeconds * rate_hz)) : kDefaultFrames;
   }
   const double frames = parse_number(arguments.frames).value_or(0);
-  if (frames < 1 || frames > kMostFrames || frames != std::floor(frames)) {
+  const double most_frames = kMostFrames / (arguments.inputs ? kInputKinds : 1);
+  if (frames < 1 || frames > most_frames || frames != std::floor(frames)) {
     throw InputError("--frames", "",
                      fmt::format("found {}, expected a whole number from 1 to {:.0f}",
-                                 excerpt(arguments.frames), kMostFrames));
+                                 excerpt(arguments.frames), most_frames));
   }
   if (arguments.swap && frames < rate_hz) {
     throw InputError(
@@ -192,9 +189,92 @@ std::vector<Route> routes_for(const Arguments& arguments, const Shape& shape) {
   return routes;
 }
 
+Trial trial_of(const Arguments& arguments, const Shape& shape, Variant variant, const Route& route,
+               uint64_t frames) {
+  Settings& settings = variant.settings;
+  // Nothing would wake the loop, so it needs the care that spinning at a priority does.
+  if (route.transport->kind == Transport::Kind::memory && settings.integer("realtime.priority") > 0)
+    settings.set("realtime.spin", true);
+  EngineChoice engine(settings);
+  if (!arguments.residencies.empty()) engine.resident.residency = variant.residency;
+  return {&shape, settings, engine, kLaws[0], route.transport, route.slices, frames};
+}
+
+void refuse_combinations(const Arguments& arguments) {
+  const auto refuse = [&](const char* flag, bool given, bool with_inputs) {
+    if (!given || arguments.inputs == with_inputs) return;
+    throw InputError(flag, "",
+                     fmt::format("found it {0} --inputs, expected it only {1}",
+                                 with_inputs ? "without" : "with", with_inputs ? "with that" : "without"));
+  };
+  refuse("--method", !arguments.methods.empty(), true);
+  refuse("--boxes", !arguments.boxes.empty(), true);
+  refuse("--against", !arguments.aggressors.empty(), false);
+  refuse(
+      "--transport",
+      std::ranges::any_of(names_in(arguments.transports), [](const auto& name) { return name != "memory"; }),
+      false);
+  refuse("--slices", !arguments.slices.empty(), false);
+  refuse("--law", !arguments.laws.empty(), false);
+  refuse("--record", !arguments.record_in.empty(), false);
+  refuse("--swap", arguments.swap, false);
+  refuse("--floor", arguments.floor, false);
+}
+
+// With a named engine that lacks a method, `all` leaves that out.
+void add_input_trials(const Arguments& arguments, const Shape& shape, const Settings& common, uint64_t frames,
+                      std::vector<Trial>& trials) {
+  constexpr std::string_view kBoxes[] = {"equal", "mixed"};
+  const bool all =
+      arguments.methods.empty() || names_in(arguments.methods) == std::vector<std::string>{"all"};
+  auto methods = all ? std::vector(std::begin(kMethods), std::end(kMethods))
+                     : words_in("--method", arguments.methods, kMethods);
+  auto boxes = words_in("--boxes", arguments.boxes, kBoxes);
+  if (shape.pyramid) {
+    methods = {""};
+    boxes = {kBoxes[0]};
+  }
+  for (const std::string_view method : methods) {
+    Settings settings = common;
+    Arguments able = arguments;
+    able.engines = names_in(arguments.engines);
+    if (all && method == "correlation" && std::erase(able.engines, "resident") > 0 && able.engines.empty())
+      continue;
+    for (const auto& name : shape.pyramid ? std::vector<std::string>() : settings.names("sensors"))
+      settings.set("sensors." + name + ".centroid.method", std::string(method), "--method");
+    for (const Variant& variant : engine_variants(able, settings)) {
+      for (const std::string_view sizes : boxes) {
+        trials.push_back(trial_of(arguments, shape, variant, {kTransports, 1}, frames));
+        trials.back().inputs = {method, sizes == "mixed"};
+      }
+    }
+  }
+}
+
+// The case itself comes first, as the control of the others.
+void add_with_variations(const Arguments& arguments, const Trial& plain, std::vector<Trial>& trials) {
+  trials.push_back(plain);
+  if (arguments.swap) trials.emplace_back(plain).swap = true;
+  if (!arguments.record_in.empty()) trials.emplace_back(plain).record_in = arguments.record_in;
+  const auto names = names_in(arguments.aggressors);
+  if (names == std::vector<std::string>{"all"}) {
+    for (const AggressorKind& kind : aggressor_kinds()) {
+      if (!kind.obstacle(plain.engine)) trials.emplace_back(plain).against = &kind;
+    }
+    return;
+  }
+  for (const auto& name : names) {
+    const AggressorKind& kind = aggressor_named("--against", name);
+    if (const auto why = kind.obstacle(plain.engine))
+      throw std::runtime_error(fmt::format("--against: found {}, which cannot run here: {}", name, *why));
+    trials.emplace_back(plain).against = &kind;
+  }
+}
+
 }  // namespace
 
 std::vector<Trial> plan_trials(const Arguments& arguments) {
+  refuse_combinations(arguments);
   const Assignments assignments = read_assignments(arguments.assignments);
   std::vector<Trial> trials;
   for (const auto& name : names_in(arguments.shapes, {"small", "xao", "elt", "pyramid"})) {
@@ -203,31 +283,27 @@ std::vector<Trial> plan_trials(const Arguments& arguments) {
     const uint64_t frames = frames_for(arguments, common.number("rate_hz"));
     const auto routes = routes_for(arguments, shape);
     if (!arguments.record_in.empty()) check_recording(arguments.record_in, common);
-    const auto add = [&](Variant variant, std::string_view law, const Route& route, bool swap, bool floor) {
-      Settings& settings = variant.settings;
-      // Nothing would wake the loop, so it needs the care that spinning at a priority does.
-      if (route.transport->kind == Transport::Kind::memory && settings.integer("realtime.priority") > 0)
-        settings.set("realtime.spin", true);
-      EngineChoice engine(settings);
-      if (!arguments.residencies.empty()) engine.resident.residency = variant.residency;
-      engine.resident.floor = floor && engine.kind == EngineChoice::Kind::resident;
-      trials.push_back({&shape, settings, engine, law, route.transport, route.slices, frames, swap, floor});
-    };
+    if (arguments.inputs) {
+      add_input_trials(arguments, shape, common, frames, trials);
+      continue;
+    }
     const auto variants = engine_variants(arguments, common);
     for (const Variant& variant : variants) {
       for (const auto law : words_in("--law", arguments.laws, kLaws)) {
         for (const Route& route : routes) {
-          add(variant, law, route, false, false);
-          if (arguments.swap) add(variant, law, route, true, false);
-          if (arguments.record_in.empty()) continue;
-          add(variant, law, route, false, false);
-          trials.back().record_in = arguments.record_in;
+          Trial plain = trial_of(arguments, shape, variant, route, frames);
+          plain.law = law;
+          add_with_variations(arguments, plain, trials);
         }
       }
     }
     if (!arguments.floor) continue;
     for (const Variant& variant : floor_variants(common, variants)) {
-      for (const Route& route : routes) add(variant, kLaws[0], route, false, true);
+      for (const Route& route : routes) {
+        Trial& floor = trials.emplace_back(trial_of(arguments, shape, variant, route, frames));
+        floor.floor = true;
+        floor.engine.resident.floor = floor.engine.kind == EngineChoice::Kind::resident;
+      }
     }
   }
   return trials;

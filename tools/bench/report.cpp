@@ -6,6 +6,7 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
+#include "tools/bench/hard_inputs.hpp"
 #include "tools/bench/law.hpp"
 
 namespace aortc::bench {
@@ -32,6 +33,12 @@ Json json_of(const Machine& machine, const Row& row) {
       {"slices", trial.slices},
       {"floor", trial.floor},
       {"swap", trial.swap},
+      {"input", trial.inputs ? Json(row.input) : Json()},
+      {"method", trial.inputs && !trial.inputs->method.empty() ? Json(trial.inputs->method) : Json()},
+      {"mixed_boxes", trial.inputs && trial.inputs->mixed_boxes},
+      {"against", trial.against != nullptr ? Json(trial.against->name) : Json()},
+      {"aggressor_rounds", trial.against != nullptr ? Json(figures.aggressor_rounds) : Json()},
+      {"sms", trial.engine.kind != Kind::cpu ? Json(trial.engine.place().sms) : Json()},
       {"rate_hz", trial.settings.number("rate_hz")},
       {"spin", trial.engine.realtime.spin},
       {"pinned_cores", trial.engine.realtime.cores},
@@ -77,6 +84,19 @@ std::string work_of(const Trial& trial) {
   return text;
 }
 
+// What sets a row apart from its neighbours, after its figures.
+std::string remark_on(const Row& row) {
+  const Trial& trial = *row.trial;
+  if (trial.against != nullptr)
+    return fmt::format("  against {} ({} rounds)", trial.against->name, row.figures.aggressor_rounds);
+  if (!trial.inputs) return "";
+  return fmt::format("  {}{}{}", trial.inputs->method,
+                     trial.inputs->method.empty() ? ""
+                     : trial.inputs->mixed_boxes  ? " mixed, "
+                                                  : ", ",
+                     row.input);
+}
+
 std::string label_of(const Trial& trial) {
   const std::string route =
       fmt::format("{}{}{}", trial.transport->name, trial.slices > 1 ? fmt::format("/{}", trial.slices) : "",
@@ -107,7 +127,8 @@ void print_end_to_end(std::span<const Row> rows) {
       "End to end in us, from the camera's sending the last slice to the mirror's having the command",
       spread_columns());
   for (const Row& row : rows) {
-    if (has_peers(row)) fmt::print("{}{}\n", label_of(*row.trial), cells_of(row.figures.end_to_end));
+    if (has_peers(row))
+      fmt::print("{}{}{}\n", label_of(*row.trial), cells_of(row.figures.end_to_end), remark_on(row));
   }
 }
 
@@ -115,7 +136,7 @@ void print_swaps(std::span<const Row> rows) {
   print_heading("Swaps: the latency of a new matrix's first frame in us, and the time to its effect in ms",
                 fmt::format("{:>9}{:>12}{:>12}{:>12}{:>12}", "swaps", "frame p50", "frame max", "effect p50",
                             "effect max"));
-  for (const auto& [trial, figures] : rows) {
+  for (const auto& [trial, figures, input] : rows) {
     if (!trial->swap) continue;
     fmt::print("{}{:>9}{:>12.1f}{:>12.1f}{:>12.1f}{:>12.1f}\n", label_of(*trial), figures.swap_frame.count,
                figures.swap_frame.p50_us, figures.swap_frame.max_us, figures.swap_effect.p50_us / 1e3,
@@ -123,10 +144,22 @@ void print_swaps(std::span<const Row> rows) {
   }
 }
 
+void print_input_spreads(std::span<const Row> rows) {
+  print_heading("The p50 of the fastest and of the slowest input, in us",
+                fmt::format("{:>9}{:>10}{:>10}", "fastest", "slowest", "apart"));
+  for (; !rows.empty(); rows = rows.subspan(kInputKinds)) {
+    const auto [fastest, slowest] = std::ranges::minmax(
+        rows.first(kInputKinds), {}, [](const Row& row) { return row.figures.latency.p50_us; });
+    const double least_us = fastest.figures.latency.p50_us, most_us = slowest.figures.latency.p50_us;
+    fmt::print("{}{:>9.1f}{:>10.1f}{:>9.1f}%{}\n", label_of(*slowest.trial), least_us, most_us,
+               100 * (most_us / least_us - 1), remark_on(slowest));
+  }
+}
+
 void print_recordings(std::span<const Row> rows) {
   print_heading("Recordings: their frames, with those of the warm-up",
                 fmt::format("{:>9}{:>9}", "frames", "gaps"));
-  for (const auto& [trial, figures] : rows) {
+  for (const auto& [trial, figures, input] : rows) {
     if (const auto& recorded = figures.recorded)
       fmt::print("{}{:>9}{:>9}\n", label_of(*trial), recorded->frames, recorded->gaps);
   }
@@ -148,17 +181,18 @@ void print_tables(const Machine& machine, std::span<const Row> rows) {
 
   print_heading("Latency in us, from the loop's seeing a frame to its sending the command",
                 spread_columns() + fmt::format("{:>10}{:>7}", "error", "wrong"));
-  for (const auto& [trial, figures] : rows) {
-    fmt::print("{}{}{:>10.1e}{:>7}\n", label_of(*trial), cells_of(figures.latency), figures.error,
-               figures.wrong);
+  for (const Row& row : rows) {
+    fmt::print("{}{}{:>10.1e}{:>7}{}\n", label_of(*row.trial), cells_of(row.figures.latency),
+               row.figures.error, row.figures.wrong, remark_on(row));
   }
 
   print_heading("From the scheduled time to the mirror in us; a miss is past the deadline, or skipped (inf)",
                 spread_columns() + fmt::format("{:>9}{:>8}", "skipped", "misses"));
-  for (const auto& [trial, figures] : rows) {
-    fmt::print("{}{}{:>9}{:>8}\n", label_of(*trial), cells_of(figures.scheduled), figures.skipped,
-               figures.misses);
+  for (const Row& row : rows) {
+    fmt::print("{}{}{:>9}{:>8}{}\n", label_of(*row.trial), cells_of(row.figures.scheduled),
+               row.figures.skipped, row.figures.misses, remark_on(row));
   }
+  if (rows.front().trial->inputs) print_input_spreads(rows);
   if (std::ranges::any_of(rows, has_peers)) print_end_to_end(rows);
   if (std::ranges::any_of(rows, [](const Row& row) { return row.trial->swap; })) print_swaps(rows);
   if (std::ranges::any_of(rows, [](const Row& row) { return row.figures.recorded.has_value(); }))

@@ -8,6 +8,7 @@ namespace aortc::bench {
 struct Row {
   const Trial* trial;
   Figures figures;
+  std::string_view input;  // with --inputs
 };
 
 void print_json(const Machine& machine, std::span<const Row> rows);

@@ -3,10 +3,13 @@
 #include <atomic>
 
 #include "config/clock.hpp"
+#include "config/message.hpp"
 #include "tools/bench/shared_array.hpp"
-#include "tools/bench/workload.hpp"
 
 namespace aortc::bench {
+
+inline constexpr int64_t kLeadNs = 10 * kMillisecondNs;  // from the decision to start to the first frame
+inline constexpr auto kLookEvery = std::chrono::milliseconds(10);  // at the engine, as the service does
 
 // When each frame is due. It never waits for the loop, which would hide the loop's stalls.
 class Schedule {
@@ -27,13 +30,12 @@ class Schedule {
     return first_ns_->load() + static_cast<int64_t>((static_cast<double>(frame) - lead) * period_ns_);
   }
 
-  // Every camera stamps a frame with its due time.
-  MessageHeader header_of(const Shape& shape, uint64_t frame, uint32_t slice) const noexcept {
-    MessageHeader header = shape.frame_header();
+  // Every camera stamps a frame with its due time. `header` is that of a whole frame.
+  MessageHeader header_of(MessageHeader header, uint64_t frame, uint32_t slice) const noexcept {
     header.frame = frame;
     header.time_ns = due_ns(frame) + utc_lead_ns_;
-    header.first_row = shape.side * slice / slices_;
-    header.rows = shape.side * (slice + 1) / slices_ - header.first_row;
+    header.first_row = header.height * slice / slices_;
+    header.rows = header.height * (slice + 1) / slices_ - header.first_row;
     return header;
   }
 

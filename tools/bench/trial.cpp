@@ -4,6 +4,7 @@
 
 #include "daemon/loop_driver.hpp"
 #include "daemon/transport/telemetry_socket.hpp"
+#include "tools/bench/aggressor.hpp"
 #include "tools/bench/interrupts.hpp"
 #include "tools/bench/law.hpp"
 #include "tools/bench/recording_side.hpp"
@@ -12,9 +13,7 @@
 namespace aortc::bench {
 namespace {
 
-constexpr int64_t kLeadNs = 10 * kMillisecondNs;
 constexpr int64_t kPatienceNs = 30 * kSecondNs;
-constexpr auto kLookEvery = std::chrono::milliseconds(10);  // as the service does
 
 // What is left sends the mirror its flat shape for every frame. The resident engine leaves the arithmetic out
 // itself, since it must know which bytes to move.
@@ -49,6 +48,9 @@ class Run {
     ports.journal = &journal_.emplace(wiring.journal_file, parameters->actuators());
     telemetry_.emplace(telemetry_context_, wiring.telemetry.value());
     if (!trial.record_in.empty()) recording_.emplace(telemetry_context_, settings_, trial.record_in);
+    if (trial.against != nullptr)
+      aggressor_ = trial.against->make(
+          {settings_, trial.engine, settings_.text("telemetry.zmq"), all_cores_, schedule_.frames()});
     driver_.emplace(settings_, std::move(parameters), trial.engine, std::move(ports), &*telemetry_);
     traces_.latencies_ns.reserve(schedule_.frames());
     driver_->publisher().copy_latencies_to(&traces_.latencies_ns);
@@ -57,12 +59,14 @@ class Run {
   Figures measure() {
     rig_->connect();
     if (recording_) recording_->attach(settings_, *driver_);
+    if (aggressor_) aggressor_->start();
     // What is connected or mapped needs no name, and an interrupted run then leaves nothing behind.
     sockets_.remove();
     if (!over_streams()) state_.remove();
     set_up_.reset();
     schedule_.start(steady_ns() + kLeadNs + period_ns_ / 2);
     watch();
+    const uint64_t rounds = aggressor_ ? aggressor_->stop() : 0;
     driver_->request_exit();
     driver_->wait();
     driver_->publisher().copy_latencies_to(nullptr);
@@ -70,6 +74,7 @@ class Run {
     check_accounts();
     rig_->conclude(traces_.latencies_ns);
     Figures figures(traces_, ledger_, schedule_, deadline_ns_);
+    figures.aggressor_rounds = rounds;
     if (recording_) figures.recorded = recording_->finish();
     return figures;
   }
@@ -165,6 +170,7 @@ class Run {
 
   const Trial& trial_;
   const Workload& workload_;
+  const std::vector<int> all_cores_ = allowed_cores();
   const KeepOffCores keep_off_;
   std::optional<DeferredInterrupts> set_up_{std::in_place};
   const ScratchFolder sockets_, state_{"/dev/shm"};
@@ -178,6 +184,7 @@ class Run {
   zmq::context_t telemetry_context_;
   std::optional<TelemetrySocket> telemetry_;
   std::optional<Journal> journal_;
+  std::unique_ptr<Aggressor> aggressor_;
   std::optional<LoopDriver> driver_;
   std::optional<RecordingSide> recording_;
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/engine_choice.hpp"
+#include "tools/bench/aggressor.hpp"
 #include "tools/bench/figures.hpp"
 
 namespace aortc::bench {
@@ -14,9 +15,16 @@ struct Trial {
   const Transport* transport;
   uint32_t slices;
   uint64_t frames;                  // after the warm-up
-  bool swap;                        // whether the matrix is replaced once a second
-  bool floor;                       // whether the same bytes pass with no arithmetic
+  bool swap = false;                // whether the matrix is replaced once a second
+  bool floor = false;               // whether the same bytes pass with no arithmetic
   std::filesystem::path record_in;  // where a recording is made, if one is
+  const AggressorKind* against = nullptr;
+  // Set where the hard inputs take turns, `frames` times each.
+  struct Sensing {
+    std::string_view method;  // empty for a pyramid
+    bool mixed_boxes;
+  };
+  std::optional<Sensing> inputs;
 
   bool float16() const { return settings.text("reconstructor.precision") == "float16"; }
 };

@@ -1,12 +1,12 @@
-#include <spdlog/spdlog.h>
-#include <unistd.h>
+#include <spdlog/fmt/fmt.h>
 
 #include "config/clock.hpp"
 #include "config/error.hpp"
+#include "config/text.hpp"
 #include "daemon/realtime.hpp"
 #include "tools/command_line.hpp"
+#include "tools/running_loops.hpp"
 #include "tools/tune/account.hpp"
-#include "tools/tune/running_loops.hpp"
 #include "tools/tune/timed_run.hpp"
 
 namespace aortc {
@@ -24,13 +24,8 @@ struct Arguments {
 
 // Before the search, so that its time is not lost.
 void check_destination(const std::filesystem::path& file) {
-  const std::filesystem::path folder = file.has_parent_path() ? file.parent_path() : ".";
-  std::error_code ignored;
-  if (!file.has_filename() || !is_directory(folder, ignored) || access(folder.c_str(), W_OK) != 0)
-    throw InputError(
-        "--out", "",
-        fmt::format("found {}, expected a file in a folder that can be written", excerpt(file.string())));
-  if (!exists(symlink_status(file, ignored))) return;
+  require_writable_place("--out", file);
+  if (std::error_code ignored; !exists(symlink_status(file, ignored))) return;
   try {
     Tuning::read(file);
   } catch (const InputError&) {
@@ -54,26 +49,6 @@ void check_arguments(const Arguments& arguments) {
   check_destination(arguments.out);
 }
 
-// Asked before every run, since a daemon may start during the search.
-class Courtesy {
- public:
-  explicit Courtesy(bool force) : force_(force) {}
-
-  void check() {
-    const auto loops = warned_ ? std::vector<std::string>() : running_loops();
-    if (loops.empty()) return;
-    const std::string found = fmt::format(
-        "found a running loop (process {}), whose GPU and cores tuning takes", fmt::join(loops, ", "));
-    if (!force_) throw std::runtime_error(found + "; stop it, or give --force");
-    spdlog::warn("{}: it may miss frames, and the figures may mislead", found);
-    warned_ = true;
-  }
-
- private:
-  const bool force_;
-  bool warned_ = false;
-};
-
 Subject subject_of(const Arguments& arguments) {
   const ConfigArguments& config = arguments.config;
   if (!arguments.shape.empty()) return Subject::of_shape(arguments.shape, config.overrides());
@@ -85,7 +60,7 @@ Subject subject_of(const Arguments& arguments) {
 int run(const Arguments& arguments) {
   check_arguments(arguments);
   const int64_t began_ns = steady_ns(), deadline_ns = began_ns + seconds_to_ns(arguments.seconds);
-  Courtesy courtesy(arguments.force);
+  Courtesy courtesy("tuning", arguments.force);
   courtesy.check();
   const Subject subject = subject_of(arguments);
   const KeepOffCores keep_off(Realtime(subject.settings).cores);

@@ -1,11 +1,13 @@
-#include "tools/tune/running_loops.hpp"
+#include "tools/running_loops.hpp"
+
+#include <spdlog/spdlog.h>
 
 #include <filesystem>
 #include <fstream>
 
 #include "config/text.hpp"
 
-namespace aortc::tune {
+namespace aortc {
 namespace {
 
 // Processes end while they are looked at, so no failure is an error.
@@ -19,8 +21,6 @@ std::vector<std::filesystem::path> numbered_in(const std::filesystem::path& fold
   return entries;
 }
 
-}  // namespace
-
 std::vector<std::string> running_loops() {
   std::vector<std::string> ids;
   for (const auto& process : numbered_in("/proc")) {
@@ -33,4 +33,16 @@ std::vector<std::string> running_loops() {
   return ids;
 }
 
-}  // namespace aortc::tune
+}  // namespace
+
+void Courtesy::check() {
+  const auto loops = warned_ ? std::vector<std::string>() : running_loops();
+  if (loops.empty()) return;
+  const std::string found = fmt::format("found a running loop (process {}), whose GPU and cores {} takes",
+                                        fmt::join(loops, ", "), work_);
+  if (!force_) throw std::runtime_error(found + "; stop it, or give --force");
+  spdlog::warn("{}: it may miss frames, and the figures may mislead", found);
+  warned_ = true;
+}
+
+}  // namespace aortc

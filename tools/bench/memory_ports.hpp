@@ -1,0 +1,54 @@
+// A frame grabber and a mirror driver with no transport: the loop thread plays both.
+#pragma once
+
+#include <vector>
+
+#include "daemon/descriptor.hpp"
+#include "daemon/transport/transport.hpp"
+#include "tools/bench/schedule.hpp"
+
+namespace aortc::bench {
+
+// A camera's frames, which take turns.
+struct Reel {
+  MessageHeader header;
+  std::vector<std::span<const std::byte>> frames;
+};
+
+class Grabber final : public Source {
+ public:
+  // `seen_ns` is set for each whole frame. Only one that `wakes` the loop lets it sleep.
+  Grabber(const Schedule& schedule, Reel reel, int64_t& seen_ns, bool wakes);
+
+  void prepare(std::span<std::byte> frame_buffer) noexcept override;
+  bool receive(Delivery& delivery) noexcept override;
+  int wake_fd() const noexcept override { return alarm_.get(); }
+  bool exhausted() const noexcept override { return frame_ == schedule_.frames(); }
+
+ private:
+  std::span<const std::byte> next_pixels() const noexcept {
+    return reel_.frames[frame_ % reel_.frames.size()];
+  }
+  void set_alarm(int64_t time_ns) noexcept;
+
+  const Schedule& schedule_;
+  const Reel reel_;
+  int64_t& seen_ns_;
+  const Descriptor alarm_;
+  int64_t alarm_ns_ = 0;
+  uint64_t frame_ = 0;  // these two come next
+  uint32_t slice_ = 0;
+  std::span<const std::byte> in_place_;
+};
+
+// Keeps as much of the last command as fits.
+class CopyingSink final : public LocalSink {
+ public:
+  explicit CopyingSink(std::span<std::byte> command) : command_(command) {}
+  bool send(const MessageHeader& header, std::span<const std::byte> values) noexcept override;
+
+ private:
+  const std::span<std::byte> command_;
+};
+
+}  // namespace aortc::bench

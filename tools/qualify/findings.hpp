@@ -1,0 +1,54 @@
+// What `aortc qualify` observed.
+#pragma once
+
+#include "tools/bench/dry_loop.hpp"
+#include "tools/bench/figures.hpp"
+#include "tools/bench/machine.hpp"
+#include "tools/qualify/miss_rate.hpp"
+
+namespace aortc::qualify {
+
+// One condition under which the loop ran.
+struct Finding {
+  std::string name, meaning;
+  bool required;  // for a pass
+  bench::DryRun run;
+  bench::InputTrace all;  // its inputs together
+  bench::Figures figures;
+
+  double excluded_rate() const { return excluded_miss_rate(figures.misses, figures.scheduled.count); }
+};
+
+struct Findings {
+  std::string name, file, engine;
+  double rate_hz;
+  bool spins;
+  bench::Machine machine;
+  double allowed_miss_rate;
+  std::vector<Finding> conditions;     // the quiet node first
+  std::optional<std::string> trouble;  // that ended the run early
+
+  // An allowed rate must be shown, which takes enough frames.
+  bool meets_deadline(const Finding& finding) const {
+    return allowed_miss_rate > 0 ? finding.excluded_rate() <= allowed_miss_rate : finding.figures.misses == 0;
+  }
+  std::string_view judgement(const Finding& finding) const {
+    const double allowed = allowed_miss_rate * static_cast<double>(finding.figures.scheduled.count);
+    return meets_deadline(finding)                                 ? "met"
+           : static_cast<double>(finding.figures.misses) > allowed ? "missed"
+                                                                   : "too few frames";
+  }
+  // Frames whose slopes were not those of the same input before.
+  uint64_t unrepeated() const {
+    uint64_t frames = 0;
+    for (const Finding& finding : conditions) frames += finding.all.other_slopes;
+    return frames;
+  }
+  bool passed() const {
+    return !trouble && unrepeated() == 0 && std::ranges::all_of(conditions, [&](const Finding& finding) {
+      return !finding.required || meets_deadline(finding);
+    });
+  }
+};
+
+}  // namespace aortc::qualify

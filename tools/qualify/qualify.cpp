@@ -1,0 +1,205 @@
+#include <spdlog/fmt/fmt.h>
+
+#include <cfloat>
+#include <fstream>
+
+#include "config/error.hpp"
+#include "config/text.hpp"
+#include "daemon/log.hpp"
+#include "tools/bench/aggressor.hpp"
+#include "tools/command_line.hpp"
+#include "tools/qualify/page.hpp"
+#include "tools/running_loops.hpp"
+
+namespace aortc {
+namespace qualify {
+namespace {
+
+constexpr double kMostFrames = 5e7;  // each takes about 60 bytes of timings
+// Made-up frames never answer the mirror, which would soon be at its limits under the real matrix.
+constexpr double kQuietFactor = 1e-9, kClippingFactor = 1e6;
+constexpr std::string_view kClipped = "clipped";
+
+struct Arguments {
+  ConfigArguments config;
+  std::string out;
+  std::vector<std::string> against, required;
+  double seconds = 60, miss_rate = 0;
+  bool force = false;
+};
+
+struct Condition {
+  std::string name, meaning;
+  const bench::AggressorKind* aggressor = nullptr;
+  bool required = false;
+};
+
+void check_arguments(const Arguments& arguments) {
+  if (!(arguments.seconds > 0 && arguments.seconds <= 86400))
+    throw InputError("--seconds", "",
+                     fmt::format("found {:g}, expected a number above 0, up to 86400", arguments.seconds));
+  if (!(arguments.miss_rate >= 0 && arguments.miss_rate < 1))
+    throw InputError("--miss-rate", "",
+                     fmt::format("found {:g}, expected a fraction from 0 to under 1", arguments.miss_rate));
+  require_writable_place("--out", arguments.out);
+  if (std::error_code ignored; !exists(std::filesystem::symlink_status(arguments.out, ignored))) return;
+  require_regular_file(arguments.out);
+  std::string start(kPageStart.size(), ' ');
+  const auto found =
+      std::ifstream(arguments.out).read(start.data(), static_cast<std::streamsize>(start.size())).gcount();
+  if (found > 0 && start != kPageStart)
+    throw InputError(arguments.out, "",
+                     "found a file that is no earlier report, expected a new name for --out; or remove it");
+}
+
+// A second loop takes as much memory again, so it runs only where it is named.
+std::vector<std::string> usual_conditions(const EngineChoice& engine) {
+  std::vector<std::string> names{std::string(kClipped)};
+  for (const bench::AggressorKind& kind : bench::aggressor_kinds()) {
+    if (kind.name != "loop" && (!kind.needs_gpu || engine.kind != EngineChoice::Kind::cpu))
+      names.emplace_back(kind.name);
+  }
+  return names;
+}
+
+std::vector<Condition> conditions_for(const Arguments& arguments, const EngineChoice& engine) {
+  std::vector<Condition> conditions{{"quiet", "the node as it is", nullptr, true}};
+  const auto add = [&](const char* flag, const std::string& name) -> Condition& {
+    if (const auto known = std::ranges::find(conditions, name, &Condition::name); known != conditions.end())
+      return *known;
+    if (name == kClipped)
+      return conditions.emplace_back(Condition{name, "a matrix a million times larger, to clip the mirror"});
+    const bench::AggressorKind& kind = bench::aggressor_named(flag, name);
+    if (const auto why = kind.obstacle(engine))
+      throw std::runtime_error(fmt::format("{}: found {}, which cannot run here: {}", flag, name, *why));
+    return conditions.emplace_back(Condition{name, std::string(kind.meaning), &kind});
+  };
+  const auto expanded = [&](std::vector<std::string> names) {
+    std::erase(names, "none");
+    if (std::erase(names, "all") > 0) std::ranges::copy(usual_conditions(engine), std::back_inserter(names));
+    return names;
+  };
+  for (const auto& name : expanded(names_in(arguments.against, {"all"}))) add("--against", name);
+  for (const auto& name : expanded(names_in(arguments.required))) add("--require", name).required = true;
+  return conditions;
+}
+
+// Scaling the gain instead could make a law unstable.
+Settings with_matrix_times(Settings settings, double factor) {
+  const Array matrix = settings.array("reconstructor.matrix");
+  std::vector<float> values(matrix.values.size());
+  std::ranges::transform(matrix.values, values.begin(), [&](float value) {
+    return static_cast<float>(std::clamp<double>(value * factor, -FLT_MAX, FLT_MAX));
+  });
+  settings.set("reconstructor.matrix", Array::from(matrix.shape, std::move(values)));
+  return settings;
+}
+
+// Adds to the meaning how much the aggressor got done: a loop that fills the GPU starves some.
+bench::DryRun run_under(Condition& condition, const Settings& given, const EngineChoice& engine,
+                        uint64_t frames) {
+  const Settings settings =
+      with_matrix_times(given, condition.name == kClipped ? kClippingFactor : kQuietFactor);
+  const auto cores = allowed_cores();
+  const KeepOffCores keep_off(engine.realtime.cores);
+  std::unique_ptr<bench::Aggressor> aggressor;
+  const auto loop =
+      std::make_unique<bench::DryLoop>(settings, engine, frames, /*may_sleep=*/!engine.realtime.spin);
+  if (condition.aggressor != nullptr)
+    aggressor = condition.aggressor->make({settings, engine, loop->telemetry_endpoint(), cores, frames});
+  loop->launch();
+  if (aggressor) aggressor->start();
+  loop->start();
+  bench::DryRun run = loop->finish();
+  if (aggressor) {
+    const uint64_t rounds = aggressor->stop();
+    condition.meaning += rounds > 0 ? fmt::format("; {} rounds of work", rounds)
+                                    : "; it got no work done, and so tested nothing";
+  }
+  return run;
+}
+
+Finding finding_of(const Condition& condition, bench::DryRun run) {
+  bench::InputTrace all{};
+  for (const bench::InputTrace& trace : run.inputs) {
+    std::ranges::copy(trace.latencies_ns, std::back_inserter(all.latencies_ns));
+    std::ranges::copy(trace.delays_ns, std::back_inserter(all.delays_ns));
+    all.skipped += trace.skipped;
+    all.other_slopes += trace.other_slopes;
+  }
+  const bench::Figures figures(all, run.deadline_ns);
+  return {condition.name, condition.meaning, condition.required, std::move(run), std::move(all), figures};
+}
+
+void print_finding(const Findings& findings, const Finding& finding) {
+  const bench::Spread& spread = finding.figures.scheduled;
+  fmt::print("{:<14}{:>9}{:>10.1f}{:>10.1f}{:>14.1f}{:>8}  {}{}\n", finding.name, spread.count, spread.p50_us,
+             spread.p99_us, bench::Spread(finding.all.delays_ns).max_us, finding.figures.misses,
+             findings.judgement(finding), finding.required ? "" : ", not required");
+  std::fflush(stdout);
+}
+
+int run(const Arguments& arguments) {
+  check_arguments(arguments);
+  prepare_to_share_gpu();
+  Settings settings = arguments.config.load();
+  const double rate_hz = settings.number("rate_hz");
+  if (!compile(settings).can_close())
+    settings.fail("reconstructor.matrix", "missing, expected the matrix whose product is to be timed");
+  if (rate_hz * arguments.seconds > kMostFrames)
+    throw InputError("--seconds", "",
+                     fmt::format("found {:g}, expected at most {:.0f} at this rate", arguments.seconds,
+                                 std::floor(kMostFrames / rate_hz)));
+  settings.set("telemetry.stages", true);
+  const EngineChoice engine(settings);
+  auto conditions = conditions_for(arguments, engine);
+  Courtesy courtesy("qualifying", arguments.force);
+  courtesy.check();
+
+  Findings findings{settings.text("name"), arguments.config.file,
+                    engine.name(),         rate_hz,
+                    engine.realtime.spin,  bench::Machine(engine.place().device),
+                    arguments.miss_rate};
+  fmt::print("{:<14}{:>9}{:>10}{:>10}{:>14}{:>8}  deadline\n", "condition", "frames", "p50 us", "p99 us",
+             "observed max", "misses");
+  const auto others = static_cast<double>(conditions.size() - 1);
+  std::filesystem::remove(arguments.out);  // or an earlier pass would outlive a run that breaks off
+  for (Condition& condition : conditions) {
+    const double share = others == 0 ? 1 : findings.conditions.empty() ? 0.5 : 0.5 / others;
+    const auto frames =
+        std::max<uint64_t>(bench::kInputKinds, std::llround(share * arguments.seconds * rate_hz));
+    try {
+      courtesy.check();
+      bench::DryRun dry_run = run_under(condition, settings, engine, frames);
+      print_finding(findings, findings.conditions.emplace_back(finding_of(condition, std::move(dry_run))));
+    } catch (const std::runtime_error& error) {
+      if (findings.conditions.empty()) throw;
+      findings.trouble = fmt::format("under {}: {}", condition.name, error.what());
+      log_fatal(*findings.trouble);
+      break;
+    }
+  }
+  replace_text_file(arguments.out, page_of(findings));
+  fmt::print("{}: see {}\n", findings.passed() ? "PASS" : "FAIL", printable(arguments.out));
+  return findings.passed() ? 0 : 1;
+}
+
+}  // namespace
+}  // namespace qualify
+
+void declare_qualify(Command& command) {
+  auto arguments = std::make_shared<qualify::Arguments>();
+  arguments->config.declare(command);
+  command.required("--out", arguments->out, "The HTML report to write");
+  command.option("--seconds", arguments->seconds, "The time to measure; half of it is on the quiet node");
+  command.option("--against", arguments->against,
+                 "clipped, or aggressors as in bench, with commas; or none; default: all that suit the "
+                 "engine, but loop");
+  command.option("--require", arguments->required, "Those of them under which the deadline must be met too");
+  command.option("--miss-rate", arguments->miss_rate,
+                 "The miss rate that the run must exclude; by default no frame may miss");
+  command.flag("--force", arguments->force, "Go on beside a running loop, which may then miss frames");
+  command.action([arguments] { return qualify::run(*arguments); });
+}
+
+}  // namespace aortc
