@@ -1,0 +1,180 @@
+"""Every YAML block of the README and the manual passes `aortc check`, or promtool if it is for Prometheus."""
+
+import re
+import subprocess
+import textwrap
+
+import numpy as np
+import pytest
+import yaml
+from astropy.io import fits
+
+from support.program import NO_GPU, PATIENCE_S, REPOSITORY, aortc
+
+PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+BLOCK = re.compile(r"^ *```+ *ya?ml\b.*?\n(.*?)^ *```", re.DOTALL | re.MULTILINE | re.IGNORECASE)
+
+# What a fragment is merged into. There is no matrix, so a fragment may change the count of slopes.
+SIDE, SLOPES, ACTUATORS = 240, 3200, 50
+GRID = {"grid": [40, 40], "pitch": 6, "size": 6}
+
+# The files that a page's blocks name. FITS files hold ones, and a CSV file has a shape of (boxes,).
+SHAPES = {
+    "configuration.md": {"dark.fits": (240, 240), "valid.fits": (40, 40), "control.fits": (1377, 3200)},
+    "control-laws.md": {
+        "slopes_to_modes.fits": (20, SLOPES),
+        "basis.fits": (ACTUATORS, 20),
+        "gains.fits": (20,),
+    },
+    "mirrors.md": {"fit.fits": (ACTUATORS, ACTUATORS), "tilt.fits": (2, ACTUATORS)},
+    "sensors.md": {
+        "valid.fits": (40, 40),
+        "pupil.fits": (52, 52),
+        "mask.fits": (SIDE, SIDE),
+        "reference.fits": (SIDE, SIDE),
+    },
+}
+
+# From the manual's tables of keys, which tests/config keeps in step with the validator.
+MANUAL = "".join(page.read_text() for page in PAGES)
+KEYS = re.findall(r"^\| `([\w.]+)` \|.*\| (?:live|open|restart) \|", MANUAL, re.MULTILINE)
+
+
+def blocks():
+    for page in PAGES:
+        text = page.read_text()
+        for block in BLOCK.finditer(text):
+            line = text.count("\n", 0, block.start()) + 1
+            yield pytest.param(textwrap.dedent(block[1]), SHAPES.get(page.name, {}), id=f"{page.name}:{line}")
+
+
+class Loader(yaml.SafeLoader):
+    """Refuses a repeated key as aortc does; merging would hide it."""
+
+    def construct_mapping(self, node, deep=False):
+        mapping = super().construct_mapping(node, deep)
+        assert len(mapping) == len(node.value), f"a key is repeated {node.start_mark}"
+        return mapping
+
+
+def keys_under(prefix):
+    return {key.removeprefix(prefix).split(".")[0] for key in KEYS if key.startswith(prefix)}
+
+
+def whole_sensor(part):
+    name = part.get("name", "wfs")
+    sensor = {"name": name, "source": {"zmq": f"ipc://{name}.sock"}, "frame": {"width": SIDE, "height": SIDE}}
+    if part.get("type", "shack_hartmann") == "shack_hartmann":
+        sensor["subapertures"] = GRID
+    return sensor | part
+
+
+def whole_mirror(part):
+    name = part.get("name", "dm")
+    mirror = {"name": name, "actuators": ACTUATORS, "sink": {"zmq": f"ipc://{name}.sock"}} | part
+    return mirror | {"limits": {"min": -1, "max": 1} | part.get("limits", {})}
+
+
+def merged(fragment):
+    """Keys of a sensor or a mirror may stand alone. One that is nobody's stays at the top, and is refused."""
+    top, sensor, mirror = {}, {}, {}
+    homes = [
+        (keys_under(""), top),
+        (keys_under("sensors.NAME."), sensor),
+        (keys_under("mirrors.NAME."), mirror),
+    ]
+    for key, value in fragment.items():
+        next((home for keys, home in homes if key in keys), top)[key] = value
+    assert not (sensor and "sensors" in top) and not (mirror and "mirrors" in top), "misplaced keys"
+    ends = [offload.get(end) for offload in top.get("offloads", []) for end in ("from", "to")]
+    names = dict.fromkeys(end for end in ends if isinstance(end, str)) or ["dm"]
+    loop = {"rate_hz": 1000, "controller": {"gain": 0.4}} | top
+    loop["sensors"] = [whole_sensor(part) for part in top.get("sensors", [sensor])]
+    loop["mirrors"] = [
+        whole_mirror(part) for part in top.get("mirrors", [{"name": n} | mirror for n in names])
+    ]
+    return loop
+
+
+def is_whole(tree):
+    return {"sensors", "mirrors"} <= tree.keys() and all("actuators" in mirror for mirror in tree["mirrors"])
+
+
+def write_files(tree, shapes, folder):
+    for name in set(re.findall(r"[\w./-]+\.(?:fits|csv)\b", str(tree))):
+        assert name in shapes, f"give {name} a shape in SHAPES"
+        path = folder / name
+        assert path.resolve().is_relative_to(folder), f"found {name}, expected a path below the configuration"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if path.suffix == ".fits":
+            fits.writeto(path, np.ones(shapes[name], np.float32))
+        else:
+            rows = [f"{box % 40 * 6},{box // 40 * 6},6,6\n" for box in range(*shapes[name])]
+            path.write_text("x0,y0,width,height\n" + "".join(rows))
+
+
+def check_on_this_machine(file, cores):
+    """A block may name cores or a GPU that are not here. Only such a refusal is overridden."""
+    flags = []
+    result = aortc("check", file, env=NO_GPU)
+    if "expected different cores from" in result.stderr and len(set(cores)) == len(cores):
+        flags += ["--set", "realtime.cores=[0]"]
+        result = aortc("check", file, *flags, env=NO_GPU)
+    if "cannot run here" in result.stderr:
+        result = aortc("check", file, *flags, "--engine", "cpu", env=NO_GPU)
+    return result
+
+
+def check(block, shapes, folder):
+    tree, file = yaml.load(block, Loader), folder / "block.yaml"
+    if "scrape_configs" in tree:
+        file.write_text(block)
+        command = ["promtool", "check", "config", "--syntax-only", file]
+        result = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_S)
+    else:
+        file.write_text(block if is_whole(tree) else yaml.safe_dump(merged(tree), sort_keys=False))
+        write_files(tree, shapes, folder)
+        result = check_on_this_machine(file, tree.get("realtime", {}).get("cores"))
+    assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize(("block", "shapes"), list(blocks()))
+def test_the_block_is_valid(folder, block, shapes):
+    check(block, shapes, folder)
+
+
+def test_the_scan_misses_no_block():
+    fences = sum(len(re.findall(r"(?i)(?:```|~~~) *ya?ml", page.read_text())) for page in PAGES)
+    assert len(list(blocks())) == fences > 0
+
+
+WHOLE = """
+rate_hz: 100
+sensors: [{name: wfs, type: vector, source: {shm: wfs}, frame: {width: 2}}]
+mirrors: [{name: dm, actuators: 2, sink: {shm: dm}, limits: {min: -1, max: 1}}]
+"""
+
+
+@pytest.mark.parametrize(
+    ("block", "right", "wrong"),
+    [
+        (WHOLE, "width", "wdth"),
+        ("rate_hz: 100", "rate_hz", "rate"),
+        ("engine: resident\nrealtime: {spin: true, cores: [999]}", "spin", "spinning"),
+        ("centroid: {threshold: 8}\nsubapertures: boxes.csv", "threshold", "thresh"),
+        ("limits: {step: 0.1}", "step", "slew"),
+        ("mirrors: [{name: tweeter, offset: 0}]", "offset", "flat"),
+        ("scrape_configs: [{job_name: aortc, scrape_interval: 5s}]", "scrape_interval", "period"),
+    ],
+    ids=["whole", "top", "hardware", "sensor", "mirror", "entry", "prometheus"],
+)
+def test_a_wrong_key_fails(folder, block, right, wrong):
+    shapes = {"boxes.csv": (4,)}
+    check(block, shapes, folder)
+    with pytest.raises(AssertionError, match=rf"\b{wrong}\b"):
+        check(block.replace(right, wrong), shapes, folder)
+
+
+def test_a_repeated_key_fails(folder):
+    with pytest.raises(AssertionError, match="repeated"):
+        check("rate_hz: 100\nrate_hz: 200", {}, folder)
