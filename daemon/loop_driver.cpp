@@ -7,31 +7,16 @@
 #include <future>
 #include <random>
 
+#include "daemon/profile.hpp"
+
 namespace aortc {
-namespace {
-
-Profile profile_of(const Settings& settings, const Parameters& parameters, const EngineChoice& choice,
-                   bool named_in_log) {
-  return {.name = settings.text("name"),
-          .engine = choice.name(),
-          .rate_hz = settings.has("rate_hz") ? settings.number("rate_hz") : 0,
-          .deadline_ns = parameters.deadline_ns,
-          .interval_ns = seconds_to_ns(settings.number("telemetry.interval_s")),
-          .publishes_stages = settings.flag("telemetry.stages"),
-          .named_in_log = named_in_log,
-          .sensors = settings.names("sensors"),
-          .mirrors = settings.names("mirrors"),
-          .offloads = settings.names("offloads")};
-}
-
-}  // namespace
 
 LoopDriver::LoopDriver(const Settings& settings, std::shared_ptr<const Parameters> parameters,
                        EngineChoice choice, LoopPorts ports, Outlet* outlet, bool supervised)
     : shares_process_(choice.place().launch_later),
       watches_gpu_(outlet != nullptr || supervised),
       choice_(std::move(choice)),
-      profile_(profile_of(settings, *parameters, choice_, shares_process_)),
+      profile_(profile_of(settings, *parameters, choice_.name(), shares_process_)),
       report_{.run = std::max(1U, std::random_device()())},
       inbox_{.wake = Descriptor(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC))},
       publisher_(report_, profile_, outlet),
@@ -97,7 +82,7 @@ Refusal LoopDriver::change(const Settings& settings, std::shared_ptr<const Param
   }
   if (refusal != Refusal::none) return refusal;
   parameters_ = std::move(parameters);
-  profile_ = profile_of(settings, *parameters_, choice_, shares_process_);
+  profile_ = profile_of(settings, *parameters_, choice_.name(), shares_process_);
   publish_profile();
   return Refusal::none;
 }

@@ -101,6 +101,7 @@ nlohmann::json Publisher::status_with_events() {
   const std::lock_guard lock(mutex_);
   auto body = status();
   drain();
+  if (last_fault_) body["last_fault"] = last_fault_->to_json();
   body["events"] = nlohmann::json::array();
   for (const Notice& notice : recent_) body["events"].push_back(notice.to_json());
   return body;
@@ -138,6 +139,7 @@ void Publisher::run() {
 
     const int64_t since_ns = steady_ns() - interval_began_ns;
     if (outlet_ != nullptr) overruns_ += arrays_.serve(*outlet_, since_ns >= profile_.interval_ns);
+    publish_layout();
     if (last || since_ns >= profile_.interval_ns) {
       interval_began_ns += since_ns - since_ns % profile_.interval_ns;
       publish_interval();
@@ -189,6 +191,8 @@ void Publisher::note(Notice notice) {
   } else {
     ++overruns_;
   }
+  if (notice.kind == name_of(EventKind::state) && notice.stamp.state == LoopState::fault)
+    last_fault_ = notice;
   // A loop that is always late must not push out the reason for its state.
   if (notice.stamp.kind == EventKind::late)
     std::erase_if(recent_, [](const Notice& old) { return old.stamp.kind == EventKind::late; });
@@ -201,6 +205,17 @@ void Publisher::publish(std::string_view topic, nlohmann::json body) {
   body["run"] = report_.run;
   if (!outlet_->publish(topic, body.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace)))
     ++overruns_;
+}
+
+// It may be large, so it is sent only while somebody asks for it by name.
+void Publisher::publish_layout() {
+  if (outlet_ == nullptr || !profile_.layout || !outlet_->subscriptions().contains("layout") ||
+      steady_ns() < next_layout_ns_)
+    return;
+  next_layout_ns_ = steady_ns() + kSecondNs;
+  auto body = profile_.layout->to_json();
+  body["time_ns"] = utc_ns();
+  publish("layout", std::move(body));
 }
 
 void Publisher::publish_interval() {
@@ -222,6 +237,7 @@ nlohmann::json Publisher::status() const {
   auto body = status_of(report_, profile_);
   body.update({{"uptime_s", static_cast<double>(steady_ns() - started_ns_) / 1e9},
                {"gpu_neighbours", gpu_neighbours_ ? nlohmann::json(*gpu_neighbours_) : nlohmann::json()},
+               {"last_fault", last_fault_ ? last_fault_->to_json() : nlohmann::json()},
                {"frames_from_future", ages_ahead_},
                {"telemetry", {{"records_lost", report_.records_lost.get()}, {"overruns", overruns_}}}});
   return body;

@@ -69,6 +69,7 @@ class Publisher {
   void note(Notice notice);
   void publish(std::string_view topic, nlohmann::json body);
   void publish_interval();
+  void publish_layout();
   nlohmann::json status() const;
 
   LoopReport& report_;
@@ -85,6 +86,8 @@ class Publisher {
   std::optional<size_t> gpu_neighbours_;
   std::vector<int64_t>* latencies_ns_ = nullptr;
   std::deque<Notice> recent_;
+  std::optional<Notice> last_fault_;
+  int64_t next_layout_ns_ = 0;
   std::vector<Notice> unpublished_;
   uint64_t ages_ahead_ = 0;
   uint64_t overruns_ = 0;

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <memory>
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <vector>
 
+#include "telemetry/layout.hpp"
 #include "telemetry/loop_report.hpp"
 
 namespace aortc {
@@ -34,6 +36,7 @@ struct Profile {
   bool publishes_stages = false;
   bool named_in_log = false;  // as one of several loops
   std::vector<std::string> sensors, mirrors, offloads;
+  std::shared_ptr<const Layout> layout;
   Placement placement;
 
   std::string speaker() const { return named_in_log ? name + ": " : ""; }

@@ -18,6 +18,7 @@ from aortc.requests import Reply
 from aortc.sockets import Deadline
 
 _REPORTS = ("status", "event", "latency", "jitter", "age")
+_FURTHER_REPORTS = ("stages", "layout")
 _STREAMS = ("pixels", "slopes", "modes", "commands")
 _FIELDS = ("sequence", "frame", "time_ns", "generation", "state")
 
@@ -199,10 +200,10 @@ class Telemetry:
         )
 
     def reports(self, *topics: str) -> Reports:
-        """Of `status`, `event`, `latency`, `jitter` and `age`; by default all."""
+        """Of `status`, `event`, `latency`, `jitter` and `age`, by default all five; or `stages` and `layout`."""
         for topic in topics:
-            if topic not in _REPORTS:
-                raise ValueError(f"found the topic {topic!r}, expected one of: {', '.join(_REPORTS)}")
+            if topic not in (known := _REPORTS + _FURTHER_REPORTS):
+                raise ValueError(f"found the topic {topic!r}, expected one of: {', '.join(known)}")
         return Reports(self._address, topics or _REPORTS, self.timeout_s)
 
     def samples(self, *streams: str, every: int | None = 1) -> Samples:

@@ -6,9 +6,10 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+import zmq
 
 from support.config import random_frames
-from support.peers import Telemetry, stalled_subscriber
+from support.peers import Peer, Telemetry, stalled_subscriber
 from support.program import eventually
 from support.reference import Reference, assert_close
 
@@ -149,3 +150,27 @@ def test_telemetry_is_optional(rig):
     rig.camera.wait_subscribed()
     rig.add_mirror().receive()
     assert_close(rig.step(FRAME).values, Reference(rig.config).step(FRAME))
+
+
+def test_the_status_keeps_the_last_fault(rig):
+    rig.start()
+    assert rig.telemetry.status()["last_fault"] is None
+    rig.mirror.close()
+    event = rig.telemetry.event(kind="state", state="fault")
+    del event["run"]
+    assert rig.telemetry.status(state="fault")["last_fault"] == event
+
+
+def test_the_layout_is_sent_only_once_it_is_asked_for_by_name(rig):
+    rig.config["mirrors.dm.map"] = np.array([[0.0, 5, 4], [3, 2, 1]])
+    rig.start()
+    with closing(Peer(zmq.SUB, rig.config.endpoint("telemetry"), bind=False)) as peer:
+        messages = peer.incoming("telemetry")
+        assert b"layout" not in [next(messages)[0] for _ in range(20)]
+        peer.socket.subscribe(b"layout")
+        layout = next(json.loads(body) for topic, body in messages if topic == b"layout")
+    (sensor,), (mirror,) = layout["sensors"], layout["mirrors"]
+    assert (sensor["width"], sensor["height"]) == FRAME.shape[::-1]
+    assert sensor["boxes"] == [[1 + 6 * x, 2 + 6 * y, 5, 5] for y in range(2) for x in range(3)]
+    assert mirror["map"] == {"width": 3, "height": 2, "pixels": [5, 4, 3, 2, 1]}
+    assert mirror["max"] == 5 * [float(np.nextafter(np.float32(0.8), np.float32(0)))]
