@@ -43,7 +43,13 @@ add_subdirectory(gpu)
 aortc_library(telemetry aortc_config Threads::Threads)
 target_compile_options(aortc_telemetry PRIVATE -fopenmp-simd)
 aortc_library(daemon aortc_gpu aortc_telemetry PkgConfig::zmq PkgConfig::systemd)
-aortc_library(tools aortc_daemon CLI11::CLI11 Eigen3::Eigen PkgConfig::png)
+aortc_library(tools aortc_daemon CLI11::CLI11 Eigen3::Eigen PkgConfig::png PkgConfig::microhttpd
+              PkgConfig::prometheus)
+file(GLOB page CONFIGURE_DEPENDS tools/dashboard/page/*)
+list(APPEND page ${CHART_JS})
+add_custom_command(OUTPUT assets.cpp DEPENDS ${page} cmake/assets.cmake VERBATIM
+                   COMMAND ${CMAKE_COMMAND} "-DFILES=${page}" -DOUT=assets.cpp -P ${PROJECT_SOURCE_DIR}/cmake/assets.cmake)
+target_sources(aortc_tools PRIVATE ${PROJECT_BINARY_DIR}/assets.cpp)
 
 add_executable(aortc tools/main.cpp)
 target_link_libraries(aortc PRIVATE aortc_tools)

@@ -14,7 +14,7 @@ namespace {
 Settings settings_of(const ClientArguments& arguments, const std::string& section) {
   const std::string key = section + ".zmq";
   Settings settings;
-  if (arguments.config.file.find("://") != std::string::npos) {
+  if (arguments.is_endpoint()) {
     settings.set(key, arguments.config.file, "CONFIG");
   } else {
     settings = load_section(arguments.config.file, arguments.config.overrides(), section);
@@ -60,6 +60,10 @@ void ClientArguments::declare(Command& command, bool config_optional) {
   const std::string help = "The daemon's configuration, or the endpoint itself";
   config_optional ? command.option("CONFIG", config.file, help)
                   : command.required("CONFIG", config.file, help);
+  declare_flags(command);
+}
+
+void ClientArguments::declare_flags(Command& command) {
   config.declare_overrides(command);
   command.option("--key", key_file, "This client's secret key file, for CURVE");
   command.option("--server-key", server_key, "The daemon's public key, or its file, for CURVE");

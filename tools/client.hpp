@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "config/clock.hpp"
 #include "daemon/transport/endpoint.hpp"
 #include "tools/command_line.hpp"
 
@@ -12,10 +13,16 @@ namespace aortc {
 // CONFIG or an endpoint in its place, and any CURVE keys.
 struct ClientArguments {
   void declare(Command& command, bool config_optional = false);
+  // All but CONFIG.
+  void declare_flags(Command& command);
+  bool is_endpoint() const { return config.file.find("://") != std::string::npos; }
 
   ConfigArguments config;
   std::string key_file, server_key;
 };
+
+// How long a daemon with this telemetry.interval_s may be silent before its last words are out of date.
+inline int64_t stale_after_ns(double interval_s) { return seconds_to_ns(2 * interval_s + 1); }
 
 // A socket connected to the daemon's "control" or "telemetry" section.
 class Connection {

@@ -9,6 +9,8 @@ void declare_check(Command& command);
 void declare_process(Command& command);
 void declare_ctl(Command& command);
 void declare_top(Command& command);
+void declare_dashboard(Command& command);
+void declare_schema(Command& command);
 void declare_calibrate(Command& command);
 void declare_record(Command& command);
 void declare_replay(Command& command);
@@ -25,26 +27,28 @@ void declare_doctor(Command& command);
 
 int main(int argc, char** argv) {
   using namespace aortc;
-  const int status =
-      run_tools(argc, argv,
-                {
-                    {"run", "Run the daemon", declare_run},
-                    {"check", "Validate a configuration and print the resolved pipeline", declare_check},
-                    {"ctl", "Operate a running daemon", declare_ctl},
-                    {"top", "Watch a running daemon in the terminal", declare_top},
-                    {"calibrate", "Measure darks, geometry, matrices and gains", declare_calibrate},
-                    {"record", "Record a running loop", declare_record},
-                    {"replay", "Run a recording through the loop, and compare", declare_replay},
-                    {"keygen", "Make a CURVE key pair", declare_keygen},
-                    {"process", "Run the pipeline over a FITS file of frames", declare_process},
-                    {"export", "Convert a recording to the AO Telemetry format", declare_export},
-                    {"bench", "Measure the latency of the loop on standard shapes", declare_bench},
-                    {"qualify", "Time a configuration on this node, against its deadline", declare_qualify},
-                    {"tune", "Find the fastest settings of the engine on this machine", declare_tune},
-                    {"demo", "Close the loop on a simulated telescope", declare_demo},
-                    {"sim", "Play camera and mirror for a daemon", declare_sim},
-                    {"doctor", "Check this machine and say what to change", declare_doctor},
-                });
+  const int status = run_tools(
+      argc, argv,
+      {
+          {"run", "Run the daemon", declare_run},
+          {"check", "Validate a configuration and print the resolved pipeline", declare_check},
+          {"schema", "Print the configuration's JSON Schema, for editors", declare_schema},
+          {"ctl", "Operate a running daemon", declare_ctl},
+          {"top", "Watch a running daemon in the terminal", declare_top},
+          {"dashboard", "Watch running daemons in a browser, and serve their metrics", declare_dashboard},
+          {"calibrate", "Measure darks, geometry, matrices and gains", declare_calibrate},
+          {"record", "Record a running loop", declare_record},
+          {"replay", "Run a recording through the loop, and compare", declare_replay},
+          {"keygen", "Make a CURVE key pair", declare_keygen},
+          {"process", "Run the pipeline over a FITS file of frames", declare_process},
+          {"export", "Convert a recording to the AO Telemetry format", declare_export},
+          {"bench", "Measure the latency of the loop on standard shapes", declare_bench},
+          {"qualify", "Time a configuration on this node, against its deadline", declare_qualify},
+          {"tune", "Find the fastest settings of the engine on this machine", declare_tune},
+          {"demo", "Close the loop on a simulated telescope", declare_demo},
+          {"sim", "Play camera and mirror for a daemon", declare_sim},
+          {"doctor", "Check this machine and say what to change", declare_doctor},
+      });
   finish_logging(status);
   return status;
 }

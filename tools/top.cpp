@@ -36,7 +36,7 @@ struct Picture {
 
   bool stale() const {
     const double interval_s = latest.contains("status") ? latest.at("status").value("interval_s", 1.0) : 1.0;
-    return steady_ns() - heard_ns > seconds_to_ns(2 * interval_s + 1);
+    return steady_ns() - heard_ns > stale_after_ns(interval_s);
   }
 };
 

@@ -9,6 +9,7 @@ import pytest
 import yaml
 from astropy.io import fits
 
+from support.dashboard import prometheus_program
 from support.program import NO_GPU, PATIENCE_S, REPOSITORY, aortc
 
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
@@ -129,7 +130,7 @@ def check(block, shapes, folder):
     tree, file = yaml.load(block, Loader), folder / "block.yaml"
     if "scrape_configs" in tree:
         file.write_text(block)
-        command = ["promtool", "check", "config", "--syntax-only", file]
+        command = [prometheus_program("promtool"), "check", "config", "--syntax-only", file]
         result = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_S)
     else:
         file.write_text(block if is_whole(tree) else yaml.safe_dump(merged(tree), sort_keys=False))

@@ -62,7 +62,7 @@ void print_next_steps(const fs::path& config_file, const ConfigArguments& config
   for (const std::string& assignment : config.overrides()) words += " --set " + shell_word(assignment);
   sim::say(
       fmt::format("\nThe configuration and its FITS files are in {2}. Next, each in a terminal of its own:\n"
-                  "  {0} run {1}\n  {0} sim {1}\n  {0} top {1}\n  {0} ctl {1} status",
+                  "  {0} run {1}\n  {0} sim {1}\n  {0} top {1}\n  {0} dashboard {1}\n  {0} ctl {1} status",
                   shell_word(program_invocation_name), words, printable(config_file.parent_path().string())));
 }
 

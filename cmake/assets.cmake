@@ -1,0 +1,15 @@
+# Writes the definition of tools/dashboard/assets.hpp: cmake -DFILES=A;B -DOUT=FILE -P assets.cmake
+set(type.html "text/html; charset=utf-8")
+set(type.css "text/css; charset=utf-8")
+set(type.js "text/javascript; charset=utf-8")
+
+set(code "#include \"tools/dashboard/assets.hpp\"\nnamespace aortc::dashboard {\n")
+string(APPEND code "std::optional<Document> asset_named(std::string_view name) {\n")
+foreach(file IN LISTS FILES)
+  cmake_path(GET file FILENAME name)
+  cmake_path(GET file EXTENSION LAST_ONLY extension)
+  file(READ "${file}" bytes HEX)
+  string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${bytes}")
+  string(APPEND code "if (name == \"${name}\") return Document{\"${type${extension}}\", \"${bytes}\"};\n")
+endforeach()
+file(WRITE "${OUT}" "${code}return std::nullopt;\n}\n}\n")

@@ -1,0 +1,126 @@
+#include "config/json_schema.hpp"
+
+#include <spdlog/fmt/fmt.h>
+
+#include <nlohmann/json.hpp>
+
+#include "config/box_table.hpp"
+#include "config/keys.hpp"
+#include "config/text.hpp"
+
+namespace aortc {
+namespace {
+
+using Rule = nlohmann::ordered_json;
+
+Rule any_of(std::initializer_list<Rule> rules) { return {{"anyOf", Rule(std::vector(rules))}}; }
+Rule list_of(const Rule& item) { return {{"type", "array"}, {"items", item}}; }
+
+Rule list_of(const Rule& item, size_t count) {
+  Rule rule = list_of(item);
+  rule.update({{"minItems", count}, {"maxItems", count}});
+  return rule;
+}
+
+Rule number_rule(const KeySpec& spec) {
+  const bool whole = spec.whole || spec.kind == Kind::integer || spec.kind == Kind::integers;
+  Rule rule{{"type", whole ? "integer" : "number"}};
+  if (spec.min == kAboveZero) {
+    rule["exclusiveMinimum"] = 0;
+  } else if (spec.min > KeySpec().min) {
+    rule["minimum"] = spec.min;
+  }
+  if (spec.max < KeySpec().max) rule["maximum"] = spec.max;
+  return rule;
+}
+
+// YAML takes a name of digits for a number.
+Rule name_rule(bool of_stream) {
+  return {{"type", {"string", "integer"}},
+          {"pattern", of_stream ? "^[A-Za-z0-9_-][A-Za-z0-9_.-]*$" : "^[A-Za-z0-9_-]+$"},
+          {"maxLength", of_stream ? kMaxStreamNameLength : kMaxNameLength}};
+}
+
+Rule value_rule(const KeySpec& spec) {
+  const Rule number = number_rule(spec), text{{"type", "string"}};
+  switch (spec.kind) {
+    case Kind::flag:
+      return {{"enum", {true, false, "yes", "no", "on", "off"}}};
+    case Kind::choice:
+      return {{"enum", split(spec.choices, '|')}};
+    case Kind::name:
+      return name_rule(spec.of_stream);
+    case Kind::endpoint:
+      return {{"type", "string"}, {"pattern", "^(ipc|tcp)://"}};
+    case Kind::pair:
+      return any_of({number, list_of(number, 2)});
+    case Kind::integers:
+      return any_of({number, list_of(number)});
+    case Kind::texts:
+      return any_of({text, list_of(text)});
+    case Kind::array:
+      return any_of({number, text, list_of(number), list_of(list_of(number))});
+    case Kind::box_table:
+      return any_of({text, list_of(list_of({{"type", "integer"}, {"minimum", 0}}, kBoxColumns.size()))});
+    case Kind::path:
+      return text;
+    default:
+      return number;
+  }
+}
+
+Rule key_rule(const KeySpec& spec) {
+  constexpr std::string_view kChanges[] = {"It changes live", "It changes while the loop is open",
+                                           "A change takes a restart"};
+  Rule rule = value_rule(spec);
+  rule["description"] = fmt::format("{}. {}.", spec.help, kChanges[static_cast<size_t>(spec.change)]);
+  if (spec.fallback.empty()) return rule;
+  const Rule parsed = Rule::parse(spec.fallback, nullptr, /*allow_exceptions=*/false);
+  rule["default"] = parsed.is_discarded() ? Rule(spec.fallback) : parsed;
+  return rule;
+}
+
+Rule rule_at(const std::string& path);
+
+Rule section_rule(const std::string& path) {
+  Rule rule{{"type", "object"}, {"additionalProperties", false}};
+  if (path.ends_with(".*")) {
+    rule["required"] = {"name"};
+    rule["properties"]["name"] = name_rule(false);
+  }
+  const std::string prefix = path.empty() ? "" : path + ".";
+  for (const KeySpec& spec : schema()) {
+    if (!spec.path.starts_with(prefix)) continue;
+    const std::string word(split(spec.path.substr(prefix.size()), '.').front());
+    if (word == "*") {
+      rule["additionalProperties"] = key_rule(spec);  // channels, which the user names
+    } else if (!rule.contains("properties") || !rule["properties"].contains(word)) {
+      rule["properties"][word] = rule_at(prefix + word);
+    }
+  }
+  return rule;
+}
+
+// A path may be a value, a section or both.
+Rule rule_at(const std::string& path) {
+  if (is_list(path)) {
+    Rule rule = list_of(section_rule(path + ".*"));
+    rule["maxItems"] = kMaxListEntries;
+    return rule;
+  }
+  const auto own = std::ranges::find(schema(), path, &KeySpec::path);
+  const bool has_keys =
+      std::ranges::any_of(schema(), [&](const KeySpec& spec) { return is_below(spec.path, path); });
+  if (own == schema().end()) return section_rule(path);
+  return has_keys ? any_of({key_rule(*own), section_rule(path)}) : key_rule(*own);
+}
+
+}  // namespace
+
+Rule json_schema() {
+  Rule rule{{"$schema", "http://json-schema.org/draft-07/schema#"}, {"title", "aortc configuration"}};
+  rule.update(section_rule(""));
+  return rule;
+}
+
+}  // namespace aortc

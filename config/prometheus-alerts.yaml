@@ -1,0 +1,40 @@
+# Example alerts on the metrics of `aortc dashboard`. Name this file under `rule_files`.
+groups:
+  - name: aortc
+    rules:
+      - alert: AortcDashboardDown
+        expr: up{job="aortc"} == 0
+        for: 30s
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.instance }} does not answer, so its loops are not watched"}
+
+      - alert: AortcSilent
+        expr: aortc_up == 0
+        for: 15s
+        labels: {severity: critical}
+        annotations: {summary: "No telemetry from {{ $labels.loop }}"}
+
+      - alert: AortcFault
+        expr: aortc_state{state="fault"} == 1
+        labels: {severity: critical}
+        annotations: {summary: "{{ $labels.loop }} is in fault"}
+
+      - alert: AortcLateFrames
+        expr: rate(aortc_late_frames_total[1m]) / rate(aortc_latency_seconds_count[1m]) > 0.001
+        for: 1m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $value | humanizePercentage }} of the frames of {{ $labels.loop }} are late"}
+
+      - alert: AortcFramesUnused
+        expr: >-
+          sum without (outcome) (rate(aortc_frames_total{outcome!="processed"}[1m]))
+          / sum without (outcome) (rate(aortc_frames_total[1m])) > 0.01
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.loop }} skips, loses or rejects {{ $value | humanizePercentage }} of {{ $labels.sensor }}"
+
+      - alert: AortcGpuShared
+        expr: aortc_gpu_neighbours > 0
+        labels: {severity: warning}
+        annotations: {summary: "Another process is on the GPU of {{ $labels.loop }}"}

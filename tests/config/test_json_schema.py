@@ -1,0 +1,75 @@
+"""`aortc schema` against an independent validator, and against `aortc check`."""
+
+import json
+import re
+
+import pytest
+import yaml
+
+from support.examples import EXAMPLES
+from support.program import REPOSITORY, aortc, succeeds
+
+jsonschema = pytest.importorskip("jsonschema")
+
+
+@pytest.fixture(scope="module")
+def validator():
+    schema = json.loads(succeeds("schema"))
+    jsonschema.Draft7Validator.check_schema(schema)
+    return jsonschema.Draft7Validator(schema)
+
+
+@pytest.mark.parametrize(
+    "file",
+    [*sorted(EXAMPLES.glob("*.yaml")), *sorted(REPOSITORY.glob("examples/*/*.yaml"))],
+    ids=lambda file: file.name,
+)
+def test_every_example_fits_it(validator, file):
+    validator.validate(yaml.safe_load(file.read_text()))
+
+
+def test_it_has_every_key_of_the_manual(validator):
+    def has(rule, words):
+        if not words or "items" in rule:
+            return not words or has(rule["items"], words[1:])
+        inner = rule.get("properties", {}).get(words[0]) or rule.get("additionalProperties")
+        return any(has(one, words) for one in rule.get("anyOf", [])) or bool(inner and has(inner, words[1:]))
+
+    pages = "".join(
+        (REPOSITORY / f"docs/{name}.md").read_text()
+        for name in ("configuration", "sensors", "control-laws", "mirrors")
+    )
+    keys = re.findall(r"^\| `([\w.]+)` \|[^|]*\| (?:live|open|restart) \|", pages, re.MULTILINE)
+    assert len(keys) > 100 and [key for key in keys if not has(validator.schema, key.split("."))] == []
+    assert not has(validator.schema, ["gpu", "colour"])
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "valid"),
+    [
+        ("engine", "tpu", False),
+        ("rate_hz", 0, False),
+        ("deadline_us", 0, False),
+        ("cpu.threads", 1.5, False),
+        ("controller.leak", [0, 0, 0, 0, 1], True),
+        ("controller.leak", [0, 0, 0, 0, 1.5], False),
+        ("controller.gian", 0.1, False),
+        ("realtime.spin", "maybe", False),
+        ("name", "two words", False),
+        ("name", 7, True),
+        ("telemetry.zmq", "inproc://here", False),
+        ("sensors.wfs.subapertures", [[0, 0, 4, 4]] * 6, True),
+        ("sensors.wfs.subapertures", [[0, 0, 4]] * 6, False),
+        ("sensors.wfs.subapertures", {"grid": [3, 2, 1], "pitch": 6, "size": 5}, False),
+        ("mirrors.dm.offsets.user", 0.1, True),
+        ("mirrors.dm.limits", 1, False),
+    ],
+)
+def test_it_agrees_with_check(validator, config, key, value, valid):
+    config.remove(key)
+    config[key] = value
+    file = config.write()
+    assert (validator.is_valid(yaml.safe_load(file.read_text())), aortc("check", file).returncode == 0) == (
+        valid,
+        valid,
+    )

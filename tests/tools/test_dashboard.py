@@ -1,0 +1,220 @@
+"""The dashboard's server, and its metrics under the real Prometheus."""
+
+import json
+import os
+import re
+import socket
+import subprocess
+from contextlib import ExitStack, closing
+
+import numpy as np
+import pytest
+import yaml
+import zmq
+
+from support.config import random_frames
+from support.dashboard import Dashboard, fetch, prometheus_program
+from support.messages import encode
+from support.peers import Peer
+from support.program import PATIENCE_S, REPOSITORY, eventually, refusal
+from support.rig import free_tcp_endpoint
+
+FRAME = random_frames(1)[0]
+RULES = REPOSITORY / "config/prometheus-alerts.yaml"
+
+
+@pytest.fixture
+def dashboard(config):
+    with Dashboard(config.write("watched.yaml")) as dashboard:
+        yield dashboard
+
+
+def promtool(*arguments, text=None):
+    command = [prometheus_program("promtool"), *arguments]
+    result = subprocess.run(command, input=text, capture_output=True, timeout=PATIENCE_S)
+    assert result.returncode == 0, result
+
+
+def test_the_metrics_agree_with_telemetry_and_have_an_edge_at_the_deadline(rig, dashboard):
+    rig.config.update({"deadline_us": 33.5, "telemetry.stages": True})
+    assert dashboard.samples() == {("aortc_up", frozenset({("loop", "rig")})): 0}
+    rig.start()
+    for _ in range(50):
+        rig.step(FRAME)
+    rig.camera.send(FRAME[:5])
+    status = rig.telemetry.counted(51)
+    total = rig.telemetry.until("latency", lambda body: body["total"]["count"] == 50)["total"]
+    dashboard.await_sample("aortc_frames_total", 1, loop="rig", sensor="wfs", outcome="rejected")
+    dashboard.await_sample("aortc_stage_seconds_count", 50, loop="rig", stage="product")
+    samples = dashboard.await_sample("aortc_latency_seconds_count", 50, loop="rig")
+
+    def value(name, **labels):
+        return samples[f"aortc_{name}", frozenset({"loop": "rig", **labels}.items())]
+
+    assert [value("state", state=state) for state in ("open", "closed", "hold", "fault")] == [0, 1, 0, 0]
+    assert value("frames_total", sensor="wfs", outcome="processed") == 50
+    assert (value("late_frames_total"), value("deadline_seconds")) == (status["frames"]["late"], 33.5e-6)
+    assert value("latency_seconds_sum") == pytest.approx(total["sum_us"] / 1e6)
+    buckets = {
+        float(dict(labels)["le"]): count
+        for (name, labels), count in samples.items()
+        if name == "aortc_latency_seconds_bucket"
+    }
+    assert 33.5e-6 in buckets and len(buckets) == 24
+    for edge_s, count in buckets.items():
+        assert count == sum(frames for edge_us, frames in total["bins"] if edge_us / 1e6 <= edge_s)
+    promtool("check", "metrics", text=dashboard.get("/metrics"))
+
+    rig.daemon.stop()
+    assert len(dashboard.await_sample("aortc_up", 0, loop="rig")) == 1
+    rig.restart()
+    dashboard.await_sample("aortc_latency_seconds_count", 0, loop="rig")
+
+
+def test_a_real_prometheus_scrapes_it_and_raises_the_example_alert(rig, dashboard):
+    rig.start()
+    address = free_tcp_endpoint().removeprefix("tcp://")
+    (block,) = re.findall(r"```yaml\n(.*?)```", (REPOSITORY / "docs/dashboard.md").read_text(), re.DOTALL)
+    settings = yaml.safe_load(block.replace(":9640", f":{dashboard.port}"))
+    settings |= {
+        "global": {"scrape_interval": "200ms", "evaluation_interval": "200ms"},
+        "rule_files": [str(RULES)],
+    }
+    (file := rig.config.folder / "prometheus.yaml").write_text(yaml.safe_dump(settings))
+    flags = [f"--config.file={file}", f"--web.listen-address={address}", f"--storage.tsdb.path={file}.data"]
+
+    def query(expression):
+        try:
+            status, _, body = fetch(int(address.split(":")[1]), f"/api/v1/query?query={expression}")
+        except ConnectionError:
+            return []
+        return json.loads(body)["data"]["result"] if status == 200 else []
+
+    with subprocess.Popen(
+        [prometheus_program("prometheus"), *flags], stderr=subprocess.DEVNULL
+    ) as prometheus:
+        try:
+            for _ in range(7):
+                rig.step(FRAME)
+            (found,) = eventually(lambda: query("aortc_latency_seconds_count==7"), "the scraped histogram")
+            assert found["metric"]["loop"] == "rig" and not query("ALERTS")
+            rig.mirror.close()
+            (alert,) = eventually(lambda: query("ALERTS"), "an alert")
+            assert (alert["metric"]["alertname"], alert["metric"]["alertstate"]) == ("AortcFault", "firing")
+        finally:
+            prometheus.terminate()
+
+
+def test_each_example_alert_fires_for_a_bad_loop_and_not_for_a_good_one(folder):
+    promtool("check", "rules", RULES)
+    series = {  # the good loop's values and the bad one's
+        'up{job="aortc", LOOP}': ("1+0x20", "0+0x20"),
+        "aortc_up{LOOP}": ("1+0x20", "0+0x20"),
+        'aortc_state{state="fault", LOOP}': ("0+0x20", "1+0x20"),
+        "aortc_latency_seconds_count{LOOP}": ("0+10000x20", "0+10000x20"),
+        "aortc_late_frames_total{LOOP}": ("0+5x20", "0+20x20"),
+        'aortc_frames_total{outcome="processed", LOOP}': ("0+10000x20", "0+10000x20"),
+        'aortc_frames_total{outcome="lost", LOOP}': ("0+50x20", "0+200x20"),
+        "aortc_gpu_neighbours{LOOP}": ("0+0x20", "1+0x20"),
+    }
+    inputs = [
+        {"series": name.replace("LOOP", f'loop="{loop}"'), "values": values}
+        for name, both in series.items()
+        for loop, values in zip(("good", "bad"), both, strict=True)
+    ]
+    names = [rule["alert"] for rule in yaml.safe_load(RULES.read_text())["groups"][0]["rules"]]
+    expected = [{"labels": f'{{alertname="{name}", loop="bad"}}', "value": 1} for name in names]
+    check = {
+        "expr": 'count by (alertname, loop) (ALERTS{alertstate="firing"})',
+        "eval_time": "3m",
+        "exp_samples": expected,
+    }
+    case = {"interval": "10s", "input_series": inputs, "promql_expr_test": [check]}
+    (file := folder / "rules.yaml").write_text(
+        yaml.safe_dump({"rule_files": [str(RULES)], "evaluation_interval": "10s", "tests": [case]})
+    )
+    promtool("test", "rules", file)
+
+
+def test_it_is_read_only_on_loopback_and_serves_only_what_is_built_in(dashboard):
+    status, headers, page = fetch(dashboard.port, "/")
+    assert status == 200 and "default-src 'self'" in headers["Content-Security-Policy"]
+    for link in re.findall(r'(?:src|href)="(?!data:)(.*?)"', page.decode()):
+        assert "//" not in link and dashboard.get(f"/{link}")
+    assert [fetch(dashboard.port, "/metrics", method)[0] for method in ("POST", "PUT", "DELETE")] == [405] * 3
+    for path in [
+        "/../watched.yaml",
+        "/watched.yaml",
+        "/loops/",
+        "/loops/1/detail",
+        "/loops/x/detail",
+        "/loops/0/pixels.none",
+    ]:
+        assert fetch(dashboard.port, path)[0] == 404
+    listening = [line.split()[1] for line in open("/proc/net/tcp") if line.split()[3] == "0A"]  # noqa: SIM115
+    assert [place for place in listening if place.endswith(f":{dashboard.port:04X}")] == [
+        f"0100007F:{dashboard.port:04X}"
+    ]
+
+
+def test_clients_that_stall_hold_up_no_other(dashboard):
+    with ExitStack() as stack:
+        for request in 20 * [b"", b"GET / HT", 50 * b"GET /chart.min.js HTTP/1.1\r\nHost: x\r\n\r\n"]:
+            stack.enter_context(socket.create_connection(("127.0.0.1", dashboard.port))).sendall(request)
+        assert b"aortc_up" in dashboard.get("/metrics")
+
+
+def test_arrays_are_asked_for_only_for_a_page_and_garbage_is_ignored(config, dashboard):
+    with closing(Peer(zmq.XPUB, config.endpoint("telemetry"), bind=True)) as daemon:
+        topics = (parts[0][1:] for parts in daemon.incoming("a subscription"))
+        assert {next(topics) for _ in range(6)} == {
+            b"latency",
+            b"jitter",
+            b"age",
+            b"stages",
+            b"status",
+            b"event",
+        }
+        dashboard.get("/metrics")
+        assert not daemon.socket.poll(300)
+        dashboard.get("/loops/0/overview")
+        assert b"pixels." in {next(topics) for _ in range(4)}
+
+        for topic in (b"status", b"latency", b"event", b"layout", b"slopes.wfs"):
+            for body in (b"\xff", b"[]", b"{}", b'{"run": 1, "interval_s": "x"}', 9000 * b"[" + 9000 * b"]"):
+                daemon.socket.send_multipart([topic, body])
+        image = np.random.default_rng(0).integers(0, 60000, (600, 1030), dtype=np.uint16)
+        daemon.socket.send_multipart([b"pixels.wfs", encode(image)])
+        eventually(lambda: b"pixels.wfs" in dashboard.get("/loops/0/overview"), "the image")
+    preview = np.frombuffer(dashboard.get("/loops/0/pixels.wfs"), np.float32)
+    assert preview[:3].tolist() == [344, 200, 3]
+    assert np.array_equal(
+        preview[3:], np.pad(image, ((0, 0), (0, 2))).reshape(200, 3, 344, 3).max((1, 3)).ravel()
+    )
+    assert np.frombuffer(dashboard.get("/loops/0/slopes.wfs"), np.float32).tolist() == [0, 0, 1]
+    assert list(dashboard.samples().values()) == [0] and dashboard.get("/loops/0/detail")
+
+
+def test_loops_of_one_name_are_told_apart_and_any_label_is_valid(config):
+    files = [config.write(name) for name in ("one.yaml", 'a "b" \\ c.yaml')]
+    with Dashboard(*files, config.endpoint("telemetry")) as dashboard:
+        promtool("check", "metrics", text=dashboard.get("/metrics"))
+        labels = [loop["label"] for loop in json.loads(dashboard.get("/loops/0/overview"))]
+    assert labels == [*map(str, files), config.endpoint("telemetry")]
+
+
+def test_it_keeps_off_the_loops_core(config):
+    cores = sorted(os.sched_getaffinity(0))
+    config["realtime.cores"] = cores[-1:]
+    with Dashboard(config.write()) as dashboard:
+        assert sorted(os.sched_getaffinity(dashboard.process.pid)) == (cores[:-1] or cores)
+
+
+def test_refusals(config, dashboard):
+    file = config.write()
+    assert "is the port free" in refusal("dashboard", file, "--port", str(dashboard.port), status=1)
+    assert "--port: found 65536" in refusal("dashboard", file, "--port", "65536")
+    assert "--listen: found 'here'" in refusal("dashboard", file, "--listen", "here")
+    assert "twice" in refusal("dashboard", file, file)
+    config.remove("telemetry")
+    assert "telemetry.zmq" in refusal("dashboard", config.write())

@@ -1,0 +1,207 @@
+"""The page in headless Chromium. With AORTC_SCREENSHOTS set, pictures of it are left in that folder."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from support.config import ACTUATORS, random_frames
+from support.control import controlled_rig
+from support.dashboard import Dashboard
+from support.examples import Example
+from support.program import PROGRAM, Daemon, aortc, environment, eventually, succeeds
+
+webdriver = pytest.importorskip("selenium.webdriver", reason="no Selenium; scripts/setup browser installs it")
+
+FRAME = random_frames(1)[0]
+FLAGS = ["--headless", "--no-sandbox", "--disable-dev-shm-usage", "--disable-background-networking"]
+OFFLINE = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+COUNTS = "return Chart.getChart(arguments[0]).data.datasets.at(-1).data.map((point) => point.y)"
+# From a copy, since the browser complains of a canvas that is read twice.
+PIXELS = """const canvas = document.getElementById(arguments[0]);
+    const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext('2d');
+    copy.drawImage(canvas, 0, 0);
+    return [...new Uint32Array(copy.getImageData(0, 0, canvas.width, canvas.height).data.buffer)]"""
+NOTE_FAULTS = """new MutationObserver(() => {
+        if (document.getElementById('state').textContent === 'fault') window.faultMs = Date.now();
+    }).observe(document.getElementById('state'), { childList: true })"""
+SATURATED_RED = 0xFF202DFF
+
+rig = pytest.fixture(controlled_rig)
+
+
+class Page:
+    def __init__(self):
+        options = webdriver.ChromeOptions()
+        for flag in [*FLAGS, OFFLINE]:
+            options.add_argument(flag)
+        self.driver = webdriver.Chrome(
+            service=webdriver.chrome.service.Service(shutil.which("chromedriver")), options=options
+        )
+        self.run = self.driver.execute_script
+        self.resize(1366, 768)
+
+    def close(self):
+        self.driver.quit()
+
+    def resize(self, width, height):
+        metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
+        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+
+    def text(self, name):
+        return self.run(
+            "const it = document.getElementById(arguments[0]); return it.hidden ? '' : it.textContent", name
+        )
+
+    def await_text(self, name, words):
+        eventually(lambda: words in self.text(name), f"{words!r} in #{name}")
+
+    def await_drawing(self, name):
+        eventually(lambda: len(set(self.run(PIXELS, name))) > 3, f"a drawing in #{name}")
+
+    def complaints(self):
+        return [entry["message"] for entry in self.driver.get_log("browser")]
+
+    def photograph(self, name):
+        if folder := os.environ.get("AORTC_SCREENSHOTS"):
+            self.driver.save_screenshot(str(Path(folder) / f"{name}.png"))
+
+
+@pytest.fixture
+def page():
+    with closing(Page()) as page:
+        yield page
+
+
+def test_the_demo_fills_the_page_and_its_fault_and_its_end_show(folder, page):
+    control, telemetry = (f"ipc://{folder}/{name}" for name in ("control", "telemetry"))
+    command = [PROGRAM, "demo", "--out", folder / "demo", "--seconds", "600", "--engine", "cpu"]
+    command += ["--set", f"control.zmq={control}", "--set", f"telemetry.zmq={telemetry}"]
+    with Dashboard(telemetry) as dashboard, ExitStack() as stack:
+        page.driver.get(dashboard.url)
+        page.await_text("alarm", "NO DATA")
+        demo = stack.enter_context(
+            subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment(None))
+        )
+        stack.callback(demo.terminate)
+        page.await_text("state", "closed")
+        assert (page.text("alarm"), page.text("last-fault")) == ("", "none")
+        for name in ("latency", "jitter"):
+            eventually(lambda name=name: sum(page.run(COUNTS, name)) > 500, f"frames in the {name} histogram")
+        eventually(lambda: len(page.run(COUNTS, "history")) >= 3, "percentiles over time")
+        for name in ("pixels", "slopes", "commands"):
+            page.await_drawing(name)
+        assert "156 boxes" in page.text("pixels-note") and "0 of 177 saturated" in page.text("commands-note")
+        assert page.run("return getComputedStyle(document.documentElement).colorScheme") == "dark"
+        for size in [(3840, 2160), (1920, 1080), (1366, 768)]:
+            page.resize(*size)
+            eventually(
+                lambda size=size: page.run("return Chart.getChart('latency').width") * 4 // size[0] == 1,
+                "a redraw",
+            )
+            assert page.run(
+                "const it = document.documentElement; return [it.scrollWidth, it.scrollHeight]"
+            ) == list(size)
+
+        def delay_of_a_fault_s():
+            succeeds("ctl", control, "set", "safety.min_lit=0")
+            succeeds("ctl", control, "close")
+            page.await_text("state", "closed")
+            aortc("ctl", control, "set", "safety.min_lit=1", "safety.hold_s=0")
+            page.await_text("state", "fault")
+            fault = json.loads(succeeds("ctl", control, "status", "--json"))["result"]["last_fault"]
+            return page.run("return window.faultMs") / 1e3 - fault["time_ns"] / 1e9
+
+        page.run(NOTE_FAULTS)
+        assert any(0 < delay_of_a_fault_s() < 2 for _ in range(5))  # the machine may stall for some
+        page.await_text("last-fault", "too little light")
+        page.await_text("events", "fault: too few boxes are lit")
+        page.photograph("fault")
+
+        demo.send_signal(signal.SIGTERM)
+        page.await_text("alarm", "STALE")
+        assert page.text("state") == "stale" and page.text("last-fault") == "too little light"
+        page.photograph("stale")
+        assert page.complaints() == []
+
+
+def test_a_frozen_daemon_and_a_lost_server_show_as_stale_and_the_page_recovers(rig, page):
+    rig.start()
+    with Dashboard(rig.config.folder / "loop.yaml") as dashboard:
+        page.driver.get(dashboard.url)
+        page.await_text("state", "closed")
+        rig.daemon.process.send_signal(signal.SIGSTOP)
+        try:
+            page.await_text("alarm", "STALE: nothing from rig")
+        finally:
+            rig.daemon.process.send_signal(signal.SIGCONT)
+        page.await_text("state", "closed")
+    page.await_text("alarm", "no answer from the dashboard's server")
+    rig.control.do("open")
+    with Dashboard(rig.config.folder / "loop.yaml", port=dashboard.port):
+        page.await_text("state", "open")
+        assert page.text("alarm") == ""
+
+
+def test_saturation_follows_live_limits_and_the_daemons_words_stay_text(rig, page):
+    rig.config.update({"mirrors.dm.map": np.arange(ACTUATORS + 1.0).reshape(2, 3), "start": "open"})
+    rig.start()
+    with Dashboard(rig.config.folder / "loop.yaml") as dashboard:
+        page.driver.get(dashboard.url)
+
+        def shows(words):
+            eventually(lambda: rig.step(FRAME) and words in page.text("commands-note"), words)
+
+        shows("0 of 5 saturated")
+        assert SATURATED_RED not in page.run(PIXELS, "commands")
+        rig.change({"mirrors.dm.limits.max": 0.25})  # which the last actuator's offset is at
+        shows("1 of 5 saturated")
+        width = page.run("return document.getElementById('commands').width")
+        image = np.reshape(page.run(PIXELS, "commands"), (-1, width))
+        rows, columns = np.nonzero(image == SATURATED_RED)
+        assert columns.min() > 0.6 * width and rows.max() < 0.5 * len(image)  # at the highest x and y
+        page.await_text("commands-note", "OLD")
+
+        markup = "<img src=x onerror=alert(1)>"
+        rig.control.refusal("set", {"sensors.wfs.slope_order": markup})
+        page.await_text("events", markup)
+        assert page.run("return document.images.length") == 0 and page.complaints() == []
+
+
+def test_every_kind_of_sensor_and_mirror_is_drawn_with_a_button_for_each_loop(folder, page):
+    examples = [Example(name, folder) for name in ("pyramid", "intensities", "vector", "woofer-tweeter")]
+    for example in examples:
+        example.tree |= {"name": example.file.stem, "rate_hz": 50, "state_dir": str(folder)}
+        example.tree["telemetry"]["interval_s"] = 0.2
+        example.calibrate()
+    with ExitStack() as stack:
+        for example in examples:
+            simulator = stack.enter_context(
+                subprocess.Popen([PROGRAM, "sim", example.file], stdout=subprocess.DEVNULL)
+            )
+            stack.callback(simulator.terminate)
+        stack.enter_context(
+            closing(Daemon([example.file for example in examples], folder / "run"))
+        ).wait_ready()
+        page.driver.get(
+            stack.enter_context(Dashboard(*[example.file for example in examples])).url + "?theme=light"
+        )
+        for number, example in enumerate(examples):
+            page.await_text("loops", f"{example.file.stem}: closed")
+            page.driver.find_elements("css selector", "#loops button")[number].click()
+            page.await_text("about", example.file.stem)
+            frame, mirror = example.tree["sensors"][0]["frame"], example.tree["mirrors"][0]
+            page.await_text(
+                "pixels-note", f"{frame['width']} \N{MULTIPLICATION SIGN} {frame.get('height', 1)}"
+            )
+            page.await_text("commands-note", f"of {mirror['actuators']} saturated")
+            for name in ("pixels", "slopes", "commands"):
+                page.await_drawing(name)
+            page.photograph(example.file.stem)
+        assert page.complaints() == []

@@ -1,0 +1,145 @@
+#include "tools/dashboard/feed.hpp"
+
+#include <cmath>
+
+#include "tools/dashboard/preview.hpp"
+
+namespace aortc::dashboard {
+namespace {
+
+constexpr std::array kReportTopics{"latency", "jitter", "age", "stages", "status", "event"};
+constexpr std::array kViewerTopics{"layout", "pixels.", "slopes.", "commands."};
+constexpr int64_t kViewerPatienceNs = 10 * kSecondNs;
+constexpr size_t kMostEvents = 100, kMostArrays = 4 * kMaxListEntries, kMostMessagesAtOnce = 1000;
+constexpr double kHistorySeconds = 600;
+
+// Without whatever lies deeper than any report goes, since printing it recurses.
+Json shallow_json(std::string_view text) {
+  constexpr int kDeepest = 8;
+  return Json::parse(text, [](int depth, Json::parse_event_t, const Json&) { return depth <= kDeepest; });
+}
+
+double seconds_since(int64_t time_ns) { return static_cast<double>(steady_ns() - time_ns) / kSecondNs; }
+
+}  // namespace
+
+Feed::Feed(std::string label, const ClientArguments& arguments)
+    : label_(std::move(label)), connection_(arguments, "telemetry", zmq::socket_type::sub) {
+  for (const char* topic : kReportTopics) connection_.socket().set(zmq::sockopt::subscribe, topic);
+}
+
+void Feed::read() {
+  connected_ = connection_.connected();
+  follow_viewers();
+  for (size_t messages = 0; messages < kMostMessagesAtOnce; ++messages) {
+    const auto parts = receive_parts(connection_.socket());
+    if (parts.empty()) return;
+    if (parts.size() != 2) continue;
+    const std::string topic = parts[0]->to_string();
+    if (topic == "layout" || std::ranges::count(kReportTopics, topic) > 0) {
+      try {
+        if (Json body = shallow_json(parts[1]->to_string_view()); body.is_object())
+          take(topic, std::move(body));
+      } catch (const Json::exception&) {
+        continue;  // whatever is at this endpoint is no daemon, and so stays stale
+      }
+    } else if (!topic.ends_with(']') && (arrays_.size() < kMostArrays || arrays_.contains(topic))) {
+      arrays_[topic] = {parts[1], steady_ns()};  // a topic with brackets is a series that another asked for
+    }
+  }
+}
+
+void Feed::follow_viewers() {
+  const bool wanted = viewed_ns_ && steady_ns() - *viewed_ns_ < kViewerPatienceNs;
+  if (std::exchange(has_arrays_, wanted) == wanted) return;
+  for (const char* topic : kViewerTopics) {
+    if (wanted) connection_.socket().set(zmq::sockopt::subscribe, topic);
+    if (!wanted) connection_.socket().set(zmq::sockopt::unsubscribe, topic);
+  }
+  arrays_.clear();
+}
+
+void Feed::take(const std::string& topic, Json body) {
+  if (topic == "layout") {
+    body.erase("time_ns");
+    if (const std::string text = body.dump(); std::exchange(layout_, text) != text) ++layout_revision_;
+    return;
+  }
+  ++revision_;
+  if (topic == "event") {
+    if (body.at("kind") == "late")  // one a second would push all others out
+      std::erase_if(events_, [](const Json& event) { return event.at("kind") == "late"; });
+    events_.push_back(std::move(body));
+    if (events_.size() > kMostEvents) events_.pop_front();
+    return;
+  }
+  if (topic == "latency") remember(body);
+  if (topic == "status") {
+    // What an earlier run said of a topic must not pass for this one's.
+    std::erase_if(latest_,
+                  [&](const auto& other) { return other.second.value("run", Json()) != body.at("run"); });
+    if (const Json fault = body.value("last_fault", Json()); !fault.is_null()) last_fault_ = fault;
+    body.at("interval_s").get<double>();
+    heard_ns_ = steady_ns();
+  }
+  latest_[topic] = std::move(body);
+}
+
+// A point for each second, with the largest of each figure in it.
+void Feed::remember(const Json& latency) {
+  if (latency.at("count") == 0) return;
+  std::array<double, 5> point{std::floor(latency.at("time_ns").get<double>() / 1e9), latency.at("p50_us"),
+                              latency.at("p99_us"), latency.at("p999_us"), latency.at("max_us")};
+  if (!history_.empty() && point[0] < history_.back()[0])
+    history_.clear();  // the daemon's clock was set back
+  if (!history_.empty() && point[0] == history_.back()[0]) {
+    std::ranges::transform(point, history_.back(), point.begin(),
+                           [](double one, double another) { return std::max(one, another); });
+    history_.pop_back();
+  }
+  history_.push_back(point);
+  while (history_.front()[0] < point[0] - kHistorySeconds) history_.pop_front();
+}
+
+bool Feed::stale() const {
+  return !connected_ || !heard_ns_ ||
+         steady_ns() - *heard_ns_ > stale_after_ns(latest("status").at("interval_s"));
+}
+
+const Json& Feed::latest(const std::string& topic) const {
+  static const Json nothing;
+  const auto found = latest_.find(topic);
+  return found != latest_.end() ? found->second : nothing;
+}
+
+Json Feed::overview() const {
+  Json arrays = Json::object();
+  for (const auto& [topic, array] : arrays_)
+    arrays[topic] = {{"revision", array.heard_ns / 1000}, {"age_s", seconds_since(array.heard_ns)}};
+  return {{"label", label_},
+          {"endpoint", connection_.address()},
+          {"stale", stale()},
+          {"silent_s", heard_ns_ ? Json(seconds_since(*heard_ns_)) : Json()},
+          {"status", latest("status")},
+          {"last_fault", last_fault_},
+          {"revision", revision_},
+          {"layout_revision", layout_revision_},
+          {"arrays", std::move(arrays)}};
+}
+
+Json Feed::detail() const {
+  return {{"latency", latest("latency")},
+          {"jitter", latest("jitter")},
+          {"history", history_},
+          {"events", events_}};
+}
+
+std::optional<std::string> Feed::array(const std::string& topic) {
+  const auto found = arrays_.find(topic);
+  if (found == arrays_.end()) return std::nullopt;
+  Array& array = found->second;
+  if (array.preview.empty()) array.preview = preview_of(array.message->to_string_view());
+  return array.preview;
+}
+
+}  // namespace aortc::dashboard

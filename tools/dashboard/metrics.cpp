@@ -1,0 +1,128 @@
+#include "tools/dashboard/metrics.hpp"
+
+#include <prometheus/metric_family.h>
+#include <prometheus/text_serializer.h>
+
+#include <set>
+
+#include "config/stages.hpp"
+
+namespace aortc::dashboard {
+namespace {
+
+using prometheus::ClientMetric;
+using prometheus::MetricType;
+using Labels = std::vector<ClientMetric::Label>;
+
+// The daemon's bins are 1% wide. One that straddles an edge counts above it.
+ClientMetric::Histogram buckets_of(const Json& total, double deadline_us) {
+  std::set<double> edges_us{deadline_us, 1e7};
+  for (int64_t decade = 1; decade < 10'000'000; decade *= 10) {
+    for (const int64_t factor : {1, 2, 5}) edges_us.insert(static_cast<double>(decade * factor));
+  }
+  ClientMetric::Histogram histogram{total.at("count"), total.at("sum_us").get<double>() / 1e6};
+  const Json& bins = total.at("bins");
+  size_t bin = 0;
+  uint64_t count = 0;
+  for (const double edge_us : edges_us) {
+    for (; bin < bins.size() && bins[bin].at(0) <= edge_us; ++bin) count += bins[bin].at(1).get<uint64_t>();
+    histogram.bucket.push_back({count, edge_us / 1e6});
+  }
+  histogram.bucket.push_back({histogram.sample_count, INFINITY});
+  return histogram;
+}
+
+class Metrics {
+ public:
+  // Of a stale loop there is only `up`, so that no old figure passes for a present one.
+  void add_loop(const Feed& feed) {
+    loop_ = feed.label();
+    gauge("up", "Whether the daemon's telemetry is arriving", feed.stale() ? 0 : 1);
+    if (feed.stale()) return;
+    const Json& status = feed.latest("status");
+    add_state(status);
+    add_counters(status);
+    const double deadline_us = status.at("deadline_us");
+    const auto histogram = [&](const char* name, const char* help, const Json& body, Labels labels = {}) {
+      if (!body.is_null())
+        add(name, help, MetricType::Histogram, std::move(labels)).histogram =
+            buckets_of(body.at("total"), deadline_us);
+    };
+    histogram("latency_seconds", "From seeing a frame to handing over its command", feed.latest("latency"));
+    histogram("jitter_seconds", "How far the time between two commands is from the period",
+              feed.latest("jitter"));
+    histogram("age_seconds", "From a frame's time stamp to its command", feed.latest("age"));
+    if (const Json& stages = feed.latest("stages"); !stages.is_null()) {
+      for (const std::string_view name : kStageNames)
+        histogram("stage_seconds", "A stage of the latency", stages.at(std::string(name)),
+                  {{"stage", std::string(name)}});
+    }
+  }
+
+  std::string text() const { return prometheus::TextSerializer().Serialize(families_); }
+
+ private:
+  void add_state(const Json& status) {
+    for (const char* state : {"open", "closed", "hold", "fault"})
+      gauge("state", "1 for the state that the loop is in", status.at("state") == state ? 1 : 0,
+            {{"state", state}});
+    gauge("info", "The engine, and the cause of the state", 1,
+          {{"engine", status.at("engine")}, {"cause", status.at("cause")}});
+    for (const auto& [name, mirror] : status.at("mirrors").items())
+      gauge("mirror_attached", "Whether the mirror's driver is connected", mirror.at("attached") ? 1 : 0,
+            {{"mirror", name}});
+    gauge("deadline_seconds", "The latency beyond which a frame is late",
+          status.at("deadline_us").get<double>() / 1e6);
+    gauge("period_seconds", "The camera's nominal period", 1 / status.at("rate_hz").get<double>());
+    gauge("uptime_seconds", "The time since the daemon started", status.at("uptime_s"));
+    gauge("generation", "The number of the parameters in use", status.at("generation"));
+    if (const Json count = status.value("gpu_neighbours", Json()); !count.is_null())
+      gauge("gpu_neighbours", "Other processes on the loop's GPU", count);
+  }
+
+  void add_counters(const Json& status) {
+    for (const auto& [name, sensor] : status.at("sensors").items()) {
+      for (const auto& [outcome, count] : sensor.at("frames").items())
+        counter("frames_total", "Frames, by what became of them", count,
+                {{"sensor", name}, {"outcome", outcome}});
+      counter("camera_restarts_total", "Jumps of the camera's counter", sensor.at("camera_restarts"),
+              {{"sensor", name}});
+    }
+    counter("late_frames_total", "Processed frames whose latency was over the deadline",
+            status.at("frames").at("late"));
+    counter("non_finite_products_total", "Frames that were ignored for a non-finite product",
+            status.at("non_finite_products"));
+    counter("commands_dropped_total", "Commands that a peer had no room for", status.at("commands_dropped"));
+    counter("neighbour_limited_total", "Frames on which a neighbour limit acted",
+            status.at("neighbour_limited"));
+    counter("telemetry_records_lost_total", "Records that the telemetry thread was too slow for",
+            status.at("telemetry").at("records_lost"));
+  }
+
+  void gauge(const char* name, const char* help, double value, Labels labels = {}) {
+    add(name, help, MetricType::Gauge, std::move(labels)).gauge.value = value;
+  }
+  void counter(const char* name, const char* help, double value, Labels labels = {}) {
+    add(name, help, MetricType::Counter, std::move(labels)).counter.value = value;
+  }
+
+  ClientMetric& add(const std::string& name, const char* help, MetricType type, Labels labels) {
+    auto family = std::ranges::find(families_, "aortc_" + name, &prometheus::MetricFamily::name);
+    if (family == families_.end()) family = families_.insert(family, {"aortc_" + name, help, type});
+    labels.insert(labels.begin(), {"loop", loop_});
+    return family->metric.emplace_back(ClientMetric{std::move(labels)});
+  }
+
+  std::string loop_;
+  std::vector<prometheus::MetricFamily> families_;
+};
+
+}  // namespace
+
+std::string metrics_of(const std::list<Feed>& feeds) {
+  Metrics metrics;
+  for (const Feed& feed : feeds) metrics.add_loop(feed);
+  return metrics.text();
+}
+
+}  // namespace aortc::dashboard

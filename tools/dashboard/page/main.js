@@ -1,0 +1,113 @@
+// Asks for an overview four times a second, and for the rest only when that says it has changed.
+import { Charts } from './charts.js';
+import { clear, drawCommands, drawPixels, drawSlopes } from './maps.js';
+import { showAlarm, showEvents, showFigures, showLoops, showState } from './status.js';
+import { element, make, show, span } from './text.js';
+
+const POLL_MS = 250;
+const PATIENCE_MS = 3000;
+const MAPS = [
+  { id: 'pixels', of: 'sensor', draw: drawPixels },
+  { id: 'slopes', of: 'sensor', draw: drawSlopes },
+  { id: 'commands', of: 'mirror', draw: drawCommands },
+];
+
+document.documentElement.classList.toggle('light', new URLSearchParams(location.search).get('theme') === 'light');
+let charts = new Charts();
+let chosen = 0;
+let shown = new Map();  // the revision of each thing on the page
+let layout = null;
+let answeredMs = Date.now();
+const captions = new Map();
+
+async function ask(what, read = (response) => response.json()) {
+  const response = await fetch(`loops/${chosen}/${encodeURIComponent(what)}`, { signal: AbortSignal.timeout(PATIENCE_MS) });
+  if (!response.ok) throw new Error(`${what}: status ${response.status}`);
+  return read(response);
+}
+
+async function readArray(response) {
+  const numbers = new Float32Array(await response.arrayBuffer());
+  return { width: numbers[0], height: numbers[1], step: numbers[2], values: numbers.subarray(3) };
+}
+
+async function whenChanged(name, revision, update) {
+  const revisions = shown;  // which a redraw may replace meanwhile
+  if (revisions.get(name) === revision) return;
+  await update();
+  revisions.set(name, revision);
+}
+
+function offerChoices(kind) {
+  const select = element(`${kind}-choice`);
+  const names = layout ? layout[`${kind}s`].map((entry) => entry.name) : [];
+  const before = select.value;
+  select.replaceChildren(...names.map((name) => Object.assign(make('option', name), { value: name, selected: name === before })));
+  select.hidden = names.length === 0;
+}
+
+async function updateMap({ id, of, draw }, loop) {
+  const entry = layout && layout[`${of}s`].find(({ name }) => name === element(`${of}-choice`).value);
+  const topic = entry && `${id}.${entry.name}`;
+  const array = entry && loop.arrays[topic];
+  await whenChanged(id, array ? `${topic} ${array.revision} ${loop.layout_revision}` : '', async () => {
+    const values = array && await ask(topic, readArray);
+    const drawable = values && values.width > 0;
+    if (!drawable) clear(element(id));
+    captions.set(id, drawable ? draw(element(id), entry, values) : 'nothing yet');
+  });
+  // The daemon may be alive while its camera is not.
+  const isOld = Boolean(array && loop.status) && array.age_s > 2 * loop.status.interval_s + 1;
+  show(`${id}-note`, `${isOld ? `${span(array.age_s)} OLD: ` : ''}${captions.get(id)}`);
+  element(id).classList.toggle('is-old', isOld);
+}
+
+async function update() {
+  const loops = await ask('overview');
+  answeredMs = Date.now();
+  const number = Math.max(0, loops.findIndex((loop) => `#${encodeURIComponent(loop.label)}` === location.hash));
+  if (number !== chosen) [chosen, shown] = [number, new Map()];
+  const loop = loops[chosen];
+  showLoops(loops, chosen, (clicked) => { location.hash = encodeURIComponent(loops[clicked].label); });
+  showState(loop);
+  await whenChanged('detail', loop.revision, async () => {
+    const detail = await ask('detail');
+    showFigures(loop.status, detail.latency);
+    charts.show(detail, loop.status);
+    showEvents(detail.events);
+  });
+  await whenChanged('layout', loop.layout_revision, async () => {
+    layout = await ask('layout');
+    ['sensor', 'mirror'].forEach(offerChoices);
+  });
+  for (const map of MAPS) await updateMap(map, loop);
+}
+
+async function poll() {
+  const beganMs = Date.now();
+  try {
+    await update();
+  } catch (error) {
+    if (answeredMs >= beganMs) console.warn(error);
+    if (answeredMs < beganMs) {
+      [chosen, shown] = [0, new Map()];  // the next server may know other loops
+      document.title = 'STALE · aortc';
+      showAlarm(`STALE: no answer from the dashboard's server for ${span((Date.now() - answeredMs) / 1e3)}. What is below is old.`);
+    }
+  }
+  setTimeout(poll, POLL_MS);
+}
+
+function redraw() {
+  charts.destroy();
+  charts = new Charts();
+  shown = new Map();
+}
+
+addEventListener('resize', redraw);
+element('theme').onclick = () => {
+  const isLight = document.documentElement.classList.toggle('light');
+  history.replaceState(null, '', `${isLight ? '?theme=light' : location.pathname}${location.hash}`);
+  redraw();
+};
+poll();

@@ -1,0 +1,103 @@
+// The parts of the page that are words and numbers.
+import { clock, duration, element, make, rounded, show, span } from './text.js';
+
+const CAUSES = {
+  start: 'as configured for the start',
+  request: 'on request',
+  resumed: 'the frames are good again',
+  exit: 'the daemon is stopping',
+  frame_timeout: 'no frames are arriving',
+  low_light: 'too little light',
+  saturation: 'too many actuators at their limits',
+  non_finite: 'products are not finite',
+  mirror_lost: "the mirror's driver went away",
+  mirror_stalled: "the mirror's driver takes no commands",
+  engine_failure: 'the engine failed',
+  unclean_exit: 'the last run did not end cleanly',
+  earlier_fault: 'the last run ended in a fault',
+};
+
+function explained(cause) {
+  return Object.keys(CAUSES).includes(cause) ? CAUSES[cause] : String(cause);
+}
+
+function stateOf(loop) {
+  return loop.stale ? 'stale' : loop.status.state;
+}
+
+export function showAlarm(text) {
+  element('alarm').hidden = !text;
+  show('alarm', text);
+  document.body.classList.toggle('is-stale', Boolean(text));
+}
+
+export function showLoops(loops, chosen, choose) {
+  const buttons = element('loops').children;
+  while (buttons.length > loops.length) buttons[0].remove();
+  loops.forEach((loop, number) => {
+    const button = buttons[number] || element('loops').appendChild(make('button'));
+    const text = `${loop.label}: ${stateOf(loop)}`;
+    if (button.textContent !== text) button.textContent = text;  // a click needs its target to stay
+    button.className = stateOf(loop);
+    button.setAttribute('aria-pressed', number === chosen);
+    button.onclick = () => choose(number);
+  });
+}
+
+export function showState(loop) {
+  const { status } = loop;
+  document.title = `${stateOf(loop).toUpperCase()} · ${loop.label} · aortc`;
+  element('state-panel').className = stateOf(loop);
+  show('state', stateOf(loop));
+  if (!status) {
+    showAlarm(`NO DATA: waiting for a daemon at ${loop.endpoint}`);
+    ['cause', 'about'].forEach((id) => show(id, ''));
+  } else {
+    const since = `${clock(status.time_ns / 1e9)} UTC, ${span(loop.silent_s)} ago`;
+    showAlarm(loop.stale ? `STALE: nothing from ${loop.label} since ${since}` : '');
+    const remarks = [loop.stale ? `last seen ${status.state}` : explained(status.cause)];
+    if (!status.attached) remarks.push('a mirror is not attached');
+    if (status.attached && !status.settled) remarks.push('ramping');
+    if (status.gpu_neighbours > 0) remarks.push('the GPU is shared');
+    show('cause', remarks.join('; '));
+    show('about', `${status.name} · ${status.engine} · ${status.rate_hz} Hz · up ${span(status.uptime_s)}`);
+  }
+
+  const fault = loop.last_fault;
+  element('fault-panel').className = fault ? 'fault' : '';
+  show('last-fault', fault ? explained(fault.cause) : status ? 'none' : '–');
+  // By the daemon's own clock, which may not be the browser's.
+  const ago = fault && span(Math.max(0, (status.time_ns - fault.time_ns) / 1e9 + loop.silent_s));
+  show('last-fault-time', fault ? `${clock(fault.time_ns / 1e9)} UTC, ${ago} ago` : '');
+}
+
+export function showFigures(status, latency) {
+  const timed = (name, key) => {
+    if (!latency || latency.count === 0) return [name, '–'];
+    return [name, duration(latency[key]), latency[key] > status.deadline_us];
+  };
+  const counted = (name) => [`${name} so far`, status.frames[name].toLocaleString('en'), status.frames[name] > 0];
+  const figures = !status ? [] : [
+    ['frames a second', latency ? rounded(latency.count / status.interval_s) : '–'],
+    timed('latency p50 now', 'p50_us'), timed('p99 now', 'p99_us'), timed('maximum now', 'max_us'),
+    ...['late', 'skipped', 'lost', 'rejected'].map(counted),
+  ];
+  element('figures').replaceChildren(...figures.map(([name, text, worrying]) => {
+    const figure = make('div', '', worrying ? 'warning' : '');
+    figure.append(make('span', name), make('b', text));
+    return figure;
+  }));
+}
+
+export function showEvents(events) {
+  const list = element('events');
+  const key = JSON.stringify(events);
+  if (list.shown === key) return;  // which keeps a selection, and the place scrolled to
+  list.shown = key;
+  list.replaceChildren(...events.slice().reverse().map((event) => {
+    const line = make('li', '', event.severity);
+    line.append(make('time', clock(event.time_ns / 1e9)), make('span', event.message));
+    return line;
+  }));
+  if (events.length === 0) list.append(make('li', 'none since the dashboard started', 'stale'));
+}

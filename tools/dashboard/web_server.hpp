@@ -1,0 +1,38 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+struct MHD_Daemon;
+
+namespace aortc::dashboard {
+
+struct Document {
+  std::string type, body;
+};
+
+// Answers GET and HEAD, on the caller's thread, and never waits for a client.
+class WebServer {
+ public:
+  // Gives nothing for a path that does not exist. What it throws becomes an error page.
+  using Site = std::function<std::optional<Document>(const std::string& path)>;
+
+  // Port 0 takes any that is free. Throws InputError for an address that is none.
+  WebServer(const std::string& address, uint16_t port, Site site);
+
+  const std::string& url() const { return url_; }
+  // Becomes readable when serve() has work.
+  int wake_fd() const;
+  // Returns the time within which it must be called again in any case.
+  std::chrono::milliseconds serve();
+
+ private:
+  Site site_;
+  std::string url_;
+  std::unique_ptr<MHD_Daemon, void (*)(MHD_Daemon*)> daemon_;
+};
+
+}  // namespace aortc::dashboard
