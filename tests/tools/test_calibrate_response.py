@@ -78,6 +78,13 @@ def test_the_noise_that_it_reports_is_the_error(plant, pattern):
     assert "1 dead (1)" in line
 
 
+@pytest.mark.parametrize(("noise", "advised"), [(0.001, False), (0.1, True)])
+def test_a_noisy_matrix_comes_with_advice(plant, noise, advised):
+    plant.noise, plant.matrix = noise, plant.random.normal(size=(240, 6))
+    _, header, output = measure(plant, "--delay", 2.5)
+    assert (header["NOISE"] > 0.1, "too noisy" in output) == (advised, advised)
+
+
 def test_modes_give_slopes_for_a_unit_of_each(plant):
     modes = plant.random.normal(size=(6, 4)) * [1, 100, 0.01, 0]
     matrix, header, line = measure(plant, *write_modes(plant, modes), "--amplitude", 0.1)

@@ -13,6 +13,7 @@ using namespace response;
 constexpr const char* kPseudoOpenLoopMatrix = "controller.pseudo_open_loop.interaction";
 constexpr size_t kMostNamed = 40;
 constexpr size_t kMostDeadCards = 9999;
+constexpr double kMostQuietNoise = 0.1;
 
 struct InteractionArguments {
   LinkArguments link;
@@ -186,6 +187,8 @@ void print_interaction(const InteractionArguments& arguments, const MeasuredInte
   if (!columns.left_out.empty()) line += ", " + counted_columns(columns.left_out, "not poked");
   if (columns.reduced > 0) line += fmt::format(", {} pokes reduced to fit the limits", columns.reduced);
   fmt::print("{}\n", line);
+  if (relative_noise(columns) > kMostQuietNoise)
+    fmt::print("That is too noisy for a good loop: repeat it with more light, --frames or --amplitude\n");
 }
 
 // A mirror that was not poked keeps its columns.
