@@ -4,8 +4,8 @@ include(GNUInstallDirs)
 install(TARGETS aortc)
 install(FILES docs/aortc.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES README.md TYPE DOC OPTIONAL)
-install(FILES config/prometheus-alerts.yaml TYPE DOC)
-install(DIRECTORY examples/c DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples FILES_MATCHING REGEX "(\\.[ch]|\\.yaml|Makefile)$")
+install(DIRECTORY examples python TYPE DOC FILES_MATCHING
+        REGEX "(\\.([ch]|py|typed|toml|txt|yaml)|Makefile)$" REGEX "__pycache__|/build$|egg-info" EXCLUDE)
 install(DIRECTORY docs config/examples TYPE DOC PATTERN aortc.1 EXCLUDE PATTERN *.sim EXCLUDE)
 install(FILES config/systemd/aortc.sysusers DESTINATION lib/sysusers.d RENAME aortc.conf)
 

@@ -4,8 +4,12 @@
 
 #include <map>
 
+#include "config/error.hpp"
+
 namespace aortc {
 namespace {
+
+constexpr size_t kMostLoops = 8;
 
 // Several loops may listen to one camera, or one to another's commands. Sockets that pull would take turns.
 std::vector<std::pair<std::string, std::string>> own_addresses(const Wiring& wiring) {
@@ -43,15 +47,6 @@ bool is_on_gpu(const LoopPlan& plan, int device) {
   return plan.engine.kind != EngineChoice::Kind::cpu && plan.engine.place().device == device;
 }
 
-}  // namespace
-
-LoopPlan::LoopPlan(LoadSettings load_settings)
-    : load(std::move(load_settings)),
-      settings(load()),
-      parameters(std::make_shared<const Parameters>(compile(settings))),
-      wiring(settings),
-      engine(settings, parameters.get()) {}
-
 void plan_together(std::span<LoopPlan> plans) {
   refuse_overlaps(plans);
   std::map<int, uint32_t> taken_sms;  // by device
@@ -68,6 +63,24 @@ void plan_together(std::span<LoopPlan> plans) {
     }
     taken_sms[device] += sms;
   }
+}
+
+}  // namespace
+
+LoopPlan::LoopPlan(LoadSettings load_settings)
+    : load(std::move(load_settings)),
+      settings(load()),
+      parameters(std::make_shared<const Parameters>(compile(settings))),
+      wiring(settings),
+      engine(settings, parameters.get()) {}
+
+std::vector<LoopPlan> plan_loops(std::span<const LoadSettings> loads) {
+  if (loads.size() > kMostLoops)
+    throw InputError("", "CONFIG",
+                     fmt::format("found {} configurations, expected at most {}", loads.size(), kMostLoops));
+  std::vector<LoopPlan> plans(loads.begin(), loads.end());
+  if (plans.size() > 1) plan_together(plans);
+  return plans;
 }
 
 }  // namespace aortc

@@ -19,9 +19,7 @@ struct LoopPlan {
   EngineChoice engine;
 };
 
-inline constexpr size_t kMostLoops = 8;  // in one process
-
-// Checks that the loops can share a process, and gives each its own part of its GPU. Throws InputError.
-void plan_together(std::span<LoopPlan> plans);
+// Of several, it checks that they can share a process, and gives each its own part of its GPU.
+std::vector<LoopPlan> plan_loops(std::span<const LoadSettings> loads);
 
 }  // namespace aortc

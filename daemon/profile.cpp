@@ -12,7 +12,7 @@ std::vector<Layout::Rectangle> rectangles_of(std::span<const Box> boxes) {
 }
 
 Layout layout_of(const Settings& settings, const Parameters& parameters) {
-  Layout layout;
+  Layout layout{.has_matrix = parameters.can_close()};
   for (const SensorParameters& sensor : parameters.sensors) {
     const std::string key = "sensors." + sensor.name;
     layout.sensors.push_back({sensor.name, settings.text(key + ".type"), settings.text(key + ".slope_order"),

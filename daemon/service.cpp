@@ -109,21 +109,12 @@ class Service {
   std::list<LoopService> loops_;
 };
 
-std::unique_ptr<Service> start_service(std::span<const LoadSettings> loads) {
-  if (loads.size() > kMostLoops)
-    throw InputError("", "CONFIG",
-                     fmt::format("found {} configurations, expected at most {}", loads.size(), kMostLoops));
-  if (loads.size() > 1) prepare_to_share_gpu();
-  std::vector<LoopPlan> plans(loads.begin(), loads.end());
-  if (plans.size() > 1) plan_together(plans);
-  return std::make_unique<Service>(std::move(plans));
-}
-
 }  // namespace
 
 int run_service(std::span<const LoadSettings> loads) {
   const Descriptor signals = take_signals();
-  auto service = start_service(loads);
+  if (loads.size() > 1) prepare_to_share_gpu();
+  auto service = std::make_unique<Service>(plan_loops(loads));
   const auto failure = service->serve(signals);
   if (failure) {
     // Whatever is inside a CUDA call, CUDA's own clean-up included, could wait for ever on a hung GPU.

@@ -5,7 +5,8 @@
 namespace aortc {
 
 nlohmann::json Layout::to_json() const {
-  nlohmann::json json{{"sensors", nlohmann::json::array()}, {"mirrors", nlohmann::json::array()}};
+  nlohmann::json json{
+      {"sensors", nlohmann::json::array()}, {"mirrors", nlohmann::json::array()}, {"has_matrix", has_matrix}};
   for (const Sensor& sensor : sensors) {
     json["sensors"].push_back({{"name", sensor.name},
                                {"type", sensor.type},

@@ -30,6 +30,7 @@ struct Layout {
 
   std::vector<Sensor> sensors;
   std::vector<Mirror> mirrors;
+  bool has_matrix = false;
 };
 
 }  // namespace aortc

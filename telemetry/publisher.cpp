@@ -18,6 +18,17 @@ Severity severity_of(const Event& event) {
   return event.state == LoopState::fault ? Severity::error : Severity::info;
 }
 
+// Those that are not in the loop's state.
+std::string mirrors_apart(const Event& event, std::span<const std::string> names) {
+  const Posture posture{.state = event.state, .engaged = event.engaged, .paused = event.paused};
+  std::string text;
+  for (size_t at = 0; at < names.size(); ++at) {
+    if (posture.state_of(at) != event.state)
+      text += fmt::format("; {} is {}", names[at], name_of(posture.state_of(at)));
+  }
+  return text;
+}
+
 }  // namespace
 
 nlohmann::json Publisher::Notice::to_json() const {
@@ -101,7 +112,7 @@ nlohmann::json Publisher::status_with_events() {
   const std::lock_guard lock(mutex_);
   auto body = status();
   drain();
-  if (last_fault_) body["last_fault"] = last_fault_->to_json();
+  if (last_fault_) body.update({{"faults", faults_}, {"last_fault", last_fault_->to_json()}});
   body["events"] = nlohmann::json::array();
   for (const Notice& notice : recent_) body["events"].push_back(notice.to_json());
   return body;
@@ -180,6 +191,14 @@ void Publisher::drain() {
       notice.source = names->at(event->source);
       if (names->size() > 1) notice.message = notice.source + ": " + notice.message;
     }
+    if (event->kind == EventKind::state) {
+      notice.message += mirrors_apart(*event, profile_.mirrors);
+      const bool was_in_fault = std::exchange(in_fault_, event->state == LoopState::fault);
+      if (in_fault_ && !was_in_fault) {
+        last_fault_ = notice;
+        ++faults_;
+      }
+    }
     note(std::move(notice));
   }
 }
@@ -191,8 +210,6 @@ void Publisher::note(Notice notice) {
   } else {
     ++overruns_;
   }
-  if (notice.kind == name_of(EventKind::state) && notice.stamp.state == LoopState::fault)
-    last_fault_ = notice;
   // A loop that is always late must not push out the reason for its state.
   if (notice.stamp.kind == EventKind::late)
     std::erase_if(recent_, [](const Notice& old) { return old.stamp.kind == EventKind::late; });
@@ -237,6 +254,7 @@ nlohmann::json Publisher::status() const {
   auto body = status_of(report_, profile_);
   body.update({{"uptime_s", static_cast<double>(steady_ns() - started_ns_) / 1e9},
                {"gpu_neighbours", gpu_neighbours_ ? nlohmann::json(*gpu_neighbours_) : nlohmann::json()},
+               {"faults", faults_},
                {"last_fault", last_fault_ ? last_fault_->to_json() : nlohmann::json()},
                {"frames_from_future", ages_ahead_},
                {"telemetry", {{"records_lost", report_.records_lost.get()}, {"overruns", overruns_}}}});

@@ -86,7 +86,9 @@ class Publisher {
   std::optional<size_t> gpu_neighbours_;
   std::vector<int64_t>* latencies_ns_ = nullptr;
   std::deque<Notice> recent_;
-  std::optional<Notice> last_fault_;
+  std::optional<Notice> last_fault_;  // the event with which it began
+  bool in_fault_ = false;
+  uint64_t faults_ = 0;
   int64_t next_layout_ns_ = 0;
   std::vector<Notice> unpublished_;
   uint64_t ages_ahead_ = 0;

@@ -3,9 +3,8 @@
 #include <algorithm>
 
 #include "config/error.hpp"
-#include "daemon/engine_choice.hpp"
+#include "daemon/loop_plan.hpp"
 #include "daemon/recorder/dump.hpp"
-#include "daemon/wiring.hpp"
 #include "pipeline/product/rounding_error.hpp"
 #include "tools/command_line.hpp"
 #include "tools/sensor_text.hpp"
@@ -110,12 +109,9 @@ std::string tuning_text(const EngineChoice& engine) {
   return place.sms == 0 ? text : fmt::format("{}, {} multiprocessors", text, place.sms);
 }
 
-int check(const ConfigArguments& config) {
-  const Settings settings = config.load();
-  const Parameters parameters = compile(settings);
-  const Wiring wiring(settings);
-  const EngineChoice engine(settings, &parameters);
-
+void print_plan(const LoopPlan& plan) {
+  const auto& [load, settings, compiled, wiring, engine] = plan;
+  const Parameters& parameters = *compiled;
   print_row("loop", fmt::format("{}, {:g} Hz, deadline {:g} us, starts {}", settings.text("name"),
                                 settings.number("rate_hz"), static_cast<double>(parameters.deadline_ns) / 1e3,
                                 settings.text("start")));
@@ -135,15 +131,17 @@ int check(const ConfigArguments& config) {
   // The default folder is another under systemd.
   if (settings.flag("recorder.enabled") && settings.has("recorder.dir"))
     DumpPlace(settings).warn_if_unusable();
-  return 0;
 }
 
 }  // namespace
 
 void declare_check(Command& command) {
-  auto config = std::make_shared<ConfigArguments>();
-  config->declare(command);
-  command.action([config] { return check(*config); });
+  auto configs = std::make_shared<SeveralConfigs>();
+  configs->declare(command);
+  command.action([configs] {
+    std::ranges::for_each(plan_loops(configs->loads()), print_plan);
+    return 0;
+  });
 }
 
 }  // namespace aortc

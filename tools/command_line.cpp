@@ -79,6 +79,20 @@ std::vector<std::string> ConfigArguments::overrides() const {
   return all;
 }
 
+void SeveralConfigs::declare(Command& command) {
+  command.required("CONFIG", files,
+                   "The configuration, a YAML file; or several, for a loop each in one process");
+  common.declare_overrides(command);
+}
+
+std::vector<std::function<Settings()>> SeveralConfigs::loads() const {
+  std::vector<std::function<Settings()>> all(files.size());
+  std::ranges::transform(files, all.begin(), [&](const std::string& file) {
+    return [file, overrides = common.overrides()] { return load_settings(file, overrides); };
+  });
+  return all;
+}
+
 int run_tools(int argc, char** argv, const std::vector<Tool>& tools) {
   start_logging();
   try {

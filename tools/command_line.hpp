@@ -58,6 +58,15 @@ struct ConfigArguments {
   std::vector<std::string> assignments;
 };
 
+// The same for a loop from each of several files.
+struct SeveralConfigs {
+  void declare(Command& command);
+  std::vector<std::function<Settings()>> loads() const;
+
+  std::vector<std::string> files;
+  ConfigArguments common;
+};
+
 struct Tool {
   const char* name;
   const char* summary;

@@ -4,16 +4,9 @@
 namespace aortc {
 
 void declare_run(Command& command) {
-  auto files = std::make_shared<std::vector<std::string>>();
-  auto config = std::make_shared<ConfigArguments>();
-  command.required("CONFIG", *files, "The configuration, a YAML file; or several, for a loop each");
-  config->declare_overrides(command);
-  command.action([files, config] {
-    std::vector<LoadSettings> loads;
-    for (const std::string& file : *files)
-      loads.emplace_back([file, config] { return load_settings(file, config->overrides()); });
-    return run_service(loads);
-  });
+  auto configs = std::make_shared<SeveralConfigs>();
+  configs->declare(command);
+  command.action([configs] { return run_service(configs->loads()); });
 }
 
 }  // namespace aortc

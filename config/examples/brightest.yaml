@@ -3,6 +3,7 @@
 #   aortc run brightest.yaml
 #   aortc sim brightest.yaml    # in a second terminal
 version: 1
+name: brightest
 rate_hz: 1000
 start: closed
 

@@ -3,6 +3,7 @@
 #   aortc run command-stages.yaml
 #   aortc sim command-stages.yaml    # in a second terminal
 version: 1
+name: command-stages
 rate_hz: 1000
 start: closed
 

@@ -3,6 +3,7 @@
 #   aortc run correlation.yaml
 #   aortc sim correlation.yaml    # in a second terminal
 version: 1
+name: correlation
 rate_hz: 1000
 start: closed
 

@@ -2,6 +2,7 @@
 #   aortc run iir.yaml
 #   aortc sim iir.yaml --seeing 0.1 --vibration-hz 120 --vibration-um 2    # in a second terminal
 version: 1
+name: iir
 rate_hz: 1000
 start: closed
 

@@ -4,6 +4,7 @@
 #   aortc run intensities.yaml
 #   aortc sim intensities.yaml    # in a second terminal
 version: 1
+name: intensities
 rate_hz: 500
 start: closed
 

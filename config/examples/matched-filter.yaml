@@ -4,6 +4,7 @@
 #   aortc run matched-filter.yaml
 #   aortc sim matched-filter.yaml    # in a second terminal
 version: 1
+name: matched-filter
 rate_hz: 1000
 start: closed
 

@@ -4,6 +4,7 @@
 #   aortc run modal.yaml
 #   aortc sim modal.yaml    # in a second terminal
 version: 1
+name: modal
 rate_hz: 1000
 start: closed
 

@@ -4,6 +4,7 @@
 #   aortc run pseudo-open-loop.yaml
 #   aortc sim pseudo-open-loop.yaml    # in a second terminal
 version: 1
+name: pseudo-open-loop
 rate_hz: 1000
 start: closed
 

@@ -3,6 +3,7 @@
 #   aortc run pyramid.yaml
 #   aortc sim pyramid.yaml    # in a second terminal
 version: 1
+name: pyramid
 rate_hz: 500
 start: closed
 

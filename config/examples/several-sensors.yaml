@@ -4,6 +4,7 @@
 #   aortc run several-sensors.yaml
 #   aortc sim several-sensors.yaml --async-frames 5    # in a second terminal
 version: 1
+name: several-sensors
 rate_hz: 1000
 start: closed
 

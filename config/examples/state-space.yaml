@@ -3,6 +3,7 @@
 #   aortc run state-space.yaml
 #   aortc sim state-space.yaml --seeing 0.1 --vibration-hz 120 --vibration-um 2    # in a second terminal
 version: 1
+name: state-space
 rate_hz: 1000
 start: closed
 

@@ -3,6 +3,7 @@
 #   aortc run vector.yaml
 #   aortc sim vector.yaml    # in a second terminal
 version: 1
+name: vector
 rate_hz: 1000
 start: closed
 

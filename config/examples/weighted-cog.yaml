@@ -3,6 +3,7 @@
 #   aortc run weighted-cog.yaml
 #   aortc sim weighted-cog.yaml --photons 100    # in a second terminal
 version: 1
+name: weighted-cog
 rate_hz: 1000
 start: closed
 

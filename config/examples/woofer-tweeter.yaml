@@ -4,6 +4,7 @@
 #   aortc run woofer-tweeter.yaml
 #   aortc sim woofer-tweeter.yaml    # in a second terminal
 version: 1
+name: woofer-tweeter
 rate_hz: 1000
 start: closed
 

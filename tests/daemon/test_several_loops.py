@@ -120,6 +120,7 @@ def test_what_two_loops_cannot_share_is_refused(config, key, value):
     first["realtime.cores"] = [0]
     second[key] = value
     message = refusal("run", first.write(), second.write())
+    assert message == refusal("check", first.write(), second.write())
     assert "b/loop.yaml" in message and f"{key}: found" in message and "which loop 'a' has too" in message
 
 

@@ -6,6 +6,7 @@ import re
 import socket
 import subprocess
 from contextlib import ExitStack, closing
+from urllib.parse import quote
 
 import numpy as np
 import pytest
@@ -20,7 +21,8 @@ from support.program import PATIENCE_S, REPOSITORY, eventually, refusal
 from support.rig import free_tcp_endpoint
 
 FRAME = random_frames(1)[0]
-RULES = REPOSITORY / "config/prometheus-alerts.yaml"
+FAULT_ALERT = quote('ALERTS{alertname="AortcFault"}')
+RULES = REPOSITORY / "docs/prometheus-alerts.yaml"
 
 
 @pytest.fixture
@@ -97,10 +99,11 @@ def test_a_real_prometheus_scrapes_it_and_raises_the_example_alert(rig, dashboar
             for _ in range(7):
                 rig.step(FRAME)
             (found,) = eventually(lambda: query("aortc_latency_seconds_count==7"), "the scraped histogram")
-            assert found["metric"]["loop"] == "rig" and not query("ALERTS")
+            assert found["metric"]["loop"] == "rig" and not query(FAULT_ALERT)
             rig.mirror.close()
-            (alert,) = eventually(lambda: query("ALERTS"), "an alert")
-            assert (alert["metric"]["alertname"], alert["metric"]["alertstate"]) == ("AortcFault", "firing")
+            (alert,) = eventually(lambda: query(FAULT_ALERT), "an alert")
+            assert (alert["metric"]["loop"], alert["metric"]["alertstate"]) == ("rig", "firing")
+            eventually(lambda: query("aortc_faults_total==1"), "the count of faults")
         finally:
             prometheus.terminate()
 
@@ -111,6 +114,8 @@ def test_each_example_alert_fires_for_a_bad_loop_and_not_for_a_good_one(folder):
         'up{job="aortc", LOOP}': ("1+0x20", "0+0x20"),
         "aortc_up{LOOP}": ("1+0x20", "0+0x20"),
         'aortc_state{state="fault", LOOP}': ("0+0x20", "1+0x20"),
+        'aortc_state{state="hold", LOOP}': ("0+0x20", "1+0x20"),
+        'aortc_frames_total{outcome="processed", sensor="slow", LOOP}': ("0+1x20", "5+0x20"),
         "aortc_latency_seconds_count{LOOP}": ("0+10000x20", "0+10000x20"),
         "aortc_late_frames_total{LOOP}": ("0+5x20", "0+20x20"),
         'aortc_frames_total{outcome="processed", LOOP}': ("0+10000x20", "0+10000x20"),
@@ -134,6 +139,22 @@ def test_each_example_alert_fires_for_a_bad_loop_and_not_for_a_good_one(folder):
         yaml.safe_dump({"rule_files": [str(RULES)], "evaluation_interval": "10s", "tests": [case]})
     )
     promtool("test", "rules", file)
+
+
+def test_a_restart_in_fault_keeps_the_cause(rig, dashboard):
+    def last_fault():
+        (loop,) = json.loads(dashboard.get("/loops/0/overview"))
+        return (
+            loop["status"] and loop["last_fault"] and (loop["status"]["cause"], loop["last_fault"]["cause"])
+        )
+
+    rig.start()
+    rig.mirror.close()
+    eventually(lambda: last_fault() == ("mirror_lost", "mirror_lost"), "the fault")
+    rig.daemon.stop()
+    rig.start_daemon()
+    eventually(lambda: last_fault()[0] == "earlier_fault", "the new run")
+    assert last_fault()[1] == "mirror_lost"
 
 
 def test_it_is_read_only_on_loopback_and_serves_only_what_is_built_in(dashboard):

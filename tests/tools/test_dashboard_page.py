@@ -120,13 +120,13 @@ def test_the_demo_fills_the_page_and_its_fault_and_its_end_show(folder, page):
 
         page.run(NOTE_FAULTS)
         assert any(0 < delay_of_a_fault_s() < 2 for _ in range(5))  # the machine may stall for some
-        page.await_text("last-fault", "too little light")
+        page.await_text("last-fault", "too few boxes are lit")
         page.await_text("events", "fault: too few boxes are lit")
         page.photograph("fault")
 
         demo.send_signal(signal.SIGTERM)
         page.await_text("alarm", "STALE")
-        assert page.text("state") == "stale" and page.text("last-fault") == "too little light"
+        assert page.text("state") == "stale" and page.text("last-fault") == "too few boxes are lit"
         page.photograph("stale")
         assert page.complaints() == []
 
@@ -177,7 +177,7 @@ def test_saturation_follows_live_limits_and_the_daemons_words_stay_text(rig, pag
 def test_every_kind_of_sensor_and_mirror_is_drawn_with_a_button_for_each_loop(folder, page):
     examples = [Example(name, folder) for name in ("pyramid", "intensities", "vector", "woofer-tweeter")]
     for example in examples:
-        example.tree |= {"name": example.file.stem, "rate_hz": 50, "state_dir": str(folder)}
+        example.tree |= {"rate_hz": 50, "state_dir": str(folder)}
         example.tree["telemetry"]["interval_s"] = 0.2
         example.calibrate()
     with ExitStack() as stack:
@@ -189,9 +189,8 @@ def test_every_kind_of_sensor_and_mirror_is_drawn_with_a_button_for_each_loop(fo
         stack.enter_context(
             closing(Daemon([example.file for example in examples], folder / "run"))
         ).wait_ready()
-        page.driver.get(
-            stack.enter_context(Dashboard(*[example.file for example in examples])).url + "?theme=light"
-        )
+        dashboard = stack.enter_context(Dashboard(*[example.file for example in examples]))
+        page.driver.get(dashboard.url + "?theme=light")
         for number, example in enumerate(examples):
             page.await_text("loops", f"{example.file.stem}: closed")
             page.driver.find_elements("css selector", "#loops button")[number].click()
@@ -204,4 +203,22 @@ def test_every_kind_of_sensor_and_mirror_is_drawn_with_a_button_for_each_loop(fo
             for name in ("pixels", "slopes", "commands"):
                 page.await_drawing(name)
             page.photograph(example.file.stem)
+        succeeds("ctl", examples[-1].file, "open", "tweeter")
+        page.await_text("cause", "tweeter is open")
+        page.await_text("events", "tweeter is open")
+        dashboard.await_sample("aortc_mirror_state", 1, loop="woofer-tweeter", mirror="tweeter", state="open")
         assert page.complaints() == []
+
+
+def test_a_loop_that_is_not_calibrated_says_what_it_lacks(rig, page):
+    rig.config.remove("reconstructor", "sensors.wfs.subapertures", "start")
+    rig.start()
+    with Dashboard(rig.config.folder / "loop.yaml") as dashboard:
+        page.driver.get(dashboard.url)
+        page.await_text("no-matrix", "no matrix")
+        page.await_text("slopes-note", "no boxes")
+        rig.change(
+            {"sensors.wfs.subapertures": [[0, 0, 4, 4]], "reconstructor.matrix": np.ones((ACTUATORS, 2))}
+        )
+        eventually(lambda: rig.step(FRAME) and "rms" in page.text("slopes-note"), "slopes")
+        assert page.text("no-matrix") == "" and page.complaints() == []

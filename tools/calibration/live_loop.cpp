@@ -40,7 +40,8 @@ void LiveLoop::require_state(const std::string& state, const std::string& purpos
   const auto found = status().at("state").get<std::string>();
   if (found != state)
     throw std::runtime_error(
-        fmt::format("found the loop in state {}, expected {} {}", found, state, purpose));
+        fmt::format("found the loop in state {}, expected {} {}; `aortc ctl CONFIG {}` gets it there", found,
+                    state, purpose, state == "closed" ? "close" : "flatten"));
 }
 
 void LiveLoop::order(const std::string& op) const { ask({.json = {{"op", op}}}, kLongestChangeS); }

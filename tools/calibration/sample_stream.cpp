@@ -61,8 +61,9 @@ Sample SampleStream::next(uint64_t first_generation) {
     if (!connection_.await_message(give_up_ns - now_ns)) continue;
     if (auto sample = take_message(); sample && sample->header.generation >= first_generation) return *sample;
   }
-  throw std::runtime_error(fmt::format("no frame came on {} within {:g} s: is the camera running?",
-                                       connection_.address(), timeout_s_));
+  throw std::runtime_error(fmt::format(
+      "no frame came on {} within {:g} s: is the camera running, and sending to the sensor's source?",
+      connection_.address(), timeout_s_));
 }
 
 // The daemon sends one frame's arrays together.

@@ -78,7 +78,10 @@ void Feed::take(const std::string& topic, Json body) {
     // What an earlier run said of a topic must not pass for this one's.
     std::erase_if(latest_,
                   [&](const auto& other) { return other.second.value("run", Json()) != body.at("run"); });
-    if (const Json fault = body.value("last_fault", Json()); !fault.is_null()) last_fault_ = fault;
+    // A start in fault says less than the fault that led to it.
+    const Json fault = body.value("last_fault", Json());
+    if (fault.is_object() && (last_fault_.is_null() || fault.at("cause") != "earlier_fault"))
+      last_fault_ = fault;
     body.at("interval_s").get<double>();
     heard_ns_ = steady_ns();
   }

@@ -63,9 +63,13 @@ class Metrics {
 
  private:
   void add_state(const Json& status) {
-    for (const char* state : {"open", "closed", "hold", "fault"})
+    for (const char* state : {"open", "closed", "hold", "fault"}) {
       gauge("state", "1 for the state that the loop is in", status.at("state") == state ? 1 : 0,
             {{"state", state}});
+      for (const auto& [name, mirror] : status.at("mirrors").items())
+        gauge("mirror_state", "1 for the state that a mirror is in", mirror.at("state") == state ? 1 : 0,
+              {{"mirror", name}, {"state", state}});
+    }
     gauge("info", "The engine, and the cause of the state", 1,
           {{"engine", status.at("engine")}, {"cause", status.at("cause")}});
     for (const auto& [name, mirror] : status.at("mirrors").items())
@@ -88,6 +92,7 @@ class Metrics {
       counter("camera_restarts_total", "Jumps of the camera's counter", sensor.at("camera_restarts"),
               {{"sensor", name}});
     }
+    counter("faults_total", "Times that the loop has gone into fault", status.value("faults", 0.0));
     counter("late_frames_total", "Processed frames whose latency was over the deadline",
             status.at("frames").at("late"));
     counter("non_finite_products_total", "Frames that were ignored for a non-finite product",

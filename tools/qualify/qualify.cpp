@@ -133,9 +133,13 @@ Finding finding_of(const Condition& condition, bench::DryRun run) {
 
 void print_finding(const Findings& findings, const Finding& finding) {
   const bench::Spread& spread = finding.figures.scheduled;
-  fmt::print("{:<14}{:>9}{:>10.1f}{:>10.1f}{:>14.1f}{:>8}  {}{}\n", finding.name, spread.count, spread.p50_us,
-             spread.p99_us, bench::Spread(finding.all.delays_ns).max_us, finding.figures.misses,
-             findings.judgement(finding), finding.required ? "" : ", not required");
+  const auto text_of = [](double time_us) {
+    return std::isfinite(time_us) ? fmt::format("{:.1f}", time_us) : "skipped";
+  };
+  fmt::print("{:<14}{:>9}{:>10}{:>10}{:>14}{:>8}{:>9}  {}{}\n", finding.name, spread.count,
+             text_of(spread.p50_us), text_of(spread.p99_us),
+             text_of(bench::Spread(finding.all.delays_ns).max_us), finding.figures.misses,
+             finding.figures.skipped, findings.judgement(finding), finding.required ? "" : ", not required");
   std::fflush(stdout);
 }
 
@@ -160,8 +164,8 @@ int run(const Arguments& arguments) {
                     engine.name(),         rate_hz,
                     engine.realtime.spin,  bench::Machine(engine.place().device),
                     arguments.miss_rate};
-  fmt::print("{:<14}{:>9}{:>10}{:>10}{:>14}{:>8}  deadline\n", "condition", "frames", "p50 us", "p99 us",
-             "observed max", "misses");
+  fmt::print("{:<14}{:>9}{:>10}{:>10}{:>14}{:>8}{:>9}  deadline\n", "condition", "frames", "p50 us", "p99 us",
+             "observed max", "misses", "skipped");
   const auto others = static_cast<double>(conditions.size() - 1);
   std::filesystem::remove(arguments.out);  // or an earlier pass would outlive a run that breaks off
   for (Condition& condition : conditions) {

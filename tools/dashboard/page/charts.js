@@ -60,7 +60,7 @@ function makeChart(id, datasets, scales, deadlineAxis) {
     options: {
       animation: false, maintainAspectRatio: false, parsing: false, events: [], scales,
       elements: { point: { radius: 0 }, line: { borderWidth: size / 8 } },
-      plugins: { legend: { align: 'end', labels: { boxWidth: size, boxHeight: size / 4, padding: size / 2 } }, deadline: { axis: deadlineAxis } },
+      plugins: { legend: { labels: { boxWidth: size, boxHeight: size / 4, padding: size / 2 } }, deadline: { axis: deadlineAxis } },
     },
   });
 }
@@ -111,6 +111,7 @@ export class Charts {
     Chart.defaults.color = colour('faint');
     Chart.defaults.borderColor = colour('line');
     const lines = PERCENTILES.map(([label, name]) => ({ label, data: [], borderColor: colour(name), backgroundColor: colour(name) }));
+    Object.assign(lines[3], { showLine: false, pointRadius: Chart.defaults.font.size / 7, order: -1 });  // it often equals p99.9
     const times = { type: 'linear', ticks: { callback: clock, maxRotation: 0, maxTicksLimit: 6, includeBounds: false } };
     this.all = [makeHistogram('latency'), makeHistogram('jitter'), makeChart('history', lines, { x: times, y: logAxis(duration) }, 'y')];
   }

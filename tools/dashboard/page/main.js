@@ -50,11 +50,12 @@ async function updateMap({ id, of, draw }, loop) {
   const entry = layout && layout[`${of}s`].find(({ name }) => name === element(`${of}-choice`).value);
   const topic = entry && `${id}.${entry.name}`;
   const array = entry && loop.arrays[topic];
-  await whenChanged(id, array ? `${topic} ${array.revision} ${loop.layout_revision}` : '', async () => {
+  await whenChanged(id, array ? `${topic} ${array.revision} ${loop.layout_revision}` : loop.layout_revision, async () => {
     const values = array && await ask(topic, readArray);
     const drawable = values && values.width > 0;
-    if (!drawable) clear(element(id));
-    captions.set(id, drawable ? draw(element(id), entry, values) : 'nothing yet');
+    clear(element(id));
+    const lacksBoxes = id === 'slopes' && entry && entry.boxes.length + entry.points.length === 0;
+    captions.set(id, drawable && !lacksBoxes ? draw(element(id), entry, values) : lacksBoxes ? 'no boxes or pupils are set' : 'nothing yet');
   });
   // The daemon may be alive while its camera is not.
   const isOld = Boolean(array && loop.status) && array.age_s > 2 * loop.status.interval_s + 1;
@@ -79,6 +80,7 @@ async function update() {
   await whenChanged('layout', loop.layout_revision, async () => {
     layout = await ask('layout');
     ['sensor', 'mirror'].forEach(offerChoices);
+    element('no-matrix').hidden = !layout || layout.has_matrix;
   });
   for (const map of MAPS) await updateMap(map, loop);
 }

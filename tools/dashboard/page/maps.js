@@ -39,10 +39,10 @@ function signed(share) {
   return `rgb(${[52, 60, 72].map((middle, at) => Math.round(middle + part * (end[at] - middle)))})`;
 }
 
-function drawBars(canvas, values, fill = () => colour('first'), most = largest(values)) {
+function drawBars(canvas, values, fill = () => colour('first')) {
   const height = values.length * canvas.clientHeight / canvas.clientWidth;
   const ctx = frame(canvas, values.length, height);
-  const scale = height / 2 / (most || 1);
+  const scale = height / 2 / (largest(values) || 1);
   values.forEach((value, at) => {
     ctx.fillStyle = fill(at);
     ctx.fillRect(at + 0.1, height / 2, 0.8, value * scale);
@@ -101,7 +101,7 @@ export function drawSlopes(canvas, sensor, { values }) {
   const caption = `rms ${rounded(rms(values))}`;
   if (sensor.boxes.length > 0) {
     drawArrows(canvas, sensor, pairAt, most);
-    return `${caption} px; a line of one box is ${rounded(most)} px`;
+    return `${caption} px; the longest line is about ${rounded(most)} px`;
   }
   if (sensor.height === 1 || sensor.type === 'vector') {
     drawBars(canvas, values);
@@ -115,7 +115,7 @@ export function drawSlopes(canvas, sensor, { values }) {
       ctx.fillRect(point % sensor.width + axis * (side + 1), Math.floor(point / sensor.width), 1.05, 1.05);
     });
   });
-  return `${side > 0 ? 'x and y; ' : ''}${caption}; blue to orange is ±${rounded(most)}`;
+  return `${side > 0 ? 'x and y; ' : ''}${caption}; colours span ±${rounded(most)}`;
 }
 
 // The points of a square grid that are nearest its centre, row by row, which is how most mirrors are made.
@@ -138,9 +138,8 @@ export function drawCommands(canvas, mirror, { values }) {
   const fill = (at) => (isSaturated(at) ? '#ff2d20' : signed(values[at] / most));
   const caption = `${saturated} of ${values.length} saturated (red)`;
   if (!mirror.map && values.length < 12) {
-    const stroke = largest([...mirror.min, ...mirror.max]);
-    drawBars(canvas, values, fill, stroke);
-    return `${caption}; full height is ±${rounded(stroke)}`;
+    drawBars(canvas, values, fill);
+    return `${caption}: ${Array.from(values, rounded).join(', ')}`;
   }
   mirror.places = mirror.places || mirror.map || discOf(values.length);
   const { width, height, pixels } = mirror.places;
@@ -149,5 +148,5 @@ export function drawCommands(canvas, mirror, { values }) {
     ctx.fillStyle = fill(at);
     if (pixel >= 0) ctx.fillRect(pixel % width + 0.04, Math.floor(pixel / width) + 0.04, 0.92, 0.92);
   });
-  return `${caption}; blue to orange is ±${rounded(most)}${mirror.map ? '' : '; no map, so a disc'}`;
+  return `${caption}; ${most > 0 ? `colours span ±${rounded(most)}` : 'all 0'}${mirror.map ? '' : '; places guessed'}`;
 }

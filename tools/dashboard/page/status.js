@@ -7,11 +7,11 @@ const CAUSES = {
   resumed: 'the frames are good again',
   exit: 'the daemon is stopping',
   frame_timeout: 'no frames are arriving',
-  low_light: 'too little light',
+  low_light: 'too few boxes are lit',
   saturation: 'too many actuators at their limits',
   non_finite: 'products are not finite',
-  mirror_lost: "the mirror's driver went away",
-  mirror_stalled: "the mirror's driver takes no commands",
+  mirror_lost: "the mirror's peer went away",
+  mirror_stalled: "the mirror's peer has stopped taking commands",
   engine_failure: 'the engine failed',
   unclean_exit: 'the last run did not end cleanly',
   earlier_fault: 'the last run ended in a fault',
@@ -56,6 +56,9 @@ export function showState(loop) {
     const since = `${clock(status.time_ns / 1e9)} UTC, ${span(loop.silent_s)} ago`;
     showAlarm(loop.stale ? `STALE: nothing from ${loop.label} since ${since}` : '');
     const remarks = [loop.stale ? `last seen ${status.state}` : explained(status.cause)];
+    const apart = Object.entries(status.mirrors).filter(([, mirror]) => mirror.state !== status.state);
+    remarks.push(...apart.map(([name, mirror]) => `${name} is ${mirror.state}`));
+    element('cause').className = apart.length > 0 ? 'apart' : '';
     if (!status.attached) remarks.push('a mirror is not attached');
     if (status.attached && !status.settled) remarks.push('ramping');
     if (status.gpu_neighbours > 0) remarks.push('the GPU is shared');

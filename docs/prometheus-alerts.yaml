@@ -15,9 +15,21 @@ groups:
         annotations: {summary: "No telemetry from {{ $labels.loop }}"}
 
       - alert: AortcFault
-        expr: aortc_state{state="fault"} == 1
+        # The counter also tells of one that was cleared between two scrapes.
+        expr: sum without (state) (aortc_state{state="fault"}) == 1 or increase(aortc_faults_total[2m]) > 0
         labels: {severity: critical}
-        annotations: {summary: "{{ $labels.loop }} is in fault"}
+        annotations: {summary: "{{ $labels.loop }} is in fault, or has just been"}
+
+      - alert: AortcHolding
+        expr: aortc_state{state="hold"} == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.loop }} is not correcting"}
+
+      - alert: AortcNoFrames
+        expr: rate(aortc_frames_total{outcome="processed"}[1m]) == 0
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.loop }} gets no frames from {{ $labels.sensor }}"}
 
       - alert: AortcLateFrames
         expr: rate(aortc_late_frames_total[1m]) / rate(aortc_latency_seconds_count[1m]) > 0.001
