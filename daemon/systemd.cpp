@@ -3,8 +3,6 @@
 #include <spdlog/fmt/fmt.h>
 #include <systemd/sd-daemon.h>
 
-#include <algorithm>
-
 namespace aortc {
 
 void notify_systemd(const std::string& message) { sd_notify(0, message.c_str()); }

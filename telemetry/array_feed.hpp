@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <vector>
 
 #include "telemetry/array_taps.hpp"
 #include "telemetry/outlet.hpp"

@@ -16,7 +16,6 @@ class Histogram {
   void add(const Histogram& other);
 
   uint64_t count() const { return count_; }
-  uint64_t overflow() const { return overflow_; }
   int64_t max_ns() const { return max_ns_; }
   // The upper edge of the bin that holds this fraction of the values, or the maximum if that is lower.
   int64_t percentile_ns(double fraction) const;

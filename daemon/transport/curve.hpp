@@ -3,7 +3,6 @@
 
 #include <atomic>
 #include <filesystem>
-#include <map>
 #include <optional>
 #include <string>
 #include <thread>

@@ -1,7 +1,6 @@
 // Opens a recording: see docs/recording-format.md. Everything here throws InputError.
 #pragma once
 
-#include <optional>
 #include <span>
 
 #include "config/fits.hpp"

@@ -2,8 +2,6 @@
 
 #include <spdlog/fmt/fmt.h>
 
-#include <utility>
-
 #include "config/fits_handle.hpp"
 #include "config/text.hpp"
 

@@ -6,7 +6,6 @@
 #include <cstring>
 #include <filesystem>
 #include <memory>
-#include <span>
 
 #include "daemon/descriptor.hpp"
 #include "daemon/transport/shm/guarded_mapping.hpp"
