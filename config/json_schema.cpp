@@ -7,6 +7,7 @@
 #include "config/box_table.hpp"
 #include "config/keys.hpp"
 #include "config/text.hpp"
+#include "config/validate.hpp"
 
 namespace aortc {
 namespace {
@@ -23,8 +24,7 @@ Rule list_of(const Rule& item, size_t count) {
 }
 
 Rule number_rule(const KeySpec& spec) {
-  const bool whole = spec.whole || spec.kind == Kind::integer || spec.kind == Kind::integers;
-  Rule rule{{"type", whole ? "integer" : "number"}};
+  Rule rule{{"type", wants_whole(spec) ? "integer" : "number"}};
   if (spec.min == kAboveZero) {
     rule["exclusiveMinimum"] = 0;
   } else if (spec.min > KeySpec().min) {

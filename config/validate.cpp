@@ -15,12 +15,6 @@ namespace {
 
 constexpr double kLargestNumber = std::numeric_limits<float>::max();
 constexpr std::string_view kDigits = "0123456789";
-constexpr std::string_view kNameCharacters =
-    "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-";
-
-bool wants_whole(const KeySpec& spec) {
-  return spec.whole || spec.kind == Kind::integer || spec.kind == Kind::integers;
-}
 
 // Written so that NaN does not fit.
 bool fits(const KeySpec& spec, double number) {

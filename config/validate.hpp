@@ -9,6 +9,13 @@
 
 namespace aortc {
 
+inline constexpr std::string_view kNameCharacters =
+    "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-";
+
+inline bool wants_whole(const KeySpec& spec) {
+  return spec.whole || spec.kind == Kind::integer || spec.kind == Kind::integers;
+}
+
 // A key being given a value, and where.
 struct Target {
   const KeySpec& spec;

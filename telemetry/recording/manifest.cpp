@@ -14,6 +14,7 @@
 #include "config/error.hpp"
 #include "config/schema.hpp"
 #include "config/text.hpp"
+#include "config/validate.hpp"
 
 namespace aortc {
 namespace {
@@ -69,9 +70,9 @@ struct ManifestField {
 
   // Names become parts of paths, which must stay inside the recording.
   std::string name() const {
-    constexpr std::string_view kLetters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-";
     std::string found = text();
-    if (found.empty() || found.size() > kMaxNameLength || found.find_first_not_of(kLetters) != found.npos)
+    if (found.empty() || found.size() > kMaxNameLength ||
+        found.find_first_not_of(kNameCharacters) != found.npos)
       refuse(fmt::format("a name of up to {} letters, digits, '_' and '-'", kMaxNameLength));
     return found;
   }
