@@ -10,6 +10,7 @@
 
 #include "config/error.hpp"
 #include "config/message.hpp"
+#include "config/text.hpp"
 
 namespace aortc {
 
@@ -37,6 +38,17 @@ inline void check_fits(int status, const std::string& file, const std::string& p
   fits_get_errstatus(status, reason.data());
   fits_clear_errmsg();
   throw InputError(file, {}, problem + " (" + reason.data() + ")");
+}
+
+inline FitsHandle open_fits_to_read(const std::filesystem::path& file) {
+  // CFITSIO would block on a pipe, and would try NAME.gz in place of a missing file.
+  require_regular_file(file);
+  int status = 0;
+  fitsfile* raw = nullptr;
+  fits_open_diskfile(&raw, literal_fits_name(file).c_str(), READONLY, &status);
+  FitsHandle handle(raw);
+  check_fits(status, file.string(), "not a FITS file");
+  return handle;
 }
 
 }  // namespace aortc

@@ -173,17 +173,13 @@ struct FitsReader::File {
 };
 
 FitsReader::FitsReader(const std::filesystem::path& file) : file_(std::make_unique<File>()) {
-  // CFITSIO would block on a pipe, and would try NAME.gz in place of a missing file.
-  require_regular_file(file);
   file_->name = file.string();
-  int status = 0;
-  fitsfile* handle = nullptr;
-  fits_open_diskfile(&handle, literal_fits_name(file).c_str(), READONLY, &status);
-  file_->handle.reset(handle);
-  check_fits(status, file_->name, "not a FITS file");
+  file_->handle = open_fits_to_read(file);
+  fitsfile* handle = file_->handle.get();
 
   file_->shape = move_to_first_image(handle, file_->name);
   file_->count = value_count(file_->shape, file_->name);
+  int status = 0;
   int equivalent_bitpix = 0;
   fits_get_img_type(handle, &file_->stored_bitpix, &status);
   fits_get_img_equivtype(handle, &equivalent_bitpix, &status);

@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "config/fits_handle.hpp"
-#include "config/text.hpp"
 
 namespace aortc {
 namespace {
@@ -16,13 +15,10 @@ namespace {
 // Reads frames.fits or events.fits a few rows at a time, since CFITSIO goes column by column.
 class StepTableReader {
  public:
-  explicit StepTableReader(const std::filesystem::path& file) : name_(file.string()) {
-    require_regular_file(file);
+  explicit StepTableReader(const std::filesystem::path& file)
+      : name_(file.string()), handle_(open_fits_to_read(file)) {
+    fitsfile* handle = handle_.get();
     int status = 0;
-    fitsfile* handle = nullptr;
-    fits_open_diskfile(&handle, literal_fits_name(file).c_str(), READONLY, &status);
-    handle_.reset(handle);
-    check_fits(status, name_, "not a FITS file");
     int type = 0;
     fits_movabs_hdu(handle, 2, &type, &status);
     if (status == 0 && type != BINARY_TBL) status = NOT_BTABLE;

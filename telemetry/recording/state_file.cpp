@@ -3,7 +3,6 @@
 #include <spdlog/fmt/fmt.h>
 
 #include "config/fits_handle.hpp"
-#include "config/text.hpp"
 
 namespace aortc {
 namespace {
@@ -36,12 +35,9 @@ void write_state(const std::filesystem::path& file, std::vector<StatePart> parts
 }
 
 void read_state(const std::filesystem::path& file, StatePart& part) {
-  require_regular_file(file);
+  const FitsHandle handle = open_fits_to_read(file);
+  fitsfile* raw = handle.get();
   int status = 0;
-  fitsfile* raw = nullptr;
-  fits_open_diskfile(&raw, literal_fits_name(file).c_str(), READONLY, &status);
-  const FitsHandle handle(raw);
-  check_fits(status, file.string(), "not a FITS file");
   fits_movnam_hdu(raw, IMAGE_HDU, part.name.data(), 0, &status);
   int axes = 0;
   LONGLONG count = 0;
