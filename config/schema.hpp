@@ -42,7 +42,7 @@ enum class Kind {
   integers,   // vector<double>
   texts,      // vector<string>
   array,      // double for "the same everywhere", or Array from an inline list or a FITS file
-  box_table,  // Array of shape (boxes, 4) holding x0, y0, width, height, from a CSV file
+  box_table,  // Array of shape (boxes, 4) holding x0, y0, width, height, from a list or a CSV file
 };
 
 // When a running daemon accepts a new value.
@@ -58,7 +58,7 @@ struct KeySpec {
   double min = -std::numeric_limits<float>::max();  // of each number, inclusive
   double max = std::numeric_limits<float>::max();
   std::string_view choices;  // separated by '|'
-  bool whole = false;        // of a pair: integers only
+  bool whole = false;        // of a pair or an array: integers only
   Rounding rounding = Rounding::nearest;
   bool of_stream = false;  // of a name: it may be longer, and have dots after its first character
 };

@@ -26,7 +26,7 @@ struct Placement {
   std::vector<std::string> all_refusals() const;
 };
 
-// What `status` says beside the loop's own report.
+// What telemetry needs beside the loop's own report.
 struct Profile {
   std::string name;
   std::string engine;

@@ -19,7 +19,7 @@ constexpr std::string_view start_of_every_command(bool header) {
   return {kMagic.data(), header ? kMagic.size() : 0};
 }
 
-// The `source` of a sensor or the `sink` of a mirror.
+// The `source` of a sensor, the `sink` of a mirror or the `to` of an offload.
 struct ZmqLink {
   ZmqLink(const Settings& settings, const std::string& section)
       : endpoint(settings, section, settings.flag(section + ".bind")),
