@@ -14,14 +14,14 @@ ClientArguments telemetry_client(const LiveLoop& loop) {
   ClientArguments client = loop.link().client;
   const std::string control = client.config.file;
   if (!loop.link().telemetry.empty()) {
-    if (control.find("://") != std::string::npos) {
+    if (client.is_endpoint()) {
       client.config.file = loop.link().telemetry;
     } else {
       client.config.assignments.push_back("telemetry.zmq=" + nlohmann::json(loop.link().telemetry).dump());
     }
   } else if (!loop.settings().has("telemetry.zmq")) {
     throw InputError("", "telemetry.zmq", "found none in the daemon, expected an endpoint to watch it on");
-  } else if (control.find("://") != std::string::npos) {
+  } else if (client.is_endpoint()) {
     std::string endpoint = loop.settings().text("telemetry.zmq");
     if (control.starts_with("tcp://") && endpoint.starts_with("tcp://"))
       endpoint = control.substr(0, control.rfind(':')) + endpoint.substr(endpoint.rfind(':'));

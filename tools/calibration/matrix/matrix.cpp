@@ -162,7 +162,7 @@ int run_matrix(const MatrixArguments& arguments) {
   }
   arguments.output.check(arguments.link);
   std::optional<LiveLoop> daemon;
-  if (arguments.output.apply || config.file.find("://") != std::string::npos) daemon.emplace(arguments.link);
+  if (arguments.output.apply || arguments.link.client.is_endpoint()) daemon.emplace(arguments.link);
   const LoopLayout loop = daemon                ? loop_layout(daemon->settings())
                           : config.file.empty() ? LoopLayout()
                                                 : loop_layout(config);
