@@ -18,7 +18,6 @@ namespace {
 
 constexpr double kMostFrames = 2e7;  // each takes about 50 bytes of timings
 constexpr double kDefaultSwapSeconds = 10;
-constexpr size_t kCoresToSpin = 4;
 
 using Assignments = std::vector<std::pair<std::string, Value>>;
 

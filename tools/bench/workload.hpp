@@ -38,6 +38,8 @@ const Shape& shape_named(std::string_view name);
 inline constexpr double kThreshold = 8;
 // A prime, so that a result left in one of a few rotating buffers is not right by chance.
 inline constexpr size_t kInputs = 5;
+// With fewer, the loop of a shape is neither pinned nor made to spin.
+inline constexpr size_t kCoresToSpin = 4;
 
 // "wfs", then "wfs2" and so on.
 std::string sensor_name(size_t sensor);

@@ -15,8 +15,6 @@
 namespace aortc::tune {
 namespace {
 
-constexpr size_t kCoresToSpin = 4;  // as in bench
-
 // Each costs a pass over the matrix in float64. A prime, as bench::kInputs is.
 size_t samples_for(const Parameters& parameters) {
   size_t values =
@@ -81,7 +79,8 @@ void read_pixels(const Recording& recording, const Segment& segment, std::span<c
 // The last cores first, and never the first, which takes most of the interrupts.
 void place_as_bench_does(Settings& settings) {
   const auto cores = allowed_cores();
-  if (cores.size() < kCoresToSpin || std::cmp_greater_equal(settings.integer("cpu.threads"), cores.size()))
+  if (cores.size() < bench::kCoresToSpin ||
+      std::cmp_greater_equal(settings.integer("cpu.threads"), cores.size()))
     return;
   if (!settings.has("realtime.spin")) settings.set("realtime.spin", true);
   if (!settings.has("realtime.cores"))
