@@ -77,6 +77,8 @@ Array draw_matrix(const Shape& shape, std::mt19937& random) {
   return Array::from({shape.actuators, shape.slopes()}, std::move(values));
 }
 
+std::string sensor_name(size_t sensor) { return sensor == 0 ? "wfs" : fmt::format("wfs{}", sensor + 1); }
+
 void add_sensor(const Shape& shape, const std::string& name, Settings& settings) {
   const std::string key = "sensors." + name;
   settings.add_entry("sensors", name);
@@ -106,8 +108,6 @@ const Shape& shape_named(std::string_view name) {
   throw InputError("--shape", "",
                    fmt::format("found {}, expected small, xao, elt, pyramid or mcao", excerpt(name)));
 }
-
-std::string sensor_name(size_t sensor) { return sensor == 0 ? "wfs" : fmt::format("wfs{}", sensor + 1); }
 
 Settings settings_for(const Shape& shape) {
   Settings settings;

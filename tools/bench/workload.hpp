@@ -41,9 +41,6 @@ inline constexpr size_t kInputs = 5;
 // With fewer, the loop of a shape is neither pinned nor made to spin.
 inline constexpr size_t kCoresToSpin = 4;
 
-// "wfs", then "wfs2" and so on.
-std::string sensor_name(size_t sensor);
-
 // All that needs no large arrays: the geometry's size, the control law, the limits and the rate.
 Settings settings_for(const Shape& shape);
 

@@ -54,6 +54,13 @@ void note_crossings(const Rejection& low, const Rejection& high, Margins& margin
   }
 }
 
+// A delay of n + f frames shows 1 - f of a step after n frames, and all of it after n + 1.
+Complex delay_response(double delay_frames, double frequency) {
+  const double whole = std::floor(delay_frames);
+  const double late_share = delay_frames - whole;
+  return (1 - late_share) * lag(whole, frequency) + late_share * lag(whole + 1, frequency);
+}
+
 struct DelayTrial {
   Plant plant;
   double optical_gain_error;
@@ -84,12 +91,6 @@ DelayTrial try_delay(std::span<const Rejection> curve, const Law& law, double de
 }
 
 }  // namespace
-
-Complex delay_response(double delay_frames, double frequency) {
-  const double whole = std::floor(delay_frames);
-  const double late_share = delay_frames - whole;
-  return (1 - late_share) * lag(whole, frequency) + late_share * lag(whole + 1, frequency);
-}
 
 void check_delay_flag(double delay_frames) {
   if (delay_frames != 0 && !(delay_frames >= 1 && delay_frames <= kMaxDelayFrames))

@@ -12,8 +12,6 @@ namespace aortc::calibration::feedback {
 
 using Complex = std::complex<double>;
 
-// A delay of n + f frames shows 1 - f of a step after n frames, and all of it after n + 1.
-Complex delay_response(double delay_frames, double frequency);
 // Throws InputError unless it is a delay that a loop can have, or 0 for none given.
 void check_delay_flag(double delay_frames);
 
