@@ -3,15 +3,14 @@
 import subprocess
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 
 import numpy as np
 
 from support.config import Array
 from support.control import ControlledRig
-from support.program import PATIENCE_S, PROGRAM, SANITIZER_REPORT, environment
+from support.program import PATIENCE_S, SANITIZER_REPORT, launched
 
 
 def lag_of(delay_frames: float) -> Array:
@@ -85,21 +84,8 @@ class LinearPlant:
     def is_at_rest(self) -> bool:
         return bool(np.array_equal(self.command(), self.rest))
 
-    @contextmanager
-    def launch(self, step: str, *flags: object) -> Iterator["subprocess.Popen[str]"]:
-        arguments: list[str | Path] = [PROGRAM, "calibrate", step, "loop.yaml", *map(str, flags)]
-        with subprocess.Popen(
-            arguments,
-            cwd=self.config.folder,
-            env=environment(None),
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            text=True,
-        ) as process:
-            try:
-                yield process
-            finally:
-                process.kill()
+    def launch(self, step: str, *flags: object) -> AbstractContextManager["subprocess.Popen[str]"]:
+        return launched("calibrate", step, "loop.yaml", *map(str, flags), cwd=self.config.folder)
 
     def finish(self, process: "subprocess.Popen[str]", status: int) -> str:
         """Returns what it printed: the output, or else the one line of its error."""

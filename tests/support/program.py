@@ -7,7 +7,8 @@ import socket
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
@@ -60,6 +61,23 @@ def refusal(*arguments: str | Path, status: int = 2, env: Mapping[str, str] | No
     result = aortc(*arguments, env=env)
     assert (result.returncode, result.stdout, len(result.stderr.splitlines())) == (status, "", 1), result
     return result.stderr.strip()
+
+
+@contextmanager
+def launched(*arguments: str | Path, cwd: Path) -> Iterator["subprocess.Popen[str]"]:
+    """Runs it beside the test, with its output piped, and kills it on leaving."""
+    with subprocess.Popen(
+        [PROGRAM, *arguments],
+        cwd=cwd,
+        env=environment(None),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
 
 
 class Daemon:

@@ -3,7 +3,7 @@
 import subprocess
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,7 @@ import zmq
 from support.config import Array
 from support.control import ControlledRig
 from support.messages import CLOSED, decode
-from support.program import PROGRAM, SANITIZER_REPORT, environment
+from support.program import SANITIZER_REPORT, launched
 
 MODES, ACTUATORS, SLOPES = 4, 6, 9
 RATE_HZ = 1000
@@ -102,21 +102,9 @@ class TurbulentPlant:
             self.step()
         return float(np.square(self.residuals[-frames:]).sum(axis=1).mean())
 
-    @contextmanager
-    def launch(self, step: str, *flags: str | Path) -> Iterator["subprocess.Popen[str]"]:
+    def launch(self, step: str, *flags: str | Path) -> AbstractContextManager["subprocess.Popen[str]"]:
         folder = self.rig.config.folder
-        with subprocess.Popen(
-            [PROGRAM, "calibrate", step, folder / "loop.yaml", *flags],
-            cwd=folder,
-            env=environment(None),
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            text=True,
-        ) as process:
-            try:
-                yield process
-            finally:
-                process.kill()
+        return launched("calibrate", step, folder / "loop.yaml", *flags, cwd=folder)
 
     def finish(self, process: "subprocess.Popen[str]") -> "subprocess.CompletedProcess[str]":
         self.run_until(lambda: process.poll() is not None)
