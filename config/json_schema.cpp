@@ -85,7 +85,7 @@ Rule rule_at(const std::string& path);
 Rule section_rule(const std::string& path) {
   Rule rule{{"type", "object"}, {"additionalProperties", false}};
   if (path.ends_with(".*")) {
-    rule["required"] = {"name"};
+    if (path != "offloads.*") rule["required"] = {"name"};
     rule["properties"]["name"] = name_rule(false);
   }
   const std::string prefix = path.empty() ? "" : path + ".";

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <string>
 #include <string_view>
@@ -89,6 +90,9 @@ class Settings {
   std::map<std::string, std::string, std::less<>> section_origins_;
   std::map<std::string, std::vector<std::string>, std::less<>> entries_;
 };
+
+// Reads a configuration from its file, as at the start and at each reload.
+using LoadSettings = std::function<Settings()>;
 
 // The keys whose values differ, defaults counted; a list's own key ("sensors") if its names differ.
 std::vector<std::string> changed_keys(const Settings& before, const Settings& after);

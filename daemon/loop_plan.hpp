@@ -2,7 +2,6 @@
 
 #include <span>
 
-#include "daemon/control/live_settings.hpp"
 #include "daemon/engine_choice.hpp"
 #include "daemon/wiring.hpp"
 

@@ -9,12 +9,6 @@
 
 namespace aortc {
 
-// The control or the telemetry socket.
-struct ServerLink {
-  Endpoint endpoint;
-  std::optional<CurveServer> curve;
-};
-
 // How a daemon is connected to the world. Reading it checks all that `run` needs beyond `compile`, and
 // opens nothing.
 struct Wiring {

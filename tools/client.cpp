@@ -95,6 +95,7 @@ bool Connection::await_message(int64_t longest_ns) {
 bool Connection::connected() {
   for (auto change = watch_->poll(); change != ConnectionWatch::Change::none; change = watch_->poll()) {
     connected_ = change == ConnectionWatch::Change::connected;
+    hang_ups_ += connected_ ? 0 : 1;
   }
   return connected_;
 }

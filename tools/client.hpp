@@ -36,6 +36,8 @@ class Connection {
   // Waits up to `longest_ns` for a message, and says whether one is there.
   bool await_message(int64_t longest_ns);
   bool connected();
+  // As far as connected() has seen.
+  uint64_t hang_ups() const { return hang_ups_; }
 
  private:
   zmq::context_t context_;
@@ -43,6 +45,7 @@ class Connection {
   std::optional<ConnectionWatch> watch_;
   bool uses_curve_ = false;
   bool connected_ = false;
+  uint64_t hang_ups_ = 0;
 };
 
 }  // namespace aortc

@@ -85,8 +85,8 @@ void SeveralConfigs::declare(Command& command) {
   common.declare_overrides(command);
 }
 
-std::vector<std::function<Settings()>> SeveralConfigs::loads() const {
-  std::vector<std::function<Settings()>> all(files.size());
+std::vector<LoadSettings> SeveralConfigs::loads() const {
+  std::vector<LoadSettings> all(files.size());
   std::ranges::transform(files, all.begin(), [&](const std::string& file) {
     return [file, overrides = common.overrides()] { return load_settings(file, overrides); };
   });

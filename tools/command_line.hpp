@@ -61,7 +61,7 @@ struct ConfigArguments {
 // The same for a loop from each of several files.
 struct SeveralConfigs {
   void declare(Command& command);
-  std::vector<std::function<Settings()>> loads() const;
+  std::vector<LoadSettings> loads() const;
 
   std::vector<std::string> files;
   ConfigArguments common;

@@ -9,7 +9,6 @@
 
 #include "daemon/control/request.hpp"
 #include "daemon/loop_driver.hpp"
-#include "daemon/service.hpp"
 
 namespace aortc {
 

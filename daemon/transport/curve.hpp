@@ -10,6 +10,7 @@
 #include <zmq.hpp>
 
 #include "config/settings.hpp"
+#include "daemon/transport/endpoint.hpp"
 
 namespace aortc {
 
@@ -45,6 +46,12 @@ class Doorkeeper {
   zmq::socket_t socket_;
   std::atomic<bool> stopping_ = false;
   std::thread thread_;
+};
+
+// The control or the telemetry socket.
+struct ServerLink {
+  Endpoint endpoint;
+  std::optional<CurveServer> curve;
 };
 
 }  // namespace aortc

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "daemon/wiring.hpp"
+#include "daemon/transport/curve.hpp"
 #include "telemetry/outlet.hpp"
 
 namespace aortc {

@@ -53,17 +53,17 @@ TEST_CASE("Rounding to float32 goes the way asked") {
 
 TEST_CASE("Every default is valid, and every key is in the manual") {
   std::string manual;
-  for (const auto& page : std::filesystem::directory_iterator(source_root() / "docs"))
-    manual += read_file(page.path());
+  for (const char* page : {"configuration.md", "sensors.md", "control-laws.md", "mirrors.md"})
+    manual += read_file(source_root() / "docs" / page);
   Settings settings;
   for (const char* list : kLists) settings.add_entry(list, "NAME");
   for (const KeySpec& spec : schema()) {
     const std::string key = key_for_entry(spec.path, "NAME");
     CAPTURE(key);
     if (!spec.fallback.empty()) CHECK_NOTHROW(settings.value(key));
-    const size_t start = manual.find("| `" + key + "` |");
+    const size_t start = manual.find("\n| `" + key + "` |");
     REQUIRE(start != std::string::npos);
-    const std::string row = manual.substr(start, manual.find('\n', start) - start);
+    const std::string row = manual.substr(start, manual.find('\n', start + 1) - start);
     CAPTURE(row);
     if (!spec.fallback.empty())
       CHECK(row.find("| `" + std::string(spec.fallback) + "` |") != std::string::npos);

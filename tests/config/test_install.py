@@ -51,7 +51,16 @@ def test_sysusers_makes_the_user_of_the_unit(prefix, tmp_path):
 
 def test_every_example_is_installed_and_the_services_passes_check(prefix):
     installed = prefix / "share/doc/aortc/examples"
-    assert sorted(installed.iterdir()) == sorted(installed / file.name for file in EXAMPLES.glob("*.yaml"))
+    assert sorted(installed.glob("*.yaml")) == sorted(
+        installed / file.name for file in EXAMPLES.glob("*.yaml")
+    )
+    for file in (
+        "c/Makefile",
+        "hcipy/telescope.py",
+        "../python/pyproject.toml",
+        "../docs/prometheus-alerts.yaml",
+    ):
+        assert (installed / file).is_file()
     report = run(prefix / "bin/aortc", "check", "--engine", "cpu", installed / "example.yaml", cwd="/")
     assert "ipc:///run/aortc/example/control.sock" in report
 

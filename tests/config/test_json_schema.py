@@ -28,6 +28,15 @@ def test_every_example_fits_it(validator, file):
     validator.validate(yaml.safe_load(file.read_text()))
 
 
+def test_every_block_of_the_manual_fits_it(validator):
+    pages = "".join(page.read_text() for page in (REPOSITORY / "docs").glob("*.md"))
+    trees = [yaml.safe_load(block) for block in re.findall(r"```yaml\n(.*?)```", pages, re.DOTALL)]
+    assert any("offloads" in tree for tree in trees)
+    for tree in trees:
+        if "scrape_configs" not in tree:
+            validator.validate(tree)
+
+
 def test_it_has_every_key_of_the_manual(validator):
     def has(rule, words):
         if not words or "items" in rule:

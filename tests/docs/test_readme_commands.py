@@ -61,7 +61,7 @@ def unknown_words(usage):
 
 
 def test_the_table_names_what_exists():
-    assert "aortc check CONFIG" in USAGES
+    assert "aortc check CONFIG..." in USAGES
     assert {usage: words for usage in USAGES if (words := unknown_words(usage))} == {}
 
 

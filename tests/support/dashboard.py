@@ -1,6 +1,7 @@
 """`aortc dashboard` on a free port, and the programs that read it."""
 
 import re
+import select
 import shutil
 import signal
 import subprocess
@@ -34,8 +35,12 @@ class Dashboard:
     def __init__(self, *arguments: str | Path, port: int = 0) -> None:
         command = [PROGRAM, "dashboard", *arguments, "--port", str(port)]
         self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment(None))
-        line = self.process.stdout.readline()
-        self.port = int(re.search(r"http://127\.0\.0\.1:(\d+)/", line)[1])
+        try:
+            assert select.select([self.process.stdout], [], [], PATIENCE_S)[0], "it printed no address"
+            self.port = int(re.search(r"http://127\.0\.0\.1:(\d+)/", self.process.stdout.readline())[1])
+        except BaseException:
+            self.process.kill()
+            raise
         self.url = f"http://127.0.0.1:{self.port}/"
 
     def __enter__(self) -> Self:

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import signal
 import socket
 import subprocess
 from contextlib import ExitStack, closing
@@ -14,6 +15,7 @@ import yaml
 import zmq
 
 from support.config import random_frames
+from support.control import Control
 from support.dashboard import Dashboard, fetch, prometheus_program
 from support.messages import encode
 from support.peers import Peer
@@ -27,6 +29,7 @@ RULES = REPOSITORY / "docs/prometheus-alerts.yaml"
 
 @pytest.fixture
 def dashboard(config):
+    config["control.zmq"] = "ipc://control.sock"
     with Dashboard(config.write("watched.yaml")) as dashboard:
         yield dashboard
 
@@ -141,6 +144,46 @@ def test_each_example_alert_fires_for_a_bad_loop_and_not_for_a_good_one(folder):
     promtool("test", "rules", file)
 
 
+def test_a_run_that_was_replaced_unseen_is_stale_until_the_next_speaks(rig, dashboard):
+    rig.start()
+    dashboard.await_sample("aortc_up", 1, loop="rig")
+    with closing(Control(rig.config)) as control:
+        control.do("set", {"telemetry.interval_s": 3600})
+    eventually(lambda: b'"interval_s":3600' in dashboard.get("/loops/0/overview"), "the long interval")
+    dashboard.process.send_signal(signal.SIGSTOP)
+    rig.daemon.kill()
+    with closing(Peer(zmq.XPUB, rig.config.endpoint("telemetry"), bind=True)) as silent:
+        dashboard.process.send_signal(signal.SIGCONT)
+        next(parts for parts in silent.incoming("the dashboard") if parts == [b"\x01stages"])
+        assert list(dashboard.samples().values()) == [0]
+
+
+def test_a_daemon_that_says_something_else_costs_no_other_its_metrics(rig):
+    rig.start()
+    endpoint = f"ipc://{rig.config.folder}/other.sock"
+    with (
+        closing(Peer(zmq.XPUB, endpoint, bind=True)) as other,
+        Dashboard(endpoint, rig.config.folder / "loop.yaml") as dashboard,
+    ):
+        next(parts for parts in other.incoming("the dashboard") if parts == [b"\x01status"])
+        for body in (b'{"run": 1, "interval_s": 100, "name": "odd"}', b'{"run": 2}'):
+            other.socket.send_multipart([b"status", body])
+        eventually(lambda: b"odd" in dashboard.get("/loops/0/overview"), "its status")
+        assert (
+            dashboard.await_sample("aortc_up", 1, loop="rig")["aortc_up", frozenset({("loop", endpoint)})]
+            == 0
+        )
+
+
+def test_stages_that_are_switched_off_leave_the_metrics(rig, dashboard):
+    rig.config["telemetry.stages"] = True
+    rig.start()
+    dashboard.await_sample("aortc_stage_seconds_count", 0, loop="rig", stage="send")
+    with closing(Control(rig.config)) as control:
+        control.do("set", {"telemetry.stages": False})
+    eventually(lambda: b"stage_seconds" not in dashboard.get("/metrics"), "them to go")
+
+
 def test_a_restart_in_fault_keeps_the_cause(rig, dashboard):
     def last_fault():
         (loop,) = json.loads(dashboard.get("/loops/0/overview"))
@@ -169,7 +212,6 @@ def test_it_is_read_only_on_loopback_and_serves_only_what_is_built_in(dashboard)
         "/loops/",
         "/loops/1/detail",
         "/loops/x/detail",
-        "/loops/0/pixels.none",
     ]:
         assert fetch(dashboard.port, path)[0] == 404
     listening = [line.split()[1] for line in open("/proc/net/tcp") if line.split()[3] == "0A"]  # noqa: SIM115

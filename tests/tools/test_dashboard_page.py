@@ -31,6 +31,8 @@ PIXELS = """const canvas = document.getElementById(arguments[0]);
 NOTE_FAULTS = """new MutationObserver(() => {
         if (document.getElementById('state').textContent === 'fault') window.faultMs = Date.now();
     }).observe(document.getElementById('state'), { childList: true })"""
+FILLED_SIZE = """const page = document.documentElement;
+    return Math.floor(innerWidth / Chart.getChart('latency').width) === 3 && [page.scrollWidth, page.scrollHeight]"""
 SATURATED_RED = 0xFF202DFF
 
 rig = pytest.fixture(controlled_rig)
@@ -82,6 +84,7 @@ def page():
 def test_the_demo_fills_the_page_and_its_fault_and_its_end_show(folder, page):
     control, telemetry = (f"ipc://{folder}/{name}" for name in ("control", "telemetry"))
     command = [PROGRAM, "demo", "--out", folder / "demo", "--seconds", "600", "--engine", "cpu"]
+    command += ["--set", "safety.frame_timeout_s=600"]
     command += ["--set", f"control.zmq={control}", "--set", f"telemetry.zmq={telemetry}"]
     with Dashboard(telemetry) as dashboard, ExitStack() as stack:
         page.driver.get(dashboard.url)
@@ -91,23 +94,20 @@ def test_the_demo_fills_the_page_and_its_fault_and_its_end_show(folder, page):
         )
         stack.callback(demo.terminate)
         page.await_text("state", "closed")
-        assert (page.text("alarm"), page.text("last-fault")) == ("", "none")
+        eventually(lambda: (page.text("alarm"), page.text("last-fault")) == ("", "none"), "a calm page")
         for name in ("latency", "jitter"):
             eventually(lambda name=name: sum(page.run(COUNTS, name)) > 500, f"frames in the {name} histogram")
         eventually(lambda: len(page.run(COUNTS, "history")) >= 3, "percentiles over time")
         for name in ("pixels", "slopes", "commands"):
             page.await_drawing(name)
-        assert "156 boxes" in page.text("pixels-note") and "0 of 177 saturated" in page.text("commands-note")
+        page.await_text("pixels-note", "156 boxes")
+        page.await_text("commands-note", "0 of 177 saturated")
         assert page.run("return getComputedStyle(document.documentElement).colorScheme") == "dark"
         for size in [(3840, 2160), (1920, 1080), (1366, 768)]:
             page.resize(*size)
             eventually(
-                lambda size=size: page.run("return Chart.getChart('latency').width") * 4 // size[0] == 1,
-                "a redraw",
+                lambda size=size: page.run(FILLED_SIZE) == list(size), f"a page that just fills {size}"
             )
-            assert page.run(
-                "const it = document.documentElement; return [it.scrollWidth, it.scrollHeight]"
-            ) == list(size)
 
         def delay_of_a_fault_s():
             succeeds("ctl", control, "set", "safety.min_lit=0")
@@ -142,7 +142,7 @@ def test_a_frozen_daemon_and_a_lost_server_show_as_stale_and_the_page_recovers(r
         finally:
             rig.daemon.process.send_signal(signal.SIGCONT)
         page.await_text("state", "closed")
-    page.await_text("alarm", "no answer from the dashboard's server")
+    page.await_text("alarm", "no usable answer from the dashboard's server")
     rig.control.do("open")
     with Dashboard(rig.config.folder / "loop.yaml", port=dashboard.port):
         page.await_text("state", "open")
@@ -178,6 +178,7 @@ def test_every_kind_of_sensor_and_mirror_is_drawn_with_a_button_for_each_loop(fo
     examples = [Example(name, folder) for name in ("pyramid", "intensities", "vector", "woofer-tweeter")]
     for example in examples:
         example.tree |= {"rate_hz": 50, "state_dir": str(folder)}
+        example.tree["safety"]["frame_timeout_s"] = 600
         example.tree["telemetry"]["interval_s"] = 0.2
         example.calibrate()
     with ExitStack() as stack:

@@ -41,8 +41,7 @@ DryLoop::DryLoop(Settings settings, EngineChoice engine, uint64_t frames, bool m
       answers_(schedule_.frames()),
       telemetry_(context_, ServerLink{{settings_, "telemetry", true}}),
       journal_(state_.path() / "command", parameters_->actuators()) {
-  for (const MirrorParameters& mirror : parameters_->mirrors)
-    commands_.emplace_back(mirror.wire.values() * value_bytes(mirror.wire.dtype));
+  for (const MirrorParameters& mirror : parameters_->mirrors) commands_.emplace_back(mirror.wire.bytes());
   for (const Input input : inputs_.kinds())
     run_.inputs.push_back(
         {.input = input, .slopes = std::vector<float>(parameters_->slopes()), .command = commands_.at(0)});

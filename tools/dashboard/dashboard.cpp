@@ -82,8 +82,7 @@ std::optional<Document> document_at(std::list<Feed>& feeds, const std::string& p
   }
   if (words[3] == "detail") return json_document(feed.detail());
   if (words[3] == "layout") return Document{"application/json", feed.layout()};
-  const auto array = feed.array(std::string(words[3]));
-  return array ? std::optional(Document{"application/octet-stream", *array}) : std::nullopt;
+  return Document{"application/octet-stream", feed.array(std::string(words[3]))};
 }
 
 int run(const Arguments& arguments) {
@@ -105,7 +104,9 @@ int run(const Arguments& arguments) {
   std::fflush(stdout);
 
   std::vector<zmq_pollitem_t> items{{nullptr, server.wake_fd(), ZMQ_POLLIN, 0}};
-  for (Feed& feed : feeds) items.push_back({feed.socket(), -1, ZMQ_POLLIN, 0});
+  for (Feed& feed : feeds) {
+    for (void* socket : feed.sockets()) items.push_back({socket, -1, ZMQ_POLLIN, 0});
+  }
   while (!stop.arrived()) {
     std::ranges::for_each(feeds, &Feed::read);
     const auto patience = std::min(server.serve(), std::chrono::milliseconds(100));

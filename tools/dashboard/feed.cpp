@@ -9,6 +9,8 @@ namespace {
 
 constexpr std::array kReportTopics{"latency", "jitter", "age", "stages", "status", "event"};
 constexpr std::array kViewerTopics{"layout", "pixels.", "slopes.", "commands."};
+// These may come every second, and would push all others out.
+constexpr std::array kRepeatingEvents{"late", "rejected", "camera_restart"};
 constexpr int64_t kViewerPatienceNs = 10 * kSecondNs;
 constexpr size_t kMostEvents = 100, kMostArrays = 4 * kMaxListEntries, kMostMessagesAtOnce = 1000;
 constexpr double kHistorySeconds = 600;
@@ -24,15 +26,28 @@ double seconds_since(int64_t time_ns) { return static_cast<double>(steady_ns() -
 }  // namespace
 
 Feed::Feed(std::string label, const ClientArguments& arguments)
-    : label_(std::move(label)), connection_(arguments, "telemetry", zmq::socket_type::sub) {
-  for (const char* topic : kReportTopics) connection_.socket().set(zmq::sockopt::subscribe, topic);
+    : label_(std::move(label)),
+      reports_(arguments, "telemetry", zmq::socket_type::sub),
+      pictures_(arguments, "telemetry", zmq::socket_type::sub) {
+  for (const char* topic : kReportTopics) reports_.socket().set(zmq::sockopt::subscribe, topic);
 }
 
 void Feed::read() {
-  connected_ = connection_.connected();
+  const uint64_t hang_ups = reports_.hang_ups();
+  const Json run = run_;
+  connected_ = reports_.connected();
+  read_from(reports_);
+  // The last words of a daemon that hung up are old at once, even if another has taken its place.
+  if (reports_.hang_ups() != hang_ups && run_ == run) hung_up_ = true;
+
+  pictures_.connected();  // reads its watch, which must not fill up
   follow_viewers();
+  read_from(pictures_);
+}
+
+void Feed::read_from(Connection& connection) {
   for (size_t messages = 0; messages < kMostMessagesAtOnce; ++messages) {
-    const auto parts = receive_parts(connection_.socket());
+    const auto parts = receive_parts(connection.socket());
     if (parts.empty()) return;
     if (parts.size() != 2) continue;
     const std::string topic = parts[0]->to_string();
@@ -53,12 +68,13 @@ void Feed::follow_viewers() {
   const bool wanted = viewed_ns_ && steady_ns() - *viewed_ns_ < kViewerPatienceNs;
   if (std::exchange(has_arrays_, wanted) == wanted) return;
   for (const char* topic : kViewerTopics) {
-    if (wanted) connection_.socket().set(zmq::sockopt::subscribe, topic);
-    if (!wanted) connection_.socket().set(zmq::sockopt::unsubscribe, topic);
+    if (wanted) pictures_.socket().set(zmq::sockopt::subscribe, topic);
+    if (!wanted) pictures_.socket().set(zmq::sockopt::unsubscribe, topic);
   }
   arrays_.clear();
 }
 
+// Whatever throws does so before anything is changed.
 void Feed::take(const std::string& topic, Json body) {
   if (topic == "layout") {
     body.erase("time_ns");
@@ -66,26 +82,51 @@ void Feed::take(const std::string& topic, Json body) {
     return;
   }
   ++revision_;
-  if (topic == "event") {
-    if (body.at("kind") == "late")  // one a second would push all others out
-      std::erase_if(events_, [](const Json& event) { return event.at("kind") == "late"; });
-    events_.push_back(std::move(body));
-    if (events_.size() > kMostEvents) events_.pop_front();
-    return;
-  }
-  if (topic == "latency") remember(body);
-  if (topic == "status") {
-    // What an earlier run said of a topic must not pass for this one's.
-    std::erase_if(latest_,
-                  [&](const auto& other) { return other.second.value("run", Json()) != body.at("run"); });
-    // A start in fault says less than the fault that led to it.
-    const Json fault = body.value("last_fault", Json());
-    if (fault.is_object() && (last_fault_.is_null() || fault.at("cause") != "earlier_fault"))
-      last_fault_ = fault;
-    body.at("interval_s").get<double>();
-    heard_ns_ = steady_ns();
-  }
+  if (topic == "event") return take_event(std::move(body));
+  if (topic == "latency") take_latency(body);
+  if (topic == "status") take_status(body);
   latest_[topic] = std::move(body);
+}
+
+void Feed::take_event(Json event) {
+  const auto identity = [](const Json& one) {
+    return std::tuple(one.at("kind"), one.at("source"), one.at("kind") == "late" ? Json() : one.at("cause"));
+  };
+  const auto own = identity(event);
+  if (std::ranges::count(kRepeatingEvents, event.at("kind").get<std::string>()) > 0)
+    std::erase_if(events_, [&](const Json& old) { return identity(old) == own; });
+  events_.push_back(std::move(event));
+  if (events_.size() > kMostEvents) events_.pop_front();
+}
+
+void Feed::take_latency(Json& latency) {
+  const Json& last = latest("latency");
+  if (!last.is_null() && last.at("run") == latency.at("run")) {
+    const auto elapsed_ns = latency.at("time_ns").get<double>() - last.at("time_ns").get<double>();
+    latency["rate_hz"] = latency.at("count").get<double>() / elapsed_ns * 1e9;
+    // They follow each latency for as long as they are switched on.
+    if (const Json& stages = latest("stages");
+        !stages.is_null() && stages.value("time_ns", Json()) < last.at("time_ns"))
+      latest_.erase("stages");
+  }
+  remember(latency);
+}
+
+void Feed::take_status(const Json& status) {
+  const int64_t patience_ns = stale_after_ns(std::clamp(status.at("interval_s").get<double>(), 0.0, 86400.0));
+  const Json &run = status.at("run"), fault = status.value("last_fault", Json());
+  // A start in fault says less than the fault that led to it.
+  if (fault.is_object() && (last_fault_.is_null() || fault.at("cause") != "earlier_fault"))
+    last_fault_ = fault;
+  if (const Json earlier = std::exchange(run_, run); !earlier.is_null() && earlier != run) {
+    std::erase_if(latest_, [&](const auto& other) { return other.second.value("run", Json()) != run; });
+    arrays_.clear();
+    layout_ = "null";
+    ++layout_revision_;
+  }
+  patience_ns_ = patience_ns;
+  heard_ns_ = steady_ns();
+  hung_up_ = false;
 }
 
 // A point for each second, with the largest of each figure in it.
@@ -105,8 +146,7 @@ void Feed::remember(const Json& latency) {
 }
 
 bool Feed::stale() const {
-  return !connected_ || !heard_ns_ ||
-         steady_ns() - *heard_ns_ > stale_after_ns(latest("status").at("interval_s"));
+  return !connected_ || hung_up_ || !heard_ns_ || steady_ns() - *heard_ns_ > patience_ns_;
 }
 
 const Json& Feed::latest(const std::string& topic) const {
@@ -120,7 +160,7 @@ Json Feed::overview() const {
   for (const auto& [topic, array] : arrays_)
     arrays[topic] = {{"revision", array.heard_ns / 1000}, {"age_s", seconds_since(array.heard_ns)}};
   return {{"label", label_},
-          {"endpoint", connection_.address()},
+          {"endpoint", reports_.address()},
           {"stale", stale()},
           {"silent_s", heard_ns_ ? Json(seconds_since(*heard_ns_)) : Json()},
           {"status", latest("status")},
@@ -137,9 +177,9 @@ Json Feed::detail() const {
           {"events", events_}};
 }
 
-std::optional<std::string> Feed::array(const std::string& topic) {
+std::string Feed::array(const std::string& topic) {
   const auto found = arrays_.find(topic);
-  if (found == arrays_.end()) return std::nullopt;
+  if (found == arrays_.end()) return preview_of({});
   Array& array = found->second;
   if (array.preview.empty()) array.preview = preview_of(array.message->to_string_view());
   return array.preview;

@@ -16,7 +16,7 @@ class Feed {
   Feed(std::string label, const ClientArguments& arguments);
 
   const std::string& label() const { return label_; }
-  void* socket() { return connection_.socket().handle(); }
+  std::array<void*, 2> sockets() { return {reports_.socket().handle(), pictures_.socket().handle()}; }
   // Takes in what has come. Call it at least every second.
   void read();
 
@@ -30,8 +30,8 @@ class Feed {
   void note_viewer() { viewed_ns_ = steady_ns(); }
   Json detail() const;
   const std::string& layout() const { return layout_; }
-  // As preview_of gives it; nothing before the first.
-  std::optional<std::string> array(const std::string& topic);
+  // As preview_of gives it; of size 0 before the first.
+  std::string array(const std::string& topic);
 
  private:
   struct Array {
@@ -40,19 +40,25 @@ class Feed {
     std::string preview;
   };
 
+  void read_from(Connection& connection);
   void follow_viewers();
   void take(const std::string& topic, Json body);
+  void take_event(Json event);
+  void take_latency(Json& latency);
+  void take_status(const Json& status);
   void remember(const Json& latency);
 
   const std::string label_;
-  Connection connection_;
-  bool connected_ = false, has_arrays_ = false;
+  // Apart, so that a flood of arrays for some other subscriber costs no report.
+  Connection reports_, pictures_;
+  bool connected_ = false, hung_up_ = false, has_arrays_ = false;
+  int64_t patience_ns_ = 0;
   std::optional<int64_t> heard_ns_, viewed_ns_;
   uint64_t revision_ = 0, layout_revision_ = 0;
   std::map<std::string, Json> latest_;
   std::string layout_ = "null";
   std::map<std::string, Array> arrays_;
-  Json last_fault_;
+  Json run_, last_fault_;
   std::deque<Json> events_;
   std::deque<std::array<double, 5>> history_;  // UTC in seconds, then p50, p99, p99.9 and the maximum in us
 };

@@ -37,8 +37,23 @@ class Metrics {
   // Of a stale loop there is only `up`, so that no old figure passes for a present one.
   void add_loop(const Feed& feed) {
     loop_ = feed.label();
-    gauge("up", "Whether the daemon's telemetry is arriving", feed.stale() ? 0 : 1);
-    if (feed.stale()) return;
+    bool up = !feed.stale();
+    if (up) {
+      auto before = families_;
+      try {
+        add_figures(feed);
+      } catch (const Json::exception&) {  // one daemon that says something else must not silence the others
+        families_ = std::move(before);
+        up = false;
+      }
+    }
+    gauge("up", "Whether the daemon's telemetry is arriving", up ? 1 : 0);
+  }
+
+  std::string text() const { return prometheus::TextSerializer().Serialize(families_); }
+
+ private:
+  void add_figures(const Feed& feed) {
     const Json& status = feed.latest("status");
     add_state(status);
     add_counters(status);
@@ -59,9 +74,6 @@ class Metrics {
     }
   }
 
-  std::string text() const { return prometheus::TextSerializer().Serialize(families_); }
-
- private:
   void add_state(const Json& status) {
     for (const char* state : {"open", "closed", "hold", "fault"}) {
       gauge("state", "1 for the state that the loop is in", status.at("state") == state ? 1 : 0,

@@ -18,11 +18,9 @@ Array read_array(const std::filesystem::path& file) {
 
 HeaderTexts read_header(const std::filesystem::path& file) {
   if (is_npy(file)) return {};
+  const FitsHandle handle = open_fits_to_read(file);
+  fitsfile* opened = handle.get();
   int status = 0;
-  fitsfile* opened = nullptr;
-  fits_open_diskfile(&opened, literal_fits_name(file).c_str(), READONLY, &status);
-  const FitsHandle handle(opened);
-  check_fits(status, file.string(), "not a FITS file");
   int cards = 0;
   fits_get_hdrspace(opened, &cards, nullptr, &status);
   HeaderTexts texts;

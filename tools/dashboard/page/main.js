@@ -1,7 +1,7 @@
 // Asks for an overview four times a second, and for the rest only when that says it has changed.
 import { Charts } from './charts.js';
 import { clear, drawCommands, drawPixels, drawSlopes } from './maps.js';
-import { showAlarm, showEvents, showFigures, showLoops, showState } from './status.js';
+import { showEvents, showFigures, showLoops, showLost, showState } from './status.js';
 import { element, make, show, span } from './text.js';
 
 const POLL_MS = 250;
@@ -17,7 +17,7 @@ let charts = new Charts();
 let chosen = 0;
 let shown = new Map();  // the revision of each thing on the page
 let layout = null;
-let answeredMs = Date.now();
+let answeredMs = performance.now();
 const captions = new Map();
 
 async function ask(what, read = (response) => response.json()) {
@@ -65,8 +65,7 @@ async function updateMap({ id, of, draw }, loop) {
 
 async function update() {
   const loops = await ask('overview');
-  answeredMs = Date.now();
-  const number = Math.max(0, loops.findIndex((loop) => `#${encodeURIComponent(loop.label)}` === location.hash));
+  const number = Math.max(0, loops.findIndex((loop) => [loop.label, encodeURIComponent(loop.label)].includes(location.hash.slice(1))));
   if (number !== chosen) [chosen, shown] = [number, new Map()];
   const loop = loops[chosen];
   showLoops(loops, chosen, (clicked) => { location.hash = encodeURIComponent(loops[clicked].label); });
@@ -86,16 +85,12 @@ async function update() {
 }
 
 async function poll() {
-  const beganMs = Date.now();
   try {
     await update();
+    answeredMs = performance.now();
   } catch (error) {
-    if (answeredMs >= beganMs) console.warn(error);
-    if (answeredMs < beganMs) {
-      [chosen, shown] = [0, new Map()];  // the next server may know other loops
-      document.title = 'STALE · aortc';
-      showAlarm(`STALE: no answer from the dashboard's server for ${span((Date.now() - answeredMs) / 1e3)}. What is below is old.`);
-    }
+    [chosen, shown] = [0, new Map()];  // the next server may know other loops
+    showLost(`no usable answer from the dashboard's server for ${span((performance.now() - answeredMs) / 1e3)} (${error.message})`);
   }
   setTimeout(poll, POLL_MS);
 }

@@ -141,7 +141,7 @@ export function drawCommands(canvas, mirror, { values }) {
     drawBars(canvas, values, fill);
     return `${caption}: ${Array.from(values, rounded).join(', ')}`;
   }
-  mirror.places = mirror.places || mirror.map || discOf(values.length);
+  mirror.places = mirror.places || mirror.map || discOf(mirror.min.length);
   const { width, height, pixels } = mirror.places;
   const ctx = frame(canvas, width, height);
   pixels.forEach((pixel, at) => {

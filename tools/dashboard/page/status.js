@@ -25,10 +25,19 @@ function stateOf(loop) {
   return loop.stale ? 'stale' : loop.status.state;
 }
 
-export function showAlarm(text) {
+function showAlarm(text) {
   element('alarm').hidden = !text;
   show('alarm', text);
   document.body.classList.toggle('is-stale', Boolean(text));
+}
+
+// For when the page itself has no news.
+export function showLost(why) {
+  document.title = 'STALE · aortc';
+  showAlarm(`STALE: ${why}`);
+  show('state', 'stale');
+  element('state-panel').className = 'stale';
+  element('loops').replaceChildren();
 }
 
 export function showLoops(loops, chosen, choose) {
@@ -60,6 +69,7 @@ export function showState(loop) {
     remarks.push(...apart.map(([name, mirror]) => `${name} is ${mirror.state}`));
     element('cause').className = apart.length > 0 ? 'apart' : '';
     if (!status.attached) remarks.push('a mirror is not attached');
+    if (Object.values(status.offloads).some((offload) => !offload.attached)) remarks.push('an offload is not attached');
     if (status.attached && !status.settled) remarks.push('ramping');
     if (status.gpu_neighbours > 0) remarks.push('the GPU is shared');
     show('cause', remarks.join('; '));
@@ -79,9 +89,12 @@ export function showFigures(status, latency) {
     if (!latency || latency.count === 0) return [name, '–'];
     return [name, duration(latency[key]), latency[key] > status.deadline_us];
   };
-  const counted = (name) => [`${name} so far`, status.frames[name].toLocaleString('en'), status.frames[name] > 0];
+  const counted = (name) => {
+    const count = name === 'late' ? status.frames.late : Object.values(status.sensors).reduce((sum, sensor) => sum + sensor.frames[name], 0);
+    return [`${name} so far`, count.toLocaleString('en'), count > 0];
+  };
   const figures = !status ? [] : [
-    ['frames a second', latency ? rounded(latency.count / status.interval_s) : '–'],
+    ['frames a second', latency && Number.isFinite(latency.rate_hz) ? rounded(latency.rate_hz) : '–'],
     timed('latency p50 now', 'p50_us'), timed('p99 now', 'p99_us'), timed('maximum now', 'max_us'),
     ...['late', 'skipped', 'lost', 'rejected'].map(counted),
   ];
