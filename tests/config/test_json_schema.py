@@ -33,7 +33,7 @@ def test_every_block_of_the_manual_fits_it(validator):
     trees = [yaml.safe_load(block) for block in re.findall(r"```yaml\n(.*?)```", pages, re.DOTALL)]
     assert any("offloads" in tree for tree in trees)
     for tree in trees:
-        if "scrape_configs" not in tree:
+        if not tree.keys() & {"scrape_configs", "source"}:  # for Prometheus, or part of an entry
             validator.validate(tree)
 
 
