@@ -166,7 +166,8 @@ def test_the_layout_is_sent_only_once_it_is_asked_for_by_name(rig):
     rig.start()
     with closing(Peer(zmq.SUB, rig.config.endpoint("telemetry"), bind=False)) as peer:
         messages = peer.incoming("telemetry")
-        assert b"layout" not in [next(messages)[0] for _ in range(20)]
+        # At 50 intervals a second, that is longer than from one layout to the next.
+        assert b"layout" not in [next(messages)[0] for _ in range(4 * 60)]
         peer.socket.subscribe(b"layout")
         layout = next(json.loads(body) for topic, body in messages if topic == b"layout")
     (sensor,), (mirror,) = layout["sensors"], layout["mirrors"]
