@@ -42,7 +42,7 @@ Rule name_rule(bool of_stream) {
 }
 
 Rule value_rule(const KeySpec& spec) {
-  const Rule number = number_rule(spec), text{{"type", "string"}};
+  Rule number = number_rule(spec), text{{"type", "string"}};
   switch (spec.kind) {
     case Kind::flag:
       return {{"enum", {true, false, "yes", "no", "on", "off"}}};

@@ -200,7 +200,7 @@ class Telemetry:
         )
 
     def reports(self, *topics: str) -> Reports:
-        """Of `status`, `event`, `latency`, `jitter` and `age`, by default all five; or `stages` and `layout`."""
+        """Of `status`, `event`, `latency`, `jitter` and `age` (the default), `stages` and `layout`."""
         for topic in topics:
             if topic not in (known := _REPORTS + _FURTHER_REPORTS):
                 raise ValueError(f"found the topic {topic!r}, expected one of: {', '.join(known)}")

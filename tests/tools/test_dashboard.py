@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 from contextlib import ExitStack, closing
+from pathlib import Path
 from urllib.parse import quote
 
 import numpy as np
@@ -214,7 +215,8 @@ def test_it_is_read_only_on_loopback_and_serves_only_what_is_built_in(dashboard)
         "/loops/x/detail",
     ]:
         assert fetch(dashboard.port, path)[0] == 404
-    listening = [line.split()[1] for line in open("/proc/net/tcp") if line.split()[3] == "0A"]  # noqa: SIM115
+    sockets = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()]
+    listening = [words[1] for words in sockets if words[3] == "0A"]
     assert [place for place in listening if place.endswith(f":{dashboard.port:04X}")] == [
         f"0100007F:{dashboard.port:04X}"
     ]

@@ -32,7 +32,8 @@ NOTE_FAULTS = """new MutationObserver(() => {
         if (document.getElementById('state').textContent === 'fault') window.faultMs = Date.now();
     }).observe(document.getElementById('state'), { childList: true })"""
 FILLED_SIZE = """const page = document.documentElement;
-    return Math.floor(innerWidth / Chart.getChart('latency').width) === 3 && [page.scrollWidth, page.scrollHeight]"""
+    const redrawn = Math.floor(innerWidth / Chart.getChart('latency').width) === 3;
+    return redrawn && [page.scrollWidth, page.scrollHeight]"""
 SATURATED_RED = 0xFF202DFF
 
 rig = pytest.fixture(controlled_rig)
