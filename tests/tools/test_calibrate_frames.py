@@ -80,7 +80,7 @@ def test_a_slope_is_averaged_over_its_lit_frames(rig):
 def test_a_silent_camera_and_bad_flags_are_named(rig):
     rig.start()
     file, out = rig.config.write(), ("--out", rig.config.folder / "dark.fits")
-    assert "is the camera running?" in refusal("calibrate", "dark", file, *out, "--timeout", "1", status=1)
+    assert "is the camera running" in refusal("calibrate", "dark", file, *out, "--timeout", "1", status=1)
     assert "expected one of the daemon's sensors: wfs" in refusal(
         "calibrate", "dark", file, *out, "--sensor", "x"
     )
