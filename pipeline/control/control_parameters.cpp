@@ -2,13 +2,14 @@
 
 #include <spdlog/fmt/fmt.h>
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
 #include "config/settings.hpp"
 #include "pipeline/control/algebra.hpp"
 #include "pipeline/control/filter.hpp"
-#include "pipeline/mirror/vector_passes.hpp"
+#include "pipeline/mirror/guard.hpp"
 
 namespace aortc {
 namespace {

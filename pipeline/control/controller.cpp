@@ -5,7 +5,7 @@
 
 #include "pipeline/arithmetic.hpp"
 #include "pipeline/denormals.hpp"
-#include "pipeline/mirror/vector_passes.hpp"
+#include "pipeline/mirror/guard.hpp"
 
 namespace aortc {
 namespace {
