@@ -1,7 +1,5 @@
 #include "pipeline/cpu_kernels.hpp"
 
-#include <algorithm>
-
 #include "pipeline/sensor/spot_arithmetic.hpp"
 #include "pipeline/sensor/strip_walker.hpp"
 

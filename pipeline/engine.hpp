@@ -53,12 +53,12 @@ class Engine {
 
   // Once, for an engine that was made to launch later.
   virtual void launch() {}
-  // Control thread, beside a running loop: prepares parameters of the same shape, in place of any that
+  // Change thread, beside a running loop: prepares parameters of the same shape, in place of any that
   // were staged but not adopted. Never overlaps adopt().
   virtual void stage(const Parameters& parameters) = 0;
-  // Control thread, after adopt() or in place of it: frees what it holds of any but the parameters in use.
+  // Change thread, after adopt() or in place of it: frees what it holds of any but the parameters in use.
   virtual void retire() noexcept {}
-  // Control thread: what has broken, if anything. A dead GPU tells nobody unless asked.
+  // Main thread: what has broken, if anything. A dead GPU tells nobody unless asked.
   virtual std::optional<std::string> failure() { return std::nullopt; }
 
   // Loop thread, before its first frame: runs one for nothing, so that the first finds this core ready. As

@@ -52,7 +52,8 @@ struct Event {
   uint64_t generation = 0;
   uint64_t sequence = 0;
 
-  size_t source = 0;  // which sensor, mirror or offload, where the kind has one
+  uint16_t engaged = 0, paused = 0;  // as in Posture
+  size_t source = 0;                 // which sensor, mirror or offload, where the kind has one
 
   // Of an event about a frame.
   Rejection rejection = Rejection::malformed;

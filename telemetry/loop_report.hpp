@@ -81,6 +81,8 @@ struct LoopReport {
     const Posture now = posture.load(std::memory_order_relaxed);
     event.state = now.state;
     event.cause = now.cause;
+    event.engaged = now.engaged;
+    event.paused = now.paused;
     event.time_ns = utc_ns();
     event.generation = generation.get();
     event.sequence = sequence.get();

@@ -19,10 +19,11 @@ Severity severity_of(const Event& event) {
 }
 
 // Those that are not in the loop's state.
-std::string mirrors_apart(const Posture& posture, std::span<const std::string> names) {
+std::string mirrors_apart(const Event& event, std::span<const std::string> names) {
+  const Posture posture{.state = event.state, .engaged = event.engaged, .paused = event.paused};
   std::string text;
   for (size_t at = 0; at < names.size(); ++at) {
-    if (posture.state_of(at) != posture.state)
+    if (posture.state_of(at) != event.state)
       text += fmt::format("; {} is {}", names[at], name_of(posture.state_of(at)));
   }
   return text;
@@ -191,8 +192,7 @@ void Publisher::drain() {
       if (names->size() > 1) notice.message = notice.source + ": " + notice.message;
     }
     if (event->kind == EventKind::state) {
-      if (const Posture now = report_.posture.load(); now.state == event->state)
-        notice.message += mirrors_apart(now, profile_.mirrors);
+      notice.message += mirrors_apart(*event, profile_.mirrors);
       const bool was_in_fault = std::exchange(in_fault_, event->state == LoopState::fault);
       if (in_fault_ && !was_in_fault) {
         last_fault_ = notice;

@@ -1,4 +1,4 @@
-// The half of Loop that changes its state: on request, on a peer's coming or going, and on a fault.
+// The part of Loop that changes its state: on request, on a peer's coming or going, and on a fault.
 #include "daemon/loop/loop.hpp"
 
 namespace aortc {

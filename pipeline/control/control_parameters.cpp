@@ -2,14 +2,13 @@
 
 #include <spdlog/fmt/fmt.h>
 
-#include <algorithm>
 #include <cmath>
 #include <limits>
 
 #include "config/settings.hpp"
 #include "pipeline/control/algebra.hpp"
 #include "pipeline/control/filter.hpp"
-#include "pipeline/mirror/guard.hpp"
+#include "pipeline/mirror/vector_passes.hpp"
 
 namespace aortc {
 namespace {

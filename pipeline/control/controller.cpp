@@ -5,7 +5,7 @@
 
 #include "pipeline/arithmetic.hpp"
 #include "pipeline/denormals.hpp"
-#include "pipeline/mirror/guard.hpp"
+#include "pipeline/mirror/vector_passes.hpp"
 
 namespace aortc {
 namespace {

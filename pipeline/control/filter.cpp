@@ -8,7 +8,7 @@
 
 #include "config/settings.hpp"
 #include "pipeline/control/algebra.hpp"
-#include "pipeline/mirror/guard.hpp"
+#include "pipeline/mirror/vector_passes.hpp"
 
 namespace aortc {
 namespace {

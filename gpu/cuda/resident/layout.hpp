@@ -1,4 +1,4 @@
-// What the host and the resident kernel agree on: see docs/architecture.md.
+// What the host and the resident kernel agree on: see docs/engines.md.
 //
 // The kernel has one block on each multiprocessor, and each block has one role. The herald passes the host's
 // order on. Sensor blocks do jobs, which turn host memory into tagged values. Product blocks each own some
