@@ -181,7 +181,11 @@ def test_unread_arrays_are_bounded(rig):
     with zmq.Context.instance().socket(zmq.DEALER) as deaf:
         deaf.linger, deaf.rcvhwm = 0, 1
         deaf.connect(rig.config.endpoint("control"))
-        for _ in range(50):
+
+        # It asks for as long as it takes, since its libzmq may take a reply or two off the queue at any time.
+        def refusal():
             deaf.send_multipart(request_parts("get", request))
-        assert eventually(lambda: control.ask("get", request).get("error"), "a refusal")["code"] == "busy"
+            return control.ask("get", request).get("error")
+
+        assert eventually(refusal, "a refusal")["code"] == "busy"
     eventually(lambda: control.ask("get", request)["ok"], "the queue to go with its client")
