@@ -3,13 +3,13 @@
 #include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cstring>
 #include <set>
 
 #include "config/error.hpp"
 #include "config/keys.hpp"
 #include "config/validate.hpp"
+#include "daemon/transport/counted_message.hpp"
 
 namespace aortc {
 namespace {
@@ -81,22 +81,6 @@ nlohmann::json plain_number(double number) {
 }
 
 std::atomic<size_t> counted_bytes = 0;
-
-// libzmq limits its queues by the number of messages, whatever their size.
-zmq::message_t counted_part(const MessageHeader& header, std::span<const float> values) {
-  const size_t size = sizeof header + values.size_bytes();
-  auto bytes = std::make_unique<std::vector<std::byte>>(size);
-  std::memcpy(bytes->data(), &header, sizeof header);
-  std::memcpy(bytes->data() + sizeof header, values.data(), values.size_bytes());
-  const auto release = [](void* /*data*/, void* owner) {
-    std::ignore = counted_bytes.load();  // orders libzmq's thread after ours, where sanitizers can see it
-    const std::unique_ptr<std::vector<std::byte>> owned(static_cast<std::vector<std::byte>*>(owner));
-    counted_bytes -= owned->size();
-  };
-  zmq::message_t part(bytes->data(), size, +release, bytes.get());
-  counted_bytes += bytes.release()->size();
-  return part;
-}
 
 }  // namespace
 
@@ -229,7 +213,8 @@ bool Sealed::send(zmq::socket_t& socket, std::span<const std::string> envelope) 
     const size_t width = array.shape.back();
     const auto header = whole_array_header(DataType::float32, static_cast<uint32_t>(width),
                                            static_cast<uint32_t>(array.values.size() / width));
-    parts.push_back(counted_part(header, array.values));
+    parts.push_back(
+        counted_message<counted_bytes>(std::as_bytes(std::span(&header, 1)), std::as_bytes(array.values)));
   }
   for (zmq::message_t& part : parts) {
     const int more = &part != &parts.back() ? ZMQ_SNDMORE : 0;

@@ -1,27 +1,12 @@
 #include "daemon/transport/telemetry_socket.hpp"
 
-#include <atomic>
-#include <tuple>
+#include "daemon/transport/counted_message.hpp"
 
 namespace aortc {
 namespace {
 
-// libzmq limits a stalled subscriber's queue only by its count of messages.
 constexpr size_t kLargeBodyBytes = size_t{256} << 10, kMostQueuedLargeBytes = size_t{512} << 20;
 std::atomic<size_t> queued_large_bytes = 0;
-
-zmq::message_t counted_message(std::string_view body) {
-  auto copy = std::make_unique<std::string>(body);
-  const auto release = [](void* /*data*/, void* text) {
-    // On libzmq's thread, whose hand-over ThreadSanitizer cannot see. This pairs with the addition below.
-    std::ignore = queued_large_bytes.load();
-    const std::unique_ptr<std::string> sent(static_cast<std::string*>(text));
-    queued_large_bytes -= sent->size();
-  };
-  zmq::message_t message(copy->data(), copy->size(), release, copy.get());
-  queued_large_bytes += copy.release()->size();
-  return message;
-}
 
 }  // namespace
 
@@ -52,7 +37,8 @@ bool TelemetrySocket::follow_subscribers() {
 bool TelemetrySocket::publish(std::string_view topic, std::string_view body) {
   const bool large = body.size() > kLargeBodyBytes;
   if (large && queued_large_bytes + body.size() > kMostQueuedLargeBytes) return false;
-  zmq::message_t message = large ? counted_message(body) : zmq::message_t(body);
+  zmq::message_t message =
+      large ? counted_message<queued_large_bytes>(std::as_bytes(std::span(body))) : zmq::message_t(body);
   // libzmq tells of a full queue only by refusing the message to everybody. Sent again the ordinary way,
   // it reaches all the others.
   const auto send_topic = [&](bool all_or_none) {
