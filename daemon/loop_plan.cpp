@@ -11,23 +11,6 @@ namespace {
 
 constexpr size_t kMostLoops = 8;
 
-// Several loops may listen to one camera, or one to another's commands. Sockets that pull would take turns.
-std::vector<std::pair<std::string, std::string>> own_addresses(const Wiring& wiring) {
-  std::vector<std::pair<std::string, std::string>> found;  // with their keys
-  for (const Link& source : wiring.sources) {
-    if (const auto* socket = std::get_if<ZmqLink>(&source); socket != nullptr && socket->pattern == "pull")
-      found.emplace_back(address_of(source), key_of(source));
-  }
-  for (const Link& sink : wiring.sinks) found.emplace_back(address_of(sink), key_of(sink));
-  for (const auto& sink : wiring.offload_sinks) {
-    if (sink) found.emplace_back(address_of(*sink), key_of(*sink));
-  }
-  for (const auto& server : {wiring.control, wiring.telemetry}) {
-    if (server) found.emplace_back(server->endpoint.address, server->endpoint.key);
-  }
-  return found;
-}
-
 void refuse_overlaps(std::span<const LoopPlan> plans) {
   std::map<std::string, std::string> owners;
   for (const LoopPlan& plan : plans) {
@@ -38,7 +21,9 @@ void refuse_overlaps(std::span<const LoopPlan> plans) {
       }
     };
     claim("name", "the name " + plan.settings.text("name"));
-    for (const auto& [address, key] : own_addresses(plan.wiring)) claim(key, "the endpoint " + address);
+    for (const auto& [address, key, shareable] : plan.wiring.endpoints()) {
+      if (!shareable) claim(key, "the endpoint " + address);
+    }
     for (const int core : plan.engine.realtime.cores) claim("realtime.cores", fmt::format("core {}", core));
   }
 }

@@ -73,18 +73,28 @@ Wiring::Wiring(const Settings& settings)
   if (!sinks.empty()) journal_file = journal_file_for(settings, sinks);
 
   std::map<std::string, std::string> users;
-  const auto use = [&](const std::string& address, const std::string& key) {
-    if (const auto [user, fresh] = users.emplace(address, key); !fresh)
-      settings.fail(key, fmt::format("found the same endpoint as {}, expected one of its own", user->second));
-  };
-  for (const auto& source : sources) use(address_of(source), key_of(source));
-  for (const auto& sink : sinks) use(address_of(sink), key_of(sink));
+  for (const Use& use : endpoints()) {
+    if (const auto [user, fresh] = users.emplace(use.address, use.key); !fresh)
+      settings.fail(use.key,
+                    fmt::format("found the same endpoint as {}, expected one of its own", user->second));
+  }
+}
+
+std::vector<Wiring::Use> Wiring::endpoints() const {
+  std::vector<Use> uses;
+  // Several loops may listen to one camera, or one to another's commands. Sockets that pull would take turns.
+  for (const Link& source : sources) {
+    const auto* socket = std::get_if<ZmqLink>(&source);
+    uses.push_back({address_of(source), key_of(source), socket == nullptr || socket->pattern != "pull"});
+  }
+  for (const Link& sink : sinks) uses.push_back({address_of(sink), key_of(sink)});
   for (const auto& sink : offload_sinks) {
-    if (sink) use(address_of(*sink), key_of(*sink));
+    if (sink) uses.push_back({address_of(*sink), key_of(*sink)});
   }
   for (const auto& server : {control, telemetry}) {
-    if (server) use(server->endpoint.address, server->endpoint.key);
+    if (server) uses.push_back({server->endpoint.address, server->endpoint.key});
   }
+  return uses;
 }
 
 }  // namespace aortc

@@ -12,7 +12,14 @@ namespace aortc {
 // How a daemon is connected to the world. Reading it checks all that `run` needs beyond `compile`, and
 // opens nothing.
 struct Wiring {
+  struct Use {
+    std::string address, key;
+    bool shareable = false;  // with another loop of the process
+  };
+
   explicit Wiring(const Settings& settings);
+
+  std::vector<Use> endpoints() const;
 
   std::vector<Link> sources, sinks;
   std::vector<std::optional<Link>> offload_sinks;  // none where an offload goes to a mirror
