@@ -23,6 +23,11 @@ std::optional<std::string> correlating_sensor(const Settings& settings) {
 
 bool wants_float16(const Settings& settings) { return settings.text(kPrecisionKey) == "float16"; }
 
+std::string engine_without_tuning(Settings settings) {
+  settings.erase("tuning");
+  return EngineChoice(settings).name();
+}
+
 }  // namespace
 
 void EngineChoice::refuse_misfit(const Settings& settings) {
@@ -62,7 +67,7 @@ GpuPlace EngineChoice::place_of(const Settings& settings) {
 }
 
 EngineChoice::EngineChoice(const Settings& settings, const Parameters* compiled)
-    : EngineChoice(TunedSettings(settings, compiled)) {}
+    : EngineChoice(TunedSettings(settings, compiled, engine_without_tuning)) {}
 
 EngineChoice::EngineChoice(const TunedSettings& tuned)
     : cpu_threads(static_cast<size_t>(tuned.settings.integer("cpu.threads"))),

@@ -3,7 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "config/error.hpp"
-#include "daemon/engine_choice.hpp"
+#include "daemon/realtime.hpp"
 #include "daemon/tuning/tuning.hpp"
 
 namespace aortc {
@@ -11,14 +11,9 @@ namespace {
 
 using Misfit = std::optional<std::string>;
 
-std::string engine_without_tuning(Settings settings) {
-  settings.erase("tuning");
-  return EngineChoice(settings).name();
-}
-
-Misfit other_engine(const Tuning& tuning, const Settings& settings) {
+Misfit other_engine(const Tuning& tuning, const Settings& settings, EngineOf engine_of) {
   if (leaves_engine_open(settings)) return std::nullopt;
-  const std::string engine = engine_without_tuning(settings);
+  const std::string engine = engine_of(settings);
   if (engine == tuning.engine()) return std::nullopt;
   return fmt::format("it is for the {} engine, and the configuration asks for {}", tuning.engine(), engine);
 }
@@ -39,12 +34,12 @@ Misfit other_target(const Tuning& tuning, const Settings& settings, const Parame
 }
 
 // A tuning is only ever an improvement, so it must not keep a loop from starting.
-Misfit cannot_run(const Settings& given, const Settings& tuned) {
+Misfit cannot_run(const Settings& given, const Settings& tuned, EngineOf engine_of) {
   const auto threads = static_cast<size_t>(tuned.integer("cpu.threads"));
   if (const size_t cores = cores_for_loop(given); !given.has("cpu.threads") && threads > cores)
     return fmt::format("it needs {} cores, and the loop has {}", threads, cores);
   try {
-    engine_without_tuning(tuned);
+    engine_of(tuned);
   } catch (const std::runtime_error& error) {
     return error.what();
   }
@@ -53,7 +48,8 @@ Misfit cannot_run(const Settings& given, const Settings& tuned) {
 
 }  // namespace
 
-TunedSettings::TunedSettings(Settings given, const Parameters* compiled) : settings(std::move(given)) {
+TunedSettings::TunedSettings(Settings given, const Parameters* compiled, EngineOf engine_of)
+    : settings(std::move(given)) {
   if (!settings.has("tuning")) return;
   const std::string file = settings.text("tuning");
   const Tuning tuning = Tuning::read(file);
@@ -62,12 +58,12 @@ TunedSettings::TunedSettings(Settings given, const Parameters* compiled) : setti
     if (key == "engine" || !settings.has(key)) tuned.set(key, value, file);
   }
 
-  Misfit misfit = other_engine(tuning, settings);
+  Misfit misfit = other_engine(tuning, settings, engine_of);
   if (!misfit) {
     misfit = compiled != nullptr ? other_target(tuning, settings, *compiled)
                                  : other_target(tuning, settings, compile(settings));
   }
-  if (!misfit) misfit = cannot_run(settings, tuned);
+  if (!misfit) misfit = cannot_run(settings, tuned, engine_of);
   if (misfit) {
     spdlog::warn("{}", printable(fmt::format("tuning: {} is ignored: {}", file, *misfit)));
     return;

@@ -5,11 +5,14 @@
 
 namespace aortc {
 
+// The engine that settings come to without their tuning. Throws std::runtime_error if it cannot run.
+using EngineOf = std::string (*)(Settings settings);
+
 // The settings, with what their `tuning` file gives for the keys that they leave open.
 struct TunedSettings {
   // Warns of a tuning that does not hold here, and applies none of it. Throws InputError for a damaged one.
   // `compiled` may be null.
-  TunedSettings(Settings given, const Parameters* compiled);
+  TunedSettings(Settings given, const Parameters* compiled, EngineOf engine_of);
 
   Settings settings;
   bool applied = false;
