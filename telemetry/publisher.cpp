@@ -150,7 +150,6 @@ void Publisher::run() {
 
     const int64_t since_ns = steady_ns() - interval_began_ns;
     if (outlet_ != nullptr) overruns_ += arrays_.serve(*outlet_, since_ns >= profile_.interval_ns);
-    publish_layout();
     if (last || since_ns >= profile_.interval_ns) {
       interval_began_ns += since_ns - since_ns % profile_.interval_ns;
       publish_interval();
@@ -159,13 +158,16 @@ void Publisher::run() {
     }
 
     const std::string speaker = profile_.speaker();
-    lock.unlock();  // a stalled log must not hold up the control socket
+    const auto layout = layout_due();
+    lock.unlock();  // neither a large layout nor a stalled log may hold up the control socket
+    const bool overran = layout && !send_layout(*layout);
     for (const Notice& notice : notices) {
       constexpr spdlog::level::level_enum kLevels[] = {spdlog::level::info, spdlog::level::warn,
                                                        spdlog::level::err};
       spdlog::log(kLevels[static_cast<size_t>(notice.severity)], "{}{}", speaker, notice.message);
     }
     lock.lock();
+    overruns_ += overran ? 1 : 0;
   }
 }
 
@@ -217,22 +219,27 @@ void Publisher::note(Notice notice) {
   if (recent_.size() > kRecentEvents) recent_.pop_front();
 }
 
-void Publisher::publish(std::string_view topic, nlohmann::json body) {
-  if (outlet_ == nullptr) return;
+bool Publisher::send(std::string_view topic, nlohmann::json body) const {
   body["run"] = report_.run;
-  if (!outlet_->publish(topic, body.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace)))
-    ++overruns_;
+  return outlet_->publish(topic, body.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
+}
+
+void Publisher::publish(std::string_view topic, nlohmann::json body) {
+  if (outlet_ != nullptr && !send(topic, std::move(body))) ++overruns_;
 }
 
 // It may be large, so it is sent only while somebody asks for it by name.
-void Publisher::publish_layout() {
-  if (outlet_ == nullptr || !profile_.layout || !outlet_->subscriptions().contains("layout") ||
-      steady_ns() < next_layout_ns_)
-    return;
+std::shared_ptr<const Layout> Publisher::layout_due() {
+  if (outlet_ == nullptr || !outlet_->subscriptions().contains("layout") || steady_ns() < next_layout_ns_)
+    return nullptr;
   next_layout_ns_ = steady_ns() + kSecondNs;
-  auto body = profile_.layout->to_json();
+  return profile_.layout;
+}
+
+bool Publisher::send_layout(const Layout& layout) const {
+  auto body = layout.to_json();
   body["time_ns"] = utc_ns();
-  publish("layout", std::move(body));
+  return send("layout", std::move(body));
 }
 
 void Publisher::publish_interval() {

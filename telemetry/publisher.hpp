@@ -69,8 +69,11 @@ class Publisher {
   void note(Notice notice);
   void publish(std::string_view topic, nlohmann::json body);
   void publish_interval();
-  void publish_layout();
+  std::shared_ptr<const Layout> layout_due();
   nlohmann::json status() const;
+  // These two need an outlet and no lock. They return whether every subscriber got it.
+  bool send(std::string_view topic, nlohmann::json body) const;
+  bool send_layout(const Layout& layout) const;
 
   LoopReport& report_;
   Outlet* const outlet_;
