@@ -19,11 +19,8 @@ Settings settings_of(const ClientArguments& arguments, const std::string& sectio
   } else {
     settings = load_section(arguments.config.file, arguments.config.overrides(), section);
   }
-  // A daemon that listens on every interface is reached on the loopback one.
-  const std::string address = settings.text(key);
-  for (const std::string any : {"tcp://*:", "tcp://0.0.0.0:", "tcp://[::]:", "tcp://lo:"}) {
-    if (address.starts_with(any)) settings.set(key, "tcp://127.0.0.1:" + address.substr(any.size()));
-  }
+  const std::string address = reachable_address(settings.text(key));
+  settings.set(key, address, settings.given().at(key).origin);
   return settings;
 }
 

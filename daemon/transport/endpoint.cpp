@@ -64,6 +64,13 @@ bool Endpoint::is_local() const {
 
 void Endpoint::fail(std::string_view problem) const { throw InputError(origin, key, problem); }
 
+std::string reachable_address(const std::string& bound) {
+  for (const std::string_view any : {"tcp://*:", "tcp://0.0.0.0:", "tcp://[::]:", "tcp://lo:"}) {
+    if (bound.starts_with(any)) return "tcp://127.0.0.1:" + bound.substr(any.size());
+  }
+  return bound;
+}
+
 EndpointClaim::~EndpointClaim() {
   std::error_code ignored;
   if (!bound_path_.empty()) std::filesystem::remove(bound_path_, ignored);

@@ -32,6 +32,9 @@ struct Endpoint {
   bool bind;
 };
 
+// Where a socket that is bound to this address is reached from the same machine. Ours on [::] take IPv4 too.
+std::string reachable_address(const std::string& bound);
+
 // Binding an ipc path destroys whatever is there, a running daemon's socket included, so the path is locked
 // and examined first. It is removed with the claim.
 class EndpointClaim {

@@ -17,15 +17,9 @@ ZmqLink facing(Settings settings, const std::string& section) {
                   "found a shared-memory stream, expected zmq, which is all that sim plays");
   const bool daemon_binds = settings.flag(section + ".bind");
   const std::string key = section + ".zmq";
-  const std::string address = settings.text(key);
-  const std::map<std::string_view, std::string> reachable_as{{"tcp://*:", "tcp://127.0.0.1:"},
-                                                             {"tcp://0.0.0.0:", "tcp://127.0.0.1:"},
-                                                             {"tcp://lo:", "tcp://127.0.0.1:"},
-                                                             {"tcp://[::]:", "tcp://[::1]:"}};
-  for (const auto& [bound, host] : reachable_as) {
-    if (daemon_binds && address.starts_with(bound)) {
-      settings.set(key, host + address.substr(bound.size()), settings.given().at(key).origin);
-    }
+  if (daemon_binds) {
+    const std::string address = reachable_address(settings.text(key));
+    settings.set(key, address, settings.given().at(key).origin);
   }
   settings.set(section + ".bind", !daemon_binds);
 
