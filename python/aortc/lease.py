@@ -18,17 +18,12 @@ _LAST_LEASE_S = 0.001
 _POLL_S = 0.005
 
 
-def _last_fault_ns(status: Mapping[str, Any]) -> int:
-    faults = (event for event in status["events"] if (event["kind"], event["state"]) == ("state", "fault"))
-    return max((int(event["time_ns"]) for event in faults), default=0)
-
-
 class _Lease:
     def __init__(self, controller: "Controller", values: Mapping[str, Any], lease_s: float) -> None:
         self._controller, self._values, self._lease_s = controller, copy.deepcopy(values), lease_s
         if not lease_s > 0:
             raise ValueError(f"lease_s: found {lease_s}, expected above 0")
-        self._earlier_fault_ns = _last_fault_ns(controller.status())
+        self._earlier_faults = controller.status()["faults"]
         # Counted from the request, since the lease runs during the ramp that the reply waits for.
         self._expiry = Deadline(lease_s)
         self.first = controller.set(self._values, lease_s=lease_s)
@@ -63,7 +58,7 @@ class _Lease:
     def _renew(self, lease_s: float) -> Reply:
         # Setting a disturbance again would start it again after a fault had stopped it.
         status = self._controller.status()
-        if status["state"] == "fault" or _last_fault_ns(status) > self._earlier_fault_ns:
+        if status["state"] == "fault" or status["faults"] != self._earlier_faults:
             raise AortcError("the loop is in fault, or has been")
         if self._expiry.passed:
             raise AortcError("it ran out while this process was held up")

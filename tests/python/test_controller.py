@@ -120,7 +120,8 @@ def test_a_lease_is_not_renewed_in_a_fault(bench):
         eventually(lambda: bench.rtc.status()["state"] == "fault", "a fault")
 
 
-def test_a_lease_is_not_renewed_after_a_fault_that_has_been_cleared(bench):
+@pytest.mark.parametrize("later_changes", [0, 40])  # 40 push the fault out of the status's events
+def test_a_lease_is_not_renewed_after_a_fault_that_has_been_cleared(bench, later_changes):
     bench.start()
     with (
         pytest.raises(aortc.LeaseLost, match="in fault"),
@@ -130,6 +131,8 @@ def test_a_lease_is_not_renewed_after_a_fault_that_has_been_cleared(bench):
         eventually(lambda: bench.rtc.status()["state"] == "fault", "a fault")
         bench.rtc.flatten()
         assert bench.rtc.status()["state"] == "open"
+        for change in range(later_changes):
+            bench.rtc.set({"controller.leak": change / 100})
 
 
 def test_an_order_that_found_no_daemon_never_reaches_a_later_one(bench):

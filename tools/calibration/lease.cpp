@@ -10,19 +10,9 @@ namespace {
 constexpr double kLeaseS = 3, kLastLeaseS = 1e-3;
 constexpr auto kRenewEvery = std::chrono::seconds(1);
 
-// On the daemon's clock, or 0 if none of its recent events is one.
-int64_t last_fault_ns(const nlohmann::json& status) {
-  int64_t time_ns = 0;
-  for (const auto& event : status.at("events")) {
-    if (event.at("kind") == "state" && event.at("state") == "fault") time_ns = event.at("time_ns");
-  }
-  return time_ns;
-}
-
 }  // namespace
 
-Lease::Lease(const LiveLoop& loop, Values values)
-    : loop_(loop), earlier_fault_ns_(last_fault_ns(loop.status())) {
+Lease::Lease(const LiveLoop& loop, Values values) : loop_(loop), earlier_faults_(loop.status().at("faults")) {
   replace(std::move(values));
   renewer_ = std::thread([this] { keep_renewing(); });
 }
@@ -69,7 +59,7 @@ void Lease::check() const {
 // Setting a disturbance again would start it again after a fault had stopped it.
 uint64_t Lease::renew(double lease_s) {
   if (const auto status = loop_.status();
-      status.at("state") == "fault" || last_fault_ns(status) > earlier_fault_ns_)
+      status.at("state") == "fault" || status.at("faults") != earlier_faults_)
     throw std::runtime_error("the loop has faulted");
   if (steady_ns() - renewed_ns_ > seconds_to_ns(kLeaseS))
     throw std::runtime_error("the lease ran out while this process was held up");

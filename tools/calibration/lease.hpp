@@ -29,7 +29,7 @@ class Lease {
   void keep_renewing();
 
   const LiveLoop& loop_;
-  const int64_t earlier_fault_ns_;
+  const uint64_t earlier_faults_;
   mutable std::mutex mutex_;
   std::condition_variable ended_;
   bool ending_ = false;
