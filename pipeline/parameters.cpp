@@ -52,17 +52,6 @@ void add_sensors(const Settings& settings, Parameters& parameters) {
   }
 }
 
-void add_mirrors(const Settings& settings, Parameters& parameters) {
-  for (const auto& name : settings.names("mirrors")) {
-    parameters.mirrors.push_back(compile_mirror(settings, name, parameters.actuators()));
-    if (parameters.actuators() > kMaxActuators) {
-      settings.fail("mirrors." + name + ".actuators",
-                    fmt::format("found {} actuators with this mirror, expected at most {} in all",
-                                parameters.actuators(), kMaxActuators));
-    }
-  }
-}
-
 }  // namespace
 
 size_t Parameters::fluxes() const {
@@ -97,7 +86,7 @@ Parameters compile(const Settings& settings, const Parameters* previous) {
   Parameters parameters;
   add_timing(settings, parameters);
   add_sensors(settings, parameters);
-  add_mirrors(settings, parameters);
+  parameters.mirrors = compile_mirrors(settings);
   if (settings.has("reconstructor.matrix") || settings.has("reconstructor.modes_to_commands")) {
     parameters.control = compile_control(settings, parameters.slopes(), parameters.mirrors,
                                          previous != nullptr ? previous->control : ControlParameters{});

@@ -6,6 +6,7 @@
 #include "config/fits.hpp"
 #include "daemon/loop_driver.hpp"
 #include "tools/command_line.hpp"
+#include "tools/reduced_settings.hpp"
 
 namespace aortc {
 namespace {
@@ -152,8 +153,7 @@ void check_outputs(const ProcessArguments& arguments, const Settings& settings,
   }
 }
 
-// Each file's own pixel type stands in for its camera's, the files are in step, and the loop is closed from
-// the offset on.
+// Each file's own pixel type stands in for its camera's.
 Settings settings_for(const ProcessArguments& arguments, std::deque<FitsReader>& files) {
   Settings settings = arguments.config.load();
   const auto sensors = settings.names("sensors");
@@ -162,17 +162,13 @@ Settings settings_for(const ProcessArguments& arguments, std::deque<FitsReader>&
                      fmt::format("found {} file(s), expected one for each sensor: {}", files.size(),
                                  fmt::join(sensors, ", ")));
   }
-  for (size_t at = 0; at < sensors.size(); ++at) {
-    const std::string key = "sensors." + sensors[at];
-    settings.set(key + ".frame.dtype", std::string(name_of(files[at].dtype())));
-    for (const char* pairing : {".sync", ".reuse", ".max_age_s"}) settings.erase(key + pairing);
-  }
-  for (const auto& name : settings.names("mirrors")) settings.erase("mirrors." + name + ".park");
+  for (size_t at = 0; at < sensors.size(); ++at)
+    settings.set("sensors." + sensors[at] + ".frame.dtype", std::string(name_of(files[at].dtype())));
+  close_without_instrument(settings);
   for (const auto& name : settings.names("offloads")) {
     if (arguments.commands.empty() || !settings.keys_below("offloads." + name + ".to").empty())
       settings.erase("offloads." + name);
   }
-  settings.set("start", std::string("closed"));
   settings.set("recorder.enabled", false);
   settings.erase("realtime");  // those cores may be a running daemon's
   return settings;

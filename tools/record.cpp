@@ -150,8 +150,7 @@ int record(const RecordArguments& arguments) {
   const auto rotate_mb = record_limit("--rotate-mb", fmt::format("{}", arguments.rotate_mb), false);
   WriterLimits limits{.segment_bytes = static_cast<uint64_t>(rotate_mb.value_or(0) * (1 << 20))};
   if (frames) limits.frames = static_cast<uint64_t>(*frames);
-  std::vector<std::string> streams;
-  for (const auto name : split(arguments.streams, ',')) streams.emplace_back(trimmed(name));
+  const auto streams = names_in({arguments.streams});
 
   StopSignals stop;
   std::signal(SIGXFSZ, SIG_IGN);  // a limit on file sizes is then a full disk like any other

@@ -2,7 +2,12 @@
 
 #include <string>
 
+#include "tools/node.hpp"
+
 namespace aortc {
+
+// The id of the process of each.
+std::vector<std::string> running_loops(const Node& node);
 
 // For work that would make a running loop miss frames. It sees the loops that /proc shows to this user.
 class Courtesy {

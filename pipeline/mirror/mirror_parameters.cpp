@@ -183,4 +183,18 @@ MirrorParameters compile_mirror(const Settings& settings, const std::string& nam
   return MirrorCompiler(settings, name, first).compile();
 }
 
+std::vector<MirrorParameters> compile_mirrors(const Settings& settings) {
+  std::vector<MirrorParameters> mirrors;
+  size_t actuators = 0;
+  for (const auto& name : settings.names("mirrors")) {
+    actuators += mirrors.emplace_back(compile_mirror(settings, name, actuators)).actuators;
+    if (actuators > kMaxActuators) {
+      settings.fail("mirrors." + name + ".actuators",
+                    fmt::format("found {} actuators with this mirror, expected at most {} in all", actuators,
+                                kMaxActuators));
+    }
+  }
+  return mirrors;
+}
+
 }  // namespace aortc

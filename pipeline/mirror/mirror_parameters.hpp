@@ -62,5 +62,7 @@ struct MirrorParameters {
 
 // `first` is its place in the joined vector. Throws InputError.
 MirrorParameters compile_mirror(const Settings& settings, const std::string& name, size_t first);
+// Those of the settings, in order.
+std::vector<MirrorParameters> compile_mirrors(const Settings& settings);
 
 }  // namespace aortc

@@ -166,14 +166,16 @@ std::optional<std::string> AggressorKind::obstacle(const EngineChoice& engine) c
 
 std::span<const AggressorKind> aggressor_kinds() { return kAggressorKinds; }
 
-const AggressorKind& aggressor_named(std::string_view flag, std::string_view name) {
+std::string aggressor_names() {
   std::vector<std::string_view> names;
-  for (const AggressorKind& kind : kAggressorKinds) {
-    if (kind.name == name) return kind;
-    names.push_back(kind.name);
-  }
-  throw InputError(flag, "",
-                   fmt::format("found {}, expected one of {}", excerpt(name), fmt::join(names, ", ")));
+  for (const AggressorKind& kind : kAggressorKinds) names.push_back(kind.name);
+  return fmt::format("{}", fmt::join(names, ", "));
+}
+
+const AggressorKind& aggressor_named(std::string_view flag, std::string_view name) {
+  const auto* kind = std::ranges::find(kAggressorKinds, name, &AggressorKind::name);
+  if (kind != std::end(kAggressorKinds)) return *kind;
+  throw InputError(flag, "", fmt::format("found {}, expected one of {}", excerpt(name), aggressor_names()));
 }
 
 int disturb_gpu(int device) {

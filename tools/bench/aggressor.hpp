@@ -39,6 +39,8 @@ struct AggressorKind {
 };
 
 std::span<const AggressorKind> aggressor_kinds();
+// With commas between.
+std::string aggressor_names();
 // Throws InputError, which names the flag.
 const AggressorKind& aggressor_named(std::string_view flag, std::string_view name);
 

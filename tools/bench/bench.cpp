@@ -94,8 +94,7 @@ void declare_bench(Command& command) {
       "With --inputs: cog, weighted_cog, brightest, correlation or matched_filter, or several; default: all");
   command.option("--boxes", arguments->boxes, "With --inputs: equal or mixed sizes, or both; default: equal");
   command.option("--against", arguments->aggressors,
-                 "Run each case again beside each of: cpu, cpu-shared, memory, subscribers, pcie, "
-                 "long-kernels, short-kernels, gpu-memory, gpu-process, loop; or all");
+                 fmt::format("Run each case again beside each of: {}; or all", bench::aggressor_names()));
   command.flag("--force", arguments->force,
                "Go on with --against beside a running loop, which may then miss frames");
   auto disturbed = std::make_shared<std::string>();

@@ -6,16 +6,13 @@
 #include <nlohmann/json.hpp>
 
 #include "tools/bench/figures.hpp"
+#include "tools/reduced_settings.hpp"
 
 namespace aortc::bench {
 namespace {
 
 Settings made_dry(Settings settings, const std::filesystem::path& sockets) {
-  for (const auto& name : settings.names("sensors")) {
-    for (const char* pairing : {".sync", ".reuse", ".max_age_s"}) settings.erase("sensors." + name + pairing);
-  }
-  for (const auto& name : settings.names("mirrors")) settings.erase("mirrors." + name + ".park");
-  settings.set("start", std::string("closed"));
+  close_without_instrument(settings);
   settings.set("telemetry.zmq", "ipc://" + (sockets / "telemetry").string());
   return settings;
 }

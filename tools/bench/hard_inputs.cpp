@@ -16,9 +16,7 @@ constexpr size_t kShuffledRounds = 31;
 class Painter {
  public:
   explicit Painter(const SensorParameters& sensor)
-      : sensor_(sensor), image_(sensor.frame.pixels()), peak_(std::max(200.0, 4.0 * sensor.rule.min_flux)) {
-    for (const BoxRule& rule : sensor.box_rules) peak_ = std::max(peak_, 4.0 * rule.threshold);
-  }
+      : sensor_(sensor), image_(sensor.frame.pixels()), peak_(bright_counts(sensor)) {}
 
   const std::vector<double>& paint(Input input) {
     std::copy_n(sensor_.dark.begin(), image_.size(), image_.begin());
@@ -70,9 +68,21 @@ class Painter {
 
   const SensorParameters& sensor_;
   std::vector<double> image_;
-  double peak_;
+  const double peak_;
   std::mt19937 random_;
 };
+
+bool sends_floats(const SensorParameters& sensor) {
+  return sensor.frame.dtype == DataType::float32 || sensor.frame.dtype == DataType::float64;
+}
+
+}  // namespace
+
+double bright_counts(const SensorParameters& sensor) {
+  double counts = std::max(200.0, 4.0 * sensor.rule.min_flux);
+  for (const BoxRule& rule : sensor.box_rules) counts = std::max(counts, 4.0 * rule.threshold);
+  return counts;
+}
 
 std::vector<std::byte> as_sent(const SensorParameters& sensor, std::span<const double> image) {
   std::vector<std::byte> frame(sensor.frame.bytes());
@@ -90,12 +100,6 @@ std::vector<std::byte> as_sent(const SensorParameters& sensor, std::span<const d
   });
   return frame;
 }
-
-bool sends_floats(const SensorParameters& sensor) {
-  return sensor.frame.dtype == DataType::float32 || sensor.frame.dtype == DataType::float64;
-}
-
-}  // namespace
 
 std::string_view name_of(Input input) { return kInputNames[static_cast<size_t>(input)]; }
 

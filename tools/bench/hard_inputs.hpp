@@ -13,6 +13,11 @@ enum class Input { usual, dark, saturated, noisy, half_lit, denormal, non_finite
 inline constexpr size_t kInputKinds = 8;
 std::string_view name_of(Input input);
 
+// Light, above the dark, that passes the sensor's thresholds.
+double bright_counts(const SensorParameters& sensor);
+// An image in the camera's own type and order.
+std::vector<std::byte> as_sent(const SensorParameters& sensor, std::span<const double> image);
+
 class HardInputs {
  public:
   explicit HardInputs(const Parameters& parameters);

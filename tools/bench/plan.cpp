@@ -12,11 +12,12 @@
 #include "tools/bench/input_trial.hpp"
 #include "tools/bench/law.hpp"
 #include "tools/command_line.hpp"
+#include "tools/flag_checks.hpp"
 
 namespace aortc::bench {
 namespace {
 
-constexpr double kMostFrames = 2e7;  // each takes about 50 bytes of timings
+constexpr int64_t kMostFrames = 20'000'000;  // each takes about 50 bytes of timings
 constexpr double kDefaultSwapSeconds = 10;
 
 using Assignments = std::vector<std::pair<std::string, Value>>;
@@ -70,14 +71,9 @@ uint64_t frames_for(const Arguments& arguments, double rate_hz) {
     if (arguments.inputs) return kDefaultFramesPerInput;
     return arguments.swap ? static_cast<uint64_t>(std::ceil(kDefaultSwapSeconds * rate_hz)) : kDefaultFrames;
   }
-  const double frames = parse_number(arguments.frames).value_or(0);
-  const double most_frames = kMostFrames / (arguments.inputs ? kInputKinds : 1);
-  if (frames < 1 || frames > most_frames || frames != std::floor(frames)) {
-    throw InputError("--frames", "",
-                     fmt::format("found {}, expected a whole number from 1 to {:.0f}",
-                                 excerpt(arguments.frames), most_frames));
-  }
-  if (arguments.swap && frames < rate_hz) {
+  const int64_t frames =
+      parse_count("--frames", arguments.frames, kMostFrames / (arguments.inputs ? int64_t{kInputKinds} : 1));
+  if (arguments.swap && static_cast<double>(frames) < rate_hz) {
     throw InputError(
         "--frames", "",
         fmt::format("found {}, expected at least a second's worth ({:g}) for --swap", frames, rate_hz));

@@ -1,7 +1,9 @@
 #include <spdlog/fmt/fmt.h>
 
+#include "config/error.hpp"
 #include "tools/calibration/image_order.hpp"
 #include "tools/calibration/sample_stream.hpp"
+#include "tools/quantile.hpp"
 
 namespace aortc::calibration {
 namespace {
@@ -12,13 +14,6 @@ struct DarkArguments {
   std::string sensor;
   int64_t frames = 100;
 };
-
-float median_of(std::span<const float> values) {
-  std::vector<float> sorted(values.begin(), values.end());
-  const auto middle = sorted.begin() + static_cast<ptrdiff_t>(sorted.size() / 2);
-  std::ranges::nth_element(sorted, middle);
-  return *middle;
-}
 
 // A pixel that was ever not finite gets a dark of 0.
 Array finite_only(const Array& array) {
@@ -40,8 +35,8 @@ int measure_dark(const DarkArguments& arguments) {
 
   const Moments moments = average_frames(loop, "pixels." + sensor, arguments.frames);
   const Array dark = in_image_order(loop.settings(), sensor, finite_only(moments.mean));
-  const float level = median_of(dark.values);
-  const float noise = median_of(finite_only(moments.deviation).values);
+  const float level = median(dark.values);
+  const float noise = median(finite_only(moments.deviation).values);
   const int64_t hot = std::ranges::count_if(
       dark.values, [&](float value) { return value > level + kHotDeviations * std::max(noise, 1.0F); });
   write_fits(arguments.output.out, dark,
@@ -50,8 +45,8 @@ int measure_dark(const DarkArguments& arguments) {
                                  {"LEVEL", level, "median, in counts"},
                                  {"NOISE", noise, "median deviation of a pixel, in counts"},
                                  {"HOT", hot, "pixels far above the median"}}));
-  fmt::print("{}: {} frames, median {:.4g}, noise {:.3g}, {} hot pixel(s){}\n", arguments.output.out,
-             arguments.frames, level, noise, hot,
+  fmt::print("{}: {} frames, median {:.4g}, noise {:.3g}, {} hot pixel(s){}\n",
+             printable(arguments.output.out), arguments.frames, level, noise, hot,
              hot * 100 > std::ssize(dark.values) ? "; is the light off?" : "");
   if (arguments.output.apply) loop.set({{key + ".dark", dark}});
   return 0;

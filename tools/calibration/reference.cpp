@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "config/error.hpp"
 #include "pipeline/sensor_parameters.hpp"
 #include "tools/calibration/running_moments.hpp"
 #include "tools/calibration/sample_stream.hpp"
@@ -30,18 +31,16 @@ size_t flux_of(const SensorParameters& sensor, size_t slope) {
 // Each slope over the frames in which it was lit, since it is 0 in the others.
 std::vector<RunningMoments> lit_slopes(const LiveLoop& loop, const SensorParameters& sensor, int64_t frames) {
   std::vector<RunningMoments> moments(sensor.slopes());
-  take_frames(
-      loop, {"slopes." + sensor.name, "slopes.flux." + sensor.name}, frames, [&](const Sample& sample) {
-        const auto slopes = sample.arrays[0].values, flux = sample.arrays[1].values;
-        if (sample.header.state != LoopState::open)
-          throw std::runtime_error(
-              fmt::format("the loop went to state {} during the measurement", name_of(sample.header.state)));
-        if (slopes.size() != sensor.slopes() || flux.size() != sensor.fluxes())
-          throw std::runtime_error("the geometry changed during the measurement");
-        for (size_t at = 0; at < slopes.size(); ++at) {
-          if (is_lit(flux[flux_of(sensor, at)], sensor.rule.min_flux)) moments[at].add(slopes[at]);
-        }
-      });
+  take_frames(loop, {"slopes." + sensor.name, "slopes.flux." + sensor.name}, frames,
+              [&](const Sample& sample) {
+                const auto slopes = sample.arrays[0].values, flux = sample.arrays[1].values;
+                sample.require_state(LoopState::open);
+                if (slopes.size() != sensor.slopes() || flux.size() != sensor.fluxes())
+                  throw std::runtime_error("the geometry changed during the measurement");
+                for (size_t at = 0; at < slopes.size(); ++at) {
+                  if (is_lit(flux[flux_of(sensor, at)], sensor.rule.min_flux)) moments[at].add(slopes[at]);
+                }
+              });
   return moments;
 }
 
@@ -79,8 +78,9 @@ int measure_reference(const ReferenceArguments& arguments) {
                                       {"FRAMES", arguments.frames, "averaged"},
                                       {"NOISE", noise, "rms of a slope from frame to frame"},
                                       {"UNLIT", unlit, "slopes that keep their old reference"}}));
-  fmt::print("{}: {} frames, {} slopes of rms {:.3g}, noise {:.3g}, {} unlit\n", arguments.output.out,
-             arguments.frames, sensor.slopes(), rms_of(reference.values), noise, unlit);
+  fmt::print("{}: {} frames, {} slopes of rms {:.3g}, noise {:.3g}, {} unlit\n",
+             printable(arguments.output.out), arguments.frames, sensor.slopes(), rms_of(reference.values),
+             noise, unlit);
   if (arguments.output.apply) loop.set({{key + ".reference", reference}});
   return 0;
 }

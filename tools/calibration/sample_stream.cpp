@@ -5,6 +5,7 @@
 #include "config/clock.hpp"
 #include "config/error.hpp"
 #include "tools/calibration/running_moments.hpp"
+#include "tools/flag_checks.hpp"
 
 namespace aortc::calibration {
 namespace {
@@ -47,6 +48,12 @@ Array array_of(const WireArray& wire) {
 
 }  // namespace
 
+void Sample::require_state(LoopState state) const {
+  if (header.state != state)
+    throw std::runtime_error(
+        fmt::format("the loop went to state {} during the measurement", name_of(header.state)));
+}
+
 SampleStream::SampleStream(const LiveLoop& loop, const std::vector<std::string>& topics)
     : timeout_s_(loop.link().timeout_s),
       run_(loop.run()),
@@ -85,8 +92,7 @@ std::optional<Sample> SampleStream::take_message() {
 void take_frames(const LiveLoop& loop, const std::vector<std::string>& topics, int64_t frames,
                  const std::function<void(const Sample&)>& use) {
   constexpr int64_t kMostFrames = 10'000'000;
-  if (frames < 1 || frames > kMostFrames)
-    throw InputError("--frames", "", fmt::format("found {}, expected 1 to {}", frames, kMostFrames));
+  check_count("--frames", frames, 1, kMostFrames);
   SampleStream stream(loop, topics);
   Progress progress(topics.at(0), frames);
   for (int64_t taken = 0; taken < frames; ++taken, progress.advance()) use(stream.next());

@@ -11,6 +11,9 @@ namespace aortc::calibration {
 struct Sample {
   MessageHeader header;       // the command's: frame, generation, sequence and state
   std::vector<Array> arrays;  // of shape (n,), or (height, width) for pixels
+
+  // Throws if the loop was in another.
+  void require_state(LoopState state) const;
 };
 
 // Every frame's arrays on some topics of telemetry, such as "slopes", "slopes.wfs", "pixels.wfs",

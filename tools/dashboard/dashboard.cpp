@@ -7,6 +7,7 @@
 #include "daemon/realtime.hpp"
 #include "tools/dashboard/assets.hpp"
 #include "tools/dashboard/metrics.hpp"
+#include "tools/flag_checks.hpp"
 #include "tools/stop_signals.hpp"
 
 namespace aortc {
@@ -86,8 +87,7 @@ std::optional<Document> document_at(std::list<Feed>& feeds, const std::string& p
 }
 
 int run(const Arguments& arguments) {
-  if (arguments.port < 0 || arguments.port > UINT16_MAX)
-    throw InputError("--port", "", fmt::format("found {}, expected 0 to 65535", arguments.port));
+  check_count("--port", arguments.port, 0, UINT16_MAX);
   if (arguments.configs.size() > kMostFeeds)
     throw InputError(
         "", "CONFIG",

@@ -9,6 +9,7 @@
 #include "tools/demo/folders.hpp"
 #include "tools/demo/instrument.hpp"
 #include "tools/demo/latency_watch.hpp"
+#include "tools/flag_checks.hpp"
 #include "tools/scratch_folder.hpp"
 #include "tools/sim/arguments.hpp"
 #include "tools/sim/observation.hpp"
@@ -105,7 +106,7 @@ bool close_loop(const fs::path& config_file, const std::vector<std::string>& ove
 
 int run_demo(const DemoArguments& arguments) {
   sim::check_conditions(arguments.conditions);
-  sim::check_flag("--seconds", arguments.seconds, 0, sim::kLongestRunS);
+  check_range("--seconds", arguments.seconds, 0, sim::kLongestRunS);
   if (arguments.out.empty()) throw InputError("--out", "", "found nothing, expected a folder");
   const fs::path out = arguments.out.starts_with('-') ? "./" + arguments.out : arguments.out;
   demo::check_replaceable(out, demo::kInstrumentFiles);

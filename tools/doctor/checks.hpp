@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "gpu/gpu.hpp"
-#include "tools/doctor/node.hpp"
+#include "tools/node.hpp"
 
 namespace aortc::doctor {
 

@@ -8,6 +8,7 @@
 #include "daemon/engine_choice.hpp"
 #include "tools/command_line.hpp"
 #include "tools/doctor/stalls.hpp"
+#include "tools/flag_checks.hpp"
 
 namespace aortc {
 namespace doctor {
@@ -55,9 +56,7 @@ void print(const Finding& finding) {
 }
 
 int run(const Arguments& arguments) {
-  if (!(arguments.seconds >= 0 && arguments.seconds <= 86'400)) {
-    throw InputError("--seconds", "", fmt::format("found {:g}, expected 0 to 86400", arguments.seconds));
-  }
+  check_range("--seconds", arguments.seconds, 0, 86'400);
   if (std::error_code ignored; !std::filesystem::is_directory(arguments.root + "/sys", ignored)) {
     throw InputError("--root", "",
                      fmt::format("found {}, expected a folder that holds sys", excerpt(arguments.root)));

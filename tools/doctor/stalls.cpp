@@ -1,6 +1,5 @@
 #include "tools/doctor/stalls.hpp"
 
-#include <sched.h>
 #include <spdlog/fmt/fmt.h>
 #include <sys/prctl.h>
 
@@ -10,25 +9,11 @@
 #include <utility>
 
 #include "config/clock.hpp"
+#include "daemon/realtime.hpp"
+#include "tools/running_loops.hpp"
 
 namespace aortc::doctor {
 namespace {
-
-std::optional<std::string> running_loop(const Node& node) {
-  for (const auto& process : node.numbered("proc")) {
-    for (const auto& thread : node.numbered(process / "task")) {
-      if (node.text(thread / "comm") == "aortc-loop") return process.filename().string();
-    }
-  }
-  return std::nullopt;
-}
-
-bool move_to(int core) {
-  cpu_set_t cores;
-  CPU_ZERO(&cores);
-  CPU_SET(core, &cores);
-  return sched_setaffinity(0, sizeof cores, &cores) == 0;
-}
 
 Stalls measure_spinning(int64_t duration_ns) {
   int64_t now_ns = steady_ns();
@@ -78,12 +63,12 @@ Finding judge_stalls(const Stalls& stalls, const Needs& needs) {
 }
 
 Finding check_stalls(const Node& node, const Needs& needs, std::optional<int> core, int64_t duration_ns) {
-  if (const auto pid = running_loop(node)) {
+  if (const auto ids = running_loops(node); !ids.empty()) {
     return {Level::note, "stalls",
-            fmt::format("not measured, which could delay the loop in process {}", *pid),
+            fmt::format("not measured, which could delay the loop in process {}", ids[0]),
             "aortc top shows a running loop's jitter"};
   }
-  if (core && !move_to(*core)) {
+  if (core && !run_on({*core})) {
     const std::string why = std::generic_category().message(errno);
     return {Level::warn, "stalls", fmt::format("not measured, since core {} is refused: {}", *core, why),
             "choose realtime.cores that are online and in this process's cpuset"};

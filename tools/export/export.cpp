@@ -1,11 +1,12 @@
+#include <spdlog/fmt/chrono.h>
 #include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
-#include <array>
 #include <csignal>
 #include <ctime>
 #include <limits>
 
+#include "config/clock.hpp"
 #include "config/error.hpp"
 #include "config/version.hpp"
 #include "tools/command_line.hpp"
@@ -16,7 +17,6 @@ namespace aortc::aot {
 namespace {
 
 constexpr std::string_view kAoModes[] = {"SCAO", "SLAO", "GLAO", "MOAO", "LTAO", "MCAO"};
-constexpr int64_t kNsPerSecond = 1'000'000'000;
 
 struct ExportArguments {
   std::string folder, file, ao_mode = "SCAO";
@@ -36,16 +36,11 @@ void check_arguments(const ExportArguments& arguments) {
 }
 
 std::string iso_date(int64_t utc_ns) {
-  const time_t seconds = utc_ns / kNsPerSecond;
-  tm parts{};
-  gmtime_r(&seconds, &parts);
-  std::array<char, 32> text{};
-  strftime(text.data(), text.size(), "%Y-%m-%dT%H:%M:%S", &parts);
-  return fmt::format("{}.{:06}", text.data(), utc_ns % kNsPerSecond / 1000);
+  return fmt::format("{:%FT%T}.{:06}", fmt::gmtime(time_t{utc_ns / kSecondNs}), utc_ns % kSecondNs / 1000);
 }
 
 double unix_seconds(const Step& frame) {
-  const auto [seconds, rest_ns] = std::lldiv(frame.utc_ns, kNsPerSecond);
+  const auto [seconds, rest_ns] = std::lldiv(frame.utc_ns, kSecondNs);
   return static_cast<double>(seconds) + static_cast<double>(rest_ns) * 1e-9;
 }
 

@@ -43,8 +43,8 @@ uint64_t frames_from(const Recording& recording, uint64_t first) {
 Layout::Layout(const Settings& settings) {
   for (const std::string& name : settings.names("sensors"))
     slopes += sensors.emplace_back(compile_sensor(settings, name, slopes)).slopes();
-  for (const std::string& name : settings.names("mirrors"))
-    actuators += mirrors.emplace_back(compile_mirror(settings, name, actuators)).actuators;
+  mirrors = compile_mirrors(settings);
+  for (const MirrorParameters& mirror : mirrors) actuators += mirror.actuators;
   if (sensors.empty()) settings.fail("sensors", "found none, but AOT needs at least one");
   if (mirrors.empty()) settings.fail("mirrors", "found none, but AOT needs at least one");
   if (settings.has("reconstructor.modes_to_commands"))

@@ -2,8 +2,8 @@
 
 #include <spdlog/fmt/fmt.h>
 
-#include "config/error.hpp"
 #include "daemon/wiring.hpp"
+#include "tools/flag_checks.hpp"
 
 namespace aortc::sim {
 namespace {
@@ -43,15 +43,10 @@ void declare_conditions(Command& command, Conditions& conditions) {
   command.option("--seed", conditions.seed, "Chooses the turbulence and the noise");
 }
 
-void check_flag(const char* flag, double value, double min, double max) {
-  if (value >= min && value <= max) return;
-  throw InputError(flag, "", fmt::format("found {}, expected a number from {} to {}", value, min, max));
-}
-
 void check_conditions(const Conditions& conditions) {
   Conditions copy = conditions;
-  for (const NumberFlag& flag : flags_of(copy)) check_flag(flag.name, flag.value, flag.min, flag.max);
-  check_flag("--async-frames", static_cast<double>(conditions.async_frames), 1, 1e6);
+  for (const NumberFlag& flag : flags_of(copy)) check_range(flag.name, flag.value, flag.min, flag.max);
+  check_count("--async-frames", conditions.async_frames, 1, 1'000'000);
 }
 
 Parameters compile_for_simulation(const Settings& settings) {

@@ -11,7 +11,6 @@ inline constexpr double kLongestRunS = 1e9;
 void declare_conditions(Command& command, Conditions& conditions);
 
 // These throw InputError.
-void check_flag(const char* flag, double value, double min, double max);
 void check_conditions(const Conditions& conditions);
 // As `compile`, for a daemon that could be run and simulated.
 Parameters compile_for_simulation(const Settings& settings);

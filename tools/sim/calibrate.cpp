@@ -6,9 +6,10 @@
 
 #include "config/error.hpp"
 #include "config/fits.hpp"
-#include "tools/calibration/matrix/matrices.hpp"
+#include "tools/reduced_settings.hpp"
 #include "tools/sim/arguments.hpp"
 #include "tools/sim/interaction.hpp"
+#include "tools/sim/matrices.hpp"
 #include "tools/sim/observation.hpp"
 
 namespace aortc::sim {
@@ -17,15 +18,6 @@ namespace {
 using Eigen::MatrixXd;
 
 constexpr double kWeakestSignal = 0.03;  // of the best-seen mode's, for a mode to be controlled
-
-// Without whatever may name a file that is still to be written.
-Settings uncalibrated_settings(const ConfigArguments& config, const Settings& outline) {
-  auto overrides = config.overrides();
-  overrides.insert(overrides.end(), {"reconstructor=null", "controller=null", "offloads=null"});
-  for (const auto& name : outline.names("sensors"))
-    overrides.push_back("sensors." + name + ".reference=null");
-  return load_settings(config.file, overrides);
-}
 
 // What each actuator does to the aperture, in the form that matrices.hpp takes.
 MatrixXd shapes_of(const Pupil& pupil, const std::vector<float>& rest, const auto& add_shape) {
@@ -52,7 +44,7 @@ class Calibration {
  public:
   Calibration(const ConfigArguments& config, const Conditions& conditions)
       : outline_(config.load(Files::skip)),
-        settings_(uncalibrated_settings(config, outline_)),
+        settings_(load_uncalibrated(config, {".reference"})),
         parameters_(compile_for_simulation(settings_)),
         instrument_(settings_, parameters_, conditions),
         response_(measure_response(settings_, conditions)) {

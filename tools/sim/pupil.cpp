@@ -9,6 +9,7 @@
 #include <numbers>
 
 #include "config/error.hpp"
+#include "tools/quantile.hpp"
 
 namespace aortc::sim {
 namespace {
@@ -31,8 +32,7 @@ double pitch_px(std::span<const Box> boxes) {
     }
     distances.push_back(std::isinf(nearest) ? boxes[at].width : nearest);
   }
-  std::ranges::sort(distances);
-  return distances[distances.size() / 2];
+  return median(distances);
 }
 
 void light_lenslets(Pupil& pupil) {

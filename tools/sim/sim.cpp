@@ -1,5 +1,6 @@
 #include "config/clock.hpp"
 #include "config/error.hpp"
+#include "tools/flag_checks.hpp"
 #include "tools/sim/arguments.hpp"
 #include "tools/sim/calibrate.hpp"
 #include "tools/sim/observation.hpp"
@@ -19,9 +20,9 @@ struct SimArguments {
 
 int simulate(const SimArguments& arguments) {
   sim::check_conditions(arguments.conditions);
-  sim::check_flag("--seconds", arguments.seconds, 0, sim::kLongestRunS);
-  sim::check_flag("--frames", static_cast<double>(arguments.frames), 0, 1e15);
-  sim::check_flag("--modes", static_cast<double>(arguments.modes), 0, kMaxModes);
+  check_range("--seconds", arguments.seconds, 0, sim::kLongestRunS);
+  check_count("--frames", arguments.frames, 0, 1'000'000'000'000'000);
+  check_count("--modes", arguments.modes, 0, kMaxModes);
   if (arguments.calibrate) {
     sim::calibrate(arguments.config, arguments.conditions, arguments.modes);
     return 0;

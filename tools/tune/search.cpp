@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "config/clock.hpp"
+#include "tools/quantile.hpp"
 
 namespace aortc::tune {
 namespace {
@@ -106,8 +107,8 @@ class Search {
     const bool won = duel.clearly_won();
     if (won) result_.chosen = challenger;
     result_.reason = won ? "it is clearly faster than the default" : "nothing is clearly faster";
-    result_.default_p99_us = median_of(duel.default_us);
-    result_.p99_us = median_of(won ? duel.challenger_us : duel.default_us);
+    result_.default_p99_us = median(duel.default_us);
+    result_.p99_us = median(won ? duel.challenger_us : duel.default_us);
   }
 
   const std::vector<Family>& families_;
@@ -121,16 +122,11 @@ class Search {
 
 }  // namespace
 
-double median_of(std::vector<double> values) {
-  std::ranges::sort(values);
-  return values.at(values.size() / 2);
-}
-
 bool Duel::clearly_won() const {
   size_t wins = 0;
   for (size_t round = 0; round < challenger_us.size(); ++round)
     wins += challenger_us[round] < default_us[round] ? 1 : 0;
-  return wins >= kRoundsToWin && median_of(challenger_us) <= kClearRatio * median_of(default_us);
+  return wins >= kRoundsToWin && median(challenger_us) <= kClearRatio * median(default_us);
 }
 
 Result search(const std::vector<Family>& families, const Runner& runner, int64_t deadline_ns) {

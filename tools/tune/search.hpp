@@ -39,8 +39,6 @@ struct Result {
   double default_p99_us = 0, p99_us = 0;
 };
 
-double median_of(std::vector<double> values);
-
 // Throws std::runtime_error if the default itself is wrong or fails.
 Result search(const std::vector<Family>& families, const Runner& runner, int64_t deadline_ns);
 

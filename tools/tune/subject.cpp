@@ -3,13 +3,13 @@
 #include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
-#include <cstring>
 #include <random>
 
 #include "config/error.hpp"
 #include "daemon/realtime.hpp"
 #include "daemon/tuning/tuning.hpp"
 #include "telemetry/recording/reader.hpp"
+#include "tools/bench/hard_inputs.hpp"
 #include "tools/bench/reference.hpp"
 
 namespace aortc::tune {
@@ -47,18 +47,11 @@ Sample& add_sample(Subject& subject) {
 }
 
 // Speckles on the dark, bright enough to pass the thresholds.
-void draw_light(const SensorParameters& sensor, std::minstd_rand& random, std::span<std::byte> frame) {
-  double peak = std::max(200.0, 4.0 * sensor.rule.min_flux);
-  for (const BoxRule& rule : sensor.box_rules) peak = std::max(peak, 4.0 * rule.threshold);
-  with_value_type(sensor.frame.dtype, [&]<class Raw>(Raw) {
-    for (size_t at = 0; at < sensor.frame.pixels(); ++at) {
-      const double light = sensor.dark[at] + std::uniform_real_distribution(0.0, peak)(random);
-      const auto raw = static_cast<Raw>(
-          std::clamp<double>(light, std::numeric_limits<Raw>::lowest(), std::numeric_limits<Raw>::max()));
-      std::memcpy(&frame[(sensor.pixel_order.empty() ? at : sensor.pixel_order[at]) * sizeof raw], &raw,
-                  sizeof raw);
-    }
-  });
+std::vector<std::byte> speckles(const SensorParameters& sensor, std::minstd_rand& random) {
+  std::uniform_real_distribution light(0.0, bench::bright_counts(sensor));
+  std::vector<double> image(sensor.frame.pixels());
+  for (size_t at = 0; at < image.size(); ++at) image[at] = sensor.dark[at] + light(random);
+  return bench::as_sent(sensor, image);
 }
 
 void read_pixels(const Recording& recording, const Segment& segment, std::span<const size_t> rows,
@@ -154,7 +147,7 @@ Subject Subject::with_made_up_frames(Settings settings) {
   while (subject.samples.size() < samples_for(subject.parameters)) {
     Sample& sample = add_sample(subject);
     for (size_t at = 0; at < sample.frames.size(); ++at)
-      draw_light(subject.parameters.sensors[at], random, sample.frames[at]);
+      sample.frames[at] = speckles(subject.parameters.sensors[at], random);
   }
   return subject;
 }

@@ -5,6 +5,7 @@
 #include "config/text.hpp"
 #include "daemon/realtime.hpp"
 #include "tools/command_line.hpp"
+#include "tools/flag_checks.hpp"
 #include "tools/running_loops.hpp"
 #include "tools/tune/account.hpp"
 #include "tools/tune/timed_run.hpp"
@@ -41,11 +42,7 @@ void check_arguments(const Arguments& arguments) {
                      fmt::format("found {}, expected a recording, a configuration or --shape",
                                  arguments.shape.empty() ? "nothing to tune" : "two things to tune"));
   }
-  if (!(arguments.seconds >= kFewestSeconds && arguments.seconds <= kMostSeconds)) {
-    throw InputError("--seconds", "",
-                     fmt::format("found {:g}, expected a number from {:g} to {:g}", arguments.seconds,
-                                 kFewestSeconds, kMostSeconds));
-  }
+  check_range("--seconds", arguments.seconds, kFewestSeconds, kMostSeconds);
   check_destination(arguments.out);
 }
 

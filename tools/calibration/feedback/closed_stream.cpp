@@ -2,8 +2,6 @@
 
 #include <spdlog/fmt/fmt.h>
 
-#include "config/error.hpp"
-
 namespace aortc::calibration::feedback {
 
 void require_closed(const LiveLoop& loop) {
@@ -17,9 +15,7 @@ void require_closed(const LiveLoop& loop) {
 
 Sample next_closed(SampleStream& stream, uint64_t first_generation) {
   Sample sample = stream.next(first_generation);
-  if (sample.header.state != LoopState::closed)
-    throw std::runtime_error(
-        fmt::format("the loop went to state {} during the measurement", name_of(sample.header.state)));
+  sample.require_state(LoopState::closed);
   return sample;
 }
 
@@ -30,11 +26,6 @@ void check_yield(size_t used, size_t received, size_t wanted) {
         fmt::format("only {} of {} frames followed the one before: does the camera count in ones, and does "
                     "the loop keep up?",
                     used, received));
-}
-
-void check_frames_flag(int64_t frames, int64_t least, int64_t most) {
-  if (frames < least || frames > most)
-    throw InputError("--frames", "", fmt::format("found {}, expected {} to {}", frames, least, most));
 }
 
 }  // namespace aortc::calibration::feedback

@@ -10,7 +10,5 @@ void require_closed(const LiveLoop& loop);
 Sample next_closed(SampleStream& stream, uint64_t first_generation = 0);
 // Throws if so few of the samples could be used that `wanted` of them are not to be had.
 void check_yield(size_t used, size_t received, size_t wanted);
-// Throws InputError.
-void check_frames_flag(int64_t frames, int64_t least, int64_t most);
 
 }  // namespace aortc::calibration::feedback

@@ -6,6 +6,7 @@
 #include "tools/calibration/feedback/closed_stream.hpp"
 #include "tools/calibration/feedback/rejection.hpp"
 #include "tools/calibration/feedback/replay.hpp"
+#include "tools/flag_checks.hpp"
 
 namespace aortc::calibration::feedback {
 namespace {
@@ -26,15 +27,11 @@ struct GainsArguments {
 };
 
 void GainsArguments::check() const {
-  const auto within = [](const char* flag, double value, double least, double most) {
-    if (!(value >= least && value <= most))
-      throw InputError(flag, "", fmt::format("found {:g}, expected {:g} to {:g}", value, least, most));
-  };
-  check_frames_flag(frames, kFewestGainFrames, kMostRecordedValues);
+  check_count("--frames", frames, kFewestGainFrames, kMostRecordedValues);
   check_delay_flag(delay_frames);
-  if (optical_gain != 0) within("--optical-gain", optical_gain, 0.05, 5);
-  within("--gain-margin", gain_margin_db, 1, 20);
-  within("--phase-margin", phase_margin_deg, 5, 80);
+  if (optical_gain != 0) check_range("--optical-gain", optical_gain, 0.05, 5);
+  check_range("--gain-margin", gain_margin_db, 1, 20);
+  check_range("--phase-margin", phase_margin_deg, 5, 80);
   output.check(link);
 }
 
@@ -150,7 +147,8 @@ int run_gains(const GainsArguments& arguments) {
   const LiveLoop loop(arguments.link);
   const std::vector<float> present = present_gains(loop.settings());
   const size_t modes = present.size();
-  check_frames_flag(arguments.frames, kFewestGainFrames, kMostRecordedValues / static_cast<int64_t>(modes));
+  check_count("--frames", arguments.frames, kFewestGainFrames,
+              kMostRecordedValues / static_cast<int64_t>(modes));
   require_closed(loop);
 
   const FoundPlant found = find_plant(loop, arguments);

@@ -55,10 +55,9 @@ size_t count_modes(const Settings& settings) {
   return settings.has(kBasis) ? settings.array(kBasis).values.size() / count_actuators(settings) : 0;
 }
 
-Probe::Probe(const Settings& settings, std::optional<size_t> wanted_mode, const std::string& shape_file) {
-  size_t actuators = 0;
-  for (const std::string& name : settings.names("mirrors"))
-    actuators += mirrors.emplace_back(compile_mirror(settings, name, actuators)).actuators;
+Probe::Probe(const Settings& settings, std::optional<size_t> wanted_mode, const std::string& shape_file)
+    : mirrors(compile_mirrors(settings)) {
+  const size_t actuators = count_actuators(settings);
   if (settings.has(kBasis)) {
     if (!shape_file.empty())
       throw InputError("--shape", "", "found a loop with a basis, expected --mode for that");

@@ -10,6 +10,7 @@
 #include "tools/calibration/feedback/closed_stream.hpp"
 #include "tools/calibration/feedback/multisine.hpp"
 #include "tools/calibration/lease.hpp"
+#include "tools/flag_checks.hpp"
 
 namespace aortc::calibration::feedback {
 namespace {
@@ -93,7 +94,7 @@ void ProbePlan::check() const {
     throw InputError("--period", "",
                      fmt::format("found {}, expected a power of two from {} to {}", period_frames,
                                  kShortestPeriod, kLongestPeriod));
-  check_frames_flag(frames, period_frames * int64_t{ToneFit::kFoldedPeriods}, kMostFrames);
+  check_count("--frames", frames, period_frames * int64_t{ToneFit::kFoldedPeriods}, kMostFrames);
   if (!(amplitude >= 0 && std::isfinite(amplitude)))
     throw InputError("--amplitude", "", fmt::format("found {:g}, expected a number above 0", amplitude));
 }

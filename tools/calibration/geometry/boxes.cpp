@@ -64,7 +64,7 @@ double flux_at(const Image& image, Point centre, double pitch_px) {
       }
     }
   }
-  return sum - count * quantile(ring, 0.5);
+  return sum - count * median(ring);
 }
 
 // The height that the peaks between the spots, which are noise, all but never reach.
@@ -75,7 +75,7 @@ double noise_ceiling(const std::vector<Peak>& peaks, const Lattice& lattice, con
     const auto spot = spots.find(lattice.nearest(peak.at));
     if (spot == spots.end() || spot->second.at != peak.at) heights.push_back(peak.height);
   }
-  return heights.size() < kFewestNoisePeaks ? 0 : 4 * quantile(heights, 0.5);
+  return heights.size() < kFewestNoisePeaks ? 0 : 4 * median(heights);
 }
 
 bool has_neighbour(const Spots& spots, Node node) {
@@ -98,8 +98,8 @@ Spots lit_spots(const Image& image, const Candidate& candidate, double min_light
     fluxes.push_back(flux_at(image, peak.at, pitch_px));
     heights.push_back(peak.height);
   }
-  const double least_flux = min_light * quantile(fluxes, 0.5);
-  const double usual_height = quantile(heights, 0.5);
+  const double least_flux = min_light * median(fluxes);
+  const double usual_height = median(heights);
   // A streak of diffracted light has flux, but hardly a peak.
   const double least_height = std::clamp(noise_ceiling(peaks, candidate.lattice, spots),
                                          min_light / 3 * usual_height, usual_height / 2);
@@ -123,7 +123,7 @@ Spots lit_spots(const Image& image, const Candidate& candidate, double min_light
 Lattice without_strays(const Lattice& lattice, Spots spots) {
   std::vector<double> distances_px;
   for (const auto& [node, peak] : spots) distances_px.push_back(std::abs(peak.at - lattice.position(node)));
-  const double farthest_px = 2.5 * quantile(distances_px, 0.5);
+  const double farthest_px = 2.5 * median(distances_px);
   std::erase_if(spots, [&](const auto& spot) {
     return std::abs(spot.second.at - lattice.position(spot.first)) > farthest_px;
   });

@@ -109,7 +109,7 @@ Disc fit_circle(const std::vector<Point>& points, Disc disc) {
     errors_px.reserve(points.size());
     for (const Point point : points)
       errors_px.push_back(std::abs(std::abs(point - disc.centre) - disc.radius_px));
-    const double usual_px = std::max(0.1, 1.5 * quantile(errors_px, 0.5));
+    const double usual_px = std::max(0.1, 1.5 * median(errors_px));
     double weights = 0, growth_px = 0;
     Point shift;
     for (const Point point : points) {

@@ -41,11 +41,11 @@ double Image::sample(Point where, double outside) const {
 Image normalised(Image image) {
   std::vector<float> finite = image.values;
   std::erase_if(finite, [](float value) { return !std::isfinite(value); });
-  const double median = quantile(finite, 0.5);
+  const double middle = median(finite);
   double largest = 0;
-  for (const float value : finite) largest = std::max(largest, std::abs(value - median));
+  for (const float value : finite) largest = std::max(largest, std::abs(value - middle));
   for (float& value : image.values)
-    value = std::isfinite(value) && largest > 0 ? static_cast<float>((value - median) / largest) : 0;
+    value = std::isfinite(value) && largest > 0 ? static_cast<float>((value - middle) / largest) : 0;
   return image;
 }
 

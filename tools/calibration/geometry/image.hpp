@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "config/array.hpp"
+#include "tools/quantile.hpp"
 
 namespace aortc::calibration {
 
@@ -30,15 +31,6 @@ struct Image {
   int width, height;
   std::vector<float> values;
 };
-
-// The value that this fraction of the values lie below; 0 if there are none.
-template <class T>
-T quantile(std::vector<T> values, double fraction) {
-  if (values.empty()) return 0;
-  const auto chosen = values.begin() + std::lround(fraction * static_cast<double>(values.size() - 1));
-  std::nth_element(values.begin(), chosen, values.end());
-  return *chosen;
-}
 
 // Scaled to lie within -1 and 1 about a median of 0, which also stands in for what is not finite.
 Image normalised(Image image);

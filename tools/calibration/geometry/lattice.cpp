@@ -52,7 +52,7 @@ double median_spacing_px(const std::vector<Peak>& peaks) {
     }
     squares.push_back(nearest);
   }
-  return std::sqrt(quantile(squares, 0.5));
+  return std::sqrt(median(squares));
 }
 
 // From the directions between neighbours, which repeat four or six times in a turn.
@@ -73,7 +73,7 @@ std::optional<Lattice> rough_axes(const std::vector<Peak>& peaks, const PeakInde
   const Point order = hexagonal ? sixfold : fourfold;
   if (std::abs(order) <= kLeastOrder * static_cast<double>(lengths.size())) return std::nullopt;
   const double folds = hexagonal ? 6 : 4;
-  const Point across = std::polar(quantile(lengths, 0.5), std::arg(order) / folds);
+  const Point across = std::polar(median(lengths), std::arg(order) / folds);
   return Lattice{{}, across, across * std::polar(1.0, 2 * std::numbers::pi / folds), hexagonal};
 }
 

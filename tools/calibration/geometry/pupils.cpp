@@ -86,7 +86,7 @@ FoundPupils find_pupils(const Image& image, double min_light) {
 
   std::vector<double> lights;
   each_pupil_pixel(cleaned, found, [&](int, int, double light) { lights.push_back(light); });
-  const double level = std::lerp(background, quantile(lights, 0.5), min_light);
+  const double level = std::lerp(background, median(lights), min_light);
   each_pupil_pixel(cleaned, found,
                    [&](int x, int y, double light) { found.valid.at(x, y) = light >= level ? 1 : 0; });
   if (found.valid_pixels() == 0) throw NoPattern("no pixel of the pupils that is bright enough");

@@ -8,6 +8,7 @@
 #include "config/schema.hpp"
 #include "config/text.hpp"
 #include "tools/calibration/matrix/npy.hpp"
+#include "tools/quantile.hpp"
 
 namespace aortc::calibration {
 namespace {
@@ -89,10 +90,9 @@ std::vector<double> column_squares(const Array& matrix) {
 }
 
 double median_above_0(std::span<const double> values) {
-  std::vector<double> sorted(values.begin(), values.end());
-  std::erase(sorted, 0.0);
-  std::ranges::sort(sorted);
-  return sorted.empty() ? 0 : sorted[sorted.size() / 2];
+  std::vector<double> positive(values.begin(), values.end());
+  std::erase(positive, 0.0);
+  return median(positive);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include "pipeline/mirror/actuator_map.hpp"
 #include "pipeline/sensor_parameters.hpp"
+#include "tools/reduced_settings.hpp"
 
 namespace aortc::calibration {
 namespace {
@@ -34,12 +35,7 @@ LoopLayout loop_layout(const Settings& settings) {
 }
 
 LoopLayout loop_layout(const ConfigArguments& config) {
-  auto overrides = config.overrides();
-  overrides.insert(overrides.end(), {"reconstructor=null", "controller=null", "offloads=null"});
-  for (const auto& name : config.load(Files::skip).names("sensors")) {
-    for (const char* key : {".dark", ".reference"}) overrides.push_back("sensors." + name + key + "=null");
-  }
-  return loop_layout(load_settings(config.file, overrides));
+  return loop_layout(load_uncalibrated(config, {".dark", ".reference"}));
 }
 
 }  // namespace aortc::calibration

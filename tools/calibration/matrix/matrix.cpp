@@ -1,13 +1,13 @@
 // `aortc calibrate matrix`: see docs/calibration-matrix.md.
 #include <spdlog/fmt/fmt.h>
 
-#include <cmath>
 #include <list>
 
 #include "config/error.hpp"
 #include "config/text.hpp"
 #include "tools/calibration/live_loop.hpp"
 #include "tools/calibration/matrix/reconstructor.hpp"
+#include "tools/flag_checks.hpp"
 
 namespace aortc::calibration {
 namespace {
@@ -53,12 +53,7 @@ double fraction_from(const std::string& text, const char* flag) {
 ReconstructorRecipe recipe_from(const MatrixArguments& arguments) {
   if (!arguments.map.empty() && arguments.basis != "kl")
     throw InputError("--map", "", "found no use for a map, expected it only with --basis kl");
-  const double modes = parse_number(arguments.modes).value_or(0);
-  if (!arguments.modes.empty() && !(modes >= 1 && modes <= kMaxModes && modes == std::floor(modes))) {
-    throw InputError(
-        "--modes", "",
-        fmt::format("found {}, expected a whole number from 1 to {}", excerpt(arguments.modes), kMaxModes));
-  }
+  const int64_t modes = arguments.modes.empty() ? 0 : parse_count("--modes", arguments.modes, kMaxModes);
   return {.basis = arguments.basis,
           .map = arguments.map,
           .modes = static_cast<size_t>(modes),

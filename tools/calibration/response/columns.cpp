@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "tools/calibration/matrix/inversion.hpp"
+#include "tools/quantile.hpp"
 
 namespace aortc::calibration::response {
 namespace {
@@ -43,9 +44,7 @@ void judge(const Rows& slopes, const Eigen::VectorXd& variances, const std::vect
   }
   columns.poked = poked.size();
   if (signals.empty()) return;
-  std::vector<double> sorted = signals;
-  std::ranges::sort(sorted);
-  const double weakest = kDeadBelow * kDeadBelow * sorted[sorted.size() / 2];
+  const double weakest = kDeadBelow * kDeadBelow * median(signals);
   const double scatter = kNoiseErrors * std::sqrt(2 / static_cast<double>(slopes.cols()));
   for (size_t at = 0; at < poked.size(); ++at) {
     if (signals[at] <= std::max(weakest, scatter * variances[poked[at]])) columns.dead.push_back(poked[at]);

@@ -2,6 +2,7 @@
 
 #include "config/error.hpp"
 #include "tools/calibration/response/step_response.hpp"
+#include "tools/flag_checks.hpp"
 
 namespace aortc::calibration {
 namespace {
@@ -38,8 +39,8 @@ void apply_delay(const LiveLoop& loop, double delay_frames) {
 
 int measure_delay(const DelayArguments& arguments) {
   arguments.amplitude.check();
-  check_range("--longest", static_cast<double>(arguments.plan.longest_frames), 4, 200);
-  check_range("--steps", static_cast<double>(arguments.plan.most_steps), 8, 2000);
+  check_count("--longest", arguments.plan.longest_frames, 4, 200);
+  check_count("--steps", arguments.plan.most_steps, 8, 2000);
   arguments.output.check(arguments.link);
   const LiveLoop loop(arguments.link);
   const std::string name = loop.one_of("mirrors", arguments.mirror, "--mirror");
@@ -58,8 +59,8 @@ int measure_delay(const DelayArguments& arguments) {
                                   {"AMPLITUD", double{response.amplitude}, "half a step, in command units"},
                                   {"STEPS", response.steps, "averaged"}}));
   fmt::print("{}: delay {:.2f} +- {:.2f} frames, settled after {}, from {} steps of {} between +-{:.3g}\n",
-             arguments.output.out, response.delay_frames, response.error_frames, response.settling_frames,
-             response.steps, name, response.amplitude);
+             printable(arguments.output.out), response.delay_frames, response.error_frames,
+             response.settling_frames, response.steps, name, response.amplitude);
   if (arguments.output.apply) apply_delay(loop, response.delay_frames);
   return 0;
 }

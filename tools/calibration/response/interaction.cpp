@@ -4,6 +4,7 @@
 #include "tools/calibration/matrix/array_file.hpp"
 #include "tools/calibration/response/columns.hpp"
 #include "tools/calibration/response/step_response.hpp"
+#include "tools/flag_checks.hpp"
 
 namespace aortc::calibration {
 namespace {
@@ -44,8 +45,8 @@ void check_interaction_flags(InteractionArguments& arguments) {
   if (pattern == "modes" && !arguments.mirror.empty())
     throw InputError("--mirror", "", "found it with --modes, expected the modes to say which mirrors move");
   arguments.amplitude.check();
-  check_range("--frames", static_cast<double>(arguments.plan.frames), 1, 10'000);
-  check_range("--repeats", static_cast<double>(arguments.plan.repeats), 1, 10'000);
+  check_count("--frames", arguments.plan.frames, 1, 10'000);
+  check_count("--repeats", arguments.plan.repeats, 1, 10'000);
   if (arguments.delay_frames != 0) check_range("--delay", arguments.delay_frames, 1, 1000);
   arguments.output.check(arguments.link, {arguments.modes});
 }
@@ -76,7 +77,7 @@ Array read_modes(const std::string& file, size_t actuators) {
 // Those that are to be poked.
 std::vector<MirrorParameters> chosen_mirrors(const InteractionArguments& arguments, const LiveLoop& loop,
                                              Array& basis) {
-  auto mirrors = mirrors_of(loop.settings());
+  auto mirrors = compile_mirrors(loop.settings());
   if (!arguments.mirror.empty()) {
     const std::string name = loop.one_of("mirrors", arguments.mirror, "--mirror");
     std::erase_if(mirrors, [&](const MirrorParameters& mirror) { return mirror.name != name; });
@@ -178,9 +179,9 @@ std::string counted_columns(std::span<const Eigen::Index> columns, std::string_v
 
 void print_interaction(const InteractionArguments& arguments, const MeasuredInteraction& measured) {
   const Columns& columns = measured.columns;
-  std::string line = fmt::format("{}: {} slopes by {} {}, delay {:.2f} frames", arguments.output.out,
-                                 columns.values.cols(), columns.values.rows(),
-                                 arguments.modes.empty() ? "actuators" : "modes", measured.delay_frames);
+  std::string line = fmt::format(
+      "{}: {} slopes by {} {}, delay {:.2f} frames", printable(arguments.output.out), columns.values.cols(),
+      columns.values.rows(), arguments.modes.empty() ? "actuators" : "modes", measured.delay_frames);
   if (const double noise = relative_noise(columns); std::isfinite(noise))
     line += fmt::format(", noise {:.2f}%", 100 * noise);
   line += ", " + counted_columns(columns.dead, "dead");

@@ -35,21 +35,13 @@ void round_to_counts(const Settings& settings, const MirrorParameters& mirror, S
 
 }  // namespace
 
-std::vector<MirrorParameters> mirrors_of(const Settings& settings) {
-  std::vector<MirrorParameters> mirrors;
-  size_t first = 0;
-  for (const std::string& name : settings.names("mirrors"))
-    first += mirrors.emplace_back(compile_mirror(settings, name, first)).actuators;
-  return mirrors;
-}
-
 bool is_async(const Settings& settings, const std::string& sensor) {
   return settings.text("sensors." + sensor + ".sync") == "async";
 }
 
 Poker::Poker(const LiveLoop& loop, const std::vector<std::string>& slope_topics)
     : loop_(loop),
-      mirrors_(mirrors_of(loop.settings())),
+      mirrors_(compile_mirrors(loop.settings())),
       rest_(static_cast<Eigen::Index>(mirrors_.back().first + mirrors_.back().actuators)),
       stream_(loop, topics_of(mirrors_, slope_topics)) {
   loop.require_state("open", "to poke its mirrors");
@@ -66,10 +58,7 @@ void Poker::play(const Rows& sequence) {
 
 Look Poker::next() {
   const Sample sample = stream_.next(generation_);
-  if (sample.header.state != LoopState::open) {
-    throw std::runtime_error(
-        fmt::format("the loop went to state {} during the measurement", name_of(sample.header.state)));
-  }
+  sample.require_state(LoopState::open);
   lease_.value().check();
   repeated_counters_ = sample.header.frame == last_frame_ ? repeated_counters_ + 1 : 0;
   last_frame_ = sample.header.frame;

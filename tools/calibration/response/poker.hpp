@@ -18,7 +18,6 @@ struct Look {
   Shape command;  // made from this frame, so only later slopes show it
 };
 
-std::vector<MirrorParameters> mirrors_of(const Settings& settings);
 bool is_async(const Settings& settings, const std::string& sensor);
 
 // Moves the mirrors of an open loop in step with the camera's counter, and watches every frame. Meanwhile

@@ -5,6 +5,8 @@
 #include <cmath>
 
 #include "config/error.hpp"
+#include "tools/flag_checks.hpp"
+#include "tools/quantile.hpp"
 
 namespace aortc::calibration::response {
 namespace {
@@ -25,11 +27,6 @@ bool moves_alone(const MirrorParameters& mirror, size_t actuator) {
 
 }  // namespace
 
-void check_range(const char* flag, double value, double min, double max) {
-  if (value >= min && value <= max) return;
-  throw InputError(flag, "", fmt::format("found {}, expected a number from {} to {}", value, min, max));
-}
-
 void AmplitudeArgument::declare(Command& command) {
   command.option("--amplitude", given,
                  "The largest move of an actuator from rest, in the command's units; 0 for 2% of the stroke");
@@ -45,8 +42,7 @@ float AmplitudeArgument::of(const MirrorParameters& mirror) const {
   for (size_t at = 0; at < mirror.actuators; ++at) {
     if (mirror.max[at] > mirror.min[at]) strokes.push_back(double{mirror.max[at]} - mirror.min[at]);
   }
-  std::ranges::sort(strokes);
-  return strokes.empty() ? 0 : static_cast<float>(kDefaultShareOfStroke * strokes[strokes.size() / 2]);
+  return static_cast<float>(kDefaultShareOfStroke * median(strokes));
 }
 
 Room::Room(const Poker& poker, const AmplitudeArgument& amplitude)

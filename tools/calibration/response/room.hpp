@@ -15,9 +15,6 @@ struct AmplitudeArgument {
   double given = 0;
 };
 
-// Throws InputError.
-void check_range(const char* flag, double value, double min, double max);
-
 class Room {
  public:
   Room(const Poker& poker, const AmplitudeArgument& amplitude);

@@ -1,8 +1,8 @@
-#include "tools/calibration/matrix/matrices.hpp"
+#include "tools/sim/matrices.hpp"
 
 #include "tools/calibration/matrix/inversion.hpp"
 
-namespace aortc {
+namespace aortc::sim {
 namespace {
 
 using Eigen::MatrixXd;
@@ -51,4 +51,4 @@ MatrixXd split_inverse(const MatrixXd& interaction, const std::vector<bool>& slo
   return control;
 }
 
-}  // namespace aortc
+}  // namespace aortc::sim

@@ -1,4 +1,4 @@
-#include "tools/doctor/node.hpp"
+#include "tools/node.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
@@ -8,7 +8,7 @@
 
 #include "config/text.hpp"
 
-namespace aortc::doctor {
+namespace aortc {
 
 Cores parse_cores(std::string_view text) {
   constexpr double kMostCores = 8192;  // the kernel's own limit
@@ -85,4 +85,4 @@ std::vector<std::filesystem::path> Node::numbered(const std::filesystem::path& f
   return paths;
 }
 
-}  // namespace aortc::doctor
+}  // namespace aortc

@@ -8,7 +8,7 @@
 
 #include "tools/calibration/matrix/lapack.hpp"
 
-namespace aortc {
+namespace aortc::sim {
 
 // Commands, (actuators, modes), whose shapes are orthonormal, and orthogonal to the orthonormal shapes
 // `taken`. Those that need least stroke come first, and those that need very much are left out.
@@ -20,4 +20,4 @@ Eigen::MatrixXd imitation(const Eigen::MatrixXd& shapes, const Eigen::MatrixXd& 
 // The inverse of an interaction matrix, in which the `slow` slopes alone control what they measure.
 Eigen::MatrixXd split_inverse(const Eigen::MatrixXd& interaction, const std::vector<bool>& slow, double cut);
 
-}  // namespace aortc
+}  // namespace aortc::sim

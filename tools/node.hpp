@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-namespace aortc::doctor {
+namespace aortc {
 
 using Cores = std::set<int>;
 
@@ -39,4 +39,4 @@ class Node {
   std::filesystem::path root_;
 };
 
-}  // namespace aortc::doctor
+}  // namespace aortc
