@@ -19,8 +19,9 @@ rig = pytest.fixture(stream_rig, name="rig")
 class Watcher:
     """Files what comes by topic and then by frame."""
 
-    def __init__(self, config, *subscriptions):
+    def __init__(self, config, *subscriptions, queue=1000):
         self.socket = zmq.Context.instance().socket(zmq.SUB)
+        self.socket.rcvhwm = queue
         self.socket.connect(config.endpoint("telemetry"))
         for subscription in subscriptions:
             self.socket.subscribe(subscription)
@@ -125,3 +126,22 @@ def test_large_frames_arrive_whole(rig):
         eventually(lambda: rig.step(pixels) and watcher.has(["pixels.wfs[1]"], 3), "three frames")
     for _, values in watcher.seen["pixels.wfs[1]"].values():
         np.testing.assert_array_equal(values, pixels.ravel())
+
+
+def test_a_stalled_subscriber_holds_at_most_512_mb_of_large_arrays(rig):
+    rig.config.update({"sensors.wfs.frame.width": 2048, "sensors.wfs.frame.height": 2048})
+    rig.start()
+    pixels, topic = np.ones((2048, 2048), np.uint16), "pixels.wfs[1]"
+    fitting = 512 * 2**20 // pixels.nbytes
+
+    def overruns():
+        rig.step(pixels)
+        return rig.telemetry.status()["telemetry"]["overruns"]
+
+    with Watcher(rig.config, topic, queue=1) as stalled:
+        eventually(lambda: not overruns() and stalled.socket.poll(0), "the first array")
+        # Its own libzmq takes a few. The daemon's queue alone would hold 256.
+        assert any(overruns() for _ in range(fitting + 10))
+        assert rig.camera.counter >= fitting
+    with Watcher(rig.config, topic) as watcher:
+        eventually(lambda: rig.step(pixels) and watcher.has([topic], 1), "arrays to resume")
