@@ -55,11 +55,11 @@ LiveSettings::LiveSettings(Settings settings, LoadSettings load, LoopDriver& dri
     : load_(std::move(load)),
       driver_(driver),
       from_file_(std::move(settings)),
-      running_(std::make_shared<const Settings>(from_file_)) {}
+      settled_{driver.report().generation.get(), std::make_shared<const Settings>(from_file_)} {}
 
-std::shared_ptr<const Settings> LiveSettings::running() const {
+NumberedSettings LiveSettings::current() const {
   const std::lock_guard lock(mutex_);
-  return running_;
+  return offered_ && driver_.report().generation.get() == offered_->generation ? *offered_ : settled_;
 }
 
 Settings LiveSettings::without_leases() const {
@@ -147,21 +147,40 @@ Applied LiveSettings::apply(Settings next, std::string_view cause) {
   }
   // A key that only the daemon needs may have been dropped.
   if (!std::ranges::all_of(applied.keys, [&](const std::string& key) { return next.has(key); })) Wiring{next};
-  const Refusal refusal = driver_.change(next, parameters);
+  const std::string text = change_text(next, applied.keys);
+  const Refusal refusal = offer(std::move(next), parameters);
   if (refusal == Refusal::limits_exclude_command) refuse_limits(*parameters, driver_.excluded());
   require(refusal);
 
-  const std::string text = change_text(next, applied.keys);
-  auto retired = std::make_shared<const Settings>(std::move(next));
-  {
-    const std::lock_guard lock(mutex_);
-    running_.swap(retired);  // the old matrix is freed outside the lock
-  }
   if (!applied.keys.empty() || cause == "reload") {
     driver_.publisher().announce(Severity::info, "parameters", cause,
                                  fmt::format("{}: {}", cause, text.empty() ? "no change" : text));
   }
   return applied;
+}
+
+Refusal LiveSettings::offer(Settings next, std::shared_ptr<const Parameters> parameters) {
+  const auto settings = std::make_shared<const Settings>(std::move(next));
+  {
+    const std::lock_guard lock(mutex_);
+    offered_ = {settled_.generation + 1, settings};
+  }
+  try {
+    const Refusal refusal = driver_.change(*settings, std::move(parameters));
+    settle();
+    return refusal;
+  } catch (...) {
+    settle();
+    throw;
+  }
+}
+
+// Keeps what the loop runs on, and lets the other go.
+void LiveSettings::settle() {
+  NumberedSettings kept = current();
+  const std::lock_guard lock(mutex_);
+  std::swap(settled_, kept);  // the old matrix is freed outside the lock
+  offered_.reset();
 }
 
 }  // namespace aortc

@@ -17,13 +17,19 @@ struct Applied {
   bool may_ramp() const;
 };
 
+struct NumberedSettings {
+  uint64_t generation = 0;
+  std::shared_ptr<const Settings> settings;
+};
+
 // The configuration that the loop runs on, and every way of changing it. A change is whole or refused.
-// All but running() are for one thread, take as long as staging does, and throw to refuse.
+// All but current() are for one thread, take as long as staging does, and throw to refuse.
 class LiveSettings {
  public:
   LiveSettings(Settings settings, LoadSettings load, LoopDriver& driver);
 
-  std::shared_ptr<const Settings> running() const;
+  // A change is here from the moment that the loop takes it, which is before set() returns.
+  NumberedSettings current() const;
 
   // What runs once every lease has run out.
   Settings without_leases() const;
@@ -44,7 +50,10 @@ class LiveSettings {
     void revert(const std::string& key, Settings& settings) const;
   };
 
+  std::shared_ptr<const Settings> running() const { return current().settings; }
   Applied apply(Settings next, std::string_view cause);
+  Refusal offer(Settings next, std::shared_ptr<const Parameters> parameters);
+  void settle();
 
   const LoadSettings load_;
   LoopDriver& driver_;
@@ -52,7 +61,8 @@ class LiveSettings {
   std::map<std::string, Lease> leases_;
 
   mutable std::mutex mutex_;
-  std::shared_ptr<const Settings> running_;
+  NumberedSettings settled_;
+  std::optional<NumberedSettings> offered_;
 };
 
 }  // namespace aortc

@@ -82,8 +82,8 @@ Outcome Operations::attempt(const Request& request) {
     if (std::holds_alternative<ReloadRequest>(request.operation)) announce_refusal("reload", error);
     outcome = failure(error);
   }
-  outcome.reply.json["generation"] =
-      driver_.report().generation.get();  // before the next change can raise it
+  // Before the next change can raise it.
+  outcome.reply.json.emplace("generation", driver_.report().generation.get());
   return outcome;
 }
 
@@ -102,12 +102,13 @@ Outcome Operations::perform(const StatusRequest& /*request*/) {
 }
 
 Outcome Operations::perform(const GetRequest& request) {
-  const auto settings = settings_.running();
+  const auto [generation, settings] = settings_.current();
   const auto keys = keys_at(*settings, request.key);
   const bool no_channels =
       request.key.ends_with(".offsets") && settings->has(parent_of(request.key)) && is_section(request.key);
   if (keys.empty() && !no_channels) settings->value(request.key);  // throws, with the nearest key
   Outcome outcome = success(nlohmann::json::object());
+  outcome.reply.json["generation"] = generation;
   for (const std::string& key : keys) {
     const bool has_value = settings->given().contains(key) || !find_key(key)->fallback.empty();
     // A key is both a table and a section where either may describe the boxes.
@@ -121,7 +122,7 @@ Outcome Operations::perform(const GetRequest& request) {
 }
 
 Outcome Operations::perform(const OrderRequest& request) {
-  const auto known = settings_.running()->names("mirrors");
+  const auto known = settings_.current().settings->names("mirrors");
   MirrorSet mirrors(request.mirrors.empty() ? (1U << known.size()) - 1 : 0);
   for (const std::string& name : request.mirrors) {
     const auto found = std::ranges::find(known, name);

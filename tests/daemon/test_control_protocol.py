@@ -58,6 +58,22 @@ def test_conditions(rig):
     assert control.get("controller.gain") == 0.1
 
 
+def test_get_gives_the_values_of_the_generation_that_it_names(rig):
+    rig.config["controller.gain"] = 0
+    rig.start_daemon()
+    reader, writer = rig.add_control(), rig.add_control()
+    for generation in range(1, 200):
+        writer.send("set", {"controller.gain": generation / 256})
+        answered = False
+        while not answered:
+            answered = writer.socket.poll(0)
+            seen = reader.status()["generation"]
+            reply = reader.do("get", {"key": "controller.gain"})
+            assert reply["generation"] >= seen
+            assert reply["result"]["controller.gain"] == reply["generation"] / 256
+        assert writer.receive()["generation"] == generation
+
+
 def test_a_repeated_id_gets_the_first_reply_and_does_nothing(rig):
     rig.start_daemon()
     control = rig.add_control()
