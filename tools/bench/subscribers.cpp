@@ -8,6 +8,7 @@ namespace aortc::bench {
 namespace {
 
 constexpr size_t kReaders = 16, kStalled = 16;
+constexpr int kPatienceMs = 30'000;
 
 std::vector<std::string> topics_of(const Settings& settings) {
   std::vector<std::string> topics{"latency", "jitter", "age", "status", "event", "slopes[1]", "modes[1]"};
@@ -28,13 +29,16 @@ class Subscribers final : public Aggressor {
     }
   }
 
-  // They connect in order, so the last one's handshake stands for all.
+  // A handshake is over well before the subscriptions count, so this waits for a message. They connect in
+  // order, so the last stands for all, and `layout` is the one topic that is sent as soon as it is asked for.
   void start() override {
-    zmq::monitor_t monitor;
-    monitor.init(sockets_.back(), "inproc://last", ZMQ_EVENT_HANDSHAKE_SUCCEEDED);
+    zmq::socket_t& last = sockets_.back();
+    last.set(zmq::sockopt::subscribe, "layout");
+    last.set(zmq::sockopt::rcvtimeo, kPatienceMs);
     for (zmq::socket_t& socket : sockets_) socket.connect(endpoint_);
-    if (!monitor.check_event(/*timeout=*/30'000))
-      throw std::runtime_error("the subscribers could not connect");
+    zmq::message_t topic;
+    if (!last.recv(topic)) throw std::runtime_error("the subscribers could not connect");
+    last.set(zmq::sockopt::unsubscribe, "layout");
     reader_.start();
   }
 
