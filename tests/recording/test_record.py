@@ -171,6 +171,8 @@ def test_a_stalled_writer_leaves_the_loop_alone_and_lists_its_gap(rig):
         for before, after in itertools.pairwise(sequences)
         if after - before > 1
     ]
+    if sequences[-1] < rig.mirror.history[-1].header.sequence:  # a slow writer falls behind again
+        jumps.append({"after_sequence": sequences[-1], "missing": None, "cause": "overrun"})
     assert night.manifest["gaps"] == jumps
     assert f"gap after sequence {jumps[0]['after_sequence']} (overrun): {jumps[0]['missing']} " in output
     assert_commands_are_those_sent(night, rig.mirror)
