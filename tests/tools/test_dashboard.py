@@ -176,6 +176,19 @@ def test_a_daemon_that_says_something_else_costs_no_other_its_metrics(rig):
         )
 
 
+def test_a_backlog_holds_up_neither_pages_nor_a_stop(config, dashboard):
+    backlog = 900
+    with closing(Peer(zmq.XPUB, config.endpoint("telemetry"), bind=True)) as daemon:
+        next(parts for parts in daemon.incoming("the dashboard") if parts == [b"\x01status"])
+        slow_to_parse = [{}] * 5000
+        for number in range(backlog):
+            status = {"run": 1, "interval_s": 100, "number": number, "padding": slow_to_parse}
+            daemon.socket.send_multipart([b"status", json.dumps(status).encode()])
+        seen = eventually(lambda: json.loads(dashboard.get("/loops/0/overview"))[0]["status"], "a status")
+        assert seen["number"] < backlog - 1
+        dashboard.stop()
+
+
 def test_stages_that_are_switched_off_leave_the_metrics(rig, dashboard):
     rig.config["telemetry.stages"] = True
     rig.start()

@@ -12,6 +12,7 @@ constexpr std::array kViewerTopics{"layout", "pixels.", "slopes.", "commands."};
 // These may come every second, and would push all others out.
 constexpr std::array kRepeatingEvents{"late", "rejected", "camera_restart"};
 constexpr int64_t kViewerPatienceNs = 10 * kSecondNs;
+constexpr int64_t kTurnNs = 10 * kMillisecondNs;  // pages, other feeds and a stop wait for a socket's turn
 constexpr size_t kMostEvents = 100, kMostArrays = 4 * kMaxListEntries, kMostMessagesAtOnce = 1000;
 constexpr double kHistorySeconds = 600;
 
@@ -36,17 +37,19 @@ void Feed::read() {
   const uint64_t hang_ups = reports_.hang_ups();
   const Json run = run_;
   connected_ = reports_.connected();
-  read_from(reports_);
-  // The last words of a daemon that hung up are old at once, even if another has taken its place.
-  if (reports_.hang_ups() != hang_ups && run_ == run) hung_up_ = true;
+  // The last words of a daemon that hung up are old at once, even if another has taken its place, so none
+  // may be left for a later turn.
+  const bool just_hung_up = reports_.hang_ups() != hang_ups;
+  read_from(reports_, just_hung_up ? INT64_MAX : steady_ns() + kTurnNs);
+  if (just_hung_up && run_ == run) hung_up_ = true;
 
   pictures_.connected();  // reads its watch, which must not fill up
   follow_viewers();
-  read_from(pictures_);
+  read_from(pictures_, steady_ns() + kTurnNs);
 }
 
-void Feed::read_from(Connection& connection) {
-  for (size_t messages = 0; messages < kMostMessagesAtOnce; ++messages) {
+void Feed::read_from(Connection& connection, int64_t until_ns) {
+  for (size_t messages = 0; messages < kMostMessagesAtOnce && steady_ns() < until_ns; ++messages) {
     const auto parts = receive_parts(connection.socket());
     if (parts.empty()) return;
     if (parts.size() != 2) continue;

@@ -17,7 +17,7 @@ class Feed {
 
   const std::string& label() const { return label_; }
   std::array<void*, 2> sockets() { return {reports_.socket().handle(), pictures_.socket().handle()}; }
-  // Takes in what has come. Call it at least every second.
+  // Takes in what has come, or part of a backlog. Call it at least every second.
   void read();
 
   bool stale() const;
@@ -40,7 +40,7 @@ class Feed {
     std::string preview;
   };
 
-  void read_from(Connection& connection);
+  void read_from(Connection& connection, int64_t until_ns);
   void follow_viewers();
   void take(const std::string& topic, Json body);
   void take_event(Json event);
