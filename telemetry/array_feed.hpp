@@ -14,7 +14,7 @@ class ArrayFeed {
  public:
   ArrayFeed(ArrayTaps& taps, const Profile& profile);
 
-  // Returns how many messages some subscriber missed.
+  // Returns how many messages found no room.
   uint64_t serve(Outlet& outlet, bool sample_due);
 
  private:

@@ -10,6 +10,7 @@ namespace {
 
 constexpr auto kDrainEvery = std::chrono::milliseconds(10);
 constexpr size_t kRecentEvents = 32;
+constexpr std::string_view kLossKind = "telemetry_lost";
 
 Severity severity_of(const Event& event) {
   if (event.kind == EventKind::mirror_attached || event.kind == EventKind::offload_attached)
@@ -97,15 +98,12 @@ void Publisher::set_gpu_neighbours(size_t count) {
 void Publisher::announce(Severity severity, std::string_view kind, std::string_view cause,
                          std::string message) {
   const std::lock_guard lock(mutex_);
-  drain();  // keeps the events in order
-  note({{.state = report_.posture.load().state,
-         .time_ns = utc_ns(),
-         .generation = report_.generation.get(),
-         .sequence = report_.sequence.get()},
-        severity,
-        kind,
-        cause,
-        std::move(message)});
+  note_now(severity, kind, cause, std::move(message));
+}
+
+void Publisher::announce_loss(Loss loss) {
+  const std::lock_guard lock(mutex_);
+  note_loss(loss);
 }
 
 nlohmann::json Publisher::status_with_events() {
@@ -149,7 +147,7 @@ void Publisher::run() {
     for (const Notice& notice : notices) publish("event", notice.to_json());
 
     const int64_t since_ns = steady_ns() - interval_began_ns;
-    if (outlet_ != nullptr) overruns_ += arrays_.serve(*outlet_, since_ns >= profile_.interval_ns);
+    if (outlet_ != nullptr) count_overruns(arrays_.serve(*outlet_, since_ns >= profile_.interval_ns));
     if (last || since_ns >= profile_.interval_ns) {
       interval_began_ns += since_ns - since_ns % profile_.interval_ns;
       publish_interval();
@@ -167,7 +165,7 @@ void Publisher::run() {
       spdlog::log(kLevels[static_cast<size_t>(notice.severity)], "{}{}", speaker, notice.message);
     }
     lock.lock();
-    overruns_ += overran ? 1 : 0;
+    if (overran) count_overruns(1);
   }
 }
 
@@ -212,11 +210,41 @@ void Publisher::note(Notice notice) {
   } else {
     ++overruns_;
   }
-  // A loop that is always late must not push out the reason for its state.
-  if (notice.stamp.kind == EventKind::late)
-    std::erase_if(recent_, [](const Notice& old) { return old.stamp.kind == EventKind::late; });
+  // What may go on all night must not push out the reason for the loop's state.
+  if (notice.stamp.kind == EventKind::late || notice.kind == kLossKind)
+    std::erase_if(recent_, [&](const Notice& old) { return old.kind == notice.kind; });
   recent_.push_back(std::move(notice));
   if (recent_.size() > kRecentEvents) recent_.pop_front();
+}
+
+void Publisher::note_now(Severity severity, std::string_view kind, std::string_view cause,
+                         std::string message) {
+  drain();  // keeps the events in order
+  note({{.state = report_.posture.load().state,
+         .time_ns = utc_ns(),
+         .generation = report_.generation.get(),
+         .sequence = report_.sequence.get()},
+        severity,
+        kind,
+        cause,
+        std::move(message)});
+}
+
+void Publisher::note_loss(Loss loss) {
+  constexpr int64_t kQuietNs = 60 * kSecondNs;
+  constexpr struct {
+    std::string_view cause, message;
+  } kLosses[] = {{"slow_subscriber", "a subscriber to telemetry is too slow, and misses messages"},
+                 {"slow_recording", "the disk or link of a recording is too slow, and it has a gap"}};
+  const auto at = static_cast<size_t>(loss);
+  if (steady_ns() < next_loss_notice_ns_.at(at)) return;
+  next_loss_notice_ns_[at] = steady_ns() + kQuietNs;
+  note_now(Severity::warning, kLossKind, kLosses[at].cause, std::string(kLosses[at].message));
+}
+
+void Publisher::count_overruns(uint64_t count) {
+  overruns_ += count;
+  if (count > 0) note_loss(Loss::slow_subscriber);
 }
 
 bool Publisher::send(std::string_view topic, nlohmann::json body) const {
@@ -225,7 +253,7 @@ bool Publisher::send(std::string_view topic, nlohmann::json body) const {
 }
 
 void Publisher::publish(std::string_view topic, nlohmann::json body) {
-  if (outlet_ != nullptr && !send(topic, std::move(body))) ++overruns_;
+  if (outlet_ != nullptr && !send(topic, std::move(body))) count_overruns(1);
 }
 
 // It may be large, so it is sent only while somebody asks for it by name.

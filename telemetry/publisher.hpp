@@ -17,6 +17,8 @@
 namespace aortc {
 
 enum class Severity { info, warning, error };
+// Why telemetry was lost.
+enum class Loss { slow_subscriber, slow_recording };
 
 // The telemetry thread: empties the loop's rings into histograms, the log and messages.
 class Publisher {
@@ -32,6 +34,8 @@ class Publisher {
   void set_profile(Profile profile);
   // Logs and publishes an event that did not come from the loop. `kind` and `cause` are literals.
   void announce(Severity severity, std::string_view kind, std::string_view cause, std::string message);
+  // The same, but at most once a minute for each cause.
+  void announce_loss(Loss loss);
   // How many other processes are at work on the loop's GPU.
   void set_gpu_neighbours(size_t count);
   // As on the `status` topic, with the recent events under "events".
@@ -67,6 +71,9 @@ class Publisher {
   void run();
   void drain();
   void note(Notice notice);
+  void note_now(Severity severity, std::string_view kind, std::string_view cause, std::string message);
+  void note_loss(Loss loss);
+  void count_overruns(uint64_t count);
   void publish(std::string_view topic, nlohmann::json body);
   void publish_interval();
   std::shared_ptr<const Layout> layout_due();
@@ -96,6 +103,7 @@ class Publisher {
   std::vector<Notice> unpublished_;
   uint64_t ages_ahead_ = 0;
   uint64_t overruns_ = 0;
+  std::array<int64_t, 2> next_loss_notice_ns_{};  // by cause
   std::thread thread_;
 };
 

@@ -55,6 +55,8 @@ Outcome RecorderDesk::read(const TapeRequest& request) {
     reached = tape.read(*request.from, *request.from + bytes, request.streams, records);
   }
   if (!reached) tape.request_snapshot();
+  const bool overrun = request.from && !reached;
+  if (overrun) driver_.publisher().announce_loss(Loss::slow_recording);
   const uint64_t next = reached.value_or(end);
   const bool ended = finished && next == end;
   if (ended) {
@@ -62,8 +64,7 @@ Outcome RecorderDesk::read(const TapeRequest& request) {
   } else if (last_read_ns_.contains(request.reader) || last_read_ns_.size() < kMostReadersAwaited) {
     last_read_ns_[request.reader] = steady_ns();
   }
-  Outcome outcome =
-      success({{"next", next}, {"end", end}, {"overrun", request.from && !reached}, {"ended", ended}});
+  Outcome outcome = success({{"next", next}, {"end", end}, {"overrun", overrun}, {"ended", ended}});
   if (!records.empty()) outcome.reply.arrays.push_back(as_array(std::move(records)));
   return outcome;
 }

@@ -143,6 +143,18 @@ def test_subscriber_that_never_reads_is_counted_and_delays_nothing(rig):
         rig.daemon.stop()
 
 
+def test_slow_subscribers_raise_one_event_a_minute(rig):
+    rig.config["telemetry.interval_s"] = 0.01
+    rig.start()
+    for overruns in (1, 2):
+        with stalled_subscriber(rig.config.endpoint("telemetry")):
+            rig.telemetry.until("status", lambda body, least=overruns: body["telemetry"]["overruns"] >= least)
+    rig.mirror.close()
+    rig.telemetry.event(kind="mirror_detached")
+    (event,) = (event for event in rig.telemetry.bodies("event") if event["kind"] == "telemetry_lost")
+    assert (event["cause"], event["severity"]) == ("slow_subscriber", "warning")
+
+
 def test_telemetry_is_optional(rig):
     rig.config.remove("telemetry")
     rig.add_camera()

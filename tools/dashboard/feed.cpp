@@ -9,8 +9,8 @@ namespace {
 
 constexpr std::array kReportTopics{"latency", "jitter", "age", "stages", "status", "event"};
 constexpr std::array kViewerTopics{"layout", "pixels.", "slopes.", "commands."};
-// These may come every second, and would push all others out.
-constexpr std::array kRepeatingEvents{"late", "rejected", "camera_restart"};
+// These may come again and again, and would push all others out.
+constexpr std::array kRepeatingEvents{"late", "rejected", "camera_restart", "telemetry_lost"};
 constexpr int64_t kViewerPatienceNs = 10 * kSecondNs;
 constexpr int64_t kTurnNs = 10 * kMillisecondNs;  // pages, other feeds and a stop wait for a socket's turn
 constexpr size_t kMostEvents = 100, kMostArrays = 4 * kMaxListEntries, kMostMessagesAtOnce = 1000;
