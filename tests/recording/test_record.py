@@ -4,6 +4,7 @@ import itertools
 import os
 import resource
 import signal
+import subprocess
 
 import numpy as np
 import pytest
@@ -165,6 +166,7 @@ def test_a_stalled_writer_leaves_the_loop_alone_and_lists_its_gap(rig):
         eventually(lambda: rig.step(LARGE) and night.manifest["segments"][-1]["follows_gap"], "a new segment")
         output = night.stop(status=1)
     assert rig.control.status()["frames"]["skipped"] == 0
+    assert rig.telemetry.event(kind="telemetry_lost", cause="slow_recording")["severity"] == "warning"
     sequences = np.array(night.column("frames", "SEQUENCE"))
     jumps = [
         {"after_sequence": before, "missing": after - before - 1, "cause": "overrun"}
@@ -179,24 +181,44 @@ def test_a_stalled_writer_leaves_the_loop_alone_and_lists_its_gap(rig):
     assert "bit for bit" in succeeds("replay", night.folder)
 
 
-def test_after_a_full_disk_what_was_written_opens(rig):
+def record_until_a_write_fails(rig, reason, **options):
     rig.start()
-    most_bytes = 300_000
-
-    def limit_files():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, most_bytes))
-
-    with recorder(rig, preexec_fn=limit_files) as night:
+    with recorder(rig, **options) as night:
         night.begin(lambda: step(rig))
         eventually(lambda: step(rig) and night.process.poll() is not None, "the disk to fill")
-        assert "pixels.wfs.fits: File too large" in night.wait(status=1)
-    assert night.frames * 2 * WIDTH * HEIGHT < most_bytes
+        assert reason in night.wait(status=1)
     last = night.column("frames", "SEQUENCE")[-1]
     assert night.manifest["gaps"] == [{"after_sequence": last, "missing": None, "cause": "write_failed"}]
     assert night.manifest["ending"] == "write_failed"
     assert rig.control.status()["state"] == "closed"
     assert_commands_are_those_sent(night, rig.mirror)
     assert "bit for bit" in succeeds("replay", night.folder)
+    return night
+
+
+def test_after_a_limit_on_file_size_what_was_written_opens(rig):
+    most_bytes = 300_000
+
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, most_bytes))
+
+    night = record_until_a_write_fails(rig, "pixels.wfs.fits: File too large", preexec_fn=limit_files)
+    assert night.frames * 2 * WIDTH * HEIGHT < most_bytes
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    """A file system of 1 MB, mounted in the namespace of a process that lasts as long as the test."""
+    mount = 'mount -t tmpfs -o size=1m none "$0" && echo mounted && exec cat'
+    command = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, tmp_path]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        if not holder.stdout.readline():
+            pytest.skip("this system lets no user mount a file system")
+        yield f"/proc/{holder.pid}/root{tmp_path}"
+
+
+def test_after_a_full_disk_what_was_written_opens(rig, small_disk):
+    record_until_a_write_fails(rig, "No space left on device", name=f"{small_disk}/night")
 
 
 def test_after_a_kill_what_was_written_opens(rig):
