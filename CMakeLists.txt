@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(aortc VERSION 0.1.0 DESCRIPTION "Adaptive-optics real-time controller" LANGUAGES CXX)
+project(aortc VERSION 0.2.0 DESCRIPTION "Adaptive-optics real-time controller" LANGUAGES CXX)
 
 option(AORTC_CUDA "Build the GPU engine when nvcc is found" ON)
 option(AORTC_TESTS "Build the tests and benchmarks" ON)

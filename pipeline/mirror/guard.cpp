@@ -18,6 +18,7 @@ Guard::Guard(const MirrorParameters& mirror, std::span<const float> present)
       lower_(present.size()),
       upper_(present.size()),
       achieved_(present.size()),
+      mender_(present.size()),
       ramp_span_(present.size()) {
   start_ramp();
   prepare_bounds();
@@ -171,7 +172,7 @@ std::span<const float> Guard::coupled(std::span<const float> correction) noexcep
 }
 
 // Writes the command that would follow the present one, and says whether the neighbour limit acted.
-bool Guard::limit(std::span<const float> correction, std::span<float> next) const noexcept {
+bool Guard::limit(std::span<const float> correction, std::span<float> next) noexcept {
   const NeighbourLimit& neighbour = mirror_->neighbour;
   if (neighbour.pairs.empty()) {
     write_bounded_sum({base_.data(), added_.data(), correction.data(), lower_.data(), upper_.data()}, next);
@@ -182,7 +183,7 @@ bool Guard::limit(std::span<const float> correction, std::span<float> next) cons
   const bool acted = neighbour.restrain(command_, next);
   for (size_t at = 0; at < next.size(); ++at) next[at] = clamped(next[at], lower_[at], upper_[at]);
   // Bounds that differ between neighbours can pull them apart again.
-  neighbour.mend(command_, next);
+  mender_.mend(next);
   return acted;
 }
 
@@ -221,6 +222,7 @@ void Guard::prepare_bounds() noexcept {
   for (size_t at = 0; at < command_.size(); ++at) {
     upper_[at] = std::min(limits.max[at], sum_rounded_down(command_[at], limits.step[at]));
   }
+  if (!limits.neighbour.pairs.empty()) mender_.start_from(limits.neighbour, command_);
 }
 
 }  // namespace aortc

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "pipeline/mirror/mirror_parameters.hpp"
+#include "pipeline/mirror/neighbour_mender.hpp"
 #include "pipeline/mirror/vector_passes.hpp"
 #include "pipeline/state_walk.hpp"
 
@@ -58,7 +59,7 @@ class Guard {
 
  private:
   const std::vector<float>& goal() const noexcept;
-  bool limit(std::span<const float> correction, std::span<float> next) const noexcept;
+  bool limit(std::span<const float> correction, std::span<float> next) noexcept;
   void start_ramp() noexcept;
   void advance_ramp(int64_t elapsed_ns) noexcept;
   void prepare_bounds() noexcept;
@@ -69,6 +70,7 @@ class Guard {
   std::vector<float> added_, coupled_;
   std::vector<float> lower_, upper_;
   std::vector<float> achieved_;
+  NeighbourMender mender_;
   bool was_coupled_ = false;  // the last command was made of coupled_
   bool restrained_ = false;
 

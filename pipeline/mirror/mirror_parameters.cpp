@@ -58,8 +58,7 @@ class MirrorCompiler {
                        : std::vector(mirror_.actuators, std::numeric_limits<float>::infinity());
     if (!map_.given()) settings_.refuse_if_given(key_ + ".limits.neighbour", key_ + ".map");
     if (settings_.has(key_ + ".limits.neighbour")) {
-      mirror_.neighbour = {map_.neighbours(),
-                           to_float32(settings_.number(key_ + ".limits.neighbour"), Rounding::down)};
+      mirror_.neighbour = {map_, to_float32(settings_.number(key_ + ".limits.neighbour"), Rounding::down)};
     }
   }
 

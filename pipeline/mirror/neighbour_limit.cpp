@@ -3,18 +3,45 @@
 #include <algorithm>
 #include <cmath>
 
-#include "config/array.hpp"
 #include "pipeline/arithmetic.hpp"
+#include "pipeline/mirror/actuator_map.hpp"
 #include "pipeline/mirror/rounding.hpp"
 
 namespace aortc {
 namespace {
 
-bool further_apart(float one, float other, float largest) {
-  return std::max(one, other) > sum_rounded_down(std::min(one, other), largest);
+Lines lines_along(bool rows, const ActuatorMap& map, std::span<const NeighbourLimit::Pair> pairs) {
+  std::vector<uint32_t> follower(map.actuators(), ActuatorMap::kNowhere);
+  std::vector<bool> follows(map.actuators());
+  for (const auto& [one, other] : pairs) {
+    if ((map.pixels()[one] / map.width() == map.pixels()[other] / map.width()) != rows) continue;
+    follower[one] = other;
+    follows[other] = true;
+  }
+  std::vector<std::vector<uint32_t>> all;
+  for (uint32_t first = 0; first < map.actuators(); ++first) {
+    if (follows[first]) continue;
+    auto& line = all.emplace_back();
+    for (uint32_t at = first; at != ActuatorMap::kNowhere; at = follower[at]) line.push_back(at);
+  }
+  std::ranges::stable_sort(all, std::greater(), &std::vector<uint32_t>::size);
+
+  Lines lines{.places = std::vector<uint32_t>(map.actuators()), .starts = {0}};
+  for (size_t rank = 0; rank < all.front().size(); ++rank) {
+    uint32_t width = 0;
+    for (; width < all.size() && rank < all[width].size(); ++width)
+      lines.places[all[width][rank]] = lines.starts.back() + width;
+    lines.starts.push_back(lines.starts.back() + (width + Lines::kLanes - 1) / Lines::kLanes * Lines::kLanes);
+  }
+  return lines;
 }
 
 }  // namespace
+
+NeighbourLimit::NeighbourLimit(const ActuatorMap& map, float largest_difference)
+    : pairs(map.neighbours()),
+      lines{lines_along(true, map, pairs), lines_along(false, map, pairs)},
+      largest(largest_difference) {}
 
 std::optional<NeighbourLimit::Pair> NeighbourLimit::first_breach(
     std::span<const float> shape) const noexcept {
@@ -41,23 +68,6 @@ bool NeighbourLimit::restrain(std::span<const float> last, std::span<float> targ
         chosen(acts, static_cast<float>(last[at] + fraction * (double{target[at]} - last[at])), target[at]);
   }
   return acts;
-}
-
-void NeighbourLimit::mend(std::span<const float> last, std::span<float> next) const noexcept {
-  // Mending one pair can part the next, so a chain of them takes several sweeps.
-  constexpr int kMostSweeps = 64;
-  for (int sweeps = 0; sweeps < kMostSweeps; ++sweeps) {
-    bool safe = true;
-    for (auto [high, low] : pairs) {
-      if (!further_apart(next[high], next[low], largest)) continue;
-      safe = false;
-      if (next[high] < next[low]) std::swap(high, low);
-      next[high] = std::min(next[high], std::max(last[high], sum_rounded_down(next[low], largest)));
-      next[low] = std::max(next[low], std::min(last[low], -sum_rounded_down(-next[high], largest)));
-    }
-    if (safe) return;
-  }
-  copy_values(last, next.data());
 }
 
 }  // namespace aortc

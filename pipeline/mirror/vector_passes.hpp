@@ -20,4 +20,9 @@ struct BoundedSum {
 // clamped(base + added + correction, lower, upper)
 void write_bounded_sum(const BoundedSum& sum, std::span<float> result) noexcept;
 
+// Brings each value within `largest` of its leader, as far as going back to `last` can. These two pass over
+// NaN.
+void give_way(const float* leaders, float largest, const float* last, std::span<float> values) noexcept;
+bool any_further_apart(const float* others, float largest, std::span<const float> values) noexcept;
+
 }  // namespace aortc

@@ -21,7 +21,7 @@ from aortc.recording import Gap, Recording, Segment, open_recording
 from aortc.requests import Reply
 from aortc.telemetry import Frames, Report, Reports, Sample, Samples, Telemetry
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "AccessDenied",
