@@ -23,8 +23,8 @@ Gatherer::Gatherer(std::vector<std::unique_ptr<Source>> sources, LoopReport& rep
     cameras_.push_back({Intake(*sources_[at], at, report, staging_bytes)});
 }
 
-bool Gatherer::idle() const noexcept {
-  return !busy_ && std::ranges::all_of(cameras_, [](const Camera& camera) { return camera.intake.idle(); });
+bool Gatherer::drained() const noexcept {
+  return std::ranges::all_of(cameras_, [](const Camera& camera) { return camera.intake.idle(); });
 }
 
 bool Gatherer::mid_frame() const noexcept {
@@ -36,8 +36,8 @@ std::optional<Arrival> Gatherer::poll(const Parameters& parameters, Engine* engi
   for (size_t at = 0; at < cameras_.size(); ++at) arrived |= take_frame(at, parameters, engine);
   const auto set = complete_set(parameters, engine);
   // Work on part of a set only fills a wait. Sooner, it would leave the other frames unseen, and so off the
-  // clock, until newer ones had replaced them.
-  busy_ = !set && !arrived && announce_one(parameters, engine);
+  // clock, until newer ones had replaced them, and would keep the loop from catching up with a backlog.
+  busy_ = !set && !arrived && drained() && announce_one(parameters, engine);
   while (set && announce_one(parameters, engine)) {
   }
   return set;
@@ -45,8 +45,11 @@ std::optional<Arrival> Gatherer::poll(const Parameters& parameters, Engine* engi
 
 bool Gatherer::announce_one(const Parameters& parameters, Engine* engine) noexcept {
   for (size_t at = 0; at < cameras_.size() && engine != nullptr; ++at) {
-    if (!cameras_[at].waiting || std::exchange(cameras_[at].announced, true)) continue;
-    engine->rows_ready(at, parameters.sensors[at].frame.height);
+    Camera& camera = cameras_[at];
+    const bool whole = camera.waiting && !std::exchange(camera.announced, true);
+    const uint32_t rows = whole ? parameters.sensors[at].frame.height : camera.intake.take_unannounced_rows();
+    if (rows == 0) continue;
+    engine->rows_ready(at, rows);
     return true;
   }
   return false;
@@ -79,6 +82,8 @@ bool Gatherer::take_frame(size_t sensor, const Parameters& parameters, Engine* e
     if (!needed) camera.in_buffer = false;
     sources_[sensor]->prepare(needed ? std::span<std::byte>() : engine->buffers().frames[sensor]);
   }
+  // A set may be made at any time of an async sensor's frame.
+  camera.intake.spare_buffer(camera.waiting || parameters.syncs[sensor].kind == SyncParameters::Kind::async);
   // If each took its newest, a loop that falls behind might never hold a whole set.
   std::optional<uint64_t> partner;
   if (const auto& first = cameras_[0].waiting;

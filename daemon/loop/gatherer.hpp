@@ -19,7 +19,7 @@ class Gatherer {
   // Whether the first sensor has sent a frame.
   bool started() const noexcept { return cameras_[0].last_seen_ns.has_value(); }
   // Whether the last poll emptied every source, and found no work.
-  bool idle() const noexcept;
+  bool idle() const noexcept { return !busy_ && drained(); }
   // Whether a frame has begun to come in slices.
   bool mid_frame() const noexcept;
 
@@ -55,6 +55,7 @@ class Gatherer {
     uint64_t counter_offset = 0;  // from the first sensor's, modulo 2^64
   };
 
+  bool drained() const noexcept;
   bool take_frame(size_t sensor, const Parameters& parameters, Engine* engine) noexcept;
   std::optional<Arrival> complete_set(const Parameters& parameters, Engine* engine) noexcept;
   bool announce_one(const Parameters& parameters, Engine* engine) noexcept;

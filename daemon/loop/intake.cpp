@@ -55,8 +55,6 @@ std::optional<Arrival> Intake::poll(const FrameFormat& format, int64_t period_ns
     if (newest && newest->header.frame == wanted) break;
     if (!next(delivery, format)) {
       idle_ = !newest;
-      // Only now, since this thread's work on the slices of a backlog would keep the loop from catching up.
-      if (gathering() && engine != nullptr && !staging_) engine->rows_ready(sensor_, next_row_);
       break;
     }
     if (newest && has_header(delivery) && !flaw_in(delivery, format) && !is_whole(delivery.header)) {
@@ -187,10 +185,13 @@ std::optional<Arrival> Intake::take(const Delivery& delivery, const FrameFormat&
   const uint32_t rows = header.first_row + header.rows;
   auto values = delivery.values;
   size_t first_byte = header.first_row * format.row_bytes();
-  if (staging_ && !is_whole(header)) {
+  unannounced_rows_ = 0;
+  if (first_byte == 0) staged_ = spares_buffer_ && !is_whole(header);
+  if (staged_) {
     std::memcpy(staging_.get() + std::exchange(first_byte, 0), values.data(), values.size());
-    if (rows < format.height) return std::nullopt;
-    values = {staging_.get(), format.bytes()};
+    staged_ = spares_buffer_ && rows < format.height;
+    if (staged_) return std::nullopt;
+    values = {staging_.get(), rows * format.row_bytes()};
   }
   bool in_place = false;
   if (engine != nullptr) {
@@ -201,7 +202,11 @@ std::optional<Arrival> Intake::take(const Delivery& delivery, const FrameFormat&
     if (!in_place && place != values.data()) std::memcpy(place, values.data(), values.size());
   }
   if (rows < format.height) {
-    if (engine != nullptr && engine->works_apart()) engine->rows_ready(sensor_, rows);
+    if (engine != nullptr && engine->works_apart()) {
+      engine->rows_ready(sensor_, rows);
+    } else {
+      unannounced_rows_ = rows;
+    }
     return std::nullopt;
   }
   Arrival arrival{header.frame, header.time_ns, delivery.seen_ns};

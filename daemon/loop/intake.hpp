@@ -3,6 +3,7 @@
 #include <array>
 #include <memory>
 #include <optional>
+#include <utility>
 
 #include "daemon/transport/transport.hpp"
 #include "pipeline/engine.hpp"
@@ -23,14 +24,19 @@ struct Arrival {
 // counts every frame that it does not hand on as skipped, lost or rejected.
 class Intake {
  public:
-  // With `staging_bytes`, enough for a frame, slices are gathered apart, so that the engine's buffer always
-  // holds a whole frame.
+  // `staging_bytes`, enough for a frame, make room to gather slices apart.
   Intake(Source& source, size_t sensor, LoopReport& report, size_t staging_bytes = 0);
 
   // Takes a bounded number of waiting messages. Without an engine, the pixels are dropped. A whole frame
   // with the counter `wanted` is handed on even if newer ones wait.
   std::optional<Arrival> poll(const FrameFormat& format, int64_t period_ns, Engine* engine,
                               std::optional<uint64_t> wanted = {}) noexcept;
+
+  // With room to gather apart: whether slices must leave the whole frame in the engine's buffer alone.
+  void spare_buffer(bool spare) noexcept { spares_buffer_ = spare && staging_; }
+  // The rows in the buffer of a frame that has begun, if the engine has yet to hear of the last of them; else
+  // 0.
+  uint32_t take_unannounced_rows() noexcept { return gathering() ? std::exchange(unannounced_rows_, 0) : 0; }
 
   // For a frame that the engine has read. If its camera has written over it since it came, it is rejected.
   bool confirm(const Arrival& arrival, const FrameFormat& format) noexcept;
@@ -62,6 +68,9 @@ class Intake {
   LoopReport& report_;
   SensorReport& counts_;
   std::unique_ptr<std::byte[]> staging_;
+  bool spares_buffer_ = false;
+  bool staged_ = false;  // the rows of this frame so far
+  uint32_t unannounced_rows_ = 0;
 
   std::optional<Delivery> deferred_;  // taken from the source, and left for later
   std::optional<Delivery> held_;      // the newest whole frame, while the source expects a newer

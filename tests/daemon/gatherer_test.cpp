@@ -10,10 +10,11 @@ namespace {
 
 constexpr uint32_t kQueuedRows = 3;
 
-// Frames of one pixel a row, a row to a slice.
+// Frames of one pixel a row, a row to a slice. A pixel is 10 * frame + row.
 struct QueuedSlices final : Source {
   bool receive(Delivery& delivery) noexcept override {
     if (waiting.empty()) return false;
+    pixel[0] = static_cast<std::byte>(10 * waiting.front().frame + waiting.front().first_row);
     delivery = {.header = waiting.front(), .values = pixel};
     waiting.pop_front();
     return true;
@@ -44,8 +45,14 @@ struct AnnouncedRows final : Engine {
   void rows_ready(size_t /*sensor*/, uint32_t rows) noexcept override { announced.push_back(rows); }
   bool finish(int64_t /*deadline_ns*/) noexcept override { return true; }
 
-  std::array<std::byte, kQueuedRows> pixels{};
-  std::array<std::span<std::byte>, 2> frames{pixels, pixels};
+  std::vector<int> pixels_of(size_t sensor) const {
+    std::vector<int> values;
+    for (const std::byte pixel : pixels[sensor]) values.push_back(static_cast<int>(pixel));
+    return values;
+  }
+
+  std::array<std::array<std::byte, kQueuedRows>, 2> pixels{};
+  std::array<std::span<std::byte>, 2> frames{pixels[0], pixels[1]};
   std::array<uint32_t, 2> absent{};
   EngineBuffers shared{.frames = frames, .absent = absent};
   std::vector<uint32_t> announced;
@@ -130,6 +137,51 @@ TEST_CASE_METHOD(TwoCameras, "the engine works on part of a set only while nothi
   poll();
   CHECK(processed == std::vector<uint64_t>{3});
   CHECK(engine.announced == std::vector<uint32_t>{3, 3, 3});  // the first sensor's work is not done again
+}
+
+TEST_CASE_METHOD(TwoCameras, "the engine starts on each camera's slices as they come") {
+  engine.apart = GENERATE(false, true);
+  for (uint32_t row = 0; row < kQueuedRows; ++row) {
+    for (QueuedSlices* camera : {queues[1], queues[0]}) {
+      camera->add(1, row, row + 1);
+      poll_until_idle();
+    }
+  }
+  CHECK(processed == std::vector<uint64_t>{1});
+  CHECK(engine.announced == std::vector<uint32_t>{1, 1, 2, 2, 3, 3});
+}
+
+TEST_CASE_METHOD(TwoCameras, "slices keep clear of a frame that waits, and only for as long as it does") {
+  engine.apart = GENERATE(false, true);
+  queues[1]->add(1, 0, kQueuedRows);
+  poll_until_idle();
+  engine.announced.clear();
+  queues[1]->add(2, 0, 1);
+  poll_until_idle();
+  CHECK(engine.announced.empty());
+  queues[0]->add(1, 0, kQueuedRows);
+  poll_until_idle();
+  CHECK(processed == std::vector<uint64_t>{1});
+  CHECK(engine.pixels_of(1) == std::vector{10, 11, 12});
+
+  engine.announced.clear();
+  queues[1]->add(2, 1, 2);
+  poll_until_idle();
+  CHECK(engine.announced == std::vector<uint32_t>{2});
+  CHECK(engine.pixels_of(1) == std::vector{20, 21, 12});
+}
+
+TEST_CASE_METHOD(TwoCameras, "an async camera's slices leave the sample that repeats whole") {
+  parameters.syncs[1] = {.kind = SyncParameters::Kind::async, .reuse = true, .max_age_ns = kSecondNs};
+  queues[1]->add(1, 0, kQueuedRows);
+  queues[0]->add(5, 0, kQueuedRows);
+  poll_until_idle();
+  queues[1]->add(2, 0, 2);
+  queues[0]->add(6, 0, kQueuedRows);
+  poll_until_idle();
+  CHECK(processed == std::vector<uint64_t>{5, 6});
+  CHECK(engine.absent[1] == 0);
+  CHECK(engine.pixels_of(1) == std::vector{10, 11, 12});
 }
 
 TEST_CASE_METHOD(TwoCameras, "a sliced partner is used although its camera is a frame ahead") {

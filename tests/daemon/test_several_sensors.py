@@ -69,6 +69,21 @@ def test_the_next_frames_slices_do_not_tear_one_that_waits(rig, links, engine):
     assert_close(rig.step(FRAMES[3]).values, reference.step(FRAMES[3], FRAMES[1]))
 
 
+def test_slices_interleave_and_a_frame_that_lacks_one_spoils_no_set(rig, links, engine):
+    rig.config["safety.frame_timeout_s"] = 60
+    rig.start()
+    reference = Instrument(rig.config)
+    cuts = [(0, 5), (5, 9), (9, HEIGHT)]
+    for number, turns in enumerate(["wtwtwt", "tttwww", "wwtttw", "wwwtt", "twtwtw"], 1):
+        pixels = {"wfs": FRAMES[number], "tt": FRAMES[-number]}
+        left = {sensor: iter(cuts) for sensor in pixels}
+        for sensor in ("wfs" if turn == "w" else "tt" for turn in turns):
+            deliver(rig, sensor, encode(pixels[sensor], next(left[sensor]), frame=number))
+        if len(turns) == 6:
+            assert_close(rig.mirror.answer_to(number).values, reference.step(*pixels.values()))
+    assert counts(rig, "wfs")["processed"] == 4
+
+
 def test_a_set_that_has_begun_keeps_its_generation(rig):
     rig.config["safety.frame_timeout_s"] = 60
     rig.start()
