@@ -28,6 +28,14 @@ def test_every_input_is_timed_and_verified_for_every_centroider(config, engine):
     assert any(row["error"] > 0 and row["p50_us"] > 0 for row in rows)
 
 
+def test_the_inputs_run_under_a_modal_law_but_under_no_filter(config, engine):
+    rows = rows_of(config, "--inputs", "--method", "cog", "--law", "modal", "--frames", "3", "--rate", "200")
+    assert [row["input"] for row in rows] == INPUTS and any(row["verified"] > 0 for row in rows)
+    assert {(row["law"], row["wrong"]) for row in rows} == {("modal", 0)}
+    result = aortc(*SMALL, "--inputs", "--law", "modal,iir")
+    assert result.returncode == 2 and "found iir with --inputs, expected integrator or modal" in result.stderr
+
+
 def test_the_table_gives_the_spread_of_the_inputs():
     table = succeeds(
         *SMALL, "--engine", "cpu", "--inputs", "--method", "cog", "--frames", "20", "--rate", "500"

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "tools/bench/dry_loop.hpp"
+#include "tools/bench/law.hpp"
 
 namespace aortc::bench {
 namespace {
@@ -80,6 +81,7 @@ Settings settings_for_inputs(const Trial& trial, const Workload& workload) {
   std::vector<float> values(plain.values.begin(), plain.values.end());
   for (float& value : values) value += bias;
   settings.set("reconstructor.matrix", Array::from(plain.shape, std::move(values)));
+  impose_law(trial.law, workload.shape, settings);
   return settings;
 }
 

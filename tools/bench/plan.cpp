@@ -210,7 +210,11 @@ void refuse_combinations(const Arguments& arguments) {
       std::ranges::any_of(names_in(arguments.transports), [](const auto& name) { return name != "memory"; }),
       false);
   refuse("--slices", !arguments.slices.empty(), false);
-  refuse("--law", !arguments.laws.empty(), false);
+  for (const auto& law : names_in(arguments.laws)) {
+    // A filter's command would depend on the inputs before.
+    if (arguments.inputs && (law == "iir" || law == "pseudo_open_loop"))
+      throw InputError("--law", "", fmt::format("found {} with --inputs, expected integrator or modal", law));
+  }
   refuse("--record", !arguments.record_in.empty(), false);
   refuse("--swap", arguments.swap, false);
   refuse("--floor", arguments.floor, false);
@@ -239,8 +243,11 @@ void add_input_trials(const Arguments& arguments, const Shape& shape, const Sett
       settings.set("sensors." + name + ".centroid.method", std::string(method), "--method");
     for (const Variant& variant : engine_variants(able, settings)) {
       for (const std::string_view sizes : boxes) {
-        trials.push_back(trial_of(arguments, shape, variant, {kTransports, 1}, frames));
-        trials.back().inputs = {method, sizes == "mixed"};
+        for (const auto law : words_in("--law", arguments.laws, kLaws)) {
+          trials.push_back(trial_of(arguments, shape, variant, {kTransports, 1}, frames));
+          trials.back().inputs = {method, sizes == "mixed"};
+          trials.back().law = law;
+        }
       }
     }
   }
