@@ -31,6 +31,10 @@ class DrillEngine final : public Engine {
   void rows_ready(size_t sensor, uint32_t rows) noexcept override { engine_->rows_ready(sensor, rows); }
   bool take_in_place(const void* frame) noexcept override { return engine_->take_in_place(frame); }
   bool collect(int64_t deadline_ns) noexcept override { return engine_->collect(deadline_ns); }
+  std::span<const float> side_product(Side side, std::span<const float> vector,
+                                      int64_t deadline_ns) noexcept override {
+    return engine_->side_product(side, vector, deadline_ns);
+  }
   StageTimes take_stage_times() noexcept override { return engine_->take_stage_times(); }
   void rearm() noexcept override { engine_->rearm(); }
 

@@ -70,9 +70,9 @@ void Corrector::conclude() noexcept {
   }
 }
 
-bool Corrector::learn(const EngineBuffers& buffers) noexcept {
-  const bool finite = closed_.none() || controller_.follow(buffers, {achieved_, excess_, closed_,
-                                                                     closed_ == parameters_->all_mirrors()});
+bool Corrector::learn(const EngineBuffers& buffers, SideProducts& sides) noexcept {
+  const Outturn outturn{achieved_, excess_, closed_, closed_ == parameters_->all_mirrors()};
+  const bool finite = closed_.none() || controller_.follow(buffers, outturn, sides);
   controller_.end_frame();
   return finite;
 }

@@ -39,7 +39,7 @@ class Corrector {
             std::span<const float> from_engine = {}) noexcept;
   void conclude() noexcept;
   // False if the law's state would not have been finite.
-  [[nodiscard]] bool learn(const EngineBuffers& buffers) noexcept;
+  [[nodiscard]] bool learn(const EngineBuffers& buffers, SideProducts& sides) noexcept;
   // Calls `send(offload, values)` for each move that is due at a sink. It says whether the sink took it.
   template <class Send>
   void offload(Send send) noexcept {

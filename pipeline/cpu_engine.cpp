@@ -1,6 +1,7 @@
 #include "pipeline/cpu_engine.hpp"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 #include <utility>
 
@@ -23,6 +24,16 @@ PartedProduct::Part columns_from(size_t first, size_t end) {
   return {std::move(columns)};
 }
 
+struct SideProduct {
+  SideProduct(const ControlParameters& control, Side side, Team& team)
+      : vector(control.side_columns(side)),
+        result(control.side_rows(side)),
+        product(control.side_matrix(side), {columns_from(0, vector.size())}, vector, team) {}
+
+  std::vector<float> vector, result;
+  PartedProduct product;
+};
+
 // Reads the sensors' tables where Parameters holds them, and keeps its own copy of the matrices.
 class CpuEngine final : public Engine {
  public:
@@ -41,7 +52,8 @@ class CpuEngine final : public Engine {
         instruction_set_(instruction_set()),
         team_(options.threads, options.enter_worker, options.spin),
         product_(parameters.control.matrix, matrix_parts(), columns_, team_),
-        mapping_(parameters.control.modes_to_commands, {columns_from(0, outputs_.size())}, outputs_, team_) {
+        mapping_(parameters.control.modes_to_commands, {columns_from(0, outputs_.size())}, outputs_, team_),
+        sides_{{{parameters.control, Side::modes, team_}, {parameters.control, Side::states, team_}}} {
     for (CpuSensor& sensor : sensors_) frames_.push_back(sensor.frame());
     buffers_ = {.frames = frames_,
                 .absent = absent_,
@@ -63,12 +75,14 @@ class CpuEngine final : public Engine {
   void stage(const Parameters& parameters) override {
     product_.stage(parameters.control.matrix);
     mapping_.stage(parameters.control.modes_to_commands);
+    for (const Side side : kSides) sides_[index_of(side)].product.stage(parameters.control.side_matrix(side));
     staged_ = &parameters;
   }
 
   void retire() noexcept override {
     product_.retire();
     mapping_.retire();
+    for (SideProduct& side : sides_) side.product.retire();
     staged_ = active_;
   }
 
@@ -76,6 +90,7 @@ class CpuEngine final : public Engine {
     active_ = staged_;
     product_.adopt();
     mapping_.adopt();
+    for (SideProduct& side : sides_) side.product.adopt();
     for (CpuSensor& sensor : sensors_) sensor.restart();
   }
 
@@ -121,6 +136,16 @@ class CpuEngine final : public Engine {
     mapping_.add_to(0, mapped_);
     end_lap(Stage::command);
     return true;
+  }
+
+  std::span<const float> side_product(Side side, std::span<const float> vector,
+                                      int64_t /*deadline_ns*/) noexcept override {
+    const FlushDenormals flush;
+    SideProduct& own = sides_[index_of(side)];
+    copy_values(vector, own.vector.data());
+    std::ranges::fill(own.result, 0.0F);
+    own.product.add_to(0, own.result);
+    return own.result;
   }
 
   StageTimes take_stage_times() noexcept override { return std::exchange(stages_, {}); }
@@ -172,6 +197,7 @@ class CpuEngine final : public Engine {
   const char* instruction_set_;
   Team team_;
   PartedProduct product_, mapping_;
+  std::array<SideProduct, kSideCount> sides_;
 };
 
 }  // namespace

@@ -81,6 +81,12 @@ class Engine {
   [[nodiscard]] virtual bool finish(int64_t deadline_ns) noexcept = 0;
   // Waits for what the command does not depend on, once the command has left.
   [[nodiscard]] virtual bool collect(int64_t /*deadline_ns*/) noexcept { return true; }
+  // After collect(), at most once for each side and in their order: that side's matrix @ vector, which stays
+  // until rearm(). Empty if the engine did not answer in time, as for finish().
+  [[nodiscard]] virtual std::span<const float> side_product(Side /*side*/, std::span<const float> /*vector*/,
+                                                            int64_t /*deadline_ns*/) noexcept {
+    return {};
+  }
   // The time that it has worked on each stage since the last call. One that works apart knows it at
   // collect().
   virtual StageTimes take_stage_times() noexcept { return {}; }
@@ -89,6 +95,26 @@ class Engine {
 
   // For fault drills: makes the hardware fail in earnest at the next frame. False if there is none to fail.
   virtual bool crash_for_drill() noexcept { return false; }
+};
+
+// One frame's side products.
+class SideProducts {
+ public:
+  SideProducts(Engine& engine, int64_t deadline_ns) : engine_(engine), deadline_ns_(deadline_ns) {}
+
+  // Adds one to `sums`, unless the engine is lost.
+  void add(Side side, std::span<const float> vector, std::span<float> sums) noexcept {
+    if (lost_) return;
+    const auto product = engine_.side_product(side, vector, deadline_ns_);
+    lost_ = product.empty();
+    for (size_t at = 0; at < product.size(); ++at) sums[at] += product[at];
+  }
+  bool lost() const noexcept { return lost_; }
+
+ private:
+  Engine& engine_;
+  const int64_t deadline_ns_;
+  bool lost_ = false;
 };
 
 }  // namespace aortc

@@ -130,12 +130,13 @@ void Loop::process(const Arrival& arrival) noexcept {
   // The command has left; the rest is off the clock.
   note_delivery(taken);
   corrector_.conclude();
-  if (!engine_->collect(deadline_ns)) {
+  const auto learnt = learn(deadline_ns);
+  if (!learnt.has_value()) {
     scribe_.frame_lost();
     return lose_engine(arrival.seen_ns);
   }
   report_stages(arrival, divide_latency(marks, early, engine_->take_stage_times()));
-  health.finite = corrector_.learn(buffers) && health.finite;
+  health.finite = *learnt && health.finite;
   corrector_.offload([&](size_t offload, std::span<const float> values) {
     const bool moved = output_.send_offload(offload, header, values);
     if (moved) step.offloaded |= static_cast<uint16_t>(1U << offload);
@@ -170,6 +171,14 @@ bool Loop::steer(const Step& step) noexcept {
   if (step.state != LoopState::fault) corrector_.disturb(step.frame, step.mirrors);
   corrector_.move(step.mirrors, step.ramp_ns, integrates ? step.closed : 0, correction);
   return finite;
+}
+
+// Whether the law's state stayed finite, unless the engine did not answer.
+std::optional<bool> Loop::learn(int64_t deadline_ns) noexcept {
+  if (!engine_->collect(deadline_ns)) return std::nullopt;
+  SideProducts sides(*engine_, deadline_ns);
+  const bool finite = corrector_.learn(engine_->buffers(), sides);
+  return sides.lost() ? std::nullopt : std::optional(finite);
 }
 
 void Loop::report_timing(const Arrival& arrival, int64_t sent_ns, Step& step) noexcept {

@@ -69,6 +69,7 @@ class Loop {
   void process(const Arrival& arrival) noexcept;
   [[nodiscard]] bool run_engine(int64_t deadline_ns) noexcept;
   bool steer(const Step& step) noexcept;
+  std::optional<bool> learn(int64_t deadline_ns) noexcept;
   void report_timing(const Arrival& arrival, int64_t sent_ns, Step& step) noexcept;
   void report_stages(const Arrival& arrival, const StageTimes& stages) noexcept;
   void keep_time(int64_t now_ns) noexcept;

@@ -16,7 +16,8 @@ GpuEngine::GpuEngine(const Parameters& parameters, const GpuPlace& place, bool g
       lit_boxes_(parameters.sensors.size()),
       slopes_(parameters.slopes()),
       flux_(parameters.fluxes()),
-      products_(parameters.control.rows()) {
+      products_(parameters.control.rows()),
+      sides_{{{parameters.control, Side::modes}, {parameters.control, Side::states}}} {
   size_t first_flux = 0;
   for (const SensorParameters& sensor : parameters.sensors) {
     frames_.push_back(sensors_.emplace_back(sensor, first_flux, group_boxes, table_layout_).frame());
@@ -35,6 +36,9 @@ GpuEngine::GpuEngine(const Parameters& parameters, const GpuPlace& place, bool g
 
 bool GpuEngine::rehearse(int64_t deadline_ns) noexcept {
   if (!finish(deadline_ns) || !collect(deadline_ns)) return false;
+  for (const Side side : kSides) {
+    if (side_words(side).rows > 0 && side_product(side, {}, deadline_ns).empty()) return false;
+  }
   rearm();
   return true;
 }
@@ -59,6 +63,15 @@ bool GpuEngine::collect(int64_t deadline_ns) noexcept {
   frame_on_bus_.store(false, std::memory_order_relaxed);
   if (arrived) read_stamps();
   return arrived;
+}
+
+std::span<const float> GpuEngine::side_product(Side side, std::span<const float> vector,
+                                               int64_t deadline_ns) noexcept {
+  SideBuffers& own = sides_[index_of(side)];
+  copy_values(vector, own.vector.data());
+  own.result.expect();
+  if (!ask_for_side(side) || !own.result.await(deadline_ns)) return {};
+  return own.result.values();
 }
 
 // Stages overlap, so each gets the time from the end of the one before to its own.
@@ -95,6 +108,12 @@ ReplyWords GpuEngine::make_replies(const StampLayout& stamps) {
   stamp_layout_ = stamps;
   return {correction_.words(), lit_boxes_.words(), slopes_.words(),
           flux_.words(),       products_.words(),  stamps_.emplace(stamps.count()).words()};
+}
+
+SideWords GpuEngine::side_words(Side side) const {
+  const SideBuffers& own = sides_[index_of(side)];
+  return {own.vector.data(), own.result.words(), static_cast<uint32_t>(own.result.values().size()),
+          static_cast<uint32_t>(own.vector.span().size())};
 }
 
 std::string GpuEngine::place_text() const {

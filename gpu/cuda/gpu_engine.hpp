@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 
 #include "gpu/cuda/context.hpp"
@@ -22,7 +23,10 @@ inline size_t mapped_count(const Parameters& parameters) {
 
 inline bool share_matrices(const ControlParameters& one, const ControlParameters& another) {
   return one.matrix.values.data() == another.matrix.values.data() &&
-         one.modes_to_commands.values.data() == another.modes_to_commands.values.data();
+         one.modes_to_commands.values.data() == another.modes_to_commands.values.data() &&
+         std::ranges::all_of(kSides, [&](Side side) {
+           return one.side_matrix(side).values.data() == another.side_matrix(side).values.data();
+         });
 }
 
 // What the GPU engines have in common: the memory that they share with the loop, and the tables.
@@ -36,6 +40,8 @@ class GpuEngine : public Engine {
   void start() noexcept final;
   bool finish(int64_t deadline_ns) noexcept final;
   bool collect(int64_t deadline_ns) noexcept final;
+  std::span<const float> side_product(Side side, std::span<const float> vector,
+                                      int64_t deadline_ns) noexcept final;
   StageTimes take_stage_times() noexcept final { return std::exchange(stages_, {}); }
   void rearm() noexcept override;
 
@@ -44,9 +50,11 @@ class GpuEngine : public Engine {
 
   // `absent` has a bit for each sensor. False if the GPU could not be asked.
   virtual bool ask_for_frame(uint32_t absent) noexcept = 0;
+  virtual bool ask_for_side(Side side) noexcept = 0;
 
   // Call it once.
   ReplyWords make_replies(const StampLayout& stamps);
+  SideWords side_words(Side side) const;
   // The card, and any partition.
   std::string place_text() const;
 
@@ -65,6 +73,14 @@ class GpuEngine : public Engine {
   alignas(64) Uploader uploader_;
 
  private:
+  struct SideBuffers {
+    SideBuffers(const ControlParameters& control, Side side)
+        : vector(control.side_columns(side)), result(control.side_rows(side)) {}
+
+    PinnedArray<float> vector;
+    Reply<float> result;
+  };
+
   void read_stamps() noexcept;
 
   PinnedArray<float> carry_, feedback_;
@@ -72,6 +88,7 @@ class GpuEngine : public Engine {
   Reply<float> correction_;
   Reply<uint32_t> lit_boxes_;
   Reply<float> slopes_, flux_, products_;
+  std::array<SideBuffers, kSideCount> sides_;
   StampLayout stamp_layout_;
   std::optional<Reply<uint32_t>> stamps_;
   StageTimes stages_;

@@ -30,11 +30,22 @@ class DeviceMatrix {
   std::array<DeviceArray<float>, 2> banks_;
 };
 
+struct DeviceSide {
+  DeviceSide(const ControlParameters& control, Side side)
+      : matrix(control.side_matrix(side)),
+        vector(control.side_columns(side)),
+        result(control.side_rows(side)) {}
+
+  DeviceMatrix matrix;
+  DeviceArray<float> vector, result;
+};
+
 class GraphEngine final : public GpuEngine {
  public:
   GraphEngine(const Parameters& parameters, const GraphOptions& options)
       : GpuEngine(parameters, options.place, options.group_boxes),
         launch_(options.launch),
+        sides_open_bit_(parameters.control.modal() || parameters.control.states > 0 ? kSidesOpenBit : 0),
         doorbell_(1),
         state_(1),
         device_carry_(parameters.control.outputs()),
@@ -44,7 +55,8 @@ class GraphEngine final : public GpuEngine {
         device_modes_(parameters.control.outputs()),
         device_mapped_(mapped_count(parameters)),
         matrix_(parameters.control.matrix),
-        modes_to_commands_(parameters.control.modes_to_commands) {
+        modes_to_commands_(parameters.control.modes_to_commands),
+        device_sides_{{{parameters.control, Side::modes}, {parameters.control, Side::states}}} {
     describe_pass(parameters);
     SensorViews views{};
     std::ranges::transform(sensors_, views.at, &DeviceSensor::view);
@@ -52,7 +64,7 @@ class GraphEngine final : public GpuEngine {
     upload_tables(parameters, 0);
     upload_matrices(parameters.control, 0);
     active_ = staged_ = {&parameters, 0};
-    launcher_.emplace(view_, views, matrix_.banks(), modes_to_commands_.banks(), context_, launch_);
+    launcher_.emplace(view_, views, pass_matrices(), context_, launch_);
   }
 
   void launch() override {
@@ -70,7 +82,7 @@ class GraphEngine final : public GpuEngine {
     staged_ = active_;
     uint32_t banks = active_.banks ^ kTableBankBit;
     upload_tables(parameters, bank_in(banks, kTableBankBit));
-    // One capture holds the pointers to both matrices, so they change banks together.
+    // One capture holds the pointers to all matrices, so they change banks together.
     if (!share_matrices(parameters.control, active_.parameters->control)) {
       banks ^= kMatrixBankBit;
       upload_matrices(parameters.control, bank_in(banks, kMatrixBankBit));
@@ -86,6 +98,12 @@ class GraphEngine final : public GpuEngine {
     ring(0);
   }
 
+  // A pass that waits for a side product may go on.
+  void rearm() noexcept override {
+    GpuEngine::rearm();
+    if (sides_open_bit_ != 0) ring(0);
+  }
+
   bool crash_for_drill() noexcept override {
     crash_bit_ = kCrashBit;
     return true;
@@ -99,14 +117,19 @@ class GraphEngine final : public GpuEngine {
 
   bool ask_for_frame(uint32_t absent) noexcept override {
     ticket_ = (ticket_ + 1) & kTicketBits;
-    ring(absent * kFirstAbsentBit);
+    ring(absent * kFirstAbsentBit | sides_open_bit_);
     return launcher_->launch_frame(bank_in(active_.banks, kMatrixBankBit));
   }
 
+  bool ask_for_side(Side side) noexcept override {
+    ring(kSidesOpenBit | kSideAskedBit | side_bit(side));
+    return launcher_->launch_side(side, bank_in(active_.banks, kMatrixBankBit));
+  }
+
   // Releases the inputs and the rearmed replies to the pull kernel.
-  void ring(uint32_t absent_bits) noexcept {
+  void ring(uint32_t bits) noexcept {
     std::atomic_ref(*doorbell_.data())
-        .store(ticket_ | absent_bits | active_.banks | crash_bit_, std::memory_order_release);
+        .store(ticket_ | bits | active_.banks | crash_bit_, std::memory_order_release);
   }
 
   void describe_pass(const Parameters& parameters) {
@@ -134,17 +157,31 @@ class GraphEngine final : public GpuEngine {
              .replies = make_replies({})};
   }
 
+  PassMatrices pass_matrices() const {
+    PassMatrices matrices{matrix_.banks(), modes_to_commands_.banks()};
+    for (const Side side : kSides) {
+      const DeviceSide& own = device_sides_[index_of(side)];
+      matrices.sides[index_of(side)] = {
+          {side_words(side), side_bit(side), own.vector.data(), own.result.data()}, own.matrix.banks()};
+    }
+    return matrices;
+  }
+
   void upload_matrices(const ControlParameters& control, int bank) {
     matrix_.upload(uploader_, control.matrix, bank);
     modes_to_commands_.upload(uploader_, control.modes_to_commands, bank);
+    for (const Side side : kSides)
+      device_sides_[index_of(side)].matrix.upload(uploader_, control.side_matrix(side), bank);
   }
 
   const Launch launch_;
+  const uint32_t sides_open_bit_;
   PinnedArray<uint32_t> doorbell_;
   DeviceArray<PassState> state_;
   DeviceArray<float> device_carry_, device_columns_, device_flux_, device_products_, device_modes_,
       device_mapped_;
   DeviceMatrix matrix_, modes_to_commands_;
+  std::array<DeviceSide, kSideCount> device_sides_;
   PassView view_{};
 
   Generation active_{}, staged_{};

@@ -165,6 +165,35 @@ __global__ void conclude(const __grid_constant__ PassView view, int matrix_bank,
   }
 }
 
+// False once the host has gone on without asking for this side product.
+__device__ bool await_question(const PassView& view, const SideView& side) {
+  const uint32_t order = view.state->order;
+  if ((order & kLiveBit) == 0) return false;
+  while (true) {
+    // Acquires the vector.
+    const uint32_t doorbell = HostWord(*view.doorbell).load(cuda::memory_order_acquire);
+    if ((doorbell & kSidesOpenBit) == 0 || ((doorbell ^ order) & kTicketBits) != 0) return false;
+    if ((doorbell & kSideAskedBit) != 0 && doorbell % kTableBankBit >= side.bit)
+      return (doorbell & side.bit) != 0;
+  }
+}
+
+// One block.
+__global__ void __launch_bounds__(kMostPullThreads)
+    receive(const __grid_constant__ PassView view, const __grid_constant__ SideView side) {
+  __shared__ bool asked;
+  if (threadIdx.x == 0) view.state->side_asked = asked = await_question(view, side);
+  __syncthreads();
+  for (uint32_t word = threadIdx.x; asked && word < words_for(side.host.columns); word += blockDim.x)
+    reinterpret_cast<uint4*>(side.vector)[word] =
+        __ldcv(reinterpret_cast<const uint4*>(side.host.vector) + word);
+}
+
+__global__ void answer(const __grid_constant__ PassView view, const __grid_constant__ SideView side) {
+  const uint32_t at = thread_number();
+  if (view.state->side_asked && at < side.host.rows) send(side.host.result + at, side.result[at]);
+}
+
 using ConcludeKernel = void (*)(PassView, int, Sequel);
 constexpr ConcludeKernel kConcludeKernels[] = {
     conclude<Sequel::Kind::nothing>, conclude<Sequel::Kind::while_node>, conclude<Sequel::Kind::tail_launch>};
@@ -198,12 +227,22 @@ void enqueue_conclude(const PassView& view, int matrix_bank, const Sequel& seque
   kernel<<<blocks, kThreads, 0, stream>>>(view, matrix_bank, sequel);
 }
 
+void enqueue_receive(const PassView& view, const SideView& side, cudaStream_t stream) {
+  receive<<<1, kMostPullThreads, 0, stream>>>(view, side);
+}
+
+void enqueue_answer(const PassView& view, const SideView& side, cudaStream_t stream) {
+  answer<<<blocks_for(side.host.rows, kThreads), kThreads, 0, stream>>>(view, side);
+}
+
 cudaError_t load_kernels() {
   cudaFuncAttributes unused;
   cudaFuncGetAttributes(&unused, pull);
   cudaFuncGetAttributes(&unused, command<false>);
   cudaFuncGetAttributes(&unused, command<true>);
   cudaFuncGetAttributes(&unused, deliver);
+  cudaFuncGetAttributes(&unused, receive);
+  cudaFuncGetAttributes(&unused, answer);
   for (const auto kernel : kConcludeKernels) cudaFuncGetAttributes(&unused, kernel);
   return cudaGetLastError();
 }

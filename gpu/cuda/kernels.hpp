@@ -1,5 +1,6 @@
 // One pass over the kernels: pull, centroid, measure_points, (a cuBLAS product), command, (the product of
-// modes_to_commands), deliver, conclude. Those with nothing to do for this shape are left out.
+// modes_to_commands), deliver, conclude. Those with nothing to do for this shape are left out. Each side
+// product is then receive, a cuBLAS product and answer.
 //
 // The host describes what it wants in one word, the doorbell, and is its only writer. A new ticket in it
 // asks for a frame.
@@ -18,6 +19,7 @@
 #include "gpu/cuda/sensor_view.hpp"
 #include "gpu/cuda/stamps.hpp"
 #include "gpu/cuda/words.hpp"
+#include "pipeline/control/side.hpp"
 
 namespace aortc {
 
@@ -27,6 +29,12 @@ inline constexpr uint32_t kTableBankBit = 1U << 24;
 inline constexpr uint32_t kMatrixBankBit = 1U << 25;
 inline constexpr uint32_t kStopBit = 1U << 26;
 inline constexpr uint32_t kCrashBit = 1U << 27;
+// While this stands with its ticket, a frame may still be followed by side products.
+inline constexpr uint32_t kSidesOpenBit = 1U << 28;
+// Asks for the one whose side_bit() is set. A frame that is answered needs its absent bits no more.
+inline constexpr uint32_t kSideAskedBit = 1U << 29;
+
+constexpr uint32_t side_bit(Side side) { return kFirstAbsentBit << index_of(side); }
 static_assert(kFirstAbsentBit << kMaxListEntries <= kTableBankBit);
 
 constexpr int bank_in(uint32_t doorbell, uint32_t bit) { return (doorbell & bit) != 0 ? 1 : 0; }
@@ -37,6 +45,7 @@ struct PassState {
   alignas(128) uint32_t arrivals;
   alignas(128) uint32_t order;  // the same word, for the later kernels
   uint32_t answered_ticket;
+  bool side_asked;
   alignas(128) uint32_t lit_boxes[kMaxListEntries];
   alignas(128) unsigned long long ends_ns[StampLayout().count()];  // by the GPU's clock
 };
@@ -60,6 +69,12 @@ struct PassView {
   ReplyWords replies;
 };
 
+struct SideView {
+  SideWords host;
+  uint32_t bit;  // of the doorbell
+  float *vector, *result;
+};
+
 // What follows a pass.
 struct Sequel {
   enum class Kind { nothing, while_node, tail_launch } kind = Kind::nothing;
@@ -76,6 +91,8 @@ void enqueue_slopes(const PassView& view, const SensorViews& sensors, bool overl
 void enqueue_command(const PassView& view, cudaStream_t stream);
 void enqueue_deliver(const PassView& view, cudaStream_t stream);
 void enqueue_conclude(const PassView& view, int matrix_bank, const Sequel& sequel, cudaStream_t stream);
+void enqueue_receive(const PassView& view, const SideView& side, cudaStream_t stream);
+void enqueue_answer(const PassView& view, const SideView& side, cudaStream_t stream);
 
 // These load every kernel now: a first launch beside a persistent graph would wait for it for ever.
 cudaError_t load_kernels();

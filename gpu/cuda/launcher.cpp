@@ -1,5 +1,6 @@
 #include "gpu/cuda/launcher.hpp"
 
+#include <algorithm>
 #include <atomic>
 
 namespace aortc {
@@ -43,12 +44,11 @@ cudaGraph_t append_loop(cudaGraph_t graph, cudaGraphNode_t& last, cudaGraphCondi
 
 }  // namespace
 
-Launcher::Launcher(const PassView& view, const SensorViews& sensors, const MatrixBanks& matrix,
-                   const MatrixBanks& modes_to_commands, const Context& context, Launch launch)
+Launcher::Launcher(const PassView& view, const SensorViews& sensors, const PassMatrices& matrices,
+                   const Context& context, Launch launch)
     : view_(view),
       sensors_(sensors),
-      matrix_(matrix),
-      modes_to_commands_(modes_to_commands),
+      matrices_(matrices),
       context_(context),
       launch_(launch),
       stream_(make_stream()),
@@ -58,7 +58,7 @@ Launcher::Launcher(const PassView& view, const SensorViews& sensors, const Matri
   check(load_sensor_kernels(), "load its kernels");
   // cuBLAS loads its own on first use, which must not be during capture. A pass asked to stop runs idle.
   std::atomic_ref(*view_.doorbell).store(kStopBit);
-  const bool warmed = enqueue_pass(0, {}) && enqueue_pass(1, {});
+  const bool warmed = enqueue_pass(0, {}) && enqueue_pass(1, {}) && enqueue_sides(0) && enqueue_sides(1);
   check(cudaStreamSynchronize(stream_.get()), "run its kernels");
   if (!warmed) throw std::runtime_error("the GPU cannot launch its kernels");
 
@@ -93,6 +93,10 @@ bool Launcher::launch_frame(int matrix_bank) noexcept {
   return true;
 }
 
+bool Launcher::launch_side(Side side, int matrix_bank) noexcept {
+  return is_persistent(launch_) || (context_.select() && enqueue_side(side, matrix_bank));
+}
+
 std::optional<std::string> Launcher::failure() const {
   context_.select();
   const cudaError_t status = cudaStreamQuery(stream_.get());
@@ -102,19 +106,34 @@ std::optional<std::string> Launcher::failure() const {
   return "the persistent graph has ended";
 }
 
+bool Launcher::multiply(const MatrixBanks& matrix, int bank, const float* vector, float* product) noexcept {
+  return matrix.rows == 0 ||
+         blas_.multiply(matrix.values[bank], matrix.rows, matrix.columns, matrix.pitch, vector, product);
+}
+
+bool Launcher::enqueue_side(Side side, int matrix_bank) noexcept {
+  const auto& [view, matrix] = matrices_.sides[index_of(side)];
+  if (matrix.rows == 0) return true;
+  enqueue_receive(view_, view, stream_.get());
+  const bool multiplied = multiply(matrix, matrix_bank, view.vector, view.result);
+  if (multiplied) enqueue_answer(view_, view, stream_.get());
+  return cudaGetLastError() == cudaSuccess && multiplied;
+}
+
+bool Launcher::enqueue_sides(int matrix_bank) noexcept {
+  return std::ranges::all_of(kSides, [&](Side side) { return enqueue_side(side, matrix_bank); });
+}
+
 bool Launcher::enqueue_pass(int matrix_bank, const Sequel& sequel) noexcept {
   cudaStream_t stream = stream_.get();
-  const auto multiply = [&](const MatrixBanks& matrix, const float* vector, float* product) {
-    return matrix.rows == 0 || blas_.multiply(matrix.values[matrix_bank], matrix.rows, matrix.columns,
-                                              matrix.pitch, vector, product);
-  };
   enqueue_pull(view_, sensors_, matrix_bank, stream);
   enqueue_slopes(view_, sensors_, overlap_, stream);
-  bool multiplied = multiply(matrix_, view_.columns, view_.products);
+  bool multiplied = multiply(matrices_.matrix, matrix_bank, view_.columns, view_.products);
   if (multiplied) enqueue_command(view_, stream);
-  multiplied = multiplied && multiply(modes_to_commands_, view_.modes, view_.mapped);
+  multiplied = multiplied && multiply(matrices_.modes_to_commands, matrix_bank, view_.modes, view_.mapped);
   if (multiplied && view_.mapped_count > 0) enqueue_deliver(view_, stream);
   if (multiplied) enqueue_conclude(view_, matrix_bank, sequel, stream);
+  if (is_persistent(launch_)) multiplied = multiplied && enqueue_sides(matrix_bank);
   return cudaGetLastError() == cudaSuccess && multiplied;
 }
 

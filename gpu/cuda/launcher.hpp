@@ -16,11 +16,21 @@ struct MatrixBanks {
   int pitch;  // floats from one row to the next
 };
 
+struct SideLaunch {
+  SideView view;
+  MatrixBanks matrix;
+};
+
+struct PassMatrices {
+  MatrixBanks matrix, modes_to_commands;
+  std::array<SideLaunch, kSideCount> sides;
+};
+
 // Runs the one list of kernels in one of the four ways.
 class Launcher {
  public:
-  Launcher(const PassView& view, const SensorViews& sensors, const MatrixBanks& matrix,
-           const MatrixBanks& modes_to_commands, const Context& context, Launch launch);
+  Launcher(const PassView& view, const SensorViews& sensors, const PassMatrices& matrices,
+           const Context& context, Launch launch);
   // Rings the doorbell for a stop and waits for the GPU.
   ~Launcher();
   Launcher(const Launcher&) = delete;
@@ -30,9 +40,14 @@ class Launcher {
   void start();
   // After the doorbell has rung for a frame. Makes no CUDA call under a persistent launch.
   [[nodiscard]] bool launch_frame(int matrix_bank) noexcept;
+  // The same for a side product.
+  [[nodiscard]] bool launch_side(Side side, int matrix_bank) noexcept;
   std::optional<std::string> failure() const;
 
  private:
+  bool multiply(const MatrixBanks& matrix, int bank, const float* vector, float* product) noexcept;
+  bool enqueue_side(Side side, int matrix_bank) noexcept;
+  bool enqueue_sides(int matrix_bank) noexcept;
   bool enqueue_pass(int matrix_bank, const Sequel& sequel) noexcept;
   void capture_pass(cudaGraph_t graph, int matrix_bank, const Sequel& sequel);
   void instantiate_passes(const Sequel& sequel, unsigned long long flags);
@@ -41,7 +56,7 @@ class Launcher {
 
   const PassView view_;
   const SensorViews sensors_;
-  const MatrixBanks matrix_, modes_to_commands_;
+  const PassMatrices matrices_;
   const Context& context_;
   const Launch launch_;
   const bool overlap_ = kernels_can_overlap();

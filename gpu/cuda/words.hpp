@@ -18,6 +18,13 @@ struct ReplyWords {
   uint32_t *correction, *lit_boxes, *slopes, *flux, *products, *stamps;
 };
 
+// In host memory: a side product's vector and result. Without that side, there are no rows.
+struct SideWords {
+  const float* vector;
+  uint32_t* result;
+  uint32_t rows, columns;
+};
+
 #ifdef __CUDACC__
 // One NaN has the bits of kAwaited, and is sent as another.
 __device__ inline void send(uint32_t* host, float value) {

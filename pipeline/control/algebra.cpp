@@ -119,13 +119,13 @@ Array with_states(const Array& matrix, const StateSpace& law) {
   return array_of(std::move(whole));
 }
 
-Array transposed_inverse(const Array& basis) {
+Array least_squares_inverse(const Array& basis) {
   const MatrixXd modes = view(basis).cast<double>().transpose();
   MatrixXd gram = times(modes, modes.transpose());
   // Relative to each mode's own size, so that their units do not matter.
   gram.diagonal() =
       gram.diagonal().unaryExpr([](double square) { return square > 0 ? square * (1 + 1e-8) : 1; });
-  return array_of(solved(gram, modes).transpose().cast<float>());
+  return array_of(solved(gram, modes).cast<float>());
 }
 
 double spectral_bound(const StateSpace& law) {
@@ -135,15 +135,18 @@ double spectral_bound(const StateSpace& law) {
   return bound;
 }
 
-Array transposed_tracking_gain(const StateSpace& law) {
-  Floats whole = Floats::Zero(view(law.c).rows(), view(law.c).cols());
+Array tracking_gain(const StateSpace& law) {
+  Floats whole = Floats::Zero(view(law.c).cols(), view(law.c).rows());
   for (const Subsystem& part : subsystems_of(law)) {
     if (part.outputs.empty()) continue;
-    whole(part.outputs, part.states) =
+    whole(part.states, part.outputs) =
         transposed_tracking_gain(view(law.a)(part.states, part.states).cast<double>(),
                                  view(law.c)(part.outputs, part.states).cast<double>())
+            .transpose()
             .cast<float>();
   }
+  // It multiplies zeros in every frame that meets no limit.
+  whole = whole.array().isFinite().select(whole, 0);
   return array_of(std::move(whole));
 }
 

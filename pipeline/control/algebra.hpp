@@ -17,13 +17,12 @@ Array with_pseudo_open_loop(const Array& matrix, const Array& interaction);
 // [[d @ matrix, c], [b @ matrix, a]]
 Array with_states(const Array& matrix, const StateSpace& law);
 
-// The transpose of a basis's least-squares inverse. Combinations of modes that barely move the mirror are
-// left out.
-Array transposed_inverse(const Array& basis);
+// Combinations of modes that barely move the mirror are left out.
+Array least_squares_inverse(const Array& basis);
 
 // The largest size of an eigenvalue of `a`, or any bound on it that is under 1.
 double spectral_bound(const StateSpace& law);
-// The transpose of a gain L that makes `a - L @ c` settle quickly.
-Array transposed_tracking_gain(const StateSpace& law);
+// A finite gain L that makes `a - L @ c` settle quickly.
+Array tracking_gain(const StateSpace& law);
 
 }  // namespace aortc

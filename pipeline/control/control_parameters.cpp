@@ -135,8 +135,7 @@ class ControlCompiler {
     }
     control_.known_stable = known_stable || !settings_.flag("controller.allow_unstable");
     control_.state_outputs = derive({law_.c}, previous_.state_outputs, [&] { return law_.c; });
-    control_.tracking =
-        derive({law_.a, law_.c}, previous_.tracking, [&] { return transposed_tracking_gain(law_); });
+    control_.tracking = derive({law_.a, law_.c}, previous_.tracking, [&] { return tracking_gain(law_); });
   }
 
   void augment_matrix() {
@@ -157,7 +156,7 @@ class ControlCompiler {
   void add_inverse_basis() {
     const Array& basis = control_.modes_to_commands;
     control_.commands_to_modes = derive({basis}, previous_.commands_to_modes, [&] {
-      Array inverse = transposed_inverse(basis);
+      Array inverse = least_squares_inverse(basis);
       if (!all_finite(inverse.values))
         settings_.fail(kBasisKey, "found modes too small for float32 to invert, expected larger ones");
       return inverse;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "config/array.hpp"
+#include "pipeline/control/side.hpp"
 #include "pipeline/mirror/mirror_parameters.hpp"
 
 namespace aortc {
@@ -32,6 +33,8 @@ struct ControlParameters {
   Precision precision = Precision::float32;
   Array modes_to_commands;         // (actuators, outputs), or without values
   std::vector<float> gain, limit;  // one for each output; no limit is infinity
+  Derived commands_to_modes;       // (outputs, actuators)
+  Derived tracking;                // (states, outputs): moves the states after an output that fell short
 
   // For the Controller.
   FilterTaps filter;
@@ -39,10 +42,8 @@ struct ControlParameters {
   bool known_stable = false;  // of the states
   size_t fed_back = 0;        // the actuators in pseudo-open loop, else 0
   double delay_frames = 1;
-  Derived commands_to_modes;  // transposed: (actuators, outputs)
-  Derived tracking;           // (outputs, states): moves the states after an output that fell short
-  Derived state_outputs;      // c, at the same address for as long as its values stay
-  Derived augmented;          // `matrix`, where that is more than the reconstructor's
+  Derived state_outputs;                 // c, at the same address for as long as its values stay
+  Derived augmented;                     // `matrix`, where that is more than the reconstructor's
   std::vector<MirrorSet> mirrors_moved;  // by each mode
   float remainder_retention = 1;         // per frame, of the correction that the law cannot express
 
@@ -50,6 +51,14 @@ struct ControlParameters {
   size_t rows() const { return outputs() + states; }
   size_t columns() const { return matrix.values.empty() ? 0 : matrix.shape[1]; }
   bool modal() const { return !modes_to_commands.values.empty(); }
+  // Without values where the law has no basis, or no states.
+  const Array& side_matrix(Side side) const {
+    return side == Side::modes ? commands_to_modes.matrix : tracking.matrix;
+  }
+  size_t side_rows(Side side) const {
+    return side_matrix(side).values.empty() ? 0 : side_matrix(side).shape[0];
+  }
+  size_t side_columns(Side side) const { return side_rows(side) == 0 ? 0 : side_matrix(side).shape[1]; }
   bool same_shape(const ControlParameters& other) const {
     return matrix.shape == other.matrix.shape && outputs() == other.outputs() && modal() == other.modal() &&
            precision == other.precision;

@@ -12,8 +12,11 @@ namespace {
 
 constexpr size_t kPastCorrections = kMaxDelayFrames + 1;
 
-void add_scaled(float factor, const float* values, std::span<float> sums) {
-  for (size_t at = 0; at < sums.size(); ++at) sums[at] += factor * values[at];
+float dot(const float* factors, std::span<const float> values) {
+  float sum = 0;
+#pragma omp simd reduction(+ : sum)
+  for (size_t at = 0; at < values.size(); ++at) sum += factors[at] * values[at];
+  return sum;
 }
 
 void add_products(const float* factors, const float* values, std::span<float> sums) {
@@ -34,6 +37,7 @@ Controller::Controller(const ControlParameters& control, size_t actuators)
       outputs_(kMaxFilterOrder * std::max(kMaxModes, actuators)),
       products_(outputs_.size()),
       scratch_(std::max(kMaxModes, actuators)),
+      errors_(scratch_.size()),
       states_(kMaxStates),
       next_states_(kMaxStates),
       past_corrections_(kPastCorrections * actuators) {}
@@ -72,21 +76,21 @@ std::span<const float> Controller::correction(std::span<const float> from_engine
   return whole_;
 }
 
-bool Controller::follow(const EngineBuffers& buffers, const Outturn& outturn) noexcept {
+bool Controller::follow(const EngineBuffers& buffers, const Outturn& outturn, SideProducts& sides) noexcept {
   const FlushDenormals flush;
   auto achieved = outturn.achieved;
   if (!all_finite(achieved)) return false;
   copy_values(achieved, held_.data());
   if (control_->modal() || has_remainder_) {
     if (control_->modal()) {
-      find_achieved_modes(buffers, outturn);
+      find_achieved_modes(buffers, outturn, sides);
     } else {
       for (size_t at = 0; at < achieved.size(); ++at) scratch_[at] = achieved[at] - remainder_[at];
     }
     achieved = std::span(scratch_).first(control_->outputs());
     if (!all_finite(achieved)) return false;
   }
-  if (control_->states > 0 && !find_next_states(buffers, achieved)) return false;
+  if (control_->states > 0 && !find_next_states(buffers, achieved, sides)) return false;
 
   states_.swap(next_states_);
   newest_ = (newest_ + depth() - 1) % depth();
@@ -101,14 +105,12 @@ bool Controller::follow(const EngineBuffers& buffers, const Outturn& outturn) no
   return true;
 }
 
-void Controller::find_achieved_modes(const EngineBuffers& buffers, const Outturn& outturn) noexcept {
+void Controller::find_achieved_modes(const EngineBuffers& buffers, const Outturn& outturn,
+                                     SideProducts& sides) noexcept {
   const auto modes = std::span(scratch_).first(control_->outputs());
   for (size_t at = 0; at < modes.size(); ++at)
     modes[at] = output_within(control_->limit[at], *control_, buffers, at);
-  for (size_t at = 0; at < outturn.excess.size(); ++at) {
-    if (outturn.excess[at] != 0)
-      add_scaled(outturn.excess[at], &control_->commands_to_modes.matrix.values[at * modes.size()], modes);
-  }
+  sides.add(Side::modes, outturn.excess, modes);
   if (outturn.all_closed) return;
   ran_in_part_ = true;
   for (size_t at = 0; at < modes.size(); ++at) {
@@ -116,7 +118,8 @@ void Controller::find_achieved_modes(const EngineBuffers& buffers, const Outturn
   }
 }
 
-bool Controller::find_next_states(const EngineBuffers& buffers, std::span<const float> achieved) noexcept {
+bool Controller::find_next_states(const EngineBuffers& buffers, std::span<const float> achieved,
+                                  SideProducts& sides) noexcept {
   const auto next = std::span(next_states_).first(control_->states);
   copy_values(buffers.products.subspan(achieved.size()), next.data());
   for (size_t at = 0; at < achieved.size(); ++at) {
@@ -125,9 +128,9 @@ bool Controller::find_next_states(const EngineBuffers& buffers, std::span<const 
     const float shortfall = (achieved[at] - (control_->modal() ? limited : buffers.correction[at])) +
                             (limited - output_within(INFINITY, *control_, buffers, at));
     // Nothing answers an output of gain 0, so its states are kept from winding up.
-    const float error = control_->gain[at] != 0 ? -shortfall / control_->gain[at] : -buffers.products[at];
-    if (error != 0) add_scaled(error, &control_->tracking.matrix.values[at * next.size()], next);
+    errors_[at] = control_->gain[at] != 0 ? -shortfall / control_->gain[at] : -buffers.products[at];
   }
+  sides.add(Side::states, std::span(errors_).first(achieved.size()), next);
   return all_finite(next);
 }
 
@@ -228,17 +231,17 @@ void Controller::absorb_remainder() noexcept {
   const auto share = std::span(scratch_).first(
       std::min(modes - first, std::max<size_t>(16, kElementsPerFrame / held_.size())));
   modes_absorbed_ += share.size();
-  std::ranges::fill(share, 0.0F);
-  for (size_t at = 0; at < held_.size(); ++at)
-    add_scaled(remainder_[at], &control_->commands_to_modes.matrix.values[at * modes + first], share);
+  for (size_t at = 0; at < share.size(); ++at)
+    share[at] = dot(&control_->commands_to_modes.matrix.values[(first + at) * held_.size()], remainder_);
   if (!all_finite(share)) return;
   for (size_t at = 0; at < share.size(); ++at) {
     const float limit = control_->limit[first + at];
     const float present = outputs()[first + at];
     share[at] = std::clamp(present + share[at], -limit, limit) - present;
   }
-  for (size_t age = 0; age < depth(); ++age)
-    add_scaled(1, share.data(), std::span(outputs_).subspan(slot(age) + first, share.size()));
+  for (size_t age = 0; age < depth(); ++age) {
+    for (size_t at = 0; at < share.size(); ++at) outputs_[slot(age) + first + at] += share[at];
+  }
   for (size_t at = 0; at < held_.size(); ++at) {
     const float* row = &control_->modes_to_commands.values[at * modes + first];
     for (size_t mode = 0; mode < share.size(); ++mode) remainder_[at] -= row[mode] * share[mode];

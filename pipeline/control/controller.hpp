@@ -39,7 +39,8 @@ class Controller {
   std::span<const float> correction(std::span<const float> from_engine) noexcept;
   // Continues from what really reached the mirror, so that a limit cannot wind the law up. If that would make
   // its state non-finite, returns false and leaves it as it was.
-  [[nodiscard]] bool follow(const EngineBuffers& buffers, const Outturn& outturn) noexcept;
+  [[nodiscard]] bool follow(const EngineBuffers& buffers, const Outturn& outturn,
+                            SideProducts& sides) noexcept;
   // After every frame, closed or not.
   void end_frame() noexcept;
 
@@ -58,8 +59,10 @@ class Controller {
   size_t depth() const noexcept { return std::max<size_t>(control_->filter.order, 1); }
   size_t slot(size_t age) const noexcept { return (newest_ + age) % depth() * control_->outputs(); }
   std::span<const float> past_correction(size_t age) const noexcept;
-  void find_achieved_modes(const EngineBuffers& buffers, const Outturn& outturn) noexcept;
-  bool find_next_states(const EngineBuffers& buffers, std::span<const float> achieved) noexcept;
+  void find_achieved_modes(const EngineBuffers& buffers, const Outturn& outturn,
+                           SideProducts& sides) noexcept;
+  bool find_next_states(const EngineBuffers& buffers, std::span<const float> achieved,
+                        SideProducts& sides) noexcept;
 
   void settle_history(size_t first, std::span<const float> outputs) noexcept;
   void settle_past_corrections() noexcept;
@@ -73,7 +76,7 @@ class Controller {
 
   std::vector<float> outputs_, products_;  // rings of depth()
   size_t newest_ = 0;
-  std::vector<float> scratch_;  // over the outputs
+  std::vector<float> scratch_, errors_;  // over the outputs
   std::vector<float> states_, next_states_;
   std::vector<float> past_corrections_;  // a ring, for pseudo-open loop
   size_t newest_correction_ = 0;

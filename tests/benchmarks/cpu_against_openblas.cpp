@@ -113,7 +113,8 @@ bool meets_target(const std::string& precision, double target_ratio) {
         sound &= engine->finish(INT64_MAX) && all_finite(buffers.correction);
         corrector.move(parameters.all_mirrors(), 0, parameters.all_mirrors(), buffers.correction);
         corrector.conclude();
-        sound &= corrector.learn(buffers);
+        SideProducts sides(*engine, 0);
+        sound &= corrector.learn(buffers, sides);
       });
     }
     for (int round = 0; round < kRoundsPerTurn; ++round) by_rows.time([&] { sgemv(CblasRowMajor, kSlopes); });

@@ -51,8 +51,9 @@ class ClosedLoop {
     const bool finite = std::ranges::all_of(outputs.correction, fits_float32);
     corrector_.move(all, kMillisecondNs, finite ? all : MirrorSet(), outputs.correction);
     corrector_.conclude();
+    SideProducts sides(rig_.engine(), 0);
     REQUIRE(corrector_.learn(
-        {.carry = inputs.carry, .correction = outputs.correction, .products = outputs.products}));
+        {.carry = inputs.carry, .correction = outputs.correction, .products = outputs.products}, sides));
     copy_values(corrector_.command(0), outputs.correction.data());
     return outputs;
   }

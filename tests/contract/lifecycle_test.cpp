@@ -37,6 +37,15 @@ std::vector<uint32_t> random_cuts(Random& random, double share) {
   return cuts;
 }
 
+std::vector<size_t> random_turns(Random& random, size_t sensors) {
+  std::vector<size_t> turns;
+  for (int burst = random.whole(0, 30); burst > 0; --burst) {
+    const auto sensor = static_cast<size_t>(random.whole(0, static_cast<int>(sensors) - 1));
+    turns.insert(turns.end(), random.whole(1, 20), sensor);
+  }
+  return turns;
+}
+
 void check_a_frame(Random& random, Rig& rig) {
   REQUIRE_NOTHROW(rig.run(random_inputs(random, rig.scenario())));
 }
@@ -65,6 +74,29 @@ TEST_CASE("results repeat bit for bit, however frames are sliced and whatever th
           }
         }
       }
+    }
+  }
+}
+
+TEST_CASE("results repeat bit for bit, whichever sensors run ahead or are left out", "[small]") {
+  Random random(14);
+  std::vector<Shape> shapes = shapes_of_every_kind(random);
+  while (shapes.size() < kMaxListEntries)
+    shapes.insert(shapes.begin() + 1, ordinary_scenario(random).sensors[0].shape);
+  const Scenario scenario = random_scenario(random, shapes, {.outputs = 40, .feedback = 5});
+  for (const auto& choice : engines()) {
+    Rig rig(choice, scenario);
+    for (int frame = 0; frame < 6; ++frame) {
+      CAPTURE(choice.label, frame);
+      Inputs inputs = random_inputs(random, scenario);
+      for (size_t sensor = 0; sensor < shapes.size(); ++sensor) {
+        const bool absent = frame % 2 == 1 && random.chance(0.2);
+        inputs.absent.push_back(absent ? 1 : 0);
+        if (absent && frame != 1) inputs.frames[sensor].clear();
+      }
+      const Outputs sliced =
+          rig.run(inputs, {random_cuts(random, 0.3), true, random_turns(random, shapes.size())});
+      REQUIRE(same_bits(sliced, rig.run(inputs, {.announced = false})));
     }
   }
 }
@@ -111,6 +143,8 @@ TEST_CASE(
         rig.abandon(other, rows);
         REQUIRE(same_bits(rig.run(frame, {{3, 50, 51, 140}}), first));
       }
+      REQUIRE(same_bits(rig.run(frame, {random_cuts(random, 0.5), true, random_turns(random, 2)}), first));
+      REQUIRE(same_bits(rig.run(frame, {{40, 100, 150}, true, {1, 1, 0, 1, 1}}), first));
     }
   }
 }

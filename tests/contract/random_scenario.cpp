@@ -198,11 +198,15 @@ void redraw_matrix(Random& random, Scenario& scenario) {
   if (shape.outputs == 0) return;
   scenario.law.matrix =
       random_matrix(random, shape.outputs + shape.extra_rows, scenario.slopes() + shape.feedback);
+  if (shape.extra_rows > 0)
+    scenario.law.sides[index_of(Side::states)] = random_matrix(random, shape.extra_rows, shape.outputs);
 }
 
 void redraw_modes_to_commands(Random& random, Scenario& scenario) {
   const LawShape& shape = scenario.law.shape;
-  if (shape.mapped > 0) scenario.law.modes_to_commands = random_matrix(random, shape.mapped, shape.outputs);
+  if (shape.mapped == 0) return;
+  scenario.law.modes_to_commands = random_matrix(random, shape.mapped, shape.outputs);
+  scenario.law.sides[index_of(Side::modes)] = random_matrix(random, shape.outputs, shape.mapped);
 }
 
 Frame random_frame(Random& random, const Sensor& sensor) {
@@ -238,6 +242,11 @@ Inputs random_inputs(Random& random, const Scenario& scenario) {
   const LawShape& law = scenario.law.shape;
   Inputs inputs{.carry = random.floats(law.outputs, -1, 1), .feedback = random.floats(law.feedback, -9, 9)};
   for (const Sensor& sensor : scenario.sensors) inputs.frames.push_back(random_frame(random, sensor));
+  for (size_t side = 0; side < kSideCount; ++side) {
+    const Array& matrix = scenario.law.sides[side];
+    if (!matrix.values.empty() && random.chance(0.7))
+      inputs.sides[side] = random.floats(matrix.shape[1], -1, 1);
+  }
   return inputs;
 }
 

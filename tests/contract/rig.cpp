@@ -30,6 +30,12 @@ void compare(std::string_view stage, std::span<const float> found, std::span<con
 
 std::vector<float> copy_of(std::span<const float> values) { return {values.begin(), values.end()}; }
 
+std::vector<Expected> exactly(std::span<const float> values) {
+  std::vector<Expected> expected;
+  for (const float value : values) expected.push_back({value, 0});
+  return expected;
+}
+
 template <class T>
 void write_input(const std::vector<T>& given, std::vector<T>& written, std::span<T> buffer) {
   written = given.empty() ? std::vector<T>(written.size()) : given;
@@ -61,7 +67,7 @@ bool same_bits(const Outputs& one, const Outputs& another) {
     return std::ranges::equal(as_bytes(std::span(one.*member)), as_bytes(std::span(another.*member)));
   };
   return same(&Outputs::slopes) && same(&Outputs::flux) && same(&Outputs::products) &&
-         same(&Outputs::correction) && one.lit_boxes == another.lit_boxes;
+         same(&Outputs::correction) && same(&Outputs::sides) && one.lit_boxes == another.lit_boxes;
 }
 
 Rig::Rig(const EngineChoice& choice, const Scenario& scenario)
@@ -87,10 +93,7 @@ Outputs Rig::run(const Inputs& inputs, const Delivery& delivery) {
   write_input(inputs.feedback, written_.feedback, buffers.feedback);
   write_input(inputs.carry, written_.carry, buffers.carry);
   if (delivery.announced) engine_->feedback_ready();
-  uint32_t delivered = 0;
-  for (const uint32_t cut : delivery.cuts)
-    deliver(inputs, std::exchange(delivered, cut), cut, delivery.announced);
-  deliver(inputs, delivered, kMaxFrameSide, delivery.announced);
+  deliver_all(inputs, delivery);
   write_input(inputs.absent, written_.absent, buffers.absent);
 
   if (delivery.announced) engine_->start();
@@ -101,7 +104,18 @@ Outputs Rig::run(const Inputs& inputs, const Delivery& delivery) {
   outputs.slopes = copy_of(buffers.slopes);
   outputs.flux = copy_of(buffers.flux);
   outputs.products = copy_of(buffers.products);
+  std::vector<Expected> expected_sides;
+  for (const Side side : kSides) {
+    const std::vector<float>& vector = inputs.sides[index_of(side)];
+    if (vector.empty()) continue;
+    const auto product = engine_->side_product(side, vector, steady_ns() + kPatienceNs);
+    await(!product.empty(), "a side product");
+    std::ranges::copy(product, std::back_inserter(outputs.sides));
+    std::ranges::copy(expected_products(scenario().law.sides[index_of(side)], exactly(vector)),
+                      std::back_inserter(expected_sides));
+  }
   engine_->rearm();
+  compare("side product", outputs.sides, expected_sides);
   verify(outputs);
   return outputs;
 }
@@ -110,7 +124,7 @@ void Rig::abandon(const Inputs& inputs, uint32_t rows) {
   write_input(inputs.feedback, written_.feedback, engine_->buffers().feedback);
   write_input(inputs.carry, written_.carry, engine_->buffers().carry);
   engine_->feedback_ready();
-  deliver(inputs, 0, rows, true);
+  for (size_t sensor = 0; sensor < inputs.frames.size(); ++sensor) deliver(inputs, sensor, 0, rows, true);
 }
 
 void Rig::stage(const Scenario& scenario) {
@@ -128,16 +142,28 @@ void Rig::adopt() {
   active_ = std::move(staged_);
 }
 
-void Rig::deliver(const Inputs& inputs, uint32_t first_row, uint32_t end_row, bool announced) {
-  for (size_t at = 0; at < inputs.frames.size(); ++at) {
-    const Shape& shape = scenario().sensors[at].shape;
-    const auto height = static_cast<uint32_t>(shape.height);
-    if (inputs.frames[at].empty() || first_row >= height) continue;
-    if (announced && first_row == 0) engine_->begin(at);
-    write_rows(shape, inputs.frames[at], first_row, end_row, written_.frames[at],
-               engine_->buffers().frames[at].data());
-    if (announced) engine_->rows_ready(at, std::min(end_row, height));
+void Rig::deliver_all(const Inputs& inputs, const Delivery& delivery) {
+  std::vector<uint32_t> edges{0};
+  edges.insert(edges.end(), delivery.cuts.begin(), delivery.cuts.end());
+  edges.push_back(kMaxFrameSide);
+  std::vector<size_t> turns = delivery.turns;
+  const size_t sensors = inputs.frames.size();
+  for (size_t turn = 0; turn < edges.size() * sensors; ++turn) turns.push_back(turn % sensors);
+  std::vector<size_t> slices(sensors);
+  for (const size_t sensor : turns) {
+    if (const size_t slice = slices[sensor]++; slice + 1 < edges.size())
+      deliver(inputs, sensor, edges[slice], edges[slice + 1], delivery.announced);
   }
+}
+
+void Rig::deliver(const Inputs& inputs, size_t sensor, uint32_t first_row, uint32_t end_row, bool announced) {
+  const Shape& shape = scenario().sensors[sensor].shape;
+  const auto height = static_cast<uint32_t>(shape.height);
+  if (inputs.frames[sensor].empty() || first_row >= height) return;
+  if (announced && first_row == 0) engine_->begin(sensor);
+  write_rows(shape, inputs.frames[sensor], first_row, end_row, written_.frames[sensor],
+             engine_->buffers().frames[sensor].data());
+  if (announced) engine_->rows_ready(sensor, std::min(end_row, height));
 }
 
 // Each stage is checked on the engine's own results from the stage before.
@@ -156,10 +182,8 @@ void Rig::verify(const Outputs& outputs) const {
   compare("flux", outputs.flux, joined.flux);
   compare("slope", outputs.slopes, joined.slopes);
 
-  std::vector<Expected> columns;
-  for (const auto* part : {&outputs.slopes, &written_.feedback}) {
-    for (const float value : *part) columns.push_back({value, 0});
-  }
+  std::vector<Expected> columns = exactly(outputs.slopes);
+  std::ranges::copy(exactly(written_.feedback), std::back_inserter(columns));
   compare("product", outputs.products, expected_products(active_->stored_matrix, columns));
   compare("correction", outputs.correction,
           expected_correction(scenario().law, outputs.products, written_.carry));

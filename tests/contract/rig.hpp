@@ -12,6 +12,7 @@ namespace aortc::test {
 
 struct Outputs {
   std::vector<float> slopes, flux, products, correction;
+  std::vector<float> sides;  // those asked for, joined
   std::vector<uint32_t> lit_boxes;
 };
 
@@ -21,6 +22,8 @@ bool same_bits(const Outputs& one, const Outputs& another);
 struct Delivery {
   std::vector<uint32_t> cuts;  // every frame is cut before each of these rows that it has
   bool announced = true;       // by feedback_ready(), begin() and rows_ready()
+  // The sensors in the order of their next slices. All that is left after it comes in step.
+  std::vector<size_t> turns;
 };
 
 // An engine, driven as the loop drives it, beside the reference.
@@ -48,7 +51,8 @@ class Rig {
   };
 
   static std::unique_ptr<Generation> compiled(const Scenario& scenario);
-  void deliver(const Inputs& inputs, uint32_t first_row, uint32_t end_row, bool announced);
+  void deliver_all(const Inputs& inputs, const Delivery& delivery);
+  void deliver(const Inputs& inputs, size_t sensor, uint32_t first_row, uint32_t end_row, bool announced);
   void verify(const Outputs& outputs) const;
 
   std::unique_ptr<Generation> active_, staged_;

@@ -107,6 +107,8 @@ Parameters parameters_of(const Scenario& scenario) {
   parameters.control.matrix = law.matrix;
   parameters.control.precision = law.precision;
   parameters.control.modes_to_commands = law.modes_to_commands;
+  parameters.control.commands_to_modes.matrix = law.sides[index_of(Side::modes)];
+  parameters.control.tracking.matrix = law.sides[index_of(Side::states)];
   parameters.control.gain = law.gain;
   parameters.control.limit = law.limit;
   parameters.control.states = law.shape.extra_rows;

@@ -64,6 +64,7 @@ struct LawShape {
 struct Law {
   LawShape shape;
   Array matrix, modes_to_commands;
+  std::array<Array, kSideCount> sides;  // for the modes where there are any, and for the extra rows
   std::vector<float> gain, limit;
   Precision precision = Precision::float32;
 };
@@ -82,6 +83,7 @@ struct Inputs {
   std::vector<Frame> frames;     // an empty one leaves its buffer as it is
   std::vector<uint32_t> absent;  // these three are zeros where empty
   std::vector<float> carry, feedback;
+  std::array<std::vector<float>, kSideCount> sides;  // an empty one is not asked for
 };
 
 // The sensors alone.

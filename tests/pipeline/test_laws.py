@@ -128,6 +128,19 @@ INTEGRATING = {
 @pytest.mark.parametrize("modal", [False, True])
 @pytest.mark.parametrize("law", INTEGRATING)
 def test_no_law_winds_up(config, law, modal, limit):
+    check_no_wind_up(config, law, modal, limit)
+
+
+def test_each_engine_keeps_modes_and_states_from_winding_up(config, engine):
+    check_no_wind_up(config, "state-space-of-two-states", True, "mirrors.dm.limits.max")
+
+
+def test_each_engine_takes_what_the_limits_cut_off_back_into_the_modes(config, engine):
+    config.update(FILTERS["integrator-modal"] | {"mirrors.dm.limits.step": 0.002})
+    assert run_both(config, FRAMES).clamped > 10
+
+
+def check_no_wind_up(config, law, modal, limit):
     """Pushes for 300 frames against a limit that 10 reach, then pulls."""
     push, pull = random_frames(2)
     slopes = np.array([Reference(config).slopes(frame) for frame in (push, pull)])

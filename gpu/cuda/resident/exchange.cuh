@@ -12,7 +12,7 @@ __device__ inline Order load_order(const Order* place) {
   Order order;
   uint64_t word = 0;
   asm volatile("{ .reg .b128 whole; ld.relaxed.sys.global.b128 whole, [%2]; mov.b128 {%0, %1}, whole; }"
-               : "=l"(word), "=l"(order.frame)
+               : "=l"(word), "=l"(order.detail)
                : "l"(place)
                : "memory");
   order.attempt = static_cast<uint32_t>(word);
@@ -24,7 +24,7 @@ __device__ inline void store_order(Order* place, const Order& order) {
   const uint64_t word = uint64_t{order.bits} << 32 | order.attempt;
   asm volatile("{ .reg .b128 whole; mov.b128 whole, {%1, %2}; st.relaxed.sys.global.b128 [%0], whole; }"
                :
-               : "l"(place), "l"(word), "l"(order.frame)
+               : "l"(place), "l"(word), "l"(order.detail)
                : "memory");
 }
 
@@ -47,15 +47,26 @@ __device__ inline bool keeps_time() { return threadIdx.x == kBlockThreads - 1; }
 // The host's memory is only ever read past the caches, after the order that releases it has arrived.
 class Attempt {
  public:
-  __device__ explicit Attempt(const View& view) : view_(view) {}
+  // A constant for `lone_sensor` frees the registers that several need.
+  __device__ Attempt(const View& view, bool lone_sensor) : view_(view), lone_sensor_(lone_sensor) {}
 
   __device__ uint32_t number() const { return order_.attempt; }
   __device__ uint32_t matrix_number() const { return order_.bits / kMatrixCount; }
   __device__ const float* tables() const { return view_.tables[(order_.bits & kTableBank) != 0 ? 1 : 0]; }
   __device__ bool has(uint32_t sensor) const { return !is_final() || (order_.bits >> sensor & 1) == 0; }
   __device__ const void* frame(uint32_t sensor) const {
-    return sensor == 0 && order_.frame != nullptr ? order_.frame : view_.sensors[sensor].view.frame;
+    const bool in_place = lone_sensor_ && order_.detail != 0;
+    return in_place ? reinterpret_cast<const void*>(order_.detail) : view_.sensors[sensor].view.frame;
   }
+  // Null for a frame.
+  __device__ const SidePlace* side() const {
+    return (order_.bits & kAside) != 0 ? &view_.sides[(order_.bits & kSecondSide) != 0 ? 1 : 0] : nullptr;
+  }
+
+  // These three go by the last order heard.
+  __device__ bool is_final() const { return (order_.bits & kFinal) != 0; }
+  __device__ bool releases(const Need& need) const { return releases(order_, need); }
+  __device__ uint32_t progress(uint32_t sensor) const { return progress(order_, sensor); }
 
   // For the whole block. False when the kernel is to end.
   __device__ bool begin_next() {
@@ -64,28 +75,35 @@ class Attempt {
     return (order_.bits & kStop) == 0;
   }
 
-  // For the whole block, and a barrier.
-  __device__ bool await_release_in_block(uint32_t job) {
-    const Order own = order_;
-    if (releases(own, job)) {
+  // This and the next are for the whole block, and barriers.
+  __device__ bool await_release_in_block(const Need& need) {
+    if (releases(need)) {
       __syncthreads();
       return true;
     }
-    await_in_block([&](const Order& order) { return order.attempt != own.attempt || releases(order, job); });
-    if (number() == own.attempt) return true;
-    order_ = own;
-    return false;
+    return follow_in_block([&](const Order& order) { return releases(order, need); });
   }
 
-  // This and the next are for a whole warp.
-  __device__ bool await_release(uint32_t job) {
-    while (!__all_sync(~0U, releases(order_, job))) {
-      if (!follow(load_order(mailbox()))) return false;
+  __device__ bool await_news_in_block() {
+    return follow_in_block([&](const Order& order) { return order.bits != order_.bits; });
+  }
+
+  // From here on for a whole warp.
+  __device__ bool listen() { return follow(load_order(mailbox())); }
+
+  __device__ bool await_release(const Need& need) {
+    while (!__all_sync(~0U, releases(need))) {
+      if (!listen()) return false;
     }
     return true;
   }
 
-  __device__ bool await_final() { return await_release(UINT32_MAX); }
+  __device__ bool await_final() {
+    while (!__all_sync(~0U, is_final())) {
+      if (!listen()) return false;
+    }
+    return true;
+  }
 
   // Values `stride` apart of the vector at `offset` in the exchange. Those from `count` on are 0.
   template <int kCount>
@@ -119,21 +137,49 @@ class Attempt {
     store_tagged(view_.exchange + place, __float_as_uint(value), number());
   }
 
+  // For the whole block: values [first, end) from the host, to the vector at `offset` in the exchange.
+  __device__ void relay(const float* host, uint32_t first, uint32_t end, uint32_t offset) const {
+    for (first += 4 * threadIdx.x; first < end; first += 4 * kBlockThreads) {
+      const float4 fetched = __ldcv(reinterpret_cast<const float4*>(host + first));
+      const float values[] = {fetched.x, fetched.y, fetched.z, fetched.w};
+#pragma unroll
+      for (uint32_t at = 0; at < 4; ++at) {
+        if (first + at < end) publish(offset + first + at, values[at]);
+      }
+    }
+  }
+
   __device__ void publish_stamp(uint32_t place, uint32_t stamp) const {
     store_tagged(view_.exchange + view_.at.stamps + place, stamp, number());
   }
 
  private:
-  __device__ static bool releases(const Order& order, uint32_t job) {
-    return (order.bits & kFinal) != 0 || (order.bits & kReleasedBits) > job;
+  __device__ uint32_t progress(const Order& order, uint32_t sensor) const {
+    if (lone_sensor_) return (order.bits & kReleasedBits) - 1;
+    return static_cast<uint32_t>(order.detail >> sensor * view_.progress_bits) &
+           ((1U << view_.progress_bits) - 1);
   }
-  __device__ bool is_final() const { return (order_.bits & kFinal) != 0; }
+
+  __device__ bool releases(const Order& order, const Need& need) const {
+    return (order.bits & kFinal) != 0 ||
+           ((order.bits & kReleasedBits) != 0 && progress(order, need.sensor) >= need.progress);
+  }
+
   __device__ const Order* mailbox() const { return &view_.mailboxes[blockIdx.x].order; }
 
   __device__ bool follow(const Order& order) {
     if (__any_sync(~0U, order.attempt != number())) return false;
-    order_.bits = order.bits;
+    order_ = order;
     return true;
+  }
+
+  template <class Condition>
+  __device__ bool follow_in_block(Condition condition) {
+    const Order own = order_;
+    await_in_block([&](const Order& order) { return order.attempt != own.attempt || condition(order); });
+    if (number() == own.attempt) return true;
+    order_ = own;
+    return false;
   }
 
   template <class Condition>
@@ -155,6 +201,7 @@ class Attempt {
   }
 
   const View& view_;
+  const bool lone_sensor_;
   Order order_{};
 };
 

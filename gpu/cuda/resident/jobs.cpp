@@ -28,13 +28,17 @@ void JobList::add_values(Job::Kind kind, size_t count) {
   add_shares({.kind = kind}, &Job::first, &Job::end, count, 4 * kBlockThreads, 0);
 }
 
-std::vector<uint32_t> JobList::add_sensor(const SensorParameters& sensor, size_t number) {
+std::vector<uint32_t> JobList::add_sensor(const SensorParameters& sensor, size_t number,
+                                          uint32_t progress_columns) {
   if (sensor.slopes() == 0) return {};  // it has no boxes, and so no flux either
   const size_t first_job = size();
-  const Job common{.sensor = static_cast<uint8_t>(number)};
+  const Job common{.sensor = static_cast<uint8_t>(number), .progress = 1};
   // Any row of a scrambled image may need the camera's last.
   const bool in_bands = sensor.type == SensorType::shack_hartmann && sensor.pixel_order.empty();
   if (!in_bands || !add_bands(sensor, common)) add_whole_image(sensor, common);
+  for (Job& job : std::span(jobs_).subspan(first_job)) {
+    if (job.kind == Job::Kind::band) job.progress += 2 * job.first / progress_columns;
+  }
   return assign_records(sensor, first_job);
 }
 

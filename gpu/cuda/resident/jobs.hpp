@@ -7,7 +7,7 @@
 
 namespace aortc::resident {
 
-// The work of the sensor blocks, in the order in which it can be done.
+// The work of the sensor blocks, sensor by sensor, each in the order in which it can be done.
 class JobList {
  public:
   JobList(uint32_t blocks, size_t shared_bytes, bool group_boxes)
@@ -15,12 +15,12 @@ class JobList {
 
   void add_values(Job::Kind kind, size_t count);
   // Returns the box of each of the sensor's records, or kNoBox.
-  std::vector<uint32_t> add_sensor(const SensorParameters& sensor, size_t number);
+  std::vector<uint32_t> add_sensor(const SensorParameters& sensor, size_t number, uint32_t progress_columns);
 
   uint32_t size() const noexcept { return static_cast<uint32_t>(jobs_.size()); }
   const std::vector<Job>& jobs() const noexcept { return jobs_; }
-  // Of its sensor's frame, before a job may be done.
-  uint32_t rows_needed(size_t job) const noexcept { return rows_needed_[job]; }
+  // Of its sensor's frame, before each job may be done.
+  std::span<const uint32_t> rows_needed() const noexcept { return rows_needed_; }
 
  private:
   bool add_bands(const SensorParameters& sensor, Job common);

@@ -47,7 +47,7 @@ __device__ bool report_lit_boxes(const View& view, Attempt& attempt) {
     const float min_flux =
         reinterpret_cast<const SensorRule*>(attempt.tables() + sensor.view.rule_offset)->min_flux;
     uint32_t lit = 0;
-    valid = attempt.await_release(sensor.part.first_job) &&
+    valid = attempt.await_release(sensor.part.first_need) &&
             for_each_value(attempt, view.at.flux + sensor.view.first_flux, sensor.fluxes,
                            [&](uint32_t, float flux) { lit += is_lit(flux, min_flux) ? 1 : 0; });
     lit = __reduce_add_sync(~0U, lit);
@@ -59,8 +59,12 @@ __device__ bool report_lit_boxes(const View& view, Attempt& attempt) {
 }
 
 // The products come first: waiting for them keeps the rest off the bus until the correction has left.
-__device__ void be_reporter(const View& view) {
-  for (Attempt attempt(view); attempt.begin_next();) {
+__device__ void be_reporter(const View& view, bool lone_sensor) {
+  for (Attempt attempt(view, lone_sensor); attempt.begin_next();) {
+    if (const SidePlace* side = attempt.side()) {
+      attempt.relay(side->host.vector, 0, side->part.columns, side->part.first_column);
+      continue;
+    }
     const auto report = [&](uint32_t offset, uint32_t count, uint32_t* host) {
       return for_each_value(attempt, offset, count,
                             [&](uint32_t at, float value) { send(host + at, value); });
@@ -74,18 +78,19 @@ __device__ void be_reporter(const View& view) {
   }
 }
 
+template <bool kLoneSensor>
 __global__ void __launch_bounds__(kBlockThreads, 1) reside(const __grid_constant__ View view) {
   const uint32_t first_product_block = kFirstSensorBlock + view.sensor_blocks;
   if (blockIdx.x == kHeraldBlock) {
     be_herald(view);
   } else if (blockIdx.x == kReporterBlock) {
-    be_reporter(view);
+    be_reporter(view, kLoneSensor);
   } else if (blockIdx.x < first_product_block) {
-    be_sensor_block(view, blockIdx.x - kFirstSensorBlock);
+    be_sensor_block<kLoneSensor>(view, blockIdx.x - kFirstSensorBlock);
   } else if (view.sensors[0].part.half) {
-    ProductBlock<true>(view, blockIdx.x - first_product_block).run();
+    ProductBlock<true, kLoneSensor>(view, blockIdx.x - first_product_block).run();
   } else {
-    ProductBlock<false>(view, blockIdx.x - first_product_block).run();
+    ProductBlock<false, kLoneSensor>(view, blockIdx.x - first_product_block).run();
   }
 }
 
@@ -93,12 +98,13 @@ __global__ void __launch_bounds__(kBlockThreads, 1) reside(const __grid_constant
 
 // A cooperative launch, because blocks wait for one another and so must all run at once.
 cudaError_t launch_kernel(const View& view, uint32_t blocks, size_t shared_bytes, cudaStream_t stream) {
-  const cudaError_t error = cudaFuncSetAttribute(reside, cudaFuncAttributeMaxDynamicSharedMemorySize,
+  const auto kernel = view.sensor_count == 1 ? reside<true> : reside<false>;
+  const cudaError_t error = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                                  static_cast<int>(shared_bytes));
   void* arguments[] = {const_cast<View*>(&view)};
   return error != cudaSuccess
              ? error
-             : cudaLaunchCooperativeKernel(reside, blocks, kBlockThreads, arguments, shared_bytes, stream);
+             : cudaLaunchCooperativeKernel(kernel, blocks, kBlockThreads, arguments, shared_bytes, stream);
 }
 
 }  // namespace aortc::resident

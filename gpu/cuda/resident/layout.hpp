@@ -2,15 +2,19 @@
 //
 // The kernel has one block on each multiprocessor, and each block has one role. The herald passes the host's
 // order on. Sensor blocks do jobs, which turn host memory into tagged values. Product blocks each own some
-// rows, and take those values in as they appear. The reporter returns all but the correction.
+// rows, and take those values in as they appear. The reporter returns all but the correction, and
+// fetches the vector of a side product.
 #pragma once
 
 #include <cuda_runtime_api.h>
+
+#include <algorithm>
 
 #include "config/schema.hpp"
 #include "gpu/cuda/sensor_view.hpp"
 #include "gpu/cuda/stamps.hpp"
 #include "gpu/cuda/words.hpp"
+#include "pipeline/control/side.hpp"
 
 namespace aortc::resident {
 
@@ -23,18 +27,31 @@ inline constexpr int kFewestBlocks = 4;  // one for each role
 struct alignas(16) Order {
   uint32_t attempt;  // rises whenever work that was begun becomes void, and after each frame
   uint32_t bits;
-  const void* frame;  // of the first sensor, where that is not in the engine's buffer
+  // Of a lone sensor, its frame's address where that is not in the engine's buffer. Of several, their
+  // progress.
+  uint64_t detail;
 };
 
-// How many jobs may be done. A final order releases all, and has a bit for each absent sensor here.
+// 0 until the feedback is there, and then 1 plus the progress of all sensors. A final order releases
+// everything, and has a bit for each absent sensor here.
 inline constexpr uint32_t kReleasedBits = (1U << 17) - 1;
-inline constexpr uint32_t kFinal = 1U << 17;  // nothing is sent to the host without it
+inline constexpr uint32_t kFinal = 1U << 17;  // nothing of a frame is sent to the host without it
 inline constexpr uint32_t kStop = 1U << 18;
 inline constexpr uint32_t kCrash = 1U << 19;
 inline constexpr uint32_t kTableBank = 1U << 20;
+inline constexpr uint32_t kAside = 1U << 21;  // the attempt is a side product, and no frame
+inline constexpr uint32_t kSecondSide = 1U << 22;
 // From here up the bits count matrices, so that two changes do not look like none. The lowest is the bank.
-inline constexpr uint32_t kMatrixCount = 1U << 21;
-static_assert(1U << kMaxListEntries <= kReleasedBits);
+inline constexpr uint32_t kMatrixCount = 1U << 23;
+static_assert(1U << kMaxListEntries <= kReleasedBits && kSideCount == 2);
+
+// A sensor's progress is the share of its columns that can be found so far, in so many bits.
+constexpr uint32_t progress_bits(uint32_t sensors) { return std::min(64 / sensors, 14U); }
+
+// What an order must have released.
+struct Need {
+  uint32_t sensor, progress;
+};
 
 // One for each block, since thousands of readers of one cache line would delay its writer.
 struct alignas(128) Mailbox {
@@ -57,6 +74,7 @@ struct alignas(16) Job {
     points,    // the same for points
   } kind;
   uint8_t sensor;
+  uint32_t progress;     // that its sensor must have made
   uint32_t left, right;  // the columns of pixels that are needed
   uint32_t first_word, end_word;
   uint32_t first, end;
@@ -78,6 +96,7 @@ struct alignas(16) BoxRecord {
 inline constexpr uint32_t kTileRows = 16;
 inline constexpr uint32_t kGroupSteps = 8;      // that are awaited together, where they are on the chip
 inline constexpr uint32_t kRegisterWords = 16;  // of the matrix, in each thread
+inline constexpr uint32_t kParkedQuads = kTileRows / 4;
 
 // For each lane.
 constexpr uint32_t tile_words(bool half) { return kTileRows * (half ? 2 : 4) / kWordBytes; }
@@ -90,16 +109,17 @@ struct Spread {
   constexpr uint32_t blocks() const { return (panels() + panels_per_block - 1) / panels_per_block; }
 };
 
-// The columns for the feedback, for one sensor or for the modes. Its first steps are streamed, the next lie
-// in shared memory and the last in registers.
+// The columns for the feedback, for one sensor, for the modes or for a side product. Its first steps are
+// streamed, the next lie in shared memory and the last in registers.
 struct Part {
   size_t first_word;               // in a bank of matrices
   uint32_t columns, first_column;  // in the exchange
-  uint32_t first_job;              // before whose release there is no use in looking for them
+  Need first_need;                 // before which there is no use in looking for them
   uint32_t steps, streamed_steps, register_steps;
   uint32_t first_shared_word;
   uint32_t column_scales, row_scales;  // offsets in the tables
   bool half;
+  bool passing;  // it leaves the L2 cache to the others
 };
 
 // Where things lie in the exchange.
@@ -113,6 +133,14 @@ struct SensorPlace {
   Part part;
   uint32_t records;  // an offset in the tables
   uint32_t fluxes;
+  uint32_t first_job, end_job;  // the first sensor's begin with the carry and the feedback
+  uint32_t progress_columns;    // in each unit of progress
+};
+
+struct SidePlace {
+  SideWords host;
+  Spread spread;
+  Part part;
 };
 
 struct View {
@@ -121,7 +149,7 @@ struct View {
   Tagged* exchange;
   ExchangeOffsets at;
   const Job* jobs;
-  uint32_t job_count, sensor_blocks, product_blocks;
+  uint32_t progress_bits, sensor_blocks, product_blocks;
 
   const float* tables[2];
   LawOffsets offsets;
@@ -132,10 +160,12 @@ struct View {
   const float *host_carry, *host_feedback;
   ReplyWords replies;
   float *point_slopes, *point_flux;  // scratch
+  float4* parked_sums;               // with several sensors, each product thread's for each
 
   uint32_t sensor_count, slope_count, flux_count, output_count;
   Spread products, mapped;
   Part feedback, modes;
+  SidePlace sides[kSideCount];
   SensorPlace sensors[kMaxListEntries];
 
   constexpr StampLayout stamps() const { return {sensor_blocks, product_blocks}; }

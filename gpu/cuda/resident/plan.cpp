@@ -33,7 +33,8 @@ Spread spread_over(size_t rows, uint32_t most_blocks, uint32_t fewest_block_rows
 
 View view_of_shape(const Parameters& parameters, const Chip& chip, const ResidentOptions& options) {
   const uint32_t most_blocks = most_product_blocks(parameters, chip, options);
-  View view{.sensor_count = static_cast<uint32_t>(parameters.sensors.size()),
+  View view{.progress_bits = progress_bits(static_cast<uint32_t>(parameters.sensors.size())),
+            .sensor_count = static_cast<uint32_t>(parameters.sensors.size()),
             .slope_count = static_cast<uint32_t>(parameters.slopes()),
             .flux_count = static_cast<uint32_t>(parameters.fluxes()),
             .output_count = static_cast<uint32_t>(parameters.control.outputs()),
@@ -66,8 +67,9 @@ Plan::Plan(const Parameters& parameters, const Chip& chip, const ResidentOptions
   view.feedback = make_part(view.products, feedback_count(parameters), false);
   view.modes = make_part(view.mapped, view.mapped.rows > 0 ? view.output_count : 0, false);
   add_sensors(parameters, tables);
+  frame_words_ = bank_words;
+  add_sides(parameters.control);
 
-  view.job_count = jobs.size();
   view.sensor_blocks = std::min(view.sensor_blocks, jobs.size());
   view.at = {.carry = reserve_in_exchange(view.output_count),
              .slopes = reserve_in_exchange(view.slope_count),
@@ -86,7 +88,8 @@ Plan::Plan(const Parameters& parameters, const Chip& chip, const ResidentOptions
 }
 
 double Plan::share_on_chip() const {
-  return bank_words == 0 ? 0 : 1 - static_cast<double>(streamed_words()) / static_cast<double>(bank_words);
+  return frame_words_ == 0 ? 0
+                           : 1 - static_cast<double>(streamed_words()) / static_cast<double>(frame_words_);
 }
 
 std::string Plan::description() const {
@@ -107,8 +110,12 @@ void Plan::add_sensors(const Parameters& parameters, TableLayout& tables) {
     SensorPlace& place = view.sensors[at];
     place.part =
         make_part(view.products, sensor.slopes(), parameters.control.precision == Precision::float16);
-    place.part.first_job = jobs.size();
-    const size_t records = record_boxes.emplace_back(jobs.add_sensor(sensor, at)).size();
+    place.part.first_need = {static_cast<uint32_t>(at), 1};
+    place.progress_columns = place.part.columns / ((1U << view.progress_bits) - 1) + 1;
+    place.first_job = at == 0 ? 0 : jobs.size();
+    const size_t records =
+        record_boxes.emplace_back(jobs.add_sensor(sensor, at, place.progress_columns)).size();
+    place.end_job = jobs.size();
     place.records = tables.reserve(records * sizeof(BoxRecord) / sizeof(float));
     place.fluxes = static_cast<uint32_t>(sensor.fluxes());
   }
@@ -118,6 +125,15 @@ void Plan::add_sensors(const Parameters& parameters, TableLayout& tables) {
     place.part.row_scales = tables.reserve(size_t{view.products.panels()} * kTileRows);
   }
   scale_count = static_cast<uint32_t>(tables.floats()) - scales_offset;
+}
+
+void Plan::add_sides(const ControlParameters& control) {
+  for (const Side side : kSides) {
+    SidePlace& place = view.sides[index_of(side)];
+    place.spread = spread_over(control.side_rows(side), view.product_blocks, 0);
+    place.part = make_part(place.spread, control.side_columns(side), false);
+    place.part.passing = true;
+  }
 }
 
 Part Plan::make_part(const Spread& spread, size_t columns, bool half) {
@@ -133,26 +149,33 @@ Part Plan::make_part(const Spread& spread, size_t columns, bool half) {
   return part;
 }
 
-// The last columns to arrive are the ones on the clock, so they get the nearest places. The feedback is
-// multiplied between frames, and gets none.
+// Each sensor's last columns are the ones on the clock, so they get the nearest places. The feedback and the
+// side products are multiplied between frames, and get none.
 void Plan::place_on_chip(const Chip& chip, uint32_t l2_percent) {
   const auto room = static_cast<uint32_t>(chip.shared_bytes / kWordBytes / kBlockThreads);
-  uint32_t taken = 0;
-  const auto place_in_shared = [&](Part& part, uint32_t words) {
-    const uint32_t steps = std::min(part.streamed_steps, words / tile_words(part.half));
-    part.streamed_steps -= steps;
-    part.first_shared_word = std::exchange(taken, taken + steps * tile_words(part.half));
-  };
-  place_in_shared(view.modes, room / 2);
-  bool registers_free = true;
+  uint32_t taken = std::min(view.modes.steps, room / 2 / tile_words(false)) * tile_words(false);
+  view.modes.streamed_steps -= taken / tile_words(false);
+
+  std::vector<Part*> parts;  // from the last
   for (size_t at = view.sensor_count; at-- > 0;) {
-    Part& part = view.sensors[at].part;
-    if (part.steps > 0 && std::exchange(registers_free, false)) {
-      part.register_steps = std::min(part.steps, kRegisterWords / tile_words(part.half));
-      part.streamed_steps -= part.register_steps;
-    }
-    place_in_shared(part, room - taken);
+    if (view.sensors[at].part.steps > 0) parts.push_back(&view.sensors[at].part);
   }
+  if (parts.empty()) return;
+  const uint32_t step_words = tile_words(parts[0]->half);
+  parts[0]->register_steps = std::min(parts[0]->steps, kRegisterWords / step_words);
+  parts[0]->streamed_steps -= parts[0]->register_steps;
+  const auto steps_on_chip = [](const Part* part) {
+    return part->streamed_steps > 0 ? part->steps - part->streamed_steps : UINT32_MAX;
+  };
+  for (uint32_t free_steps = (room - taken) / step_words; free_steps > 0; --free_steps) {
+    Part* neediest = std::ranges::min(parts, {}, steps_on_chip);
+    if (neediest->streamed_steps > 0) --neediest->streamed_steps;
+  }
+  for (Part* part : parts) {
+    part->first_shared_word = taken;
+    taken += (part->steps - part->register_steps - part->streamed_steps) * step_words;
+  }
+
   const size_t kept_bytes = chip.l2_bytes * l2_percent / 100;
   view.l2_steps_in_256 =
       static_cast<uint32_t>(std::min<size_t>(256, 256 * kept_bytes / (streamed_words() * kWordBytes + 1)));

@@ -25,7 +25,7 @@ class Plan {
   // It includes the rows of a block, which decide the order of a sum.
   std::string description() const;
 
-  View view;  // all but its pointers, its LawOffsets and its SensorViews
+  View view;  // all but its pointers, LawOffsets, SideWords and SensorViews
   JobList jobs;
   std::vector<std::vector<uint32_t>> record_boxes;  // for each sensor, as JobList::add_sensor gives them
   uint32_t exchange_size = 0;
@@ -34,10 +34,13 @@ class Plan {
 
  private:
   void add_sensors(const Parameters& parameters, TableLayout& tables);
+  void add_sides(const ControlParameters& control);
   Part make_part(const Spread& spread, size_t columns, bool half);
   void place_on_chip(const Chip& chip, uint32_t l2_percent);
   uint32_t reserve_in_exchange(size_t values);
   size_t streamed_words() const;
+
+  size_t frame_words_ = 0;  // of a bank, without the side products'
 };
 
 }  // namespace aortc::resident

@@ -10,6 +10,10 @@ namespace aortc::resident {
 
 using RowSums = float[kTileRows];
 
+struct Steps {
+  uint32_t first, end;
+};
+
 // What a warp owns of a matrix.
 struct Share {
   uint32_t panel, turn, turns;
@@ -80,22 +84,28 @@ __device__ inline float sum_of_columns(RowSums& sums) {
 }
 
 // kHalfSlopes says how the sensors' parts are stored.
-template <bool kHalfSlopes>
+template <bool kHalfSlopes, bool kLoneSensor>
 class ProductBlock {
  public:
-  __device__ ProductBlock(const View& view, uint32_t block) : view_(view), block_(block), attempt_(view) {}
+  __device__ ProductBlock(const View& view, uint32_t block)
+      : view_(view), block_(block), attempt_(view, kLoneSensor) {}
 
   __device__ void run() {
     for (uint32_t matrix = ~0U; attempt_.begin_next();) {
       if (matrix != attempt_.matrix_number()) take_matrix_in();
       matrix = attempt_.matrix_number();
+      if (const SidePlace* side = attempt_.side()) {
+        for (uint32_t block = block_; block < side->spread.blocks(); block += view_.product_blocks)
+          send_product(side->spread, side->part, block, side->host.result);
+        continue;
+      }
       // A matrix with more rows than the blocks can own at once takes several rounds.
       bool valid = true;
       for (uint32_t block = block_; valid && block < view_.products.blocks(); block += view_.product_blocks)
         valid = find_outputs(block);
       if (valid && keeps_time()) attempt_.publish_stamp(view_.stamps().multiplied(block_), stamp_now());
       for (uint32_t block = block_; valid && block < view_.mapped.blocks(); block += view_.product_blocks)
-        valid = map_modes(block);
+        valid = send_product(view_.mapped, view_.modes, block, view_.replies.correction);
       if (valid && keeps_time()) attempt_.publish_stamp(view_.stamps().commanded(block_), stamp_now());
     }
   }
@@ -154,8 +164,14 @@ class ProductBlock {
     const Share share(view_.products, block);
     float sum = 0;
     valid = valid && add_part<false>(share, view_.feedback, sum);
-    for (uint32_t at = 0; valid && at < view_.sensor_count; ++at)
-      valid = add_part<kHalfSlopes>(share, view_.sensors[at].part, sum);
+    if constexpr (kLoneSensor) {
+      valid = valid && add_part<kHalfSlopes>(share, view_.sensors[0].part, sum);
+    } else {
+      uint32_t steps_done = 0;  // of the sensor whose number this lane has
+      valid = valid && (share.idle || run_ahead(share, steps_done));
+      for (uint32_t at = 0; valid && at < view_.sensor_count; ++at)
+        valid = add_part<kHalfSlopes>(share, view_.sensors[at].part, sum, __shfl_sync(~0U, steps_done, at));
+    }
     if (!sum_over_warps(view_.products, valid && attempt_.await_final(), sum)) return false;
 
     if (is_output) {
@@ -170,14 +186,57 @@ class ProductBlock {
     return true;
   }
 
-  __device__ bool map_modes(uint32_t block) {
+  __device__ bool send_product(const Spread& spread, const Part& part, uint32_t block, uint32_t* host) {
     __syncthreads();
     float sum = 0;
-    const bool valid = add_part<false>(Share(view_.mapped, block), view_.modes, sum);
-    if (!sum_over_warps(view_.mapped, valid, sum)) return false;
-    if (const uint32_t row = own_row(view_.mapped, block); row < view_.mapped.rows)
-      send(view_.replies.correction + row, sum);
+    const bool valid = add_part<false>(Share(spread, block), part, sum);
+    if (!sum_over_warps(spread, valid, sum)) return false;
+    if (const uint32_t row = own_row(spread, block); row < spread.rows) send(host + row, sum);
     return true;
+  }
+
+  // Until the order is final, takes in the columns of whichever sensors have some, and parks their sums.
+  __device__ bool run_ahead(const Share& share, uint32_t& steps_done) {
+    const uint32_t lane = threadIdx.x % kWarp;
+    const SensorPlace& own = view_.sensors[lane % kMaxListEntries];
+    while (!__any_sync(~0U, attempt_.is_final())) {
+      const uint32_t columns = lane < view_.sensor_count ? attempt_.progress(lane) * own.progress_columns : 0;
+      const uint32_t released =
+          columns >= own.part.columns ? own.part.steps : columns / (share.turns * kWarp);
+      const uint32_t backlog = lane < view_.sensor_count && released > steps_done ? released - steps_done : 0;
+      const uint32_t largest = __reduce_max_sync(~0U, backlog);
+      if (largest > 0) {
+        const int sensor = __ffs(__ballot_sync(~0U, backlog == largest)) - 1;
+        const uint32_t first = __shfl_sync(~0U, steps_done, sensor);
+        const Part& part = view_.sensors[sensor].part;
+        RowSums sums{};
+        if (first > 0) fetch_sums(part, sums);
+        if (!add_steps<kHalfSlopes>(share, part, {first, first + largest}, sums)) return false;
+        park_sums(part, sums);
+        if (lane == sensor) steps_done = released;
+      }
+      if (!attempt_.listen()) return false;
+    }
+    return true;
+  }
+
+  __device__ float4* parking(const Part& part, uint32_t quad) const {
+    const uint32_t place = part.first_need.sensor * view_.product_blocks + block_;
+    return view_.parked_sums + (place * kParkedQuads + quad) * kBlockThreads + threadIdx.x;
+  }
+
+  __device__ void park_sums(const Part& part, const RowSums& sums) const {
+#pragma unroll
+    for (uint32_t at = 0; at < kParkedQuads; ++at)
+      __stcg(parking(part, at), {sums[4 * at], sums[4 * at + 1], sums[4 * at + 2], sums[4 * at + 3]});
+  }
+
+  __device__ void fetch_sums(const Part& part, RowSums& sums) const {
+#pragma unroll
+    for (uint32_t at = 0; at < kParkedQuads; ++at) {
+      const float4 quad = __ldcg(parking(part, at));
+      memcpy(&sums[4 * at], &quad, sizeof quad);
+    }
   }
 
   // Turns each warp's sums into that of each thread's own row. Two calls need a barrier between them.
@@ -195,38 +254,46 @@ class ProductBlock {
   }
 
   template <bool kHalf>
-  __device__ bool add_part(const Share& share, const Part& part, float& sum) {
+  __device__ bool add_part(const Share& share, const Part& part, float& sum, uint32_t steps_done = 0) {
     if (share.idle || part.steps == 0) return true;
     const uint32_t row = share.panel * kTileRows + threadIdx.x % kWarp / 2;
     const float scale = kHalf ? attempt_.tables()[part.row_scales + row] : 1;
     RowSums sums{};
-    if (!add_streamed<kHalf>(share, part, sums) || !add_on_chip<kHalf>(share, part, sums)) return false;
+    if (steps_done > 0) fetch_sums(part, sums);
+    if (!add_steps<kHalf>(share, part, {steps_done, part.steps}, sums)) return false;
     sum += sum_of_columns(sums) * scale;
     return true;
   }
 
+  template <bool kHalf>
+  __device__ bool add_steps(const Share& share, const Part& part, Steps steps, RowSums& sums) {
+    return add_streamed<kHalf>(share, part, {steps.first, min(steps.end, part.streamed_steps)}, sums) &&
+           add_on_chip<kHalf>(share, part, {max(steps.first, part.streamed_steps), steps.end}, sums);
+  }
+
   // The tiles are asked for first, so that they travel while the columns are awaited.
   template <bool kHalf>
-  __device__ bool add_streamed(const Share& share, const Part& part, RowSums& sums) {
+  __device__ bool add_streamed(const Share& share, const Part& part, Steps steps, RowSums& sums) {
     constexpr uint32_t kWords = tile_words(kHalf);
     constexpr uint32_t kSteps = 8 / kWords;
-    for (uint32_t first = 0; first < part.streamed_steps; first += kSteps) {
+    const uint32_t kept_in_256 = part.passing ? 0 : view_.l2_steps_in_256;
+    for (uint32_t first = steps.first; first < steps.end; first += kSteps) {
       uint4 words[kSteps][kWords]{};
 #pragma unroll
       for (uint32_t at = 0; at < kSteps; ++at) {
         const uint32_t step = first + at;
-        if (step >= part.streamed_steps) continue;
-        const uint64_t policy = cache_policy(step * view_.l2_steps_in_256 % 256 < view_.l2_steps_in_256);
+        if (step >= steps.end) continue;
+        const uint64_t policy = cache_policy(step * kept_in_256 % 256 < kept_in_256);
         const uint4* tile = share.tile_at(bank(), part, step);
 #pragma unroll
         for (uint32_t word = 0; word < kWords; ++word)
           words[at][word] = load_word(tile + word * kWarp, policy);
       }
       float factors[kSteps];
-      if (!await_columns(share, part, first, factors)) return false;
+      if (!await_columns(share, part, {first, steps.end}, factors)) return false;
 #pragma unroll
       for (uint32_t at = 0; at < kSteps; ++at) {
-        if (first + at >= part.streamed_steps) continue;
+        if (first + at >= steps.end) continue;
 #pragma unroll
         for (uint32_t word = 0; word < kWords; ++word)
           add_word<kHalf>(words[at][word], word, factors[at], sums);
@@ -237,19 +304,21 @@ class ProductBlock {
 
   // Groups are counted back from the last step, so that the registers' place in theirs is a constant.
   template <bool kHalf>
-  __device__ bool add_on_chip(const Share& share, const Part& part, RowSums& sums) {
+  __device__ bool add_on_chip(const Share& share, const Part& part, Steps steps, RowSums& sums) {
     constexpr uint32_t kWords = tile_words(kHalf);
     constexpr int kFirstHeld = kGroupSteps - kRegisterWords / kWords;
+    if (steps.first >= steps.end) return true;
     const int end = part.steps;
-    const int groups = (part.steps - part.streamed_steps + kGroupSteps - 1) / kGroupSteps;
-    for (int first = end - groups * int{kGroupSteps}; first < end; first += kGroupSteps) {
+    const int groups = (part.steps - steps.first + kGroupSteps - 1) / kGroupSteps;
+    for (int first = end - groups * int{kGroupSteps}; first < static_cast<int>(steps.end);
+         first += kGroupSteps) {
       float factors[kGroupSteps];
-      if (!await_columns(share, part, first, factors)) return false;
+      if (!await_columns(share, part, {static_cast<uint32_t>(first), steps.end}, factors)) return false;
       if (view_.floor) continue;
 #pragma unroll
       for (int at = 0; at < int{kGroupSteps}; ++at) {
         const int step = first + at;
-        if (step < static_cast<int>(part.streamed_steps)) continue;
+        if (step < static_cast<int>(steps.first) || step >= static_cast<int>(steps.end)) continue;
         if (kHalf == kHalfSlopes && at >= kFirstHeld && step >= end - static_cast<int>(part.register_steps)) {
 #pragma unroll
           for (uint32_t word = 0; word < kWords; ++word)
@@ -266,11 +335,10 @@ class ProductBlock {
 
   // A step before the first wraps around to columns beyond the last.
   template <int kSteps>
-  __device__ bool await_columns(const Share& share, const Part& part, uint32_t first_step,
-                                float (&factors)[kSteps]) {
-    return attempt_.await_release(part.first_job) &&
-           attempt_.await_values(part.first_column, part.columns, share.column_at(first_step),
-                                 share.turns * kWarp, factors);
+  __device__ bool await_columns(const Share& share, const Part& part, Steps steps, float (&factors)[kSteps]) {
+    return attempt_.await_release(part.first_need) &&
+           attempt_.await_values(part.first_column, min(part.columns, steps.end * share.turns * kWarp),
+                                 share.column_at(steps.first), share.turns * kWarp, factors);
   }
 
   const View& view_;

@@ -1,5 +1,6 @@
 #include "gpu/cuda/box_groups.hpp"
 #include "gpu/cuda/gpu_engine.hpp"
+#include "gpu/cuda/resident/readout.hpp"
 #include "gpu/cuda/resident/tiles.hpp"
 #include "pipeline/sensor/arrival_order.hpp"
 
@@ -39,9 +40,12 @@ class ResidentEngine final : public GpuEngine {
         jobs_(plan_.jobs.size()),
         point_slopes_(parameters.slopes()),
         point_flux_(parameters.fluxes()),
+        parked_sums_(lone_sensor() ? 0
+                                   : parameters.sensors.size() * plan_.view.product_blocks * kParkedQuads *
+                                         kBlockThreads),
         matrices_{DeviceArray<uint4>(plan_.bank_words), DeviceArray<uint4>(plan_.bank_words)},
         stream_(make_stream()),
-        rows_ready_(parameters.sensors.size()) {
+        readout_(plan_, parameters.sensors) {
     jobs_.assign(plan_.jobs.jobs());
     view_ = whole_view();
     active_ = staged_ = upload(parameters, 0, true);
@@ -93,32 +97,32 @@ class ResidentEngine final : public GpuEngine {
   }
 
   void feedback_ready() noexcept override {
-    if (released_ > 0) void_attempt();
+    if (released_) void_attempt();
     feedback_ready_ = true;
     release_jobs();
   }
 
   void begin(size_t sensor) noexcept override {
-    rows_ready_[sensor] = 0;
-    if (sensor == 0) point_at(nullptr);
+    readout_.set_rows(sensor, 0);
+    if (lone_sensor()) set_detail(0);
     if (!has_begun(sensor)) return;
     void_attempt();
     release_jobs();
   }
 
   void rows_ready(size_t sensor, uint32_t rows) noexcept override {
-    rows_ready_[sensor] = rows;
+    readout_.set_rows(sensor, rows);
     release_jobs();
   }
 
   bool take_in_place(const void* frame) noexcept override {
-    point_at(frame);
-    return true;
+    if (lone_sensor()) set_detail(reinterpret_cast<uintptr_t>(frame));
+    return lone_sensor();
   }
 
   void rearm() noexcept override {
     GpuEngine::rearm();
-    point_at(nullptr);
+    set_detail(0);
     start_afresh();
   }
 
@@ -135,14 +139,24 @@ class ResidentEngine final : public GpuEngine {
 
   static int bank_of(uint32_t banks, uint32_t bit) { return (banks & bit) != 0 ? 1 : 0; }
 
+  bool lone_sensor() const noexcept { return plan_.view.sensor_count == 1; }
+
   void enqueue_kernel() const {
     check(launch_kernel(view_, plan_.blocks(), chip_.shared_bytes, stream_.get()),
           "launch the resident kernel");
   }
 
   bool ask_for_frame(uint32_t absent) noexcept override {
-    if (absent != 0 && has_begun(std::countr_zero(absent))) void_attempt();
+    for (uint32_t left = absent; left != 0; left &= left - 1) {
+      if (has_begun(std::countr_zero(left))) void_attempt();
+    }
     ring(kFinal | absent | crash_bit_);
+    return true;
+  }
+
+  bool ask_for_side(Side side) noexcept override {
+    void_attempt();
+    ring(kAside | (side == kSides[0] ? 0 : kSecondSide) | kFinal);
     return true;
   }
 
@@ -154,43 +168,38 @@ class ResidentEngine final : public GpuEngine {
   }
 
   // The next ring() takes it along. The GPU polls this line, so it is written only for a change.
-  void point_at(const void* frame) noexcept {
-    if (std::exchange(frame_in_place_, frame) != frame)
-      std::atomic_ref(doorbell_.data()->frame).store(frame, std::memory_order_relaxed);
+  void set_detail(uint64_t detail) noexcept {
+    if (std::exchange(detail_, detail) != detail)
+      std::atomic_ref(doorbell_.data()->detail).store(detail, std::memory_order_release);
   }
 
-  bool frames_are_whole() const noexcept {
-    return std::ranges::equal(rows_ready_, active_.parameters->sensors, {}, {},
-                              [](const SensorParameters& sensor) { return sensor.frame.height; });
-  }
-
-  bool has_begun(size_t sensor) const noexcept {
-    return released_ > plan_.view.sensors[sensor].part.first_job;
-  }
+  bool has_begun(size_t sensor) const noexcept { return released_ && readout_.has_begun(*released_, sensor); }
 
   void void_attempt() noexcept {
     ++attempt_;
-    released_ = 0;
+    released_.reset();
+    if (!lone_sensor()) set_detail(0);
     rung_ = false;
   }
 
   void start_afresh() noexcept {
     void_attempt();
-    std::ranges::fill(rows_ready_, 0);
+    readout_.restart();
     feedback_ready_ = false;
     ring(0);
   }
 
   // Whole frames are left to finish(), which follows at once and would otherwise wait for a second poll.
   void release_jobs() noexcept {
-    const auto& jobs = plan_.jobs.jobs();
-    uint32_t ready = released_;
-    const bool early = feedback_ready_ && !frames_are_whole();
-    while (early && ready < jobs.size() && plan_.jobs.rows_needed(ready) <= rows_ready_[jobs[ready].sensor])
-      ++ready;
-    if (ready == released_ && rung_) return;
-    released_ = ready;
-    ring(released_);
+    if (feedback_ready_ && !readout_.whole()) {
+      const Readout::Progress progress = readout_.progress();
+      if (released_ && released_->sum == progress.sum) return;
+      released_ = progress;
+      if (!lone_sensor()) set_detail(progress.fields);
+      ring(1 + progress.sum);
+    } else if (!rung_) {
+      ring(0);
+    }
   }
 
   View whole_view() {
@@ -207,6 +216,8 @@ class ResidentEngine final : public GpuEngine {
     view.replies = make_replies(view.stamps());
     view.point_slopes = point_slopes_.data();
     view.point_flux = point_flux_.data();
+    view.parked_sums = parked_sums_.data();
+    for (const Side side : kSides) view.sides[index_of(side)].host = side_words(side);
     for (size_t at = 0; at < sensors_.size(); ++at) view.sensors[at].view = sensors_[at].view();
     return view;
   }
@@ -235,18 +246,19 @@ class ResidentEngine final : public GpuEngine {
   DeviceArray<Tagged> exchange_;
   DeviceArray<Job> jobs_;
   DeviceArray<float> point_slopes_, point_flux_;
+  DeviceArray<float4> parked_sums_;
   std::array<DeviceArray<uint4>, 2> matrices_;
   std::array<std::vector<float>, 2> scales_;  // of each bank of matrices
   Stream stream_;
   View view_{};
   Generation active_{}, staged_{};
 
-  uint32_t attempt_ = 1;  // the exchange begins as zeros
-  uint32_t released_ = 0;
-  bool rung_ = false;  // for this attempt
+  uint32_t attempt_ = 1;                       // the exchange begins as zeros
+  std::optional<Readout::Progress> released_;  // with the feedback
+  bool rung_ = false;                          // for this attempt
   bool feedback_ready_ = false;
-  std::vector<uint32_t> rows_ready_;
-  const void* frame_in_place_ = nullptr;
+  Readout readout_;
+  uint64_t detail_ = 0;
   uint32_t crash_bit_ = 0;
 
   std::optional<Tenancy> tenancy_;

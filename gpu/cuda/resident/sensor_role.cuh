@@ -23,7 +23,7 @@ class SensorJob {
     const auto rule = *reinterpret_cast<const SensorRule*>(tables_ + sensor_.rule_offset);
     const bool of_boxes = job_.kind == Job::Kind::band || job_.kind == Job::Kind::boxes;
     const BoxRecord first = of_boxes ? record_from(job_.first) : BoxRecord{};
-    if (!attempt_.await_release_in_block(number_)) return false;
+    if (!attempt_.await_release_in_block({job_.sensor, job_.progress})) return false;
 
     const bool measures = of_boxes || job_.kind == Job::Kind::points;
     const bool in_band = job_.kind == Job::Kind::band;
@@ -63,16 +63,8 @@ class SensorJob {
 
   __device__ void relay_values() const {
     const bool carry = job_.kind == Job::Kind::carry;
-    const float* host = carry ? view_.host_carry : view_.host_feedback;
-    const uint32_t offset = carry ? view_.at.carry : view_.feedback.first_column;
-    for (uint32_t first = job_.first + 4 * threadIdx.x; first < job_.end; first += 4 * kBlockThreads) {
-      const float4 fetched = __ldcv(reinterpret_cast<const float4*>(host + first));
-      const float values[] = {fetched.x, fetched.y, fetched.z, fetched.w};
-#pragma unroll
-      for (uint32_t at = 0; at < 4; ++at) {
-        if (first + at < job_.end) attempt_.publish(offset + first + at, values[at]);
-      }
-    }
+    attempt_.relay(carry ? view_.host_carry : view_.host_feedback, job_.first, job_.end,
+                   carry ? view_.at.carry : view_.feedback.first_column);
   }
 
   // Calls use(fetched, word) for each of the job's words that holds a pixel of its columns.
@@ -214,12 +206,38 @@ class SensorJob {
   const float* const tables_;
 };
 
-__device__ inline void be_sensor_block(const View& view, uint32_t block) {
-  for (Attempt attempt(view); attempt.begin_next();) {
-    bool valid = true;
+// The first of a sensor's jobs that falls to this block, or one beyond them.
+__device__ inline uint32_t first_own_job(const View& view, uint32_t sensor, uint32_t block) {
+  const uint32_t first = view.sensors[sensor].first_job;
+  return first + (block + view.sensor_blocks - first % view.sensor_blocks) % view.sensor_blocks;
+}
+
+// No sensor waits for another's pixels: until the order is final, each round does only what is released.
+template <bool kLoneSensor>
+__device__ bool do_jobs(const View& view, Attempt& attempt, uint32_t first_job, uint32_t& fetched) {
+  uint32_t next_job = first_job;  // of the sensor whose number this lane has
+  while (true) {
+    const bool last_round = kLoneSensor || attempt.is_final();
+    for (uint32_t sensor = 0; sensor < (kLoneSensor ? 1 : view.sensor_count); ++sensor) {
+      uint32_t job = kLoneSensor ? first_job : __shfl_sync(~0U, next_job, sensor);
+      for (; job < view.sensors[sensor].end_job; job += view.sensor_blocks) {
+        if (!last_round && !attempt.releases({sensor, view.jobs[job].progress})) break;
+        if (!SensorJob(view, attempt, job).run(fetched)) return false;
+      }
+      if (threadIdx.x % kWarp == sensor) next_job = job;
+    }
+    if (last_round) return true;
+    if (!attempt.await_news_in_block()) return false;
+  }
+}
+
+template <bool kLoneSensor>
+__device__ void be_sensor_block(const View& view, uint32_t block) {
+  const uint32_t first_job = kLoneSensor ? block : first_own_job(view, threadIdx.x % kMaxListEntries, block);
+  for (Attempt attempt(view, kLoneSensor); attempt.begin_next();) {
+    if (attempt.side() != nullptr) continue;
     uint32_t fetched = 0;
-    for (uint32_t job = block; valid && job < view.job_count; job += view.sensor_blocks)
-      valid = SensorJob(view, attempt, job).run(fetched);
+    const bool valid = do_jobs<kLoneSensor>(view, attempt, first_job, fetched);
     __syncthreads();
     if (!valid || !keeps_time()) continue;
     attempt.publish_stamp(view.stamps().fetched(block), fetched);

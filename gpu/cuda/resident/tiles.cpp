@@ -63,6 +63,11 @@ std::vector<float> upload_tiles(const Parameters& parameters, const Plan& plan, 
   const View& view = plan.view;
   TileCutter{control.modes_to_commands, view.mapped, uploader, bank}.upload(
       view.modes, run_of_columns(0, view.modes.columns));
+  for (const Side side : kSides) {
+    const SidePlace& place = view.sides[index_of(side)];
+    TileCutter{control.side_matrix(side), place.spread, uploader, bank}.upload(
+        place.part, run_of_columns(0, place.part.columns));
+  }
   const TileCutter cutter{control.matrix, view.products, uploader, bank};
   cutter.upload(view.feedback, run_of_columns(parameters.slopes(), view.feedback.columns));
 

@@ -7,7 +7,7 @@
 
 namespace aortc::resident {
 
-// Fills a bank with both matrices, as the plan's tiles. Returns the scales that the tables need with them.
+// Fills a bank with all the matrices, as the plan's tiles. Returns the scales that the tables need with them.
 std::vector<float> upload_tiles(const Parameters& parameters, const Plan& plan, Uploader& uploader,
                                 uint4* bank);
 

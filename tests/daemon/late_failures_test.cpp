@@ -1,4 +1,4 @@
-// The real loop, with a lent frame that proves torn once the engine has used it.
+// The real loop, with a frame that goes wrong once the engine has used it.
 #include <sys/eventfd.h>
 
 #include "daemon/loop/loop.hpp"
@@ -58,31 +58,46 @@ struct LateReader final : FixedCpuEngine {
   int unarmed = 0;
 };
 
-Parameters summing_loop() {
+Parameters summing_loop(bool modal = false) {
   Settings settings = one_value_settings(1e6);
   settings.set("reconstructor.matrix", Array::from({1, 1}, {-1}));
   settings.set("controller.gain", 1.0);
+  if (modal) settings.set("reconstructor.modes_to_commands", Array::from({1, 1}, {1}));
   return compile(settings);
 }
+
+struct LoanRun {
+  LoanRun(const Parameters& parameters, Engine& engine) {
+    LoopPorts ports;
+    ports.sources.push_back(std::make_unique<TearingSource>());
+    ports.sinks.push_back(std::make_unique<CommandList>(commands));
+    Loop(parameters, engine, std::move(ports), {.start_closed = true, .supervised = false}, inbox, *report)
+        .run();
+  }
+
+  std::map<uint64_t, float> commands;
+  Inbox inbox{.wake = Descriptor(eventfd(0, EFD_NONBLOCK))};
+  const std::unique_ptr<LoopReport> report = std::make_unique<LoopReport>();
+};
 
 }  // namespace
 
 TEST_CASE("a lent frame that proves torn reaches neither the mirror nor the integrator") {
   const Parameters parameters = summing_loop();
   LateReader engine(parameters);
-  std::map<uint64_t, float> commands;
-  LoopPorts ports;
-  ports.sources.push_back(std::make_unique<TearingSource>());
-  ports.sinks.push_back(std::make_unique<CommandList>(commands));
-  Inbox inbox{.wake = Descriptor(eventfd(0, EFD_NONBLOCK))};
-  const auto report = std::make_unique<LoopReport>();
-  Loop(parameters, engine, std::move(ports), {.start_closed = true, .supervised = false}, inbox, *report)
-      .run();
-
-  CHECK(commands == std::map<uint64_t, float>{{1, 10}, {3, 1010}, {4, 11010}});
-  CHECK(report->sensors[0].processed.get() == 3);
-  CHECK(report->sensors[0].rejected[static_cast<size_t>(Rejection::partial)].get() == 1);
+  const LoanRun run(parameters, engine);
+  CHECK(run.commands == std::map<uint64_t, float>{{1, 10}, {3, 1010}, {4, 11010}});
+  CHECK(run.report->sensors[0].processed.get() == 3);
+  CHECK(run.report->sensors[0].rejected[static_cast<size_t>(Rejection::partial)].get() == 1);
   CHECK(engine.unarmed == 0);
+}
+
+TEST_CASE("an engine that does not answer for a side product has failed") {
+  const Parameters parameters = summing_loop(/*modal=*/true);
+  LateReader engine(parameters);
+  const LoanRun run(parameters, engine);
+  CHECK(run.commands == std::map<uint64_t, float>{{1, 10}});
+  CHECK(run.inbox.engine_failed);
 }
 
 }  // namespace aortc
