@@ -34,8 +34,8 @@ struct EngineBuffers {
 //   products = matrix @ [slopes, feedback]
 //   v = command_stage(carry, gain, products, limit), over the first `outputs` rows
 //   correction = modes_to_commands @ v, or v itself without that matrix
-// An engine keeps no history and knows no control law, mirror or transport. It is built for one shape of
-// Parameters, which it does not own.
+// It also does the controller's side products. An engine keeps no history and knows no control law, mirror or
+// transport. It is built for one shape of Parameters, which it does not own.
 //
 // A frame is finish(), collect() and rearm(). It uses whatever lies in the buffers then, be it old or new.
 // Before that, feedback_ready(), begin() and rows_ready() let it start early. They change no bit of the
@@ -83,10 +83,8 @@ class Engine {
   [[nodiscard]] virtual bool collect(int64_t /*deadline_ns*/) noexcept { return true; }
   // After collect(), at most once for each side and in their order: that side's matrix @ vector, which stays
   // until rearm(). Empty if the engine did not answer in time, as for finish().
-  [[nodiscard]] virtual std::span<const float> side_product(Side /*side*/, std::span<const float> /*vector*/,
-                                                            int64_t /*deadline_ns*/) noexcept {
-    return {};
-  }
+  [[nodiscard]] virtual std::span<const float> side_product(Side side, std::span<const float> vector,
+                                                            int64_t deadline_ns) noexcept = 0;
   // The time that it has worked on each stage since the last call. One that works apart knows it at
   // collect().
   virtual StageTimes take_stage_times() noexcept { return {}; }

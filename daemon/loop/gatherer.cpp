@@ -142,7 +142,7 @@ bool Gatherer::enters(size_t sensor, const SyncParameters& sync, int64_t now_ns)
   Camera& camera = cameras_[sensor];
   if (!camera.last_seen_ns) camera.last_seen_ns = now_ns;  // one that never starts ages from the first set on
   if (now_ns - *camera.last_seen_ns <= sync.max_age_ns)
-    return camera.waiting || (sync.reuse && camera.in_buffer);
+    return camera.waiting || (sync.reuse && camera.in_buffer && !camera.intake.buffer_torn());
   drop_waiting(sensor);
   fresh_ = false;
   return false;

@@ -201,6 +201,7 @@ std::optional<Arrival> Intake::take(const Delivery& delivery, const FrameFormat&
                engine->take_in_place(delivery.on_gpu);
     if (!in_place && place != values.data()) std::memcpy(place, values.data(), values.size());
   }
+  buffer_torn_ = rows < format.height;
   if (rows < format.height) {
     if (engine != nullptr && engine->works_apart()) {
       engine->rows_ready(sensor_, rows);

@@ -38,6 +38,9 @@ class Intake {
   // 0.
   uint32_t take_unannounced_rows() noexcept { return gathering() ? std::exchange(unannounced_rows_, 0) : 0; }
 
+  // Whether the last rows put in the engine's buffer left a frame unfinished.
+  bool buffer_torn() const noexcept { return buffer_torn_; }
+
   // For a frame that the engine has read. If its camera has written over it since it came, it is rejected.
   bool confirm(const Arrival& arrival, const FrameFormat& format) noexcept;
   bool still_whole(const Arrival& arrival) noexcept {
@@ -71,6 +74,7 @@ class Intake {
   bool spares_buffer_ = false;
   bool staged_ = false;  // the rows of this frame so far
   uint32_t unannounced_rows_ = 0;
+  bool buffer_torn_ = false;
 
   std::optional<Delivery> deferred_;  // taken from the source, and left for later
   std::optional<Delivery> held_;      // the newest whole frame, while the source expects a newer

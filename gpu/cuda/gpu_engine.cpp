@@ -5,6 +5,7 @@ namespace aortc {
 GpuEngine::GpuEngine(const Parameters& parameters, const GpuPlace& place, bool group_boxes)
     : place_(place),
       context_(place),
+      has_sides_(parameters.control.modal() || parameters.control.states > 0),
       law_offsets_{.reference = table_layout_.reserve(parameters.slopes()),
                    .gain = table_layout_.reserve(parameters.control.outputs()),
                    .limit = table_layout_.reserve(parameters.control.outputs())},
@@ -60,7 +61,7 @@ bool GpuEngine::finish(int64_t deadline_ns) noexcept {
 bool GpuEngine::collect(int64_t deadline_ns) noexcept {
   const bool arrived = slopes_.await(deadline_ns) && flux_.await(deadline_ns) &&
                        products_.await(deadline_ns) && stamps_->await(deadline_ns);
-  frame_on_bus_.store(false, std::memory_order_relaxed);
+  if (!has_sides_) frame_on_bus_.store(false, std::memory_order_relaxed);
   if (arrived) read_stamps();
   return arrived;
 }
@@ -96,6 +97,7 @@ void GpuEngine::read_stamps() noexcept {
 }
 
 void GpuEngine::rearm() noexcept {
+  if (has_sides_) frame_on_bus_.store(false, std::memory_order_relaxed);
   correction_.expect();
   lit_boxes_.expect();
   slopes_.expect();

@@ -67,6 +67,7 @@ class GpuEngine : public Engine {
 
   const GpuPlace place_;
   const Context context_;  // first, so that all else is made in it
+  const bool has_sides_;
   TableLayout table_layout_;
   const LawOffsets law_offsets_;
   std::vector<DeviceSensor> sensors_;

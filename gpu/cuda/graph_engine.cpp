@@ -45,7 +45,6 @@ class GraphEngine final : public GpuEngine {
   GraphEngine(const Parameters& parameters, const GraphOptions& options)
       : GpuEngine(parameters, options.place, options.group_boxes),
         launch_(options.launch),
-        sides_open_bit_(parameters.control.modal() || parameters.control.states > 0 ? kSidesOpenBit : 0),
         doorbell_(1),
         state_(1),
         device_carry_(parameters.control.outputs()),
@@ -101,7 +100,7 @@ class GraphEngine final : public GpuEngine {
   // A pass that waits for a side product may go on.
   void rearm() noexcept override {
     GpuEngine::rearm();
-    if (sides_open_bit_ != 0) ring(0);
+    if (has_sides_) ring(0);
   }
 
   bool crash_for_drill() noexcept override {
@@ -117,7 +116,7 @@ class GraphEngine final : public GpuEngine {
 
   bool ask_for_frame(uint32_t absent) noexcept override {
     ticket_ = (ticket_ + 1) & kTicketBits;
-    ring(absent * kFirstAbsentBit | sides_open_bit_);
+    ring(absent * kFirstAbsentBit | (has_sides_ ? kSidesOpenBit : 0));
     return launcher_->launch_frame(bank_in(active_.banks, kMatrixBankBit));
   }
 
@@ -175,7 +174,6 @@ class GraphEngine final : public GpuEngine {
   }
 
   const Launch launch_;
-  const uint32_t sides_open_bit_;
   PinnedArray<uint32_t> doorbell_;
   DeviceArray<PassState> state_;
   DeviceArray<float> device_carry_, device_columns_, device_flux_, device_products_, device_modes_,

@@ -44,6 +44,10 @@ struct AnnouncedRows final : Engine {
   void adopt() noexcept override {}
   void rows_ready(size_t /*sensor*/, uint32_t rows) noexcept override { announced.push_back(rows); }
   bool finish(int64_t /*deadline_ns*/) noexcept override { return true; }
+  std::span<const float> side_product(Side /*side*/, std::span<const float> /*vector*/,
+                                      int64_t /*deadline_ns*/) noexcept override {
+    return {};
+  }
 
   std::vector<int> pixels_of(size_t sensor) const {
     std::vector<int> values;
@@ -182,6 +186,24 @@ TEST_CASE_METHOD(TwoCameras, "an async camera's slices leave the sample that rep
   CHECK(processed == std::vector<uint64_t>{5, 6});
   CHECK(engine.absent[1] == 0);
   CHECK(engine.pixels_of(1) == std::vector{10, 11, 12});
+}
+
+TEST_CASE_METHOD(TwoCameras, "a frame that later slices have written over is not repeated") {
+  queues[1]->add(1, 0, kQueuedRows);
+  queues[1]->add(2, 0, 1);
+  poll_until_idle();
+  queues[0]->add(1, 0, kQueuedRows);
+  poll_until_idle();
+  queues[1]->add(2, 1, 2);
+  const bool rejected_at_once = GENERATE(false, true);
+  if (rejected_at_once) queues[1]->add(2, 1, 2);
+  poll();
+  gatherer->abandon_before(INT64_MAX);
+  parameters.syncs[1] = {.kind = SyncParameters::Kind::async, .reuse = true, .max_age_ns = kSecondNs};
+  queues[0]->add(2, 0, kQueuedRows);
+  poll_until_idle();
+  CHECK(processed == std::vector<uint64_t>{1, 2});
+  CHECK(engine.absent[1] == 1);
 }
 
 TEST_CASE_METHOD(TwoCameras, "a sliced partner is used although its camera is a frame ahead") {

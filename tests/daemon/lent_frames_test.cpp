@@ -32,6 +32,10 @@ struct BorrowingEngine final : Engine {
     return willing;
   }
   bool finish(int64_t /*deadline_ns*/) noexcept override { return true; }
+  std::span<const float> side_product(Side /*side*/, std::span<const float> /*vector*/,
+                                      int64_t /*deadline_ns*/) noexcept override {
+    return {};
+  }
   int last_pixel() const {
     return static_cast<int>((borrowed != nullptr ? borrowed : own.data())[own.size() - 1]);
   }

@@ -76,6 +76,10 @@ class BufferEngine final : public Engine {
   void stage(const Parameters& /*parameters*/) override {}
   void adopt() noexcept override {}
   bool finish(int64_t /*deadline_ns*/) noexcept override { return true; }
+  std::span<const float> side_product(Side /*side*/, std::span<const float> /*vector*/,
+                                      int64_t /*deadline_ns*/) noexcept override {
+    return {};
+  }
 
  private:
   std::vector<std::byte> pixels_ = std::vector<std::byte>(kFormat.bytes());

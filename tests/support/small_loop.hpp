@@ -22,7 +22,8 @@ inline Settings one_value_settings(double limit) {
   return settings;
 }
 
-// The CPU engine with its first parameters for good. A test overrides the calls that it watches.
+// The CPU engine with its first parameters for good, and no side products. A test overrides the calls that it
+// watches.
 struct FixedCpuEngine : Engine {
   explicit FixedCpuEngine(const Parameters& parameters) : cpu(make_cpu_engine(parameters, {})) {}
   std::string name() const override { return {}; }
@@ -31,6 +32,10 @@ struct FixedCpuEngine : Engine {
   void stage(const Parameters& /*parameters*/) override {}
   void adopt() noexcept override {}
   bool finish(int64_t deadline_ns) noexcept override { return cpu->finish(deadline_ns); }
+  std::span<const float> side_product(Side /*side*/, std::span<const float> /*vector*/,
+                                      int64_t /*deadline_ns*/) noexcept override {
+    return {};
+  }
 
   std::unique_ptr<Engine> cpu;
 };

@@ -30,6 +30,10 @@ class SpoiltEngine final : public Engine {
   const EngineBuffers& buffers() const noexcept override { return engine_->buffers(); }
   void stage(const Parameters& /*parameters*/) override {}
   void adopt() noexcept override {}
+  std::span<const float> side_product(Side /*side*/, std::span<const float> /*vector*/,
+                                      int64_t /*deadline_ns*/) noexcept override {
+    return {};
+  }
   void feedback_ready() noexcept override { engine_->feedback_ready(); }
   bool finish(int64_t deadline_ns) noexcept override {
     const bool finished = engine_->finish(deadline_ns);
