@@ -101,7 +101,7 @@ TEST_CASE("moves are shortened no more than they must be around a hole, and a sa
     const int lift = random.whole(-8, 8);
     for (const auto& [x, y] : annulus.spots) {
       last.push_back(static_cast<float>(round % 2 * (x - 11)));
-      target.push_back(static_cast<float>(lift + round % 3 / 2 * (11 - y)));
+      target.push_back(static_cast<float>(round % 3 == 2 ? lift + 11 - y : lift));
     }
     CHECK(annulus.mended(last, target) == target);
     for (int stuck = 0; stuck < 4; ++stuck) {
