@@ -23,6 +23,8 @@ constexpr KeySpec kCommandRows[] = {
     {"controller.c", array, any_time, "", "the matrix from states to outputs"},
     {"controller.d", array, any_time, "", "the matrix from inputs to outputs"},
     {"controller.allow_unstable", flag, any_time, "false", "whether poles may lie outside the unit circle"},
+    {"controller.fixed_time", flag, any_time, "true",
+     "whether anti-windup takes its time even when no limit acts"},
     {"controller.pseudo_open_loop.interaction", array, any_time, "", "the slopes that each actuator causes"},
     {"controller.pseudo_open_loop.delay_frames", number, any_time, "",
      "the frames from a command to the slopes that show it", 1, kMaxDelayFrames},

@@ -39,5 +39,8 @@ if(openblas_FOUND)
   target_link_libraries(cpu_against_openblas PRIVATE aortc_pipeline PkgConfig::openblas)
 endif()
 
+add_executable(neighbour_limit benchmarks/neighbour_limit.cpp)
+target_link_libraries(neighbour_limit PRIVATE aortc_pipeline)
+
 add_executable(graph_stop benchmarks/graph_stop.cpp)
 target_link_libraries(graph_stop PRIVATE aortc_tools)

@@ -47,6 +47,7 @@ class ControlCompiler {
     }
     if (settings_.has("controller.pseudo_open_loop")) read_pseudo_open_loop();
     read_gain_and_limit();
+    control_.fixed_time = settings_.flag("controller.fixed_time");
     if (type_ == "integrator") add_integrator(settings_, control_);
     if (type_ == "iir") add_iir(settings_, control_);
 

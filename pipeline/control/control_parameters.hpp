@@ -42,6 +42,7 @@ struct ControlParameters {
   bool known_stable = false;  // of the states
   size_t fed_back = 0;        // the actuators in pseudo-open loop, else 0
   double delay_frames = 1;
+  bool fixed_time = true;                // side products of zeros are done too
   Derived state_outputs;                 // c, at the same address for as long as its values stay
   Derived augmented;                     // `matrix`, where that is more than the reconstructor's
   std::vector<MirrorSet> mirrors_moved;  // by each mode

@@ -23,6 +23,10 @@ void add_products(const float* factors, const float* values, std::span<float> su
   for (size_t at = 0; at < sums.size(); ++at) sums[at] += factors[at] * values[at];
 }
 
+bool is_due(const ControlParameters& control, std::span<const float> side_vector) {
+  return control.fixed_time || std::ranges::any_of(side_vector, [](float value) { return value != 0; });
+}
+
 float output_within(float limit, const ControlParameters& control, const EngineBuffers& buffers, size_t at) {
   return command_stage(buffers.carry[at], control.gain[at], buffers.products[at], limit);
 }
@@ -110,7 +114,7 @@ void Controller::find_achieved_modes(const EngineBuffers& buffers, const Outturn
   const auto modes = std::span(scratch_).first(control_->outputs());
   for (size_t at = 0; at < modes.size(); ++at)
     modes[at] = output_within(control_->limit[at], *control_, buffers, at);
-  sides.add(Side::modes, outturn.excess, modes);
+  if (is_due(*control_, outturn.excess)) sides.add(Side::modes, outturn.excess, modes);
   if (outturn.all_closed) return;
   ran_in_part_ = true;
   for (size_t at = 0; at < modes.size(); ++at) {
@@ -130,7 +134,8 @@ bool Controller::find_next_states(const EngineBuffers& buffers, std::span<const 
     // Nothing answers an output of gain 0, so its states are kept from winding up.
     errors_[at] = control_->gain[at] != 0 ? -shortfall / control_->gain[at] : -buffers.products[at];
   }
-  sides.add(Side::states, std::span(errors_).first(achieved.size()), next);
+  const auto errors = std::span(errors_).first(achieved.size());
+  if (is_due(*control_, errors)) sides.add(Side::states, errors, next);
   return all_finite(next);
 }
 

@@ -58,10 +58,11 @@ struct LateReader final : FixedCpuEngine {
   int unarmed = 0;
 };
 
-Parameters summing_loop(bool modal = false) {
+Parameters summing_loop(bool modal = false, bool fixed_time = true) {
   Settings settings = one_value_settings(1e6);
   settings.set("reconstructor.matrix", Array::from({1, 1}, {-1}));
   settings.set("controller.gain", 1.0);
+  settings.set("controller.fixed_time", fixed_time);
   if (modal) settings.set("reconstructor.modes_to_commands", Array::from({1, 1}, {1}));
   return compile(settings);
 }
@@ -98,6 +99,13 @@ TEST_CASE("an engine that does not answer for a side product has failed") {
   const LoanRun run(parameters, engine);
   CHECK(run.commands == std::map<uint64_t, float>{{1, 10}});
   CHECK(run.inbox.engine_failed);
+}
+
+TEST_CASE("without fixed_time, a frame that meets no limit asks for no side product") {
+  const Parameters parameters = summing_loop(/*modal=*/true, /*fixed_time=*/false);
+  LateReader engine(parameters);
+  const LoanRun run(parameters, engine);
+  CHECK(run.commands == std::map<uint64_t, float>{{1, 10}, {3, 1010}, {4, 11010}});
 }
 
 }  // namespace aortc

@@ -131,7 +131,9 @@ def test_no_law_winds_up(config, law, modal, limit):
     check_no_wind_up(config, law, modal, limit)
 
 
-def test_each_engine_keeps_modes_and_states_from_winding_up(config, engine):
+@pytest.mark.parametrize("fixed_time", [True, False])
+def test_each_engine_keeps_modes_and_states_from_winding_up(config, engine, fixed_time):
+    config["controller.fixed_time"] = fixed_time
     check_no_wind_up(config, "state-space-of-two-states", True, "mirrors.dm.limits.max")
 
 
