@@ -72,7 +72,7 @@ Rule value_rule(const KeySpec& spec) {
 Rule key_rule(const KeySpec& spec) {
   constexpr std::string_view kChanges[] = {"It changes live", "It changes while the loop is open",
                                            "A change takes a restart"};
-  Rule rule = value_rule(spec);
+  Rule rule = spec.may_be_none ? any_of({value_rule(spec), {{"const", kNone}}}) : value_rule(spec);
   rule["description"] = fmt::format("{}. {}.", spec.help, kChanges[static_cast<size_t>(spec.change)]);
   if (spec.fallback.empty()) return rule;
   const Rule parsed = Rule::parse(spec.fallback, nullptr, /*allow_exceptions=*/false);

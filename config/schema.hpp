@@ -19,6 +19,7 @@ inline constexpr size_t kMaxModes = 65'536;
 inline constexpr size_t kMaxFilterOrder = 8;
 inline constexpr size_t kMaxStates = 4096;
 inline constexpr size_t kMaxDelayFrames = 16;
+inline constexpr size_t kMaxCommandsAhead = 256;
 inline constexpr size_t kMaxChannels = 32;
 inline constexpr size_t kMaxListEntries = 16;
 inline constexpr size_t kMaxNameLength = 64;
@@ -60,8 +61,16 @@ struct KeySpec {
   std::string_view choices;  // separated by '|'
   bool whole = false;        // of a pair or an array: integers only
   Rounding rounding = Rounding::nearest;
-  bool of_stream = false;  // of a name: it may be longer, and have dots after its first character
+  bool of_stream = false;    // of a name: it may be longer, and have dots after its first character
+  bool may_be_none = false;  // the word kNone, held as a string, turns it off
 };
+
+inline constexpr std::string_view kNone = "none";
+
+constexpr KeySpec or_none(KeySpec spec) {
+  spec.may_be_none = true;
+  return spec;
+}
 
 // The row of a key that names a shared-memory stream.
 constexpr KeySpec stream_name(std::string_view key, std::string_view help) {
@@ -80,6 +89,9 @@ std::string_view fallback_for_vector(const KeySpec& spec);
 bool is_section(std::string_view key);
 
 bool is_list(std::string_view key);
+
+// Whether this text turns the key off.
+bool says_none(const KeySpec& spec, std::string_view text);
 
 // What a key takes, to follow "expected": "a number from 0 to 1".
 std::string expectation(const KeySpec& spec);

@@ -152,6 +152,14 @@ bool Settings::flag(std::string_view key) const { return value_as<bool>(*this, k
 
 double Settings::number(std::string_view key) const { return value_as<double>(*this, key, "one number"); }
 
+bool Settings::is_none(std::string_view key) const {
+  return spec_of(key, {}).may_be_none && has(key) && std::holds_alternative<std::string>(value(key));
+}
+
+std::optional<double> Settings::number_or_none(std::string_view key) const {
+  return is_none(key) ? std::nullopt : std::optional(number(key));
+}
+
 int64_t Settings::integer(std::string_view key) const {
   if (spec_of(key, {}).kind != Kind::integer) fail(key, "does not hold a whole number");
   return static_cast<int64_t>(number(key));

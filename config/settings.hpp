@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -57,6 +58,9 @@ class Settings {
   Value value(std::string_view key) const;
   bool flag(std::string_view key) const;
   double number(std::string_view key) const;
+  // For a key that may be `none`.
+  bool is_none(std::string_view key) const;
+  std::optional<double> number_or_none(std::string_view key) const;
   int64_t integer(std::string_view key) const;
   std::string text(std::string_view key) const;
   std::array<double, 2> pair(std::string_view key) const;

@@ -205,9 +205,7 @@ Array checked_boxes(const Target& target, Value& value) {
   return boxes;
 }
 
-}  // namespace
-
-std::string expectation(const KeySpec& spec) {
+std::string kind_expectation(const KeySpec& spec) {
   switch (spec.kind) {
     case Kind::flag:
       return "true or false";
@@ -240,11 +238,23 @@ std::string expectation(const KeySpec& spec) {
   return {};
 }
 
+}  // namespace
+
+std::string expectation(const KeySpec& spec) {
+  return kind_expectation(spec) + (spec.may_be_none ? ", or none" : "");
+}
+
+bool says_none(const KeySpec& spec, std::string_view text) {
+  return spec.may_be_none && lower_case(std::string(text)) == kNone;
+}
+
 void Target::refuse(std::string_view found) const {
   throw InputError(origin, key, fmt::format("found {}, expected {}", found, expectation(spec)));
 }
 
 Value validated(const Target& target, Value value, const std::filesystem::path& directory) {
+  if (const auto* text = std::get_if<std::string>(&value); text != nullptr && says_none(target.spec, *text))
+    return std::string(kNone);
   switch (target.spec.kind) {
     case Kind::flag:
       return as<bool>(target, value);

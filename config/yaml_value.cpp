@@ -83,6 +83,7 @@ Array from_file(const Target& target, const std::string& name, const std::filesy
 }
 
 Value from_scalar(const Target& target, const std::string& text) {
+  if (says_none(target.spec, text)) return text;
   switch (target.spec.kind) {
     case Kind::flag:
       return flag_from(target, text);
@@ -105,7 +106,7 @@ Value from_scalar(const Target& target, const std::string& text) {
 
 bool names_a_file(const KeySpec& spec, const YamlNode& node) {
   return (spec.kind == Kind::array || spec.kind == Kind::box_table) && node.type == Type::scalar &&
-         !parse_number(node.text);
+         !parse_number(node.text) && !says_none(spec, node.text);
 }
 
 Value value_from_yaml(const Target& target, const YamlNode& node, const std::filesystem::path& directory) {

@@ -16,29 +16,6 @@ std::vector<CurveServer> curve_servers(const Wiring& wiring) {
   return servers;
 }
 
-// After a clean exit the mirror is where that left it, even if the offset has been edited since. A park
-// shape in the configuration overrules that, since it says where the mirror is at the start.
-void check_remains(Journal& journal, const Settings& settings, const Parameters& parameters) {
-  auto remains = journal.read();
-  if (!remains) return;
-  for (const MirrorParameters& mirror : parameters.mirrors) {
-    const auto command = mirror.part_of(remains->command);
-    const auto breach = mirror.first_breach(command);
-    if (remains->ending == Journal::Ending::clean &&
-        (breach || settings.has("mirrors." + mirror.name + ".park"))) {
-      if (!std::ranges::equal(command, mirror.park))
-        spdlog::warn("mirror {} is taken to be at park, though the last run left it elsewhere", mirror.name);
-      copy_values(mirror.park, command.data());
-    } else if (breach) {
-      throw InputError(journal.file().string(), "mirrors." + mirror.name + ".limits",
-                       fmt::format("found that the last run left {}, expected limits that include it; widen "
-                                   "them, or park the mirror and remove this file",
-                                   breach->text()));
-    }
-  }
-  journal.record(remains->command);
-}
-
 }  // namespace
 
 LoopService::LoopService(LoopPlan&& plan)
@@ -50,10 +27,7 @@ LoopService::LoopService(LoopPlan&& plan)
   if (wiring.control)
     control_.emplace(service_context_, *wiring.control, settings.integer("control.max_message_mb") << 20);
   Outlet* outlet = wiring.telemetry ? &telemetry_.emplace(service_context_, *wiring.telemetry) : nullptr;
-  if (!wiring.journal_file.empty()) {
-    ports.journal = &journal_.emplace(wiring.journal_file, parameters->actuators());
-    check_remains(*journal_, settings, *parameters);
-  }
+  positions_.emplace(settings, wiring, *parameters).lend_to(ports);
   for (const auto& source : wiring.sources) {
     ports.sources.push_back(make_source(loop_context_, source, engine.realtime.spin,
                                         engine.window_opener(wiring.sources.size())));

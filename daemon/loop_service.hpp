@@ -2,6 +2,7 @@
 
 #include "daemon/control/server.hpp"
 #include "daemon/loop_plan.hpp"
+#include "daemon/position/position_store.hpp"
 #include "daemon/transport/telemetry_socket.hpp"
 
 namespace aortc {
@@ -33,7 +34,7 @@ class LoopService {
   Doorkeeper doorkeeper_;
   std::optional<ControlServer> control_;
   std::optional<TelemetrySocket> telemetry_;
-  std::optional<Journal> journal_;
+  std::optional<PositionStore> positions_;
   std::optional<LoopDriver> driver_;
   std::optional<RecorderDesk> desk_;
   std::optional<Operations> operations_;

@@ -34,16 +34,7 @@ void check_access(const Settings& settings, const ServerLink& control) {
   }
 }
 
-// The name stands for the mirrors, so that a restart finds the file whatever else has changed.
-std::filesystem::path journal_file_for(const Settings& settings, const std::vector<Link>& sinks) {
-  std::string mirrors;
-  for (const auto& sink : sinks) mirrors += address_of(sink) + ' ';
-  for (const auto& name : settings.names("mirrors")) {
-    mirrors += std::to_string(settings.integer("mirrors." + name + ".actuators")) + ' ';
-  }
-  uint64_t hash = 0xcbf29ce484222325;  // FNV-1a, since std::hash may differ between releases
-  for (const char letter : mirrors) hash = (hash ^ static_cast<unsigned char>(letter)) * 0x100000001b3;
-
+std::filesystem::path journal_folder_of(const Settings& settings) {
   // Both defaults are in memory: writing back a file on disk would stall the loop's stores to it.
   const char* from_systemd = std::getenv("RUNTIME_DIRECTORY");
   std::filesystem::path directory = from_systemd != nullptr ? from_systemd : "/dev/shm";
@@ -52,7 +43,7 @@ std::filesystem::path journal_file_for(const Settings& settings, const std::vect
     settings.fail("state_dir",
                   fmt::format("found no folder {}, expected one for the last command", directory.string()));
   }
-  return directory / fmt::format("aortc-{:016x}.command", hash);
+  return directory;
 }
 
 }  // namespace
@@ -70,7 +61,7 @@ Wiring::Wiring(const Settings& settings)
                                                              : std::optional(read_link(settings, key)));
   }
   if (control) check_access(settings, *control);
-  if (!sinks.empty()) journal_file = journal_file_for(settings, sinks);
+  if (!sinks.empty()) journal_folder = journal_folder_of(settings);
 
   std::map<std::string, std::string> users;
   for (const Use& use : endpoints()) {

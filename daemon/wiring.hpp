@@ -24,7 +24,7 @@ struct Wiring {
   std::vector<Link> sources, sinks;
   std::vector<std::optional<Link>> offload_sinks;  // none where an offload goes to a mirror
   std::optional<ServerLink> control, telemetry;
-  std::filesystem::path journal_file;  // empty without a mirror
+  std::filesystem::path journal_folder;  // empty without a mirror
 };
 
 }  // namespace aortc

@@ -19,7 +19,7 @@ void add_timing(const Settings& settings, Parameters& parameters) {
                        .hold_ns = seconds_to_ns(settings.number("safety.hold_s")),
                        .resume_frames = settings.integer("safety.resume_frames"),
                        .min_lit = settings.number("safety.min_lit"),
-                       .max_saturated = settings.number("safety.max_saturated")};
+                       .max_saturated = settings.number_or_none("safety.max_saturated").value_or(1)};
 }
 
 SyncParameters compile_sync(const Settings& settings, const std::string& key, const Parameters& parameters) {

@@ -157,7 +157,8 @@ Value value_from_json(const std::string& key, const nlohmann::json& json, std::s
   if (json.is_boolean()) return json.get<bool>();
   if (json.is_number()) return json.get<double>();
   if (json.is_string()) {
-    if (spec->kind != Kind::array && spec->kind != Kind::box_table) return json.get<std::string>();
+    const auto text = json.get<std::string>();
+    if ((spec->kind != Kind::array && spec->kind != Kind::box_table) || says_none(*spec, text)) return text;
     throw InputError(kOrigin, key,
                      "found text, expected the values themselves: the client reads files, not the daemon");
   }

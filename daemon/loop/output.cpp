@@ -56,14 +56,14 @@ bool Output::send_offload(size_t offload, MessageHeader header, std::span<const 
 Output::Change Output::poll_peers() noexcept {
   for (size_t at = 0; at < mirrors_.size(); ++at) {
     const PeerChange change = mirrors_[at]->poll_peer();
-    if (change == PeerChange::none) continue;
+    if (change != PeerChange::attached && change != PeerChange::detached) continue;
     attached_[at] = change == PeerChange::attached;
     publish_peers();
     return {change, true, at};
   }
   for (size_t at = 0; at < offloads_.size(); ++at) {
     const PeerChange change = offloads_[at] ? offloads_[at]->poll_peer() : PeerChange::none;
-    if (change == PeerChange::none) continue;
+    if (change != PeerChange::attached && change != PeerChange::detached) continue;
     absent_offloads_[at] = change == PeerChange::detached;
     publish_peers();
     return {change, false, at};

@@ -45,8 +45,9 @@ class Source {
   virtual bool exhausted() const noexcept { return false; }
 };
 
-enum class PeerChange { none, attached, detached };
+enum class PeerChange { none, attached, detached, reported, turned_away };
 
+// A command endpoint. It has one peer at a time.
 class Sink {
  public:
   virtual ~Sink() = default;
@@ -54,9 +55,24 @@ class Sink {
   // Called only while attached. False if the peer cannot take it now; it is then dropped.
   [[nodiscard]] virtual bool send(const MessageHeader& header,
                                   std::span<const std::byte> values) noexcept = 0;
-  // One change a call: `attached` for every peer that joins, `detached` when the last has left.
+  // One change a call, in the order in which they happened. `attached` and `detached` alternate, and
+  // `reported` comes only between them. `turned_away` tells of a further peer.
   virtual PeerChange poll_peer() noexcept = 0;
   virtual int wake_fd() const noexcept { return -1; }
+
+  // Whether a peer has a way to send reports.
+  virtual bool carries_reports() const noexcept { return false; }
+  // Makes the next poll_peer() read the socket, even if its own schedule would not.
+  virtual void expect_report() noexcept {}
+  // The unchecked message behind the last `reported`, valid until the next poll_peer().
+  virtual std::span<const std::byte> report() const noexcept { return {}; }
+  // Just after `attached`: the values that the peer holds, where the sink can see them. Else empty.
+  virtual std::span<const std::byte> held_values() noexcept { return {}; }
+  // Whether all that was sent is with the peer's process, so that it would outlast the end of ours. It may
+  // cost a system call. After `detached` it says nothing.
+  virtual bool drained() noexcept { return true; }
+  // How many commands a stock peer that has hung can take in before drained() turns false.
+  virtual size_t hidden_commands() const noexcept { return 0; }
 };
 
 // A sink in this process, whose peer is there from the start.

@@ -13,7 +13,7 @@ from aortc.config import Where
 from aortc.errors import RecordingError
 from aortc.joined import Stream, Table
 
-_FORMAT = 1
+_FORMAT = 2
 # Names become parts of paths, which must stay inside the recording.
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
@@ -181,9 +181,9 @@ def open_recording(folder: Where) -> Recording:
             manifest = _Fields(file, json.load(stream))
         except (ValueError, RecursionError) as error:
             raise RecordingError(f"{file}: is truncated or damaged, expected JSON") from error
-    if (found := manifest.take("format", int)) != _FORMAT:
+    if not 1 <= (found := manifest.take("format", int)) <= _FORMAT:
         raise RecordingError(
-            f"{file}: found format {found}, but this release reads format {_FORMAT}; use a newer aortc"
+            f"{file}: found format {found}, but this release reads up to {_FORMAT}; use a newer aortc"
         )
     return Recording(
         folder=file.parent,

@@ -182,7 +182,8 @@ Manifest Manifest::read(const std::filesystem::path& folder) {
   const ManifestField top{document, file};
   check_manifest_format(top["format"]);
 
-  Manifest manifest{.program = top["program"].text(),
+  Manifest manifest{.format = top["format"].count(),
+                    .program = top["program"].text(),
                     .name = top["name"].text(),
                     .reason = top["reason"].text(),
                     .run = static_cast<uint32_t>(top["run"].count(std::numeric_limits<uint32_t>::max())),

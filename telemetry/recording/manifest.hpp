@@ -9,7 +9,7 @@
 
 namespace aortc {
 
-inline constexpr int kRecordingFormat = 1;
+inline constexpr int kRecordingFormat = 2;
 
 struct Streams {
   bool pixels = true, slopes = true, modes = true, commands = true;
@@ -41,6 +41,7 @@ struct Manifest {
 
   uint64_t frames() const;
 
+  uint64_t format = kRecordingFormat;
   std::string program, name, reason;
   uint32_t run = 0;
   std::vector<std::string> sensors, mirrors;

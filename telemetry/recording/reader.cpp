@@ -50,7 +50,7 @@ class StepTableReader {
   static constexpr size_t kTextWidth = 16;
 
   void read_piece() {
-    read_names("KIND", &Step::kind, StepKind::park,
+    read_names("KIND", &Step::kind, kLastStepKind,
                [](StepKind kind) { return kStepNames[static_cast<size_t>(kind)]; });
     read_names("STATE", &Step::state, LoopState::hold, [](LoopState state) { return name_of(state); });
     read_names("CAUSE", &Step::cause, Cause::earlier_fault, [](Cause cause) { return name_of(cause); });

@@ -13,7 +13,7 @@
 
 namespace aortc {
 
-inline constexpr int kTapeVersion = 1;
+inline constexpr int kTapeVersion = 2;
 inline constexpr size_t kRecordAlignment = 16;
 
 // They come in groups, each of which is there whole or not at all:
@@ -75,6 +75,7 @@ struct Snapshot {
   uint64_t previous = 0;  // the position of the one before; its own for the first
   uint64_t generation = 0, sequence = 0;
   RowShapes shapes;
+  uint32_t begins_segment = 0;  // 1 if the next step needs this state in the recording
 };
 
 struct TapeRecord {

@@ -10,6 +10,8 @@ namespace aortc {
 
 enum class StepKind : uint8_t { frame, command, state, parameters, revert, close, release, abandon, park };
 
+inline constexpr StepKind kLastStepKind = StepKind::park;
+
 inline constexpr std::string_view kStepNames[] = {"frame", "command", "state",   "parameters", "revert",
                                                   "close", "release", "abandon", "park"};
 

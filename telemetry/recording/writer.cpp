@@ -76,7 +76,7 @@ void RecordingWriter::take(std::span<const std::byte> records) {
 }
 
 void RecordingWriter::take_step(const Step& step, std::span<const TapeRecord> arrays) {
-  if (step.kind > StepKind::park) throw std::runtime_error("the daemon sent a step of an unknown kind");
+  if (step.kind > kLastStepKind) throw std::runtime_error("the daemon sent a step of an unknown kind");
   if (beginning_) begin_segment();
   if (!segment_) return;
   if (step.adopts() && !keep_generation(step.generation)) return skip("parameters_lost");
@@ -90,7 +90,8 @@ void RecordingWriter::take_snapshot(std::span<const TapeRecord> group) {
   Beginning next{group[0].as<Snapshot>()};
   if (!sequence_) sequence_ = flushed_sequence_ = next.snapshot.sequence;
   if (!keep_generation(next.snapshot.generation)) return skip("parameters_lost");
-  if (segment_ && segment_->bytes() < limits_.segment_bytes && segment_->shapes() == next.snapshot.shapes) {
+  if (segment_ && next.snapshot.begins_segment == 0 && segment_->bytes() < limits_.segment_bytes &&
+      segment_->shapes() == next.snapshot.shapes) {
     const Segment& present = manifest_.segments.back();
     if (present.engine == generation_->engine && present.arithmetic == generation_->arithmetic) return;
   }

@@ -1,10 +1,12 @@
 """Runs the real program."""
 
+import functools
 import os
 import re
 import signal
 import socket
 import subprocess
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -18,7 +20,14 @@ NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 PATIENCE_S = 30  # only a failing test waits this long
 
 SANITIZER_REPORT = re.compile(r"\w+Sanitizer|: runtime error: ")
-NOT_INHERITED = ("AORTC_DRILL", "NOTIFY_SOCKET", "WATCHDOG_", "JOURNAL_STREAM", "RUNTIME_DIRECTORY")
+NOT_INHERITED = (
+    "AORTC_DRILL",
+    "NOTIFY_SOCKET",
+    "WATCHDOG_",
+    "JOURNAL_STREAM",
+    "RUNTIME_DIRECTORY",
+    "STATE_DIRECTORY",
+)
 
 T = TypeVar("T")
 
@@ -36,9 +45,15 @@ def eventually(find: Callable[[], T | None], what: str) -> T:
     return found
 
 
+@functools.cache
+def state_home() -> "tempfile.TemporaryDirectory[str]":
+    """Keeps the daemons' files out of the user's own. They are named after each test's sockets."""
+    return tempfile.TemporaryDirectory(prefix="aortc-state-")
+
+
 def environment(extra: Mapping[str, str] | None) -> dict[str, str]:
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(NOT_INHERITED)}
-    return inherited | dict(extra or {})
+    return inherited | {"XDG_STATE_HOME": state_home().name} | dict(extra or {})
 
 
 def aortc(*arguments: str | Path, env: Mapping[str, str] | None = None) -> subprocess.CompletedProcess[str]:
