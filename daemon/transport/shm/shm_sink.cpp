@@ -2,10 +2,12 @@
 #include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "config/clock.hpp"
 #include "daemon/transport/shm/doorbell.hpp"
 #include "daemon/transport/shm/draft.hpp"
+#include "daemon/transport/shm/held_values.hpp"
 #include "daemon/transport/shm/semaphores.hpp"
 #include "daemon/transport/shm/stream_clock.hpp"
 #include "daemon/transport/shm/stream_watch.hpp"
@@ -93,7 +95,9 @@ void record_write(const Stream& stream, std::span<const std::byte> values, uint6
 class StreamSink final : public Sink {
  public:
   StreamSink(const ShmLink& link, const MessageHeader& shape)
-      : keeper_(link, shape, first_write_), watch_(link, keeper_, StreamWatch::AtStart::throw_refusal) {}
+      : held_(size_t{shape.width} * shape.height * value_bytes(shape.dtype)),
+        keeper_(link, shape, first_write_),
+        watch_(link, keeper_, StreamWatch::AtStart::throw_refusal) {}
 
   bool send(const MessageHeader& message, std::span<const std::byte> values) noexcept override {
     const Stream* stream = watch_.borrowed();
@@ -115,10 +119,23 @@ class StreamSink final : public Sink {
     return stream->intact();
   }
 
-  PeerChange poll_peer() noexcept override { return watch_.follow(); }
+  // A stream is announced only once its values have been read, so a write in progress delays `attached`.
+  PeerChange poll_peer() noexcept override {
+    if (watch_.follow() == PeerChange::detached) {
+      held_.forget();
+      return std::exchange(announced_, false) ? PeerChange::detached : PeerChange::none;
+    }
+    if (announced_ || watch_.borrowed() == nullptr) return PeerChange::none;
+    announced_ = held_.try_copy(*watch_.borrowed(), steady_ns());
+    return announced_ ? PeerChange::attached : PeerChange::none;
+  }
+
+  std::span<const std::byte> held_values() noexcept override { return held_.values(); }
 
  private:
   const int32_t pid_ = getpid();
+  HeldValues held_;
+  bool announced_ = false;
   Doorbell first_write_;
   SinkKeeper keeper_;
   StreamWatch watch_;  // last, as its thread uses the others
