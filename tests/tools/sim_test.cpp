@@ -257,6 +257,33 @@ TEST_CASE("an actuator raises a Gaussian at its place on the grid") {
   CHECK(middle[peak_of(middle) - pitch * columns - pitch] == Approx(2 * 0.2 * 0.2).epsilon(0.06));
 }
 
+TEST_CASE("a shift of one pitch puts each actuator where its neighbour was") {
+  const Pupil pupil = square_pupil(10, 8);
+  Mirror mirror(pupil, std::vector<float>(21), ActuatorGrid::round(21));
+  const auto poked = [&](size_t actuator) {
+    std::vector<float> command(21);
+    command[actuator] = 1;
+    Wavefront shape(pupil.nodes(), 0);
+    mirror.add_shape(command, shape);
+    return shape;
+  };
+  const Wavefront neighbour = poked(11);
+  mirror.shift_to(1);
+  CHECK(poked(10) == neighbour);
+  mirror.shift_to(0);
+  CHECK(poked(11) == neighbour);
+}
+
+TEST_CASE("a wind that rises carries the turbulence on without a jump") {
+  const Change gradual{.at_s = 2, .over_s = 4, .wind_factor = 3};
+  CHECK(gradual.wind_time_s(1) == 1);
+  CHECK(gradual.wind_time_s(4) == 2 + 2 * 1.5);
+  CHECK(gradual.wind_time_s(7) == 2 + 4 * 2 + 3);
+  const Change sudden{.at_s = 2, .wind_factor = 2};
+  CHECK(sudden.wind_time_s(2) == 2);
+  CHECK(sudden.wind_time_s(3) == 4);
+}
+
 TEST_CASE("noise has the variance of the photons plus that of the read-out") {
   const double photons = GENERATE(0.0, 0.3, 8.0, 900.0);
   const double read_noise_e = GENERATE(0.0, 2.0);

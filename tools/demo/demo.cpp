@@ -1,5 +1,6 @@
 #include <spdlog/fmt/fmt.h>
 
+#include <cstdlib>
 #include <iomanip>
 #include <sstream>
 
@@ -113,6 +114,8 @@ int run_demo(const DemoArguments& arguments) {
 
   StopSignals stop;
   const ScratchFolder scratch;
+  // The daemon inherits this, and so keeps its marks out of the user's state folder.
+  setenv("STATE_DIRECTORY", scratch.path().c_str(), 1);
   const auto overrides = private_overrides(scratch.path(), arguments.config);
   demo::write_instrument(scratch.path(), out);
   demo::calibrate(scratch.path(), overrides, arguments.conditions);

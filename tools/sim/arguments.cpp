@@ -17,6 +17,7 @@ struct NumberFlag {
 
 std::vector<NumberFlag> flags_of(Conditions& conditions) {
   Weather& weather = conditions.weather;
+  Change& change = conditions.change;
   return {
       {"--seeing", weather.seeing_arcsec, 0, 10, "The seeing at 500 nm in arcseconds, about 0.1 m / r0"},
       {"--outer-scale", weather.outer_scale_m, 0.1, 1000, "The outer scale of the turbulence in metres"},
@@ -32,7 +33,27 @@ std::vector<NumberFlag> flags_of(Conditions& conditions) {
        "A pyramid's modulation radius, in wavelengths over the diameter"},
       {"--delay-frames", conditions.delay_frames, 1, 100,
        "The frames from a command to the exposure that shows it, fractions included"},
+      {"--shift-pitches", conditions.shift_pitches, -100, 100,
+       "How far each deformable mirror lies along x from where it was calibrated, in actuator pitches"},
+      {"--change-at-s", change.at_s, 0, kLongestRunS, "The simulated time at which the conditions change"},
+      {"--change-over-s", change.over_s, 0, kLongestRunS, "How long that change takes"},
+      {"--seeing-factor", change.seeing_factor, 0, 100, "The change multiplies the seeing by this"},
+      {"--wind-factor", change.wind_factor, 0, 100, "The change multiplies the wind speed by this"},
+      {"--photons-factor", change.photons_factor, 0, 100, "The change multiplies the photons by this"},
+      {"--added-shift-pitches", change.added_shift_pitches, -100, 100,
+       "The change adds this to the mirrors' shift"},
   };
+}
+
+std::string describe_change(const Conditions& conditions) {
+  std::string text;
+  if (conditions.shift_pitches != 0)
+    text = fmt::format("\nMirrors shifted by {} pitch", conditions.shift_pitches);
+  const Change& change = conditions.change;
+  if (!change.changes_anything()) return text;
+  return text + fmt::format("\nAt {} s, over {} s: seeing x {}, wind x {}, photons x {}, shift {:+} pitch",
+                            change.at_s, change.over_s, change.seeing_factor, change.wind_factor,
+                            change.photons_factor, change.added_shift_pitches);
 }
 
 }  // namespace
@@ -66,13 +87,14 @@ std::string describe(const Parameters& parameters, const Conditions& conditions)
   const Weather& weather = conditions.weather;
   return fmt::format(
       "Simulating a telescope of {} m with {} slopes and {} actuators at {:.5g} Hz\n"
-      "Seeing {}\" (r0 {:.3g} m), outer scale {} m, wind {} m/s, {} photons a lenslet, read noise {} e{}",
+      "Seeing {}\" (r0 {:.3g} m), outer scale {} m, wind {} m/s, {} photons a lenslet, read noise {} e{}{}",
       conditions.diameter_m, parameters.slopes(), parameters.actuators(),
       1e9 / static_cast<double>(parameters.period_ns), weather.seeing_arcsec, weather.r0_m(),
       weather.outer_scale_m, weather.wind_m_s, conditions.photons, conditions.read_noise_e,
       conditions.vibration_um > 0
           ? fmt::format(", a vibration of {} um at {} Hz", conditions.vibration_um, conditions.vibration_hz)
-          : "");
+          : "",
+      describe_change(conditions));
 }
 
 }  // namespace aortc::sim

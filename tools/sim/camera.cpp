@@ -78,12 +78,10 @@ Camera::Camera(const Settings& settings, const Parameters& parameters, size_t se
       detector_(parameters.sensors[sensor], conditions.read_noise_e, ~conditions.seed - sensor),
       periods_per_frame_(
           parameters.syncs[sensor].kind == SyncParameters::Kind::async ? conditions.async_frames : 1) {
-  if (parameters.sensors[sensor].type == SensorType::vector) {
-    value_noise_um_ = static_cast<float>(kVectorNoiseUm / std::sqrt(std::max(conditions.photons, 1.0)));
-  }
+  if (parameters.sensors[sensor].type == SensorType::vector) vector_photons_ = conditions.photons;
 }
 
-std::span<const std::byte> Camera::expose(const Wavefront& wavefront) {
+std::span<const std::byte> Camera::expose(const Wavefront& wavefront, double brightness) {
   if (periods_ == 0) mean_wavefront_.assign(wavefront.size(), 0);
   const float weight = 1 / static_cast<float>(periods_per_frame_);
   for (size_t node = 0; node < wavefront.size(); ++node) mean_wavefront_[node] += weight * wavefront[node];
@@ -91,9 +89,11 @@ std::span<const std::byte> Camera::expose(const Wavefront& wavefront) {
   if (periods_ > 0) return {};
 
   optics_->illuminate(mean_wavefront_, image_);
-  if (value_noise_um_) {
-    detector_.add_gaussian_noise(image_, *value_noise_um_);
+  if (vector_photons_) {
+    const double photons = std::max(*vector_photons_ * brightness, 1.0);
+    detector_.add_gaussian_noise(image_, static_cast<float>(kVectorNoiseUm / std::sqrt(photons)));
   } else {
+    for (float& photons : image_) photons *= static_cast<float>(brightness);
     detector_.add_noise(image_);
   }
   detector_.amplify(image_);

@@ -21,14 +21,15 @@ class Camera {
          const Conditions& conditions);
 
   // Takes one period's light. Returns a frame, or nothing while a longer exposure goes on.
-  std::span<const std::byte> expose(const Wavefront& wavefront);
+  // `brightness` multiplies the photons of the conditions.
+  std::span<const std::byte> expose(const Wavefront& wavefront, double brightness);
   // The mean counts, with no noise and no rounding.
   std::span<const float> mean_counts(const Wavefront& wavefront);
 
  private:
   std::unique_ptr<Optics> optics_;
   Detector detector_;
-  std::optional<float> value_noise_um_;  // of a vector, in place of the noise of light
+  std::optional<double> vector_photons_;  // of a vector, whose values carry the noise of that much light
   int64_t periods_per_frame_;
 
   int64_t periods_ = 0;

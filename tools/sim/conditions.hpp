@@ -1,8 +1,35 @@
 #pragma once
 
+#include <algorithm>
+
 #include "tools/sim/atmosphere.hpp"
 
 namespace aortc::sim {
+
+// A change of the conditions during a run. It goes linearly in simulated time, and then stays.
+struct Change {
+  double at_s = 0;
+  double over_s = 0;
+  double seeing_factor = 1;
+  double wind_factor = 1;
+  double photons_factor = 1;
+  double added_shift_pitches = 0;
+
+  bool changes_anything() const {
+    return seeing_factor != 1 || wind_factor != 1 || photons_factor != 1 || added_shift_pitches != 0;
+  }
+  // From 0 before the change to 1 after it.
+  double progress(double time_s) const {
+    if (time_s < at_s) return 0;
+    return time_s < at_s + over_s ? (time_s - at_s) / over_s : 1;
+  }
+  // How long the first wind would take to carry the turbulence as far as it has come by then.
+  double wind_time_s(double time_s) const {
+    const double changing_s = std::clamp(time_s - at_s, 0.0, over_s);
+    const double changed_s = std::max(time_s - at_s - over_s, 0.0);
+    return time_s + (wind_factor - 1) * (changing_s * progress(time_s) / 2 + changed_s);
+  }
+};
 
 // All that is simulated and that a daemon's configuration does not say.
 struct Conditions {
@@ -17,6 +44,8 @@ struct Conditions {
   double delay_frames = 1;    // from a command to the frame that shows it
   int64_t async_frames = 10;  // in one exposure of an async sensor
   int64_t seed = 1;
+  double shift_pitches = 0;  // of each deformable mirror along x, which no calibration sees
+  Change change;
 };
 
 }  // namespace aortc::sim

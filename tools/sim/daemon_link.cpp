@@ -15,26 +15,27 @@ DaemonLink::DaemonLink(const Settings& settings, const Parameters& parameters)
   for (const OffloadParameters& offload : parameters.offloads) {
     if (offload.to) continue;
     const WireFormat wire{.width = static_cast<uint32_t>(offload.outputs())};
-    offloads_.push_back({{context_, settings, "offloads." + offload.name + ".to", wire},
-                         offload.increments,
-                         std::vector<float>(offload.outputs())});
+    std::vector<float> position(offload.outputs());
+    auto port = std::make_unique<DriverPort>(context_, settings, "offloads." + offload.name + ".to", wire,
+                                             std::span<const float>());
+    offloads_.push_back({std::move(port), offload.increments, std::move(position)});
   }
   for (const MirrorParameters& mirror : parameters.mirrors) {
-    mirrors_.push_back(
-        {{context_, settings, "mirrors." + mirror.name + ".sink", mirror.wire}, mirror.part_of(command_)});
+    mirrors_.push_back({std::make_unique<DriverPort>(context_, settings, "mirrors." + mirror.name + ".sink",
+                                                     mirror.wire, mirror.park),
+                        mirror.part_of(command_)});
   }
 }
 
 void DaemonLink::poll() {
   for (CameraPort& camera : cameras_) camera.poll();
   for (MirrorEnd& mirror : mirrors_) {
-    while (mirror.port.receive(mirror.command)) {
-      mirror.attached = true;
-      if (answers_last_frame(mirror.port.header())) mirror.awaited = false;
+    while (mirror.port->receive(mirror.command)) {
+      if (answers_last_frame(mirror.port->header())) mirror.awaited = false;
     }
   }
   for (auto& [port, increments, position] : offloads_) {
-    for (std::vector<float> sent(position.size()); port.receive(sent);) {
+    for (std::vector<float> sent(position.size()); port->receive(sent);) {
       for (size_t at = 0; at < sent.size(); ++at) position[at] = sent[at] + (increments ? position[at] : 0);
     }
   }
@@ -51,7 +52,7 @@ void DaemonLink::sleep_until(int64_t time_ns) const {
   const timespec longest{.tv_sec = wait_ns / kSecondNs, .tv_nsec = wait_ns % kSecondNs};
   std::vector<pollfd> wakes;
   wakes.reserve(mirrors_.size());
-  for (const MirrorEnd& mirror : mirrors_) wakes.push_back({mirror.port.wake_fd(), POLLIN, 0});
+  for (const MirrorEnd& mirror : mirrors_) wakes.push_back({mirror.port->wake_fd(), POLLIN, 0});
   ppoll(wakes.data(), wakes.size(), &longest, nullptr);
 }
 
@@ -64,9 +65,10 @@ void DaemonLink::send_frames(std::span<const std::span<const std::byte>> frames)
   for (MirrorEnd& mirror : mirrors_) mirror.awaited = true;
 }
 
+bool DaemonLink::frames_wanted() const { return std::ranges::all_of(cameras_, &CameraPort::frames_wanted); }
+
 bool DaemonLink::daemon_present() const {
-  return std::ranges::all_of(cameras_, &CameraPort::frames_wanted) &&
-         std::ranges::all_of(mirrors_, &MirrorEnd::attached);
+  return frames_wanted() && std::ranges::all_of(mirrors_, &DriverPort::greeted, &MirrorEnd::port);
 }
 
 bool DaemonLink::awaits_command() const { return std::ranges::any_of(mirrors_, &MirrorEnd::awaited); }
@@ -82,7 +84,7 @@ Pointing DaemonLink::pointing() const {
 
 std::optional<LoopState> DaemonLink::state() const {
   if (mirrors_.empty()) return std::nullopt;
-  const auto& header = mirrors_[0].port.header();
+  const auto& header = mirrors_[0].port->header();
   return header ? std::optional(header->state) : std::nullopt;
 }
 

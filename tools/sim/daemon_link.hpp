@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <memory>
 #include <optional>
 
 #include "tools/sim/ports.hpp"
@@ -14,13 +15,16 @@ class DaemonLink {
   // Throws InputError for an endpoint that is in use.
   DaemonLink(const Settings& settings, const Parameters& parameters);
 
-  // Takes in what the daemon has sent. Throws InputError for a command that does not fit its mirror.
+  // Takes in what the daemon has sent, and reports. Throws InputError for a command that does not fit its
+  // mirror.
   void poll();
   // Sleeps until a command may have come, or until that time on the steady clock.
   void sleep_until(int64_t time_ns) const;
   // One for each sensor; an empty one is not sent.
   void send_frames(std::span<const std::span<const std::byte>> frames);
 
+  bool frames_wanted() const;
+  // Whether it also has greeted every mirror.
   bool daemon_present() const;
   bool awaits_command() const;
   // Of all mirrors, joined.
@@ -32,13 +36,12 @@ class DaemonLink {
 
  private:
   struct MirrorEnd {
-    DriverPort port;
+    std::unique_ptr<DriverPort> port;
     std::span<float> command;
-    bool attached = false;
     bool awaited = false;
   };
   struct OffloadEnd {
-    DriverPort port;
+    std::unique_ptr<DriverPort> port;
     bool increments;
     std::vector<float> position;
   };

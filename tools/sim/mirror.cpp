@@ -43,19 +43,25 @@ Mirror::Mirror(const Pupil& pupil, std::vector<float> flat_um, ActuatorGrid grid
   }
   const auto placed = static_cast<size_t>(
       std::ranges::count_if(grid_.cells, [&](size_t cell) { return cell < grid_.columns * grid_.rows; }));
-  const double pitch_nodes =
-      pupil.radius_m / pupil.spacing_m / std::max(radius_in_pitches(placed) - kRimPitches, 1.0);
-  const auto profiles = [&](size_t lines, size_t nodes) {
-    const auto middle_of = [](size_t count) { return static_cast<double>(count - 1) / 2; };
-    std::vector<Profile> all;
-    for (size_t line = 0; line < lines; ++line) {
-      const double off_middle = (static_cast<double>(line) - middle_of(lines)) * pitch_nodes;
-      all.push_back(profile_at(middle_of(nodes) + off_middle, pitch_nodes, nodes));
-    }
-    return all;
-  };
-  across_ = profiles(grid_.columns, pupil.columns);
-  down_ = profiles(grid_.rows, pupil.rows);
+  pitch_nodes_ = pupil.radius_m / pupil.spacing_m / std::max(radius_in_pitches(placed) - kRimPitches, 1.0);
+  across_ = profiles(grid_.columns, pupil.columns, 0);
+  down_ = profiles(grid_.rows, pupil.rows, 0);
+}
+
+void Mirror::shift_to(double pitches) {
+  if (tip_tilt_ || pitches == shift_pitches_) return;
+  shift_pitches_ = pitches;
+  across_ = profiles(grid_.columns, columns_, pitches);
+}
+
+std::vector<Mirror::Profile> Mirror::profiles(size_t lines, size_t nodes, double shift_pitches) const {
+  const auto middle_of = [](size_t count) { return static_cast<double>(count - 1) / 2; };
+  std::vector<Profile> all;
+  for (size_t line = 0; line < lines; ++line) {
+    const double off_middle = (static_cast<double>(line) - middle_of(lines) + shift_pitches) * pitch_nodes_;
+    all.push_back(profile_at(middle_of(nodes) + off_middle, pitch_nodes_, nodes));
+  }
+  return all;
 }
 
 Mirror::Profile Mirror::profile_at(double position_nodes, double pitch_nodes, size_t nodes) {

@@ -26,6 +26,8 @@ class Mirror {
   size_t actuators() const { return flat_um_.size(); }
   std::span<const float> flat_um() const { return flat_um_; }
   void add_shape(std::span<const float> command_um, Wavefront& wavefront) const;
+  // Puts a deformable mirror that far along x from the middle of the pupil.
+  void shift_to(double pitches);
 
  private:
   // One line of actuators' influence along one axis: a weight for each node from `first` on.
@@ -34,10 +36,13 @@ class Mirror {
     std::vector<float> weights;
   };
   static Profile profile_at(double position_nodes, double pitch_nodes, size_t nodes);
+  std::vector<Profile> profiles(size_t lines, size_t nodes, double shift_pitches) const;
 
   std::vector<float> flat_um_;
   size_t columns_;
   ActuatorGrid grid_;
+  double pitch_nodes_ = 0;
+  double shift_pitches_ = 0;
   std::vector<Profile> across_, down_;
   std::optional<Modes> tip_tilt_;
 };

@@ -53,7 +53,9 @@ void Observation::run(std::function<bool()> keep_going) {
   while (true) {
     Outcome outcome = wait(steady_ns() + kConnectingNs, daemon_present);
     if (outcome == Outcome::timed_out) {
-      say("No daemon is there: waiting for `aortc run` with this configuration");
+      say(link_.frames_wanted()
+              ? "The daemon has sent a mirror nothing yet: `aortc ctl CONFIG status` says why"
+              : "No daemon is there: waiting for `aortc run` with this configuration");
       outcome = wait(INT64_MAX, daemon_present);
     }
     if (outcome == Outcome::stopped) return;
@@ -72,6 +74,7 @@ void Observation::play_while_daemon_present() {
     due_ns = std::max(due_ns, steady_ns() - 2 * period_ns_) + period_ns_;
 
     const double time_s = static_cast<double>(total_.frames) * static_cast<double>(period_ns_) / 1e9;
+    announce_change(time_s);
     const Exposure& exposure = telescope_.expose(time_s, link_.command(), link_.pointing());
     link_.send_frames(exposure.frames);
     const Outcome outcome =
@@ -84,6 +87,13 @@ void Observation::play_while_daemon_present() {
       second_began_ns += duration_ns;
     }
   }
+}
+
+void Observation::announce_change(double time_s) {
+  const Change& change = telescope_.change();
+  if (told_of_change_ || !change.changes_anything() || time_s < change.at_s) return;
+  told_of_change_ = true;
+  say(fmt::format("The conditions change from frame {} on", total_.frames + 1));
 }
 
 void Observation::print_line(const Tally& tally, int64_t duration_ns) {

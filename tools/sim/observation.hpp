@@ -41,6 +41,7 @@ class Observation {
   enum class Outcome { done, timed_out, stopped };
   Outcome wait(int64_t until_ns, const std::function<bool()>& done);
   void play_while_daemon_present();
+  void announce_change(double time_s);
   void print_line(const Tally& tally, int64_t duration_ns);
 
   Telescope& telescope_;
@@ -49,6 +50,7 @@ class Observation {
   std::function<bool()> keep_going_;
   Tally total_;
   bool told_of_fault_ = false;
+  bool told_of_change_ = false;
 };
 
 // Prints a line at once, even to a pipe.

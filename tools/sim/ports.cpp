@@ -4,10 +4,13 @@
 
 #include <cstring>
 
+#include "config/clock.hpp"
 #include "pipeline/mirror/actuator_map.hpp"
 
 namespace aortc::sim {
 namespace {
+
+constexpr int64_t kShapeEveryNs = 100 * kMillisecondNs;
 
 // The other end of a source or a sink: it binds where the daemon connects, and the other way round.
 ZmqLink facing(Settings settings, const std::string& section) {
@@ -80,22 +83,79 @@ std::optional<uint64_t> CameraPort::counter() const {
 }
 
 DriverPort::DriverPort(zmq::context_t& context, const Settings& settings, const std::string& section,
-                       WireFormat wire)
-    : link_(facing(settings, section)), wire_(std::move(wire)), source_(make_zmq_source(context, link_)) {}
+                       WireFormat wire, std::span<const float> start)
+    : link_(facing(settings, section)),
+      wire_(std::move(wire)),
+      reports_(link_.pattern == "sub" && link_.header && !start.empty()),
+      socket_(context, link_.pattern == "sub" ? zmq::socket_type::xsub : zmq::socket_type::pull,
+              link_.endpoint),
+      watch_(context, socket_) {
+  if (reports_) {
+    std::vector<std::byte> scratch(wire_.bytes());
+    const auto encoded = wire_.encode(start, scratch);
+    shape_.assign(encoded.begin(), encoded.end());
+  }
+  socket_->set(zmq::sockopt::linger, 0);
+  socket_.open();
+  if (link_.pattern == "sub") socket_->send(zmq::str_buffer("\1"));  // subscribes to everything
+}
 
 bool DriverPort::receive(std::span<float> values) {
-  source_->prepare({});
-  Delivery delivery;
-  if (!source_->receive(delivery)) return false;
-  if (delivery.form == Delivery::Form::garbled || delivery.values.size() != wire_.bytes()) {
-    link_.endpoint.fail(
-        fmt::format("found a command of {} bytes, expected {} {} values; is the daemon running with "
-                    "the same configuration?",
-                    delivery.values.size(), wire_.values(), name_of(wire_.dtype)));
+  follow_connection();
+  zmq::message_t command;
+  if (!socket_.try_receive(command)) {
+    if (steady_ns() >= shape_due_ns_) report(/*with_shape=*/true);
+    return false;
   }
-  decode(wire_, delivery.values, values);
-  if (delivery.form == Delivery::Form::headed) header_ = delivery.header;
+  take(command);
+  decode(wire_, shape_, values);
+  report(/*with_shape=*/false);
   return true;
+}
+
+void DriverPort::follow_connection() {
+  for (auto change = watch_.poll(); change != ConnectionWatch::Change::none; change = watch_.poll()) {
+    // A socket that binds queues nothing for an absent daemon, and the one who left may be a stranger.
+    if (link_.endpoint.bind && change == ConnectionWatch::Change::disconnected) continue;
+    connected_ = change == ConnectionWatch::Change::connected;
+    greeted_ = false;
+    shape_due_ns_ = 0;
+  }
+}
+
+void DriverPort::take(const zmq::message_t& command) {
+  const size_t header_bytes = link_.header ? sizeof(MessageHeader) : 0;
+  if (command.size() != header_bytes + wire_.bytes()) {
+    link_.endpoint.fail(fmt::format(
+        "found a command of {} bytes, expected {} {} values; is the daemon running with "
+        "the same configuration?",
+        command.size() - std::min(header_bytes, command.size()), wire_.values(), name_of(wire_.dtype)));
+  }
+  const auto* bytes = command.data<std::byte>();
+  if (link_.header) std::memcpy(&header_.emplace(), bytes, header_bytes);
+  shape_.assign(bytes + header_bytes, bytes + command.size());
+  applied_ns_ = utc_ns();
+  follow_connection();  // a greeting may have come since the last look, just behind its connection
+  greeted_ = connected_;
+}
+
+// libzmq would keep a report for the next daemon, so none is sent while there is no connection.
+void DriverPort::report(bool with_shape) {
+  if (!reports_ || !connected_) return;
+  const MessageHeader applied = header_.value_or(MessageHeader{});
+  const MessageHeader header{.dtype = wire_.dtype,
+                             .width = wire_.width,
+                             .height = wire_.height,
+                             .rows = with_shape ? 1U : 0U,
+                             .frame = applied.frame,
+                             .time_ns = applied_ns_,
+                             .sequence = applied.sequence,
+                             .run = applied.run};
+  zmq::message_t message(sizeof header + (with_shape ? shape_.size() : 0));
+  std::memcpy(message.data(), &header, sizeof header);
+  if (with_shape) std::ranges::copy(shape_, message.data<std::byte>() + sizeof header);
+  socket_->send(message, zmq::send_flags::dontwait);
+  shape_due_ns_ = steady_ns() + kShapeEveryNs;
 }
 
 }  // namespace aortc::sim

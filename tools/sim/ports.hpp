@@ -25,23 +25,38 @@ class CameraPort {
   bool frames_wanted_ = false;
 };
 
-// Faces the sink in `section`.
+// Faces the sink in `section`. Where the link can, it reports as docs/messages.md asks of a driver.
 class DriverPort {
  public:
-  DriverPort(zmq::context_t& context, const Settings& settings, const std::string& section, WireFormat wire);
+  // `start` is the shape before the first command. Without one, the port sends no reports.
+  DriverPort(zmq::context_t& context, const Settings& settings, const std::string& section, WireFormat wire,
+             std::span<const float> start);
 
-  // Decodes the next message into `values`, or returns false if none waits. Throws InputError for one that
-  // does not fit.
+  // Decodes the next command into `values`, which counts as applying it, or returns false if none waits.
+  // Throws InputError for one that does not fit.
   bool receive(std::span<float> values);
-  // Of the last message, if it had one.
+  // Whether a command has come from the daemon that is connected now.
+  bool greeted() const { return greeted_; }
+  // Of the last command, if it had one.
   const std::optional<MessageHeader>& header() const { return header_; }
-  int wake_fd() const { return source_->wake_fd(); }
+  int wake_fd() const { return socket_.wake_fd(); }
 
  private:
-  ZmqLink link_;
-  WireFormat wire_;
-  std::unique_ptr<Source> source_;
+  void follow_connection();
+  void take(const zmq::message_t& command);
+  void report(bool with_shape);
+
+  const ZmqLink link_;
+  const WireFormat wire_;
+  const bool reports_;
+  Socket socket_;
+  ConnectionWatch watch_;
+  bool connected_ = false;
+  bool greeted_ = false;
+  std::vector<std::byte> shape_;  // as on the wire
   std::optional<MessageHeader> header_;
+  int64_t applied_ns_ = 0;    // UTC
+  int64_t shape_due_ns_ = 0;  // on the steady clock
 };
 
 }  // namespace aortc::sim

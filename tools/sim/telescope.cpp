@@ -61,17 +61,26 @@ std::vector<float> Telescope::lagged(std::span<const float> command_um) {
 
 const Exposure& Telescope::expose(double time_s, std::span<const float> command_um,
                                   const Pointing& pointing) {
-  atmosphere_.sample(time_s, wavefront_);
+  const Change& change = conditions_.change;
+  const double progress = change.progress(time_s);
+  atmosphere_.sample(change.wind_time_s(time_s), wavefront_);
+  // The phase's variance goes as the seeing to the power 5/3.
+  const auto strength = static_cast<float>(std::pow(std::lerp(1.0, change.seeing_factor, progress), 5.0 / 6));
+  for (float& path_um : wavefront_) path_um *= strength;
   const double swing = std::sin(2 * std::numbers::pi * conditions_.vibration_hz * time_s);
   instrument_.tip_tilt.add_shape(Pointing{static_cast<float>(conditions_.vibration_um * swing), 0},
                                  wavefront_);
   exposure_.open = quality_of(wavefront_, instrument_.pupil, conditions_.wavelength_um);
 
   instrument_.tip_tilt.add_shape(pointing, wavefront_);
+  for (Mirror& mirror : instrument_.mirrors)
+    mirror.shift_to(conditions_.shift_pitches + progress * change.added_shift_pitches);
   instrument_.reflect(lagged(command_um), wavefront_);
   exposure_.corrected = quality_of(wavefront_, instrument_.pupil, conditions_.wavelength_um);
   exposure_.frames.clear();
-  for (Camera& camera : instrument_.cameras) exposure_.frames.push_back(camera.expose(wavefront_));
+  const double brightness = std::lerp(1.0, change.photons_factor, progress);
+  for (Camera& camera : instrument_.cameras)
+    exposure_.frames.push_back(camera.expose(wavefront_, brightness));
   return exposure_;
 }
 

@@ -36,6 +36,7 @@ class Telescope {
  public:
   Telescope(const Settings& settings, const Parameters& parameters, const Conditions& conditions);
 
+  const Change& change() const { return conditions_.change; }
   // Call it once for each period.
   const Exposure& expose(double time_s, std::span<const float> command_um, const Pointing& pointing);
 
