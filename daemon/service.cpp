@@ -64,7 +64,7 @@ class Service {
       }
       systemd.update();
     }
-    return conclude();
+    return conclude(systemd);
   }
 
   bool dumping() const {
@@ -78,22 +78,31 @@ class Service {
     for (LoopService& loop : loops_) loop.driver().request_exit();
   }
 
-  std::optional<std::string> conclude() {
+  std::optional<std::string> conclude(SystemdReporter& systemd) {
     std::optional<std::string> failure;
     for (LoopService& loop : loops_) {
       if (const auto why = loop.driver().engine_failure())
         failure = (failure ? *failure + "; " : "") + speaker(loop) + "the engine failed: " + *why;
     }
-    // An exit on request is due within a second. After a failure, the dump is worth more than that.
-    const int64_t until_ns = steady_ns() + (failure ? 5 * kSecondNs : kSecondNs / 2);
+    // A recorder that has gone must not hold up an exit on request, which is due within a second.
+    await_recordings(systemd, failure ? 5 * kSecondNs : kSecondNs / 2);
+    std::ranges::for_each(loops_, &LoopService::dismiss);
+    return failure;
+  }
+
+  void await_recordings(SystemdReporter& systemd, int64_t reader_wait_ns) {
+    const int64_t began_ns = steady_ns();
     const auto is_read = [](const LoopService& loop) { return loop.desk().has_readers(); };
     while (true) {
       std::ranges::for_each(loops_, &LoopService::serve_requests);
-      if (!(dumping() || std::ranges::any_of(loops_, is_read)) || steady_ns() >= until_ns) break;
+      const int64_t waited_ns = steady_ns() - began_ns;
+      if (dumping() && waited_ns < kDumpWaitNs) {
+        systemd.dumping();
+      } else if (waited_ns >= reader_wait_ns || std::ranges::none_of(loops_, is_read)) {
+        return;
+      }
       await_work(Descriptor());
     }
-    std::ranges::for_each(loops_, &LoopService::dismiss);
-    return failure;
   }
 
   void await_work(const Descriptor& signals) {
@@ -116,6 +125,9 @@ int run_service(std::span<const LoadSettings> loads) {
   if (loads.size() > 1) prepare_to_share_gpu();
   auto service = std::make_unique<Service>(plan_loops(loads));
   const auto failure = service->serve(signals);
+  if (service->dumping())
+    spdlog::warn("the exit cut a dump short after {} s, so it lacks its oldest frames",
+                 kDumpWaitNs / kSecondNs);
   if (failure) {
     // Whatever is inside a CUDA call, CUDA's own clean-up included, could wait for ever on a hung GPU.
     const auto stopped = std::async(std::launch::async, [&] { service.reset(); });
@@ -127,7 +139,6 @@ int run_service(std::span<const LoadSettings> loads) {
   if (service->dumping()) {
     // Its thread may be stuck on the disk, and must not outlive the program's statics.
     service.reset();
-    spdlog::warn("the exit cut a dump short");
     finish_logging(0);
     std::_Exit(0);
   }

@@ -46,4 +46,10 @@ void SystemdReporter::stopping() {
   stopping_ = true;
 }
 
+void SystemdReporter::dumping() {
+  if (steady_ns() < next_dump_notice_ns_) return;
+  next_dump_notice_ns_ = steady_ns() + every_ns_;
+  notify_systemd("WATCHDOG=1\nSTATUS=finishing a dump before the exit\nEXTEND_TIMEOUT_USEC=5000000");
+}
+
 }  // namespace aortc

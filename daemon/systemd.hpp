@@ -24,6 +24,8 @@ class SystemdReporter {
   void update();
   // From now on updates also put off the time-out, so that a long ramp to park is not cut short.
   void stopping();
+  // Call it often while the exit waits for a dump. The loops have ended, so it needs no heartbeat.
+  void dumping();
 
  private:
   struct Watched {
@@ -36,6 +38,7 @@ class SystemdReporter {
   int64_t every_ns_;
   int64_t next_ns_ = 0;
   std::string states_;
+  int64_t next_dump_notice_ns_ = 0;
   bool stopping_ = false;
 };
 

@@ -96,6 +96,9 @@ Outcome RecorderDesk::read(const GenerationRequest& request) const {
 void RecorderDesk::tend() {
   if (!dumper_) return;
   dumper_->tend();
+  if (!loop_ended_ns_ && driver_.finished()) loop_ended_ns_ = steady_ns();
+  // On a slow disk, one dump must not use up all the time that the exit leaves.
+  if (loop_ended_ns_ && steady_ns() - *loop_ended_ns_ > kDumpWaitNs / 2) dumper_->give_way_to_fault();
   recorder().forget_old(driver_.report().generation.get());
   std::erase_if(last_read_ns_,
                 [](const auto& reader) { return steady_ns() - reader.second > kReaderSilenceNs; });

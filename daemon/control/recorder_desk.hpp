@@ -9,6 +9,9 @@
 
 namespace aortc {
 
+// How long an exit waits for dumps once the loops have ended, and so the mirrors are parked.
+inline constexpr int64_t kDumpWaitNs = 10 * kSecondNs;
+
 // Serves the requests about the recorder, on the thread that takes them. It refuses each if there is none.
 class RecorderDesk {
  public:
@@ -30,6 +33,7 @@ class RecorderDesk {
   LoopDriver& driver_;
   std::optional<Dumper> dumper_;
   std::map<uint64_t, int64_t> last_read_ns_;  // by reader
+  std::optional<int64_t> loop_ended_ns_;
 };
 
 }  // namespace aortc

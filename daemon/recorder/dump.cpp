@@ -1,63 +1,77 @@
 #include "daemon/recorder/dump.hpp"
 
-#include <fnmatch.h>
 #include <spdlog/fmt/chrono.h>
 #include <spdlog/spdlog.h>
 #include <unistd.h>
 
+#include <set>
+
 #include "config/clock.hpp"
 #include "config/error.hpp"
+#include "daemon/recorder/dump_quota.hpp"
+#include "telemetry/recording/dump_writer.hpp"
 
 namespace aortc {
 namespace {
 
 namespace fs = std::filesystem;
 
-// Only what is named like a dump of this loop, and says that it is one.
-bool is_own_dump(const fs::directory_entry& entry, const std::string& prefix) {
-  const std::string name = entry.path().filename();
-  if (entry.is_symlink() || !name.starts_with(prefix) ||
-      fnmatch("-????????T??????.??????Z", name.substr(prefix.size()).c_str(), 0) != 0) {
-    return false;
-  }
-  try {
-    return Manifest::read(entry.path()).reason != "record";
-  } catch (const InputError&) {
-    return false;
-  }
-}
-
-void make_room(const DumpPlace& place, uint64_t wanted_bytes) {
-  std::map<fs::path, uint64_t> dumps;  // their names sort by time
-  uint64_t bytes = wanted_bytes;
-  for (const auto& entry : fs::directory_iterator(place.folder)) {
-    if (!is_own_dump(entry, place.prefix)) continue;
-    uint64_t& own_bytes = dumps[entry.path()];
-    for (const auto& file : fs::recursive_directory_iterator(entry.path()))
-      own_bytes += file.is_regular_file() ? file.file_size() : 0;
-    bytes += own_bytes;
-  }
-  for (auto dump = dumps.begin(); dump != dumps.end() && bytes > place.quota_bytes; ++dump) {
-    fs::remove_all(dump->first);
-    bytes -= dump->second;
-  }
-}
-
 // In the order of the tape.
-std::vector<Salvage> parts_of_dump(Recorder& recorder, const DumpPlace& place, Salvage onset) {
+std::vector<Salvage> copies_for_dump(Recorder& recorder, const DumpPlace& place, Salvage onset) {
   constexpr size_t kStretchesAfterOnset = 2;  // the newest may have begun after the fault
-  std::vector<Salvage> parts;
+  std::vector<Salvage> copies;
   if (!onset.stretches.empty()) {
     Salvage last = salvage(recorder, place.quota_bytes / 2, kStretchesAfterOnset);
     if (last.begin >= onset.end) {
-      parts.push_back(std::move(onset));
-      parts.push_back(std::move(last));
-      return parts;
+      copies.push_back(std::move(onset));
+      copies.push_back(std::move(last));
+      return copies;
     }
     onset = {};  // it is still on the tape
   }
-  parts.push_back(salvage(recorder, place.quota_bytes));
-  return parts;
+  copies.push_back(salvage(recorder, place.quota_bytes));
+  return copies;
+}
+
+// Those that a snapshot or a step names.
+std::set<uint64_t> generations_in(std::span<const Salvage> copies) {
+  std::set<uint64_t> numbers;
+  for (const Salvage& copy : copies) {
+    for (std::span<const std::byte> rest : copy.stretches) {
+      while (!rest.empty()) {
+        const TapeRecord record = next_record(rest);
+        if (record.header.kind == RecordKind::snapshot) numbers.insert(record.as<Snapshot>().generation);
+        if (record.header.kind == RecordKind::step && record.as<Step>().adopts())
+          numbers.insert(record.as<Step>().generation);
+      }
+    }
+  }
+  return numbers;
+}
+
+// Short stretches go together, since each change of a parameter begins one.
+std::deque<Stretch> take_newest_part(std::deque<Stretch>& stretches, size_t fewest_bytes) {
+  std::deque<Stretch> part;
+  for (size_t bytes = 0; bytes < fewest_bytes && !stretches.empty(); stretches.pop_back()) {
+    bytes += stretches.back().size();
+    part.push_front(std::move(stretches.back()));
+  }
+  return part;
+}
+
+// Returns false if it was told to stop before the end.
+bool write_newest_first(std::span<Salvage> copies, size_t tape_bytes, DumpWriter& writer,
+                        const std::stop_token& stop) {
+  constexpr size_t kMostPartsPerTape = 32;
+  for (size_t at = copies.size(); at-- > 0;) {
+    bool gap_follows = at + 1 < copies.size() && copies[at + 1].begin > copies[at].end;
+    while (!copies[at].stretches.empty()) {
+      if (stop.stop_requested() && writer.manifest().frames() > 0) return false;
+      writer.prepend(take_newest_part(copies[at].stretches, tape_bytes / kMostPartsPerTape),
+                     std::exchange(gap_follows, false) ? "overrun" : "");
+    }
+  }
+  return true;
 }
 
 }  // namespace
@@ -90,37 +104,37 @@ Salvage salvage_onset(Recorder& recorder, const DumpPlace& place) {
   }
 }
 
-Dump write_dump(Recorder& recorder, const DumpPlace& place, const std::string& reason, Salvage onset) {
+Dump write_dump(Recorder& recorder, const DumpPlace& place, const std::string& reason, Salvage onset,
+                const std::stop_token& stop) {
   const int64_t now_ns = utc_ns();
-  std::vector<Salvage> parts = parts_of_dump(recorder, place, std::move(onset));
+  std::vector<Salvage> copies = copies_for_dump(recorder, place, std::move(onset));
   uint64_t disk_bytes = 0;
+  size_t stretches = 0;
   decltype(Salvage::generations) generations;
-  for (Salvage& part : parts) {
-    disk_bytes += part.disk_bytes;
-    generations.merge(part.generations);
+  for (Salvage& copy : copies) {
+    disk_bytes += copy.disk_bytes;
+    stretches += copy.stretches.size();
+    generations.merge(copy.generations);
   }
+  for (const uint64_t number : generations_in(copies)) generations.try_emplace(number, recorder.find(number));
   Manifest manifest = recorder.blank_manifest();
   manifest.reason = reason;
   create_directories(place.folder);
-  make_room(place, disk_bytes);
+  make_room_for_dump(place, disk_bytes);
 
   const fs::path folder =
       place.folder / fmt::format("{}-{:%Y%m%dT%H%M%S}.{:06}Z", place.prefix, fmt::gmtime(now_ns / kSecondNs),
                                  now_ns % kSecondNs / 1000);
-  RecordingWriter writer(folder, std::move(manifest), [&](uint64_t number) {
-    return generations.contains(number) ? generations.at(number) : recorder.find(number);
-  });
+  DumpWriter writer(folder, std::move(manifest), std::move(generations), stretches);
+  bool whole = false;
   try {
-    for (Salvage& part : parts) {
-      if (part.begin > parts.front().end) writer.skip("overrun");
-      for (; !part.stretches.empty(); part.stretches.pop_front()) writer.take(part.stretches.front());
-    }
+    whole = write_newest_first(copies, recorder.tape().capacity(), writer, stop);
   } catch (const std::exception&) {
-    writer.finish("write_failed", "write_failed");
+    writer.finish("write_failed");
     throw;
   }
-  writer.finish("complete");
-  return {folder, writer.manifest().frames()};
+  writer.finish(whole ? "complete" : DumpWriter::kCutShort);
+  return {folder, writer.manifest().frames(), whole};
 }
 
 }  // namespace aortc

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <stop_token>
+
 #include "daemon/recorder/salvage.hpp"
 
 namespace aortc {
@@ -17,13 +19,16 @@ struct DumpPlace {
 struct Dump {
   std::filesystem::path folder;
   uint64_t frames = 0;
+  bool whole = false;
 };
 
 // What led to a hold, with room left in the quota for the fault that may follow.
 Salvage salvage_onset(Recorder& recorder, const DumpPlace& place);
 
 // Writes as much of the tape's end as the quota allows, and removes this loop's oldest dumps to make room.
-// With an onset, it writes that and only the very end.
-Dump write_dump(Recorder& recorder, const DumpPlace& place, const std::string& reason, Salvage onset = {});
+// With an onset, it writes that and only the very end. The newest frames go first, and `stop` leaves out the
+// rest.
+Dump write_dump(Recorder& recorder, const DumpPlace& place, const std::string& reason, Salvage onset,
+                const std::stop_token& stop);
 
 }  // namespace aortc

@@ -4,12 +4,14 @@
 #include <spdlog/fmt/fmt.h>
 
 #include "config/error.hpp"
+#include "daemon/recorder/dump_quota.hpp"
 
 namespace aortc {
 
 Dumper::Dumper(std::shared_ptr<Recorder> recorder, const Settings& settings, Publisher& publisher)
     : recorder_(std::move(recorder)), place_(settings), publisher_(publisher) {
   place_.warn_if_unusable();
+  remove_dump_remains(place_);
 }
 
 Dumper::~Dumper() {
@@ -29,13 +31,18 @@ void Dumper::tend() {
   const std::string reason = fault ? fmt::format("fault: {}", cause_) : "dump";
   if (fault) onset_position_ = recorder_->tape().onset();
   auto onset = fault ? std::move(onset_) : std::future<Salvage>();
-  std::packaged_task<Dump()> task(
-      [recorder = recorder_, place = place_, reason, onset = std::move(onset)]() mutable {
-        pthread_setname_np(pthread_self(), "aortc-dump");
-        return write_dump(*recorder, place, reason, onset.valid() ? onset.get() : Salvage());
-      });
+  stop_ = {};
+  std::packaged_task<Dump()> task([recorder = recorder_, place = place_, reason, onset = std::move(onset),
+                                   stop = stop_.get_token()]() mutable {
+    pthread_setname_np(pthread_self(), "aortc-dump");
+    return write_dump(*recorder, place, reason, onset.valid() ? onset.get() : Salvage(), stop);
+  });
   dump_ = task.get_future().share();
   thread_ = std::thread(std::move(task));
+}
+
+void Dumper::give_way_to_fault() {
+  if (busy() && recorder_->tape().has_fault()) stop_.request_stop();
 }
 
 // A fault can come so long after its hold began that the tape has lost the cause. Short holds cost no copy.
@@ -55,8 +62,9 @@ void Dumper::report() {
   try {
     const Dump& dump = dump_.get();
     publisher_.announce(
-        Severity::info, "dump", cause_,
-        fmt::format("wrote the last {} frames to {}", dump.frames, printable(dump.folder.string())));
+        dump.whole ? Severity::info : Severity::warning, "dump", cause_,
+        fmt::format("wrote the last {} frames to {}{}", dump.frames, printable(dump.folder.string()),
+                    dump.whole ? "" : ", and left out older ones to dump a later fault before the exit"));
   } catch (const std::exception& error) {
     publisher_.announce(Severity::warning, "dump_failed", cause_,
                         fmt::format("cannot write the flight recorder: {}", printable(error.what())));

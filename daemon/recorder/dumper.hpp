@@ -24,6 +24,8 @@ class Dumper {
   // Reports a dump that has ended, and starts one that was asked for or that a fault calls for.
   void tend();
   bool busy() const { return thread_.joinable(); }
+  // Cuts the running dump short if the dump of a fault waits behind it.
+  void give_way_to_fault();
 
  private:
   void follow_hold();
@@ -37,6 +39,7 @@ class Dumper {
   uint64_t onset_position_ = 0;  // of the last hold that was copied or dumped
   std::future<Salvage> onset_;
   std::shared_future<Dump> dump_;
+  std::stop_source stop_;
   std::thread thread_;
 };
 

@@ -4,8 +4,8 @@
 #include <mutex>
 
 #include "pipeline/parameters.hpp"
+#include "telemetry/recording/parameter_writer.hpp"
 #include "telemetry/recording/tape.hpp"
-#include "telemetry/recording/writer.hpp"
 
 namespace aortc {
 

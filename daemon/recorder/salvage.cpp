@@ -34,7 +34,7 @@ Salvage salvage(Recorder& recorder, uint64_t quota_bytes, size_t most_stretches)
   uint64_t later_bytes = 0;  // of all but the oldest generation's arrays
   kept.end = to;
   while (from < to && kept.stretches.size() < most_stretches) {
-    std::vector<std::byte> stretch;
+    Stretch stretch;
     stretch.reserve(std::min<uint64_t>(to - from, tape.capacity()));
     if (!tape.read(from, to, {}, stretch)) break;
     std::span<const std::byte> rest = stretch;

@@ -9,7 +9,7 @@ namespace aortc {
 
 // A copy of the tape's end, safe from the loop.
 struct Salvage {
-  std::deque<std::vector<std::byte>> stretches;  // each from a snapshot to the next
+  std::deque<Stretch> stretches;
   std::map<uint64_t, std::shared_ptr<const Generation>> generations;
   uint64_t begin = 0, end = 0;  // on the tape
   uint64_t disk_bytes = 0;

@@ -99,7 +99,8 @@ class Recording:
         return sum(segment.frames for segment in self.segments)
 
     def __repr__(self) -> str:
-        return f"<Recording {self.folder}: {len(self)} frames, {len(self.gaps)} gaps>"
+        ending = ", cut short" if self.ending == "cut_short" else ""
+        return f"<Recording {self.folder}: {len(self)} frames, {len(self.gaps)} gaps{ending}>"
 
     def __contains__(self, stream: object) -> bool:
         return stream in self.streams

@@ -247,4 +247,17 @@ uint64_t Manifest::frames() const {
   return total;
 }
 
+void Manifest::append(const Manifest& later) {
+  const bool gap_is_open = ends_in_gap();
+  const bool later_begins_in_gap =
+      later.segments.empty() ? !later.gaps.empty() : later.segments[0].follows_gap;
+  if (gap_is_open && !later.segments.empty())
+    gaps.back().missing = later.segments[0].sequence - gaps.back().after_sequence;
+  // Two gaps that meet are one.
+  gaps.insert(gaps.end(), later.gaps.begin() + (gap_is_open && later_begins_in_gap ? 1 : 0),
+              later.gaps.end());
+  const auto first = segments.insert(segments.end(), later.segments.begin(), later.segments.end());
+  if (gap_is_open && first != segments.end()) first->follows_gap = true;
+}
+
 }  // namespace aortc

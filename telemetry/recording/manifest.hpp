@@ -40,6 +40,9 @@ struct Manifest {
   void write(const std::filesystem::path& folder) const;
 
   uint64_t frames() const;
+  bool ends_in_gap() const { return !gaps.empty() && !gaps.back().missing; }
+  // Adds the segments and gaps of what followed on the tape.
+  void append(const Manifest& later);
 
   uint64_t format = kRecordingFormat;
   std::string program, name, reason;

@@ -9,6 +9,9 @@
 
 namespace aortc {
 
+// A copy of the records from one snapshot to the next.
+using Stretch = std::vector<std::byte>;
+
 // The loop's recent past, in a ring that it overwrites without regard for readers. A reader copies, and then
 // looks whether the loop came by meanwhile. A position counts all bytes ever written.
 class Tape {
@@ -36,6 +39,7 @@ class Tape {
   void request_snapshot() noexcept { snapshot_wanted_.store(true); }
   // Where the loop began to hold by itself, through any fault that follows. Else 0.
   uint64_t onset() const noexcept { return onset_.load(); }
+  bool has_fault() const noexcept { return fault_.load() != Cause::start; }
   // Each fault is told once.
   std::optional<Cause> take_fault() noexcept;
   // Appends whole groups from `from`, until it is at `to` or beyond, and leaves out the arrays of other
