@@ -25,8 +25,9 @@ def switch_endpoint(config: Path) -> str:
 class Telescope:
     def __init__(self, config: Path) -> None:
         self.optics = Optics(config.stem)
-        self.camera, self.mirror = aortc.Camera(config), aortc.Mirror(config)
         self.command: Array = np.zeros(self.optics.mirror.num_actuators)
+        # The daemon starts from the position that the mirror reports, so either may be restarted.
+        self.camera, self.mirror = aortc.Camera(config), aortc.Mirror(config, position=self.command)
         self.random = np.random.default_rng(2)
 
     def expose(self, path_m: Array | float, lit: bool = True) -> float:

@@ -6,6 +6,8 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Self
 
+from numpy.typing import ArrayLike
+
 from aortc import config
 from aortc.config import Where
 from aortc.connection import Address, find_address
@@ -106,9 +108,12 @@ class Controller:
         """Holds values for a `with` block. If this process dies, they revert within `lease_s`."""
         return leased(self, values, lease_s)
 
-    def close(self, *mirrors: str) -> Reply:
-        """Closes the loop, on all mirrors or on those named. To end the connection, see `disconnect`."""
-        return self.request("close", {"mirrors": mirrors})
+    def close(self, *mirrors: str, from_shape: str | ArrayLike | None = None) -> Reply:
+        """Closes the loop, on all mirrors or on those named. To end the connection, see `disconnect`.
+
+        `from_shape` says where a mirror of unknown position is: "park", "last", a number or an array.
+        """
+        return self.request("close", _order(mirrors, from_shape))
 
     def open(self, *mirrors: str) -> Reply:
         """Opens the loop, and leaves the correction where it is."""
@@ -121,9 +126,9 @@ class Controller:
     def resume(self, *mirrors: str) -> Reply:
         return self.request("resume", {"mirrors": mirrors})
 
-    def flatten(self, *mirrors: str) -> Reply:
-        """Opens the loop, and returns once the correction has ramped to 0."""
-        return self.request("flatten", {"mirrors": mirrors})
+    def flatten(self, *mirrors: str, from_shape: str | ArrayLike | None = None) -> Reply:
+        """Opens the loop, and returns once the correction has ramped to 0. `from_shape` is as in `close`."""
+        return self.request("flatten", _order(mirrors, from_shape))
 
     def dump(self) -> Path:
         """Writes the flight recorder, and returns its folder on the daemon's machine."""
@@ -159,3 +164,7 @@ class Controller:
             return self._address
         # The file names a key for each socket, and they may differ.
         return find_address(self._where, "telemetry", self._key, self._server_key)
+
+
+def _order(mirrors: tuple[str, ...], from_shape: str | ArrayLike | None) -> Json:
+    return {"mirrors": mirrors} if from_shape is None else {"mirrors": mirrors, "from": from_shape}

@@ -19,7 +19,7 @@ _MARKS = (("p50", "C2", "-"), ("p99", "C1", "--"), ("p999", "C4", "-."), ("max",
 
 
 def histogram(body: Mapping[str, Any], *, name: str = "latency", ax: Axes | None = None) -> Axes:
-    """The body of a `latency`, `jitter` or `age` report, or its `total`."""
+    """The body of a `latency`, `jitter`, `age` or `applied` report, or its `total`."""
     ax = _axes(ax)
     over = f", {body['overflow']:,} over 10 s" if body["overflow"] else ""
     ax.set(xlabel=f"{name} (µs)", ylabel="frames", title=f"{body['count']:,} frames{over}")
