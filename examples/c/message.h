@@ -1,4 +1,4 @@
-// The header before every frame and command: see docs/messages.md.
+// The header before every frame, command and report: see docs/messages.md.
 #ifndef AORTC_MESSAGE_H
 #define AORTC_MESSAGE_H
 

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import time
 from contextlib import ExitStack, closing, contextmanager
 
 import numpy as np
@@ -12,6 +13,7 @@ import pytest
 import yaml
 import zmq
 
+from support.command_socket import RUN, CommandSocket
 from support.config import Config
 from support.messages import encode
 from support.peers import Peer, Telemetry
@@ -161,3 +163,24 @@ def test_the_mirror_ignores_bad_commands(built, send):
     assert shapes_up_to([0.0625, 0], built).tolist() == [[0.0625, 0]]
     logged = (built / "mirror.err").read_text().splitlines()
     assert logged == [f"mirror: ignored a command: {flaw}" for flaw, _ in bad]
+
+
+def test_the_mirror_reports_its_shape_and_each_command_and_tells_a_new_daemon_only_the_present(built):
+    endpoint = f"ipc://{built}/dm.sock"
+    with started("./mirror", built):
+        with closing(CommandSocket(endpoint)) as daemon:
+            header, shape = daemon.report()
+            assert (header.run, header.sequence, shape.tolist()) == (0, 0, [0, 0])
+            before_ns = time.time_ns()
+            daemon.send([0.0625, 0], sequence=3)
+            header, _ = daemon.report(lambda header: header.sequence != 0)
+            assert (header.run, header.sequence, header.frame, header.rows) == (RUN, 3, 103, 0)
+            assert before_ns <= header.time_ns <= time.time_ns()
+            daemon.send([0.75, 0], sequence=4)
+            daemon.report(lambda header: header.sequence == 4)
+            assert daemon.shape().shape.tolist() == [0.75, 0]
+        time.sleep(0.6)  # long enough for several reports to pile up, if they did
+        with closing(CommandSocket(endpoint)) as daemon:
+            began_s = time.monotonic()
+            assert [daemon.report().shape.tolist() for _ in range(4)] == [[0.75, 0]] * 4
+            assert time.monotonic() - began_s > 0.25
