@@ -16,8 +16,10 @@ DaemonLink::DaemonLink(const Settings& settings, const Parameters& parameters)
     if (offload.to) continue;
     const WireFormat wire{.width = static_cast<uint32_t>(offload.outputs())};
     std::vector<float> position(offload.outputs());
-    auto port = std::make_unique<DriverPort>(context_, settings, "offloads." + offload.name + ".to", wire,
-                                             std::span<const float>());
+    // Increments add up to no position that the daemon keeps.
+    const auto start = offload.increments ? std::span<const float>() : std::span<const float>(position);
+    auto port =
+        std::make_unique<DriverPort>(context_, settings, "offloads." + offload.name + ".to", wire, start);
     offloads_.push_back({std::move(port), offload.increments, std::move(position)});
   }
   for (const MirrorParameters& mirror : parameters.mirrors) {
