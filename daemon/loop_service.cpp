@@ -6,20 +6,11 @@
 #include "daemon/log.hpp"
 
 namespace aortc {
-namespace {
-
-std::vector<CurveServer> curve_servers(const Wiring& wiring) {
-  std::vector<CurveServer> servers;
-  for (const auto& link : {wiring.control, wiring.telemetry}) {
-    if (link && link->curve) servers.push_back(*link->curve);
-  }
-  return servers;
-}
-
-}  // namespace
 
 LoopService::LoopService(LoopPlan&& plan)
-    : name_(plan.settings.text("name")), doorkeeper_(service_context_, curve_servers(plan.wiring)) {
+    : name_(plan.settings.text("name")),
+      source_access_(loop_context_, plan.wiring.bound_sources()),
+      service_access_(service_context_, plan.wiring.services()) {
   auto& [load, settings, parameters, wiring, engine] = plan;
   // The endpoints are claimed first, so that a second daemon fails before it disturbs the first.
   LoopPorts ports;

@@ -4,6 +4,7 @@
 #include "daemon/loop_plan.hpp"
 #include "daemon/position/position_store.hpp"
 #include "daemon/transport/telemetry_socket.hpp"
+#include "daemon/transport/zap.hpp"
 
 namespace aortc {
 
@@ -31,7 +32,7 @@ class LoopService {
   const std::string name_;
   // Each context has an I/O thread of its own, so that no subscriber or upload delays a frame.
   zmq::context_t loop_context_, service_context_;
-  Doorkeeper doorkeeper_;
+  ZapHandler source_access_, service_access_;
   std::optional<ControlServer> control_;
   std::optional<TelemetrySocket> telemetry_;
   std::optional<PositionStore> positions_;

@@ -82,10 +82,26 @@ std::vector<Wiring::Use> Wiring::endpoints() const {
   for (const auto& sink : offload_sinks) {
     if (sink) uses.push_back({address_of(*sink), key_of(*sink)});
   }
-  for (const auto& server : {control, telemetry}) {
-    if (server) uses.push_back({server->endpoint.address, server->endpoint.key});
-  }
+  for (const ServerLink& server : services()) uses.push_back({server.endpoint.address, server.endpoint.key});
   return uses;
+}
+
+std::vector<ServerLink> Wiring::bound_sources() const {
+  std::vector<ServerLink> servers;
+  for (const Link& source : sources) {
+    const auto* socket = std::get_if<ZmqLink>(&source);
+    if (socket != nullptr && socket->endpoint.bind && !socket->direct)
+      servers.push_back({socket->endpoint, socket->curve});
+  }
+  return servers;
+}
+
+std::vector<ServerLink> Wiring::services() const {
+  std::vector<ServerLink> servers;
+  for (const auto& server : {control, telemetry}) {
+    if (server) servers.push_back(*server);
+  }
+  return servers;
 }
 
 }  // namespace aortc

@@ -20,6 +20,9 @@ struct Wiring {
   explicit Wiring(const Settings& settings);
 
   std::vector<Use> endpoints() const;
+  // For the ZapHandler of each context: the sources that libzmq binds, and control and telemetry.
+  std::vector<ServerLink> bound_sources() const;
+  std::vector<ServerLink> services() const;
 
   std::vector<Link> sources, sinks;
   std::vector<std::optional<Link>> offload_sinks;  // none where an offload goes to a mirror

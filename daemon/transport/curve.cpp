@@ -4,7 +4,6 @@
 #include <array>
 #include <fstream>
 #include <iomanip>
-#include <zmq_addon.hpp>
 
 #include "config/error.hpp"
 
@@ -58,6 +57,7 @@ std::optional<CurveServer> CurveServer::from(const Settings& settings, const std
   } catch (const InputError& error) {
     settings.fail(key + ".key", error.what());
   }
+  server.public_key = public_key_of(server.secret_key);
   if (settings.has(key + ".clients")) server.clients = settings.texts(key + ".clients");
   for (const std::string& client : server.clients) {
     if (!is_key(client))
@@ -72,50 +72,12 @@ void CurveServer::apply(zmq::socket_t& socket) const {
   socket.set(zmq::sockopt::zap_domain, domain);
 }
 
-Doorkeeper::Doorkeeper(zmq::context_t& context, std::vector<CurveServer> servers)
-    : servers_(std::move(servers)), socket_(context, zmq::socket_type::rep) {
-  if (servers_.empty()) return;
-  socket_.set(zmq::sockopt::linger, 0);
-  socket_.set(zmq::sockopt::rcvtimeo, 50);
-  socket_.bind("inproc://zeromq.zap.01");
-  thread_ = std::thread([this] {
-    while (!stopping_) {
-      try {
-        answer();
-      } catch (const zmq::error_t& error) {
-        if (error.num() != EINTR) throw;
-      }
-    }
-  });
-}
-
-Doorkeeper::~Doorkeeper() {
-  stopping_ = true;
-  if (thread_.joinable()) thread_.join();
-}
-
-// The parts are those of ZeroMQ's authentication protocol, RFC 27.
-void Doorkeeper::answer() {
-  enum Part : size_t { kVersion, kRequestId, kDomain, kMechanism = 5, kClientKey, kParts };
-  std::vector<zmq::message_t> request;
-  if (!zmq::recv_multipart(socket_, std::back_inserter(request))) return;
-
-  bool admitted = false;
-  if (request.size() == kParts && request[kMechanism].to_string_view() == "CURVE" &&
-      request[kClientKey].size() == kKeyBytes) {
-    std::array<char, kKeyLetters + 1> client{};
-    zmq_z85_encode(client.data(), request[kClientKey].data<uint8_t>(), kKeyBytes);
-    admitted = std::ranges::any_of(servers_, [&](const CurveServer& server) {
-      // The daemon's own key is always admitted, which lets its service manager ask for a reload.
-      return server.domain == request[kDomain].to_string_view() &&
-             (server.clients.empty() || std::ranges::count(server.clients, client.data()) > 0 ||
-              public_key_of(server.secret_key) == client.data());
-    });
-  }
-  const std::string_view reply[] = {"1.0", request.at(kRequestId).to_string_view(), admitted ? "200" : "400",
-                                    "", ""};
-  for (const auto part : reply) socket_.send(zmq::buffer(part), zmq::send_flags::sndmore);
-  socket_.send(zmq::message_t(), zmq::send_flags::none);
+bool CurveServer::admits(std::string_view client_key) const {
+  if (client_key.size() != kKeyBytes) return false;
+  std::array<char, kKeyLetters + 1> client{};
+  zmq_z85_encode(client.data(), reinterpret_cast<const uint8_t*>(client_key.data()), kKeyBytes);
+  // The daemon's own key is always admitted, which lets its service manager ask for a reload.
+  return clients.empty() || std::ranges::count(clients, client.data()) > 0 || public_key == client.data();
 }
 
 }  // namespace aortc

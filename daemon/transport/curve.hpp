@@ -1,11 +1,9 @@
-// CURVE for the control and telemetry sockets. Keys are 40 characters of Z85.
+// CURVE for the sockets that libzmq binds. Keys are 40 characters of Z85.
 #pragma once
 
-#include <atomic>
 #include <filesystem>
 #include <optional>
 #include <string>
-#include <thread>
 #include <vector>
 #include <zmq.hpp>
 
@@ -25,30 +23,15 @@ struct CurveServer {
   static std::optional<CurveServer> from(const Settings& settings, const std::string& section);
 
   void apply(zmq::socket_t& socket) const;
+  // `client_key` is the 32 bytes of a public key.
+  bool admits(std::string_view client_key) const;
 
   std::string domain;
-  std::string secret_key;
+  std::string secret_key, public_key;
   std::vector<std::string> clients;  // none: anybody who knows the public key
 };
 
-// Tells libzmq which clients to admit to the servers of one context. Without it, all would be.
-class Doorkeeper {
- public:
-  Doorkeeper(zmq::context_t& context, std::vector<CurveServer> servers);
-  ~Doorkeeper();
-  Doorkeeper(const Doorkeeper&) = delete;
-  Doorkeeper& operator=(const Doorkeeper&) = delete;
-
- private:
-  void answer();
-
-  const std::vector<CurveServer> servers_;
-  zmq::socket_t socket_;
-  std::atomic<bool> stopping_ = false;
-  std::thread thread_;
-};
-
-// The control or the telemetry socket.
+// A bound libzmq socket, with all that says who may connect to it.
 struct ServerLink {
   Endpoint endpoint;
   std::optional<CurveServer> curve;

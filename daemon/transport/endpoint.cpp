@@ -36,8 +36,8 @@ bool has_listener(const std::filesystem::path& path) {
 
 }  // namespace
 
-Endpoint::Endpoint(const Settings& settings, const std::string& section, bool bind_it)
-    : key(section + ".zmq"), address(settings.text(key)), bind(bind_it) {
+Endpoint::Endpoint(const Settings& settings, std::string section_key, bool bind_it)
+    : section(std::move(section_key)), key(section + ".zmq"), address(settings.text(key)), bind(bind_it) {
   origin = settings.given().at(key).origin;
   if (address.starts_with(kIpc) && address.size() - kIpc.size() > kLongestIpcPath) {
     fail(fmt::format("found a path of {} bytes once absolute, expected at most {}",
@@ -52,6 +52,7 @@ Endpoint::Endpoint(const Settings& settings, const std::string& section, bool bi
   if (!bind && address.starts_with("tcp://*")) {
     fail(fmt::format("found {}, expected a host to connect to, or bind: true", address));
   }
+  if (bind && settings.has(section + ".allow")) allow = AllowList(settings, section + ".allow");
 }
 
 bool Endpoint::is_local() const {
@@ -119,6 +120,8 @@ Socket::Socket(zmq::context_t& context, zmq::socket_type type, Endpoint endpoint
   socket_.set(zmq::sockopt::tcp_keepalive_idle, kKeepAliveEveryS);
   socket_.set(zmq::sockopt::tcp_keepalive_intvl, kKeepAliveEveryS);
   socket_.set(zmq::sockopt::tcp_keepalive_cnt, kKeepAliveProbes);
+  // With a domain, libzmq asks the context's ZapHandler about each peer.
+  if (endpoint_.allow.restricts()) socket_.set(zmq::sockopt::zap_domain, endpoint_.section);
 }
 
 void Socket::open() {
@@ -133,9 +136,13 @@ void Socket::open() {
   }
 }
 
+void Socket::hang_up() noexcept { zmq_disconnect(socket_.handle(), endpoint_.address.c_str()); }
+
+void Socket::dial() noexcept { zmq_connect(socket_.handle(), endpoint_.address.c_str()); }
+
 void Socket::redial() noexcept {
-  zmq_disconnect(socket_.handle(), endpoint_.address.c_str());
-  zmq_connect(socket_.handle(), endpoint_.address.c_str());
+  hang_up();
+  dial();
 }
 
 bool Socket::try_receive(zmq::message_t& part) noexcept {
@@ -146,11 +153,11 @@ ConnectionWatch::ConnectionWatch(zmq::context_t& context, Socket& watched)
     : watched_(watched), changes_(context, zmq::socket_type::pair) {
   static std::atomic<int> watches = 0;
   const std::string address = fmt::format("inproc://watch-{}", ++watches);
-  if (zmq_socket_monitor(watched->handle(), address.c_str(),
-                         ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_DISCONNECTED) != 0) {
-    throw zmq::error_t();
-  }
+  constexpr int kEvents =
+      ZMQ_EVENT_ACCEPTED | ZMQ_EVENT_CONNECTED | ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_DISCONNECTED;
+  if (zmq_socket_monitor(watched->handle(), address.c_str(), kEvents) != 0) throw zmq::error_t();
   changes_.set(zmq::sockopt::linger, 0);
+  changes_.set(zmq::sockopt::rcvhwm, 0);  // a full queue would block libzmq's thread
   changes_.connect(address);
 }
 
@@ -158,11 +165,24 @@ ConnectionWatch::ConnectionWatch(zmq::context_t& context, Socket& watched)
 ConnectionWatch::~ConnectionWatch() { zmq_socket_monitor(watched_->handle(), nullptr, 0); }
 
 ConnectionWatch::Change ConnectionWatch::poll() noexcept {
-  uint16_t event = 0;
-  if (zmq_recv(changes_.handle(), &event, sizeof event, ZMQ_DONTWAIT) < 0) return Change::none;
+  while (const auto event = next_event()) {
+    if (event->kind == Event::Kind::handshake_done) return Change::connected;
+    if (event->kind == Event::Kind::closed) return Change::disconnected;
+  }
+  return Change::none;
+}
+
+std::optional<ConnectionWatch::Event> ConnectionWatch::next_event() noexcept {
+  struct [[gnu::packed]] {
+    uint16_t event;
+    int32_t value;
+  } notice{};
+  if (zmq_recv(changes_.handle(), &notice, sizeof notice, ZMQ_DONTWAIT) < 0) return std::nullopt;
   char address = 0;
   zmq_recv(changes_.handle(), &address, 0, ZMQ_DONTWAIT);
-  return event == ZMQ_EVENT_DISCONNECTED ? Change::disconnected : Change::connected;
+  if (notice.event == ZMQ_EVENT_HANDSHAKE_SUCCEEDED) return Event{Event::Kind::handshake_done, -1};
+  return Event{notice.event == ZMQ_EVENT_DISCONNECTED ? Event::Kind::closed : Event::Kind::opened,
+                notice.value};
 }
 
 }  // namespace aortc

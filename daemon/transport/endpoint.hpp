@@ -2,11 +2,13 @@
 
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <string>
 #include <zmq.hpp>
 
 #include "config/settings.hpp"
 #include "daemon/descriptor.hpp"
+#include "daemon/transport/allow_list.hpp"
 
 namespace aortc {
 
@@ -22,14 +24,16 @@ inline constexpr int kLingerMs = 200;
 // One ZeroMQ address from the configuration.
 struct Endpoint {
   // Reads `section`.zmq, and refuses what could never be bound or connected.
-  Endpoint(const Settings& settings, const std::string& section, bool bind_it);
+  Endpoint(const Settings& settings, std::string section_key, bool bind_it);
 
+  bool is_tcp() const { return address.starts_with(kTcp); }
   // Whether only this machine can reach it.
   bool is_local() const;
   [[noreturn]] void fail(std::string_view problem) const;
 
-  std::string key, origin, address;
+  std::string section, key, origin, address;
   bool bind;
+  AllowList allow;
 };
 
 // Where a socket that is bound to this address is reached from the same machine. Ours on [::] take IPv4 too.
@@ -64,6 +68,9 @@ class Socket {
 
   // Binds or connects, once the options are set.
   void open();
+  // For a socket that connects.
+  void hang_up() noexcept;
+  void dial() noexcept;
   void redial() noexcept;
 
   zmq::socket_t& operator*() noexcept { return socket_; }
@@ -81,7 +88,7 @@ class Socket {
   const int wake_fd_;
 };
 
-// Tells of handshakes and disconnections on a socket that has not been opened yet.
+// Tells of connections, handshakes and disconnections on a socket that has not been opened yet.
 class ConnectionWatch {
  public:
   ConnectionWatch(zmq::context_t& context, Socket& watched);
@@ -90,8 +97,16 @@ class ConnectionWatch {
   ConnectionWatch& operator=(const ConnectionWatch&) = delete;
 
   enum class Change { none, connected, disconnected };
-  // Call it often enough: libzmq stalls once a thousand changes are unread.
+  // For a caller to whom a connection begins with its handshake.
   Change poll() noexcept;
+
+  struct Event {
+    enum class Kind { opened, handshake_done, closed } kind;
+    int socket;  // libzmq's descriptor, which it closes only after telling; unknown for a handshake
+  };
+  std::optional<Event> next_event() noexcept;
+  // Becomes readable at an event, once next_event() has found none.
+  int wake_fd() const { return changes_.get(zmq::sockopt::fd); }
 
  private:
   Socket& watched_;

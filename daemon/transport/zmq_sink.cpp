@@ -1,110 +1,149 @@
+#include <atomic>
+#include <cstdlib>
 #include <cstring>
 
-#include "daemon/transport/zmq_transport.hpp"
+#include "daemon/transport/peer_gate.hpp"
+#include "daemon/transport/sink_rules.hpp"
 
 namespace aortc {
 namespace {
 
-class ZmqSink : public Sink {
+// A peer that floods us must not keep the loop from its frames.
+constexpr int kMostMessagesPerPoll = 64;
+
+// A PUSH, or an XPUB, which to its peers is a PUB but shows us their subscriptions and reports.
+class ZmqSink final : public Sink {
  public:
-  bool send(const MessageHeader& header, std::span<const std::byte> values) noexcept final {
+  ZmqSink(const ZmqLink& link, const MessageHeader& shape)
+      : header_(link.header),
+        publishes_(link.pattern == "pub"),
+        carries_reports_(link_carries_reports(link)),
+        hidden_commands_(commands_hidden_in_stock_peer(link, shape)),
+        socket_(context_, publishes_ ? zmq::socket_type::xpub : zmq::socket_type::push, link.endpoint),
+        gate_(context_, socket_, {link.endpoint, link.curve}),
+        subscriptions_(link.header) {
+    socket_->set(zmq::sockopt::immediate, true);  // nothing is queued for an absent peer
+    socket_->set(zmq::sockopt::sndhwm, kQueuedCommands);
+    socket_->set(zmq::sockopt::maxmsgsize, static_cast<int64_t>(largest_report_bytes(shape)));
+    socket_->set(zmq::sockopt::tcp_maxrt, kLongestUnacknowledgedMs);
+    if (publishes_) {
+      socket_->set(zmq::sockopt::xpub_nodrop, true);
+      socket_->set(zmq::sockopt::xpub_verbose, true);  // the last peer's subscription may still be on record
+    }
+    socket_.open();
+  }
+
+  bool send(const MessageHeader& header, std::span<const std::byte> values) noexcept override {
+    gate_.survey_if_stale();
+    if (!attached_ || gate_.ended()) return false;
     const size_t header_bytes = header_ ? sizeof header : 0;
+    auto* bytes = static_cast<std::byte*>(std::malloc(header_bytes + values.size()));
     zmq_msg_t message;
-    if (zmq_msg_init_size(&message, header_bytes + values.size()) != 0) return false;
-    auto* bytes = static_cast<std::byte*>(zmq_msg_data(&message));
+    if (bytes == nullptr ||
+        zmq_msg_init_data(&message, bytes, header_bytes + values.size(), release, &queued_commands_) != 0) {
+      std::free(bytes);
+      return false;
+    }
     std::memcpy(bytes, &header, header_bytes);
     std::memcpy(bytes + header_bytes, values.data(), values.size());
+    ++queued_commands_;
     if (zmq_msg_send(&message, socket_->handle(), ZMQ_DONTWAIT) >= 0) return true;
     zmq_msg_close(&message);
     return false;
   }
 
-  int wake_fd() const noexcept final { return socket_.wake_fd(); }
-
- protected:
-  ZmqSink(zmq::context_t& context, zmq::socket_type type, const ZmqLink& link)
-      : socket_(context, type, link.endpoint), header_(link.header) {
-    socket_->set(zmq::sockopt::immediate, true);  // nothing is queued for an absent peer
-    socket_->set(zmq::sockopt::sndhwm, kQueuedCommands);
-    socket_->set(zmq::sockopt::maxmsgsize, int64_t{1024});  // a peer sends only handshakes and subscriptions
-    socket_->set(zmq::sockopt::tcp_maxrt, kLongestUnacknowledgedMs);
-  }
-
-  Socket socket_;
-  const bool header_;
-};
-
-// To its peers an XPUB is a PUB, but it shows us their subscriptions.
-class PublishingSink final : public ZmqSink {
- public:
-  PublishingSink(zmq::context_t& context, const ZmqLink& link)
-      : ZmqSink(context, zmq::socket_type::xpub, link) {
-    socket_->set(zmq::sockopt::xpub_verbose, true);  // every subscription, but only a topic's last departure
-    socket_.open();
-  }
-
   PeerChange poll_peer() noexcept override {
-    if (!socket_.try_receive(notice_) || notice_.empty()) return PeerChange::none;
-    const auto topic = notice_.to_string_view().substr(1);
-    if (!start_of_every_command(header_).starts_with(topic)) return PeerChange::none;
-
-    const unsigned bit = 1U << topic.size();
-    if (*notice_.data<char>() == 1) {
-      // A refusal tells us that the queue is full, but an onlooker's must not hold up the mirror.
-      const int refuse_when_full = topics_ == 0 ? 1 : 0;
-      zmq_setsockopt(socket_->handle(), ZMQ_XPUB_NODROP, &refuse_when_full, sizeof refuse_when_full);
-      topics_ |= bit;
-      return PeerChange::attached;
+    if (attached_ && std::exchange(report_untold_, false)) return PeerChange::reported;
+    gate_.survey(attached_);
+    if (gate_.take_turned_away()) return PeerChange::turned_away;
+    // A peer's last reports are told before its departure.
+    const std::optional<PeerChange> change = publishes_ ? read_messages() : notice_puller();
+    if (change) return *change;
+    if (attached_ && !gate_.ended()) return PeerChange::none;
+    if (gate_.ended()) {
+      subscriptions_.clear();
+      report_untold_ = false;
     }
-    if (*notice_.data<char>() != 0 || (topics_ & bit) == 0) return PeerChange::none;
-    topics_ &= ~bit;
-    return topics_ == 0 ? PeerChange::detached : PeerChange::none;
+    gate_.reopen();
+    return std::exchange(attached_, false) ? PeerChange::detached : PeerChange::none;
   }
+
+  int wake_fd() const noexcept override { return gate_.wake_fd(); }
+  bool carries_reports() const noexcept override { return carries_reports_; }
+  std::span<const std::byte> report() const noexcept override {
+    return {report_.data<std::byte>(), report_.size()};
+  }
+  bool drained() noexcept override {
+    return queued_commands_ == 0 && socket_drained(gate_.descriptor(), socket_.endpoint().is_tcp());
+  }
+  size_t hidden_commands() const noexcept override { return hidden_commands_; }
 
  private:
-  zmq::message_t notice_;
-  unsigned topics_ = 0;  // a bit for each prefix of the magic that somebody subscribes to
-};
-
-// Being unable to send may only mean a full queue, and a disconnection may be a stranger's. Both together
-// mean that the mirror has gone.
-class PushingSink final : public ZmqSink {
- public:
-  PushingSink(zmq::context_t& context, const ZmqLink& link)
-      : ZmqSink(context, zmq::socket_type::push, link), watch_(context, socket_) {
-    socket_.open();
+  // On libzmq's thread, as it writes a command to the socket or discards it.
+  static void release(void* bytes, void* queued_commands) {
+    // The subtraction comes first, so that ThreadSanitizer sees it pair with the addition in send().
+    --*static_cast<std::atomic<size_t>*>(queued_commands);
+    std::free(bytes);
   }
 
-  PeerChange poll_peer() noexcept override {
-    for (auto change = watch_.poll(); change != ConnectionWatch::Change::none; change = watch_.poll()) {
-      (change == ConnectionWatch::Change::connected ? joined_ : left_) = true;
+  // Returns nothing once no message waits.
+  std::optional<PeerChange> read_messages() noexcept {
+    for (int count = 0; count < kMostMessagesPerPoll; ++count) {
+      if (!socket_.try_receive(message_)) return std::nullopt;
+      // A message may overtake the news of its connection's handshake.
+      if (!gate_.admitted()) gate_.survey(false);
+      const bool later_part = std::exchange(more_parts_, message_.more());
+      if (later_part || message_.empty() || !gate_.messages_trusted()) continue;
+      if (const PeerChange change = take_message(); change != PeerChange::none) return change;
     }
+    return PeerChange::none;
+  }
+
+  PeerChange take_message() noexcept {
+    const std::string_view text = message_.to_string_view();
+    if (text[0] != 0 && text[0] != 1) {
+      if (!carries_reports_) return PeerChange::none;
+      report_.swap(message_);
+      report_untold_ = !attached_;
+      return attached_ ? PeerChange::reported : PeerChange::none;
+    }
+    subscriptions_.note(text.substr(1), text[0] == 1);
+    if (subscriptions_.cover_commands() == attached_) return PeerChange::none;
+    if (attached_) {
+      gate_.dismiss();  // commands may still be queued for this connection
+      return PeerChange::none;
+    }
+    attached_ = true;
+    return PeerChange::attached;
+  }
+
+  std::optional<PeerChange> notice_puller() noexcept {
+    // Asking is also what makes the socket take up its new connection, and clears its descriptor.
     int events = 0;
     size_t size = sizeof events;
     zmq_getsockopt(socket_->handle(), ZMQ_EVENTS, &events, &size);
-    const bool writable = (events & ZMQ_POLLOUT) != 0;
-    if (writable && joined_) {
-      attached_ = true;
-      joined_ = left_ = false;
-      return PeerChange::attached;
-    }
-    if (writable || !left_ || !attached_) return PeerChange::none;
-    attached_ = false;
-    return PeerChange::detached;
+    if (attached_ || !gate_.admitted() || gate_.ended() || (events & ZMQ_POLLOUT) == 0) return std::nullopt;
+    attached_ = true;
+    return PeerChange::attached;
   }
 
- private:
-  ConnectionWatch watch_;
+  const bool header_, publishes_, carries_reports_;
+  const size_t hidden_commands_;
+  std::atomic<size_t> queued_commands_ = 0;  // outlives the context, which releases the last of them
+  zmq::context_t context_;                   // its own, since a context has only one place for ZAP requests
+  Socket socket_;
+  PeerGate gate_;
+  Subscriptions subscriptions_;
+  zmq::message_t message_, report_;
   bool attached_ = false;
-  bool joined_ = false;  // since the last `attached`
-  bool left_ = false;
+  bool report_untold_ = false;  // it came before the subscription
+  bool more_parts_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<Sink> make_zmq_sink(zmq::context_t& context, const ZmqLink& link) {
-  if (link.pattern == "push") return std::make_unique<PushingSink>(context, link);
-  return std::make_unique<PublishingSink>(context, link);
+std::unique_ptr<Sink> make_zmq_sink(const ZmqLink& link, const MessageHeader& shape) {
+  return std::make_unique<ZmqSink>(link, shape);
 }
 
 }  // namespace aortc

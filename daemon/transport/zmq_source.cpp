@@ -26,6 +26,7 @@ class ZmqSource final : public Source {
     socket_->set(zmq::sockopt::rcvhwm, kQueuedMessages);
     if (link.pattern == "sub") socket_->set(zmq::sockopt::subscribe, "");
     if (!link.endpoint.bind) watch_.emplace(context, socket_);
+    if (link.curve) link.curve->apply(*socket_);
     socket_.open();
   }
 

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "daemon/transport/endpoint.hpp"
+#include "daemon/transport/curve.hpp"
 #include "daemon/transport/transport.hpp"
 
 namespace aortc {
@@ -14,26 +14,24 @@ inline constexpr int kQueuedCommands = 128;
 // Keep-alives do not run while commands are unacknowledged.
 inline constexpr int kLongestUnacknowledgedMs = 3000;
 
-// A mirror attaches by subscribing to a beginning of this.
-constexpr std::string_view start_of_every_command(bool header) {
-  return {kMagic.data(), header ? kMagic.size() : 0};
-}
-
 // The `source` of a sensor, the `sink` of a mirror or the `to` of an offload.
 struct ZmqLink {
   ZmqLink(const Settings& settings, const std::string& section)
       : endpoint(settings, section, settings.flag(section + ".bind")),
         pattern(settings.text(section + ".pattern")),
         header(settings.flag(section + ".header")),
-        direct(settings.flag(section + ".direct")) {}
+        curve(endpoint.bind ? CurveServer::from(settings, section) : std::nullopt),
+        direct(!curve && settings.flag(section + ".direct")) {}
 
   Endpoint endpoint;
   std::string pattern;
   bool header;
+  std::optional<CurveServer> curve;
   bool direct;
 };
 
+// The context needs a ZapHandler if the link has keys or a list of addresses.
 std::unique_ptr<Source> make_zmq_source(zmq::context_t& context, const ZmqLink& link);
-std::unique_ptr<Sink> make_zmq_sink(zmq::context_t& context, const ZmqLink& link);
+std::unique_ptr<Sink> make_zmq_sink(const ZmqLink& link, const MessageHeader& shape);
 
 }  // namespace aortc

@@ -111,7 +111,8 @@ def test_a_host_with_no_address_is_refused(config):
 
 @pytest.mark.parametrize(("link", "kind"), [(SOURCE, zmq.PUB), (SINK, zmq.SUB)], ids=["camera", "mirror"])
 def test_stock_heartbeats_keep_a_connection(rig, link, kind):
-    rig.start()
+    rig.start_daemon()
+    rig.add_telemetry()
     with zmq.Context.instance().socket(kind) as peer, peer.get_monitor_socket() as monitor:
         peer.linger, peer.heartbeat_ivl, peer.heartbeat_timeout = 0, 10, 1000
         monitor.rcvtimeo = PATIENCE_S * 1000
@@ -165,10 +166,13 @@ def test_subscriptions_in_the_form_of_each_version(rig, raw, minor):
         return commands
 
     assert change(subscription(b"other")) == 0
-    assert change(subscription(b"AOR1")) == 1
-    assert change(subscription(b"") + subscription(b"AOR1", False)) == 1
+    assert not control.status()["attached"]
+    mirror.send(subscription(b"AOR1"))
+    assert list(decode(mirror.receive_body()[1])[1]) == OFFSET
+    assert change(subscription(b"") + subscription(b"AOR1", False)) == 0
     assert control.status()["attached"]
-    change(subscription(b"", False))
+    mirror.send(subscription(b"", False))
+    mirror.wait_dropped()
     assert control.await_status(attached=False)["cause"] == "mirror_lost"
 
 
@@ -208,7 +212,8 @@ def offences(kind):
 
 @pytest.mark.parametrize(("link", "kind"), [(SOURCE, b"PUB"), (SINK, b"SUB")], ids=["source", "sink"])
 def test_a_peer_that_breaks_the_protocol_is_dropped_without_harm(rig, raw, link, kind):
-    rig.start()
+    rig.start_daemon()
+    rig.control = rig.add_control()
     witness = raw(link, kind)
     for name, data in offences(kind).items():
         peer = raw(link)
@@ -217,6 +222,8 @@ def test_a_peer_that_breaks_the_protocol_is_dropped_without_harm(rig, raw, link,
         while witness.receive() != zmtp.command(b"PONG"):
             pass
         assert peer.is_dropped(), name  # by now, and so not for taking too long
+    rig.add_camera().wait_subscribed()
+    rig.add_mirror().receive()
     assert_loop_works(rig)
     assert rig.control.status()["frames"]["rejected"] == 0
 
@@ -239,11 +246,11 @@ def test_handshakes_that_never_finish_are_given_up(rig, raw):
 
 def test_a_peer_beyond_the_cap_is_turned_away(rig, raw):
     rig.start()
-    onlookers = [raw(SINK, b"SUB") for _ in range(MOST_PEERS - 1)]
-    assert raw(SINK).socket.recv(1) == b""
+    cameras = [raw(SOURCE, b"PUB") for _ in range(MOST_PEERS - 1)]
+    assert raw(SOURCE).socket.recv(1) == b""
     assert_loop_works(rig)
-    onlookers[0].close()
-    eventually(lambda: raw(SINK).socket.recv(1), "a free place")
+    cameras[0].close()
+    eventually(lambda: raw(SOURCE).socket.recv(1), "a free place")
 
 
 def test_peers_stuck_in_a_message_give_up_their_places(rig, raw):
@@ -344,16 +351,6 @@ def test_a_camera_may_hang_up_right_after_its_frame(rig):
         camera.socket.linger = PATIENCE_S * 1000
         camera.send(FRAME)
     assert_close(rig.mirror.answer_to(1).values, Reference(rig.config).step(FRAME))
-
-
-def test_every_pulling_peer_gets_every_command(rig):
-    rig.config[f"{SINK}.pattern"] = "push"
-    rig.start()
-    first, reference = rig.mirror, Reference(rig.config)
-    rig.add_mirror().receive()
-    for frame in random_frames(4):
-        command = rig.step(frame)
-        assert_close(first.answer_to(command.header.frame).values, reference.step(frame))
 
 
 def test_commands_and_pongs_stay_whole_for_a_mirror_that_stalls(rig, raw):

@@ -78,7 +78,8 @@ void Peers::step() noexcept {
 
 void Peers::poll_cameras() noexcept {
   for (size_t at = 0; at < cameras_.size(); ++at) {
-    if (const PeerChange change = cameras_[at]->poll_peer(); change != PeerChange::none)
+    const PeerChange change = cameras_[at]->poll_peer();
+    if (change == PeerChange::attached || change == PeerChange::detached)
       attached_[at] = change == PeerChange::attached;
   }
 }

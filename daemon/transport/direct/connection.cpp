@@ -10,6 +10,8 @@
 namespace aortc::direct {
 namespace {
 
+constexpr uint32_t kInputEvents = EPOLLIN | EPOLLRDHUP;
+
 bool worth_retrying(int error) {
   return error == EAGAIN || error == EINTR || error == ENOBUFS || error == ENOMEM;
 }
@@ -19,7 +21,7 @@ iovec as_iovec(Bytes bytes) { return {const_cast<std::byte*>(bytes.data()), byte
 }  // namespace
 
 bool Connection::open(Descriptor socket, int64_t now_ns) noexcept {
-  epoll_event interest{.events = EPOLLIN, .data = {.u32 = tag_}};
+  epoll_event interest{.events = kInputEvents, .data = {.u32 = tag_}};
   if (epoll_ctl(epoll_, EPOLL_CTL_ADD, socket.get(), &interest) != 0) return false;
   socket_ = std::move(socket);
   watching_output_ = false;
@@ -49,7 +51,7 @@ Connection::Reading Connection::read(std::span<std::byte> body) noexcept {
   const auto bytes = static_cast<size_t>(result);
   const size_t diverted_bytes = std::min(bytes, body.size());
   dialogue_.received(diverted_bytes, bytes - diverted_bytes);
-  return {.drained = bytes < body.size() + room.size(), .diverted_bytes = diverted_bytes};
+  return {.drained = bytes < body.size() + room.size(), .found_bytes = true, .diverted_bytes = diverted_bytes};
 }
 
 Connection::Sending Connection::send(const Pieces& pieces) noexcept {
@@ -94,7 +96,7 @@ std::optional<size_t> Connection::write(const Pieces& pieces) noexcept {
 void Connection::watch_outbox() noexcept {
   const bool waiting = !dialogue_.outbox().empty();
   if (std::exchange(watching_output_, waiting) == waiting) return;
-  epoll_event interest{.events = waiting ? EPOLLIN | EPOLLOUT : EPOLLIN, .data = {.u32 = tag_}};
+  epoll_event interest{.events = waiting ? kInputEvents | EPOLLOUT : kInputEvents, .data = {.u32 = tag_}};
   epoll_ctl(epoll_, EPOLL_CTL_MOD, socket_.get(), &interest);
 }
 

@@ -11,6 +11,7 @@ class Connection {
   struct Reading {
     bool ended = false;
     bool drained = true;  // the socket held no more
+    bool found_bytes = false;
     size_t diverted_bytes = 0;
   };
   enum class Sending { taken, full, ended };
@@ -25,6 +26,7 @@ class Connection {
   void close() noexcept;
 
   Dialogue& dialogue() noexcept { return dialogue_; }
+  int descriptor() const noexcept { return socket_.get(); }
   int64_t opened_ns() const noexcept { return opened_ns_; }
   // Just before the last read that returned anything.
   int64_t heard_ns() const noexcept { return heard_ns_; }

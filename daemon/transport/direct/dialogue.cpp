@@ -15,7 +15,7 @@ constexpr std::byte kCancelMark{0};
 Dialogue::Dialogue(Role role, size_t largest_part_bytes, size_t backlog_bytes)
     : role_(role),
       largest_part_bytes_(largest_part_bytes),
-      inbox_(kInboxBytes),
+      inbox_(kInboxBytes + (receives_messages(role) ? 0 : largest_part_bytes)),
       outbox_(backlog_bytes + kHandshakeRoomBytes) {}
 
 void Dialogue::restart() noexcept {
@@ -65,7 +65,7 @@ std::optional<Dialogue::Event> Dialogue::take_part() noexcept {
   if (!head) return Event::starved;
   const bool notice = head->command || !receives_messages(role_);
   if (!head->valid || (in_handshake() && !head->command) ||
-      head->body_bytes > (notice ? kLargestNoticeBytes : largest_part_bytes_)) {
+      head->body_bytes > (head->command ? kLargestNoticeBytes : largest_part_bytes_)) {
     return Event::broken;
   }
   time_to_live_ns_ = 0;
@@ -81,8 +81,11 @@ std::optional<Dialogue::Event> Dialogue::take_part() noexcept {
   first_ += head->own_bytes + body.size();
   if (head->command) return obey(body);
   const bool later_part = std::exchange(more_parts_, head->more);
-  if (later_part || body.empty() || (body[0] != kSubscribeMark && body[0] != kCancelMark))
-    return std::nullopt;
+  if (later_part || body.empty() || role_ != Role::pub) return std::nullopt;
+  if (body[0] != kSubscribeMark && body[0] != kCancelMark) {
+    notice_ = body;
+    return Event::upstream;
+  }
   return note_subscription(body[0] == kSubscribeMark, body.subspan(1));
 }
 
@@ -107,7 +110,7 @@ std::optional<Dialogue::Event> Dialogue::obey(Bytes body) noexcept {
 
 std::optional<Dialogue::Event> Dialogue::note_subscription(bool subscribed, Bytes topic) noexcept {
   if (role_ != Role::pub) return std::nullopt;
-  topic_ = as_text(topic);
+  notice_ = topic;
   return subscribed ? Event::subscribed : Event::cancelled;
 }
 

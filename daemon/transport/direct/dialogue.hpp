@@ -11,7 +11,7 @@ class Dialogue {
  public:
   // Copying this much costs less than one more system call.
   static constexpr size_t kInboxBytes = 16384;
-  // Of a command, and of anything from a mirror.
+  // Of a ZMTP command.
   static constexpr size_t kLargestNoticeBytes = 4096;
 
   enum class Event {
@@ -20,10 +20,11 @@ class Dialogue {
     ready,    // the handshake is done
     subscribed,
     cancelled,
+    upstream,  // a subscriber sent a message that is neither of those
     part,  // one begins, and all its body must be consumed before next() is called again
   };
 
-  // `backlog_bytes` of messages fit the outbox.
+  // `backlog_bytes` of messages fit the outbox. For a sink, a part of `largest_part_bytes` fits the inbox.
   Dialogue(Role role, size_t largest_part_bytes, size_t backlog_bytes);
 
   // For a new connection, which it greets.
@@ -37,7 +38,9 @@ class Dialogue {
 
   Event next() noexcept;
   // Of the last subscription or cancellation, until room() is called.
-  std::string_view topic() const noexcept { return topic_; }
+  std::string_view topic() const noexcept { return as_text(notice_); }
+  // The first part of the last upstream message, until room() is called.
+  Bytes upstream() const noexcept { return notice_; }
 
   // Of the present part.
   bool more_parts() const noexcept { return more_parts_; }
@@ -72,7 +75,7 @@ class Dialogue {
   bool subscribes_by_command_ = false;
   bool more_parts_ = false;
   size_t body_left_bytes_ = 0;
-  std::string_view topic_;
+  Bytes notice_;
   int64_t time_to_live_ns_ = 0;
 };
 

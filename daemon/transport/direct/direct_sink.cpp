@@ -1,8 +1,11 @@
 #include <poll.h>
 
+#include <cstring>
+
 #include "config/clock.hpp"
 #include "daemon/transport/direct/direct_transport.hpp"
 #include "daemon/transport/direct/switchboard.hpp"
+#include "daemon/transport/sink_rules.hpp"
 
 namespace aortc::direct {
 namespace {
@@ -12,107 +15,169 @@ size_t wire_bytes(const MessageHeader& shape) {
          size_t{shape.width} * shape.height * value_bytes(shape.dtype);
 }
 
-// Every attached peer is sent every message, under PUSH too: taking turns would make a mirror miss steps.
+// Several connections may be shaking hands. The first that is ready for commands attaches, and has the
+// endpoint to itself until it ends.
 class DirectSink final : public Sink {
  public:
   DirectSink(const ZmqLink& link, const MessageHeader& shape)
       : header_(link.header),
+        tcp_(link.endpoint.is_tcp()),
+        carries_reports_(link_carries_reports(link)),
+        hidden_commands_(commands_hidden_in_stock_peer(link, shape)),
         role_(link.pattern == "push" ? Role::push : Role::pub),
-        peers_(link.endpoint, role_, wire_bytes(shape), [this](size_t peer) { detach(peer); }) {}
+        peers_(link.endpoint, role_, wire_bytes(shape), largest_report_bytes(shape),
+               [this](size_t peer) { forget(peer); }),
+        callers_(peers_.places(), Caller{Subscriptions(link.header)}) {
+    for (Caller& caller : callers_)
+      caller.early_report.reserve(carries_reports_ ? largest_report_bytes(shape) : 0);
+  }
 
   // It also reads what has come, since TCP discards unsent bytes when it is closed with unread ones.
   ~DirectSink() override {
     const int64_t end_ns = steady_ns() + kLingerMs * kMillisecondNs;
     pollfd wake{peers_.wake_fd(), POLLIN, 0};
-    do {
-      listen_to_peers(steady_ns());
-    } while (has_backlog() && steady_ns() < end_ns && poll(&wake, 1, 1) >= 0);
+    while (attached_ && steady_ns() < end_ns) {
+      expect_report();
+      if (poll_peer() != PeerChange::none) continue;
+      if (!attached_ || peers_[*attached_].dialogue().outbox().empty()) return;
+      poll(&wake, 1, 1);
+    }
   }
 
-  // Refused only if nobody takes it, so that an onlooker cannot hold up the mirror.
   bool send(const MessageHeader& header, std::span<const std::byte> values) noexcept override {
+    if (!attached_) return false;
     const Bytes header_bytes = std::as_bytes(std::span(&header, header_ ? 1 : 0));
     std::array<std::byte, PartHead::kLongestBytes> head{};
-    const Connection::Pieces pieces{PartHead{.body_bytes = header_bytes.size() + values.size()}.write(head),
-                                    header_bytes, values};
-    bool taken = false;
-    for (size_t peer = 0; peer < peers_.places(); ++peer) {
-      if (!attached_[peer]) continue;
-      const Connection::Sending sending = peers_[peer].send(pieces);
-      if (sending == Connection::Sending::ended) peers_.drop(peer);
-      taken |= sending == Connection::Sending::taken;
-    }
-    return taken;
-  }
-
-  PeerChange poll_peer() noexcept override {
-    for (size_t peer = 0; peer < peers_.places(); ++peer) peers_[peer].flush();
-    if (const int64_t now_ns = steady_ns(); peers_.survey_due(now_ns)) listen_to_peers(now_ns);
-    // A mirror that was replaced between two calls has still been lost.
-    if (std::exchange(loss_untold_, false)) return PeerChange::detached;
-    if (joins_untold_ == 0) return PeerChange::none;
-    --joins_untold_;
-    told_attached_ = true;
-    return PeerChange::attached;
-  }
-
-  int wake_fd() const noexcept override { return peers_.wake_fd(); }
-
- private:
-  void listen_to_peers(int64_t now_ns) noexcept {
-    const PeerSet readable = peers_.survey(now_ns);
-    for (size_t peer = 0; peer < peers_.places(); ++peer) {
-      if (readable[peer] && (peers_[peer].read().ended || !follow_dialogue(peer))) peers_.drop(peer);
-    }
-  }
-
-  // False if the peer broke the protocol.
-  bool follow_dialogue(size_t peer) noexcept {
-    using enum Dialogue::Event;
-    Dialogue& dialogue = peers_[peer].dialogue();
-    for (auto event = dialogue.next(); event != starved; event = dialogue.next()) {
-      if (event == broken) return false;
-      if (event == ready && role_ == Role::push) attach(peer);
-      if (event == subscribed || event == cancelled) note_topic(peer, dialogue.topic(), event == subscribed);
-    }
-    peers_[peer].flush();
+    const Connection::Sending sending = peers_[*attached_].send(
+        {PartHead{.body_bytes = header_bytes.size() + values.size()}.write(head), header_bytes, values});
+    cannot_send_ |= sending == Connection::Sending::ended;
+    if (sending != Connection::Sending::taken) return false;
+    sent_sequence_ = header.sequence;
     return true;
   }
 
-  void note_topic(size_t peer, std::string_view topic, bool wanted) noexcept {
-    if (!start_of_every_command(header_).starts_with(topic)) return;
-    topics_[peer][topic.size()] = wanted;
-    if (wanted) attach(peer);
-    if (topics_[peer].none()) detach(peer);
+  PeerChange poll_peer() noexcept override {
+    if (attached_) peers_[*attached_].flush();
+    if (const PeerChange change = next_change(); change != PeerChange::none) return change;
+    read_sockets();
+    return next_change();
   }
 
-  void attach(size_t peer) noexcept {
-    attached_[peer] = true;
-    joins_untold_ = std::min(joins_untold_ + 1, kMostPeers);
+  int wake_fd() const noexcept override { return peers_.wake_fd(); }
+  bool carries_reports() const noexcept override { return carries_reports_; }
+  void expect_report() noexcept override { read_asked_ = true; }
+  std::span<const std::byte> report() const noexcept override { return report_; }
+  bool drained() noexcept override {
+    if (!attached_) return false;
+    Connection& connection = peers_[*attached_];
+    return connection.dialogue().outbox().empty() && socket_drained(connection.descriptor(), tcp_);
   }
+  size_t hidden_commands() const noexcept override { return hidden_commands_; }
 
-  void detach(size_t peer) noexcept {
-    topics_[peer].reset();
-    attached_[peer] = false;
-    if (attached_.any()) return;
-    joins_untold_ = 0;
-    loss_untold_ |= std::exchange(told_attached_, false);
-  }
+ private:
+  struct Caller {
+    Subscriptions subscriptions;
+    std::vector<std::byte> early_report;  // the last before it attached
+  };
 
-  bool has_backlog() noexcept {
-    for (size_t peer = 0; peer < peers_.places(); ++peer) {
-      if (attached_[peer] && !peers_[peer].dialogue().outbox().empty()) return true;
+  // While a report is owed, its arrival wakes the loop, which would then spin until the next survey. Once
+  // it has come, the turn that takes the next frame makes no system call here.
+  void read_sockets() noexcept {
+    PeerSet readable;
+    if (const int64_t now_ns = steady_ns(); peers_.survey_due(now_ns)) {
+      readable = peers_.survey(now_ns);
+    } else if (attached_) {
+      readable[*attached_] = read_asked_ || (reported_sequence_ && *reported_sequence_ != sent_sequence_);
     }
-    return false;
+    if (attached_ && cannot_send_) readable.set(*attached_);
+    read_asked_ = false;
+    for (size_t peer = 0; readable.any() && peer < peers_.places(); ++peer) {
+      if (!readable[peer]) continue;
+      const Connection::Reading reading = peers_[peer].read();
+      unparsed_[peer] = reading.found_bytes;
+      read_asked_ |= !reading.drained;
+      // A peer that takes no more is kept until its last reports are read.
+      if (reading.ended || (attached_ == peer && cannot_send_ && !reading.found_bytes)) peers_.drop(peer);
+    }
   }
 
-  const bool header_;
+  PeerChange next_change() noexcept {
+    if (std::exchange(early_report_untold_, false)) return hand_up(callers_[*attached_].early_report);
+    for (size_t peer = 0; !loss_untold_ && unparsed_.any() && peer < peers_.places(); ++peer) {
+      if (const PeerChange change = parse(peer); change != PeerChange::none) return change;
+    }
+    if (std::exchange(loss_untold_, false)) return PeerChange::detached;
+    return peers_.take_turned_away() ? PeerChange::turned_away : PeerChange::none;
+  }
+
+  // Stops at the first thing that the loop must hear of.
+  PeerChange parse(size_t peer) noexcept {
+    using enum Dialogue::Event;
+    Dialogue& dialogue = peers_[peer].dialogue();
+    Caller& caller = callers_[peer];
+    while (unparsed_[peer]) {
+      const Dialogue::Event event = dialogue.next();
+      if (event == starved) {
+        unparsed_[peer] = false;
+        peers_[peer].flush();
+      } else if (event == broken) {
+        peers_.drop(peer);
+      } else if (event == ready && role_ == Role::push) {
+        return attach(peer);
+      } else if (event == upstream && carries_reports_) {
+        if (attached_) return hand_up(dialogue.upstream());
+        caller.early_report.assign(dialogue.upstream().begin(), dialogue.upstream().end());
+      } else if (event == subscribed || event == cancelled) {
+        caller.subscriptions.note(dialogue.topic(), event == subscribed);
+        if (!attached_ && caller.subscriptions.cover_commands()) return attach(peer);
+        // Its connection goes too, since commands may still be queued on it.
+        if (attached_ && !caller.subscriptions.cover_commands()) peers_.drop(peer);
+      }
+    }
+    return PeerChange::none;
+  }
+
+  PeerChange attach(size_t peer) noexcept {
+    peers_.reserve_for(peer);
+    attached_ = peer;
+    early_report_untold_ = !callers_[peer].early_report.empty();
+    return PeerChange::attached;
+  }
+
+  PeerChange hand_up(Bytes report) noexcept {
+    report_ = report;
+    if (MessageHeader header; report.size() >= sizeof header) {
+      std::memcpy(&header, report.data(), sizeof header);
+      reported_sequence_ = header.sequence;
+    }
+    return PeerChange::reported;
+  }
+
+  void forget(size_t peer) noexcept {
+    callers_[peer].subscriptions.clear();
+    callers_[peer].early_report.clear();
+    unparsed_[peer] = false;
+    if (attached_ != peer) return;
+    attached_.reset();
+    reported_sequence_.reset();
+    sent_sequence_ = 0;
+    cannot_send_ = false;
+    loss_untold_ = true;
+  }
+
+  const bool header_, tcp_, carries_reports_;
+  const size_t hidden_commands_;
   const Role role_;
   Switchboard peers_;
-  PeerSet attached_;
-  std::array<std::bitset<kMagic.size() + 1>, kMostPeers> topics_;  // a bit for each beginning of the magic
-  size_t joins_untold_ = 0;
-  bool told_attached_ = false;
+  std::vector<Caller> callers_;
+  PeerSet unparsed_;  // their inboxes may hold more
+  std::optional<size_t> attached_;
+  Bytes report_;
+  uint64_t sent_sequence_ = 0;
+  std::optional<uint64_t> reported_sequence_;  // none from a silent peer
+  bool read_asked_ = false;
+  bool cannot_send_ = false;
+  bool early_report_untold_ = false;
   bool loss_untold_ = false;
 };
 

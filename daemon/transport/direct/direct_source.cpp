@@ -16,7 +16,7 @@ constexpr int kMostReadsPerReceive = 16;
 class DirectSource final : public Source {
  public:
   explicit DirectSource(const ZmqLink& link)
-      : peers_(link.endpoint, link.pattern == "sub" ? Role::sub : Role::pull, 0,
+      : peers_(link.endpoint, link.pattern == "sub" ? Role::sub : Role::pull, 0, kLargestMessageBytes,
                [this](size_t peer) { forget(peer); }),
         assembler_(link.header, peers_.places(), kLargestMessageBytes) {}
 

@@ -36,8 +36,10 @@ bool watch(const Descriptor& epoll, int operation, const Descriptor& watched, ui
 }  // namespace
 
 Switchboard::Switchboard(const Endpoint& endpoint, Role role, size_t largest_sent_bytes,
-                         std::function<void(size_t)> on_drop)
+                         size_t largest_received_bytes, std::function<void(size_t)> on_drop)
     : address_(endpoint),
+      allow_(endpoint.allow),
+      role_(role),
       largest_sent_bytes_(largest_sent_bytes),
       on_drop_(std::move(on_drop)),
       epoll_(epoll_create1(EPOLL_CLOEXEC)),
@@ -47,7 +49,7 @@ Switchboard::Switchboard(const Endpoint& endpoint, Role role, size_t largest_sen
   const size_t backlog_bytes =
       std::max(2 * largest_sent_bytes, std::min(kQueuedCommands * largest_sent_bytes, kLargestBacklogBytes));
   for (uint32_t peer = 0; peer < (endpoint.bind ? kMostPeers : 1); ++peer)
-    connections_.emplace_back(Dialogue(role, kLargestMessageBytes, backlog_bytes), epoll_.get(), peer);
+    connections_.emplace_back(Dialogue(role, largest_received_bytes, backlog_bytes), epoll_.get(), peer);
   if (endpoint.bind) {
     listen(endpoint);
   } else {
@@ -74,6 +76,7 @@ PeerSet Switchboard::survey(int64_t now_ns) noexcept {
   PeerSet readable;
   bool caller_waits = false;
   bool ticked = false;
+  bool reservation_ends = false;
   for (const epoll_event& event : std::span(events).first(std::max(count, 0))) {
     const uint32_t tag = event.data.u32;
     caller_waits |= tag == kListenerTag;
@@ -81,9 +84,11 @@ PeerSet Switchboard::survey(int64_t now_ns) noexcept {
     if (tag >= kMostPeers) continue;
     if ((event.events & EPOLLOUT) != 0) connections_[tag].flush();
     readable[tag] = (event.events & (EPOLLIN | EPOLLERR | EPOLLHUP)) != 0;
+    reservation_ends |= reserved_ == tag && (event.events & (EPOLLRDHUP | EPOLLERR | EPOLLHUP)) != 0;
   }
   if (ticked) tick(readable, now_ns);
-  if (caller_waits) accept(now_ns);
+  // The successor of a peer that has hung up waits until that peer's last bytes are read.
+  if (caller_waits && !reservation_ends) accept(now_ns);
   for (size_t peer = 0; peer < places(); ++peer) {
     if (deadline_ns(peer)) ask_for_tick();
   }
@@ -93,8 +98,18 @@ PeerSet Switchboard::survey(int64_t now_ns) noexcept {
 void Switchboard::drop(size_t peer) noexcept {
   connections_[peer].close();
   connected_[peer] = false;
+  if (reserved_ == peer) reserved_.reset();
   if (!listener_) ask_for_tick();
   on_drop_(peer);
+}
+
+void Switchboard::reserve_for(size_t peer) noexcept {
+  reserved_ = peer;
+  for (size_t other = 0; other < places(); ++other) {
+    if (other == peer || !connected_[other]) continue;
+    drop(other);
+    turned_away_ = true;
+  }
 }
 
 Descriptor Switchboard::new_socket() const noexcept {
@@ -126,6 +141,11 @@ void Switchboard::accept(int64_t now_ns) noexcept {
     if (errno != EAGAIN) watch_listener(false);
     return;
   }
+  if (!allow_.admits_peer_of(socket.get())) return;
+  if (reserved_) {
+    turned_away_ = true;  // a stock peer redials after a plain close, but not after an ERROR command
+    return;
+  }
   const auto peer = find_place(now_ns);
   if (!peer) return;
   tune(socket);
@@ -142,7 +162,8 @@ void Switchboard::dial(int64_t now_ns) noexcept {
     connected_[0] = connections_[0].open(std::move(socket), now_ns);
 }
 
-// A free one, or else that of a peer which is stuck in its handshake or in a message.
+// A free one, or else that of a peer which is stuck: in its handshake, in a message, or on a sink
+// without having attached.
 std::optional<size_t> Switchboard::find_place(int64_t now_ns) noexcept {
   for (size_t peer = 0; peer < places(); ++peer) {
     if (!connected_[peer]) return peer;
@@ -150,7 +171,10 @@ std::optional<size_t> Switchboard::find_place(int64_t now_ns) noexcept {
   for (size_t peer = 0; peer < places(); ++peer) {
     const Dialogue& dialogue = connections_[peer].dialogue();
     const bool unfinished = dialogue.in_handshake() || dialogue.mid_message();
-    if (!unfinished || now_ns - connections_[peer].heard_ns() < kStuckAfterNs) continue;
+    const bool stuck = receives_messages(role_)
+                           ? unfinished && now_ns - connections_[peer].heard_ns() >= kStuckAfterNs
+                           : now_ns - connections_[peer].opened_ns() >= kStuckAfterNs;
+    if (!stuck) continue;
     drop(peer);
     return peer;
   }

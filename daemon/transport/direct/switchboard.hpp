@@ -16,7 +16,7 @@ using PeerSet = std::bitset<kMostPeers>;
 class Switchboard {
  public:
   // `largest_sent_bytes` is 0 for a source. `on_drop` hears of every connection that ends.
-  Switchboard(const Endpoint& endpoint, Role role, size_t largest_sent_bytes,
+  Switchboard(const Endpoint& endpoint, Role role, size_t largest_sent_bytes, size_t largest_received_bytes,
               std::function<void(size_t peer)> on_drop);
 
   // Readable while a survey would find something.
@@ -31,6 +31,11 @@ class Switchboard {
   PeerSet survey(int64_t now_ns) noexcept;
   void drop(size_t peer) noexcept;
 
+  // Drops the other connections, and turns callers away until this one has ended.
+  void reserve_for(size_t peer) noexcept;
+  // Whether anybody was turned away since the last call.
+  bool take_turned_away() noexcept { return std::exchange(turned_away_, false); }
+
  private:
   void listen(const Endpoint& endpoint);
   Descriptor new_socket() const noexcept;
@@ -44,6 +49,8 @@ class Switchboard {
   void ask_for_tick() noexcept;
 
   const Address address_;
+  const AllowList allow_;
+  const Role role_;
   const size_t largest_sent_bytes_;
   const std::function<void(size_t)> on_drop_;
   EndpointClaim claim_;
@@ -51,6 +58,8 @@ class Switchboard {
   std::vector<Connection> connections_;
   PeerSet connected_;
   int64_t next_survey_ns_ = 0;
+  std::optional<size_t> reserved_;
+  bool turned_away_ = false;
   bool tick_asked_ = false;
 };
 

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <vector>
+
+#include "daemon/transport/zap.hpp"
+
+namespace aortc {
+
+// Lets one connection at a time through to a libzmq socket, which by itself would serve any number. It runs
+// on the socket's thread, and needs a context in which no other socket uses ZAP.
+//
+// A handshake waits for our answer to its ZAP request, but a request does not say which connection it is
+// from. So the gate chooses one connection, shuts the others down, and answers once libzmq has closed them.
+// Their peers see only a closed connection, and redial. A refusal through ZAP would end their redialling.
+class PeerGate {
+ public:
+  // The socket must not have been opened yet.
+  PeerGate(zmq::context_t& context, Socket& socket, ServerLink link);
+
+  // Readable when the socket or the gate has something to attend to.
+  int wake_fd() const noexcept { return epoll_.get(); }
+  // Follows comings and goings. While `attached`, the chosen connection is never displaced.
+  void survey(bool attached) noexcept;
+  // The same, but only if a socket that connects could have found a new peer since the last survey.
+  void survey_if_stale() noexcept;
+
+  // Whether the chosen connection has finished its handshake. It stays so after its end, until reopen().
+  bool admitted() const noexcept { return admitted_; }
+  // Whether the admitted connection has ended, or is being ended.
+  bool ended() const noexcept { return ended_; }
+  // Whether messages that wait in the socket can only be the admitted connection's.
+  bool messages_trusted() const noexcept { return admitted_ && !messages_doubtful_; }
+  // The chosen connection's descriptor, or -1.
+  int descriptor() const noexcept;
+  bool take_turned_away() noexcept { return std::exchange(turned_away_, false); }
+
+  // Ends the chosen connection.
+  void dismiss() noexcept;
+  // Call it when the socket holds no more messages and no peer is attached. It lets the next one in.
+  void reopen() noexcept;
+
+ private:
+  struct Connection {
+    enum class Standing { unjudged, chosen, shut };
+    int number;  // libzmq's descriptor
+    Descriptor copy{-1};
+    Standing standing = Standing::unjudged;
+    bool copy_tried = false;
+    bool copy_verified = false;
+    int64_t chosen_ns = 0;
+  };
+
+  void read_changes() noexcept;
+  void note_closing(int number) noexcept;
+  bool copy_descriptors() noexcept;
+  void judge(Connection& caller, bool attached) noexcept;
+  void shut(Connection& connection) noexcept;
+  Connection* chosen() noexcept;
+
+  const ServerLink link_;
+  Socket& socket_;
+  ConnectionWatch watch_;
+  zmq::socket_t zap_socket_;
+  Descriptor epoll_, redial_timer_;
+  std::vector<Connection> connections_;
+  std::vector<ZapRequest> requests_;
+  int64_t surveyed_ns_ = 0;
+  bool admitted_ = false, ended_ = false, messages_doubtful_ = false;
+  bool answered_ = false;  // a request since the chosen connection was left alone
+  bool changes_unread_ = true;
+  bool needs_redial_ = false, hung_up_ = false;
+  bool turned_away_ = false;
+};
+
+}  // namespace aortc

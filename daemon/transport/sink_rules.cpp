@@ -1,0 +1,42 @@
+#include "daemon/transport/sink_rules.hpp"
+
+#include <linux/sockios.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/ioctl.h>
+
+#include <algorithm>
+
+namespace aortc {
+
+size_t largest_report_bytes(const MessageHeader& shape) {
+  constexpr size_t kSlackBytes = 4096, kMostWidenedBytes = size_t{1} << 20;
+  const size_t values = size_t{shape.width} * shape.height;
+  return sizeof shape + kSlackBytes +
+         std::max(values * value_bytes(shape.dtype), std::min(values * sizeof(double), kMostWidenedBytes));
+}
+
+size_t commands_hidden_in_stock_peer(const ZmqLink& link, const MessageHeader& shape) {
+  constexpr size_t kStockQueueCommands = 1000, kMarginCommands = 100;
+  // libzmq reads this much at once, before it finds its queue full.
+  constexpr size_t kReadBatchBytes = 8192;
+  // The default ceiling of net.ipv4.tcp_rmem in recent kernels. Older ones stop at 6 MiB.
+  constexpr size_t kTcpBufferBytes = size_t{32} << 20;
+  constexpr size_t kShortestFramingBytes = 2;
+  const size_t command_bytes = kShortestFramingBytes + (link.header ? sizeof shape : 0) +
+                               size_t{shape.width} * shape.height * value_bytes(shape.dtype);
+  const size_t buffered_bytes = kReadBatchBytes + (link.endpoint.is_tcp() ? kTcpBufferBytes : 0);
+  return kStockQueueCommands + kMarginCommands + buffered_bytes / command_bytes;
+}
+
+bool socket_drained(int socket, bool tcp) noexcept {
+  int waiting_bytes = 0;
+  if (ioctl(socket, tcp ? SIOCOUTQNSD : SIOCOUTQ, &waiting_bytes) != 0 || waiting_bytes > 0) return false;
+  if (!tcp) return true;
+  tcp_info info{};
+  socklen_t size = sizeof info;
+  return getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &size) == 0 && info.tcpi_state == TCP_ESTABLISHED &&
+         info.tcpi_retransmits == 0 && info.tcpi_retrans == 0 && info.tcpi_lost == 0;
+}
+
+}  // namespace aortc

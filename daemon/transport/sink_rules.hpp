@@ -1,0 +1,37 @@
+// What the libzmq sink and the direct sink must agree on.
+#pragma once
+
+#include <bitset>
+
+#include "daemon/transport/zmq_transport.hpp"
+
+namespace aortc {
+
+// A peer attaches by subscribing to any beginning of every command, and leaves by cancelling the last.
+class Subscriptions {
+ public:
+  explicit Subscriptions(bool header) noexcept : header_(header) {}
+
+  void note(std::string_view topic, bool wanted) noexcept {
+    const std::string_view start_of_every_command(kMagic.data(), header_ ? kMagic.size() : 0);
+    if (start_of_every_command.starts_with(topic)) topics_[topic.size()] = wanted;
+  }
+  bool cover_commands() const noexcept { return topics_.any(); }
+  void clear() noexcept { topics_.reset(); }
+
+ private:
+  bool header_;
+  std::bitset<kMagic.size() + 1> topics_;  // a bit for each length of topic
+};
+
+inline bool link_carries_reports(const ZmqLink& link) { return link.pattern == "pub" && link.header; }
+
+// A larger message from a peer drops its connection. A report of the wrong type or size still fits.
+size_t largest_report_bytes(const MessageHeader& shape);
+// See Sink::hidden_commands.
+size_t commands_hidden_in_stock_peer(const ZmqLink& link, const MessageHeader& shape);
+// Whether the kernel is done with all that was written: a unix peer has read it, or TCP has sent it and is
+// repeating none of it. An acknowledgement is not awaited, since a healthy peer delays it by up to 40 ms.
+bool socket_drained(int socket, bool tcp) noexcept;
+
+}  // namespace aortc
