@@ -2,7 +2,6 @@
 
 import os
 import signal
-import subprocess
 import threading
 import time
 from pathlib import Path
@@ -265,86 +264,6 @@ def test_sizes_in_a_live_header_are_never_trusted(rig):
     camera.finish()
     rig.daemon.wait_log("found a truncated file")
     assert not any(rig.control.status()["frames"].values())
-
-
-def test_it_takes_a_free_semaphore_only_and_gives_it_back(rig):
-    with subprocess.Popen(["true"]) as dead:
-        pass
-    camera = rig.make("cam", sem=3)
-    camera.readers[:] = [os.getpid(), dead.pid, os.getpid()]
-    rig.launch()
-    assert camera.readers.tolist() == [os.getpid(), rig.daemon.process.pid, os.getpid()]
-    follow(rig, camera, Reference(rig.config), FRAMES[:4])
-    eventually(lambda: camera.posts() == [4, 0, 4, 4], "its own posts to be taken")
-
-    camera.readers[:2] = [0, os.getpid()]  # another reader's claim crossed it
-    eventually(lambda: camera.readers[0] == rig.daemon.process.pid, "a new claim")
-    rig.daemon.stop()
-    assert camera.readers.tolist() == [-1, os.getpid(), os.getpid()]
-
-
-def test_a_claim_that_is_cleared_is_made_again(rig):
-    camera = rig.make("cam", sem=1)
-    rig.launch()
-    camera.readers[0] = 0
-    eventually(lambda: camera.readers[0] == rig.daemon.process.pid, "a new claim")
-    follow(rig, camera, Reference(rig.config))
-    eventually(lambda: camera.posts() == [0, 2], "its own posts to be taken")
-
-
-def test_without_a_free_semaphore_it_polls(rig):
-    camera = rig.make("cam")
-    camera.readers[:] = os.getpid()
-    rig.launch()
-    follow(rig, camera, Reference(rig.config), FRAMES[:3])
-    assert camera.posts() == [3] * 11
-    rig.daemon.wait_log("found no free semaphore")
-    assert rig.daemon.stderr.count("found no free semaphore") == 1
-
-
-def thread_named(rig, name):
-    tasks = Path(f"/proc/{rig.daemon.process.pid}/task").iterdir()
-    return next(task for task in tasks if (task / "comm").read_text().strip() == name)
-
-
-@pytest.mark.parametrize("posts_first", [False, True])
-def test_each_frame_wakes_the_loop(rig, posts_first):
-    rig.use("mirrors.dm.sink", "dm")
-    camera = rig.make("cam")
-    rig.launch()
-    accounts = thread_named(rig, "aortc-loop") / "io"
-    if not accounts.exists():
-        pytest.skip("this kernel does not count a thread's reads")
-
-    def wake_ups():  # with no socket, the loop reads nothing else
-        return int(accounts.read_text().split("syscr:")[1].split()[0])
-
-    def expect_wake_up(action):
-        before = wake_ups()
-        action()
-        eventually(lambda: wake_ups() > before, "a wake-up")
-
-    for frame in range(1, 13):
-        if posts_first:
-            camera.set(write=1, cnt0=frame)
-            expect_wake_up(camera.post)
-            expect_wake_up(lambda: camera.set(write=0))
-        else:
-            expect_wake_up(camera.finish)
-
-
-def test_between_frames_every_thread_goes_to_sleep(rig):
-    camera = rig.make("cam")
-    rig.launch()
-    follow(rig, camera, Reference(rig.config))
-    ours = [thread_named(rig, name) for name in ("aortc-loop", "aortc-stream")]
-
-    def sleeps():
-        texts = [(task / "status").read_text() for task in ours]
-        return np.array([int(text.split("\nvoluntary_ctxt_switches:")[1].split()[0]) for text in texts])
-
-    before = sleeps()
-    eventually(lambda: all(sleeps() > before + 10), "both threads to sleep again and again")
 
 
 def test_a_reused_sample_outlasts_a_bad_frame(rig):

@@ -118,6 +118,7 @@ class Stream:
         assert self.at["end"] == self.memory.size
         dtype = next(name for name, code in DTYPE_CODES.items() if code == self["datatype"])
         self.data = self.part("data", dtype, self["nelement"]).reshape(self["size"][: self["naxis"]][::-1])
+        self.posted = list(range(self["sem"] + 1))  # the semaphores that a write posts
         self.readers, self.writers = (self.part(name, "i4", self["sem"]) for name in ("readers", "writers"))
 
     def __getitem__(self, name: str) -> Any:
@@ -144,8 +145,18 @@ class Stream:
 
     def post(self) -> None:
         for index, posts in enumerate(self.posts()):
-            if posts < MOST_POSTS:
+            if posts < MOST_POSTS and index in self.posted:
                 assert LIBC.sem_post(self._semaphore(index)) == 0
+
+    def fill_semaphores(self) -> None:
+        """As they are once a writer has run for a while with no reader."""
+        for _ in range(MOST_POSTS):
+            self.post()
+
+    def flush(self, index: int) -> None:
+        """Takes every post, as a reader does before it first waits."""
+        while LIBC.sem_trywait(self._semaphore(index)) == 0:
+            pass
 
     def posts(self) -> list[int]:
         """Of each semaphore, and last of the logger's."""

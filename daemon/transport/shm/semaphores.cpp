@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <utility>
 
 #include "config/clock.hpp"
 
@@ -46,40 +47,60 @@ void post_semaphores(const Stream& stream, int32_t writer_pid) noexcept {
   post_unless_full(semaphores[layout.semaphores]);  // the logger's
 }
 
-// From the last one down, since a reader that waits without a claim tends to use the first.
-SemaphoreClaim::SemaphoreClaim(const Stream& stream) noexcept : stream_(stream), pid_(getpid()) {
+SemaphoreClaim::SemaphoreClaim(const Stream& stream, size_t last_choice) noexcept : stream_(stream) {
   if (!stream.writable()) return;
   const Layout& layout = stream.layout();
-  for (size_t at = layout.semaphores; at-- > 0;) {
+  for (size_t ahead = layout.semaphores; ahead-- > 0;) {
+    const size_t at = (last_choice + ahead) % layout.semaphores;
+    uint64_t& word = stream.at<Semaphore>(layout.semaphores_at)[at].word;
     int32_t& reader = stream.at<int32_t>(layout.readers_at)[at];
     int32_t earlier = peek(reader);
-    if (is_running(earlier) || !stream.intact()) continue;
+    posts_left_ = posts_in(peek(word));
+    if (posts_left_ < kMostPosts || is_running(earlier) || !stream.intact()) continue;
+    pid_ = getpid();
     if (!std::atomic_ref(reader).compare_exchange_strong(earlier, pid_)) continue;
+    index_ = at;
     reader_ = &reader;
-    word_ = &stream.at<Semaphore>(layout.semaphores_at)[at].word;
+    word_ = &word;
     // Counted as asleep throughout, which saves two writes a frame to memory that may have a new meaning.
-    std::atomic_ref(*word_).fetch_add(kOneSleeper);
+    std::atomic_ref(word).fetch_add(kOneSleeper);
+    make_room();
     return;
   }
 }
 
 SemaphoreClaim::~SemaphoreClaim() {
-  if (!held()) return;
-  if (peek(*word_) >= kOneSleeper) std::atomic_ref(*word_).fetch_sub(kOneSleeper);
-  poke(*reader_, kNobody, std::memory_order_release);
+  if (word_ == nullptr) return;
+  if (held()) {
+    if (peek(*word_) >= kOneSleeper) std::atomic_ref(*word_).fetch_sub(kOneSleeper);
+    poke(*reader_, kNobody, std::memory_order_release);
+  }
+  // A post wakes only one sleeper, and our last wake-up may have been meant for another reader.
+  syscall(SYS_futex, word_, FUTEX_WAKE, 1);
 }
 
 bool SemaphoreClaim::held() const noexcept {
   return reader_ != nullptr && stream_.intact() && peek(*reader_) == pid_;
 }
 
-bool SemaphoreClaim::take_posts(int64_t longest_ns) const noexcept {
+SemaphoreClaim::Change SemaphoreClaim::await_post(int64_t longest_ns) noexcept {
   const timespec longest{.tv_sec = longest_ns / kSecondNs, .tv_nsec = longest_ns % kSecondNs};
-  syscall(SYS_futex, word_, FUTEX_WAIT, 0, &longest);
-  if (posts_in(peek(*word_)) == 0) return false;
-  if (held()) return posts_in(std::atomic_ref(*word_).fetch_and(~(kOneSleeper - 1))) > 0;
-  syscall(SYS_futex, word_, FUTEX_WAKE, 1);  // the wake-up may have been meant for its new owner
-  return false;
+  syscall(SYS_futex, word_, FUTEX_WAIT, posts_left_, &longest);
+  const uint32_t posts = posts_in(peek(*word_, std::memory_order_acquire));
+  if (posts < posts_left_ || !held()) return Change::lost;
+  if (std::exchange(posts_left_, posts) == posts) return Change::none;
+  make_room();
+  return Change::posted;
+}
+
+// A writer that posts beyond the usual limit needs no room.
+void SemaphoreClaim::make_room() noexcept {
+  uint64_t word = peek(*word_);
+  while (posts_in(word) == kMostPosts) {
+    if (!std::atomic_ref(*word_).compare_exchange_weak(word, word - 1)) continue;
+    posts_left_ = kMostPosts - 1;
+    return;
+  }
 }
 
 }  // namespace aortc::shm

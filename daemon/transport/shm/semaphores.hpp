@@ -12,25 +12,37 @@ void initialise_semaphores(const Stream& stream) noexcept;
 // Makes a system call only for a semaphore on which a reader sleeps.
 void post_semaphores(const Stream& stream, int32_t writer_pid) noexcept;
 
-// A reader's own semaphore, marked with its process id so that other readers choose another.
+// A semaphore to sleep on, marked with our process id so that other readers choose another.
+//
+// Some readers wait on a semaphore without marking it. So only a full one is claimed, which shows that the
+// writer posts it and that nobody keeps up with it, and a post is taken only from a full one, to make room
+// for the next. A count that falls shows that another reader has come.
 class SemaphoreClaim {
  public:
-  // Holds none if all are taken, or the stream is read-only.
-  explicit SemaphoreClaim(const Stream& stream) noexcept;
+  enum class Change { none, posted, lost };
+
+  // Holds none if no semaphore is both full and unmarked, or if the stream is read-only.
+  // The search goes down from the one before `last_choice`, and on from the last one.
+  SemaphoreClaim(const Stream& stream, size_t last_choice) noexcept;
   ~SemaphoreClaim();
   SemaphoreClaim(const SemaphoreClaim&) = delete;
   SemaphoreClaim& operator=(const SemaphoreClaim&) = delete;
 
   // Other readers claim without a lock, so a claim can be lost.
   bool held() const noexcept;
-  // Sleeps unless there are posts, and returns whether it took any. It takes them all.
-  bool take_posts(int64_t longest_ns) const noexcept;
+  size_t index() const noexcept { return index_; }
+  // Sleeps unless the count has changed since the last call. After `lost` the claim is of no more use.
+  Change await_post(int64_t longest_ns) noexcept;
 
  private:
+  void make_room() noexcept;
+
   const Stream& stream_;
-  const int32_t pid_;
+  size_t index_ = 0;
+  int32_t pid_ = kNobody;
   int32_t* reader_ = nullptr;
   uint64_t* word_ = nullptr;
+  uint32_t posts_left_ = 0;  // the count as we left it
 };
 
 }  // namespace aortc::shm

@@ -19,6 +19,7 @@ ShmLink::ShmLink(const Settings& settings, const std::string& section)
       file(stream_folder() / (settings.text(key) + std::string(shm::kFileSuffix))),
       create(settings.has(section + ".create") && settings.flag(section + ".create")) {
   origin = settings.given().at(key).origin;
+  if (settings.has("rate_hz")) period_ns = seconds_to_ns(1 / settings.number("rate_hz"));
 }
 
 }  // namespace aortc

@@ -1,9 +1,10 @@
+#include <optional>
 #include <utility>
 
 #include "config/clock.hpp"
 #include "daemon/transport/shm/doorbell.hpp"
+#include "daemon/transport/shm/frame_waiter.hpp"
 #include "daemon/transport/shm/lending_policy.hpp"
-#include "daemon/transport/shm/semaphores.hpp"
 #include "daemon/transport/shm/stream_clock.hpp"
 #include "daemon/transport/shm/stream_watch.hpp"
 #include "daemon/transport/shm/stream_window.hpp"
@@ -11,9 +12,6 @@
 namespace aortc {
 namespace shm {
 namespace {
-
-// Without a semaphore the counter is polled: often while frames come, and seldom once they have stopped.
-constexpr int64_t kBusyPollNs = 100'000, kIdlePollNs = 10 * kMillisecondNs;
 
 // Room for two frames of any stream, so that a kept frame outlives its stream. Pages that are never written
 // take no memory.
@@ -37,7 +35,7 @@ class FrameBuffers {
   size_t resident_bytes_ = 0;
 };
 
-// Turns a semaphore, which the loop cannot wait on together with its sockets, into a descriptor.
+// Finds the stream, and tells a sleeping loop of each frame on a descriptor that it can wait on.
 class SourceKeeper final : public Keeper {
  public:
   // The doorbell is null for a loop that never sleeps.
@@ -56,10 +54,9 @@ class SourceKeeper final : public Keeper {
     auto stream = Stream::open(link_.file, doorbell_ != nullptr ? Access::read_and_wait : Access::read);
     if (!stream) return nullptr;
     buffers_.prefault(stream->layout().frame_bytes);
-    polled_frames_ = stream->frames_when_opened();
     warned_ = false;
     if (open_window_) show_to_gpu(*stream);
-    if (doorbell_ != nullptr) renew_claim(*stream);
+    if (doorbell_ != nullptr) waiter_.emplace(*stream, link_.period_ns);
     return stream;
   }
 
@@ -68,23 +65,16 @@ class SourceKeeper final : public Keeper {
       tell_of(link_, "a frame changed while the GPU read it; frames are copied for a while");
     if (doorbell_ == nullptr)
       return std::this_thread::sleep_for(std::chrono::nanoseconds(until_ns - steady_ns()));
-    const SemaphoreClaim& claim = renew_claim(stream);
-    for (int64_t now_ns = steady_ns(); now_ns < until_ns; now_ns = steady_ns()) {
-      // Some writers post before they clear their flag, and the loop then finds no frame yet.
-      const bool flag_awaited = now_ns < flag_awaited_until_ns_;
-      const bool posted = claim.held() ? claim.take_posts(flag_awaited ? kBusyPollNs : until_ns - now_ns)
-                                       : poll_counter(stream, now_ns);
-      if (!posted && !flag_awaited) continue;
-      const bool writing = peek(stream.header().writing) != 0;
-      if (posted || !writing) {
-        flag_awaited_until_ns_ = writing ? steady_ns() + kSecondNs : 0;
-        doorbell_->ring();
-      }
+    while (waiter_->await_frame(until_ns)) doorbell_->ring();
+    if (waiter_->lacks_semaphore() && !std::exchange(warned_, true)) {
+      warn_of(link_, stream.writable()
+                         ? "found no free semaphore that its writer posts, expected one; polling instead"
+                         : "found it read-only, expected to write to a semaphore; polling instead");
     }
   }
 
   const char* fate(const Stream& stream) override { return stream.fate(link_.file); }
-  void leave() override { claim_.reset(); }
+  void leave() override { waiter_.reset(); }
 
  private:
   void show_to_gpu(const Stream& stream) {
@@ -96,39 +86,14 @@ class SourceKeeper final : public Keeper {
     }
   }
 
-  const SemaphoreClaim& renew_claim(const Stream& stream) {
-    if (claim_ && claim_->held()) return *claim_;
-    claim_.reset();  // first, or it would give back the new claim on the same semaphore
-    claim_ = std::make_unique<SemaphoreClaim>(stream);
-    if (!claim_->held() && stream.intact() && !std::exchange(warned_, true)) {
-      warn_of(link_, stream.writable()
-                         ? "found no free semaphore, expected one to sleep on; polling instead"
-                         : "found it read-only, expected to write to a semaphore; polling instead");
-    }
-    return *claim_;
-  }
-
-  bool poll_counter(const Stream& stream, int64_t now_ns) {
-    std::this_thread::sleep_for(
-        std::chrono::nanoseconds(now_ns < busy_until_ns_ ? kBusyPollNs : kIdlePollNs));
-    Header& header = stream.header();
-    const uint64_t frames = peek(header.frames, std::memory_order_acquire);
-    if (frames == polled_frames_ || peek(header.writing) != 0) return false;
-    polled_frames_ = frames;
-    busy_until_ns_ = now_ns + kSecondNs;
-    return true;
-  }
-
   const ShmLink link_;
   FrameBuffers& buffers_;
   Doorbell* const doorbell_;
   const OpenWindow open_window_;
   std::unique_ptr<StreamWindow> window_;
   std::atomic<bool> tear_untold_ = false;
-  std::unique_ptr<SemaphoreClaim> claim_;
+  std::optional<FrameWaiter> waiter_;
   bool warned_ = false;
-  uint64_t polled_frames_ = 0;
-  int64_t busy_until_ns_ = 0, flag_awaited_until_ns_ = 0;
 };
 
 class StreamSource final : public Source {

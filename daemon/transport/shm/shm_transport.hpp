@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 
+#include "config/clock.hpp"
 #include "config/settings.hpp"
 #include "daemon/transport/transport.hpp"
 #include "gpu/gpu.hpp"
@@ -19,6 +20,7 @@ struct ShmLink {
   std::string key, origin;
   std::filesystem::path file;
   bool create = false;
+  int64_t period_ns = kMillisecondNs;  // of the frames, until that has been measured
 };
 
 // Delivers the frames that are written after it has found the stream, which it first looks for before it

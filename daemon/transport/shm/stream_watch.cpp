@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <spdlog/spdlog.h>
+#include <sys/prctl.h>
 
 #include "config/clock.hpp"
 #include "config/error.hpp"
@@ -10,6 +11,8 @@ namespace aortc::shm {
 namespace {
 
 constexpr int64_t kLookIntervalNs = 20 * kMillisecondNs;
+// The default of 50 us would be added to each poll of a frame counter.
+constexpr unsigned long kTimerSlackNs = 1000;
 
 InputError error_about(const ShmLink& link, std::string_view problem) {
   return {link.origin, link.key, fmt::format("{}: {}", link.file.string(), problem)};
@@ -45,6 +48,7 @@ StreamWatch::~StreamWatch() {
 }
 
 void StreamWatch::run() {
+  prctl(PR_SET_TIMERSLACK, kTimerSlackNs);
   while (!stopping_) {
     if (in_service_) {
       keeper_.tend(*stream_, steady_ns() + kLookIntervalNs);

@@ -1,0 +1,49 @@
+// Sleeps until a stream has a new frame. For the stream's own thread.
+#pragma once
+
+#include <optional>
+
+#include "config/clock.hpp"
+#include "daemon/transport/shm/semaphores.hpp"
+
+namespace aortc::shm {
+
+// Only the counter tells of a frame, and it is read at least once in each frame's time. A semaphore merely
+// shortens the wait: its posts may go to another reader, or stop coming, at any moment.
+class FrameWaiter {
+ public:
+  // Frames are expected at this period, or at the measured one if that is shorter.
+  FrameWaiter(const Stream& stream, int64_t nominal_period_ns) noexcept;
+
+  // True as soon as another frame is complete, and false at this time on the steady clock.
+  bool await_frame(int64_t until_ns) noexcept;
+  // Whether it has polled for so many frames that a free semaphore would have filled.
+  bool lacks_semaphore() const noexcept;
+
+ private:
+  int64_t longest_sleep_ns(int64_t now_ns) const noexcept;
+  bool sleep_until_post(int64_t longest_ns) noexcept;
+  bool take_new_frame() noexcept;
+  void match_post_to_frame(bool posted, bool new_frame) noexcept;
+  void measure_period(int64_t now_ns) noexcept;
+  void seek_semaphore() noexcept;
+
+  const Stream& stream_;
+  uint64_t last_frame_;
+  int64_t last_activity_ns_ = 0;  // of the last frame or post
+
+  const int64_t nominal_period_ns_;
+  int64_t period_ns_;
+  int64_t measuring_since_ns_ = steady_ns();
+  unsigned measured_frames_ = 0;
+
+  std::optional<SemaphoreClaim> claim_;  // held when it was last looked at
+  size_t last_choice_ = 0;
+  bool seek_due_ = false;                // a frame may have filled a semaphore
+  bool claim_posted_ = false;            // ever
+  bool post_ahead_ = false;              // of its frame: some writers post before they finish
+  unsigned unposted_frames_ = 0;         // in a row, under this claim
+  unsigned unclaimed_frames_ = 0;        // in a row
+};
+
+}  // namespace aortc::shm
