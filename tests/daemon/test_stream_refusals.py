@@ -33,7 +33,6 @@ BAD_FILES = {
     "found 0 slices": edited(naxis=3),
     f"found {MOST} slices": edited(naxis=3, size=(5, 1, MOST), imagetype=CIRCULAR),
     f"and a history of {MOST}": edited(CBsize=MOST),
-    "found a cube of 2 slices": new_stream((2, 1, ACTUATORS), "float32"),
     "found a truncated file of 100 bytes": GOOD[:100],
     f"found a truncated file of {len(GOOD) - 1} bytes, expected the {len(GOOD)}": GOOD[:-1],
     f"found an unknown layout of {len(GOOD) + 8} bytes": GOOD + bytes(8),

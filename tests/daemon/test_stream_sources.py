@@ -12,7 +12,7 @@ import pytest
 from support.config import HEIGHT, WIDTH, Config, random_frames
 from support.program import eventually
 from support.reference import Reference, assert_close
-from support.streams import CIRCULAR, Stream, new_stream, stamp, stream_rig
+from support.streams import CIRCULAR, PLAIN, Stream, new_stream, stamp, stream_rig
 
 FRAMES = random_frames(12)
 copied_or_in_place = pytest.mark.usefixtures("cpu_or_resident")
@@ -85,9 +85,27 @@ def test_time_is_the_acquisition_time_where_that_is_recent(rig):
         assert rig.mirror.answer_to(camera.write(FRAMES[0], atime=atime)).header.time_ns == expected_ns
 
 
+def test_a_ring_as_milk_makes_it_is_read(rig, data):
+    camera = Stream(rig.place("cam", (data / "imagestreamio" / "unflagged_ring.im.shm").read_bytes()))
+    rig.config.update(
+        {
+            "sensors.wfs.frame.width": 4,
+            "sensors.wfs.frame.height": 3,
+            "sensors.wfs.subapertures": {"grid": [2, 1], "origin": [0, 0], "pitch": 1, "size": 3},
+            "reconstructor.matrix": rig.config["reconstructor.matrix"][:, :4],
+        }
+    )
+    rig.launch()
+    reference = Reference(rig.config)
+    for recorded in range(3, 7):  # the frames that the sample holds
+        pixels = (7 * recorded + 3 * np.arange(12).reshape(3, 4)) % 101
+        assert_close(rig.mirror.answer_to(camera.finish(cnt1=recorded % 4)).values, reference.step(pixels))
+
+
 @copied_or_in_place
-def test_a_circular_buffer_gives_its_last_slice(rig):
-    camera = rig.make("cam", (3, HEIGHT, WIDTH), imagetype=CIRCULAR)
+@pytest.mark.parametrize("imagetype", [CIRCULAR, PLAIN], ids=["flagged", "unflagged"])
+def test_a_ring_gives_its_last_slice(rig, imagetype):
+    camera = rig.make("cam", (3, HEIGHT, WIDTH), imagetype=imagetype)
     rig.launch()
     reference = Reference(rig.config)
     for index, pixels in enumerate(FRAMES[:5]):

@@ -18,7 +18,6 @@ constexpr size_t kHistoryRecordBytes = 48;
 // Also keeps every product and sum of a header's sizes from overflowing.
 constexpr size_t kMaxDataBytes = size_t{4} << 30;
 
-constexpr uint64_t kCircular = 0x1;
 constexpr uint64_t kCircularInTime = 0x20001, kCircularInTimeMask = 0xf000f;
 
 std::string foreign_type_name(uint8_t code) {
@@ -65,10 +64,6 @@ Layout sizes_of(const Header& header) {
   if (layout.slices == 0 || layout.slices > kMaxDataBytes / layout.frame_bytes / (layout.history_depth + 1)) {
     throw Unusable(fmt::format("found {} slices of {} and a history of {}, expected from one slice to {} GiB",
                                layout.slices, shape, layout.history_depth, kMaxDataBytes >> 30));
-  }
-  if (layout.slices > 1 && (header.purpose & kCircular) == 0) {
-    throw Unusable(
-        fmt::format("found a cube of {} slices, expected an image or a circular buffer", layout.slices));
   }
   return layout;
 }
