@@ -31,7 +31,7 @@ class Gatherer {
   bool lit(const Parameters& parameters, const EngineBuffers& buffers) noexcept;
   // Once the engine has read it. False if its frame was lent and proves torn; the set is then gone.
   bool confirm(const Parameters& parameters) noexcept;
-  // The same question later, for whoever has copied a lent frame.
+  // The same question later, for whoever has copied a lent frame. False spoils only that copy.
   bool still_whole(const Arrival& arrival) noexcept { return cameras_[0].intake.still_whole(arrival); }
   // Counts its frames as processed, or as skipped.
   void settle(bool processed) noexcept;

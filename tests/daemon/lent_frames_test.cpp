@@ -68,9 +68,15 @@ struct LendingCamera {
     REQUIRE(writer->send(header, pixels));
   }
 
+  void take_frame() {
+    const auto taken = gatherer->poll(parameters, &engine);
+    REQUIRE(taken);
+    arrival = *taken;
+  }
+
   void pass_to_engine(int level) {
     write(level);
-    REQUIRE(gatherer->poll(parameters, &engine));
+    take_frame();
     CHECK(engine.last_pixel() == level);
   }
 
@@ -90,6 +96,7 @@ struct LendingCamera {
   Parameters parameters;
   BorrowingEngine engine;
   std::optional<Gatherer> gatherer;
+  Arrival arrival;
 };
 
 }  // namespace
@@ -118,6 +125,35 @@ TEST_CASE("a lent frame that is overwritten is rejected, and the next are copied
   const SensorReport& counts = camera.report->sensors[0];
   CHECK(std::array{counts.processed.get(), counts.skipped.get(), camera.torn()} ==
         std::array<uint64_t, 3>{1, 0, 1});
+}
+
+TEST_CASE("a lent frame that is overwritten only before the recorder has it is no tear") {
+  LendingCamera camera;
+  const auto spoil_record = [&](int level) {
+    REQUIRE(camera.conclude());
+    camera.write(level);
+    CHECK_FALSE(camera.gatherer->still_whole(camera.arrival));
+    camera.take_frame();
+  };
+  camera.pass_to_engine(7);
+  spoil_record(8);
+  CHECK(camera.engine.borrowed != nullptr);
+
+  SECTION("a real tear still counts") {
+    camera.write(9);
+    CHECK_FALSE(camera.conclude());
+    camera.take_frame();
+    CHECK(camera.engine.borrowed == nullptr);
+    CHECK(camera.torn() == 1);
+  }
+  SECTION("if it happens again, frames are copied so that the recorder gets them") {
+    spoil_record(9);
+    CHECK(camera.conclude());
+    camera.write(10);
+    CHECK(camera.gatherer->still_whole(camera.arrival));
+    CHECK(camera.engine.last_pixel() == 9);
+    CHECK(camera.torn() == 0);
+  }
 }
 
 TEST_CASE("copies grow tenfold while tears follow at once, and start over after a good spell") {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <utility>
 
 namespace aortc::shm {
 
@@ -14,6 +15,7 @@ class LendingPolicy {
   bool lends_next() noexcept {
     const bool lends = copies_due_ == 0;
     lends ? ++lent_since_tear_ : --copies_due_;
+    if (lends) ++lent_since_spoilt_record_;
     return lends;
   }
 
@@ -24,7 +26,16 @@ class LendingPolicy {
     lent_since_tear_ = 0;
   }
 
+  // For a frame that was overwritten after the engine had read it, and before the recorder had. Once may be
+  // a hiccup of the loop thread, but more would leave a recording full of gaps. Returns whether copies follow.
+  bool note_spoilt_record() noexcept {
+    const bool repeated = std::exchange(lent_since_spoilt_record_, 0) <= kFewestCopies;
+    if (repeated) note_tear();
+    return repeated;
+  }
+
  private:
+  uint64_t lent_since_spoilt_record_ = kFewestCopies + 1;
   uint64_t copies_due_ = 0, last_copies_ = 0, lent_since_tear_ = 0;
 };
 

@@ -47,7 +47,8 @@ class SourceKeeper final : public Keeper {
 
   // Of the stream that the loop has borrowed, or null.
   const StreamWindow* window() const noexcept { return window_.get(); }
-  void note_tear() noexcept { tear_untold_.store(true, std::memory_order_relaxed); }
+  // For the loop thread, which may not log. The reason is a literal.
+  void note_copying(const char* reason) noexcept { untold_reason_.store(reason, std::memory_order_relaxed); }
 
   std::unique_ptr<Stream> find() override {
     window_.reset();
@@ -61,8 +62,8 @@ class SourceKeeper final : public Keeper {
   }
 
   void tend(const Stream& stream, int64_t until_ns) override {
-    if (tear_untold_.exchange(false, std::memory_order_relaxed))
-      tell_of(link_, "a frame changed while the GPU read it; frames are copied for a while");
+    if (const char* reason = untold_reason_.exchange(nullptr, std::memory_order_relaxed))
+      tell_of(link_, std::string(reason) + "; frames are copied for a while");
     if (doorbell_ == nullptr)
       return std::this_thread::sleep_for(std::chrono::nanoseconds(until_ns - steady_ns()));
     while (waiter_->await_frame(until_ns)) doorbell_->ring();
@@ -91,7 +92,7 @@ class SourceKeeper final : public Keeper {
   Doorbell* const doorbell_;
   const OpenWindow open_window_;
   std::unique_ptr<StreamWindow> window_;
-  std::atomic<bool> tear_untold_ = false;
+  std::atomic<const char*> untold_reason_ = nullptr;
   std::optional<FrameWaiter> waiter_;
   bool warned_ = false;
 };
@@ -111,13 +112,18 @@ class StreamSource final : public Source {
     return delivered_;
   }
 
+  // The first question about a frame is for the engine. A later one is for the recorder, whose copy may be
+  // spoilt though the engine had a whole frame.
   bool still_whole(uint64_t frame) noexcept override {
-    const bool whole = left_alone(*watch_.borrowed(), frame) && keeper_.window()->current();
-    if (!whole) {
+    const bool engine_has_read = std::exchange(loan_checked_, true);
+    if (left_alone(*watch_.borrowed(), frame) && keeper_.window()->current()) return true;
+    if (!engine_has_read) {
       lending_.note_tear();
-      keeper_.note_tear();
+      keeper_.note_copying("a frame changed while the GPU read it");
+    } else if (lending_.note_spoilt_record()) {
+      keeper_.note_copying("frames are overwritten before the recorder has copied them");
     }
-    return whole;
+    return false;
   }
 
   void keep() noexcept override {
@@ -169,6 +175,7 @@ class StreamSource final : public Source {
     delivery.values = {stream->slice(slice), layout.frame_bytes};
     delivery.on_gpu = place_on_gpu(slice);
     lent_ = lent_ || delivery.on_gpu != nullptr;
+    loan_checked_ = false;
     if (delivery.on_gpu == nullptr) copy_out(delivery);
     if (left_alone(*stream, frame)) {
       delivery.header.time_ns = StreamClock().time_ns_of(acquired);
@@ -193,6 +200,7 @@ class StreamSource final : public Source {
   bool spare_in_use_ = false;
   bool delivered_ = false;
   bool lent_ = false;  // a frame that the loop may yet read, so the stream must stay
+  bool loan_checked_ = false;
   LendingPolicy lending_;
   uint64_t last_frame_ = 0;
   SourceKeeper keeper_;
