@@ -55,22 +55,43 @@ class DrillEngine final : public Engine {
   std::atomic<bool> crashed_ = false;
 };
 
-}  // namespace
+struct Drill {
+  std::string_view kind;  // empty for none
+  uint64_t frames = 0;
+};
 
-std::unique_ptr<Engine> with_drill(std::unique_ptr<Engine> engine) {
+Drill drill_in_environment() {
   const char* variable = std::getenv("AORTC_DRILL");
   const std::string_view drill = variable != nullptr ? variable : "";
-  if (drill.empty()) return engine;
+  if (drill.empty()) return {};
   const auto kind = drill.substr(0, drill.find(':'));
   const auto count = drill.substr(std::min(kind.size() + 1, drill.size()));
   uint64_t frames = 0;
   const auto [stop, error] = std::from_chars(count.data(), count.data() + count.size(), frames);
-  if ((kind != "crash" && kind != "hang" && kind != "stall") || error != std::errc() ||
+  if ((kind != "crash" && kind != "hang" && kind != "stall" && kind != "start") || error != std::errc() ||
       stop != count.data() + count.size()) {
     throw InputError("", "AORTC_DRILL",
-                     "found " + std::string(drill) + ", expected crash:N, hang:N or stall:N");
+                     "found " + std::string(drill) + ", expected crash:N, hang:N, stall:N or start:N");
   }
+  return {kind, frames};
+}
+
+}  // namespace
+
+std::unique_ptr<Engine> with_drill(std::unique_ptr<Engine> engine) {
+  const auto [kind, frames] = drill_in_environment();
+  if (kind.empty() || kind == "start") return engine;
   return std::make_unique<DrillEngine>(std::move(engine), kind, frames);
+}
+
+// Signals are not served until the start is over, so the wait has an end.
+void fail_start_in_drill(const Counter& processed_frames) {
+  const auto [kind, frames] = drill_in_environment();
+  if (kind != "start") return;
+  const int64_t give_up_ns = steady_ns() + 30 * kSecondNs;
+  while (processed_frames.get() < frames && steady_ns() < give_up_ns)
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  throw std::runtime_error("start drill");
 }
 
 }  // namespace aortc

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "pipeline/engine.hpp"
+#include "telemetry/loop_report.hpp"
 
 namespace aortc {
 
@@ -12,5 +13,8 @@ namespace aortc {
 //   stall  it blocks the loop thread, which only the watchdog can see
 // Without that variable this returns the engine as it is.
 std::unique_ptr<Engine> with_drill(std::unique_ptr<Engine> engine);
+
+// With AORTC_DRILL=start:N, throws once the loop has processed N frames, or has been given 30 s for them.
+void fail_start_in_drill(const Counter& processed_frames);
 
 }  // namespace aortc

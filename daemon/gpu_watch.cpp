@@ -43,13 +43,22 @@ GpuWatch::GpuWatch(List list, Publisher& publisher, std::chrono::milliseconds in
         while (!stopped.wait_for(lock, stop, interval, [&] { return stop.stop_requested(); })) look();
       }) {}
 
+GpuWatch::~GpuWatch() {
+  thread_.request_stop();
+  thread_.join();
+  publisher_.set_gpu_neighbours({});
+}
+
+void GpuWatch::warn_of_failure(const std::exception& error) {
+  spdlog::warn("cannot watch for other processes on the GPU: {}", error.what());
+}
+
 void GpuWatch::look() {
   std::vector<int> others;
   try {
     others = others_among(list_());
   } catch (const std::runtime_error& error) {
-    if (!std::exchange(complained_, true))
-      spdlog::warn("cannot watch for other processes on the GPU: {}", error.what());
+    if (!std::exchange(complained_, true)) warn_of_failure(error);
     return;
   }
   publisher_.set_gpu_neighbours(others.size());

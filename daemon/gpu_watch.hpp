@@ -15,6 +15,12 @@ class GpuWatch {
   using List = std::function<std::vector<int>()>;
 
   GpuWatch(List list, Publisher& publisher, std::chrono::milliseconds interval = std::chrono::seconds(1));
+  // Withdraws its count from the status.
+  ~GpuWatch();
+  GpuWatch(const GpuWatch&) = delete;
+  GpuWatch& operator=(const GpuWatch&) = delete;
+
+  static void warn_of_failure(const std::exception& error);
 
  private:
   void look();

@@ -7,6 +7,7 @@
 #include <future>
 #include <random>
 
+#include "daemon/drill.hpp"
 #include "daemon/profile.hpp"
 
 namespace aortc {
@@ -36,7 +37,19 @@ LoopDriver::LoopDriver(const Settings& settings, std::shared_ptr<const Parameter
   if (!shares_process_) start();
 }
 
+// A constructor that throws gets no destructor, so a loop that has begun is stopped here.
 void LoopDriver::start() {
+  try {
+    launch_loop();
+    fail_start_in_drill(report_.sensors[0].processed);
+    follow_gpu();
+  } catch (const std::exception& error) {
+    stop();
+    throw std::runtime_error(fmt::format("{}the loop could not start: {}", profile_.speaker(), error.what()));
+  }
+}
+
+void LoopDriver::launch_loop() {
   if (shares_process_) engine_->launch();
   placement_.memory_locked = choice_.realtime.prepare_process(placement_.refusals);
   std::promise<void> placing;
@@ -51,11 +64,24 @@ void LoopDriver::start() {
   publish_profile();
   for (std::string& refusal : placement_.all_refusals())
     publisher_.announce(Severity::warning, "realtime", "refused", std::move(refusal));
-  if (watches_gpu_ && choice_.kind != EngineChoice::Kind::cpu)
-    gpu_watch_.emplace(std::bind_front(gpu_processes, gpu_info(choice_.place().device).value()), publisher_);
 }
 
-LoopDriver::~LoopDriver() {
+// The loop can do without the watch, so this never throws for want of one.
+void LoopDriver::follow_gpu() {
+  if (!watches_gpu_ || choice_.kind == EngineChoice::Kind::cpu) return gpu_watch_.reset();
+  if (gpu_watch_) return;
+  try {
+    const auto gpu = gpu_info(choice_.place().device);
+    if (!gpu) throw std::runtime_error("the driver does not describe it");
+    gpu_watch_.emplace(std::bind_front(gpu_processes, *gpu), publisher_);
+  } catch (const std::runtime_error& error) {
+    GpuWatch::warn_of_failure(error);
+  }
+}
+
+LoopDriver::~LoopDriver() { stop(); }
+
+void LoopDriver::stop() {
   request_exit();
   wait();
   // Cleaning up after a hung GPU would hang too. The process is about to end.
@@ -84,6 +110,7 @@ Refusal LoopDriver::change(const Settings& settings, std::shared_ptr<const Param
   parameters_ = std::move(parameters);
   profile_ = profile_of(settings, *parameters_, choice_.name(), shares_process_);
   publish_profile();
+  follow_gpu();
   return Refusal::none;
 }
 

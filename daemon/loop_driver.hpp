@@ -26,7 +26,8 @@ class LoopDriver {
   LoopDriver(const LoopDriver&) = delete;
   LoopDriver& operator=(const LoopDriver&) = delete;
 
-  // For a loop that shares its process, once all are made.
+  // For a loop that shares its process, once all are made. If this or the constructor throws, a loop that had
+  // begun has ramped its mirrors and ended.
   void start();
 
   const LoopReport& report() const noexcept { return report_; }
@@ -56,6 +57,10 @@ class LoopDriver {
   std::optional<std::string> engine_failure();
 
  private:
+  void launch_loop();
+  void stop();
+  // Starts or stops the watch, to suit the engine.
+  void follow_gpu();
   Refusal hand_over(const Parameters& parameters, Engine* engine);
   Refusal replace_engine(const Settings& settings, const Parameters& parameters);
   Refusal adopt(const Settings& settings, const Parameters& parameters);

@@ -44,6 +44,18 @@ TEST_CASE("each newcomer to the GPU is told of once, and so is the last one's le
   CHECK(status.at("gpu_neighbours") == 0);
 }
 
+TEST_CASE("a watch that ends leaves no neighbours in the status") {
+  const auto report = std::make_unique<LoopReport>();
+  Publisher publisher(*report, {}, nullptr);
+  const auto neighbours = [&] { return publisher.status_with_events().at("gpu_neighbours"); };
+  {
+    const GpuWatch watch([] { return std::vector{getpid(), getppid()}; }, publisher,
+                         std::chrono::milliseconds(1));
+    while (neighbours() != 1) std::this_thread::yield();
+  }
+  CHECK(neighbours() != 1);
+}
+
 TEST_CASE("in a container, where the ids are another namespace's, the processes are counted") {
   CHECK(kinds_in(status_after({{1 << 30}})).empty());
   const auto status = status_after({{0, 0, 1 << 30}});

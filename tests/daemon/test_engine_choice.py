@@ -1,13 +1,15 @@
 """Which engine runs, at the start and after a change of shape."""
 
 import re
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from support.config import random_frames
 from support.control import controlled_rig
-from support.program import NO_GPU, refusal, succeeds
+from support.program import NO_GPU, eventually, refusal, succeeds
 from support.reference import Reference, assert_close
 
 rig = pytest.fixture(controlled_rig, name="rig")
@@ -59,6 +61,27 @@ def test_auto_chooses_again_for_a_new_method(rig, precision, fallback):
     assert rig.control.status()["engine"] == fallback
     rig.daemon.wait_log("has no correlation")
     rig.step(random_frames(1)[0])
+
+
+@pytest.mark.usefixtures("resident")
+def test_the_gpu_is_watched_while_auto_is_on_it(rig):
+    def watches():
+        names = Path(f"/proc/{rig.daemon.process.pid}/task").glob("*/comm")
+        with suppress(FileNotFoundError, ProcessLookupError):  # a thread has just ended
+            return [name.read_text() for name in names].count("aortc-gpu-watch\n")
+        return None
+
+    rig.config.update(CORRELATION | {"engine": "auto", "start": "open", "reconstructor.precision": "float16"})
+    rig.start()
+    assert rig.control.status()["engine"] == "cpu"
+    for _ in range(2):
+        eventually(lambda: watches() == 0, "no watch")
+        assert not rig.control.status()["gpu_neighbours"]
+        rig.control.do("set", {METHOD: "cog", IMAGE: None})
+        assert rig.control.status()["engine"] == "resident"
+        eventually(lambda: watches() == 1, "the watch")
+        rig.control.do("set", CORRELATION)
+        assert rig.control.status()["engine"] == "cpu"
 
 
 @pytest.mark.usefixtures("resident")
