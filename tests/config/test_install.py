@@ -43,6 +43,38 @@ def test_the_unit_is_sandboxed(prefix):
     run("systemd-analyze", "security", "--offline=true", "--threshold=25", prefix / UNIT)
 
 
+def make_device_nodes(folder, driver=True, helper="exit 0"):
+    """Runs the unit's ExecStartPre= on stand-ins. Returns the result, and the calls of nvidia-modprobe."""
+    unit = (REPOSITORY / "config/systemd/aortc@.service").read_text().replace("\\\n", " ")
+    [script] = re.findall(r"^ExecStartPre=\+:/bin/sh -c '(.*)'$", unit, re.M)
+    program, calls = folder / "nvidia-modprobe", folder / "calls"
+    calls.touch()
+    if helper:
+        program.write_text(f'#!/bin/sh\necho "$*" >>{calls}\n{helper}\n')
+        program.chmod(0o755)
+    for minor in (0, 3) if driver else ():
+        (gpu := folder / f"nvidia/gpus/0000:0{minor}:00.0").mkdir(parents=True)
+        (gpu / "information").write_text(f"Model: \t\t none\nDevice Minor: \t {minor}\n")
+    script = script.replace("/proc/driver/", f"{folder}/").replace("/usr/bin/", f"{folder}/")
+    result = subprocess.run(["/bin/sh", "-c", script], capture_output=True, text=True)
+    return (result.returncode, result.stdout + result.stderr), calls.read_text().splitlines()
+
+
+def test_the_unit_makes_every_device_node(folder):
+    assert make_device_nodes(folder) == ((0, ""), ["-c 255", "-c 0", "-c 3", "-u -c 0"])
+    assert "\nDeviceAllow=char-nvidia* rwm\n" in (REPOSITORY / "config/systemd/aortc@.service").read_text()
+
+
+def test_a_device_node_that_cannot_be_made_fails_the_start(folder):
+    result, _ = make_device_nodes(folder, helper='test "$2" != 3')
+    assert result == (1, "<3>nvidia-modprobe -c 3 failed\n")
+
+
+@pytest.mark.parametrize("missing", ["driver", "helper"])
+def test_the_unit_starts_without_nvidias_software(folder, missing):
+    assert make_device_nodes(folder, **{missing: None}) == ((0, ""), [])
+
+
 def test_sysusers_makes_the_user_of_the_unit(prefix, tmp_path):
     plan = ["systemd-sysusers", "--dry-run", f"--root={tmp_path}", prefix / "lib/sysusers.d/aortc.conf"]
     user = re.search(r"^User=(.*)", (prefix / UNIT).read_text(), re.M)[1]

@@ -130,7 +130,66 @@ test_watchdog() {
   eventually "the watchdog sees a stalled loop" 'Watchdog timeout' logged emerg..info
   eventually "the daemon is restarted" '^1$' property NRestarts
   eventually "it comes back in fault" '^fault \(unclean_exit\)' property StatusText
-  systemctl stop sim-stall
+  systemctl stop sim-stall aortc@example
+}
+
+# Shows systemd and nvidia-modprobe what they would see of a loaded driver with two GPUs and a MIG instance.
+pretend_driver() {
+  sed '/^Character devices:/a 195 nvidia-frontend\n235 nvidia-uvm\n236 nvidia-caps' /proc/devices >/run/devices
+  printf '%s 1 0 - Live 0x0\n' nvidia nvidia_uvm >/run/modules
+  mount --bind /run/devices /proc/devices
+  mount --bind /run/modules /proc/modules
+  mount --types tmpfs tmpfs /proc/driver
+  local minor gpu instance=/proc/driver/nvidia/capabilities/gpu0/mig/gi1
+  for minor in 0 3; do
+    gpu=/proc/driver/nvidia/gpus/0000:0$minor:00.0
+    mkdir -p "$gpu"
+    printf 'Model: \t\t none\nDevice Minor: \t %s\n' "$minor" >"$gpu/information"
+  done
+  mkdir -p "$instance/ci0"
+  printf 'DeviceFileMinor: 12\nDeviceFileMode: 292\nDeviceFileModify: 1\n' >"$instance/access"
+  printf 'DeviceFileMinor: 13\nDeviceFileMode: 292\nDeviceFileModify: 1\n' >"$instance/ci0/access"
+}
+
+# Opens a device as the daemon's user, under the unit's device policy.
+open_in_unit() {
+  echo "$BASHPID" >"/sys/fs/cgroup$(property ControlGroup)/cgroup.procs"
+  as aortc head -c 0 "$1"
+}
+
+test_device_nodes() {
+  configure
+  pretend_driver
+  systemctl start aortc@example
+  expect "it starts with a driver and no nvidia-modprobe" '^running$' property SubState
+  systemctl stop aortc@example
+
+  dpkg --install /opt/nvidia-modprobe_*.deb
+  systemctl start aortc@example
+  local node
+  for node in nvidiactl=195:255 nvidia0=195:0 nvidia3=195:3 nvidia-uvm=235:0 nvidia-uvm-tools=235:1 \
+    nvidia-caps/nvidia-cap12=236:12 nvidia-caps/nvidia-cap13=236:13; do
+    expect "/dev/${node%=*} is made" "^${node#*=}$" stat -c %Hr:%Lr "/dev/${node%=*}"
+    # The kernel looks for a driver only once the policy has let the call through.
+    expect "the daemon may open it" 'No such device' open_in_unit "/dev/${node%=*}"
+  done
+  mknod --mode 666 /dev/other c 237 0
+  expect "but no other device" 'Operation not permitted' open_in_unit /dev/other
+  systemctl stop aortc@example
+
+  sed '/nvidia-uvm/d' /run/devices >/run/devices-without-uvm
+  mount --bind /run/devices-without-uvm /proc/devices
+  rm /dev/nvidia-uvm
+  expect "a node that cannot be made fails the start" '^1$' exit_status systemctl start aortc@example
+  eventually "that is logged as an error" '^nvidia-modprobe -u -c 0 failed' logged err..err
+  umount /proc/devices
+  eventually "it starts once the driver is whole" '^running$' property SubState
+  expect "and may open the late node" 'No such device' open_in_unit /dev/nvidia-uvm
+  systemctl stop aortc@example
+
+  umount /proc/devices /proc/modules /proc/driver
+  systemctl start aortc@example
+  expect "it starts with nvidia-modprobe and no driver" '^running$' property SubState
 }
 
 test_removal() {
@@ -145,5 +204,6 @@ test_start
 test_reload
 test_stop
 test_watchdog
+test_device_nodes
 test_removal
 echo "All checks passed"
