@@ -49,8 +49,11 @@ TEST_CASE("a watch that ends leaves no neighbours in the status") {
   Publisher publisher(*report, {}, nullptr);
   const auto neighbours = [&] { return publisher.status_with_events().at("gpu_neighbours"); };
   {
-    const GpuWatch watch([] { return std::vector{getpid(), getppid()}; }, publisher,
-                         std::chrono::milliseconds(1));
+    const GpuWatch watch(
+        [] {
+          return std::vector{getpid(), getppid()};
+        },
+        publisher, std::chrono::milliseconds(1));
     while (neighbours() != 1) std::this_thread::yield();
   }
   CHECK(neighbours() != 1);

@@ -37,13 +37,13 @@ class FrameWaiter {
   int64_t measuring_since_ns_ = steady_ns();
   unsigned measured_frames_ = 0;
 
-  std::optional<SemaphoreClaim> claim_;  // held when it was last looked at
-  size_t last_choice_ = 0;
-  bool seek_due_ = false;                // a frame may have filled a semaphore
-  bool claim_posted_ = false;            // ever
-  bool post_ahead_ = false;              // of its frame: some writers post before they finish
-  unsigned unposted_frames_ = 0;         // in a row, under this claim
-  unsigned unclaimed_frames_ = 0;        // in a row
+  std::optional<SemaphoreClaim> claim_;
+  size_t last_choice_ = 0;         // the semaphore of the latest claim
+  bool seek_due_ = false;          // a semaphore may have filled, or ours was lost
+  bool claim_posted_ = false;      // the writer has posted it since we claimed it
+  bool post_ahead_ = false;        // a post has come before its frame was complete
+  unsigned unposted_frames_ = 0;   // in a row, under this claim
+  unsigned unclaimed_frames_ = 0;  // in a row
 };
 
 }  // namespace aortc::shm

@@ -27,7 +27,7 @@ class LendingPolicy {
   }
 
   // For a frame that was overwritten after the engine had read it, and before the recorder had. Once may be
-  // a hiccup of the loop thread, but more would leave a recording full of gaps. Returns whether copies follow.
+  // a hiccup of the loop thread, but more would leave a recording full of gaps. True if copies follow.
   bool note_spoilt_record() noexcept {
     const bool repeated = std::exchange(lent_since_spoilt_record_, 0) <= kFewestCopies;
     if (repeated) note_tear();
