@@ -4,6 +4,8 @@
 
 #include <cstdlib>
 
+#include "daemon/transport/access.hpp"
+
 namespace aortc {
 namespace {
 
@@ -17,21 +19,10 @@ Link read_source(const Settings& settings, const std::string& key) {
 }
 
 std::optional<ServerLink> read_server(const Settings& settings, const std::string& section) {
-  if (!settings.has(section + ".zmq") && !settings.has(section + ".curve")) return std::nullopt;
-  return ServerLink{{settings, section, true}, CurveServer::from(settings, section)};
-}
-
-void check_access(const Settings& settings, const ServerLink& control) {
-  if (control.curve && control.curve->clients.empty()) {
-    settings.fail("control.curve.clients",
-                  "found no client, expected the public key of each that may give orders");
-  }
-  if (!control.curve && !control.endpoint.is_local() && !settings.flag("control.insecure")) {
-    control.endpoint.fail(
-        fmt::format("found {}, which other machines can reach, expected control.curve (see aortc "
-                    "keygen) or control.insecure: true",
-                    control.endpoint.address));
-  }
+  if (!settings.has(section + ".zmq") && !has_access_keys(settings, section)) return std::nullopt;
+  ServerLink server{{settings, section, true}, CurveServer::from(settings, section)};
+  check_access(settings, server);
+  return server;
 }
 
 std::filesystem::path journal_folder_of(const Settings& settings) {
@@ -60,7 +51,7 @@ Wiring::Wiring(const Settings& settings)
     offload_sinks.push_back(settings.keys_below(key).empty() ? std::nullopt
                                                              : std::optional(read_link(settings, key)));
   }
-  if (control) check_access(settings, *control);
+  if (control) require_curve_clients(settings, *control);
   if (!sinks.empty()) journal_folder = journal_folder_of(settings);
 
   std::map<std::string, std::string> users;

@@ -16,17 +16,25 @@ void print_row(std::string_view label, const std::string& text) {
   fmt::print("{:<14} {}\n", label, printable(text));
 }
 
+std::string access_text(const Endpoint& endpoint, bool curve) {
+  if (!endpoint.bind) return {};
+  if (!curve && !endpoint.allow.restricts()) return endpoint.is_local() ? "" : ", open to anybody";
+  return fmt::format("{}{}", curve ? ", with CURVE" : "",
+                     endpoint.allow.restricts() ? ", only for the addresses allowed" : "");
+}
+
 std::string link_text(const Link& any) {
   if (const auto* stream = std::get_if<ShmLink>(&any))
     return fmt::format("the stream {}{}", stream->file.string(), stream->create ? ", made if missing" : "");
   const auto& link = std::get<ZmqLink>(any);
-  return fmt::format("{} {} {}{}{}", link.pattern, link.endpoint.bind ? "binds" : "connects to",
-                     link.endpoint.address, link.header ? "" : ", no header", link.direct ? ", direct" : "");
+  return fmt::format("{} {} {}{}{}{}", link.pattern, link.endpoint.bind ? "binds" : "connects to",
+                     link.endpoint.address, link.header ? "" : ", no header", link.direct ? ", direct" : "",
+                     access_text(link.endpoint, link.curve.has_value()));
 }
 
 std::string server_text(const std::optional<ServerLink>& link) {
   if (!link) return "none";
-  return link->endpoint.address + (link->curve ? ", with CURVE" : "");
+  return link->endpoint.address + access_text(link->endpoint, link->curve.has_value());
 }
 
 void print_sensor(const Settings& settings, const SensorParameters& sensor, const Link& source) {

@@ -52,7 +52,7 @@ Endpoint::Endpoint(const Settings& settings, std::string section_key, bool bind_
   if (!bind && address.starts_with("tcp://*")) {
     fail(fmt::format("found {}, expected a host to connect to, or bind: true", address));
   }
-  if (bind && settings.has(section + ".allow")) allow = AllowList(settings, section + ".allow");
+  if (bind && is_tcp() && settings.has(section + ".allow")) allow = AllowList(settings, section + ".allow");
 }
 
 bool Endpoint::is_local() const {
@@ -60,7 +60,11 @@ bool Endpoint::is_local() const {
   const std::string host = address.substr(kTcp.size(), address.rfind(':') - kTcp.size());
   in_addr number{};
   if (inet_pton(AF_INET, host.c_str(), &number) == 1) return ntohl(number.s_addr) >> 24 == IN_LOOPBACKNET;
-  return host == "lo" || host == "localhost" || host == "[::1]";
+  if (in6_addr ipv6{};
+      host.starts_with('[') && inet_pton(AF_INET6, host.substr(1, host.size() - 2).c_str(), &ipv6) == 1) {
+    return IN6_IS_ADDR_LOOPBACK(&ipv6) || (IN6_IS_ADDR_V4MAPPED(&ipv6) && ipv6.s6_addr[12] == IN_LOOPBACKNET);
+  }
+  return host == "lo" || host == "localhost";
 }
 
 void Endpoint::fail(std::string_view problem) const { throw InputError(origin, key, problem); }
@@ -182,7 +186,7 @@ std::optional<ConnectionWatch::Event> ConnectionWatch::next_event() noexcept {
   zmq_recv(changes_.handle(), &address, 0, ZMQ_DONTWAIT);
   if (notice.event == ZMQ_EVENT_HANDSHAKE_SUCCEEDED) return Event{Event::Kind::handshake_done, -1};
   return Event{notice.event == ZMQ_EVENT_DISCONNECTED ? Event::Kind::closed : Event::Kind::opened,
-                notice.value};
+               notice.value};
 }
 
 }  // namespace aortc

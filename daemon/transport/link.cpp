@@ -1,18 +1,38 @@
 #include "daemon/transport/link.hpp"
 
+#include "daemon/transport/access.hpp"
 #include "daemon/transport/direct/direct_transport.hpp"
 
 namespace aortc {
+namespace {
+
+ZmqLink read_zmq_link(const Settings& settings, const std::string& section) {
+  ZmqLink link(settings, section);
+  if (!link.endpoint.bind) {
+    refuse_access_keys(settings, section, section + ".bind: true");
+    return link;
+  }
+  const ServerLink server{link.endpoint, link.curve};
+  check_access(settings, server);
+  require_curve_clients(settings, server);
+  const std::string direct = section + ".direct";
+  if (link.curve && settings.has(direct) && settings.flag(direct))
+    settings.fail(direct, "found true beside curve, which only libzmq speaks, expected false or no such key");
+  return link;
+}
+
+}  // namespace
 
 Link read_link(const Settings& settings, const std::string& section) {
   if (!settings.has(section + ".shm")) {
     settings.refuse_if_given(section + ".create", section + ".shm");
-    return ZmqLink(settings, section);
+    return read_zmq_link(settings, section);
   }
   if (settings.has(section + ".zmq"))
     settings.fail(section + ".shm", "found zmq too, expected one of the two");
   for (const char* own : {".bind", ".pattern", ".header", ".direct"})
     settings.refuse_if_given(section + own, section + ".zmq");
+  refuse_access_keys(settings, section, section + ".zmq");
   return ShmLink(settings, section);
 }
 

@@ -34,8 +34,8 @@ bool ZapRequest::satisfies(const ServerLink& server) const noexcept {
 }
 
 void ZapRequest::answer(zmq::socket_t& zap_socket, bool admitted) const noexcept {
-  const std::string_view reply[] = {parts_[kRoute], "", "1.0", parts_[kRequestId], admitted ? "200" : "400",
-                                    "", ""};
+  const std::string_view reply[] = {parts_[kRoute],           "", "1.0", parts_[kRequestId],
+                                    admitted ? "200" : "400", "", ""};
   for (const auto part : reply) zmq_send(zap_socket.handle(), part.data(), part.size(), ZMQ_SNDMORE);
   zmq_send(zap_socket.handle(), "", 0, 0);
 }

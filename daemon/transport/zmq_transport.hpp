@@ -27,7 +27,7 @@ struct ZmqLink {
   std::string pattern;
   bool header;
   std::optional<CurveServer> curve;
-  bool direct;
+  bool direct;  // never with CURVE, whatever the default
 };
 
 // The context needs a ZapHandler if the link has keys or a list of addresses.

@@ -27,7 +27,8 @@ def path_of(config, link):
 def test_second_daemon_is_refused_and_the_first_keeps_its_endpoints(rig, transport):
     if transport == "tcp":
         rig.config["mirrors.dm.sink.zmq"] = free_tcp_endpoint()
-    rig.start()
+    rig.start_daemon()
+    rig.add_camera().wait_subscribed()
     line = refusal("run", rig.config.write())
     assert re.search(r"loop\.yaml:\d+: mirrors\.dm\.sink\.zmq: .*in use", line)
     # New peers show that the addresses still lead to the first daemon.

@@ -3,6 +3,7 @@
 
 #include <cstdlib>
 #include <cstring>
+#include <deque>
 
 #include "daemon/loop/intake.hpp"
 #include "daemon/transport/direct/assembler.hpp"
@@ -164,6 +165,40 @@ void fuzz_source(FuzzedDataProvider& input, bool honest) {
   }
 }
 
+bool is_upstream(const std::string& message) {
+  return !message.empty() && message[0] != 0 && message[0] != 1;
+}
+
+// Where a subscriber keeps to the protocol, its messages come out whole and in order, however they are cut.
+void fuzz_upstream(FuzzedDataProvider& input) {
+  constexpr size_t kLargestReportBytes = 2 * Dialogue::kInboxBytes;
+  Dialogue dialogue(Role::pub, kLargestReportBytes, 0);
+  dialogue.restart();
+  std::string stream = handshake("XSUB", input.ConsumeIntegralInRange<char>(0, 1));
+  std::deque<std::string> expected;
+  for (auto event = dialogue.next();; event = dialogue.next()) {
+    require(event != Dialogue::Event::broken && event != Dialogue::Event::part);
+    if (event == Dialogue::Event::upstream) {
+      require(!expected.empty() && as_text(dialogue.upstream()) == expected.front());
+      expected.pop_front();
+    }
+    if (event != Dialogue::Event::starved) continue;
+    if (input.remaining_bytes() == 0 && stream.empty()) break;
+    if (input.remaining_bytes() > 0 && stream.size() < kLargestReportBytes) {
+      std::string message = input.ConsumeRandomLengthString(100);
+      const uint8_t choice = input.ConsumeIntegral<uint8_t>();
+      if (choice % 8 == 1) message.resize(kLargestReportBytes - choice / 8, static_cast<char>(choice));
+      if (is_upstream(message)) expected.push_back(message);
+      const bool further_part = choice % 8 == 2;
+      stream += wire_part(message, further_part ? 1 : 0);
+      if (choice > 200) stream += wire_part("\4PING\0\1context"s, 4);
+      if (further_part) stream += wire_part("is ignored", 0);
+    }
+    feed(dialogue, {}, stream, input.remaining_bytes() > 0 ? input.ConsumeIntegral<uint16_t>() : SIZE_MAX);
+  }
+  require(expected.empty());
+}
+
 // Whatever comes, and however slowly the answers leave, they are whole commands.
 void fuzz_sink(FuzzedDataProvider& input, Role role) {
   Dialogue dialogue(role, kLargestPartBytes, 0);
@@ -178,6 +213,10 @@ void fuzz_sink(FuzzedDataProvider& input, Role role) {
   for (auto event = Dialogue::Event::starved; event != Dialogue::Event::broken; event = dialogue.next()) {
     require(event != Dialogue::Event::part);
     if (event == Dialogue::Event::subscribed) require(std::string(dialogue.topic()).size() <= 4096);
+    if (event == Dialogue::Event::upstream) {
+      const std::string message(as_text(dialogue.upstream()));
+      require(role == Role::pub && is_upstream(message) && message.size() <= kLargestPartBytes);
+    }
     if (event != Dialogue::Event::starved) continue;
     if (input.remaining_bytes() == 0) break;
     const std::string bytes = input.ConsumeRandomLengthString();
@@ -197,9 +236,11 @@ void fuzz_sink(FuzzedDataProvider& input, Role role) {
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace aortc::direct;
   FuzzedDataProvider input(data, size);
-  const int choice = input.ConsumeIntegralInRange(0, 3);
+  const int choice = input.ConsumeIntegralInRange(0, 4);
   if (choice < 2) {
     fuzz_source(input, choice == 0);
+  } else if (choice == 4) {
+    fuzz_upstream(input);
   } else {
     fuzz_sink(input, choice == 2 ? Role::pub : Role::push);
   }

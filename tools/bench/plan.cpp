@@ -32,7 +32,8 @@ Assignments read_assignments(const std::vector<std::string>& texts) {
         key.starts_with("sensors.") || key.starts_with("mirrors.") || key.starts_with("reconstructor.");
     if (key == "reconstructor.precision") continue;
     if ((of_shape && find_key(key)->change != Change::any_time) || key == "start" || key == "state_dir" ||
-        key == "tuning" || key.starts_with("control.")) {
+        key == "tuning" || key.starts_with("control.") || key == "telemetry.allow" ||
+        key.starts_with("telemetry.curve.")) {
       throw InputError("--set", key, "found a key that bench decides, expected one such as cpu.threads");
     }
     if (of_shape)

@@ -51,7 +51,8 @@ Connection::Reading Connection::read(std::span<std::byte> body) noexcept {
   const auto bytes = static_cast<size_t>(result);
   const size_t diverted_bytes = std::min(bytes, body.size());
   dialogue_.received(diverted_bytes, bytes - diverted_bytes);
-  return {.drained = bytes < body.size() + room.size(), .found_bytes = true, .diverted_bytes = diverted_bytes};
+  return {
+      .drained = bytes < body.size() + room.size(), .found_bytes = true, .diverted_bytes = diverted_bytes};
 }
 
 Connection::Sending Connection::send(const Pieces& pieces) noexcept {

@@ -21,7 +21,7 @@ class Dialogue {
     subscribed,
     cancelled,
     upstream,  // a subscriber sent a message that is neither of those
-    part,  // one begins, and all its body must be consumed before next() is called again
+    part,      // one begins, and all its body must be consumed before next() is called again
   };
 
   // `backlog_bytes` of messages fit the outbox. For a sink, a part of `largest_part_bytes` fits the inbox.

@@ -1,0 +1,16 @@
+// The rules for `allow`, `insecure` and `curve`, which say who may connect: see docs/network.md.
+#pragma once
+
+#include "daemon/transport/curve.hpp"
+
+namespace aortc {
+
+bool has_access_keys(const Settings& settings, const std::string& section);
+// For a section that binds no socket. `only_with` reads like "mirrors.dm.sink.bind: true".
+void refuse_access_keys(const Settings& settings, const std::string& section, const std::string& only_with);
+// Refuses a socket that is open to the network unasked, and keys that would have no effect.
+void check_access(const Settings& settings, const ServerLink& server);
+// For every socket whose peers can move a mirror, which is all but telemetry.
+void require_curve_clients(const Settings& settings, const ServerLink& server);
+
+}  // namespace aortc
