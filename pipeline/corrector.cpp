@@ -14,7 +14,9 @@ Corrector::Corrector(const Parameters& parameters, std::span<const float> presen
       offloaded_(present.size()),
       added_(present.size()),
       achieved_(present.size()),
-      excess_(present.size()) {
+      excess_(present.size()),
+      before_frame_(present.size()),
+      marked_(present.size()) {
   for (const auto& mirror : parameters.mirrors) guards_.emplace_back(mirror, mirror.part_of(present));
   for (const auto& offload : parameters.offloads) {
     if (offload.to) offloaded_onto_[*offload.to] = true;
@@ -27,9 +29,16 @@ MirrorSet Corrector::ramping() const noexcept {
   return mirrors;
 }
 
+MirrorSet Corrector::outside_limits() const noexcept {
+  MirrorSet mirrors;
+  for (size_t at = 0; at < guards_.size(); ++at) mirrors[at] = guards_[at].outside_limits();
+  return mirrors;
+}
+
 bool Corrector::saturated(MirrorSet mirrors) const noexcept {
+  const auto& most = parameters_->safety.max_saturated;
   for (size_t at = 0; at < guards_.size(); ++at) {
-    if (mirrors[at] && guards_[at].saturated_fraction() > parameters_->safety.max_saturated) return true;
+    if (mirrors[at] && most.is_exceeded(guards_[at].saturated_actuators(), command(at).size())) return true;
   }
   return false;
 }
@@ -48,7 +57,7 @@ void Corrector::disturb(uint64_t frame, MirrorSet moving) noexcept {
 void Corrector::move(MirrorSet moving, int64_t ramp_elapsed_ns, MirrorSet closed,
                      std::span<const float> from_engine) noexcept {
   moving_ = moving;
-  closed_ = closed & moving;
+  closed_ = outside_limits().any() ? MirrorSet() : closed & moving;
   if (closed_.any()) correction_ = controller_.correction(from_engine);
   for (size_t at = 0; at < guards_.size(); ++at) {
     if (moving[at]) guards_[at].command(wanted(at), ramp_elapsed_ns, !closed_[at]);
@@ -71,10 +80,27 @@ void Corrector::conclude() noexcept {
 }
 
 bool Corrector::learn(const EngineBuffers& buffers, SideProducts& sides) noexcept {
+  copy_values(controller_.held(), before_frame_.data());
   const Outturn outturn{achieved_, excess_, closed_, closed_ == parameters_->all_mirrors()};
   const bool finite = closed_.none() || controller_.follow(buffers, outturn, sides);
   controller_.end_frame();
   return finite;
+}
+
+void Corrector::place(size_t mirror, std::span<const float> position) noexcept {
+  const MirrorParameters& parameters = parameters_->mirrors[mirror];
+  guards_[mirror].place(position, parameters.part_of(controller_.held()));
+  if (guards_[mirror].outside_limits()) controller_.take_over(parameters, {});
+}
+
+void Corrector::rewind(MirrorSet mirrors) noexcept {
+  for (size_t at = 0; at < guards_.size(); ++at) {
+    if (!mirrors[at]) continue;
+    const MirrorParameters& mirror = parameters_->mirrors[at];
+    if (std::ranges::equal(mirror.part_of(marked_), mirror.part_of(controller_.held()))) continue;
+    controller_.take_over(mirror, guards_[at].coupled(mirror.part_of(marked_)));
+    place(at, command(at));
+  }
 }
 
 void Corrector::adopt(const Parameters& parameters, MirrorSet closed) noexcept {
@@ -143,6 +169,7 @@ void Corrector::walk(StateWalk& state) {
   controller_.walk(state);
   state.values("offloaded", std::span(offloaded_));
   state.values("excess", std::span(excess_));
+  if (state.format() >= 2) state.values("marked", std::span(marked_));
   for (size_t at = 0; at < guards_.size(); ++at) {
     state.enter("mirror", at);
     guards_[at].walk(state);

@@ -19,12 +19,17 @@ namespace aortc {
 // controller.
 class Corrector {
  public:
-  // `present` is over all mirrors, and within their limits.
+  // `present` is over all mirrors.
   Corrector(const Parameters& parameters, std::span<const float> present);
 
   std::span<const float> command(size_t mirror) const noexcept { return guards_[mirror].present(); }
   std::span<const float> modes() const noexcept { return controller_.outputs(); }
+  // Over all mirrors: the correction that reached them, and the one at the last mark().
+  std::span<const float> held() const noexcept { return controller_.held(); }
+  std::span<const float> marked() const noexcept { return marked_; }
+  std::span<const float> offload_sum(size_t offload) const noexcept { return offloads_[offload].sum(); }
   MirrorSet ramping() const noexcept;
+  MirrorSet outside_limits() const noexcept;
   bool saturated(MirrorSet mirrors) const noexcept;
   // Whether a neighbour limit held the last command back.
   bool restrained() const noexcept;
@@ -50,7 +55,13 @@ class Corrector {
     if (!offloads_.empty()) sum_offloads();
   }
 
-  // The present commands must be within the new limits.
+  // The mirror was found at `position`, and ramps from there to where it was going.
+  void place(size_t mirror, std::span<const float> position) noexcept;
+  void place_offload(size_t offload, std::span<const float> sum) noexcept { offloads_[offload].place(sum); }
+  // Just after a frame: remembers the correction from before it, to which rewind() ramps back.
+  void mark() noexcept { marked_ = before_frame_; }
+  void rewind(MirrorSet mirrors) noexcept;
+
   void adopt(const Parameters& parameters, MirrorSet closed) noexcept;
   // Continues from the present command, even in the middle of a release.
   void close(MirrorSet mirrors) noexcept;
@@ -75,7 +86,7 @@ class Corrector {
   std::vector<Offload> offloads_;
   MirrorSet offloaded_onto_;
 
-  std::vector<float> offloaded_, added_, achieved_, excess_;  // over all mirrors
+  std::vector<float> offloaded_, added_, achieved_, excess_, before_frame_, marked_;  // over all mirrors
 
   // Of the command under way.
   MirrorSet moving_, closed_;

@@ -14,12 +14,29 @@ void add_timing(const Settings& settings, Parameters& parameters) {
   if (settings.has("rate_hz")) parameters.period_ns = seconds_to_ns(1 / settings.number("rate_hz"));
   parameters.deadline_ns = settings.has("deadline_us") ? seconds_to_ns(settings.number("deadline_us") * 1e-6)
                                                        : parameters.period_ns;
-  parameters.safety = {.ramp_ns = seconds_to_ns(settings.number("safety.ramp_s")),
-                       .frame_timeout_ns = seconds_to_ns(settings.number("safety.frame_timeout_s")),
-                       .hold_ns = seconds_to_ns(settings.number("safety.hold_s")),
-                       .resume_frames = settings.integer("safety.resume_frames"),
-                       .min_lit = settings.number("safety.min_lit"),
-                       .max_saturated = settings.number_or_none("safety.max_saturated").value_or(1)};
+}
+
+SafetyParameters compile_safety(const Settings& settings, int64_t period_ns) {
+  // One actuator is a large part of a small mirror, so it counts only where the user has set the fraction.
+  const auto share = [&](const char* key) {
+    return ActuatorShare{settings.number_or_none(key).value_or(1), settings.has(key) ? 1U : 2U};
+  };
+  SafetyParameters safety{.ramp_ns = seconds_to_ns(settings.number("safety.ramp_s")),
+                          .frame_timeout_ns = seconds_to_ns(settings.number("safety.frame_timeout_s")),
+                          .hold_ns = seconds_to_ns(settings.number("safety.hold_s")),
+                          .resume_frames = settings.integer("safety.resume_frames"),
+                          .min_lit = settings.number("safety.min_lit"),
+                          .max_saturated = share("safety.max_saturated"),
+                          .max_swinging = share("safety.max_swinging"),
+                          .min_flux_ratio = settings.number_or_none("safety.min_flux_ratio"),
+                          .frozen_frames = settings.number_or_none("safety.frozen_frames"),
+                          .max_growth = settings.number_or_none("safety.max_growth")};
+  if (const auto periods = settings.number_or_none("safety.stale_periods"))
+    safety.stale_ns =
+        std::max<int64_t>(std::llround(*periods * static_cast<double>(period_ns)), 10 * kMillisecondNs);
+  if (const auto seconds = settings.number_or_none("safety.slow_mirror_s"))
+    safety.slow_mirror_ns = seconds_to_ns(*seconds);
+  return safety;
 }
 
 SyncParameters compile_sync(const Settings& settings, const std::string& key, const Parameters& parameters) {
@@ -85,6 +102,7 @@ std::optional<std::string> Parameters::rewired_by(const Parameters& other) const
 Parameters compile(const Settings& settings, const Parameters* previous) {
   Parameters parameters;
   add_timing(settings, parameters);
+  parameters.safety = compile_safety(settings, parameters.period_ns);
   add_sensors(settings, parameters);
   parameters.mirrors = compile_mirrors(settings);
   if (settings.has("reconstructor.matrix") || settings.has("reconstructor.modes_to_commands")) {

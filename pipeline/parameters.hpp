@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -21,13 +22,27 @@ struct SyncParameters {
   int64_t max_age_ns = 0;
 };
 
+// How much of a mirror may be in some trouble.
+struct ActuatorShare {
+  double fraction = 1;
+  size_t fewest = 1;  // actuators that count, unless the mirror has fewer
+
+  bool is_exceeded(size_t found, size_t actuators) const noexcept {
+    return static_cast<double>(found) / static_cast<double>(actuators) > fraction &&
+           found >= std::min(fewest, actuators);
+  }
+};
+
+// An empty value turns its check off.
 struct SafetyParameters {
   int64_t ramp_ns = 0;
   int64_t frame_timeout_ns = 0;
   int64_t hold_ns = 0;
   int64_t resume_frames = 0;
   double min_lit = 0;
-  double max_saturated = 0;
+  ActuatorShare max_saturated, max_swinging;
+  std::optional<double> min_flux_ratio, frozen_frames, max_growth;
+  std::optional<int64_t> stale_ns, slow_mirror_ns;
 };
 
 // Everything that the loop computes with. It never changes: a new one takes its place between two frames.

@@ -16,6 +16,9 @@ class StateWalk {
  public:
   virtual ~StateWalk() = default;
 
+  // Of the recording. An older one lacks the parts that came later.
+  virtual uint64_t format() const noexcept { return UINT64_MAX; }
+
   // Whose parts follow: "controller", or "mirror" and its place.
   void enter(std::string_view owner, std::optional<size_t> place = {}) noexcept {
     owner_ = owner;

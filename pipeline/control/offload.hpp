@@ -22,6 +22,7 @@ struct OffloadParameters {
   std::vector<float> least_move, most_move, min, max;  // one for each output; min and max bound the sum
 
   size_t outputs() const { return min.size(); }
+  WireFormat wire() const { return {.width = static_cast<uint32_t>(outputs())}; }
 };
 
 // Throws InputError.
@@ -46,6 +47,10 @@ class Offload {
   // For a mirror: goes one frame further towards the sum, so as to arrive as the next move is due.
   void glide(const OffloadParameters& parameters) noexcept;
   std::span<const float> glided() const noexcept { return glided_; }
+
+  // Where a sink that is sent the sum has been told to be, and the way to say where it really is.
+  std::span<const float> sum() const noexcept { return sum_; }
+  void place(std::span<const float> sum) noexcept { copy_values(sum, sum_.data()); }
 
   void restart_mean() noexcept;
   void reset() noexcept;

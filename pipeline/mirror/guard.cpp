@@ -19,12 +19,13 @@ Guard::Guard(const MirrorParameters& mirror, std::span<const float> present)
       upper_(present.size()),
       achieved_(present.size()),
       mender_(present.size()),
+      outside_(mirror.first_breach(present).has_value()),
       ramp_span_(present.size()) {
   start_ramp();
   prepare_bounds();
 }
 
-double Guard::saturated_fraction() const noexcept {
+size_t Guard::saturated_actuators() const noexcept {
   // An actuator locked by min = max is at both limits, and does not count. Nor does a dead one.
   const auto at_limit = [&](size_t at) {
     return (command_[at] <= mirror_->min[at]) != (command_[at] >= mirror_->max[at]) ? 1U : 0U;
@@ -32,7 +33,7 @@ double Guard::saturated_fraction() const noexcept {
   unsigned saturated = 0;
   for (size_t at = 0; at < command_.size(); ++at) saturated += at_limit(at);
   for (const uint32_t at : mirror_->coupling.dead()) saturated -= at_limit(at);
-  return saturated / static_cast<double>(command_.size());
+  return saturated;
 }
 
 void Guard::add(std::span<const float> added) noexcept {
@@ -41,6 +42,7 @@ void Guard::add(std::span<const float> added) noexcept {
 }
 
 void Guard::ramp_to_added(std::span<const float> added) noexcept {
+  if (outside_) return add(added);
   bool differs = false;
   for (size_t at = 0; at < added_.size(); ++at) {
     const float difference = added_[at] - (added.empty() ? 0 : added[at]);
@@ -79,8 +81,9 @@ std::span<const float> Guard::conclude(std::span<const float> correction, bool i
     const float let_through = command_[at] - base;
     achieved_[at] = command_[at] == base + whole ? whole : let_through;
   }
+  outside_ = outside_ && mirror_->first_breach(command_);
   prepare_bounds();
-  if (catching_up_ && remaining_ == 0) {
+  if (catching_up_ && remaining_ == 0 && !outside_) {
     // Whatever is added may move for ever.
     catching_up_ = !integrating && std::ranges::all_of(added_, [](float value) { return value == 0; });
     if (catching_up_) limit(wanted, next_);
@@ -94,10 +97,23 @@ void Guard::write_excess(std::span<const float> correction, std::span<float> exc
   for (size_t at = 0; at < excess.size(); ++at) excess[at] = achieved_[at] - wanted[at];
 }
 
+void Guard::place(std::span<const float> position, std::span<const float> correction) noexcept {
+  if (position.data() != command_.data()) copy_values(position, command_.data());
+  outside_ = mirror_->first_breach(command_).has_value();
+  for (size_t at = 0; at < base_.size(); ++at) {
+    base_[at] =
+        outside_ ? command_[at] : clamped(command_[at] - added_[at] - correction[at], -FLT_MAX, FLT_MAX);
+  }
+  releasing_ = releasing_ && ramping();
+  start_ramp();
+  prepare_bounds();
+}
+
 void Guard::adopt(const MirrorParameters& mirror, std::span<const float> correction, bool held) noexcept {
   const MirrorParameters& old = *mirror_;
   const auto& old_goal = goal();
   mirror_ = &mirror;
+  if (outside_ || mirror.first_breach(command_)) return place(command_, correction);
   const bool recoupled = !(mirror.coupling == old.coupling);
   const bool let_go = held && (mirror.neighbour.largest != old.neighbour.largest ||
                                mirror.neighbour.pairs != old.neighbour.pairs);
@@ -121,7 +137,7 @@ void Guard::adopt(const MirrorParameters& mirror, std::span<const float> correct
 void Guard::release() noexcept {
   releasing_ = true;
   for (size_t at = 0; at < base_.size(); ++at)
-    base_[at] = clamped(command_[at] - added_[at], -FLT_MAX, FLT_MAX);
+    base_[at] = outside_ ? command_[at] : clamped(command_[at] - added_[at], -FLT_MAX, FLT_MAX);
   start_ramp();
 }
 
@@ -133,7 +149,7 @@ void Guard::release_to_park() noexcept {
 
 // The controller can take only what survives the coupling, so the rest goes on ramping.
 std::optional<std::span<const float>> Guard::interrupt_release() noexcept {
-  if (!releasing_ || !ramping()) return std::nullopt;
+  if (!releasing_ || !ramping() || outside_) return std::nullopt;
   releasing_ = false;
   base_ = goal();
   for (size_t at = 0; at < command_.size(); ++at)
@@ -159,6 +175,7 @@ void Guard::walk(StateWalk& state) {
   state.number("catching_up", catching_up_);
   state.number("releasing", releasing_);
   state.number("parking", parking_);
+  outside_ = mirror_->first_breach(command_).has_value();
   prepare_bounds();
 }
 
@@ -173,6 +190,10 @@ std::span<const float> Guard::coupled(std::span<const float> correction) noexcep
 
 // Writes the command that would follow the present one, and says whether the neighbour limit acted.
 bool Guard::limit(std::span<const float> correction, std::span<float> next) noexcept {
+  if (outside_) {
+    for (size_t at = 0; at < next.size(); ++at) next[at] = clamped(base_[at], lower_[at], upper_[at]);
+    return false;
+  }
   const NeighbourLimit& neighbour = mirror_->neighbour;
   if (neighbour.pairs.empty()) {
     write_bounded_sum({base_.data(), added_.data(), correction.data(), lower_.data(), upper_.data()}, next);
@@ -216,6 +237,13 @@ void Guard::advance_ramp(int64_t elapsed_ns) noexcept {
 
 void Guard::prepare_bounds() noexcept {
   const MirrorParameters& limits = *mirror_;
+  if (outside_) {
+    for (size_t at = 0; at < command_.size(); ++at) {
+      lower_[at] = -sum_rounded_down(-command_[at], limits.step[at]);
+      upper_[at] = sum_rounded_down(command_[at], limits.step[at]);
+    }
+    return;
+  }
   for (size_t at = 0; at < command_.size(); ++at) {
     lower_[at] = std::max(limits.min[at], -sum_rounded_down(-command_[at], limits.step[at]));
   }

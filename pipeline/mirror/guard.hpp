@@ -13,15 +13,19 @@
 namespace aortc {
 
 // Owns one mirror's command: its offset, stages, limits and ramps. Whatever it is given, each command is
-// finite, within the limits and within one step of the one before. It allocates only when constructed.
+// finite, within the limits and within one step of the one before. The one exception is a mirror that is
+// found outside its limits: it ramps straight to its goal until it is inside. It allocates only when
+// constructed.
 class Guard {
  public:
-  // Ramps from `present`, which must be within the limits, to the offset.
+  // Ramps from `present` to the offset.
   Guard(const MirrorParameters& mirror, std::span<const float> present);
 
   std::span<const float> present() const noexcept { return command_; }
   bool ramping() const noexcept { return remaining_ > 0 || catching_up_; }
-  double saturated_fraction() const noexcept;
+  // While it is, the correction must be zero.
+  bool outside_limits() const noexcept { return outside_; }
+  size_t saturated_actuators() const noexcept;
   // Whether the neighbour limit held the last command back.
   bool restrained() const noexcept { return restrained_; }
 
@@ -44,7 +48,9 @@ class Guard {
   // them.
   void write_excess(std::span<const float> correction, std::span<float> excess) const noexcept;
 
-  // The present command must be within the new limits. A new offset or coupling is reached by a ramp, and
+  // The mirror is at `position`. Ramps from there to the goal plus this held correction.
+  void place(std::span<const float> position, std::span<const float> correction) noexcept;
+  // A new offset or coupling is reached by a ramp, and
   // so is whatever part of a correction that is only `held` the old limits kept from the mirror.
   void adopt(const MirrorParameters& mirror, std::span<const float> correction, bool held) noexcept;
   // What the coupling makes of a correction. Valid until the next call of any member.
@@ -73,6 +79,7 @@ class Guard {
   NeighbourMender mender_;
   bool was_coupled_ = false;  // the last command was made of coupled_
   bool restrained_ = false;
+  bool outside_ = false;
 
   std::vector<double> ramp_span_;  // from the goal back to where the ramp began; may exceed float32
   double remaining_ = 0;           // the fraction of it still to go

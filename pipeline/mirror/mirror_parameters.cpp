@@ -32,6 +32,7 @@ class MirrorCompiler {
     add_shapes();
     add_wire();
     check_shapes_are_reachable();
+    add_yardsticks();
     if (settings_.has(key_ + ".disturbance.sequence")) add_disturbance();
     return std::move(mirror_);
   }
@@ -44,6 +45,23 @@ class MirrorCompiler {
     return map_.shape(key_ + name, lower ? std::ranges::min(given.values) : std::ranges::max(given.values));
   }
 
+  // A tenth of the stroke, but enough to move at all. A locked actuator may have to be brought to its place,
+  // and gets the widest step of the others.
+  std::vector<float> default_steps() const {
+    const double count = settings_.has(key_ + ".counts") ? 1 / settings_.number(key_ + ".counts.scale") : 0;
+    std::vector<float> steps(mirror_.actuators);
+    for (size_t at = 0; at < steps.size(); ++at) {
+      if (mirror_.min[at] == mirror_.max[at]) continue;
+      const float largest = std::max(std::abs(mirror_.min[at]), std::abs(mirror_.max[at]));
+      steps[at] = std::max({to_float32((double{mirror_.max[at]} - mirror_.min[at]) / 10, Rounding::down),
+                            to_float32(count * (1 + 1e-6), Rounding::up),
+                            std::nextafter(largest, FLT_MAX) - largest});
+    }
+    const float widest = std::ranges::max(steps);
+    std::ranges::replace(steps, 0.0F, widest > 0 ? widest : INFINITY);
+    return steps;
+  }
+
   void add_limits() {
     mirror_.min = limit(".limits.min", true);
     mirror_.max = limit(".limits.max", false);
@@ -53,9 +71,11 @@ class MirrorCompiler {
                                                    "max once both are rounded inward to float32",
                                                    mirror_.min[at], mirror_.max[at], at));
     }
-    mirror_.step = settings_.has(key_ + ".limits.step")
-                       ? limit(".limits.step", false)
-                       : std::vector(mirror_.actuators, std::numeric_limits<float>::infinity());
+    if (settings_.is_none(key_ + ".limits.step")) {
+      mirror_.step.assign(mirror_.actuators, INFINITY);
+    } else {
+      mirror_.step = settings_.has(key_ + ".limits.step") ? limit(".limits.step", false) : default_steps();
+    }
     if (!map_.given()) settings_.refuse_if_given(key_ + ".limits.neighbour", key_ + ".map");
     if (settings_.has(key_ + ".limits.neighbour")) {
       mirror_.neighbour = {map_, to_float32(settings_.number(key_ + ".limits.neighbour"), Rounding::down)};
@@ -101,7 +121,19 @@ class MirrorCompiler {
         settings_.has(key_ + ".park") ? within_limits(shape(key_ + ".park"), key_ + ".park") : mirror_.offset;
   }
 
+  void check_reports_can_come() const {
+    const std::string sink = key_ + ".sink";
+    if (settings_.text(sink + ".reports") != "required") return;
+    if (settings_.has(sink + ".shm") || settings_.text(sink + ".pattern") == "push" ||
+        !settings_.flag(sink + ".header")) {
+      settings_.fail(
+          sink + ".reports",
+          "found required, expected auto: only a ZeroMQ sink with pattern pub and a header can report");
+    }
+  }
+
   void add_wire() {
+    check_reports_can_come();
     mirror_.wire.width = static_cast<uint32_t>(mirror_.actuators);
     if (settings_.flag(key_ + ".sink.image")) {
       if (!map_.given()) settings_.refuse_if_given(key_ + ".sink.image", key_ + ".map");
@@ -131,6 +163,17 @@ class MirrorCompiler {
                                                 breach->text(), key_));
       }
     }
+  }
+
+  // What the checks on a runaway measure a correction by.
+  void add_yardsticks() {
+    mirror_.large_move = default_steps();
+    double sum_of_squares = 0;
+    for (size_t at = 0; at < mirror_.actuators; ++at) {
+      mirror_.large_move[at] = std::min(mirror_.large_move[at], mirror_.step[at]);
+      sum_of_squares += std::pow(double{mirror_.max[at]} - mirror_.min[at], 2);
+    }
+    mirror_.rms_stroke = std::sqrt(sum_of_squares / static_cast<double>(mirror_.actuators));
   }
 
   void add_disturbance() {
@@ -176,6 +219,16 @@ std::optional<Breach> MirrorParameters::first_breach(std::span<const float> comm
   if (const auto pair = neighbour.first_breach(command))
     return Breach{pair->first, command[pair->first], pair->second};
   return std::nullopt;
+}
+
+bool MirrorParameters::can_start_from(std::span<const float> shape) const noexcept {
+  for (size_t at = 0; at < shape.size(); ++at) {
+    const bool inside = shape[at] >= min[at] && shape[at] <= max[at];
+    const float size = std::abs(shape[at]);
+    if (!inside && !(wire.can_encode(shape[at]) && size - std::nextafter(size, 0.0F) <= step[at]))
+      return false;
+  }
+  return true;
 }
 
 MirrorParameters compile_mirror(const Settings& settings, const std::string& name, size_t first) {

@@ -46,6 +46,8 @@ struct MirrorParameters {
   std::vector<float> offset;  // with its channels added
   std::vector<float> park;
   std::vector<float> min, max, step;  // rounded inward, so that they also hold on drive counts
+  std::vector<float> large_move;      // the step, but at most a tenth of the stroke
+  double rms_stroke = 0;              // of max - min, over the actuators
   NeighbourLimit neighbour;
   Coupling coupling;
   DisturbanceParameters disturbance;
@@ -58,6 +60,8 @@ struct MirrorParameters {
     return std::span(joined).subspan(first, actuators);
   }
   std::optional<Breach> first_breach(std::span<const float> command) const noexcept;
+  // Whether a ramp can begin at this shape, which may lie outside the limits.
+  bool can_start_from(std::span<const float> shape) const noexcept;
 };
 
 // `first` is its place in the joined vector. Throws InputError.

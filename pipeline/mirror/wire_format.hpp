@@ -20,10 +20,15 @@ struct WireFormat {
   size_t values() const noexcept { return size_t{width} * height; }
   size_t bytes() const noexcept { return values() * value_bytes(dtype); }
 
-  // The command must be within its limits. `scratch` has bytes(), starts as zeros, and is for this format
+  // Whether this value is finite, and its drive count fits the type.
+  bool can_encode(float value) const noexcept;
+  // Each value must be one that it can encode. `scratch` has bytes(), starts as zeros, and is for this format
   // alone.
   std::span<const std::byte> encode(std::span<const float> command,
                                     std::span<std::byte> scratch) const noexcept;
+  // The reverse, of bytes() bytes at any alignment. A value of `command` stays if it is sent as the same
+  // count, or is not sent at all.
+  void decode(std::span<const std::byte> sent, std::span<float> command) const noexcept;
 
   bool operator==(const WireFormat&) const = default;
 };

@@ -146,9 +146,9 @@ TEST_CASE("actuators at either limit count as saturated, but not locked ones") {
   const MirrorParameters parameters =
       small_mirror({{"mirrors.dm.limits.min", List{-1, -1, 0}}, {"mirrors.dm.limits.max", List{1, 1, 0}}});
   Guard guard(parameters, kZero);
-  CHECK(guard.saturated_fraction() == 0);
+  CHECK(guard.saturated_actuators() == 0);
   tick(guard, {2, -2, 2});
-  CHECK(guard.saturated_fraction() == Approx(2.0 / 3));
+  CHECK(guard.saturated_actuators() == 2);
 }
 
 TEST_CASE("non-finite and out-of-limit values are found") {

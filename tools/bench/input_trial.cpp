@@ -74,7 +74,7 @@ Settings settings_for_inputs(const Trial& trial, const Workload& workload) {
     if (!workload.shape.pyramid) add_centroider(trial.inputs.value(), workload, "sensors." + name, settings);
   }
   settings.set("controller.leak", 1.0);
-  settings.erase("mirrors.dm.limits.step");
+  settings.set("mirrors.dm.limits.step", std::string(kNone));
   const Array& plain = workload.matrices[0];
   const auto bias = static_cast<float>(
       4 / (settings.number("controller.gain") * static_cast<double>(workload.shape.slopes())));

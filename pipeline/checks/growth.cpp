@@ -1,0 +1,66 @@
+#include "pipeline/checks/growth.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "config/clock.hpp"
+
+namespace aortc {
+namespace {
+
+constexpr int64_t kGrowthWindowNs = kSecondNs / 4;
+constexpr int64_t kFewestGrowthFrames = 16;
+constexpr int64_t kGrownWindows = 4;
+// The usual level follows over this many windows, so that the weather of a night is no growth.
+constexpr int64_t kUsualWindows = 40;
+// A correction under this rms share of the stroke is too small to worry about, however it has grown.
+constexpr double kNotableStroke = 0.15;
+
+double mean_square(std::span<const float> values) {
+  float sum = 0;
+#pragma omp simd reduction(+ : sum)
+  for (size_t at = 0; at < values.size(); ++at) sum += values[at] * values[at];
+  return std::isfinite(sum) ? sum / static_cast<double>(values.size()) : 0;
+}
+
+// Of the mirror that uses most, in units of its stroke.
+double mean_square_stroke(const Parameters& parameters, std::span<const float> correction) {
+  double most = 0;
+  for (const MirrorParameters& mirror : parameters.mirrors)
+    most = std::max(most, mean_square(mirror.part_of(correction)) / (mirror.rms_stroke * mirror.rms_stroke));
+  return most;
+}
+
+}  // namespace
+
+void GrowthCheck::follow(const Parameters& parameters, std::span<const float> slopes,
+                         std::span<const float> correction) noexcept {
+  const auto most_growth = parameters.safety.max_growth;
+  if (!most_growth) return reset();
+  const double residual = mean_square(slopes);
+  if (frames_ == 0 && residual_.usual_windows == 0) open_residual_ = std::sqrt(residual);
+  residual_.sum_of_squares += residual;
+  stroke_.sum_of_squares += mean_square_stroke(parameters, correction);
+  if (++frames_ < kFewestGrowthFrames || frames_ * parameters.period_ns < kGrowthWindowNs) return;
+  const auto frames = static_cast<double>(std::exchange(frames_, 0));
+  residual_.end_window(frames, *most_growth, open_residual_ / *most_growth);
+  stroke_.end_window(frames, *most_growth, kNotableStroke / *most_growth);
+}
+
+void GrowthCheck::Level::end_window(double frames, double most_growth, double least_usual) noexcept {
+  const double level = std::sqrt(std::exchange(sum_of_squares, 0) / frames);
+  const double reference = std::max(usual, least_usual);
+  // Once raised, the warning stays until the level has clearly come back.
+  const double growth = has_grown() ? (1 + most_growth) / 2 : most_growth;
+  grown_windows = usual_windows > 0 && reference > 0 && level > growth * reference ? grown_windows + 1 : 0;
+  if (grown_windows > 0) return;
+  usual_windows = std::min(usual_windows + 1, kUsualWindows);
+  // A rise counts slowly from the start, so that the usual level does not follow a runaway.
+  const bool rises = usual > 0 && level > usual;
+  usual += (level - usual) / static_cast<double>(rises ? kUsualWindows : usual > 0 ? usual_windows : 1);
+}
+
+bool GrowthCheck::Level::has_grown() const noexcept { return grown_windows >= kGrownWindows; }
+
+}  // namespace aortc

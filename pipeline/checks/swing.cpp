@@ -1,0 +1,63 @@
+#include "pipeline/checks/swing.hpp"
+
+#include <algorithm>
+
+#include "config/clock.hpp"
+
+namespace aortc {
+namespace {
+
+// A window must hold several periods of an oscillation, also in a slow loop.
+constexpr int64_t kSwingWindowNs = kSecondNs / 4;
+constexpr int64_t kFewestSwingFrames = 24;
+// An actuator swings if at least one move in this many is a large one up, and as many are large ones down.
+constexpr int64_t kFramesPerLargeMove = 8;
+
+}  // namespace
+
+bool SwingCheck::has_swung_for_a_second(const Parameters& parameters, std::span<const float> correction,
+                                        int64_t now_ns) noexcept {
+  if (frames_ < 0) {
+    copy_values(correction, last_.data());
+    calm_until_ns_ = now_ns;
+    begin_window(now_ns);
+    return false;
+  }
+  for (const MirrorParameters& mirror : parameters.mirrors) {
+    const float* large = mirror.large_move.data();
+    const float* now = mirror.part_of(correction).data();
+    float* last = mirror.part_of(last_).data();
+    uint32_t* rises = mirror.part_of(rises_).data();
+    uint32_t* falls = mirror.part_of(falls_).data();
+#pragma omp simd
+    for (size_t at = 0; at < mirror.actuators; ++at) {
+      constexpr float kNearly = 0.95F;
+      const float move = now[at] - last[at];
+      last[at] = now[at];
+      rises[at] += move > kNearly * large[at] ? 1 : 0;
+      falls[at] += move < -kNearly * large[at] ? 1 : 0;
+    }
+  }
+  if (++frames_ < kFewestSwingFrames || now_ns - window_began_ns_ < kSwingWindowNs) return false;
+  if (!too_many_swing(parameters)) calm_until_ns_ = now_ns;
+  begin_window(now_ns);
+  return now_ns - calm_until_ns_ >= kSecondNs;
+}
+
+bool SwingCheck::too_many_swing(const Parameters& parameters) const noexcept {
+  return std::ranges::any_of(parameters.mirrors, [&](const MirrorParameters& mirror) {
+    size_t swinging = 0;
+    for (size_t at = mirror.first; at < mirror.first + mirror.actuators; ++at)
+      swinging += std::min(rises_[at], falls_[at]) * kFramesPerLargeMove >= frames_ ? 1 : 0;
+    return parameters.safety.max_swinging.is_exceeded(swinging, mirror.actuators);
+  });
+}
+
+void SwingCheck::begin_window(int64_t now_ns) noexcept {
+  std::ranges::fill(rises_, 0);
+  std::ranges::fill(falls_, 0);
+  frames_ = 0;
+  window_began_ns_ = now_ns;
+}
+
+}  // namespace aortc

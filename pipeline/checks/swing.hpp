@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "pipeline/corrector.hpp"
+
+namespace aortc {
+
+// Notices a loop that oscillates as fast as its step limit lets it. It follows the correction, so that a
+// disturbance does not count. It allocates only when constructed.
+class SwingCheck {
+ public:
+  explicit SwingCheck(size_t actuators) : last_(actuators), rises_(actuators), falls_(actuators) {}
+
+  // After each integrated frame. True once too much of a mirror has swung to and fro for a second.
+  bool has_swung_for_a_second(const Parameters& parameters, std::span<const float> correction,
+                              int64_t now_ns) noexcept;
+  void reset() noexcept { frames_ = -1; }
+
+ private:
+  bool too_many_swing(const Parameters& parameters) const noexcept;
+  void begin_window(int64_t now_ns) noexcept;
+
+  std::vector<float> last_;
+  std::vector<uint32_t> rises_, falls_;  // the large moves in this window
+  int64_t frames_ = -1;                  // in this window; -1 before the first
+  int64_t window_began_ns_ = 0, calm_until_ns_ = 0;
+};
+
+}  // namespace aortc
