@@ -15,20 +15,39 @@ constexpr CauseText kCauses[] = {
     {"resumed", "the frames are good again"},
     {"exit", "the daemon is stopping"},
     {"frame_timeout", "no frames are arriving, or not from every sensor"},
-    {"low_light", "too few boxes are lit"},
+    {"low_light", "too few boxes are lit, or the flux has collapsed"},
     {"saturation", "too many actuators were at their limits for a second"},
     {"non_finite", "the products were not finite for a second"},
     {"mirror_lost", "the mirror's peer went away"},
-    {"mirror_stalled", "the mirror's peer has stopped taking commands"},
+    {"mirror_stalled", "the mirror's peer has stopped taking commands, or is slower than the frames"},
     {"engine_failure", "the engine failed or hung"},
     {"unclean_exit", "the last run did not end cleanly"},
     {"earlier_fault", "the last run ended in a fault"},
+    {"frozen",
+     "the slopes repeat exactly although the mirror has moved, as from a frozen or saturated camera"},
+    {"unstable", "too many actuators swung at their step limit for a second; lower the gain"},
+    {"mirror_moved", "the driver reports a shape that is over a step from the last command"},
+    {"position_unknown", "it is not known where the last run left a mirror"},
 };
 constexpr std::string_view kRejectionNames[kRejections] = {"malformed", "wrong_format", "wrong_size",
                                                            "partial"};
-constexpr std::string_view kKindNames[] = {
-    "state",           "rejected",         "camera_restart",   "counters_paired", "mirror_attached",
-    "mirror_detached", "offload_attached", "offload_detached", "neighbour_limit", "late"};
+constexpr std::string_view kKindNames[] = {"state",
+                                           "rejected",
+                                           "camera_restart",
+                                           "counters_paired",
+                                           "mirror_attached",
+                                           "mirror_detached",
+                                           "offload_attached",
+                                           "offload_detached",
+                                           "neighbour_limit",
+                                           "late",
+                                           "position_unknown",
+                                           "position_known",
+                                           "peer_turned_away",
+                                           "report_awaited",
+                                           "bad_report",
+                                           "diverging"};
+constexpr std::string_view kReportFlawNames[] = {"malformed", "wrong_format", "unusable_value", "never_sent"};
 
 std::string format_text(const MessageHeader& header) {
   return shape_text(header.width, header.height, header.dtype);
@@ -55,6 +74,22 @@ std::string rejection_text(const Event& event) {
   return {};
 }
 
+std::string report_flaw_text(const Event& event) {
+  switch (event.report_flaw) {
+    case ReportFlaw::malformed:
+      return "expected one part: a 64-byte header that starts with AOR1, with rows 0 and nothing after it or "
+             "with rows 1 and the shape";
+    case ReportFlaw::wrong_format:
+      return fmt::format("found {} in {} bytes, expected {}", format_text(event.found), event.found_bytes,
+                         format_text(event.expected));
+    case ReportFlaw::unusable_value:
+      return "found a value that is not finite, or too far outside the limits to ramp from";
+    case ReportFlaw::never_sent:
+      return fmt::format("found sequence {}, which has not been sent", event.found.sequence);
+  }
+  return {};
+}
+
 }  // namespace
 
 std::string_view name_of(Cause cause) { return kCauses[static_cast<size_t>(cause)].name; }
@@ -64,6 +99,7 @@ std::string_view name_of(EventKind kind) { return kKindNames[static_cast<size_t>
 std::string_view cause_of(const Event& event) {
   if (event.kind == EventKind::state) return name_of(event.cause);
   if (event.kind == EventKind::late) return event.stages.longest();
+  if (event.kind == EventKind::bad_report) return kReportFlawNames[static_cast<size_t>(event.report_flaw)];
   return event.kind == EventKind::rejected ? name_of(event.rejection) : name_of(event.kind);
 }
 
@@ -96,6 +132,25 @@ std::string message_of(const Event& event) {
       return "a mirror attached";
     case EventKind::mirror_detached:
       return "the mirror detached";
+    case EventKind::position_unknown:
+      if (event.of_offload) {
+        return "an offload's position is unknown, so it is suspended until its peer reports it, or until "
+               "`aortc ctl CONFIG close OFFLOAD --from SHAPE` (a file, a number, park or last)";
+      }
+      return "the mirror's position is unknown, so it is sent nothing until its driver reports it, or until "
+             "`aortc ctl CONFIG flatten --from SHAPE` (a file, a number, park or last)";
+    case EventKind::position_known:
+      return event.of_offload ? "an offload's position is known again"
+                              : "the mirror's position is known again";
+    case EventKind::peer_turned_away:
+      return "a second peer was turned away from a command endpoint; onlookers can subscribe to telemetry";
+    case EventKind::report_awaited:
+      return "a peer has connected, but is sent nothing until it reports its shape (sink.reports: required)";
+    case EventKind::bad_report:
+      return "a driver's report was ignored: " + report_flaw_text(event);
+    case EventKind::diverging:
+      return "the loop may be diverging: the residual or the stroke in use has grown several times over; "
+             "check the mirror's registration, the matrix and the gain";
   }
   return {};
 }

@@ -24,7 +24,12 @@ enum class Cause : uint8_t {
   engine_failure,
   unclean_exit,
   earlier_fault,
+  frozen,
+  unstable,
+  mirror_moved,
+  position_unknown,
 };
+inline constexpr Cause kLastCause = Cause::position_unknown;
 
 // Why a frame was not used.
 enum class Rejection : uint8_t { malformed, wrong_format, wrong_size, partial };
@@ -40,8 +45,17 @@ enum class EventKind : uint8_t {
   offload_attached,
   offload_detached,
   neighbour_limit,
-  late
+  late,
+  position_unknown,
+  position_known,
+  peer_turned_away,
+  report_awaited,
+  bad_report,
+  diverging
 };
+
+// Why a driver's report was ignored.
+enum class ReportFlaw : uint8_t { malformed, wrong_format, unusable_value, never_sent };
 
 // What the loop tells of itself, in a fixed size; other threads put it into words.
 struct Event {
@@ -54,8 +68,10 @@ struct Event {
 
   uint16_t engaged = 0, paused = 0;  // as in Posture
   size_t source = 0;                 // which sensor, mirror or offload, where the kind has one
+  bool of_offload = false;           // for a kind that mirrors and offloads share
+  ReportFlaw report_flaw = ReportFlaw::malformed;
 
-  // Of an event about a frame.
+  // Of an event about a frame or a report.
   Rejection rejection = Rejection::malformed;
   MessageHeader found, expected;
   uint64_t found_bytes = 0;

@@ -33,7 +33,9 @@ struct alignas(8) Posture {
   LoopState state = LoopState::open;
   Cause cause = Cause::start;
   bool settled : 1 = true;
-  bool attached : 1 = false;  // every mirror; until then, a ramp waits
+  bool attached : 1 = false;  // every mirror
+  bool movable : 1 = false;   // attached, and at known positions; until then, a ramp waits
+  bool diverging : 1 = false;
   // A bit for each mirror: it has been closed and not opened since; it has been paused since.
   uint16_t engaged = 0, paused = 0;
 
@@ -49,6 +51,11 @@ struct SensorReport {
   std::array<Counter, kRejections> rejected;
 };
 
+// A bit for each mirror, or for each offload. One without a sink counts as attached and known.
+struct LinkFlags {
+  std::atomic<uint16_t> absent{0}, unknown{0}, reporting{0};
+};
+
 // All that the loop thread tells the others. It is the only writer, but for what they want of it.
 struct LoopReport {
   uint32_t run = 0;
@@ -56,13 +63,13 @@ struct LoopReport {
   std::atomic<Posture> posture;
   Counter generation, sequence;
   std::array<SensorReport, kMaxListEntries> sensors;  // the first counts the loop's frames
-  Counter late, non_finite, commands_dropped, neighbour_limited;
-  std::atomic<uint16_t> attached_mirrors{0};  // a bit for each
-  std::atomic<uint16_t> absent_offloads{0};   // a bit for each that lacks its sink's peer
-  Counter heartbeat;                          // advances with or without frames
+  Counter late, non_finite, commands_dropped, neighbour_limited, stale_frames, bad_reports;
+  LinkFlags mirrors, offloads;
+  Counter heartbeat;  // advances with or without frames
   Counter records_lost;
 
   Ring<Timing, 65536> timings;
+  Ring<int64_t, 65536> applied_ns;  // from the end of an exposure until a driver applied its command
   Ring<StageTimes, 16384> stages;
   std::atomic<bool> stages_wanted{false};  // publishes nothing else
   Ring<Event, 1024> events;

@@ -13,8 +13,10 @@ constexpr size_t kRecentEvents = 32;
 constexpr std::string_view kLossKind = "telemetry_lost";
 
 Severity severity_of(const Event& event) {
-  if (event.kind == EventKind::mirror_attached || event.kind == EventKind::offload_attached)
+  if (event.kind == EventKind::mirror_attached || event.kind == EventKind::offload_attached ||
+      event.kind == EventKind::position_known)
     return Severity::info;
+  if (event.kind == EventKind::position_unknown && !event.of_offload) return Severity::error;
   if (event.kind != EventKind::state || event.state == LoopState::hold) return Severity::warning;
   return event.state == LoopState::fault ? Severity::error : Severity::info;
 }
@@ -182,12 +184,13 @@ void Publisher::drain() {
       }
     }
   }
+  while (const auto applied_ns = report_.applied_ns.try_pop()) applied_.interval.record(*applied_ns);
   while (const auto times = report_.stages.try_pop()) {
     for (size_t at = 0; at < stages_.size(); ++at) stages_[at].interval.record(times->durations_ns[at]);
   }
   while (const auto event = report_.events.try_pop()) {
     Notice notice{*event, severity_of(*event), name_of(event->kind), cause_of(*event), message_of(*event)};
-    if (const auto* names = profile_.sources_of(event->kind)) {
+    if (const auto* names = profile_.sources_of(*event)) {
       notice.source = names->at(event->source);
       if (names->size() > 1) notice.message = notice.source + ": " + notice.message;
     }
@@ -211,7 +214,8 @@ void Publisher::note(Notice notice) {
     ++overruns_;
   }
   // What may go on all night must not push out the reason for the loop's state.
-  if (notice.stamp.kind == EventKind::late || notice.kind == kLossKind)
+  if (notice.stamp.kind == EventKind::late || notice.stamp.kind == EventKind::peer_turned_away ||
+      notice.stamp.kind == EventKind::bad_report || notice.kind == kLossKind)
     std::erase_if(recent_, [&](const Notice& old) { return old.kind == notice.kind; });
   recent_.push_back(std::move(notice));
   if (recent_.size() > kRecentEvents) recent_.pop_front();
@@ -271,11 +275,13 @@ bool Publisher::send_layout(const Layout& layout) const {
 }
 
 void Publisher::publish_interval() {
-  for (Measure& measure : measures_) {
-    auto body = measure.tally.close_interval();
+  const auto publish_tally = [&](std::string_view topic, Tally& tally) {
+    auto body = tally.close_interval();
     body["time_ns"] = utc_ns();
-    publish(measure.topic, std::move(body));
-  }
+    publish(topic, std::move(body));
+  };
+  for (Measure& measure : measures_) publish_tally(measure.topic, measure.tally);
+  publish_tally("applied", applied_);
   if (profile_.publishes_stages) {
     nlohmann::json body{{"time_ns", utc_ns()}};
     for (size_t at = 0; at < stages_.size(); ++at)

@@ -92,6 +92,7 @@ class Publisher {
   Profile profile_;
   ArrayFeed arrays_;
   std::array<Measure, 3> measures_;
+  Tally applied_;
   std::array<Tally, kStageNames.size()> stages_;
   std::optional<size_t> gpu_neighbours_;
   std::vector<int64_t>* latencies_ns_ = nullptr;

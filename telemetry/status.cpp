@@ -23,6 +23,13 @@ nlohmann::json counts_of(const SensorReport& sensor) {
           {"camera_restarts", sensor.restarts.get()}};
 }
 
+nlohmann::json link_of(const LinkFlags& flags, size_t at) {
+  const auto has = [&](const std::atomic<uint16_t>& bits) { return (bits.load() >> at & 1U) != 0; };
+  return {{"attached", !has(flags.absent)},
+          {"position", has(flags.unknown) ? "unknown" : "known"},
+          {"reports", has(flags.reporting)}};
+}
+
 nlohmann::json realtime_of(const Placement& placement) {
   nlohmann::json threads = nlohmann::json::array();
   for (const ThreadPlacement& thread : placement.threads)
@@ -44,11 +51,12 @@ std::vector<std::string> Placement::all_refusals() const {
   return all;
 }
 
-const std::vector<std::string>* Profile::sources_of(EventKind kind) const {
+const std::vector<std::string>* Profile::sources_of(const Event& event) const {
   using enum EventKind;
-  if (kind == state || kind == neighbour_limit || kind == late) return nullptr;
-  if (kind == mirror_attached || kind == mirror_detached) return &mirrors;
-  return kind == offload_attached || kind == offload_detached ? &offloads : &sensors;
+  const EventKind kind = event.kind;
+  if (kind == state || kind == neighbour_limit || kind == late || kind == diverging) return nullptr;
+  if (kind == rejected || kind == camera_restart || kind == counters_paired) return &sensors;
+  return event.of_offload ? &offloads : &mirrors;
 }
 
 nlohmann::json status_of(const LoopReport& report, const Profile& profile) {
@@ -59,6 +67,7 @@ nlohmann::json status_of(const LoopReport& report, const Profile& profile) {
                         {"cause", name_of(posture.cause)},
                         {"settled", bool{posture.settled}},
                         {"attached", bool{posture.attached}},
+                        {"diverging", bool{posture.diverging}},
                         {"engine", profile.engine},
                         {"run", report.run},
                         {"generation", generation},
@@ -70,6 +79,8 @@ nlohmann::json status_of(const LoopReport& report, const Profile& profile) {
                         {"non_finite_products", report.non_finite.get()},
                         {"commands_dropped", report.commands_dropped.get()},
                         {"neighbour_limited", report.neighbour_limited.get()},
+                        {"stale_frames", report.stale_frames.get()},
+                        {"bad_reports", report.bad_reports.get()},
                         {"realtime", realtime_of(profile.placement)},
                         {"mirrors", nlohmann::json::object()},
                         {"offloads", nlohmann::json::object()}};
@@ -78,13 +89,11 @@ nlohmann::json status_of(const LoopReport& report, const Profile& profile) {
   for (size_t at = 0; at < profile.sensors.size(); ++at)
     status["sensors"][profile.sensors[at]] = counts_of(report.sensors[at]);
   for (size_t at = 0; at < profile.mirrors.size(); ++at) {
-    status["mirrors"][profile.mirrors[at]] = {{"state", name_of(posture.state_of(at))},
-                                              {"attached", (report.attached_mirrors.load() >> at & 1U) != 0}};
+    auto& mirror = status["mirrors"][profile.mirrors[at]] = link_of(report.mirrors, at);
+    mirror["state"] = name_of(posture.state_of(at));
   }
-  for (size_t at = 0; at < profile.offloads.size(); ++at) {
-    status["offloads"][profile.offloads[at]] = {
-        {"attached", (report.absent_offloads.load() >> at & 1U) == 0}};
-  }
+  for (size_t at = 0; at < profile.offloads.size(); ++at)
+    status["offloads"][profile.offloads[at]] = link_of(report.offloads, at);
   return status;
 }
 

@@ -40,8 +40,8 @@ struct Profile {
   Placement placement;
 
   std::string speaker() const { return named_in_log ? name + ": " : ""; }
-  // The names among which an event of this kind has its source; null if it has none.
-  const std::vector<std::string>* sources_of(EventKind kind) const;
+  // The names among which this event has its source; null if it has none.
+  const std::vector<std::string>* sources_of(const Event& event) const;
 };
 
 // The fields of `status` that come from these two.

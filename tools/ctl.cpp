@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "config/error.hpp"
+#include "config/fits.hpp"
 #include "config/text.hpp"
 #include "config/validate.hpp"
 #include "tools/control_client.hpp"
@@ -15,7 +16,7 @@ using Json = nlohmann::json;
 
 struct CtlArguments {
   ClientArguments client;
-  std::string op, out, lease_s, if_run, if_generation;
+  std::string op, out, from, lease_s, if_run, if_generation;
   std::vector<std::string> words;
   double timeout_s = 600;
   bool force = false;
@@ -34,6 +35,7 @@ void check_usage(const CtlArguments& arguments) {
   if (op == "status" || op == "reload" || op == "dump") expect(words == 0, "no further argument");
   expect(op == "get" || arguments.out.empty(), "--out only with get");
   expect(op == "reload" || !arguments.force, "--force only with reload");
+  expect(op == "close" || op == "flatten" || arguments.from.empty(), "--from only with close or flatten");
   expect(op == "set" || arguments.lease_s.empty(), "--lease only with set");
   expect(arguments.timeout_s > 0 && arguments.timeout_s <= 1e6, "a --timeout above 0 and up to 1e6 s");
 }
@@ -60,6 +62,16 @@ void add_values(const CtlArguments& arguments, Outgoing& request) {
   }
 }
 
+// A file is read here, by this user.
+Value stated_shape(const std::string& text) {
+  if (text == "park" || text == "last") return text;
+  const auto number = parse_number(text);
+  if (!number) return read_fits(text);
+  if (std::isfinite(*number)) return *number;
+  throw InputError("ctl", "--from",
+                   "found " + excerpt(text) + ", expected a finite number, a file, park or last");
+}
+
 Outgoing request_for(const CtlArguments& arguments) {
   Outgoing request{.json = {{"op", arguments.op}, {"args", Json::object()}}};
   for (const auto& [name, text] :
@@ -78,6 +90,7 @@ Outgoing request_for(const CtlArguments& arguments) {
   } else if (arguments.op != "save" && !arguments.words.empty()) {
     request.json["args"]["mirrors"] = arguments.words;
   }
+  if (!arguments.from.empty()) request.json["args"]["from"] = request.refer_to(stated_shape(arguments.from));
   return request;
 }
 
@@ -166,6 +179,8 @@ void declare_ctl(Command& command) {
   command.flag("--json", arguments->json, "Print the reply as JSON");
   command.option("--out", arguments->out, "get: write the array to this file");
   command.option("--lease", arguments->lease_s, "set: revert after this many seconds, unless set again");
+  command.option("--from", arguments->from,
+                 "close, flatten: where a mirror of unknown position is (a file, a number, park or last)");
   command.flag("--force", arguments->force, "reload: discard live changes");
   command.option("--if-run", arguments->if_run, "Refuse unless the daemon's run is this");
   command.option("--if-generation", arguments->if_generation,

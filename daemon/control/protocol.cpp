@@ -80,6 +80,31 @@ nlohmann::json plain_number(double number) {
   return number;
 }
 
+Value value_for(const Target& target, const nlohmann::json& json, std::span<const WireArray> arrays) {
+  if (json.is_boolean()) return json.get<bool>();
+  if (json.is_number()) return json.get<double>();
+  if (json.is_string()) {
+    const auto text = json.get<std::string>();
+    if ((target.spec.kind != Kind::array && target.spec.kind != Kind::box_table) ||
+        says_none(target.spec, text))
+      return text;
+    throw InputError(kOrigin, target.key,
+                     "found text, expected the values themselves: the client reads files, not the daemon");
+  }
+  if (holds_only(json, &nlohmann::json::is_number)) return json.get<std::vector<double>>();
+  if (holds_only(json, &nlohmann::json::is_string)) return json.get<std::vector<std::string>>();
+  if (json.is_array()) return array_from_rows(target, json);
+  const auto number = json.find("array");
+  if (number == json.end() || !number->is_number_unsigned() || number->get<uint64_t>() >= arrays.size()) {
+    throw InputError(
+        kOrigin, target.key,
+        fmt::format("found no value, expected one, or {{\"array\": N}} with N under {}", arrays.size()));
+  }
+  Array array = array_from_wire(target, arrays[number->get<size_t>()]);
+  if (const auto shape = json.find("shape"); shape != json.end()) reshape(target, *shape, array);
+  return array;
+}
+
 std::atomic<size_t> counted_bytes = 0;
 
 }  // namespace
@@ -153,27 +178,14 @@ std::vector<WireArray> parse_arrays(std::span<const Part> parts) {
 Value value_from_json(const std::string& key, const nlohmann::json& json, std::span<const WireArray> arrays) {
   const KeySpec* spec = find_key(key);
   if (spec == nullptr) throw InputError(kOrigin, key, why_not_a_key(key));
-  const Target target{*spec, key, kOrigin};
-  if (json.is_boolean()) return json.get<bool>();
-  if (json.is_number()) return json.get<double>();
-  if (json.is_string()) {
-    const auto text = json.get<std::string>();
-    if ((spec->kind != Kind::array && spec->kind != Kind::box_table) || says_none(*spec, text)) return text;
-    throw InputError(kOrigin, key,
-                     "found text, expected the values themselves: the client reads files, not the daemon");
-  }
-  if (holds_only(json, &nlohmann::json::is_number)) return json.get<std::vector<double>>();
-  if (holds_only(json, &nlohmann::json::is_string)) return json.get<std::vector<std::string>>();
-  if (json.is_array()) return array_from_rows(target, json);
-  const auto number = json.find("array");
-  if (number == json.end() || !number->is_number_unsigned() || number->get<uint64_t>() >= arrays.size()) {
-    throw InputError(
-        kOrigin, key,
-        fmt::format("found no value, expected one, or {{\"array\": N}} with N under {}", arrays.size()));
-  }
-  Array array = array_from_wire(target, arrays[number->get<size_t>()]);
-  if (const auto shape = json.find("shape"); shape != json.end()) reshape(target, *shape, array);
-  return array;
+  return value_for({*spec, key, kOrigin}, json, arrays);
+}
+
+Value shape_from_json(const std::string& name, const nlohmann::json& json,
+                      std::span<const WireArray> arrays) {
+  static constexpr KeySpec kShape{.kind = Kind::array};
+  const Target target{kShape, name, kOrigin};
+  return validated(target, value_for(target, json, arrays));
 }
 
 nlohmann::json Outgoing::refer_to(const Value& value) {

@@ -47,6 +47,8 @@ nlohmann::json parse_json(const zmq::message_t& part);
 std::vector<WireArray> parse_arrays(std::span<const Part> parts);
 // The value that `json` stands for under this key, as yet unchecked against the key's kind and range.
 Value value_from_json(const std::string& key, const nlohmann::json& json, std::span<const WireArray> arrays);
+// A finite number, or an Array of them, for an argument that is no key.
+Value shape_from_json(const std::string& name, const nlohmann::json& json, std::span<const WireArray> arrays);
 
 // A message that is ready to go. Its text takes a fraction of the memory of its tree.
 struct Sealed {

@@ -20,6 +20,10 @@ constexpr std::pair<std::string_view, Order> kOrders[] = {{"close", Order::close
                      fmt::format("{}: found {}, expected {}", name, excerpt(found.dump()), expected), name);
 }
 
+[[noreturn]] void refuse_further_parts() {
+  throw ControlError("bad_request", "found further parts, which only set takes, and an order with from");
+}
+
 // An object whose fields are taken one by one, so that any left over are unknown.
 class Fields {
  public:
@@ -92,10 +96,28 @@ SetRequest parse_set(Fields& args, std::span<const Part> array_parts) {
   return request;
 }
 
+OrderRequest parse_order(Order order, Fields& args, std::span<const Part> array_parts) {
+  OrderRequest request{order, args.take_names("mirrors")};
+  const Json from = order == Order::close || order == Order::flatten ? args.take("from") : Json();
+  if (from.is_null()) {
+    if (!array_parts.empty()) refuse_further_parts();
+  } else if (from == "park" || from == "last") {
+    request.from = from.get<std::string>();
+  } else if (from.is_string() || from.is_boolean()) {
+    refuse_field("from", from, "park, last, a number or an array");
+  } else {
+    request.from = shape_from_json("from", from, parse_arrays(array_parts));
+  }
+  return request;
+}
+
 decltype(Request::operation) parse_operation(const std::string& op, Fields& args,
                                              std::span<const Part> array_parts) {
   if (op == "set") return parse_set(args, array_parts);
-  if (!array_parts.empty()) throw ControlError("bad_request", "found further parts, which only set takes");
+  for (const auto& [name, order] : kOrders) {
+    if (op == name) return parse_order(order, args, array_parts);
+  }
+  if (!array_parts.empty()) refuse_further_parts();
   if (op == "status") return StatusRequest{};
   if (op == "get") return GetRequest{args.take_text("key")};
   if (op == "reload") return ReloadRequest{args.take_flag("force")};
@@ -108,9 +130,6 @@ decltype(Request::operation) parse_operation(const std::string& op, Fields& args
   }
   if (op == "_generation")
     return GenerationRequest{args.take_count("number"), args.take_flag("has_previous")};
-  for (const auto& [name, order] : kOrders) {
-    if (op == name) return OrderRequest{order, args.take_names("mirrors")};
-  }
   throw ControlError(
       "unknown_op",
       fmt::format("op: found {}, expected status, get, set, close, open, pause, resume, flatten, "
@@ -185,6 +204,20 @@ void require(Refusal refusal) {
       throw ControlError("invalid", "found limits that exclude the present command", "limits");
     case Refusal::stopping:
       throw ControlError("stopping", "the daemon is stopping");
+    case Refusal::position_unknown:
+      throw ControlError("position_unknown",
+                         "a mirror's position is unknown: connect a driver that reports it, or say where it "
+                         "is with --from SHAPE (a file, a number, park or last)");
+    case Refusal::position_known:
+      throw ControlError("wrong_state",
+                         "found from, expected it only for a mirror or a named offload whose "
+                         "position is unknown",
+                         "from");
+    case Refusal::no_last_command:
+      throw ControlError("invalid",
+                         "found last, but the record of the last command is gone; expected a file, "
+                         "a number or park",
+                         "from");
     case Refusal::stalled:
       throw ControlError("failed", "the loop thread does not respond");
   }

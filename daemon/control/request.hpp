@@ -18,6 +18,7 @@ struct GetRequest {
 struct OrderRequest {
   Order order;
   std::vector<std::string> mirrors;
+  std::optional<Value> from;  // "park", "last", a number or an array
   uint64_t stops_before = 0;  // filled in on arrival
 
   bool closes() const { return order == Order::close || order == Order::resume; }

@@ -64,7 +64,7 @@ void ControlServer::serve(Operations& operations, const LoopReport& report) {
   for (auto exchange = unanswered_.begin(); exchange != unanswered_.end();) {
     if (!exchange->outcome && is_ready(exchange->future)) exchange->outcome = exchange->future.get();
     const Posture posture = report.posture.load();
-    if (!exchange->outcome || (exchange->outcome->awaits_ramp && !posture.settled && posture.attached)) {
+    if (!exchange->outcome || (exchange->outcome->awaits_ramp && !posture.settled && posture.movable)) {
       ++exchange;
       continue;
     }

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <atomic>
+#include <span>
+#include <vector>
 
 #include "daemon/descriptor.hpp"
 #include "daemon/loop/mailbox.hpp"
@@ -11,9 +13,17 @@ namespace aortc {
 
 enum class Order { close, open, pause, resume, flatten };
 
+// Where an operator says that a mirror or an offload of unknown position is.
+struct StatedPosition {
+  bool of_offload = false;
+  size_t place = 0;
+  std::vector<float> values;  // empty for the last command
+};
+
 struct MirrorOrder {
   Order order = Order::open;
   MirrorSet mirrors;
+  std::span<const StatedPosition> from;  // the asker's, until it has its answer
 };
 
 // Made between two frames. With the engine that is running, adopts the parameters staged on it. With no
@@ -35,6 +45,9 @@ enum class Refusal {
   limits_exclude_command,
   stopping,
   stalled,
+  position_unknown,
+  position_known,
+  no_last_command,
 };
 
 struct Exclusion {

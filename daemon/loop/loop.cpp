@@ -10,61 +10,54 @@
 namespace aortc {
 namespace {
 
-std::optional<Journal::Remains> remains_in(Journal* journal) {
-  return journal != nullptr ? journal->read() : std::nullopt;
+size_t longest_position(const Parameters& parameters) {
+  size_t longest = parameters.actuators();
+  for (const OffloadParameters& offload : parameters.offloads) longest = std::max(longest, offload.outputs());
+  return longest;
 }
 
 }  // namespace
 
 Loop::Loop(const Parameters& parameters, Engine& engine, LoopPorts ports, const LoopOptions& options,
            Inbox& inbox, LoopReport& report)
-    : Loop(parameters, &engine, std::move(ports), options, inbox, report, remains_in(ports.journal)) {}
+    : Loop(parameters, &engine, std::move(ports), options, inbox, report) {}
 
 Loop::Loop(const Parameters& parameters, Engine* engine, LoopPorts&& ports, const LoopOptions& options,
-           Inbox& inbox, LoopReport& report, const std::optional<Journal::Remains>& remains)
+           Inbox& inbox, LoopReport& report)
     : parameters_(&parameters),
       engine_(engine),
       options_(options),
       inbox_(inbox),
       report_(report),
-      journal_(ports.journal),
       observer_(ports.observer),
-      delivered_(remains ? remains->command : parameters.joined(&MirrorParameters::park)),
+      decoded_(longest_position(parameters)),
       gatherer_(std::move(ports.sources), report),
-      corrector_(parameters, delivered_),
-      output_(std::move(ports.sinks), std::move(ports.offload_sinks), parameters, report),
+      output_(ports, parameters, report),
+      corrector_(parameters, starting_positions()),
+      checks_(parameters.actuators(), report),
       scribe_(ports.tape, report),
-      close_when_able_(options.start_closed),
-      undisturbed_(!remains || remains->ending == Journal::Ending::clean) {
+      close_when_able_(options.start_closed) {
   wake_fds_ = {{inbox.wake.get(), POLLIN, 0}};
   for (const auto& source : gatherer_.sources()) wake_fds_.push_back({source->wake_fd(), POLLIN, 0});
   for (const int descriptor : output_.wake_fds()) wake_fds_.push_back({descriptor, POLLIN, 0});
   prepare_carry();
-  scribe_.keep_up(*parameters_, corrector_);
-  if (undisturbed_) {
-    enter({}, steady_ns());
-  } else {
-    const bool faulted = remains->ending == Journal::Ending::fault;
-    enter({LoopState::fault, faulted ? Cause::earlier_fault : Cause::unclean_exit}, steady_ns());
-  }
+  start_from_last_run();
 }
 
 void Loop::run() noexcept {
-  if (journal_ != nullptr) journal_->record(delivered_);
   rehearse();
   const bool may_sleep = !options_.spin && std::ranges::all_of(gatherer_.sources(), [](const auto& source) {
     return source->wake_fd() >= 0;
   });
+  checks_.note_sources_read(steady_ns());
   while (!has_left() && !gatherer_.exhausted()) {
     if (!step() && may_sleep) sleep();
   }
-  const bool parked =
-      undisturbed_ || std::ranges::all_of(parameters_->mirrors, [&](const MirrorParameters& mirror) {
-        return std::ranges::equal(mirror.part_of(delivered_), mirror.park);
-      });
-  if (journal_ != nullptr && parking_ && parked && supervisor_.state() != LoopState::fault) {
-    journal_->record_ending(Journal::Ending::clean);
-  }
+  bool parked = stalled_.none();
+  for (size_t at = 0; at < parameters_->mirrors.size(); ++at)
+    parked = parked && std::ranges::equal(corrector_.command(at), parameters_->mirrors[at].park);
+  if (!parking_ || !(parked || undisturbed_) || supervisor_.state() == LoopState::fault) return;
+  for (const auto& link : output_.mirrors()) link->record(Ending::clean);
 }
 
 void Loop::rehearse() noexcept {
@@ -73,9 +66,13 @@ void Loop::rehearse() noexcept {
   corrector_.warm_cache();
 }
 
+// It waits a little for a mirror that is behind, since leaving is not arriving.
 bool Loop::has_left() const noexcept {
   if ((!parking_ && !engine_lost_) || ramp_runs()) return false;
-  return !stalled_since_ns_ || steady_ns() - *stalled_since_ns_ > kSecondNs / 2;
+  const auto behind = [](const auto& link) { return link && link->attached() && !link->all_confirmed(); };
+  const bool waits = stalled_.any() || std::ranges::any_of(output_.mirrors(), behind) ||
+                     std::ranges::any_of(output_.offloads(), behind);
+  return !waits || steady_ns() - last_progress_ns_ > kSecondNs / 2;
 }
 
 // Returns whether anything happened. libzmq signals only what arrives after a call that found nothing, so
@@ -91,6 +88,7 @@ bool Loop::step() noexcept {
   if (engine_ != nullptr) engine_->take_stage_times();  // earlier slices are off the clock
   const auto arrival = gatherer_.poll(*parameters_, engine_);
   if (arrival) process(*arrival);
+  checks_.note_sources_read(arrival ? arrival->seen_ns : now_ns);
   if (!arrival || engine_ == nullptr) keep_time(now_ns);
   if (gatherer_.started()) supervisor_.expect_frames(now_ns);
   supervise(supervisor_.on_clock(parameters_->safety, now_ns), now_ns);
@@ -116,19 +114,23 @@ void Loop::process(const Arrival& arrival) noexcept {
   const EngineBuffers& buffers = engine_->buffers();
 
   FrameHealth health{.fresh = gatherer_.fresh(), .lit = gatherer_.lit(*parameters_, buffers)};
+  health.stale = options_.supervised && checks_.is_stale(arrival, *parameters_, marks.finished_ns) &&
+                 supervisor_.state() != LoopState::open && supervisor_.state() != LoopState::fault;
+  health.mirror_lagging = (output_.mirrors_where(&MirrorLink::lagging) | stalled_).any();
   supervise(supervisor_.before_command(health), arrival.seen_ns);
   Step step = step_of(StepKind::frame, listening());
+  if (health.stale) step.closed = 0;
   step.frame = arrival.frame;
   step.ramp_ns = ramp_elapsed_ns(arrival.seen_ns);
   health.finite = steer(step);
   marks.steered_ns = steady_ns();
   MessageHeader header{.frame = arrival.frame, .time_ns = arrival.time_ns};
-  const MirrorSet taken = output_.send(header, *parameters_, corrector_, posture());
+  const MirrorSet taken = output_.send(header, corrector_, posture());
   marks.sent_ns = steady_ns();
   report_timing(arrival, marks.sent_ns, step);
 
   // The command has left; the rest is off the clock.
-  note_delivery(taken);
+  note_delivery(taken, marks.sent_ns);
   corrector_.conclude();
   const auto learnt = learn(deadline_ns);
   if (!learnt.has_value()) {
@@ -138,7 +140,7 @@ void Loop::process(const Arrival& arrival) noexcept {
   report_stages(arrival, divide_latency(marks, early, engine_->take_stage_times()));
   health.finite = *learnt && health.finite;
   corrector_.offload([&](size_t offload, std::span<const float> values) {
-    const bool moved = output_.send_offload(offload, header, values);
+    const bool moved = output_.send_offload(offload, header, values, marks.sent_ns);
     if (moved) step.offloaded |= static_cast<uint16_t>(1U << offload);
     return moved;
   });
@@ -149,10 +151,25 @@ void Loop::process(const Arrival& arrival) noexcept {
   scribe_.frame(step, arrival, *parameters_, buffers, corrector_, gatherer_);
   offer_arrays(header, *parameters_, buffers, corrector_, !arrival.lent.empty(), report_);
   if (observer_ != nullptr) observer_->observe(header, buffers.slopes);
-  health.saturated = corrector_.saturated(closed());
+  judge(health, step, arrival.seen_ns);
+}
+
+// The last of a frame: the checks read the engine's results, and what they decide needs the engine ready.
+void Loop::judge(FrameHealth health, const Step& step, int64_t now_ns) noexcept {
+  const MirrorSet was_closed = closed();
+  const bool integrated = step.closed != 0 && MirrorSet(step.mirrors) == parameters_->all_mirrors();
+  const bool watched = options_.supervised && !health.stale && engaged_ != paused_;
+  const bool first_repeat =
+      watched && checks_.judge(health, *parameters_, engine_->buffers(), corrector_, integrated, now_ns);
+  health.saturated = corrector_.saturated(was_closed);
+  if (health.stale) report_.stale_frames.add();
   engine_->rearm();
   prepare_carry();
-  supervise(supervisor_.after_command(health, parameters_->safety, arrival.seen_ns), arrival.seen_ns);
+  // The flux is known only after the command has left, so a dim frame's correction is taken back.
+  const bool went_dim = health.dim && was_closed.any();
+  if (first_repeat || went_dim) act(StepKind::mark, {});
+  supervise(supervisor_.after_command(health, parameters_->safety, now_ns), now_ns);
+  if (went_dim || (health.frozen && was_closed.any())) act(StepKind::rewind, was_closed);
 }
 
 bool Loop::run_engine(int64_t deadline_ns) noexcept {
@@ -210,7 +227,7 @@ void Loop::keep_time(int64_t now_ns) noexcept {
   last_tick_ns_ = now_ns;
   if (ramp_runs() && now_ns != ramp_clock_ns_) {
     send_on_own_clock(corrector_.ramping() & listening(), ramp_elapsed_ns(now_ns));
-  } else if (stalled_.any()) {
+  } else if (stalled_.any() || (output_.unanswered() & listening()).any()) {
     send_on_own_clock();
   }
 }
@@ -236,31 +253,31 @@ void Loop::send_on_own_clock(MirrorSet moving, int64_t ramp_ns) noexcept {
   step.ramp_ns = ramp_ns;
   corrector_.move(moving, ramp_ns);
   MessageHeader header{.flags = kFlagOwnClock};
-  note_delivery(output_.send(header, *parameters_, corrector_, posture()));
+  const MirrorSet taken = output_.send(header, corrector_, posture());
+  note_delivery(taken, steady_ns());
   corrector_.conclude();
   scribe_.event(step, *parameters_, corrector_);
 }
 
-void Loop::note_delivery(MirrorSet taken) noexcept {
-  stalled_ = output_.attached() & ~taken;
+void Loop::note_delivery(MirrorSet taken, int64_t now_ns) noexcept {
+  stalled_ = (stalled_ | output_.mirrors_where(&MirrorLink::takes_commands)) & ~taken;
   if (stalled_.none()) stalled_since_ns_.reset();
-  if (stalled_.any() && !stalled_since_ns_) stalled_since_ns_ = steady_ns();
-  if (taken.none()) return;
-  undisturbed_ = false;
-  if (journal_ == nullptr) return;
-  for (size_t at = 0; at < parameters_->mirrors.size(); ++at) {
-    if (taken[at]) copy_values(corrector_.command(at), parameters_->mirrors[at].part_of(delivered_).data());
-  }
-  journal_->record(delivered_);
+  if (stalled_.any() && !stalled_since_ns_) stalled_since_ns_ = now_ns;
+  output_.note_sent(taken, now_ns);
+  if (taken.any()) undisturbed_ = false;
+  if ((taken & corrector_.ramping()).any()) last_progress_ns_ = now_ns;
 }
 
 void Loop::sleep() noexcept {
-  const bool hurry = ramp_runs() || stalled_since_ns_ || handover_asked_ns_ || parking_ || engine_lost_;
+  const int64_t began_ns = steady_ns();
+  const bool hurry = ramp_runs() || stalled_since_ns_ || handover_asked_ns_ || parking_ || engine_lost_ ||
+                     (output_.unanswered() & listening()).any();
   const timespec longest{.tv_sec = 0, .tv_nsec = (hurry ? 1 : 10) * kMillisecondNs};
   if (ppoll(wake_fds_.data(), wake_fds_.size(), &longest, nullptr) > 0 && wake_fds_[0].revents != 0) {
     eventfd_t wakes = 0;
     eventfd_read(inbox_.wake.get(), &wakes);
   }
+  checks_.note_sources_read(std::min(steady_ns(), began_ns + longest.tv_nsec));
 }
 
 }  // namespace aortc

@@ -6,9 +6,9 @@
 #include <memory>
 #include <vector>
 
+#include "daemon/loop/frame_checks.hpp"
 #include "daemon/loop/gatherer.hpp"
 #include "daemon/loop/inbox.hpp"
-#include "daemon/loop/journal.hpp"
 #include "daemon/loop/output.hpp"
 #include "daemon/loop/scribe.hpp"
 #include "daemon/loop/stage_clock.hpp"
@@ -24,18 +24,15 @@ class FrameObserver {
   virtual void observe(const MessageHeader& command_header, std::span<const float> slopes) noexcept = 0;
 };
 
-struct LoopPorts {
+struct LoopPorts : OutputPorts {
   std::vector<std::unique_ptr<Source>> sources;  // one for each sensor
-  Output::Sinks sinks;                           // one for each mirror
-  Output::Sinks offload_sinks;                   // one for each offload, null where it goes to a mirror
-  Journal* journal = nullptr;
   FrameObserver* observer = nullptr;
   Tape* tape = nullptr;
 };
 
 struct LoopOptions {
   bool start_closed = false;
-  bool supervised = true;  // false: frames, light and saturation never change the state
+  bool supervised = true;  // false: frames, light and the correction never change the state
   bool spin = false;
   int64_t engine_timeout_ns = kSecondNs;
 };
@@ -43,7 +40,7 @@ struct LoopOptions {
 // The loop thread's work. After construction it never allocates, locks, logs or touches a file.
 class Loop {
  public:
-  // The mirror is taken to be at the journal's last command, which must be within the limits, or parked.
+  // Each mirror is where its journal says, or else parked.
   Loop(const Parameters& parameters, Engine& engine, LoopPorts ports, const LoopOptions& options,
        Inbox& inbox, LoopReport& report);
 
@@ -55,13 +52,14 @@ class Loop {
   Loop(const Parameters& parameters, const LoopOptions& options, Inbox& inbox, LoopReport& report);
   void restore(StateWalk& state) { corrector_.walk(state); }
   void play_handover(const Handover& handover, MirrorSet closed) noexcept { switch_to(handover, closed); }
-  // Any step that adopts nothing. A frame's pixels lie in the engine's buffers. `inspect` sees the results of
-  // a step that sends. False if the engine did not answer.
+  void play_placement(size_t mirror, std::span<const float> position) noexcept;
+  // Any step that adopts and places nothing. A frame's pixels lie in the engine's buffers. `inspect` sees the
+  // results of a step that sends. False if the engine did not answer.
   [[nodiscard]] bool play(const Step& step, const std::function<void(const Corrector&)>& inspect);
 
  private:
   Loop(const Parameters& parameters, Engine* engine, LoopPorts&& ports, const LoopOptions& options,
-       Inbox& inbox, LoopReport& report, const std::optional<Journal::Remains>& remains);
+       Inbox& inbox, LoopReport& report);
 
   // loop.cpp: frames and time
   void rehearse() noexcept;
@@ -70,27 +68,43 @@ class Loop {
   [[nodiscard]] bool run_engine(int64_t deadline_ns) noexcept;
   bool steer(const Step& step) noexcept;
   std::optional<bool> learn(int64_t deadline_ns) noexcept;
+  void judge(FrameHealth health, const Step& step, int64_t now_ns) noexcept;
   void report_timing(const Arrival& arrival, int64_t sent_ns, Step& step) noexcept;
   void report_stages(const Arrival& arrival, const StageTimes& stages) noexcept;
   void keep_time(int64_t now_ns) noexcept;
-  // Nothing moves unheard, so that a mirror's next command is always within a step of its last.
-  MirrorSet listening() const noexcept { return output_.attached() & ~stalled_; }
-  bool all_listen() const noexcept { return listening() == parameters_->all_mirrors(); }
+  // Only mirrors that are taking commands may move, so that each command is within a step of the last taken.
+  MirrorSet listening() const noexcept {
+    return output_.mirrors_where(&MirrorLink::takes_commands) & ~stalled_;
+  }
   bool ramp_runs() const noexcept { return (corrector_.ramping() & listening()).any(); }
   bool has_left() const noexcept;
   int64_t ramp_elapsed_ns(int64_t now_ns) noexcept;
   int64_t silence_ns() const noexcept;
   bool camera_silent(int64_t now_ns) const noexcept;
   void send_on_own_clock(MirrorSet moving = {}, int64_t ramp_ns = 0) noexcept;
-  void note_delivery(MirrorSet taken) noexcept;
+  void note_delivery(MirrorSet taken, int64_t now_ns) noexcept;
   void sleep() noexcept;
 
-  // loop_states.cpp: states and requests
+  // loop_peers.cpp: drivers, and where their mirrors are
+  std::vector<float> starting_positions();
+  void start_from_last_run();
   bool follow_peers(int64_t now_ns) noexcept;
-  void note_peer(const Output::Change& peer, int64_t now_ns) noexcept;
+  void greet() noexcept;
+  bool follow_mirror(size_t mirror, int64_t now_ns) noexcept;
+  bool follow_offload(size_t offload, int64_t now_ns) noexcept;
+  void take_shape(size_t mirror, int64_t now_ns) noexcept;
+  std::span<const float> decoded(const MirrorLink& link, std::span<const std::byte> sent,
+                                 std::span<const float> present) noexcept;
+  Refusal place_as_stated(const MirrorOrder& order) noexcept;
+  void place(size_t mirror, std::span<const float> position) noexcept;
+  void place_offload(size_t offload, std::span<const float> sum) noexcept;
+  bool awaits_peer(int64_t now_ns) const noexcept;
+
+  // loop_states.cpp: states and requests
   void serve_inbox(int64_t now_ns) noexcept;
   void serve_handover(bool after_frame, int64_t now_ns) noexcept;
   Refusal obey(const MirrorOrder& order, int64_t now_ns) noexcept;
+  Refusal obstacle_to_closing() const noexcept;
   Refusal close(MirrorSet mirrors, Cause cause, int64_t now_ns) noexcept;
   void stop(MirrorSet opened, MirrorSet paused, int64_t now_ns) noexcept;
   MirrorSet closed() const noexcept {
@@ -114,24 +128,25 @@ class Loop {
   const LoopOptions options_;
   Inbox& inbox_;
   LoopReport& report_;
-  Journal* const journal_;
   FrameObserver* const observer_;
 
-  std::vector<float> delivered_;  // what the mirrors last took
+  std::vector<float> decoded_;  // room for any mirror's or offload's position
   Gatherer gatherer_;
-  Corrector corrector_;
   Output output_;
+  Corrector corrector_;
+  FrameChecks checks_;
   Supervisor supervisor_;
   Scribe scribe_;
   std::vector<pollfd> wake_fds_;
 
   MirrorSet engaged_, paused_;  // see Posture
   bool close_when_able_;
-  bool undisturbed_;  // the last run ended cleanly, and this one has sent nothing
+  bool undisturbed_ = true;  // the last run ended cleanly, and this one has sent nothing
   bool parking_ = false;
   bool engine_lost_ = false;
   int64_t ramp_clock_ns_ = 0;
   int64_t last_tick_ns_ = 0;
+  int64_t last_progress_ns_ = 0;  // when the exit began, or a mirror last took a step of a ramp
   int64_t next_late_event_ns_ = 0;
   std::optional<int64_t> last_frame_sent_ns_, handover_asked_ns_;
   MirrorSet stalled_;  // their present command was dropped, and is repeated until taken

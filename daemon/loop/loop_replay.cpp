@@ -4,7 +4,7 @@
 namespace aortc {
 
 Loop::Loop(const Parameters& parameters, const LoopOptions& options, Inbox& inbox, LoopReport& report)
-    : Loop(parameters, nullptr, {}, options, inbox, report, std::nullopt) {}
+    : Loop(parameters, nullptr, LoopPorts(), options, inbox, report) {}
 
 bool Loop::play(const Step& step, const std::function<void(const Corrector&)>& inspect) {
   if (step.kind == StepKind::state) return true;

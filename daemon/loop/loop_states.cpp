@@ -1,53 +1,21 @@
-// The part of Loop that changes its state: on request, on a peer's coming or going, and on a fault.
+// The part of Loop that changes its state: on request, and on a fault.
 #include "daemon/loop/loop.hpp"
 
 namespace aortc {
-
-bool Loop::follow_peers(int64_t now_ns) noexcept {
-  bool changed = false;
-  bool greet = false;
-  // Bounded, so that a flood of peers cannot keep the loop from its frames.
-  for (size_t changes = 0; changes < 2 * kMaxListEntries; ++changes) {
-    const Output::Change peer = output_.poll_peers();
-    if (peer.change == PeerChange::none) break;
-    note_peer(peer, now_ns);
-    changed = true;
-    greet |= peer.of_mirror && peer.change == PeerChange::attached;
-  }
-  if (stalled_since_ns_ && now_ns - *stalled_since_ns_ >= parameters_->safety.frame_timeout_ns &&
-      supervisor_.state() != LoopState::fault) {
-    enter({LoopState::fault, Cause::mirror_stalled}, now_ns);
-  }
-  if (close_when_able_) close(parameters_->all_mirrors(), Cause::start, now_ns);
-  if (greet) {
-    publish_posture();
-    send_on_own_clock();
-  }
-  return changed;
-}
-
-void Loop::note_peer(const Output::Change& peer, int64_t now_ns) noexcept {
-  using enum EventKind;
-  const bool joined = peer.change == PeerChange::attached;
-  if (!peer.of_mirror)
-    return report_.tell({.kind = joined ? offload_attached : offload_detached, .source = peer.which});
-  report_.tell({.kind = joined ? mirror_attached : mirror_detached, .source = peer.which});
-  if (joined) return;
-  stalled_[peer.which] = false;
-  if (stalled_.none()) stalled_since_ns_.reset();
-  if (supervisor_.state() != LoopState::fault) enter({LoopState::fault, Cause::mirror_lost}, now_ns);
-}
 
 void Loop::serve_inbox(int64_t now_ns) noexcept {
   if (!engine_lost_ && inbox_.engine_failed.load(std::memory_order_relaxed)) lose_engine(now_ns);
   if (!parking_ && inbox_.exit_requested.load(std::memory_order_relaxed)) {
     parking_ = true;
+    last_progress_ns_ = now_ns;
     close_when_able_ = false;
     act(StepKind::park, parameters_->all_mirrors());
     if (supervisor_.state() != LoopState::fault) enter({LoopState::open, Cause::exit}, now_ns);
   }
+  if (!inbox_.orders.asked() || awaits_peer(now_ns)) return;
   inbox_.orders.answer([&](const MirrorOrder& order) {
     const Refusal refusal = obey(order, now_ns);
+    greet();
     publish_posture();
     return refusal;
   });
@@ -71,7 +39,12 @@ void Loop::serve_handover(bool after_frame, int64_t now_ns) noexcept {
 
 Refusal Loop::obey(const MirrorOrder& order, int64_t now_ns) noexcept {
   if (parking_ || engine_lost_) return Refusal::stopping;
-  const auto [kind, mirrors] = order;
+  const Order kind = order.order;
+  const MirrorSet mirrors = order.mirrors;
+  if (kind == Order::close || kind == Order::flatten) {
+    if (const Refusal refusal = place_as_stated(order); refusal != Refusal::none) return refusal;
+    if (output_.unknown().any() || (mirrors.none() && !order.from.empty())) return Refusal::none;
+  }
   if (kind == Order::close) return close(mirrors, Cause::request, now_ns);
   if (supervisor_.state() == LoopState::fault && kind != Order::flatten) return Refusal::faulted;
   if (kind == Order::pause || kind == Order::resume) {
@@ -86,13 +59,21 @@ Refusal Loop::obey(const MirrorOrder& order, int64_t now_ns) noexcept {
   return Refusal::none;
 }
 
-Refusal Loop::close(MirrorSet mirrors, Cause cause, int64_t now_ns) noexcept {
+Refusal Loop::obstacle_to_closing() const noexcept {
   if (engine_ == nullptr) return Refusal::reshaping;
   if (!parameters_->can_close()) return Refusal::no_matrix;
-  if (!all_listen() || !output_.offloads_attached()) return Refusal::no_mirror;
+  const MirrorSet present = output_.mirrors_where(&MirrorLink::attached) & ~stalled_;
+  if (present != parameters_->all_mirrors() || !output_.offloads_attached()) return Refusal::no_mirror;
+  // A driver that is merely a window behind is there, but one that has stopped reporting is not.
+  return output_.mirrors_where(&MirrorLink::is_overdue).any() ? Refusal::no_mirror : Refusal::none;
+}
+
+Refusal Loop::close(MirrorSet mirrors, Cause cause, int64_t now_ns) noexcept {
+  if (const Refusal refusal = obstacle_to_closing(); refusal != Refusal::none) return refusal;
   if ((mirrors & ~closed()).none()) return Refusal::none;
   close_when_able_ = false;
   act(StepKind::close, mirrors & ~(engaged_ & ~paused_));
+  checks_.reset();
   engaged_ |= mirrors;
   paused_ &= ~mirrors;
   enter({LoopState::closed, cause}, now_ns);
@@ -101,6 +82,7 @@ Refusal Loop::close(MirrorSet mirrors, Cause cause, int64_t now_ns) noexcept {
 
 // While any mirror goes on, the loop keeps its state, and the clocks that may end it.
 void Loop::stop(MirrorSet opened, MirrorSet paused, int64_t now_ns) noexcept {
+  checks_.reset();
   engaged_ &= ~opened;
   paused_ = (paused_ | paused) & engaged_;
   if (engaged_.none()) return enter({LoopState::open, Cause::request}, now_ns);
@@ -111,7 +93,9 @@ void Loop::stop(MirrorSet opened, MirrorSet paused, int64_t now_ns) noexcept {
 Refusal Loop::take(const Handover& handover) noexcept {
   if (parking_ || engine_lost_) return Refusal::stopping;
   if (handover.engine == nullptr && engaged_.any()) return Refusal::not_open;
+  const MirrorSet unbound = output_.unknown() | corrector_.outside_limits();
   for (size_t at = 0; at < parameters_->mirrors.size(); ++at) {
+    if (unbound[at]) continue;
     if (const auto breach = handover.parameters->mirrors[at].first_breach(corrector_.command(at))) {
       inbox_.excluded = {at, *breach};
       return Refusal::limits_exclude_command;
@@ -130,6 +114,7 @@ void Loop::switch_to(const Handover& handover, MirrorSet closed) noexcept {
   engine_ = handover.engine;
   if (engine_ != nullptr && handover.parameters != parameters_) {
     corrector_.adopt(*handover.parameters, closed);
+    checks_.adopt(*parameters_, *handover.parameters);
     parameters_ = handover.parameters;
     publish_posture();  // whoever sees the new generation must also see its ramp
     report_.generation.add();
@@ -139,12 +124,17 @@ void Loop::switch_to(const Handover& handover, MirrorSet closed) noexcept {
   prepare_carry();
 }
 
-// Whatever changes the corrector between commands goes through here or switch_to(), and so onto the tape.
+// Whatever changes the corrector between commands goes through here, switch_to() or place(), and so onto the
+// tape.
 void Loop::act(StepKind kind, MirrorSet mirrors) noexcept {
   if (kind == StepKind::close) {
     corrector_.close(mirrors);
   } else if (kind == StepKind::release) {
     corrector_.release(mirrors);
+  } else if (kind == StepKind::mark) {
+    corrector_.mark();
+  } else if (kind == StepKind::rewind) {
+    corrector_.rewind(mirrors);
   } else {
     corrector_.abandon(kind == StepKind::park);
   }
@@ -158,9 +148,11 @@ void Loop::enter(Condition condition, int64_t now_ns) noexcept {
     close_when_able_ = false;
     act(parking_ ? StepKind::park : StepKind::abandon, parameters_->all_mirrors());
   }
-  if (faulted || condition.state == LoopState::open) engaged_ = paused_ = {};
-  if (journal_ != nullptr)
-    journal_->record_ending(faulted ? Journal::Ending::fault : Journal::Ending::unclean);
+  if (faulted || condition.state == LoopState::open) {
+    engaged_ = paused_ = {};
+    checks_.reset();
+  }
+  for (const auto& link : output_.mirrors()) link->record(faulted ? Ending::fault : Ending::unclean);
   supervisor_.enter(condition, now_ns);
   tell_state();
 }
@@ -178,6 +170,7 @@ void Loop::supervise(const std::optional<Condition>& verdict, int64_t now_ns) no
 void Loop::lose_engine(int64_t now_ns) noexcept {
   engine_ = nullptr;
   engine_lost_ = true;
+  last_progress_ns_ = now_ns;
   inbox_.engine_failed.store(true, std::memory_order_relaxed);
   enter({LoopState::fault, Cause::engine_failure}, now_ns);
 }
@@ -197,10 +190,13 @@ Step Loop::step_of(StepKind kind, MirrorSet mirrors) const noexcept {
 }
 
 Posture Loop::posture() const noexcept {
+  const bool attached = output_.mirrors_where(&MirrorLink::attached) == parameters_->all_mirrors();
   return {.state = supervisor_.state(),
           .cause = supervisor_.cause(),
           .settled = corrector_.ramping().none(),
-          .attached = output_.attached() == parameters_->all_mirrors(),
+          .attached = attached,
+          .movable = attached && output_.unknown().none(),
+          .diverging = checks_.diverging(),
           .engaged = static_cast<uint16_t>(engaged_.to_ulong()),
           .paused = static_cast<uint16_t>(paused_.to_ulong())};
 }

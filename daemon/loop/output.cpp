@@ -1,74 +1,106 @@
 #include "daemon/loop/output.hpp"
 
-namespace aortc {
+#include <algorithm>
 
-Output::Output(Sinks mirrors, Sinks offloads, const Parameters& parameters, LoopReport& report)
-    : mirrors_(std::move(mirrors)), offloads_(std::move(offloads)), report_(report) {
-  for (const auto& mirror : parameters.mirrors) encoded_.emplace_back(mirror.wire.bytes());
-  for (size_t at = 0; at < offloads_.size(); ++at) absent_offloads_[at] = offloads_[at] != nullptr;
-  publish_peers();
+namespace aortc {
+namespace {
+
+template <class T>
+T entry_or_default(const std::vector<T>& list, size_t at) {
+  return list.empty() ? T() : list[at];
 }
 
-void Output::publish_peers() noexcept {
-  report_.attached_mirrors.store(static_cast<uint16_t>(attached_.to_ulong()), std::memory_order_relaxed);
-  report_.absent_offloads.store(static_cast<uint16_t>(absent_offloads_.to_ulong()),
-                                std::memory_order_relaxed);
+void publish_flags(std::span<const std::unique_ptr<MirrorLink>> links, LinkFlags& flags) {
+  const auto publish = [&](std::atomic<uint16_t>& bits, auto test) {
+    unsigned found = 0;
+    for (size_t at = 0; at < links.size(); ++at) found |= (links[at] && test(*links[at]) ? 1U : 0U) << at;
+    bits.store(static_cast<uint16_t>(found), std::memory_order_relaxed);
+  };
+  publish(flags.absent, std::not_fn(&MirrorLink::attached));
+  publish(flags.unknown, std::not_fn(&MirrorLink::known));
+  publish(flags.reporting, std::mem_fn(&MirrorLink::reporting));
+}
+
+}  // namespace
+
+Output::Output(OutputPorts& ports, const Parameters& parameters, LoopReport& report) : report_(report) {
+  for (size_t at = 0; at < ports.sinks.size(); ++at) {
+    mirrors_.push_back(std::make_unique<MirrorLink>(
+        std::move(ports.sinks[at]), parameters.mirrors[at].wire, MirrorLink::Identity{.place = at},
+        entry_or_default(ports.report_rules, at), entry_or_default(ports.journals, at), report));
+  }
+  offloads_.resize(ports.offload_sinks.size());
+  for (size_t at = 0; at < offloads_.size(); ++at) {
+    if (!ports.offload_sinks[at]) continue;
+    const OffloadParameters& offload = parameters.offloads[at];
+    offloads_[at] = std::make_unique<MirrorLink>(
+        std::move(ports.offload_sinks[at]), offload.wire(),
+        MirrorLink::Identity{.of_offload = true, .place = at, .has_position = !offload.increments},
+        ReportRules(), entry_or_default(ports.offload_journals, at), report);
+  }
+}
+
+bool Output::offloads_attached() const noexcept {
+  return std::ranges::all_of(offloads_, [](const auto& link) { return !link || link->attached(); });
 }
 
 std::vector<int> Output::wake_fds() const {
   std::vector<int> descriptors;
-  for (const auto& sink : mirrors_) descriptors.push_back(sink->wake_fd());
-  for (const auto& sink : offloads_) descriptors.push_back(sink ? sink->wake_fd() : -1);
+  for (const auto& link : mirrors_) descriptors.push_back(link->wake_fd());
+  for (const auto& link : offloads_) descriptors.push_back(link ? link->wake_fd() : -1);
   return descriptors;
 }
 
-MirrorSet Output::send(MessageHeader& header, const Parameters& parameters, const Corrector& corrector,
-                       const Posture& posture) noexcept {
+void Output::follow_links() noexcept {
+  unanswered_ &= mirrors_where(&MirrorLink::connected);
+  publish_flags(mirrors_, report_.mirrors);
+  publish_flags(offloads_, report_.offloads);
+}
+
+MirrorSet Output::send(MessageHeader& header, const Corrector& corrector, const Posture& posture) noexcept {
   report_.sequence.add();
   header.generation = report_.generation.get();
   header.sequence = report_.sequence.get();
   header.run = report_.run;
+  header.state = posture.state;
+  const bool own_clock = (header.flags & kFlagOwnClock) != 0;
   MirrorSet taken;
   for (size_t at = 0; at < mirrors_.size(); ++at) {
-    if (!attached_[at]) continue;
-    const WireFormat& wire = parameters.mirrors[at].wire;
-    header.state = posture.state_of(at);
-    header.dtype = wire.dtype;
-    header.width = wire.width;
-    header.height = header.rows = wire.height;
-    taken[at] = mirrors_[at]->send(header, wire.encode(corrector.command(at), encoded_[at]));
+    MirrorLink& link = *mirrors_[at];
+    if (!link.takes_commands()) {
+      unanswered_[at] = (unanswered_[at] || !own_clock) && link.connected() && link.known();
+      if (link.attached() && link.known()) report_.commands_dropped.add();
+      continue;
+    }
+    MessageHeader own = header;
+    own.state = posture.state_of(at);
+    if (own_clock && unanswered_[at] && link.greeted()) {
+      own.frame = last_frame_.frame;
+      own.time_ns = last_frame_.time_ns;
+      own.flags = 0;
+    }
+    if (own.flags == 0) unanswered_[at] = false;
+    taken[at] = link.send(own, corrector.command(at));
     if (!taken[at]) report_.commands_dropped.add();
   }
-  header.state = posture.state;
+  if (!own_clock) last_frame_ = header;
   return taken;
 }
 
-bool Output::send_offload(size_t offload, MessageHeader header, std::span<const float> values) noexcept {
-  if (absent_offloads_[offload]) return false;
-  header.dtype = DataType::float32;
-  header.width = static_cast<uint32_t>(values.size());
-  header.height = header.rows = 1;
-  const bool taken = offloads_[offload]->send(header, std::as_bytes(values));
+void Output::note_sent(MirrorSet taken, int64_t now_ns) noexcept {
+  for (size_t at = 0; at < mirrors_.size(); ++at) {
+    if (taken[at]) mirrors_[at]->note_sent(now_ns);
+  }
+}
+
+bool Output::send_offload(size_t offload, const MessageHeader& header, std::span<const float> values,
+                          int64_t now_ns) noexcept {
+  MirrorLink& link = *offloads_[offload];
+  if (!link.attached() || !link.known()) return false;
+  const bool taken = link.takes_commands() && link.send(header, values);
+  if (taken) link.note_sent(now_ns);
   if (!taken) report_.commands_dropped.add();
   return taken;
-}
-
-Output::Change Output::poll_peers() noexcept {
-  for (size_t at = 0; at < mirrors_.size(); ++at) {
-    const PeerChange change = mirrors_[at]->poll_peer();
-    if (change != PeerChange::attached && change != PeerChange::detached) continue;
-    attached_[at] = change == PeerChange::attached;
-    publish_peers();
-    return {change, true, at};
-  }
-  for (size_t at = 0; at < offloads_.size(); ++at) {
-    const PeerChange change = offloads_[at] ? offloads_[at]->poll_peer() : PeerChange::none;
-    if (change != PeerChange::attached && change != PeerChange::detached) continue;
-    absent_offloads_[at] = change == PeerChange::detached;
-    publish_peers();
-    return {change, false, at};
-  }
-  return {};
 }
 
 }  // namespace aortc

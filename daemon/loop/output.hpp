@@ -1,50 +1,60 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <vector>
 
-#include "daemon/transport/transport.hpp"
+#include "daemon/loop/mirror_link.hpp"
 #include "pipeline/corrector.hpp"
-#include "telemetry/loop_report.hpp"
 
 namespace aortc {
+
+// Where a loop's commands go. Each list is empty, or has an entry for every mirror or offload.
+struct OutputPorts {
+  std::vector<std::unique_ptr<Sink>> sinks;
+  std::vector<std::unique_ptr<Sink>> offload_sinks;  // null where it goes to a mirror
+  std::vector<Journal*> journals, offload_journals;  // null where no position is kept
+  std::vector<ReportRules> report_rules;
+};
 
 // Sends each mirror its command and each offload its move, numbers them, and knows who is listening.
 class Output {
  public:
-  using Sinks = std::vector<std::unique_ptr<Sink>>;
-  struct Change {
-    PeerChange change = PeerChange::none;
-    bool of_mirror = false;  // else of an offload
-    size_t which = 0;
-  };
+  // Takes the sinks out of the ports.
+  Output(OutputPorts& ports, const Parameters& parameters, LoopReport& report);
 
-  // A sink for each mirror; and for each offload, null where it goes to a mirror.
-  Output(Sinks mirrors, Sinks offloads, const Parameters& parameters, LoopReport& report);
-
-  MirrorSet attached() const noexcept { return attached_; }
-  bool offloads_attached() const noexcept { return absent_offloads_.none(); }
+  // Both are empty in a replay. An offload to a mirror has a null.
+  std::span<const std::unique_ptr<MirrorLink>> mirrors() const noexcept { return mirrors_; }
+  std::span<const std::unique_ptr<MirrorLink>> offloads() const noexcept { return offloads_; }
+  // The mirrors for which a member of their link, such as &MirrorLink::attached, is true.
+  template <class Test>
+  MirrorSet mirrors_where(Test test) const noexcept {
+    MirrorSet found;
+    for (size_t at = 0; at < mirrors_.size(); ++at) found[at] = std::invoke(test, *mirrors_[at]);
+    return found;
+  }
+  MirrorSet unknown() const noexcept { return mirrors_where(std::not_fn(&MirrorLink::known)); }
+  bool offloads_attached() const noexcept;
   std::vector<int> wake_fds() const;
+  // After any change of a link.
+  void follow_links() noexcept;
 
   // `header` holds the frame, time and flags, and gets the numbers. Returns the mirrors that took their
-  // command.
-  MirrorSet send(MessageHeader& header, const Parameters& parameters, const Corrector& corrector,
-                 const Posture& posture) noexcept;
+  // command. note_sent() must follow.
+  MirrorSet send(MessageHeader& header, const Corrector& corrector, const Posture& posture) noexcept;
+  void note_sent(MirrorSet taken, int64_t now_ns) noexcept;
+  // The mirrors that took no command for the last frame, though their peer was there. Their next command on
+  // the daemon's own clock answers that frame, so that a simulator is not left waiting.
+  MirrorSet unanswered() const noexcept { return unanswered_; }
   // Under the header of the command that has just left.
-  [[nodiscard]] bool send_offload(size_t offload, MessageHeader header,
-                                  std::span<const float> values) noexcept;
-  // The next change on any sink.
-  Change poll_peers() noexcept;
+  [[nodiscard]] bool send_offload(size_t offload, const MessageHeader& header, std::span<const float> values,
+                                  int64_t now_ns) noexcept;
 
  private:
-  void publish_peers() noexcept;
-
-  Sinks mirrors_;
-  std::vector<std::vector<std::byte>> encoded_;
-  MirrorSet attached_;
-  Sinks offloads_;
-  std::bitset<kMaxListEntries> absent_offloads_;
+  std::vector<std::unique_ptr<MirrorLink>> mirrors_, offloads_;
   LoopReport& report_;
+  MirrorSet unanswered_;
+  MessageHeader last_frame_;
 };
 
 }  // namespace aortc

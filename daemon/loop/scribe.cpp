@@ -66,9 +66,16 @@ void Scribe::event(Step step, const Parameters& parameters, const Corrector& cor
   if (step.kind == StepKind::state) mark_trouble(step);
 }
 
+void Scribe::placement(const Step& step, const Parameters& parameters, Corrector& corrector) noexcept {
+  if (tape_ == nullptr) return;
+  snapshot(parameters, corrector, /*begins_segment=*/true);
+  event(step, parameters, corrector);
+}
+
 void Scribe::mark_trouble(const Step& step) noexcept {
   if (step.state == LoopState::fault) {
-    if (step.cause != Cause::unclean_exit && step.cause != Cause::earlier_fault)
+    if (step.cause != Cause::unclean_exit && step.cause != Cause::earlier_fault &&
+        step.cause != Cause::position_unknown)
       tape_->mark_fault(step.cause);
   } else if (step.state != LoopState::hold || step.cause == Cause::request) {
     tape_->mark_onset(0);
@@ -88,11 +95,15 @@ void Scribe::frame_lost() noexcept {
 void Scribe::keep_up(const Parameters& parameters, Corrector& corrector) noexcept {
   if (tape_ == nullptr) return;
   const bool asked = tape_->take_snapshot_request();
+  if (asked || snapshot_due_ || tape_->end() - snapshot_end_ >= tape_->capacity() / kSnapshotsPerTape)
+    snapshot(parameters, corrector, /*begins_segment=*/false);
+}
+
+void Scribe::snapshot(const Parameters& parameters, Corrector& corrector, bool begins_segment) noexcept {
   const uint64_t position = tape_->end();
-  const uint64_t previous = tape_->newest_snapshot();
-  if (!asked && !snapshot_due_ && position - snapshot_end_ < tape_->capacity() / kSnapshotsPerTape) return;
   snapshot_due_ = false;
-  const Snapshot snapshot{previous, report_.generation.get(), report_.sequence.get(), row_shapes(parameters)};
+  const Snapshot snapshot{tape_->newest_snapshot(), report_.generation.get(), report_.sequence.get(),
+                          row_shapes(parameters), begins_segment ? 1U : 0U};
   tape_->append({RecordKind::snapshot}, std::as_bytes(std::span(&snapshot, 1)));
   StateTaper taper(*tape_);
   corrector.walk(taper);

@@ -17,11 +17,14 @@ class Scribe {
              const Corrector& corrector, Gatherer& gatherer) noexcept;
   // Any other step.
   void event(Step step, const Parameters& parameters, const Corrector& corrector) noexcept;
+  // A `place` step, after a snapshot that tells a replay where the mirror was found.
+  void placement(const Step& step, const Parameters& parameters, Corrector& corrector) noexcept;
   void frame_lost() noexcept;
   // Between steps: adds a snapshot if one is due.
   void keep_up(const Parameters& parameters, Corrector& corrector) noexcept;
 
  private:
+  void snapshot(const Parameters& parameters, Corrector& corrector, bool begins_segment) noexcept;
   void mark_trouble(const Step& step) noexcept;
   void append_floats(RecordKind kind, size_t place, std::span<const float> values) noexcept;
   void close_group(Step step, const Parameters& parameters, const Corrector& corrector) noexcept;

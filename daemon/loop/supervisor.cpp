@@ -24,7 +24,7 @@ void Supervisor::enter(Condition condition, int64_t now_ns) noexcept {
   entered_ns_ = now_ns;
   saturated_since_ns_.reset();
   non_finite_since_ns_.reset();
-  good_frames_ = 0;
+  good_frames_ = lagged_ns_ = 0;
 }
 
 std::optional<Condition> Supervisor::before_command(const FrameHealth& health) const noexcept {
@@ -34,12 +34,19 @@ std::optional<Condition> Supervisor::before_command(const FrameHealth& health) c
 
 std::optional<Condition> Supervisor::after_command(const FrameHealth& health, const SafetyParameters& safety,
                                                    int64_t now_ns) noexcept {
-  last_frame_ns_ = now_ns;
+  if (health.stale) return std::nullopt;
+  const int64_t interval_ns = now_ns - std::exchange(last_frame_ns_, now_ns).value_or(now_ns);
   if (holds_by_itself()) {
-    good_frames_ = health.fresh && health.lit ? good_frames_ + 1 : 0;
+    const bool good = health.fresh && health.lit && !health.dim && !health.frozen;
+    good_frames_ = good ? good_frames_ + 1 : 0;
     if (good_frames_ >= safety.resume_frames) return Condition{LoopState::closed, Cause::resumed};
   }
   if (state() != LoopState::closed) return std::nullopt;
+  if (health.dim) return Condition{LoopState::hold, Cause::low_light};
+  if (health.frozen) return Condition{LoopState::hold, Cause::frozen};
+  if (health.swinging) return Condition{LoopState::fault, Cause::unstable};
+  if (has_lagged_too_long(health.mirror_lagging, safety, interval_ns))
+    return Condition{LoopState::fault, Cause::mirror_stalled};
   if (has_lasted_a_second(!health.finite, non_finite_since_ns_, now_ns)) {
     return Condition{LoopState::fault, Cause::non_finite};
   }
@@ -47,6 +54,15 @@ std::optional<Condition> Supervisor::after_command(const FrameHealth& health, co
     return Condition{LoopState::fault, Cause::saturation};
   }
   return std::nullopt;
+}
+
+// A stock ZeroMQ peer that is too slow empties the link in bursts, so time in between makes up for little.
+bool Supervisor::has_lagged_too_long(bool lagging, const SafetyParameters& safety,
+                                     int64_t interval_ns) noexcept {
+  if (!safety.slow_mirror_ns) return false;
+  const int64_t counted_ns = std::min(interval_ns, *safety.slow_mirror_ns / 10);
+  lagged_ns_ = std::max<int64_t>(0, lagged_ns_ + (lagging ? counted_ns : -counted_ns / 10));
+  return lagged_ns_ >= *safety.slow_mirror_ns;
 }
 
 bool Supervisor::has_been_restrained(bool restrained, int64_t now_ns) noexcept {

@@ -18,9 +18,13 @@ struct FrameHealth {
   bool lit = true;
   bool finite = true;
   bool saturated = false;
+  bool stale = false;  // it then says nothing about the sensors
+  bool dim = false, frozen = false;
+  bool swinging = false;  // for a second already
+  bool mirror_lagging = false;
 };
 
-// Knows the state, and says when frames, light, products or saturation call for another: see
+// Knows the state, and says when frames, light, products or the mirrors call for another: see
 // docs/operating.md. The loop carries that out and calls enter().
 class Supervisor {
  public:
@@ -41,7 +45,10 @@ class Supervisor {
   // A hold that the operator asked for neither resumes nor times out.
   bool holds_by_itself() const noexcept { return state() == LoopState::hold && cause() != Cause::request; }
 
+  bool has_lagged_too_long(bool lagging, const SafetyParameters& safety, int64_t interval_ns) noexcept;
+
   Condition condition_;
+  int64_t lagged_ns_ = 0;
   int64_t entered_ns_ = 0;
   std::optional<int64_t> last_frame_ns_, saturated_since_ns_, non_finite_since_ns_, restrained_since_ns_;
   bool long_restrained_ = false;

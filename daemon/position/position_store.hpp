@@ -1,21 +1,25 @@
 #pragma once
 
-#include <optional>
+#include <memory>
+#include <vector>
 
 #include "daemon/loop/loop.hpp"
+#include "daemon/position/sink_claim.hpp"
 #include "daemon/wiring.hpp"
 
 namespace aortc {
 
-// What a loop's mirrors were last sent, kept from one run to the next. For the main thread.
+// A loop's claims on its mirrors and its `absolute` offloads. For the main thread, and it outlives the loop.
 class PositionStore {
  public:
+  // Throws InputError.
   PositionStore(const Settings& settings, const Wiring& wiring, const Parameters& parameters);
 
-  void lend_to(LoopPorts& ports) { ports.journal = journal_ ? &*journal_ : nullptr; }
+  void lend_to(LoopPorts& ports);
 
  private:
-  std::optional<Journal> journal_;
+  std::vector<std::unique_ptr<SinkClaim>> mirrors_, offloads_;  // null for an offload with no position
+  std::vector<ReportRules> report_rules_;                       // one for each mirror
 };
 
 }  // namespace aortc

@@ -53,7 +53,7 @@ class StepTableReader {
     read_names("KIND", &Step::kind, kLastStepKind,
                [](StepKind kind) { return kStepNames[static_cast<size_t>(kind)]; });
     read_names("STATE", &Step::state, LoopState::hold, [](LoopState state) { return name_of(state); });
-    read_names("CAUSE", &Step::cause, Cause::earlier_fault, [](Cause cause) { return name_of(cause); });
+    read_names("CAUSE", &Step::cause, kLastCause, [](Cause cause) { return name_of(cause); });
     read_numbers("ROW", &Step::row);
     read_numbers("SEQUENCE", &Step::sequence);
     read_numbers("GENERATION", &Step::generation);
@@ -127,7 +127,14 @@ Recording::Recording(std::filesystem::path folder)
     : folder_(std::move(folder)), manifest_(Manifest::read(folder_)) {}
 
 Settings Recording::settings(uint64_t generation, std::span<const std::string> overrides) {
-  return load_settings(folder_ / "parameters" / fmt::format("{:06}.yaml", generation), overrides, arrays_);
+  Settings settings =
+      load_settings(folder_ / "parameters" / fmt::format("{:06}.yaml", generation), overrides, arrays_);
+  // When format 1 was written, a mirror had a step limit only if one was given.
+  for (const std::string& name : settings.names("mirrors")) {
+    const std::string key = "mirrors." + name + ".limits.step";
+    if (manifest_.format == 1 && !settings.has(key)) settings.set(key, std::string(kNone));
+  }
+  return settings;
 }
 
 std::vector<Step> Recording::frames(const Segment& segment) const {

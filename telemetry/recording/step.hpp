@@ -8,12 +8,26 @@
 
 namespace aortc {
 
-enum class StepKind : uint8_t { frame, command, state, parameters, revert, close, release, abandon, park };
+enum class StepKind : uint8_t {
+  frame,
+  command,
+  state,
+  parameters,
+  revert,
+  close,
+  release,
+  abandon,
+  park,
+  place,
+  mark,
+  rewind
+};
 
-inline constexpr StepKind kLastStepKind = StepKind::park;
+inline constexpr StepKind kLastStepKind = StepKind::rewind;
 
-inline constexpr std::string_view kStepNames[] = {"frame", "command", "state",   "parameters", "revert",
-                                                  "close", "release", "abandon", "park"};
+inline constexpr std::string_view kStepNames[] = {"frame",  "command", "state",   "parameters",
+                                                  "revert", "close",   "release", "abandon",
+                                                  "park",   "place",   "mark",    "rewind"};
 
 // It holds all that the clock, the peers and the operator decided, so that the rest can be computed again.
 struct Step {

@@ -36,8 +36,7 @@ DryLoop::DryLoop(Settings settings, EngineChoice engine, uint64_t frames, bool m
       schedule_(warm_up_frames_ + frames, settings_.number("rate_hz"), 1),
       answered_(inputs_.kinds().size()),
       answers_(schedule_.frames()),
-      telemetry_(context_, ServerLink{{settings_, "telemetry", true}}),
-      journal_(state_.path() / "command", parameters_->actuators()) {
+      telemetry_(context_, ServerLink{{settings_, "telemetry", true}}) {
   for (const MirrorParameters& mirror : parameters_->mirrors) commands_.emplace_back(mirror.wire.bytes());
   for (const Input input : inputs_.kinds())
     run_.inputs.push_back(
@@ -50,7 +49,9 @@ DryLoop::DryLoop(Settings settings, EngineChoice engine, uint64_t frames, bool m
 }
 
 LoopPorts DryLoop::ports(const Parameters& parameters, bool may_sleep) {
-  LoopPorts ports{.journal = &journal_, .observer = this};
+  LoopPorts ports{.observer = this};
+  for (const MirrorParameters& mirror : parameters.mirrors)
+    ports.journals.push_back(&journals_.emplace_back(state_.path() / mirror.name, mirror.wire));
   for (size_t sensor = 0; sensor < parameters.sensors.size(); ++sensor)
     ports.sources.push_back(
         std::make_unique<Grabber>(schedule_, inputs_.reel_for(sensor), seen_ns_, may_sleep));

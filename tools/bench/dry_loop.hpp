@@ -1,6 +1,8 @@
 // Any configuration in the production loop, on hard inputs, and with none of its own endpoints or files.
 #pragma once
 
+#include <list>
+
 #include "daemon/loop_driver.hpp"
 #include "daemon/transport/telemetry_socket.hpp"
 #include "tools/bench/hard_inputs.hpp"
@@ -72,7 +74,7 @@ class DryLoop : FrameObserver {
 
   zmq::context_t context_;
   TelemetrySocket telemetry_;
-  Journal journal_;
+  std::list<Journal> journals_;
   std::optional<LoopDriver> driver_;
 };
 

@@ -45,7 +45,7 @@ class Run {
                ? make_memory_rig(parts)
                : make_process_rig(parts, *trial.transport, wiring, trial.engine);
     LoopPorts ports = rig_->ports();
-    ports.journal = &journal_.emplace(wiring.journal_folder / "command", parameters->actuators());
+    ports.journals = {&journal_.emplace(wiring.journal_folder / "command", parameters->mirrors.at(0).wire)};
     telemetry_.emplace(telemetry_context_, wiring.telemetry.value());
     if (!trial.record_in.empty()) recording_.emplace(telemetry_context_, settings_, trial.record_in);
     if (trial.against != nullptr)

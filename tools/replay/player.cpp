@@ -16,7 +16,9 @@ constexpr int64_t kEngineTimeoutNs = 60 * kSecondNs;
 
 class StateLoader final : public StateWalk {
  public:
-  explicit StateLoader(std::filesystem::path file) : file_(std::move(file)) {}
+  StateLoader(std::filesystem::path file, uint64_t format) : file_(std::move(file)), format_(format) {}
+
+  uint64_t format() const noexcept override { return format_; }
 
  private:
   static std::string text_of(const Name& name) {
@@ -33,6 +35,7 @@ class StateLoader final : public StateWalk {
   }
 
   std::filesystem::path file_;
+  uint64_t format_;
 };
 
 std::vector<float> read_row(FitsReader& file, size_t row) {
@@ -57,7 +60,7 @@ Player::Player(Recording& recording, std::vector<std::string> overrides, const S
   const Settings recorded = recording_.settings(first.generation);
   parameters_ = std::make_unique<Parameters>(compile(recorded));
   loop_.emplace(*parameters_, LoopOptions{.engine_timeout_ns = kEngineTimeoutNs}, inbox_, *report_);
-  StateLoader state(recording_.folder() / first.folder / "state.fits");
+  StateLoader state(recording_.folder() / first.folder / "state.fits", recording_.manifest().format);
   loop_->restore(state);
 
   const Settings settings = settings_of(first.generation);
@@ -171,6 +174,19 @@ void Player::play(const Segment& segment, Comparison& comparison) {
   }
 }
 
+// Such a step begins a segment, whose state holds where the mirror was found.
+void Player::place(MirrorSet mirrors, const Files& files) {
+  StateLoader state(files.folder / "state.fits", recording_.manifest().format);
+  for (size_t at = 0; at < parameters_->mirrors.size(); ++at) {
+    if (!mirrors[at]) continue;
+    std::vector<float> position(parameters_->mirrors[at].actuators);
+    state.enter("mirror", at);
+    state.values("command", std::span(position));
+    state.require("command", all_finite(position));
+    loop_->play_placement(at, position);
+  }
+}
+
 void Player::play_step(const Step& step, Files& files, Comparison& comparison) {
   if (step.adopts()) return adopt(settings_of(step.generation), step);
   const bool is_frame = step.kind == StepKind::frame;
@@ -182,6 +198,7 @@ void Player::play_step(const Step& step, Files& files, Comparison& comparison) {
         fmt::format("found parameters that do not fit sequence {}, expected its shapes and its mirrors",
                     step.sequence));
   }
+  if (step.kind == StepKind::place) return place(step.mirrors, files);
   const EngineBuffers& buffers = engine_->buffers();
   for (size_t at = 0; is_frame && at < files.pixels.size(); ++at) {
     buffers.absent[at] = step.absent >> at & 1U;

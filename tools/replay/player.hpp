@@ -25,6 +25,7 @@ class Player {
   void adopt(const Settings& settings, const Step& step);
   void judge_exactness(const Segment& segment);
   Files open(const Segment& segment) const;
+  void place(MirrorSet mirrors, const Files& files);
   void play_step(const Step& step, Files& files, Comparison& comparison);
 
   Recording& recording_;

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <array>
+
+#include "daemon/loop/intake.hpp"
+#include "daemon/loop/supervisor.hpp"
+#include "pipeline/checks/frame_age.hpp"
+#include "pipeline/checks/growth.hpp"
+#include "pipeline/checks/sight.hpp"
+#include "pipeline/checks/swing.hpp"
+
+namespace aortc {
+
+// Runs the checks on a loop that cannot see, or that runs away, and keeps their history. For the loop thread.
+class FrameChecks {
+ public:
+  FrameChecks(size_t actuators, LoopReport& report) : swing_(actuators), report_(report) {}
+
+  // The sources were read, or watched, until this time.
+  void note_sources_read(int64_t until_ns) noexcept { read_until_ns_ = until_ns; }
+  // Just before the frame's command is made.
+  bool is_stale(const Arrival& arrival, const Parameters& parameters, int64_t now_ns) noexcept;
+  // After it has left, in `closed` or `hold`. Fills in the health, and returns whether the slopes have just
+  // begun to repeat.
+  bool judge(FrameHealth& health, const Parameters& parameters, const EngineBuffers& buffers,
+             const Corrector& corrector, bool integrated, int64_t now_ns) noexcept;
+  bool diverging() const noexcept { return growth_.diverging(); }
+
+  // When a mirror is closed or opened.
+  void reset() noexcept;
+  // New parameters may give another flux and another residual for the same light.
+  void adopt(const Parameters& old, const Parameters& parameters) noexcept;
+
+ private:
+  FrameAgeCheck age_;
+  SightCheck sight_;
+  SwingCheck swing_;
+  GrowthCheck growth_;
+  LoopReport& report_;
+  int64_t read_until_ns_ = 0, last_stamp_ns_ = 0;
+  uint64_t skipped_ = 0;
+  std::array<uint64_t, kMaxListEntries> processed_{};
+};
+
+}  // namespace aortc

@@ -1,0 +1,242 @@
+#include "daemon/loop/mirror_link.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "config/array.hpp"
+
+namespace aortc {
+namespace {
+
+constexpr int64_t kReportWaitNs = 250 * kMillisecondNs;
+// A driver that has applied commands before may still have some of them queued.
+constexpr int64_t kQueueEmptyAfterNs = 100 * kMillisecondNs;
+// If this process was suspended, the report is waiting to be read.
+constexpr int64_t kOverdueGraceNs = 50 * kMillisecondNs;
+// A peer that was turned away tries again ten times a second.
+constexpr int64_t kTurnedAwayEventEveryNs = 10 * kSecondNs;
+
+bool same_bytes(std::span<const std::byte> one, std::span<const std::byte> other) {
+  return one.size() == other.size() && std::memcmp(one.data(), other.data(), one.size()) == 0;
+}
+
+}  // namespace
+
+MirrorLink::MirrorLink(std::unique_ptr<Sink> sink, WireFormat wire, Identity identity, ReportRules rules,
+                       Journal* journal, LoopReport& report)
+    : sink_(std::move(sink)),
+      wire_(std::move(wire)),
+      identity_(identity),
+      rules_(rules),
+      journal_(journal),
+      report_(report),
+      last_(wire_.bytes()),
+      shape_(wire_.bytes()),
+      encoded_(wire_.bytes()) {
+  if (journal_ == nullptr) return;
+  const PositionRecord record = journal_->read();
+  known_ = record.head.knowledge != Knowledge::unknown;
+  last_ending_ = record.head.ending;
+  has_last_ = !record.command.empty();
+  copy_values(record.command, last_.data());
+}
+
+bool MirrorLink::is_about_to_attach(int64_t now_ns) const noexcept {
+  return phase_ == Phase::awaited && !rules_.required && now_ns - connected_ns_ < 2 * kReportWaitNs;
+}
+
+bool MirrorLink::lagging() const noexcept {
+  return reporting_ ? 4 * log_.unconfirmed() > 3 * rules_.commands_ahead
+                    : log_.unconfirmed() > rules_.commands_ahead;
+}
+
+bool MirrorLink::overdue(int64_t timeout_ns, int64_t now_ns) noexcept {
+  if (!reporting_ || all_confirmed() || now_ns - log_.oldest_sent_ns() < timeout_ns) {
+    overdue_since_ns_.reset();
+    return false;
+  }
+  if (!overdue_since_ns_) overdue_since_ns_ = now_ns;
+  return now_ns - *overdue_since_ns_ >= kOverdueGraceNs;
+}
+
+MirrorLink::News MirrorLink::poll(int64_t now_ns) noexcept {
+  // Just after a command a look at the socket delays no frame. Later it is worth that only if the next
+  // command may have to wait for the report.
+  if (reporting_ && (std::exchange(expects_report_, false) || lagging())) sink_->expect_report();
+  switch (sink_->poll_peer()) {
+    case PeerChange::attached:
+      return welcome(now_ns);
+    case PeerChange::detached:
+      return see_off();
+    case PeerChange::reported:
+      return take_report(now_ns);
+    case PeerChange::turned_away:
+      if (now_ns >= next_turned_away_event_ns_) {
+        next_turned_away_event_ns_ = now_ns + kTurnedAwayEventEveryNs;
+        tell({.kind = EventKind::peer_turned_away});
+      }
+      return News::handled;
+    case PeerChange::none:
+      break;
+  }
+  if (phase_ == Phase::awaited && now_ns >= attach_at_ns_) {
+    if (has_shape_ || !rules_.required) return attach();
+    if (!std::exchange(told_of_waiting_, true)) tell({.kind = EventKind::report_awaited});
+  }
+  if (!reporting_ && !all_confirmed() && sink_->drained()) {
+    log_.confirm_all();
+    record_knowledge();
+  }
+  return News::none;
+}
+
+MirrorLink::News MirrorLink::welcome(int64_t now_ns) noexcept {
+  phase_ = Phase::awaited;
+  has_shape_ = told_of_waiting_ = false;
+  last_report_.reset();
+  connected_ns_ = now_ns;
+  attach_at_ns_ = now_ns + kReportWaitNs;
+  if (!identity_.has_position) return attach();
+  if (sink_->carries_reports()) return News::handled;
+  keep_shape(sink_->held_values());
+  return attach();
+}
+
+MirrorLink::News MirrorLink::attach() noexcept {
+  phase_ = Phase::attached;
+  tell({.kind = identity_.of_offload ? EventKind::offload_attached : EventKind::mirror_attached});
+  return News::attached;
+}
+
+// A silent driver that has hung looks alive until its queue is full, so its last move counts as applied only
+// once more repeats have followed it than that queue holds.
+MirrorLink::News MirrorLink::see_off() noexcept {
+  const bool was_attached = std::exchange(phase_, Phase::absent) == Phase::attached;
+  const size_t hidden = sink_->hidden_commands();
+  const bool may_have_hung =
+      !reporting_ && hidden > 0 && log_.moves() > spare_moves() && log_.confirmed_still_commands() < hidden;
+  const bool in_doubt = log_.unconfirmed_moves() > spare_moves() || may_have_hung;
+  reporting_ = false;
+  log_.clear();
+  if (!was_attached) return News::handled;
+  tell({.kind = identity_.of_offload ? EventKind::offload_detached : EventKind::mirror_detached});
+  if (in_doubt) lose_position();
+  return News::detached;
+}
+
+MirrorLink::News MirrorLink::take_report(int64_t now_ns) noexcept {
+  DriverReport report = DriverReport::parse(sink_->report(), wire_);
+  const MessageHeader& header = report.header;
+  const bool of_this_run = header.run == report_.run;
+  if (!report.flaw && of_this_run && header.sequence > report_.sequence.get())
+    report.flaw = ReportFlaw::never_sent;
+  if (report.flaw) {
+    ignore(report, now_ns);
+    return News::handled;
+  }
+  if (!std::exchange(reporting_, true)) log_.confirm_none();
+  if (phase_ == Phase::awaited) return take_first_reports(report, now_ns);
+
+  if (const auto exposed_ns = of_this_run ? log_.confirm(header.sequence) : std::nullopt;
+      exposed_ns > 0 && header.time_ns >= exposed_ns && !identity_.of_offload) {
+    if (!report_.applied_ns.try_push(header.time_ns - *exposed_ns)) report_.records_lost.add();
+  }
+  record_knowledge();
+  // A shape says where the mirror is only if no command is on its way.
+  const bool current = log_.sent() == 0 || (of_this_run && header.sequence >= log_.last_sequence());
+  if (report.shape.empty() || !current || !identity_.has_position) return News::handled;
+  if (known_ && same_bytes(report.shape, last_command())) return News::handled;
+  keep_shape(report.shape);
+  return News::shape;
+}
+
+MirrorLink::News MirrorLink::take_first_reports(const DriverReport& report, int64_t now_ns) noexcept {
+  const MessageHeader& header = report.header;
+  const bool has_moved_on =
+      !last_report_ || last_report_->run != header.run || last_report_->sequence != header.sequence;
+  last_report_ = header;
+  if (has_moved_on || !report.shape.empty()) keep_shape(report.shape);
+  if (header.run == 0) {
+    attach_at_ns_ = has_shape_ || !rules_.required ? now_ns : attach_at_ns_;
+  } else if (has_moved_on) {
+    attach_at_ns_ = now_ns + (has_shape_ ? kQueueEmptyAfterNs : kReportWaitNs);
+  }
+  return News::handled;
+}
+
+void MirrorLink::keep_shape(std::span<const std::byte> shape) noexcept {
+  has_shape_ = shape.size() == shape_.size();
+  if (has_shape_) copy_values(shape, shape_.data());
+}
+
+void MirrorLink::ignore(const DriverReport& report, int64_t now_ns) noexcept {
+  report_.bad_reports.add();
+  if (now_ns < next_bad_report_event_ns_) return;
+  next_bad_report_event_ns_ = now_ns + kSecondNs;
+  tell({.kind = EventKind::bad_report,
+        .report_flaw = report.flaw.value_or(ReportFlaw::malformed),
+        .found = report.header,
+        .expected = whole_array_header(wire_.dtype, wire_.width, wire_.height),
+        .found_bytes = report.shape.size()});
+}
+
+void MirrorLink::place(std::span<const float> position) noexcept {
+  copy_values(wire_.encode(position, encoded_), last_.data());
+  has_last_ = true;
+  if (!std::exchange(known_, true)) tell({.kind = EventKind::position_known});
+  if (journal_ != nullptr) journal_->record(last_, knowledge());
+}
+
+void MirrorLink::refuse_shape(int64_t now_ns) noexcept {
+  ignore({.flaw = ReportFlaw::unusable_value}, now_ns);
+  if (log_.sent() == 0) lose_position();
+}
+
+void MirrorLink::lose_position() noexcept {
+  if (!identity_.has_position) return;
+  if (std::exchange(known_, false)) tell_position_unknown();
+  record_knowledge();
+}
+
+bool MirrorLink::send(MessageHeader header, std::span<const float> values) noexcept {
+  header.dtype = wire_.dtype;
+  header.width = wire_.width;
+  header.height = header.rows = wire_.height;
+  sent_header_ = header;
+  sent_values_ = wire_.encode(values, encoded_);
+  return sink_->send(header, sent_values_);
+}
+
+// A peer's first command counts as a move, since the peer may be at the one before it.
+void MirrorLink::note_sent(int64_t now_ns) noexcept {
+  const bool differs = !same_bytes(sent_values_, last_command());
+  log_.note_sent(sent_header_, differs || log_.sent() == 0, now_ns);
+  expects_report_ = true;
+  if (!differs) return record_knowledge();
+  copy_values(sent_values_, last_.data());
+  has_last_ = true;
+  if (journal_ != nullptr) journal_->record(last_, knowledge());
+}
+
+void MirrorLink::record(Ending ending) noexcept {
+  if (journal_ != nullptr) journal_->record(ending);
+}
+
+// What the next run could rely on, if this one ended now.
+Knowledge MirrorLink::knowledge() const noexcept {
+  if (!known_ || log_.unconfirmed_moves() > spare_moves()) return Knowledge::unknown;
+  return has_last_ ? Knowledge::known : Knowledge::assumed;
+}
+
+void MirrorLink::record_knowledge() noexcept {
+  if (journal_ != nullptr) journal_->record(knowledge());
+}
+
+void MirrorLink::tell(Event event) noexcept {
+  event.source = identity_.place;
+  event.of_offload = identity_.of_offload;
+  report_.tell(event);
+}
+
+}  // namespace aortc

@@ -1,0 +1,134 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "daemon/loop/delivery_log.hpp"
+#include "daemon/loop/driver_report.hpp"
+#include "daemon/position/journal.hpp"
+#include "daemon/transport/transport.hpp"
+#include "telemetry/loop_report.hpp"
+
+namespace aortc {
+
+struct ReportRules {
+  bool required = false;
+  uint64_t commands_ahead = 8;
+};
+
+// One sink of a mirror or an offload, its peer's reports, and whether the peer's position is known: see
+// "Where the mirror is" in docs/operating.md. For the loop thread. It allocates only when constructed.
+//
+// A known position is the last command or the one before it. Either is within a step of the last command, so
+// each new peer is sent that again before anything moves.
+class MirrorLink {
+ public:
+  struct Identity {
+    bool of_offload = false;
+    size_t place = 0;
+    bool has_position = true;  // increments have none
+  };
+  enum class News {
+    none,
+    handled,  // nothing that the loop must act on
+    attached,
+    detached,
+    shape  // the peer is not where it was taken to be
+  };
+
+  // The journal may be null.
+  MirrorLink(std::unique_ptr<Sink> sink, WireFormat wire, Identity identity, ReportRules rules,
+             Journal* journal, LoopReport& report);
+
+  const WireFormat& wire() const noexcept { return wire_; }
+  int wake_fd() const noexcept { return sink_->wake_fd(); }
+  Ending last_ending() const noexcept { return last_ending_; }
+
+  bool connected() const noexcept { return phase_ != Phase::absent; }
+  bool attached() const noexcept { return phase_ == Phase::attached; }
+  // Whether a peer has just connected, and will soon count as attached whatever it does.
+  bool is_about_to_attach(int64_t now_ns) const noexcept;
+  bool known() const noexcept { return known_; }
+  bool reporting() const noexcept { return reporting_; }
+  bool takes_commands() const noexcept {
+    return attached() && known_ && !(reporting_ && log_.unconfirmed() >= rules_.commands_ahead);
+  }
+  bool greeted() const noexcept { return log_.sent() > 0; }
+  bool all_confirmed() const noexcept { return log_.unconfirmed() == 0; }
+  // Whether the peer is most of a window behind.
+  bool lagging() const noexcept;
+  // Whether a command has stayed unreported for this long.
+  bool overdue(int64_t timeout_ns, int64_t now_ns) noexcept;
+  bool is_overdue() const noexcept { return overdue_since_ns_.has_value(); }
+
+  // The last command, of this run or the last, as it was sent. Empty if there was none.
+  std::span<const std::byte> last_command() const noexcept {
+    return std::span(last_).first(has_last_ ? last_.size() : 0);
+  }
+  // After `attached` or `shape`: where the peer says that it is, or empty. The caller answers with
+  // place() or refuse_shape().
+  std::span<const std::byte> shape() const noexcept {
+    return std::span(shape_).first(has_shape_ ? shape_.size() : 0);
+  }
+
+  News poll(int64_t now_ns) noexcept;
+  // The peer is at these values.
+  void place(std::span<const float> position) noexcept;
+  void refuse_shape(int64_t now_ns) noexcept;
+  // At the start, for a last command that no ramp could begin at.
+  void forget_last_command() noexcept { known_ = has_last_ = false; }
+  void tell_position_unknown() noexcept { tell({.kind = EventKind::position_unknown}); }
+
+  // Only while it takes commands. The values must stay as they are until note_sent().
+  [[nodiscard]] bool send(MessageHeader header, std::span<const float> values) noexcept;
+  // Off the clock, after a send() that was taken.
+  void note_sent(int64_t now_ns) noexcept;
+  void record(Ending ending) noexcept;
+
+ private:
+  enum class Phase { absent, awaited, attached };
+
+  News welcome(int64_t now_ns) noexcept;
+  News attach() noexcept;
+  News see_off() noexcept;
+  News take_report(int64_t now_ns) noexcept;
+  News take_first_reports(const DriverReport& report, int64_t now_ns) noexcept;
+  void lose_position() noexcept;
+  void keep_shape(std::span<const std::byte> shape) noexcept;
+  void ignore(const DriverReport& report, int64_t now_ns) noexcept;
+  // How many moves may be lost without the position. An offload's peer is sent nothing twice.
+  uint64_t spare_moves() const noexcept { return identity_.of_offload ? 0 : 1; }
+  Knowledge knowledge() const noexcept;
+  void record_knowledge() noexcept;
+  void tell(Event event) noexcept;
+
+  const std::unique_ptr<Sink> sink_;
+  const WireFormat wire_;
+  const Identity identity_;
+  const ReportRules rules_;
+  Journal* const journal_;
+  LoopReport& report_;
+
+  Phase phase_ = Phase::absent;
+  bool known_ = true, reporting_ = false;
+  bool has_last_ = false, has_shape_ = false;
+  bool expects_report_ = false;
+  Ending last_ending_ = Ending::clean;
+  std::vector<std::byte> last_, shape_, encoded_;
+  DeliveryLog log_;
+
+  // Of the command between send() and note_sent().
+  MessageHeader sent_header_;
+  std::span<const std::byte> sent_values_;
+
+  // While a peer is awaited.
+  int64_t connected_ns_ = 0, attach_at_ns_ = 0;
+  std::optional<MessageHeader> last_report_;
+  bool told_of_waiting_ = false;
+
+  std::optional<int64_t> overdue_since_ns_;
+  int64_t next_turned_away_event_ns_ = 0, next_bad_report_event_ns_ = 0;
+};
+
+}  // namespace aortc

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <vector>
+
+#include "daemon/descriptor.hpp"
+#include "daemon/position/position_record.hpp"
+#include "daemon/wiring.hpp"
+#include "pipeline/parameters.hpp"
+
+namespace aortc {
+
+// Migrates the first format of the last command, which was one file for all of a loop's mirrors: the number
+// of the copy in force and the Ending, as two uint32, and then two copies of the joined float32 command.
+class JoinedRecord {
+ public:
+  // Throws InputError if a running daemon holds the file.
+  JoinedRecord(const Wiring& wiring, const Parameters& parameters);
+
+  // Nothing if there was no such file.
+  std::optional<PositionRecord> of(const MirrorParameters& mirror) const;
+  // That format kept no offload's position.
+  std::optional<PositionRecord> of_offload() const;
+  // Once the new records are written.
+  void remove();
+
+ private:
+  std::filesystem::path file_;
+  Descriptor lock_;
+  std::optional<Ending> ending_;
+  std::vector<float> command_;  // empty if the file is damaged
+};
+
+}  // namespace aortc

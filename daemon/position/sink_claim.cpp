@@ -1,0 +1,157 @@
+#include "daemon/position/sink_claim.hpp"
+
+#include <fcntl.h>
+#include <spdlog/spdlog.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <cstring>
+#include <fstream>
+
+#include "config/clock.hpp"
+#include "config/error.hpp"
+#include "config/text.hpp"
+#include "daemon/position/position_files.hpp"
+#include "daemon/state_folder.hpp"
+
+namespace aortc {
+namespace {
+
+// Every daemon on the node sees this folder, whatever its user and its state folders are.
+constexpr const char* kTraceFolder = "/dev/shm";
+
+// Says that a run had the sink and has not parked it, or that daemons with different folders share it.
+struct Trace {
+  int64_t run_began_ns = 0;
+  int64_t shared = 0;
+};
+
+// Two spellings of one place give one name.
+std::string canonical_address(const Link& sink) {
+  std::string address = address_of(sink);
+  if (address.starts_with(kTcp)) {
+    const size_t colon = address.rfind(':');
+    std::string host = lower_case(address.substr(kTcp.size(), colon - kTcp.size()));
+    if (host == "localhost" || host == "lo") host = "127.0.0.1";
+    if (host == "*") host = "0.0.0.0";
+    return fmt::format("{}{}:{}", kTcp, host, std::stoi(address.substr(colon + 1)));
+  }
+  const std::filesystem::path path = address.substr(address.starts_with(kIpc) ? kIpc.size() : 0);
+  if (!path.is_absolute()) return address;
+  std::error_code error;
+  const auto folder = weakly_canonical(path.parent_path(), error);
+  return error ? path.string() : (folder / path.filename()).string();
+}
+
+BootId this_boot() {
+  BootId boot{};
+  std::ifstream("/proc/sys/kernel/random/boot_id").read(boot.data(), boot.size());
+  return boot;
+}
+
+Trace newest_trace(const std::string& stem) {
+  Trace newest;
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator(kTraceFolder, ignored)) {
+    const std::string name = entry.path().filename();
+    if (!name.starts_with(stem) || !name.ends_with(".run")) continue;
+    const std::string bytes = read_position_file(entry.path(), Owner::anybody).value_or("");
+    if (bytes.size() != sizeof(Trace)) continue;
+    Trace trace;
+    std::memcpy(&trace, bytes.data(), sizeof trace);
+    if (trace.run_began_ns > newest.run_began_ns) newest = trace;
+  }
+  return newest;
+}
+
+PositionRecord in_doubt(PositionRecord record) {
+  record.head.ending = Ending::unclean;
+  record.head.knowledge = Knowledge::unknown;
+  return record;
+}
+
+std::optional<PositionRecord> read_record(const std::filesystem::path& file) {
+  const auto bytes = read_position_file(file, Owner::this_user);
+  if (!bytes) return std::nullopt;
+  if (auto record = PositionRecord::parse(*bytes)) return record;
+  spdlog::warn("{} is damaged, and is replaced", printable(file.string()));
+  return in_doubt({});
+}
+
+}  // namespace
+
+std::string hashed_file_stem(std::string_view text) {
+  uint64_t hash = 0xcbf29ce484222325;  // FNV-1a, since std::hash may differ between releases
+  for (const char letter : text) hash = (hash ^ static_cast<unsigned char>(letter)) * 0x100000001b3;
+  return fmt::format("aortc-{:016x}", hash);
+}
+
+SinkClaim::SinkClaim(const Link& sink, const WireFormat& wire, const std::filesystem::path& journal_folder,
+                     std::optional<PositionRecord> migrated)
+    : stem_(hashed_file_stem(canonical_address(sink))),
+      mark_file_(state_folder() / (stem_ + ".mark")),
+      trace_file_(std::filesystem::path(kTraceFolder) / fmt::format("{}.{}.run", stem_, geteuid())) {
+  lock(sink);
+  const auto journal_file = journal_folder / (stem_ + ".command");
+  PositionRecord record = latest_record(journal_file);
+  // Later than the last run's even if the clock has been set back.
+  const int64_t run_began_ns = std::max(utc_ns(), record.head.run_began_ns + 1);
+  if (migrated) record = std::move(*migrated);
+  if (!record.command.empty() && !record.has_format(wire)) {
+    record.command.clear();
+    record.head.knowledge = Knowledge::unknown;
+  }
+  record.set_format(wire);
+  record.head.run_began_ns = run_began_ns;
+  record.head.boot = this_boot();
+
+  journal_.emplace(journal_file, record);
+  const Trace trace{run_began_ns, shared_ ? 1 : 0};
+  write_position_file(trace_file_, std::as_bytes(std::span(&trace, 1)), Owner::anybody);
+  write_position_file(mark_file_, in_doubt({.head = record.head}).bytes(), Owner::this_user);
+}
+
+SinkClaim::~SinkClaim() {
+  try {
+    const PositionRecord record = journal_->read();
+    write_position_file(mark_file_, record.bytes(), Owner::this_user);
+    if (!shared_ && record.head.ending == Ending::clean && record.head.knowledge != Knowledge::unknown)
+      std::filesystem::remove(trace_file_);
+  } catch (const std::exception& error) {
+    spdlog::warn("{}", error.what());
+  }
+}
+
+// An abstract socket needs no folder, is the same for all users, and ends with its process.
+void SinkClaim::lock(const Link& sink) {
+  lock_ = Descriptor(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  sockaddr_un name{.sun_family = AF_UNIX};
+  stem_.copy(name.sun_path + 1, stem_.size());
+  const auto length = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + stem_.size());
+  if (bind(lock_.get(), reinterpret_cast<const sockaddr*>(&name), length) == 0) return;
+  throw InputError("", key_of(sink),
+                   errno == EADDRINUSE ? "found a running daemon that drives the same mirror"
+                                       : std::string("cannot lock it: ") + std::strerror(errno));
+}
+
+// Only the files of the last run that had this sink say where it is.
+PositionRecord SinkClaim::latest_record(const std::filesystem::path& journal_file) {
+  auto record = read_record(journal_file);
+  const auto mark = read_record(mark_file_);
+  // A record on disk may not have been written back before the node went down.
+  if (record && record->head.boot != this_boot() && record->head.ending != Ending::clean)
+    record = in_doubt(*record);
+  const auto began_ns = [](const auto& one) { return one ? one->head.run_began_ns : -1; };
+  const bool mark_is_whole = mark && (!mark->command.empty() || mark->head.knowledge == Knowledge::assumed);
+  const bool takes_mark =
+      began_ns(mark) > began_ns(record) || (began_ns(mark) == began_ns(record) && mark_is_whole);
+  PositionRecord latest = (takes_mark ? mark : record).value_or(PositionRecord());
+
+  const Trace trace = newest_trace(stem_);
+  const bool overtaken = trace.run_began_ns > latest.head.run_began_ns;
+  shared_ = overtaken || trace.shared != 0;
+  if (!overtaken) return latest;
+  return in_doubt({.head = {.run_began_ns = std::min(trace.run_began_ns, INT64_MAX - 1)}});
+}
+
+}  // namespace aortc

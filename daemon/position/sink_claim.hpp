@@ -1,0 +1,41 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "daemon/position/journal.hpp"
+#include "daemon/transport/link.hpp"
+
+namespace aortc {
+
+// "aortc-" and a hash of the text that is the same in every release.
+std::string hashed_file_stem(std::string_view text);
+
+// This process's hold on one sink, and the files that say where its mirror is: see "Where the mirror is" in
+// docs/operating.md. For the main thread.
+class SinkClaim {
+ public:
+  // `migrated` takes the place of whatever the files say. Throws InputError if another daemon has the sink,
+  // or a file cannot be written.
+  SinkClaim(const Link& sink, const WireFormat& wire, const std::filesystem::path& journal_folder,
+            std::optional<PositionRecord> migrated);
+  // Writes the position into the mark. The loop must have ended.
+  ~SinkClaim();
+  SinkClaim(const SinkClaim&) = delete;
+  SinkClaim& operator=(const SinkClaim&) = delete;
+
+  Journal& journal() { return *journal_; }
+
+ private:
+  void lock(const Link& sink);
+  PositionRecord latest_record(const std::filesystem::path& journal_file);
+
+  const std::string stem_;
+  Descriptor lock_;
+  std::filesystem::path mark_file_, trace_file_;
+  bool shared_ = false;  // with a daemon whose folders are not ours
+  std::optional<Journal> journal_;
+};
+
+}  // namespace aortc
