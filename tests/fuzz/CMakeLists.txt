@@ -11,5 +11,7 @@ aortc_fuzzer(control_fuzzer daemon/control/protocol.cpp daemon/control/request.c
              telemetry/recording/manifest.cpp)
 aortc_fuzzer(frame_fuzzer daemon/locked_file.cpp daemon/loop/intake.cpp daemon/transport/endpoint.cpp
              daemon/transport/zmq_source.cpp telemetry/event.cpp)
+aortc_fuzzer(report_fuzzer daemon/locked_file.cpp daemon/loop/driver_report.cpp daemon/loop/mirror_link.cpp
+             daemon/position/journal.cpp daemon/position/position_record.cpp telemetry/event.cpp)
 aortc_fuzzer(zmtp_fuzzer daemon/loop/intake.cpp daemon/transport/direct/assembler.cpp
              daemon/transport/direct/dialogue.cpp daemon/transport/direct/zmtp.cpp)

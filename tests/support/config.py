@@ -53,6 +53,7 @@ class Config(dict[str, Any]):
                 # So that a test on a busy machine meets no time-out that it did not ask for.
                 "safety.frame_timeout_s": 600,
                 "safety.hold_s": 600,
+                "safety.stale_periods": "none",
                 "telemetry.zmq": "ipc://telemetry.sock",
                 "telemetry.interval_s": 0.02,
             }

@@ -195,6 +195,6 @@ class Telemetry(Peer):
 
     def _read(self, what: str) -> Iterator[tuple[str, Json]]:
         for topic, body in self.incoming(what):
-            if topic.decode() in ("latency", "jitter", "age", "status", "event"):
+            if topic.decode() in ("latency", "jitter", "age", "applied", "status", "event"):
                 self.history.append((topic.decode(), json.loads(body)))
                 yield self.history[-1]

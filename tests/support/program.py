@@ -1,8 +1,10 @@
 """Runs the real program."""
 
+import atexit
 import functools
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -46,14 +48,22 @@ def eventually(find: Callable[[], T | None], what: str) -> T:
 
 
 @functools.cache
-def state_home() -> "tempfile.TemporaryDirectory[str]":
+def state_home() -> str:
     """Keeps the daemons' files out of the user's own. They are named after each test's sockets."""
-    return tempfile.TemporaryDirectory(prefix="aortc-state-")
+    folder = tempfile.mkdtemp(prefix="aortc-state-")
+
+    @atexit.register
+    def remove() -> None:
+        for mark in Path(folder).rglob("*.mark"):
+            Path(f"/dev/shm/{mark.stem}.{os.geteuid()}.run").unlink(missing_ok=True)
+        shutil.rmtree(folder)
+
+    return folder
 
 
 def environment(extra: Mapping[str, str] | None) -> dict[str, str]:
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(NOT_INHERITED)}
-    return inherited | {"XDG_STATE_HOME": state_home().name} | dict(extra or {})
+    return inherited | {"XDG_STATE_HOME": state_home()} | dict(extra or {})
 
 
 def aortc(*arguments: str | Path, env: Mapping[str, str] | None = None) -> subprocess.CompletedProcess[str]:
