@@ -50,22 +50,50 @@ void plan_together(std::span<LoopPlan> plans) {
   }
 }
 
+void refuse_too_many(std::span<const LoadSettings> loads) {
+  if (loads.size() > kMostLoops)
+    throw InputError("", "CONFIG",
+                     fmt::format("found {} configurations, expected at most {}", loads.size(), kMostLoops));
+}
+
+LoopPlan plan_with_changes(const LoadSettings& load, ChangeStore& changes) {
+  try {
+    if (changes.resumes()) return {load, changes.starting_settings()};
+  } catch (const InputError& error) {
+    changes.refuse_to_resume(error.what());
+  }
+  LoopPlan plan(load, changes.starting_settings());
+  // The changes may have been what made it safe to close.
+  if (changes.sets_aside()) plan.settings.set("start", std::string("open"));
+  return plan;
+}
+
 }  // namespace
 
-LoopPlan::LoopPlan(LoadSettings load_settings)
+LoopPlan::LoopPlan(LoadSettings load_settings, Settings starting_settings)
     : load(std::move(load_settings)),
-      settings(load()),
+      settings(std::move(starting_settings)),
       parameters(std::make_shared<const Parameters>(compile(settings))),
       wiring(settings),
       engine(settings, parameters.get()) {}
 
 std::vector<LoopPlan> plan_loops(std::span<const LoadSettings> loads) {
-  if (loads.size() > kMostLoops)
-    throw InputError("", "CONFIG",
-                     fmt::format("found {} configurations, expected at most {}", loads.size(), kMostLoops));
-  std::vector<LoopPlan> plans(loads.begin(), loads.end());
+  refuse_too_many(loads);
+  std::vector<LoopPlan> plans;
+  for (const LoadSettings& load : loads) plans.emplace_back(load, load());
   if (plans.size() > 1) plan_together(plans);
   return plans;
+}
+
+RunPlan plan_run(std::span<const LoadSettings> loads) {
+  refuse_too_many(loads);
+  RunPlan run;
+  for (const LoadSettings& load : loads) {
+    run.changes.push_back(std::make_unique<ChangeStore>(load()));
+    run.loops.push_back(plan_with_changes(load, *run.changes.back()));
+  }
+  if (run.loops.size() > 1) plan_together(run.loops);
+  return run;
 }
 
 }  // namespace aortc

@@ -7,8 +7,9 @@
 
 namespace aortc {
 
-LoopService::LoopService(LoopPlan&& plan)
+LoopService::LoopService(LoopPlan&& plan, std::unique_ptr<ChangeStore> changes)
     : name_(plan.settings.text("name")),
+      changes_(std::move(changes)),
       source_access_(loop_context_, plan.wiring.bound_sources()),
       service_access_(service_context_, plan.wiring.services()) {
   auto& [load, settings, parameters, wiring, engine] = plan;
@@ -26,7 +27,8 @@ LoopService::LoopService(LoopPlan&& plan)
   log_as_service();
   driver_.emplace(settings, std::move(parameters), engine, std::move(ports), outlet);
   desk_.emplace(settings, *driver_);
-  operations_.emplace(std::move(settings), std::move(load), *driver_, *desk_);
+  // These have the file's own `start`, which the plan may have overruled.
+  operations_.emplace(changes_->starting_settings(), std::move(load), *driver_, *desk_, changes_.get());
 }
 
 std::optional<zmq_pollitem_t> LoopService::poll_item() {

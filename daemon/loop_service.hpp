@@ -11,11 +11,12 @@ namespace aortc {
 // One loop with its sockets, its journal and its recorder. For the main thread.
 class LoopService {
  public:
-  explicit LoopService(LoopPlan&& plan);
+  LoopService(LoopPlan&& plan, std::unique_ptr<ChangeStore> changes);
 
   const std::string& name() const { return name_; }
   LoopDriver& driver() { return *driver_; }
   const RecorderDesk& desk() const { return *desk_; }
+  ChangeStore& changes() { return *changes_; }
 
   // The socket to wait on, if there is one.
   std::optional<zmq_pollitem_t> poll_item();
@@ -30,6 +31,7 @@ class LoopService {
   void open_sinks(const Wiring& wiring, const Parameters& parameters, LoopPorts& ports);
 
   const std::string name_;
+  const std::unique_ptr<ChangeStore> changes_;
   // Each context has an I/O thread of its own, so that no subscriber or upload delays a frame.
   zmq::context_t loop_context_, service_context_;
   ZapHandler source_access_, service_access_;

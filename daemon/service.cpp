@@ -34,8 +34,9 @@ std::vector<int> cores_of(std::span<const LoopPlan> plans) {
 // The loops start together and end together: a GPU that fails is lost to the whole process.
 class Service {
  public:
-  explicit Service(std::vector<LoopPlan> plans) : keep_off_(cores_of(plans)) {
-    for (LoopPlan& plan : plans) loops_.emplace_back(std::move(plan));
+  explicit Service(RunPlan plan) : keep_off_(cores_of(plan.loops)) {
+    for (size_t at = 0; at < plan.loops.size(); ++at)
+      loops_.emplace_back(std::move(plan.loops[at]), std::move(plan.changes[at]));
     if (loops_.size() == 1) return;
     for (LoopService& loop : loops_) loop.driver().start();
   }
@@ -44,6 +45,7 @@ class Service {
   std::optional<std::string> serve(const Descriptor& signals) {
     SystemdReporter systemd;
     for (LoopService& loop : loops_) systemd.watch(loop.driver().report(), speaker(loop));
+    for (LoopService& loop : loops_) loop.changes().begin(loop.driver().publisher());
     notify_systemd("READY=1");
     spdlog::info("ready");
     const auto finished = [](LoopService& loop) { return loop.driver().finished(); };
@@ -84,6 +86,9 @@ class Service {
       if (const auto why = loop.driver().engine_failure())
         failure = (failure ? *failure + "; " : "") + speaker(loop) + "the engine failed: " + *why;
     }
+    if (!failure) {
+      for (LoopService& loop : loops_) loop.changes().note_clean_exit();
+    }
     // A recorder that has gone must not hold up an exit on request, which is due within a second.
     await_recordings(systemd, failure ? 5 * kSecondNs : kSecondNs / 2);
     std::ranges::for_each(loops_, &LoopService::dismiss);
@@ -123,7 +128,7 @@ class Service {
 int run_service(std::span<const LoadSettings> loads) {
   const Descriptor signals = take_signals();
   if (loads.size() > 1) prepare_to_share_gpu();
-  auto service = std::make_unique<Service>(plan_loops(loads));
+  auto service = std::make_unique<Service>(plan_run(loads));
   const auto failure = service->serve(signals);
   if (service->dumping())
     spdlog::warn("the exit cut a dump short after {} s, so it lacks its oldest frames",

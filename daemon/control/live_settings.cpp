@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "config/error.hpp"
+#include "config/keys.hpp"
 #include "daemon/wiring.hpp"
 
 namespace aortc {
@@ -51,28 +52,32 @@ void LiveSettings::Lease::revert(const std::string& key, Settings& settings) con
   }
 }
 
-LiveSettings::LiveSettings(Settings settings, LoadSettings load, LoopDriver& driver)
+LiveSettings::LiveSettings(Settings settings, LoadSettings load, LoopDriver& driver, ChangeStore* store)
     : load_(std::move(load)),
       driver_(driver),
-      from_file_(std::move(settings)),
-      settled_{driver.report().generation.get(), std::make_shared<const Settings>(from_file_)} {}
+      store_(store),
+      from_file_(store != nullptr ? store->from_file() : settings),
+      settled_{driver.report().generation.get(), std::make_shared<const Settings>(std::move(settings))} {}
 
 NumberedSettings LiveSettings::current() const {
   const std::lock_guard lock(mutex_);
   return offered_ && driver_.report().generation.get() == offered_->generation ? *offered_ : settled_;
 }
 
-Settings LiveSettings::without_leases() const {
-  Settings settings = *running();
-  for (const auto& [key, lease] : leases_) lease.revert(key, settings);
+Settings LiveSettings::reverted(Settings settings, const Leases& leases) {
+  for (const auto& [key, lease] : leases) lease.revert(key, settings);
   return settings;
 }
 
 Applied LiveSettings::set(const SetRequest& request) {
+  return request.lease_s ? set_with_lease(request, *request.lease_s) : set_and_keep(request);
+}
+
+Applied LiveSettings::set_with_lease(const SetRequest& request, double lease_s) {
   const auto before = running();
   Settings next = with_values(*before, request);
   for (const auto& [key, value] : request.values.items()) {
-    if (request.lease_s && change_class(key) != Change::any_time) {
+    if (change_class(key) != Change::any_time) {
       throw InputError("request", key,
                        "found a lease, expected one only on values that can change at any time");
     }
@@ -81,14 +86,33 @@ Applied LiveSettings::set(const SetRequest& request) {
 
   const int64_t now_ns = steady_ns();  // one time for all, so that they revert on one frame
   for (const auto& [key, value] : request.values.items()) {
-    if (!request.lease_s) {
-      leases_.erase(key);
-      continue;
-    }
     const auto [lease, is_new] = leases_.try_emplace(key);
     if (is_new && before->given().contains(key)) lease->second.before = before->given().at(key);
-    lease->second.expiry_ns = now_ns + seconds_to_ns(*request.lease_s);
+    lease->second.expiry_ns = now_ns + seconds_to_ns(lease_s);
   }
+  return applied;
+}
+
+Applied LiveSettings::set_and_keep(const SetRequest& request) {
+  const Settings next = with_values(*running(), request);
+  Leases leases = leases_;
+  for (const auto& item : request.values.items()) {
+    // A lease below a section that is set to null would bring its key back.
+    std::erase_if(leases, [&](const auto& lease) {
+      return lease.first == item.key() || is_below(lease.first, item.key());
+    });
+  }
+  Applied applied;
+  try {
+    applied = apply(next, "set", [&] {
+      if (store_ != nullptr) store_->draft(reverted(next, leases));
+    });
+  } catch (...) {
+    if (store_ != nullptr) store_->discard_draft();
+    throw;
+  }
+  leases_ = std::move(leases);
+  if (store_ != nullptr) store_->commit();
   return applied;
 }
 
@@ -105,8 +129,9 @@ Applied LiveSettings::reload(bool force) {
         discarded.front());
   }
   Applied applied = apply(fresh, "reload");
-  from_file_ = std::move(fresh);
   leases_.clear();
+  from_file_ = std::move(fresh);
+  if (store_ != nullptr) store_->start_over(from_file_);
   return applied;
 }
 
@@ -132,7 +157,8 @@ void LiveSettings::expire_lease() {
   for (const std::string& key : expired) leases_.erase(key);
 }
 
-Applied LiveSettings::apply(Settings next, std::string_view cause) {
+Applied LiveSettings::apply(Settings next, std::string_view cause,
+                            const std::function<void()>& before_offer) {
   Applied applied{changed_keys(*running(), next)};
   for (const std::string& key : applied.keys) {
     if (change_class(key) == Change::restart) {
@@ -148,6 +174,7 @@ Applied LiveSettings::apply(Settings next, std::string_view cause) {
   // A key that only the daemon needs may have been dropped.
   if (!std::ranges::all_of(applied.keys, [&](const std::string& key) { return next.has(key); })) Wiring{next};
   const std::string text = change_text(next, applied.keys);
+  if (before_offer) before_offer();
   const Refusal refusal = offer(std::move(next), parameters);
   if (refusal == Refusal::limits_exclude_command) refuse_limits(*parameters, driver_.excluded());
   require(refusal);

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "daemon/control/change_store.hpp"
 #include "daemon/control/request.hpp"
 #include "daemon/loop_driver.hpp"
 
@@ -23,16 +24,22 @@ struct NumberedSettings {
 };
 
 // The configuration that the loop runs on, and every way of changing it. A change is whole or refused.
-// All but current() are for one thread, take as long as staging does, and throw to refuse.
+// All but current() and unsaved_keys() are for one thread, take as long as staging and the disk do, and
+// throw to refuse.
 class LiveSettings {
  public:
-  LiveSettings(Settings settings, LoadSettings load, LoopDriver& driver);
+  // The store may be null.
+  LiveSettings(Settings settings, LoadSettings load, LoopDriver& driver, ChangeStore* store);
 
   // A change is here from the moment that the loop takes it, which is before set() returns.
   NumberedSettings current() const;
 
   // What runs once every lease has run out.
-  Settings without_leases() const;
+  Settings without_leases() const { return reverted(*running(), leases_); }
+  // The keys in which that differs from the file.
+  std::vector<std::string> unsaved_keys() const {
+    return store_ != nullptr ? store_->unsaved_keys() : std::vector<std::string>();
+  }
 
   Applied set(const SetRequest& request);
   Applied reload(bool force);
@@ -50,15 +57,22 @@ class LiveSettings {
     void revert(const std::string& key, Settings& settings) const;
   };
 
+  using Leases = std::map<std::string, Lease>;
+
+  static Settings reverted(Settings settings, const Leases& leases);
+  Applied set_with_lease(const SetRequest& request, double lease_s);
+  Applied set_and_keep(const SetRequest& request);
   std::shared_ptr<const Settings> running() const { return current().settings; }
-  Applied apply(Settings next, std::string_view cause);
+  // `before_offer` is called once the change has passed every check but the loop's own.
+  Applied apply(Settings next, std::string_view cause, const std::function<void()>& before_offer = {});
   Refusal offer(Settings next, std::shared_ptr<const Parameters> parameters);
   void settle();
 
   const LoadSettings load_;
   LoopDriver& driver_;
+  ChangeStore* const store_;
   Settings from_file_;
-  std::map<std::string, Lease> leases_;
+  Leases leases_;
 
   mutable std::mutex mutex_;
   NumberedSettings settled_;

@@ -33,10 +33,11 @@ std::vector<std::string> keys_at(const Settings& settings, const std::string& wa
 
 }  // namespace
 
-Operations::Operations(Settings settings, LoadSettings load, LoopDriver& driver, RecorderDesk& desk)
+Operations::Operations(Settings settings, LoadSettings load, LoopDriver& driver, RecorderDesk& desk,
+                       ChangeStore* store)
     : driver_(driver),
       desk_(desk),
-      settings_(std::move(settings), std::move(load), driver),
+      settings_(std::move(settings), std::move(load), driver, store),
       worker_([this] { work(); }) {}
 
 Operations::~Operations() {
@@ -98,7 +99,9 @@ void Operations::check_conditions(const Request& request) const {
 }
 
 Outcome Operations::perform(const StatusRequest& /*request*/) {
-  return success(driver_.publisher().status_with_events());
+  auto status = driver_.publisher().status_with_events();
+  status["unsaved"] = settings_.unsaved_keys();
+  return success(std::move(status));
 }
 
 Outcome Operations::perform(const GetRequest& request) {

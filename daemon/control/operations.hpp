@@ -15,7 +15,9 @@ namespace aortc {
 // and a later order to stop cancels it.
 class Operations {
  public:
-  Operations(Settings settings, LoadSettings load, LoopDriver& driver, RecorderDesk& desk);
+  // Without a store, as in a benchmark, changes end with the process.
+  Operations(Settings settings, LoadSettings load, LoopDriver& driver, RecorderDesk& desk,
+             ChangeStore* store = nullptr);
   ~Operations();
   Operations(const Operations&) = delete;
   Operations& operator=(const Operations&) = delete;

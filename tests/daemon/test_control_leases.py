@@ -66,6 +66,18 @@ def test_a_lease_that_cannot_revert_yet_holds_up_no_other(rig):
     assert rig.control.get("mirrors.dm.limits.max") == 0.26
 
 
+def test_a_lease_does_not_bring_back_a_section_that_was_dropped(rig):
+    rig.config["mirrors.dm.offsets.ncpa"] = 0.0625
+    rig.start()
+    rig.control.send("set", {"mirrors.dm.offsets.ncpa": 0.125, "lease_s": 1})
+    rig.control.send("set", {"mirrors.dm.offsets": None})
+    assert rig.control.receive()["ok"] and rig.control.receive()["ok"]
+    assert "mirrors.dm.offsets.ncpa" not in rig.control.do("save")["result"]["values"]
+    assert expire_something_after(rig, 1)["message"] == "lease_expired: safety.min_lit"
+    assert rig.control.do("get", {"key": "mirrors.dm.offsets"})["result"] == {}
+    assert rig.is_at(OFFSET)
+
+
 def test_leases_that_are_refused(rig):
     rig.start_daemon()
     control = rig.add_control()

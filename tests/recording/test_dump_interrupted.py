@@ -44,7 +44,9 @@ def dumps(rig):
 def await_dump_notices(rig, count):
     """They come a second apart."""
     notice = "STATUS=finishing a dump before the exit"
-    eventually(lambda: rig.daemon.notices.count(notice) >= count or rig.daemon.process.poll() is not None, notice)
+    eventually(
+        lambda: rig.daemon.notices.count(notice) >= count or rig.daemon.process.poll() is not None, notice
+    )
     assert rig.daemon.process.poll() is None, "the exit did not wait"
 
 

@@ -8,7 +8,7 @@ from support.program import eventually
 
 
 class StallingDisk:
-    """Give `env` to the daemon. A limit is after_bytes (of a recording), after_removals or after_syncs."""
+    """Give `env` to the daemon. after_bytes and after_removals limit dumps, and after_syncs changes."""
 
     def __init__(self, folder: Path, **limits: int) -> None:
         library = folder / "stalling_disk.so"
