@@ -19,6 +19,8 @@ constexpr int64_t kTimeToAttachNs = 500 * kMillisecondNs;
 constexpr int kLongestHandshakeMs = 5000;
 constexpr int kRedialAfterMs = 100;
 constexpr int kMostCopyRounds = 4;
+// Only more callers at once than this make the gate allocate.
+constexpr size_t kUsualMostCallers = 64;
 
 }  // namespace
 
@@ -35,6 +37,8 @@ PeerGate::PeerGate(zmq::context_t& context, Socket& socket, ServerLink link)
     if (epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, descriptor, &interest) != 0)
       link_.endpoint.fail(fmt::format("cannot watch {}: {}", link_.endpoint.address, std::strerror(errno)));
   }
+  connections_.reserve(kUsualMostCallers);
+  requests_.reserve(kUsualMostCallers);
   socket->set(zmq::sockopt::handshake_ivl, kLongestHandshakeMs);
   socket->set(zmq::sockopt::reconnect_ivl, kRedialAfterMs);
   if (link_.endpoint.bind) socket->set(zmq::sockopt::zap_domain, link_.endpoint.section);
@@ -96,7 +100,8 @@ void PeerGate::reopen() noexcept {
     timerfd_settime(redial_timer_.get(), 0, &once, nullptr);
   }
   if (requests_.empty() || connections_.size() != 1 || chosen() == nullptr) return;
-  for (const ZapRequest& request : std::exchange(requests_, {})) request.answer(zap_socket_, true);
+  for (const ZapRequest& request : requests_) request.answer(zap_socket_, true);
+  requests_.clear();
   answered_ = true;
   changes_unread_ = true;  // sending may have swallowed the signal of a further request
 }

@@ -66,7 +66,7 @@ class PeerGate {
   std::vector<ZapRequest> requests_;
   int64_t surveyed_ns_ = 0;
   bool admitted_ = false, ended_ = false, messages_doubtful_ = false;
-  bool answered_ = false;  // a request since the chosen connection was left alone
+  bool answered_ = false;  // the chosen connection may finish its handshake
   bool changes_unread_ = true;
   bool needs_redial_ = false, hung_up_ = false;
   bool turned_away_ = false;

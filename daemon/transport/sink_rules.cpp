@@ -13,7 +13,7 @@ size_t largest_report_bytes(const MessageHeader& shape) {
   constexpr size_t kSlackBytes = 4096, kMostWidenedBytes = size_t{1} << 20;
   const size_t values = size_t{shape.width} * shape.height;
   return sizeof shape + kSlackBytes +
-         std::max(values * value_bytes(shape.dtype), std::min(values * sizeof(double), kMostWidenedBytes));
+         std::max(array_bytes(shape), std::min(values * sizeof(double), kMostWidenedBytes));
 }
 
 size_t commands_hidden_in_stock_peer(const ZmqLink& link, const MessageHeader& shape) {
@@ -23,8 +23,7 @@ size_t commands_hidden_in_stock_peer(const ZmqLink& link, const MessageHeader& s
   // The default ceiling of net.ipv4.tcp_rmem in recent kernels. Older ones stop at 6 MiB.
   constexpr size_t kTcpBufferBytes = size_t{32} << 20;
   constexpr size_t kShortestFramingBytes = 2;
-  const size_t command_bytes = kShortestFramingBytes + (link.header ? sizeof shape : 0) +
-                               size_t{shape.width} * shape.height * value_bytes(shape.dtype);
+  const size_t command_bytes = kShortestFramingBytes + (link.header ? sizeof shape : 0) + array_bytes(shape);
   const size_t buffered_bytes = kReadBatchBytes + (link.endpoint.is_tcp() ? kTcpBufferBytes : 0);
   return kStockQueueCommands + kMarginCommands + buffered_bytes / command_bytes;
 }

@@ -24,6 +24,10 @@ class Subscriptions {
   std::bitset<kMagic.size() + 1> topics_;  // a bit for each length of topic
 };
 
+constexpr size_t array_bytes(const MessageHeader& shape) {
+  return size_t{shape.width} * shape.height * value_bytes(shape.dtype);
+}
+
 inline bool link_carries_reports(const ZmqLink& link) { return link.pattern == "pub" && link.header; }
 
 // A larger message from a peer drops its connection. A report of the wrong type or size still fits.

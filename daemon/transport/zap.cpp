@@ -3,11 +3,6 @@
 #include <algorithm>
 
 namespace aortc {
-namespace {
-
-enum ZapPart : size_t { kRoute, kRequestId = 3, kDomain, kAddress, kMechanism = 7, kClientKey };
-
-}  // namespace
 
 zmq::socket_t open_zap_socket(zmq::context_t& context) {
   zmq::socket_t socket(context, zmq::socket_type::router);
@@ -18,24 +13,21 @@ zmq::socket_t open_zap_socket(zmq::context_t& context) {
 
 std::optional<ZapRequest> ZapRequest::receive(zmq::socket_t& zap_socket) noexcept {
   ZapRequest request;
-  for (zmq::message_t part; zmq_msg_recv(part.handle(), zap_socket.handle(), ZMQ_DONTWAIT) >= 0;) {
-    request.parts_.push_back(part.to_string());
-    if (part.more()) continue;
-    request.parts_.resize(kClientKey + 1);  // only CURVE has the last
-    return request;
+  for (zmq::message_t& part : request.parts_) {
+    if (zmq_msg_recv(part.handle(), zap_socket.handle(), ZMQ_DONTWAIT) < 0) break;
+    if (!part.more()) return request;
   }
   return std::nullopt;
 }
 
 bool ZapRequest::satisfies(const ServerLink& server) const noexcept {
-  if (parts_[kDomain] != server.endpoint.section || !server.endpoint.allow.admits(parts_[kAddress]))
-    return false;
-  return !server.curve || (parts_[kMechanism] == "CURVE" && server.curve->admits(parts_[kClientKey]));
+  if (text(kDomain) != server.endpoint.section || !server.endpoint.allow.admits(text(kAddress))) return false;
+  return !server.curve || (text(kMechanism) == "CURVE" && server.curve->admits(text(kClientKey)));
 }
 
 void ZapRequest::answer(zmq::socket_t& zap_socket, bool admitted) const noexcept {
-  const std::string_view reply[] = {parts_[kRoute],           "", "1.0", parts_[kRequestId],
-                                    admitted ? "200" : "400", "", ""};
+  const std::string_view reply[] = {text(kRoute), "", "1.0", text(kRequestId), admitted ? "200" : "400",
+                                    "",           ""};
   for (const auto part : reply) zmq_send(zap_socket.handle(), part.data(), part.size(), ZMQ_SNDMORE);
   zmq_send(zap_socket.handle(), "", 0, 0);
 }

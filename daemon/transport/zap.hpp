@@ -1,6 +1,7 @@
 // ZAP (ZeroMQ's RFC 27), by which libzmq asks whether a peer may finish its handshake.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <optional>
 #include <thread>
@@ -25,7 +26,11 @@ class ZapRequest {
   void answer(zmq::socket_t& zap_socket, bool admitted) const noexcept;
 
  private:
-  std::vector<std::string> parts_;
+  enum Part : size_t { kRoute, kRequestId = 3, kDomain, kAddress, kMechanism = 7, kClientKey, kParts };
+
+  std::string_view text(Part part) const noexcept { return parts_[part].to_string_view(); }
+
+  std::array<zmq::message_t, kParts> parts_;  // only CURVE has the last
 };
 
 // Answers for the servers of one context, on a thread of its own. Without it, libzmq would admit everybody.

@@ -1,7 +1,6 @@
-#include <atomic>
-#include <cstdlib>
 #include <cstring>
 
+#include "daemon/transport/message_pool.hpp"
 #include "daemon/transport/peer_gate.hpp"
 #include "daemon/transport/sink_rules.hpp"
 
@@ -10,6 +9,8 @@ namespace {
 
 // A peer that floods us must not keep the loop from its frames.
 constexpr int kMostMessagesPerPoll = 64;
+// Beyond the queue, for the command that libzmq is writing.
+constexpr size_t kSpareMessages = 4;
 
 // A PUSH, or an XPUB, which to its peers is a PUB but shows us their subscriptions and reports.
 class ZmqSink final : public Sink {
@@ -19,6 +20,7 @@ class ZmqSink final : public Sink {
         publishes_(link.pattern == "pub"),
         carries_reports_(link_carries_reports(link)),
         hidden_commands_(commands_hidden_in_stock_peer(link, shape)),
+        commands_(kQueuedCommands + kSpareMessages, sizeof shape + array_bytes(shape)),
         socket_(context_, publishes_ ? zmq::socket_type::xpub : zmq::socket_type::push, link.endpoint),
         gate_(context_, socket_, {link.endpoint, link.curve}),
         subscriptions_(link.header) {
@@ -37,16 +39,11 @@ class ZmqSink final : public Sink {
     gate_.survey_if_stale();
     if (!attached_ || gate_.ended()) return false;
     const size_t header_bytes = header_ ? sizeof header : 0;
-    auto* bytes = static_cast<std::byte*>(std::malloc(header_bytes + values.size()));
     zmq_msg_t message;
-    if (bytes == nullptr ||
-        zmq_msg_init_data(&message, bytes, header_bytes + values.size(), release, &queued_commands_) != 0) {
-      std::free(bytes);
-      return false;
-    }
+    if (!commands_.lend(message, header_bytes + values.size())) return false;
+    auto* bytes = static_cast<std::byte*>(zmq_msg_data(&message));
     std::memcpy(bytes, &header, header_bytes);
     std::memcpy(bytes + header_bytes, values.data(), values.size());
-    ++queued_commands_;
     if (zmq_msg_send(&message, socket_->handle(), ZMQ_DONTWAIT) >= 0) return true;
     zmq_msg_close(&message);
     return false;
@@ -74,18 +71,11 @@ class ZmqSink final : public Sink {
     return {report_.data<std::byte>(), report_.size()};
   }
   bool drained() noexcept override {
-    return queued_commands_ == 0 && socket_drained(gate_.descriptor(), socket_.endpoint().is_tcp());
+    return commands_.all_returned() && socket_drained(gate_.descriptor(), socket_.endpoint().is_tcp());
   }
   size_t hidden_commands() const noexcept override { return hidden_commands_; }
 
  private:
-  // On libzmq's thread, as it writes a command to the socket or discards it.
-  static void release(void* bytes, void* queued_commands) {
-    // The subtraction comes first, so that ThreadSanitizer sees it pair with the addition in send().
-    --*static_cast<std::atomic<size_t>*>(queued_commands);
-    std::free(bytes);
-  }
-
   // Returns nothing once no message waits.
   std::optional<PeerChange> read_messages() noexcept {
     for (int count = 0; count < kMostMessagesPerPoll; ++count) {
@@ -129,8 +119,8 @@ class ZmqSink final : public Sink {
 
   const bool header_, publishes_, carries_reports_;
   const size_t hidden_commands_;
-  std::atomic<size_t> queued_commands_ = 0;  // outlives the context, which releases the last of them
-  zmq::context_t context_;                   // its own, since a context has only one place for ZAP requests
+  MessagePool commands_;
+  zmq::context_t context_;  // its own, since a context has only one place for ZAP requests
   Socket socket_;
   PeerGate gate_;
   Subscriptions subscriptions_;

@@ -11,8 +11,7 @@ namespace aortc::direct {
 namespace {
 
 size_t wire_bytes(const MessageHeader& shape) {
-  return PartHead::kLongestBytes + sizeof shape +
-         size_t{shape.width} * shape.height * value_bytes(shape.dtype);
+  return PartHead::kLongestBytes + sizeof shape + array_bytes(shape);
 }
 
 // Several connections may be shaking hands. The first that is ready for commands attaches, and has the
