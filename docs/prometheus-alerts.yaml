@@ -20,6 +20,22 @@ groups:
         labels: {severity: critical}
         annotations: {summary: "{{ $labels.loop }} is in fault, or has just been"}
 
+      - alert: AortcMirrorPositionUnknown
+        expr: aortc_mirror_position_known == 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.loop }} does not know where {{ $labels.mirror }} is: aortc ctl CONFIG flatten --from SHAPE"
+
+      - alert: AortcOffloadPositionUnknown
+        expr: aortc_offload_position_known == 0
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.loop }} has suspended {{ $labels.offload }}, whose position is unknown"}
+
+      - alert: AortcDiverging
+        expr: aortc_diverging == 1
+        labels: {severity: warning}
+        annotations: {summary: "The residual or the stroke in use of {{ $labels.loop }} has grown several times over"}
+
       - alert: AortcHolding
         expr: aortc_state{state="hold"} == 1
         for: 2m

@@ -14,7 +14,29 @@ std::string text_at(const nlohmann::json& object, const char* key) {
   return printable(object.at(key).get<std::string>());
 }
 
+std::vector<std::string> of_unknown_position(const nlohmann::json& status, const char* section) {
+  std::vector<std::string> names;
+  const auto all = status.value(section, nlohmann::json::object());
+  for (const auto& [name, one] : all.items()) {
+    if (one.value("position", "") == "unknown") names.push_back(printable(name));
+  }
+  return names;
+}
+
 }  // namespace
+
+std::vector<std::string> notices_of(const nlohmann::json& status) {
+  std::vector<std::string> notices;
+  for (const std::string& name : of_unknown_position(status, "mirrors"))
+    notices.push_back(fmt::format("position of {} unknown: aortc ctl CONFIG flatten --from SHAPE", name));
+  for (const std::string& name : of_unknown_position(status, "offloads"))
+    notices.push_back(fmt::format("position of {0} unknown: aortc ctl CONFIG close {0} --from SHAPE", name));
+  if (status.value("diverging", false))
+    notices.emplace_back("diverging: the residual or the stroke in use has grown several times over");
+  if (const auto keys = status.value("unsaved", std::vector<std::string>()); !keys.empty())
+    notices.push_back(printable(fmt::format("unsaved: {}", fmt::join(keys, ", "))));
+  return notices;
+}
 
 std::string state_text(const nlohmann::json& status) {
   std::string text = fmt::format("{} ({}){}", text_at(status, "state"), text_at(status, "cause"),
@@ -38,7 +60,7 @@ std::string summary_text(const nlohmann::json& status) {
                      text_at(status, "engine"), status.at("generation").get<uint64_t>());
 }
 
-std::string counters_text(const nlohmann::json& status) {
+std::string counters_line(const nlohmann::json& status) {
   std::string text;
   for (const char* counter : {"processed", "skipped", "lost", "rejected", "late"}) {
     text += fmt::format("{}{} {}", text.empty() ? "" : "  ", counter,
@@ -55,6 +77,14 @@ std::string counters_text(const nlohmann::json& status) {
   }
   if (const auto limited = status.value("neighbour_limited", uint64_t{0}))
     text += fmt::format("  neighbour-limited {}", limited);
+  if (const auto stale = status.value("stale_frames", uint64_t{0})) text += fmt::format("  stale {}", stale);
+  if (const auto bad = status.value("bad_reports", uint64_t{0})) text += fmt::format("  bad reports {}", bad);
+  return text;
+}
+
+std::string counters_text(const nlohmann::json& status) {
+  std::string text = counters_line(status);
+  for (const std::string& notice : notices_of(status)) text += "\n" + notice;
   return text;
 }
 

@@ -20,6 +20,7 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr size_t kEventsShown = 4;
+constexpr std::array kHistogramTopics{"latency", "jitter", "age", "applied"};
 
 struct TopArguments {
   ClientArguments client;
@@ -53,10 +54,16 @@ std::string table_row(std::string_view label, const Json& histogram) {
 std::string plain_line(const Picture& picture) {
   const Json& status = picture.latest.at("status");
   const Json& latency = picture.latest.at("latency");
-  return fmt::format("{} {}  latency p50 {} p99 {} p99.9 {} max {}  jitter p99 {}  {}", time_text(status),
-                     state_text(status), percentile(latency, "p50_us"), percentile(latency, "p99_us"),
-                     percentile(latency, "p999_us"), percentile(latency, "max_us"),
-                     percentile(picture.latest.at("jitter"), "p99_us"), counters_text(status));
+  std::string line = fmt::format(
+      "{} {}  latency p50 {} p99 {} p99.9 {} max {}  jitter p99 {}", time_text(status), state_text(status),
+      percentile(latency, "p50_us"), percentile(latency, "p99_us"), percentile(latency, "p999_us"),
+      percentile(latency, "max_us"), percentile(picture.latest.at("jitter"), "p99_us"));
+  if (const auto applied = picture.latest.find("applied"); applied != picture.latest.end())
+    line += fmt::format("  applied p50 {} p99 {}", percentile(applied->second, "p50_us"),
+                        percentile(applied->second, "p99_us"));
+  line += "  " + counters_line(status);
+  for (const std::string& notice : notices_of(status)) line += "  " + notice;
+  return line;
 }
 
 // The terminal's second screen, for as long as this lives.
@@ -83,18 +90,20 @@ class Screen {
     const Json& status = picture.latest.at("status");
     const std::map<std::string, int> colours{{"closed", 32}, {"hold", 33}, {"fault", 31}};
     const auto colour = colours.find(status.at("state").get<std::string>());
-    return {picture.stale()
-                ? fmt::format("\033[1;37;41m STALE: nothing heard for {} s \033[0m last seen {}",
-                              (steady_ns() - picture.heard_ns) / kSecondNs, state_text(status))
-                : fmt::format("\033[1;{}m{}\033[0m", colour != colours.end() ? colour->second : 39,
-                              summary_text(status)),
-            counters_text(status)};
+    std::vector<std::string> lines{
+        picture.stale() ? fmt::format("\033[1;37;41m STALE: nothing heard for {} s \033[0m last seen {}",
+                                      (steady_ns() - picture.heard_ns) / kSecondNs, state_text(status))
+                        : fmt::format("\033[1;{}m{}\033[0m", colour != colours.end() ? colour->second : 39,
+                                      summary_text(status)),
+        counters_line(status)};
+    for (const std::string& notice : notices_of(status)) lines.push_back("\033[1;33m" + notice + "\033[0m");
+    return lines;
   }
 
   static void add_figures(const Picture& picture, const winsize& size, std::vector<std::string>& lines) {
     lines.push_back(
         fmt::format("{:<20}{:>11}{:>11}{:>11}{:>11}{:>13}", "", "p50", "p99", "p99.9", "max", "frames"));
-    for (const std::string topic : {"latency", "jitter", "age"}) {
+    for (const std::string topic : kHistogramTopics) {
       if (!picture.latest.contains(topic)) continue;
       lines.push_back(table_row(topic, picture.latest.at(topic)));
       lines.push_back(table_row("  since start", picture.latest.at(topic).at("total")));
@@ -112,8 +121,8 @@ class Screen {
 int top(const TopArguments& arguments) {
   if (arguments.count < 0) throw InputError("", "--count", "found a negative number, expected 0 or more");
   Connection connection(arguments.client, "telemetry", zmq::socket_type::sub);
-  for (const char* topic : {"latency", "jitter", "age", "status", "event"})
-    connection.socket().set(zmq::sockopt::subscribe, topic);
+  for (const char* topic : kHistogramTopics) connection.socket().set(zmq::sockopt::subscribe, topic);
+  for (const char* topic : {"status", "event"}) connection.socket().set(zmq::sockopt::subscribe, topic);
   for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, [](int) { interrupted = 1; });
   std::optional<Screen> screen;
   if (isatty(STDOUT_FILENO) != 0) screen.emplace();
@@ -140,8 +149,9 @@ int top(const TopArguments& arguments) {
       picture.events.push_back(event_text(body));
       if (picture.events.size() > kEventsShown) picture.events.pop_front();
       if (!screen) fmt::print("{}\n", picture.events.back());
-    } else if (topic == "status" && previous == "age" && picture.latest.contains("latency")) {
-      ++intervals;  // an interval's messages end with these two
+    } else if (topic == "status" && std::ranges::count(kHistogramTopics, previous) > 0 &&
+               picture.latest.contains("latency") && picture.latest.contains("jitter")) {
+      ++intervals;  // the status of an interval follows its histograms
       if (!screen) fmt::print("{}\n", plain_line(picture));
     }
   }

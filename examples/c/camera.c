@@ -16,6 +16,7 @@ static bool read_camera(uint16_t pixels[HEIGHT][WIDTH], uint64_t* counter, int64
   thrd_sleep(&(struct timespec){.tv_nsec = 10000000}, NULL);
   for (int y = 0; y < HEIGHT; ++y)
     for (int x = 0; x < WIDTH; ++x) pixels[y][x] = x % 8 == 5 && y % 8 == 3 ? 1000 : 10;  // still spots
+  pixels[3][*counter % 2 == 0 ? 4 : 12] += 1;  // a trace of noise, or the daemon would find the camera frozen
   struct timespec now;
   if (timespec_get(&now, TIME_UTC) == 0) return false;
   *time_ns = now.tv_sec * INT64_C(1000000000) + now.tv_nsec;

@@ -87,6 +87,7 @@ def test_refusals_carry_their_code_and_key(bench):
 def test_a_lease_runs_out_unless_it_is_held(bench):
     bench.start()
     rtc, frame = bench.rtc, random_frames(1)[0]
+    bench.step(frame)  # from here on the mirror is a simulator's, which follows ramps by itself
     assert rtc.set({"controller.gain": 0.1}, lease_s=0.05).result["changed"] == ["controller.gain"]
     eventually(lambda: rtc.get("controller.gain") == 0.3, "the old gain")
 
@@ -107,6 +108,7 @@ def test_a_lease_that_changes_nothing_still_ends(bench):
 
 def test_a_block_does_not_begin_if_its_ramp_outlasts_the_lease(bench):
     bench.start()
+    bench.step(random_frames(1)[0])
     with pytest.raises(aortc.LeaseLost, match="expected a longer lease_s"):
         with bench.rtc.lease({"mirrors.dm.offset": 0.5}, lease_s=0.001):
             pytest.fail("the block began")

@@ -1,12 +1,15 @@
 """Camera and Mirror, against the real daemon."""
 
 import math
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import zmq
 
 import aortc
+from support.alarms import lose_position
 from support.config import ACTUATORS, HEIGHT, OFFSET, WIDTH, random_frames
 from support.messages import decode
 from support.peers import Peer
@@ -83,49 +86,56 @@ def test_a_camera_without_a_daemon_never_blocks(folder, pattern):
             camera.wait_connected(0.02)
 
 
-def glide(mirror, start):
-    """The shapes from `start` until the mirror has caught up."""
-    commands = [start, mirror.receive(PATIENCE_S)]
-    while commands[-1].limited:
+def shapes_up_to(mirror, last):
+    commands = [mirror.receive(PATIENCE_S)]
+    while commands[-1].values.tolist() != last:
         commands.append(mirror.receive(PATIENCE_S))
+    assert not any(command.limited for command in commands)
     return np.array([command.values for command in commands], np.float64)
 
 
-def test_the_mirror_glides_across_a_restart_to_another_shape(bench):
-    first = bench.start()
+def test_a_new_daemon_starts_from_where_the_mirror_is(bench):
+    bench.start()
     bench.rig.daemon.kill()
     far = [-0.75, 0.5, 0.0, 0.125, 0.25]
     bench.config.update({"mirrors.dm.offset": far})
-    bench.config.remove("state_dir")
     bench.rig.start_daemon()
-    shapes = glide(bench.mirror, first)
-    assert shapes[-1].tolist() == far
-    assert len(shapes) == 1 + math.ceil(0.875 / 0.1)
-    assert np.abs(np.diff(shapes, axis=0)).max() <= 0.1
+    assert bench.mirror.receive(PATIENCE_S).values.tolist() == OFFSET
+    with ThreadPoolExecutor() as threads:
+        flattened = threads.submit(bench.rtc.flatten)
+        shapes = shapes_up_to(bench.mirror, far)
+        bench.mirror.applied()
+        flattened.result()
+    assert np.abs(np.diff([OFFSET, *shapes], axis=0)).max() <= 0.1
     assert bench.mirror.gaps == 1
     with pytest.raises(aortc.Timeout, match=r"no command came from ipc://.*dm.sock within 0.05 s"):
-        bench.mirror.receive(0.05)
+        while True:
+            bench.mirror.receive(0.05)
 
 
-def test_counts_and_images_glide_from_a_known_position(bench):
+def test_counts_and_images_ramp_from_a_known_position(bench):
     bench.config["mirrors.dm.counts"] = {"dtype": "uint16", "scale": 100, "zero": 1000}
     bench.config.update({"mirrors.dm.map": [[1, 2, 3], [4, 5, 0]], "mirrors.dm.sink.image": True})
     bench.config.update({"mirrors.dm.limits.step": 0.29, "mirrors.dm.offset": [0.6, -0.3, 0, 0, 0]})
-    first = bench.start(position=[[1000, 1000, 1000], [1000, 1000, 0]])
-    assert first.values.dtype == np.uint16
-    shapes = glide(bench.mirror, first)
-    assert shapes[:, 0, 0].tolist() == [1029, 1058, 1060]
-    assert shapes[-1].tolist() == [[1060, 970, 1000], [1000, 1000, 0]]
-
-
-def test_a_ramp_at_the_full_step_is_passed_on_untouched(bench):
     bench.config["safety.ramp_s"] = 0
-    commands = [bench.start()]
-    last = bench.rtc.set({"mirrors.dm.offset": -0.7}).sequence
-    while commands[-1].header.sequence < last:
-        commands.append(bench.mirror.receive(PATIENCE_S))
-    assert np.abs(np.diff([command.values for command in commands], axis=0)).max() > 0.09
-    assert not any(command.limited for command in commands)
+    start = [[1000, 1000, 1000], [1000, 1000, 0]]
+    first = bench.start(position=start)
+    assert (first.values.dtype, first.values.tolist()) == (np.uint16, start)
+    shapes = shapes_up_to(bench.mirror, [[1060, 970, 1000], [1000, 1000, 0]])
+    assert 20 <= np.abs(np.diff([start, *shapes], axis=0)).max() <= 29
+
+
+@pytest.mark.parametrize("step", [0.1, None])
+def test_a_ramp_at_the_full_step_is_passed_on_untouched(bench, step):
+    bench.config.update({"safety.ramp_s": 0, "start": "open"})
+    if step is None:
+        bench.config.remove("mirrors.dm.limits.step")
+    bench.start()
+    with ThreadPoolExecutor() as threads:
+        moved = threads.submit(bench.rtc.set, {"mirrors.dm.offset": -0.75})
+        shapes = shapes_up_to(bench.mirror, [-0.75] * ACTUATORS)
+        moved.result()
+    assert np.abs(np.diff(shapes, axis=0)).max() > 0.9 * (step or 0.16)
 
 
 def test_the_mirror_needs_to_know_its_step(config):
@@ -138,3 +148,51 @@ def test_the_mirror_needs_to_know_its_step(config):
         aortc.Mirror(config.write())
     with pytest.raises(aortc.ConfigError, match="found the name 'tt', expected one of: dm"):
         aortc.Mirror(config.write(), "tt")
+
+
+def test_the_daemon_starts_from_the_position_given_and_times_the_mirror(bench, links):
+    start = [0.5, -0.5, 0.25, 0, 0.75]
+    assert bench.start(position=start).values.tolist() == start
+    bench.feed(
+        random_frames(1), lambda: eventually(lambda: bench.rtc.status()["state"] == "closed", "closed")
+    )
+    assert not any(command.limited for command in bench.commands.values())
+    with bench.rtc.telemetry().reports("applied") as reports:
+        for frame in random_frames(5):
+            bench.step(frame, time_ns=time.time_ns() - 20_000_000)
+        total = next(body["total"] for _, body in reports if body["total"]["count"] == 5)
+    assert total["p50_us"] >= 20_000
+
+
+def test_a_lock_step_program_may_think_but_a_driver_may_not_hang(bench, links):
+    bench.config.update({"safety.frame_timeout_s": 0.5, "start": "open"})
+    bench.start()
+    bench.camera.send(random_frames(1)[0])
+    bench.mirror.receive(PATIENCE_S)
+    until_s = bench.rtc.status()["uptime_s"] + 2
+    eventually(lambda: bench.rtc.status()["uptime_s"] > until_s, "2 s of thought")
+    assert bench.rtc.status()["faults"] == 0
+
+    bench.rtc.close()
+
+    def stalled():
+        bench.camera.send(random_frames(1)[0])
+        return bench.rtc.status()["cause"] == "mirror_stalled"
+
+    eventually(stalled, "a stall")
+
+
+@pytest.mark.parametrize(
+    ("order", "from_shape", "first"),
+    [("flatten", "park", OFFSET), ("close", 0.5, [0.5] * 5), ("flatten", np.arange(5) / 8, np.arange(5) / 8)],
+)
+def test_an_unknown_position_is_given_with_the_order(bench, order, from_shape, first):
+    lose_position(bench.rig)
+    with aortc.Controller(bench.config.write(), timeout_s=PATIENCE_S) as rtc:
+        mirror = bench.rig.add_mirror()
+        eventually(lambda: rtc.status()["attached"], "the mirror")
+        with pytest.raises(aortc.Refused) as refusal:
+            getattr(rtc, order)()
+        assert refusal.value.code == "position_unknown"
+        getattr(rtc, order)(from_shape=from_shape)
+        assert mirror.receive().values.tolist() == list(first)

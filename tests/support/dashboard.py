@@ -21,10 +21,12 @@ def prometheus_program(name: str) -> str:
     return program
 
 
-def fetch(port: int, path: str, method: str = "GET") -> tuple[int, dict[str, str], bytes]:
+def fetch(
+    port: int, path: str, method: str = "GET", host: str | None = None
+) -> tuple[int, dict[str, str], bytes]:
     connection = HTTPConnection("127.0.0.1", port, timeout=PATIENCE_S)
     try:
-        connection.request(method, path)
+        connection.request(method, path, headers={} if host is None else {"Host": host})
         response = connection.getresponse()
         return response.status, dict(response.headers), response.read()
     finally:

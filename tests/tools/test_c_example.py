@@ -13,6 +13,7 @@ import pytest
 import yaml
 import zmq
 
+from support.alarms import alarms_in
 from support.command_socket import RUN, CommandSocket
 from support.config import Config
 from support.messages import encode
@@ -80,6 +81,7 @@ def expected_commands(folder, count):
     config |= {"mirrors.dm.actuators": 2, "reconstructor.matrix": np.array(LOOP["reconstructor"]["matrix"])}
     frame = np.full((16, 24), 10)
     frame[3::8, 5::8] = 1000
+    frame[3, 4] += 1  # the camera moves this between two boxes that the matrix weighs alike
     reference = Reference(config)
     return [reference.step(frame) for _ in range(count)]
 
@@ -104,6 +106,10 @@ def test_the_commands_of_the_page_close_the_loop(built):
             status = telemetry.status()
             assert (status["frames"]["rejected"], status["camera_restarts"]) == (0, 0)
             assert telemetry.until("age")["total"]["bins"], "the frames have no usable time stamps"
+            status = telemetry.counted(200)  # twice as many as a frozen camera is allowed
+            assert (status["state"], status["mirrors"]["dm"]["reports"]) == ("closed", True)
+            assert telemetry.until("applied")["total"]["count"] >= 30
+        assert alarms_in((built / "aortc.err").read_text()) == []
 
         processes["aortc"].terminate()
         assert processes["aortc"].wait(PATIENCE_S) == 0

@@ -15,6 +15,7 @@ import pytest
 import yaml
 import zmq
 
+from support.alarms import diverging_loop, lose_position
 from support.config import random_frames
 from support.control import Control
 from support.dashboard import Dashboard, fetch, prometheus_program
@@ -124,6 +125,9 @@ def test_each_example_alert_fires_for_a_bad_loop_and_not_for_a_good_one(folder):
         "aortc_late_frames_total{LOOP}": ("0+5x20", "0+20x20"),
         'aortc_frames_total{outcome="processed", LOOP}': ("0+10000x20", "0+10000x20"),
         'aortc_frames_total{outcome="lost", LOOP}': ("0+50x20", "0+200x20"),
+        'aortc_mirror_position_known{mirror="dm", LOOP}': ("1+0x20", "0+0x20"),
+        'aortc_offload_position_known{offload="mount", LOOP}': ("1+0x20", "0+0x20"),
+        "aortc_diverging{LOOP}": ("0+0x20", "1+0x20"),
         "aortc_gpu_neighbours{LOOP}": ("0+0x20", "1+0x20"),
     }
     inputs = [
@@ -235,9 +239,28 @@ def test_it_is_read_only_on_loopback_and_serves_only_what_is_built_in(dashboard)
     ]
 
 
+def test_a_foreign_host_name_is_refused_on_every_path(config):
+    with Dashboard(config.write(), "--host", "RTC.example") as dashboard:
+        foreign = [
+            "other.example",
+            "localhost.other.example:80",
+            "127.0.0.1.example",
+            "[rtc.example]",
+            "[",
+            "",
+        ]
+        for host in foreign:
+            for path in ("/", "/main.js", "/metrics", "/loops/0/overview", "/absent"):
+                status, _, body = fetch(dashboard.port, path, host=host)
+                assert (status, b"--host" in body) == (403, True), (host, path)
+        own = ["localhost:9640", "127.0.0.1", "192.0.2.7:80", "[::1]:9640", "[::1]", "rtc.example.:1"]
+        for host in [*own, socket.gethostname()]:
+            assert fetch(dashboard.port, "/metrics", host=host)[0] == 200, host
+
+
 def test_clients_that_stall_hold_up_no_other(dashboard):
     with ExitStack() as stack:
-        for request in 20 * [b"", b"GET / HT", 50 * b"GET /chart.min.js HTTP/1.1\r\nHost: x\r\n\r\n"]:
+        for request in 20 * [b"", b"GET / HT", 50 * b"GET /chart.min.js HTTP/1.1\r\nHost: localhost\r\n\r\n"]:
             stack.enter_context(socket.create_connection(("127.0.0.1", dashboard.port))).sendall(request)
         assert b"aortc_up" in dashboard.get("/metrics")
 
@@ -245,10 +268,11 @@ def test_clients_that_stall_hold_up_no_other(dashboard):
 def test_arrays_are_asked_for_only_for_a_page_and_garbage_is_ignored(config, dashboard):
     with closing(Peer(zmq.XPUB, config.endpoint("telemetry"), bind=True)) as daemon:
         topics = (parts[0][1:] for parts in daemon.incoming("a subscription"))
-        assert {next(topics) for _ in range(6)} == {
+        assert {next(topics) for _ in range(7)} == {
             b"latency",
             b"jitter",
             b"age",
+            b"applied",
             b"stages",
             b"status",
             b"event",
@@ -293,6 +317,21 @@ def test_refusals(config, dashboard):
     assert "is the port free" in refusal("dashboard", file, "--port", str(dashboard.port), status=1)
     assert "--port: found 65536" in refusal("dashboard", file, "--port", "65536")
     assert "--listen: found 'here'" in refusal("dashboard", file, "--listen", "here")
+    assert "--host: found 'rtc:80'" in refusal("dashboard", file, "--port", "0", "--host", "rtc:80")
     assert "twice" in refusal("dashboard", file, file)
     config.remove("telemetry")
     assert "telemetry.zmq" in refusal("dashboard", config.write())
+
+
+def test_an_unknown_position_is_in_the_metrics(rig, dashboard):
+    lose_position(rig)
+    samples = dashboard.await_sample("aortc_mirror_position_known", 0, loop="rig", mirror="dm")
+    assert samples["aortc_diverging", frozenset({("loop", "rig")})] == 0
+
+
+def test_the_time_to_the_mirror_and_divergence_are_in_the_metrics(rig, dashboard):
+    with diverging_loop(rig):
+        dashboard.await_sample("aortc_diverging", 1, loop="rig")
+        dashboard.await_sample("aortc_mirror_position_known", 1, loop="rig", mirror="dm")
+        dashboard.await_sample("aortc_applied_seconds_bucket", 6, loop="rig", le="0.002")
+        dashboard.await_sample("aortc_applied_seconds_count", 10, loop="rig")

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from support.alarms import diverging_loop, lose_position
 from support.config import ACTUATORS, random_frames
 from support.control import controlled_rig
 from support.dashboard import Dashboard
@@ -32,7 +33,7 @@ NOTE_FAULTS = """new MutationObserver(() => {
         if (document.getElementById('state').textContent === 'fault') window.faultMs = Date.now();
     }).observe(document.getElementById('state'), { childList: true })"""
 FILLED_SIZE = """const page = document.documentElement;
-    const redrawn = Math.floor(innerWidth / Chart.getChart('latency').width) === 3;
+    const redrawn = Math.floor(innerWidth / Chart.getChart('latency').width) === 4;
     return redrawn && [page.scrollWidth, page.scrollHeight]"""
 SATURATED_RED = 0xFF202DFF
 
@@ -96,7 +97,7 @@ def test_the_demo_fills_the_page_and_its_fault_and_its_end_show(folder, page):
         stack.callback(demo.terminate)
         page.await_text("state", "closed")
         eventually(lambda: (page.text("alarm"), page.text("last-fault")) == ("", "none"), "a calm page")
-        for name in ("latency", "jitter"):
+        for name in ("latency", "jitter", "applied"):
             eventually(lambda name=name: sum(page.run(COUNTS, name)) > 500, f"frames in the {name} histogram")
         eventually(lambda: len(page.run(COUNTS, "history")) >= 3, "percentiles over time")
         for name in ("pixels", "slopes", "commands"):
@@ -184,8 +185,9 @@ def test_every_kind_of_sensor_and_mirror_is_drawn_with_a_button_for_each_loop(fo
         example.calibrate()
     with ExitStack() as stack:
         for example in examples:
+            # The wind is slowed as much as the loops are.
             simulator = stack.enter_context(
-                subprocess.Popen([PROGRAM, "sim", example.file], stdout=subprocess.DEVNULL)
+                subprocess.Popen([PROGRAM, "sim", example.file, "--wind", "0.5"], stdout=subprocess.DEVNULL)
             )
             stack.callback(simulator.terminate)
         stack.enter_context(
@@ -224,3 +226,24 @@ def test_a_loop_that_is_not_calibrated_says_what_it_lacks(rig, page):
         )
         eventually(lambda: rig.step(FRAME) and "rms" in page.text("slopes-note"), "slopes")
         assert page.text("no-matrix") == "" and page.complaints() == []
+
+
+def test_an_unknown_position_shows_with_its_remedy_until_it_is_given(rig, page):
+    lose_position(rig)
+    with Dashboard(rig.config.folder / "loop.yaml") as dashboard:
+        page.driver.get(dashboard.url)
+        page.await_text("notices", "Position of dm unknown: aortc ctl CONFIG flatten --from SHAPE")
+        page.photograph("unknown")
+        rig.add_mirror()
+        rig.control.await_status(attached=True)
+        rig.control.do("flatten", {"from": "last"})
+        eventually(lambda: page.text("notices") == "", "the notice to go")
+
+
+def test_divergence_and_the_time_to_the_mirror_show(rig, page):
+    with diverging_loop(rig), Dashboard(rig.config.folder / "loop.yaml") as dashboard:
+        page.driver.get(dashboard.url)
+        page.await_text("notices", "Diverging")
+        page.await_text("figures", "applied p50 now1.5 ms")
+        assert [count for count in page.run(COUNTS, "applied") if count >= 1] == [6, 4]
+        assert page.complaints() == []

@@ -1,5 +1,6 @@
 """`aortc demo` and `aortc sim`, as a user runs them."""
 
+import json
 import os
 import re
 import shlex
@@ -15,6 +16,7 @@ import pytest
 import zmq
 from astropy.io import fits
 
+from support.alarms import FRAMES_FOR_CHECKS, alarms_in
 from support.config import HEIGHT, WIDTH
 from support.messages import decode
 from support.peers import Peer
@@ -74,6 +76,25 @@ def test_demo_improves_the_strehl_and_draws_every_frames_latency(first_run):
     frames = int(re.search(r"^(\d+) frames", output, re.MULTILINE)[1])
     drawn = sum(int(count) for count in re.findall(r"(\d+) \| #", output))
     assert 200 <= frames <= drawn <= frames + 1
+
+
+def test_demo_raises_no_alarm_and_leaves_no_state(folder):
+    state = folder / "state"
+    state.mkdir()
+    env = {"TMPDIR": str(folder), "XDG_STATE_HOME": str(state), "STATE_DIRECTORY": str(state)}
+    with started(folder, "demo", "--out", folder / "out", "--seconds", "600", env=env) as (demo, printed):
+        printed("residual")
+        (scratch,) = folder.glob("aortc-*")
+
+        def status():
+            return json.loads(succeeds("ctl", f"ipc://{scratch}/control.sock", "status", "--json"))["result"]
+
+        eventually(lambda: status()["frames"]["processed"] > FRAMES_FOR_CHECKS, "enough frames")
+        assert (status()["state"], status()["mirrors"]["dm"]["reports"]) == ("closed", True)
+        assert alarms_in((scratch / "daemon.log").read_text()) == []
+        demo.send_signal(signal.SIGINT)
+        assert demo.wait(PATIENCE_S) == 0
+    assert list(state.iterdir()) == []
 
 
 def test_the_matrices_left_are_what_numpy_makes(first_run):

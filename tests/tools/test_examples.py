@@ -1,9 +1,12 @@
 """Every example, closed against `aortc sim` by the commands that it gives."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from astropy.io import fits
 
+from support.alarms import FRAMES_FOR_CHECKS, alarms_in
 from support.examples import EXAMPLES, Example
 from support.program import refusal, succeeds
 
@@ -23,9 +26,11 @@ def written(example, name):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_each_example_lowers_the_residual(name, folder):
-    open_nm, closed_nm = calibrated(name, folder).close(*(SLOW_TIP if name == "example" else ()))
+def test_each_example_lowers_the_residual_with_no_alarm(name, folder):
+    example = calibrated(name, folder)
+    open_nm, closed_nm = example.close(*(SLOW_TIP if name == "example" else ()), frames=FRAMES_FOR_CHECKS)
     assert closed_nm < 0.4 * open_nm
+    assert alarms_in(Path(example.tree["state_dir"]).with_suffix(".log").read_text()) == []
 
 
 def test_both_predictive_laws_beat_every_integrator_on_a_vibration(folder):

@@ -1,11 +1,13 @@
 """Conditions that change while `aortc sim` runs."""
 
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
 import zmq
 
+from support.alarms import alarms_in
 from support.examples import Example
 from support.messages import decode
 from support.peers import Peer
@@ -56,3 +58,17 @@ def test_the_star_fades_linearly_and_stays_faint(config):
     flux = np.sum(pixels, axis=1)
     expected = np.interp([header.frame - 1 for header in headers], [10, 30], [1, 0.1])
     np.testing.assert_allclose(flux / flux[0], expected, atol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("change", "frames"),
+    [
+        (("--seeing-factor", "2"), 7000),
+        (("--wind-factor", "2"), 7000),
+        (("--photons-factor", "0.1", "--change-over-s", "8"), 14000),  # far faster than a setting star
+    ],
+    ids=["seeing", "wind", "fading"],
+)
+def test_a_change_of_the_sky_raises_no_alarm(example, change, frames):
+    example.close("--change-at-s", "3", *change, frames=frames)
+    assert alarms_in(Path(example.tree["state_dir"]).with_suffix(".log").read_text()) == []

@@ -1,5 +1,6 @@
-"""The reports of `aortc sim`, as a stand-in for the daemon reads them."""
+"""The reports of `aortc sim`, as a stand-in for the daemon reads them, and as the real one uses them."""
 
+import signal
 import time
 from contextlib import closing
 
@@ -7,7 +8,8 @@ import pytest
 
 from support.command_socket import RUN, CommandSocket
 from support.config import ACTUATORS, OFFSET
-from support.program import launched
+from support.control import Control
+from support.program import PATIENCE_S, eventually, launched
 
 SHAPE = [0.5, 0.25, 0, -0.25, -0.5]
 
@@ -45,3 +47,51 @@ def test_a_shape_is_reported_as_the_sink_lays_it_out(config):
         header, shape = daemon.report()
     assert (header.width, header.height, shape.dtype.name) == (3, 2, "uint16")
     assert shape.tolist() == [1050, 1025, 1000, 975, 950, 0]
+
+
+def await_frames(control, count):
+    wanted = control.status()["frames"]["processed"] + count
+    eventually(lambda: control.status()["frames"]["processed"] >= wanted, "frames")
+    return control.status()
+
+
+@pytest.fixture
+def control(config):
+    config.update({"control.zmq": "ipc://control.sock", "controller.gain": 0.02})
+    with closing(Control(config)) as control:
+        yield control
+
+
+@pytest.mark.parametrize("end", ["stop", "kill"])
+def test_it_plays_on_across_a_restart_of_the_daemon(rig, links, control, end):
+    with playing(rig.config) as sim:
+        rig.start_daemon()
+        await_frames(control, 20)
+        getattr(rig.daemon, end)()
+        rig.start_daemon()
+        status = await_frames(control, 20)
+        assert (status["mirrors"]["dm"]["position"], status["bad_reports"]) == ("known", 0)
+        assert status["cause"] == ("start" if end == "stop" else "unclean_exit")
+        sim.send_signal(signal.SIGTERM)
+        summary = sim.communicate(timeout=PATIENCE_S)[0]
+    assert " 0 unanswered" in summary or " 1 unanswered" in summary  # the frame that the old daemon left
+
+
+def test_a_new_simulator_tells_the_daemon_where_its_mirror_and_offload_are(rig, links, control):
+    rig.config["offloads.mount"] = {"from": "dm", "to": {"zmq": "ipc://mount.sock"}, "output": "absolute"}
+    rig.config["offloads.mount"] |= {
+        "matrix": [[1, 0, 0, 0, 0], [0, 1, 0, 0, 0]],
+        "gain": 0.1,
+        "interval_s": 0.01,
+    }
+    rig.start_daemon()
+    with playing(rig.config):
+        await_frames(control, 50)
+    control.await_status(cause="mirror_lost")
+    with playing(rig.config):
+        await_frames(control, 5)
+        control.do("close")
+        status = await_frames(control, 50)
+    assert (status["state"], status["faults"]) == ("closed", 1)
+    for link in status["mirrors"]["dm"], status["offloads"]["mount"]:
+        assert (link["position"], link["reports"]) == ("known", True)

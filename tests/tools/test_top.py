@@ -13,6 +13,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from support.alarms import diverging_loop, lose_position
 from support.config import random_frames
 from support.control import controlled_rig
 from support.program import PATIENCE_S, PROGRAM, refusal, succeeds
@@ -105,3 +106,20 @@ def test_refusals(config):
     assert "--count" in refusal("top", config.write(), "--count", "-1")
     config.remove("telemetry")
     assert "telemetry.zmq" in refusal("top", config.write())
+
+
+def test_an_unknown_position_shows_with_its_remedy(rig, folder):
+    remedy = "position of dm unknown: aortc ctl CONFIG flatten --from SHAPE"
+    lose_position(rig)
+    lines = succeeds("ctl", folder / "loop.yaml", "status").splitlines()
+    assert lines[2] == remedy
+    assert remedy in succeeds("top", folder / "loop.yaml", "--count", "1")
+    with top_on_terminal(folder / "loop.yaml", 80, 24) as (_, terminal):
+        assert terminal.screen_with("position of")[2] == remedy
+
+
+def test_it_shows_the_time_to_the_mirror_and_a_diverging_loop(rig, folder):
+    with diverging_loop(rig), top_on_terminal(folder / "loop.yaml", 80, 24) as (_, terminal):
+        screen = terminal.screen_with("\ndiverging: the residual")
+    (row,) = (line for line in screen if line.startswith("applied"))
+    assert row.split() == ["applied", "1.50", "ms", "2.50", "ms", "3.00", "ms", "4.00", "ms", "10"]

@@ -8,7 +8,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from support.program import PROGRAM, REPOSITORY, eventually, succeeds
+from support.alarms import alarms_in
+from support.program import PROGRAM, REPOSITORY, environment, eventually, succeeds
 
 VENV = REPOSITORY / ".cache" / "hcipy"
 
@@ -23,7 +24,7 @@ def test_it_reaches_the_strehl_of_a_numpy_integrator(folder, sensor):
     if not VENV.is_dir():
         pytest.skip(f"no HCIPy in {VENV}; scripts/test installs it")
     shutil.copytree(REPOSITORY / "examples/hcipy", folder, dirs_exist_ok=True)
-    env = os.environ | {
+    env = environment(None) | {
         "SENSOR": sensor,
         "PATH": f"{PROGRAM.parent}:{VENV / 'bin'}:{os.environ['PATH']}",
         "PYTHONPATH": str(REPOSITORY / "python"),
@@ -31,9 +32,12 @@ def test_it_reaches_the_strehl_of_a_numpy_integrator(folder, sensor):
     }
     printed = ""
     with ExitStack() as running:
+        log = running.enter_context((folder / "background.log").open("w"))
         for command in tutorial_commands():
             if command.endswith("&"):
-                process = subprocess.Popen(f"exec {command[:-1]}", shell=True, cwd=folder, env=env)
+                process = subprocess.Popen(
+                    f"exec {command[:-1]}", shell=True, cwd=folder, env=env, stderr=log
+                )
                 running.enter_context(process)
                 running.callback(process.terminate)
                 eventually((folder / "control.sock").exists, "the daemon")
@@ -43,6 +47,8 @@ def test_it_reaches_the_strehl_of_a_numpy_integrator(folder, sensor):
             )
             assert result.returncode == 0, (command, result.stderr)
             printed += result.stdout
+        assert ": closed (request)" in succeeds("ctl", folder / f"{sensor}.yaml", "status")
+        assert alarms_in((folder / "background.log").read_text()) == []
     print(printed)
     opened, closed, plain_numpy = map(float, re.findall(r"^Strehl (\S+)$", printed, re.MULTILINE))
     assert opened < 0.5 and plain_numpy > 0.9

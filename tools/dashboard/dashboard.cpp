@@ -20,6 +20,7 @@ struct Arguments {
   std::vector<std::string> configs;
   ClientArguments client;
   std::string listen = "127.0.0.1";
+  std::vector<std::string> hosts;
   int64_t port = 9640;
 
   ClientArguments for_config(const std::string& config) const {
@@ -99,7 +100,7 @@ int run(const Arguments& arguments) {
   for (size_t at = 0; at < labels.size(); ++at)
     feeds.emplace_back(labels[at], arguments.for_config(arguments.configs[at]));
   WebServer server(arguments.listen, static_cast<uint16_t>(arguments.port),
-                   std::bind_front(document_at, std::ref(feeds)));
+                   {HostNames(arguments.hosts), std::bind_front(document_at, std::ref(feeds))});
   fmt::print("The dashboard is at {0}, and its metrics at {0}metrics\n", server.url());
   std::fflush(stdout);
 
@@ -125,6 +126,7 @@ void declare_dashboard(Command& command) {
   command.option("--port", arguments->port, "The TCP port; 0 for any that is free");
   command.option("--listen", arguments->listen,
                  "The IP address; with 0.0.0.0 anyone who reaches this machine can watch");
+  command.option("--host", arguments->hosts, "A further host name that browsers or Prometheus reach it by");
   command.action([arguments] { return dashboard::run(*arguments); });
 }
 

@@ -7,10 +7,11 @@
 namespace aortc::dashboard {
 namespace {
 
-constexpr std::array kReportTopics{"latency", "jitter", "age", "stages", "status", "event"};
+constexpr std::array kReportTopics{"latency", "jitter", "age", "applied", "stages", "status", "event"};
 constexpr std::array kViewerTopics{"layout", "pixels.", "slopes.", "commands."};
 // These may come again and again, and would push all others out.
-constexpr std::array kRepeatingEvents{"late", "rejected", "camera_restart", "telemetry_lost"};
+constexpr std::array kRepeatingEvents{"late",           "rejected",   "camera_restart",
+                                      "telemetry_lost", "bad_report", "peer_turned_away"};
 constexpr int64_t kViewerPatienceNs = 10 * kSecondNs;
 constexpr int64_t kTurnNs = 10 * kMillisecondNs;  // pages, other feeds and a stop wait for a socket's turn
 constexpr size_t kMostEvents = 100, kMostArrays = 4 * kMaxListEntries, kMostMessagesAtOnce = 1000;
@@ -176,6 +177,7 @@ Json Feed::overview() const {
 Json Feed::detail() const {
   return {{"latency", latest("latency")},
           {"jitter", latest("jitter")},
+          {"applied", latest("applied")},
           {"history", history_},
           {"events", events_}};
 }

@@ -56,6 +56,7 @@ class Metrics {
   void add_figures(const Feed& feed) {
     const Json& status = feed.latest("status");
     add_state(status);
+    add_safety(status);
     add_counters(status);
     const double deadline_us = status.at("deadline_us");
     const auto histogram = [&](const char* name, const char* help, const Json& body, Labels labels = {}) {
@@ -67,6 +68,8 @@ class Metrics {
     histogram("jitter_seconds", "How far the time between two commands is from the period",
               feed.latest("jitter"));
     histogram("age_seconds", "From a frame's time stamp to its command", feed.latest("age"));
+    histogram("applied_seconds", "From a frame's time stamp until a driver has applied its command",
+              feed.latest("applied"));
     if (const Json& stages = feed.latest("stages"); !stages.is_null()) {
       for (const std::string_view name : kStageNames)
         histogram("stage_seconds", "A stage of the latency", stages.at(std::string(name)),
@@ -94,6 +97,22 @@ class Metrics {
     gauge("generation", "The number of the parameters in use", status.at("generation"));
     if (const Json count = status.value("gpu_neighbours", Json()); !count.is_null())
       gauge("gpu_neighbours", "Other processes on the loop's GPU", count);
+  }
+
+  void add_safety(const Json& status) {
+    for (const auto& [name, mirror] : status.at("mirrors").items()) {
+      gauge("mirror_position_known", "Whether the daemon knows where the mirror is",
+            mirror.at("position") == "known" ? 1 : 0, {{"mirror", name}});
+      gauge("mirror_reports", "Whether the mirror's driver reports what it applies",
+            mirror.at("reports") ? 1 : 0, {{"mirror", name}});
+    }
+    for (const auto& [name, offload] : status.at("offloads").items())
+      gauge("offload_position_known", "Whether the daemon knows where the offload is",
+            offload.at("position") == "known" ? 1 : 0, {{"offload", name}});
+    gauge("diverging", "Whether the residual or the stroke in use has grown several times over",
+          status.at("diverging") ? 1 : 0);
+    counter("stale_frames_total", "Frames that were too old to integrate", status.at("stale_frames"));
+    counter("bad_reports_total", "Reports of drivers that were refused", status.at("bad_reports"));
   }
 
   void add_counters(const Json& status) {

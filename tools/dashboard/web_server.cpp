@@ -20,9 +20,15 @@ constexpr std::pair<const char*, const char*> kHeaders[] = {
     {"Cache-Control", "no-store"},
     {"Allow", "GET, HEAD"}};
 
-std::pair<unsigned, Document> outcome_of(const WebServer::Site& site, const char* path) {
+std::pair<unsigned, Document> outcome_of(const WebServer::Site& site, const char* host, bool reads,
+                                         const char* path) {
+  // Every browser names a host.
+  if (host != nullptr && !site.names.include(host))
+    return {MHD_HTTP_FORBIDDEN,
+            {"text/plain", "unknown host name: use the IP address, or name it with --host\n"}};
+  if (!reads) return {MHD_HTTP_METHOD_NOT_ALLOWED, {"text/plain", "read-only\n"}};
   try {
-    if (auto document = site(path)) return {MHD_HTTP_OK, std::move(*document)};
+    if (auto document = site.document_at(path)) return {MHD_HTTP_OK, std::move(*document)};
     return {MHD_HTTP_NOT_FOUND, {"text/plain", "not found\n"}};
   } catch (const std::exception& error) {
     return {MHD_HTTP_INTERNAL_SERVER_ERROR, {"text/plain", printable(error.what()) + "\n"}};
@@ -35,9 +41,8 @@ MHD_Result answer(void* site, MHD_Connection* connection, const char* path, cons
   // An answer to the first call, which has only the headers, would close the connection.
   if (reads && std::exchange(*seen, site) == nullptr) return MHD_YES;
   if (*upload_bytes > 0) return MHD_NO;
-  auto [status, document] =
-      reads ? outcome_of(*static_cast<const WebServer::Site*>(site), path)
-            : std::pair<unsigned, Document>{MHD_HTTP_METHOD_NOT_ALLOWED, {"text/plain", "read-only\n"}};
+  const char* host = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_HOST);
+  auto [status, document] = outcome_of(*static_cast<const WebServer::Site*>(site), host, reads, path);
   MHD_Response* response =
       MHD_create_response_from_buffer(document.body.size(), document.body.data(), MHD_RESPMEM_MUST_COPY);
   if (response == nullptr) return MHD_NO;

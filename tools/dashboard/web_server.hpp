@@ -6,6 +6,8 @@
 #include <optional>
 #include <string>
 
+#include "tools/dashboard/host_names.hpp"
+
 struct MHD_Daemon;
 
 namespace aortc::dashboard {
@@ -17,8 +19,11 @@ struct Document {
 // Answers GET and HEAD, on the caller's thread, and never waits for a client.
 class WebServer {
  public:
-  // Gives nothing for a path that does not exist. What it throws becomes an error page.
-  using Site = std::function<std::optional<Document>(const std::string& path)>;
+  struct Site {
+    HostNames names;
+    // Gives nothing for a path that does not exist. What it throws becomes an error page.
+    std::function<std::optional<Document>(const std::string& path)> document_at;
+  };
 
   // Port 0 takes any that is free. Throws InputError for an address that is none.
   WebServer(const std::string& address, uint16_t port, Site site);

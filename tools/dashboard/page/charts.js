@@ -113,17 +113,18 @@ export class Charts {
     const lines = PERCENTILES.map(([label, name]) => ({ label, data: [], borderColor: colour(name), backgroundColor: colour(name) }));
     Object.assign(lines[3], { showLine: false, pointRadius: Chart.defaults.font.size / 7, order: -1 });  // it often equals p99.9
     const times = { type: 'linear', ticks: { callback: clock, maxRotation: 0, maxTicksLimit: 6, includeBounds: false } };
-    this.all = [makeHistogram('latency'), makeHistogram('jitter'), makeChart('history', lines, { x: times, y: logAxis(duration) }, 'y')];
+    this.all = [makeHistogram('latency'), makeHistogram('jitter'), makeHistogram('applied'), makeChart('history', lines, { x: times, y: logAxis(duration) }, 'y')];
   }
 
   show(detail, status) {
-    const [latency, jitter, history] = this.all;
+    const [latency, jitter, applied, history] = this.all;
     const deadlineUs = status ? status.deadline_us : 0;
     fillHistogram(latency, detail.latency, deadlineUs);
     fillHistogram(jitter, detail.jitter, deadlineUs);
+    fillHistogram(applied, detail.applied, 0);
     fillHistory(history, detail.history, status);
     for (const chart of this.all) {
-      chart.options.plugins.deadline.valueUs = deadlineUs;
+      chart.options.plugins.deadline.valueUs = chart === applied ? 0 : deadlineUs;  // which covers only the daemon's part
       chart.update();
     }
   }

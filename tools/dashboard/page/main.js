@@ -72,7 +72,7 @@ async function update() {
   showState(loop);
   await whenChanged('detail', loop.revision, async () => {
     const detail = await ask('detail');
-    showFigures(loop.status, detail.latency);
+    showFigures(loop.status, detail);
     charts.show(detail, loop.status);
     showEvents(detail.events);
   });

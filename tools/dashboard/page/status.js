@@ -8,10 +8,14 @@ const CAUSES = {
   exit: 'the daemon is stopping',
   frame_timeout: 'no frames are arriving',
   low_light: 'too few boxes are lit',
+  frozen: 'the slopes no longer change',
+  unstable: 'actuators swing at their step limit',
   saturation: 'too many actuators at their limits',
   non_finite: 'products are not finite',
   mirror_lost: "the mirror's peer went away",
   mirror_stalled: "the mirror's peer has stopped taking commands",
+  mirror_moved: 'the mirror is not where it was last sent',
+  position_unknown: "a mirror's position is unknown",
   engine_failure: 'the engine failed',
   unclean_exit: 'the last run did not end cleanly',
   earlier_fault: 'the last run ended in a fault',
@@ -31,10 +35,28 @@ function showAlarm(text) {
   document.body.classList.toggle('is-stale', Boolean(text));
 }
 
+// What an operator should act on, whatever the state.
+function noticesOf(status) {
+  const unknown = (all) => Object.keys(all).filter((name) => all[name].position === 'unknown');
+  const notices = [
+    ...unknown(status.mirrors).map((name) => `Position of ${name} unknown: aortc ctl CONFIG flatten --from SHAPE`),
+    ...unknown(status.offloads).map((name) => `Position of ${name} unknown: aortc ctl CONFIG close ${name} --from SHAPE`),
+  ];
+  if (status.diverging) notices.push('Diverging: the residual or the stroke in use has grown several times over');
+  if (status.unsaved && status.unsaved.length > 0) notices.push(`Unsaved: ${status.unsaved.join(', ')}`);
+  return notices;
+}
+
+function showNotices(notices) {
+  element('notices').hidden = notices.length === 0;
+  show('notices', notices.join('\n'));
+}
+
 // For when the page itself has no news.
 export function showLost(why) {
   document.title = 'STALE · aortc';
   showAlarm(`STALE: ${why}`);
+  showNotices([]);
   show('state', 'stale');
   element('state-panel').className = 'stale';
   element('loops').replaceChildren();
@@ -58,6 +80,7 @@ export function showState(loop) {
   document.title = `${stateOf(loop).toUpperCase()} · ${loop.label} · aortc`;
   element('state-panel').className = stateOf(loop);
   show('state', stateOf(loop));
+  showNotices(loop.stale ? [] : noticesOf(status));
   if (!status) {
     showAlarm(`NO DATA: waiting for a daemon at ${loop.endpoint}`);
     ['cause', 'about'].forEach((id) => show(id, ''));
@@ -84,11 +107,12 @@ export function showState(loop) {
   show('last-fault-time', fault ? `${clock(fault.time_ns / 1e9)} UTC, ${ago} ago` : '');
 }
 
-export function showFigures(status, latency) {
+export function showFigures(status, { latency, applied }) {
   const timed = (name, key) => {
     if (!latency || latency.count === 0) return [name, '–'];
     return [name, duration(latency[key]), latency[key] > status.deadline_us];
   };
+  const reported = (name, key) => [name, applied && applied.count > 0 ? duration(applied[key]) : '–'];
   const counted = (name) => {
     const count = name === 'late' ? status.frames.late : Object.values(status.sensors).reduce((sum, sensor) => sum + sensor.frames[name], 0);
     return [`${name} so far`, count.toLocaleString('en'), count > 0];
@@ -96,7 +120,9 @@ export function showFigures(status, latency) {
   const figures = !status ? [] : [
     ['frames a second', latency && Number.isFinite(latency.rate_hz) ? rounded(latency.rate_hz) : '–'],
     timed('latency p50 now', 'p50_us'), timed('p99 now', 'p99_us'), timed('maximum now', 'max_us'),
+    reported('applied p50 now', 'p50_us'),
     ...['late', 'skipped', 'lost', 'rejected'].map(counted),
+    reported('applied p99 now', 'p99_us'),
   ];
   element('figures').replaceChildren(...figures.map(([name, text, worrying]) => {
     const figure = make('div', '', worrying ? 'warning' : '');
