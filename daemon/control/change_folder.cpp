@@ -130,6 +130,7 @@ void ChangeFolder::remove_orphans() {
     }
   }
   std::vector<fs::path> newest_first;
+  newest_first.reserve(by_age.size());
   for (const auto& [time, path] : by_age) newest_first.push_back(path);
   remove_excess(newest_first);
 }

@@ -18,7 +18,7 @@ EXTENSION = "EXTEND_TIMEOUT_USEC=5000000"
 
 
 def fill_ring(rig, env=None):
-    """The matrix changes early and the gain late, so the newest frames need an array that came long before."""
+    """The matrix changes early and the gain late, so the newest frames need an array from long before."""
     rig.config.update(
         {"sensors.wfs.frame.width": 256, "sensors.wfs.frame.height": 256, "recorder.memory_mb": 16}
     )
