@@ -51,8 +51,8 @@ def test_a_fault_after_a_long_hold_keeps_what_led_to_that_hold(rig, recovers):
     rig.config["safety.resume_frames"] = 1
     rig.start()
     for image, count in [(LARGE, 20), (0 * LARGE, 200)] + recovers * [(LARGE, 200)]:
-        for _ in range(count):
-            last = rig.step(image)
+        for shift in range(count):
+            last = rig.step(np.roll(image, shift))  # a frame that repeats would begin a hold of its own
             rig.control.status()  # lets the daemon's own thread keep up
     if recovers:
         rig.mirror.close()
