@@ -92,7 +92,7 @@ void Publisher::set_profile(Profile profile) {
   report_.stages_wanted = profile_.publishes_stages;
 }
 
-void Publisher::set_gpu_neighbours(size_t count) {
+void Publisher::set_gpu_neighbours(std::optional<size_t> count) {
   const std::lock_guard lock(mutex_);
   gpu_neighbours_ = count;
 }

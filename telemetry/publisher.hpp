@@ -36,8 +36,8 @@ class Publisher {
   void announce(Severity severity, std::string_view kind, std::string_view cause, std::string message);
   // The same, but at most once a minute for each cause.
   void announce_loss(Loss loss);
-  // How many other processes are at work on the loop's GPU.
-  void set_gpu_neighbours(size_t count);
+  // How many other processes are at work on the loop's GPU, if that is known.
+  void set_gpu_neighbours(std::optional<size_t> count);
   // As on the `status` topic, with the recent events under "events".
   nlohmann::json status_with_events();
   Histogram total_latency();

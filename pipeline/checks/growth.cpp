@@ -11,11 +11,13 @@ namespace {
 
 constexpr int64_t kGrowthWindowNs = kSecondNs / 4;
 constexpr int64_t kFewestGrowthFrames = 16;
-constexpr int64_t kGrownWindows = 4;
+constexpr int64_t kGrownWindows = 2;
 // The usual level follows over this many windows, so that the weather of a night is no growth.
 constexpr int64_t kUsualWindows = 40;
 // A correction under this rms share of the stroke is too small to worry about, however it has grown.
-constexpr double kNotableStroke = 0.15;
+constexpr double kNotableStroke = 0.25;
+// A loop that is wrong from the start shows it within this many windows.
+constexpr int64_t kFirstWindows = 8;
 
 double mean_square(std::span<const float> values) {
   float sum = 0;
@@ -39,17 +41,24 @@ void GrowthCheck::follow(const Parameters& parameters, std::span<const float> sl
   const auto most_growth = parameters.safety.max_growth;
   if (!most_growth) return reset();
   const double residual = mean_square(slopes);
-  if (frames_ == 0 && residual_.usual_windows == 0) open_residual_ = std::sqrt(residual);
+  if (!open_residual_) open_residual_ = std::sqrt(residual);
   residual_.sum_of_squares += residual;
   stroke_.sum_of_squares += mean_square_stroke(parameters, correction);
   if (++frames_ < kFewestGrowthFrames || frames_ * parameters.period_ns < kGrowthWindowNs) return;
   const auto frames = static_cast<double>(std::exchange(frames_, 0));
-  residual_.end_window(frames, *most_growth, open_residual_ / *most_growth);
-  stroke_.end_window(frames, *most_growth, kNotableStroke / *most_growth);
+  const double residual_level = std::sqrt(std::exchange(residual_.sum_of_squares, 0) / frames);
+  const double stroke_level = std::sqrt(std::exchange(stroke_.sum_of_squares, 0) / frames);
+  // Such a loop has no usual level to grow from, but it spends stroke on making the residual worse.
+  if (residual_.usual_windows < kFirstWindows && residual_level > *most_growth / 2 * *open_residual_ &&
+      stroke_level > kNotableStroke / 2) {
+    ++residual_.grown_windows;
+    return;
+  }
+  residual_.follow(residual_level, *most_growth, *open_residual_ / *most_growth);
+  stroke_.follow(stroke_level, *most_growth, kNotableStroke / *most_growth);
 }
 
-void GrowthCheck::Level::end_window(double frames, double most_growth, double least_usual) noexcept {
-  const double level = std::sqrt(std::exchange(sum_of_squares, 0) / frames);
+void GrowthCheck::Level::follow(double level, double most_growth, double least_usual) noexcept {
   const double reference = std::max(usual, least_usual);
   // Once raised, the warning stays until the level has clearly come back.
   const double growth = has_grown() ? (1 + most_growth) / 2 : most_growth;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "pipeline/parameters.hpp"
@@ -20,7 +21,7 @@ class GrowthCheck {
  private:
   // One rms value over windows of a quarter of a second.
   struct Level {
-    void end_window(double frames, double most_growth, double least_usual) noexcept;
+    void follow(double level, double most_growth, double least_usual) noexcept;
     bool has_grown() const noexcept;
 
     double sum_of_squares = 0;
@@ -29,7 +30,7 @@ class GrowthCheck {
   };
 
   Level residual_, stroke_;
-  double open_residual_ = 0;  // the rms slope of the first frame, which no correction has reached
+  std::optional<double> open_residual_;  // the rms slope of the first frame, which no correction has reached
   int64_t frames_ = 0;
 };
 

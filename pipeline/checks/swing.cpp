@@ -20,6 +20,7 @@ bool SwingCheck::has_swung_for_a_second(const Parameters& parameters, std::span<
   if (frames_ < 0) {
     copy_values(correction, last_.data());
     calm_until_ns_ = now_ns;
+    swung_frames_ = 0;
     begin_window(now_ns);
     return false;
   }
@@ -39,9 +40,14 @@ bool SwingCheck::has_swung_for_a_second(const Parameters& parameters, std::span<
     }
   }
   if (++frames_ < kFewestSwingFrames || now_ns - window_began_ns_ < kSwingWindowNs) return false;
-  if (!too_many_swing(parameters)) calm_until_ns_ = now_ns;
+  swung_frames_ += frames_;
+  if (!too_many_swing(parameters)) {
+    calm_until_ns_ = now_ns;
+    swung_frames_ = 0;
+  }
   begin_window(now_ns);
-  return now_ns - calm_until_ns_ >= kSecondNs;
+  // The second must have passed for the frames too, as a simulator's may come slowly.
+  return std::min(now_ns - calm_until_ns_, swung_frames_ * parameters.period_ns) >= kSecondNs;
 }
 
 bool SwingCheck::too_many_swing(const Parameters& parameters) const noexcept {

@@ -25,7 +25,7 @@ class SwingCheck {
   std::vector<float> last_;
   std::vector<uint32_t> rises_, falls_;  // the large moves in this window
   int64_t frames_ = -1;                  // in this window; -1 before the first
-  int64_t window_began_ns_ = 0, calm_until_ns_ = 0;
+  int64_t window_began_ns_ = 0, calm_until_ns_ = 0, swung_frames_ = 0;
 };
 
 }  // namespace aortc

@@ -160,7 +160,7 @@ def test_a_residual_that_has_grown_and_stays_brings_one_warning(rig):
         return rig.control.status()["diverging"]
 
     assert not is_diverging_after(2, size=1)
-    assert not is_diverging_after(0.5, size=10)
+    assert not is_diverging_after(0.25, size=10)
     assert not is_diverging_after(2, size=2)
     assert is_diverging_after(2, size=10)
     assert not is_diverging_after(1, size=1)

@@ -1,4 +1,4 @@
-"""The daemon moves a mirror only from where it knows the mirror to be. The mirror fails a test on any jump."""
+"""The daemon moves a mirror only from a known position. The mirror fails a test on any jump."""
 
 import shutil
 import struct
