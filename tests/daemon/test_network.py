@@ -65,6 +65,15 @@ def is_admitted(section, endpoint, *keys):
         return peer is not None
 
 
+def free_ports(sections):
+    """A different one for each."""
+    with ExitStack() as stack:
+        probes = {
+            section: stack.enter_context(socket.create_server(("127.0.0.1", 0))) for section in sections
+        }
+        return {section: probe.getsockname()[1] for section, probe in probes.items()}
+
+
 def coming_from(address, endpoint):
     return endpoint.replace("tcp://", f"tcp://{address}:0;")
 
@@ -141,8 +150,10 @@ def test_bad_addresses_are_refused(config):
 
 def test_each_socket_admits_only_its_own_addresses(rig, links):
     addresses = {section: f"127.0.0.{number}" for number, section in enumerate(KINDS, 2)}
-    for section, address in addresses.items():
-        rig.config.update({f"{section}.zmq": free_tcp_endpoint(), f"{section}.allow": [address]})
+    for section, port in free_ports(KINDS).items():
+        rig.config.update(
+            {f"{section}.zmq": f"tcp://127.0.0.1:{port}", f"{section}.allow": [addresses[section]]}
+        )
     rig.start_daemon()
     for section, own in addresses.items():
         for address in [*sorted({"127.0.0.1", *addresses.values()} - {own}), own]:
@@ -168,7 +179,7 @@ def test_networks_and_both_families(rig, links, host, allow, admitted, refused):
             socket.create_server(("::1", 0), family=socket.AF_INET6).close()
         except OSError:
             pytest.skip("this machine has no IPv6 loopback")
-    ports = {link: free_tcp_endpoint().rpartition(":")[2] for link in (SOURCE, SINK)}
+    ports = free_ports([SOURCE, SINK])
     for link, port in ports.items():
         rig.config.update({f"{link}.zmq": f"tcp://{host}:{port}", f"{link}.allow": [allow]})
     rig.start_daemon()
@@ -199,8 +210,8 @@ def test_the_oldest_protocol_is_no_way_round_the_list(rig, links):
 def test_a_loop_runs_over_curve_for_the_listed_keys_alone(rig, folder):
     server = keygen(folder, "server")[0]
     keys = {link: keygen(folder, link) for link in LINKS}
-    for link in LINKS:
-        rig.config[f"{link}.zmq"] = free_tcp_endpoint()
+    for link, port in free_ports(LINKS).items():
+        rig.config[f"{link}.zmq"] = f"tcp://127.0.0.1:{port}"
         rig.config[f"{link}.curve"] = {"key": "server.key", "clients": [keys[link][0]]}
     rig.config[f"{SOURCE}.allow"] = ["127.0.0.1"]
     assert "direct" not in succeeds("check", rig.config.write())

@@ -58,6 +58,7 @@ def test_the_first_peer_gets_every_command_and_a_second_none_until_the_first_has
     reference = Reference(rig.config)
     with closing(Latecomer(rig.config)) as second:
         assert second.is_turned_away()
+        assert rig.telemetry.event(kind="peer_turned_away")["source"] == "dm"
         for frame in random_frames(20):
             assert_close(rig.step(frame).values, reference.step(frame))
         sequences = [command.header.sequence for command in rig.mirror.history]
@@ -127,6 +128,7 @@ def test_an_offload_has_one_peer_too(rig, links):
             for frame in random_frames(7):
                 rig.step(frame)
             assert second.is_turned_away()
+            assert rig.telemetry.event(kind="peer_turned_away")["source"] == "slow"
             assert [decode(next(first.incoming("a move"))[0])[0].frame for _ in range(7)] == [*range(1, 8)]
 
 
