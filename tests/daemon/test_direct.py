@@ -71,7 +71,12 @@ def test_stock_peers_come_back_and_so_does_the_daemon(rig, patterns, bind, schem
     rig.mirror.close()
     rig.telemetry.event(kind="mirror_detached")
     rig.add_camera().wait_subscribed()
-    rig.add_mirror().ramp_to(OFFSET)
+    last = rig.mirror.history[-1].values
+    rig.add_mirror()
+    # Polling lets a SUB that binds send its subscription.
+    eventually(lambda: rig.mirror.socket.poll(0) or rig.control.status()["attached"], "the new mirror")
+    rig.control.do("flatten", {"from": last.tolist()})
+    rig.mirror.ramp_to(OFFSET)
     rig.control.do("close")
     assert_loop_works(rig)
     rig.daemon.stop()
@@ -104,7 +109,7 @@ def test_forms_of_a_tcp_host(rig, host, reached_as, bind):
 
 
 def test_a_host_with_no_address_is_refused(config):
-    config[f"{SINK}.zmq"] = "tcp://nowhere0:5555"
+    config.update({f"{SINK}.zmq": "tcp://nowhere0:5555", f"{SINK}.allow": ["127.0.0.1"]})
     line = refusal("run", config.write())
     assert re.search(rf"loop\.yaml:\d+: {SINK}\.zmq: found no address for nowhere0.*expected", line)
 
@@ -138,7 +143,9 @@ def test_a_mirror_that_outlives_its_heartbeat_is_lost(rig, raw):
     rig.start_daemon()
     rig.add_telemetry()
     mirror = raw(SINK, b"SUB")
-    mirror.send(zmtp.command(b"SUBSCRIBE") + zmtp.ping(time_to_live_ds=1))
+    mirror.send(zmtp.command(b"SUBSCRIBE"))
+    mirror.receive()
+    mirror.send(zmtp.ping(time_to_live_ds=1))
     mirror.wait_dropped()
     assert rig.telemetry.event(kind="state", state="fault")["cause"] == "mirror_lost"
 
