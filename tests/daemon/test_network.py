@@ -1,4 +1,4 @@
-"""Who may connect to a socket on the network. The daemon binds only to loopback here: `check` binds nothing."""
+"""Who may connect to a socket on the network. No test binds beyond loopback."""
 
 import socket
 from contextlib import ExitStack, contextmanager, suppress
