@@ -39,11 +39,20 @@ class Telescope:
             self.command = self.mirror.answer_to(frame, timeout_s=2).values.astype(np.float64)
         return strehl
 
+    def join_daemon(self, config: Path) -> None:
+        """Waits for the daemon, and ends the fault that the last telescope caused by leaving."""
+        self.mirror.receive(timeout_s=None)
+        self.expose(0, lit=False)
+        with aortc.Controller(config) as rtc:
+            if rtc.status()["state"] == "fault":
+                rtc.flatten()
+
 
 def serve(config: Path) -> None:
     telescope = Telescope(config)
     switch = zmq.Context().socket(zmq.REP)
     switch.bind(switch_endpoint(config))
+    telescope.join_daemon(config)
     light = "off"
     while True:
         telescope.expose(0, lit=light != "off")
