@@ -8,15 +8,15 @@ import pytest
 import zmq
 
 from support.alarms import alarms_in
-from support.examples import Example
 from support.messages import decode
 from support.peers import Peer
 from support.program import launched, succeeds
+from support.repeated_example import RepeatedExample
 
 
 @pytest.fixture
 def example(folder):
-    example = Example("brightest", folder)
+    example = RepeatedExample("brightest", folder)
     example.calibrate()
     return example
 
@@ -27,7 +27,8 @@ def test_twice_the_seeing_is_the_same_turbulence_only_stronger(example):
 
 
 def test_twice_the_wind_is_the_same_turbulence_only_faster(example):
-    assert example.close("--wind-factor", "2") == pytest.approx(example.close("--wind", "20"), abs=1)
+    changed = example.close("--wind-factor", "2")
+    assert list(changed) == pytest.approx(list(example.close("--wind", "20")), abs=1)
 
 
 def test_a_shift_spoils_the_loop_from_its_time_on(example):

@@ -123,3 +123,10 @@ def test_it_shows_the_time_to_the_mirror_and_a_diverging_loop(rig, folder):
         screen = terminal.screen_with("\ndiverging: the residual")
     (row,) = (line for line in screen if line.startswith("applied"))
     assert row.split() == ["applied", "1.50", "ms", "2.50", "ms", "3.00", "ms", "4.00", "ms", "10"]
+
+
+def test_the_status_lists_unsaved_keys(rig, folder):
+    rig.start()
+    rig.control.do("set", {"controller.gain": 0.1, "controller.leak": 0.2})
+    lines = succeeds("ctl", folder / "loop.yaml", "status").splitlines()
+    assert lines[2] == "unsaved: controller.gain, controller.leak"

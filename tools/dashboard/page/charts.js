@@ -113,7 +113,7 @@ export class Charts {
     const lines = PERCENTILES.map(([label, name]) => ({ label, data: [], borderColor: colour(name), backgroundColor: colour(name) }));
     Object.assign(lines[3], { showLine: false, pointRadius: Chart.defaults.font.size / 7, order: -1 });  // it often equals p99.9
     const times = { type: 'linear', ticks: { callback: clock, maxRotation: 0, maxTicksLimit: 6, includeBounds: false } };
-    this.all = [makeHistogram('latency'), makeHistogram('jitter'), makeHistogram('applied'), makeChart('history', lines, { x: times, y: logAxis(duration) }, 'y')];
+    this.all = [...['latency', 'jitter', 'applied'].map(makeHistogram), makeChart('history', lines, { x: times, y: logAxis(duration) }, 'y')];
   }
 
   show(detail, status) {
