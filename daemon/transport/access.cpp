@@ -19,16 +19,13 @@ void check_access(const Settings& settings, const ServerLink& server) {
   const Endpoint& endpoint = server.endpoint;
   const std::string& section = endpoint.section;
   if (!endpoint.is_tcp()) settings.refuse_if_given(section + ".allow", "a tcp:// endpoint");
-  const bool open_to_network = !endpoint.is_local() && !server.curve && !endpoint.allow.restricts();
-  if (open_to_network == settings.flag(section + ".insecure")) return;
-  if (open_to_network) {
-    endpoint.fail(
-        fmt::format("found {0}, which other machines can reach, expected {1}.curve (see aortc keygen), the "
-                    "addresses that may connect in {1}.allow, or {1}.insecure: true",
-                    endpoint.address, section));
-  }
-  settings.refuse_if_given(section + ".insecure",
-                           "an endpoint that other machines can reach, and neither allow nor curve");
+  if (endpoint.is_local() || server.curve || endpoint.allow.restricts() ||
+      settings.flag(section + ".insecure"))
+    return;
+  endpoint.fail(
+      fmt::format("found {0}, which other machines can reach, expected {1}.curve (see aortc keygen), the "
+                  "addresses that may connect in {1}.allow, or {1}.insecure: true",
+                  endpoint.address, section));
 }
 
 void require_curve_clients(const Settings& settings, const ServerLink& server) {

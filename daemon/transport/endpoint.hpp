@@ -29,6 +29,8 @@ struct Endpoint {
   bool is_tcp() const { return address.starts_with(kTcp); }
   // Whether only this machine can reach it.
   bool is_local() const;
+  // Whether it connects to a host by name.
+  bool needs_lookup() const;
   [[noreturn]] void fail(std::string_view problem) const;
 
   std::string section, key, origin, address;

@@ -21,13 +21,14 @@ struct ZmqLink {
         pattern(settings.text(section + ".pattern")),
         header(settings.flag(section + ".header")),
         curve(endpoint.bind ? CurveServer::from(settings, section) : std::nullopt),
-        direct(!curve && settings.flag(section + ".direct")) {}
+        direct(!curve && settings.flag(section + ".direct") &&
+               (settings.has(section + ".direct") || !endpoint.needs_lookup())) {}
 
   Endpoint endpoint;
   std::string pattern;
   bool header;
   std::optional<CurveServer> curve;
-  bool direct;  // never with CURVE, whatever the default
+  bool direct;  // never with CURVE, and by default not with a host name, which only libzmq looks up again
 };
 
 // The context needs a ZapHandler if the link has keys or a list of addresses.

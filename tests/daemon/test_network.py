@@ -111,9 +111,6 @@ def test_keys_that_have_no_effect_or_cannot_work_are_refused(config, folder, sec
     cases = [(place | {key: value}, key) for place in places for key, value in keys.items()]
     cases += [
         ({"zmq": "ipc://a.sock", "bind": True, "allow": allow}, "allow"),
-        (public | {"zmq": "tcp://127.0.0.1:5555", "insecure": True}, "insecure"),
-        (public | {"allow": allow, "insecure": True}, "insecure"),
-        (public | {"curve": curve, "insecure": True}, "insecure"),
         (public | {"curve": curve, "direct": True}, "direct"),
         (public | {"curve": {"key": "server.key"}}, "curve.clients"),
     ]
@@ -121,6 +118,19 @@ def test_keys_that_have_no_effect_or_cannot_work_are_refused(config, folder, sec
     for link, key in cases:
         config[section] = link
         assert f": {section}.{key}: found " in refusal("check", config.write()), link
+
+
+@pytest.mark.parametrize("endpoint", ["ipc://control.sock", "tcp://127.0.0.1:5555"])
+def test_insecure_where_it_is_not_needed_opens_nothing(config, endpoint):
+    config.update({"control.zmq": endpoint, "control.insecure": True})
+    assert "anybody" not in succeeds("check", config.write())
+
+
+def test_a_sink_that_connects_to_a_host_name_keeps_libzmq_which_looks_it_up_again(config):
+    config.update({"mirrors.dm.sink.zmq": "tcp://driver.invalid:5555", "mirrors.dm.sink.bind": False})
+    assert "direct" not in succeeds("check", config.write())
+    config["mirrors.dm.sink.zmq"] = "tcp://127.0.0.1:5555"
+    assert "direct" in succeeds("check", config.write())
 
 
 @pytest.mark.parametrize("section", ["control", "telemetry"])

@@ -9,7 +9,8 @@ endfunction()
 
 aortc_fuzzer(control_fuzzer daemon/control/protocol.cpp daemon/control/request.cpp
              telemetry/recording/manifest.cpp)
-aortc_fuzzer(frame_fuzzer daemon/locked_file.cpp daemon/loop/intake.cpp daemon/transport/endpoint.cpp
+aortc_fuzzer(frame_fuzzer daemon/locked_file.cpp daemon/loop/intake.cpp daemon/transport/allow_list.cpp
+             daemon/transport/curve.cpp daemon/transport/endpoint.cpp
              daemon/transport/zmq_source.cpp telemetry/event.cpp)
 aortc_fuzzer(report_fuzzer daemon/locked_file.cpp daemon/loop/driver_report.cpp daemon/loop/mirror_link.cpp
              daemon/position/journal.cpp daemon/position/position_record.cpp telemetry/event.cpp)
