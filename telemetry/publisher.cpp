@@ -97,6 +97,11 @@ void Publisher::set_gpu_neighbours(std::optional<size_t> count) {
   gpu_neighbours_ = count;
 }
 
+void Publisher::set_unsaved_keys(std::vector<std::string> keys) {
+  const std::lock_guard lock(mutex_);
+  unsaved_keys_ = std::move(keys);
+}
+
 void Publisher::announce(Severity severity, std::string_view kind, std::string_view cause,
                          std::string message) {
   const std::lock_guard lock(mutex_);
@@ -295,6 +300,7 @@ nlohmann::json Publisher::status() const {
   auto body = status_of(report_, profile_);
   body.update({{"uptime_s", static_cast<double>(steady_ns() - started_ns_) / 1e9},
                {"gpu_neighbours", gpu_neighbours_ ? nlohmann::json(*gpu_neighbours_) : nlohmann::json()},
+               {"unsaved", unsaved_keys_},
                {"faults", faults_},
                {"last_fault", last_fault_ ? last_fault_->to_json() : nlohmann::json()},
                {"frames_from_future", ages_ahead_},

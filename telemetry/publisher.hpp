@@ -38,6 +38,8 @@ class Publisher {
   void announce_loss(Loss loss);
   // How many other processes are at work on the loop's GPU, if that is known.
   void set_gpu_neighbours(std::optional<size_t> count);
+  // Those whose live values are not in the configuration's file.
+  void set_unsaved_keys(std::vector<std::string> keys);
   // As on the `status` topic, with the recent events under "events".
   nlohmann::json status_with_events();
   Histogram total_latency();
@@ -95,6 +97,7 @@ class Publisher {
   Tally applied_;
   std::array<Tally, kStageNames.size()> stages_;
   std::optional<size_t> gpu_neighbours_;
+  std::vector<std::string> unsaved_keys_;
   std::vector<int64_t>* latencies_ns_ = nullptr;
   std::deque<Notice> recent_;
   std::optional<Notice> last_fault_;  // the event with which it began

@@ -60,7 +60,7 @@ std::string summary_text(const nlohmann::json& status) {
                      text_at(status, "engine"), status.at("generation").get<uint64_t>());
 }
 
-std::string counters_line(const nlohmann::json& status) {
+std::string counters_text(const nlohmann::json& status) {
   std::string text;
   for (const char* counter : {"processed", "skipped", "lost", "rejected", "late"}) {
     text += fmt::format("{}{} {}", text.empty() ? "" : "  ", counter,
@@ -79,12 +79,6 @@ std::string counters_line(const nlohmann::json& status) {
     text += fmt::format("  neighbour-limited {}", limited);
   if (const auto stale = status.value("stale_frames", uint64_t{0})) text += fmt::format("  stale {}", stale);
   if (const auto bad = status.value("bad_reports", uint64_t{0})) text += fmt::format("  bad reports {}", bad);
-  return text;
-}
-
-std::string counters_text(const nlohmann::json& status) {
-  std::string text = counters_line(status);
-  for (const std::string& notice : notices_of(status)) text += "\n" + notice;
   return text;
 }
 

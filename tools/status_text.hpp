@@ -13,8 +13,6 @@ std::string state_text(const nlohmann::json& status);
 std::string summary_text(const nlohmann::json& status);
 // A line for each thing that an operator should act on: unknown positions, divergence and unsaved keys.
 std::vector<std::string> notices_of(const nlohmann::json& status);
-std::string counters_line(const nlohmann::json& status);
-// The counters, and below them the notices.
 std::string counters_text(const nlohmann::json& status);
 std::string event_text(const nlohmann::json& event);
 // The time of day in UTC, from a message's time_ns.

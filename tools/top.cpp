@@ -61,7 +61,7 @@ std::string plain_line(const Picture& picture) {
   if (const auto applied = picture.latest.find("applied"); applied != picture.latest.end())
     line += fmt::format("  applied p50 {} p99 {}", percentile(applied->second, "p50_us"),
                         percentile(applied->second, "p99_us"));
-  line += "  " + counters_line(status);
+  line += "  " + counters_text(status);
   for (const std::string& notice : notices_of(status)) line += "  " + notice;
   return line;
 }
@@ -95,7 +95,7 @@ class Screen {
                                       (steady_ns() - picture.heard_ns) / kSecondNs, state_text(status))
                         : fmt::format("\033[1;{}m{}\033[0m", colour != colours.end() ? colour->second : 39,
                                       summary_text(status)),
-        counters_line(status)};
+        counters_text(status)};
     for (const std::string& notice : notices_of(status)) lines.push_back("\033[1;33m" + notice + "\033[0m");
     return lines;
   }

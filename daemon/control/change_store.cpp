@@ -70,9 +70,10 @@ void ChangeStore::refuse_to_resume(const std::string& problem) {
 }
 
 void ChangeStore::begin(Publisher& publisher) {
+  publisher_ = &publisher;
   if (resumed_) {
     kept_ = contents_for(*std::exchange(resumed_, std::nullopt));
-    publish_unsaved_keys(kept_.unsaved_keys);
+    publisher_->set_unsaved_keys(kept_.unsaved_keys);
     publisher.announce(Severity::info, "changes_resumed", "unclean_exit",
                        fmt::format("resumed the last run's unsaved live changes to {}",
                                    fmt::join(kept_.unsaved_keys, ", ")));
@@ -175,7 +176,7 @@ void ChangeStore::write_draft() {
 
 void ChangeStore::commit() {
   Contents next = std::exchange(draft_, {});
-  publish_unsaved_keys(next.unsaved_keys);
+  publisher_->set_unsaved_keys(next.unsaved_keys);
   const bool differs = next.file.changes != kept_.file.changes;
   try {
     if (differs && next.file.changes.empty()) {
@@ -215,16 +216,6 @@ void ChangeStore::remove_unused_files() const {
   for (const auto& entry : std::filesystem::directory_iterator(folder_->kept(), ignored)) {
     if (!used.contains(entry.path())) remove_all(entry.path(), ignored);
   }
-}
-
-std::vector<std::string> ChangeStore::unsaved_keys() const {
-  const std::lock_guard lock(mutex_);
-  return unsaved_keys_;
-}
-
-void ChangeStore::publish_unsaved_keys(std::vector<std::string> keys) {
-  const std::lock_guard lock(mutex_);
-  unsaved_keys_ = std::move(keys);
 }
 
 }  // namespace aortc

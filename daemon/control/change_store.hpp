@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <mutex>
 
 #include "daemon/control/change_file.hpp"
 #include "daemon/control/change_folder.hpp"
@@ -39,9 +38,7 @@ class ChangeStore {
   // After a reload, which leaves nothing unsaved.
   void start_over(Settings from_file);
 
-  // These two are for any thread.
-  std::vector<std::string> unsaved_keys() const;
-  // Without this, the next start takes the exit for an unclean one.
+  // For any thread. Without this, the next start takes the exit for an unclean one.
   void note_clean_exit() { exits_cleanly_ = true; }
 
  private:
@@ -61,7 +58,6 @@ class ChangeStore {
   void forget_if_removed();
   void write_draft();
   void remove_unused_files() const;
-  void publish_unsaved_keys(std::vector<std::string> keys);
 
   Settings from_file_;
   std::string config_checksum_;
@@ -70,9 +66,7 @@ class ChangeStore {
   std::optional<Reason> setting_aside_;
   Contents kept_, draft_;
   std::atomic<bool> exits_cleanly_ = false;
-
-  mutable std::mutex mutex_;  // guards the list below
-  std::vector<std::string> unsaved_keys_;
+  Publisher* publisher_ = nullptr;  // from begin() on
 };
 
 }  // namespace aortc

@@ -24,7 +24,7 @@ struct NumberedSettings {
 };
 
 // The configuration that the loop runs on, and every way of changing it. A change is whole or refused.
-// All but current() and unsaved_keys() are for one thread, take as long as staging and the disk do, and
+// All but current() are for one thread, take as long as staging and the disk do, and
 // throw to refuse.
 class LiveSettings {
  public:
@@ -37,9 +37,6 @@ class LiveSettings {
   // What runs once every lease has run out.
   Settings without_leases() const { return reverted(*running(), leases_); }
   // The keys in which that differs from the file.
-  std::vector<std::string> unsaved_keys() const {
-    return store_ != nullptr ? store_->unsaved_keys() : std::vector<std::string>();
-  }
 
   Applied set(const SetRequest& request);
   Applied reload(bool force);

@@ -99,9 +99,7 @@ void Operations::check_conditions(const Request& request) const {
 }
 
 Outcome Operations::perform(const StatusRequest& /*request*/) {
-  auto status = driver_.publisher().status_with_events();
-  status["unsaved"] = settings_.unsaved_keys();
-  return success(std::move(status));
+  return success(driver_.publisher().status_with_events());
 }
 
 Outcome Operations::perform(const GetRequest& request) {

@@ -35,6 +35,7 @@ int run(const ConfigArguments& arguments) {
 
   fmt::print("{} frame(s) in {} segment(s), with {} gap(s), on {}\n", manifest.frames(),
              manifest.segments.size(), manifest.gaps.size(), player->engine_text());
+  if (manifest.ending == "cut_short") fmt::print("the dump was cut short, and lacks its oldest frames\n");
   if (comparison.bit_for_bit()) {
     fmt::print("it matches bit for bit\n");
     return 0;
