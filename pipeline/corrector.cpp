@@ -98,7 +98,7 @@ void Corrector::rewind(MirrorSet mirrors) noexcept {
     if (!mirrors[at]) continue;
     const MirrorParameters& mirror = parameters_->mirrors[at];
     if (std::ranges::equal(mirror.part_of(marked_), mirror.part_of(controller_.held()))) continue;
-    controller_.take_over(mirror, guards_[at].coupled(mirror.part_of(marked_)));
+    controller_.take_over(mirror, mirror.part_of(marked_));
     place(at, command(at));
   }
 }
@@ -128,6 +128,7 @@ void Corrector::adopt(const Parameters& parameters, MirrorSet closed) noexcept {
         std::ranges::any_of(mirror.part_of(excess_), [](float value) { return value != 0; });
     if (recoupled) {
       controller_.take_over(mirror, guards_[at].coupled(held));
+      copy_values(held, mirror.part_of(marked_).data());  // the old one may move what must now stay
     } else if (parameters.control.modal() && was_limited && limits(mirror) != limits(before)) {
       controller_.restart_from_held();
     }

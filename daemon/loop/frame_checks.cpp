@@ -5,11 +5,20 @@
 
 namespace aortc {
 
+void FrameChecks::note_sources_empty(int64_t now_ns) noexcept {
+  constexpr int64_t kLongestHandOverNs = 100 * kMillisecondNs;
+  const int64_t away_ns = now_ns - std::exchange(read_until_ns_, now_ns);
+  if (now_ns < away_counts_until_ns_ && away_ns < away_ns_) return;
+  away_ns_ = away_ns;
+  away_counts_until_ns_ = now_ns + std::min(away_ns, kLongestHandOverNs);
+}
+
 bool FrameChecks::is_stale(const Arrival& arrival, const Parameters& parameters, int64_t now_ns) noexcept {
   if (!parameters.safety.stale_ns) return false;
   const uint64_t skipped = report_.sensors[0].skipped.get();
+  const int64_t away_ns = now_ns < std::exchange(away_counts_until_ns_, 0) ? away_ns_ : 0;
   FrameAgeCheck::Frame frame{.now_ns = now_ns,
-                             .unread_ns = now_ns - read_until_ns_,
+                             .unread_ns = std::max(now_ns - read_until_ns_, away_ns),
                              .overtook_others = std::exchange(skipped_, skipped) != skipped,
                              .stamp_covers_set = parameters.sensors.size() == 1};
   // A stamp that stands still is no clock.

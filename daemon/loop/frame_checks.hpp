@@ -16,8 +16,10 @@ class FrameChecks {
  public:
   FrameChecks(size_t actuators, LoopReport& report) : swing_(actuators), report_(report) {}
 
-  // The sources were read, or watched, until this time.
+  // The sources were read up to this time, or watched in a sleep.
   void note_sources_read(int64_t until_ns) noexcept { read_until_ns_ = until_ns; }
+  // They were found empty. If the loop was away before that, its backlog may still be in libzmq's thread.
+  void note_sources_empty(int64_t now_ns) noexcept;
   // Just before the frame's command is made.
   bool is_stale(const Arrival& arrival, const Parameters& parameters, int64_t now_ns) noexcept;
   // After it has left, in `closed` or `hold`. Fills in the health, and returns whether the slopes have just
@@ -38,6 +40,7 @@ class FrameChecks {
   GrowthCheck growth_;
   LoopReport& report_;
   int64_t read_until_ns_ = 0, last_stamp_ns_ = 0;
+  int64_t away_ns_ = 0, away_counts_until_ns_ = 0;
   uint64_t skipped_ = 0;
   std::array<uint64_t, kMaxListEntries> processed_{};
 };

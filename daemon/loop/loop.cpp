@@ -45,6 +45,8 @@ Loop::Loop(const Parameters& parameters, Engine* engine, LoopPorts&& ports, cons
 }
 
 void Loop::run() noexcept {
+  running_ = true;
+  record_ending();
   rehearse();
   const bool may_sleep = !options_.spin && std::ranges::all_of(gatherer_.sources(), [](const auto& source) {
     return source->wake_fd() >= 0;
@@ -88,7 +90,7 @@ bool Loop::step() noexcept {
   if (engine_ != nullptr) engine_->take_stage_times();  // earlier slices are off the clock
   const auto arrival = gatherer_.poll(*parameters_, engine_);
   if (arrival) process(*arrival);
-  checks_.note_sources_read(arrival ? arrival->seen_ns : now_ns);
+  arrival ? checks_.note_sources_read(arrival->seen_ns) : checks_.note_sources_empty(now_ns);
   if (!arrival || engine_ == nullptr) keep_time(now_ns);
   if (gatherer_.started()) supervisor_.expect_frames(now_ns);
   supervise(supervisor_.on_clock(parameters_->safety, now_ns), now_ns);

@@ -114,6 +114,7 @@ class Loop {
   void switch_to(const Handover& handover, MirrorSet closed) noexcept;
   void act(StepKind kind, MirrorSet mirrors) noexcept;
   void enter(Condition condition, int64_t now_ns) noexcept;
+  void record_ending() noexcept;
   void tell_state() noexcept;
   void supervise(const std::optional<Condition>& verdict, int64_t now_ns) noexcept;
 
@@ -142,6 +143,7 @@ class Loop {
   MirrorSet engaged_, paused_;  // see Posture
   bool close_when_able_;
   bool undisturbed_ = true;  // the last run ended cleanly, and this one has sent nothing
+  bool running_ = false;
   bool parking_ = false;
   bool engine_lost_ = false;
   int64_t ramp_clock_ns_ = 0;

@@ -97,7 +97,10 @@ bool Loop::follow_mirror(size_t mirror, int64_t now_ns) noexcept {
   if (news == none) return false;
   if ((news == attached || news == shape) && !link.shape().empty()) take_shape(mirror, now_ns);
   output_.follow_links();
-  if (news == detached) {
+  if (news == detached && stalled_[mirror]) {
+    // The present command never left, so the next peer must not begin with it.
+    if (link.known() && !link.last_command().empty())
+      place(mirror, decoded(link, link.last_command(), corrector_.command(mirror)));
     stalled_[mirror] = false;
     if (stalled_.none()) stalled_since_ns_.reset();
   }
@@ -158,10 +161,10 @@ Refusal Loop::place_as_stated(const MirrorOrder& order) noexcept {
     if (stated.values.empty() && link_of(stated).last_command().empty()) return Refusal::no_last_command;
     if (!stated.of_offload) unknown[stated.place] = false;
   }
-  if (unknown.any() && (order.from.empty() || order.order == Order::close)) return Refusal::position_unknown;
   if (order.order == Order::close && order.mirrors.any()) {
     if (const Refusal refusal = obstacle_to_closing(); refusal != Refusal::none) return refusal;
   }
+  if (unknown.any() && (order.from.empty() || order.order == Order::close)) return Refusal::position_unknown;
   for (const StatedPosition& stated : order.from) {
     const MirrorLink& link = link_of(stated);
     const auto present =

@@ -152,9 +152,15 @@ void Loop::enter(Condition condition, int64_t now_ns) noexcept {
     engaged_ = paused_ = {};
     checks_.reset();
   }
-  for (const auto& link : output_.mirrors()) link->record(faulted ? Ending::fault : Ending::unclean);
   supervisor_.enter(condition, now_ns);
+  record_ending();
   tell_state();
+}
+
+// A start that fails before the loop runs leaves the last run's ending as it was.
+void Loop::record_ending() noexcept {
+  const Ending ending = supervisor_.state() == LoopState::fault ? Ending::fault : Ending::unclean;
+  for (size_t at = 0; running_ && at < output_.mirrors().size(); ++at) output_.mirrors()[at]->record(ending);
 }
 
 void Loop::tell_state() noexcept {

@@ -89,13 +89,13 @@ std::string hashed_file_stem(std::string_view text) {
 SinkClaim::SinkClaim(const Link& sink, const WireFormat& wire, const std::filesystem::path& journal_folder,
                      std::optional<PositionRecord> migrated)
     : stem_(hashed_file_stem(canonical_address(sink))),
+      journal_file_(journal_folder / (stem_ + ".command")),
       mark_file_(state_folder() / (stem_ + ".mark")),
       trace_file_(std::filesystem::path(kTraceFolder) / fmt::format("{}.{}.run", stem_, geteuid())) {
   lock(sink);
-  const auto journal_file = journal_folder / (stem_ + ".command");
-  PositionRecord record = latest_record(journal_file);
+  PositionRecord record = latest_record();
   // Later than the last run's even if the clock has been set back.
-  const int64_t run_began_ns = std::max(utc_ns(), record.head.run_began_ns + 1);
+  const int64_t run_began_ns = std::max(utc_ns(), std::min(record.head.run_began_ns, INT64_MAX - 1) + 1);
   if (migrated) record = std::move(*migrated);
   if (!record.command.empty() && !record.has_format(wire)) {
     record.command.clear();
@@ -105,18 +105,28 @@ SinkClaim::SinkClaim(const Link& sink, const WireFormat& wire, const std::filesy
   record.head.run_began_ns = run_began_ns;
   record.head.boot = this_boot();
 
-  journal_.emplace(journal_file, record);
-  const Trace trace{run_began_ns, shared_ ? 1 : 0};
-  write_position_file(trace_file_, std::as_bytes(std::span(&trace, 1)), Owner::anybody);
+  journal_.emplace(journal_file_, record);
   write_position_file(mark_file_, in_doubt({.head = record.head}).bytes(), Owner::this_user);
+  try {
+    const Trace trace{run_began_ns, shared_ ? 1 : 0};
+    write_position_file(trace_file_, std::as_bytes(std::span(&trace, 1)), Owner::anybody);
+  } catch (const InputError& error) {
+    // Any user can fill that folder, which must not keep the loop from running.
+    spdlog::warn("{}", error.what());
+  }
 }
 
 SinkClaim::~SinkClaim() {
   try {
     const PositionRecord record = journal_->read();
+    const bool clean = record.head.ending == Ending::clean && record.head.knowledge != Knowledge::unknown;
+    if (clean && !shared_ && record.head.knowledge == Knowledge::assumed) {
+      // The sink has never been sent anything.
+      for (const auto& file : {trace_file_, mark_file_, journal_file_}) std::filesystem::remove(file);
+      return;
+    }
     write_position_file(mark_file_, record.bytes(), Owner::this_user);
-    if (!shared_ && record.head.ending == Ending::clean && record.head.knowledge != Knowledge::unknown)
-      std::filesystem::remove(trace_file_);
+    if (clean && !shared_) std::filesystem::remove(trace_file_);
   } catch (const std::exception& error) {
     spdlog::warn("{}", error.what());
   }
@@ -135,8 +145,8 @@ void SinkClaim::lock(const Link& sink) {
 }
 
 // Only the files of the last run that had this sink say where it is.
-PositionRecord SinkClaim::latest_record(const std::filesystem::path& journal_file) {
-  auto record = read_record(journal_file);
+PositionRecord SinkClaim::latest_record() {
+  auto record = read_record(journal_file_);
   const auto mark = read_record(mark_file_);
   // A record on disk may not have been written back before the node went down.
   if (record && record->head.boot != this_boot() && record->head.ending != Ending::clean)
@@ -151,7 +161,7 @@ PositionRecord SinkClaim::latest_record(const std::filesystem::path& journal_fil
   const bool overtaken = trace.run_began_ns > latest.head.run_began_ns;
   shared_ = overtaken || trace.shared != 0;
   if (!overtaken) return latest;
-  return in_doubt({.head = {.run_began_ns = std::min(trace.run_began_ns, INT64_MAX - 1)}});
+  return in_doubt({.head = {.run_began_ns = trace.run_began_ns}});
 }
 
 }  // namespace aortc

@@ -29,11 +29,11 @@ class SinkClaim {
 
  private:
   void lock(const Link& sink);
-  PositionRecord latest_record(const std::filesystem::path& journal_file);
+  PositionRecord latest_record();
 
   const std::string stem_;
   Descriptor lock_;
-  std::filesystem::path mark_file_, trace_file_;
+  const std::filesystem::path journal_file_, mark_file_, trace_file_;
   bool shared_ = false;  // with a daemon whose folders are not ours
   std::optional<Journal> journal_;
 };

@@ -10,7 +10,7 @@ namespace {
 // A window must hold several periods of an oscillation, also in a slow loop.
 constexpr int64_t kSwingWindowNs = kSecondNs / 4;
 constexpr int64_t kFewestSwingFrames = 24;
-// An actuator swings if at least one move in this many is a large one up, and as many are large ones down.
+// An actuator swings if half of its moves are large, and at least one in this many is so in each direction.
 constexpr int64_t kFramesPerLargeMove = 8;
 
 }  // namespace
@@ -53,8 +53,12 @@ bool SwingCheck::has_swung_for_a_second(const Parameters& parameters, std::span<
 bool SwingCheck::too_many_swing(const Parameters& parameters) const noexcept {
   return std::ranges::any_of(parameters.mirrors, [&](const MirrorParameters& mirror) {
     size_t swinging = 0;
-    for (size_t at = mirror.first; at < mirror.first + mirror.actuators; ++at)
-      swinging += std::min(rises_[at], falls_[at]) * kFramesPerLargeMove >= frames_ ? 1 : 0;
+    for (size_t at = mirror.first; at < mirror.first + mirror.actuators; ++at) {
+      const int64_t rises = rises_[at];
+      const int64_t falls = falls_[at];
+      swinging +=
+          2 * (rises + falls) >= frames_ && std::min(rises, falls) * kFramesPerLargeMove >= frames_ ? 1 : 0;
+    }
     return parameters.safety.max_swinging.is_exceeded(swinging, mirror.actuators);
   });
 }

@@ -100,9 +100,11 @@ void Guard::write_excess(std::span<const float> correction, std::span<float> exc
 void Guard::place(std::span<const float> position, std::span<const float> correction) noexcept {
   if (position.data() != command_.data()) copy_values(position, command_.data());
   outside_ = mirror_->first_breach(command_).has_value();
+  const auto& target = goal();
   for (size_t at = 0; at < base_.size(); ++at) {
-    base_[at] =
-        outside_ ? command_[at] : clamped(command_[at] - added_[at] - correction[at], -FLT_MAX, FLT_MAX);
+    // The ramp spans only what the limits let through, or a huge correction would make it endless.
+    const float end = clamped(target[at] + added_[at] + correction[at], mirror_->min[at], mirror_->max[at]);
+    base_[at] = outside_ ? command_[at] : clamped(target[at] + (command_[at] - end), -FLT_MAX, FLT_MAX);
   }
   releasing_ = releasing_ && ramping();
   start_ramp();

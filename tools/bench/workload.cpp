@@ -123,7 +123,13 @@ Settings settings_for(const Shape& shape) {
   settings.set("mirrors.dm.limits.max", 1.0);
   settings.set("mirrors.dm.limits.step", 0.1);
   settings.set("safety.ramp_s", 0.0);
-  settings.set("safety.frame_timeout_s", 3600.0);  // a stall is to be measured, and not to end in a hold
+  // The checks run and take their time, but a stall is to be measured, and random frames must not end the
+  // run.
+  settings.set("safety.frame_timeout_s", 3600.0);
+  settings.set("safety.slow_mirror_s", 3600.0);
+  settings.set("safety.stale_periods", 1e6);
+  settings.set("safety.max_swinging", 1.0);
+  settings.set("safety.max_growth", 1e6);
   return settings;
 }
 
