@@ -1,9 +1,12 @@
 """The loop thread of the real daemon allocates nothing outside libzmq, and with direct links nothing."""
 
+import time
+
 import numpy as np
 import pytest
 
 from support.config import ACTUATORS, SLOPES, random_frames
+from support.drivers import DrivenRig, Surface
 from support.messages import CLOSED, encode
 from support.program import PROGRAM, succeeds
 from support.stages import add_every_stage
@@ -52,11 +55,33 @@ def test_the_loop_thread_allocates_nothing_outside_libzmq(rig, links, engine, th
         rig.step(frames[0])
     rig.mirror.close()
     rig.telemetry.status(state="fault")
-    rig.add_mirror().receive()
+    rig.add_mirror()
+    succeeds("ctl", rig.config.folder / "loop.yaml", "flatten", "--from", "0.25")
+    rig.mirror.receive()
     rig.camera.close()
     rig.add_camera().wait_subscribed()
     rig.step(frames[0])
     rig.daemon.stop()
+
+    assert_none_of_ours(counts, links)
+
+
+def test_nor_does_it_with_reports_and_a_frozen_camera(config, links):
+    if not COUNTER.exists():
+        pytest.skip(f"{COUNTER} is not built, as in a build with sanitizers, which own the allocator")
+    counts = config.folder / "counts"
+    counts.write_bytes(bytes(16))
+    with DrivenRig(config) as rig:
+        rig.config.remove("safety.stale_periods")
+        rig.env |= {"LD_PRELOAD": str(COUNTER), "AORTC_ALLOCATIONS": str(counts)}
+        rig.surface = Surface(0.125)
+        rig.begin(reports=True)
+        rig.driver.socket.send(b"a bad report")
+        rig.raise_mirror(FRAMES)
+        frozen = rig.rising_frame()
+        while rig.driver.last.state == CLOSED:
+            rig.driver.answer(rig.camera.send(frozen, time_ns=time.time_ns()))
+        rig.stop()
 
     assert_none_of_ours(counts, links)
 

@@ -78,18 +78,6 @@ def test_open_loop_answers_each_frame_with_the_offset(rig, reason):
         assert (command.header.state, list(command.values)) == (OPEN, OFFSET)
 
 
-def test_second_mirror_is_sent_the_present_command_once(rig, links):
-    rig.start()
-    first, frame = rig.mirror, random_frames(1)[0]
-    present = rig.step(frame)
-    greeting = rig.add_mirror().receive()
-    assert greeting.header.own_clock
-    assert np.array_equal(greeting.values, present.values)
-    command = rig.step(frame)
-    assert len(rig.mirror.history) == 2
-    assert np.array_equal(first.answer_to(command.header.frame).values, command.values)
-
-
 @pytest.mark.parametrize("bind", [True, False], ids=["bind", "connect"])
 @pytest.mark.parametrize("pattern", ["pub", "push"])
 def test_nothing_is_queued_for_an_absent_mirror(rig, links, pattern, bind):

@@ -44,6 +44,12 @@ OTHER_LIVE = {
     "safety.hold_s": 400,
     "safety.resume_frames": 3,
     "safety.min_lit": 0.25,
+    "safety.min_flux_ratio": 0.05,
+    "safety.frozen_frames": 50,
+    "safety.stale_periods": 5000,
+    "safety.max_swinging": 0.5,
+    "safety.max_growth": 8,
+    "safety.slow_mirror_s": 2,
     "safety.max_saturated": 0.75,
     "telemetry.interval_s": 0.05,
     "telemetry.stages": True,
@@ -194,7 +200,7 @@ def test_keys_that_need_a_restart_are_refused(rig):
     others |= {"sensors.wfs.source.pattern": "pull", "mirrors.dm.sink.pattern": "push"}
     others |= {"sensors.wfs.type": "pyramid", "mirrors.dm.counts.dtype": "int16", "offloads.slow.to": "dm"}
     others |= {"offloads.slow.to.pattern": "push", "offloads.slow.output": "increment"}
-    others |= {"reconstructor.precision": "float16"}
+    others |= {"reconstructor.precision": "float16", "mirrors.dm.sink.reports": "required"}
     for key in documented_keys("restart", "*.md") - {"version"}:  # which has one valid value
         now = None if key in others else control.get(key)
         if key in others:
@@ -309,7 +315,7 @@ def test_a_first_geometry_and_matrix(rig, engine, as_table):
 
 
 def test_wider_limits_free_a_held_correction_by_a_ramp(rig):
-    rig.config.remove("mirrors.dm.limits.step")
+    rig.config["mirrors.dm.limits.step"] = "none"
     rig.config.update({"mirrors.dm.offset": 0, "reconstructor.matrix": np.ones((ACTUATORS, SLOPES))})
     rig.start()
     rig.control.do("set", {"sensors.wfs.reference": 10})

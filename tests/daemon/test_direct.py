@@ -311,7 +311,7 @@ def test_reuse_never_repeats_a_frame_that_the_next_has_begun_to_replace(rig, raw
     matrix = rig.config["reconstructor.matrix"]
     rig.config.add("sensors.tt", like="sensors.wfs", sync="async", max_age_s=600)
     rig.config.update({"reconstructor.matrix": np.hstack([0 * matrix, matrix]), "controller.leak": 1})
-    rig.config.remove("mirrors.dm.limits.step")
+    rig.config["mirrors.dm.limits.step"] = "none"
     rig.start()
     camera, wire = raw("sensors.tt.source", b"PUB"), zmtp.message(encode(THIRD, frame=2))
     camera.send(zmtp.message(encode(OTHER, frame=1)))

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from support.config import ACTUATORS, OFFSET, SLOPES, random_frames
-from support.messages import CLOSED, FAULT, HOLD
-from support.program import eventually, refusal
+from support.messages import CLOSED, FAULT, HOLD, OPEN
+from support.program import eventually, refusal, succeeds
 from support.ramps import assert_ramp, displace
 from support.reference import Reference, assert_close
 
@@ -121,7 +121,7 @@ def saturate(config, actuators):
     """Makes any frame drive this many actuators to a limit, and leave the others alone."""
     matrix = np.zeros((ACTUATORS, SLOPES))
     matrix[:actuators] = 100 * Reference(config).slopes(FRAME)
-    config["reconstructor.matrix"] = matrix
+    config.update({"reconstructor.matrix": matrix, "safety.frozen_frames": "none"})
 
 
 def test_a_second_of_saturation_is_a_fault(rig):
@@ -166,6 +166,7 @@ def test_non_finite_products_change_nothing_and_fault_after_a_second(rig, engine
 @pytest.mark.parametrize("pattern", ["pub", "push"])
 def test_losing_the_mirror_is_a_fault(rig, links, pattern, bind):
     rig.config.update({"mirrors.dm.sink.pattern": pattern, "mirrors.dm.sink.bind": bind})
+    rig.config["control.zmq"] = "ipc://control.sock"
     rig.start()
     last = displace(rig)
     rig.mirror.close()
@@ -173,9 +174,10 @@ def test_losing_the_mirror_is_a_fault(rig, links, pattern, bind):
     assert rig.telemetry.event(kind="state", state="fault")["cause"] == "mirror_lost"
     status = rig.telemetry.status_after(0.2)  # twice the ramp, which waits for the mirror
     assert not status["attached"] and not status["settled"]
+    succeeds("ctl", rig.config.write(), "flatten", "--from", "last")
     assert np.array_equal(rig.add_mirror().receive().values, last)
     assert_ramp(rig.mirror.ramp_to(OFFSET), last, OFFSET)
-    assert_stays_faulted(rig, "mirror_lost")
+    assert rig.step(FRAME).header.state == OPEN
 
 
 @pytest.mark.parametrize("pattern", ["pub", "push"])
@@ -206,17 +208,6 @@ def test_a_mirror_that_stops_reading_is_a_fault_and_misses_no_step(rig, links, p
     values = np.array([command.values[0] for command in rig.mirror.history])
     assert values.min() < -0.01
     assert np.abs(np.diff(values)).max() <= 0.001  # whatever the gaps in the sequence
-
-
-def test_losing_an_onlooker_is_no_fault(rig, links):
-    rig.start()
-    mirror, onlooker = rig.mirror, rig.add_mirror()
-    onlooker.receive()
-    onlooker.close()
-    rig.mirror = mirror
-    for _ in range(5):
-        rig.step(FRAME)
-        assert rig.telemetry.status()["state"] == "closed"
 
 
 def break_engine(rig, drill):

@@ -123,7 +123,7 @@ def test_newest_of_the_queued_frames_wins(rig, spans):
 
 def test_slicing_changes_no_bit_of_the_command(rig, engine):
     rig.config["controller.leak"] = 1  # each command then depends on its own frame alone
-    rig.config.remove("mirrors.dm.limits.step")
+    rig.config["mirrors.dm.limits.step"] = "none"
     rig.start()
     whole = rig.step(FRAME).values
     assert_close(whole, Reference(rig.config).step(FRAME))

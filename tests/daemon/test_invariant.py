@@ -23,7 +23,7 @@ WILD = [np.nan, np.inf, -np.inf, 3e38, -3e38, 1e-42, 0]
 
 
 class Storm:
-    """Live limits stay inside the file's, so that every restart is allowed."""
+    """Live limits stay inside the file's, which the mirror checks by itself."""
 
     def __init__(self, rig, seed):
         self.rig = rig
@@ -168,22 +168,17 @@ class Storm:
 
     def restart(self, ending):
         rig = self.rig
-        if ending == "kill":
-            # Commands that die in the daemon's queue are a gap, which the mirror's driver must bridge.
-            rig.control.do("flatten")
-            rig.control.do("reload", {"force": True})
-            self.note_limits(rig.control.do("status"), rig.config)
-            rig.control.do("set", {"safety.frame_timeout_s": 600, "safety.hold_s": 600})
-            rig.control.do("close")
-            for _ in range(10):
-                rig.step(self.frames[1])
-            last = rig.control.status()["sequence"]
-            for mirror in rig.mirrors.values():
-                while mirror.history[-1].header.sequence < last:
-                    mirror.receive()
         getattr(rig.daemon, ending)()
-        rig.restart()
-        self.note_limits(rig.control.do("status"), rig.config)
+        rig.start_daemon()
+        rig.camera.wait_subscribed()
+        rig.control.await_status(attached=True)
+        self.note_limits(rig.control.do("status"), {key: rig.control.get(key) for key in LIMITS})
+        # A kill may have caught moves on their way, and these drivers are silent.
+        for name, mirror in rig.mirrors.items():
+            while mirror.socket.poll(0):
+                mirror.receive()
+            if rig.control.status()["mirrors"][name]["position"] == "unknown":
+                rig.control.do("flatten", {"mirrors": [name], "from": mirror.history[-1].values})
 
 
 def check_commands(history, limits_by_generation):
@@ -194,11 +189,10 @@ def check_commands(history, limits_by_generation):
         limits = limits_by_generation[next(key for key in known if key in limits_by_generation)]
         low, high, step = (np.broadcast_to(limits[key], ACTUATORS) for key in LIMITS)
         assert np.all((low <= values) & (values <= high)), (header, values, limits)
-        steps = header.sequence - before.header.sequence if header.run == before.header.run else 1
         moved = np.abs(values - before.values)
         for at in np.flatnonzero(moved > 0.999 * step):
             exact = abs(Fraction(values[at]) - Fraction(before.values[at]))
-            assert exact <= steps * Fraction(step[at]), (before, header, values, limits)
+            assert exact <= Fraction(step[at]), (before, header, values, limits)
         for key, margin in zip(LIMITS, (values - low, high - values, step - moved), strict=True):
             clamped[key, "live" if np.ndim(limits[key]) else "file"] += np.abs(margin).min() < 1e-6
     return clamped

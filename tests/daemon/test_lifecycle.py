@@ -9,7 +9,7 @@ import pytest
 from support.config import OFFSET, SLOPES, random_frames
 from support.messages import CLOSED, FAULT, OPEN
 from support.peers import stalled_subscriber
-from support.program import eventually, refusal
+from support.program import eventually
 from support.ramps import assert_ramp, displace
 from support.reference import Reference, assert_close
 
@@ -106,11 +106,16 @@ def test_exit_needs_no_peer(rig, links):
 def test_mirror_that_never_reads_stops_neither_frames_nor_the_exit(rig, links):
     rig.config.remove("mirrors.dm.offset")
     rig.config.update({"mirrors.dm.actuators": 8192, "reconstructor.matrix": np.full((8192, SLOPES), 0.01)})
-    rig.start()
+    rig.config.update({"safety.frozen_frames": "none", "safety.slow_mirror_s": "none"})
+    rig.add_camera()
+    rig.start_daemon()
+    rig.camera.wait_subscribed()
     with stalled_subscriber(rig.config.endpoint("mirrors.dm.sink")):
-        rig.mirror.receive()  # its greeting
-        for _ in range(300):  # more than all the queues hold
-            assert rig.step(FRAME).header.state == CLOSED
+        rig.add_telemetry().status(state="closed")
+        eventually(
+            lambda: rig.camera.send(FRAME) and rig.telemetry.status()["commands_dropped"], "a full queue"
+        )
+        assert rig.telemetry.counted(rig.camera.send(FRAME))["state"] == "closed"
         rig.daemon.stop()
 
 
@@ -141,16 +146,6 @@ def test_start_after_a_fault_is_a_fault_even_after_a_clean_exit(rig):
     assert (greeting.header.state, list(greeting.values)) == (FAULT, PARK)
     assert_ramp(rig.mirror.ramp_to(OFFSET), PARK, OFFSET)
     assert rig.telemetry.status(state="fault")["cause"] == "earlier_fault"
-
-
-def test_limits_that_exclude_the_last_command_are_refused(rig):
-    rig.start()
-    last = displace(rig)
-    rig.telemetry.status()
-    rig.daemon.kill()
-    narrow = [f"--set=mirrors.dm.limits.{bound}={OFFSET}" for bound in ["min", "max"]]
-    assert "limits" in refusal("run", rig.config.write(), *narrow)
-    assert np.array_equal(rig.restart().values, last)
 
 
 def test_systemd_hears_ready_and_then_each_state(rig):

@@ -51,9 +51,9 @@ def test_a_disturbance_follows_the_frame_counter_until_a_fault(rig):
     rig.start()
     for frame in (1, 2, 3, 4, 7, 1001):
         assert_close(rig.step(FRAME, frame=frame).values, OFFSET + SEQUENCE[frame % 4])
-    rig.mirror.close()
-    rig.control.await_status(state="fault")
-    rig.add_mirror().ramp_to(OFFSET)
+    rig.control.do("set", {"safety.hold_s": 0})
+    rig.control.do("close")
+    rig.feed_until(0 * FRAME, FAULT)
     rig.control.await_status(settled=True)
     for state in (FAULT, OPEN):
         command = rig.step(FRAME)
@@ -85,7 +85,9 @@ def test_ctl_sends_a_cube_of_images_and_dropping_it_ramps(rig):
 
 
 def test_a_neighbour_limit_must_hold_the_present_command(rig):
-    rig.config.update({"mirrors.dm.offset": 0, "mirrors.dm.map": [[1, 2, 3, 4, 5]]})
+    rig.config.update(
+        {"mirrors.dm.offset": 0, "mirrors.dm.map": [[1, 2, 3, 4, 5]], "safety.frozen_frames": "none"}
+    )
     rig.start()
     largest = np.abs(np.diff(displace(rig))).max()
     assert (

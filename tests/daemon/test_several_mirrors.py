@@ -72,8 +72,8 @@ def test_mirrors_close_one_at_a_time(rig, modal):
     assert rig.control.refusal("pause", {"mirrors": ["dm"]})["code"] == "wrong_state"
     assert "closed (request), dm open" in succeeds("ctl", rig.config.folder / "loop.yaml", "status")
     assert rig.control.status()["mirrors"] == {
-        "dm": {"state": "open", "attached": True},
-        "tilt": {"state": "closed", "attached": True},
+        "dm": {"state": "open", "attached": True, "position": "known", "reports": False},
+        "tilt": {"state": "closed", "attached": True, "position": "known", "reports": False},
     }
 
 

@@ -123,7 +123,8 @@ def test_a_ring_gives_its_last_slice(rig, imagetype):
 @copied_or_in_place
 def test_a_stream_of_one_axis_is_a_vector(rig):
     config = rig.config
-    config.remove("sensors.wfs.subapertures", "sensors.wfs.frame", "mirrors.dm.limits.step")
+    config.remove("sensors.wfs.subapertures", "sensors.wfs.frame")
+    config["mirrors.dm.limits.step"] = "none"
     config.update({"sensors.wfs.type": "vector", "sensors.wfs.frame.width": 12})
     camera = rig.make("cam", (12,), "float32")
     rig.launch()
@@ -168,7 +169,7 @@ def test_a_writer_that_dies_in_a_frame_leaves_it_unused(rig):
 @copied_or_in_place
 def test_a_free_running_writer_never_gives_a_torn_frame(rig, spin):
     side, config = 1024, rig.config
-    config.remove("mirrors.dm.limits.step")
+    config["mirrors.dm.limits.step"] = "none"
     config.update(
         {
             "realtime.spin": spin,

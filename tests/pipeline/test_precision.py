@@ -23,7 +23,7 @@ def rounded(matrix):
 def test_first_matrix_set_live_is_stored_in_16_bits(rig):
     config = rig.config
     matrix = config.pop("reconstructor.matrix")
-    config.remove("mirrors.dm.limits.step")
+    config["mirrors.dm.limits.step"] = "none"
     config.update({"reconstructor.precision": "float16", "controller.leak": 1, "controller.gain": 3})
     rig.start()
     rig.control.do("set", {"reconstructor.matrix": matrix})

@@ -154,7 +154,7 @@ def segments_with(written, **changes):
     [
         (lambda w: (w.folder / "manifest.json").unlink(), "manifest.json: found no such file"),
         (lambda w: os.truncate(w.folder / "manifest.json", 50), "expected JSON"),
-        (lambda w: w.write_manifest(format=2, segments=0), "found format 2.*newer aortc"),
+        (lambda w: w.write_manifest(format=3, segments=0), "found format 3.*newer aortc"),
         (lambda w: w.write_manifest(sensors=["../wfs"]), "sensors: found .*expected names"),
         (lambda w: segments_with(w, folder="../night/000001"), r"segments\[0\].folder: found"),
         (lambda w: segments_with(w, frames=-1), r"segments\[0\].frames: found -1"),

@@ -42,7 +42,7 @@ def assert_commands_are_those_sent(recorded, mirror):
 def test_it_holds_what_the_camera_sent_and_the_mirror_got(rig):
     night = record_night(rig)
     assert (
-        night.manifest.items() >= {"format": 1, "reason": "record", "ending": "complete", "gaps": []}.items()
+        night.manifest.items() >= {"format": 2, "reason": "record", "ending": "complete", "gaps": []}.items()
     )
     pixels = FRAMES[np.array(night.column("frames", "FRAME")) % len(FRAMES)]
     assert np.array_equal(night.array("pixels.wfs"), pixels)

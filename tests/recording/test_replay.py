@@ -218,7 +218,7 @@ def cut(file):
     ("damage", "message"),
     [
         (lambda folder: (folder / "manifest.json").unlink(), "manifest.json"),
-        (lambda folder: Recorded(folder).edit_manifest(format=2), "format"),
+        (lambda folder: Recorded(folder).edit_manifest(format=3), "format"),
         (lambda folder: Recorded(folder).edit_manifest(streams=["slopes"]), "expected pixels"),
         (lambda folder: (folder / "000001" / "slopes.fits").unlink(), "slopes.fits: found no file"),
         (lambda folder: cut(folder / "000001" / "pixels.wfs.fits"), "pixels.wfs.fits"),

@@ -19,6 +19,12 @@ def random_frames(count: int, dtype: DTypeLike = np.uint16, seed: int = 1) -> Ar
     return np.random.default_rng(seed).uniform(1, 250, (count, HEIGHT, WIDTH)).astype(dtype)
 
 
+def step_limit(mirror: dict[str, Any]) -> Array:
+    """From the keys of a mirror's section."""
+    step = mirror.get("limits.step", np.subtract(mirror["limits.max"], mirror["limits.min"]) / 10)
+    return np.asarray(np.inf if isinstance(step, str) else step)
+
+
 class Config(dict[str, Any]):
     """Settings by their dotted keys. NumPy arrays are written as FITS files."""
 

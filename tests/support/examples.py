@@ -41,8 +41,14 @@ class Example:
                 succeeds("sim", self.write(), *flags)
 
     def close(self, *flags: str, frames: int = 150) -> Residuals:
-        """Each daemon has a state of its own, since it faults when its simulator leaves."""
+        """Each daemon has sinks of its own, since it faults when its simulator leaves."""
         state = self.tree["state_dir"] = tempfile.mkdtemp(dir=self.file.parent)
+        sinks = [mirror["sink"] for mirror in self.tree["mirrors"]]
+        sinks += [
+            offload["to"] for offload in self.tree.get("offloads", []) if isinstance(offload["to"], dict)
+        ]
+        for place, sink in enumerate(sinks):
+            sink["zmq"] = f"ipc://{state}/{place}.sock"
         own = self._flags[-1] if self._flags else []
         with closing(Daemon(self.write(), Path(state))) as daemon:
             daemon.wait_ready()

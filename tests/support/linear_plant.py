@@ -34,7 +34,8 @@ class LinearPlant:
         self.period_s = 0.0
         self.counter_step = 1
         self.frame = 1000
-        self.config.remove("sensors", "reconstructor", "mirrors.dm.offset", "mirrors.dm.limits.step")
+        self.config.remove("sensors", "reconstructor", "mirrors.dm.offset")
+        self.config["mirrors.dm.limits.step"] = "none"
         self.config.update(
             {
                 "start": "open",

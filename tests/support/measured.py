@@ -13,7 +13,8 @@ MMT_BACKGROUNDS = {"f5_hecto_ref": -297, "auto_wfs_0037_ave": -183}
 def configure_mmt(config: Config, data: Path, name: str, mode: str) -> tuple[Path, Array]:
     """Returns the frame's file and SciPy's slopes. The first command is then those slopes."""
     folder = data / "sh_mmt_f5"
-    config.remove("mirrors.dm.limits.step", "mirrors.dm.offset")
+    config.remove("mirrors.dm.offset")
+    config["mirrors.dm.limits.step"] = "none"
     config.update(
         {
             "sensors.wfs.frame.width": 512,
@@ -39,7 +40,8 @@ def configure_mmt(config: Config, data: Path, name: str, mode: str) -> tuple[Pat
 def configure_darc(config: Config, data: Path) -> tuple[Path, Array, Array]:
     """Returns the frame's file, and DARC's slopes and commands."""
     folder = data / "darc_vectors"
-    config.remove("mirrors.dm.limits.step", "mirrors.dm.offset")
+    config.remove("mirrors.dm.offset")
+    config["mirrors.dm.limits.step"] = "none"
     config.update(
         {
             "sensors.wfs.frame.width": 60,

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import zmq
 
-from support.config import Array, Config
+from support.config import Array, Config, step_limit
 from support.messages import Header, decode, encode
 from support.program import PATIENCE_S
 from support.stages import neighbours
@@ -91,7 +91,7 @@ class Mirror(Peer):
         zeros = np.zeros(config[f"{mirror}.actuators"])
         self.min: Array = zeros + config[f"{mirror}.limits.min"]
         self.max: Array = zeros + config[f"{mirror}.limits.max"]
-        self.step: Array = zeros + config.get(f"{mirror}.limits.step", np.inf)
+        self.step: Array = zeros + step_limit(config.section(mirror))
         self.counts = config.get(f"{mirror}.counts", {"scale": 1, "zero": 0})
         self.map = np.asarray(config.get(f"{mirror}.map", [[]]), int)
         self.sent_as_image = config.get(f"{mirror}.sink.image", False)
@@ -142,16 +142,14 @@ class Mirror(Peer):
         return command
 
     def _check_step(self, before: Command, after: Command) -> None:
-        steps = 1
         if self.has_header and before.header.run == after.header.run:
-            steps = after.header.sequence - before.header.sequence
-            assert steps > 0
+            assert after.header.sequence > before.header.sequence
         # Even float64 can round a difference, so whatever comes near the bound is redone in fractions.
         near = np.abs(after.values - before.values) > (1 - 1e-9) * self.step
         for start, end, step in set(
             zip(before.values[near], after.values[near], self.step[near], strict=True)
         ):
-            assert abs(Fraction(end) - Fraction(start)) <= steps * Fraction(step), (before, after)
+            assert abs(Fraction(end) - Fraction(start)) <= Fraction(step), (before, after)
 
 
 class Telemetry(Peer):

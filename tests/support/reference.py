@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from support.config import Array, Config
+from support.config import Array, Config, step_limit
 
 
 class Reference:
@@ -51,7 +51,7 @@ class Reference:
         config = self.config
         product = config["reconstructor.matrix"] @ self.slopes(frame)
         wanted = (1 - config.get("controller.leak", 0)) * self.state - config["controller.gain"] * product
-        step = np.asarray(config.get("mirrors.dm.limits.step", np.inf))
+        step = step_limit(config.section("mirrors.dm"))
         lowest = np.maximum(config["mirrors.dm.limits.min"], self.command - step)
         highest = np.minimum(config["mirrors.dm.limits.max"], self.command + step)
         self.command = np.asarray(np.clip(self.offset + wanted, lowest, highest))

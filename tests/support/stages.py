@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from support.config import ACTUATORS, Array, Config
+from support.config import ACTUATORS, Array, Config, step_limit
 
 
 def neighbours(actuator_map: Array) -> list[tuple[int, int]]:
@@ -57,7 +57,7 @@ class Stages:
             fractions = (np.sign(after) * largest - before)[over] / (after - before)[over]
             target = self.command + fractions.min(initial=1) * (wanted - self.command)
             self.restrained += over.any()
-        step = self.mirror.get("limits.step", np.inf)
+        step = step_limit(self.mirror)
         lowest = np.maximum(self.mirror["limits.min"], self.command - step)
         highest = np.minimum(self.mirror["limits.max"], self.command + step)
         self.command = np.clip(target, lowest, highest)

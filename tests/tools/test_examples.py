@@ -7,9 +7,8 @@ import pytest
 from astropy.io import fits
 
 from support.alarms import FRAMES_FOR_CHECKS, alarms_in
-from support.examples import EXAMPLES
+from support.examples import EXAMPLES, Example
 from support.program import refusal, succeeds
-from support.repeated_example import RepeatedExample
 
 NAMES = sorted(file.stem for file in EXAMPLES.glob("*.yaml"))
 # The service's example has only a weak tip-tilt loop, and says nothing of the simulator.
@@ -17,7 +16,7 @@ SLOW_TIP = ("--seeing", "0", "--vibration-hz", "2", "--vibration-um", "0.5", "--
 
 
 def calibrated(name, folder):
-    example = RepeatedExample(name, folder)
+    example = Example(name, folder)
     example.calibrate()
     return example
 
@@ -37,14 +36,14 @@ def test_each_example_lowers_the_residual_with_no_alarm(name, folder):
 def test_both_predictive_laws_beat_every_integrator_on_a_vibration(folder):
     integrated = []
     for gain in 0.1, 0.4, 0.7, 1.0, 1.3, 1.6, 1.8, 1.9, 1.97:  # with one frame of delay it is stable below 2
-        example = RepeatedExample("iir", folder)
+        example = Example("iir", folder)
         example.tree["controller"] = {"type": "integrator", "gain": gain}
         integrated.append(example.close().closed_nm)
     # An integrator leaves |1 - 1/z| / |1 - (1 - gain) / z| of a line.
     line_nm, delay = 2000 / np.sqrt(2), np.exp(-2j * np.pi * 0.12)
     assert integrated[3] == pytest.approx(line_nm * abs(1 - delay), rel=0.05)
     for name in "iir", "state-space":
-        assert RepeatedExample(name, folder).close().closed_nm < 0.6 * min(integrated)
+        assert Example(name, folder).close().closed_nm < 0.6 * min(integrated)
 
 
 def test_only_the_slow_sensor_corrects_tip(folder):
@@ -77,7 +76,7 @@ def test_offloads_relieve_mirrors_of_little_stroke(folder):
 
 def test_counts_images_and_scrambled_pixels_change_nothing(folder):
     example = calibrated("command-stages", folder)
-    plain = RepeatedExample("command-stages", folder)
+    plain = Example("command-stages", folder)
     del plain.tree["mirrors"][0]["counts"], plain.tree["mirrors"][0]["sink"]["image"]
     for each in plain, example:  # at that limit, rounding decides whether the whole mirror moves
         del each.tree["mirrors"][0]["limits"]["neighbour"]
@@ -123,5 +122,5 @@ def test_calibrating_again_gives_the_same_files(folder):
     ],
 )
 def test_what_cannot_be_simulated_is_refused_and_writes_nothing(folder, name, flags, said):
-    assert said in refusal("sim", RepeatedExample(name, folder).file, *flags.split())
+    assert said in refusal("sim", Example(name, folder).file, *flags.split())
     assert not list(folder.glob("*.sim"))

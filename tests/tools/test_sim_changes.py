@@ -8,15 +8,15 @@ import pytest
 import zmq
 
 from support.alarms import alarms_in
+from support.examples import Example
 from support.messages import decode
 from support.peers import Peer
 from support.program import launched, succeeds
-from support.repeated_example import RepeatedExample
 
 
 @pytest.fixture
 def example(folder):
-    example = RepeatedExample("brightest", folder)
+    example = Example("brightest", folder)
     example.calibrate()
     return example
 
