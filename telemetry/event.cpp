@@ -14,7 +14,7 @@ constexpr CauseText kCauses[] = {
     {"request", "on request"},
     {"resumed", "the frames are good again"},
     {"exit", "the daemon is stopping"},
-    {"frame_timeout", "no frames are arriving, or not from every sensor"},
+    {"frame_timeout", "no fresh frames are arriving, or not from every sensor"},
     {"low_light", "too few boxes are lit, or the flux has collapsed"},
     {"saturation", "too many actuators were at their limits for a second"},
     {"non_finite", "the products were not finite for a second"},
@@ -46,7 +46,8 @@ constexpr std::string_view kKindNames[] = {"state",
                                            "peer_turned_away",
                                            "report_awaited",
                                            "bad_report",
-                                           "diverging"};
+                                           "diverging",
+                                           "stale_frames"};
 constexpr std::string_view kReportFlawNames[] = {"malformed", "wrong_format", "unusable_value", "never_sent"};
 
 std::string format_text(const MessageHeader& header) {
@@ -148,6 +149,9 @@ std::string message_of(const Event& event) {
       return "a peer has connected, but is sent nothing until it reports its shape (sink.reports: required)";
     case EventKind::bad_report:
       return "a driver's report was ignored: " + report_flaw_text(event);
+    case EventKind::stale_frames:
+      return "frames have been stale for half a second, and are not integrated; if their time_ns is not real "
+             "time, send 0 or set safety.stale_periods to none";
     case EventKind::diverging:
       return "the loop may be diverging: the residual or the stroke in use has grown several times over; "
              "check the mirror's registration, the matrix and the gain";

@@ -51,7 +51,8 @@ enum class EventKind : uint8_t {
   peer_turned_away,
   report_awaited,
   bad_report,
-  diverging
+  diverging,
+  stale_frames
 };
 
 // Why a driver's report was ignored.

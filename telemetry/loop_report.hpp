@@ -34,7 +34,7 @@ struct alignas(8) Posture {
   Cause cause = Cause::start;
   bool settled : 1 = true;
   bool attached : 1 = false;  // every mirror
-  bool movable : 1 = false;   // attached, and at known positions; until then, a ramp waits
+  bool movable : 1 = false;   // attached, at known positions and not stalled; until then, a ramp waits
   bool diverging : 1 = false;
   // A bit for each mirror: it has been closed and not opened since; it has been paused since.
   uint16_t engaged = 0, paused = 0;

@@ -13,7 +13,15 @@ namespace aortc {
 // Which of the commands that one peer was sent are confirmed: by its reports or, if it is silent, by an
 // empty link. A move is a command that differs from the one before.
 class DeliveryLog {
+  struct Entry {
+    uint64_t sequence = 0;
+    int64_t time_ns = 0, sent_ns = 0;
+    uint64_t moves = 0;  // so far, with this one
+  };
+
  public:
+  static constexpr size_t kEntryBytes = kMaxCommandsAhead * sizeof(Entry);
+
   void note_sent(const MessageHeader& header, bool moved, int64_t now_ns) noexcept {
     moves_ += moved ? 1 : 0;
     still_commands_ = moved ? 0 : still_commands_ + 1;
@@ -57,18 +65,12 @@ class DeliveryLog {
   }
 
  private:
-  struct Entry {
-    uint64_t sequence = 0;
-    int64_t time_ns = 0, sent_ns = 0;
-    uint64_t moves = 0;  // so far, with this one
-  };
-
   Entry& entry(uint64_t number) noexcept { return entries_[number % entries_.size()]; }
   uint64_t oldest_kept() const noexcept { return sent_ - std::min<uint64_t>(unconfirmed(), entries_.size()); }
 
-  std::array<Entry, kMaxCommandsAhead> entries_;
   uint64_t sent_ = 0, confirmed_ = 0, moves_ = 0, confirmed_moves_ = 0, still_commands_ = 0,
            last_sequence_ = 0;
+  std::array<Entry, kMaxCommandsAhead> entries_;
 };
 
 }  // namespace aortc

@@ -7,24 +7,36 @@ namespace aortc {
 
 void FrameChecks::note_sources_empty(int64_t now_ns) noexcept {
   constexpr int64_t kLongestHandOverNs = 100 * kMillisecondNs;
-  const int64_t away_ns = now_ns - std::exchange(read_until_ns_, now_ns);
-  if (now_ns < away_counts_until_ns_ && away_ns < away_ns_) return;
-  away_ns_ = away_ns;
-  away_counts_until_ns_ = now_ns + std::min(away_ns, kLongestHandOverNs);
+  const int64_t away_ns = now_ns - std::exchange(timing_.read_until_ns, now_ns);
+  if (now_ns < timing_.away_counts_until_ns && away_ns < timing_.away_ns) return;
+  timing_.away_ns = away_ns;
+  timing_.away_counts_until_ns = now_ns + std::min(away_ns, kLongestHandOverNs);
 }
 
 bool FrameChecks::is_stale(const Arrival& arrival, const Parameters& parameters, int64_t now_ns) noexcept {
   if (!parameters.safety.stale_ns) return false;
   const uint64_t skipped = report_.sensors[0].skipped.get();
-  const int64_t away_ns = now_ns < std::exchange(away_counts_until_ns_, 0) ? away_ns_ : 0;
+  const int64_t away_ns = now_ns < std::exchange(timing_.away_counts_until_ns, 0) ? timing_.away_ns : 0;
   FrameAgeCheck::Frame frame{.now_ns = now_ns,
-                             .unread_ns = std::max(now_ns - read_until_ns_, away_ns),
-                             .overtook_others = std::exchange(skipped_, skipped) != skipped,
+                             .unread_ns = std::max(now_ns - timing_.read_until_ns, away_ns),
+                             .overtook_others = std::exchange(timing_.skipped, skipped) != skipped,
                              .stamp_covers_set = parameters.sensors.size() == 1};
   // A stamp that stands still is no clock.
-  if (std::exchange(last_stamp_ns_, arrival.time_ns) != arrival.time_ns && arrival.time_ns > 0)
+  if (std::exchange(timing_.last_stamp_ns, arrival.time_ns) != arrival.time_ns && arrival.time_ns > 0)
     frame.age_ns = utc_ns() - arrival.time_ns;
-  return age_.is_stale(frame, parameters.period_ns, *parameters.safety.stale_ns);
+  return timing_.age.is_stale(frame, parameters.period_ns, *parameters.safety.stale_ns);
+}
+
+void FrameChecks::note_frame(bool stale, int64_t now_ns) noexcept {
+  if (!stale) {
+    tell_of_stale_frames_ns_.reset();
+    return;
+  }
+  report_.stale_frames.add();
+  if (!tell_of_stale_frames_ns_) tell_of_stale_frames_ns_ = now_ns + kSecondNs / 2;
+  if (now_ns < *tell_of_stale_frames_ns_) return;
+  tell_of_stale_frames_ns_ = INT64_MAX;
+  report_.tell({.kind = EventKind::stale_frames});
 }
 
 bool FrameChecks::judge(FrameHealth& health, const Parameters& parameters, const EngineBuffers& buffers,
@@ -47,13 +59,12 @@ bool FrameChecks::judge(FrameHealth& health, const Parameters& parameters, const
 }
 
 void FrameChecks::reset() noexcept {
-  sight_.reset();
+  sight_.forget_slopes();
   swing_.reset();
   growth_.reset();
 }
 
 void FrameChecks::adopt(const Parameters& old, const Parameters& parameters) noexcept {
-  sight_.forget_flux();
   if (old.reference != parameters.reference) growth_.reset();
 }
 

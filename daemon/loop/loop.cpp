@@ -118,7 +118,6 @@ void Loop::process(const Arrival& arrival) noexcept {
   FrameHealth health{.fresh = gatherer_.fresh(), .lit = gatherer_.lit(*parameters_, buffers)};
   health.stale = options_.supervised && checks_.is_stale(arrival, *parameters_, marks.finished_ns) &&
                  supervisor_.state() != LoopState::open && supervisor_.state() != LoopState::fault;
-  health.mirror_lagging = (output_.mirrors_where(&MirrorLink::lagging) | stalled_).any();
   supervise(supervisor_.before_command(health), arrival.seen_ns);
   Step step = step_of(StepKind::frame, listening());
   if (health.stale) step.closed = 0;
@@ -132,6 +131,7 @@ void Loop::process(const Arrival& arrival) noexcept {
   report_timing(arrival, marks.sent_ns, step);
 
   // The command has left; the rest is off the clock.
+  health.mirror_lagging = (output_.mirrors_where(&MirrorLink::lagging) | stalled_).any();
   note_delivery(taken, marks.sent_ns);
   corrector_.conclude();
   const auto learnt = learn(deadline_ns);
@@ -164,7 +164,7 @@ void Loop::judge(FrameHealth health, const Step& step, int64_t now_ns) noexcept 
   const bool first_repeat =
       watched && checks_.judge(health, *parameters_, engine_->buffers(), corrector_, integrated, now_ns);
   health.saturated = corrector_.saturated(was_closed);
-  if (health.stale) report_.stale_frames.add();
+  checks_.note_frame(health.stale, now_ns);
   engine_->rearm();
   prepare_carry();
   // The flux is known only after the command has left, so a dim frame's correction is taken back.
@@ -178,6 +178,8 @@ bool Loop::run_engine(int64_t deadline_ns) noexcept {
   if (engine_->works_apart()) {
     engine_->start();
     corrector_.warm_cache();
+    checks_.warm_cache();
+    for (const auto& link : output_.mirrors()) link->warm_cache();
   }
   return engine_->finish(deadline_ns);
 }

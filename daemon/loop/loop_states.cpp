@@ -45,7 +45,12 @@ Refusal Loop::obey(const MirrorOrder& order, int64_t now_ns) noexcept {
     if (const Refusal refusal = place_as_stated(order); refusal != Refusal::none) return refusal;
     if (output_.unknown().any() || (mirrors.none() && !order.from.empty())) return Refusal::none;
   }
-  if (kind == Order::close) return close(mirrors, Cause::request, now_ns);
+  if (kind == Order::close) {
+    const bool closes_more = (mirrors & ~closed()).any();
+    const Refusal refusal = close(mirrors, Cause::request, now_ns);
+    if (closes_more && refusal == Refusal::none) checks_.forget_flux();
+    return refusal;
+  }
   if (supervisor_.state() == LoopState::fault && kind != Order::flatten) return Refusal::faulted;
   if (kind == Order::pause || kind == Order::resume) {
     if ((mirrors & engaged_).none()) return Refusal::not_closed;
@@ -197,11 +202,13 @@ Step Loop::step_of(StepKind kind, MirrorSet mirrors) const noexcept {
 
 Posture Loop::posture() const noexcept {
   const bool attached = output_.mirrors_where(&MirrorLink::attached) == parameters_->all_mirrors();
+  const bool stuck = supervisor_.state() == LoopState::fault &&
+                     (stalled_ | output_.mirrors_where(&MirrorLink::is_overdue)).any();
   return {.state = supervisor_.state(),
           .cause = supervisor_.cause(),
           .settled = corrector_.ramping().none(),
           .attached = attached,
-          .movable = attached && output_.unknown().none(),
+          .movable = attached && output_.unknown().none() && !stuck,
           .diverging = checks_.diverging(),
           .engaged = static_cast<uint16_t>(engaged_.to_ulong()),
           .paused = static_cast<uint16_t>(paused_.to_ulong())};

@@ -10,8 +10,10 @@ namespace aortc {
 namespace {
 
 constexpr int64_t kReportWaitNs = 250 * kMillisecondNs;
-// A driver that has applied commands before may still have some of them queued.
-constexpr int64_t kQueueEmptyAfterNs = 100 * kMillisecondNs;
+// Half the time between an idle driver's reports.
+constexpr int64_t kReportGapNs = 50 * kMillisecondNs;
+// A driver that repeats itself more often than that is believed after this long.
+constexpr int64_t kLongestBurstNs = kSecondNs;
 // If this process was suspended, the report is waiting to be read.
 constexpr int64_t kOverdueGraceNs = 50 * kMillisecondNs;
 // A peer that was turned away tries again ten times a second.
@@ -38,7 +40,7 @@ MirrorLink::MirrorLink(std::unique_ptr<Sink> sink, WireFormat wire, Identity ide
   const PositionRecord record = journal_->read();
   known_ = record.head.knowledge != Knowledge::unknown;
   last_ending_ = record.head.ending;
-  has_last_ = !record.command.empty();
+  has_last_ = last_run_unproven_ = !record.command.empty();
   copy_values(record.command, last_.data());
 }
 
@@ -84,11 +86,14 @@ MirrorLink::News MirrorLink::poll(int64_t now_ns) noexcept {
     if (has_shape_ || !rules_.required) return attach();
     if (!std::exchange(told_of_waiting_, true)) tell({.kind = EventKind::report_awaited});
   }
-  if (!reporting_ && !all_confirmed() && sink_->drained()) {
-    log_.confirm_all();
-    record_knowledge();
-  }
+  confirm_if_drained();
   return News::none;
+}
+
+void MirrorLink::confirm_if_drained() noexcept {
+  if (reporting_ || all_confirmed() || !sink_->drained()) return;
+  log_.confirm_all();
+  record_knowledge();
 }
 
 MirrorLink::News MirrorLink::welcome(int64_t now_ns) noexcept {
@@ -98,6 +103,10 @@ MirrorLink::News MirrorLink::welcome(int64_t now_ns) noexcept {
   connected_ns_ = now_ns;
   attach_at_ns_ = now_ns + kReportWaitNs;
   if (!identity_.has_position) return attach();
+  // A driver that hung in the last run has taken that run's last commands with it. One that subscribes is
+  // alive, but a PULL attaches whether or not it is.
+  if (last_run_unproven_ && sink_->has_lost_idle_peer()) lose_position();
+  if (sink_->carries_reports()) last_run_unproven_ = false;
   if (sink_->carries_reports()) return News::handled;
   keep_shape(sink_->held_values());
   return attach();
@@ -114,8 +123,8 @@ MirrorLink::News MirrorLink::attach() noexcept {
 MirrorLink::News MirrorLink::see_off() noexcept {
   const bool was_attached = std::exchange(phase_, Phase::absent) == Phase::attached;
   const size_t hidden = sink_->hidden_commands();
-  const bool may_have_hung =
-      !reporting_ && hidden > 0 && log_.moves() > spare_moves() && log_.confirmed_still_commands() < hidden;
+  const bool has_moved = std::exchange(last_run_unproven_, false) || log_.moves() > spare_moves();
+  const bool may_have_hung = !reporting_ && has_moved && log_.confirmed_still_commands() < hidden;
   const bool in_doubt = log_.unconfirmed_moves() > spare_moves() || may_have_hung;
   reporting_ = false;
   log_.clear();
@@ -155,12 +164,18 @@ MirrorLink::News MirrorLink::take_first_reports(const DriverReport& report, int6
   const MessageHeader& header = report.header;
   const bool has_moved_on =
       !last_report_ || last_report_->run != header.run || last_report_->sequence != header.sequence;
-  last_report_ = header;
+  const bool in_burst = last_report_ && now_ns - last_report_ns_ < kReportGapNs;
+  if (has_moved_on || (!report.shape.empty() && !same_bytes(report.shape, shape()))) last_news_ns_ = now_ns;
   if (has_moved_on || !report.shape.empty()) keep_shape(report.shape);
-  if (header.run == 0) {
-    attach_at_ns_ = has_shape_ || !rules_.required ? now_ns : attach_at_ns_;
-  } else if (has_moved_on) {
-    attach_at_ns_ = now_ns + (has_shape_ ? kQueueEmptyAfterNs : kReportWaitNs);
+  last_report_ = header;
+  last_report_ns_ = now_ns;
+  // Reports that were queued while no daemon ran come in a burst, and a driver may have old commands left to
+  // apply. Only a report with a pause on either side is sure to be current.
+  const bool is_applying = has_moved_on && header.run != 0;
+  if (in_burst || (is_applying && !has_shape_)) {
+    attach_at_ns_ = std::min(now_ns + kReportWaitNs, last_news_ns_ + kLongestBurstNs);
+  } else if (has_shape_ || !rules_.required) {
+    attach_at_ns_ = now_ns + (is_applying ? 2 : 1) * kReportGapNs;
   }
   return News::handled;
 }
@@ -184,6 +199,7 @@ void MirrorLink::ignore(const DriverReport& report, int64_t now_ns) noexcept {
 void MirrorLink::place(std::span<const float> position) noexcept {
   copy_values(wire_.encode(position, encoded_), last_.data());
   has_last_ = true;
+  last_run_unproven_ = false;
   if (!std::exchange(known_, true)) tell({.kind = EventKind::position_known});
   if (journal_ != nullptr) journal_->record(last_, knowledge());
 }
@@ -200,6 +216,8 @@ void MirrorLink::lose_position() noexcept {
 }
 
 bool MirrorLink::send(MessageHeader header, std::span<const float> values) noexcept {
+  // A loop with no idle time last looked just after its previous command, before any peer could have read it.
+  confirm_if_drained();
   header.dtype = wire_.dtype;
   header.width = wire_.width;
   header.height = header.rows = wire_.height;

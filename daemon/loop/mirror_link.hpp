@@ -6,6 +6,7 @@
 
 #include "daemon/loop/delivery_log.hpp"
 #include "daemon/loop/driver_report.hpp"
+#include "daemon/loop/prefetch.hpp"
 #include "daemon/position/journal.hpp"
 #include "daemon/transport/transport.hpp"
 #include "telemetry/loop_report.hpp"
@@ -72,6 +73,8 @@ class MirrorLink {
     return std::span(shape_).first(has_shape_ ? shape_.size() : 0);
   }
 
+  // Fetches what send() reads, which a large frame pushes out of the cache.
+  void warm_cache() const noexcept { prefetch_bytes(this, sizeof *this - DeliveryLog::kEntryBytes); }
   News poll(int64_t now_ns) noexcept;
   // The peer is at these values.
   void place(std::span<const float> position) noexcept;
@@ -94,6 +97,7 @@ class MirrorLink {
   News see_off() noexcept;
   News take_report(int64_t now_ns) noexcept;
   News take_first_reports(const DriverReport& report, int64_t now_ns) noexcept;
+  void confirm_if_drained() noexcept;
   void lose_position() noexcept;
   void keep_shape(std::span<const std::byte> shape) noexcept;
   void ignore(const DriverReport& report, int64_t now_ns) noexcept;
@@ -114,21 +118,22 @@ class MirrorLink {
   bool known_ = true, reporting_ = false;
   bool has_last_ = false, has_shape_ = false;
   bool expects_report_ = false;
+  bool last_run_unproven_ = false;  // no peer has yet shown that it was alive to apply that run's commands
   Ending last_ending_ = Ending::clean;
   std::vector<std::byte> last_, shape_, encoded_;
-  DeliveryLog log_;
 
   // Of the command between send() and note_sent().
   MessageHeader sent_header_;
   std::span<const std::byte> sent_values_;
 
   // While a peer is awaited.
-  int64_t connected_ns_ = 0, attach_at_ns_ = 0;
+  int64_t connected_ns_ = 0, attach_at_ns_ = 0, last_report_ns_ = 0, last_news_ns_ = 0;
   std::optional<MessageHeader> last_report_;
   bool told_of_waiting_ = false;
 
   std::optional<int64_t> overdue_since_ns_;
   int64_t next_turned_away_event_ns_ = 0, next_bad_report_event_ns_ = 0;
+  DeliveryLog log_;  // last, since its entries are not needed for a send
 };
 
 }  // namespace aortc

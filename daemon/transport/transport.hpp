@@ -71,6 +71,9 @@ class Sink {
   // Whether all that was sent is with the peer's process, so that it would outlast the end of ours. It may
   // cost a system call. After `detached` it says nothing.
   virtual bool drained() noexcept { return true; }
+  // Whether any peer has shaken hands and then gone without subscribing. A SUB whose program has hung does
+  // so when it meets a new daemon, since libzmq reconnects by itself but subscribes only when it is called.
+  virtual bool has_lost_idle_peer() const noexcept { return false; }
   // How many commands a stock peer that has hung can take in before drained() turns false.
   virtual size_t hidden_commands() const noexcept { return 0; }
 };

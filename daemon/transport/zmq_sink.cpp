@@ -58,6 +58,7 @@ class ZmqSink final : public Sink {
     if (change) return *change;
     if (attached_ && !gate_.ended()) return PeerChange::none;
     if (gate_.ended()) {
+      lost_idle_peer_ |= !attached_;
       subscriptions_.clear();
       report_untold_ = false;
     }
@@ -73,6 +74,7 @@ class ZmqSink final : public Sink {
   bool drained() noexcept override {
     return commands_.all_returned() && socket_drained(gate_.descriptor(), socket_.endpoint().is_tcp());
   }
+  bool has_lost_idle_peer() const noexcept override { return lost_idle_peer_; }
   size_t hidden_commands() const noexcept override { return hidden_commands_; }
 
  private:
@@ -128,6 +130,7 @@ class ZmqSink final : public Sink {
   bool attached_ = false;
   bool report_untold_ = false;  // it came before the subscription
   bool more_parts_ = false;
+  bool lost_idle_peer_ = false;
 };
 
 }  // namespace

@@ -54,6 +54,11 @@ void GrowthCheck::follow(const Parameters& parameters, std::span<const float> sl
     ++residual_.grown_windows;
     return;
   }
+  // When a loop that ran on a calm source meets the sky, its correction grows by more than its residual.
+  const bool has_more_to_correct =
+      stroke_level < kNotableStroke / 2 && stroke_level * residual_.usual > residual_level * stroke_.usual;
+  if (has_more_to_correct && residual_level > *most_growth * residual_.usual && !residual_.has_grown())
+    residual_.usual = residual_level;
   residual_.follow(residual_level, *most_growth, *open_residual_ / *most_growth);
   stroke_.follow(stroke_level, *most_growth, kNotableStroke / *most_growth);
 }

@@ -66,9 +66,17 @@ SightCheck::Verdict SightCheck::judge(const Parameters& parameters, const Engine
   return verdict;
 }
 
+void SightCheck::forget_slopes() noexcept {
+  for (Sensor& sensor : sensors_) {
+    sensor.sample_hash = 0;
+    sensor.repeats = 0;
+  }
+}
+
 void SightCheck::forget_flux() noexcept {
   for (Sensor& sensor : sensors_) {
-    if (!sensor.dim) sensor.flux_frames = 0;
+    sensor.flux_frames = 0;
+    sensor.dim = false;
   }
 }
 

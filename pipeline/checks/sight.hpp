@@ -25,8 +25,7 @@ class SightCheck {
   // only while `closed`.
   Verdict judge(const Parameters& parameters, const EngineBuffers& buffers, SensorSet sampled,
                 const Corrector& corrector, bool closed) noexcept;
-  void reset() noexcept { sensors_ = {}; }
-  // For new parameters, under which the same light may give another flux.
+  void forget_slopes() noexcept;
   void forget_flux() noexcept;
 
  private:

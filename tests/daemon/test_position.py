@@ -5,11 +5,12 @@ import struct
 
 import numpy as np
 import pytest
+import zmq
 from astropy.io import fits
 
 from support.config import ACTUATORS
 from support.drivers import STEP, STOCK_QUEUE, Surface, driven_rig
-from support.program import aortc, refusal, succeeds
+from support.program import PATIENCE_S, aortc, refusal, succeeds
 
 rig = pytest.fixture(driven_rig, name="rig")
 either_driver = pytest.mark.parametrize("reports", [True, False], ids=["reporting", "silent"])
@@ -54,6 +55,23 @@ def test_a_driver_that_hangs_and_is_restarted(rig, links, reports, at_rest):
     assert "--from SHAPE" in rig.telemetry.event(kind="position_unknown", source="dm")["message"]
     rig.add_driver(reports)
     assert rig.position() == ("known" if reports else "unknown")
+    rig.recover()
+
+
+@pytest.mark.parametrize("pattern", ["pub", "push"])
+def test_a_silent_driver_hangs_and_then_the_daemon_and_the_driver_are_restarted(rig, links, pattern):
+    rig.config["mirrors.dm.sink.pattern"] = pattern
+    rig.begin(reports=False)
+    rig.raise_mirror(60)
+    with rig.driver.socket.get_monitor_socket(zmq.EVENT_HANDSHAKE_SUCCEEDED) as handshakes:
+        rig.daemon.stop()
+        rig.start_daemon()
+        assert handshakes.poll(PATIENCE_S * 1000)  # libzmq reconnects, though the program does nothing
+        rig.add_telemetry().status_after(0.05)
+        rig.driver.close()
+    rig.control.await_status(attached=False)
+    rig.add_driver(reports=False)
+    assert rig.position() == "unknown"
     rig.recover()
 
 

@@ -139,6 +139,31 @@ def test_a_mirror_that_was_moved_by_other_means_is_ramped_from_where_it_is(rig, 
     assert rig.driver.last.state == FAULT
 
 
+def test_reports_that_were_queued_before_the_daemon_ran_are_not_believed(rig, links):
+    actuators = 4096  # so that the queue takes many reads
+    rig.config.update(
+        {"mirrors.dm.actuators": actuators, "reconstructor.matrix": np.eye(actuators, ACTUATORS)}
+    )
+    rig.surface.position = np.full(actuators, 0.5)
+    rig.driver = rig.connect(reports=True)
+    for _ in range(300):
+        rig.driver.report(shape=True)
+    rig.surface.position = np.full(actuators, 0.03125)
+    rig.driver.report(shape=True)
+    rig.start_daemon()
+    assert not rig.settle().any()
+
+
+def test_an_order_is_answered_while_the_driver_is_stalled(rig):
+    rig.config["safety.frame_timeout_s"] = 1
+    rig.begin(reports=True)
+    rig.raise_mirror(100)
+    rig.feed(10)
+    rig.control.await_status(cause="mirror_stalled")
+    assert rig.control.refusal("flatten")["code"] == "interrupted"
+    rig.control.do("set", {"mirrors.dm.offset": 0.125})
+
+
 def test_a_shape_that_is_reported_before_the_queue_is_empty_is_not_believed(rig, links):
     rig.config["safety.slow_mirror_s"] = "none"
     rig.begin(reports=True)

@@ -71,12 +71,14 @@ class DirectSink final : public Sink {
     Connection& connection = peers_[*attached_];
     return connection.dialogue().outbox().empty() && socket_drained(connection.descriptor(), tcp_);
   }
+  bool has_lost_idle_peer() const noexcept override { return lost_idle_peer_; }
   size_t hidden_commands() const noexcept override { return hidden_commands_; }
 
  private:
   struct Caller {
     Subscriptions subscriptions;
     std::vector<std::byte> early_report;  // the last before it attached
+    bool shook_hands = false;
   };
 
   // While a report is owed, its arrival wakes the loop, which would then spin until the next survey. Once
@@ -121,8 +123,9 @@ class DirectSink final : public Sink {
         peers_[peer].flush();
       } else if (event == broken) {
         peers_.drop(peer);
-      } else if (event == ready && role_ == Role::push) {
-        return attach(peer);
+      } else if (event == ready) {
+        caller.shook_hands = true;
+        if (role_ == Role::push) return attach(peer);
       } else if (event == upstream && carries_reports_) {
         if (attached_) return hand_up(dialogue.upstream());
         caller.early_report.assign(dialogue.upstream().begin(), dialogue.upstream().end());
@@ -156,6 +159,7 @@ class DirectSink final : public Sink {
     callers_[peer].subscriptions.clear();
     callers_[peer].early_report.clear();
     unparsed_[peer] = false;
+    lost_idle_peer_ |= std::exchange(callers_[peer].shook_hands, false) && attached_ != peer;
     if (attached_ != peer) return;
     attached_.reset();
     reported_sequence_.reset();
@@ -178,6 +182,7 @@ class DirectSink final : public Sink {
   bool cannot_send_ = false;
   bool early_report_untold_ = false;
   bool loss_untold_ = false;
+  bool lost_idle_peer_ = false;
 };
 
 }  // namespace
