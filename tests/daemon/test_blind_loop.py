@@ -1,5 +1,6 @@
 """A loop that cannot see, that runs away or whose driver is slow does not stay closed."""
 
+import itertools
 import signal
 import time
 from collections import deque
@@ -97,6 +98,19 @@ def test_the_lamp_goes_off_with_no_threshold_set(rig, links, engine):
         assert rig.driver.last.state == CLOSED
 
 
+@pytest.mark.parametrize("meanwhile", [["set"], ["pause", "resume"]], ids=" ".join)
+def test_the_usual_flux_is_remembered_until_a_close(rig, meanwhile):
+    use_spots(rig)
+    rig.begin(reports=True)
+    for frame in 8 * random_frames(20):
+        answer(rig, frame)
+    for op in meanwhile:
+        assert rig.order(op, {"controller.gain": 0.4} if op == "set" else None)["ok"]
+    for frame in random_frames(3, seed=2) // 2:
+        answer(rig, frame)
+    assert rig.driver.last.state == HOLD
+
+
 def test_neither_a_fading_star_nor_a_flash_holds(rig):
     use_spots(rig)
     rig.config["rate_hz"] = 20
@@ -186,11 +200,6 @@ def test_a_driver_that_is_slower_than_the_frames_is_a_fault(rig, links, reports)
     assert rig.control.status()["cause"] == "mirror_stalled"
 
 
-def is_stopped(process):
-    with open(f"/proc/{process.pid}/stat") as file:
-        return file.read().rpartition(")")[2].split()[0] == "T"
-
-
 @pytest.mark.parametrize("stamped", [True, False], ids=["stamped", "unstamped"])
 @pytest.mark.parametrize("sliced", [False, True], ids=["whole", "sliced"])
 def test_frames_that_waited_for_a_suspended_daemon_are_never_integrated(rig, links, sliced, stamped):
@@ -209,8 +218,7 @@ def test_frames_that_waited_for_a_suspended_daemon_are_never_integrated(rig, lin
 
     eventually(lambda: rig.driver.answer(send())[0] >= 5 * STEP, "five steps")
     before = rig.surface.position[0]
-    rig.daemon.process.send_signal(signal.SIGSTOP)
-    eventually(lambda: is_stopped(rig.daemon.process), "the daemon to stop")
+    rig.daemon.suspend()
     last = [send() for _ in range(2000)][-1]
     time.sleep(1)  # their age, which is five times the margin
     rig.daemon.process.send_signal(signal.SIGCONT)
@@ -229,3 +237,5 @@ def test_a_frame_with_an_old_stamp_is_answered_with_the_unchanged_command(rig, l
 
     assert [steps_after(age_s) for age_s in (20, 20, 30, 40, 50, 20)] == [1, 2, 2, 2, 2, 3]
     assert rig.control.status()["stale_frames"] == 3
+    ages_s = itertools.count(30, 10)
+    eventually(lambda: steps_after(next(ages_s)) == 3 and "stale_periods" in rig.daemon.stderr, "the warning")

@@ -12,6 +12,7 @@ import pytest
 from support.config import ACTUATORS, HEIGHT, SLOPES, WIDTH, random_frames
 from support.control import ORDERS, controlled_rig, request_parts
 from support.messages import CLOSED, FAULT, HOLD, OPEN, encode
+from support.program import eventually
 from support.stages import add_every_stage
 
 rig = pytest.fixture(controlled_rig, name="rig")
@@ -65,6 +66,9 @@ class Storm:
     def send(self, pixels):
         self.rig.camera.send(pixels)
         self.rig.mirror.socket.poll(2)  # paces the frames, without relying on an answer
+        self.read_commands()
+
+    def read_commands(self):
         for mirror in self.rig.mirrors.values():
             while mirror.socket.poll(0):
                 mirror.receive()
@@ -171,12 +175,11 @@ class Storm:
         getattr(rig.daemon, ending)()
         rig.start_daemon()
         rig.camera.wait_subscribed()
-        rig.control.await_status(attached=True)
+        eventually(lambda: self.read_commands() or rig.control.status()["attached"], "the mirrors")
+        self.read_commands()
         self.note_limits(rig.control.do("status"), {key: rig.control.get(key) for key in LIMITS})
         # A kill may have caught moves on their way, and these drivers are silent.
         for name, mirror in rig.mirrors.items():
-            while mirror.socket.poll(0):
-                mirror.receive()
             if rig.control.status()["mirrors"][name]["position"] == "unknown":
                 rig.control.do("flatten", {"mirrors": [name], "from": mirror.history[-1].values})
 
@@ -187,7 +190,7 @@ def check_commands(history, limits_by_generation):
     for before, (header, values) in itertools.pairwise(history):
         known = ((header.run, generation) for generation in range(header.generation, -1, -1))
         limits = limits_by_generation[next(key for key in known if key in limits_by_generation)]
-        low, high, step = (np.broadcast_to(limits[key], ACTUATORS) for key in LIMITS)
+        low, high, step = (np.broadcast_to(np.float64(limits[key]), ACTUATORS) for key in LIMITS)
         assert np.all((low <= values) & (values <= high)), (header, values, limits)
         moved = np.abs(values - before.values)
         for at in np.flatnonzero(moved > 0.999 * step):

@@ -128,9 +128,9 @@ def test_insecure_where_it_is_not_needed_opens_nothing(config, endpoint):
 
 def test_a_sink_that_connects_to_a_host_name_keeps_libzmq_which_looks_it_up_again(config):
     config.update({"mirrors.dm.sink.zmq": "tcp://driver.invalid:5555", "mirrors.dm.sink.bind": False})
-    assert "direct" not in succeeds("check", config.write())
+    assert "5555, direct" not in succeeds("check", config.write())
     config["mirrors.dm.sink.zmq"] = "tcp://127.0.0.1:5555"
-    assert "direct" in succeeds("check", config.write())
+    assert "5555, direct" in succeeds("check", config.write())
 
 
 @pytest.mark.parametrize("section", ["control", "telemetry"])

@@ -151,6 +151,39 @@ TEST_CASE("actuators at either limit count as saturated, but not locked ones") {
   CHECK(guard.saturated_actuators() == 2);
 }
 
+TEST_CASE("the default step is a tenth of the stroke, but at least a count") {
+  Changes changes{{"mirrors.dm.limits.step", std::nullopt},
+                  {"mirrors.dm.limits.min", List{-2.5, -0.25, 0}},
+                  {"mirrors.dm.limits.max", List{2.5, 1, 0}}};
+  CHECK(small_mirror(changes).step == Floats{0.5, 0.125, 0.5});
+  changes.insert(changes.end(),
+                 {{"mirrors.dm.counts.dtype", std::string("int16")}, {"mirrors.dm.counts.scale", 4.0}});
+  CHECK(small_mirror(changes).step.at(1) == Approx(0.25).epsilon(1e-4));
+}
+
+TEST_CASE("a mirror that is found elsewhere ramps to the correction that it held") {
+  const MirrorParameters parameters = small_mirror();
+  Guard guard(parameters, kZero);
+  const Floats held{0.25, 0, 1e30F};
+  tick(guard, held);
+  guard.place(Floats{-0.25, 0.5, 1}, held);
+  CHECK(tick(guard, held, 16 * kTickNs) == Floats{0, 0.25, 1});
+  CHECK(ticks_to_settle(guard, held) == 16);
+  CHECK(copy_of(guard.present()) == Floats{0.25, 0, 1});
+}
+
+TEST_CASE("a mirror outside its limits ramps straight inside, whatever is added") {
+  const MirrorParameters parameters = small_mirror(
+      {{"mirrors.dm.map", Array::from({1, 3}, {1, 2, 3})}, {"mirrors.dm.limits.neighbour", 0.5}});
+  Guard guard(parameters, Floats{4, 0, -2});
+  guard.add(Floats{1, 1, 1});
+  CHECK(tick(guard, kZero, 16 * kTickNs) == Floats{2, 0, -1});
+  CHECK(tick(guard, kZero, 8 * kTickNs) == Floats{1, 0, -0.5});
+  CHECK(guard.outside_limits());  // by the neighbour limit alone
+  CHECK(tick(guard, kZero, 4 * kTickNs) == Floats{0.5, 0, -0.25});
+  CHECK_FALSE(guard.outside_limits());
+}
+
 TEST_CASE("non-finite and out-of-limit values are found") {
   const MirrorParameters parameters = small_mirror();
   CHECK(all_finite(Floats{FLT_MAX, -FLT_MAX, 0}));

@@ -17,7 +17,7 @@ inline Array zeros(size_t rows, size_t columns) {
   return Array::from({rows, columns}, std::vector<float>(rows * columns));
 }
 
-// A 12 x 8 frame with 3 x 2 boxes and three actuators within -1 to 1, after `changes`.
+// A 12 x 8 frame with 3 x 2 boxes and three actuators within -1 to 1 and with no step limit, after `changes`.
 inline Settings small_loop(const Changes& changes = {}) {
   const Changes usual{{"sensors.wfs.frame.width", 12.0},
                       {"sensors.wfs.frame.height", 8.0},
@@ -26,7 +26,8 @@ inline Settings small_loop(const Changes& changes = {}) {
                       {"sensors.wfs.subapertures.size", 4.0},
                       {"mirrors.dm.actuators", 3.0},
                       {"mirrors.dm.limits.min", -1.0},
-                      {"mirrors.dm.limits.max", 1.0}};
+                      {"mirrors.dm.limits.max", 1.0},
+                      {"mirrors.dm.limits.step", std::string(kNone)}};
   Settings settings;
   settings.add_entry("sensors", "wfs");
   settings.add_entry("mirrors", "dm");

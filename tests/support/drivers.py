@@ -96,14 +96,13 @@ class Driver(Peer):
 
 
 class DrivenRig(StreamRig):
-    """A sensor that sees the actuators one by one, and a mirror with a small step. The checks are on."""
+    """A sensor that sees the actuators one by one, and a mirror with a small step."""
 
     driver: Driver
 
     def __init__(self, config: Config) -> None:
         super().__init__(config)
         config.remove("sensors.wfs.subapertures", "sensors.wfs.frame", "mirrors.dm.offset", "controller.leak")
-        config.remove("safety.frozen_frames", "safety.slow_mirror_s")
         config.update(
             {
                 "rate_hz": 1000,

@@ -152,6 +152,11 @@ class Daemon:
         self.process.send_signal(how)
         self.wait(0)
 
+    def suspend(self) -> None:
+        self.process.send_signal(signal.SIGSTOP)
+        stat = Path(f"/proc/{self.process.pid}/stat")
+        eventually(lambda: stat.read_text().rpartition(")")[2].split()[0] == "T", "the daemon to stop")
+
     def kill(self) -> None:
         self.process.kill()
         self.wait(-signal.SIGKILL)

@@ -56,6 +56,7 @@ class TurbulentPlant:
                 "mirrors.dm.actuators": ACTUATORS,
                 "mirrors.dm.limits.min": -10,
                 "mirrors.dm.limits.max": 10,
+                "mirrors.dm.limits.step": "none",
             }
         )
 

@@ -108,7 +108,7 @@ def test_gains_takes_the_delay_of_pseudo_open_loop_and_predicts_that_law(plant):
     ("step", "noise_rms", "cause"), [(20, 6, "too uncertain"), (0.002, 0.1, "limits acted")]
 )
 def test_gains_asks_for_a_delay_that_it_cannot_measure(plant, step, noise_rms, cause):
-    plant.rig.config["mirrors.dm.limits.step"] = step
+    plant.rig.config.update({"mirrors.dm.limits.step": step, "safety.max_swinging": "none"})
     plant.noise_rms[0] = noise_rms
     plant.start()
     result = plant.calibrate("gains", "--apply")

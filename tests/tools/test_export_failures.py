@@ -69,8 +69,8 @@ def replace_slopes(written, array):
         (lambda w: os.truncate(w.folder / "manifest.json", 50), "expected JSON"),
         (lambda w: (w.folder / "manifest.json").write_text("[" * 99), "nested too deeply"),
         (
-            lambda w: w.write_manifest(format=2, segments=0),
-            "found format 2, but this release reads up to format 1",
+            lambda w: w.write_manifest(format=3, segments=0),
+            "found format 3, but this release reads up to format 2",
         ),
         (lambda w: w.write_manifest(sensors=["../wfs"]), "sensors[0]: found"),
         (lambda w: w.write_manifest(streams=["flux"]), "manifest.json: streams: found 'flux'"),
