@@ -90,7 +90,7 @@ def test_a_runaway_is_a_fault(loop, gain, signs, cause):
     while loop.status["state"] == "closed" and time.monotonic() < deadline:
         older, newer = newer, loop.step(np.multiply(signs, older + random.normal(0.1, 0.01, ACTUATORS)))
     assert loop.settled(cause) == [0] * ACTUATORS
-    assert np.abs(np.diff(loop.commands(), axis=0)).max() > 0.99 * DEFAULT_STEP
+    assert np.abs(loop.commands()).max() > DEFAULT_STEP
 
 
 def test_a_frame_that_waited_for_a_suspended_daemon_is_not_integrated(loop):

@@ -92,7 +92,7 @@ def test_required_is_refused_where_no_report_can_come(config, sink):
         {f"mirrors.dm.sink.{key}": value for key, value in (sink | {"reports": "required"}).items()}
     )
     for command in ("check", "run"):
-        assert "mirrors.dm.sink.reports" in refusal(command, config.write())
+        assert "mirrors.dm.sink.reports: found required" in refusal(command, config.write())
 
 
 def test_applied_runs_from_the_exposure_to_the_report(rig, links):
