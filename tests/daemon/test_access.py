@@ -1,7 +1,7 @@
 """Who may reach the control and telemetry sockets, and the keys that say so."""
 
 import stat
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import pytest
 import zmq
@@ -34,7 +34,9 @@ def is_admitted(config, section, server_key=None, keys=None):
         stack.callback(socket.disable_monitor)
         socket.connect(config.endpoint(section))
         if section == "control":
-            socket.send_json({"op": "set", "args": {"controller.gain": 0.9}})
+            # A client that has been refused already has no queue, and would wait for one for ever.
+            with suppress(zmq.Again):
+                socket.send_json({"op": "set", "args": {"controller.gain": 0.9}}, zmq.NOBLOCK)
         else:
             socket.subscribe(b"")
         heard, _, _ = zmq.select([socket, monitor], [], [], PATIENCE_S)
