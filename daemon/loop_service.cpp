@@ -49,13 +49,13 @@ void LoopService::open_sinks(const Wiring& wiring, const Parameters& parameters,
   for (size_t at = 0; at < wiring.sinks.size(); ++at) {
     const WireFormat& wire = parameters.mirrors[at].wire;
     ports.sinks.push_back(
-        make_sink(loop_context_, wiring.sinks[at], whole_array_header(wire.dtype, wire.width, wire.height)));
+        make_sink(wiring.sinks[at], whole_array_header(wire.dtype, wire.width, wire.height)));
   }
   for (size_t at = 0; at < wiring.offload_sinks.size(); ++at) {
     const auto& sink = wiring.offload_sinks[at];
     const auto outputs = static_cast<uint32_t>(parameters.offloads[at].outputs());
-    ports.offload_sinks.push_back(
-        sink ? make_sink(loop_context_, *sink, whole_array_header(DataType::float32, outputs, 1)) : nullptr);
+    ports.offload_sinks.push_back(sink ? make_sink(*sink, whole_array_header(DataType::float32, outputs, 1))
+                                       : nullptr);
   }
 }
 

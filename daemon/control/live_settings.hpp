@@ -36,7 +36,6 @@ class LiveSettings {
 
   // What runs once every lease has run out.
   Settings without_leases() const { return reverted(*running(), leases_); }
-  // The keys in which that differs from the file.
 
   Applied set(const SetRequest& request);
   Applied reload(bool force);

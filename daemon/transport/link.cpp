@@ -54,7 +54,7 @@ std::unique_ptr<Source> make_source(zmq::context_t& context, const Link& link, b
   return socket.direct ? make_direct_source(socket) : make_zmq_source(context, socket);
 }
 
-std::unique_ptr<Sink> make_sink(zmq::context_t& /*context*/, const Link& link, const MessageHeader& shape) {
+std::unique_ptr<Sink> make_sink(const Link& link, const MessageHeader& shape) {
   if (const auto* stream = std::get_if<ShmLink>(&link)) return make_shm_sink(*stream, shape);
   const auto& socket = std::get<ZmqLink>(link);
   return socket.direct ? make_direct_sink(socket, shape) : make_zmq_sink(socket, shape);

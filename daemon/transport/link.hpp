@@ -22,6 +22,6 @@ const std::string& key_of(const Link& link);
 std::unique_ptr<Source> make_source(zmq::context_t& context, const Link& link, bool spin,
                                     OpenWindow open_window = {});
 // No message holds more than the whole array that `shape` describes.
-std::unique_ptr<Sink> make_sink(zmq::context_t& context, const Link& link, const MessageHeader& shape);
+std::unique_ptr<Sink> make_sink(const Link& link, const MessageHeader& shape);
 
 }  // namespace aortc

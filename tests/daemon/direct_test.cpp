@@ -13,6 +13,7 @@
 #include "pipeline/cpu_engine.hpp"
 #include "tests/config/files.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/loopback.hpp"
 
 namespace aortc {
 namespace {
@@ -50,18 +51,9 @@ ZmqLink link_to(const std::string& address, const std::string& pattern, bool bin
   return {settings, section};
 }
 
-std::string free_tcp_address() {
-  const Descriptor probe(socket(AF_INET, SOCK_STREAM, 0));
-  sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-  socklen_t size = sizeof address;
-  REQUIRE(bind(probe.get(), reinterpret_cast<sockaddr*>(&address), size) == 0);
-  REQUIRE(getsockname(probe.get(), reinterpret_cast<sockaddr*>(&address), &size) == 0);
-  return "tcp://127.0.0.1:" + std::to_string(ntohs(address.sin_port));
-}
-
 struct BothEnds {
   BothEnds(bool tcp, bool publish, bool camera_binds)
-      : address(tcp ? free_tcp_address() : "ipc://" + folder.here + "/link"),
+      : address(tcp ? test::free_tcp_address() : "ipc://" + folder.here + "/link"),
         camera(make_direct_sink(link_to(address, publish ? "pub" : "push", camera_binds), kLarge)),
         source(make_direct_source(link_to(address, publish ? "sub" : "pull", !camera_binds))) {
     Delivery none;

@@ -1,5 +1,4 @@
 // The Sink interface, as the libzmq sink and the direct sink show it to the loop, against stock peers.
-#include <netinet/in.h>
 #include <poll.h>
 
 #include <cstring>
@@ -8,6 +7,7 @@
 #include "daemon/transport/link.hpp"
 #include "tests/config/files.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/loopback.hpp"
 
 namespace aortc {
 namespace {
@@ -15,15 +15,6 @@ namespace {
 constexpr MessageHeader kCommandShape = whole_array_header(DataType::float32, 5000, 1);
 constexpr size_t kWholeReportBytes = sizeof(MessageHeader) + 5000 * sizeof(float);
 constexpr int kSinkPatienceMs = 30'000;
-
-std::string unused_loopback_port() {
-  const Descriptor probe(socket(AF_INET, SOCK_STREAM, 0));
-  sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-  socklen_t size = sizeof address;
-  REQUIRE(bind(probe.get(), reinterpret_cast<sockaddr*>(&address), size) == 0);
-  REQUIRE(getsockname(probe.get(), reinterpret_cast<sockaddr*>(&address), &size) == 0);
-  return "tcp://127.0.0.1:" + std::to_string(ntohs(address.sin_port));
-}
 
 // A driver with a context of its own, so that its connection is closed when it is gone.
 struct StockDriver {
@@ -54,7 +45,7 @@ struct SinkUnderTest {
       : direct(GENERATE(false, true)),
         tcp(GENERATE(false, true)),
         bind(binds),
-        address(tcp ? unused_loopback_port() : "ipc://" + folder.here + "/link") {
+        address(tcp ? test::free_tcp_address() : "ipc://" + folder.here + "/link") {
     UNSCOPED_INFO(pattern << " direct " << direct << " tcp " << tcp << " bind " << bind);
     Settings settings;
     settings.add_entry("mirrors", "dm");
@@ -62,7 +53,7 @@ struct SinkUnderTest {
     settings.set("mirrors.dm.sink.pattern", pattern);
     settings.set("mirrors.dm.sink.bind", bind);
     settings.set("mirrors.dm.sink.direct", direct);
-    sink = make_sink(context, read_link(settings, "mirrors.dm.sink"), kCommandShape);
+    sink = make_sink(read_link(settings, "mirrors.dm.sink"), kCommandShape);
   }
 
   std::unique_ptr<StockDriver> driver(zmq::socket_type type, int queue = 1000) const {
@@ -124,7 +115,6 @@ struct SinkUnderTest {
   InScratchDirectory folder;
   bool direct, tcp, bind;
   std::string address;
-  zmq::context_t context;
   std::unique_ptr<Sink> sink;
 };
 

@@ -46,7 +46,7 @@ Peers::Peers(const RigParts& parts, const Transport& transport, const Wiring& wi
       primed_(wiring.sources.size()),
       command_(parts.workload.shape.actuators) {
   for (const Link& link : wiring.sources)
-    cameras_.push_back(make_sink(context_, facing(link, transport), parts.workload.shape.frame_header()));
+    cameras_.push_back(make_sink(facing(link, transport), parts.workload.shape.frame_header()));
 }
 
 bool Peers::listening() {

@@ -50,7 +50,7 @@ class ProcessRig final : public Rig {
       ports.sources.push_back(make_source(context, source, spin_, open_window_));
     const auto actuators = static_cast<uint32_t>(parts_.workload.shape.actuators);
     ports.sinks.push_back(
-        make_sink(context, wiring_.sinks.at(0), whole_array_header(DataType::float32, actuators, 1)));
+        make_sink(wiring_.sinks.at(0), whole_array_header(DataType::float32, actuators, 1)));
     return ports;
   }
 
