@@ -58,8 +58,10 @@ void Loop::run() noexcept {
   bool parked = stalled_.none();
   for (size_t at = 0; at < parameters_->mirrors.size(); ++at)
     parked = parked && std::ranges::equal(corrector_.command(at), parameters_->mirrors[at].park);
-  if (!parking_ || !(parked || undisturbed_) || supervisor_.state() == LoopState::fault) return;
-  for (const auto& link : output_.mirrors()) link->record(Ending::clean);
+  if (parking_ && (parked || undisturbed_) && supervisor_.state() != LoopState::fault) {
+    for (const auto& link : output_.mirrors()) link->record(Ending::clean);
+  }
+  output_.call_roll();
 }
 
 void Loop::rehearse() noexcept {

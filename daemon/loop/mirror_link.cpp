@@ -31,6 +31,7 @@ MirrorLink::MirrorLink(std::unique_ptr<Sink> sink, WireFormat wire, Identity ide
       wire_(std::move(wire)),
       identity_(identity),
       rules_(rules),
+      hidden_commands_(sink_->hidden_commands()),
       journal_(journal),
       report_(report),
       last_(wire_.bytes()),
@@ -40,7 +41,9 @@ MirrorLink::MirrorLink(std::unique_ptr<Sink> sink, WireFormat wire, Identity ide
   const PositionRecord record = journal_->read();
   known_ = record.head.knowledge != Knowledge::unknown;
   last_ending_ = record.head.ending;
-  has_last_ = last_run_unproven_ = !record.command.empty();
+  has_last_ = !record.command.empty();
+  last_run_queued_ = record.head.knowledge == Knowledge::queued;
+  holder_pid_ = record.head.holder_pid;
   copy_values(record.command, last_.data());
 }
 
@@ -103,10 +106,6 @@ MirrorLink::News MirrorLink::welcome(int64_t now_ns) noexcept {
   connected_ns_ = now_ns;
   attach_at_ns_ = now_ns + kReportWaitNs;
   if (!identity_.has_position) return attach();
-  // A driver that hung in the last run has taken that run's last commands with it. One that subscribes is
-  // alive, but a PULL attaches whether or not it is.
-  if (last_run_unproven_ && sink_->has_lost_idle_peer()) lose_position();
-  if (sink_->carries_reports()) last_run_unproven_ = false;
   if (sink_->carries_reports()) return News::handled;
   keep_shape(sink_->held_values());
   return attach();
@@ -114,21 +113,31 @@ MirrorLink::News MirrorLink::welcome(int64_t now_ns) noexcept {
 
 MirrorLink::News MirrorLink::attach() noexcept {
   phase_ = Phase::attached;
+  const int32_t pid = sink_->peer_process();
+  // A driver that was replaced has taken its queue with it, even if its successor is in the same process.
+  const bool replaced = pid != holder_pid_ || sink_->has_lost_idle_peer();
+  if (last_run_queued_ && replaced && !has_shape_) lose_position();
+  holder_pid_ = pid;
+  if (journal_ != nullptr) journal_->record_holder(pid);
   tell({.kind = identity_.of_offload ? EventKind::offload_attached : EventKind::mirror_attached});
   return News::attached;
 }
 
 // A silent driver that has hung looks alive until its queue is full, so its last move counts as applied only
 // once more repeats have followed it than that queue holds.
+bool MirrorLink::may_hide_moves() const noexcept {
+  if (last_run_queued_ && !attached()) return true;
+  const bool has_moved = last_run_queued_ || log_.moves() > spare_moves();
+  return !reporting_ && has_moved && log_.confirmed_still_commands() < hidden_commands_;
+}
+
 MirrorLink::News MirrorLink::see_off() noexcept {
+  const bool in_doubt = log_.unconfirmed_moves() > spare_moves() || may_hide_moves();
   const bool was_attached = std::exchange(phase_, Phase::absent) == Phase::attached;
-  const size_t hidden = sink_->hidden_commands();
-  const bool has_moved = std::exchange(last_run_unproven_, false) || log_.moves() > spare_moves();
-  const bool may_have_hung = !reporting_ && has_moved && log_.confirmed_still_commands() < hidden;
-  const bool in_doubt = log_.unconfirmed_moves() > spare_moves() || may_have_hung;
   reporting_ = false;
   log_.clear();
   if (!was_attached) return News::handled;
+  last_run_queued_ = false;
   tell({.kind = identity_.of_offload ? EventKind::offload_detached : EventKind::mirror_detached});
   if (in_doubt) lose_position();
   return News::detached;
@@ -199,7 +208,7 @@ void MirrorLink::ignore(const DriverReport& report, int64_t now_ns) noexcept {
 void MirrorLink::place(std::span<const float> position) noexcept {
   copy_values(wire_.encode(position, encoded_), last_.data());
   has_last_ = true;
-  last_run_unproven_ = false;
+  last_run_queued_ = false;
   if (!std::exchange(known_, true)) tell({.kind = EventKind::position_known});
   if (journal_ != nullptr) journal_->record(last_, knowledge());
 }
@@ -211,6 +220,7 @@ void MirrorLink::refuse_shape(int64_t now_ns) noexcept {
 
 void MirrorLink::lose_position() noexcept {
   if (!identity_.has_position) return;
+  last_run_queued_ = false;
   if (std::exchange(known_, false)) tell_position_unknown();
   record_knowledge();
 }
@@ -241,10 +251,24 @@ void MirrorLink::record(Ending ending) noexcept {
   if (journal_ != nullptr) journal_->record(ending);
 }
 
+bool MirrorLink::begin_roll_call(int64_t now_ns) noexcept {
+  // A second peer that keeps dialling could answer in the driver's place.
+  const bool has_rival = now_ns < next_turned_away_event_ns_ + kSecondNs;
+  return journal_ != nullptr && attached() && all_confirmed() && knowledge() == Knowledge::queued &&
+         !has_rival && sink_->ask_to_resubscribe();
+}
+
+bool MirrorLink::has_answered_roll_call() noexcept {
+  if (sink_->poll_peer() != PeerChange::attached) return false;
+  if (sink_->peer_process() == holder_pid_) journal_->record(Knowledge::known);
+  return true;
+}
+
 // What the next run could rely on, if this one ended now.
 Knowledge MirrorLink::knowledge() const noexcept {
   if (!known_ || log_.unconfirmed_moves() > spare_moves()) return Knowledge::unknown;
-  return has_last_ ? Knowledge::known : Knowledge::assumed;
+  if (!has_last_) return Knowledge::assumed;
+  return may_hide_moves() ? Knowledge::queued : Knowledge::known;
 }
 
 void MirrorLink::record_knowledge() noexcept {

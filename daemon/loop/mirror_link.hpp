@@ -89,6 +89,11 @@ class MirrorLink {
   void note_sent(int64_t now_ns) noexcept;
   void record(Ending ending) noexcept;
 
+  // At the exit, after the last command: has a silent peer that may have hung show that it has not. True if
+  // its answer is to be awaited. Only has_answered_roll_call() may follow.
+  bool begin_roll_call(int64_t now_ns) noexcept;
+  bool has_answered_roll_call() noexcept;
+
  private:
   enum class Phase { absent, awaited, attached };
 
@@ -103,6 +108,7 @@ class MirrorLink {
   void ignore(const DriverReport& report, int64_t now_ns) noexcept;
   // How many moves may be lost without the position. An offload's peer is sent nothing twice.
   uint64_t spare_moves() const noexcept { return identity_.of_offload ? 0 : 1; }
+  bool may_hide_moves() const noexcept;
   Knowledge knowledge() const noexcept;
   void record_knowledge() noexcept;
   void tell(Event event) noexcept;
@@ -111,6 +117,7 @@ class MirrorLink {
   const WireFormat wire_;
   const Identity identity_;
   const ReportRules rules_;
+  const size_t hidden_commands_;
   Journal* const journal_;
   LoopReport& report_;
 
@@ -118,7 +125,8 @@ class MirrorLink {
   bool known_ = true, reporting_ = false;
   bool has_last_ = false, has_shape_ = false;
   bool expects_report_ = false;
-  bool last_run_unproven_ = false;  // no peer has yet shown that it was alive to apply that run's commands
+  bool last_run_queued_ = false;  // that run's last moves may still wait in the holder's queue
+  int32_t holder_pid_ = 0;
   Ending last_ending_ = Ending::clean;
   std::vector<std::byte> last_, shape_, encoded_;
 

@@ -49,6 +49,8 @@ class Output {
   // Under the header of the command that has just left.
   [[nodiscard]] bool send_offload(size_t offload, const MessageHeader& header, std::span<const float> values,
                                   int64_t now_ns) noexcept;
+  // At the exit: gives silent peers a moment to show that they are running, and so will apply what they hold.
+  void call_roll() noexcept;
 
  private:
   std::vector<std::unique_ptr<MirrorLink>> mirrors_, offloads_;

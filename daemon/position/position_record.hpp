@@ -19,7 +19,8 @@ enum class Ending : uint32_t { unclean, fault, clean };
 enum class Knowledge : uint32_t {
   assumed,  // nothing has ever been sent, so the mirror is taken to be parked
   known,
-  unknown
+  unknown,
+  queued  // known only while the holder lives, since the last moves may still wait in its queue
 };
 
 using BootId = std::array<char, 36>;
@@ -32,7 +33,9 @@ struct PositionHead {
   Knowledge knowledge = Knowledge::assumed;
   int64_t run_began_ns = 0;  // UTC; it tells one run's files from another's
   BootId boot{};
-  uint32_t dtype = 0, width = 0, height = 0;
+  uint32_t dtype : 8 = 0;
+  uint32_t holder_pid : 24 = 0;  // of the last peer, or 0; Linux's ids have 22 bits
+  uint32_t width = 0, height = 0;
 };
 static_assert(sizeof(PositionHead) == 72);
 

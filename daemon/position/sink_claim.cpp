@@ -12,6 +12,7 @@
 #include "config/error.hpp"
 #include "config/text.hpp"
 #include "daemon/position/position_files.hpp"
+#include "daemon/process_exists.hpp"
 #include "daemon/state_folder.hpp"
 
 namespace aortc {
@@ -70,6 +71,10 @@ PositionRecord in_doubt(PositionRecord record) {
   return record;
 }
 
+bool holder_lives(const PositionHead& head) {
+  return head.boot == this_boot() && process_exists(head.holder_pid);
+}
+
 std::optional<PositionRecord> read_record(const std::filesystem::path& file) {
   const auto bytes = read_position_file(file, Owner::this_user);
   if (!bytes) return std::nullopt;
@@ -101,6 +106,8 @@ SinkClaim::SinkClaim(const Link& sink, const WireFormat& wire, const std::filesy
     record.command.clear();
     record.head.knowledge = Knowledge::unknown;
   }
+  if (record.head.knowledge == Knowledge::queued && !holder_lives(record.head))
+    record.head.knowledge = Knowledge::unknown;
   record.set_format(wire);
   record.head.run_began_ns = run_began_ns;
   record.head.boot = this_boot();

@@ -25,7 +25,8 @@ ZmqLink read_zmq_link(const Settings& settings, const std::string& section) {
 
 Link read_link(const Settings& settings, const std::string& section) {
   if (!settings.has(section + ".shm")) {
-    settings.refuse_if_given(section + ".create", section + ".shm");
+    for (const char* own : {".create", ".wait_for_driver"})
+      settings.refuse_if_given(section + own, section + ".shm");
     return read_zmq_link(settings, section);
   }
   if (settings.has(section + ".zmq"))

@@ -38,4 +38,10 @@ bool socket_drained(int socket, bool tcp) noexcept {
          info.tcpi_retransmits == 0 && info.tcpi_retrans == 0 && info.tcpi_lost == 0;
 }
 
+int32_t process_behind(int socket) noexcept {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 ? peer.pid : 0;
+}
+
 }  // namespace aortc

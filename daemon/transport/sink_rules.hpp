@@ -37,5 +37,7 @@ size_t commands_hidden_in_stock_peer(const ZmqLink& link, const MessageHeader& s
 // Whether the kernel is done with all that was written: a unix peer has read it, or TCP has sent it and is
 // repeating none of it. An acknowledgement is not awaited, since a healthy peer delays it by up to 40 ms.
 bool socket_drained(int socket, bool tcp) noexcept;
+// The process at the other end of a unix socket. It is 0 for TCP, and for one in a foreign PID namespace.
+int32_t process_behind(int socket) noexcept;
 
 }  // namespace aortc

@@ -76,6 +76,11 @@ class Sink {
   virtual bool has_lost_idle_peer() const noexcept { return false; }
   // How many commands a stock peer that has hung can take in before drained() turns false.
   virtual size_t hidden_commands() const noexcept { return 0; }
+  // While attached: the peer's process id, or 0 where the link does not show it.
+  virtual int32_t peer_process() noexcept { return 0; }
+  // Ends the connection, so that the peer attaches again only if its program is running. False, and nothing
+  // is done, where a peer attaches without its program.
+  virtual bool ask_to_resubscribe() noexcept { return false; }
 };
 
 // A sink in this process, whose peer is there from the start.

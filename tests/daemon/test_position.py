@@ -1,6 +1,8 @@
 """The daemon moves a mirror only from a known position. The mirror fails a test on any jump."""
 
+import json
 import shutil
+import signal
 import struct
 
 import numpy as np
@@ -9,8 +11,9 @@ import zmq
 from astropy.io import fits
 
 from support.config import ACTUATORS
-from support.drivers import STEP, STOCK_QUEUE, Surface, driven_rig
+from support.drivers import STEP, STOCK_QUEUE, Surface, driven_rig, driver_process
 from support.program import PATIENCE_S, aortc, refusal, succeeds
+from support.rig import free_tcp_endpoint
 
 rig = pytest.fixture(driven_rig, name="rig")
 either_driver = pytest.mark.parametrize("reports", [True, False], ids=["reporting", "silent"])
@@ -73,6 +76,71 @@ def test_a_silent_driver_hangs_and_then_the_daemon_and_the_driver_are_restarted(
     rig.add_driver(reports=False)
     assert rig.position() == "unknown"
     rig.recover()
+
+
+def over_tcp(rig, bind=True):
+    rig.config.update({"mirrors.dm.sink.zmq": free_tcp_endpoint(), "mirrors.dm.sink.bind": bind})
+
+
+@either_ending
+@pytest.mark.parametrize("link", ["ipc", "tcp", "push"])
+def test_a_silent_driver_hangs_and_is_replaced_while_no_daemon_runs(rig, links, ending, link):
+    if link == "tcp":
+        over_tcp(rig)
+    if link == "push":
+        rig.config["mirrors.dm.sink.pattern"] = "push"
+    rig.start_daemon()
+    with driver_process(rig.config, commands=1 + 60) as driver:
+        rig.control.await_status(attached=True)
+        rig.feed(100)
+        rig.surface.position = np.array(json.loads(driver.stdout.readline()))
+        assert rig.surface.position.tolist() == [60 * STEP] * ACTUATORS
+        getattr(rig.daemon, ending)()
+    rig.start_daemon()
+    assert rig.position() == "unknown"
+    rig.add_driver(reports=False)
+    rig.recover()
+
+
+def test_a_silent_driver_that_hung_is_replaced_by_another_process_but_never_ended(rig, links):
+    rig.start_daemon()
+    with driver_process(rig.config, commands=1 + 60) as driver:
+        rig.control.await_status(attached=True)
+        rig.feed(100)
+        rig.surface.position = np.array(json.loads(driver.stdout.readline()))
+        rig.daemon.stop()
+        driver.send_signal(signal.SIGSTOP)
+        rig.start_daemon()
+        rig.add_driver(reports=False)
+        assert rig.position() == "unknown"
+        rig.recover()
+
+
+@pytest.mark.parametrize("bind", [True, False])
+def test_a_silent_driver_that_ran_at_the_exit_may_be_replaced(rig, links, bind):
+    over_tcp(rig, bind)
+    rig.begin(reports=False)
+    rig.raise_mirror(60)
+    rig.stop()
+    rig.driver.close()
+    rig.lose_records()
+    rig.start_daemon()
+    rig.add_driver(reports=False)
+    assert (rig.position(), rig.control.status()["state"]) == ("known", "closed")
+    rig.raise_mirror(3)
+
+
+def test_a_second_subscriber_cannot_answer_for_a_driver_that_hung(rig, links):
+    over_tcp(rig)
+    rig.begin(reports=False)
+    rig.raise_mirror(60)
+    rival = rig.connect(False, surface=Surface())
+    rig.telemetry.event(kind="peer_turned_away")
+    rig.daemon.process.terminate()
+    rival.until(lambda: rig.daemon.process.poll() is not None, "the exit")
+    rig.daemon.wait(0)
+    rig.start_daemon()
+    assert rig.position() == "unknown"
 
 
 @pytest.mark.parametrize("moved", [False, True])

@@ -1,8 +1,11 @@
 """A mirror that keeps its own position, and drivers for it in plain pyzmq, written from docs/messages.md."""
 
 import shutil
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -93,6 +96,32 @@ class Driver(Peer):
         while self.last.frame != frame or self.last.own_clock:
             assert self.take(2) or time.monotonic() < deadline, f"gave up waiting for the command for {frame}"
         return self.surface.position
+
+
+HANGING_DRIVER = """
+import signal, sys, numpy, zmq
+endpoint, pattern, commands = sys.argv[1:]
+socket = zmq.Context().socket(zmq.PULL if pattern == "push" else zmq.SUB)
+if pattern != "push":
+    socket.subscribe(b"")
+socket.connect(endpoint)
+for _ in range(int(commands)):
+    message = socket.recv()
+print(numpy.frombuffer(message, "<f4", offset=64).tolist(), flush=True)
+signal.pause()
+"""
+
+
+@contextmanager
+def driver_process(config: Config, commands: int) -> Iterator["subprocess.Popen[str]"]:
+    """A silent driver that takes so many commands, prints the last and hangs. It is killed on leaving."""
+    link = [config.endpoint("mirrors.dm.sink"), config.get("mirrors.dm.sink.pattern", "pub")]
+    command = [sys.executable, "-c", HANGING_DRIVER, *link, str(commands)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
 
 
 class DrivenRig(StreamRig):

@@ -39,6 +39,17 @@ def test_it_reports_its_shape_and_each_command_and_tells_a_new_daemon_only_the_p
             assert time.monotonic() - began_s > 0.25
 
 
+def test_it_takes_a_command_that_is_too_far_away_a_step_at_a_time(config):
+    config.update({"mirrors.dm.offset": 0, "mirrors.dm.limits.step": 0.5 / 256})
+    with playing(config), closing(CommandSocket(config.endpoint("mirrors.dm.sink"))) as daemon:
+        daemon.report()
+        before_ns = time.time_ns()
+        daemon.send(SHAPE, sequence=1)
+        header, _ = daemon.report(lambda header: header.sequence == 1)
+        assert header.time_ns - before_ns >= 255e6  # a millisecond after each step but the last
+        assert daemon.shape().shape.tolist() == SHAPE
+
+
 def test_a_shape_is_reported_as_the_sink_lays_it_out(config):
     config["mirrors.dm.counts"] = {"dtype": "uint16", "scale": 100, "zero": 1000}
     config.update({"mirrors.dm.map": [[1, 2, 3], [4, 5, 0]], "mirrors.dm.sink.image": True})

@@ -84,11 +84,15 @@ void Peers::poll_cameras() noexcept {
   }
 }
 
+int64_t Peers::next_send_ns() const noexcept {
+  return std::max(parts_.schedule.due_ns(frame_, slice_), readout_ends_ns_);
+}
+
 // A frame that finds a queue full waits. Those that fall due meanwhile are lost, except the newest.
 bool Peers::send_next() noexcept {
   const Schedule& schedule = parts_.schedule;
   const int64_t now_ns = steady_ns();
-  if (frame_ == schedule.frames() || now_ns < schedule.due_ns(frame_, slice_)) return false;
+  if (frame_ == schedule.frames() || now_ns < next_send_ns()) return false;
   if (sensor_ == 0 && slice_ + 1 == schedule.slices() && parts_.ledger.sent_ns(frame_) == 0)
     parts_.ledger.note_sending(frame_, now_ns);
   const MessageHeader header = schedule.header_of(parts_.workload.shape.frame_header(), frame_, slice_);
@@ -99,6 +103,8 @@ bool Peers::send_next() noexcept {
   }
   if (sensor_ = (sensor_ + 1) % cameras_.size(); sensor_ > 0) return true;
   if (slice_ = (slice_ + 1) % schedule.slices(); slice_ > 0) return true;
+  // A camera that caught up in a burst would overwrite the stream's frame while the loop reads it.
+  if (stream_headers_ != nullptr) readout_ends_ns_ = now_ns + schedule.period_ns() * 9 / 10;
   ++frame_;
   while (refused_ && frame_ + 1 < schedule.frames() && schedule.due_ns(frame_ + 1) <= now_ns) ++frame_;
   refused_ = false;
@@ -137,9 +143,7 @@ bool Peers::enter_held() noexcept {
 void Peers::pause() noexcept {
   if (spin_) return;
   constexpr int64_t kRetryNs = 20'000;
-  const int64_t early_ns = frame_ == parts_.schedule.frames()
-                               ? kMillisecondNs
-                               : parts_.schedule.due_ns(frame_, slice_) - steady_ns();
+  const int64_t early_ns = frame_ == parts_.schedule.frames() ? kMillisecondNs : next_send_ns() - steady_ns();
   const timespec longest{.tv_sec = 0,
                          .tv_nsec = held_ || early_ns <= 0 ? kRetryNs : std::min(early_ns, kMillisecondNs)};
   std::array<pollfd, kMaxListEntries + 1> wakers{{{mirror_->wake_fd(), POLLIN, 0}}};

@@ -37,6 +37,7 @@ class Peers {
   void step() noexcept;
 
  private:
+  int64_t next_send_ns() const noexcept;
   bool send_next() noexcept;
   bool receive_next() noexcept;
   bool enter_held() noexcept;
@@ -59,6 +60,7 @@ class Peers {
   uint32_t slice_ = 0;
   size_t sensor_ = 0;
   bool refused_ = false;  // some part of this frame
+  int64_t readout_ends_ns_ = 0;
 
   std::vector<float> command_;
   std::optional<Delivery> held_;  // from a stream, until its header is known

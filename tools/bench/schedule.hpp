@@ -22,6 +22,7 @@ class Schedule {
   void start(int64_t first_ns) noexcept { first_ns_->store(first_ns); }
   uint64_t frames() const noexcept { return frames_; }
   uint32_t slices() const noexcept { return slices_; }
+  int64_t period_ns() const noexcept { return static_cast<int64_t>(period_ns_); }
   // Of its last slice. In the far future until start().
   int64_t due_ns(uint64_t frame) const noexcept { return due_ns(frame, slices_ - 1); }
   // The readout takes half a period.

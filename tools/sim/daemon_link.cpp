@@ -14,17 +14,16 @@ DaemonLink::DaemonLink(const Settings& settings, const Parameters& parameters)
   }
   for (const OffloadParameters& offload : parameters.offloads) {
     if (offload.to) continue;
-    const WireFormat wire{.width = static_cast<uint32_t>(offload.outputs())};
     std::vector<float> position(offload.outputs());
     // Increments add up to no position that the daemon keeps.
     const auto start = offload.increments ? std::span<const float>() : std::span<const float>(position);
-    auto port =
-        std::make_unique<DriverPort>(context_, settings, "offloads." + offload.name + ".to", wire, start);
+    auto port = std::make_unique<DriverPort>(context_, settings, "offloads." + offload.name + ".to",
+                                             offload.wire(), start);
     offloads_.push_back({std::move(port), offload.increments, std::move(position)});
   }
   for (const MirrorParameters& mirror : parameters.mirrors) {
     mirrors_.push_back({std::make_unique<DriverPort>(context_, settings, "mirrors." + mirror.name + ".sink",
-                                                     mirror.wire, mirror.park),
+                                                     mirror.wire, mirror.park, mirror.step),
                         mirror.part_of(command_)});
   }
 }

@@ -2,10 +2,10 @@
 
 #include <spdlog/fmt/fmt.h>
 
+#include <cmath>
 #include <cstring>
 
 #include "config/clock.hpp"
-#include "pipeline/mirror/actuator_map.hpp"
 
 namespace aortc::sim {
 namespace {
@@ -31,17 +31,6 @@ ZmqLink facing(Settings settings, const std::string& section) {
       {"sub", "pub"}, {"pull", "push"}, {"pub", "sub"}, {"push", "pull"}};
   link.pattern = partner.at(link.pattern);
   return link;
-}
-
-void decode(const WireFormat& wire, std::span<const std::byte> sent, std::span<float> values) {
-  with_value_type(wire.dtype, [&](auto value) {
-    for (size_t at = 0; at < values.size(); ++at) {
-      const size_t place = wire.pixels.empty() ? at : wire.pixels[at];
-      if (place == ActuatorMap::kNowhere) continue;
-      std::memcpy(&value, &sent[place * sizeof value], sizeof value);
-      values[at] = static_cast<float>((value - wire.zero) / wire.scale);
-    }
-  });
 }
 
 }  // namespace
@@ -83,9 +72,10 @@ std::optional<uint64_t> CameraPort::counter() const {
 }
 
 DriverPort::DriverPort(zmq::context_t& context, const Settings& settings, const std::string& section,
-                       WireFormat wire, std::span<const float> start)
+                       WireFormat wire, std::span<const float> start, std::vector<float> step)
     : link_(facing(settings, section)),
       wire_(std::move(wire)),
+      step_(std::move(step)),
       reports_(link_.pattern == "sub" && link_.header && !start.empty()),
       socket_(context, link_.pattern == "sub" ? zmq::socket_type::xsub : zmq::socket_type::pull,
               link_.endpoint),
@@ -102,15 +92,37 @@ DriverPort::DriverPort(zmq::context_t& context, const Settings& settings, const 
 
 bool DriverPort::receive(std::span<float> values) {
   follow_connection();
-  zmq::message_t command;
-  if (!socket_.try_receive(command)) {
-    if (steady_ns() >= shape_due_ns_) report(/*with_shape=*/true);
-    return false;
+  if (target_.empty()) {
+    zmq::message_t command;
+    if (!socket_.try_receive(command)) {
+      if (steady_ns() >= shape_due_ns_) report(/*with_shape=*/true);
+      return false;
+    }
+    take(command);
+    target_.assign(values.begin(), values.end());
+    wire_.decode(shape_, target_);
   }
-  take(command);
-  decode(wire_, shape_, values);
+  if (!move_towards_target(values)) return false;
+  applied_ns_ = utc_ns();
   report(/*with_shape=*/false);
   return true;
+}
+
+// The straight line keeps to every limit that both of its ends keep to.
+bool DriverPort::move_towards_target(std::span<float> values) {
+  constexpr float kRoundingSteps = 0.01F;
+  if (steady_ns() < next_step_ns_) return false;
+  float steps = 0;
+  for (size_t at = 0; at < step_.size(); ++at)
+    steps = std::max(steps, std::abs(target_[at] - values[at]) / step_[at]);
+  if (steps <= 1 + kRoundingSteps) {
+    std::ranges::copy(target_, values.begin());
+    target_.clear();
+    return true;
+  }
+  for (size_t at = 0; at < values.size(); ++at) values[at] += (target_[at] - values[at]) / steps;
+  next_step_ns_ = steady_ns() + kMillisecondNs;
+  return false;
 }
 
 void DriverPort::follow_connection() {
@@ -134,7 +146,6 @@ void DriverPort::take(const zmq::message_t& command) {
   const auto* bytes = command.data<std::byte>();
   if (link_.header) std::memcpy(&header_.emplace(), bytes, header_bytes);
   shape_.assign(bytes + header_bytes, bytes + command.size());
-  applied_ns_ = utc_ns();
   follow_connection();  // a greeting may have come since the last look, just behind its connection
   greeted_ = connected_;
 }

@@ -73,6 +73,14 @@ class DirectSink final : public Sink {
   }
   bool has_lost_idle_peer() const noexcept override { return lost_idle_peer_; }
   size_t hidden_commands() const noexcept override { return hidden_commands_; }
+  int32_t peer_process() noexcept override {
+    return attached_ ? process_behind(peers_[*attached_].descriptor()) : 0;
+  }
+  bool ask_to_resubscribe() noexcept override {
+    if (role_ != Role::pub || !attached_) return false;
+    peers_.drop(*attached_);
+    return true;
+  }
 
  private:
   struct Caller {

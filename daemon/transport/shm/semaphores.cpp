@@ -4,10 +4,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <cerrno>
 #include <utility>
 
 #include "config/clock.hpp"
+#include "daemon/process_exists.hpp"
 
 namespace aortc::shm {
 namespace {
@@ -24,8 +24,6 @@ bool post_unless_full(Semaphore& semaphore) {
   if (word.fetch_add(1) >= kOneSleeper) syscall(SYS_futex, &semaphore.word, FUTEX_WAKE, 1);
   return true;
 }
-
-bool is_running(int32_t pid) { return pid > 0 && (getpgid(pid) >= 0 || errno != ESRCH); }
 
 }  // namespace
 
@@ -47,6 +45,15 @@ void post_semaphores(const Stream& stream, int32_t writer_pid) noexcept {
   post_unless_full(semaphores[layout.semaphores]);  // the logger's
 }
 
+SemaphoreState state_of_semaphore(const Stream& stream, size_t index) noexcept {
+  const Layout& layout = stream.layout();
+  const uint64_t word =
+      peek(stream.at<Semaphore>(layout.semaphores_at)[index].word, std::memory_order_acquire);
+  return {.reader_pid = peek(stream.at<int32_t>(layout.readers_at)[index]),
+          .posts = posts_in(word),
+          .has_sleeper = word >= kOneSleeper};
+}
+
 SemaphoreClaim::SemaphoreClaim(const Stream& stream, size_t last_choice) noexcept : stream_(stream) {
   if (!stream.writable()) return;
   const Layout& layout = stream.layout();
@@ -56,7 +63,7 @@ SemaphoreClaim::SemaphoreClaim(const Stream& stream, size_t last_choice) noexcep
     int32_t& reader = stream.at<int32_t>(layout.readers_at)[at];
     int32_t earlier = peek(reader);
     posts_left_ = posts_in(peek(word));
-    if (posts_left_ < kMostPosts || is_running(earlier) || !stream.intact()) continue;
+    if (posts_left_ < kMostPosts || process_exists(earlier) || !stream.intact()) continue;
     pid_ = getpid();
     if (!std::atomic_ref(reader).compare_exchange_strong(earlier, pid_)) continue;
     index_ = at;

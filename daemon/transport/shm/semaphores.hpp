@@ -12,6 +12,13 @@ void initialise_semaphores(const Stream& stream) noexcept;
 // Makes a system call only for a semaphore on which a reader sleeps.
 void post_semaphores(const Stream& stream, int32_t writer_pid) noexcept;
 
+struct SemaphoreState {
+  int32_t reader_pid;  // who has claimed it; below 1 for nobody
+  uint32_t posts;
+  bool has_sleeper;
+};
+SemaphoreState state_of_semaphore(const Stream& stream, size_t index) noexcept;
+
 // A semaphore to sleep on, marked with our process id so that other readers choose another.
 //
 // Some readers wait on a semaphore without marking it. So only a full one is claimed, which shows that the

@@ -17,7 +17,9 @@ std::filesystem::path stream_folder() {
 ShmLink::ShmLink(const Settings& settings, const std::string& section)
     : key(section + ".shm"),
       file(stream_folder() / (settings.text(key) + std::string(shm::kFileSuffix))),
-      create(settings.has(section + ".create") && settings.flag(section + ".create")) {
+      create(settings.has(section + ".create") && settings.flag(section + ".create")),
+      wait_for_driver(find_key(section + ".wait_for_driver") != nullptr &&
+                      settings.flag(section + ".wait_for_driver")) {
   origin = settings.given().at(key).origin;
   if (settings.has("rate_hz")) period_ns = seconds_to_ns(1 / settings.number("rate_hz"));
 }

@@ -7,6 +7,7 @@
 #include "config/clock.hpp"
 #include "daemon/transport/shm/doorbell.hpp"
 #include "daemon/transport/shm/draft.hpp"
+#include "daemon/transport/shm/driver_watch.hpp"
 #include "daemon/transport/shm/held_values.hpp"
 #include "daemon/transport/shm/semaphores.hpp"
 #include "daemon/transport/shm/stream_clock.hpp"
@@ -32,19 +33,12 @@ void check_fit(const Layout& layout, const MessageHeader& shape) {
 // Finds a stream that fits, or drafts one and publishes it once it has been written to.
 class SinkKeeper final : public Keeper {
  public:
-  SinkKeeper(ShmLink link, const MessageHeader& shape, Doorbell& first_write)
-      : link_(std::move(link)), shape_(shape), first_write_(first_write) {}
+  SinkKeeper(ShmLink link, const MessageHeader& shape, Doorbell& first_write, DriverWatch& driver)
+      : link_(std::move(link)), shape_(shape), first_write_(first_write), driver_(driver) {}
 
   std::unique_ptr<Stream> find() override {
-    if (auto stream = Stream::open(link_.file, Access::write)) {
-      check_fit(stream->layout(), shape_);
-      return stream;
-    }
-    if (!link_.create) return nullptr;
-    if (!unpublishable_.empty()) throw Unusable(unpublishable_);
-    auto draft = std::make_unique<Draft>(link_.file);
-    auto stream = draft->make(shape_);
-    draft_ = std::move(draft);
+    auto stream = open_or_draft();
+    if (stream) driver_.begin(*stream);
     return stream;
   }
 
@@ -52,6 +46,7 @@ class SinkKeeper final : public Keeper {
     pollfd bell{first_write_.descriptor(), POLLIN, 0};
     poll(&bell, 1, static_cast<int>(std::max<int64_t>(until_ns - steady_ns(), 0) / kMillisecondNs));
     first_write_.silence();
+    driver_.look(stream);
     if (!draft_ || peek(stream.header().frames, std::memory_order_acquire) == 0) return;
     try {
       if (draft_->publish()) draft_.reset();
@@ -68,9 +63,23 @@ class SinkKeeper final : public Keeper {
   void leave() override { draft_.reset(); }
 
  private:
+  std::unique_ptr<Stream> open_or_draft() {
+    if (auto stream = Stream::open(link_.file, Access::write)) {
+      check_fit(stream->layout(), shape_);
+      return stream;
+    }
+    if (!link_.create) return nullptr;
+    if (!unpublishable_.empty()) throw Unusable(unpublishable_);
+    auto draft = std::make_unique<Draft>(link_.file);
+    auto stream = draft->make(shape_);
+    draft_ = std::move(draft);
+    return stream;
+  }
+
   const ShmLink link_;
   const MessageHeader shape_;
   Doorbell& first_write_;
+  DriverWatch& driver_;
   std::unique_ptr<Draft> draft_;
   std::string unpublishable_;  // why, so that the mirror does not come and go with each new attempt
 };
@@ -96,12 +105,14 @@ class StreamSink final : public Sink {
  public:
   StreamSink(const ShmLink& link, const MessageHeader& shape)
       : held_(size_t{shape.width} * shape.height * value_bytes(shape.dtype)),
-        keeper_(link, shape, first_write_),
+        driver_(link),
+        keeper_(link, shape, first_write_, driver_),
         watch_(link, keeper_, StreamWatch::AtStart::throw_refusal) {}
 
   bool send(const MessageHeader& message, std::span<const std::byte> values) noexcept override {
     const Stream* stream = watch_.borrowed();
     if (stream == nullptr || values.size() != stream->layout().frame_bytes || !stream->intact()) return false;
+    if (!driver_.is_ready(*stream)) return false;
     Header& header = stream->header();
     poke(header.writing, 1);
     fence(std::memory_order_seq_cst);  // a large copy uses stores that a release does not order
@@ -115,17 +126,19 @@ class StreamSink final : public Sink {
     poke(header.frames, frame, std::memory_order_release);
     poke(header.writing, 0, std::memory_order_release);
     post_semaphores(*stream, pid_);
+    driver_.note_write(message.state == LoopState::closed && (message.flags & kFlagOwnClock) == 0);
     if (frame == 1) first_write_.ring();
     return stream->intact();
   }
 
   // A stream is announced only once its values have been read, so a write in progress delays `attached`.
   PeerChange poll_peer() noexcept override {
-    if (watch_.follow() == PeerChange::detached) {
+    const bool stream_left = watch_.follow() == PeerChange::detached;
+    if (driver_.follow() || stream_left) {
       held_.forget();
       return std::exchange(announced_, false) ? PeerChange::detached : PeerChange::none;
     }
-    if (announced_ || watch_.borrowed() == nullptr) return PeerChange::none;
+    if (announced_ || watch_.borrowed() == nullptr || driver_.awaits_successor()) return PeerChange::none;
     announced_ = held_.try_copy(*watch_.borrowed(), steady_ns());
     return announced_ ? PeerChange::attached : PeerChange::none;
   }
@@ -137,6 +150,7 @@ class StreamSink final : public Sink {
   HeldValues held_;
   bool announced_ = false;
   Doorbell first_write_;
+  DriverWatch driver_;
   SinkKeeper keeper_;
   StreamWatch watch_;  // last, as its thread uses the others
 };

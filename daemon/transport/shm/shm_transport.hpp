@@ -20,6 +20,7 @@ struct ShmLink {
   std::string key, origin;
   std::filesystem::path file;
   bool create = false;
+  bool wait_for_driver = false;
   int64_t period_ns = kMillisecondNs;  // of the frames, until that has been measured
 };
 
