@@ -1,4 +1,4 @@
-#include "config/array.hpp"
+#include "base/array.hpp"
 
 #include <spdlog/fmt/fmt.h>
 

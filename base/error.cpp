@@ -1,6 +1,7 @@
-#include "config/error.hpp"
+#include "base/error.hpp"
 
 #include <spdlog/fmt/fmt.h>
+#include <utf8proc.h>
 
 namespace aortc {
 namespace {
@@ -11,20 +12,12 @@ constexpr size_t kMaxExcerptBytes = 80;
 // The length of the UTF-8 sequence at the start of `text`; 0 if it is invalid, a control character or a
 // no-break space, which would pass for a plain one.
 size_t printable_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return lead >= 0x20 && lead != 0x7f ? 1 : 0;
-  if (lead < 0xc2 || lead > 0xf4) return 0;
-  const size_t length = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
-  if (text.size() < length) return 0;
-  char32_t code = lead & (0x7fU >> length);
-  for (const char byte : text.substr(1, length - 1)) {
-    if ((byte & 0xc0) != 0x80) return 0;
-    code = code << 6 | (byte & 0x3f);
-  }
-  const char32_t smallest = length == 2 ? 0xa1 : length == 3 ? 0x800 : 0x10000;
-  const bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
+  utf8proc_int32_t code = 0;
+  const auto length =
+      utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &code);
+  const bool is_control = code < 0x20 || (code >= 0x7f && code <= 0xa0);
   const bool breaks_or_reorders = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
-  return code < smallest || code > 0x10ffff || is_surrogate || breaks_or_reorders ? 0 : length;
+  return length < 0 || is_control || breaks_or_reorders ? 0 : static_cast<size_t>(length);
 }
 
 std::string shortened(std::string_view text, size_t max_bytes) {

@@ -1,4 +1,4 @@
-#include "daemon/locked_file.hpp"
+#include "base/locked_file.hpp"
 
 #include <fcntl.h>
 #include <sys/file.h>

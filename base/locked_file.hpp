@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "daemon/descriptor.hpp"
+#include "base/descriptor.hpp"
 
 namespace aortc {
 

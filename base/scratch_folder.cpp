@@ -1,4 +1,4 @@
-#include "tools/scratch_folder.hpp"
+#include "base/scratch_folder.hpp"
 
 #include <cstdlib>
 #include <system_error>

@@ -1,4 +1,4 @@
-#include "config/text.hpp"
+#include "base/text.hpp"
 
 #include <spdlog/fmt/fmt.h>
 #include <unistd.h>
@@ -9,7 +9,7 @@
 #include <cstdio>
 #include <memory>
 
-#include "config/error.hpp"
+#include "base/error.hpp"
 
 namespace aortc {
 namespace {

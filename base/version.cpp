@@ -1,4 +1,4 @@
-#include "config/version.hpp"
+#include "base/version.hpp"
 
 namespace aortc {
 

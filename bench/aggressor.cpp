@@ -1,16 +1,16 @@
-#include "tools/bench/aggressor.hpp"
+#include "bench/aggressor.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
 #include <cstring>
 #include <fstream>
 
-#include "config/error.hpp"
-#include "tools/bench/crew.hpp"
-#include "tools/bench/dry_loop.hpp"
-#include "tools/bench/subscribers.hpp"
-#include "tools/child.hpp"
-#include "tools/stop_signals.hpp"
+#include "base/error.hpp"
+#include "bench/dry_loop.hpp"
+#include "bench/subscribers.hpp"
+#include "bench/threaded_aggressor.hpp"
+#include "cli/child_process.hpp"
+#include "cli/stop_signals.hpp"
 
 namespace aortc::bench {
 namespace {
@@ -18,7 +18,7 @@ namespace {
 using Made = std::unique_ptr<Aggressor>;
 
 Made load_cores(const std::vector<int>& cores) {
-  std::vector<Crew::Round> rounds;
+  std::vector<ThreadedAggressor::Round> rounds;
   rounds.reserve(cores.size());
   for (const int core : cores) {
     rounds.emplace_back([core, placed = false](const std::stop_token&) mutable {
@@ -29,18 +29,18 @@ Made load_cores(const std::vector<int>& cores) {
       }
     });
   }
-  return std::make_unique<Crew>(std::move(rounds));
+  return std::make_unique<ThreadedAggressor>(std::move(rounds));
 }
 
 Made load_memory(const Victim& /*victim*/) {
   constexpr size_t kHalfBytes = size_t{32} << 20;
-  std::vector<Crew::Round> rounds(std::max<size_t>(1, allowed_cores().size() / 2));
-  for (Crew::Round& round : rounds) {
+  std::vector<ThreadedAggressor::Round> rounds(std::max<size_t>(1, allowed_cores().size() / 2));
+  for (ThreadedAggressor::Round& round : rounds) {
     round = [memory = std::make_shared<std::vector<std::byte>>(2 * kHalfBytes)](const std::stop_token&) {
       std::memcpy(memory->data(), memory->data() + kHalfBytes, kHalfBytes);
     };
   }
-  return std::make_unique<Crew>(std::move(rounds));
+  return std::make_unique<ThreadedAggressor>(std::move(rounds));
 }
 
 uint32_t sms_beyond(const GpuPlace& place) {
@@ -54,8 +54,8 @@ Made load_gpu(const Victim& victim) {
   GpuPlace place{loop.device};
   if (loop.sms > 0 && sms_beyond(loop) > 0) place = {loop.device, loop.sms, sms_beyond(loop)};
   const std::shared_ptr<GpuLoad> load = make_gpu_load(kKind, place);
-  return std::make_unique<Crew>(
-      std::vector<Crew::Round>{[load](const std::stop_token& stop) { load->run_round(stop); }});
+  return std::make_unique<ThreadedAggressor>(
+      std::vector<ThreadedAggressor::Round>{[load](const std::stop_token& stop) { load->run_round(stop); }});
 }
 
 // It prints a line once it is at work, and its rounds at the end.

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "daemon/engine_choice.hpp"
+#include "daemon/engines/engine_choice.hpp"
 
 namespace aortc::bench {
 

@@ -1,9 +1,9 @@
 #include <spdlog/fmt/fmt.h>
 
-#include "tools/bench/input_trial.hpp"
-#include "tools/bench/plan.hpp"
-#include "tools/command_line.hpp"
-#include "tools/running_loops.hpp"
+#include "bench/input_trial.hpp"
+#include "bench/node/running_loops.hpp"
+#include "bench/plan.hpp"
+#include "cli/command_line.hpp"
 
 namespace aortc {
 namespace bench {

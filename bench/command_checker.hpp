@@ -2,15 +2,15 @@
 
 #include <atomic>
 
-#include "config/message.hpp"
-#include "tools/bench/reference.hpp"
-#include "tools/bench/shared_array.hpp"
+#include "bench/reference.hpp"
+#include "bench/shared_array.hpp"
+#include "formats/message.hpp"
 
 namespace aortc::bench {
 
 // Verifies every command that the mirror gets, and notes when it came. It keeps only the last one's values.
 // The mirror may be a forked process.
-class Ledger {
+class CommandChecker {
  public:
   struct Entry {
     uint64_t frame = 0;
@@ -19,7 +19,7 @@ class Ledger {
   };
 
   // Without a reference every command must be 0.
-  Ledger(const Reference* reference, size_t actuators, uint64_t frames)
+  CommandChecker(const Reference* reference, size_t actuators, uint64_t frames)
       : reference_(reference), previous_(actuators), entries_(frames), sent_ns_(frames) {}
 
   // For one thread. None allocates.

@@ -1,12 +1,12 @@
-#include "tools/bench/dry_loop.hpp"
+#include "bench/dry_loop.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
 #include <cstring>
 #include <nlohmann/json.hpp>
 
-#include "tools/bench/figures.hpp"
-#include "tools/reduced_settings.hpp"
+#include "bench/figures.hpp"
+#include "cli/reduced_settings.hpp"
 
 namespace aortc::bench {
 namespace {

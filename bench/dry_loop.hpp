@@ -3,11 +3,11 @@
 
 #include <list>
 
-#include "daemon/loop_driver.hpp"
-#include "daemon/transport/telemetry_socket.hpp"
-#include "tools/bench/hard_inputs.hpp"
-#include "tools/bench/interrupts.hpp"
-#include "tools/scratch_folder.hpp"
+#include "base/scratch_folder.hpp"
+#include "bench/hard_inputs.hpp"
+#include "bench/interrupts.hpp"
+#include "daemon/driver/loop_driver.hpp"
+#include "transport/socket/telemetry_socket.hpp"
 
 namespace aortc::bench {
 

@@ -1,9 +1,9 @@
-#include "tools/bench/figures.hpp"
+#include "bench/figures.hpp"
 
 #include <algorithm>
 #include <limits>
 
-#include "tools/bench/dry_loop.hpp"
+#include "bench/dry_loop.hpp"
 
 namespace aortc::bench {
 
@@ -22,21 +22,21 @@ Spread::Spread(std::vector<int64_t> durations_ns, uint64_t never_came)
   max_us = percentile_us(1000);
 }
 
-Figures::Figures(const Traces& traces, Ledger& ledger, const Schedule& schedule, int64_t deadline_ns)
+Figures::Figures(const Traces& traces, CommandChecker& checker, const Schedule& schedule, int64_t deadline_ns)
     : first_us(traces.latencies_ns.empty() ? std::numeric_limits<double>::quiet_NaN()
                                            : static_cast<double>(traces.latencies_ns[0]) / 1e3),
-      verified(ledger.verified()),
-      wrong(ledger.wrong()),
-      error(ledger.error()) {
+      verified(checker.verified()),
+      wrong(checker.wrong()),
+      error(checker.error()) {
   std::vector<int64_t> latencies_ns, delays_ns, passages_ns, swap_frames_ns, swap_effects_ns;
-  const auto entries = ledger.entries();
+  const auto entries = checker.entries();
   for (size_t at = 0; at < entries.size(); ++at) {
     const auto& [frame, swaps, arrived_ns] = entries[at];
     if (frame < kWarmUpFrames) continue;
     latencies_ns.push_back(traces.latencies_ns.at(at));
     if (arrived_ns == 0) continue;
     delays_ns.push_back(arrived_ns - schedule.due_ns(frame));
-    if (ledger.sent_ns(frame) != 0) passages_ns.push_back(arrived_ns - ledger.sent_ns(frame));
+    if (checker.sent_ns(frame) != 0) passages_ns.push_back(arrived_ns - checker.sent_ns(frame));
     if (at > 0 && swaps != entries[at - 1].swaps) {
       swap_frames_ns.push_back(latencies_ns.back());
       swap_effects_ns.push_back(arrived_ns - traces.swaps_began_ns.at(swaps - 1));

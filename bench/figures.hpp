@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "tools/bench/rig.hpp"
+#include "bench/rig.hpp"
 
 namespace aortc::bench {
 
@@ -34,7 +34,7 @@ struct Recorded {
 };
 
 struct Figures {
-  Figures(const Traces& traces, Ledger& ledger, const Schedule& schedule, int64_t deadline_ns);
+  Figures(const Traces& traces, CommandChecker& checker, const Schedule& schedule, int64_t deadline_ns);
   // Without first_us, and as yet unverified.
   Figures(const InputTrace& trace, int64_t deadline_ns);
 

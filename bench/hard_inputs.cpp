@@ -1,4 +1,4 @@
-#include "tools/bench/hard_inputs.hpp"
+#include "bench/hard_inputs.hpp"
 
 #include <cfloat>
 #include <cstring>

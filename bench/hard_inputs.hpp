@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
-#include "pipeline/parameters.hpp"
-#include "tools/bench/memory_ports.hpp"
+#include "bench/memory_ports.hpp"
+#include "pipeline/parameters/parameters.hpp"
 
 namespace aortc::bench {
 

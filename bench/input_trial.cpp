@@ -1,11 +1,11 @@
-#include "tools/bench/input_trial.hpp"
+#include "bench/input_trial.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
 #include <cstring>
 
-#include "tools/bench/dry_loop.hpp"
-#include "tools/bench/law.hpp"
+#include "bench/dry_loop.hpp"
+#include "bench/law.hpp"
 
 namespace aortc::bench {
 namespace {

@@ -1,7 +1,7 @@
 // `bench --inputs`.
 #pragma once
 
-#include "tools/bench/report.hpp"
+#include "bench/report.hpp"
 
 namespace aortc::bench {
 

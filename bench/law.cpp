@@ -1,4 +1,4 @@
-#include "tools/bench/law.hpp"
+#include "bench/law.hpp"
 
 namespace aortc::bench {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <string_view>
 
-#include "tools/bench/workload.hpp"
+#include "bench/workload.hpp"
 
 namespace aortc::bench {
 

@@ -1,6 +1,6 @@
-#include "tools/bench/machine.hpp"
+#include "bench/machine.hpp"
 
-#include "daemon/realtime.hpp"
+#include "daemon/host/realtime.hpp"
 #include "daemon/tuning/target.hpp"
 #include "gpu/gpu.hpp"
 

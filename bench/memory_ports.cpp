@@ -1,10 +1,10 @@
-#include "tools/bench/memory_ports.hpp"
+#include "bench/memory_ports.hpp"
 
 #include <sys/timerfd.h>
 
 #include <utility>
 
-#include "config/array.hpp"
+#include "base/array.hpp"
 
 namespace aortc::bench {
 

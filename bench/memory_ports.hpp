@@ -3,9 +3,9 @@
 
 #include <vector>
 
-#include "daemon/descriptor.hpp"
-#include "daemon/transport/transport.hpp"
-#include "tools/bench/schedule.hpp"
+#include "base/descriptor.hpp"
+#include "bench/schedule.hpp"
+#include "transport/common/source_and_sink.hpp"
 
 namespace aortc::bench {
 

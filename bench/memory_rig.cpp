@@ -1,6 +1,6 @@
 // The workload's frames, already in memory.
-#include "tools/bench/memory_ports.hpp"
-#include "tools/bench/rig.hpp"
+#include "bench/memory_ports.hpp"
+#include "bench/rig.hpp"
 
 namespace aortc::bench {
 namespace {
@@ -24,13 +24,13 @@ class MemoryRig final : public Rig, FrameObserver {
 
   // The sink reads no clock of its own: a command arrived its latency after its frame was seen.
   void conclude(std::span<const int64_t> latencies_ns) override {
-    const auto entries = parts_.ledger.entries();
+    const auto entries = parts_.checker.entries();
     for (size_t at = 0; at < entries.size(); ++at) entries[at].arrived_ns += latencies_ns[at];
   }
 
  private:
   void observe(const MessageHeader& header, std::span<const float> /*slopes*/) noexcept override {
-    parts_.ledger.enter(header, command_, seen_ns_);
+    parts_.checker.enter(header, command_, seen_ns_);
   }
 
   const RigParts parts_;

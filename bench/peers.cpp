@@ -1,4 +1,4 @@
-#include "tools/bench/peers.hpp"
+#include "bench/peers.hpp"
 
 #include <poll.h>
 
@@ -93,8 +93,8 @@ bool Peers::send_next() noexcept {
   const Schedule& schedule = parts_.schedule;
   const int64_t now_ns = steady_ns();
   if (frame_ == schedule.frames() || now_ns < next_send_ns()) return false;
-  if (sensor_ == 0 && slice_ + 1 == schedule.slices() && parts_.ledger.sent_ns(frame_) == 0)
-    parts_.ledger.note_sending(frame_, now_ns);
+  if (sensor_ == 0 && slice_ + 1 == schedule.slices() && parts_.checker.sent_ns(frame_) == 0)
+    parts_.checker.note_sending(frame_, now_ns);
   const MessageHeader header = schedule.header_of(parts_.workload.shape.frame_header(), frame_, slice_);
   if (!cameras_[sensor_]->send(header,
                                rows_of(std::as_bytes(parts_.workload.pixels_of(sensor_, frame_)), header))) {
@@ -117,12 +117,12 @@ bool Peers::receive_next() noexcept {
   mirror_->prepare({});
   if (!mirror_->receive(delivery)) return false;
   delivery.seen_ns = steady_ns();
-  // Anything else is missed in the ledger.
+  // Anything else is missed in the checker.
   if (delivery.form != Delivery::Form::headed || delivery.values.size() != command_.size() * sizeof(float))
     return true;
   std::memcpy(command_.data(), delivery.values.data(), delivery.values.size());
   if (stream_headers_ == nullptr) {
-    parts_.ledger.enter(delivery.header, command_, delivery.seen_ns);
+    parts_.checker.enter(delivery.header, command_, delivery.seen_ns);
   } else {
     held_ = delivery;
   }
@@ -133,9 +133,9 @@ bool Peers::enter_held() noexcept {
   const size_t command = held_->header.frame - kFirstStreamCommand;
   const MessageHeader* header = stream_headers_->at(command);
   if (header == nullptr) return false;
-  for (size_t missed = parts_.ledger.count(); missed < command; ++missed)
-    parts_.ledger.enter_overwritten(*stream_headers_->at(missed));
-  parts_.ledger.enter(*header, command_, held_->seen_ns);
+  for (size_t missed = parts_.checker.count(); missed < command; ++missed)
+    parts_.checker.enter_overwritten(*stream_headers_->at(missed));
+  parts_.checker.enter(*header, command_, held_->seen_ns);
   held_.reset();
   return true;
 }

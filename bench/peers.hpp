@@ -1,7 +1,7 @@
 // The cameras and the mirror, at the far end of the loop's links. One thread plays them all.
 #pragma once
 
-#include "tools/bench/rig.hpp"
+#include "bench/rig.hpp"
 
 namespace aortc::bench {
 

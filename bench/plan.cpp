@@ -1,18 +1,18 @@
-#include "tools/bench/plan.hpp"
+#include "bench/plan.hpp"
 
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "config/error.hpp"
-#include "config/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "bench/hard_inputs.hpp"
+#include "bench/input_trial.hpp"
+#include "bench/law.hpp"
+#include "cli/command_line.hpp"
+#include "cli/flag_checks.hpp"
 #include "config/yaml.hpp"
-#include "tools/bench/hard_inputs.hpp"
-#include "tools/bench/input_trial.hpp"
-#include "tools/bench/law.hpp"
-#include "tools/command_line.hpp"
-#include "tools/flag_checks.hpp"
 
 namespace aortc::bench {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "tools/bench/trial.hpp"
+#include "bench/trial.hpp"
 
 namespace aortc::bench {
 

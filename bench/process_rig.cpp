@@ -5,8 +5,8 @@
 #include <system_error>
 #include <thread>
 
-#include "tools/bench/interrupts.hpp"
-#include "tools/bench/peers.hpp"
+#include "bench/interrupts.hpp"
+#include "bench/peers.hpp"
 
 namespace aortc::bench {
 namespace {

@@ -1,4 +1,4 @@
-#include "tools/bench/recording_side.hpp"
+#include "bench/recording_side.hpp"
 
 namespace aortc::bench {
 namespace {
@@ -17,17 +17,17 @@ RecordingSide::RecordingSide(zmq::context_t& context, const Settings& settings,
 
 void RecordingSide::attach(const Settings& settings, LoopDriver& driver) {
   driver_ = &driver;
-  desk_.emplace(settings, driver);
+  recorder_requests_.emplace(settings, driver);
   operations_.emplace(
-      settings, [settings] { return settings; }, driver, *desk_);
-  while (!desk_->has_readers() && child_.running()) serve(kServeEvery);
+      settings, [settings] { return settings; }, driver, *recorder_requests_);
+  while (!recorder_requests_->has_readers() && child_.running()) serve(kServeEvery);
   if (!child_.running()) child_.check();
 }
 
 void RecordingSide::serve(std::chrono::milliseconds patience) {
   zmq_pollitem_t item{server_.socket().handle(), -1, ZMQ_POLLIN, 0};
   zmq_poll(&item, 1, patience.count());
-  desk_->tend();
+  recorder_requests_->tend();
   server_.serve(*operations_, driver_->report());
 }
 

@@ -2,10 +2,10 @@
 
 #include <chrono>
 
+#include "base/scratch_folder.hpp"
+#include "bench/figures.hpp"
+#include "cli/child_process.hpp"
 #include "daemon/control/server.hpp"
-#include "tools/bench/figures.hpp"
-#include "tools/child.hpp"
-#include "tools/scratch_folder.hpp"
 
 namespace aortc::bench {
 
@@ -27,7 +27,7 @@ class RecordingSide {
   const ScratchFolder folder_;
   Child child_;
   LoopDriver* driver_ = nullptr;
-  std::optional<RecorderDesk> desk_;
+  std::optional<RecorderRequests> recorder_requests_;
   std::optional<Operations> operations_;
 };
 

@@ -1,4 +1,4 @@
-#include "tools/bench/reference.hpp"
+#include "bench/reference.hpp"
 
 #include <algorithm>
 #include <bit>

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "tools/bench/workload.hpp"
+#include "bench/workload.hpp"
 
 namespace aortc::bench {
 

@@ -1,4 +1,4 @@
-#include "tools/bench/report.hpp"
+#include "bench/report.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
@@ -6,8 +6,8 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
-#include "tools/bench/hard_inputs.hpp"
-#include "tools/bench/law.hpp"
+#include "bench/hard_inputs.hpp"
+#include "bench/law.hpp"
 
 namespace aortc::bench {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "tools/bench/machine.hpp"
-#include "tools/bench/trial.hpp"
+#include "bench/machine.hpp"
+#include "bench/trial.hpp"
 
 namespace aortc::bench {
 

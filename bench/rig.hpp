@@ -3,16 +3,16 @@
 
 #include <memory>
 
-#include "daemon/engine_choice.hpp"
+#include "bench/command_checker.hpp"
+#include "bench/schedule.hpp"
+#include "bench/transports.hpp"
+#include "daemon/engines/engine_choice.hpp"
 #include "daemon/loop/loop.hpp"
-#include "daemon/wiring.hpp"
-#include "tools/bench/ledger.hpp"
-#include "tools/bench/schedule.hpp"
-#include "tools/bench/transports.hpp"
+#include "transport/wiring.hpp"
 
 namespace aortc::bench {
 
-// The cameras send the workload's inputs on the schedule, and the mirror enters its commands in the ledger.
+// The cameras send the workload's inputs on the schedule, and the mirror enters its commands in the checker.
 // A rig outlives the loop that has its ports.
 class Rig {
  public:
@@ -24,14 +24,14 @@ class Rig {
   virtual void connect() {}
   // Throws if the cameras or the mirror have ended.
   virtual void check() {}
-  // After this the ledger is left alone. `latencies_ns` are the loop's own, one for each entry.
+  // After this the checker is left alone. `latencies_ns` are the loop's own, one for each entry.
   virtual void conclude(std::span<const int64_t> latencies_ns) = 0;
 };
 
 struct RigParts {
   const Workload& workload;
   const Schedule& schedule;
-  Ledger& ledger;
+  CommandChecker& checker;
 };
 
 std::unique_ptr<Rig> make_memory_rig(const RigParts& parts);

@@ -2,9 +2,9 @@
 
 #include <atomic>
 
-#include "config/clock.hpp"
-#include "config/message.hpp"
-#include "tools/bench/shared_array.hpp"
+#include "base/clock.hpp"
+#include "bench/shared_array.hpp"
+#include "formats/message.hpp"
 
 namespace aortc::bench {
 

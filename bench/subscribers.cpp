@@ -1,8 +1,8 @@
-#include "tools/bench/subscribers.hpp"
+#include "bench/subscribers.hpp"
 
 #include <zmq.hpp>
 
-#include "tools/bench/crew.hpp"
+#include "bench/threaded_aggressor.hpp"
 
 namespace aortc::bench {
 namespace {
@@ -61,7 +61,7 @@ class Subscribers final : public Aggressor {
   std::vector<zmq::socket_t> sockets_;
   std::vector<zmq_pollitem_t> items_;
   std::atomic<uint64_t> messages_{0};
-  Crew reader_{{[this](const std::stop_token&) { read(); }}};
+  ThreadedAggressor reader_{{[this](const std::stop_token&) { read(); }}};
 };
 
 }  // namespace

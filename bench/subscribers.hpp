@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/bench/aggressor.hpp"
+#include "bench/aggressor.hpp"
 
 namespace aortc::bench {
 

@@ -4,18 +4,18 @@
 #include <functional>
 #include <future>
 
-#include "config/clock.hpp"
-#include "tools/bench/aggressor.hpp"
+#include "base/clock.hpp"
+#include "bench/aggressor.hpp"
 
 namespace aortc::bench {
 
 // An aggressor whose threads each repeat a round of work.
-class Crew final : public Aggressor {
+class ThreadedAggressor final : public Aggressor {
  public:
   using Round = std::function<void(const std::stop_token&)>;
 
-  explicit Crew(std::vector<Round> rounds) : rounds_(std::move(rounds)) {}
-  ~Crew() override { stopping_.request_stop(); }
+  explicit ThreadedAggressor(std::vector<Round> rounds) : rounds_(std::move(rounds)) {}
+  ~ThreadedAggressor() override { stopping_.request_stop(); }
 
   // The wait is bounded, since a loop that fills the GPU leaves it nothing.
   void start() override {

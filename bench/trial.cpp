@@ -1,14 +1,14 @@
-#include "tools/bench/trial.hpp"
+#include "bench/trial.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
-#include "daemon/loop_driver.hpp"
-#include "daemon/transport/telemetry_socket.hpp"
-#include "tools/bench/aggressor.hpp"
-#include "tools/bench/interrupts.hpp"
-#include "tools/bench/law.hpp"
-#include "tools/bench/recording_side.hpp"
-#include "tools/scratch_folder.hpp"
+#include "base/scratch_folder.hpp"
+#include "bench/aggressor.hpp"
+#include "bench/interrupts.hpp"
+#include "bench/law.hpp"
+#include "bench/recording_side.hpp"
+#include "daemon/driver/loop_driver.hpp"
+#include "transport/socket/telemetry_socket.hpp"
 
 namespace aortc::bench {
 namespace {
@@ -35,12 +35,12 @@ class Run {
         keep_off_(trial.engine.realtime.cores),
         settings_(whole_settings()),
         schedule_(kWarmUpFrames + trial.frames, settings_.number("rate_hz"), trial.slices),
-        ledger_(reference, workload.shape.actuators, schedule_.frames()) {
+        checker_(reference, workload.shape.actuators, schedule_.frames()) {
     auto parameters = std::make_shared<const Parameters>(compile(settings_));
     period_ns_ = parameters->period_ns;
     deadline_ns_ = parameters->deadline_ns;
     const Wiring wiring = whole_wiring();
-    const RigParts parts{workload, schedule_, ledger_};
+    const RigParts parts{workload, schedule_, checker_};
     rig_ = trial.transport->kind == Transport::Kind::memory
                ? make_memory_rig(parts)
                : make_process_rig(parts, *trial.transport, wiring, trial.engine);
@@ -73,7 +73,7 @@ class Run {
     if (const auto why = driver_->engine_failure()) throw std::runtime_error("the engine failed: " + *why);
     check_accounts();
     rig_->conclude(traces_.latencies_ns);
-    Figures figures(traces_, ledger_, schedule_, deadline_ns_);
+    Figures figures(traces_, checker_, schedule_, deadline_ns_);
     figures.aggressor_rounds = rounds;
     if (recording_) figures.recorded = recording_->finish();
     return figures;
@@ -117,7 +117,7 @@ class Run {
   void watch() {
     int64_t swap_ns = schedule_.due_ns(kWarmUpFrames) + kSecondNs / 2;
     int64_t progress_ns = steady_ns();
-    for (size_t commands = 0; !ledger_.complete() && !driver_->finished();) {
+    for (size_t commands = 0; !checker_.complete() && !driver_->finished();) {
       if (recording_) {
         recording_->serve(kLookEvery);
       } else {
@@ -126,7 +126,8 @@ class Run {
       driver_->check_engine();
       rig_->check();
       const int64_t now_ns = steady_ns();
-      if (const size_t count = ledger_.count(); std::exchange(commands, count) != count) progress_ns = now_ns;
+      if (const size_t count = checker_.count(); std::exchange(commands, count) != count)
+        progress_ns = now_ns;
       if (now_ns - progress_ns > kPatienceNs + period_ns_) return;
       if (trial_.swap && commands > 0 && now_ns >= swap_ns) {
         swap_ns += kSecondNs;
@@ -158,13 +159,13 @@ class Run {
     const LoopReport& report = driver_->report();
     const uint64_t processed = report.sensors[0].processed.get();
     uint64_t counted = processed + report.sensors[0].skipped.get() + report.sensors[0].lost.get();
-    if (over_streams() && ledger_.count() > 0) {
+    if (over_streams() && checker_.count() > 0) {
       // A stream also tears frames, and those before the first that the loop sees are in no count.
       counted += report.sensors[0].rejected[static_cast<size_t>(Rejection::partial)].get();
-      counted = std::max(counted, std::min(counted + ledger_.entries()[0].frame, schedule_.frames()));
+      counted = std::max(counted, std::min(counted + checker_.entries()[0].frame, schedule_.frames()));
     }
     expect("frames processed, skipped or lost", counted, schedule_.frames());
-    expect("commands at the mirror", ledger_.count(), processed);
+    expect("commands at the mirror", checker_.count(), processed);
     expect("latencies in telemetry", traces_.latencies_ns.size(), processed);
   }
 
@@ -177,7 +178,7 @@ class Run {
   const Settings settings_;
   int64_t period_ns_ = 0, deadline_ns_ = 0;
   Schedule schedule_;
-  Ledger ledger_;
+  CommandChecker checker_;
   Traces traces_;
 
   std::unique_ptr<Rig> rig_;

@@ -1,9 +1,9 @@
 // One run of the production loop, set up as the daemon sets it up.
 #pragma once
 
-#include "daemon/engine_choice.hpp"
-#include "tools/bench/aggressor.hpp"
-#include "tools/bench/figures.hpp"
+#include "bench/aggressor.hpp"
+#include "bench/figures.hpp"
+#include "daemon/engines/engine_choice.hpp"
 
 namespace aortc::bench {
 

@@ -1,4 +1,4 @@
-#include "tools/bench/workload.hpp"
+#include "bench/workload.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
@@ -8,7 +8,7 @@
 #include <numeric>
 #include <random>
 
-#include "config/error.hpp"
+#include "base/error.hpp"
 
 namespace aortc::bench {
 namespace {

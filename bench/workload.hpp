@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "config/message.hpp"
 #include "config/settings.hpp"
+#include "formats/message.hpp"
 
 namespace aortc::bench {
 

@@ -1,15 +1,17 @@
 #include <spdlog/fmt/fmt.h>
 
-#include "config/error.hpp"
-#include "tools/calibration/image_order.hpp"
-#include "tools/calibration/sample_stream.hpp"
-#include "tools/quantile.hpp"
+#include "base/error.hpp"
+#include "base/quantile.hpp"
+#include "calibration/common/image_order.hpp"
+#include "calibration/common/step.hpp"
+#include "calibration/common/take_frames.hpp"
+#include "client/sample_stream.hpp"
 
 namespace aortc::calibration {
 namespace {
 
 struct DarkArguments {
-  LinkArguments link;
+  LiveLoopArguments link;
   OutputArguments output{"dark.fits"};
   std::string sensor;
   int64_t frames = 100;
@@ -56,7 +58,7 @@ int measure_dark(const DarkArguments& arguments) {
 
 void declare_dark(Command& command) {
   auto arguments = std::make_shared<DarkArguments>();
-  arguments->link.declare(command);
+  declare_live_loop(command, arguments->link);
   arguments->output.declare(command, "the sensor's dark");
   command.option("--sensor", arguments->sensor, "Which sensor, if there are several");
   command.option("--frames", arguments->frames, "How many frames to average");

@@ -2,16 +2,18 @@
 
 #include <numeric>
 
-#include "config/error.hpp"
-#include "pipeline/sensor_parameters.hpp"
-#include "tools/calibration/running_moments.hpp"
-#include "tools/calibration/sample_stream.hpp"
+#include "base/error.hpp"
+#include "calibration/common/running_moments.hpp"
+#include "calibration/common/step.hpp"
+#include "calibration/common/take_frames.hpp"
+#include "client/sample_stream.hpp"
+#include "pipeline/sensor/sensor_parameters.hpp"
 
 namespace aortc::calibration {
 namespace {
 
 struct ReferenceArguments {
-  LinkArguments link;
+  LiveLoopArguments link;
   OutputArguments output{"reference.fits"};
   std::string sensor;
   int64_t frames = 100;
@@ -89,7 +91,7 @@ int measure_reference(const ReferenceArguments& arguments) {
 
 void declare_reference(Command& command) {
   auto arguments = std::make_shared<ReferenceArguments>();
-  arguments->link.declare(command);
+  declare_live_loop(command, arguments->link);
   arguments->output.declare(command, "the sensor's reference");
   command.option("--sensor", arguments->sensor, "Which sensor, if there are several");
   command.option("--frames", arguments->frames, "How many frames to average");

@@ -1,4 +1,4 @@
-#include "tools/child.hpp"
+#include "cli/child_process.hpp"
 
 #include <fcntl.h>
 #include <spdlog/fmt/fmt.h>
@@ -9,9 +9,9 @@
 #include <fstream>
 #include <thread>
 
-#include "config/clock.hpp"
-#include "config/error.hpp"
-#include "daemon/descriptor.hpp"
+#include "base/clock.hpp"
+#include "base/descriptor.hpp"
+#include "base/error.hpp"
 
 namespace aortc {
 namespace {

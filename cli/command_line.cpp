@@ -1,12 +1,12 @@
-#include "tools/command_line.hpp"
+#include "cli/command_line.hpp"
 
 #include <spdlog/spdlog.h>
 
 #include <CLI/CLI.hpp>
 
-#include "config/error.hpp"
-#include "config/text.hpp"
-#include "daemon/log.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "daemon/host/log.hpp"
 
 namespace aortc {
 
@@ -63,26 +63,21 @@ std::vector<std::string> names_in(const std::vector<std::string>& lists, std::ve
   return lists.empty() ? std::move(fallback) : std::move(names);
 }
 
-void ConfigArguments::declare(Command& command, const std::string& help) {
-  command.required("CONFIG", file, help);
-  declare_overrides(command);
+void declare_config(Command& command, ConfigArguments& config, const std::string& help) {
+  command.required("CONFIG", config.file, help);
+  declare_overrides(command, config);
 }
 
-void ConfigArguments::declare_overrides(Command& command) {
-  command.option("--engine", engine, "auto, cpu, graph or resident, in place of the configured engine");
-  command.option("--set", assignments, "KEY=VALUE, in place of the configured value; may be repeated");
-}
-
-std::vector<std::string> ConfigArguments::overrides() const {
-  auto all = assignments;
-  if (!engine.empty()) all.push_back("engine=" + engine);
-  return all;
+void declare_overrides(Command& command, ConfigArguments& config) {
+  command.option("--engine", config.engine,
+                 "auto, cpu, graph or resident, in place of the configured engine");
+  command.option("--set", config.assignments, "KEY=VALUE, in place of the configured value; may be repeated");
 }
 
 void SeveralConfigs::declare(Command& command) {
   command.required("CONFIG", files,
                    "The configuration, a YAML file; or several, for a loop each in one process");
-  common.declare_overrides(command);
+  declare_overrides(command, common);
 }
 
 std::vector<LoadSettings> SeveralConfigs::loads() const {

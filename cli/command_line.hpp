@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "config/version.hpp"
-#include "config/yaml.hpp"
+#include "base/version.hpp"
+#include "config/config_arguments.hpp"
 
 namespace CLI {
 class App;
@@ -46,17 +46,10 @@ std::vector<std::string> names_in(const std::vector<std::string>& lists,
                                   std::vector<std::string> fallback = {});
 
 // CONFIG, --engine and --set, for whatever reads a configuration.
-struct ConfigArguments {
-  void declare(Command& command, const std::string& help = "The configuration, a YAML file");
-  // Only the two flags, for a subcommand whose configuration is optional or made up.
-  void declare_overrides(Command& command);
-
-  std::vector<std::string> overrides() const;
-  Settings load(Files files = Files::read) const { return load_settings(file, overrides(), files); }
-
-  std::string file, engine;
-  std::vector<std::string> assignments;
-};
+void declare_config(Command& command, ConfigArguments& config,
+                    const std::string& help = "The configuration, a YAML file");
+// Only the two flags, for a subcommand whose configuration is optional or made up.
+void declare_overrides(Command& command, ConfigArguments& config);
 
 // The same for a loop from each of several files.
 struct SeveralConfigs {

@@ -1,11 +1,11 @@
-#include "tools/flag_checks.hpp"
+#include "cli/flag_checks.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
 #include <cmath>
 
-#include "config/error.hpp"
-#include "config/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace aortc {
 

@@ -1,4 +1,4 @@
-#include "tools/histogram_text.hpp"
+#include "cli/histogram_text.hpp"
 
 #include <spdlog/fmt/fmt.h>
 

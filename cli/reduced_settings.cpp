@@ -1,4 +1,4 @@
-#include "tools/reduced_settings.hpp"
+#include "cli/reduced_settings.hpp"
 
 namespace aortc {
 

@@ -1,7 +1,7 @@
 // A configuration with the parts left out that a tool cannot use.
 #pragma once
 
-#include "tools/command_line.hpp"
+#include "cli/command_line.hpp"
 
 namespace aortc {
 

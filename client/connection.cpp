@@ -1,12 +1,12 @@
-#include "tools/client.hpp"
+#include "client/connection.hpp"
 
 #include <unistd.h>
 
 #include <array>
 
-#include "config/clock.hpp"
-#include "config/error.hpp"
-#include "daemon/transport/curve.hpp"
+#include "base/clock.hpp"
+#include "base/error.hpp"
+#include "transport/socket/curve.hpp"
 
 namespace aortc {
 namespace {
@@ -52,19 +52,6 @@ void use_curve(zmq::socket_t& socket, const ClientArguments& arguments,
 }
 
 }  // namespace
-
-void ClientArguments::declare(Command& command, bool config_optional) {
-  const std::string help = "The daemon's configuration, or the endpoint itself";
-  config_optional ? command.option("CONFIG", config.file, help)
-                  : command.required("CONFIG", config.file, help);
-  declare_flags(command);
-}
-
-void ClientArguments::declare_flags(Command& command) {
-  config.declare_overrides(command);
-  command.option("--key", key_file, "This client's secret key file, for CURVE");
-  command.option("--server-key", server_key, "The daemon's public key, or its file, for CURVE");
-}
 
 Connection::Connection(const ClientArguments& arguments, const std::string& section, zmq::socket_type type) {
   const Settings settings = settings_of(arguments, section);

@@ -4,17 +4,14 @@
 #include <optional>
 #include <string>
 
-#include "config/clock.hpp"
-#include "daemon/transport/endpoint.hpp"
-#include "tools/command_line.hpp"
+#include "base/clock.hpp"
+#include "config/config_arguments.hpp"
+#include "transport/socket/endpoint.hpp"
 
 namespace aortc {
 
 // CONFIG or an endpoint in its place, and any CURVE keys.
 struct ClientArguments {
-  void declare(Command& command, bool config_optional = false);
-  // All but CONFIG.
-  void declare_flags(Command& command);
   bool is_endpoint() const { return config.file.find("://") != std::string::npos; }
 
   ConfigArguments config;

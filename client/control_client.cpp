@@ -1,12 +1,12 @@
-#include "tools/control_client.hpp"
+#include "client/control_client.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
 #include <random>
 #include <thread>
 
-#include "config/clock.hpp"
-#include "config/error.hpp"
+#include "base/clock.hpp"
+#include "base/error.hpp"
 
 namespace aortc {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "daemon/control/protocol.hpp"
-#include "tools/client.hpp"
+#include "client/connection.hpp"
+#include "client/protocol.hpp"
 
 namespace aortc {
 

@@ -1,10 +1,10 @@
-#include "tools/calibration/lease.hpp"
+#include "client/lease.hpp"
 
 #include <spdlog/spdlog.h>
 
-#include "config/clock.hpp"
+#include "base/clock.hpp"
 
-namespace aortc::calibration {
+namespace aortc {
 namespace {
 
 constexpr double kLeaseS = 3, kLastLeaseS = 1e-3;
@@ -77,4 +77,4 @@ void Lease::keep_renewing() {
   }
 }
 
-}  // namespace aortc::calibration
+}  // namespace aortc

@@ -4,9 +4,9 @@
 #include <mutex>
 #include <thread>
 
-#include "tools/calibration/live_loop.hpp"
+#include "client/live_loop.hpp"
 
-namespace aortc::calibration {
+namespace aortc {
 
 // Values that the daemon holds only while this process lives and keeps the lease.
 class Lease {
@@ -40,4 +40,4 @@ class Lease {
   std::thread renewer_;
 };
 
-}  // namespace aortc::calibration
+}  // namespace aortc

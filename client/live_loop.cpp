@@ -1,10 +1,10 @@
-#include "tools/calibration/live_loop.hpp"
+#include "client/live_loop.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
-#include "config/error.hpp"
+#include "base/error.hpp"
 
-namespace aortc::calibration {
+namespace aortc {
 namespace {
 
 // For a ramp, or for a large matrix.
@@ -12,7 +12,7 @@ constexpr double kLongestChangeS = 600;
 
 }  // namespace
 
-LiveLoop::LiveLoop(LinkArguments link) : link_(std::move(link)) {
+LiveLoop::LiveLoop(LiveLoopArguments link) : link_(std::move(link)) {
   if (!(link_.timeout_s > 0 && link_.timeout_s <= 86'400))
     throw InputError("--timeout", "",
                      fmt::format("found {:g}, expected above 0 and up to 86400", link_.timeout_s));
@@ -62,4 +62,4 @@ Reply LiveLoop::ask(Outgoing request, double timeout_s) const {
   return reply;
 }
 
-}  // namespace aortc::calibration
+}  // namespace aortc

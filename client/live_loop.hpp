@@ -3,21 +3,27 @@
 #include <map>
 #include <optional>
 
-#include "tools/calibration/step.hpp"
-#include "tools/control_client.hpp"
+#include "client/control_client.hpp"
 
-namespace aortc::calibration {
+namespace aortc {
 
 using Values = std::map<std::string, Value>;
+
+// CONFIG or the control endpoint, and how to reach the daemon.
+struct LiveLoopArguments {
+  ClientArguments client;
+  std::string telemetry;  // the endpoint, where the daemon's own name for it will not do
+  double timeout_s = 10;  // for a reply, or for the next frame
+};
 
 // A running daemon, through its control socket. Any thread may call it. A refusal throws InputError where
 // the request was at fault, and std::runtime_error otherwise.
 class LiveLoop {
  public:
   // Reads the running configuration, arrays included.
-  explicit LiveLoop(LinkArguments link);
+  explicit LiveLoop(LiveLoopArguments link);
 
-  const LinkArguments& link() const { return link_; }
+  const LiveLoopArguments& link() const { return link_; }
   uint32_t run() const { return run_; }
   // As they were at the start.
   const Settings& settings() const { return settings_; }
@@ -38,9 +44,9 @@ class LiveLoop {
  private:
   Reply ask(Outgoing request, double timeout_s) const;
 
-  const LinkArguments link_;
+  const LiveLoopArguments link_;
   uint32_t run_ = 0;  // a daemon that has restarted is not the one that was measured
   Settings settings_;
 };
 
-}  // namespace aortc::calibration
+}  // namespace aortc

@@ -1,4 +1,4 @@
-#include "daemon/control/protocol.hpp"
+#include "client/protocol.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
@@ -6,10 +6,10 @@
 #include <cstring>
 #include <set>
 
-#include "config/error.hpp"
+#include "base/error.hpp"
 #include "config/keys.hpp"
 #include "config/validate.hpp"
-#include "daemon/transport/counted_message.hpp"
+#include "transport/socket/counted_message.hpp"
 
 namespace aortc {
 namespace {

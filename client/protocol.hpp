@@ -10,8 +10,8 @@
 #include <vector>
 #include <zmq.hpp>
 
-#include "config/message.hpp"
 #include "config/settings.hpp"
+#include "formats/message.hpp"
 
 namespace aortc {
 

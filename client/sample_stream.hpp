@@ -1,11 +1,10 @@
 #pragma once
 
-#include <functional>
 #include <vector>
 
-#include "tools/calibration/live_loop.hpp"
+#include "client/live_loop.hpp"
 
-namespace aortc::calibration {
+namespace aortc {
 
 // One frame's arrays, in the order of the topics.
 struct Sample {
@@ -36,15 +35,4 @@ class SampleStream {
   Sample partial_;
 };
 
-// Calls `use` for so many frames, with a progress bar. Throws InputError for a count that makes no sense.
-void take_frames(const LiveLoop& loop, const std::vector<std::string>& topics, int64_t frames,
-                 const std::function<void(const Sample&)>& use);
-
-// The mean and the standard deviation of each value on one topic.
-struct Moments {
-  Array mean, deviation;
-};
-
-Moments average_frames(const LiveLoop& loop, const std::string& topic, int64_t frames);
-
-}  // namespace aortc::calibration
+}  // namespace aortc

@@ -4,10 +4,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include "config/box_table.hpp"
+#include "base/text.hpp"
 #include "config/keys.hpp"
-#include "config/text.hpp"
 #include "config/validate.hpp"
+#include "formats/box_table.hpp"
 
 namespace aortc {
 namespace {

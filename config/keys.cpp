@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "base/text.hpp"
 #include "config/schema.hpp"
-#include "config/text.hpp"
 
 namespace aortc {
 namespace {

@@ -6,24 +6,10 @@
 #include <string>
 #include <string_view>
 
-#include "config/array.hpp"
+#include "base/array.hpp"
+#include "base/limits.hpp"
 
 namespace aortc {
-
-inline constexpr size_t kMaxYamlBytes = 1 << 20;
-inline constexpr size_t kMaxFrameSide = 4096;
-inline constexpr size_t kMaxFrameBytes = kMaxFrameSide * kMaxFrameSide * sizeof(double);
-inline constexpr size_t kMaxSlopes = 262'144;
-inline constexpr size_t kMaxActuators = 65'536;
-inline constexpr size_t kMaxModes = 65'536;
-inline constexpr size_t kMaxFilterOrder = 8;
-inline constexpr size_t kMaxStates = 4096;
-inline constexpr size_t kMaxDelayFrames = 16;
-inline constexpr size_t kMaxCommandsAhead = 256;
-inline constexpr size_t kMaxChannels = 32;
-inline constexpr size_t kMaxListEntries = 16;
-inline constexpr size_t kMaxNameLength = 64;
-inline constexpr size_t kMaxStreamNameLength = 79;
 
 // The sections whose entries have names.
 inline constexpr const char* kLists[] = {"sensors", "mirrors", "offloads"};

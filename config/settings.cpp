@@ -6,9 +6,9 @@
 #include <optional>
 #include <set>
 
-#include "config/error.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "config/keys.hpp"
-#include "config/text.hpp"
 #include "config/validate.hpp"
 #include "config/yaml_value.hpp"
 

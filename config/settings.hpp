@@ -11,7 +11,7 @@
 #include <variant>
 #include <vector>
 
-#include "config/array.hpp"
+#include "base/array.hpp"
 #include "config/schema.hpp"
 
 namespace aortc {

@@ -6,9 +6,9 @@
 #include <cmath>
 #include <numeric>
 
-#include "config/box_table.hpp"
-#include "config/error.hpp"
-#include "config/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "formats/box_table.hpp"
 
 namespace aortc {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "config/error.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "config/keys.hpp"
-#include "config/text.hpp"
 #include "config/yaml.hpp"
 #include "config/yaml_value.hpp"
 

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "config/box_table.hpp"
-#include "config/error.hpp"
-#include "config/fits.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "config/keys.hpp"
-#include "config/text.hpp"
 #include "config/yaml.hpp"
+#include "formats/box_table.hpp"
+#include "formats/fits.hpp"
 
 namespace aortc {
 namespace {

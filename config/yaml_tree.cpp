@@ -11,9 +11,9 @@
 #include <sstream>
 #include <utility>
 
-#include "config/error.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "config/schema.hpp"
-#include "config/text.hpp"
 
 namespace aortc {
 namespace {

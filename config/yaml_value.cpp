@@ -2,10 +2,10 @@
 
 #include <spdlog/fmt/fmt.h>
 
-#include "config/box_table.hpp"
-#include "config/error.hpp"
-#include "config/fits.hpp"
-#include "config/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "formats/box_table.hpp"
+#include "formats/fits.hpp"
 
 namespace aortc {
 namespace {

@@ -1,4 +1,4 @@
-#include "config/box_table.hpp"
+#include "formats/box_table.hpp"
 
 #include <csv.h>
 #include <spdlog/fmt/fmt.h>
@@ -8,8 +8,8 @@
 #include <optional>
 #include <utility>
 
-#include "config/error.hpp"
-#include "config/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace aortc {
 namespace {

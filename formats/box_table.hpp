@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "config/array.hpp"
-#include "config/schema.hpp"
+#include "base/array.hpp"
+#include "base/limits.hpp"
 
 namespace aortc {
 

@@ -9,8 +9,8 @@
 #include <variant>
 #include <vector>
 
-#include "config/array.hpp"
-#include "config/message.hpp"
+#include "base/array.hpp"
+#include "formats/message.hpp"
 
 namespace aortc {
 

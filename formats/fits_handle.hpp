@@ -8,9 +8,9 @@
 #include <memory>
 #include <string>
 
-#include "config/error.hpp"
-#include "config/message.hpp"
-#include "config/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "formats/message.hpp"
 
 namespace aortc {
 

@@ -5,9 +5,9 @@
 #include <cmath>
 #include <limits>
 
-#include "config/fits.hpp"
-#include "config/fits_handle.hpp"
-#include "config/text.hpp"
+#include "base/text.hpp"
+#include "formats/fits.hpp"
+#include "formats/fits_handle.hpp"
 
 namespace aortc {
 namespace {

@@ -8,8 +8,8 @@
 #include <numeric>
 #include <utility>
 
-#include "config/fits.hpp"
-#include "config/fits_handle.hpp"
+#include "formats/fits.hpp"
+#include "formats/fits_handle.hpp"
 
 namespace aortc {
 namespace {

@@ -1,4 +1,4 @@
-#include "config/message.hpp"
+#include "formats/message.hpp"
 
 #include <spdlog/fmt/fmt.h>
 

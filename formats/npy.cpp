@@ -1,4 +1,4 @@
-#include "tools/calibration/matrix/npy.hpp"
+#include "formats/npy.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
@@ -10,10 +10,10 @@
 #include <fstream>
 #include <map>
 
-#include "config/error.hpp"
-#include "config/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 
-namespace aortc::calibration {
+namespace aortc {
 namespace {
 
 constexpr std::string_view kNpyMagic = "\x93NUMPY";
@@ -158,4 +158,4 @@ bool is_npy(const std::filesystem::path& file) {
 
 Array read_npy(const std::filesystem::path& file) { return NpyReader(file).read(); }
 
-}  // namespace aortc::calibration
+}  // namespace aortc

@@ -3,9 +3,9 @@
 
 #include <filesystem>
 
-#include "config/array.hpp"
+#include "base/array.hpp"
 
-namespace aortc::calibration {
+namespace aortc {
 
 // By its first bytes. Throws InputError if it is not a readable file.
 bool is_npy(const std::filesystem::path& file);
@@ -14,4 +14,4 @@ bool is_npy(const std::filesystem::path& file);
 // a value that is not a finite float32.
 Array read_npy(const std::filesystem::path& file);
 
-}  // namespace aortc::calibration
+}  // namespace aortc

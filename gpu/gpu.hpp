@@ -1,7 +1,6 @@
 // All that the rest of the program knows of the GPU. No CUDA appears here.
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <optional>
 #include <stop_token>
@@ -9,7 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "pipeline/engine.hpp"
+#include "base/gpu_window.hpp"
+#include "pipeline/engine/engine.hpp"
 
 namespace aortc {
 
@@ -93,13 +93,8 @@ class GpuLoad {
 };
 std::unique_ptr<GpuLoad> make_gpu_load(GpuLoad::Kind kind, const GpuPlace& place);
 
-// The address at which a GPU reads the first bytes of a file, for Engine::take_in_place. Once let go, the
-// memory stays pinned until a GPU engine ends.
-using GpuWindow = std::shared_ptr<const std::byte>;
-inline constexpr size_t kGpuAlignmentBytes = 16;  // of a frame in it
 // Throws std::runtime_error where the driver does not allow it.
 GpuWindow open_gpu_window(int device, int descriptor, size_t bytes);
-using OpenWindow = std::function<GpuWindow(int descriptor, size_t bytes)>;
 
 // Beside a persistent kernel, some of CUDA's set-up calls never return: make every engine of a process before
 // any is launched.

@@ -1,9 +1,9 @@
-#include "tools/sim/arguments.hpp"
+#include "simulator/arguments.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
-#include "daemon/wiring.hpp"
-#include "tools/flag_checks.hpp"
+#include "cli/flag_checks.hpp"
+#include "transport/wiring.hpp"
 
 namespace aortc::sim {
 namespace {

@@ -1,8 +1,8 @@
 // What the command lines of `sim` and `demo` share.
 #pragma once
 
-#include "tools/command_line.hpp"
-#include "tools/sim/telescope.hpp"
+#include "cli/command_line.hpp"
+#include "simulator/telescope.hpp"
 
 namespace aortc::sim {
 

@@ -1,4 +1,4 @@
-#include "tools/sim/atmosphere.hpp"
+#include "simulator/atmosphere.hpp"
 
 #include <algorithm>
 #include <bit>

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "tools/sim/pupil.hpp"
+#include "simulator/pupil.hpp"
 
 namespace aortc::sim {
 

@@ -1,16 +1,16 @@
-#include "tools/sim/calibrate.hpp"
+#include "simulator/calibrate.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
 #include <numeric>
 
-#include "config/error.hpp"
-#include "config/fits.hpp"
-#include "tools/reduced_settings.hpp"
-#include "tools/sim/arguments.hpp"
-#include "tools/sim/interaction.hpp"
-#include "tools/sim/matrices.hpp"
-#include "tools/sim/observation.hpp"
+#include "base/error.hpp"
+#include "cli/reduced_settings.hpp"
+#include "formats/fits.hpp"
+#include "simulator/arguments.hpp"
+#include "simulator/interaction.hpp"
+#include "simulator/matrices.hpp"
+#include "simulator/observation.hpp"
 
 namespace aortc::sim {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "tools/command_line.hpp"
-#include "tools/sim/conditions.hpp"
+#include "cli/command_line.hpp"
+#include "simulator/conditions.hpp"
 
 namespace aortc::sim {
 

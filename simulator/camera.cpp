@@ -1,10 +1,10 @@
-#include "tools/sim/camera.hpp"
+#include "simulator/camera.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
-#include "tools/sim/modes.hpp"
-#include "tools/sim/pyramid.hpp"
-#include "tools/sim/shack_hartmann.hpp"
+#include "simulator/modes.hpp"
+#include "simulator/pyramid.hpp"
+#include "simulator/shack_hartmann.hpp"
 
 namespace aortc::sim {
 namespace {

@@ -4,9 +4,9 @@
 #include <optional>
 
 #include "config/settings.hpp"
-#include "tools/sim/conditions.hpp"
-#include "tools/sim/detector.hpp"
-#include "tools/sim/optics.hpp"
+#include "simulator/conditions.hpp"
+#include "simulator/detector.hpp"
+#include "simulator/optics.hpp"
 
 namespace aortc::sim {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "tools/sim/atmosphere.hpp"
+#include "simulator/atmosphere.hpp"
 
 namespace aortc::sim {
 

@@ -1,8 +1,8 @@
-#include "tools/sim/daemon_link.hpp"
+#include "simulator/daemon_link.hpp"
 
 #include <poll.h>
 
-#include "config/clock.hpp"
+#include "base/clock.hpp"
 
 namespace aortc::sim {
 

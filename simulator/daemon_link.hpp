@@ -4,8 +4,8 @@
 #include <memory>
 #include <optional>
 
-#include "tools/sim/ports.hpp"
-#include "tools/sim/telescope.hpp"
+#include "simulator/ports.hpp"
+#include "simulator/telescope.hpp"
 
 namespace aortc::sim {
 

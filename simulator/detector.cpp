@@ -1,4 +1,4 @@
-#include "tools/sim/detector.hpp"
+#include "simulator/detector.hpp"
 
 #include <algorithm>
 #include <cstring>

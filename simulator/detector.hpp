@@ -3,7 +3,7 @@
 #include <random>
 #include <span>
 
-#include "pipeline/parameters.hpp"
+#include "pipeline/parameters/parameters.hpp"
 
 namespace aortc::sim {
 

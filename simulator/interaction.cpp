@@ -1,7 +1,7 @@
-#include "tools/sim/interaction.hpp"
+#include "simulator/interaction.hpp"
 
-#include "pipeline/cpu_engine.hpp"
-#include "tools/sim/arguments.hpp"
+#include "pipeline/cpu/cpu_engine.hpp"
+#include "simulator/arguments.hpp"
 
 namespace aortc::sim {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/sim/telescope.hpp"
+#include "simulator/telescope.hpp"
 
 namespace aortc::sim {
 

@@ -1,6 +1,6 @@
-#include "tools/sim/matrices.hpp"
+#include "simulator/matrices.hpp"
 
-#include "tools/calibration/matrix/inversion.hpp"
+#include "calibration/matrix/inversion.hpp"
 
 namespace aortc::sim {
 namespace {

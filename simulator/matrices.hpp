@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "tools/calibration/matrix/lapack.hpp"
+#include "calibration/matrix/lapack.hpp"
 
 namespace aortc::sim {
 

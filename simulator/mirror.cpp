@@ -1,4 +1,4 @@
-#include "tools/sim/mirror.hpp"
+#include "simulator/mirror.hpp"
 
 #include <algorithm>
 #include <array>

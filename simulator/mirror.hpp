@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "tools/sim/modes.hpp"
+#include "simulator/modes.hpp"
 
 namespace aortc::sim {
 

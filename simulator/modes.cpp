@@ -1,4 +1,4 @@
-#include "tools/sim/modes.hpp"
+#include "simulator/modes.hpp"
 
 #include <cmath>
 

@@ -1,10 +1,10 @@
-#include "tools/sim/observation.hpp"
+#include "simulator/observation.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
 #include <cstdio>
 
-#include "config/clock.hpp"
+#include "base/clock.hpp"
 
 namespace aortc::sim {
 namespace {

@@ -4,8 +4,8 @@
 #include <functional>
 #include <string>
 
-#include "tools/sim/daemon_link.hpp"
-#include "tools/sim/telescope.hpp"
+#include "simulator/daemon_link.hpp"
+#include "simulator/telescope.hpp"
 
 namespace aortc::sim {
 

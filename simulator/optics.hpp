@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/sim/pupil.hpp"
+#include "simulator/pupil.hpp"
 
 namespace aortc::sim {
 

@@ -1,11 +1,11 @@
-#include "tools/sim/ports.hpp"
+#include "simulator/ports.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
 #include <cmath>
 #include <cstring>
 
-#include "config/clock.hpp"
+#include "base/clock.hpp"
 
 namespace aortc::sim {
 namespace {

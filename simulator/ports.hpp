@@ -1,8 +1,8 @@
 // The far ends of a daemon's sockets. Constructors throw InputError for an endpoint that is in use.
 #pragma once
 
-#include "daemon/wiring.hpp"
-#include "pipeline/parameters.hpp"
+#include "pipeline/parameters/parameters.hpp"
+#include "transport/wiring.hpp"
 
 namespace aortc::sim {
 

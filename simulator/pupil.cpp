@@ -1,4 +1,4 @@
-#include "tools/sim/pupil.hpp"
+#include "simulator/pupil.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
@@ -8,8 +8,8 @@
 #include <limits>
 #include <numbers>
 
-#include "config/error.hpp"
-#include "tools/quantile.hpp"
+#include "base/error.hpp"
+#include "base/quantile.hpp"
 
 namespace aortc::sim {
 namespace {

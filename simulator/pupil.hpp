@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "pipeline/arithmetic.hpp"
+#include "pipeline/common/arithmetic.hpp"
 
 namespace aortc::sim {
 

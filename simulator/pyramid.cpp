@@ -1,6 +1,6 @@
 // A face passes one quadrant of the focal plane. In the pupil that is (1 +- i H) / 2 along each axis, where H
 // is the Hilbert transform, so three matrix products give all four images with no padding and no wrap-around.
-#include "tools/sim/pyramid.hpp"
+#include "simulator/pyramid.hpp"
 
 #include <Eigen/Core>
 #include <complex>

@@ -3,8 +3,8 @@
 #include <array>
 #include <memory>
 
-#include "pipeline/sensor_parameters.hpp"
-#include "tools/sim/optics.hpp"
+#include "pipeline/sensor/sensor_parameters.hpp"
+#include "simulator/optics.hpp"
 
 namespace aortc::sim {
 

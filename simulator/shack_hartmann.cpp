@@ -1,4 +1,4 @@
-#include "tools/sim/shack_hartmann.hpp"
+#include "simulator/shack_hartmann.hpp"
 
 #include <algorithm>
 #include <numbers>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "pipeline/parameters.hpp"
-#include "tools/sim/optics.hpp"
+#include "pipeline/parameters/parameters.hpp"
+#include "simulator/optics.hpp"
 
 namespace aortc::sim {
 

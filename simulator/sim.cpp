@@ -1,10 +1,10 @@
-#include "config/clock.hpp"
-#include "config/error.hpp"
-#include "tools/flag_checks.hpp"
-#include "tools/sim/arguments.hpp"
-#include "tools/sim/calibrate.hpp"
-#include "tools/sim/observation.hpp"
-#include "tools/stop_signals.hpp"
+#include "base/clock.hpp"
+#include "base/error.hpp"
+#include "cli/flag_checks.hpp"
+#include "cli/stop_signals.hpp"
+#include "simulator/arguments.hpp"
+#include "simulator/calibrate.hpp"
+#include "simulator/observation.hpp"
 
 namespace aortc {
 namespace {
@@ -54,7 +54,7 @@ int simulate(const SimArguments& arguments) {
 
 void declare_sim(Command& command) {
   auto arguments = std::make_shared<SimArguments>();
-  arguments->config.declare(command, "The configuration of the daemon to play camera and mirror for");
+  declare_config(command, arguments->config, "The configuration of the daemon to play camera and mirror for");
   command.option("--seconds", arguments->seconds, "Stop after this long; 0 for no limit");
   command.option("--frames", arguments->frames, "Stop after this many frames; 0 for no limit");
   command.flag("--calibrate", arguments->calibrate,

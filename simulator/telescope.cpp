@@ -1,4 +1,4 @@
-#include "tools/sim/telescope.hpp"
+#include "simulator/telescope.hpp"
 
 #include <numbers>
 

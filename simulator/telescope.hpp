@@ -4,8 +4,8 @@
 #include <array>
 #include <deque>
 
-#include "tools/sim/camera.hpp"
-#include "tools/sim/mirror.hpp"
+#include "simulator/camera.hpp"
+#include "simulator/mirror.hpp"
 
 namespace aortc::sim {
 

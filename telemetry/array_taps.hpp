@@ -3,8 +3,8 @@
 #include <array>
 #include <bitset>
 
-#include "config/message.hpp"
 #include "config/schema.hpp"
+#include "formats/message.hpp"
 #include "telemetry/byte_ring.hpp"
 
 namespace aortc {

@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "config/message.hpp"
-#include "config/stages.hpp"
+#include "base/stages.hpp"
+#include "formats/message.hpp"
 
 namespace aortc {
 
@@ -67,7 +67,7 @@ struct Event {
   uint64_t generation = 0;
   uint64_t sequence = 0;
 
-  uint16_t engaged = 0, paused = 0;  // as in Posture
+  uint16_t engaged = 0, paused = 0;  // as in LoopStatus
   size_t source = 0;                 // which sensor, mirror or offload, where the kind has one
   bool of_offload = false;           // for a kind that mirrors and offloads share
   ReportFlaw report_flaw = ReportFlaw::malformed;

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <limits>
 
-#include "config/clock.hpp"
+#include "base/clock.hpp"
 #include "telemetry/array_taps.hpp"
 #include "telemetry/event.hpp"
 #include "telemetry/ring.hpp"
@@ -29,7 +29,7 @@ struct Timing {
   int64_t age_ns = kUnknown;
 };
 
-struct alignas(8) Posture {
+struct alignas(8) LoopStatus {
   LoopState state = LoopState::open;
   Cause cause = Cause::start;
   bool settled : 1 = true;
@@ -60,7 +60,7 @@ struct LinkFlags {
 struct LoopReport {
   uint32_t run = 0;
   // Its release publishes the counters as they stood, so that a reader of "settled" sees the last sequence.
-  std::atomic<Posture> posture;
+  std::atomic<LoopStatus> loop_status;
   Counter generation, sequence;
   std::array<SensorReport, kMaxListEntries> sensors;  // the first counts the loop's frames
   Counter late, non_finite, commands_dropped, neighbour_limited, stale_frames, bad_reports;
@@ -85,7 +85,7 @@ struct LoopReport {
 
   // Fills in when it happened, and in what state.
   void tell(Event event) noexcept {
-    const Posture now = posture.load(std::memory_order_relaxed);
+    const LoopStatus now = loop_status.load(std::memory_order_relaxed);
     event.state = now.state;
     event.cause = now.cause;
     event.engaged = now.engaged;
@@ -96,6 +96,6 @@ struct LoopReport {
     if (!events.try_push(event)) records_lost.add();
   }
 };
-static_assert(std::atomic<Posture>::is_always_lock_free);
+static_assert(std::atomic<LoopStatus>::is_always_lock_free);
 
 }  // namespace aortc

@@ -23,11 +23,11 @@ Severity severity_of(const Event& event) {
 
 // Those that are not in the loop's state.
 std::string mirrors_apart(const Event& event, std::span<const std::string> names) {
-  const Posture posture{.state = event.state, .engaged = event.engaged, .paused = event.paused};
+  const LoopStatus loop_status{.state = event.state, .engaged = event.engaged, .paused = event.paused};
   std::string text;
   for (size_t at = 0; at < names.size(); ++at) {
-    if (posture.state_of(at) != event.state)
-      text += fmt::format("; {} is {}", names[at], name_of(posture.state_of(at)));
+    if (loop_status.state_of(at) != event.state)
+      text += fmt::format("; {} is {}", names[at], name_of(loop_status.state_of(at)));
   }
   return text;
 }
@@ -229,7 +229,7 @@ void Publisher::note(Notice notice) {
 void Publisher::note_now(Severity severity, std::string_view kind, std::string_view cause,
                          std::string message) {
   drain();  // keeps the events in order
-  note({{.state = report_.posture.load().state,
+  note({{.state = report_.loop_status.load().state,
          .time_ns = utc_ns(),
          .generation = report_.generation.get(),
          .sequence = report_.sequence.get()},

@@ -61,14 +61,14 @@ const std::vector<std::string>* Profile::sources_of(const Event& event) const {
 }
 
 nlohmann::json status_of(const LoopReport& report, const Profile& profile) {
-  const uint64_t generation = report.generation.get();  // first, so that the posture is no older
-  const Posture posture = report.posture.load();
+  const uint64_t generation = report.generation.get();  // first, so that the loop_status is no older
+  const LoopStatus loop_status = report.loop_status.load();
   nlohmann::json status{{"name", profile.name},
-                        {"state", name_of(posture.state)},
-                        {"cause", name_of(posture.cause)},
-                        {"settled", bool{posture.settled}},
-                        {"attached", bool{posture.attached}},
-                        {"diverging", bool{posture.diverging}},
+                        {"state", name_of(loop_status.state)},
+                        {"cause", name_of(loop_status.cause)},
+                        {"settled", bool{loop_status.settled}},
+                        {"attached", bool{loop_status.attached}},
+                        {"diverging", bool{loop_status.diverging}},
                         {"engine", profile.engine},
                         {"run", report.run},
                         {"generation", generation},
@@ -91,7 +91,7 @@ nlohmann::json status_of(const LoopReport& report, const Profile& profile) {
     status["sensors"][profile.sensors[at]] = counts_of(report.sensors[at]);
   for (size_t at = 0; at < profile.mirrors.size(); ++at) {
     auto& mirror = status["mirrors"][profile.mirrors[at]] = link_of(report.mirrors, at);
-    mirror["state"] = name_of(posture.state_of(at));
+    mirror["state"] = name_of(loop_status.state_of(at));
   }
   for (size_t at = 0; at < profile.offloads.size(); ++at)
     status["offloads"][profile.offloads[at]] = link_of(report.offloads, at);

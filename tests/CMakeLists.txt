@@ -13,18 +13,26 @@ else()
   target_link_libraries(aortc_test_main INTERFACE Catch2::Catch2WithMain)
 endif()
 
-# One test program for each source folder, from the folder of the same name here.
-foreach(folder config pipeline telemetry daemon tools)
+# aortc_tests(FOLDER LIBRARY...): one test program of the *_test.cpp files in that folder here.
+function(aortc_tests folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
-  if(NOT sources)
-    continue()
-  endif()
   add_executable(${folder}_test ${sources})
   aortc_compile_by_folder(${folder}_test)
-  target_link_libraries(${folder}_test PRIVATE aortc_${folder} aortc_test_main)
+  target_link_libraries(${folder}_test PRIVATE ${ARGN} aortc_test_main)
   target_compile_options(${folder}_test PRIVATE -O0) # halves the build, and the code under test is optimised
   add_test(NAME ${folder} COMMAND ${folder}_test)
-endforeach()
+  add_dependencies(unit_tests ${folder}_test)
+endfunction()
+
+add_custom_target(unit_tests)
+aortc_tests(formats aortc_config)
+aortc_tests(config aortc_config)
+aortc_tests(pipeline aortc_pipeline_checks aortc_pipeline_cpu)
+aortc_tests(telemetry aortc_telemetry_recording)
+aortc_tests(transport aortc_transport)
+aortc_tests(daemon aortc_daemon_control)
+aortc_tests(simulator aortc_simulator)
+aortc_tests(bench aortc_bench_tune aortc_bench_qualify aortc_bench_doctor)
 
 add_subdirectory(contract)
 
@@ -36,11 +44,11 @@ endif()
 pkg_check_modules(openblas IMPORTED_TARGET openblas)
 if(openblas_FOUND)
   add_executable(cpu_against_openblas benchmarks/cpu_against_openblas.cpp)
-  target_link_libraries(cpu_against_openblas PRIVATE aortc_pipeline PkgConfig::openblas)
+  target_link_libraries(cpu_against_openblas PRIVATE aortc_pipeline_cpu aortc_pipeline_command PkgConfig::openblas)
 endif()
 
 add_executable(neighbour_limit benchmarks/neighbour_limit.cpp)
-target_link_libraries(neighbour_limit PRIVATE aortc_pipeline)
+target_link_libraries(neighbour_limit PRIVATE aortc_pipeline_command)
 
 add_executable(graph_stop benchmarks/graph_stop.cpp)
-target_link_libraries(graph_stop PRIVATE aortc_tools)
+target_link_libraries(graph_stop PRIVATE aortc_bench)

@@ -1,5 +1,5 @@
-#include "daemon/log.hpp"
-#include "tools/command_line.hpp"
+#include "cli/command_line.hpp"
+#include "daemon/host/log.hpp"
 
 namespace aortc {
 
@@ -35,7 +35,9 @@ int main(int argc, char** argv) {
           {"schema", "Print the configuration's JSON Schema, for editors", declare_schema},
           {"ctl", "Operate a running daemon", declare_ctl},
           {"top", "Watch a running daemon in the terminal", declare_top},
+#ifdef AORTC_DASHBOARD
           {"dashboard", "Watch running daemons in a browser, and serve their metrics", declare_dashboard},
+#endif
           {"calibrate", "Measure darks, geometry, matrices and gains", declare_calibrate},
           {"record", "Record a running loop", declare_record},
           {"replay", "Run a recording through the loop, and compare", declare_replay},

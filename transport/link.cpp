@@ -1,7 +1,7 @@
-#include "daemon/transport/link.hpp"
+#include "transport/link.hpp"
 
-#include "daemon/transport/access.hpp"
-#include "daemon/transport/direct/direct_transport.hpp"
+#include "transport/direct/direct_transport.hpp"
+#include "transport/socket/access.hpp"
 
 namespace aortc {
 namespace {

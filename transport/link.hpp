@@ -3,8 +3,8 @@
 
 #include <variant>
 
-#include "daemon/transport/shm/shm_transport.hpp"
-#include "daemon/transport/zmq_transport.hpp"
+#include "transport/shm/shm_transport.hpp"
+#include "transport/socket/zmq_transport.hpp"
 
 namespace aortc {
 

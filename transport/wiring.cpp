@@ -1,10 +1,10 @@
-#include "daemon/wiring.hpp"
+#include "transport/wiring.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
 #include <cstdlib>
 
-#include "daemon/transport/access.hpp"
+#include "transport/socket/access.hpp"
 
 namespace aortc {
 namespace {

@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "daemon/transport/curve.hpp"
-#include "daemon/transport/link.hpp"
+#include "transport/link.hpp"
+#include "transport/socket/curve.hpp"
 
 namespace aortc {
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "bench/node/node.hpp"
 #include "gpu/gpu.hpp"
-#include "tools/node.hpp"
 
 namespace aortc::doctor {
 

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "config/clock.hpp"
-#include "config/error.hpp"
-#include "daemon/engine_choice.hpp"
-#include "tools/command_line.hpp"
-#include "tools/doctor/stalls.hpp"
-#include "tools/flag_checks.hpp"
+#include "base/clock.hpp"
+#include "base/error.hpp"
+#include "bench/doctor/stalls.hpp"
+#include "cli/command_line.hpp"
+#include "cli/flag_checks.hpp"
+#include "daemon/engines/engine_choice.hpp"
 
 namespace aortc {
 namespace doctor {
@@ -86,7 +86,7 @@ void declare_doctor(Command& command) {
   auto arguments = std::make_shared<doctor::Arguments>();
   command.option("CONFIG", arguments->config.file,
                  "The configuration whose engine, cores and deadline to check for");
-  arguments->config.declare_overrides(command);
+  declare_overrides(command, arguments->config);
   command.option("--seconds", arguments->seconds, "How long to measure the host's stalls; 0 leaves that out");
   command.option("--root", arguments->root, "The folder that holds proc and sys");
   command.action([arguments] { return doctor::run(*arguments); });

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "tools/doctor/checks.hpp"
+#include "bench/doctor/checks.hpp"
 
 namespace aortc::doctor {
 namespace {

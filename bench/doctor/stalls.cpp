@@ -1,4 +1,4 @@
-#include "tools/doctor/stalls.hpp"
+#include "bench/doctor/stalls.hpp"
 
 #include <spdlog/fmt/fmt.h>
 #include <sys/prctl.h>
@@ -8,9 +8,9 @@
 #include <thread>
 #include <utility>
 
-#include "config/clock.hpp"
-#include "daemon/realtime.hpp"
-#include "tools/running_loops.hpp"
+#include "base/clock.hpp"
+#include "bench/node/running_loops.hpp"
+#include "daemon/host/realtime.hpp"
 
 namespace aortc::doctor {
 namespace {

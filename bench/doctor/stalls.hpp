@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <functional>
 
-#include "tools/doctor/checks.hpp"
+#include "bench/doctor/checks.hpp"
 
 namespace aortc::doctor {
 

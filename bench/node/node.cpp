@@ -1,4 +1,4 @@
-#include "tools/node.hpp"
+#include "bench/node/node.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
@@ -6,7 +6,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "config/text.hpp"
+#include "base/text.hpp"
 
 namespace aortc {
 

@@ -1,4 +1,4 @@
-#include "tools/running_loops.hpp"
+#include "bench/node/running_loops.hpp"
 
 #include <spdlog/spdlog.h>
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "tools/node.hpp"
+#include "bench/node/node.hpp"
 
 namespace aortc {
 

@@ -1,10 +1,10 @@
 // What `aortc qualify` observed.
 #pragma once
 
-#include "tools/bench/dry_loop.hpp"
-#include "tools/bench/figures.hpp"
-#include "tools/bench/machine.hpp"
-#include "tools/qualify/miss_rate.hpp"
+#include "bench/dry_loop.hpp"
+#include "bench/figures.hpp"
+#include "bench/machine.hpp"
+#include "bench/qualify/miss_rate.hpp"
 
 namespace aortc::qualify {
 

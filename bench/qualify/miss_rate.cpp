@@ -1,4 +1,4 @@
-#include "tools/qualify/miss_rate.hpp"
+#include "bench/qualify/miss_rate.hpp"
 
 #include <cmath>
 

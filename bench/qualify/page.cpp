@@ -1,11 +1,11 @@
-#include "tools/qualify/page.hpp"
+#include "bench/qualify/page.hpp"
 
 #include <spdlog/fmt/chrono.h>
 #include <spdlog/fmt/fmt.h>
 
-#include "config/error.hpp"
-#include "config/version.hpp"
-#include "tools/qualify/tail_plot.hpp"
+#include "base/error.hpp"
+#include "base/version.hpp"
+#include "bench/qualify/tail_plot.hpp"
 
 namespace aortc::qualify {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/qualify/findings.hpp"
+#include "bench/qualify/findings.hpp"
 
 namespace aortc::qualify {
 

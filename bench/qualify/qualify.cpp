@@ -3,13 +3,13 @@
 #include <cfloat>
 #include <fstream>
 
-#include "config/error.hpp"
-#include "config/text.hpp"
-#include "daemon/log.hpp"
-#include "tools/bench/aggressor.hpp"
-#include "tools/command_line.hpp"
-#include "tools/qualify/page.hpp"
-#include "tools/running_loops.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "bench/aggressor.hpp"
+#include "bench/node/running_loops.hpp"
+#include "bench/qualify/page.hpp"
+#include "cli/command_line.hpp"
+#include "daemon/host/log.hpp"
 
 namespace aortc {
 namespace qualify {
@@ -193,7 +193,7 @@ int run(const Arguments& arguments) {
 
 void declare_qualify(Command& command) {
   auto arguments = std::make_shared<qualify::Arguments>();
-  arguments->config.declare(command);
+  declare_config(command, arguments->config);
   command.required("--out", arguments->out, "The HTML report to write");
   command.option("--seconds", arguments->seconds, "The time to measure; half of it is on the quiet node");
   command.option("--against", arguments->against,

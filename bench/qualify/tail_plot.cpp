@@ -1,4 +1,4 @@
-#include "tools/qualify/tail_plot.hpp"
+#include "bench/qualify/tail_plot.hpp"
 
 #include <spdlog/fmt/fmt.h>
 

@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "tools/bench/dry_loop.hpp"
+#include "bench/dry_loop.hpp"
 
 namespace aortc::qualify {
 

@@ -1,10 +1,10 @@
-#include "tools/tune/account.hpp"
+#include "bench/tune/account.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
 #include <nlohmann/json.hpp>
 
-#include "config/error.hpp"
+#include "base/error.hpp"
 
 namespace aortc::tune {
 namespace {

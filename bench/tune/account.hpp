@@ -1,7 +1,7 @@
 // What `aortc tune` prints.
 #pragma once
 
-#include "tools/tune/search.hpp"
+#include "bench/tune/search.hpp"
 
 namespace aortc::tune {
 

@@ -1,11 +1,11 @@
-#include "tools/tune/expected_product.hpp"
+#include "bench/tune/expected_product.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
 #include <cmath>
 #include <numeric>
 
-#include "tools/bench/reference.hpp"
+#include "bench/reference.hpp"
 
 namespace aortc::tune {
 namespace {

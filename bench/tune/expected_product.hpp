@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "config/array.hpp"
+#include "base/array.hpp"
 
 namespace aortc::tune {
 

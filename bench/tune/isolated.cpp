@@ -1,4 +1,4 @@
-#include "tools/tune/isolated.hpp"
+#include "bench/tune/isolated.hpp"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -10,9 +10,9 @@
 #include <cstring>
 #include <thread>
 
-#include "config/clock.hpp"
-#include "config/error.hpp"
-#include "daemon/descriptor.hpp"
+#include "base/clock.hpp"
+#include "base/descriptor.hpp"
+#include "base/error.hpp"
 
 namespace aortc::tune {
 namespace {

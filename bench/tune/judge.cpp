@@ -1,11 +1,11 @@
-#include "tools/tune/judge.hpp"
+#include "bench/tune/judge.hpp"
 
 #include <algorithm>
 #include <cfloat>
 #include <cmath>
 
-#include "config/error.hpp"
-#include "pipeline/cpu_engine.hpp"
+#include "base/error.hpp"
+#include "pipeline/cpu/cpu_engine.hpp"
 
 namespace aortc::tune {
 namespace {

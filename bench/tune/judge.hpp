@@ -1,7 +1,7 @@
 #pragma once
 
-#include "tools/tune/expected_product.hpp"
-#include "tools/tune/subject.hpp"
+#include "bench/tune/expected_product.hpp"
+#include "bench/tune/subject.hpp"
 
 namespace aortc::tune {
 

@@ -1,10 +1,10 @@
-#include "tools/tune/search.hpp"
+#include "bench/tune/search.hpp"
 
 #include <algorithm>
 #include <stdexcept>
 
-#include "config/clock.hpp"
-#include "tools/quantile.hpp"
+#include "base/clock.hpp"
+#include "base/quantile.hpp"
 
 namespace aortc::tune {
 namespace {

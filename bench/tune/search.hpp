@@ -4,8 +4,8 @@
 #include <functional>
 #include <optional>
 
-#include "tools/tune/outcome.hpp"
-#include "tools/tune/space.hpp"
+#include "bench/tune/outcome.hpp"
+#include "bench/tune/space.hpp"
 
 namespace aortc::tune {
 

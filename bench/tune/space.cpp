@@ -1,11 +1,11 @@
-#include "tools/tune/space.hpp"
+#include "bench/tune/space.hpp"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "daemon/engine_choice.hpp"
+#include "bench/tune/isolated.hpp"
+#include "daemon/engines/engine_choice.hpp"
 #include "daemon/tuning/tuned_settings.hpp"
-#include "tools/tune/isolated.hpp"
 
 namespace aortc::tune {
 namespace {

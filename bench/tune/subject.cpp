@@ -1,16 +1,16 @@
-#include "tools/tune/subject.hpp"
+#include "bench/tune/subject.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
 #include <random>
 
-#include "config/error.hpp"
-#include "daemon/realtime.hpp"
+#include "base/error.hpp"
+#include "bench/hard_inputs.hpp"
+#include "bench/reference.hpp"
+#include "daemon/host/realtime.hpp"
 #include "daemon/tuning/tuning.hpp"
 #include "telemetry/recording/reader.hpp"
-#include "tools/bench/hard_inputs.hpp"
-#include "tools/bench/reference.hpp"
 
 namespace aortc::tune {
 namespace {

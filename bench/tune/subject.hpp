@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "config/settings.hpp"
-#include "pipeline/engine.hpp"
+#include "pipeline/engine/engine.hpp"
 
 namespace aortc::tune {
 

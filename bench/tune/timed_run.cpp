@@ -1,12 +1,12 @@
-#include "tools/tune/timed_run.hpp"
+#include "bench/tune/timed_run.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
 #include <nlohmann/json.hpp>
 
-#include "daemon/engine_choice.hpp"
-#include "tools/bench/figures.hpp"
-#include "tools/tune/isolated.hpp"
+#include "bench/figures.hpp"
+#include "bench/tune/isolated.hpp"
+#include "daemon/engines/engine_choice.hpp"
 
 namespace aortc::tune {
 namespace {

@@ -1,9 +1,9 @@
 // One candidate's engine alone, with no loop around it.
 #pragma once
 
+#include "bench/tune/judge.hpp"
+#include "bench/tune/outcome.hpp"
 #include "daemon/tuning/tuning.hpp"
-#include "tools/tune/judge.hpp"
-#include "tools/tune/outcome.hpp"
 
 namespace aortc::tune {
 

@@ -1,14 +1,14 @@
 #include <spdlog/fmt/fmt.h>
 
-#include "config/clock.hpp"
-#include "config/error.hpp"
-#include "config/text.hpp"
-#include "daemon/realtime.hpp"
-#include "tools/command_line.hpp"
-#include "tools/flag_checks.hpp"
-#include "tools/running_loops.hpp"
-#include "tools/tune/account.hpp"
-#include "tools/tune/timed_run.hpp"
+#include "base/clock.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "bench/node/running_loops.hpp"
+#include "bench/tune/account.hpp"
+#include "bench/tune/timed_run.hpp"
+#include "cli/command_line.hpp"
+#include "cli/flag_checks.hpp"
+#include "daemon/host/realtime.hpp"
 
 namespace aortc {
 namespace tune {
@@ -94,7 +94,7 @@ void declare_tune(Command& command) {
                  "A recording's folder, or a configuration, which gets made-up frames");
   command.option("--shape", arguments->shape,
                  "In place of SOURCE: small, xao, elt, pyramid or mcao, as in bench");
-  arguments->config.declare_overrides(command);
+  declare_overrides(command, arguments->config);
   command.option("--seconds", arguments->seconds, "The most time to take");
   command.option("--out", arguments->out, "The tuning file to write");
   command.flag("--force", arguments->force, "Go on beside a running loop, which may then miss frames");

@@ -1,6 +1,6 @@
-#include "tools/calibration/image_order.hpp"
+#include "calibration/common/image_order.hpp"
 
-#include "pipeline/sensor_parameters.hpp"
+#include "pipeline/sensor/sensor_parameters.hpp"
 
 namespace aortc::calibration {
 

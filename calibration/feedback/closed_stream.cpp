@@ -1,4 +1,4 @@
-#include "tools/calibration/feedback/closed_stream.hpp"
+#include "calibration/feedback/closed_stream.hpp"
 
 #include <spdlog/fmt/fmt.h>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/calibration/sample_stream.hpp"
+#include "client/sample_stream.hpp"
 
 namespace aortc::calibration::feedback {
 

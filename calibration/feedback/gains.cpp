@@ -2,11 +2,13 @@
 
 #include <cmath>
 
-#include "config/error.hpp"
-#include "tools/calibration/feedback/closed_stream.hpp"
-#include "tools/calibration/feedback/rejection.hpp"
-#include "tools/calibration/feedback/replay.hpp"
-#include "tools/flag_checks.hpp"
+#include "base/error.hpp"
+#include "calibration/common/step.hpp"
+#include "calibration/feedback/closed_stream.hpp"
+#include "calibration/feedback/rejection.hpp"
+#include "calibration/feedback/replay.hpp"
+#include "cli/flag_checks.hpp"
+#include "cli/progress.hpp"
 
 namespace aortc::calibration::feedback {
 namespace {
@@ -17,7 +19,7 @@ constexpr int64_t kMostRecordedValues = int64_t{1} << 26;
 struct GainsArguments {
   void check() const;
 
-  LinkArguments link;
+  LiveLoopArguments link;
   OutputArguments output{"gains.fits"};
   int64_t frames = 8192;
   double delay_frames = 0;
@@ -183,7 +185,7 @@ namespace aortc::calibration {
 
 void declare_gains(Command& command) {
   const auto arguments = std::make_shared<feedback::GainsArguments>();
-  arguments->link.declare(command);
+  declare_live_loop(command, arguments->link);
   arguments->output.declare(command, "controller.gain");
   command.option("--frames", arguments->frames, "The frames to record");
   command.option("--delay", arguments->delay_frames,

@@ -1,11 +1,11 @@
-#include "tools/calibration/feedback/loop_model.hpp"
+#include "calibration/feedback/loop_model.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
 #include <cmath>
 #include <numbers>
 
-#include "config/error.hpp"
+#include "base/error.hpp"
 
 namespace aortc::calibration::feedback {
 namespace {

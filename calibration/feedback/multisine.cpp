@@ -1,4 +1,4 @@
-#include "tools/calibration/feedback/multisine.hpp"
+#include "calibration/feedback/multisine.hpp"
 
 #include <Eigen/Cholesky>
 #include <cmath>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/calibration/feedback/loop_model.hpp"
+#include "calibration/feedback/loop_model.hpp"
 
 namespace aortc::calibration::feedback {
 

@@ -1,12 +1,12 @@
-#include "tools/calibration/feedback/probe.hpp"
+#include "calibration/feedback/probe.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
 #include <cmath>
 #include <numeric>
 
-#include "config/error.hpp"
-#include "config/fits.hpp"
+#include "base/error.hpp"
+#include "formats/fits.hpp"
 
 namespace aortc::calibration::feedback {
 namespace {

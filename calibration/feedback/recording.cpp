@@ -1,8 +1,9 @@
-#include "tools/calibration/feedback/recording.hpp"
+#include "calibration/feedback/recording.hpp"
 
 #include <cmath>
 
-#include "tools/calibration/feedback/closed_stream.hpp"
+#include "calibration/feedback/closed_stream.hpp"
+#include "cli/progress.hpp"
 
 namespace aortc::calibration::feedback {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "tools/calibration/live_loop.hpp"
+#include "client/live_loop.hpp"
 
 namespace aortc::calibration::feedback {
 

@@ -1,4 +1,4 @@
-#include "tools/calibration/feedback/rejection.hpp"
+#include "calibration/feedback/rejection.hpp"
 
 #include <spdlog/fmt/fmt.h>
 #include <spdlog/spdlog.h>
@@ -6,11 +6,12 @@
 #include <bit>
 #include <cmath>
 
-#include "config/error.hpp"
-#include "tools/calibration/feedback/closed_stream.hpp"
-#include "tools/calibration/feedback/multisine.hpp"
-#include "tools/calibration/lease.hpp"
-#include "tools/flag_checks.hpp"
+#include "base/error.hpp"
+#include "calibration/feedback/closed_stream.hpp"
+#include "calibration/feedback/multisine.hpp"
+#include "cli/flag_checks.hpp"
+#include "cli/progress.hpp"
+#include "client/lease.hpp"
 
 namespace aortc::calibration::feedback {
 namespace {

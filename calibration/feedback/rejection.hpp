@@ -2,9 +2,9 @@
 // as the loop fails to reject it, so the measurement assumes nothing about the sensor, the mirror or the law.
 #pragma once
 
-#include "tools/calibration/feedback/loop_model.hpp"
-#include "tools/calibration/feedback/probe.hpp"
-#include "tools/calibration/live_loop.hpp"
+#include "calibration/feedback/loop_model.hpp"
+#include "calibration/feedback/probe.hpp"
+#include "client/live_loop.hpp"
 
 namespace aortc::calibration::feedback {
 

@@ -1,4 +1,4 @@
-#include "tools/calibration/feedback/replay.hpp"
+#include "calibration/feedback/replay.hpp"
 
 #include <array>
 #include <bit>

@@ -3,8 +3,8 @@
 
 #include <Eigen/Core>
 
-#include "tools/calibration/feedback/loop_model.hpp"
-#include "tools/calibration/feedback/recording.hpp"
+#include "calibration/feedback/loop_model.hpp"
+#include "calibration/feedback/recording.hpp"
 
 namespace aortc::calibration::feedback {
 

@@ -4,15 +4,16 @@
 #include <cmath>
 #include <numbers>
 
-#include "config/error.hpp"
-#include "tools/calibration/feedback/closed_stream.hpp"
-#include "tools/calibration/feedback/rejection.hpp"
+#include "base/error.hpp"
+#include "calibration/common/step.hpp"
+#include "calibration/feedback/closed_stream.hpp"
+#include "calibration/feedback/rejection.hpp"
 
 namespace aortc::calibration::feedback {
 namespace {
 
 struct TransferArguments {
-  LinkArguments link;
+  LiveLoopArguments link;
   ProbePlan plan;
   std::string out = "transfer.fits";
   std::string shape_file;
@@ -144,7 +145,7 @@ namespace aortc::calibration {
 
 void declare_transfer(Command& command) {
   const auto arguments = std::make_shared<feedback::TransferArguments>();
-  arguments->link.declare(command);
+  declare_live_loop(command, arguments->link);
   command.option("--out", arguments->out, "The file to write");
   command.option("--mode", arguments->mode, "The mode to probe, from 0; -1 is the first that has a gain");
   command.option("--shape", arguments->shape_file, "Without a basis: a FITS file of the shape to probe");

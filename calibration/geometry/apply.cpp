@@ -1,8 +1,8 @@
-#include "tools/calibration/geometry/apply.hpp"
+#include "calibration/geometry/apply.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
-#include "pipeline/sensor_parameters.hpp"
+#include "pipeline/sensor/sensor_parameters.hpp"
 
 namespace aortc::calibration {
 namespace {

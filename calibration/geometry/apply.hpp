@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/calibration/live_loop.hpp"
+#include "client/live_loop.hpp"
 
 namespace aortc::calibration {
 

@@ -1,12 +1,13 @@
-#include "tools/calibration/geometry/boxes.hpp"
+#include "calibration/geometry/boxes.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
 #include <cmath>
 #include <numbers>
 
-#include "config/box_table.hpp"
-#include "tools/calibration/step.hpp"
+#include "calibration/common/step.hpp"
+#include "cli/progress.hpp"
+#include "formats/box_table.hpp"
 
 namespace aortc::calibration {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/calibration/geometry/lattice.hpp"
+#include "calibration/geometry/lattice.hpp"
 
 namespace aortc::calibration {
 

@@ -1,4 +1,4 @@
-#include "tools/calibration/geometry/discs.hpp"
+#include "calibration/geometry/discs.hpp"
 
 #include <cmath>
 #include <numbers>

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "tools/calibration/geometry/image.hpp"
+#include "calibration/geometry/image.hpp"
 
 namespace aortc::calibration {
 

@@ -1,10 +1,11 @@
-#include "tools/calibration/geometry/frame.hpp"
+#include "calibration/geometry/frame.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
-#include "config/error.hpp"
-#include "tools/calibration/image_order.hpp"
-#include "tools/calibration/sample_stream.hpp"
+#include "base/error.hpp"
+#include "calibration/common/image_order.hpp"
+#include "calibration/common/take_frames.hpp"
+#include "client/sample_stream.hpp"
 
 namespace aortc::calibration {
 namespace {

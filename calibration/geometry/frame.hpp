@@ -1,8 +1,8 @@
 // The frame to search, with its dark taken off. Bad input throws InputError.
 #pragma once
 
-#include "tools/calibration/geometry/image.hpp"
-#include "tools/calibration/live_loop.hpp"
+#include "calibration/geometry/image.hpp"
+#include "client/live_loop.hpp"
 
 namespace aortc::calibration {
 

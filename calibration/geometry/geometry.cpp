@@ -1,11 +1,12 @@
 // `aortc calibrate geometry`: see docs/calibration-geometry.md.
 #include <spdlog/fmt/fmt.h>
 
-#include "config/error.hpp"
-#include "config/text.hpp"
-#include "tools/calibration/geometry/apply.hpp"
-#include "tools/calibration/geometry/frame.hpp"
-#include "tools/calibration/geometry/products.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "calibration/common/step.hpp"
+#include "calibration/geometry/apply.hpp"
+#include "calibration/geometry/frame.hpp"
+#include "calibration/geometry/products.hpp"
 
 namespace aortc::calibration {
 namespace {
@@ -14,7 +15,7 @@ constexpr double kSpotLight = 0.2;
 constexpr double kPupilLight = 0.5;
 
 struct GeometryArguments {
-  LinkArguments link;
+  LiveLoopArguments link;
   OutputArguments output{"boxes.csv"};
   std::string frame, dark, type, sensor, min_light;
   int64_t frames = 100;
@@ -133,7 +134,7 @@ int run_geometry(const GeometryArguments& arguments) {
 
 void declare_geometry(Command& command) {
   const auto arguments = std::make_shared<GeometryArguments>();
-  arguments->link.declare(command, true);
+  declare_live_loop(command, arguments->link, true);
   arguments->output.declare(command, "the boxes or pupils");
   command.option("--frame", arguments->frame,
                  "A FITS image or cube to search, in place of the camera's frames");

@@ -1,4 +1,4 @@
-#include "tools/calibration/geometry/image.hpp"
+#include "calibration/geometry/image.hpp"
 
 #include <array>
 #include <cmath>

@@ -6,8 +6,8 @@
 #include <stdexcept>
 #include <vector>
 
-#include "config/array.hpp"
-#include "tools/quantile.hpp"
+#include "base/array.hpp"
+#include "base/quantile.hpp"
 
 namespace aortc::calibration {
 

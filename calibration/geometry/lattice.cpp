@@ -1,4 +1,4 @@
-#include "tools/calibration/geometry/lattice.hpp"
+#include "calibration/geometry/lattice.hpp"
 
 #include <cmath>
 #include <deque>

@@ -3,7 +3,7 @@
 #include <map>
 #include <optional>
 
-#include "tools/calibration/geometry/peaks.hpp"
+#include "calibration/geometry/peaks.hpp"
 
 namespace aortc::calibration {
 

@@ -1,4 +1,4 @@
-#include "tools/calibration/geometry/overlay.hpp"
+#include "calibration/geometry/overlay.hpp"
 
 #include <png.h>
 

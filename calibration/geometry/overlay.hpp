@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "tools/calibration/geometry/boxes.hpp"
-#include "tools/calibration/geometry/pupils.hpp"
+#include "calibration/geometry/boxes.hpp"
+#include "calibration/geometry/pupils.hpp"
 
 namespace aortc::calibration {
 

@@ -1,4 +1,4 @@
-#include "tools/calibration/geometry/peaks.hpp"
+#include "calibration/geometry/peaks.hpp"
 
 namespace aortc::calibration {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/calibration/geometry/image.hpp"
+#include "calibration/geometry/image.hpp"
 
 namespace aortc::calibration {
 

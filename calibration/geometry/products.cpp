@@ -1,14 +1,14 @@
-#include "tools/calibration/geometry/products.hpp"
+#include "calibration/geometry/products.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
 #include <numbers>
 
-#include "config/box_table.hpp"
-#include "config/error.hpp"
-#include "config/text.hpp"
-#include "tools/calibration/geometry/overlay.hpp"
-#include "tools/scratch_folder.hpp"
+#include "base/error.hpp"
+#include "base/scratch_folder.hpp"
+#include "base/text.hpp"
+#include "calibration/geometry/overlay.hpp"
+#include "formats/box_table.hpp"
 
 namespace aortc::calibration {
 namespace {

@@ -3,9 +3,9 @@
 
 #include <filesystem>
 
-#include "tools/calibration/geometry/boxes.hpp"
-#include "tools/calibration/geometry/pupils.hpp"
-#include "tools/calibration/live_loop.hpp"
+#include "calibration/geometry/boxes.hpp"
+#include "calibration/geometry/pupils.hpp"
+#include "client/live_loop.hpp"
 
 namespace aortc::calibration {
 

@@ -1,4 +1,4 @@
-#include "tools/calibration/geometry/pupils.hpp"
+#include "calibration/geometry/pupils.hpp"
 
 #include <cmath>
 #include <limits>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/calibration/geometry/discs.hpp"
+#include "calibration/geometry/discs.hpp"
 
 namespace aortc::calibration {
 

@@ -1,4 +1,4 @@
-#include "tools/calibration/matrix/array_file.hpp"
+#include "calibration/matrix/array_file.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
@@ -6,9 +6,10 @@
 #include <cmath>
 #include <numeric>
 
-#include "config/fits.hpp"
-#include "config/fits_handle.hpp"
-#include "tools/calibration/matrix/npy.hpp"
+#include "base/hash.hpp"
+#include "formats/fits.hpp"
+#include "formats/fits_handle.hpp"
+#include "formats/npy.hpp"
 
 namespace aortc::calibration {
 
@@ -72,12 +73,7 @@ bool Selection::covers(std::span<const size_t> other_shape) const {
 }
 
 std::string checksum_of(const Array& array) {
-  uint64_t hash = 0xcbf29ce484222325;  // FNV-1a
-  for (const float value : array.values) {
-    for (int shift = 0; shift < 32; shift += 8)
-      hash = (hash ^ (std::bit_cast<uint32_t>(value) >> shift & 0xffU)) * 0x100000001b3;
-  }
-  return fmt::format("{:016x}", hash);
+  return fmt::format("{:016x}", StableHash().add_bytes(std::as_bytes(array.values)).value());
 }
 
 size_t value_count(std::span<const size_t> shape) {

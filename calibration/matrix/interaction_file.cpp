@@ -1,14 +1,14 @@
-#include "tools/calibration/matrix/interaction_file.hpp"
+#include "calibration/matrix/interaction_file.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
 #include <cmath>
 
-#include "config/error.hpp"
+#include "base/error.hpp"
+#include "base/quantile.hpp"
+#include "base/text.hpp"
 #include "config/schema.hpp"
-#include "config/text.hpp"
-#include "tools/calibration/matrix/npy.hpp"
-#include "tools/quantile.hpp"
+#include "formats/npy.hpp"
 
 namespace aortc::calibration {
 namespace {

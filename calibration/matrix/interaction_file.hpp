@@ -4,8 +4,8 @@
 #include <optional>
 #include <set>
 
-#include "tools/calibration/matrix/array_file.hpp"
-#include "tools/calibration/matrix/karhunen_loeve.hpp"
+#include "calibration/matrix/array_file.hpp"
+#include "calibration/matrix/karhunen_loeve.hpp"
 
 namespace aortc::calibration {
 

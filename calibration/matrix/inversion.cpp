@@ -1,8 +1,8 @@
-#include "tools/calibration/matrix/inversion.hpp"
+#include "calibration/matrix/inversion.hpp"
 
 #include <cmath>
 
-#include "tools/calibration/matrix/lapack.hpp"
+#include "calibration/matrix/lapack.hpp"
 
 namespace aortc {
 

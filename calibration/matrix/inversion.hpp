@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "config/array.hpp"
+#include "base/array.hpp"
 
 namespace aortc {
 

@@ -1,11 +1,11 @@
-#include "tools/calibration/matrix/karhunen_loeve.hpp"
+#include "calibration/matrix/karhunen_loeve.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
 #include <cmath>
 
-#include "config/error.hpp"
-#include "tools/calibration/matrix/lapack.hpp"
+#include "base/error.hpp"
+#include "calibration/matrix/lapack.hpp"
 
 namespace aortc::calibration {
 namespace {

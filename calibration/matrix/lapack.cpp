@@ -1,4 +1,4 @@
-#include "tools/calibration/matrix/lapack.hpp"
+#include "calibration/matrix/lapack.hpp"
 
 #include <dlfcn.h>
 #include <spdlog/fmt/fmt.h>

@@ -4,7 +4,7 @@
 
 #include <Eigen/Core>
 
-#include "config/array.hpp"
+#include "base/array.hpp"
 
 namespace aortc {
 

@@ -1,8 +1,8 @@
-#include "tools/calibration/matrix/loop_layout.hpp"
+#include "calibration/matrix/loop_layout.hpp"
 
+#include "cli/reduced_settings.hpp"
 #include "pipeline/mirror/actuator_map.hpp"
-#include "pipeline/sensor_parameters.hpp"
-#include "tools/reduced_settings.hpp"
+#include "pipeline/sensor/sensor_parameters.hpp"
 
 namespace aortc::calibration {
 namespace {

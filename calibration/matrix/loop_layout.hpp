@@ -1,9 +1,9 @@
 #pragma once
 
+#include "calibration/matrix/interaction_file.hpp"
+#include "calibration/matrix/karhunen_loeve.hpp"
+#include "cli/command_line.hpp"
 #include "pipeline/mirror/coupling.hpp"
-#include "tools/calibration/matrix/interaction_file.hpp"
-#include "tools/calibration/matrix/karhunen_loeve.hpp"
-#include "tools/command_line.hpp"
 
 namespace aortc::calibration {
 

@@ -3,11 +3,12 @@
 
 #include <list>
 
-#include "config/error.hpp"
-#include "config/text.hpp"
-#include "tools/calibration/live_loop.hpp"
-#include "tools/calibration/matrix/reconstructor.hpp"
-#include "tools/flag_checks.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "calibration/common/step.hpp"
+#include "calibration/matrix/reconstructor.hpp"
+#include "cli/flag_checks.hpp"
+#include "client/live_loop.hpp"
 
 namespace aortc::calibration {
 namespace {
@@ -17,7 +18,7 @@ constexpr size_t kMostDeadNamed = 50;
 
 struct MatrixArguments {
   void declare(Command& command) {
-    link.declare(command, true);
+    declare_live_loop(command, link, true);
     command.required("--interaction", interaction.file, "The interaction matrix or cube, as FITS or .npy");
     command.option("--actuator-axis", interaction.actuator_axis,
                    "first or last, where the shape leaves it open");
@@ -35,7 +36,7 @@ struct MatrixArguments {
     output.declare(command, "the matrix and its basis");
   }
 
-  LinkArguments link;
+  LiveLoopArguments link;
   InteractionArguments interaction;
   std::string basis, map, modes, cut, tikhonov;
   std::string dead_below = "0.05";

@@ -1,13 +1,14 @@
-#include "tools/calibration/matrix/reconstructor.hpp"
+#include "calibration/matrix/reconstructor.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
 #include <cfloat>
 #include <cmath>
 
-#include "config/error.hpp"
-#include "tools/calibration/matrix/lapack.hpp"
-#include "tools/calibration/step.hpp"
+#include "base/error.hpp"
+#include "calibration/common/step.hpp"
+#include "calibration/matrix/lapack.hpp"
+#include "cli/progress.hpp"
 
 namespace aortc::calibration {
 namespace {

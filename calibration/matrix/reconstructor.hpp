@@ -1,8 +1,8 @@
 // From an interaction matrix to what the `reconstructor` section takes.
 #pragma once
 
-#include "tools/calibration/matrix/inversion.hpp"
-#include "tools/calibration/matrix/loop_layout.hpp"
+#include "calibration/matrix/inversion.hpp"
+#include "calibration/matrix/loop_layout.hpp"
 
 namespace aortc::calibration {
 

@@ -1,9 +1,9 @@
-#include "tools/calibration/response/columns.hpp"
+#include "calibration/response/columns.hpp"
 
 #include <bit>
 
-#include "tools/calibration/matrix/inversion.hpp"
-#include "tools/quantile.hpp"
+#include "base/quantile.hpp"
+#include "calibration/matrix/inversion.hpp"
 
 namespace aortc::calibration::response {
 namespace {
@@ -68,8 +68,8 @@ Rows solve_for_commands(const Rows& commands, const Rows& slopes) {
 
 }  // namespace
 
-Columns measure_actuators(Poker& poker, const Room& room, const MirrorParameters& mirror, bool hadamard,
-                          const PushPullPlan& plan) {
+Columns measure_actuators(PokeDriver& driver, const PokeHeadroom& room, const MirrorParameters& mirror,
+                          bool hadamard, const PushPullPlan& plan) {
   const auto first = static_cast<Index>(mirror.first);
   const auto actuators = static_cast<Index>(mirror.actuators);
   const Shape reach = room.reach(mirror);
@@ -90,7 +90,7 @@ Columns measure_actuators(Poker& poker, const Room& room, const MirrorParameters
     return poke;
   };
   Responses responses = push_and_pull(
-      poker, room,
+      driver, room,
       hadamard ? Patterns{"Hadamard pattern", static_cast<Index>(std::bit_ceil(poked.size())), all_actuators}
                : Patterns{"the poke of actuator", actuators, one_actuator},
       plan);
@@ -102,7 +102,7 @@ Columns measure_actuators(Poker& poker, const Room& room, const MirrorParameters
                                     static_cast<double>(responses.slopes.rows()));
   }
 
-  Rows slopes = Rows::Zero(actuators, poker.slopes());
+  Rows slopes = Rows::Zero(actuators, driver.slopes());
   Rows commands = Rows::Zero(actuators, actuators);
   Eigen::VectorXd variances = Eigen::VectorXd::Zero(actuators);
   for (Index place = 0; place < std::ssize(poked); ++place) {
@@ -119,7 +119,8 @@ Columns measure_actuators(Poker& poker, const Room& room, const MirrorParameters
   return columns;
 }
 
-Columns measure_modes(Poker& poker, const Room& room, const Array& basis, const PushPullPlan& plan) {
+Columns measure_modes(PokeDriver& driver, const PokeHeadroom& room, const Array& basis,
+                      const PushPullPlan& plan) {
   const Eigen::Map<const Rows> modes(basis.values.data(), static_cast<Index>(basis.shape[0]),
                                      static_cast<Index>(basis.shape[1]));
   Columns columns;
@@ -131,7 +132,7 @@ Columns measure_modes(Poker& poker, const Room& room, const Array& basis, const 
     if (moves) scales[mode] = room.scale_to_amplitude(modes.col(mode));
   }
   const auto poke = [&](Index mode) -> Shape { return scales[mode] * modes.col(mode); };
-  Responses responses = push_and_pull(poker, room, {"mode", modes.cols(), poke}, plan);
+  Responses responses = push_and_pull(driver, room, {"mode", modes.cols(), poke}, plan);
   columns.reduced = responses.reduced;
 
   // Modes differ in size, so they are judged as they were poked.

@@ -1,7 +1,7 @@
 // Columns of an interaction matrix, from pushing and pulling actuators, Hadamard patterns or modes.
 #pragma once
 
-#include "tools/calibration/response/push_pull.hpp"
+#include "calibration/response/push_pull.hpp"
 
 namespace aortc::calibration::response {
 
@@ -14,9 +14,10 @@ struct Columns {
   double signal_squares = 0, noise_squares = 0;  // over all that was poked
 };
 
-Columns measure_actuators(Poker& poker, const Room& room, const MirrorParameters& mirror, bool hadamard,
-                          const PushPullPlan& plan);
+Columns measure_actuators(PokeDriver& driver, const PokeHeadroom& room, const MirrorParameters& mirror,
+                          bool hadamard, const PushPullPlan& plan);
 // `basis` is (actuators of all mirrors, modes).
-Columns measure_modes(Poker& poker, const Room& room, const Array& basis, const PushPullPlan& plan);
+Columns measure_modes(PokeDriver& driver, const PokeHeadroom& room, const Array& basis,
+                      const PushPullPlan& plan);
 
 }  // namespace aortc::calibration::response

@@ -1,8 +1,9 @@
 #include <spdlog/fmt/fmt.h>
 
-#include "config/error.hpp"
-#include "tools/calibration/response/step_response.hpp"
-#include "tools/flag_checks.hpp"
+#include "base/error.hpp"
+#include "calibration/common/step.hpp"
+#include "calibration/response/step_response.hpp"
+#include "cli/flag_checks.hpp"
 
 namespace aortc::calibration {
 namespace {
@@ -10,7 +11,7 @@ namespace {
 using namespace response;
 
 struct DelayArguments {
-  LinkArguments link;
+  LiveLoopArguments link;
   OutputArguments output{"step-response.fits"};
   std::string mirror;
   AmplitudeArgument amplitude;
@@ -45,9 +46,9 @@ int measure_delay(const DelayArguments& arguments) {
   const LiveLoop loop(arguments.link);
   const std::string name = loop.one_of("mirrors", arguments.mirror, "--mirror");
   const StepResponse response = [&] {
-    Poker poker(loop, slopes_in_step(loop.settings()));
-    const auto& mirror = *std::ranges::find(poker.mirrors(), name, &MirrorParameters::name);
-    return measure_step_response(poker, Room(poker, arguments.amplitude), mirror, arguments.plan);
+    PokeDriver driver(loop, slopes_in_step(loop.settings()));
+    const auto& mirror = *std::ranges::find(driver.mirrors(), name, &MirrorParameters::name);
+    return measure_step_response(driver, PokeHeadroom(driver, arguments.amplitude), mirror, arguments.plan);
   }();
 
   write_fits(arguments.output.out,
@@ -69,7 +70,7 @@ int measure_delay(const DelayArguments& arguments) {
 
 void declare_delay(Command& command) {
   auto arguments = std::make_shared<DelayArguments>();
-  arguments->link.declare(command);
+  declare_live_loop(command, arguments->link);
   arguments->output.declare(command, "the delay of pseudo-open-loop control");
   command.option("--mirror", arguments->mirror, "The mirror to step, where there are several");
   arguments->amplitude.declare(command);

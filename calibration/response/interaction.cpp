@@ -1,10 +1,11 @@
 #include <spdlog/fmt/fmt.h>
 
-#include "config/error.hpp"
-#include "tools/calibration/matrix/array_file.hpp"
-#include "tools/calibration/response/columns.hpp"
-#include "tools/calibration/response/step_response.hpp"
-#include "tools/flag_checks.hpp"
+#include "base/error.hpp"
+#include "calibration/common/step.hpp"
+#include "calibration/matrix/array_file.hpp"
+#include "calibration/response/columns.hpp"
+#include "calibration/response/step_response.hpp"
+#include "cli/flag_checks.hpp"
 
 namespace aortc::calibration {
 namespace {
@@ -17,7 +18,7 @@ constexpr size_t kMostDeadCards = 9999;
 constexpr double kMostQuietNoise = 0.1;
 
 struct InteractionArguments {
-  LinkArguments link;
+  LiveLoopArguments link;
   OutputArguments output{"interaction.fits"};
   std::string pattern, modes, mirror;
   AmplitudeArgument amplitude;
@@ -107,11 +108,11 @@ MeasuredInteraction measure_columns(const InteractionArguments& arguments, const
   MeasuredInteraction measured{.mirrors = chosen_mirrors(arguments, loop, basis),
                                .delay_frames = arguments.delay_frames,
                                .wait_frames = static_cast<int64_t>(std::ceil(arguments.delay_frames))};
-  Poker poker(loop, {"slopes"});
-  const Room room(poker, arguments.amplitude);
+  PokeDriver driver(loop, {"slopes"});
+  const PokeHeadroom room(driver, arguments.amplitude);
   for (const MirrorParameters& mirror : measured.mirrors) {
     if (arguments.delay_frames > 0) break;
-    const StepResponse response = measure_step_response(poker, room, mirror, {});
+    const StepResponse response = measure_step_response(driver, room, mirror, {});
     measured.delay_frames = std::max(measured.delay_frames, response.delay_frames);
     measured.wait_frames = std::max(measured.wait_frames, response.settling_frames);
   }
@@ -119,13 +120,13 @@ MeasuredInteraction measure_columns(const InteractionArguments& arguments, const
   plan.wait_frames = measured.wait_frames;
   if (!arguments.modes.empty()) {
     measured.basis_checksum = checksum_of(basis);
-    measured.columns = measure_modes(poker, room, basis, plan);
+    measured.columns = measure_modes(driver, room, basis, plan);
     return measured;
   }
   for (const MirrorParameters& mirror : measured.mirrors) {
-    const Columns part = measure_actuators(poker, room, mirror, arguments.pattern == "hadamard", plan);
+    const Columns part = measure_actuators(driver, room, mirror, arguments.pattern == "hadamard", plan);
     if (measured.columns.values.size() == 0)
-      measured.columns.values.setZero(poker.rest().size(), poker.slopes());
+      measured.columns.values.setZero(driver.rest().size(), driver.slopes());
     add_columns(part, static_cast<Eigen::Index>(mirror.first), measured.columns);
   }
   return measured;
@@ -227,7 +228,7 @@ int measure_interaction(InteractionArguments arguments) {
 
 void declare_interaction(Command& command) {
   auto arguments = std::make_shared<InteractionArguments>();
-  arguments->link.declare(command);
+  declare_live_loop(command, arguments->link);
   arguments->output.declare(command, "the interaction matrix of pseudo-open-loop control");
   command.option("--pattern", arguments->pattern, "actuator (the default), hadamard or modes");
   command.option("--modes", arguments->modes, "A FITS file of (actuators, modes) to poke");

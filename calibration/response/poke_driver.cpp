@@ -1,8 +1,8 @@
-#include "tools/calibration/response/poker.hpp"
+#include "calibration/response/poke_driver.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
-#include "config/clock.hpp"
+#include "base/clock.hpp"
 
 namespace aortc::calibration::response {
 namespace {
@@ -39,7 +39,7 @@ bool is_async(const Settings& settings, const std::string& sensor) {
   return settings.text("sensors." + sensor + ".sync") == "async";
 }
 
-Poker::Poker(const LiveLoop& loop, const std::vector<std::string>& slope_topics)
+PokeDriver::PokeDriver(const LiveLoop& loop, const std::vector<std::string>& slope_topics)
     : loop_(loop),
       mirrors_(compile_mirrors(loop.settings())),
       rest_(static_cast<Eigen::Index>(mirrors_.back().first + mirrors_.back().actuators)),
@@ -51,12 +51,12 @@ Poker::Poker(const LiveLoop& loop, const std::vector<std::string>& slope_topics)
   await_rest();
 }
 
-void Poker::play(const Rows& sequence) {
+void PokeDriver::play(const Rows& sequence) {
   lease_.value().replace(values_for(sequence));
   generation_ = lease_.value().generation();
 }
 
-Look Poker::next() {
+Look PokeDriver::next() {
   const Sample sample = stream_.next(generation_);
   sample.require_state(LoopState::open);
   lease_.value().check();
@@ -83,7 +83,7 @@ Look Poker::next() {
   return look;
 }
 
-Values Poker::values_for(const Rows& sequence) const {
+Values PokeDriver::values_for(const Rows& sequence) const {
   Values values;
   for (const MirrorParameters& mirror : mirrors_) {
     const auto part = sequence.middleCols(mirror.first, mirror.actuators);
@@ -102,7 +102,7 @@ Values Poker::values_for(const Rows& sequence) const {
 }
 
 // A ramp may be under way, or a step limit may hold back the end of a disturbance.
-void Poker::await_rest() {
+void PokeDriver::await_rest() {
   const double patience_s = loop_.link().timeout_s + loop_.settings().number("safety.ramp_s");
   rest_ = next().command;
   const int64_t give_up_ns = steady_ns() + seconds_to_ns(patience_s);

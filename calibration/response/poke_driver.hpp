@@ -2,9 +2,9 @@
 
 #include <Eigen/Core>
 
+#include "client/lease.hpp"
+#include "client/sample_stream.hpp"
 #include "pipeline/mirror/mirror_parameters.hpp"
-#include "tools/calibration/lease.hpp"
-#include "tools/calibration/sample_stream.hpp"
 
 namespace aortc::calibration::response {
 
@@ -22,10 +22,10 @@ bool is_async(const Settings& settings, const std::string& sensor);
 
 // Moves the mirrors of an open loop in step with the camera's counter, and watches every frame. Meanwhile
 // their own disturbances are silent. All is put back when it ends, or when the process dies.
-class Poker {
+class PokeDriver {
  public:
   // A look's slopes are those of these topics, joined.
-  Poker(const LiveLoop& loop, const std::vector<std::string>& slope_topics);
+  PokeDriver(const LiveLoop& loop, const std::vector<std::string>& slope_topics);
 
   const std::vector<MirrorParameters>& mirrors() const { return mirrors_; }
   // The command without a poke.

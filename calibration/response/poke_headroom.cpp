@@ -1,12 +1,12 @@
-#include "tools/calibration/response/room.hpp"
+#include "calibration/response/poke_headroom.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
 #include <cmath>
 
-#include "config/error.hpp"
-#include "tools/flag_checks.hpp"
-#include "tools/quantile.hpp"
+#include "base/error.hpp"
+#include "base/quantile.hpp"
+#include "cli/flag_checks.hpp"
 
 namespace aortc::calibration::response {
 namespace {
@@ -45,13 +45,13 @@ float AmplitudeArgument::of(const MirrorParameters& mirror) const {
   return static_cast<float>(kDefaultShareOfStroke * median(strokes));
 }
 
-Room::Room(const Poker& poker, const AmplitudeArgument& amplitude)
-    : mirrors_(poker.mirrors()), rest_(poker.rest()), amplitudes_(rest_.size()) {
+PokeHeadroom::PokeHeadroom(const PokeDriver& driver, const AmplitudeArgument& amplitude)
+    : mirrors_(driver.mirrors()), rest_(driver.rest()), amplitudes_(rest_.size()) {
   for (const MirrorParameters& mirror : mirrors_)
     amplitudes_.segment(mirror.first, mirror.actuators).setConstant(amplitude.of(mirror));
 }
 
-Shape Room::reach(const MirrorParameters& mirror) const {
+Shape PokeHeadroom::reach(const MirrorParameters& mirror) const {
   const float amplitude = amplitudes_[mirror.first];
   Shape reach = Shape::Zero(rest_.size());
   float most = 0;
@@ -68,7 +68,7 @@ Shape Room::reach(const MirrorParameters& mirror) const {
                   most, mirror.name));
 }
 
-Shape Room::coupled(Shape poke) const {
+Shape PokeHeadroom::coupled(Shape poke) const {
   for (const MirrorParameters& mirror : mirrors_) {
     const auto part = mirror.part_of(std::span(poke.data(), poke.size()));
     mirror.coupling.apply(part);
@@ -79,7 +79,7 @@ Shape Room::coupled(Shape poke) const {
   return poke;
 }
 
-float Room::scale_to_amplitude(const Shape& poke) const {
+float PokeHeadroom::scale_to_amplitude(const Shape& poke) const {
   const Shape sizes = poke.cwiseAbs().cwiseMax(coupled(poke).cwiseAbs());
   float scale = INFINITY;
   for (Eigen::Index at = 0; at < sizes.size(); ++at) {
@@ -88,7 +88,7 @@ float Room::scale_to_amplitude(const Shape& poke) const {
   return scale;
 }
 
-float Room::fitting_share(const Shape& poke, const std::string& name) const {
+float PokeHeadroom::fitting_share(const Shape& poke, const std::string& name) const {
   const Shape move = coupled(poke);
   float share = 1;
   const auto fit = [&](float size, float room, const MirrorParameters& mirror, size_t at, const char* limit) {
@@ -118,7 +118,7 @@ float Room::fitting_share(const Shape& poke, const std::string& name) const {
   return share;
 }
 
-float Room::swing_frames(const Shape& poke) const {
+float PokeHeadroom::swing_frames(const Shape& poke) const {
   const Shape move = coupled(poke);
   float frames = 0;
   for (const MirrorParameters& mirror : mirrors_) {
@@ -128,7 +128,7 @@ float Room::swing_frames(const Shape& poke) const {
   return frames;
 }
 
-float Room::headroom(const MirrorParameters& mirror, size_t actuator) const {
+float PokeHeadroom::headroom(const MirrorParameters& mirror, size_t actuator) const {
   const float rest = rest_[mirror.first + actuator];
   return kUsableRoom * std::max(std::min(mirror.max[actuator] - rest, rest - mirror.min[actuator]), 0.0F);
 }

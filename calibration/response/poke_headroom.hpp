@@ -1,7 +1,7 @@
 // How far the mirrors can be pushed and pulled from where they rest.
 #pragma once
 
-#include "tools/calibration/response/poker.hpp"
+#include "calibration/response/poke_driver.hpp"
 
 namespace aortc::calibration::response {
 
@@ -15,9 +15,9 @@ struct AmplitudeArgument {
   double given = 0;
 };
 
-class Room {
+class PokeHeadroom {
  public:
-  Room(const Poker& poker, const AmplitudeArgument& amplitude);
+  PokeHeadroom(const PokeDriver& driver, const AmplitudeArgument& amplitude);
 
   float amplitude(const MirrorParameters& mirror) const { return amplitudes_[mirror.first]; }
   // For each actuator of one mirror, the amplitude or what fits of it. It is 0 where an actuator does not

@@ -1,9 +1,10 @@
-#include "tools/calibration/response/push_pull.hpp"
+#include "calibration/response/push_pull.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
-#include "config/error.hpp"
-#include "tools/calibration/response/pose.hpp"
+#include "base/error.hpp"
+#include "calibration/response/settled_frames.hpp"
+#include "cli/progress.hpp"
 
 namespace aortc::calibration::response {
 namespace {
@@ -20,8 +21,8 @@ constexpr int kMostDoubts = 3;  // after which a pattern is taken to be noisy by
 
 class PushPull {
  public:
-  PushPull(Poker& poker, const Room& room, const Patterns& patterns, const PushPullPlan& plan)
-      : poker_(poker),
+  PushPull(PokeDriver& driver, const PokeHeadroom& room, const Patterns& patterns, const PushPullPlan& plan)
+      : driver_(driver),
         room_(room),
         patterns_(patterns),
         plan_(plan),
@@ -46,10 +47,10 @@ class PushPull {
   }
 
  private:
-  int64_t sequence_values(int64_t hold_frames) const { return 2 * hold_frames * poker_.rest().size(); }
+  int64_t sequence_values(int64_t hold_frames) const { return 2 * hold_frames * driver_.rest().size(); }
 
   void prepare() {
-    if (const Index values = patterns_.count * (poker_.slopes() + poker_.rest().size());
+    if (const Index values = patterns_.count * (driver_.slopes() + driver_.rest().size());
         values > kMostResponseValues) {
       throw InputError("--pattern", "",
                        fmt::format("found {} patterns times slopes and actuators, expected at most {}",
@@ -76,8 +77,8 @@ class PushPull {
                        fmt::format("found poses of {} frames with the wait, expected at most {}",
                                    hold_frames_, kMostSequenceValues / sequence_values(1)));
     }
-    responses_.slopes.setZero(patterns_.count, poker_.slopes());
-    responses_.commands.setZero(patterns_.count, poker_.rest().size());
+    responses_.slopes.setZero(patterns_.count, driver_.slopes());
+    responses_.commands.setZero(patterns_.count, driver_.rest().size());
     responses_.variances.setZero(patterns_.count);
   }
 
@@ -103,24 +104,24 @@ class PushPull {
   float first_sign(Index pattern) const { return pairs_[pattern] % 2 == 0 ? 1 : -1; }
 
   size_t play_batch(std::span<const Index> batch) {
-    Rows sequence(2 * hold_frames_ * std::ssize(batch), poker_.rest().size());
+    Rows sequence(2 * hold_frames_ * std::ssize(batch), driver_.rest().size());
     for (Index place = 0; place < std::ssize(batch); ++place) {
       const Shape poke = first_sign(batch[place]) * shares_[batch[place]] * patterns_.poke(batch[place]);
       sequence.middleRows(2 * place * hold_frames_, hold_frames_).rowwise() = poke.transpose();
       sequence.middleRows((2 * place + 1) * hold_frames_, hold_frames_).rowwise() = -poke.transpose();
     }
-    poker_.play(sequence);
+    driver_.play(sequence);
 
     // The sequence is joined wherever the counter is, and the pair that is under way is met again at the end.
     const auto hold = static_cast<uint64_t>(hold_frames_);
-    Look look = poker_.next();
+    Look look = driver_.next();
     const uint64_t first_pair = look.frame / (2 * hold);
-    while (look.frame / (2 * hold) == first_pair) look = poker_.next();
+    while (look.frame / (2 * hold) == first_pair) look = driver_.next();
     std::vector<bool> gained(batch.size());
     for (size_t played = 0; played < batch.size(); ++played) {
       const uint64_t pair = look.frame / (2 * hold);
-      PosePair poses;
-      for (; look.frame / (2 * hold) == pair; look = poker_.next())
+      PushPullPair poses;
+      for (; look.frame / (2 * hold) == pair; look = driver_.next())
         poses[look.frame / hold % 2].take(look, plan_.wait_frames);
       const size_t place = pair % batch.size();
       gained[place] = gained[place] || add_pair(batch[place], poses);
@@ -128,7 +129,7 @@ class PushPull {
     return std::ranges::count(gained, true);
   }
 
-  bool add_pair(Index pattern, const PosePair& poses) {
+  bool add_pair(Index pattern, const PushPullPair& poses) {
     if (2 * std::min(poses[0].frames, poses[1].frames) < plan_.frames) return false;
     const float scale = first_sign(pattern) / (2 * shares_[pattern]);
     const Shape sent = scale * (poses[0].command - poses[1].command);
@@ -142,7 +143,7 @@ class PushPull {
     const auto repeats = static_cast<float>(plan_.repeats);
     responses_.commands.row(pattern) += sent.transpose() / repeats;
     responses_.slopes.row(pattern) += (poses[0].mean - poses[1].mean).transpose() * (scale / repeats);
-    for (const Pose& pose : poses) {
+    for (const SettledFrames& pose : poses) {
       responses_.variances[pattern] +=
           std::pow(double{scale} / repeats, 2) / static_cast<double>(pose.frames);
       squares_ += pose.squares;
@@ -160,8 +161,8 @@ class PushPull {
                  : "too many frames are lost, or the mirror does not come to rest"));
   }
 
-  Poker& poker_;
-  const Room& room_;
+  PokeDriver& driver_;
+  const PokeHeadroom& room_;
   const Patterns& patterns_;
   const PushPullPlan plan_;
   std::vector<float> shares_;   // of each pattern, that fit the limits
@@ -178,8 +179,9 @@ class PushPull {
 
 }  // namespace
 
-Responses push_and_pull(Poker& poker, const Room& room, const Patterns& patterns, const PushPullPlan& plan) {
-  return PushPull(poker, room, patterns, plan).measure();
+Responses push_and_pull(PokeDriver& driver, const PokeHeadroom& room, const Patterns& patterns,
+                        const PushPullPlan& plan) {
+  return PushPull(driver, room, patterns, plan).measure();
 }
 
 }  // namespace aortc::calibration::response

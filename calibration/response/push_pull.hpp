@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "tools/calibration/response/room.hpp"
+#include "calibration/response/poke_headroom.hpp"
 
 namespace aortc::calibration::response {
 
@@ -29,6 +29,7 @@ struct Responses {
 
 // Plays the patterns in batches, and again where frames were lost. Throws InputError before anything moves
 // if one does not fit.
-Responses push_and_pull(Poker& poker, const Room& room, const Patterns& patterns, const PushPullPlan& plan);
+Responses push_and_pull(PokeDriver& driver, const PokeHeadroom& room, const Patterns& patterns,
+                        const PushPullPlan& plan);
 
 }  // namespace aortc::calibration::response

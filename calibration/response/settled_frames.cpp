@@ -1,4 +1,4 @@
-#include "tools/calibration/response/pose.hpp"
+#include "calibration/response/settled_frames.hpp"
 
 namespace aortc::calibration::response {
 namespace {
@@ -9,7 +9,7 @@ constexpr double kHarmlessScatter = 0.002;  // of the difference between push an
 
 }  // namespace
 
-void Pose::take(const Look& look, int64_t wait_frames) {
+void SettledFrames::take(const Look& look, int64_t wait_frames) {
   if (command.size() == 0 || look.command != command) {
     *this = {};
     command = look.command;
@@ -25,9 +25,9 @@ void Pose::take(const Look& look, int64_t wait_frames) {
   squares += departure.dot(look.slopes - mean);
 }
 
-bool ScatterWatch::is_unsteady(const PosePair& poses) {
+bool ScatterWatch::is_unsteady(const PushPullPair& poses) {
   double largest = 0;
-  for (const Pose& pose : poses) {
+  for (const SettledFrames& pose : poses) {
     if (pose.frames < 2) continue;
     recent_variances_.push_back(pose.squares / static_cast<double>(pose.frames - 1));
     largest = std::max(largest, recent_variances_.back());

@@ -3,12 +3,12 @@
 #include <array>
 #include <deque>
 
-#include "tools/calibration/response/poker.hpp"
+#include "calibration/response/poke_driver.hpp"
 
 namespace aortc::calibration::response {
 
 // The frames of one push or pull in which the slopes show a mirror that stands still.
-class Pose {
+class SettledFrames {
  public:
   void take(const Look& look, int64_t wait_frames);
 
@@ -22,13 +22,13 @@ class Pose {
   int64_t looks_ = 0, extra_wait_ = 0;
 };
 
-using PosePair = std::array<Pose, 2>;
+using PushPullPair = std::array<SettledFrames, 2>;
 
 // Telemetry does not show a command that was held up on its way to the mirror, but the slopes do.
 class ScatterWatch {
  public:
   // Whether the slopes changed within a pose by enough to matter, and by far more than in recent ones.
-  bool is_unsteady(const PosePair& poses);
+  bool is_unsteady(const PushPullPair& poses);
 
  private:
   std::deque<double> recent_variances_;

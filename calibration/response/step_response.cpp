@@ -1,10 +1,11 @@
-#include "tools/calibration/response/step_response.hpp"
+#include "calibration/response/step_response.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
 #include <random>
 
-#include "tools/calibration/response/step_traces.hpp"
+#include "calibration/response/step_traces.hpp"
+#include "cli/progress.hpp"
 
 namespace aortc::calibration::response {
 namespace {
@@ -15,7 +16,7 @@ constexpr double kWorstErrorFrames = 0.2;
 constexpr int64_t kTriesForEachStep = 4;
 
 // Random signs are seen by any sensor, whereas a smooth shape may not be.
-Shape step_poke(const Room& room, const MirrorParameters& mirror) {
+Shape step_poke(const PokeHeadroom& room, const MirrorParameters& mirror) {
   Shape poke = room.reach(mirror);
   std::mt19937 random;
   for (float& value : poke) value = random() % 2 == 0 ? value : -value;
@@ -99,8 +100,8 @@ class StepRecorder {
 
 }  // namespace
 
-StepResponse measure_step_response(Poker& poker, const Room& room, const MirrorParameters& mirror,
-                                   const StepPlan& plan) {
+StepResponse measure_step_response(PokeDriver& driver, const PokeHeadroom& room,
+                                   const MirrorParameters& mirror, const StepPlan& plan) {
   // With unequal holds, a delay longer than one does not pass for a short one. The period is odd, so that a
   // loss of every other frame moves about.
   const auto longest = static_cast<uint64_t>(plan.longest_frames);
@@ -109,16 +110,16 @@ StepResponse measure_step_response(Poker& poker, const Room& room, const MirrorP
   const Shape poke = step_poke(room, mirror);
   Rows sequence = poke.transpose().replicate(static_cast<Eigen::Index>(period), 1);
   sequence.bottomRows(period - lags) *= -1;
-  poker.play(sequence);
+  driver.play(sequence);
 
   Progress progress("delay of " + mirror.name, plan.most_steps);
-  StepRecorder recorder(poker.slopes(), lags);
+  StepRecorder recorder(driver.slopes(), lags);
   std::optional<StepResponse> response;
-  Look last = poker.next();
+  Look last = driver.next();
   uint64_t still_since = last.frame;
   const uint64_t most_looks = kTriesForEachStep * plan.most_steps * period / 2;
   for (uint64_t looks = 0; looks < most_looks && std::ssize(recorder.traces()) < plan.most_steps; ++looks) {
-    Look look = poker.next();
+    Look look = driver.next();
     bool traced = recorder.take(look);
     if (look.command != last.command) {
       // If a step's own frame was skipped, its command left late.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/calibration/response/room.hpp"
+#include "calibration/response/poke_headroom.hpp"
 
 namespace aortc::calibration::response {
 
@@ -19,7 +19,7 @@ struct StepResponse {
 };
 
 // Steps one mirror to and fro. Throws if the slopes give no clear answer.
-StepResponse measure_step_response(Poker& poker, const Room& room, const MirrorParameters& mirror,
-                                   const StepPlan& plan);
+StepResponse measure_step_response(PokeDriver& driver, const PokeHeadroom& room,
+                                   const MirrorParameters& mirror, const StepPlan& plan);
 
 }  // namespace aortc::calibration::response

@@ -1,4 +1,4 @@
-#include "tools/calibration/response/step_traces.hpp"
+#include "calibration/response/step_traces.hpp"
 
 #include <cmath>
 

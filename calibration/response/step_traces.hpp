@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "tools/calibration/response/step_response.hpp"
+#include "calibration/response/step_response.hpp"
 
 namespace aortc::calibration::response {
 

@@ -5,41 +5,27 @@
 #include <cstring>
 #include <fstream>
 
-#include "config/error.hpp"
-#include "config/text.hpp"
+#include "base/error.hpp"
+#include "base/hash.hpp"
+#include "base/text.hpp"
+#include "client/protocol.hpp"
 #include "config/yaml.hpp"
-#include "daemon/control/protocol.hpp"
 
 namespace aortc {
 namespace {
 
-// FNV-1a over 8 bytes at a time, to keep up with a large matrix. std::hash may differ between releases.
 class Checksum {
  public:
-  void add(std::span<const std::byte> bytes) {
-    mix(bytes.size());
-    uint64_t word = 0;
-    for (; bytes.size() >= sizeof word; bytes = bytes.subspan(sizeof word)) {
-      std::memcpy(&word, bytes.data(), sizeof word);
-      mix(word);
-    }
-    for (const std::byte last : bytes) mix(static_cast<uint64_t>(last));
-  }
+  void add(std::span<const std::byte> bytes) { hash_.add_words(bytes); }
   void add(std::string_view text) { add(std::as_bytes(std::span(text))); }
   void add(const Array& array) {
     add(shape_text(array.shape));
     add(std::as_bytes(array.values));
   }
-  std::string text() const { return fmt::format("{:016x}", state_); }
+  std::string text() const { return fmt::format("{:016x}", hash_.value()); }
 
  private:
-  // The shift lets a word's high bits reach the low ones, which a product alone never does.
-  void mix(uint64_t word) {
-    state_ = (state_ ^ word) * 0x100000001b3;
-    state_ ^= state_ >> 29;
-  }
-
-  uint64_t state_ = 0xcbf29ce484222325;
+  StableHash hash_;
 };
 
 std::string compact_text(const nlohmann::json& json) {

@@ -8,7 +8,7 @@
 #include <set>
 
 #include "daemon/control/change_file.hpp"
-#include "daemon/state_folder.hpp"
+#include "daemon/host/state_folder.hpp"
 
 namespace aortc {
 namespace {

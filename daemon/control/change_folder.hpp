@@ -2,8 +2,8 @@
 
 #include <optional>
 
+#include "base/descriptor.hpp"
 #include "config/settings.hpp"
-#include "daemon/descriptor.hpp"
 
 namespace aortc {
 

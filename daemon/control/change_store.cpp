@@ -5,9 +5,9 @@
 #include <fstream>
 #include <set>
 
-#include "config/error.hpp"
+#include "base/error.hpp"
+#include "client/protocol.hpp"
 #include "config/yaml.hpp"
-#include "daemon/control/protocol.hpp"
 
 namespace aortc {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "config/error.hpp"
+#include "base/error.hpp"
 #include "config/keys.hpp"
-#include "daemon/wiring.hpp"
+#include "transport/wiring.hpp"
 
 namespace aortc {
 namespace {

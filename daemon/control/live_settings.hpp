@@ -9,7 +9,7 @@
 
 #include "daemon/control/change_store.hpp"
 #include "daemon/control/request.hpp"
-#include "daemon/loop_driver.hpp"
+#include "daemon/driver/loop_driver.hpp"
 
 namespace aortc {
 

@@ -3,10 +3,10 @@
 #include <pthread.h>
 #include <spdlog/fmt/fmt.h>
 
-#include "config/error.hpp"
+#include "base/error.hpp"
 #include "config/keys.hpp"
 #include "config/yaml.hpp"
-#include "daemon/systemd.hpp"
+#include "daemon/host/systemd.hpp"
 
 namespace aortc {
 namespace {
@@ -33,10 +33,10 @@ std::vector<std::string> keys_at(const Settings& settings, const std::string& wa
 
 }  // namespace
 
-Operations::Operations(Settings settings, LoadSettings load, LoopDriver& driver, RecorderDesk& desk,
-                       ChangeStore* store)
+Operations::Operations(Settings settings, LoadSettings load, LoopDriver& driver,
+                       RecorderRequests& recorder_requests, ChangeStore* store)
     : driver_(driver),
-      desk_(desk),
+      recorder_requests_(recorder_requests),
       settings_(std::move(settings), std::move(load), driver, store),
       worker_([this] { work(); }) {}
 
@@ -52,7 +52,7 @@ Operations::~Operations() {
 std::future<Outcome> Operations::start(Request request) {
   if (std::holds_alternative<DumpRequest>(request.operation)) {
     check_conditions(request);
-    return desk_.dump();
+    return recorder_requests_.dump();
   }
   auto* order = std::get_if<OrderRequest>(&request.operation);
   if (order != nullptr) order->stops_before = stops_;

@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "daemon/control/live_settings.hpp"
-#include "daemon/control/recorder_desk.hpp"
+#include "daemon/control/recorder_requests.hpp"
 
 namespace aortc {
 
@@ -16,7 +16,7 @@ namespace aortc {
 class Operations {
  public:
   // Without a store, as in a benchmark, changes end with the process.
-  Operations(Settings settings, LoadSettings load, LoopDriver& driver, RecorderDesk& desk,
+  Operations(Settings settings, LoadSettings load, LoopDriver& driver, RecorderRequests& recorder_requests,
              ChangeStore* store = nullptr);
   ~Operations();
   Operations(const Operations&) = delete;
@@ -35,13 +35,13 @@ class Operations {
   Outcome perform(const ReloadRequest& request);
   Outcome perform(const SaveRequest& request);
   static Outcome perform(const DumpRequest& /*request*/) { throw std::logic_error("start() serves a dump"); }
-  Outcome perform(const TapeRequest& request) { return desk_.read(request); }
-  Outcome perform(const GenerationRequest& request) { return desk_.read(request); }
+  Outcome perform(const TapeRequest& request) { return recorder_requests_.read(request); }
+  Outcome perform(const GenerationRequest& request) { return recorder_requests_.read(request); }
   void work();
   void announce_refusal(std::string_view cause, const std::exception& error);
 
   LoopDriver& driver_;
-  RecorderDesk& desk_;
+  RecorderRequests& recorder_requests_;
   LiveSettings settings_;
 
   std::mutex order_mutex_;

@@ -1,7 +1,7 @@
 // The part of Operations that gives the loop its orders.
 #include <spdlog/fmt/fmt.h>
 
-#include "config/error.hpp"
+#include "base/error.hpp"
 #include "daemon/control/operations.hpp"
 #include "pipeline/mirror/actuator_map.hpp"
 
@@ -100,7 +100,7 @@ Outcome Operations::perform(const OrderRequest& request) {
     throw ControlError("interrupted", "a later order to stop overtook this one while it waited for a change");
   }
   require(driver_.order({request.order, named.mirrors, from}));
-  Outcome outcome = success({{"state", name_of(report.posture.load().state)}});
+  Outcome outcome = success({{"state", name_of(report.loop_status.load().state)}});
   // While another mirror's position is unknown, the loop stays in fault.
   outcome.awaits_ramp = request.order == Order::flatten && report.mirrors.unknown.load() == 0;
   if (outcome.awaits_ramp) outcome.flattens = named.mirrors;

@@ -1,6 +1,6 @@
 #include "daemon/control/outcome.hpp"
 
-#include "config/error.hpp"
+#include "base/error.hpp"
 
 namespace aortc {
 

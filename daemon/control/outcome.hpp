@@ -1,6 +1,6 @@
 #pragma once
 
-#include "daemon/control/protocol.hpp"
+#include "client/protocol.hpp"
 #include "pipeline/mirror/mirror_parameters.hpp"
 
 namespace aortc {

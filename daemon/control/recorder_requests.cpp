@@ -1,4 +1,4 @@
-#include "daemon/control/recorder_desk.hpp"
+#include "daemon/control/recorder_requests.hpp"
 
 #include <algorithm>
 
@@ -18,11 +18,11 @@ Array as_array(std::vector<std::byte> bytes) {
 
 }  // namespace
 
-RecorderDesk::RecorderDesk(const Settings& settings, LoopDriver& driver) : driver_(driver) {
+RecorderRequests::RecorderRequests(const Settings& settings, LoopDriver& driver) : driver_(driver) {
   if (driver.recorder()) dumper_.emplace(driver.recorder(), settings, driver.publisher());
 }
 
-Recorder& RecorderDesk::recorder() const {
+Recorder& RecorderRequests::recorder() const {
   if (!dumper_) {
     throw ControlError("wrong_state", "recorder.enabled: found false, expected true to dump or record",
                        "recorder.enabled");
@@ -30,7 +30,7 @@ Recorder& RecorderDesk::recorder() const {
   return *driver_.recorder();
 }
 
-std::future<Outcome> RecorderDesk::dump() {
+std::future<Outcome> RecorderRequests::dump() {
   recorder();
   const auto promise = std::make_shared<std::promise<Outcome>>();
   dumper_->ask([promise](const std::shared_future<Dump>& dump) {
@@ -43,7 +43,7 @@ std::future<Outcome> RecorderDesk::dump() {
   return promise->get_future();
 }
 
-Outcome RecorderDesk::read(const TapeRequest& request) {
+Outcome RecorderRequests::read(const TapeRequest& request) {
   Tape& tape = recorder().tape();
   const bool finished = driver_.finished();
   const uint64_t end = tape.end();
@@ -69,7 +69,7 @@ Outcome RecorderDesk::read(const TapeRequest& request) {
   return outcome;
 }
 
-Outcome RecorderDesk::read(const GenerationRequest& request) const {
+Outcome RecorderRequests::read(const GenerationRequest& request) const {
   const uint64_t number = request.number.value_or(driver_.report().generation.get());
   const auto generation = recorder().find(number);
   if (!generation) return success(nullptr);
@@ -93,7 +93,7 @@ Outcome RecorderDesk::read(const GenerationRequest& request) const {
   return outcome;
 }
 
-void RecorderDesk::tend() {
+void RecorderRequests::tend() {
   if (!dumper_) return;
   dumper_->tend();
   if (!loop_ended_ns_ && driver_.finished()) loop_ended_ns_ = steady_ns();
@@ -104,6 +104,6 @@ void RecorderDesk::tend() {
                 [](const auto& reader) { return steady_ns() - reader.second > kReaderSilenceNs; });
 }
 
-bool RecorderDesk::has_readers() const { return !last_read_ns_.empty(); }
+bool RecorderRequests::has_readers() const { return !last_read_ns_.empty(); }
 
 }  // namespace aortc

@@ -4,7 +4,7 @@
 
 #include "daemon/control/outcome.hpp"
 #include "daemon/control/request.hpp"
-#include "daemon/loop_driver.hpp"
+#include "daemon/driver/loop_driver.hpp"
 #include "daemon/recorder/dumper.hpp"
 
 namespace aortc {
@@ -13,9 +13,9 @@ namespace aortc {
 inline constexpr int64_t kDumpWaitNs = 10 * kSecondNs;
 
 // Serves the requests about the recorder, on the thread that takes them. It refuses each if there is none.
-class RecorderDesk {
+class RecorderRequests {
  public:
-  RecorderDesk(const Settings& settings, LoopDriver& driver);
+  RecorderRequests(const Settings& settings, LoopDriver& driver);
 
   std::future<Outcome> dump();
   Outcome read(const TapeRequest& request);

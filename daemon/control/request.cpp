@@ -2,7 +2,7 @@
 
 #include <spdlog/fmt/fmt.h>
 
-#include "config/error.hpp"
+#include "base/error.hpp"
 
 namespace aortc {
 namespace {

@@ -5,7 +5,7 @@
 #include <variant>
 #include <vector>
 
-#include "daemon/control/protocol.hpp"
+#include "client/protocol.hpp"
 #include "daemon/loop/inbox.hpp"
 #include "telemetry/recording/manifest.hpp"
 

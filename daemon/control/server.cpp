@@ -63,12 +63,14 @@ void ControlServer::serve(Operations& operations, const LoopReport& report) {
   }
   for (auto exchange = unanswered_.begin(); exchange != unanswered_.end();) {
     if (!exchange->outcome && is_ready(exchange->future)) exchange->outcome = exchange->future.get();
-    const Posture posture = report.posture.load();
-    if (!exchange->outcome || (exchange->outcome->awaits_ramp && !posture.settled && posture.movable)) {
+    const LoopStatus loop_status = report.loop_status.load();
+    if (!exchange->outcome ||
+        (exchange->outcome->awaits_ramp && !loop_status.settled && loop_status.movable)) {
       ++exchange;
       continue;
     }
-    const MirrorSet left_open = posture.state == LoopState::fault ? ~MirrorSet() : MirrorSet(posture.engaged);
+    const MirrorSet left_open =
+        loop_status.state == LoopState::fault ? ~MirrorSet() : MirrorSet(loop_status.engaged);
     if ((exchange->outcome->flattens & left_open).any()) {
       exchange->outcome =
           failure(ControlError("interrupted", "the loop left the open state before the mirror was flat"));

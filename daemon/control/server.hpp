@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "daemon/control/operations.hpp"
-#include "daemon/wiring.hpp"
+#include "transport/wiring.hpp"
 
 namespace aortc {
 

@@ -1,4 +1,4 @@
-#include "daemon/loop_driver.hpp"
+#include "daemon/driver/loop_driver.hpp"
 
 #include <pthread.h>
 #include <spdlog/spdlog.h>
@@ -7,8 +7,8 @@
 #include <future>
 #include <random>
 
-#include "daemon/drill.hpp"
-#include "daemon/profile.hpp"
+#include "daemon/driver/profile.hpp"
+#include "daemon/engines/drill.hpp"
 
 namespace aortc {
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <thread>
 
-#include "daemon/engine_choice.hpp"
-#include "daemon/gpu_watch.hpp"
+#include "daemon/engines/engine_choice.hpp"
+#include "daemon/host/gpu_watch.hpp"
 #include "daemon/loop/loop.hpp"
 #include "daemon/recorder/recorder.hpp"
 #include "telemetry/publisher.hpp"

@@ -1,4 +1,4 @@
-#include "daemon/profile.hpp"
+#include "daemon/driver/profile.hpp"
 
 #include "pipeline/mirror/actuator_map.hpp"
 

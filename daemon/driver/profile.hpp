@@ -1,7 +1,7 @@
 #pragma once
 
 #include "config/settings.hpp"
-#include "pipeline/parameters.hpp"
+#include "pipeline/parameters/parameters.hpp"
 #include "telemetry/status.hpp"
 
 namespace aortc {

@@ -1,4 +1,4 @@
-#include "daemon/drill.hpp"
+#include "daemon/engines/drill.hpp"
 
 #include <algorithm>
 #include <atomic>
@@ -6,8 +6,8 @@
 #include <cstdlib>
 #include <thread>
 
-#include "config/clock.hpp"
-#include "config/error.hpp"
+#include "base/clock.hpp"
+#include "base/error.hpp"
 
 namespace aortc {
 namespace {

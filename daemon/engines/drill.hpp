@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "pipeline/engine.hpp"
+#include "pipeline/engine/engine.hpp"
 #include "telemetry/loop_report.hpp"
 
 namespace aortc {

@@ -1,8 +1,8 @@
-#include "daemon/engine_choice.hpp"
+#include "daemon/engines/engine_choice.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
-#include "daemon/drill.hpp"
+#include "daemon/engines/drill.hpp"
 #include "daemon/tuning/tuned_settings.hpp"
 
 namespace aortc {
@@ -128,7 +128,8 @@ Settings EngineChoice::pinned(Settings settings) const {
   return settings;
 }
 
-std::unique_ptr<Engine> EngineChoice::make(const Parameters& parameters, Team::Enter enter_worker) const {
+std::unique_ptr<Engine> EngineChoice::make(const Parameters& parameters,
+                                           WorkerPool::Enter enter_worker) const {
   if (kind == Kind::graph) return with_drill(make_graph_engine(parameters, graph));
   if (kind == Kind::resident) return with_drill(make_resident_engine(parameters, resident));
   return with_drill(make_cpu_engine(parameters, {cpu_threads, realtime.spin, std::move(enter_worker)}));

@@ -4,9 +4,9 @@
 #include <string>
 
 #include "config/settings.hpp"
-#include "daemon/realtime.hpp"
+#include "daemon/host/realtime.hpp"
 #include "gpu/gpu.hpp"
-#include "pipeline/cpu_engine.hpp"
+#include "pipeline/cpu/cpu_engine.hpp"
 
 namespace aortc {
 
@@ -37,7 +37,7 @@ struct EngineChoice {
   Settings pinned(Settings settings) const;
   // Of the loop, its own included.
   size_t threads() const { return kind == Kind::cpu ? cpu_threads : 1; }
-  std::unique_ptr<Engine> make(const Parameters& parameters, Team::Enter enter_worker) const;
+  std::unique_ptr<Engine> make(const Parameters& parameters, WorkerPool::Enter enter_worker) const;
   // Empty unless the engine can read a sole sensor's frames where they lie.
   OpenWindow window_opener(size_t sensors) const;
 

@@ -1,4 +1,4 @@
-#include "daemon/gpu_watch.hpp"
+#include "daemon/host/gpu_watch.hpp"
 
 #include <pthread.h>
 #include <spdlog/spdlog.h>
@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <fstream>
 
-#include "config/error.hpp"
+#include "base/error.hpp"
 
 namespace aortc {
 namespace {

@@ -1,4 +1,4 @@
-#include "daemon/log.hpp"
+#include "daemon/host/log.hpp"
 
 #include <spdlog/async.h>
 #include <spdlog/sinks/stdout_color_sinks.h>
@@ -11,7 +11,7 @@
 #include <future>
 #include <thread>
 
-#include "config/error.hpp"
+#include "base/error.hpp"
 
 namespace aortc {
 namespace {

@@ -1,4 +1,4 @@
-#include "daemon/realtime.hpp"
+#include "daemon/host/realtime.hpp"
 
 #include <sched.h>
 #include <spdlog/fmt/fmt.h>

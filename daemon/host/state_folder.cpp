@@ -1,4 +1,4 @@
-#include "daemon/state_folder.hpp"
+#include "daemon/host/state_folder.hpp"
 
 #include <pwd.h>
 #include <spdlog/fmt/fmt.h>
@@ -9,7 +9,7 @@
 #include <cstdlib>
 #include <system_error>
 
-#include "config/error.hpp"
+#include "base/error.hpp"
 
 namespace aortc {
 namespace {

@@ -1,4 +1,4 @@
-#include "daemon/systemd.hpp"
+#include "daemon/host/systemd.hpp"
 
 #include <spdlog/fmt/fmt.h>
 #include <systemd/sd-daemon.h>
@@ -27,8 +27,9 @@ void SystemdReporter::update() {
   std::vector<std::string> lines;
   for (const auto& [report, speaker, heartbeat] : loops_) {
     if (report->heartbeat.get() == heartbeat) return;
-    const Posture posture = report->posture.load();
-    const auto state = fmt::format("{}{} ({})", speaker, name_of(posture.state), name_of(posture.cause));
+    const LoopStatus loop_status = report->loop_status.load();
+    const auto state =
+        fmt::format("{}{} ({})", speaker, name_of(loop_status.state), name_of(loop_status.cause));
     states += state;
     lines.push_back(
         fmt::format("{}, {} frames, {} late", state, report->sensors[0].processed.get(), report->late.get()));

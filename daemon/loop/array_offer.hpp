@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pipeline/corrector.hpp"
+#include "pipeline/command/corrector.hpp"
 #include "telemetry/loop_report.hpp"
 
 namespace aortc {

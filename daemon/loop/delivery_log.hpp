@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "config/message.hpp"
 #include "config/schema.hpp"
+#include "formats/message.hpp"
 
 namespace aortc {
 

@@ -17,7 +17,7 @@ uint64_t distance_ns(int64_t one, int64_t other) {
 
 Gatherer::Gatherer(std::vector<std::unique_ptr<Source>> sources, LoopReport& report)
     : sources_(std::move(sources)), report_(report) {
-  // Room for any frame that may be set later. Pages that are never written take no memory.
+  // PokeHeadroom for any frame that may be set later. Pages that are never written take no memory.
   const size_t staging_bytes = sources_.size() > 1 ? kMaxFrameBytes : 0;
   for (size_t at = 0; at < sources_.size(); ++at)
     cameras_.push_back({Intake(*sources_[at], at, report, staging_bytes)});

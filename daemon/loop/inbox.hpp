@@ -5,9 +5,9 @@
 #include <span>
 #include <vector>
 
-#include "daemon/descriptor.hpp"
+#include "base/descriptor.hpp"
 #include "daemon/loop/mailbox.hpp"
-#include "pipeline/engine.hpp"
+#include "pipeline/engine/engine.hpp"
 
 namespace aortc {
 

@@ -5,9 +5,9 @@
 #include <optional>
 #include <utility>
 
-#include "daemon/transport/transport.hpp"
-#include "pipeline/engine.hpp"
+#include "pipeline/engine/engine.hpp"
 #include "telemetry/loop_report.hpp"
+#include "transport/common/source_and_sink.hpp"
 
 namespace aortc {
 

@@ -35,7 +35,7 @@ Loop::Loop(const Parameters& parameters, Engine* engine, LoopPorts&& ports, cons
       output_(ports, parameters, report),
       corrector_(parameters, starting_positions()),
       checks_(parameters.actuators(), report),
-      scribe_(ports.tape, report),
+      tape_writer_(ports.tape, report),
       close_when_able_(options.start_closed) {
   wake_fds_ = {{inbox.wake.get(), POLLIN, 0}};
   for (const auto& source : gatherer_.sources()) wake_fds_.push_back({source->wake_fd(), POLLIN, 0});
@@ -97,8 +97,8 @@ bool Loop::step() noexcept {
   if (gatherer_.started()) supervisor_.expect_frames(now_ns);
   supervise(supervisor_.on_clock(parameters_->safety, now_ns), now_ns);
   serve_handover(arrival.has_value(), now_ns);
-  publish_posture();
-  scribe_.keep_up(*parameters_, corrector_);
+  publish_status();
+  tape_writer_.keep_up(*parameters_, corrector_);
   return peers_changed || !gatherer_.idle() || sequence != report_.sequence.get();
 }
 
@@ -128,7 +128,7 @@ void Loop::process(const Arrival& arrival) noexcept {
   health.finite = steer(step);
   marks.steered_ns = steady_ns();
   MessageHeader header{.frame = arrival.frame, .time_ns = arrival.time_ns};
-  const MirrorSet taken = output_.send(header, corrector_, posture());
+  const MirrorSet taken = output_.send(header, corrector_, loop_status());
   marks.sent_ns = steady_ns();
   report_timing(arrival, marks.sent_ns, step);
 
@@ -136,13 +136,13 @@ void Loop::process(const Arrival& arrival) noexcept {
   health.mirror_lagging = (output_.mirrors_where(&MirrorLink::lagging) | stalled_).any();
   note_delivery(taken, marks.sent_ns);
   corrector_.conclude();
-  const auto learnt = learn(deadline_ns);
-  if (!learnt.has_value()) {
-    scribe_.frame_lost();
+  const auto law_finite = update_law(deadline_ns);
+  if (!law_finite.has_value()) {
+    tape_writer_.frame_lost();
     return lose_engine(arrival.seen_ns);
   }
   report_stages(arrival, divide_latency(marks, early, engine_->take_stage_times()));
-  health.finite = *learnt && health.finite;
+  health.finite = *law_finite && health.finite;
   corrector_.offload([&](size_t offload, std::span<const float> values) {
     const bool moved = output_.send_offload(offload, header, values, marks.sent_ns);
     if (moved) step.offloaded |= static_cast<uint16_t>(1U << offload);
@@ -152,7 +152,7 @@ void Loop::process(const Arrival& arrival) noexcept {
   if (corrector_.restrained()) report_.neighbour_limited.add();
   if (supervisor_.has_been_restrained(corrector_.restrained(), arrival.seen_ns))
     report_.tell({.kind = EventKind::neighbour_limit});
-  scribe_.frame(step, arrival, *parameters_, buffers, corrector_, gatherer_);
+  tape_writer_.frame(step, arrival, *parameters_, buffers, corrector_, gatherer_);
   offer_arrays(header, *parameters_, buffers, corrector_, !arrival.lent.empty(), report_);
   if (observer_ != nullptr) observer_->observe(header, buffers.slopes);
   judge(health, step, arrival.seen_ns);
@@ -197,10 +197,10 @@ bool Loop::steer(const Step& step) noexcept {
 }
 
 // Whether the law's state stayed finite, unless the engine did not answer.
-std::optional<bool> Loop::learn(int64_t deadline_ns) noexcept {
+std::optional<bool> Loop::update_law(int64_t deadline_ns) noexcept {
   if (!engine_->collect(deadline_ns)) return std::nullopt;
   SideProducts sides(*engine_, deadline_ns);
-  const bool finite = corrector_.learn(engine_->buffers(), sides);
+  const bool finite = corrector_.update_law(engine_->buffers(), sides);
   return sides.lost() ? std::nullopt : std::optional(finite);
 }
 
@@ -259,10 +259,10 @@ void Loop::send_on_own_clock(MirrorSet moving, int64_t ramp_ns) noexcept {
   step.ramp_ns = ramp_ns;
   corrector_.move(moving, ramp_ns);
   MessageHeader header{.flags = kFlagOwnClock};
-  const MirrorSet taken = output_.send(header, corrector_, posture());
+  const MirrorSet taken = output_.send(header, corrector_, loop_status());
   note_delivery(taken, steady_ns());
   corrector_.conclude();
-  scribe_.event(step, *parameters_, corrector_);
+  tape_writer_.event(step, *parameters_, corrector_);
 }
 
 void Loop::note_delivery(MirrorSet taken, int64_t now_ns) noexcept {

@@ -10,10 +10,10 @@
 #include "daemon/loop/gatherer.hpp"
 #include "daemon/loop/inbox.hpp"
 #include "daemon/loop/output.hpp"
-#include "daemon/loop/scribe.hpp"
 #include "daemon/loop/stage_clock.hpp"
 #include "daemon/loop/supervisor.hpp"
-#include "pipeline/corrector.hpp"
+#include "daemon/loop/tape_writer.hpp"
+#include "pipeline/command/corrector.hpp"
 
 namespace aortc {
 
@@ -50,7 +50,7 @@ class Loop {
   // loop_replay.cpp. A recording stands in for the ports, the clock and the operator, and an engine comes
   // with the first handover.
   Loop(const Parameters& parameters, const LoopOptions& options, Inbox& inbox, LoopReport& report);
-  void restore(StateWalk& state) { corrector_.walk(state); }
+  void restore(StateVisitor& state) { corrector_.visit_state(state); }
   void play_handover(const Handover& handover, MirrorSet closed) noexcept { switch_to(handover, closed); }
   void play_placement(size_t mirror, std::span<const float> position) noexcept;
   // Any step that adopts and places nothing. A frame's pixels lie in the engine's buffers. `inspect` sees the
@@ -67,7 +67,7 @@ class Loop {
   void process(const Arrival& arrival) noexcept;
   [[nodiscard]] bool run_engine(int64_t deadline_ns) noexcept;
   bool steer(const Step& step) noexcept;
-  std::optional<bool> learn(int64_t deadline_ns) noexcept;
+  std::optional<bool> update_law(int64_t deadline_ns) noexcept;
   void judge(FrameHealth health, const Step& step, int64_t now_ns) noexcept;
   void report_timing(const Arrival& arrival, int64_t sent_ns, Step& step) noexcept;
   void report_stages(const Arrival& arrival, const StageTimes& stages) noexcept;
@@ -121,8 +121,8 @@ class Loop {
   void lose_engine(int64_t now_ns) noexcept;
   void prepare_carry() noexcept;
   Step step_of(StepKind kind, MirrorSet mirrors) const noexcept;
-  Posture posture() const noexcept;
-  void publish_posture() noexcept { report_.posture.store(posture(), std::memory_order_release); }
+  LoopStatus loop_status() const noexcept;
+  void publish_status() noexcept { report_.loop_status.store(loop_status(), std::memory_order_release); }
 
   const Parameters* parameters_;
   Engine* engine_;  // null while it is replaced, and once it has failed
@@ -137,10 +137,10 @@ class Loop {
   Corrector corrector_;
   FrameChecks checks_;
   Supervisor supervisor_;
-  Scribe scribe_;
+  TapeWriter tape_writer_;
   std::vector<pollfd> wake_fds_;
 
-  MirrorSet engaged_, paused_;  // see Posture
+  MirrorSet engaged_, paused_;  // see LoopStatus
   bool close_when_able_;
   bool undisturbed_ = true;  // the last run ended cleanly, and this one has sent nothing
   bool running_ = false;

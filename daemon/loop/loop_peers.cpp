@@ -46,7 +46,7 @@ void Loop::start_from_last_run() {
     all_finite(last) ? corrector_.place_offload(at, last) : link->forget_last_command();
   }
   output_.follow_links();
-  scribe_.keep_up(*parameters_, corrector_);
+  tape_writer_.keep_up(*parameters_, corrector_);
   const auto ended = [&](Ending ending) {
     return output_.mirrors_where([&](const MirrorLink& link) { return link.last_ending() == ending; }).any();
   };
@@ -86,7 +86,7 @@ bool Loop::follow_peers(int64_t now_ns) noexcept {
 // Before its mirror moves, a new peer is sent the present command.
 void Loop::greet() noexcept {
   if ((listening() & ~output_.mirrors_where(&MirrorLink::greeted)).none()) return;
-  publish_posture();
+  publish_status();
   send_on_own_clock();
 }
 
@@ -180,7 +180,7 @@ void Loop::place(size_t mirror, std::span<const float> position) noexcept {
   output_.mirrors()[mirror]->place(position);
   if (std::ranges::equal(position, corrector_.command(mirror))) return;
   play_placement(mirror, position);
-  scribe_.placement(step_of(StepKind::place, MirrorSet().set(mirror)), *parameters_, corrector_);
+  tape_writer_.placement(step_of(StepKind::place, MirrorSet().set(mirror)), *parameters_, corrector_);
 }
 
 void Loop::play_placement(size_t mirror, std::span<const float> position) noexcept {

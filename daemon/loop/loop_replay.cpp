@@ -22,7 +22,7 @@ bool Loop::play(const Step& step, const std::function<void(const Corrector&)>& i
   if (!run_engine(deadline_ns)) return false;
   steer(step);
   corrector_.conclude();
-  if (!learn(deadline_ns).has_value()) return false;
+  if (!update_law(deadline_ns).has_value()) return false;
   corrector_.offload(
       [&](size_t offload, std::span<const float>) { return (step.offloaded >> offload & 1U) != 0; });
   inspect(corrector_);

@@ -16,7 +16,7 @@ void Loop::serve_inbox(int64_t now_ns) noexcept {
   inbox_.orders.answer([&](const MirrorOrder& order) {
     const Refusal refusal = obey(order, now_ns);
     greet();
-    publish_posture();
+    publish_status();
     return refusal;
   });
 }
@@ -32,7 +32,7 @@ void Loop::serve_handover(bool after_frame, int64_t now_ns) noexcept {
   handover_asked_ns_.reset();
   inbox_.handovers.answer([&](const Handover& handover) {
     const Refusal refusal = take(handover);
-    publish_posture();
+    publish_status();
     return refusal;
   });
 }
@@ -121,10 +121,10 @@ void Loop::switch_to(const Handover& handover, MirrorSet closed) noexcept {
     corrector_.adopt(*handover.parameters, closed);
     checks_.adopt(*parameters_, *handover.parameters);
     parameters_ = handover.parameters;
-    publish_posture();  // whoever sees the new generation must also see its ramp
+    publish_status();  // whoever sees the new generation must also see its ramp
     report_.generation.add();
-    scribe_.event(step_of(parameters_->reverts ? StepKind::revert : StepKind::parameters, {}), *parameters_,
-                  corrector_);
+    tape_writer_.event(step_of(parameters_->reverts ? StepKind::revert : StepKind::parameters, {}),
+                       *parameters_, corrector_);
   }
   prepare_carry();
 }
@@ -144,7 +144,7 @@ void Loop::act(StepKind kind, MirrorSet mirrors) noexcept {
     corrector_.abandon(kind == StepKind::park);
   }
   prepare_carry();
-  scribe_.event(step_of(kind, mirrors), *parameters_, corrector_);
+  tape_writer_.event(step_of(kind, mirrors), *parameters_, corrector_);
 }
 
 void Loop::enter(Condition condition, int64_t now_ns) noexcept {
@@ -169,9 +169,9 @@ void Loop::record_ending() noexcept {
 }
 
 void Loop::tell_state() noexcept {
-  publish_posture();
+  publish_status();
   report_.tell({.kind = EventKind::state});
-  scribe_.event(step_of(StepKind::state, {}), *parameters_, corrector_);
+  tape_writer_.event(step_of(StepKind::state, {}), *parameters_, corrector_);
 }
 
 void Loop::supervise(const std::optional<Condition>& verdict, int64_t now_ns) noexcept {
@@ -200,7 +200,7 @@ Step Loop::step_of(StepKind kind, MirrorSet mirrors) const noexcept {
           .closed = static_cast<uint16_t>(closed().to_ulong())};
 }
 
-Posture Loop::posture() const noexcept {
+LoopStatus Loop::loop_status() const noexcept {
   const bool attached = output_.mirrors_where(&MirrorLink::attached) == parameters_->all_mirrors();
   const bool stuck = supervisor_.state() == LoopState::fault &&
                      (stalled_ | output_.mirrors_where(&MirrorLink::is_overdue)).any();

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <utility>
 
-#include "config/array.hpp"
+#include "base/array.hpp"
 
 namespace aortc {
 namespace {

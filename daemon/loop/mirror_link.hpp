@@ -8,8 +8,8 @@
 #include "daemon/loop/driver_report.hpp"
 #include "daemon/loop/prefetch.hpp"
 #include "daemon/position/journal.hpp"
-#include "daemon/transport/transport.hpp"
 #include "telemetry/loop_report.hpp"
+#include "transport/common/source_and_sink.hpp"
 
 namespace aortc {
 

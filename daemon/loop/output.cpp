@@ -58,12 +58,13 @@ void Output::follow_links() noexcept {
   publish_flags(offloads_, report_.offloads);
 }
 
-MirrorSet Output::send(MessageHeader& header, const Corrector& corrector, const Posture& posture) noexcept {
+MirrorSet Output::send(MessageHeader& header, const Corrector& corrector,
+                       const LoopStatus& loop_status) noexcept {
   report_.sequence.add();
   header.generation = report_.generation.get();
   header.sequence = report_.sequence.get();
   header.run = report_.run;
-  header.state = posture.state;
+  header.state = loop_status.state;
   const bool own_clock = (header.flags & kFlagOwnClock) != 0;
   MirrorSet taken;
   for (size_t at = 0; at < mirrors_.size(); ++at) {
@@ -74,7 +75,7 @@ MirrorSet Output::send(MessageHeader& header, const Corrector& corrector, const 
       continue;
     }
     MessageHeader own = header;
-    own.state = posture.state_of(at);
+    own.state = loop_status.state_of(at);
     if (own_clock && unanswered_[at] && link.greeted()) {
       own.frame = last_frame_.frame;
       own.time_ns = last_frame_.time_ns;

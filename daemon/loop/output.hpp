@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "daemon/loop/mirror_link.hpp"
-#include "pipeline/corrector.hpp"
+#include "pipeline/command/corrector.hpp"
 
 namespace aortc {
 
@@ -41,7 +41,7 @@ class Output {
 
   // `header` holds the frame, time and flags, and gets the numbers. Returns the mirrors that took their
   // command. note_sent() must follow.
-  MirrorSet send(MessageHeader& header, const Corrector& corrector, const Posture& posture) noexcept;
+  MirrorSet send(MessageHeader& header, const Corrector& corrector, const LoopStatus& loop_status) noexcept;
   void note_sent(MirrorSet taken, int64_t now_ns) noexcept;
   // The mirrors that took no command for the last frame, though their peer was there. Their next command on
   // the daemon's own clock answers that frame, so that a simulator is not left waiting.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "config/stages.hpp"
+#include "base/stages.hpp"
 
 namespace aortc {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "config/clock.hpp"
+#include "base/clock.hpp"
 
 namespace aortc {
 namespace {

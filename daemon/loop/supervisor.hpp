@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "pipeline/parameters.hpp"
+#include "pipeline/parameters/parameters.hpp"
 #include "telemetry/event.hpp"
 
 namespace aortc {

@@ -1,4 +1,4 @@
-#include "daemon/loop/scribe.hpp"
+#include "daemon/loop/tape_writer.hpp"
 
 #include <charconv>
 
@@ -8,7 +8,7 @@ namespace {
 // A dump loses at most one such part of the tape, for want of a state to begin with.
 constexpr size_t kSnapshotsPerTape = 16;
 
-class StateTaper final : public StateWalk {
+class StateTaper final : public StateVisitor {
  public:
   explicit StateTaper(Tape& tape) : tape_(tape) {}
 
@@ -40,8 +40,9 @@ RowShapes row_shapes(const Parameters& parameters) noexcept {
   return shapes;
 }
 
-void Scribe::frame(Step step, const Arrival& arrival, const Parameters& parameters,
-                   const EngineBuffers& buffers, const Corrector& corrector, Gatherer& gatherer) noexcept {
+void TapeWriter::frame(Step step, const Arrival& arrival, const Parameters& parameters,
+                       const EngineBuffers& buffers, const Corrector& corrector,
+                       Gatherer& gatherer) noexcept {
   if (tape_ == nullptr) return;
   for (size_t at = 0; at < parameters.sensors.size(); ++at) {
     if (buffers.absent[at] != 0) {
@@ -58,7 +59,7 @@ void Scribe::frame(Step step, const Arrival& arrival, const Parameters& paramete
   close_group(step, parameters, corrector);
 }
 
-void Scribe::event(Step step, const Parameters& parameters, const Corrector& corrector) noexcept {
+void TapeWriter::event(Step step, const Parameters& parameters, const Corrector& corrector) noexcept {
   if (tape_ == nullptr) return;
   step.utc_ns = utc_ns();
   close_group(step, parameters, corrector);
@@ -66,13 +67,13 @@ void Scribe::event(Step step, const Parameters& parameters, const Corrector& cor
   if (step.kind == StepKind::state) mark_trouble(step);
 }
 
-void Scribe::placement(const Step& step, const Parameters& parameters, Corrector& corrector) noexcept {
+void TapeWriter::placement(const Step& step, const Parameters& parameters, Corrector& corrector) noexcept {
   if (tape_ == nullptr) return;
   snapshot(parameters, corrector, /*begins_segment=*/true);
   event(step, parameters, corrector);
 }
 
-void Scribe::mark_trouble(const Step& step) noexcept {
+void TapeWriter::mark_trouble(const Step& step) noexcept {
   if (step.state == LoopState::fault) {
     if (step.cause != Cause::unclean_exit && step.cause != Cause::earlier_fault &&
         step.cause != Cause::position_unknown)
@@ -84,7 +85,7 @@ void Scribe::mark_trouble(const Step& step) noexcept {
   }
 }
 
-void Scribe::frame_lost() noexcept {
+void TapeWriter::frame_lost() noexcept {
   if (tape_ == nullptr) return;
   tape_->discard();
   tape_->append({RecordKind::frame_lost}, {});
@@ -92,32 +93,32 @@ void Scribe::frame_lost() noexcept {
   snapshot_due_ = true;
 }
 
-void Scribe::keep_up(const Parameters& parameters, Corrector& corrector) noexcept {
+void TapeWriter::keep_up(const Parameters& parameters, Corrector& corrector) noexcept {
   if (tape_ == nullptr) return;
   const bool asked = tape_->take_snapshot_request();
   if (asked || snapshot_due_ || tape_->end() - snapshot_end_ >= tape_->capacity() / kSnapshotsPerTape)
     snapshot(parameters, corrector, /*begins_segment=*/false);
 }
 
-void Scribe::snapshot(const Parameters& parameters, Corrector& corrector, bool begins_segment) noexcept {
+void TapeWriter::snapshot(const Parameters& parameters, Corrector& corrector, bool begins_segment) noexcept {
   const uint64_t position = tape_->end();
   snapshot_due_ = false;
   const Snapshot snapshot{tape_->newest_snapshot(), report_.generation.get(), report_.sequence.get(),
                           row_shapes(parameters), begins_segment ? 1U : 0U};
   tape_->append({RecordKind::snapshot}, std::as_bytes(std::span(&snapshot, 1)));
   StateTaper taper(*tape_);
-  corrector.walk(taper);
+  corrector.visit_state(taper);
   tape_->append({RecordKind::state_end}, {});
   if (tape_->commit()) tape_->mark_snapshot(position);
   snapshot_end_ = tape_->end();
 }
 
-void Scribe::append_floats(RecordKind kind, size_t place, std::span<const float> values) noexcept {
+void TapeWriter::append_floats(RecordKind kind, size_t place, std::span<const float> values) noexcept {
   if (!values.empty())
     tape_->append({kind, static_cast<uint8_t>(place), DataType::float32}, std::as_bytes(values));
 }
 
-void Scribe::close_group(Step step, const Parameters& parameters, const Corrector& corrector) noexcept {
+void TapeWriter::close_group(Step step, const Parameters& parameters, const Corrector& corrector) noexcept {
   for (size_t at = 0; step.sends() && at < parameters.mirrors.size(); ++at)
     append_floats(RecordKind::commands, at, corrector.command(at));
   step.sequence = report_.sequence.get();

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "daemon/loop/gatherer.hpp"
-#include "pipeline/corrector.hpp"
+#include "pipeline/command/corrector.hpp"
 #include "telemetry/recording/tape.hpp"
 
 namespace aortc {
@@ -9,9 +9,9 @@ namespace aortc {
 RowShapes row_shapes(const Parameters& parameters) noexcept;
 
 // Puts what the loop does on the tape, if there is one, and numbers it.
-class Scribe {
+class TapeWriter {
  public:
-  Scribe(Tape* tape, const LoopReport& report) : tape_(tape), report_(report) {}
+  TapeWriter(Tape* tape, const LoopReport& report) : tape_(tape), report_(report) {}
 
   void frame(Step step, const Arrival& arrival, const Parameters& parameters, const EngineBuffers& buffers,
              const Corrector& corrector, Gatherer& gatherer) noexcept;

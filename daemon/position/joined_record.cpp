@@ -3,8 +3,8 @@
 #include <cstring>
 #include <system_error>
 
-#include "config/error.hpp"
-#include "daemon/locked_file.hpp"
+#include "base/error.hpp"
+#include "base/locked_file.hpp"
 #include "daemon/position/position_files.hpp"
 #include "daemon/position/sink_claim.hpp"
 

@@ -4,10 +4,10 @@
 #include <optional>
 #include <vector>
 
-#include "daemon/descriptor.hpp"
+#include "base/descriptor.hpp"
 #include "daemon/position/position_record.hpp"
-#include "daemon/wiring.hpp"
-#include "pipeline/parameters.hpp"
+#include "pipeline/parameters/parameters.hpp"
+#include "transport/wiring.hpp"
 
 namespace aortc {
 

@@ -6,9 +6,9 @@
 #include <atomic>
 #include <system_error>
 
-#include "config/array.hpp"
-#include "config/error.hpp"
-#include "daemon/locked_file.hpp"
+#include "base/array.hpp"
+#include "base/error.hpp"
+#include "base/locked_file.hpp"
 
 namespace aortc {
 namespace {

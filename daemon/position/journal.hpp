@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <span>
 
-#include "daemon/descriptor.hpp"
+#include "base/descriptor.hpp"
 #include "daemon/position/position_record.hpp"
 
 namespace aortc {

@@ -6,9 +6,9 @@
 #include <cstring>
 #include <utility>
 
-#include "config/error.hpp"
+#include "base/descriptor.hpp"
+#include "base/error.hpp"
 #include "config/schema.hpp"
-#include "daemon/descriptor.hpp"
 
 namespace aortc {
 

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "config/array.hpp"
+#include "base/array.hpp"
 
 namespace aortc {
 namespace {

@@ -8,12 +8,13 @@
 #include <cstring>
 #include <fstream>
 
-#include "config/clock.hpp"
-#include "config/error.hpp"
-#include "config/text.hpp"
+#include "base/clock.hpp"
+#include "base/error.hpp"
+#include "base/hash.hpp"
+#include "base/process_exists.hpp"
+#include "base/text.hpp"
+#include "daemon/host/state_folder.hpp"
 #include "daemon/position/position_files.hpp"
-#include "daemon/process_exists.hpp"
-#include "daemon/state_folder.hpp"
 
 namespace aortc {
 namespace {
@@ -86,9 +87,7 @@ std::optional<PositionRecord> read_record(const std::filesystem::path& file) {
 }  // namespace
 
 std::string hashed_file_stem(std::string_view text) {
-  uint64_t hash = 0xcbf29ce484222325;  // FNV-1a, since std::hash may differ between releases
-  for (const char letter : text) hash = (hash ^ static_cast<unsigned char>(letter)) * 0x100000001b3;
-  return fmt::format("aortc-{:016x}", hash);
+  return fmt::format("aortc-{:016x}", StableHash().add_bytes(std::as_bytes(std::span(text))).value());
 }
 
 SinkClaim::SinkClaim(const Link& sink, const WireFormat& wire, const std::filesystem::path& journal_folder,

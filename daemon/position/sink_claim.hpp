@@ -5,7 +5,7 @@
 #include <string>
 
 #include "daemon/position/journal.hpp"
-#include "daemon/transport/link.hpp"
+#include "transport/link.hpp"
 
 namespace aortc {
 

@@ -6,8 +6,8 @@
 
 #include <set>
 
-#include "config/clock.hpp"
-#include "config/error.hpp"
+#include "base/clock.hpp"
+#include "base/error.hpp"
 #include "daemon/recorder/dump_quota.hpp"
 #include "telemetry/recording/dump_writer.hpp"
 

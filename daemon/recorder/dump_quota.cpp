@@ -2,7 +2,7 @@
 
 #include <fnmatch.h>
 
-#include "config/error.hpp"
+#include "base/error.hpp"
 
 namespace aortc {
 namespace {

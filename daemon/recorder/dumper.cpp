@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <spdlog/fmt/fmt.h>
 
-#include "config/error.hpp"
+#include "base/error.hpp"
 #include "daemon/recorder/dump_quota.hpp"
 
 namespace aortc {

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "config/clock.hpp"
-#include "config/version.hpp"
-#include "daemon/loop/scribe.hpp"
+#include "base/clock.hpp"
+#include "base/version.hpp"
+#include "daemon/loop/tape_writer.hpp"
 
 namespace aortc {
 namespace {

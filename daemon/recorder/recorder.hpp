@@ -3,7 +3,7 @@
 #include <deque>
 #include <mutex>
 
-#include "pipeline/parameters.hpp"
+#include "pipeline/parameters/parameters.hpp"
 #include "telemetry/recording/parameter_writer.hpp"
 #include "telemetry/recording/tape.hpp"
 

@@ -1,10 +1,10 @@
-#include "daemon/loop_plan.hpp"
+#include "daemon/service/loop_plan.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
 #include <map>
 
-#include "config/error.hpp"
+#include "base/error.hpp"
 
 namespace aortc {
 namespace {

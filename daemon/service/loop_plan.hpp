@@ -3,8 +3,8 @@
 #include <span>
 
 #include "daemon/control/change_store.hpp"
-#include "daemon/engine_choice.hpp"
-#include "daemon/wiring.hpp"
+#include "daemon/engines/engine_choice.hpp"
+#include "transport/wiring.hpp"
 
 namespace aortc {
 

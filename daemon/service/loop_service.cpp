@@ -1,9 +1,9 @@
-#include "daemon/loop_service.hpp"
+#include "daemon/service/loop_service.hpp"
 
 #include <spdlog/spdlog.h>
 
-#include "config/error.hpp"
-#include "daemon/log.hpp"
+#include "base/error.hpp"
+#include "daemon/host/log.hpp"
 
 namespace aortc {
 
@@ -26,9 +26,10 @@ LoopService::LoopService(LoopPlan&& plan, std::unique_ptr<ChangeStore> changes)
   }
   log_as_service();
   driver_.emplace(settings, std::move(parameters), engine, std::move(ports), outlet);
-  desk_.emplace(settings, *driver_);
+  recorder_requests_.emplace(settings, *driver_);
   // These have the file's own `start`, which the plan may have overruled.
-  operations_.emplace(changes_->starting_settings(), std::move(load), *driver_, *desk_, changes_.get());
+  operations_.emplace(changes_->starting_settings(), std::move(load), *driver_, *recorder_requests_,
+                      changes_.get());
 }
 
 std::optional<zmq_pollitem_t> LoopService::poll_item() {
@@ -37,7 +38,7 @@ std::optional<zmq_pollitem_t> LoopService::poll_item() {
 }
 
 void LoopService::serve_requests() {
-  desk_->tend();
+  recorder_requests_->tend();
   if (control_) control_->serve(*operations_, driver_->report());
 }
 

@@ -1,10 +1,10 @@
 #pragma once
 
 #include "daemon/control/server.hpp"
-#include "daemon/loop_plan.hpp"
-#include "daemon/position/position_store.hpp"
-#include "daemon/transport/telemetry_socket.hpp"
-#include "daemon/transport/zap.hpp"
+#include "daemon/service/loop_plan.hpp"
+#include "daemon/service/position_store.hpp"
+#include "transport/socket/telemetry_socket.hpp"
+#include "transport/socket/zap.hpp"
 
 namespace aortc {
 
@@ -15,7 +15,7 @@ class LoopService {
 
   const std::string& name() const { return name_; }
   LoopDriver& driver() { return *driver_; }
-  const RecorderDesk& desk() const { return *desk_; }
+  const RecorderRequests& recorder_requests() const { return *recorder_requests_; }
   ChangeStore& changes() { return *changes_; }
 
   // The socket to wait on, if there is one.
@@ -39,7 +39,7 @@ class LoopService {
   std::optional<TelemetrySocket> telemetry_;
   std::optional<PositionStore> positions_;
   std::optional<LoopDriver> driver_;
-  std::optional<RecorderDesk> desk_;
+  std::optional<RecorderRequests> recorder_requests_;
   std::optional<Operations> operations_;
 };
 

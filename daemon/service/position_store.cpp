@@ -1,4 +1,4 @@
-#include "daemon/position/position_store.hpp"
+#include "daemon/service/position_store.hpp"
 
 #include "daemon/position/joined_record.hpp"
 

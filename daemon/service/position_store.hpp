@@ -5,7 +5,7 @@
 
 #include "daemon/loop/loop.hpp"
 #include "daemon/position/sink_claim.hpp"
-#include "daemon/wiring.hpp"
+#include "transport/wiring.hpp"
 
 namespace aortc {
 

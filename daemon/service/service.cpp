@@ -1,4 +1,4 @@
-#include "daemon/service.hpp"
+#include "daemon/service/service.hpp"
 
 #include <spdlog/spdlog.h>
 #include <sys/signalfd.h>
@@ -7,10 +7,10 @@
 #include <future>
 #include <list>
 
-#include "config/error.hpp"
-#include "daemon/log.hpp"
-#include "daemon/loop_service.hpp"
-#include "daemon/systemd.hpp"
+#include "base/error.hpp"
+#include "daemon/host/log.hpp"
+#include "daemon/host/systemd.hpp"
+#include "daemon/service/loop_service.hpp"
 
 namespace aortc {
 namespace {
@@ -70,7 +70,8 @@ class Service {
   }
 
   bool dumping() const {
-    return std::ranges::any_of(loops_, [](const LoopService& loop) { return loop.desk().dumping(); });
+    return std::ranges::any_of(loops_,
+                               [](const LoopService& loop) { return loop.recorder_requests().dumping(); });
   }
 
  private:
@@ -97,7 +98,7 @@ class Service {
 
   void await_recordings(SystemdReporter& systemd, int64_t reader_wait_ns) {
     const int64_t began_ns = steady_ns();
-    const auto is_read = [](const LoopService& loop) { return loop.desk().has_readers(); };
+    const auto is_read = [](const LoopService& loop) { return loop.recorder_requests().has_readers(); };
     while (true) {
       std::ranges::for_each(loops_, &LoopService::serve_requests);
       const int64_t waited_ns = steady_ns() - began_ns;

@@ -5,7 +5,7 @@
 
 #include <fstream>
 
-#include "config/text.hpp"
+#include "base/text.hpp"
 #include "gpu/gpu.hpp"
 
 namespace aortc {

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "config/settings.hpp"
-#include "pipeline/parameters.hpp"
+#include "pipeline/parameters/parameters.hpp"
 
 namespace aortc {
 

@@ -2,8 +2,8 @@
 
 #include <spdlog/spdlog.h>
 
-#include "config/error.hpp"
-#include "daemon/realtime.hpp"
+#include "base/error.hpp"
+#include "daemon/host/realtime.hpp"
 #include "daemon/tuning/tuning.hpp"
 
 namespace aortc {

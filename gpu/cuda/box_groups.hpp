@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "gpu/cuda/words.hpp"
-#include "pipeline/arithmetic.hpp"
+#include "pipeline/common/arithmetic.hpp"
 
 namespace aortc {
 

@@ -6,7 +6,7 @@
 #include "gpu/cuda/handles.hpp"
 #include "gpu/cuda/sensor_view.hpp"
 #include "gpu/cuda/uploader.hpp"
-#include "pipeline/sensor_parameters.hpp"
+#include "pipeline/sensor/sensor_parameters.hpp"
 
 namespace aortc {
 

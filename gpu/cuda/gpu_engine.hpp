@@ -8,7 +8,7 @@
 #include "gpu/cuda/reply.hpp"
 #include "gpu/cuda/stamps.hpp"
 #include "gpu/cuda/window.hpp"
-#include "pipeline/engine.hpp"
+#include "pipeline/engine/engine.hpp"
 
 namespace aortc {
 
@@ -79,19 +79,19 @@ class GpuEngine : public Engine {
         : vector(control.side_columns(side)), result(control.side_rows(side)) {}
 
     PinnedArray<float> vector;
-    Reply<float> result;
+    PolledReply<float> result;
   };
 
   void read_stamps() noexcept;
 
   PinnedArray<float> carry_, feedback_;
   std::vector<uint32_t> absent_;
-  Reply<float> correction_;
-  Reply<uint32_t> lit_boxes_;
-  Reply<float> slopes_, flux_, products_;
+  PolledReply<float> correction_;
+  PolledReply<uint32_t> lit_boxes_;
+  PolledReply<float> slopes_, flux_, products_;
   std::array<SideBuffers, kSideCount> sides_;
   StampLayout stamp_layout_;
-  std::optional<Reply<uint32_t>> stamps_;
+  std::optional<PolledReply<uint32_t>> stamps_;
   StageTimes stages_;
   int64_t asked_ns_ = 0;
   std::vector<std::span<std::byte>> frames_;

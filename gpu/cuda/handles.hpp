@@ -11,7 +11,7 @@
 #include <string>
 #include <type_traits>
 
-#include "gpu/cuda/tenancy.hpp"
+#include "gpu/cuda/persistent_kernel_scope.hpp"
 
 namespace aortc {
 

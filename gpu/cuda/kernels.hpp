@@ -19,7 +19,7 @@
 #include "gpu/cuda/sensor_view.hpp"
 #include "gpu/cuda/stamps.hpp"
 #include "gpu/cuda/words.hpp"
-#include "pipeline/control/side.hpp"
+#include "pipeline/common/side.hpp"
 
 namespace aortc {
 

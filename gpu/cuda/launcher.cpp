@@ -81,7 +81,7 @@ Launcher::~Launcher() {
 }
 
 void Launcher::start() {
-  tenancy_.emplace();
+  kernel_scope_.emplace();
   context_.select();
   if (is_persistent(launch_)) check(cudaGraphLaunch(graphs_[0].get(), stream_.get()), "launch the graph");
 }

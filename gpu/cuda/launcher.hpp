@@ -64,7 +64,7 @@ class Launcher {
   Blas blas_;
   DeviceArray<cudaGraphExec_t> device_graphs_;
   std::array<GraphExec, 2> graphs_;
-  std::optional<Tenancy> tenancy_;
+  std::optional<PersistentKernelScope> kernel_scope_;
 };
 
 }  // namespace aortc

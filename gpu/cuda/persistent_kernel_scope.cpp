@@ -1,4 +1,4 @@
-#include "gpu/cuda/tenancy.hpp"
+#include "gpu/cuda/persistent_kernel_scope.hpp"
 
 #include <mutex>
 #include <utility>
@@ -7,25 +7,25 @@
 namespace aortc {
 namespace {
 
-std::mutex tenancy_mutex;
+std::mutex scope_mutex;
 size_t tenants = 0;
 std::vector<std::function<void()>> put_off;
 
 }  // namespace
 
-Tenancy::Tenancy() {
-  const std::lock_guard lock(tenancy_mutex);
+PersistentKernelScope::PersistentKernelScope() {
+  const std::lock_guard lock(scope_mutex);
   ++tenants;
 }
 
-Tenancy::~Tenancy() {
-  const std::lock_guard lock(tenancy_mutex);
+PersistentKernelScope::~PersistentKernelScope() {
+  const std::lock_guard lock(scope_mutex);
   if (--tenants > 0) return;
   for (const auto& clean_up : std::exchange(put_off, {})) clean_up();
 }
 
 void when_vacant(std::function<void()> clean_up) noexcept {
-  const std::lock_guard lock(tenancy_mutex);
+  const std::lock_guard lock(scope_mutex);
   if (tenants == 0) return clean_up();
   put_off.push_back(std::move(clean_up));
 }

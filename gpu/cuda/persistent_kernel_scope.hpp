@@ -6,12 +6,12 @@
 namespace aortc {
 
 // Held for as long as a kernel may run that does not end by itself.
-class Tenancy {
+class PersistentKernelScope {
  public:
-  Tenancy();
-  ~Tenancy();
-  Tenancy(const Tenancy&) = delete;
-  Tenancy& operator=(const Tenancy&) = delete;
+  PersistentKernelScope();
+  ~PersistentKernelScope();
+  PersistentKernelScope(const PersistentKernelScope&) = delete;
+  PersistentKernelScope& operator=(const PersistentKernelScope&) = delete;
 };
 
 // Does it now, or else when the last tenancy ends.

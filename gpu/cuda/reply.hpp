@@ -3,18 +3,18 @@
 #include <atomic>
 #include <cwchar>
 
-#include "config/clock.hpp"
+#include "base/clock.hpp"
 #include "gpu/cuda/handles.hpp"
 #include "gpu/cuda/words.hpp"
-#include "pipeline/threads.hpp"
+#include "pipeline/common/threads.hpp"
 
 namespace aortc {
 
 // Host memory that the GPU answers into. Each word announces itself by no longer being kAwaited.
 template <class T>
-class Reply {
+class PolledReply {
  public:
-  explicit Reply(size_t count) : memory_(count) { expect(); }
+  explicit PolledReply(size_t count) : memory_(count) { expect(); }
 
   uint32_t* words() const noexcept { return reinterpret_cast<uint32_t*>(memory_.data()); }
   std::span<const T> values() const noexcept { return memory_.span(); }

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "config/message.hpp"
-#include "pipeline/arithmetic.hpp"
+#include "formats/message.hpp"
+#include "pipeline/common/arithmetic.hpp"
 
 namespace aortc {
 

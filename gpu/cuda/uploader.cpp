@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "config/clock.hpp"
+#include "base/clock.hpp"
 
 namespace aortc {
 namespace {

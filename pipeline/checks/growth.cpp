@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "config/clock.hpp"
+#include "base/clock.hpp"
 
 namespace aortc {
 namespace {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <span>
 
-#include "pipeline/parameters.hpp"
+#include "pipeline/parameters/parameters.hpp"
 
 namespace aortc {
 

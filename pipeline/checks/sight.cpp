@@ -6,7 +6,7 @@
 #include <string_view>
 #include <utility>
 
-#include "config/clock.hpp"
+#include "base/clock.hpp"
 
 namespace aortc {
 namespace {

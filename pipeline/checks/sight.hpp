@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <span>
 
-#include "pipeline/corrector.hpp"
+#include "pipeline/command/corrector.hpp"
 
 namespace aortc {
 

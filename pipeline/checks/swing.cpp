@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "config/clock.hpp"
+#include "base/clock.hpp"
 
 namespace aortc {
 namespace {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "pipeline/corrector.hpp"
+#include "pipeline/command/corrector.hpp"
 
 namespace aortc {
 

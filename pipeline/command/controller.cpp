@@ -1,10 +1,10 @@
-#include "pipeline/control/controller.hpp"
+#include "pipeline/command/controller.hpp"
 
 #include <algorithm>
 #include <cmath>
 
-#include "pipeline/arithmetic.hpp"
-#include "pipeline/denormals.hpp"
+#include "pipeline/common/arithmetic.hpp"
+#include "pipeline/common/denormals.hpp"
 #include "pipeline/mirror/vector_passes.hpp"
 
 namespace aortc {
@@ -80,14 +80,15 @@ std::span<const float> Controller::correction(std::span<const float> from_engine
   return whole_;
 }
 
-bool Controller::follow(const EngineBuffers& buffers, const Outturn& outturn, SideProducts& sides) noexcept {
+bool Controller::follow(const EngineBuffers& buffers, const AppliedCorrection& applied_correction,
+                        SideProducts& sides) noexcept {
   const FlushDenormals flush;
-  auto achieved = outturn.achieved;
+  auto achieved = applied_correction.achieved;
   if (!all_finite(achieved)) return false;
   copy_values(achieved, held_.data());
   if (control_->modal() || has_remainder_) {
     if (control_->modal()) {
-      find_achieved_modes(buffers, outturn, sides);
+      find_achieved_modes(buffers, applied_correction, sides);
     } else {
       for (size_t at = 0; at < achieved.size(); ++at) scratch_[at] = achieved[at] - remainder_[at];
     }
@@ -109,16 +110,17 @@ bool Controller::follow(const EngineBuffers& buffers, const Outturn& outturn, Si
   return true;
 }
 
-void Controller::find_achieved_modes(const EngineBuffers& buffers, const Outturn& outturn,
+void Controller::find_achieved_modes(const EngineBuffers& buffers,
+                                     const AppliedCorrection& applied_correction,
                                      SideProducts& sides) noexcept {
   const auto modes = std::span(scratch_).first(control_->outputs());
   for (size_t at = 0; at < modes.size(); ++at)
     modes[at] = output_within(control_->limit[at], *control_, buffers, at);
-  if (is_due(*control_, outturn.excess)) sides.add(Side::modes, outturn.excess, modes);
-  if (outturn.all_closed) return;
+  if (is_due(*control_, applied_correction.excess)) sides.add(Side::modes, applied_correction.excess, modes);
+  if (applied_correction.all_closed) return;
   ran_in_part_ = true;
   for (size_t at = 0; at < modes.size(); ++at) {
-    if ((control_->mirrors_moved[at] & outturn.closed).none()) modes[at] = outputs()[at];
+    if ((control_->mirrors_moved[at] & applied_correction.closed).none()) modes[at] = outputs()[at];
   }
 }
 
@@ -197,7 +199,7 @@ void Controller::restart_from_held() noexcept {
   absorb_remainder();
 }
 
-void Controller::walk(StateWalk& state) {
+void Controller::visit_state(StateVisitor& state) {
   const size_t history = depth() * control_->outputs();
   state.values("held", std::span(held_));
   state.values("remainder", std::span(remainder_));

@@ -3,14 +3,14 @@
 #include <span>
 #include <vector>
 
+#include "pipeline/common/state_visitor.hpp"
 #include "pipeline/control/control_parameters.hpp"
-#include "pipeline/engine.hpp"
-#include "pipeline/state_walk.hpp"
+#include "pipeline/engine/engine.hpp"
 
 namespace aortc {
 
 // What a closed frame's correction came to, over all mirrors.
-struct Outturn {
+struct AppliedCorrection {
   std::span<const float> achieved;  // what reached the mirror; where that is not closed, what is held
   std::span<const float> excess;    // the limits' part in that; only a modal law reads it
   MirrorSet closed;
@@ -39,7 +39,7 @@ class Controller {
   std::span<const float> correction(std::span<const float> from_engine) noexcept;
   // Continues from what really reached the mirror, so that a limit cannot wind the law up. If that would make
   // its state non-finite, returns false and leaves it as it was.
-  [[nodiscard]] bool follow(const EngineBuffers& buffers, const Outturn& outturn,
+  [[nodiscard]] bool follow(const EngineBuffers& buffers, const AppliedCorrection& applied_correction,
                             SideProducts& sides) noexcept;
   // After every frame, closed or not.
   void end_frame() noexcept;
@@ -53,13 +53,13 @@ class Controller {
   // Before a mirror joins those that are closed.
   void rejoin() noexcept;
 
-  void walk(StateWalk& state);
+  void visit_state(StateVisitor& state);
 
  private:
   size_t depth() const noexcept { return std::max<size_t>(control_->filter.order, 1); }
   size_t slot(size_t age) const noexcept { return (newest_ + age) % depth() * control_->outputs(); }
   std::span<const float> past_correction(size_t age) const noexcept;
-  void find_achieved_modes(const EngineBuffers& buffers, const Outturn& outturn,
+  void find_achieved_modes(const EngineBuffers& buffers, const AppliedCorrection& applied_correction,
                            SideProducts& sides) noexcept;
   bool find_next_states(const EngineBuffers& buffers, std::span<const float> achieved,
                         SideProducts& sides) noexcept;

@@ -1,4 +1,4 @@
-#include "pipeline/corrector.hpp"
+#include "pipeline/command/corrector.hpp"
 
 #include <algorithm>
 #include <tuple>
@@ -79,10 +79,11 @@ void Corrector::conclude() noexcept {
   }
 }
 
-bool Corrector::learn(const EngineBuffers& buffers, SideProducts& sides) noexcept {
+bool Corrector::update_law(const EngineBuffers& buffers, SideProducts& sides) noexcept {
   copy_values(controller_.held(), before_frame_.data());
-  const Outturn outturn{achieved_, excess_, closed_, closed_ == parameters_->all_mirrors()};
-  const bool finite = closed_.none() || controller_.follow(buffers, outturn, sides);
+  const AppliedCorrection applied_correction{achieved_, excess_, closed_,
+                                             closed_ == parameters_->all_mirrors()};
+  const bool finite = closed_.none() || controller_.follow(buffers, applied_correction, sides);
   controller_.end_frame();
   return finite;
 }
@@ -165,21 +166,21 @@ void Corrector::abandon(bool to_park) noexcept {
   for (size_t at = 0; to_park && at < guards_.size(); ++at) guards_[at].release_to_park();
 }
 
-void Corrector::walk(StateWalk& state) {
+void Corrector::visit_state(StateVisitor& state) {
   state.enter("controller");
-  controller_.walk(state);
+  controller_.visit_state(state);
   state.values("offloaded", std::span(offloaded_));
   state.values("excess", std::span(excess_));
   if (state.format() >= 2) state.values("marked", std::span(marked_));
   for (size_t at = 0; at < guards_.size(); ++at) {
     state.enter("mirror", at);
-    guards_[at].walk(state);
+    guards_[at].visit_state(state);
     state.enter("disturbance", at);
-    disturbances_[at].walk(parameters_->mirrors[at], state);
+    disturbances_[at].visit_state(parameters_->mirrors[at], state);
   }
   for (size_t at = 0; at < offloads_.size(); ++at) {
     state.enter("offload", at);
-    offloads_[at].walk(state);
+    offloads_[at].visit_state(state);
   }
 }
 

@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
-#include "pipeline/control/controller.hpp"
-#include "pipeline/engine.hpp"
+#include "pipeline/command/controller.hpp"
+#include "pipeline/engine/engine.hpp"
 #include "pipeline/mirror/disturbance.hpp"
 #include "pipeline/mirror/guard.hpp"
 
@@ -14,8 +14,8 @@ namespace aortc {
 // All that lies between an engine and the sinks: the Controller, each mirror's Guard and disturbance, and the
 // offloads. It allocates only when constructed.
 //
-// A command is move() and, once it has left, conclude(). A frame has disturb() before these, and learn() and
-// offload() after them. prepare() comes before each frame, and after anything else that changes the
+// A command is move() and, once it has left, conclude(). A frame has disturb() before these, and update_law()
+// and offload() after them. prepare() comes before each frame, and after anything else that changes the
 // controller.
 class Corrector {
  public:
@@ -44,7 +44,7 @@ class Corrector {
             std::span<const float> from_engine = {}) noexcept;
   void conclude() noexcept;
   // False if the law's state would not have been finite.
-  [[nodiscard]] bool learn(const EngineBuffers& buffers, SideProducts& sides) noexcept;
+  [[nodiscard]] bool update_law(const EngineBuffers& buffers, SideProducts& sides) noexcept;
   // Calls `send(offload, values)` for each move that is due at a sink. It says whether the sink took it.
   template <class Send>
   void offload(Send send) noexcept {
@@ -71,7 +71,7 @@ class Corrector {
   void abandon(bool to_park) noexcept;
 
   // Between commands.
-  void walk(StateWalk& state);
+  void visit_state(StateVisitor& state);
 
  private:
   std::span<const float> wanted(size_t mirror) const noexcept;

@@ -6,15 +6,15 @@
 #include <string_view>
 #include <type_traits>
 
-#include "config/message.hpp"
+#include "formats/message.hpp"
 
 namespace aortc {
 
 // Visits all that a Corrector remembers from one command to the next, to save it or to put it back. The names
 // are part of the format of a recording.
-class StateWalk {
+class StateVisitor {
  public:
-  virtual ~StateWalk() = default;
+  virtual ~StateVisitor() = default;
 
   // Of the recording. An older one lacks the parts that came later.
   virtual uint64_t format() const noexcept { return UINT64_MAX; }

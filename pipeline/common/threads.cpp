@@ -1,12 +1,12 @@
-#include "pipeline/threads.hpp"
+#include "pipeline/common/threads.hpp"
 
 #include <future>
 
-#include "pipeline/denormals.hpp"
+#include "pipeline/common/denormals.hpp"
 
 namespace aortc {
 
-Team::Team(size_t members, const Enter& enter, bool spin) : members_(members), spin_(spin) {
+WorkerPool::WorkerPool(size_t members, const Enter& enter, bool spin) : members_(members), spin_(spin) {
   try {
     for (size_t member = 1; member < members; ++member) {
       std::promise<void> entry;
@@ -24,9 +24,9 @@ Team::Team(size_t members, const Enter& enter, bool spin) : members_(members), s
   }
 }
 
-Team::~Team() { dismiss(); }
+WorkerPool::~WorkerPool() { dismiss(); }
 
-void Team::run_erased(size_t items, const void* job, Call call) noexcept {
+void WorkerPool::run_erased(size_t items, const void* job, Call call) noexcept {
   const FlushDenormals flush;
   items_ = items;
   job_ = job;
@@ -36,11 +36,11 @@ void Team::run_erased(size_t items, const void* job, Call call) noexcept {
   while (const uint32_t left = unfinished_.load(std::memory_order_acquire)) await_change(unfinished_, left);
 }
 
-void Team::run_share(size_t member) const noexcept {
+void WorkerPool::run_share(size_t member) const noexcept {
   call_(job_, items_ * member / members_, items_ * (member + 1) / members_);
 }
 
-void Team::work(size_t member) noexcept {
+void WorkerPool::work(size_t member) noexcept {
   const FlushDenormals flush;
   for (uint32_t round = 0;; ++round) {
     await_change(round_, round);
@@ -50,19 +50,19 @@ void Team::work(size_t member) noexcept {
   }
 }
 
-void Team::start_round() noexcept {
+void WorkerPool::start_round() noexcept {
   if (workers_.empty()) return;
   unfinished_.store(static_cast<uint32_t>(workers_.size()), std::memory_order_relaxed);
   round_.fetch_add(1);  // sequentially consistent, so that the notify cannot miss a sleeper
   if (!spin_) round_.notify_all();
 }
 
-void Team::await_change(const std::atomic<uint32_t>& word, uint32_t old) const noexcept {
+void WorkerPool::await_change(const std::atomic<uint32_t>& word, uint32_t old) const noexcept {
   if (!spin_) return word.wait(old, std::memory_order_acquire);
   while (word.load(std::memory_order_acquire) == old) spin_pause();
 }
 
-void Team::dismiss() noexcept {
+void WorkerPool::dismiss() noexcept {
   call_ = nullptr;
   start_round();
   for (auto& worker : workers_) worker.join();

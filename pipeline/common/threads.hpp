@@ -19,16 +19,16 @@ inline void spin_pause() noexcept {
 
 // The calling thread and its workers, which run one job together. Running a job never allocates,
 // and flushes denormals on every member.
-class Team {
+class WorkerPool {
  public:
   // Called by each worker as it starts, one after another, before the constructor returns. Must not throw.
   using Enter = std::function<void(size_t member)>;
 
   // Member 0 is the caller of run(). `enter` may be empty.
-  Team(size_t members, const Enter& enter, bool spin);
-  ~Team();
-  Team(const Team&) = delete;
-  Team& operator=(const Team&) = delete;
+  WorkerPool(size_t members, const Enter& enter, bool spin);
+  ~WorkerPool();
+  WorkerPool(const WorkerPool&) = delete;
+  WorkerPool& operator=(const WorkerPool&) = delete;
 
   size_t members() const noexcept { return members_; }
 

@@ -1,7 +1,7 @@
 // The matrix work that compiles a control law. Every array here has two axes.
 #pragma once
 
-#include "config/array.hpp"
+#include "base/array.hpp"
 
 namespace aortc {
 

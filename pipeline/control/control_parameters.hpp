@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
-#include "config/array.hpp"
-#include "pipeline/control/side.hpp"
+#include "base/array.hpp"
+#include "pipeline/common/side.hpp"
 #include "pipeline/mirror/mirror_parameters.hpp"
 
 namespace aortc {

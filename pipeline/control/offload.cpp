@@ -6,7 +6,7 @@
 #include <cfloat>
 #include <cmath>
 
-#include "config/error.hpp"
+#include "base/error.hpp"
 #include "config/settings.hpp"
 
 namespace aortc {
@@ -141,7 +141,7 @@ void Offload::restart_mean() noexcept {
   frames_ = 0;
 }
 
-void Offload::walk(StateWalk& state) {
+void Offload::visit_state(StateVisitor& state) {
   state.values("accumulated", std::span(accumulated_));
   state.number("frames", frames_, 0x1p53);
   state.values("sum", std::span(sum_));

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "pipeline/common/state_visitor.hpp"
 #include "pipeline/mirror/mirror_parameters.hpp"
-#include "pipeline/state_walk.hpp"
 
 namespace aortc {
 
@@ -55,7 +55,7 @@ class Offload {
   void restart_mean() noexcept;
   void reset() noexcept;
 
-  void walk(StateWalk& state);
+  void visit_state(StateVisitor& state);
 
  private:
   void propose(const OffloadParameters& parameters) noexcept;

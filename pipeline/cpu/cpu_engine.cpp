@@ -1,17 +1,17 @@
-#include "pipeline/cpu_engine.hpp"
+#include "pipeline/cpu/cpu_engine.hpp"
 
 #include <algorithm>
 #include <array>
 #include <numeric>
 #include <utility>
 
-#include "config/clock.hpp"
-#include "pipeline/cpu_kernels.hpp"
-#include "pipeline/denormals.hpp"
+#include "base/clock.hpp"
+#include "pipeline/common/denormals.hpp"
+#include "pipeline/common/threads.hpp"
+#include "pipeline/cpu/cpu_kernels.hpp"
+#include "pipeline/cpu/cpu_sensor.hpp"
 #include "pipeline/product/parted_product.hpp"
 #include "pipeline/sensor/arrival_order.hpp"
-#include "pipeline/sensor/cpu_sensor.hpp"
-#include "pipeline/threads.hpp"
 
 namespace aortc {
 namespace {
@@ -25,10 +25,10 @@ PartedProduct::Part columns_from(size_t first, size_t end) {
 }
 
 struct SideProduct {
-  SideProduct(const ControlParameters& control, Side side, Team& team)
+  SideProduct(const ControlParameters& control, Side side, WorkerPool& pool)
       : vector(control.side_columns(side)),
         result(control.side_rows(side)),
-        product(control.side_matrix(side), {columns_from(0, vector.size())}, vector, team) {}
+        product(control.side_matrix(side), {columns_from(0, vector.size())}, vector, pool) {}
 
   std::vector<float> vector, result;
   PartedProduct product;
@@ -50,10 +50,10 @@ class CpuEngine final : public Engine {
         lit_boxes_(parameters.sensors.size()),
         sensors_(make_sensors()),
         instruction_set_(instruction_set()),
-        team_(options.threads, options.enter_worker, options.spin),
-        product_(parameters.control.matrix, matrix_parts(), columns_, team_),
-        mapping_(parameters.control.modes_to_commands, {columns_from(0, outputs_.size())}, outputs_, team_),
-        sides_{{{parameters.control, Side::modes, team_}, {parameters.control, Side::states, team_}}} {
+        pool_(options.threads, options.enter_worker, options.spin),
+        product_(parameters.control.matrix, matrix_parts(), columns_, pool_),
+        mapping_(parameters.control.modes_to_commands, {columns_from(0, outputs_.size())}, outputs_, pool_),
+        sides_{{{parameters.control, Side::modes, pool_}, {parameters.control, Side::states, pool_}}} {
     for (CpuSensor& sensor : sensors_) frames_.push_back(sensor.frame());
     buffers_ = {.frames = frames_,
                 .absent = absent_,
@@ -68,7 +68,7 @@ class CpuEngine final : public Engine {
 
   std::string name() const override { return "cpu"; }
   std::string description() const override {
-    return std::string(instruction_set_) + ", " + std::to_string(team_.members()) + " thread(s)";
+    return std::string(instruction_set_) + ", " + std::to_string(pool_.members()) + " thread(s)";
   }
   const EngineBuffers& buffers() const noexcept override { return buffers_; }
 
@@ -153,7 +153,7 @@ class CpuEngine final : public Engine {
  private:
   void advance(size_t sensor, uint32_t rows) noexcept {
     const SensorParameters& parameters = active_->sensors[sensor];
-    sensors_[sensor].advance(parameters, active_->reference.data(), rows, team_);
+    sensors_[sensor].advance(parameters, active_->reference.data(), rows, pool_);
     end_lap(Stage::slopes);
     product_.advance(sensor, sensors_[sensor].slopes_known(parameters));
     end_lap(Stage::product);
@@ -195,7 +195,7 @@ class CpuEngine final : public Engine {
   StageTimes stages_;
   int64_t lap_ns_ = 0;
   const char* instruction_set_;
-  Team team_;
+  WorkerPool pool_;
   PartedProduct product_, mapping_;
   std::array<SideProduct, kSideCount> sides_;
 };

@@ -2,15 +2,15 @@
 
 #include <memory>
 
-#include "pipeline/engine.hpp"
-#include "pipeline/threads.hpp"
+#include "pipeline/common/threads.hpp"
+#include "pipeline/engine/engine.hpp"
 
 namespace aortc {
 
 struct CpuOptions {
   size_t threads = 1;  // the loop thread included; results do not depend on it
   bool spin = false;
-  Team::Enter enter_worker;
+  WorkerPool::Enter enter_worker;
 };
 
 std::unique_ptr<Engine> make_cpu_engine(const Parameters& parameters, const CpuOptions& options);

@@ -1,12 +1,12 @@
-#include "pipeline/cpu_kernels.hpp"
+#include "pipeline/cpu/cpu_kernels.hpp"
 
+#include "pipeline/cpu/strip_walker.hpp"
 #include "pipeline/sensor/spot_arithmetic.hpp"
-#include "pipeline/sensor/strip_walker.hpp"
 
 // Highway includes this file again for each instruction set. Scalable vectors cannot be array elements.
 #define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "pipeline/cpu_kernels.cpp"
+#define HWY_TARGET_INCLUDE "pipeline/cpu/cpu_kernels.cpp"
 #include <hwy/foreach_target.h>
 
 #include <hwy/highway.h>

@@ -1,9 +1,9 @@
-#include "pipeline/sensor/cpu_sensor.hpp"
+#include "pipeline/cpu/cpu_sensor.hpp"
 
 #include <algorithm>
 #include <numeric>
 
-#include "pipeline/cpu_kernels.hpp"
+#include "pipeline/cpu/cpu_kernels.hpp"
 #include "pipeline/sensor/arrival_order.hpp"
 #include "pipeline/sensor/point_arithmetic.hpp"
 
@@ -39,16 +39,16 @@ void CpuSensor::restart() noexcept {
 }
 
 void CpuSensor::advance(const SensorParameters& sensor, const float* reference, uint32_t rows,
-                        Team& team) noexcept {
+                        WorkerPool& pool) noexcept {
   const bool whole = rows == sensor.frame.height;
   // Any row of a scrambled image may need the camera's last.
   if (rows <= rows_done_ || sensor.slopes() == 0 || (!whole && !sensor.pixel_order.empty())) return;
   const SlopeTarget target{sensor.layout, reference, slopes_, flux_};
   if (sensor.type == SensorType::shack_hartmann) {
-    measure_boxes(sensor, target, rows, team);
+    measure_boxes(sensor, target, rows, pool);
   } else {
-    calibrate(sensor, rows, team);
-    if (whole) measure_points(sensor, target, team);
+    calibrate(sensor, rows, pool);
+    if (whole) measure_points(sensor, target, pool);
   }
   rows_done_ = rows;
 }
@@ -59,25 +59,25 @@ void CpuSensor::blank(const SensorParameters& sensor) noexcept {
   std::fill_n(flux_, sensor.fluxes(), 0.0F);
 }
 
-void CpuSensor::calibrate(const SensorParameters& sensor, uint32_t rows, Team& team) noexcept {
+void CpuSensor::calibrate(const SensorParameters& sensor, uint32_t rows, WorkerPool& pool) noexcept {
   const size_t done = size_t{rows_done_} * sensor.frame.width;
-  team.run(size_t{rows} * sensor.frame.width - done, [&](size_t first, size_t end) {
+  pool.run(size_t{rows} * sensor.frame.width - done, [&](size_t first, size_t end) {
     calibrate_pixels(sensor, frame_.data(), done + first, done + end, pixels_.data());
   });
 }
 
 void CpuSensor::measure_boxes(const SensorParameters& sensor, const SlopeTarget& target, uint32_t rows,
-                              Team& team) noexcept {
+                              WorkerPool& pool) noexcept {
   const bool usual =
       sensor.method == CentroidMethod::cog && sensor.rule.peak_fraction == 0 && sensor.pixel_order.empty();
-  if (!usual) calibrate(sensor, rows, team);
+  if (!usual) calibrate(sensor, rows, pool);
   const auto waiting = std::span<const uint32_t>(arrival_order_).subspan(boxes_done_);
   const auto ready =
       static_cast<size_t>(std::ranges::partition_point(
                               waiting, [&](uint32_t box) { return rows_needed(sensor.boxes[box]) <= rows; }) -
                           waiting.begin());
   if (ready == 0) return;
-  team.run(ready, [&](size_t first, size_t end) {
+  pool.run(ready, [&](size_t first, size_t end) {
     const auto boxes = waiting.subspan(first, end - first);
     count_lit(usual ? centroid_boxes(sensor, frame_.data(), boxes, target)
                     : locate_spots(sensor, pixels_.data(), boxes, target));
@@ -86,7 +86,7 @@ void CpuSensor::measure_boxes(const SensorParameters& sensor, const SlopeTarget&
 }
 
 void CpuSensor::measure_points(const SensorParameters& sensor, const SlopeTarget& target,
-                               Team& team) noexcept {
+                               WorkerPool& pool) noexcept {
   PointInput input{.type = sensor.type,
                    .per_pixel = sensor.per_pixel,
                    .pixels = pixels_.data(),
@@ -96,7 +96,7 @@ void CpuSensor::measure_points(const SensorParameters& sensor, const SlopeTarget
     input.corners[at] = corner_of(sensor.pupils[at], sensor.frame.width);
   const float flux = input.shared_flux(input.shares_light() ? total_light(input, 0, input.count) : 0);
   const float min_flux = sensor.rule.min_flux;
-  team.run(input.count, [&](size_t first, size_t end) {
+  pool.run(input.count, [&](size_t first, size_t end) {
     uint32_t lit = 0;
     for (auto point = static_cast<uint32_t>(first); point < end; ++point) {
       lit += store_point(input, point, flux, true, min_flux, target) ? 1 : 0;
@@ -105,7 +105,7 @@ void CpuSensor::measure_points(const SensorParameters& sensor, const SlopeTarget
   });
 }
 
-// Relaxed: the team's join publishes the total.
+// Relaxed: the pool's join publishes the total.
 void CpuSensor::count_lit(uint32_t lit) noexcept {
   std::atomic_ref(lit_).fetch_add(lit, std::memory_order_relaxed);
 }

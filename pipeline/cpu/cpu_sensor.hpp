@@ -3,8 +3,8 @@
 #include <span>
 #include <vector>
 
-#include "pipeline/sensor_parameters.hpp"
-#include "pipeline/threads.hpp"
+#include "pipeline/common/threads.hpp"
+#include "pipeline/sensor/sensor_parameters.hpp"
 
 namespace aortc {
 
@@ -23,15 +23,16 @@ class CpuSensor {
 
   void restart() noexcept;
   // Measures whatever more the first `rows` rows allow. `reference` is the joined one.
-  void advance(const SensorParameters& sensor, const float* reference, uint32_t rows, Team& team) noexcept;
+  void advance(const SensorParameters& sensor, const float* reference, uint32_t rows,
+               WorkerPool& pool) noexcept;
   // Gives the results of an absent sensor.
   void blank(const SensorParameters& sensor) noexcept;
 
  private:
-  void calibrate(const SensorParameters& sensor, uint32_t rows, Team& team) noexcept;
+  void calibrate(const SensorParameters& sensor, uint32_t rows, WorkerPool& pool) noexcept;
   void measure_boxes(const SensorParameters& sensor, const SlopeTarget& target, uint32_t rows,
-                     Team& team) noexcept;
-  void measure_points(const SensorParameters& sensor, const SlopeTarget& target, Team& team) noexcept;
+                     WorkerPool& pool) noexcept;
+  void measure_points(const SensorParameters& sensor, const SlopeTarget& target, WorkerPool& pool) noexcept;
   void count_lit(uint32_t lit) noexcept;
 
   size_t frame_bytes_;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pipeline/arithmetic.hpp"
+#include "pipeline/common/arithmetic.hpp"
 
 namespace aortc {
 

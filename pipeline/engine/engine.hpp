@@ -6,8 +6,8 @@
 #include <span>
 #include <string>
 
-#include "config/stages.hpp"
-#include "pipeline/parameters.hpp"
+#include "base/stages.hpp"
+#include "pipeline/parameters/parameters.hpp"
 
 namespace aortc {
 

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "config/array.hpp"
+#include "base/array.hpp"
 
 namespace aortc {
 

@@ -4,8 +4,8 @@
 #include <optional>
 #include <span>
 
+#include "pipeline/common/state_visitor.hpp"
 #include "pipeline/mirror/mirror_parameters.hpp"
-#include "pipeline/state_walk.hpp"
 
 namespace aortc {
 
@@ -41,7 +41,7 @@ class Disturbance {
     return std::span(mirror.disturbance.shapes).subspan(*row_ * mirror.actuators, mirror.actuators);
   }
 
-  void walk(const MirrorParameters& mirror, StateWalk& state) {
+  void visit_state(const MirrorParameters& mirror, StateVisitor& state) {
     state.number("stopped", stopped_);
     state.number("played", played_);
     state.counter("first_frame", first_frame_);

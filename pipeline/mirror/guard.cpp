@@ -167,7 +167,7 @@ std::optional<std::span<const float>> Guard::interrupt_release() noexcept {
   return kept;
 }
 
-void Guard::walk(StateWalk& state) {
+void Guard::visit_state(StateVisitor& state) {
   state.values("command", std::span(command_));
   state.values("base", std::span(base_));
   state.values("added", std::span(added_));

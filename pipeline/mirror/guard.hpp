@@ -5,10 +5,10 @@
 #include <span>
 #include <vector>
 
+#include "pipeline/common/state_visitor.hpp"
 #include "pipeline/mirror/mirror_parameters.hpp"
 #include "pipeline/mirror/neighbour_mender.hpp"
 #include "pipeline/mirror/vector_passes.hpp"
-#include "pipeline/state_walk.hpp"
 
 namespace aortc {
 
@@ -61,7 +61,7 @@ class Guard {
   // Stops a release where it is and hands back the correction that is left, if one was under way.
   std::optional<std::span<const float>> interrupt_release() noexcept;
 
-  void walk(StateWalk& state);
+  void visit_state(StateVisitor& state);
 
  private:
   const std::vector<float>& goal() const noexcept;

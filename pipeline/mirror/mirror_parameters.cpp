@@ -7,7 +7,7 @@
 #include <cmath>
 #include <limits>
 
-#include "config/clock.hpp"
+#include "base/clock.hpp"
 #include "config/settings.hpp"
 #include "pipeline/mirror/actuator_map.hpp"
 #include "pipeline/mirror/drive_counts.hpp"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "pipeline/arithmetic.hpp"
+#include "pipeline/common/arithmetic.hpp"
 #include "pipeline/mirror/actuator_map.hpp"
 #include "pipeline/mirror/rounding.hpp"
 

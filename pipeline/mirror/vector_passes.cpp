@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "pipeline/arithmetic.hpp"
+#include "pipeline/common/arithmetic.hpp"
 #include "pipeline/mirror/rounding.hpp"
 
-// Highway includes this file again for each instruction set, as it does pipeline/cpu_kernels.cpp.
+// Highway includes this file again for each instruction set, as it does pipeline/cpu/cpu_kernels.cpp.
 #define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "pipeline/mirror/vector_passes.cpp"

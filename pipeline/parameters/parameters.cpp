@@ -1,10 +1,10 @@
-#include "pipeline/parameters.hpp"
+#include "pipeline/parameters/parameters.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
 
-#include "config/clock.hpp"
+#include "base/clock.hpp"
 #include "config/settings.hpp"
 
 namespace aortc {

@@ -11,7 +11,7 @@
 #include "pipeline/control/control_parameters.hpp"
 #include "pipeline/control/offload.hpp"
 #include "pipeline/mirror/mirror_parameters.hpp"
-#include "pipeline/sensor_parameters.hpp"
+#include "pipeline/sensor/sensor_parameters.hpp"
 
 namespace aortc {
 

@@ -5,8 +5,8 @@
 namespace aortc {
 
 PartedProduct::PartedProduct(const Array& matrix, std::vector<Part> parts, std::span<const float> vector,
-                             Team& team)
-    : vector_(vector), team_(team) {
+                             WorkerPool& pool)
+    : vector_(vector), pool_(pool) {
   const bool absent = matrix.values.empty();
   for (Part& part : parts) {
     if (absent) part.columns.clear();
@@ -40,11 +40,11 @@ void PartedProduct::adopt() noexcept {
 }
 
 void PartedProduct::advance(size_t part, size_t known) noexcept {
-  if (!sums_[part].columns().empty()) sums_[part].advance(active_->parts[part], vector_, known, team_);
+  if (!sums_[part].columns().empty()) sums_[part].advance(active_->parts[part], vector_, known, pool_);
 }
 
 void PartedProduct::add_to(size_t part, std::span<float> products) noexcept {
-  if (!sums_[part].columns().empty()) sums_[part].add_to(active_->parts[part], vector_, team_, products);
+  if (!sums_[part].columns().empty()) sums_[part].add_to(active_->parts[part], vector_, pool_, products);
   restart(part);
 }
 

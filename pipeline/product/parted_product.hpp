@@ -17,7 +17,8 @@ class PartedProduct {
   };
 
   // With a matrix that has no values, or a part that has no columns, nothing is computed.
-  PartedProduct(const Array& matrix, std::vector<Part> parts, std::span<const float> vector, Team& team);
+  PartedProduct(const Array& matrix, std::vector<Part> parts, std::span<const float> vector,
+                WorkerPool& pool);
 
   // As the engine's.
   void stage(const Array& matrix);
@@ -39,7 +40,7 @@ class PartedProduct {
   std::shared_ptr<const Packed> packed(const Array& matrix) const;
 
   const std::span<const float> vector_;
-  Team& team_;
+  WorkerPool& pool_;
   std::vector<RunningProduct> sums_;
   std::vector<Precision> precisions_;
   std::shared_ptr<const Packed> active_, spare_;  // the loop thread only swaps them, and so frees nothing

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pipeline/parameters.hpp"
+#include "pipeline/parameters/parameters.hpp"
 
 namespace aortc {
 

@@ -3,8 +3,8 @@
 #include <span>
 #include <vector>
 
+#include "pipeline/common/threads.hpp"
 #include "pipeline/product/packed_matrix.hpp"
-#include "pipeline/threads.hpp"
 
 namespace aortc {
 
@@ -19,9 +19,10 @@ class RunningProduct {
   void restart() noexcept { done_ = 0; }
   // Takes in whatever is new among the first `known` columns. `vector` has a value for each of the whole
   // matrix's.
-  void advance(const PackedMatrix& matrix, std::span<const float> vector, size_t known, Team& team) noexcept;
+  void advance(const PackedMatrix& matrix, std::span<const float> vector, size_t known,
+               WorkerPool& pool) noexcept;
   // Takes in the rest, and adds the product to `products`.
-  void add_to(const PackedMatrix& matrix, std::span<const float> vector, Team& team,
+  void add_to(const PackedMatrix& matrix, std::span<const float> vector, WorkerPool& pool,
               std::span<float> products) noexcept;
 
  private:

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <vector>
 
-#include "pipeline/sensor_parameters.hpp"
+#include "pipeline/sensor/sensor_parameters.hpp"
 
 namespace aortc {
 

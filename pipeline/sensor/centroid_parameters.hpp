@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "pipeline/sensor_parameters.hpp"
+#include "pipeline/sensor/sensor_parameters.hpp"
 
 namespace aortc {
 

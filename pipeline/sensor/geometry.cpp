@@ -1,4 +1,4 @@
-#include "pipeline/geometry.hpp"
+#include "pipeline/sensor/geometry.hpp"
 
 #include <spdlog/fmt/fmt.h>
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/sensor_parameters.hpp"
+#include "pipeline/sensor/sensor_parameters.hpp"
 
 namespace aortc {
 

@@ -1,7 +1,7 @@
 // The sensors that measure at listed pixels, written once for the host and the device: see docs/sensors.md.
 #pragma once
 
-#include "pipeline/arithmetic.hpp"
+#include "pipeline/common/arithmetic.hpp"
 
 namespace aortc {
 

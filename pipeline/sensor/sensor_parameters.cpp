@@ -1,13 +1,13 @@
-#include "pipeline/sensor_parameters.hpp"
+#include "pipeline/sensor/sensor_parameters.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "config/settings.hpp"
-#include "config/text.hpp"
-#include "pipeline/geometry.hpp"
 #include "pipeline/sensor/centroid_parameters.hpp"
+#include "pipeline/sensor/geometry.hpp"
 
 namespace aortc {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "config/message.hpp"
-#include "pipeline/arithmetic.hpp"
+#include "formats/message.hpp"
+#include "pipeline/common/arithmetic.hpp"
 
 namespace aortc {
 

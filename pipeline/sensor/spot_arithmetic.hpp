@@ -8,7 +8,7 @@
 
 #include <cstring>
 
-#include "pipeline/arithmetic.hpp"
+#include "pipeline/common/arithmetic.hpp"
 
 namespace aortc {
 

@@ -9,7 +9,7 @@
 #include <functional>
 #include <system_error>
 
-#include "config/fits_handle.hpp"
+#include "formats/fits_handle.hpp"
 
 namespace aortc {
 namespace {

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "config/message.hpp"
+#include "formats/message.hpp"
 #include "telemetry/recording/step.hpp"
 
 namespace aortc {

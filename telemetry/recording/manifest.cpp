@@ -11,9 +11,9 @@
 #include <system_error>
 #include <utility>
 
-#include "config/error.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "config/schema.hpp"
-#include "config/text.hpp"
 #include "config/validate.hpp"
 
 namespace aortc {

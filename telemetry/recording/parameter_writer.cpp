@@ -2,7 +2,7 @@
 
 #include <spdlog/fmt/fmt.h>
 
-#include "config/text.hpp"
+#include "base/text.hpp"
 #include "config/yaml.hpp"
 
 namespace aortc {

@@ -7,7 +7,7 @@
 #include <numeric>
 #include <utility>
 
-#include "config/fits_handle.hpp"
+#include "formats/fits_handle.hpp"
 
 namespace aortc {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <span>
 
-#include "config/fits.hpp"
 #include "config/yaml.hpp"
+#include "formats/fits.hpp"
 #include "telemetry/recording/manifest.hpp"
 #include "telemetry/recording/step.hpp"
 

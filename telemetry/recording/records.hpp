@@ -7,8 +7,8 @@
 #include <span>
 #include <stdexcept>
 
-#include "config/message.hpp"
 #include "config/schema.hpp"
+#include "formats/message.hpp"
 #include "telemetry/recording/step.hpp"
 
 namespace aortc {

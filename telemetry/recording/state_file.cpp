@@ -2,7 +2,7 @@
 
 #include <spdlog/fmt/fmt.h>
 
-#include "config/fits_handle.hpp"
+#include "formats/fits_handle.hpp"
 
 namespace aortc {
 namespace {

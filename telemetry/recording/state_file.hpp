@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "config/message.hpp"
+#include "formats/message.hpp"
 
 namespace aortc {
 

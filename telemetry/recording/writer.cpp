@@ -1,8 +1,8 @@
 #include "telemetry/recording/writer.hpp"
 
-#include "config/clock.hpp"
-#include "config/error.hpp"
-#include "config/text.hpp"
+#include "base/clock.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace aortc {
 namespace {

@@ -1,8 +1,8 @@
 #include <cstdlib>
 #include <fstream>
 
+#include "bench/doctor/stalls.hpp"
 #include "tests/support/catch.hpp"
-#include "tools/doctor/stalls.hpp"
 
 namespace aortc::doctor {
 namespace {

@@ -6,13 +6,13 @@
 #include <csignal>
 #include <cstring>
 
-#include "config/clock.hpp"
-#include "daemon/engine_choice.hpp"
+#include "base/clock.hpp"
+#include "base/scratch_folder.hpp"
+#include "bench/tune/isolated.hpp"
+#include "bench/tune/timed_run.hpp"
+#include "daemon/engines/engine_choice.hpp"
 #include "tests/pipeline/small_loop.hpp"
 #include "tests/support/catch.hpp"
-#include "tools/scratch_folder.hpp"
-#include "tools/tune/isolated.hpp"
-#include "tools/tune/timed_run.hpp"
 
 namespace aortc::tune {
 namespace {

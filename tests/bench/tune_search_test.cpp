@@ -1,9 +1,9 @@
 // The choices of `aortc tune`, on given figures and a made-up clock.
 #include <nlohmann/json.hpp>
 
-#include "config/clock.hpp"
+#include "base/clock.hpp"
+#include "bench/tune/search.hpp"
 #include "tests/support/catch.hpp"
-#include "tools/tune/search.hpp"
 
 namespace aortc::tune {
 namespace {

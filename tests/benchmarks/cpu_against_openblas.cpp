@@ -7,10 +7,10 @@
 #include <cstring>
 #include <numeric>
 
-#include "config/clock.hpp"
+#include "base/clock.hpp"
 #include "config/settings.hpp"
-#include "pipeline/corrector.hpp"
-#include "pipeline/cpu_engine.hpp"
+#include "pipeline/command/corrector.hpp"
+#include "pipeline/cpu/cpu_engine.hpp"
 #include "tests/support/random.hpp"
 
 namespace aortc {
@@ -114,7 +114,7 @@ bool meets_target(const std::string& precision, double target_ratio) {
         corrector.move(parameters.all_mirrors(), 0, parameters.all_mirrors(), buffers.correction);
         corrector.conclude();
         SideProducts sides(*engine, 0);
-        sound &= corrector.learn(buffers, sides);
+        sound &= corrector.update_law(buffers, sides);
       });
     }
     for (int round = 0; round < kRoundsPerTurn; ++round) by_rows.time([&] { sgemv(CblasRowMajor, kSlopes); });

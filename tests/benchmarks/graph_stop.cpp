@@ -4,9 +4,9 @@
 #include <cstdlib>
 #include <thread>
 
-#include "config/clock.hpp"
+#include "base/clock.hpp"
+#include "bench/workload.hpp"
 #include "gpu/gpu.hpp"
-#include "tools/bench/workload.hpp"
 
 namespace aortc {
 namespace {

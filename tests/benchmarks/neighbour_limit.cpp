@@ -4,11 +4,11 @@
 
 #include <cmath>
 
-#include "config/clock.hpp"
+#include "base/clock.hpp"
+#include "base/quantile.hpp"
 #include "pipeline/mirror/guard.hpp"
 #include "tests/pipeline/small_loop.hpp"
 #include "tests/support/random.hpp"
-#include "tools/quantile.hpp"
 
 namespace aortc::test {
 namespace {

@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "config/keys.hpp"
-#include "config/message.hpp"
-#include "tests/config/files.hpp"
+#include "formats/message.hpp"
+#include "tests/support/files.hpp"
 
 namespace aortc {
 namespace {

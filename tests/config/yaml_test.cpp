@@ -2,8 +2,8 @@
 
 #include <sys/stat.h>
 
-#include "config/fits.hpp"
-#include "tests/config/files.hpp"
+#include "formats/fits.hpp"
+#include "tests/support/files.hpp"
 
 namespace aortc {
 namespace {

@@ -1,8 +1,9 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(contract_test ${sources})
 aortc_compile_by_folder(contract_test)
-target_link_libraries(contract_test PRIVATE aortc_gpu aortc_test_main)
+target_link_libraries(contract_test PRIVATE ${AORTC_GPU_ENGINES} aortc_pipeline_cpu aortc_pipeline_command aortc_test_main)
 target_compile_options(contract_test PRIVATE -Og) # quick to build, and the reference still runs well
+add_dependencies(unit_tests contract_test)
 
 foreach(engine cpu resident graph.while graph.tail graph.host graph.stream partition)
   add_test(NAME contract.${engine} COMMAND contract_test)

@@ -1,8 +1,8 @@
 // An engine under the integrator and a mirror's limits.
 #include <algorithm>
 
-#include "config/clock.hpp"
-#include "pipeline/corrector.hpp"
+#include "base/clock.hpp"
+#include "pipeline/command/corrector.hpp"
 #include "tests/contract/rig.hpp"
 #include "tests/support/catch.hpp"
 
@@ -52,7 +52,7 @@ class ClosedLoop {
     corrector_.move(all, kMillisecondNs, finite ? all : MirrorSet(), outputs.correction);
     corrector_.conclude();
     SideProducts sides(rig_.engine(), 0);
-    REQUIRE(corrector_.learn(
+    REQUIRE(corrector_.update_law(
         {.carry = inputs.carry, .correction = outputs.correction, .products = outputs.products}, sides));
     copy_values(corrector_.command(0), outputs.correction.data());
     return outputs;

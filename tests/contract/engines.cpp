@@ -7,8 +7,8 @@
 #include <cstdlib>
 
 #include "gpu/gpu.hpp"
-#include "pipeline/cpu_engine.hpp"
-#include "pipeline/cpu_kernels.hpp"
+#include "pipeline/cpu/cpu_engine.hpp"
+#include "pipeline/cpu/cpu_kernels.hpp"
 
 namespace aortc::test {
 namespace {

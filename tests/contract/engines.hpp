@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/engine.hpp"
+#include "pipeline/engine/engine.hpp"
 
 namespace aortc::test {
 

@@ -7,7 +7,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "config/clock.hpp"
+#include "base/clock.hpp"
 
 namespace aortc::test {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "config/settings.hpp"
-#include "pipeline/parameters.hpp"
+#include "pipeline/parameters/parameters.hpp"
 
 namespace aortc::test {
 

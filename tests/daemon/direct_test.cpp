@@ -7,13 +7,13 @@
 #include <cstring>
 #include <random>
 
-#include "config/clock.hpp"
+#include "base/clock.hpp"
 #include "daemon/loop/gatherer.hpp"
-#include "daemon/transport/direct/direct_transport.hpp"
-#include "pipeline/cpu_engine.hpp"
-#include "tests/config/files.hpp"
+#include "pipeline/cpu/cpu_engine.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/files.hpp"
 #include "tests/support/loopback.hpp"
+#include "transport/direct/direct_transport.hpp"
 
 namespace aortc {
 namespace {

@@ -1,4 +1,4 @@
-#include "daemon/gpu_watch.hpp"
+#include "daemon/host/gpu_watch.hpp"
 
 #include <unistd.h>
 

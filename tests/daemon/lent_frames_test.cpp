@@ -4,11 +4,11 @@
 #include <thread>
 
 #include "daemon/loop/gatherer.hpp"
-#include "daemon/transport/shm/lending_policy.hpp"
-#include "daemon/transport/shm/shm_transport.hpp"
-#include "daemon/transport/shm/stream_window.hpp"
-#include "tests/config/files.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/files.hpp"
+#include "transport/shm/lending_policy.hpp"
+#include "transport/shm/shm_transport.hpp"
+#include "transport/shm/stream_window.hpp"
 
 namespace aortc {
 namespace {

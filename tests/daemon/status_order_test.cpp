@@ -31,7 +31,7 @@ struct PeekingEngine final : FixedCpuEngine {
       : FixedCpuEngine(parameters), report(watched) {}
   void feedback_ready() noexcept override {
     if (report.generation.get() > 0 && !settled_when_changed)
-      settled_when_changed = bool{report.posture.load().settled};
+      settled_when_changed = bool{report.loop_status.load().settled};
   }
 
   const LoopReport& report;
@@ -69,9 +69,9 @@ TEST_CASE("a status never joins a new generation to an old `settled`") {
   const auto report = std::make_unique<LoopReport>();
   int too_soon = 0;
   for (uint64_t generation = 1; generation <= 3000; ++generation) {
-    report->posture.store({.settled = true});
+    report->loop_status.store({.settled = true});
     const std::jthread change([&] {
-      report->posture.store({.settled = false}, std::memory_order_release);
+      report->loop_status.store({.settled = false}, std::memory_order_release);
       report->generation.add();
     });
     nlohmann::json status = status_of(*report, {});

@@ -6,9 +6,9 @@
 #include <cmath>
 #include <sstream>
 
-#include "config/box_table.hpp"
-#include "config/fits.hpp"
-#include "tests/config/files.hpp"
+#include "formats/box_table.hpp"
+#include "formats/fits.hpp"
+#include "tests/support/files.hpp"
 
 namespace aortc {
 namespace {

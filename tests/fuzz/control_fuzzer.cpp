@@ -2,9 +2,9 @@
 // then each further part behind the letters "PART".
 #include <cstdlib>
 
-#include "config/error.hpp"
+#include "base/error.hpp"
 #include "daemon/control/request.hpp"
-#include "pipeline/corrector.hpp"
+#include "pipeline/command/corrector.hpp"
 
 namespace aortc {
 namespace {

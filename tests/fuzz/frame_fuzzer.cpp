@@ -6,8 +6,8 @@
 #include <cstring>
 
 #include "daemon/loop/intake.hpp"
-#include "daemon/transport/zmq_transport.hpp"
-#include "pipeline/cpu_engine.hpp"
+#include "pipeline/cpu/cpu_engine.hpp"
+#include "transport/socket/zmq_transport.hpp"
 
 namespace aortc {
 namespace {

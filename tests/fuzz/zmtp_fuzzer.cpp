@@ -5,8 +5,9 @@
 #include <cstring>
 #include <deque>
 
+#include "cli/progress.hpp"
 #include "daemon/loop/intake.hpp"
-#include "daemon/transport/direct/assembler.hpp"
+#include "transport/direct/assembler.hpp"
 
 namespace aortc::direct {
 namespace {
@@ -56,15 +57,15 @@ std::string some_message(FuzzedDataProvider& input) {
 }
 
 // As one read of a socket would. Returns how many bytes went into `body`.
-size_t feed(Dialogue& dialogue, std::span<std::byte> body, std::string& stream, size_t most_bytes) {
-  const std::span<std::byte> room = dialogue.room();
+size_t feed(ZmtpSession& session, std::span<std::byte> body, std::string& stream, size_t most_bytes) {
+  const std::span<std::byte> room = session.room();
   require(!room.empty());
   const size_t bytes = std::min({most_bytes, stream.size(), body.size() + room.size()});
   const size_t diverted = std::min(bytes, body.size());
   std::ranges::copy(from_text(stream).first(diverted), body.begin());
   std::ranges::copy(from_text(stream).subspan(diverted, bytes - diverted), room.begin());
   stream.erase(0, bytes);
-  dialogue.received(diverted, bytes - diverted);
+  session.received(diverted, bytes - diverted);
   return diverted;
 }
 
@@ -94,14 +95,14 @@ class FuzzedSource final : public Source {
   FuzzedSource(FuzzedDataProvider& input, bool header, bool honest)
       : input_(input), honest_(honest), assembler_(header, kPeers, kLargestPartBytes) {
     for (size_t peer = 0; peer < kPeers; ++peer) {
-      dialogues_.emplace_back(Role::sub, kLargestPartBytes, 0);
+      sessions_.emplace_back(Role::sub, kLargestPartBytes, 0);
       reconnect(peer);
     }
   }
 
   bool receive(Delivery& delivery) noexcept override {
     while (true) {
-      const auto progress = assembler_.advance(peer_, dialogues_[peer_], delivery);
+      const auto progress = assembler_.advance(peer_, sessions_[peer_], delivery);
       if (progress == Assembler::Progress::delivered) return true;
       require(!honest_ || progress != Assembler::Progress::broken);
       const uint8_t choice = input_.ConsumeIntegral<uint8_t>();
@@ -110,7 +111,7 @@ class FuzzedSource final : public Source {
       peer_ = choice % kPeers;
       std::string& stream = streams_[peer_];
       if (stream.size() < 200) stream += more_bytes();
-      assembler_.filled(peer_, feed(dialogues_[peer_], assembler_.destination(peer_), stream,
+      assembler_.filled(peer_, feed(sessions_[peer_], assembler_.destination(peer_), stream,
                                     input_.ConsumeIntegral<uint8_t>()));
     }
   }
@@ -124,7 +125,7 @@ class FuzzedSource final : public Source {
  private:
   void reconnect(size_t peer) {
     assembler_.forget(peer);
-    dialogues_[peer].restart();
+    sessions_[peer].restart();
     streams_[peer] = honest_ || input_.ConsumeBool() ? handshake("PUB", static_cast<char>(peer)) : "";
   }
 
@@ -137,7 +138,7 @@ class FuzzedSource final : public Source {
   FuzzedDataProvider& input_;
   const bool honest_;
   Assembler assembler_;
-  std::vector<Dialogue> dialogues_;
+  std::vector<ZmtpSession> sessions_;
   std::array<std::string, kPeers> streams_;
   size_t peer_ = 0;
 };
@@ -171,18 +172,18 @@ bool is_upstream(const std::string& message) {
 
 // Where a subscriber keeps to the protocol, its messages come out whole and in order, however they are cut.
 void fuzz_upstream(FuzzedDataProvider& input) {
-  constexpr size_t kLargestReportBytes = 2 * Dialogue::kInboxBytes;
-  Dialogue dialogue(Role::pub, kLargestReportBytes, 0);
-  dialogue.restart();
+  constexpr size_t kLargestReportBytes = 2 * ZmtpSession::kInboxBytes;
+  ZmtpSession session(Role::pub, kLargestReportBytes, 0);
+  session.restart();
   std::string stream = handshake("XSUB", input.ConsumeIntegralInRange<char>(0, 1));
   std::deque<std::string> expected;
-  for (auto event = dialogue.next();; event = dialogue.next()) {
-    require(event != Dialogue::Event::broken && event != Dialogue::Event::part);
-    if (event == Dialogue::Event::upstream) {
-      require(!expected.empty() && as_text(dialogue.upstream()) == expected.front());
+  for (auto event = session.next();; event = session.next()) {
+    require(event != ZmtpSession::Event::broken && event != ZmtpSession::Event::part);
+    if (event == ZmtpSession::Event::upstream) {
+      require(!expected.empty() && as_text(session.upstream()) == expected.front());
       expected.pop_front();
     }
-    if (event != Dialogue::Event::starved) continue;
+    if (event != ZmtpSession::Event::starved) continue;
     if (input.remaining_bytes() == 0 && stream.empty()) break;
     if (input.remaining_bytes() > 0 && stream.size() < kLargestReportBytes) {
       std::string message = input.ConsumeRandomLengthString(100);
@@ -194,37 +195,38 @@ void fuzz_upstream(FuzzedDataProvider& input) {
       if (choice > 200) stream += wire_part("\4PING\0\1context"s, 4);
       if (further_part) stream += wire_part("is ignored", 0);
     }
-    feed(dialogue, {}, stream, input.remaining_bytes() > 0 ? input.ConsumeIntegral<uint16_t>() : SIZE_MAX);
+    feed(session, {}, stream, input.remaining_bytes() > 0 ? input.ConsumeIntegral<uint16_t>() : SIZE_MAX);
   }
   require(expected.empty());
 }
 
 // Whatever comes, and however slowly the answers leave, they are whole commands.
 void fuzz_sink(FuzzedDataProvider& input, Role role) {
-  Dialogue dialogue(role, kLargestPartBytes, 0);
-  dialogue.restart();
+  ZmtpSession session(role, kLargestPartBytes, 0);
+  session.restart();
   std::string stream = input.ConsumeBool() ? handshake(role == Role::pub ? "SUB" : "PULL", 1) : "";
   std::string answers;
   const auto drain = [&](size_t most_bytes) {
-    const Bytes front = dialogue.outbox().waiting()[0];
+    const Bytes front = session.outbox().waiting()[0];
     answers += as_text(front).substr(0, most_bytes);
-    dialogue.outbox().pop(std::min(most_bytes, front.size()));
+    session.outbox().pop(std::min(most_bytes, front.size()));
   };
-  for (auto event = Dialogue::Event::starved; event != Dialogue::Event::broken; event = dialogue.next()) {
-    require(event != Dialogue::Event::part);
-    if (event == Dialogue::Event::subscribed) require(std::string(dialogue.topic()).size() <= 4096);
-    if (event == Dialogue::Event::upstream) {
-      const std::string message(as_text(dialogue.upstream()));
+  for (auto event = ZmtpSession::Event::starved; event != ZmtpSession::Event::broken;
+       event = session.next()) {
+    require(event != ZmtpSession::Event::part);
+    if (event == ZmtpSession::Event::subscribed) require(std::string(session.topic()).size() <= 4096);
+    if (event == ZmtpSession::Event::upstream) {
+      const std::string message(as_text(session.upstream()));
       require(role == Role::pub && is_upstream(message) && message.size() <= kLargestPartBytes);
     }
-    if (event != Dialogue::Event::starved) continue;
+    if (event != ZmtpSession::Event::starved) continue;
     if (input.remaining_bytes() == 0) break;
     const std::string bytes = input.ConsumeRandomLengthString();
     stream += input.ConsumeBool() ? wire_part(bytes, input.ConsumeIntegralInRange<char>(0, 4)) : bytes;
-    feed(dialogue, {}, stream, input.ConsumeIntegral<uint16_t>());
+    feed(session, {}, stream, input.ConsumeIntegral<uint16_t>());
     drain(input.ConsumeIntegral<uint8_t>());
   }
-  while (!dialogue.outbox().empty()) drain(SIZE_MAX);
+  while (!session.outbox().empty()) drain(SIZE_MAX);
   size_t at = kGreetingBytes;
   for (; at + 1 < answers.size(); at += 2 + static_cast<uint8_t>(answers[at + 1])) require(answers[at] == 4);
   require(at == answers.size());

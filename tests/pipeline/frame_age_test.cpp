@@ -1,6 +1,6 @@
 #include "pipeline/checks/frame_age.hpp"
 
-#include "config/clock.hpp"
+#include "base/clock.hpp"
 #include "tests/support/catch.hpp"
 
 namespace aortc {

@@ -6,8 +6,8 @@
 #include <memory>
 #include <numeric>
 
-#include "config/clock.hpp"
-#include "config/error.hpp"
+#include "base/clock.hpp"
+#include "base/error.hpp"
 #include "pipeline/mirror/guard.hpp"
 #include "tests/pipeline/small_loop.hpp"
 #include "tests/support/catch.hpp"

@@ -3,7 +3,7 @@
 #include <cfloat>
 #include <cmath>
 
-#include "config/clock.hpp"
+#include "base/clock.hpp"
 #include "tests/pipeline/small_loop.hpp"
 #include "tests/support/catch.hpp"
 

@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "config/error.hpp"
+#include "base/error.hpp"
 #include "tests/pipeline/small_loop.hpp"
 #include "tests/support/catch.hpp"
 

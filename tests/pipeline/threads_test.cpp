@@ -1,4 +1,4 @@
-#include "pipeline/threads.hpp"
+#include "pipeline/common/threads.hpp"
 
 #include <array>
 #include <set>
@@ -7,14 +7,14 @@
 
 namespace aortc {
 
-TEST_CASE("a team's shares cover every item once, and are done when run returns") {
+TEST_CASE("a pool's shares cover every item once, and are done when run returns") {
   const auto [members, spin] = GENERATE(table<size_t, bool>({{1, false}, {2, false}, {5, false}, {2, true}}));
   CAPTURE(members, spin);
-  Team team(members, {}, spin);
+  WorkerPool pool(members, {}, spin);
   // Spinning members that share a core take a time slice for each round.
   for (size_t round = 0; round < (spin ? 20U : 500U); ++round) {
     std::vector<int> visits(round % 13);
-    team.run(visits.size(), [&](size_t first, size_t end) {
+    pool.run(visits.size(), [&](size_t first, size_t end) {
       for (size_t at = first; at < end; ++at) ++visits[at];
     });
     REQUIRE(visits == std::vector(visits.size(), 1));
@@ -22,19 +22,19 @@ TEST_CASE("a team's shares cover every item once, and are done when run returns"
 }
 
 TEST_CASE("each member is a thread of its own, and the first is the caller") {
-  Team team(3, {}, false);
+  WorkerPool pool(3, {}, false);
   std::array<std::thread::id, 3> threads;
-  team.run(3, [&](size_t first, size_t) { threads[first] = std::this_thread::get_id(); });
+  pool.run(3, [&](size_t first, size_t) { threads[first] = std::this_thread::get_id(); });
   CHECK(threads[0] == std::this_thread::get_id());
   CHECK(std::set(threads.begin(), threads.end()).size() == 3);
 }
 
-TEST_CASE("each worker has entered, on its own thread, when the team is built") {
+TEST_CASE("each worker has entered, on its own thread, when the pool is built") {
   std::array<std::thread::id, 3> entered, working;
-  Team team(
+  WorkerPool pool(
       3, [&](size_t member) { entered[member] = std::this_thread::get_id(); }, false);
   const auto at_first = entered;
-  team.run(3, [&](size_t member, size_t) { working[member] = std::this_thread::get_id(); });
+  pool.run(3, [&](size_t member, size_t) { working[member] = std::this_thread::get_id(); });
   CHECK(at_first == std::array{std::thread::id(), working[1], working[2]});
 }
 

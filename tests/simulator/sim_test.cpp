@@ -3,12 +3,12 @@
 #include <numbers>
 #include <numeric>
 
-#include "config/error.hpp"
+#include "base/error.hpp"
+#include "calibration/matrix/inversion.hpp"
+#include "simulator/pyramid.hpp"
+#include "simulator/shack_hartmann.hpp"
+#include "simulator/telescope.hpp"
 #include "tests/support/catch.hpp"
-#include "tools/calibration/matrix/inversion.hpp"
-#include "tools/sim/pyramid.hpp"
-#include "tools/sim/shack_hartmann.hpp"
-#include "tools/sim/telescope.hpp"
 
 namespace aortc::sim {
 namespace {

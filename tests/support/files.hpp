@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "config/array.hpp"
-#include "config/error.hpp"
+#include "base/array.hpp"
+#include "base/error.hpp"
 #include "tests/support/catch.hpp"
 
 namespace aortc {

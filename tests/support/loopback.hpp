@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "daemon/descriptor.hpp"
+#include "base/descriptor.hpp"
 #include "tests/support/catch.hpp"
 
 namespace aortc::test {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "config/settings.hpp"
-#include "pipeline/cpu_engine.hpp"
+#include "pipeline/cpu/cpu_engine.hpp"
 
 namespace aortc {
 

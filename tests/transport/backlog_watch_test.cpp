@@ -1,4 +1,4 @@
-#include "daemon/transport/direct/backlog_watch.hpp"
+#include "transport/direct/backlog_watch.hpp"
 
 #include "tests/support/catch.hpp"
 

@@ -1,11 +1,11 @@
 // What a shared-memory sink finds in its stream on attaching.
-#include "daemon/transport/shm/held_values.hpp"
+#include "transport/shm/held_values.hpp"
 
 #include <thread>
 
-#include "daemon/transport/shm/shm_transport.hpp"
-#include "tests/config/files.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/files.hpp"
+#include "transport/shm/shm_transport.hpp"
 
 namespace aortc {
 namespace {

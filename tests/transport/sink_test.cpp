@@ -3,11 +3,11 @@
 
 #include <cstring>
 
-#include "config/clock.hpp"
-#include "daemon/transport/link.hpp"
-#include "tests/config/files.hpp"
+#include "base/clock.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/files.hpp"
 #include "tests/support/loopback.hpp"
+#include "transport/link.hpp"
 
 namespace aortc {
 namespace {

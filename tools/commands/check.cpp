@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "config/error.hpp"
-#include "daemon/loop_plan.hpp"
+#include "base/error.hpp"
+#include "cli/command_line.hpp"
 #include "daemon/recorder/dump.hpp"
+#include "daemon/service/loop_plan.hpp"
 #include "pipeline/product/rounding_error.hpp"
-#include "tools/command_line.hpp"
-#include "tools/sensor_text.hpp"
+#include "tools/commands/sensor_text.hpp"
 
 namespace aortc {
 namespace {

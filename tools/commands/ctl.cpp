@@ -2,12 +2,13 @@
 
 #include <algorithm>
 
-#include "config/error.hpp"
-#include "config/fits.hpp"
-#include "config/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "cli/client_flags.hpp"
+#include "client/control_client.hpp"
 #include "config/validate.hpp"
-#include "tools/control_client.hpp"
-#include "tools/status_text.hpp"
+#include "formats/fits.hpp"
+#include "tools/commands/status_text.hpp"
 
 namespace aortc {
 namespace {
@@ -172,7 +173,7 @@ int ctl(const CtlArguments& arguments) {
 
 void declare_ctl(Command& command) {
   auto arguments = std::make_shared<CtlArguments>();
-  arguments->client.declare(command);
+  declare_client(command, arguments->client);
   command.required("OP", arguments->op,
                    "status, get, set, close, open, pause, resume, flatten, reload, save or dump");
   command.option("ARGS", arguments->words,

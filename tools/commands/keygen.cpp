@@ -1,10 +1,10 @@
 #include <spdlog/fmt/fmt.h>
 #include <sys/stat.h>
 
-#include "config/error.hpp"
-#include "config/text.hpp"
-#include "daemon/transport/curve.hpp"
-#include "tools/command_line.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "cli/command_line.hpp"
+#include "transport/socket/curve.hpp"
 
 namespace aortc {
 namespace {

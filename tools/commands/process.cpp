@@ -2,11 +2,11 @@
 
 #include <deque>
 
-#include "config/error.hpp"
-#include "config/fits.hpp"
-#include "daemon/loop_driver.hpp"
-#include "tools/command_line.hpp"
-#include "tools/reduced_settings.hpp"
+#include "base/error.hpp"
+#include "cli/command_line.hpp"
+#include "cli/reduced_settings.hpp"
+#include "daemon/driver/loop_driver.hpp"
+#include "formats/fits.hpp"
 
 namespace aortc {
 namespace {
@@ -221,7 +221,7 @@ int process(const ProcessArguments& arguments) {
 
 void declare_process(Command& command) {
   auto arguments = std::make_shared<ProcessArguments>();
-  arguments->config.declare(command);
+  declare_config(command, arguments->config);
   command.required("FRAMES", arguments->frames,
                    "For each sensor, a FITS file with one frame or a cube of them");
   command.option("--slopes", arguments->slopes, "Write the slopes to this FITS file, as (frames, slopes)");

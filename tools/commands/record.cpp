@@ -3,12 +3,13 @@
 #include <random>
 #include <thread>
 
-#include "config/clock.hpp"
-#include "config/error.hpp"
-#include "config/text.hpp"
+#include "base/clock.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "cli/client_flags.hpp"
+#include "cli/stop_signals.hpp"
+#include "client/control_client.hpp"
 #include "telemetry/recording/writer.hpp"
-#include "tools/control_client.hpp"
-#include "tools/stop_signals.hpp"
 
 namespace aortc {
 namespace {
@@ -182,7 +183,7 @@ int record(const RecordArguments& arguments) {
 
 void declare_record(Command& command) {
   auto arguments = std::make_shared<RecordArguments>();
-  arguments->client.declare(command);
+  declare_client(command, arguments->client);
   command.required("--out", arguments->out, "A new or empty folder");
   command.option("--frames", arguments->frames, "Stop after so many frames");
   command.option("--seconds", arguments->seconds, "Stop after so long; with neither, at Ctrl-C");

@@ -1,5 +1,5 @@
-#include "daemon/service.hpp"
-#include "tools/command_line.hpp"
+#include "cli/command_line.hpp"
+#include "daemon/service/service.hpp"
 
 namespace aortc {
 

@@ -2,8 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "cli/command_line.hpp"
 #include "config/json_schema.hpp"
-#include "tools/command_line.hpp"
 
 namespace aortc {
 

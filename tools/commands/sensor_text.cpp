@@ -1,4 +1,4 @@
-#include "tools/sensor_text.hpp"
+#include "tools/commands/sensor_text.hpp"
 
 #include <spdlog/fmt/fmt.h>
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "config/settings.hpp"
-#include "pipeline/sensor_parameters.hpp"
+#include "pipeline/sensor/sensor_parameters.hpp"
 
 namespace aortc {
 

@@ -1,11 +1,11 @@
-#include "tools/status_text.hpp"
+#include "tools/commands/status_text.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
 #include <nlohmann/json.hpp>
 
-#include "config/clock.hpp"
-#include "config/error.hpp"
+#include "base/clock.hpp"
+#include "base/error.hpp"
 
 namespace aortc {
 namespace {

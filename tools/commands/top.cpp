@@ -7,12 +7,13 @@
 #include <deque>
 #include <map>
 
-#include "config/clock.hpp"
-#include "config/error.hpp"
-#include "daemon/control/protocol.hpp"
-#include "tools/client.hpp"
-#include "tools/histogram_text.hpp"
-#include "tools/status_text.hpp"
+#include "base/clock.hpp"
+#include "base/error.hpp"
+#include "cli/client_flags.hpp"
+#include "cli/histogram_text.hpp"
+#include "client/connection.hpp"
+#include "client/protocol.hpp"
+#include "tools/commands/status_text.hpp"
 
 namespace aortc {
 namespace {
@@ -162,7 +163,7 @@ int top(const TopArguments& arguments) {
 
 void declare_top(Command& command) {
   auto arguments = std::make_shared<TopArguments>();
-  arguments->client.declare(command);
+  declare_client(command, arguments->client);
   command.option("--count", arguments->count, "Stop after this many telemetry intervals");
   command.action([arguments] { return top(*arguments); });
 }

@@ -2,13 +2,14 @@
 
 #include <charconv>
 
-#include "config/error.hpp"
-#include "config/text.hpp"
-#include "daemon/realtime.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "cli/client_flags.hpp"
+#include "cli/flag_checks.hpp"
+#include "cli/stop_signals.hpp"
+#include "daemon/host/realtime.hpp"
 #include "tools/dashboard/assets.hpp"
 #include "tools/dashboard/metrics.hpp"
-#include "tools/flag_checks.hpp"
-#include "tools/stop_signals.hpp"
 
 namespace aortc {
 namespace dashboard {
@@ -122,7 +123,7 @@ int run(const Arguments& arguments) {
 void declare_dashboard(Command& command) {
   auto arguments = std::make_shared<dashboard::Arguments>();
   command.required("CONFIG", arguments->configs, "Each daemon's configuration, or its telemetry endpoint");
-  arguments->client.declare_flags(command);
+  declare_client_flags(command, arguments->client);
   command.option("--port", arguments->port, "The TCP port; 0 for any that is free");
   command.option("--listen", arguments->listen,
                  "The IP address; with 0.0.0.0 anyone who reaches this machine can watch");

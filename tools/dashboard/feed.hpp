@@ -3,8 +3,8 @@
 #include <deque>
 #include <map>
 
-#include "daemon/control/protocol.hpp"
-#include "tools/client.hpp"
+#include "client/connection.hpp"
+#include "client/protocol.hpp"
 
 namespace aortc::dashboard {
 

@@ -8,8 +8,8 @@
 #include <array>
 #include <climits>
 
-#include "config/error.hpp"
-#include "config/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace aortc::dashboard {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <set>
 
-#include "config/stages.hpp"
+#include "base/stages.hpp"
 
 namespace aortc::dashboard {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <vector>
 
-#include "config/message.hpp"
+#include "formats/message.hpp"
 
 namespace aortc::dashboard {
 

@@ -6,7 +6,7 @@
 
 #include <cstring>
 
-#include "config/error.hpp"
+#include "base/error.hpp"
 
 namespace aortc::dashboard {
 namespace {

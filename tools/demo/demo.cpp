@@ -4,17 +4,17 @@
 #include <iomanip>
 #include <sstream>
 
-#include "config/clock.hpp"
-#include "config/error.hpp"
-#include "tools/child.hpp"
+#include "base/clock.hpp"
+#include "base/error.hpp"
+#include "base/scratch_folder.hpp"
+#include "cli/child_process.hpp"
+#include "cli/flag_checks.hpp"
+#include "cli/stop_signals.hpp"
+#include "simulator/arguments.hpp"
+#include "simulator/observation.hpp"
 #include "tools/demo/folders.hpp"
 #include "tools/demo/instrument.hpp"
 #include "tools/demo/latency_watch.hpp"
-#include "tools/flag_checks.hpp"
-#include "tools/scratch_folder.hpp"
-#include "tools/sim/arguments.hpp"
-#include "tools/sim/observation.hpp"
-#include "tools/stop_signals.hpp"
 
 namespace aortc {
 namespace {
@@ -136,7 +136,7 @@ void declare_demo(Command& command) {
   auto arguments = std::make_shared<DemoArguments>();
   command.option("--out", arguments->out, "The folder to leave the configuration and its FITS files in");
   command.option("--seconds", arguments->seconds, "How long to run the loop");
-  arguments->config.declare_overrides(command);
+  declare_overrides(command, arguments->config);
   sim::declare_conditions(command, arguments->conditions);
   command.action([arguments] { return run_demo(*arguments); });
 }

@@ -5,8 +5,8 @@
 #include <fstream>
 #include <sstream>
 
-#include "config/error.hpp"
-#include "config/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace aortc::demo {
 namespace {

@@ -2,12 +2,12 @@
 
 #include <spdlog/fmt/fmt.h>
 
-#include "config/fits.hpp"
-#include "config/text.hpp"
+#include "base/text.hpp"
+#include "calibration/matrix/inversion.hpp"
 #include "config/yaml.hpp"
-#include "tools/calibration/matrix/inversion.hpp"
-#include "tools/sim/interaction.hpp"
-#include "tools/sim/observation.hpp"
+#include "formats/fits.hpp"
+#include "simulator/interaction.hpp"
+#include "simulator/observation.hpp"
 
 namespace aortc::demo {
 namespace {

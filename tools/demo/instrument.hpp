@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "tools/sim/conditions.hpp"
+#include "simulator/conditions.hpp"
 
 namespace aortc::demo {
 

@@ -5,9 +5,9 @@
 #include <nlohmann/json.hpp>
 #include <thread>
 
-#include "config/clock.hpp"
-#include "tools/histogram_text.hpp"
-#include "tools/sim/observation.hpp"
+#include "base/clock.hpp"
+#include "cli/histogram_text.hpp"
+#include "simulator/observation.hpp"
 
 namespace aortc::demo {
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "daemon/transport/endpoint.hpp"
+#include "transport/socket/endpoint.hpp"
 
 namespace aortc::demo {
 

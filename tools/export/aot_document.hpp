@@ -11,7 +11,7 @@
 #include <variant>
 #include <vector>
 
-#include "config/message.hpp"
+#include "formats/message.hpp"
 
 namespace aortc::aot {
 

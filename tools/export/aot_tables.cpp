@@ -1,6 +1,6 @@
 #include "tools/export/aot_tables.hpp"
 
-#include "config/text.hpp"
+#include "base/text.hpp"
 
 namespace aortc::aot {
 namespace {

@@ -8,11 +8,11 @@
 #include <limits>
 #include <system_error>
 
-#include "config/fits_handle.hpp"
-#include "daemon/descriptor.hpp"
+#include "base/descriptor.hpp"
+#include "base/scratch_folder.hpp"
+#include "formats/fits_handle.hpp"
 #include "tools/export/aot_document.hpp"
 #include "tools/export/aot_tables.hpp"
-#include "tools/scratch_folder.hpp"
 
 namespace aortc::aot {
 namespace {

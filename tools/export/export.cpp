@@ -6,12 +6,12 @@
 #include <ctime>
 #include <limits>
 
-#include "config/clock.hpp"
-#include "config/error.hpp"
-#include "config/version.hpp"
-#include "tools/command_line.hpp"
+#include "base/clock.hpp"
+#include "base/error.hpp"
+#include "base/version.hpp"
+#include "cli/command_line.hpp"
+#include "cli/stop_signals.hpp"
 #include "tools/export/aot_system.hpp"
-#include "tools/stop_signals.hpp"
 
 namespace aortc::aot {
 namespace {

@@ -7,7 +7,7 @@
 #include <numeric>
 #include <set>
 
-#include "config/error.hpp"
+#include "base/error.hpp"
 
 namespace aortc::aot {
 namespace {

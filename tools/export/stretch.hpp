@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "pipeline/control/offload.hpp"
-#include "pipeline/sensor_parameters.hpp"
+#include "pipeline/sensor/sensor_parameters.hpp"
 #include "telemetry/recording/reader.hpp"
 #include "tools/export/aot_document.hpp"
 

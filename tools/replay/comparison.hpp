@@ -5,7 +5,7 @@
 #include <span>
 #include <string>
 
-#include "pipeline/parameters.hpp"
+#include "pipeline/parameters/parameters.hpp"
 #include "telemetry/recording/step.hpp"
 
 namespace aortc::replay {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "config/error.hpp"
-#include "config/version.hpp"
+#include "base/error.hpp"
+#include "base/version.hpp"
 #include "telemetry/recording/state_file.hpp"
 
 namespace aortc::replay {
@@ -14,7 +14,7 @@ namespace {
 // Nothing waits for a replay, and its GPU may be shared.
 constexpr int64_t kEngineTimeoutNs = 60 * kSecondNs;
 
-class StateLoader final : public StateWalk {
+class StateLoader final : public StateVisitor {
  public:
   StateLoader(std::filesystem::path file, uint64_t format) : file_(std::move(file)), format_(format) {}
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "daemon/engine_choice.hpp"
+#include "daemon/engines/engine_choice.hpp"
 #include "daemon/loop/loop.hpp"
 #include "telemetry/recording/reader.hpp"
 #include "tools/replay/comparison.hpp"

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "config/error.hpp"
-#include "tools/command_line.hpp"
+#include "base/error.hpp"
+#include "cli/command_line.hpp"
 #include "tools/replay/player.hpp"
 
 namespace aortc {

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <span>
 
-#include "config/message.hpp"
+#include "formats/message.hpp"
 
 namespace aortc {
 

@@ -1,4 +1,4 @@
-#include "daemon/transport/direct/address.hpp"
+#include "transport/direct/address.hpp"
 
 #include <ifaddrs.h>
 #include <netdb.h>

@@ -2,7 +2,7 @@
 
 #include <sys/socket.h>
 
-#include "daemon/transport/endpoint.hpp"
+#include "transport/socket/endpoint.hpp"
 
 namespace aortc::direct {
 

@@ -1,9 +1,9 @@
-#include "daemon/transport/direct/assembler.hpp"
+#include "transport/direct/assembler.hpp"
 
 #include <cstring>
 #include <utility>
 
-#include "config/array.hpp"
+#include "base/array.hpp"
 
 namespace aortc::direct {
 
@@ -25,37 +25,37 @@ void Assembler::keep() noexcept {
   if (const auto peer = std::exchange(last_delivered_, std::nullopt)) own_buffers_[*peer].swap(kept_buffer_);
 }
 
-Assembler::Progress Assembler::advance(size_t peer, Dialogue& dialogue, Delivery& delivery) noexcept {
+Assembler::Progress Assembler::advance(size_t peer, ZmtpSession& session, Delivery& delivery) noexcept {
   Message& message = messages_[peer];
   last_delivered_.reset();
   while (true) {
-    const Bytes body = dialogue.body_in_inbox();
+    const Bytes body = session.body_in_inbox();
     switch (message.stage) {
       case Stage::first_part:
       case Stage::values_part:
       case Stage::surplus_part: {
-        const Dialogue::Event event = dialogue.next();
-        if (event == Dialogue::Event::starved) return Progress::starved;
-        if (event == Dialogue::Event::broken) return Progress::broken;
-        if (event == Dialogue::Event::part) begin_part(peer, dialogue);
+        const ZmtpSession::Event event = session.next();
+        if (event == ZmtpSession::Event::starved) return Progress::starved;
+        if (event == ZmtpSession::Event::broken) return Progress::broken;
+        if (event == ZmtpSession::Event::part) begin_part(peer, session);
         break;
       }
       case Stage::header:
         if (body.size() < sizeof message.header) return Progress::starved;
         std::memcpy(&message.header, body.data(), sizeof message.header);
-        dialogue.consume_body(sizeof message.header);
+        session.consume_body(sizeof message.header);
         message.stage = Stage::values_part;
-        if (dialogue.body_left_bytes() > 0 || !dialogue.more_parts()) begin_values(peer, dialogue);
+        if (session.body_left_bytes() > 0 || !session.more_parts()) begin_values(peer, session);
         break;
       case Stage::values:
         copy_values(body, destination(peer).data());
         filled(peer, body.size());
-        dialogue.consume_body(body.size());
-        return dialogue.body_left_bytes() > 0 ? Progress::starved : deliver(peer, delivery);
+        session.consume_body(body.size());
+        return session.body_left_bytes() > 0 ? Progress::starved : deliver(peer, delivery);
       case Stage::surplus:
-        dialogue.consume_body(body.size());
-        if (dialogue.body_left_bytes() > 0) return Progress::starved;
-        if (!dialogue.more_parts()) return deliver(peer, delivery);
+        session.consume_body(body.size());
+        if (session.body_left_bytes() > 0) return Progress::starved;
+        if (!session.more_parts()) return deliver(peer, delivery);
         message.stage = Stage::surplus_part;
         break;
     }
@@ -71,22 +71,22 @@ void Assembler::forget(size_t peer) noexcept {
   if (tenant_ == peer) tenant_.reset();
 }
 
-void Assembler::begin_part(size_t peer, const Dialogue& dialogue) noexcept {
+void Assembler::begin_part(size_t peer, const ZmtpSession& session) noexcept {
   Stage& stage = messages_[peer].stage;
   if (stage == Stage::surplus_part) {
     stage = Stage::surplus;
   } else if (stage == Stage::first_part && header_) {
-    stage = dialogue.body_left_bytes() < sizeof(MessageHeader) ? Stage::surplus : Stage::header;
+    stage = session.body_left_bytes() < sizeof(MessageHeader) ? Stage::surplus : Stage::header;
   } else {
-    begin_values(peer, dialogue);
+    begin_values(peer, session);
   }
 }
 
-void Assembler::begin_values(size_t peer, const Dialogue& dialogue) noexcept {
+void Assembler::begin_values(size_t peer, const ZmtpSession& session) noexcept {
   Message& message = messages_[peer];
-  message.stage = dialogue.more_parts() ? Stage::surplus : Stage::values;
+  message.stage = session.more_parts() ? Stage::surplus : Stage::values;
   if (message.stage == Stage::surplus) return;
-  const size_t bytes = dialogue.body_left_bytes();
+  const size_t bytes = session.body_left_bytes();
   message.extent = extent_of(message.header, bytes);
   message.values = {own_buffers_[peer].get(), bytes};
   if (!tenant_ && message.extent && message.extent->frame_bytes == offered_.size() &&

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "daemon/transport/direct/dialogue.hpp"
-#include "daemon/transport/transport.hpp"
+#include "transport/common/source_and_sink.hpp"
+#include "transport/direct/zmtp_session.hpp"
 
 namespace aortc::direct {
 
@@ -22,7 +22,7 @@ class Assembler {
   void keep() noexcept;
 
   // Uses what is in the peer's inbox. Of a delivery it sets all but the time.
-  Progress advance(size_t peer, Dialogue& dialogue, Delivery& delivery) noexcept;
+  Progress advance(size_t peer, ZmtpSession& session, Delivery& delivery) noexcept;
   // Once starved: where the peer's next bytes belong. Those beyond it go to the inbox.
   std::span<std::byte> destination(size_t peer) const noexcept;
   void filled(size_t peer, size_t bytes) noexcept { messages_[peer].filled_bytes += bytes; }
@@ -46,8 +46,8 @@ class Assembler {
     size_t filled_bytes = 0;
   };
 
-  void begin_part(size_t peer, const Dialogue& dialogue) noexcept;
-  void begin_values(size_t peer, const Dialogue& dialogue) noexcept;
+  void begin_part(size_t peer, const ZmtpSession& session) noexcept;
+  void begin_values(size_t peer, const ZmtpSession& session) noexcept;
   std::optional<Extent> extent_of(const MessageHeader& header, size_t values_bytes) const noexcept;
   Progress deliver(size_t peer, Delivery& delivery) noexcept;
   void evict_tenant() noexcept;

@@ -6,7 +6,7 @@
 #include <optional>
 #include <utility>
 
-#include "config/clock.hpp"
+#include "base/clock.hpp"
 
 namespace aortc::direct {
 

@@ -1,11 +1,11 @@
-#include "daemon/transport/direct/connection.hpp"
+#include "transport/direct/connection.hpp"
 
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
 #include <cerrno>
 
-#include "config/clock.hpp"
+#include "base/clock.hpp"
 
 namespace aortc::direct {
 namespace {
@@ -26,7 +26,7 @@ bool Connection::open(Descriptor socket, int64_t now_ns) noexcept {
   socket_ = std::move(socket);
   watching_output_ = false;
   opened_ns_ = heard_ns_ = now_ns;
-  dialogue_.restart();
+  session_.restart();
   flush();
   return true;
 }
@@ -35,11 +35,11 @@ bool Connection::open(Descriptor socket, int64_t now_ns) noexcept {
 void Connection::close() noexcept {
   epoll_ctl(epoll_, EPOLL_CTL_DEL, socket_.get(), nullptr);
   socket_ = Descriptor();
-  dialogue_.outbox().clear();
+  session_.outbox().clear();
 }
 
 Connection::Reading Connection::read(std::span<std::byte> body) noexcept {
-  const std::span<std::byte> room = dialogue_.room();
+  const std::span<std::byte> room = session_.room();
   std::array places{as_iovec(body), as_iovec(room)};
   msghdr request{.msg_iov = places.data(), .msg_iovlen = places.size()};
   const int64_t before_ns = steady_ns();
@@ -50,13 +50,13 @@ Connection::Reading Connection::read(std::span<std::byte> body) noexcept {
   heard_ns_ = before_ns;
   const auto bytes = static_cast<size_t>(result);
   const size_t diverted_bytes = std::min(bytes, body.size());
-  dialogue_.received(diverted_bytes, bytes - diverted_bytes);
+  session_.received(diverted_bytes, bytes - diverted_bytes);
   return {
       .drained = bytes < body.size() + room.size(), .found_bytes = true, .diverted_bytes = diverted_bytes};
 }
 
 Connection::Sending Connection::send(const Pieces& pieces) noexcept {
-  Outbox& outbox = dialogue_.outbox();
+  Outbox& outbox = session_.outbox();
   flush();
   if (pieces[0].size() + pieces[1].size() + pieces[2].size() > outbox.room_bytes()) return Sending::full;
   const std::optional<size_t> written_bytes = outbox.empty() ? write(pieces) : 0;
@@ -72,7 +72,7 @@ Connection::Sending Connection::send(const Pieces& pieces) noexcept {
 }
 
 void Connection::flush() noexcept {
-  Outbox& outbox = dialogue_.outbox();
+  Outbox& outbox = session_.outbox();
   if (outbox.empty()) return;
   const auto [front, back] = outbox.waiting();
   if (const auto written_bytes = write({front, back})) {
@@ -93,9 +93,9 @@ std::optional<size_t> Connection::write(const Pieces& pieces) noexcept {
   return worth_retrying(errno) ? std::optional<size_t>(0) : std::nullopt;
 }
 
-// Room in the socket wakes the loop only while something waits for it.
+// PokeHeadroom in the socket wakes the loop only while something waits for it.
 void Connection::watch_outbox() noexcept {
-  const bool waiting = !dialogue_.outbox().empty();
+  const bool waiting = !session_.outbox().empty();
   if (std::exchange(watching_output_, waiting) == waiting) return;
   epoll_event interest{.events = waiting ? kInputEvents | EPOLLOUT : kInputEvents, .data = {.u32 = tag_}};
   epoll_ctl(epoll_, EPOLL_CTL_MOD, socket_.get(), &interest);

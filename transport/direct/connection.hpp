@@ -1,11 +1,11 @@
 #pragma once
 
-#include "daemon/descriptor.hpp"
-#include "daemon/transport/direct/dialogue.hpp"
+#include "base/descriptor.hpp"
+#include "transport/direct/zmtp_session.hpp"
 
 namespace aortc::direct {
 
-// Moves a dialogue's bytes over a socket that never waits. It is used for one peer after another.
+// Moves a session's bytes over a socket that never waits. It is used for one peer after another.
 class Connection {
  public:
   struct Reading {
@@ -18,14 +18,14 @@ class Connection {
   // The head, header and values of one message.
   using Pieces = std::array<Bytes, 3>;
 
-  Connection(Dialogue dialogue, int epoll, uint32_t tag) noexcept
-      : dialogue_(std::move(dialogue)), epoll_(epoll), tag_(tag) {}
+  Connection(ZmtpSession session, int epoll, uint32_t tag) noexcept
+      : session_(std::move(session)), epoll_(epoll), tag_(tag) {}
 
   // False if the kernel cannot watch another socket.
   bool open(Descriptor socket, int64_t now_ns) noexcept;
   void close() noexcept;
 
-  Dialogue& dialogue() noexcept { return dialogue_; }
+  ZmtpSession& session() noexcept { return session_; }
   int descriptor() const noexcept { return socket_.get(); }
   int64_t opened_ns() const noexcept { return opened_ns_; }
   // Just before the last read that returned anything.
@@ -42,7 +42,7 @@ class Connection {
   std::optional<size_t> write(const Pieces& pieces) noexcept;
   void watch_outbox() noexcept;
 
-  Dialogue dialogue_;
+  ZmtpSession session_;
   int epoll_;
   uint32_t tag_;
   Descriptor socket_;

@@ -1,4 +1,4 @@
-#include "daemon/transport/direct/switchboard.hpp"
+#include "transport/direct/connection_set.hpp"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -8,8 +8,8 @@
 
 #include <cstring>
 
-#include "config/clock.hpp"
-#include "daemon/transport/zmq_transport.hpp"
+#include "base/clock.hpp"
+#include "transport/socket/zmq_transport.hpp"
 
 namespace aortc::direct {
 namespace {
@@ -35,8 +35,8 @@ bool watch(const Descriptor& epoll, int operation, const Descriptor& watched, ui
 
 }  // namespace
 
-Switchboard::Switchboard(const Endpoint& endpoint, Role role, size_t largest_sent_bytes,
-                         size_t largest_received_bytes, std::function<void(size_t)> on_drop)
+ConnectionSet::ConnectionSet(const Endpoint& endpoint, Role role, size_t largest_sent_bytes,
+                             size_t largest_received_bytes, std::function<void(size_t)> on_drop)
     : address_(endpoint),
       allow_(endpoint.allow),
       role_(role),
@@ -49,7 +49,7 @@ Switchboard::Switchboard(const Endpoint& endpoint, Role role, size_t largest_sen
   const size_t backlog_bytes =
       std::max(2 * largest_sent_bytes, std::min(kQueuedCommands * largest_sent_bytes, kLargestBacklogBytes));
   for (uint32_t peer = 0; peer < (endpoint.bind ? kMostPeers : 1); ++peer)
-    connections_.emplace_back(Dialogue(role, largest_received_bytes, backlog_bytes), epoll_.get(), peer);
+    connections_.emplace_back(ZmtpSession(role, largest_received_bytes, backlog_bytes), epoll_.get(), peer);
   if (endpoint.bind) {
     listen(endpoint);
   } else {
@@ -57,7 +57,7 @@ Switchboard::Switchboard(const Endpoint& endpoint, Role role, size_t largest_sen
   }
 }
 
-void Switchboard::listen(const Endpoint& endpoint) {
+void ConnectionSet::listen(const Endpoint& endpoint) {
   claim_.bind(endpoint, [&] {
     listener_ = new_socket();
     if (!listener_) return false;
@@ -69,7 +69,7 @@ void Switchboard::listen(const Endpoint& endpoint) {
   });
 }
 
-PeerSet Switchboard::survey(int64_t now_ns) noexcept {
+PeerSet ConnectionSet::survey(int64_t now_ns) noexcept {
   next_survey_ns_ = now_ns + kSurveyEveryNs;
   std::array<epoll_event, kTimerTag + 1> events{};
   const int count = epoll_wait(epoll_.get(), events.data(), events.size(), 0);
@@ -95,7 +95,7 @@ PeerSet Switchboard::survey(int64_t now_ns) noexcept {
   return readable & connected_;
 }
 
-void Switchboard::drop(size_t peer) noexcept {
+void ConnectionSet::drop(size_t peer) noexcept {
   connections_[peer].close();
   connected_[peer] = false;
   if (reserved_ == peer) reserved_.reset();
@@ -103,7 +103,7 @@ void Switchboard::drop(size_t peer) noexcept {
   on_drop_(peer);
 }
 
-void Switchboard::reserve_for(size_t peer) noexcept {
+void ConnectionSet::reserve_for(size_t peer) noexcept {
   reserved_ = peer;
   for (size_t other = 0; other < places(); ++other) {
     if (other == peer || !connected_[other]) continue;
@@ -112,11 +112,11 @@ void Switchboard::reserve_for(size_t peer) noexcept {
   }
 }
 
-Descriptor Switchboard::new_socket() const noexcept {
+Descriptor ConnectionSet::new_socket() const noexcept {
   return Descriptor(socket(address_.family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
 }
 
-void Switchboard::tune(const Descriptor& socket) const noexcept {
+void ConnectionSet::tune(const Descriptor& socket) const noexcept {
   if (address_.family() == AF_UNIX) {
     // Unlike TCP's, this buffer never grows, and what does not fit is copied once more.
     int buffer_bytes = 0;
@@ -134,7 +134,7 @@ void Switchboard::tune(const Descriptor& socket) const noexcept {
   if (largest_sent_bytes_ > 0) set_option(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, kLongestUnacknowledgedMs);
 }
 
-void Switchboard::accept(int64_t now_ns) noexcept {
+void ConnectionSet::accept(int64_t now_ns) noexcept {
   Descriptor socket(accept4(listener_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
   if (!socket) {
     // Out of descriptors, the caller stays in the queue, and would keep the loop from ever sleeping.
@@ -153,7 +153,7 @@ void Switchboard::accept(int64_t now_ns) noexcept {
 }
 
 // The greeting waits in the outbox until TCP has connected, and a refusal shows as a failed read.
-void Switchboard::dial(int64_t now_ns) noexcept {
+void ConnectionSet::dial(int64_t now_ns) noexcept {
   ask_for_tick();
   Descriptor socket = new_socket();
   if (!socket) return;
@@ -164,13 +164,13 @@ void Switchboard::dial(int64_t now_ns) noexcept {
 
 // A free one, or else that of a peer which is stuck: in its handshake, in a message, or on a sink
 // without having attached.
-std::optional<size_t> Switchboard::find_place(int64_t now_ns) noexcept {
+std::optional<size_t> ConnectionSet::find_place(int64_t now_ns) noexcept {
   for (size_t peer = 0; peer < places(); ++peer) {
     if (!connected_[peer]) return peer;
   }
   for (size_t peer = 0; peer < places(); ++peer) {
-    const Dialogue& dialogue = connections_[peer].dialogue();
-    const bool unfinished = dialogue.in_handshake() || dialogue.mid_message();
+    const ZmtpSession& session = connections_[peer].session();
+    const bool unfinished = session.in_handshake() || session.mid_message();
     const bool stuck = receives_messages(role_)
                            ? unfinished && now_ns - connections_[peer].heard_ns() >= kStuckAfterNs
                            : now_ns - connections_[peer].opened_ns() >= kStuckAfterNs;
@@ -181,26 +181,26 @@ std::optional<size_t> Switchboard::find_place(int64_t now_ns) noexcept {
   return std::nullopt;
 }
 
-void Switchboard::watch_listener(bool watched) noexcept {
+void ConnectionSet::watch_listener(bool watched) noexcept {
   watch(epoll_, EPOLL_CTL_MOD, listener_, watched ? uint32_t{EPOLLIN} : 0, kListenerTag);
   if (!watched) ask_for_tick();
 }
 
-std::optional<int64_t> Switchboard::deadline_ns(size_t peer) noexcept {
+std::optional<int64_t> ConnectionSet::deadline_ns(size_t peer) noexcept {
   if (!connected_[peer]) return std::nullopt;
   Connection& connection = connections_[peer];
-  if (connection.dialogue().in_handshake()) return connection.opened_ns() + kLongestHandshakeNs;
-  const int64_t time_to_live_ns = connection.dialogue().time_to_live_ns();
+  if (connection.session().in_handshake()) return connection.opened_ns() + kLongestHandshakeNs;
+  const int64_t time_to_live_ns = connection.session().time_to_live_ns();
   return time_to_live_ns > 0 ? std::optional(connection.heard_ns() + time_to_live_ns) : std::nullopt;
 }
 
-void Switchboard::tick(PeerSet readable, int64_t now_ns) noexcept {
+void ConnectionSet::tick(PeerSet readable, int64_t now_ns) noexcept {
   uint64_t expirations = 0;
   if (read(timer_.get(), &expirations, sizeof expirations) < 0) return;
   tick_asked_ = false;
   for (size_t peer = 0; peer < places(); ++peer) {
     // A heartbeat that lies unread shows that this loop was late, not the peer.
-    if (readable[peer] && !connections_[peer].dialogue().in_handshake()) continue;
+    if (readable[peer] && !connections_[peer].session().in_handshake()) continue;
     if (const auto due_ns = deadline_ns(peer); due_ns && now_ns >= *due_ns) drop(peer);
   }
   if (listener_) {
@@ -210,7 +210,7 @@ void Switchboard::tick(PeerSet readable, int64_t now_ns) noexcept {
   }
 }
 
-void Switchboard::ask_for_tick() noexcept {
+void ConnectionSet::ask_for_tick() noexcept {
   if (std::exchange(tick_asked_, true)) return;
   const itimerspec once{.it_value = {.tv_nsec = kTickNs}};
   timerfd_settime(timer_.get(), 0, &once, nullptr);

@@ -3,8 +3,8 @@
 #include <bitset>
 #include <functional>
 
-#include "daemon/transport/direct/address.hpp"
-#include "daemon/transport/direct/connection.hpp"
+#include "transport/direct/address.hpp"
+#include "transport/direct/connection.hpp"
 
 namespace aortc::direct {
 
@@ -13,11 +13,11 @@ using PeerSet = std::bitset<kMostPeers>;
 
 // The connections of one endpoint: it accepts or dials them, and drops those that are overdue. Only its
 // constructor allocates or waits.
-class Switchboard {
+class ConnectionSet {
  public:
   // `largest_sent_bytes` is 0 for a source. `on_drop` hears of every connection that ends.
-  Switchboard(const Endpoint& endpoint, Role role, size_t largest_sent_bytes, size_t largest_received_bytes,
-              std::function<void(size_t peer)> on_drop);
+  ConnectionSet(const Endpoint& endpoint, Role role, size_t largest_sent_bytes, size_t largest_received_bytes,
+                std::function<void(size_t peer)> on_drop);
 
   // Readable while a survey would find something.
   int wake_fd() const noexcept { return epoll_.get(); }

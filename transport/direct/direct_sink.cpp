@@ -2,10 +2,10 @@
 
 #include <cstring>
 
-#include "config/clock.hpp"
-#include "daemon/transport/direct/direct_transport.hpp"
-#include "daemon/transport/direct/switchboard.hpp"
-#include "daemon/transport/sink_rules.hpp"
+#include "base/clock.hpp"
+#include "transport/direct/connection_set.hpp"
+#include "transport/direct/direct_transport.hpp"
+#include "transport/socket/sink_rules.hpp"
 
 namespace aortc::direct {
 namespace {
@@ -38,7 +38,7 @@ class DirectSink final : public Sink {
     while (attached_ && steady_ns() < end_ns) {
       expect_report();
       if (poll_peer() != PeerChange::none) continue;
-      if (!attached_ || peers_[*attached_].dialogue().outbox().empty()) return;
+      if (!attached_ || peers_[*attached_].session().outbox().empty()) return;
       poll(&wake, 1, 1);
     }
   }
@@ -69,7 +69,7 @@ class DirectSink final : public Sink {
   bool drained() noexcept override {
     if (!attached_) return false;
     Connection& connection = peers_[*attached_];
-    return connection.dialogue().outbox().empty() && socket_drained(connection.descriptor(), tcp_);
+    return connection.session().outbox().empty() && socket_drained(connection.descriptor(), tcp_);
   }
   bool has_lost_idle_peer() const noexcept override { return lost_idle_peer_; }
   size_t hidden_commands() const noexcept override { return hidden_commands_; }
@@ -121,11 +121,11 @@ class DirectSink final : public Sink {
 
   // Stops at the first thing that the loop must hear of.
   PeerChange parse(size_t peer) noexcept {
-    using enum Dialogue::Event;
-    Dialogue& dialogue = peers_[peer].dialogue();
+    using enum ZmtpSession::Event;
+    ZmtpSession& session = peers_[peer].session();
     Caller& caller = callers_[peer];
     while (unparsed_[peer]) {
-      const Dialogue::Event event = dialogue.next();
+      const ZmtpSession::Event event = session.next();
       if (event == starved) {
         unparsed_[peer] = false;
         peers_[peer].flush();
@@ -135,10 +135,10 @@ class DirectSink final : public Sink {
         caller.shook_hands = true;
         if (role_ == Role::push) return attach(peer);
       } else if (event == upstream && carries_reports_) {
-        if (attached_) return hand_up(dialogue.upstream());
-        caller.early_report.assign(dialogue.upstream().begin(), dialogue.upstream().end());
+        if (attached_) return hand_up(session.upstream());
+        caller.early_report.assign(session.upstream().begin(), session.upstream().end());
       } else if (event == subscribed || event == cancelled) {
-        caller.subscriptions.note(dialogue.topic(), event == subscribed);
+        caller.subscriptions.note(session.topic(), event == subscribed);
         if (!attached_ && caller.subscriptions.cover_commands()) return attach(peer);
         // Its connection goes too, since commands may still be queued on it.
         if (attached_ && !caller.subscriptions.cover_commands()) peers_.drop(peer);
@@ -179,7 +179,7 @@ class DirectSink final : public Sink {
   const bool header_, tcp_, carries_reports_;
   const size_t hidden_commands_;
   const Role role_;
-  Switchboard peers_;
+  ConnectionSet peers_;
   std::vector<Caller> callers_;
   PeerSet unparsed_;  // their inboxes may hold more
   std::optional<size_t> attached_;

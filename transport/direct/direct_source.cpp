@@ -1,10 +1,10 @@
 #include <sched.h>
 
-#include "config/clock.hpp"
-#include "daemon/transport/direct/assembler.hpp"
-#include "daemon/transport/direct/backlog_watch.hpp"
-#include "daemon/transport/direct/direct_transport.hpp"
-#include "daemon/transport/direct/switchboard.hpp"
+#include "base/clock.hpp"
+#include "transport/direct/assembler.hpp"
+#include "transport/direct/backlog_watch.hpp"
+#include "transport/direct/connection_set.hpp"
+#include "transport/direct/direct_transport.hpp"
 
 namespace aortc::direct {
 namespace {
@@ -76,7 +76,7 @@ class DirectSource final : public Source {
 
   bool deliver(Delivery& delivery) noexcept {
     Connection& connection = peers_[current_];
-    const Assembler::Progress progress = assembler_.advance(current_, connection.dialogue(), delivery);
+    const Assembler::Progress progress = assembler_.advance(current_, connection.session(), delivery);
     connection.flush();
     if (progress == Assembler::Progress::broken) peers_.drop(current_);
     if (progress != Assembler::Progress::delivered) return false;
@@ -89,7 +89,7 @@ class DirectSource final : public Source {
   }
 
   bool sender_mid_message() noexcept {
-    return peers_.connected()[last_sender_] && peers_[last_sender_].dialogue().mid_message();
+    return peers_.connected()[last_sender_] && peers_[last_sender_].session().mid_message();
   }
 
   void forget(size_t peer) noexcept {
@@ -97,7 +97,7 @@ class DirectSource final : public Source {
     readable_[peer] = false;
   }
 
-  Switchboard peers_;
+  ConnectionSet peers_;
   Assembler assembler_;
   BacklogWatch backlog_;
   PeerSet readable_;

@@ -1,7 +1,7 @@
 // ZeroMQ links that the loop thread serves itself: see docs/direct.md.
 #pragma once
 
-#include "daemon/transport/zmq_transport.hpp"
+#include "transport/socket/zmq_transport.hpp"
 
 namespace aortc {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <memory>
 
-#include "config/array.hpp"
-#include "daemon/transport/direct/zmtp.hpp"
+#include "base/array.hpp"
+#include "transport/direct/zmtp.hpp"
 
 namespace aortc::direct {
 

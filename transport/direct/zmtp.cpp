@@ -1,8 +1,8 @@
-#include "daemon/transport/direct/zmtp.hpp"
+#include "transport/direct/zmtp.hpp"
 
 #include <algorithm>
 
-#include "config/clock.hpp"
+#include "base/clock.hpp"
 
 namespace aortc::direct {
 namespace {

@@ -1,4 +1,4 @@
-#include "daemon/transport/direct/dialogue.hpp"
+#include "transport/direct/zmtp_session.hpp"
 
 #include <cstring>
 #include <utility>
@@ -12,13 +12,13 @@ constexpr std::byte kCancelMark{0};
 
 }  // namespace
 
-Dialogue::Dialogue(Role role, size_t largest_part_bytes, size_t backlog_bytes)
+ZmtpSession::ZmtpSession(Role role, size_t largest_part_bytes, size_t backlog_bytes)
     : role_(role),
       largest_part_bytes_(largest_part_bytes),
       inbox_(kInboxBytes + (receives_messages(role) ? 0 : largest_part_bytes)),
       outbox_(backlog_bytes + kHandshakeRoomBytes) {}
 
-void Dialogue::restart() noexcept {
+void ZmtpSession::restart() noexcept {
   first_ = end_ = body_left_bytes_ = 0;
   phase_ = Phase::greeting;
   more_parts_ = false;
@@ -27,30 +27,30 @@ void Dialogue::restart() noexcept {
   outbox_.push(own_greeting());
 }
 
-std::span<std::byte> Dialogue::room() noexcept {
+std::span<std::byte> ZmtpSession::room() noexcept {
   if (first_ > 0) std::memmove(inbox_.data(), inbox_.data() + first_, end_ - first_);
   end_ -= std::exchange(first_, 0);
   return std::span(inbox_).subspan(end_);
 }
 
-void Dialogue::received(size_t diverted_bytes, size_t inbox_bytes) noexcept {
+void ZmtpSession::received(size_t diverted_bytes, size_t inbox_bytes) noexcept {
   body_left_bytes_ -= diverted_bytes;
   end_ += inbox_bytes;
 }
 
-void Dialogue::consume_body(size_t bytes) noexcept {
+void ZmtpSession::consume_body(size_t bytes) noexcept {
   first_ += bytes;
   body_left_bytes_ -= bytes;
 }
 
-Dialogue::Event Dialogue::next() noexcept {
+ZmtpSession::Event ZmtpSession::next() noexcept {
   while (true) {
     if (const auto event = phase_ == Phase::greeting ? take_greeting() : take_part()) return *event;
   }
 }
 
 // This and the others return nothing for what the caller need not hear of.
-std::optional<Dialogue::Event> Dialogue::take_greeting() noexcept {
+std::optional<ZmtpSession::Event> ZmtpSession::take_greeting() noexcept {
   if (!may_be_greeting(unread())) return Event::broken;
   if (unread().size() < kGreetingBytes) return Event::starved;
   subscribes_by_command_ = subscribes_by_command(unread());
@@ -60,7 +60,7 @@ std::optional<Dialogue::Event> Dialogue::take_greeting() noexcept {
   return std::nullopt;
 }
 
-std::optional<Dialogue::Event> Dialogue::take_part() noexcept {
+std::optional<ZmtpSession::Event> ZmtpSession::take_part() noexcept {
   const auto head = PartHead::read(unread());
   if (!head) return Event::starved;
   const bool notice = head->command || !receives_messages(role_);
@@ -89,7 +89,7 @@ std::optional<Dialogue::Event> Dialogue::take_part() noexcept {
   return note_subscription(body[0] == kSubscribeMark, body.subspan(1));
 }
 
-std::optional<Dialogue::Event> Dialogue::obey(Bytes body) noexcept {
+std::optional<ZmtpSession::Event> ZmtpSession::obey(Bytes body) noexcept {
   const auto command = WireCommand::read(body);
   if (!command || command->name == "ERROR") return Event::broken;
   if (in_handshake()) {
@@ -108,13 +108,13 @@ std::optional<Dialogue::Event> Dialogue::obey(Bytes body) noexcept {
   return std::nullopt;
 }
 
-std::optional<Dialogue::Event> Dialogue::note_subscription(bool subscribed, Bytes topic) noexcept {
+std::optional<ZmtpSession::Event> ZmtpSession::note_subscription(bool subscribed, Bytes topic) noexcept {
   if (role_ != Role::pub) return std::nullopt;
   notice_ = topic;
   return subscribed ? Event::subscribed : Event::cancelled;
 }
 
-void Dialogue::subscribe() noexcept {
+void ZmtpSession::subscribe() noexcept {
   if (subscribes_by_command_) return say("SUBSCRIBE", {});
   std::array<std::byte, PartHead::kLongestBytes> head{};
   outbox_.push(PartHead{.body_bytes = 1}.write(head));
@@ -122,7 +122,7 @@ void Dialogue::subscribe() noexcept {
 }
 
 // Only a PONG can find the outbox full, and then the peer has enough else to read.
-void Dialogue::say(std::string_view name, Bytes data) noexcept {
+void ZmtpSession::say(std::string_view name, Bytes data) noexcept {
   const size_t body_bytes = 1 + name.size() + data.size();
   if (outbox_.room_bytes() < PartHead::kLongestBytes + body_bytes) return;
   std::array<std::byte, PartHead::kLongestBytes> head{};

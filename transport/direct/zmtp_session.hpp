@@ -2,12 +2,12 @@
 
 #include <vector>
 
-#include "daemon/transport/direct/outbox.hpp"
+#include "transport/direct/outbox.hpp"
 
 namespace aortc::direct {
 
 // Our side of one ZMTP connection, without its socket: it reads an inbox, and answers into an outbox.
-class Dialogue {
+class ZmtpSession {
  public:
   // Copying this much costs less than one more system call.
   static constexpr size_t kInboxBytes = 16384;
@@ -25,7 +25,7 @@ class Dialogue {
   };
 
   // `backlog_bytes` of messages fit the outbox. For a sink, a part of `largest_part_bytes` fits the inbox.
-  Dialogue(Role role, size_t largest_part_bytes, size_t backlog_bytes);
+  ZmtpSession(Role role, size_t largest_part_bytes, size_t backlog_bytes);
 
   // For a new connection, which it greets.
   void restart() noexcept;

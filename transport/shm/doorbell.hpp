@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <system_error>
 
-#include "daemon/descriptor.hpp"
+#include "base/descriptor.hpp"
 
 namespace aortc::shm {
 

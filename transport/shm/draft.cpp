@@ -1,12 +1,12 @@
-#include "daemon/transport/shm/draft.hpp"
+#include "transport/shm/draft.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>
 
 #include <cerrno>
 
-#include "daemon/transport/shm/semaphores.hpp"
-#include "daemon/transport/shm/stream_clock.hpp"
+#include "transport/shm/semaphores.hpp"
+#include "transport/shm/stream_clock.hpp"
 
 namespace aortc::shm {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "daemon/transport/shm/stream.hpp"
+#include "transport/shm/stream.hpp"
 
 namespace aortc::shm {
 

@@ -1,10 +1,10 @@
-#include "daemon/transport/shm/driver_watch.hpp"
+#include "transport/shm/driver_watch.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
-#include "daemon/process_exists.hpp"
-#include "daemon/transport/shm/semaphores.hpp"
-#include "daemon/transport/shm/stream_watch.hpp"
+#include "base/process_exists.hpp"
+#include "transport/shm/semaphores.hpp"
+#include "transport/shm/stream_watch.hpp"
 
 namespace aortc::shm {
 namespace {

@@ -5,8 +5,8 @@
 #include <atomic>
 #include <vector>
 
-#include "daemon/transport/shm/shm_transport.hpp"
-#include "daemon/transport/shm/stream.hpp"
+#include "transport/shm/shm_transport.hpp"
+#include "transport/shm/stream.hpp"
 
 namespace aortc::shm {
 

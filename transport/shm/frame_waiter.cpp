@@ -1,4 +1,4 @@
-#include "daemon/transport/shm/frame_waiter.hpp"
+#include "transport/shm/frame_waiter.hpp"
 
 #include <algorithm>
 #include <thread>

@@ -3,8 +3,8 @@
 
 #include <optional>
 
-#include "config/clock.hpp"
-#include "daemon/transport/shm/semaphores.hpp"
+#include "base/clock.hpp"
+#include "transport/shm/semaphores.hpp"
 
 namespace aortc::shm {
 

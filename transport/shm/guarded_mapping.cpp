@@ -1,4 +1,4 @@
-#include "daemon/transport/shm/guarded_mapping.hpp"
+#include "transport/shm/guarded_mapping.hpp"
 
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -8,7 +8,7 @@
 #include <csignal>
 #include <mutex>
 
-#include "daemon/transport/shm/layout.hpp"
+#include "transport/shm/layout.hpp"
 
 namespace aortc::shm {
 namespace {

@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "config/clock.hpp"
-#include "daemon/transport/shm/stream.hpp"
+#include "base/clock.hpp"
+#include "transport/shm/stream.hpp"
 
 namespace aortc::shm {
 

@@ -1,4 +1,4 @@
-#include "daemon/transport/shm/layout.hpp"
+#include "transport/shm/layout.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
@@ -7,7 +7,7 @@
 #include <system_error>
 #include <utility>
 
-#include "config/error.hpp"
+#include "base/error.hpp"
 
 namespace aortc::shm {
 namespace {

@@ -7,8 +7,8 @@
 #include <stdexcept>
 #include <string_view>
 
-#include "config/message.hpp"
 #include "config/schema.hpp"
+#include "formats/message.hpp"
 
 namespace aortc::shm {
 

@@ -1,4 +1,4 @@
-#include "daemon/transport/shm/semaphores.hpp"
+#include "transport/shm/semaphores.hpp"
 
 #include <linux/futex.h>
 #include <sys/syscall.h>
@@ -6,8 +6,8 @@
 
 #include <utility>
 
-#include "config/clock.hpp"
-#include "daemon/process_exists.hpp"
+#include "base/clock.hpp"
+#include "base/process_exists.hpp"
 
 namespace aortc::shm {
 namespace {

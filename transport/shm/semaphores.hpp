@@ -2,7 +2,7 @@
 // or block on a stream that has been cut short or overwritten. These work on the same words, and do neither.
 #pragma once
 
-#include "daemon/transport/shm/stream.hpp"
+#include "transport/shm/stream.hpp"
 
 namespace aortc::shm {
 

@@ -1,7 +1,7 @@
 #include <cstdlib>
 
-#include "daemon/transport/shm/layout.hpp"
-#include "daemon/transport/shm/shm_transport.hpp"
+#include "transport/shm/layout.hpp"
+#include "transport/shm/shm_transport.hpp"
 
 namespace aortc {
 namespace {

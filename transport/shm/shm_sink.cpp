@@ -4,14 +4,14 @@
 #include <algorithm>
 #include <utility>
 
-#include "config/clock.hpp"
-#include "daemon/transport/shm/doorbell.hpp"
-#include "daemon/transport/shm/draft.hpp"
-#include "daemon/transport/shm/driver_watch.hpp"
-#include "daemon/transport/shm/held_values.hpp"
-#include "daemon/transport/shm/semaphores.hpp"
-#include "daemon/transport/shm/stream_clock.hpp"
-#include "daemon/transport/shm/stream_watch.hpp"
+#include "base/clock.hpp"
+#include "transport/shm/doorbell.hpp"
+#include "transport/shm/draft.hpp"
+#include "transport/shm/driver_watch.hpp"
+#include "transport/shm/held_values.hpp"
+#include "transport/shm/semaphores.hpp"
+#include "transport/shm/stream_clock.hpp"
+#include "transport/shm/stream_watch.hpp"
 
 namespace aortc {
 namespace shm {

@@ -1,20 +1,20 @@
 #include <optional>
 #include <utility>
 
-#include "config/clock.hpp"
-#include "daemon/transport/shm/doorbell.hpp"
-#include "daemon/transport/shm/frame_waiter.hpp"
-#include "daemon/transport/shm/lending_policy.hpp"
-#include "daemon/transport/shm/stream_clock.hpp"
-#include "daemon/transport/shm/stream_watch.hpp"
-#include "daemon/transport/shm/stream_window.hpp"
+#include "base/clock.hpp"
+#include "transport/shm/doorbell.hpp"
+#include "transport/shm/frame_waiter.hpp"
+#include "transport/shm/lending_policy.hpp"
+#include "transport/shm/stream_clock.hpp"
+#include "transport/shm/stream_watch.hpp"
+#include "transport/shm/stream_window.hpp"
 
 namespace aortc {
 namespace shm {
 namespace {
 
-// Room for two frames of any stream, so that a kept frame outlives its stream. Pages that are never written
-// take no memory.
+// PokeHeadroom for two frames of any stream, so that a kept frame outlives its stream. Pages that are never
+// written take no memory.
 class FrameBuffers {
  public:
   FrameBuffers() {

@@ -5,10 +5,10 @@
 #include <memory>
 #include <string>
 
-#include "config/clock.hpp"
+#include "base/clock.hpp"
+#include "base/gpu_window.hpp"
 #include "config/settings.hpp"
-#include "daemon/transport/transport.hpp"
-#include "gpu/gpu.hpp"
+#include "transport/common/source_and_sink.hpp"
 
 namespace aortc {
 

@@ -1,4 +1,4 @@
-#include "daemon/transport/shm/stream.hpp"
+#include "transport/shm/stream.hpp"
 
 #include <fcntl.h>
 #include <spdlog/fmt/fmt.h>

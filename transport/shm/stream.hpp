@@ -7,9 +7,9 @@
 #include <filesystem>
 #include <memory>
 
-#include "daemon/descriptor.hpp"
-#include "daemon/transport/shm/guarded_mapping.hpp"
-#include "daemon/transport/shm/layout.hpp"
+#include "base/descriptor.hpp"
+#include "transport/shm/guarded_mapping.hpp"
+#include "transport/shm/layout.hpp"
 
 namespace aortc::shm {
 

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <ctime>
 
-#include "config/clock.hpp"
-#include "daemon/transport/shm/layout.hpp"
+#include "base/clock.hpp"
+#include "transport/shm/layout.hpp"
 
 namespace aortc::shm {
 

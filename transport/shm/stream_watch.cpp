@@ -1,11 +1,11 @@
-#include "daemon/transport/shm/stream_watch.hpp"
+#include "transport/shm/stream_watch.hpp"
 
 #include <pthread.h>
 #include <spdlog/spdlog.h>
 #include <sys/prctl.h>
 
-#include "config/clock.hpp"
-#include "config/error.hpp"
+#include "base/clock.hpp"
+#include "base/error.hpp"
 
 namespace aortc::shm {
 namespace {

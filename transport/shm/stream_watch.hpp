@@ -3,8 +3,8 @@
 #include <atomic>
 #include <thread>
 
-#include "daemon/transport/shm/shm_transport.hpp"
-#include "daemon/transport/shm/stream.hpp"
+#include "transport/shm/shm_transport.hpp"
+#include "transport/shm/stream.hpp"
 
 namespace aortc::shm {
 

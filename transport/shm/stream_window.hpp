@@ -1,8 +1,8 @@
 #pragma once
 
-#include "config/clock.hpp"
-#include "daemon/transport/shm/stream.hpp"
-#include "gpu/gpu.hpp"
+#include "base/clock.hpp"
+#include "base/gpu_window.hpp"
+#include "transport/shm/stream.hpp"
 
 namespace aortc::shm {
 

@@ -1,4 +1,4 @@
-#include "daemon/transport/access.hpp"
+#include "transport/socket/access.hpp"
 
 #include <spdlog/fmt/fmt.h>
 

@@ -1,7 +1,7 @@
 // The rules for `allow`, `insecure` and `curve`, which say who may connect: see docs/network.md.
 #pragma once
 
-#include "daemon/transport/curve.hpp"
+#include "transport/socket/curve.hpp"
 
 namespace aortc {
 

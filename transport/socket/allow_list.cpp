@@ -1,4 +1,4 @@
-#include "daemon/transport/allow_list.hpp"
+#include "transport/socket/allow_list.hpp"
 
 #include <arpa/inet.h>
 #include <spdlog/fmt/fmt.h>

@@ -1,11 +1,11 @@
-#include "daemon/transport/curve.hpp"
+#include "transport/socket/curve.hpp"
 
 #include <algorithm>
 #include <array>
 #include <fstream>
 #include <iomanip>
 
-#include "config/error.hpp"
+#include "base/error.hpp"
 
 namespace aortc {
 namespace {

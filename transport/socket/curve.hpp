@@ -8,7 +8,7 @@
 #include <zmq.hpp>
 
 #include "config/settings.hpp"
-#include "daemon/transport/endpoint.hpp"
+#include "transport/socket/endpoint.hpp"
 
 namespace aortc {
 

@@ -1,4 +1,4 @@
-#include "daemon/transport/endpoint.hpp"
+#include "transport/socket/endpoint.hpp"
 
 #include <arpa/inet.h>
 #include <spdlog/fmt/fmt.h>
@@ -10,8 +10,8 @@
 #include <charconv>
 #include <cstring>
 
-#include "config/error.hpp"
-#include "daemon/locked_file.hpp"
+#include "base/error.hpp"
+#include "base/locked_file.hpp"
 
 namespace aortc {
 namespace {

@@ -6,9 +6,9 @@
 #include <string>
 #include <zmq.hpp>
 
+#include "base/descriptor.hpp"
 #include "config/settings.hpp"
-#include "daemon/descriptor.hpp"
-#include "daemon/transport/allow_list.hpp"
+#include "transport/socket/allow_list.hpp"
 
 namespace aortc {
 

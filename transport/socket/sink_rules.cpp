@@ -1,4 +1,4 @@
-#include "daemon/transport/sink_rules.hpp"
+#include "transport/socket/sink_rules.hpp"
 
 #include <linux/sockios.h>
 #include <netinet/in.h>

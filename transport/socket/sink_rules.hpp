@@ -3,7 +3,7 @@
 
 #include <bitset>
 
-#include "daemon/transport/zmq_transport.hpp"
+#include "transport/socket/zmq_transport.hpp"
 
 namespace aortc {
 

@@ -1,6 +1,6 @@
-#include "daemon/transport/telemetry_socket.hpp"
+#include "transport/socket/telemetry_socket.hpp"
 
-#include "daemon/transport/counted_message.hpp"
+#include "transport/socket/counted_message.hpp"
 
 namespace aortc {
 namespace {

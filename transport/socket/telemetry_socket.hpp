@@ -3,8 +3,8 @@
 #include <string>
 #include <string_view>
 
-#include "daemon/transport/curve.hpp"
 #include "telemetry/outlet.hpp"
+#include "transport/socket/curve.hpp"
 
 namespace aortc {
 

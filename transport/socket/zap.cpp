@@ -1,4 +1,4 @@
-#include "daemon/transport/zap.hpp"
+#include "transport/socket/zap.hpp"
 
 #include <algorithm>
 

@@ -7,7 +7,7 @@
 #include <thread>
 #include <vector>
 
-#include "daemon/transport/curve.hpp"
+#include "transport/socket/curve.hpp"
 
 namespace aortc {
 

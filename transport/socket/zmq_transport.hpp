@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "daemon/transport/curve.hpp"
-#include "daemon/transport/transport.hpp"
+#include "transport/common/source_and_sink.hpp"
+#include "transport/socket/curve.hpp"
 
 namespace aortc {
 

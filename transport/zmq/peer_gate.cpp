@@ -1,4 +1,4 @@
-#include "daemon/transport/peer_gate.hpp"
+#include "transport/zmq/peer_gate.hpp"
 
 #include <fcntl.h>
 #include <spdlog/fmt/fmt.h>
@@ -9,7 +9,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "config/clock.hpp"
+#include "base/clock.hpp"
 
 namespace aortc {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "daemon/transport/zap.hpp"
+#include "transport/socket/zap.hpp"
 
 namespace aortc {
 

@@ -1,8 +1,8 @@
 #include <cstring>
 
-#include "daemon/transport/message_pool.hpp"
-#include "daemon/transport/peer_gate.hpp"
-#include "daemon/transport/sink_rules.hpp"
+#include "transport/socket/sink_rules.hpp"
+#include "transport/zmq/message_pool.hpp"
+#include "transport/zmq/peer_gate.hpp"
 
 namespace aortc {
 namespace {

@@ -1,8 +1,8 @@
 #include <cstring>
 #include <optional>
 
-#include "config/clock.hpp"
-#include "daemon/transport/zmq_transport.hpp"
+#include "base/clock.hpp"
+#include "transport/socket/zmq_transport.hpp"
 
 namespace aortc {
 namespace {

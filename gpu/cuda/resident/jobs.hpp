@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "gpu/cuda/resident/layout.hpp"
-#include "pipeline/sensor_parameters.hpp"
+#include "pipeline/sensor/sensor_parameters.hpp"
 
 namespace aortc::resident {
 

@@ -6,7 +6,7 @@ namespace aortc::resident {
 namespace {
 
 // More than one reader of the doorbell would jam PCIe, and a warp's lanes read it as one.
-__device__ void be_herald(const View& view) {
+__device__ void run_dispatcher(const View& view) {
   if (threadIdx.x >= kWarp) return;
   for (Order last{}; (last.bits & kStop) == 0;) {
     __syncwarp();
@@ -81,8 +81,8 @@ __device__ void be_reporter(const View& view, bool lone_sensor) {
 template <bool kLoneSensor>
 __global__ void __launch_bounds__(kBlockThreads, 1) reside(const __grid_constant__ View view) {
   const uint32_t first_product_block = kFirstSensorBlock + view.sensor_blocks;
-  if (blockIdx.x == kHeraldBlock) {
-    be_herald(view);
+  if (blockIdx.x == kDispatcherBlock) {
+    run_dispatcher(view);
   } else if (blockIdx.x == kReporterBlock) {
     be_reporter(view, kLoneSensor);
   } else if (blockIdx.x < first_product_block) {

@@ -1,8 +1,8 @@
 // What the host and the resident kernel agree on: see docs/engines.md.
 //
-// The kernel has one block on each multiprocessor, and each block has one role. The herald passes the host's
-// order on. Sensor blocks do jobs, which turn host memory into tagged values. Product blocks each own some
-// rows, and take those values in as they appear. The reporter returns all but the correction, and
+// The kernel has one block on each multiprocessor, and each block has one role. The dispatcher passes the
+// host's order on. Sensor blocks do jobs, which turn host memory into tagged values. Product blocks each own
+// some rows, and take those values in as they appear. The reporter returns all but the correction, and
 // fetches the vector of a side product.
 #pragma once
 
@@ -14,13 +14,13 @@
 #include "gpu/cuda/sensor_view.hpp"
 #include "gpu/cuda/stamps.hpp"
 #include "gpu/cuda/words.hpp"
-#include "pipeline/control/side.hpp"
+#include "pipeline/common/side.hpp"
 
 namespace aortc::resident {
 
 inline constexpr uint32_t kWarps = 12;
 inline constexpr uint32_t kBlockThreads = kWarps * kWarp;
-inline constexpr uint32_t kHeraldBlock = 0, kReporterBlock = 1, kFirstSensorBlock = 2;
+inline constexpr uint32_t kDispatcherBlock = 0, kReporterBlock = 1, kFirstSensorBlock = 2;
 inline constexpr int kFewestBlocks = 4;  // one for each role
 
 // An order says how things stand, so the kernel may miss any that the host does not wait on.

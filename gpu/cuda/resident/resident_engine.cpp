@@ -66,7 +66,7 @@ class ResidentEngine final : public GpuEngine {
   }
 
   void launch() override {
-    tenancy_.emplace();
+    kernel_scope_.emplace();
     context_.select();
     enqueue_kernel();
     warm_up();
@@ -261,7 +261,7 @@ class ResidentEngine final : public GpuEngine {
   uint64_t detail_ = 0;
   uint32_t crash_bit_ = 0;
 
-  std::optional<Tenancy> tenancy_;
+  std::optional<PersistentKernelScope> kernel_scope_;
 };
 
 }  // namespace

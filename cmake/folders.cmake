@@ -1,0 +1,62 @@
+# Every folder of source, lowest first, with what it may use.
+aortc_library(base LINKS spdlog::spdlog PkgConfig::utf8proc Threads::Threads)
+aortc_library(formats USES base LINKS PkgConfig::cfitsio ${CSV_LIBRARY})
+aortc_library(config USES formats LINKS PkgConfig::yaml nlohmann_json::nlohmann_json)
+
+aortc_library(pipeline/common USES config LINKS PkgConfig::highway Eigen3::Eigen)
+aortc_library(pipeline/sensor USES pipeline/common)
+aortc_library(pipeline/mirror USES pipeline/common)
+aortc_library(pipeline/control USES pipeline/mirror)
+aortc_library(pipeline/parameters USES pipeline/sensor pipeline/control)
+aortc_library(pipeline/engine USES pipeline/parameters)
+aortc_library(pipeline/product USES pipeline/parameters)
+aortc_library(pipeline/command USES pipeline/engine)
+aortc_library(pipeline/checks USES pipeline/command)
+aortc_library(pipeline/cpu USES pipeline/engine pipeline/product)
+
+include(gpu/folders.cmake)
+
+aortc_library(telemetry USES config)
+aortc_library(telemetry/recording USES telemetry)
+
+aortc_library(transport/common USES config)
+aortc_library(transport/socket USES transport/common telemetry LINKS PkgConfig::zmq)
+aortc_library(transport/direct USES transport/socket)
+aortc_library(transport/zmq USES transport/direct)
+aortc_library(transport/shm USES transport/common)
+aortc_library(transport USES transport/zmq transport/shm)
+
+aortc_library(client USES transport/socket)
+
+aortc_library(daemon/host USES telemetry LINKS PkgConfig::systemd)
+aortc_library(daemon/tuning USES daemon/host gpu LINKS ${AORTC_GPU_ENGINES})
+aortc_library(daemon/engines USES daemon/tuning pipeline/cpu)
+aortc_library(daemon/position USES daemon/host pipeline/parameters transport)
+aortc_library(daemon/loop USES daemon/position pipeline/checks telemetry/recording)
+aortc_library(daemon/recorder USES daemon/loop)
+aortc_library(daemon/driver USES daemon/engines daemon/recorder)
+aortc_library(daemon/control USES daemon/driver client)
+aortc_library(daemon/service USES daemon/control)
+
+aortc_library(cli USES client daemon/host LINKS CLI11::CLI11)
+
+aortc_library(calibration/common USES cli pipeline/sensor pipeline/mirror)
+aortc_library(calibration/geometry USES calibration/common LINKS PkgConfig::png)
+aortc_library(calibration/matrix USES calibration/common LINKS ${CMAKE_DL_LIBS})
+aortc_library(calibration/response USES calibration/matrix)
+aortc_library(calibration/feedback USES calibration/common)
+aortc_library(calibration USES calibration/geometry calibration/response calibration/feedback)
+aortc_library(simulator USES calibration/matrix pipeline/cpu transport)
+aortc_library(bench/node USES base)
+aortc_library(bench USES bench/node cli daemon/control)
+aortc_library(bench/tune USES bench)
+aortc_library(bench/qualify USES bench)
+aortc_library(bench/doctor USES bench/node cli daemon/engines)
+
+aortc_library(tools/commands USES cli daemon/service)
+aortc_library(tools/demo USES simulator)
+aortc_library(tools/export USES cli pipeline/parameters telemetry/recording)
+aortc_library(tools/replay USES cli daemon/engines daemon/loop)
+aortc_library(tools/dashboard ONLY_IF AORTC_DASHBOARD USES cli LINKS PkgConfig::microhttpd PkgConfig::prometheus)
+aortc_library(tools USES calibration bench/tune bench/qualify bench/doctor tools/commands tools/demo tools/export
+              tools/replay)
