@@ -1,3 +1,4 @@
+// Array, the shared float32 array that holds matrices and images, and helpers for its shapes and values.
 #pragma once
 
 #include <algorithm>
@@ -9,7 +10,7 @@
 
 namespace aortc {
 
-// Which way a float64 goes when float32 cannot hold it. Limits round inward.
+// How to round a float64 that float32 cannot hold exactly. Limits round inward, so that they never widen.
 enum class Rounding { nearest, up, down };
 
 float to_float32(double value, Rounding rounding) noexcept;
@@ -28,16 +29,16 @@ struct Array {
   bool operator==(const Array& other) const;
 };
 
-// GCC 12's std::ranges::copy moves constant values one at a time.
+// Use this instead of std::ranges::copy, which in GCC 12 copies const values one at a time.
 template <class Values, class T>
 void copy_values(const Values& values, T* to) noexcept {
   std::copy_n(values.data(), values.size(), to);
 }
 
-// As NumPy prints it: "(3, 4)" or "(5,)".
+// Formats a shape as NumPy does: "(3, 4)" or "(5,)".
 std::string shape_text(std::span<const size_t> shape);
 
-// Where value number `position` lies, as NumPy indexes it: "[2, 3]".
+// Formats a flat position as a NumPy index: "[2, 3]".
 std::string index_text(std::span<const size_t> shape, size_t position);
 
 // The position of the first value that is NaN or outside [min, max], or values.size(). Runs at memory speed.

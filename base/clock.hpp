@@ -1,3 +1,4 @@
+// Reads the monotonic and UTC clocks as integer nanoseconds.
 #pragma once
 
 #include <chrono>

@@ -1,3 +1,4 @@
+// An RAII owner of a file descriptor. A negative descriptor means none.
 #pragma once
 
 #include <unistd.h>
@@ -6,7 +7,6 @@
 
 namespace aortc {
 
-// Owns a file descriptor; negative means none.
 class Descriptor {
  public:
   explicit Descriptor(int descriptor = -1) noexcept : descriptor_(descriptor) {}

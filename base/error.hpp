@@ -1,3 +1,4 @@
+// InputError, the exception for a user's mistakes, and helpers that make untrusted text safe in a message.
 #pragma once
 
 #include <stdexcept>
@@ -22,7 +23,7 @@ class InputError : public std::runtime_error {
 // Escapes control characters and invalid UTF-8, so that outside text cannot break a line or drive a terminal.
 std::string printable(std::string_view text);
 
-// Outside text for a message: in single quotes, and cut short if it is long.
+// Puts untrusted text in single quotes for a message, escaped, and cut short if it is long.
 std::string excerpt(std::string_view text);
 
 }  // namespace aortc

@@ -1,4 +1,4 @@
-// How a transport shows a file's memory to a GPU without depending on the GPU code.
+// The callback by which a transport maps a file's memory for a GPU, without depending on the GPU code.
 #pragma once
 
 #include <cstddef>
@@ -7,10 +7,10 @@
 
 namespace aortc {
 
-// The address at which a GPU reads the first bytes of a file, for the engine's take_in_place(). Once let go,
-// the memory stays pinned until a GPU engine ends.
+// The address at which a GPU reads the first bytes of a file, for the engine's take_in_place(). After the
+// window is released, the memory stays pinned until a GPU engine is destroyed.
 using GpuWindow = std::shared_ptr<const std::byte>;
-inline constexpr size_t kGpuAlignmentBytes = 16;  // of a frame in it
+inline constexpr size_t kGpuAlignmentBytes = 16;  // of a frame within a window
 using OpenWindow = std::function<GpuWindow(int descriptor, size_t bytes)>;
 
 }  // namespace aortc

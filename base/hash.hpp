@@ -15,8 +15,8 @@ class StableHash {
     return *this;
   }
 
-  // The length, and then 8 bytes at a time, to keep up with a large matrix. It gives other values than
-  // add_bytes().
+  // Hashes the length and then 8 bytes at a time, which is faster for a large matrix. The result differs from
+  // that of add_bytes().
   void add_words(std::span<const std::byte> bytes) noexcept {
     mix_word(bytes.size());
     uint64_t word = 0;

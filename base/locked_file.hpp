@@ -1,3 +1,4 @@
+// An exclusive lock between processes, held with flock() on a file.
 #pragma once
 
 #include <filesystem>

@@ -8,7 +8,7 @@
 
 namespace aortc {
 
-// It needs no right over that process, and is false for an id below 1.
+// This needs no permission over that process, and is false for an id below 1.
 inline bool process_exists(int32_t pid) noexcept { return pid > 0 && (getpgid(pid) >= 0 || errno != ESRCH); }
 
 }  // namespace aortc

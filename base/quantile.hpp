@@ -1,3 +1,4 @@
+// Exact quantiles and medians of values held in memory.
 #pragma once
 
 #include <algorithm>
@@ -15,7 +16,7 @@ T quantile(std::vector<T> values, double fraction) {
   return *chosen;
 }
 
-// Of an even number, the upper of the middle two.
+// For an even number of values, this is the upper of the middle two.
 template <class Values>
 auto median(const Values& values) {
   return quantile(std::vector(values.begin(), values.end()), 0.5);

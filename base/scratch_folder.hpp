@@ -1,13 +1,13 @@
+// A private temporary folder that is removed, with its contents, when its owner is destroyed.
 #pragma once
 
 #include <filesystem>
 
 namespace aortc {
 
-// A private temporary folder. It is removed with all that it holds.
 class ScratchFolder {
  public:
-  // In the system's place for such, with a path short enough for sockets.
+  // Uses the system's temporary directory, or /tmp if that is unusable or too long for a socket's path.
   ScratchFolder();
   explicit ScratchFolder(const std::filesystem::path& parent);
   ~ScratchFolder() { remove(); }

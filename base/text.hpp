@@ -1,4 +1,4 @@
-// What the readers of files and keys share.
+// Reads and writes small text files, and parses and splits strings.
 #pragma once
 
 #include <filesystem>
@@ -18,9 +18,10 @@ std::string read_text_file(const std::filesystem::path& file, size_t max_bytes);
 // Throws InputError if the file exists already.
 void write_new_text_file(const std::filesystem::path& file, std::string_view text);
 
-// Whole or not at all.
+// Replaces the file atomically, by renaming a temporary one.
 void replace_text_file(const std::filesystem::path& file, std::string_view text);
-// For a long job to ask before it starts. `flag` named the file.
+// Throws InputError unless the file's folder is writable, so that a long job can fail before it starts.
+// `flag` is the option that named the file.
 void require_writable_place(std::string_view flag, const std::filesystem::path& file);
 
 // A decimal number, in any locale: "010" is ten. NaN and the infinities count, in YAML's spelling too.

@@ -1,3 +1,4 @@
+// The program's version, as the build defines it.
 #pragma once
 
 #include <string>

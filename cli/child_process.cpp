@@ -18,7 +18,8 @@ namespace {
 
 constexpr int64_t kPatienceNs = 10 * kSecondNs;
 
-// Between fork and exec, so only system calls. posix_spawn cannot ask for a signal on the parent's death.
+// This runs between fork and exec, so it may make only system calls. posix_spawn would not do, because it
+// cannot ask for a signal on the parent's death.
 [[noreturn]] void become(const char* program, char* const* arguments, int log, pid_t parent) {
   sigset_t none;
   sigemptyset(&none);

@@ -1,3 +1,4 @@
+// Runs this same program as a child process, with other arguments.
 #pragma once
 
 #include <sys/types.h>
@@ -9,7 +10,7 @@
 
 namespace aortc {
 
-// This same program, run with other arguments. It ends when this object does, or when this process dies.
+// The child is stopped when this object is destroyed, or when this process dies.
 class Child {
  public:
   // Its output goes to the file `log`.
@@ -20,9 +21,9 @@ class Child {
 
   bool running();
   void wait();
-  // Asks it to end, and kills it if it has not after a while.
+  // Sends SIGTERM, and then SIGKILL if the child has not exited in time.
   void stop();
-  // Once it has ended: unless it succeeded, throws its last words.
+  // Call this after the child has exited. If it failed, this throws with the last error in its log.
   void check() const;
 
  private:

@@ -6,9 +6,9 @@
 
 namespace aortc {
 
-// CONFIG or an endpoint in its place, and the flags of declare_client_flags().
+// Declares CONFIG, which may be an endpoint instead, and the flags of declare_client_flags().
 void declare_client(Command& command, ClientArguments& client, bool config_optional = false);
-// The overrides and the CURVE keys.
+// Declares --engine, --set and the flags for the CURVE keys.
 void declare_client_flags(Command& command, ClientArguments& client);
 // With `config_optional`, CONFIG may be left out, and `client.config.file` is then empty.
 void declare_live_loop(Command& command, LiveLoopArguments& arguments, bool config_optional = false);

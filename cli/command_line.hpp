@@ -1,4 +1,5 @@
-// A narrow face on CLI11, which is too slow to compile for every tool to include.
+// Declares subcommands and their flags through a thin wrapper of CLI11, which is too slow to compile for
+// every tool to include.
 #pragma once
 
 #include <cstdint>
@@ -33,7 +34,7 @@ class Command {
 
   // What the subcommand does: it returns the exit status, or throws. It must own the values above.
   void action(std::function<int()> run);
-  // In place of an action: the user must name one of these.
+  // Use this instead of action() when the user must name one of these nested subcommands.
   void subcommands(const std::vector<Tool>& tools);
 
  private:
@@ -41,17 +42,17 @@ class Command {
   std::function<int()>& chosen_;
 };
 
-// What a flag names that may be repeated, and may have commas; `fallback` if it was not given.
+// Splits the values of a repeatable, comma-separated flag into names. Returns `fallback` if there are none.
 std::vector<std::string> names_in(const std::vector<std::string>& lists,
                                   std::vector<std::string> fallback = {});
 
-// CONFIG, --engine and --set, for whatever reads a configuration.
+// Declares CONFIG, --engine and --set, for a subcommand that reads a configuration.
 void declare_config(Command& command, ConfigArguments& config,
                     const std::string& help = "The configuration, a YAML file");
-// Only the two flags, for a subcommand whose configuration is optional or made up.
+// Declares only --engine and --set, for a subcommand whose configuration is optional or generated.
 void declare_overrides(Command& command, ConfigArguments& config);
 
-// The same for a loop from each of several files.
+// Several CONFIG files, one for each loop, which share --engine and --set.
 struct SeveralConfigs {
   void declare(Command& command);
   std::vector<LoadSettings> loads() const;

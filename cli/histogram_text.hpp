@@ -1,3 +1,4 @@
+// Formats durations and timing histograms as text for a terminal.
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>

@@ -1,11 +1,11 @@
-// Shows how far a long job has come.
+// A progress bar for long jobs.
 #pragma once
 
 #include <string>
 
 namespace aortc {
 
-// A bar on a terminal's standard error, and nothing elsewhere. It is wiped when it ends.
+// The bar is drawn on standard error, and only if that is a terminal. The destructor erases it.
 class Progress {
  public:
   Progress(std::string label, size_t total);

@@ -5,11 +5,12 @@
 
 namespace aortc {
 
-// For frames that come from no camera: the sensors are in step, and the loop is closed from the offset on.
+// Prepares settings for frames that come from no camera: drops the sensors' pairing keys and the mirrors'
+// park positions, and starts the loop closed.
 void close_without_instrument(Settings& settings);
 
-// Without the reconstructor, the controller, the offloads and these keys of each sensor, such as ".dark",
-// whose files calibration may have yet to write. Throws InputError.
+// Loads the configuration without the reconstructor, the controller, the offloads and these keys of each
+// sensor (such as ".dark"), because calibration may not have written their files yet. Throws InputError.
 Settings load_uncalibrated(const ConfigArguments& config, std::initializer_list<const char*> sensor_keys);
 
 }  // namespace aortc

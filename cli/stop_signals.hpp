@@ -1,16 +1,17 @@
+// Blocks the signals that would end this process, so that a tool can poll for them and exit cleanly.
 #pragma once
 
 #include <csignal>
 
 namespace aortc {
 
-// Holds back the signals that would end this process, so that it can tidy up. Make it before any thread.
+// Construct this before starting any thread, because threads inherit the signal mask.
 class StopSignals {
  public:
   StopSignals() {
     sigemptyset(&signals_);
     for (const int signal : {SIGINT, SIGTERM, SIGPIPE}) sigaddset(&signals_, signal);
-    // A signal that is held back arrives even if it is ignored, which would undo nohup.
+    // A blocked signal is queued even if it is ignored, so blocking SIGHUP under nohup would defeat nohup.
     struct sigaction hang_up {};
     sigaction(SIGHUP, nullptr, &hang_up);
     if (hang_up.sa_handler != SIG_IGN) sigaddset(&signals_, SIGHUP);

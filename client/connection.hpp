@@ -1,4 +1,4 @@
-// Reaching a running daemon.
+// A client's ZeroMQ connection to the control or telemetry socket of a running daemon.
 #pragma once
 
 #include <optional>
@@ -18,7 +18,7 @@ struct ClientArguments {
   std::string key_file, server_key;
 };
 
-// How long a daemon with this telemetry.interval_s may be silent before its last words are out of date.
+// How long a daemon with this telemetry.interval_s may be silent before its last status counts as stale.
 inline int64_t stale_after_ns(double interval_s) { return seconds_to_ns(2 * interval_s + 1); }
 
 // A socket connected to the daemon's "control" or "telemetry" section.
@@ -33,7 +33,7 @@ class Connection {
   // Waits up to `longest_ns` for a message, and says whether one is there.
   bool await_message(int64_t longest_ns);
   bool connected();
-  // As far as connected() has seen.
+  // Counts the disconnections that calls of connected() have seen so far.
   uint64_t hang_ups() const { return hang_ups_; }
 
  private:

@@ -16,7 +16,7 @@ ControlClient::ControlClient(const ClientArguments& arguments, double timeout_s)
   const int64_t began_ns = steady_ns();
   const int64_t timeout_ns = seconds_to_ns(timeout_s);
 
-  // Nothing is sent before the handshake, so that no order waits in a queue for some later daemon.
+  // Nothing is sent before the handshake, or a queued request could reach a daemon that starts later.
   while (!connection_.connected()) {
     if (steady_ns() - began_ns > std::min(kLongestConnectNs, timeout_ns)) {
       throw std::runtime_error(

@@ -1,3 +1,4 @@
+// Sends requests to the daemon's control socket and waits for the replies.
 #pragma once
 
 #include "client/connection.hpp"
@@ -10,13 +11,13 @@ struct Reply {
   std::vector<WireArray> arrays;
 };
 
-// For many requests over one connection.
+// Keeps one connection open for many requests.
 class ControlClient {
  public:
   // Throws if no daemon answers in time.
   ControlClient(const ClientArguments& arguments, double timeout_s);
 
-  // As ask_daemon, but with whatever id the request has.
+  // Like ask_daemon(), but leaves the request's id as it is.
   Reply ask(const Outgoing& request);
 
  private:
@@ -28,10 +29,10 @@ class ControlClient {
 // `timeout_s`. A refusal is a reply like any other; having no reply throws.
 Reply ask_daemon(const ClientArguments& arguments, Outgoing request, double timeout_s);
 
-// InputError where the request was at fault, and std::runtime_error otherwise.
+// Throws InputError if the request was at fault, and std::runtime_error for any other refusal.
 void throw_if_refused(const Reply& reply);
 
-// From the reply to a `save` without a folder.
+// Extracts the settings from the reply to a `save` request that named no folder.
 Settings saved_settings(const Reply& reply);
 
 }  // namespace aortc

@@ -56,7 +56,7 @@ void Lease::check() const {
   if (failure_) std::rethrow_exception(failure_);
 }
 
-// Setting a disturbance again would start it again after a fault had stopped it.
+// Refuses to renew after a fault, because that would restart a disturbance that the fault had stopped.
 uint64_t Lease::renew(double lease_s) {
   if (const auto status = loop_.status();
       status.at("state") == "fault" || status.at("faults") != earlier_faults_)

@@ -1,3 +1,5 @@
+// Sets values in the daemon under a lease, which a background thread renews. The daemon restores the old
+// values when the lease ends or this process dies.
 #pragma once
 
 #include <condition_variable>
@@ -8,18 +10,17 @@
 
 namespace aortc {
 
-// Values that the daemon holds only while this process lives and keeps the lease.
 class Lease {
  public:
   Lease(const LiveLoop& loop, Values values);
-  // Waits for the daemon to have put back what was there before, if it can.
+  // Ends the lease and, if it can, waits until the daemon has restored the old values.
   ~Lease();
   Lease(const Lease&) = delete;
   Lease& operator=(const Lease&) = delete;
 
   // New values for the same keys.
   void replace(Values values);
-  // From which the present values hold. Each renewal makes a later one with the same values.
+  // The first generation that has the present values. Each renewal makes a later one with the same values.
   uint64_t generation() const;
   // Throws if the lease could not be renewed, or may have run out.
   void check() const;

@@ -7,7 +7,7 @@
 namespace aortc {
 namespace {
 
-// For a ramp, or for a large matrix.
+// The timeout of a change is long, because the reply may wait for a ramp or for a large matrix to load.
 constexpr double kLongestChangeS = 600;
 
 }  // namespace

@@ -1,3 +1,4 @@
+// LiveLoop, through which the tools query and change a running daemon over its control socket.
 #pragma once
 
 #include <map>
@@ -12,12 +13,12 @@ using Values = std::map<std::string, Value>;
 // CONFIG or the control endpoint, and how to reach the daemon.
 struct LiveLoopArguments {
   ClientArguments client;
-  std::string telemetry;  // the endpoint, where the daemon's own name for it will not do
+  std::string telemetry;  // overrides the telemetry endpoint that the daemon reports
   double timeout_s = 10;  // for a reply, or for the next frame
 };
 
-// A running daemon, through its control socket. Any thread may call it. A refusal throws InputError where
-// the request was at fault, and std::runtime_error otherwise.
+// Any thread may call it. A refusal throws InputError if the request was at fault, and std::runtime_error
+// otherwise.
 class LiveLoop {
  public:
   // Reads the running configuration, arrays included.
@@ -25,7 +26,7 @@ class LiveLoop {
 
   const LiveLoopArguments& link() const { return link_; }
   uint32_t run() const { return run_; }
-  // As they were at the start.
+  // The daemon's settings as they were when this object was constructed.
   const Settings& settings() const { return settings_; }
   // The sensor or mirror of this name, or the only one if it is empty. `list` is "sensors" or "mirrors", and
   // `flag` is what the user can name it with.
@@ -34,7 +35,7 @@ class LiveLoop {
   nlohmann::json status() const;
   // Throws unless the loop is in this state. `purpose` reads like "to measure an interaction matrix".
   void require_state(const std::string& state, const std::string& purpose) const;
-  // "close", "open", "flatten" and so on. Returns once any ramp has ended.
+  // Sends an operation such as "close", "open" or "flatten". Returns once any ramp has ended.
   void order(const std::string& op) const;
   // Returns the generation from which the values hold, once any ramp has ended. The `cleared` keys return to
   // their defaults in the same change.
@@ -45,7 +46,7 @@ class LiveLoop {
   Reply ask(Outgoing request, double timeout_s) const;
 
   const LiveLoopArguments link_;
-  uint32_t run_ = 0;  // a daemon that has restarted is not the one that was measured
+  uint32_t run_ = 0;  // sent with each request, so that a restarted daemon refuses it
   Settings settings_;
 };
 

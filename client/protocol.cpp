@@ -58,7 +58,7 @@ Array array_from_rows(const Target& target, const nlohmann::json& rows) {
   return rounded_array(target, {rows.size(), rows.front().size()}, numbers);
 }
 
-// A header has only two axes.
+// Applies the shape given in the JSON, because a message header can describe only two axes.
 void reshape(const Target& target, const nlohmann::json& shape, Array& array) {
   constexpr size_t kMostAxes = 8;
   double values = 0;
@@ -74,7 +74,7 @@ void reshape(const Target& target, const nlohmann::json& shape, Array& array) {
   array.shape = shape.get<std::vector<size_t>>();
 }
 
-// 20 rather than 20.0, which clients could not use as a size.
+// Writes 20 rather than 20.0, which clients could not use as a size.
 nlohmann::json plain_number(double number) {
   if (number == std::floor(number) && std::abs(number) < 1e15) return static_cast<int64_t>(number);
   return number;
@@ -139,7 +139,7 @@ nlohmann::json parse_json(const zmq::message_t& part) {
   try {
     return nlohmann::json::parse(part.to_string_view(), check);
   } catch (const nlohmann::json::exception& error) {
-    constexpr size_t kLongestReason = 200;  // it quotes the token, however long
+    constexpr size_t kLongestReason = 200;  // the parser's message quotes the whole token
     throw ControlError(
         "bad_request",
         "found no valid JSON: " + printable(std::string_view(error.what()).substr(0, kLongestReason)));

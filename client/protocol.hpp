@@ -17,7 +17,7 @@ namespace aortc {
 
 inline constexpr size_t kMaxRequestJsonBytes = 1 << 20;
 
-// A refusal, with the code by which scripts know it.
+// A refused request. Scripts tell refusals apart by their code.
 class ControlError : public std::runtime_error {
  public:
   ControlError(std::string_view code, const std::string& message, std::string key = {})
@@ -30,7 +30,7 @@ class ControlError : public std::runtime_error {
   std::string code_, key_;
 };
 
-// Shared, so that a matrix can be used where libzmq put it.
+// One part of a multipart message. It is shared so that a matrix can be used in libzmq's buffer, uncopied.
 using Part = std::shared_ptr<zmq::message_t>;
 
 // The parts of one waiting message, or none.
@@ -50,7 +50,7 @@ Value value_from_json(const std::string& key, const nlohmann::json& json, std::s
 // A finite number, or an Array of them, for an argument that is no key.
 Value shape_from_json(const std::string& name, const nlohmann::json& json, std::span<const WireArray> arrays);
 
-// A message that is ready to go. Its text takes a fraction of the memory of its tree.
+// A serialised message, ready to send. JSON text takes far less memory than the tree in Outgoing.
 struct Sealed {
   size_t bytes() const;
   // Never waits: false if the socket took nothing.
@@ -63,7 +63,7 @@ struct Sealed {
 // The size of the arrays that this process has sent and libzmq still holds.
 size_t unread_array_bytes();
 
-// What is to be sent.
+// A message that is being built: its JSON, and the arrays that the JSON refers to.
 struct Outgoing {
   // The JSON that stands for `value`. If it is an array, it joins this message.
   nlohmann::json refer_to(const Value& value);

@@ -8,7 +8,8 @@
 namespace aortc {
 namespace {
 
-// A daemon that is named by its control endpoint is asked for the other.
+// Finds the telemetry endpoint. If the user gave only a control endpoint, it comes from the daemon's
+// settings.
 ClientArguments telemetry_client(const LiveLoop& loop) {
   ClientArguments client = loop.link().client;
   const std::string control = client.config.file;
@@ -71,7 +72,7 @@ Sample SampleStream::next(uint64_t first_generation) {
       connection_.address(), timeout_s_));
 }
 
-// The daemon sends one frame's arrays together.
+// The daemon sends a frame's arrays consecutively, so a new sequence number discards an incomplete sample.
 std::optional<Sample> SampleStream::take_message() {
   const auto parts = receive_parts(connection_.socket());
   if (parts.size() != 2) return std::nullopt;

@@ -1,3 +1,4 @@
+// Subscribes to a daemon's array telemetry, and gathers the arrays of each frame into one Sample.
 #pragma once
 
 #include <vector>
@@ -11,7 +12,7 @@ struct Sample {
   MessageHeader header;       // the command's: frame, generation, sequence and state
   std::vector<Array> arrays;  // of shape (n,), or (height, width) for pixels
 
-  // Throws if the loop was in another.
+  // Throws if the loop was in another state at this frame.
   void require_state(LoopState state) const;
 };
 
@@ -21,8 +22,8 @@ class SampleStream {
  public:
   SampleStream(const LiveLoop& loop, const std::vector<std::string>& topics);
 
-  // The next of this generation or a later one. Throws if none comes within the time-out, or if the daemon
-  // restarts.
+  // Returns the next sample of this generation or a later one. Throws if none comes within the timeout, or if
+  // the daemon restarts.
   Sample next(uint64_t first_generation = 0);
 
  private:

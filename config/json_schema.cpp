@@ -34,7 +34,7 @@ Rule number_rule(const KeySpec& spec) {
   return rule;
 }
 
-// YAML takes a name of digits for a number.
+// Integers are allowed because YAML reads a name made only of digits as a number.
 Rule name_rule(bool of_stream) {
   return {{"type", {"string", "integer"}},
           {"pattern", of_stream ? "^[A-Za-z0-9_-][A-Za-z0-9_.-]*$" : "^[A-Za-z0-9_-]+$"},

@@ -1,10 +1,11 @@
+// Exports the configuration keys as a JSON Schema for editors. It checks each key alone, not how keys must
+// fit together.
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>
 
 namespace aortc {
 
-// The table of keys for editors. It knows each key by itself, and not how they must fit together.
 nlohmann::ordered_json json_schema();
 
 }  // namespace aortc

@@ -72,7 +72,7 @@ std::string suggestion_for(std::string_view key) {
   std::string by_spelling = nearest(key, keys);
   if (edit_distance(key, by_spelling) <= 1) return by_spelling;
 
-  // Not a slip of the finger: perhaps the right word at the wrong depth, or one without its unit.
+  // The key is no simple typo. It may be the right word at the wrong depth, or lack its unit suffix.
   std::vector<std::string> by_word;
   for (const std::string& candidate : keys) {
     const std::string_view word = last_part(candidate);

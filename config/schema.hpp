@@ -68,7 +68,7 @@ std::span<const KeySpec> schema();
 // The row for a key such as "sensors.wfs.dark", or null.
 const KeySpec* find_key(std::string_view key);
 
-// A key's default in a sensor of type vector, whose frames are by default what a mirror is sent.
+// A key's default for a sensor of type vector. By default, its frames have the format of mirror commands.
 std::string_view fallback_for_vector(const KeySpec& spec);
 
 // Whether keys lie below this one, as below "gpu", "sensors" and "sensors.wfs".
@@ -76,7 +76,7 @@ bool is_section(std::string_view key);
 
 bool is_list(std::string_view key);
 
-// Whether this text turns the key off.
+// Whether `text` is kNone and the key may be turned off.
 bool says_none(const KeySpec& spec, std::string_view text);
 
 // What a key takes, to follow "expected": "a number from 0 to 1".

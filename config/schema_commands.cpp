@@ -1,3 +1,4 @@
+// The schema's rows for the reconstructor, the controller, the mirrors and the offloads.
 #include "config/schema_rows.hpp"
 
 namespace aortc::rows {

@@ -1,4 +1,4 @@
-// For the files that hold the schema's rows.
+// Shorthands for the files that define the schema's rows, and the groups of rows that they export.
 #pragma once
 
 #include <cstdint>

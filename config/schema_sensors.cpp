@@ -1,3 +1,4 @@
+// The schema's rows for the sensors: how their pixels become slopes.
 #include "config/schema_rows.hpp"
 
 namespace aortc::rows {

@@ -1,3 +1,5 @@
+// Settings: a configuration as a flat map from dotted keys ("sensors.wfs.dark") to values, with every file
+// already read.
 #pragma once
 
 #include <array>
@@ -24,7 +26,6 @@ struct Setting {
   std::string origin;  // "FILE:LINE", "--set" or "request", for messages
 };
 
-// A configuration as a flat map from paths ("sensors.wfs.dark") to values, with every file already read.
 // Each value is valid by itself; whether they fit together is for `compile` to say. Copies are cheap.
 // Every member throws InputError, with origin and key, where a value is missing or unfit.
 class Settings {
@@ -48,7 +49,7 @@ class Settings {
   // Whether this key, or any below it, was given. Defaults do not count.
   bool has(std::string_view key) const;
   std::vector<std::string> names(std::string_view list) const;
-  // Those that were given.
+  // Lists only the keys that were given, not those left at their defaults.
   std::vector<std::string> keys_below(std::string_view section) const;
   // The keys that a row stands for in this entry: one, or each channel that was given.
   std::vector<std::string> keys_of(const KeySpec& spec, std::string_view entry) const;
@@ -79,7 +80,7 @@ class Settings {
   // Any array, in its own shape; one number has shape (1,).
   Array array(std::string_view key) const;
 
-  // For a key that would have no effect. `only_with` reads like "controller.type: iir".
+  // Throws if a key was given that would have no effect. `only_with` reads like "controller.type: iir".
   void refuse_if_given(std::string_view key, std::string_view only_with) const;
   // Throws InputError with the origin of the key, or else of the nearest section that holds it.
   [[noreturn]] void fail(std::string_view key, std::string_view problem) const;

@@ -64,7 +64,7 @@ Array Settings::matrix(std::string_view key, size_t rows, size_t columns, std::s
   Value stored = array_value(*this, key);
   const std::string expected = fmt::format("expected shape ({}, {}) as {}", rows, columns, axes);
   auto* array = std::get_if<Array>(&stored);
-  // One number could mean a constant or a diagonal.
+  // A single number is accepted only for a 1 x 1 matrix: otherwise it could mean a constant or a diagonal.
   if (array == nullptr && rows * columns == 1) return Array::from({1, 1}, spread(key, stored, 1));
   if (array == nullptr) fail(key, "found one number, " + expected);
   if (!has_shape(*array, {rows, columns})) {

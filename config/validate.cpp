@@ -16,7 +16,7 @@ namespace {
 constexpr double kLargestNumber = std::numeric_limits<float>::max();
 constexpr std::string_view kDigits = "0123456789";
 
-// Written so that NaN does not fit.
+// The comparisons are written so that NaN fails them.
 bool fits(const KeySpec& spec, double number) {
   return number >= spec.min && number <= spec.max && (!wants_whole(spec) || number == std::floor(number));
 }

@@ -16,7 +16,7 @@ inline bool wants_whole(const KeySpec& spec) {
   return spec.whole || spec.kind == Kind::integer || spec.kind == Kind::integers;
 }
 
-// A key being given a value, and where.
+// The key that is being set, with its schema row and the origin of the value, for messages.
 struct Target {
   const KeySpec& spec;
   std::string_view key;

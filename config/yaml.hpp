@@ -1,3 +1,4 @@
+// Loads Settings from a YAML file and KEY=VALUE overrides, and saves them as YAML with their arrays.
 #pragma once
 
 #include <filesystem>
@@ -22,13 +23,15 @@ enum class Files {
 Settings load_settings(const std::filesystem::path& file, std::span<const std::string> overrides = {},
                        Files files = Files::read);
 
-// Arrays by the files that they came from.
+// Arrays that were already read, keyed by their files.
 using ArrayCache = std::map<std::filesystem::path, Value>;
-// The same, but a file that is in the cache is not read again. The cache is left with this call's files.
+// Like load_settings() above, but does not read a cached file again. Afterwards the cache holds only the
+// files of this call.
 Settings load_settings(const std::filesystem::path& file, std::span<const std::string> overrides,
                        ArrayCache& cache);
 
-// One top-level section alone, so that a slip elsewhere in the file cannot keep an operator from the loop.
+// Loads only one top-level section, so that a mistake elsewhere in the file cannot stop an operator from
+// reaching the loop.
 Settings load_section(const std::filesystem::path& file, std::span<const std::string> overrides,
                       std::string_view section);
 
@@ -41,7 +44,8 @@ std::vector<std::pair<std::string, Value>> parse_assignment(std::string_view ass
 // Refuses to replace any file. Returns the path of the YAML file.
 std::filesystem::path save_settings(const Settings& settings, const std::filesystem::path& directory);
 
-// The parts of that, for arrays that several configurations share. `label` goes into an array's file name.
+// The steps of save_settings(), for callers whose configurations share arrays. `label` goes into an array's
+// file name.
 std::string array_file_name(const std::string& key, std::string_view label = {});
 void save_array(const std::string& key, const Array& array, const std::filesystem::path& file);
 std::string settings_text(const Settings& settings, const std::map<std::string, std::string>& labels = {});

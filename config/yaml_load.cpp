@@ -1,5 +1,5 @@
-// A file and its overrides become one list of edits before any is applied, so that a FITS or CSV file
-// that a later edit replaces is never opened.
+// Implements the loading half of yaml.hpp. A file and its overrides become one list of edits before any is
+// applied, so that a FITS or CSV file that a later edit replaces is never opened.
 #include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
@@ -22,7 +22,7 @@ struct Edit {
   std::string key;
   std::string origin;
   YamlNode node;                    // the value, or an entry's name
-  std::filesystem::path directory;  // that its paths start from
+  std::filesystem::path directory;  // the base of its relative paths
 };
 using Action = Edit::Action;
 
@@ -110,7 +110,8 @@ void add_file_edits(const std::filesystem::path& file, std::string_view only_sec
   }
 }
 
-// A name that the shell completed, such as "[old] dark #2.fits", needs no second layer of quotes.
+// Whether `text` names a file for this key. Such text is not parsed as YAML, so a name like "[old] dark
+// #2.fits" needs no second layer of quotes.
 bool is_file_for(const std::string& key, std::string_view text) {
   const KeySpec* spec = find_key(key);
   const std::filesystem::path file(text);
@@ -130,7 +131,7 @@ void add_assignment_edits(std::string_view assignment, std::string_view origin, 
   const YamlSource source{.name = std::string(origin), .key = key};
   const YamlNode node =
       is_file_for(key, text) ? YamlNode{Type::scalar, std::string(text)} : parse_yaml(text, source);
-  // An unset shell variable must not drop a limit.
+  // An empty value is refused, so that an unset shell variable cannot silently drop a limit.
   if (node.type == Type::null && lower_case(text) != "null" && text != "~") {
     throw InputError(origin, key, "found no value, expected one after '='");
   }
@@ -171,7 +172,7 @@ Settings load(const std::filesystem::path& file, std::span<const std::string> ov
     } else if (edit.action == Action::add_entry) {
       settings.add_entry(edit.key, edit.node.text, edit.origin);
     } else if (cache != nullptr && names_a_file(*find_key(edit.key), edit.node)) {
-      // With the key, since keys round and check one file differently.
+      // The cache entry includes the key, because two keys may round and check one file differently.
       const auto name = edit.directory / edit.node.text / edit.key;
       const Value value = earlier.contains(name) ? earlier.at(name) : value_of(edit);
       settings.set(edit.key, (*cache)[name] = value, edit.origin);

@@ -1,3 +1,4 @@
+// Implements the saving half of yaml.hpp: writes Settings as YAML, with their arrays in files beside it.
 #include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
@@ -76,7 +77,7 @@ class YamlWriter {
     const std::vector<std::string_view> parts = split(key, '.');
     size_t depth = std::ranges::mismatch(parts, open_sections_).in1 - parts.begin();
     for (; depth + 1 < parts.size(); ++depth) text_ += fmt::format("{:{}}{}:\n", "", 2 * depth, parts[depth]);
-    // A channel may be called "null".
+    // Channel names are quoted, because YAML would misread one such as "null".
     const std::string last =
         find_key(key)->path.ends_with('*') ? in_quotes(parts.back()) : std::string(parts.back());
     const std::string label = labels_.contains(key) ? labels_.at(key) : "";
@@ -134,7 +135,7 @@ std::filesystem::path save_settings(const Settings& settings, const std::filesys
       save_array(key, *array, file);
       written.push_back(file);
     }
-    // Last, so that a config.yaml always has its arrays.
+    // config.yaml is written last, so that it never exists without its arrays.
     write_new_text_file(yaml_file, settings_text(settings));
   } catch (...) {
     for (const std::filesystem::path& file : written) remove(file, error);

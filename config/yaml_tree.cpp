@@ -40,7 +40,8 @@ struct SyntaxProblem {
   std::string text;
 };
 
-// yaml-cpp's own words ("illegal map value") hide the usual causes, which an editor does not show either.
+// Looks for the usual causes of a syntax error, which yaml-cpp's messages ("illegal map value") do not name
+// and an editor does not show.
 SyntaxProblem explain(std::string_view text, const YAML::Exception& error) {
   const std::vector<std::string_view> lines = split(text, '\n');
   std::string_view line;
@@ -66,7 +67,8 @@ class TreeBuilder : public YAML::EventHandler {
   }
 
   void OnDocumentStart(const YAML::Mark& mark) override {
-    // A second one may be the nothing after a closing "---". A stray ',' makes empty ones without end.
+    // A closing "---" starts a second, empty document, which is allowed. The limit is needed because a stray
+    // ',' makes yaml-cpp produce empty documents forever.
     if (++documents_ > 2) fail(mark.line + 1, "found text after the end of the document");
   }
   void OnDocumentEnd() override {}

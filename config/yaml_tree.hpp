@@ -1,4 +1,5 @@
-// YAML as a plain tree. yaml-cpp's own nodes allow repeated keys and cycles, and write through aliases.
+// Parses YAML into a plain tree. yaml-cpp's own nodes are avoided because they allow repeated keys and
+// cycles, and write through aliases.
 #pragma once
 
 #include <memory>

@@ -88,7 +88,7 @@ Value from_scalar(const Target& target, const std::string& text) {
     case Kind::flag:
       return flag_from(target, text);
     case Kind::endpoint:
-      // Nothing outside the process could reach it.
+      // An inproc:// endpoint is refused because no other process could reach it.
       if (text.starts_with("inproc://")) target.refuse(excerpt(text));
       return text;
     case Kind::choice:

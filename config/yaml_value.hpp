@@ -1,4 +1,4 @@
-// One YAML node as the value of one key.
+// Converts one YAML node into the validated value of one key, reading any file that it names.
 #pragma once
 
 #include <filesystem>

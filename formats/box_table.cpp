@@ -27,11 +27,11 @@ class RowParser {
   RowParser& operator=(const RowParser&) = delete;
   ~RowParser() { csv_free(&parser_); }
 
-  // False where quotes are misplaced.
+  // Returns false if the line has a misplaced quote.
   bool feed(std::string_view line) {
     return csv_parse(&parser_, line.data(), line.size(), on_field, on_row, this) == line.size();
   }
-  // Nothing after a blank line, or while a quoted field runs on.
+  // Returns no row after a blank line, or while a quoted field continues on the next line.
   std::optional<Row> take_row() {
     if (!std::exchange(complete_, false)) return std::nullopt;
     return std::exchange(row_, {});

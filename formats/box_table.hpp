@@ -1,4 +1,4 @@
-// Subaperture tables as CSV.
+// Reads and writes tables of subapertures (boxes) as CSV.
 #pragma once
 
 #include <array>
@@ -30,7 +30,8 @@ inline constexpr std::array<BoxColumn, 4> kBoxColumns{{
     {"height", 1, kMaxFrameSide},
 }};
 
-// Shape (boxes, 4), in the order of kBoxColumns whatever the file's. Throws InputError with the line.
+// Returns shape (boxes, 4), with the columns in the order of kBoxColumns whatever their order in the file.
+// Throws InputError, which names the line.
 Array read_box_table(const std::filesystem::path& file);
 
 std::string box_table_text(const Array& boxes);

@@ -1,4 +1,4 @@
-// What the FITS reader and writer share.
+// An RAII handle for CFITSIO files and its error checks, shared by the FITS readers and writers.
 #pragma once
 
 #include <fitsio.h>

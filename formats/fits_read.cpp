@@ -1,3 +1,4 @@
+// Implements FitsReader and read_fits() of fits.hpp with CFITSIO.
 #include <spdlog/spdlog.h>
 #include <unistd.h>
 
@@ -187,7 +188,7 @@ FitsReader::FitsReader(const std::filesystem::path& file) : file_(std::make_uniq
   check_fits(status, file_->name, "cannot read the FITS header");
   file_->dtype = data_type_for(equivalent_bitpix);
 
-  // A truncated file opens cleanly: find out before anyone allocates for it.
+  // A truncated file opens without error, so read its last value before the caller allocates for it.
   double last = 0;
   file_->read(file_->dtype, file_->count - 1, 1, &last);
 }

@@ -1,3 +1,4 @@
+// Implements FitsWriter and write_fits() of fits.hpp with CFITSIO.
 #include <fcntl.h>
 #include <spdlog/fmt/fmt.h>
 #include <unistd.h>
@@ -103,7 +104,7 @@ void FitsWriter::append(std::span<const float> values) {
     throw InputError(file_->target.string(), {},
                      fmt::format("found more values than the {} of its shape", file_->count));
   }
-  // CFITSIO may swap bytes in the buffer it is given, while the loop reads the same matrix.
+  // CFITSIO gets a copy, because it may swap bytes in its input while the loop reads the same matrix.
   constexpr size_t kCopiedValues = 1 << 16;
   std::vector<float> chunk;
   for (; !values.empty(); values = values.subspan(chunk.size())) {

@@ -72,7 +72,7 @@ constexpr void with_value_type(DataType dtype, Action&& action) {
   }
 }
 
-// 0 for an unknown code.
+// Returns 0 for an unknown code.
 constexpr size_t value_bytes(DataType dtype) {
   size_t bytes = 0;
   with_value_type(dtype, [&](auto value) { bytes = sizeof value; });

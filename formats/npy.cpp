@@ -127,7 +127,7 @@ class NpyReader {
       refuse(fmt::format("found {} axes, expected 1 to 8", shape_.size()));
   }
 
-  // Of a value that is stored with the first axis varying fastest.
+  // Converts a position in Fortran order (first axis fastest) to one in C order.
   size_t position_in_rows(size_t stored) const {
     size_t position = 0;
     for (const size_t length : shape_) {

@@ -1,4 +1,4 @@
-// NumPy's .npy files.
+// Reads NumPy's .npy files.
 #pragma once
 
 #include <filesystem>
@@ -7,7 +7,7 @@
 
 namespace aortc {
 
-// By its first bytes. Throws InputError if it is not a readable file.
+// Decides by the file's first bytes. Throws InputError if it is not a readable file.
 bool is_npy(const std::filesystem::path& file);
 
 // Booleans, integers, float32 or float64, in either byte order and memory order. Throws InputError, also for

@@ -28,7 +28,7 @@ bool has_beginning_in(std::string name, const std::set<std::string>& subscriptio
   return true;
 }
 
-// Those that are served already keep their places.
+// Updates `by_period` from the subscriptions. At the limit, periods already served win over new ones.
 void follow_periods(const std::string& name, const std::set<std::string>& subscriptions,
                     std::map<uint64_t, std::string>& by_period) {
   std::erase_if(by_period, [&](const auto& served) { return !subscriptions.contains(served.second); });
@@ -68,7 +68,7 @@ uint64_t ArrayFeed::serve(Outlet& outlet, bool sample_due) {
   }
   if (sample_due && any_sampled_) taps_.sample_asked = true;
 
-  // Only what is there now, so that a fast loop cannot keep this thread from its other work.
+  // Only the arrays that are waiting now are published, so that a fast loop cannot starve the other work.
   uint64_t missed = 0;
   for (size_t left_bytes = taps_.ring.waiting_bytes(); left_bytes > 0;
        left_bytes -= sizeof(ArrayTaps::Record) + message_.size())
@@ -104,7 +104,7 @@ uint64_t ArrayFeed::publish_next(Outlet& outlet) {
   const Topic& topic = topics_.at(record.tap);
   uint64_t missed = record.is_sample != 0 && !outlet.publish(topic.name, message_) ? 1 : 0;
   for (const auto& [period, name] : topic.by_period) {
-    // One that was taken before this period was asked for might be followed by a gap.
+    // An array tapped before this period was requested is skipped, because a gap might follow it.
     const bool in_series = record.every != 0 && period % record.every == 0;
     if (in_series && header.sequence % period == 0 && !outlet.publish(name, message_)) ++missed;
   }

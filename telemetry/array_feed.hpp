@@ -1,3 +1,5 @@
+// The telemetry thread's side of ArrayTaps: enables the taps that have subscribers, and publishes their
+// arrays.
 #pragma once
 
 #include <map>
@@ -8,13 +10,11 @@
 
 namespace aortc {
 
-// The telemetry thread's side of the taps: opens those that somebody subscribes to, and publishes what they
-// give.
 class ArrayFeed {
  public:
   ArrayFeed(ArrayTaps& taps, const Profile& profile);
 
-  // Returns how many messages found no room.
+  // Returns how many messages a slow subscriber missed.
   uint64_t serve(Outlet& outlet, bool sample_due);
 
  private:

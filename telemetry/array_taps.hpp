@@ -1,3 +1,5 @@
+// Carries arrays from the loop thread to the telemetry thread through an SPSC byte ring. The telemetry thread
+// selects the arrays that it wants with atomic flags.
 #pragma once
 
 #include <array>
@@ -9,7 +11,6 @@
 
 namespace aortc {
 
-// Where the loop hands its arrays to telemetry. The telemetry thread says which it wants.
 struct ArrayTaps {
   // The first four have a tap for each sensor or mirror.
   enum class Kind : uint32_t { pixels, sensor_slopes, flux, commands, slopes, modes, applied_modes };
@@ -18,17 +19,17 @@ struct ArrayTaps {
     return static_cast<uint32_t>(static_cast<size_t>(kind) * kMaxListEntries + entry);
   }
 
-  // Their releases publish the ring's memory.
+  // Storing to these atomics also makes the ring's newly allocated memory visible to the loop thread.
   struct Tap {
     std::atomic<uint64_t> every{0};    // the frames whose sequence is a multiple of this; 0 for none
     std::atomic<bool> sampled{false};  // and the frame that follows sample_asked
   };
 
-  // In the ring, before each message.
+  // This precedes each message in the ring.
   struct Record {
     uint32_t tap;
     uint32_t is_sample;
-    uint64_t every;  // as the tap had it then
+    uint64_t every;  // the tap's `every` when the array was pushed
     size_t message_bytes;
   };
 
@@ -52,8 +53,8 @@ struct ArrayTaps {
   std::array<Tap, kTaps> taps;
   std::atomic<bool> any_periodic{false};
   std::atomic<bool> sample_asked{false};  // the loop clears it
-  std::bitset<kMaxListEntries>
-      sensors_owed;  // the loop's own: absent from the last sample, and so sampled later
+  // Sensors that were absent from the last sample, and so are sampled later. Only the loop thread uses it.
+  std::bitset<kMaxListEntries> sensors_owed;
   ByteRing ring;
 };
 

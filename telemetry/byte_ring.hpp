@@ -1,3 +1,4 @@
+// A lock-free SPSC queue of bytes, for records of any size. It never waits, and allocates only in allocate().
 #pragma once
 
 #include <algorithm>
@@ -9,16 +10,15 @@
 
 namespace aortc {
 
-// Bytes from one thread to one other, which never waits or allocates once it has its memory.
 class ByteRing {
  public:
   using Bytes = std::span<const std::byte>;
 
-  // By the reader, before it lets the writer write.
+  // The reader calls this before it lets the writer write.
   void allocate(size_t bytes) { memory_.resize(bytes); }
   bool allocated() const noexcept { return !memory_.empty(); }
 
-  // All of the pieces, or none.
+  // Pushes all of the pieces, or none if they do not fit.
   [[nodiscard]] bool try_push(std::initializer_list<Bytes> pieces) noexcept {
     size_t end = pushed_.load(std::memory_order_relaxed);
     size_t bytes = 0;
@@ -39,7 +39,7 @@ class ByteRing {
     return pushed_.load(std::memory_order_acquire) - popped_.load(std::memory_order_relaxed);
   }
 
-  // So many must be waiting.
+  // At least into.size() bytes must be waiting.
   void pop(std::span<std::byte> into) noexcept {
     const size_t first = popped_.load(std::memory_order_relaxed);
     const size_t before_end = std::min(into.size(), memory_.size() - first % memory_.size());

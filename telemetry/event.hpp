@@ -1,3 +1,4 @@
+// The fixed-size events that the loop thread reports. Other threads turn them into names and messages.
 #pragma once
 
 #include <cstdint>
@@ -58,7 +59,6 @@ enum class EventKind : uint8_t {
 // Why a driver's report was ignored.
 enum class ReportFlaw : uint8_t { malformed, wrong_format, unusable_value, never_sent };
 
-// What the loop tells of itself, in a fixed size; other threads put it into words.
 struct Event {
   EventKind kind = EventKind::state;
   LoopState state = LoopState::open;
@@ -72,7 +72,7 @@ struct Event {
   bool of_offload = false;           // for a kind that mirrors and offloads share
   ReportFlaw report_flaw = ReportFlaw::malformed;
 
-  // Of an event about a frame or a report.
+  // These are set only for an event about a frame or a driver's report.
   Rejection rejection = Rejection::malformed;
   MessageHeader found, expected;
   uint64_t found_bytes = 0;

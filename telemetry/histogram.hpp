@@ -1,3 +1,4 @@
+// A log-linear histogram of durations up to 10 s, in bins no wider than 1/128 of the values they hold.
 #pragma once
 
 #include <cstdint>
@@ -6,7 +7,6 @@
 
 namespace aortc {
 
-// Counts durations up to 10 s, in bins no wider than 1/128 of the values they hold.
 class Histogram {
  public:
   Histogram();

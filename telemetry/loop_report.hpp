@@ -1,3 +1,4 @@
+// The atomics and SPSC queues through which the loop thread reports to the other threads, without locks.
 #pragma once
 
 #include <array>
@@ -12,7 +13,8 @@
 
 namespace aortc {
 
-// Has one writer, so it needs no locked instruction. A reader also sees what was written before it rose.
+// A counter with one writer, which therefore needs no locked instruction. A reader that sees a new value also
+// sees what was written before it.
 class Counter {
  public:
   void add(uint64_t more = 1) noexcept { value_.store(get() + more, std::memory_order_release); }
@@ -36,7 +38,7 @@ struct alignas(8) LoopStatus {
   bool attached : 1 = false;  // every mirror
   bool movable : 1 = false;   // attached, at known positions and not stalled; until then, a ramp waits
   bool diverging : 1 = false;
-  // A bit for each mirror: it has been closed and not opened since; it has been paused since.
+  // Each has a bit per mirror. `engaged`: closed and not opened since. `paused`: paused since it was closed.
   uint16_t engaged = 0, paused = 0;
 
   LoopState state_of(size_t mirror) const noexcept {
@@ -56,10 +58,11 @@ struct LinkFlags {
   std::atomic<uint16_t> absent{0}, unknown{0}, reporting{0};
 };
 
-// All that the loop thread tells the others. It is the only writer, but for what they want of it.
+// The loop thread is the only writer, except for the requests in `stages_wanted` and `arrays`.
 struct LoopReport {
   uint32_t run = 0;
-  // Its release publishes the counters as they stood, so that a reader of "settled" sees the last sequence.
+  // Its release store publishes the counters, so that a reader who sees `settled` also sees the last
+  // sequence.
   std::atomic<LoopStatus> loop_status;
   Counter generation, sequence;
   std::array<SensorReport, kMaxListEntries> sensors;  // the first counts the loop's frames
@@ -71,7 +74,7 @@ struct LoopReport {
   Ring<Timing, 65536> timings;
   Ring<int64_t, 65536> applied_ns;  // from the end of an exposure until a driver applied its command
   Ring<StageTimes, 16384> stages;
-  std::atomic<bool> stages_wanted{false};  // publishes nothing else
+  std::atomic<bool> stages_wanted{false};  // orders no other data, so it is read relaxed
   Ring<Event, 1024> events;
   ArrayTaps arrays;
 

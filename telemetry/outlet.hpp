@@ -1,3 +1,5 @@
+// The interface through which telemetry is published. Only the telemetry thread calls it, and no call may
+// block.
 #pragma once
 
 #include <set>
@@ -6,16 +8,15 @@
 
 namespace aortc {
 
-// Where telemetry goes. Only the telemetry thread calls it, and nothing here may wait.
 class Outlet {
  public:
   virtual ~Outlet() = default;
 
   // False if a subscriber was too slow for it.
   virtual bool publish(std::string_view topic, std::string_view body) = 0;
-  // Takes note of those who came and went, and says whether that changed subscriptions().
+  // Processes new and cancelled subscriptions, and returns whether subscriptions() changed.
   virtual bool follow_subscribers() = 0;
-  // The beginnings of topics that somebody wants.
+  // The topic prefixes that have a subscriber.
   virtual const std::set<std::string>& subscriptions() const = 0;
 };
 

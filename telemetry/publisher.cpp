@@ -21,7 +21,7 @@ Severity severity_of(const Event& event) {
   return event.state == LoopState::fault ? Severity::error : Severity::info;
 }
 
-// Those that are not in the loop's state.
+// Describes the mirrors whose state differs from the loop's.
 std::string mirrors_apart(const Event& event, std::span<const std::string> names) {
   const LoopStatus loop_status{.state = event.state, .engaged = event.engaged, .paused = event.paused};
   std::string text;
@@ -218,7 +218,8 @@ void Publisher::note(Notice notice) {
   } else {
     ++overruns_;
   }
-  // What may go on all night must not push out the reason for the loop's state.
+  // Only the newest event of a recurring kind is kept, so that repeats cannot push out the event that
+  // explains the loop's state.
   if (notice.stamp.kind == EventKind::late || notice.stamp.kind == EventKind::peer_turned_away ||
       notice.stamp.kind == EventKind::bad_report || notice.kind == kLossKind)
     std::erase_if(recent_, [&](const Notice& old) { return old.kind == notice.kind; });
@@ -265,7 +266,7 @@ void Publisher::publish(std::string_view topic, nlohmann::json body) {
   if (outlet_ != nullptr && !send(topic, std::move(body))) count_overruns(1);
 }
 
-// It may be large, so it is sent only while somebody asks for it by name.
+// The layout may be large, so it is sent only while somebody subscribes to it by its full name.
 std::shared_ptr<const Layout> Publisher::layout_due() {
   if (outlet_ == nullptr || !outlet_->subscriptions().contains("layout") || steady_ns() < next_layout_ns_)
     return nullptr;

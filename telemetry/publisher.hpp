@@ -1,3 +1,4 @@
+// The telemetry thread, which drains the loop's SPSC queues into histograms, the log and published messages.
 #pragma once
 
 #include <condition_variable>
@@ -20,7 +21,6 @@ enum class Severity { info, warning, error };
 // Why telemetry was lost.
 enum class Loss { slow_subscriber, slow_recording };
 
-// The telemetry thread: empties the loop's rings into histograms, the log and messages.
 class Publisher {
  public:
   // The outlet may be null.
@@ -34,17 +34,18 @@ class Publisher {
   void set_profile(Profile profile);
   // Logs and publishes an event that did not come from the loop. `kind` and `cause` are literals.
   void announce(Severity severity, std::string_view kind, std::string_view cause, std::string message);
-  // The same, but at most once a minute for each cause.
+  // Announces lost telemetry, at most once a minute for each cause.
   void announce_loss(Loss loss);
   // How many other processes are at work on the loop's GPU, if that is known.
   void set_gpu_neighbours(std::optional<size_t> count);
-  // Those whose live values are not in the configuration's file.
+  // Sets the keys whose live values are not in the configuration file.
   void set_unsaved_keys(std::vector<std::string> keys);
   // As on the `status` topic, with the recent events under "events".
   nlohmann::json status_with_events();
   Histogram total_latency();
   std::array<Histogram, kStageNames.size()> total_stages();
-  // Appends each later frame's latency to the list, which is the telemetry thread's until a call with null.
+  // Appends each later frame's latency to the list. The caller must leave the list alone until it has called
+  // this again with null.
   void copy_latencies_to(std::vector<int64_t>* latencies_ns);
 
  private:
@@ -52,7 +53,7 @@ class Publisher {
     Histogram interval, total;
 
     Histogram so_far() const;
-    // As published. Begins the next interval.
+    // Returns the histograms in their published form, and begins the next interval.
     nlohmann::json close_interval();
   };
   struct Measure {
@@ -100,7 +101,7 @@ class Publisher {
   std::vector<std::string> unsaved_keys_;
   std::vector<int64_t>* latencies_ns_ = nullptr;
   std::deque<Notice> recent_;
-  std::optional<Notice> last_fault_;  // the event with which it began
+  std::optional<Notice> last_fault_;  // the event that began the last fault
   bool in_fault_ = false;
   uint64_t faults_ = 0;
   int64_t next_layout_ns_ = 0;

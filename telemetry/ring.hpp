@@ -1,3 +1,5 @@
+// A lock-free SPSC queue of fixed capacity. Pushing and popping never wait or allocate, so the loop thread
+// can use it.
 #pragma once
 
 #include <atomic>
@@ -9,7 +11,6 @@
 
 namespace aortc {
 
-// A queue from one thread to one other that never waits or allocates.
 template <class T, size_t kCapacity>
 class Ring {
   static_assert(std::is_trivially_copyable_v<T> && std::has_single_bit(kCapacity));

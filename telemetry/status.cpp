@@ -61,7 +61,7 @@ const std::vector<std::string>* Profile::sources_of(const Event& event) const {
 }
 
 nlohmann::json status_of(const LoopReport& report, const Profile& profile) {
-  const uint64_t generation = report.generation.get();  // first, so that the loop_status is no older
+  const uint64_t generation = report.generation.get();  // read first, so the status is at least as new
   const LoopStatus loop_status = report.loop_status.load();
   nlohmann::json status{{"name", profile.name},
                         {"state", name_of(loop_status.state)},

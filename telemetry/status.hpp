@@ -1,3 +1,4 @@
+// Builds the `status` message from the loop's report and its Profile: names, rates and thread placement.
 #pragma once
 
 #include <memory>
@@ -10,7 +11,7 @@
 
 namespace aortc {
 
-// What a thread of the loop was really given.
+// The cores and priority that a thread of the loop actually got.
 struct ThreadPlacement {
   std::string name;
   std::vector<int> cores;
@@ -40,7 +41,7 @@ struct Profile {
   Placement placement;
 
   std::string speaker() const { return named_in_log ? name + ": " : ""; }
-  // The names among which this event has its source; null if it has none.
+  // The list (sensors, mirrors or offloads) that event.source indexes; null if the event has no source.
   const std::vector<std::string>* sources_of(const Event& event) const;
 };
 

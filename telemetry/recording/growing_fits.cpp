@@ -148,7 +148,7 @@ void GrowingFits::flush() {
   write_behind();
 }
 
-// Left to itself, the kernel fills the memory with these pages, and then stalls the writer to be rid of them.
+// Without this, the kernel fills memory with the file's pages, and then stalls the writer to reclaim them.
 // The advice starts the writing of dirty pages and frees clean ones, and waits for neither.
 void GrowingFits::write_behind() {
   constexpr size_t kStrideBytes = 8 << 20;

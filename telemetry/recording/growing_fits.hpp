@@ -1,3 +1,4 @@
+// Appends rows to a new FITS file, which stays readable even if the writer is killed.
 #pragma once
 
 #include <filesystem>
@@ -9,8 +10,8 @@
 
 namespace aortc {
 
-// A new FITS file that gains rows, and opens at whatever moment its writer is killed. CFITSIO makes only its
-// header, since a file that it writes is whole only once closed. Failures throw std::system_error.
+// CFITSIO makes only the header, because a file that it writes is valid only once closed. Failures throw
+// std::system_error.
 class GrowingFits {
  public:
   // An image whose rows have this shape, in NumPy's order.
@@ -22,10 +23,10 @@ class GrowingFits {
   GrowingFits& operator=(const GrowingFits&) = delete;
 
   size_t row_bytes() const { return row_bytes_; }
-  // A row, or the next part of one.
+  // Appends a row, or the next part of one.
   void append(std::span<const std::byte> values);
   void append(const Step& step);
-  // Between rows.
+  // Call this only between rows.
   void flush();
 
  private:

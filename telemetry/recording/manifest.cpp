@@ -89,12 +89,13 @@ struct ManifestField {
 };
 
 nlohmann::json parse_manifest(const std::string& file) {
-  // Printing a value recurses.
+  // The depth is limited because printing a value recurses, and could overflow the stack.
   const auto limit_depth = [&](int depth, nlohmann::json::parse_event_t, nlohmann::json&) {
     if (depth > kMaxManifestDepth) throw InputError(file, {}, "is nested too deeply to be a manifest");
     return true;
   };
-  // Reading allocates its whole limit. The margin is for a manifest that is replaced meanwhile.
+  // read_text_file() allocates its whole limit, so the limit follows the file's size. The margin allows for a
+  // manifest that is replaced meanwhile.
   std::error_code ignored;
   require_regular_file(file);
   const size_t limit_bytes =
@@ -136,7 +137,7 @@ nlohmann::ordered_json json_or_null(const std::optional<T>& value) {
   return value ? nlohmann::ordered_json(*value) : nlohmann::ordered_json();
 }
 
-// The error number, or 0.
+// Returns the error number, or 0 on success.
 int write_manifest_draft(const std::filesystem::path& file, std::string_view text) {
   const int descriptor = open(file.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0666);
   if (descriptor < 0) return errno;
@@ -253,7 +254,7 @@ void Manifest::append(const Manifest& later) {
       later.segments.empty() ? !later.gaps.empty() : later.segments[0].follows_gap;
   if (gap_is_open && !later.segments.empty())
     gaps.back().missing = later.segments[0].sequence - gaps.back().after_sequence;
-  // Two gaps that meet are one.
+  // Adjacent gaps are merged into one.
   gaps.insert(gaps.end(), later.gaps.begin() + (gap_is_open && later_begins_in_gap ? 1 : 0),
               later.gaps.end());
   const auto first = segments.insert(segments.end(), later.segments.begin(), later.segments.end());

@@ -1,4 +1,4 @@
-// What a recording holds: see docs/recording-format.md.
+// The manifest, which lists a recording's streams, segments and gaps: see docs/recording-format.md.
 #pragma once
 
 #include <cstdint>
@@ -36,7 +36,7 @@ struct Gap {
 struct Manifest {
   // Throws InputError.
   static Manifest read(const std::filesystem::path& folder);
-  // In place of any earlier one, whole or not at all. Throws std::system_error.
+  // Atomically replaces any earlier manifest. Throws std::system_error.
   void write(const std::filesystem::path& folder) const;
 
   uint64_t frames() const;

@@ -1,3 +1,5 @@
+// Fills the parameters/ folder of a recording. Each array is written once, under the generation that
+// introduced it.
 #pragma once
 
 #include <functional>
@@ -8,7 +10,8 @@
 
 namespace aortc {
 
-// What the loop ran on. An array that a generation has kept from the one before shares its values.
+// One generation of the loop's settings, and the engine that ran it. An unchanged array shares its values
+// with the generation before.
 struct Generation {
   Settings settings;
   std::string engine, arithmetic;
@@ -16,8 +19,6 @@ struct Generation {
 
 bool shares_array(const Settings& earlier, const std::string& key, const Array& array);
 
-// Fills the parameters/ folder of a recording. Each array is written once, under the generation that
-// brought it.
 class ParameterWriter {
  public:
   // Null if that generation is no longer known.
@@ -42,7 +43,7 @@ class ParameterWriter {
   const std::filesystem::path folder_;
   const FindGeneration find_;
   std::map<uint64_t, Labelled> planned_;
-  Labelled last_;  // that was planned or written
+  Labelled last_;  // the generation last planned or written
   std::optional<uint64_t> last_written_;
 };
 

@@ -29,7 +29,7 @@ class StepTableReader {
   std::vector<Step> read(uint64_t count) {
     if (std::cmp_less(rows_, count))
       throw InputError(name_, {}, fmt::format("found {} rows, expected the manifest's {}", rows_, count));
-    // Grown as rows arrive: a damaged header may promise any number.
+    // The vector grows as rows are read, because a damaged header may claim any number of them.
     std::vector<Step> steps;
     while (steps.size() < count) {
       first_ = steps.size();

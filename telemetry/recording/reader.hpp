@@ -17,15 +17,16 @@ class Recording {
   const std::filesystem::path& folder() const { return folder_; }
   const Manifest& manifest() const { return manifest_; }
 
-  // With each "KEY=VALUE" applied. An array that the last call read too is shared, as it was in the daemon.
+  // Loads a generation's settings and applies each "KEY=VALUE". An array that the previous call also read is
+  // shared with it, as it was in the daemon.
   Settings settings(uint64_t generation, std::span<const std::string> overrides = {});
 
-  // The valid rows of its two tables.
+  // These return the valid rows of the segment's frames.fits and events.fits.
   std::vector<Step> frames(const Segment& segment) const;
   std::vector<Step> events(const Segment& segment) const;
 
-  // "slopes" or "pixels.wfs", or null if the segment lacks it or has no frames. The file has at least the
-  // segment's frames, and each of those has `frame_values` values.
+  // Opens a stream such as "slopes" or "pixels.wfs"; null if the segment lacks it or has no frames. The file
+  // has at least the segment's frames, and each of those has `frame_values` values.
   std::unique_ptr<FitsReader> open(const Segment& segment, const std::string& stream,
                                    size_t frame_values) const;
 

@@ -1,5 +1,5 @@
-// What lies on a Tape: records of a header and its values. This is no stored format: only the daemon and
-// `aortc record` see it, and they compare kTapeVersion.
+// The records on a Tape, each a header and its values. They are never stored: only the daemon and `aortc
+// record` see them, and the two compare kTapeVersion.
 #pragma once
 
 #include <array>
@@ -16,7 +16,7 @@ namespace aortc {
 inline constexpr int kTapeVersion = 2;
 inline constexpr size_t kRecordAlignment = 16;
 
-// They come in groups, each of which is there whole or not at all:
+// Records come in these groups, each of which is on the tape whole or not at all:
 //   any of pixels, slopes, modes and commands, and then a step
 //   a snapshot, a state_name and a state_values for each part, and then a state_end
 //   a frame_lost

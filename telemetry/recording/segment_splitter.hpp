@@ -1,3 +1,4 @@
+// Writes consecutive records of a Tape as segments, and lists those and the gaps between them in a manifest.
 #pragma once
 
 #include <limits>
@@ -12,7 +13,6 @@ struct WriterLimits {
   uint64_t frames = std::numeric_limits<uint64_t>::max();
 };
 
-// Writes consecutive records of a Tape as segments, and lists those and the gaps between them in a manifest.
 // Once a call has thrown, only abandon() may follow.
 class SegmentSplitter {
  public:
@@ -20,7 +20,7 @@ class SegmentSplitter {
   SegmentSplitter(std::filesystem::path folder, Manifest& manifest, ParameterWriter& parameters,
                   WriterLimits limits = {}, size_t first_number = 1);
 
-  // Whole groups, which follow on from the last call's. Nothing is kept before a snapshot.
+  // `records` must be whole groups that continue the last call's. Those before a snapshot are dropped.
   void take(std::span<const std::byte> records);
   void skip(const std::string& cause);
   // Closes the files without writing more. Lists no gap if the cause is empty.

@@ -39,7 +39,8 @@ void SegmentWriter::add(Step step, std::span<const TapeRecord> arrays) {
       add_row(pixels_[at], RecordKind::pixels, at, arrays);
       continue;
     }
-    // At once, since these come in far greater bulk than the records that stand for them.
+    // An absent sensor gets a row of zeros. It is flushed at once, because such rows are far larger than the
+    // records that cause them and would pile up in memory.
     pixels_[at]->append(std::vector<std::byte>(pixels_[at]->row_bytes()));
     pixels_[at]->flush();
     bytes_ += pixels_[at]->row_bytes();

@@ -1,3 +1,4 @@
+// Writes the FITS files of one segment of a recording: its state, its tables of steps and its arrays.
 #pragma once
 
 #include <deque>
@@ -10,7 +11,6 @@
 
 namespace aortc {
 
-// The files of one segment.
 class SegmentWriter {
  public:
   // Makes the folder. The manifest names the sensors and the streams.

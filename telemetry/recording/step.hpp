@@ -1,4 +1,5 @@
-// One thing that the loop did: see "Tables" in docs/recording-format.md.
+// Step, the record of one action of the loop, such as a frame or a change of state: see "Tables" in
+// docs/recording-format.md.
 #pragma once
 
 #include <cstdint>
@@ -29,7 +30,7 @@ inline constexpr std::string_view kStepNames[] = {"frame",  "command", "state", 
                                                   "revert", "close",   "release", "abandon",
                                                   "park",   "place",   "mark",    "rewind"};
 
-// It holds all that the clock, the peers and the operator decided, so that the rest can be computed again.
+// A step holds all that the clock, the peers and the operator decided, so that replay can recompute the rest.
 struct Step {
   StepKind kind = StepKind::frame;
   Cause cause = Cause::start;

@@ -10,7 +10,8 @@
 namespace aortc {
 namespace {
 
-// Past the cache where that can be done, since the next frame wants its matrix there. `to` is aligned.
+// Uses non-temporal stores where it can, so that the copy does not evict the control matrix from the cache.
+// `to` must be aligned to kRecordAlignment.
 void copy_to_tape(std::span<const std::byte> from, std::byte* to) noexcept {
   size_t at = 0;
 #ifdef __SSE2__
@@ -24,7 +25,7 @@ void copy_to_tape(std::span<const std::byte> from, std::byte* to) noexcept {
   std::copy_n(from.data() + at, from.size() - at, to + at);
 }
 
-// Streamed stores too.
+// A release fence that also orders the non-temporal stores of copy_to_tape().
 void finish_earlier_stores() noexcept {
 #ifdef __SSE2__
   _mm_sfence();
@@ -34,7 +35,7 @@ void finish_earlier_stores() noexcept {
 }
 
 void finish_earlier_loads() noexcept {
-#ifndef __SANITIZE_THREAD__  // which knows no fences
+#ifndef __SANITIZE_THREAD__  // ThreadSanitizer does not support fences
   std::atomic_thread_fence(std::memory_order_acquire);
 #endif
 }
@@ -46,7 +47,7 @@ bool is_wanted(RecordKind kind, const Streams& streams) {
 
 }  // namespace
 
-// Filling it with zeros spares the loop its page faults.
+// Zeroing the memory here touches every page, so that the loop takes no page faults on it.
 Tape::Tape(size_t bytes) : memory_(bytes / kRecordAlignment * kRecordAlignment) {}
 
 void Tape::append(RecordHeader header, std::span<const std::byte> values) noexcept {

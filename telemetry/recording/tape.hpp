@@ -1,3 +1,5 @@
+// A seqlock ring of the loop's recent records. The loop thread overwrites it without waiting; a reader on any
+// thread copies, and then checks that the bytes were not overwritten meanwhile.
 #pragma once
 
 #include <atomic>
@@ -12,14 +14,13 @@ namespace aortc {
 // A copy of the records from one snapshot to the next.
 using Stretch = std::vector<std::byte>;
 
-// The loop's recent past, in a ring that it overwrites without regard for readers. A reader copies, and then
-// looks whether the loop came by meanwhile. A position counts all bytes ever written.
+// A position counts all the bytes ever written, so it does not wrap with the ring.
 class Tape {
  public:
   explicit Tape(size_t bytes);
   size_t capacity() const noexcept { return memory_.size(); }
 
-  // The loop thread's. Records are unseen until they are committed.
+  // Only the loop thread calls these. Readers do not see records until they are committed.
   void append(RecordHeader header, std::span<const std::byte> values) noexcept;
   // False if the group was too large, and so discarded.
   bool commit() noexcept;
@@ -33,14 +34,14 @@ class Tape {
   void mark_fault(Cause cause) noexcept { fault_.store(cause); }
   void mark_onset(uint64_t position) noexcept { onset_.store(position); }
 
-  // Any thread's.
+  // Any thread may call these.
   uint64_t end() const noexcept { return committed_.load(std::memory_order_acquire); }
   uint64_t newest_snapshot() const noexcept { return newest_snapshot_.load(std::memory_order_acquire); }
   void request_snapshot() noexcept { snapshot_wanted_.store(true); }
-  // Where the loop began to hold by itself, through any fault that follows. Else 0.
+  // The position at which the loop went into hold by itself, kept through any fault that follows; else 0.
   uint64_t onset() const noexcept { return onset_.load(); }
   bool has_fault() const noexcept { return fault_.load() != Cause::start; }
-  // Each fault is told once.
+  // Returns the pending fault and clears it, so that each is reported once.
   std::optional<Cause> take_fault() noexcept;
   // Appends whole groups from `from`, until it is at `to` or beyond, and leaves out the arrays of other
   // streams. Returns where it got to, or nothing if that part is overwritten or no record begins there.
@@ -58,7 +59,7 @@ class Tape {
   std::atomic<uint64_t> claimed_ = 0;  // the loop may have written up to here
   std::atomic<uint64_t> committed_ = 0, newest_snapshot_ = 0, onset_ = 0;
   std::atomic<bool> snapshot_wanted_ = false;
-  std::atomic<Cause> fault_ = Cause::start;  // which stands for none
+  std::atomic<Cause> fault_ = Cause::start;  // Cause::start means no fault
 };
 
 }  // namespace aortc

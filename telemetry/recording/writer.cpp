@@ -17,7 +17,7 @@ constexpr size_t kReserveBytes = 256 << 10;
 void begin_recording(const std::filesystem::path& folder, const Manifest& manifest) {
   std::error_code error;
   create_directories(folder, error);
-  // Making this folder is also how one of two writers wins.
+  // Only one of two racing writers can create parameters/, so the other is refused.
   if (!error && !(is_empty(folder, error) && create_directory(folder / "parameters", error)) && !error)
     throw InputError(folder.string(), {}, "found files there, expected a new or empty folder");
   if (error) throw InputError(folder.string(), {}, "cannot create the folder: " + error.message());

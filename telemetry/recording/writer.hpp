@@ -1,3 +1,4 @@
+// Turns what is read from a Tape into a recording, in the order that it comes: see docs/recording-format.md.
 #pragma once
 
 #include "telemetry/recording/segment_splitter.hpp"
@@ -9,7 +10,6 @@ void begin_recording(const std::filesystem::path& folder, const Manifest& manife
 // Writes the last manifest, for which room was set aside in case the disk fills.
 void end_recording(const std::filesystem::path& folder, const Manifest& manifest);
 
-// Turns what is read from a Tape into a recording, in the order that it comes: see docs/recording-format.md.
 class RecordingWriter {
  public:
   // The folder must be new or empty, or this throws InputError. The manifest has no segments yet.
@@ -17,13 +17,13 @@ class RecordingWriter {
                   WriterLimits limits = {});
 
   // Once one of these three has thrown, only finish() may follow.
-  // Writes a generation's parameters, unless it has. False if they are lost.
+  // Writes a generation's parameters unless they are written already. Returns false if they are lost.
   bool keep_generation(uint64_t generation) { return parameters_.write(generation) != nullptr; }
-  // Whole groups, which follow on from the last call's. Nothing is kept before a snapshot.
+  // `records` must be whole groups that continue the last call's. Those before a snapshot are dropped.
   void take(std::span<const std::byte> records);
   void skip(const std::string& cause) { segments_.skip(cause); }
 
-  // With no gap if the cause is empty.
+  // Writes the last manifest. It ends in a gap unless `cause_of_gap` is empty.
   void finish(const std::string& ending, const std::string& cause_of_gap = {});
 
   bool full() const { return segments_.full(); }
