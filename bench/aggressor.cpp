@@ -47,7 +47,7 @@ uint32_t sms_beyond(const GpuPlace& place) {
   return static_cast<uint32_t>(gpu_info(place.device).value().multiprocessors) - place.sms;
 }
 
-// On all that the loop's partition leaves, or on the whole GPU.
+// Loads the multiprocessors beyond the loop's partition, or the whole GPU if there are none.
 template <GpuLoad::Kind kKind>
 Made load_gpu(const Victim& victim) {
   const GpuPlace& loop = victim.engine.place();
@@ -58,7 +58,7 @@ Made load_gpu(const Victim& victim) {
       std::vector<ThreadedAggressor::Round>{[load](const std::stop_token& stop) { load->run_round(stop); }});
 }
 
-// It prints a line once it is at work, and its rounds at the end.
+// Loads the GPU from a child process, which prints a line once it is at work and its round count at the end.
 class GpuProcess final : public Aggressor {
  public:
   explicit GpuProcess(const Victim& victim)
@@ -92,8 +92,8 @@ class GpuProcess final : public Aggressor {
   std::ifstream log_;
 };
 
-// The same loop on the next partition and the next cores. It is slightly faster, so that its frames meet the
-// other's in every phase.
+// Runs a copy of the loop on the next GPU partition and on other cores. The copy is slightly faster, so that
+// its frames meet the measured loop's in every phase.
 class SecondLoop final : public Aggressor {
  public:
   explicit SecondLoop(const Victim& victim)

@@ -1,4 +1,5 @@
-// Bad neighbours for a loop: see "Neighbours" in docs/timing.md.
+// Aggressors are background loads (CPU, memory, GPU, telemetry) that run beside a loop to disturb its timing.
+// See "Neighbours" in docs/timing.md.
 #pragma once
 
 #include <memory>
@@ -15,7 +16,7 @@ namespace aortc::bench {
 class Aggressor {
  public:
   virtual ~Aggressor() = default;
-  // For a loop that runs. Returns once it is at work.
+  // Starts the load, and returns once it is at work. The loop must have been launched.
   virtual void start() = 0;
   // Returns how many rounds of its work it has done. Throws if it failed.
   virtual uint64_t stop() = 0;
@@ -34,17 +35,17 @@ struct AggressorKind {
   bool needs_gpu;
   std::unique_ptr<Aggressor> (*make)(const Victim& victim);
 
-  // Why it cannot run beside this engine, if it cannot.
+  // Returns why the aggressor cannot run beside this engine, or nothing if it can.
   std::optional<std::string> obstacle(const EngineChoice& engine) const;
 };
 
 std::span<const AggressorKind> aggressor_kinds();
-// With commas between.
+// Returns the names of all kinds, separated by commas.
 std::string aggressor_names();
-// Throws InputError, which names the flag.
+// Throws an InputError that names `flag` if there is no such aggressor.
 const AggressorKind& aggressor_named(std::string_view flag, std::string_view name);
 
-// What `gpu-process` runs in its process, until a signal.
+// Keeps the GPU busy until a signal arrives. The `gpu-process` aggressor runs this in its child process.
 int disturb_gpu(int device);
 
 }  // namespace aortc::bench

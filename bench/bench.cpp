@@ -1,3 +1,4 @@
+// `aortc bench` measures the loop's latency on standard shapes, and verifies its commands.
 #include <spdlog/fmt/fmt.h>
 
 #include "bench/input_trial.hpp"
@@ -9,7 +10,8 @@ namespace aortc {
 namespace bench {
 namespace {
 
-// One after another, since a GPU engine takes the whole card. A shape's arrays serve all its trials.
+// Runs the trials one after another, since a GPU engine takes the whole card. The trials of one shape share
+// its arrays.
 void measure(const std::vector<Trial>& trials, bool swap, std::vector<Row>& rows) {
   for (auto trial = trials.begin(); trial != trials.end();) {
     const Shape* shape = trial->shape;

@@ -1,3 +1,5 @@
+// Verifies every command that the bench's mirror receives, and notes when it arrived. The results are in
+// shared memory, since the mirror may be a forked process.
 #pragma once
 
 #include <atomic>
@@ -8,8 +10,7 @@
 
 namespace aortc::bench {
 
-// Verifies every command that the mirror gets, and notes when it came. It keeps only the last one's values.
-// The mirror may be a forked process.
+// Only the last command's values are kept.
 class CommandChecker {
  public:
   struct Entry {
@@ -22,18 +23,18 @@ class CommandChecker {
   CommandChecker(const Reference* reference, size_t actuators, uint64_t frames)
       : reference_(reference), previous_(actuators), entries_(frames), sent_ns_(frames) {}
 
-  // For one thread. None allocates.
+  // Only one thread may call these three. None of them allocates.
   void note_sending(uint64_t frame, int64_t now_ns) noexcept { sent_ns_[frame] = now_ns; }
   void enter(const MessageHeader& header, std::span<const float> command, int64_t arrived_ns) noexcept;
   void enter_overwritten(const MessageHeader& header) noexcept;
 
-  // For any thread.
+  // Any thread may call these two.
   size_t count() const noexcept { return tally_->count.load(std::memory_order_acquire); }
   bool complete() const noexcept;
 
-  // Once the entering has ended.
+  // Call the rest only after the last command has been entered.
   std::span<Entry> entries() noexcept { return entries_.first(count()); }
-  // When the cameras began on its last slice; 0 if they did not say.
+  // Returns when the cameras began to send the frame's last slice, or 0 if that was not noted.
   int64_t sent_ns(uint64_t frame) const noexcept { return sent_ns_[frame]; }
   double error() const noexcept { return tally_->error; }
   uint64_t verified() const noexcept { return tally_->verified; }

@@ -17,7 +17,7 @@ Settings made_dry(Settings settings, const std::filesystem::path& sockets) {
   return settings;
 }
 
-// Whole rounds, and few enough for a slow camera.
+// The warm-up consists of whole rounds of the inputs, and takes at most 0.1 s even with a slow camera.
 uint64_t warm_up_frames_at(double rate_hz, uint64_t kinds) {
   return std::min(static_cast<uint64_t>(rate_hz / 10) / kinds * kinds, kWarmUpFrames / kinds * kinds);
 }
@@ -66,7 +66,7 @@ void DryLoop::start() {
   sockets_.remove();
   state_.remove();
   set_up_.reset();
-  schedule_.start(steady_ns() + 3 * kLeadNs);  // a sleeping loop looks again within one
+  schedule_.start(steady_ns() + 3 * kLeadNs);  // a sleeping loop wakes within one kLeadNs
 }
 
 DryRun DryLoop::finish() {

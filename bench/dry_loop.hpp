@@ -1,4 +1,5 @@
-// Any configuration in the production loop, on hard inputs, and with none of its own endpoints or files.
+// Runs any configuration through the production loop on made-up hard inputs, without opening the
+// configuration's endpoints or state files.
 #pragma once
 
 #include <list>
@@ -11,12 +12,13 @@
 
 namespace aortc::bench {
 
-// What came of one kind of input, after the warm-up.
+// The results for one kind of input, without the warm-up.
 struct InputTrace {
   Input input;
   std::vector<int64_t> latencies_ns, delays_ns;  // of each command; a delay counts from the frame's due time
   uint64_t skipped = 0;
-  // Those of its first frame, the first mirror's command as it was sent, and how many frames had other bits.
+  // The slopes and the first mirror's command (as sent) for this input's first frame. The two counts are of
+  // later frames whose slopes or command differed from these in any bit.
   std::vector<float> slopes;
   std::vector<std::byte> command;
   uint64_t other_slopes = 0, other_commands = 0;
@@ -31,16 +33,16 @@ struct DryRun {
   std::optional<size_t> gpu_neighbours;
 };
 
-// It is closed throughout, and neither darkness nor saturation stops it.
+// The loop stays closed throughout, even on dark or saturated frames.
 class DryLoop : FrameObserver {
  public:
   // `may_sleep` is for a loop that does not spin; without it the loop polls.
   DryLoop(Settings settings, EngineChoice engine, uint64_t frames, bool may_sleep);
 
   std::string telemetry_endpoint() const { return settings_.text("telemetry.zmq"); }
-  // Launches the engine. All else that uses the GPU must have been made.
+  // Launches the engine. Construct everything else that uses the GPU before calling this.
   void launch() { driver_->start(); }
-  // The frames begin, and the telemetry's endpoint takes no further peer.
+  // Starts the frames. No further subscriber can connect to the telemetry after this.
   void start();
   // Waits for the last frame. Throws if the engine fails.
   DryRun finish();
@@ -63,7 +65,7 @@ class DryLoop : FrameObserver {
   const uint64_t warm_up_frames_;
   Schedule schedule_;
 
-  // The loop thread's, until it ends.
+  // Only the loop thread may touch these until it ends.
   DryRun run_;
   std::vector<bool> answered_;  // for each kind
   std::vector<std::vector<std::byte>> commands_;

@@ -1,4 +1,4 @@
-// What one run of the loop comes to.
+// The statistics of one run of the loop: latency percentiles, deadline misses and verification counts.
 #pragma once
 
 #include <cstdint>
@@ -9,10 +9,11 @@
 
 namespace aortc::bench {
 
-// These go first, and are verified but left out of every other figure.
+// The warm-up frames come first. They are verified, but left out of the other figures.
 inline constexpr uint64_t kWarmUpFrames = 100;
 
-// Exact percentiles, by nearest rank. Those that fall on what never came are infinite; all are NaN for none.
+// Exact percentiles, by nearest rank. A command that never came counts as infinitely late. With no samples,
+// all percentiles are NaN.
 struct Spread {
   Spread() = default;
   explicit Spread(std::vector<int64_t> durations_ns, uint64_t never_came = 0);
@@ -35,7 +36,7 @@ struct Recorded {
 
 struct Figures {
   Figures(const Traces& traces, CommandChecker& checker, const Schedule& schedule, int64_t deadline_ns);
-  // Without first_us, and as yet unverified.
+  // Leaves first_us as NaN, and the verification counts for the caller to fill in.
   Figures(const InputTrace& trace, int64_t deadline_ns);
 
   Spread latency;    // the loop's own, over the frames that it processed

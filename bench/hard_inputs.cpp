@@ -47,7 +47,7 @@ class Painter {
     }
   }
 
-  // To this share of the boxes, or else of the pixels.
+  // Lights this share of the subapertures, or of the pixels if the sensor has no subapertures.
   void add_light(double share) {
     for (const Box& box : sensor_.boxes) {
       const double x_px = between(-1, 1), y_px = between(-1, 1);

@@ -1,4 +1,5 @@
-// Made-up frames, for any sensors, on which a loop's timing might differ: see docs/timing.md.
+// Made-up frames (dark, saturated, denormal and so on) on which a loop's timing might differ, for any
+// sensors. See docs/timing.md.
 #pragma once
 
 #include <string_view>
@@ -13,19 +14,19 @@ enum class Input { usual, dark, saturated, noisy, half_lit, denormal, non_finite
 inline constexpr size_t kInputKinds = 8;
 std::string_view name_of(Input input);
 
-// Light, above the dark, that passes the sensor's thresholds.
+// Returns a level of light, in counts above the dark, that passes the sensor's thresholds.
 double bright_counts(const SensorParameters& sensor);
-// An image in the camera's own type and order.
+// Converts an image to the camera's own pixel type and order.
 std::vector<std::byte> as_sent(const SensorParameters& sensor, std::span<const double> image);
 
 class HardInputs {
  public:
   explicit HardInputs(const Parameters& parameters);
 
-  // Without those that no sensor's pixels can hold.
+  // The denormal and non-finite kinds are left out unless some sensor sends floats.
   const std::vector<Input>& kinds() const { return kinds_; }
-  // The place in kinds() of this frame's. Each round has all, in an order of its own, so that no disturbance
-  // with a period falls on one.
+  // Returns the index in kinds() of this frame's input. Each round has every kind once, in a shuffled order,
+  // so that a periodic disturbance does not always hit the same kind.
   size_t turn_of(uint64_t frame) const noexcept { return order_[frame % order_.size()]; }
   Reel reel_for(size_t sensor) const;
 

@@ -10,7 +10,7 @@
 namespace aortc::bench {
 namespace {
 
-// A whole cell, or in every other box half of one.
+// Each subaperture fills its cell of the grid. With `mixed`, every other one is half as wide and high.
 Array box_table(const Workload& workload, bool mixed) {
   const Shape& shape = workload.shape;
   std::vector<float> table;
@@ -25,7 +25,7 @@ Array box_table(const Workload& workload, bool mixed) {
   return Array::from({boxes, 4}, std::move(table));
 }
 
-// A whole frame of value(x, y), both counted from the middle of their box.
+// Returns a frame filled with value(x, y), where x and y count from the middle of each subaperture.
 template <class Function>
 Array picture(const Shape& shape, const Array& boxes, Function value) {
   std::vector<float> pixels(size_t{shape.side} * shape.side);
@@ -63,8 +63,9 @@ void add_centroider(const Trial::Sensing& sensing, const Workload& workload, con
   }
 }
 
-// With no dark and no threshold, denormal pixels reach all of the arithmetic. With no memory and no step, a
-// command depends on its frame alone. A bias in the matrix makes a tilt, and only that, clip every actuator.
+// The dark and the threshold are removed, so that denormal pixels reach all of the arithmetic. With a leak of
+// 1 and no step limit, a command depends on its frame alone. A bias in the matrix makes a tilt, and only a
+// tilt, clip every actuator.
 Settings settings_for_inputs(const Trial& trial, const Workload& workload) {
   Settings settings = trial.settings;
   workload.add_to(settings);
@@ -85,7 +86,8 @@ Settings settings_for_inputs(const Trial& trial, const Workload& workload) {
   return settings;
 }
 
-// The first command against the float64 product of the loop's slopes. All later ones must have its bits.
+// Checks the first command against the float64 MVM of the loop's slopes. Every later command for this input
+// must equal the first bit for bit.
 void verify(const Trial& trial, const Array& matrix, const InputTrace& trace, Figures& figures) {
   figures.verified = figures.latency.count;
   if (figures.verified == 0) return;

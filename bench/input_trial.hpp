@@ -1,4 +1,4 @@
-// `bench --inputs`.
+// Runs one trial of `aortc bench --inputs`, which times the loop on each kind of hard input.
 #pragma once
 
 #include "bench/report.hpp"
@@ -8,7 +8,8 @@ namespace aortc::bench {
 inline constexpr std::string_view kMethods[] = {"cog", "weighted_cog", "brightest", "correlation",
                                                 "matched_filter"};
 
-// A row for each input. Throws if the engine fails, or if the wrong inputs clip the mirror.
+// Returns a row for each input. Throws if the engine fails, or unless the `clipping` input clips every
+// actuator and the others clip none.
 std::vector<Row> run_input_trial(const Trial& trial, const Workload& workload);
 
 }  // namespace aortc::bench

@@ -1,3 +1,5 @@
+// Blocks SIGINT, SIGTERM and SIGHUP while a run is being set up, so that an interrupt leaves no scratch files
+// behind.
 #pragma once
 
 #include <array>
@@ -15,7 +17,7 @@ inline void mask_interrupts(int how) {
   pthread_sigmask(how, &signals, nullptr);
 }
 
-// While any lives, they wait. For the main thread.
+// Interrupts stay pending while any instance exists. Use it only on the main thread.
 struct DeferredInterrupts {
   DeferredInterrupts() {
     if (living++ == 0) mask_interrupts(SIG_BLOCK);

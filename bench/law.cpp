@@ -3,7 +3,7 @@
 namespace aortc::bench {
 namespace {
 
-// The integrator, with a pole and a zero that cancel.
+// Writes the integrator as an IIR filter, with an extra pole and zero that cancel.
 void impose_filter(Settings& settings) {
   constexpr float kZero = 0.25F;
   const auto retention = static_cast<float>(1 - settings.number("controller.leak"));

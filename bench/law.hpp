@@ -1,5 +1,5 @@
-// Control laws that cost what their kind costs, and yet give the integrator's commands, so that one reference
-// verifies all.
+// Sets up each kind of control law so that it does its usual work but gives the integrator's commands. One
+// reference can then verify them all.
 #pragma once
 
 #include <string_view>
@@ -10,7 +10,7 @@ namespace aortc::bench {
 
 inline constexpr std::string_view kLaws[] = {"integrator", "iir", "pseudo_open_loop", "modal"};
 
-// Replaces the integrator of the settings.
+// Replaces the integrator in `settings` with an equivalent law of the named kind.
 void impose_law(std::string_view law, const Shape& shape, Settings& settings);
 
 }  // namespace aortc::bench

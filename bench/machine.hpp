@@ -1,3 +1,4 @@
+// Describes the CPU and the GPU that a measurement ran on, for its report.
 #pragma once
 
 #include <optional>

@@ -26,7 +26,8 @@ bool Grabber::receive(Delivery& delivery) noexcept {
   if (exhausted()) return false;
   const int64_t now_ns = steady_ns();
   if (const int64_t due_ns = schedule_.due_ns(frame_, slice_); now_ns < due_ns) {
-    // While the last frame is on the clock, its buffer has not been offered again.
+    // The timer is set only after prepare(), so that the system call does not add to the last frame's
+    // latency.
     if (!in_place_.empty()) set_alarm(due_ns);
     return false;
   }

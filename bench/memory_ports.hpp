@@ -1,4 +1,4 @@
-// A frame grabber and a mirror driver with no transport: the loop thread plays both.
+// A frame source and a mirror sink that work in memory, with no transport. Both run on the loop thread.
 #pragma once
 
 #include <vector>
@@ -9,7 +9,7 @@
 
 namespace aortc::bench {
 
-// A camera's frames, which take turns.
+// The frames that a camera sends, over and over in this order.
 struct Reel {
   MessageHeader header;
   std::vector<std::span<const std::byte>> frames;
@@ -17,7 +17,8 @@ struct Reel {
 
 class Grabber final : public Source {
  public:
-  // `seen_ns` is set for each whole frame. Only one that `wakes` the loop lets it sleep.
+  // `seen_ns` is set whenever a frame is complete. With `wakes`, a timer signals each due time, so that the
+  // loop may sleep between frames.
   Grabber(const Schedule& schedule, Reel reel, int64_t& seen_ns, bool wakes);
 
   void prepare(std::span<std::byte> frame_buffer) noexcept override;
@@ -36,7 +37,7 @@ class Grabber final : public Source {
   int64_t& seen_ns_;
   const Descriptor alarm_;
   int64_t alarm_ns_ = 0;
-  uint64_t frame_ = 0;  // these two come next
+  uint64_t frame_ = 0;  // the next frame and slice to deliver
   uint32_t slice_ = 0;
   std::span<const std::byte> in_place_;
 };

@@ -1,4 +1,4 @@
-// The workload's frames, already in memory.
+// The rig for the `memory` transport: the workload's frames are already in memory, as from a frame grabber.
 #include "bench/memory_ports.hpp"
 #include "bench/rig.hpp"
 
@@ -22,7 +22,7 @@ class MemoryRig final : public Rig, FrameObserver {
     return ports;
   }
 
-  // The sink reads no clock of its own: a command arrived its latency after its frame was seen.
+  // The sink reads no clock, so a command's arrival time is the time its frame was seen plus its latency.
   void conclude(std::span<const int64_t> latencies_ns) override {
     const auto entries = parts_.checker.entries();
     for (size_t at = 0; at < entries.size(); ++at) entries[at].arrived_ns += latencies_ns[at];

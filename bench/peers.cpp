@@ -8,7 +8,7 @@
 namespace aortc::bench {
 namespace {
 
-// A stream's first command greets the mirror.
+// The stream's counter at the first frame's command. The command before it is sent when the mirror attaches.
 constexpr uint64_t kFirstStreamCommand = 2;
 
 Link facing(Link link, const Transport& transport) {
@@ -117,7 +117,7 @@ bool Peers::receive_next() noexcept {
   mirror_->prepare({});
   if (!mirror_->receive(delivery)) return false;
   delivery.seen_ns = steady_ns();
-  // Anything else is missed in the checker.
+  // A malformed command is not entered, so it shows as missing from the checker's count.
   if (delivery.form != Delivery::Form::headed || delivery.values.size() != command_.size() * sizeof(float))
     return true;
   std::memcpy(command_.data(), delivery.values.data(), delivery.values.size());

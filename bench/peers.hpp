@@ -1,20 +1,23 @@
-// The cameras and the mirror, at the far end of the loop's links. One thread plays them all.
+// The simulated cameras and mirror at the far end of the loop's ZeroMQ or shared-memory links. One thread of
+// a forked process runs them all.
 #pragma once
 
 #include "bench/rig.hpp"
 
 namespace aortc::bench {
 
-// Each camera stream is written once before the run, since it appears only then.
+// The stream's counter at the run's first frame. One frame is written before the run, since a stream appears
+// only when it is first written.
 inline constexpr uint64_t kFirstStreamFrame = 2;
 
-// A stream carries no header, so the loop leaves each command's here.
+// A shared-memory stream carries no header, so the loop thread logs each command's header here for the
+// mirror.
 class HeaderLog final : public FrameObserver {
  public:
   explicit HeaderLog(uint64_t frames) : headers_(frames) {}
 
   void observe(const MessageHeader& header, std::span<const float> slopes) noexcept override;
-  // Null until the loop has left it.
+  // Returns null until the loop has logged that command.
   const MessageHeader* at(size_t command) const noexcept {
     return command < count_->load(std::memory_order_acquire) ? &headers_[command] : nullptr;
   }
@@ -59,7 +62,7 @@ class Peers {
   uint64_t frame_ = 0;
   uint32_t slice_ = 0;
   size_t sensor_ = 0;
-  bool refused_ = false;  // some part of this frame
+  bool refused_ = false;  // whether a full queue refused some part of this frame
   int64_t readout_ends_ns_ = 0;
 
   std::vector<float> command_;

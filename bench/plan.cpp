@@ -42,7 +42,7 @@ Assignments read_assignments(const std::vector<std::string>& texts) {
   return assignments;
 }
 
-// The last cores, because the first takes most of the interrupts.
+// Pins the loop to the last cores, because the first takes most of the interrupts.
 void place_loop(Settings& settings) {
   const auto cores = allowed_cores();
   const auto threads = static_cast<size_t>(settings.integer("cpu.threads"));
@@ -82,7 +82,7 @@ uint64_t frames_for(const Arguments& arguments, double rate_hz) {
   return static_cast<uint64_t>(frames);
 }
 
-// Those of `known` that the flag names, or else the first.
+// Returns the words of `known` that the flag names, or the first of them if it names none.
 std::vector<std::string_view> words_in(const char* flag, const std::vector<std::string>& lists,
                                        std::span<const std::string_view> known) {
   std::vector<std::string_view> words;
@@ -103,12 +103,13 @@ struct Variant {
   bool residency = true;
 };
 
-// Each launch of the graph, each residency of the resident engine, or the cpu engine once.
+// Adds a variant for each launch mode of the graph engine or each residency of the resident engine, or a
+// single one for the cpu engine.
 void add_tunings(const Arguments& arguments, Settings settings, std::vector<Variant>& variants) {
   using enum EngineChoice::Kind;
   constexpr std::string_view kResidencies[] = {"on", "off"};
   const auto residencies = words_in("--residency", arguments.residencies, kResidencies);
-  // To name launches is to ask for the graph, where it can run.
+  // With `engine: auto`, --launch selects the graph engine wherever that can run.
   if (!arguments.launches.empty() && settings.text("engine") == "auto") {
     const bool can_run = settings.text("reconstructor.precision") == "float32" &&
                          !graph_obstacle(EngineChoice(settings).graph);
@@ -139,7 +140,7 @@ std::vector<Variant> engine_variants(const Arguments& arguments, Settings settin
   return variants;
 }
 
-// The transport alone, and with PCIe where the resident engine is asked for by name.
+// One floor measures the transport alone. A second adds PCIe, if the resident engine was asked for by name.
 std::vector<Variant> floor_variants(Settings settings, std::span<const Variant> measured) {
   settings.set("engine", std::string("cpu"));
   std::vector<Variant> floors{{settings}};
@@ -188,7 +189,8 @@ std::vector<Route> routes_for(const Arguments& arguments, const Shape& shape) {
 Trial trial_of(const Arguments& arguments, const Shape& shape, Variant variant, const Route& route,
                uint64_t frames) {
   Settings& settings = variant.settings;
-  // Nothing would wake the loop, so it needs the care that spinning at a priority does.
+  // The memory transport cannot wake the loop, so the loop polls. At a real-time priority it must therefore
+  // be set up as a spinning loop.
   if (route.transport->kind == Transport::Kind::memory && settings.integer("realtime.priority") > 0)
     settings.set("realtime.spin", true);
   EngineChoice engine(settings);
@@ -221,7 +223,7 @@ void refuse_combinations(const Arguments& arguments) {
   refuse("--floor", arguments.floor, false);
 }
 
-// With a named engine that lacks a method, `all` leaves that out.
+// When all methods are asked for, correlation is skipped on the resident engine, which lacks it.
 void add_input_trials(const Arguments& arguments, const Shape& shape, const Settings& common, uint64_t frames,
                       std::vector<Trial>& trials) {
   constexpr std::string_view kBoxes[] = {"equal", "mixed"};
@@ -254,7 +256,7 @@ void add_input_trials(const Arguments& arguments, const Shape& shape, const Sett
   }
 }
 
-// The case itself comes first, as the control of the others.
+// The plain trial comes first, as the baseline for its variations.
 void add_with_variations(const Arguments& arguments, const Trial& plain, std::vector<Trial>& trials) {
   trials.push_back(plain);
   if (arguments.swap) trials.emplace_back(plain).swap = true;

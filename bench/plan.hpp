@@ -1,3 +1,4 @@
+// Turns the command line of `aortc bench` into the list of trials to run.
 #pragma once
 
 #include <string>
@@ -10,7 +11,7 @@ namespace aortc::bench {
 inline constexpr int64_t kDefaultFrames = 5000;
 inline constexpr int64_t kDefaultFramesPerInput = 1000;
 
-// As typed. Each of the first eleven holds names, or lists of them with commas between.
+// The options as they were typed. Each element of `shapes` to `boxes` is a name or a comma-separated list.
 struct Arguments {
   std::vector<std::string> shapes, engines, launches, residencies, precisions, laws, transports, slices;
   std::vector<std::string> aggressors, methods, boxes;
@@ -23,7 +24,8 @@ struct Arguments {
   bool json = false;
 };
 
-// One trial for each combination, those of a shape together. Throws before anything has been measured.
+// Returns one trial for each combination of the options, grouped by shape. Bad options throw here, before
+// anything is measured.
 std::vector<Trial> plan_trials(const Arguments& arguments);
 
 }  // namespace aortc::bench

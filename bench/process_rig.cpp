@@ -1,4 +1,4 @@
-// The peers in a process of their own.
+// The rig for the ZeroMQ and shared-memory transports: the cameras and the mirror run in a forked process.
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
@@ -66,7 +66,8 @@ class ProcessRig final : public Rig {
   }
 
  private:
-  // They end with the loop's process, and a moment after it, to remove its streams.
+  // The body of the forked process. It ignores interrupts and ends just after the loop's process, so that it
+  // can remove the streams which that process leaves behind.
   [[noreturn]] void be_peers() noexcept {
     for (const int signal : kInterrupts) std::signal(signal, SIG_IGN);
     std::signal(SIGUSR1, [](int) { orphaned = 1; });

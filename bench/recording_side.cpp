@@ -34,7 +34,8 @@ void RecordingSide::serve(std::chrono::milliseconds patience) {
 Recorded RecordingSide::finish() {
   while (child_.running()) serve(kServeEvery);
   const Manifest manifest = Manifest::read(folder_.path() / "recording");
-  if (manifest.ending != "daemon_stopped") child_.check();  // a gap fails it too, but is a result here
+  // The recorder also exits with 1 after a gap, but here a gap is a result and not an error.
+  if (manifest.ending != "daemon_stopped") child_.check();
   return {manifest.frames(), manifest.gaps.size()};
 }
 

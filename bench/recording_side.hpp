@@ -1,3 +1,4 @@
+// Runs `aortc record` as a child process beside a trial, and serves the control socket that feeds it.
 #pragma once
 
 #include <chrono>
@@ -9,17 +10,16 @@
 
 namespace aortc::bench {
 
-// `aortc record` beside a trial, and the control socket that feeds it.
 class RecordingSide {
  public:
-  // Make it before the loop, whose memory would fault page by page after a fork.
+  // Construct it before the loop: it forks, and a fork would make each page of the loop's memory fault again.
   RecordingSide(zmq::context_t& context, const Settings& settings, const std::filesystem::path& parent);
 
   // Returns once the recording has begun. The driver must outlive this.
   void attach(const Settings& settings, LoopDriver& driver);
-  // Waits up to that long for requests, and answers them.
+  // Waits up to `patience` for requests, and answers them.
   void serve(std::chrono::milliseconds patience);
-  // For a loop that has ended. Throws if the recording was cut short.
+  // Call it after the loop has ended. Throws if the recording was cut short.
   Recorded finish();
 
  private:

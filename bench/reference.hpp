@@ -1,4 +1,4 @@
-// What the commands should be, in float64 and with none of the pipeline's code.
+// Computes what the commands should be, in float64 and with none of the pipeline's code.
 #pragma once
 
 #include <vector>
@@ -7,21 +7,21 @@
 
 namespace aortc::bench {
 
-// Of gain * |matrix| @ |slopes|.
+// The allowed error, as a fraction of gain * |matrix| @ |slopes|.
 inline constexpr double kTolerance = 1e-5;
 
-// To float16's 11 significant bits, ties to even.
+// Rounds to float16's 11 significant bits, ties to even.
 float shortened(float value);
 
-// All sensors', joined.
+// Returns the slopes of all sensors as one vector.
 std::vector<double> slopes_of(const Workload& workload, size_t input);
 
 class Reference {
  public:
   Reference(const Workload& workload, double gain, double leak, bool float16);
 
-  // The largest error of one step of the integrator, as a fraction of gain * |matrix| @ |slopes|. The
-  // matrices take turns with each of the `swaps`. Infinite for a command that is not finite.
+  // Returns the largest error of one step of the integrator, as a fraction of gain * |matrix| @ |slopes|, or
+  // infinity if the command is not finite. `swaps` selects the matrix, since each swap moves on to the next.
   double error_of(std::span<const float> previous, std::span<const float> command, uint64_t frame,
                   uint64_t swaps) const noexcept;
 

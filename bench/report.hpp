@@ -1,3 +1,4 @@
+// Prints the results of `aortc bench`, as tables or as JSON.
 #pragma once
 
 #include "bench/machine.hpp"

@@ -1,4 +1,4 @@
-// The cameras and the mirror on either side of the loop.
+// A rig is the simulated cameras and mirror on either side of the loop in a bench trial.
 #pragma once
 
 #include <memory>
@@ -24,7 +24,8 @@ class Rig {
   virtual void connect() {}
   // Throws if the cameras or the mirror have ended.
   virtual void check() {}
-  // After this the checker is left alone. `latencies_ns` are the loop's own, one for each entry.
+  // After this the rig no longer writes to the checker. `latencies_ns` are the loop's own, one for each
+  // entry.
   virtual void conclude(std::span<const int64_t> latencies_ns) = 0;
 };
 

@@ -1,3 +1,5 @@
+// Says when each frame and slice of a run is due. The schedule never waits for the loop, since that would
+// hide the loop's stalls.
 #pragma once
 
 #include <atomic>
@@ -9,9 +11,8 @@
 namespace aortc::bench {
 
 inline constexpr int64_t kLeadNs = 10 * kMillisecondNs;  // from the decision to start to the first frame
-inline constexpr auto kLookEvery = std::chrono::milliseconds(10);  // at the engine, as the service does
+inline constexpr auto kLookEvery = std::chrono::milliseconds(10);  // between checks of the engine
 
-// When each frame is due. It never waits for the loop, which would hide the loop's stalls.
 class Schedule {
  public:
   Schedule(uint64_t frames, double rate_hz, uint32_t slices)
@@ -23,7 +24,7 @@ class Schedule {
   uint64_t frames() const noexcept { return frames_; }
   uint32_t slices() const noexcept { return slices_; }
   int64_t period_ns() const noexcept { return static_cast<int64_t>(period_ns_); }
-  // Of its last slice. In the far future until start().
+  // Returns when the frame's last slice is due. That is in the far future until start() is called.
   int64_t due_ns(uint64_t frame) const noexcept { return due_ns(frame, slices_ - 1); }
   // The readout takes half a period.
   int64_t due_ns(uint64_t frame, uint32_t slice) const noexcept {

@@ -1,3 +1,4 @@
+// Arrays and single values in anonymous shared memory, which a forked process shares with its parent.
 #pragma once
 
 #include <sys/mman.h>
@@ -8,7 +9,7 @@
 
 namespace aortc::bench {
 
-// Values that a forked process shares with its parent. They are never destroyed.
+// The elements' destructors are never run.
 template <class T>
 class SharedArray : public std::span<T> {
  public:

@@ -29,8 +29,8 @@ class Subscribers final : public Aggressor {
     }
   }
 
-  // A handshake is over well before the subscriptions count, so this waits for a message. They connect in
-  // order, so the last stands for all, and `layout` is the one topic that is sent as soon as it is asked for.
+  // Subscriptions take effect well after the handshake, so this waits for a message. The sockets connect in
+  // order, so it is enough to wait on the last. Only `layout` is sent as soon as it is subscribed to.
   void start() override {
     zmq::socket_t& last = sockets_.back();
     last.set(zmq::sockopt::subscribe, "layout");

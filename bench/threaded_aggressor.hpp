@@ -1,3 +1,4 @@
+// An aggressor whose threads each repeat a round of work until they are stopped.
 #pragma once
 
 #include <atomic>
@@ -9,7 +10,6 @@
 
 namespace aortc::bench {
 
-// An aggressor whose threads each repeat a round of work.
 class ThreadedAggressor final : public Aggressor {
  public:
   using Round = std::function<void(const std::stop_token&)>;
@@ -17,7 +17,7 @@ class ThreadedAggressor final : public Aggressor {
   explicit ThreadedAggressor(std::vector<Round> rounds) : rounds_(std::move(rounds)) {}
   ~ThreadedAggressor() override { stopping_.request_stop(); }
 
-  // The wait is bounded, since a loop that fills the GPU leaves it nothing.
+  // The wait for the first rounds is bounded, since a loop that fills the GPU may let none of them finish.
   void start() override {
     for (const Round& round : rounds_) {
       threads_.push_back(std::async(std::launch::async, [&] {

@@ -1,3 +1,4 @@
+// The transports over which `aortc bench` can carry frames and commands.
 #pragma once
 
 #include <string_view>

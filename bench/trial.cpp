@@ -15,8 +15,8 @@ namespace {
 
 constexpr int64_t kPatienceNs = 30 * kSecondNs;
 
-// What is left sends the mirror its flat shape for every frame. The resident engine leaves the arithmetic out
-// itself, since it must know which bytes to move.
+// Without its arithmetic, the loop sends the mirror its flat shape for every frame. The resident engine keeps
+// its settings and skips the arithmetic itself, since it must know which bytes to move.
 void remove_arithmetic(const EngineChoice& engine, Settings& settings) {
   settings.set("start", std::string("open"));
   if (engine.resident.floor) return;
@@ -60,7 +60,8 @@ class Run {
     rig_->connect();
     if (recording_) recording_->attach(settings_, *driver_);
     if (aggressor_) aggressor_->start();
-    // What is connected or mapped needs no name, and an interrupted run then leaves nothing behind.
+    // Connected sockets and mapped files no longer need their names. They are removed now, so that an
+    // interrupted run leaves nothing behind.
     sockets_.remove();
     if (!over_streams()) state_.remove();
     set_up_.reset();
@@ -113,7 +114,7 @@ class Run {
 
   bool over_streams() const { return trial_.transport->kind == Transport::Kind::shm; }
 
-  // This thread does what the daemon's own does, until the last command has come or none comes any more.
+  // Supervises the loop as the daemon's main thread does, until the last command arrives or commands stop.
   void watch() {
     int64_t swap_ns = schedule_.due_ns(kWarmUpFrames) + kSecondNs / 2;
     int64_t progress_ns = steady_ns();
@@ -160,7 +161,8 @@ class Run {
     const uint64_t processed = report.sensors[0].processed.get();
     uint64_t counted = processed + report.sensors[0].skipped.get() + report.sensors[0].lost.get();
     if (over_streams() && checker_.count() > 0) {
-      // A stream also tears frames, and those before the first that the loop sees are in no count.
+      // A stream can also lose frames by tearing. Frames before the first that the loop saw are in no
+      // counter.
       counted += report.sensors[0].rejected[static_cast<size_t>(Rejection::partial)].get();
       counted = std::max(counted, std::min(counted + checker_.entries()[0].frame, schedule_.frames()));
     }

@@ -1,4 +1,4 @@
-// One run of the production loop, set up as the daemon sets it up.
+// A trial is one measured run of the production loop, set up as the daemon sets it up.
 #pragma once
 
 #include "bench/aggressor.hpp"
@@ -19,7 +19,7 @@ struct Trial {
   bool floor = false;               // whether the same bytes pass with no arithmetic
   std::filesystem::path record_in;  // where a recording is made, if one is
   const AggressorKind* against = nullptr;
-  // Set where the hard inputs take turns, `frames` times each.
+  // `inputs` is set for a trial of --inputs, which sends each hard input `frames` times.
   struct Sensing {
     std::string_view method;  // empty for a pyramid
     bool mixed_boxes;
@@ -29,7 +29,8 @@ struct Trial {
   bool float16() const { return settings.text("reconstructor.precision") == "float16"; }
 };
 
-// A floor has no reference. Throws if the engine fails, or if a frame or a command is not accounted for.
+// `reference` is null for a floor trial. Throws if the engine fails, or if a frame or a command is not
+// accounted for.
 Figures run_trial(const Trial& trial, const Workload& workload, const Reference* reference);
 
 }  // namespace aortc::bench

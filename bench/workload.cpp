@@ -66,8 +66,8 @@ std::vector<uint16_t> draw_speckles(const Array& dark, std::mt19937& random) {
   return pixels;
 }
 
-// So weak that even one input repeated for ever leaves the commands within a third of their limits: a
-// clamped command would hide a wrong product.
+// The matrix is so weak that even one input repeated for ever leaves the commands within a third of their
+// limits. A clamped command would hide a wrong MVM.
 Array draw_matrix(const Shape& shape, std::mt19937& random) {
   // Knuth's constants. This fills a gigabyte several times faster than `uniform`.
   std::linear_congruential_engine<uint64_t, 6364136223846793005U, 1442695040888963407U, 0> bits(random());
@@ -123,8 +123,8 @@ Settings settings_for(const Shape& shape) {
   settings.set("mirrors.dm.limits.max", 1.0);
   settings.set("mirrors.dm.limits.step", 0.1);
   settings.set("safety.ramp_s", 0.0);
-  // The checks run and take their time, but a stall is to be measured, and random frames must not end the
-  // run.
+  // The safety checks stay on, so that their cost is measured. Their limits are so wide that neither a stall
+  // nor random frames can end the run.
   settings.set("safety.frame_timeout_s", 3600.0);
   settings.set("safety.slow_mirror_s", 3600.0);
   settings.set("safety.stale_periods", 1e6);

@@ -1,4 +1,4 @@
-// The made-up instruments that are measured.
+// The made-up instruments that the bench measures: their shapes, settings, frames and matrices.
 #pragma once
 
 #include <cstdint>
@@ -25,7 +25,7 @@ struct Shape {
 
   size_t slopes() const { return 2 * points * sensors; }
   uint32_t box() const { return side / grid; }
-  // In x or y, of the pupils in the low (0) or high (1) half of the frame.
+  // Returns the origin, in x or y, of the pupils in the low (0) or high (1) half of the frame.
   uint32_t pupil_origin(size_t half) const {
     return static_cast<uint32_t>(half) * side / 2 + (side / 2 - grid) / 2;
   }
@@ -36,12 +36,13 @@ struct Shape {
 const Shape& shape_named(std::string_view name);
 
 inline constexpr double kThreshold = 8;
-// A prime, so that a result left in one of a few rotating buffers is not right by chance.
+// The number of distinct frames. It is a prime, so that a stale result in one of a few rotating buffers is
+// not right by chance.
 inline constexpr size_t kInputs = 5;
-// With fewer, the loop of a shape is neither pinned nor made to spin.
+// With fewer cores than this, the loop is by default neither pinned nor made to spin.
 inline constexpr size_t kCoresToSpin = 4;
 
-// All that needs no large arrays: the geometry's size, the control law, the limits and the rate.
+// Returns the settings that need no large arrays: the geometry, the control law, the limits and the rate.
 Settings settings_for(const Shape& shape);
 
 // The arrays of a shape, the same on every run.

@@ -1,3 +1,4 @@
+// The entry point of the `aortc` program, with its table of subcommands.
 #include "cli/command_line.hpp"
 #include "daemon/host/log.hpp"
 

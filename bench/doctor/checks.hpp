@@ -1,3 +1,4 @@
+// The checks that `aortc doctor` makes of the host and the GPU, and the findings that they return.
 #pragma once
 
 #include <cstdint>
@@ -33,10 +34,11 @@ struct Needs {
   int64_t deadline_ns = 1'000'000;
 };
 
-// Cores, isolation, governor, idle states, real-time throttling and locked memory.
+// Checks the cores, their isolation, governor and idle states, real-time throttling and locked memory.
 std::vector<Finding> check_host(const Node& node, const Needs& needs);
 
-// Driver, display watchdog, other users, PCIe link and NUMA, given the GPU and what keeps the engine from it.
+// Checks the driver, the display watchdog, other users, the PCIe link and NUMA. `obstacle` is the reason why
+// the engine cannot run, if there is one.
 std::vector<Finding> check_gpu(const Node& node, const Needs& needs, const std::optional<GpuInfo>& gpu,
                                const std::optional<std::string>& obstacle);
 

@@ -1,3 +1,4 @@
+// `aortc doctor` checks whether this machine suits a loop, and says what to change.
 #include <spdlog/fmt/fmt.h>
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// The GPU checks of `aortc doctor`, declared in checks.hpp.
 #include <spdlog/fmt/fmt.h>
 
 #include <algorithm>

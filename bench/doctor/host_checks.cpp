@@ -1,3 +1,4 @@
+// The host checks of `aortc doctor`, declared in checks.hpp.
 #include <spdlog/fmt/fmt.h>
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// How long the host keeps a thread from running.
+// Measures how long the host keeps a thread from running, for `aortc doctor`.
 #pragma once
 
 #include <cstdint>
@@ -23,7 +23,8 @@ Stalls count_stalls(int64_t duration_ns, const std::function<int64_t()>& clock_n
 
 Finding judge_stalls(const Stalls& stalls, const Needs& needs);
 
-// Waits as the loop would, spinning or asleep, on its core if one is given. Leaves a running loop alone.
+// Measures the stalls of a thread that waits as the loop would, spinning or asleep, on `core` if one is
+// given. It measures nothing while a loop is running, since that could delay the loop.
 Finding check_stalls(const Node& node, const Needs& needs, std::optional<int> core, int64_t duration_ns);
 
 }  // namespace aortc::doctor

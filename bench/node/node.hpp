@@ -24,7 +24,7 @@ class Node {
  public:
   explicit Node(std::filesystem::path root) : root_(std::move(root)) {}
 
-  // The file without the white space around it.
+  // Returns the file's contents without the white space around them.
   std::string text(const std::filesystem::path& path) const;
   // The first word after `label` and any colon, on the first line that starts with it.
   std::string word(const std::filesystem::path& path, std::string_view label = "") const;

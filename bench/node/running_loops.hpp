@@ -1,3 +1,4 @@
+// Finds the loops that are running on this machine, so that a measurement does not disturb one by accident.
 #pragma once
 
 #include <string>
@@ -6,13 +7,14 @@
 
 namespace aortc {
 
-// The id of the process of each.
+// Returns the process id of each running loop.
 std::vector<std::string> running_loops(const Node& node);
 
-// For work that would make a running loop miss frames. It sees the loops that /proc shows to this user.
+// Guards work that would make a running loop miss frames. It sees only the loops that /proc shows to this
+// user.
 class Courtesy {
  public:
-  // `work` reads like "tuning".
+  // `work` names the activity in messages, such as "tuning".
   Courtesy(std::string work, bool force) : work_(std::move(work)), force_(force) {}
 
   // Throws if a loop runs, or with `force` warns once. Ask before every run, since a daemon may start

@@ -1,4 +1,4 @@
-// What `aortc qualify` observed.
+// The results of `aortc qualify` under each condition, and the rule for a pass.
 #pragma once
 
 #include "bench/dry_loop.hpp"
@@ -26,9 +26,10 @@ struct Findings {
   bench::Machine machine;
   double allowed_miss_rate;
   std::vector<Finding> conditions;     // the quiet node first
-  std::optional<std::string> trouble;  // that ended the run early
+  std::optional<std::string> trouble;  // the error that ended the run early
 
-  // An allowed rate must be shown, which takes enough frames.
+  // With an allowed miss rate, the upper confidence limit must lie within it, which takes enough frames.
+  // Without one, no frame may miss.
   bool meets_deadline(const Finding& finding) const {
     return allowed_miss_rate > 0 ? finding.excluded_rate() <= allowed_miss_rate : finding.figures.misses == 0;
   }
@@ -38,7 +39,7 @@ struct Findings {
            : static_cast<double>(finding.figures.misses) > allowed ? "missed"
                                                                    : "too few frames";
   }
-  // Frames whose slopes were not those of the same input before.
+  // Counts the frames whose slopes differed from those that the same input gave before.
   uint64_t unrepeated() const {
     uint64_t frames = 0;
     for (const Finding& finding : conditions) frames += finding.all.other_slopes;

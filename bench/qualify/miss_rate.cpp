@@ -5,7 +5,8 @@
 namespace aortc::qualify {
 namespace {
 
-// For a rate over misses / frames, where the terms fall from the last one down.
+// The binomial distribution function. `rate` must exceed misses / frames, so that the terms shrink as the sum
+// runs down from `misses` and it can stop early.
 double chance_of_at_most(double misses, double frames, double rate) {
   double term =
       std::exp(std::lgamma(frames + 1) - std::lgamma(misses + 1) - std::lgamma(frames - misses + 1) +

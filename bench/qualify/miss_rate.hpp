@@ -1,3 +1,4 @@
+// The upper confidence limit on the rate of deadline misses.
 #pragma once
 
 #include <cstdint>
@@ -6,8 +7,8 @@ namespace aortc::qualify {
 
 inline constexpr double kConfidence = 0.95;
 
-// The rate above which so few misses would be seen less often than 1 - kConfidence, were frames independent:
-// Clopper and Pearson's one-sided bound.
+// Returns the one-sided Clopper-Pearson bound, which assumes independent frames. At any higher miss rate, the
+// chance of seeing so few misses is below 1 - kConfidence.
 double excluded_miss_rate(uint64_t misses, uint64_t frames);
 
 }  // namespace aortc::qualify

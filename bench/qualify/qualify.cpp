@@ -1,3 +1,4 @@
+// `aortc qualify` times a configuration on this node, quiet and beside aggressors, against its deadline.
 #include <spdlog/fmt/fmt.h>
 
 #include <cfloat>
@@ -16,7 +17,8 @@ namespace qualify {
 namespace {
 
 constexpr double kMostFrames = 5e7;  // each takes about 60 bytes of timings
-// Made-up frames never answer the mirror, which would soon be at its limits under the real matrix.
+// The matrix is scaled by these. Made-up frames do not respond to the mirror, so the real matrix would soon
+// drive it to its limits.
 constexpr double kQuietFactor = 1e-9, kClippingFactor = 1e6;
 constexpr std::string_view kClipped = "clipped";
 
@@ -84,7 +86,7 @@ std::vector<Condition> conditions_for(const Arguments& arguments, const EngineCh
   return conditions;
 }
 
-// Scaling the gain instead could make a law unstable.
+// The matrix is scaled rather than the gain, since another gain could make the law unstable.
 Settings with_matrix_times(Settings settings, double factor) {
   const Array matrix = settings.array("reconstructor.matrix");
   std::vector<float> values(matrix.values.size());
@@ -95,7 +97,7 @@ Settings with_matrix_times(Settings settings, double factor) {
   return settings;
 }
 
-// Adds to the meaning how much the aggressor got done: a loop that fills the GPU starves some.
+// Appends the aggressor's round count to `condition.meaning`, since a loop that fills the GPU can starve it.
 bench::DryRun run_under(Condition& condition, const Settings& given, const EngineChoice& engine,
                         uint64_t frames) {
   const Settings settings =

@@ -8,7 +8,7 @@ namespace aortc::qualify {
 namespace {
 
 constexpr double kLeftPx = 70, kRightPx = 760, kTopPx = 24, kBottomPx = 330;
-// Told apart with the common kinds of colour blindness, and dashed once they repeat.
+// These colours stay distinct with the common kinds of colour blindness. Lines that reuse one are dashed.
 constexpr std::string_view kColours[] = {"#222222", "#0072b2", "#d55e00", "#009e73",
                                          "#cc79a7", "#e69f00", "#56b4e9"};
 
@@ -46,7 +46,8 @@ std::string grid(const LogAxis& times, const LogAxis& shares) {
              (kLeftPx + kRightPx) / 2, kBottomPx + 40, (kTopPx + kBottomPx) / 2);
 }
 
-// Steps of under a pixel are left out. Skipped frames never end, so they keep the line up to the edge.
+// Steps of under a pixel are left out. Skipped frames count as infinitely late, so they extend the line to
+// the right edge.
 std::string staircase(const bench::InputTrace& trace, const LogAxis& times, const LogAxis& shares) {
   std::vector<int64_t> delays_ns = trace.delays_ns;
   std::ranges::sort(delays_ns);

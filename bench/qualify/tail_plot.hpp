@@ -1,3 +1,4 @@
+// Draws the tails of the response time for the report of `aortc qualify`.
 #pragma once
 
 #include <span>

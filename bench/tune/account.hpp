@@ -1,11 +1,11 @@
-// What `aortc tune` prints.
+// Prints the progress and the result of `aortc tune`, as text or as JSON.
 #pragma once
 
 #include "bench/tune/search.hpp"
 
 namespace aortc::tune {
 
-// A line for each run, as it ends.
+// These two print a table that gains a line as each run ends.
 void print_heading(const TuningTarget& target);
 void print_run(const Knobs& knobs, const Outcome& outcome);
 void print_conclusion(const Result& result, const std::string& file);

@@ -10,7 +10,8 @@
 namespace aortc::tune {
 namespace {
 
-// Of a row's norm: float16 keeps fewer than its 11 bits of an element that is tiny beside the largest.
+// An extra tolerance, as a fraction of a row's norm: float16 keeps fewer than 11 bits of an element that is
+// tiny beside the largest.
 constexpr double kUnderflow = 1e-9;
 
 }  // namespace

@@ -1,3 +1,5 @@
+// Runs a function in a forked process with a deadline, so that a candidate which crashes or hangs cannot end
+// the tuning.
 #pragma once
 
 #include <cstdint>

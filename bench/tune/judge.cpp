@@ -16,7 +16,7 @@ constexpr double kStageRounding = 4 * FLT_EPSILON;
 
 using Vectors = std::vector<std::vector<double>>;
 
-// For each sample, from one thread of the cpu engine, with every pixel times `brightness`.
+// Returns each sample's slopes from the single-threaded cpu engine, with every pixel scaled by `brightness`.
 Vectors plain_slopes(const Subject& subject, float brightness) {
   Parameters sensing{.sensors = subject.parameters.sensors, .reference = subject.parameters.reference};
   for (SensorParameters& sensor : sensing.sensors) {

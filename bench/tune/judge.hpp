@@ -1,3 +1,4 @@
+// Checks an engine's outputs for a sample against reference values. See "What is right" in docs/tuning.md.
 #pragma once
 
 #include "bench/tune/expected_product.hpp"
@@ -5,13 +6,12 @@
 
 namespace aortc::tune {
 
-// Says whether an engine's outputs for a sample are right: see "What is right" in docs/tuning.md.
 class Judge {
  public:
   // Throws InputError for frames so dark that any product would pass.
   explicit Judge(const Subject& subject);
 
-  // The first wrong value, in the order of the stages.
+  // Describes the first wrong value, in the order of the stages, or returns nothing if all are right.
   std::optional<std::string> fault_in(size_t sample, const EngineBuffers& buffers) const;
 
  private:

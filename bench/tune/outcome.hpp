@@ -1,3 +1,4 @@
+// The result of one timed run of one tuning candidate.
 #pragma once
 
 #include <cstdint>
@@ -5,7 +6,6 @@
 
 namespace aortc::tune {
 
-// What one run of one candidate came to.
 struct Outcome {
   enum class Verdict { right, wrong, failed };
 

@@ -9,7 +9,7 @@
 namespace aortc::tune {
 namespace {
 
-constexpr double kStepRatio = 0.98;   // a knob moves only for this, or noise would walk it about
+constexpr double kStepRatio = 0.98;   // a smaller gain may be noise, and changes no setting
 constexpr double kClearRatio = 0.95;  // of the medians
 constexpr size_t kRoundsToWin = 4;
 
@@ -25,7 +25,7 @@ class Search {
       ++runs;
       for (const Axis& axis : family.axes) runs += axis.values.size();
     }
-    // The other half is for building the engines.
+    // Half of the time goes to timing, and the other half to building the engines.
     timing_ns_ = std::min(kLongestTimingNs, (deadline_ns - runner.now_ns()) / static_cast<int64_t>(2 * runs));
   }
 
@@ -53,7 +53,8 @@ class Search {
     return std::max(kLeastPatienceNs, 4 * std::max(costs_ns_[0], costs_ns_[best_]));
   }
 
-  // Its p99, if it is right and is not an earlier candidate under other settings.
+  // Runs a candidate and returns its p99. Returns nothing if time is short, if it is wrong or fails, or if
+  // its settings gave the same engine as an earlier candidate's.
   std::optional<double> attempt(const Knobs& knobs) {
     const int64_t duel_ns = static_cast<int64_t>(kRounds) * (costs_ns_[0] + costs_ns_[best_]) * 5 / 4;
     const int64_t now_ns = runner_.now_ns(), latest_ns = deadline_ns_ - duel_ns;
@@ -69,7 +70,7 @@ class Search {
     return outcome.p99_us;
   }
 
-  // One knob at a time, each from the best of those before it.
+  // Coordinate descent: varies one setting at a time, and keeps its best value while trying the next.
   void descend(const Family& family) {
     Knobs held = family.start;
     std::optional<double> held_us = &family == families_.data() ? result_.default_p99_us : attempt(held);

@@ -1,4 +1,5 @@
-// Which candidates are run, for how long, and which is kept: see "The method" in docs/tuning.md.
+// The search of `aortc tune`: which candidates are run, for how long, and which is kept. See "The method" in
+// docs/tuning.md.
 #pragma once
 
 #include <functional>
@@ -12,7 +13,7 @@ namespace aortc::tune {
 inline constexpr size_t kRounds = 5;
 
 struct Runner {
-  // Times frames for `duration_ns`, and is back by the deadline.
+  // Times frames for `duration_ns`, and returns by the deadline.
   std::function<Outcome(const Knobs& knobs, int64_t duration_ns, int64_t deadline_ns)> run;
   std::function<int64_t()> now_ns;
 };
@@ -22,7 +23,7 @@ struct Attempt {
   Outcome outcome;
 };
 
-// The p99 of alternating runs.
+// The p99 latencies of alternating runs of the default and of the fastest candidate.
 struct Duel {
   bool clearly_won() const;
 

@@ -38,7 +38,7 @@ std::string survey_in_child(const Settings& settings, const Parameters& paramete
       .dump();
 }
 
-// Without the gaps and repeats that a small machine leaves, and without `start`.
+// Returns the counts without `start`, and without the zeros and duplicates that arise on a small machine.
 std::vector<Value> counts_among(std::initializer_list<size_t> counts, size_t start) {
   std::vector<Value> values;
   for (const size_t count : counts) {

@@ -1,4 +1,5 @@
-// What there is to try: see "What is searched" in docs/tuning.md.
+// The search space of `aortc tune`: the engines that can run here, and the values to try for their settings.
+// See "What is searched" in docs/tuning.md.
 #pragma once
 
 #include <vector>
@@ -7,9 +8,9 @@
 
 namespace aortc::tune {
 
-// What this machine makes of the settings.
+// Which engines this machine can run with the given settings, and with what resources.
 struct Survey {
-  // In a child process, since it may start CUDA. Throws if the configured engine cannot run.
+  // Surveys in a child process, since that may start CUDA. Throws if the configured engine cannot run.
   static Survey take(const Settings& settings, const Parameters& parameters, int64_t deadline_ns);
 
   TuningTarget target;
@@ -25,13 +26,13 @@ struct Axis {
   std::vector<Value> values;  // other than the one to start from
 };
 
-// One engine.
+// The candidates of one engine: a starting point, and the settings to vary from there.
 struct Family {
   Knobs start;
   std::vector<Axis> axes;
 };
 
-// The first starts from the default. A key that the settings give keeps its value.
+// The first family starts from the default. A key that the settings give is not varied.
 std::vector<Family> families_for(const Settings& settings, const Survey& survey);
 
 }  // namespace aortc::tune

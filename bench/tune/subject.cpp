@@ -15,7 +15,8 @@
 namespace aortc::tune {
 namespace {
 
-// Each costs a pass over the matrix in float64. A prime, as bench::kInputs is.
+// A large loop gets fewer samples, since each costs a pass over the matrix in float64. The count is a prime,
+// for the same reason as bench::kInputs.
 size_t samples_for(const Parameters& parameters) {
   size_t values =
       parameters.control.matrix.values.size() + parameters.control.modes_to_commands.values.size();
@@ -69,7 +70,7 @@ void read_pixels(const Recording& recording, const Segment& segment, std::span<c
     pixels->read(rows[at] * sensor.frame.pixels(), subject.samples[at].frames[number]);
 }
 
-// The last cores first, and never the first, which takes most of the interrupts.
+// Offers the loop the last cores first, and never the first core, which takes most of the interrupts.
 void place_as_bench_does(Settings& settings) {
   const auto cores = allowed_cores();
   if (cores.size() < bench::kCoresToSpin ||

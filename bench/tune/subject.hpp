@@ -1,4 +1,4 @@
-// The loop that is tuned, and the frames that it is given. All of this throws InputError.
+// The configuration that is tuned, and the sample frames that it is timed on. Bad input throws InputError.
 #pragma once
 
 #include <filesystem>
@@ -13,11 +13,11 @@ namespace aortc::tune {
 
 // All that an engine reads for one frame. The carry and the feedback are made up: no timing depends on them.
 struct Sample {
-  // Ready for finish().
+  // Copies the sample into the engine's buffers, so that the engine is ready for finish().
   void give_to(Engine& engine) const noexcept;
 
   std::vector<std::vector<std::byte>> frames;  // one for each sensor
-  uint32_t absent = 0;                         // a bit for each
+  uint32_t absent = 0;                         // a bit for each absent sensor
   std::vector<float> carry, feedback;
   std::vector<double> known_slopes;  // in float64, for a benchmark shape
 };
@@ -30,7 +30,7 @@ struct Subject {
 
   Settings settings;  // with no `tuning`, and no knob that the user did not choose
   Parameters parameters;
-  std::vector<Sample> samples;  // which take turns
+  std::vector<Sample> samples;  // used in rotation
 };
 
 }  // namespace aortc::tune

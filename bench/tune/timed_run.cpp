@@ -11,10 +11,11 @@
 namespace aortc::tune {
 namespace {
 
-// A slower camera would leave too few frames for a p99.
+// The period is capped, since a slower camera would leave too few frames for a p99.
 constexpr int64_t kLongestPeriodNs = kMillisecondNs;
 
-// Back to back, frames would find caches warmer and workers more awake than a camera's do.
+// Spaces the frames as a camera does. Back to back, they would find the caches warmer and the workers more
+// awake than real frames do.
 class Pace {
  public:
   explicit Pace(const Subject& subject)
@@ -22,7 +23,7 @@ class Pace {
                                                     : kLongestPeriodNs),
         spin_(subject.settings.flag("realtime.spin")) {}
 
-  // Returns the time at which it came.
+  // Waits until the next frame is due, and returns the time.
   int64_t await_frame() {
     if (!spin_) std::this_thread::sleep_for(std::chrono::nanoseconds(last_ns_ + period_ns_ - steady_ns()));
     while (steady_ns() < last_ns_ + period_ns_) spin_pause();

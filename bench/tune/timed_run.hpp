@@ -1,4 +1,4 @@
-// One candidate's engine alone, with no loop around it.
+// Times one tuning candidate's engine alone, with no loop around it.
 #pragma once
 
 #include "bench/tune/judge.hpp"

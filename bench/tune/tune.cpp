@@ -1,3 +1,4 @@
+// `aortc tune` finds the fastest engine settings on this machine, and writes them to a tuning file.
 #include <spdlog/fmt/fmt.h>
 
 #include "base/clock.hpp"
@@ -23,7 +24,7 @@ struct Arguments {
   bool force = false, json = false;
 };
 
-// Before the search, so that its time is not lost.
+// This runs before the search, so that a bad --out does not waste the search's time.
 void check_destination(const std::filesystem::path& file) {
   require_writable_place("--out", file);
   if (std::error_code ignored; !exists(symlink_status(file, ignored))) return;

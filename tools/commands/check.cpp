@@ -1,3 +1,4 @@
+// `aortc check` validates configurations and prints the pipelines that they resolve to.
 #include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
@@ -136,7 +137,7 @@ void print_plan(const LoopPlan& plan) {
     print_offload(parameters, parameters.offloads[at], wiring.offload_sinks[at]);
   print_row("control", server_text(wiring.control));
   print_row("telemetry", server_text(wiring.telemetry));
-  // The default folder is another under systemd.
+  // Only an explicit folder is checked, since the default one differs under systemd.
   if (settings.flag("recorder.enabled") && settings.has("recorder.dir"))
     DumpPlace(settings).warn_if_unusable();
 }

@@ -1,3 +1,4 @@
+// `aortc ctl` sends one request to a running daemon and prints the reply.
 #include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
@@ -63,7 +64,7 @@ void add_values(const CtlArguments& arguments, Outgoing& request) {
   }
 }
 
-// A file is read here, by this user.
+// Parses --from. A file is read by this client, with this user's rights, and not by the daemon.
 Value stated_shape(const std::string& text) {
   if (text == "park" || text == "last") return text;
   const auto number = parse_number(text);

@@ -1,3 +1,4 @@
+// `aortc keygen` writes a new CURVE key pair.
 #include <spdlog/fmt/fmt.h>
 #include <sys/stat.h>
 

@@ -1,3 +1,4 @@
+// `aortc process` runs the production loop over FITS files of frames, and writes the slopes and commands.
 #include <spdlog/spdlog.h>
 
 #include <deque>
@@ -17,7 +18,7 @@ struct ProcessArguments {
   std::string slopes, commands;
 };
 
-// The loop cannot throw, so the first failure of a file waits here, and ends the frames.
+// The loop cannot throw, so the first file error is kept here to be rethrown later. It also ends the frames.
 struct FileTrouble {
   void attempt(const auto& action) noexcept {
     try {

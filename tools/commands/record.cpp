@@ -1,3 +1,4 @@
+// `aortc record` reads a running daemon's tape over the control socket, and writes it as a recording.
 #include <spdlog/spdlog.h>
 
 #include <random>
@@ -25,7 +26,7 @@ struct DaemonLost : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// One run of a daemon, and its tape.
+// Fetches the tape and the parameters of one run of a daemon. If the daemon restarts, it throws DaemonLost.
 class TapeClient {
  public:
   TapeClient(const ClientArguments& arguments, const Streams& streams) : client_(arguments, kTimeoutS) {
@@ -61,7 +62,7 @@ class TapeClient {
     return generation_;
   }
 
-  // What follows the last call's, or begins now.
+  // Returns the tape from where the last call ended. The first call starts at the present.
   Reply read() {
     Reply reply =
         ask("_tape", {{"reader", reader_}, {"from", position_}, {"streams", manifest_.streams.names()}});
@@ -115,13 +116,13 @@ std::optional<double> record_limit(const char* flag, const std::string& text, bo
   return number;
 }
 
-// Returns the ending.
+// Copies the tape to the writer until the recording ends, and returns the `ending` for the manifest.
 std::string follow_tape(TapeClient& client, RecordingWriter& writer, std::optional<double> seconds,
                         StopSignals& stop) {
   const int64_t began_ns = steady_ns();
   std::optional<uint64_t> last_position;
   while (!writer.full()) {
-    // What the loop had done by then is still fetched.
+    // After a stop, the tape is still fetched up to where it ended at that moment.
     const bool stopping = stop.arrived() || (seconds && steady_ns() - began_ns >= seconds_to_ns(*seconds));
     const Reply reply = client.read();
     const auto& result = reply.json.at("result");

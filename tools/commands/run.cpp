@@ -1,3 +1,4 @@
+// `aortc run` runs the daemon.
 #include "cli/command_line.hpp"
 #include "daemon/service/service.hpp"
 

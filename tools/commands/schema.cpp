@@ -1,3 +1,4 @@
+// `aortc schema` prints the configuration's JSON Schema.
 #include <spdlog/fmt/fmt.h>
 
 #include <nlohmann/json.hpp>

@@ -1,3 +1,4 @@
+// Describes a sensor's processing in words, for `aortc check`.
 #pragma once
 
 #include <span>

@@ -1,4 +1,4 @@
-// The daemon's status and events in words. Whatever came from the daemon is made safe for a terminal.
+// Puts the daemon's status and events into words. Text that came from the daemon is made safe for a terminal.
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>

@@ -1,3 +1,4 @@
+// `aortc top` shows a running daemon's state, latency and events in the terminal.
 #include <spdlog/fmt/fmt.h>
 #include <spdlog/spdlog.h>
 #include <sys/ioctl.h>
@@ -30,7 +31,7 @@ struct TopArguments {
 
 volatile std::sig_atomic_t interrupted = 0;
 
-// The latest of each topic.
+// The latest message of each telemetry topic, and the last few events.
 struct Picture {
   std::map<std::string, Json> latest;
   std::deque<std::string> events;
@@ -67,7 +68,7 @@ std::string plain_line(const Picture& picture) {
   return line;
 }
 
-// The terminal's second screen, for as long as this lives.
+// Switches the terminal to its alternate screen for the lifetime of this object.
 class Screen {
  public:
   Screen() { fmt::print("\033[?1049h\033[?25l\033[?7l"); }
@@ -134,7 +135,7 @@ int top(const TopArguments& arguments) {
   for (int64_t intervals = 0; interrupted == 0 && (arguments.count == 0 || intervals < arguments.count);) {
     if (screen) Screen::draw(picture, connection.address());
     std::fflush(stdout);
-    connection.connected();  // reads the watch, which must not fill up
+    connection.connected();  // drains the socket's monitor, which must not fill up
     if (!screen && picture.stale() && !std::exchange(warned, true)) {
       spdlog::warn("nothing heard from {}; still listening", printable(connection.address()));
     }

@@ -1,3 +1,4 @@
+// `aortc dashboard` serves a read-only web page and Prometheus metrics for running daemons, from one thread.
 #include <spdlog/fmt/fmt.h>
 
 #include <charconv>
@@ -31,13 +32,14 @@ struct Arguments {
   }
 };
 
-// Nothing for an endpoint.
+// Returns nothing if the client was given an endpoint instead of a configuration.
 std::optional<Settings> section_of(const ClientArguments& client, std::string_view section) {
   if (client.is_endpoint()) return std::nullopt;
   return load_section(client.config.file, client.config.overrides(), section);
 }
 
-// A loop's label must be known before its daemon is heard, and be its own: its name, or else its argument.
+// A loop's label must be unique, and known before its daemon is heard. It is the configured name, or the
+// command-line argument where there is no name or two loops share it.
 std::vector<std::string> labels_for(const Arguments& arguments) {
   std::vector<std::string> names;
   for (const std::string& config : arguments.configs) {

@@ -9,15 +9,15 @@ namespace {
 
 constexpr std::array kReportTopics{"latency", "jitter", "age", "applied", "stages", "status", "event"};
 constexpr std::array kViewerTopics{"layout", "pixels.", "slopes.", "commands."};
-// These may come again and again, and would push all others out.
+// These events can repeat often and would push all others out, so a repeat replaces the earlier one.
 constexpr std::array kRepeatingEvents{"late",           "rejected",   "camera_restart",
                                       "telemetry_lost", "bad_report", "peer_turned_away"};
 constexpr int64_t kViewerPatienceNs = 10 * kSecondNs;
-constexpr int64_t kTurnNs = 10 * kMillisecondNs;  // pages, other feeds and a stop wait for a socket's turn
+constexpr int64_t kTurnNs = 10 * kMillisecondNs;  // the longest that one socket may hold up the thread
 constexpr size_t kMostEvents = 100, kMostArrays = 4 * kMaxListEntries, kMostMessagesAtOnce = 1000;
 constexpr double kHistorySeconds = 600;
 
-// Without whatever lies deeper than any report goes, since printing it recurses.
+// Drops whatever is nested deeper than any real report, since printing JSON recurses.
 Json shallow_json(std::string_view text) {
   constexpr int kDeepest = 8;
   return Json::parse(text, [](int depth, Json::parse_event_t, const Json&) { return depth <= kDeepest; });
@@ -38,13 +38,13 @@ void Feed::read() {
   const uint64_t hang_ups = reports_.hang_ups();
   const Json run = run_;
   connected_ = reports_.connected();
-  // The last words of a daemon that hung up are old at once, even if another has taken its place, so none
-  // may be left for a later turn.
+  // After a hang-up, all waiting messages are read now. If some were read later, they would make the old
+  // daemon look alive, even after another has taken its place.
   const bool just_hung_up = reports_.hang_ups() != hang_ups;
   read_from(reports_, just_hung_up ? INT64_MAX : steady_ns() + kTurnNs);
   if (just_hung_up && run_ == run) hung_up_ = true;
 
-  pictures_.connected();  // reads its watch, which must not fill up
+  pictures_.connected();  // drains the socket's monitor, which must not fill up
   follow_viewers();
   read_from(pictures_, steady_ns() + kTurnNs);
 }
@@ -78,7 +78,7 @@ void Feed::follow_viewers() {
   arrays_.clear();
 }
 
-// Whatever throws does so before anything is changed.
+// A malformed message throws before any of it is stored.
 void Feed::take(const std::string& topic, Json body) {
   if (topic == "layout") {
     body.erase("time_ns");
@@ -108,7 +108,8 @@ void Feed::take_latency(Json& latency) {
   if (!last.is_null() && last.at("run") == latency.at("run")) {
     const auto elapsed_ns = latency.at("time_ns").get<double>() - last.at("time_ns").get<double>();
     latency["rate_hz"] = latency.at("count").get<double>() / elapsed_ns * 1e9;
-    // They follow each latency for as long as they are switched on.
+    // A `stages` report follows each latency report while it is enabled, so an older one means that it is
+    // off.
     if (const Json& stages = latest("stages");
         !stages.is_null() && stages.value("time_ns", Json()) < last.at("time_ns"))
       latest_.erase("stages");
@@ -119,7 +120,7 @@ void Feed::take_latency(Json& latency) {
 void Feed::take_status(const Json& status) {
   const int64_t patience_ns = stale_after_ns(std::clamp(status.at("interval_s").get<double>(), 0.0, 86400.0));
   const Json &run = status.at("run"), fault = status.value("last_fault", Json());
-  // A start in fault says less than the fault that led to it.
+  // A restart into the fault state does not replace the original fault, which says more.
   if (fault.is_object() && (last_fault_.is_null() || fault.at("cause") != "earlier_fault"))
     last_fault_ = fault;
   if (const Json earlier = std::exchange(run_, run); !earlier.is_null() && earlier != run) {
@@ -133,7 +134,7 @@ void Feed::take_status(const Json& status) {
   hung_up_ = false;
 }
 
-// A point for each second, with the largest of each figure in it.
+// Adds to the history, which has one point a second with the largest value of each figure in that second.
 void Feed::remember(const Json& latency) {
   if (latency.at("count") == 0) return;
   std::array<double, 5> point{std::floor(latency.at("time_ns").get<double>() / 1e9), latency.at("p50_us"),

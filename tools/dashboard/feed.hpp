@@ -1,3 +1,5 @@
+// Subscribes to one daemon's telemetry for the dashboard. It keeps the latest message of each topic, the
+// recent events and ten minutes of latency.
 #pragma once
 
 #include <deque>
@@ -10,27 +12,26 @@ namespace aortc::dashboard {
 
 using Json = nlohmann::json;
 
-// The latest of one daemon's telemetry, and a little of its past.
 class Feed {
  public:
   Feed(std::string label, const ClientArguments& arguments);
 
   const std::string& label() const { return label_; }
   std::array<void*, 2> sockets() { return {reports_.socket().handle(), pictures_.socket().handle()}; }
-  // Takes in what has come, or part of a backlog. Call it at least every second.
+  // Reads the waiting messages, or only some of a long backlog. Call it at least every second.
   void read();
 
   bool stale() const;
   // The latest body of a JSON topic; null before the first.
   const Json& latest(const std::string& topic) const;
 
-  // Small, and asked for often. Its revisions tell the page when to ask for the rest.
+  // A small summary that the page polls. Its revision numbers tell the page when to fetch the rest.
   Json overview() const;
-  // Arrays are subscribed to only while this is being asked for, since the loop copies each that is wanted.
+  // Notes that a page is watching. Arrays are subscribed to only then, since each costs the loop a copy.
   void note_viewer() { viewed_ns_ = steady_ns(); }
   Json detail() const;
   const std::string& layout() const { return layout_; }
-  // As preview_of gives it; of size 0 before the first.
+  // Returns the topic's latest array in the format of preview_of, with size 0 if none has come.
   std::string array(const std::string& topic);
 
  private:
@@ -49,7 +50,7 @@ class Feed {
   void remember(const Json& latency);
 
   const std::string label_;
-  // Apart, so that a flood of arrays for some other subscriber costs no report.
+  // Reports have their own socket, so that a flood of arrays for another subscriber cannot crowd them out.
   Connection reports_, pictures_;
   bool connected_ = false, hung_up_ = false, has_arrays_ = false;
   int64_t patience_ns_ = 0;

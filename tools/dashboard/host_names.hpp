@@ -1,3 +1,5 @@
+// The host names that the dashboard answers to, as a guard against DNS rebinding. Any web page can point a
+// name of its own at this machine, but its requests then carry that name in their Host header.
 #pragma once
 
 #include <string>
@@ -6,11 +8,9 @@
 
 namespace aortc::dashboard {
 
-// The names that the server answers to. Any web page can point a name of its own at this machine (DNS
-// rebinding), but its requests then carry that name in their Host header.
 class HostNames {
  public:
-  // Beside these, it has every IP address, localhost and this machine's name. Throws InputError.
+  // Every IP address, localhost and this machine's name are accepted as well as `further`. Throws InputError.
   explicit HostNames(const std::vector<std::string>& further);
 
   // Takes the value of a Host header, with or without a port.

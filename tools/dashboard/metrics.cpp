@@ -34,7 +34,7 @@ ClientMetric::Histogram buckets_of(const Json& total, double deadline_us) {
 
 class Metrics {
  public:
-  // Of a stale loop there is only `up`, so that no old figure passes for a present one.
+  // A stale loop exports only `up`, so that no old figure passes for a current one.
   void add_loop(const Feed& feed) {
     loop_ = feed.label();
     bool up = !feed.stale();
@@ -42,7 +42,7 @@ class Metrics {
       auto before = families_;
       try {
         add_figures(feed);
-      } catch (const Json::exception&) {  // one daemon that says something else must not silence the others
+      } catch (const Json::exception&) {  // one daemon's malformed report must not hide the others
         families_ = std::move(before);
         up = false;
       }

@@ -1,3 +1,4 @@
+// Renders the daemons' telemetry as metrics in Prometheus's text format. See docs/dashboard.md.
 #pragma once
 
 #include <list>
@@ -6,7 +7,6 @@
 
 namespace aortc::dashboard {
 
-// In Prometheus's text format: see docs/dashboard.md.
 std::string metrics_of(const std::list<Feed>& feeds);
 
 }  // namespace aortc::dashboard

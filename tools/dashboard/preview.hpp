@@ -1,3 +1,4 @@
+// Shrinks a telemetry array to a preview for the dashboard's page.
 #pragma once
 
 #include <string>
@@ -7,8 +8,9 @@ namespace aortc::dashboard {
 
 inline constexpr size_t kMostPreviewSide = 512;
 
-// An array message as float32: its width, its height, the step between the pixels that it keeps, and the
-// values. Of a larger image it keeps the brightest of each square. A message that is no array has size 0.
+// Returns float32 values: the width, the height, the binning step, and then the pixels. An image over
+// kMostPreviewSide is binned by keeping the brightest pixel of each square. A message that is not an array
+// gives size 0.
 std::string preview_of(std::string_view message);
 
 }  // namespace aortc::dashboard

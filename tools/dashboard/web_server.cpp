@@ -22,7 +22,7 @@ constexpr std::pair<const char*, const char*> kHeaders[] = {
 
 std::pair<unsigned, Document> outcome_of(const WebServer::Site& site, const char* host, bool reads,
                                          const char* path) {
-  // Every browser names a host.
+  // A request without a Host header is allowed: browsers always send one, so it cannot be DNS rebinding.
   if (host != nullptr && !site.names.include(host))
     return {MHD_HTTP_FORBIDDEN,
             {"text/plain", "unknown host name: use the IP address, or name it with --host\n"}};

@@ -1,3 +1,5 @@
+// A read-only HTTP server on libmicrohttpd. It answers GET and HEAD on the caller's thread, and never waits
+// for a client.
 #pragma once
 
 #include <chrono>
@@ -16,7 +18,6 @@ struct Document {
   std::string type, body;
 };
 
-// Answers GET and HEAD, on the caller's thread, and never waits for a client.
 class WebServer {
  public:
   struct Site {
@@ -25,13 +26,13 @@ class WebServer {
     std::function<std::optional<Document>(const std::string& path)> document_at;
   };
 
-  // Port 0 takes any that is free. Throws InputError for an address that is none.
+  // Port 0 takes any free port. Throws InputError if `address` is not an IP address.
   WebServer(const std::string& address, uint16_t port, Site site);
 
   const std::string& url() const { return url_; }
   // Becomes readable when serve() has work.
   int wake_fd() const;
-  // Returns the time within which it must be called again in any case.
+  // Serves the waiting requests, and returns the longest time that may pass before the next call.
   std::chrono::milliseconds serve();
 
  private:

@@ -1,3 +1,5 @@
+// `aortc demo` calibrates a simulated telescope, closes the loop on it with a real daemon, and prints the
+// results.
 #include <spdlog/fmt/fmt.h>
 
 #include <cstdlib>
@@ -21,7 +23,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// However slow the machine, enough for the loop's first few frames not to spoil the mean.
+// The demo runs on for this many frames on a slow machine, so that the first few do not spoil the mean.
 constexpr int64_t kFewestFrames = 200;
 constexpr int64_t kPatienceNs = 15 * kSecondNs;  // for those frames
 
@@ -32,8 +34,8 @@ struct DemoArguments {
   double seconds = 6;
 };
 
-// With sockets and a state of its own, the demo neither meets a daemon that was started on its files, nor
-// leaves a fault for the next.
+// The demo uses private sockets and a private state folder. It thus cannot collide with a daemon that was
+// started on its files, or leave a fault behind for a later one.
 std::vector<std::string> private_overrides(const fs::path& scratch, const ConfigArguments& config) {
   std::vector<std::string> overrides;
   const auto add = [&](const std::string& key, const std::string& value) {

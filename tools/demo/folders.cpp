@@ -65,7 +65,7 @@ void install(const fs::path& from, const fs::path& folder, std::span<const char*
   check_replaceable(folder, names);
   with_folder(folder, [&] {
     fs::create_directories(folder);
-    // In this order, whatever a failure leaves behind is still listed.
+    // Old files go first and new ones come last, so that the manifest lists whatever a failure leaves behind.
     std::string manifest(kManifestTitle);
     for (const char* name : names) {
       fs::remove(folder / name);

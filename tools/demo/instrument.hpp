@@ -1,4 +1,4 @@
-// The demo's instrument, as the files that describe it.
+// Writes the configuration and the calibration files of the demo's simulated instrument.
 #pragma once
 
 #include <array>

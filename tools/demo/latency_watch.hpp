@@ -1,3 +1,4 @@
+// Subscribes to the demo daemon's `latency` and `status` reports, and prints the latency at the end.
 #pragma once
 
 #include <string>
@@ -6,13 +7,13 @@
 
 namespace aortc::demo {
 
-// Keeps a daemon's latest `latency` and `status` reports.
 class LatencyWatch {
  public:
   explicit LatencyWatch(const Settings& settings);
 
   void poll();
-  // For a daemon that has ended: awaits its last report, of at least `frames`, and draws it.
+  // Call it after the daemon has ended. Waits up to 2 s for a report that covers `frames`, then draws the
+  // latest.
   void print(int64_t frames);
 
  private:

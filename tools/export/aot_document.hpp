@@ -1,4 +1,5 @@
-// What goes into an AOT file. Whatever grows with the recording is only fetched as it is written.
+// The contents of an AO Telemetry (AOT) file, and the function that writes it. Data that grows with the
+// recording is fetched only as it is written.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +16,7 @@
 
 namespace aortc::aot {
 
-// Takes the next values, whose bytes it may swap.
+// A Producer passes its values to a Put, piece by piece. The Put may swap their bytes in place.
 using Put = std::function<void(std::span<std::byte>)>;
 using Producer = std::function<void(const Put&)>;
 
@@ -26,7 +27,7 @@ Producer all_at_once(std::vector<T> values) {
   };
 }
 
-// Of doubles.
+// A table cell that holds a list of doubles.
 struct List {
   size_t size = 0;
   Producer produce;
@@ -34,7 +35,7 @@ struct List {
   static List of(const std::vector<double>& values) { return {values.size(), all_at_once(values)}; }
 };
 
-// By column. One that is left out is null.
+// Cells by column name. A column that is left out is null.
 using Row = std::map<std::string, std::variant<std::string, int64_t, double, List>>;
 
 struct Image {
@@ -51,7 +52,7 @@ inline constexpr const char* kFrameTimes = "frames";
 inline std::string row_reference(const std::string& uid) { return "ROWREF<" + uid + ">"; }
 
 struct Document {
-  // Returns the reference to it, which some row must hold.
+  // Adds the image and returns a reference to it, which some row must hold.
   std::string add(Image image) { return "INTREF<" + images.emplace_back(std::move(image)).name + ">"; }
 
   std::vector<std::pair<std::string, std::string>> keywords;

@@ -1,3 +1,4 @@
+// Describes the mirrors, control loops and offloads of a recording in AOT's tables.
 #include <spdlog/fmt/fmt.h>
 
 #include "tools/export/aot_system.hpp"
@@ -9,7 +10,7 @@ constexpr const char* kTelescope = "telescope";
 constexpr const char* kMatrix = "reconstructor.matrix";
 constexpr const char* kInteraction = "controller.pseudo_open_loop.interaction";
 
-// Row by row, since the matrix may be a large part of the memory.
+// Produces the block row by row, since a copy of the matrix could take a large part of the memory.
 Producer block_of(const Array& matrix, const Places& rows, const Places& columns) {
   return [=](const Put& put) {
     std::vector<float> picked(columns.size());
@@ -75,7 +76,7 @@ class LoopDescriber {
           add_from_slopes(fmt::format("SENSOR{}_TO_MODES", sensor), modes, layout_.sensors[sensor]));
   }
 
-  // The reference to these rows of the matrix, or nothing for a sensor without slopes.
+  // Adds these rows of the matrix for one sensor. Returns the reference, which is empty if it has no slopes.
   std::string add_from_slopes(const std::string& name, const Places& rows, const SensorParameters& sensor) {
     const auto [dimensions, subapertures, places] = Measurements(sensor);
     if (places.empty()) return {};

@@ -1,3 +1,4 @@
+// Describes the wavefront sensors of a recording in AOT's tables.
 #include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
@@ -46,7 +47,7 @@ class SensorDescriber {
     };
     Row row{{"UID", sensor_.name}};
     if (stretch_.manifest().streams.pixels) {
-      // In the image's order, which the dark and the mask have too.
+      // The pixels are exported in the image's order, to match the dark and the mask.
       const Places places =
           sensor_.pixel_order.empty() ? consecutive(0, frame.pixels()) : sensor_.pixel_order;
       row["PIXEL_INTENSITIES"] = document_.add(

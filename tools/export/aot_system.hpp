@@ -14,9 +14,9 @@ struct Measurements {
   Places places;  // in the joined vector, in that shape's order
 };
 
-// With their sources and detectors.
+// Adds the sensors, with their sources and detectors.
 void add_sensors(const Stretch& stretch, Document& document, Notes& notes);
-// With the mirrors that they command, and the telescope.
+// Adds the loops, the mirrors that they command, and the telescope.
 void add_loops(const Stretch& stretch, Document& document, Notes& notes);
 
 }  // namespace aortc::aot

@@ -8,7 +8,7 @@ namespace {
 struct TableText {
   const char* name;
   bool mandatory;
-  // After UID, each as NAME, NAME:FORMAT or NAME:FORMAT:UNIT.
+  // The columns after UID, each as NAME, NAME:FORMAT or NAME:FORMAT:UNIT.
   std::string_view columns;
 };
 

@@ -22,7 +22,8 @@ struct Table {
   std::vector<Column> columns;
 };
 
-// In the format's order, less those for laser guide stars. A reader expects every column, used or not.
+// Returns the tables in the format's order, without those for laser guide stars. Each has all its columns,
+// since readers expect even the unused ones.
 std::vector<Table> tables();
 
 }  // namespace aortc::aot

@@ -1,3 +1,4 @@
+// Writes a Document as an AOT FITS file with CFITSIO, to a temporary file that is then renamed.
 #include <fcntl.h>
 #include <spdlog/fmt/fmt.h>
 #include <unistd.h>
@@ -35,7 +36,7 @@ T cell_or(const Row& row, const Column& column, T null) {
   return found == row.end() ? null : std::get<T>(found->second);
 }
 
-// Without a count before the letter, which aotpy would not recognise.
+// Returns the column's TFORM. Only text has a repeat count, since aotpy would not recognise "1K" or "1D".
 std::string form_of(const Column& column, const std::vector<Row>& rows) {
   if (column.format == Format::integer) return "K";
   if (column.format == Format::number) return "D";
@@ -65,7 +66,7 @@ class Draft {
 
   void write_header(const Document& document) {
     fits_create_img(handle_.get(), BYTE_IMG, 0, nullptr, &status_);
-    // CFITSIO's two lines on the FITS standard, where AOT wants only its own keywords.
+    // CFITSIO adds two comment lines on the FITS standard, but AOT allows only its own keywords here.
     for (int line = 0; line < 2; ++line) fits_delete_key(handle_.get(), "COMMENT", &status_);
     write_keyword("AOT-VERS", kVersion);
     for (const auto& [key, text] : document.keywords) write_keyword(key, text);
@@ -117,7 +118,7 @@ class Draft {
   }
 
  private:
-  // One for each column, as CFITSIO takes them.
+  // One string for each column, as the array of pointers that CFITSIO takes.
   struct Texts {
     Texts(const Table& table, const auto& text_of) {
       for (const Column& column : table.columns) texts.push_back(text_of(column));
@@ -165,7 +166,7 @@ class Draft {
   }
 
   void write_list(const List& list, int column, LONGLONG row) {
-    // The last value first gives the list its whole room on the heap, so that pieces can fill it.
+    // Writing the last value first reserves the whole list on the heap, so that pieces can fill it.
     const auto size = static_cast<LONGLONG>(list.size);
     double last = 0;
     LONGLONG heap_offset = 0;
@@ -175,7 +176,7 @@ class Draft {
     list.produce([&](std::span<std::byte> piece) {
       const auto count = static_cast<LONGLONG>(piece.size() / sizeof(double));
       fits_write_col(handle_.get(), TDOUBLE, column, row, next, count, piece.data(), &status_);
-      // Each write ends the list at its own end.
+      // CFITSIO cuts the list's length to the end of each write, so the full length is restored.
       fits_write_descript(handle_.get(), column, row, size, heap_offset, &status_);
       next += count;
       check();

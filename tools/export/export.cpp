@@ -1,3 +1,4 @@
+// `aortc export` converts a recording to the AO Telemetry (AOT) format.
 #include <spdlog/fmt/chrono.h>
 #include <spdlog/fmt/fmt.h>
 

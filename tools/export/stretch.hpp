@@ -38,13 +38,14 @@ class Stretch {
   uint64_t frames() const { return frames_; }
   const Step& first_frame() const { return first_frame_; }
   const Step& last_frame() const { return last_frame_; }
-  // Both as at the first frame.
+  // The settings and the layout are those of the first frame.
   const Settings& settings() const { return settings_; }
   const Layout& layout() const { return layout_; }
   uint64_t closed_frames(size_t mirror) const { return closed_frames_[mirror]; }
   const Notes& notes() const { return notes_; }
 
-  // These refer to this object. The first gives one number of each frame.
+  // Returns a list with one number for each frame. The results of list() and columns() refer to this object,
+  // and must not outlive it.
   List list(double (*number_of)(const Step&)) const;
   // The values at `places` of each frame of a stream, which has `frame_values` of `dtype`.
   Producer columns(std::string stream, DataType dtype, size_t frame_values, Places places) const;

@@ -31,10 +31,11 @@ void Comparison::enter_segment(const std::string& folder, bool exact) {
   exact_ = exact;
 }
 
-// No mirror answers a replay, so rounding adds up in the integrator, and commands get more room than slopes.
+// Commands get a wider tolerance than slopes: a replay has no optical feedback, so rounding errors add up in
+// the integrator.
 double Comparison::tolerance(Stage stage, const Parameters& parameters) const {
   const double largest = stages_[static_cast<size_t>(stage)].largest_value;
-  if (stage == Stage::modes) return INFINITY;  // they show in the commands
+  if (stage == Stage::modes) return INFINITY;  // errors in the modes show in the commands
   if (stage == Stage::slopes)
     return 2e-4 *
            std::max(largest + largest_finite(parameters.reference), parameters.fluxes() > 0 ? 1.0 : 0.0);

@@ -1,3 +1,4 @@
+// Compares what a replay computed with what was recorded. See "Replay" in docs/recording.md.
 #pragma once
 
 #include <array>
@@ -12,10 +13,9 @@ namespace aortc::replay {
 
 enum class Stage { slopes, modes, commands };
 
-// What a replay computed, against what was recorded: see "Replay" in docs/recording.md.
 class Comparison {
  public:
-  // Whether what follows must match bit for bit.
+  // `exact` says whether this segment must match bit for bit.
   void enter_segment(const std::string& folder, bool exact);
   void compare(Stage stage, const Step& step, const Parameters& parameters, std::span<const float> recorded,
                std::span<const float> replayed);

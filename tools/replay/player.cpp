@@ -11,7 +11,7 @@
 namespace aortc::replay {
 namespace {
 
-// Nothing waits for a replay, and its GPU may be shared.
+// The timeout is long, since a replay has no deadline and its GPU may be shared.
 constexpr int64_t kEngineTimeoutNs = 60 * kSecondNs;
 
 class StateLoader final : public StateVisitor {
@@ -46,7 +46,7 @@ std::vector<float> read_row(FitsReader& file, size_t row) {
 
 }  // namespace
 
-// Null where there is none.
+// The open files of one segment. A reader is null if its stream is missing or is not compared.
 struct Player::Files {
   RowShapes shapes;
   std::filesystem::path folder;
@@ -113,7 +113,7 @@ void Player::adopt(const Settings& settings, const Step& step) {
 }
 
 void Player::judge_exactness(const Segment& segment) {
-  // What was computed otherwise lives on in the controller.
+  // Once a segment is inexact, all later ones are too, since the differences stay in the controller's state.
   if (inexact_because_) return;
   const std::string& program = recording_.manifest().program;
   if (altered_) {
@@ -174,7 +174,8 @@ void Player::play(const Segment& segment, Comparison& comparison) {
   }
 }
 
-// Such a step begins a segment, whose state holds where the mirror was found.
+// A `place` step begins a segment, so that segment's state file holds the position where the mirror was
+// found.
 void Player::place(MirrorSet mirrors, const Files& files) {
   StateLoader state(files.folder / "state.fits", recording_.manifest().format);
   for (size_t at = 0; at < parameters_->mirrors.size(); ++at) {

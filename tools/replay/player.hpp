@@ -1,3 +1,5 @@
+// Replays consecutive segments of a recording through the production loop, on the caller's thread. A gap in
+// the recording needs a new Player.
 #pragma once
 
 #include "daemon/engines/engine_choice.hpp"
@@ -7,10 +9,10 @@
 
 namespace aortc::replay {
 
-// A loop that plays segments with no gap between them.
 class Player {
  public:
-  // From the recorded state at the start of `first`. The overrides are as if set at that moment.
+  // Restores the recorded state at the start of `first`. The overrides act as if they were set at that
+  // moment.
   Player(Recording& recording, std::vector<std::string> overrides, const Segment& first);
 
   void play(const Segment& segment, Comparison& comparison);

@@ -1,3 +1,4 @@
+// `aortc replay` runs a recording through the loop again, and compares the results with those recorded.
 #include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
