@@ -1,3 +1,4 @@
+// `aortc calibrate`: declares a subcommand for each calibration step.
 #include "cli/command_line.hpp"
 
 namespace aortc {

@@ -1,3 +1,4 @@
+// `aortc calibrate dark`: averages frames taken with no light into a sensor's dark.
 #include <spdlog/fmt/fmt.h>
 
 #include "base/error.hpp"

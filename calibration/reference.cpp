@@ -1,3 +1,4 @@
+// `aortc calibrate reference`: averages the slopes of a flat wavefront into a sensor's reference.
 #include <spdlog/fmt/fmt.h>
 
 #include <numeric>
@@ -24,13 +25,14 @@ double rms_of(std::span<const float> values) {
                    static_cast<double>(values.size()));
 }
 
-// The box, or the pixel of a pyramid, that a slope comes from. Otherwise all share one flux.
+// The index of the flux that belongs to a slope: that of its subaperture or pyramid pixel, or 0 if the sensor
+// has only one flux.
 size_t flux_of(const SensorParameters& sensor, size_t slope) {
   if (sensor.fluxes() == 1) return 0;
   return sensor.layout.stride == 2 ? slope / 2 : slope % sensor.fluxes();
 }
 
-// Each slope over the frames in which it was lit, since it is 0 in the others.
+// Averages each slope only over the frames in which it was lit, since it is 0 in the others.
 std::vector<RunningMoments> lit_slopes(const LiveLoop& loop, const SensorParameters& sensor, int64_t frames) {
   std::vector<RunningMoments> moments(sensor.slopes());
   take_frames(loop, {"slopes." + sensor.name, "slopes.flux." + sensor.name}, frames,
@@ -46,7 +48,8 @@ std::vector<RunningMoments> lit_slopes(const LiveLoop& loop, const SensorParamet
   return moments;
 }
 
-// The daemon's slopes are less the present reference, and a box's are then multiplied by its weight.
+// Undoes what the daemon did to the slopes: it subtracted the present reference, and then multiplied by the
+// subaperture's weight.
 std::vector<float> raw_slopes(const SensorParameters& sensor, std::span<const RunningMoments> slopes) {
   std::vector<float> raw = sensor.reference;
   for (size_t at = 0; at < raw.size(); ++at) {

@@ -1,4 +1,4 @@
-// What the command lines of `sim` and `demo` share.
+// The command-line options and checks that `aortc sim` and `aortc demo` share.
 #pragma once
 
 #include "cli/command_line.hpp"
@@ -12,7 +12,7 @@ void declare_conditions(Command& command, Conditions& conditions);
 
 // These throw InputError.
 void check_conditions(const Conditions& conditions);
-// As `compile`, for a daemon that could be run and simulated.
+// Like `compile`, but also checks the wiring and that every sensor has a geometry to simulate.
 Parameters compile_for_simulation(const Settings& settings);
 
 std::string describe(const Parameters& parameters, const Conditions& conditions);

@@ -1,3 +1,5 @@
+// Simulates one layer of von Karman turbulence in frozen flow: a periodic phase screen that the wind carries
+// across the pupil.
 #pragma once
 
 #include <cstdint>
@@ -14,7 +16,6 @@ struct Weather {
   double r0_m() const;  // at 500 nm
 };
 
-// One layer of von Karman turbulence in frozen flow: a periodic screen that the wind carries past.
 class Atmosphere {
  public:
   // The wind's direction. It is askew, so that the same air does not return each time the screen wraps.

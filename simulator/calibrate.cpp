@@ -104,7 +104,7 @@ class Calibration {
     return to_array(imitation(taker, mirror_shapes(mirror_at(offload + ".from"))));
   }
 
-  // Those that no offload goes to, the coarsest first.
+  // The mirrors that no offload goes to, with the one that has the fewest actuators first.
   std::vector<size_t> controlled_mirrors() const {
     std::vector<size_t> places(parameters_.mirrors.size());
     std::iota(places.begin(), places.end(), 0);

@@ -1,3 +1,5 @@
+// `aortc sim --calibrate`: computes the references and matrices of the simulated instrument, without a
+// daemon.
 #pragma once
 
 #include "cli/command_line.hpp"
@@ -5,8 +7,8 @@
 
 namespace aortc::sim {
 
-// Measures the simulated instrument, and writes its references and matrices into the folder NAME.sim beside
-// NAME.yaml: see docs/simulator.md. `most_modes` may be 0 for all. Throws InputError.
+// Writes them into the folder NAME.sim beside NAME.yaml: see docs/simulator.md. `most_modes` may be 0 for
+// all. Throws InputError.
 void calibrate(const ConfigArguments& config, const Conditions& conditions, int64_t most_modes);
 
 }  // namespace aortc::sim

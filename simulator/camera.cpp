@@ -12,7 +12,7 @@ namespace {
 constexpr uint16_t kLensletsBehindVector = 10;
 constexpr double kVectorNoiseUm = 0.2;  // for one photon
 
-// A sensor that has done its own measuring: each value is a mode's coefficient.
+// The optics of a `vector` sensor, whose values are modal coefficients rather than pixels.
 class ModeMeter final : public Optics {
  public:
   ModeMeter(const Pupil& pupil, size_t values) : modes_(pupil, values) {}
@@ -24,7 +24,8 @@ class ModeMeter final : public Optics {
   Modes modes_;
 };
 
-// `intensities` names no pupils, so each lies in a quarter of the frame, a pixel from its edges.
+// An `intensities` sensor configures no pupils, so each is put in a quarter of the frame, a pixel from its
+// edges.
 PyramidLayout pyramid_layout(const Settings& settings, const SensorParameters& sensor) {
   PyramidLayout layout{sensor.frame};
   if (sensor.type == SensorType::pyramid) {

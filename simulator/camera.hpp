@@ -1,3 +1,4 @@
+// Simulates one configured WFS, optics and detector together, from the wavefront to its raw frames.
 #pragma once
 
 #include <memory>
@@ -13,7 +14,6 @@ namespace aortc::sim {
 // The pupil that suits the first sensor. Throws InputError.
 Pupil pupil_for(const Settings& settings, const SensorParameters& first, double diameter_m);
 
-// One configured sensor, from the wavefront to its raw frames.
 class Camera {
  public:
   // Throws InputError for a sensor that cannot be simulated.

@@ -1,3 +1,4 @@
+// The simulation's parameters that a daemon's configuration does not hold, such as seeing, flux and delay.
 #pragma once
 
 #include <algorithm>
@@ -23,7 +24,7 @@ struct Change {
     if (time_s < at_s) return 0;
     return time_s < at_s + over_s ? (time_s - at_s) / over_s : 1;
   }
-  // How long the first wind would take to carry the turbulence as far as it has come by then.
+  // The time that the initial wind would need to carry the turbulence as far as it has moved by `time_s`.
   double wind_time_s(double time_s) const {
     const double changing_s = std::clamp(time_s - at_s, 0.0, over_s);
     const double changed_s = std::max(time_s - at_s - over_s, 0.0);
@@ -31,7 +32,6 @@ struct Change {
   }
 };
 
-// All that is simulated and that a daemon's configuration does not say.
 struct Conditions {
   Weather weather;
   double vibration_hz = 50;

@@ -15,7 +15,7 @@ DaemonLink::DaemonLink(const Settings& settings, const Parameters& parameters)
   for (const OffloadParameters& offload : parameters.offloads) {
     if (offload.to) continue;
     std::vector<float> position(offload.outputs());
-    // Increments add up to no position that the daemon keeps.
+    // The daemon keeps no position for an offload that sends increments, so its port reports none.
     const auto start = offload.increments ? std::span<const float>() : std::span<const float>(position);
     auto port = std::make_unique<DriverPort>(context_, settings, "offloads." + offload.name + ".to",
                                              offload.wire(), start);

@@ -1,3 +1,4 @@
+// The simulator's connection to one daemon: a port for each of its cameras, mirrors and offload sinks.
 #pragma once
 
 #include <deque>
@@ -9,29 +10,29 @@
 
 namespace aortc::sim {
 
-// Every camera, mirror and offload sink of one daemon.
 class DaemonLink {
  public:
   // Throws InputError for an endpoint that is in use.
   DaemonLink(const Settings& settings, const Parameters& parameters);
 
-  // Takes in what the daemon has sent, and reports. Throws InputError for a command that does not fit its
-  // mirror.
+  // Receives the daemon's commands and sends the drivers' reports. Throws InputError for a command that does
+  // not fit its mirror.
   void poll();
   // Sleeps until a command may have come, or until that time on the steady clock.
   void sleep_until(int64_t time_ns) const;
-  // One for each sensor; an empty one is not sent.
+  // Takes one frame for each sensor. An empty frame is not sent.
   void send_frames(std::span<const std::span<const std::byte>> frames);
 
   bool frames_wanted() const;
-  // Whether it also has greeted every mirror.
+  // Whether the daemon takes frames and has also sent every mirror a command.
   bool daemon_present() const;
   bool awaits_command() const;
-  // Of all mirrors, joined.
+  // The present commands of all mirrors, joined.
   std::span<const float> command() const { return command_; }
   // The sum of the offloads that send two values to a sink.
   Pointing pointing() const;
-  // Of the first mirror. Unknown without one, or where its commands have no header.
+  // The state in the first mirror's last command. It is unknown without a mirror, or if commands have no
+  // header.
   std::optional<LoopState> state() const;
 
  private:

@@ -15,7 +15,8 @@ Detector::Detector(const SensorParameters& sensor, double read_noise_e, uint64_t
       bits_(seed) {}
 
 void Detector::add_noise(std::span<float> electrons) {
-  // From here on a Poisson draw is much dearer, and a Gaussian of the same variance is close to it.
+  // Above this many photons a Poisson draw is much slower, and a Gaussian of the same variance is close to
+  // it.
   constexpr float kManyPhotons = 12;
   for (float& pixel : electrons) {
     if (pixel >= kManyPhotons) {

@@ -1,3 +1,5 @@
+// Simulates a detector that turns light into raw pixels, at one count per electron. The sensor's dark and
+// flat undo the offset and gain that it applies.
 #pragma once
 
 #include <random>
@@ -7,14 +9,13 @@
 
 namespace aortc::sim {
 
-// Turns light into raw pixels, at one count per electron. The sensor's dark and flat undo what it adds.
 class Detector {
  public:
   Detector(const SensorParameters& sensor, double read_noise_e, uint64_t seed);
 
   // Replaces each mean number of photons by a draw with photon and read noise.
   void add_noise(std::span<float> electrons);
-  // For values that are not light.
+  // Adds noise to values that are not light, such as those of a `vector` sensor.
   void add_gaussian_noise(std::span<float> values, float rms);
   // Replaces electrons by counts, in the order that the camera sends them.
   void amplify(std::span<float> electrons) const;

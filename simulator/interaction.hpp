@@ -1,3 +1,4 @@
+// Measures the reference slopes and the interaction matrix of the simulated instrument.
 #pragma once
 
 #include "simulator/telescope.hpp"

@@ -7,7 +7,7 @@ namespace {
 
 using Eigen::MatrixXd;
 
-// Of the rms that a mirror's easiest shape has for the same stroke.
+// Shapes are dropped if, for the same stroke, their rms is below this fraction of the strongest shape's.
 constexpr double kWeakestShape = 0.05;
 
 MatrixXd pseudo_inverse(const MatrixXd& matrix, double cut) {
@@ -42,7 +42,8 @@ MatrixXd split_inverse(const MatrixXd& interaction, const std::vector<bool>& slo
   }
   if (slow_rows.empty()) return from_all;
 
-  // Of the shapes that give the slow slopes, those with least slope in all: planes for a tip-tilt sensor.
+  // Among the shapes that give the slow slopes, this picks those with the least total slope. For a tip-tilt
+  // sensor they are planes.
   const MatrixXd of_slow = interaction(slow_rows, Eigen::all);
   const MatrixXd measured_slowly = of_slow * from_all;
   const MatrixXd from_slow = from_all * pseudo_inverse(measured_slowly, cut);

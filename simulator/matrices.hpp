@@ -17,7 +17,8 @@ Eigen::MatrixXd orthonormal_commands(const Eigen::MatrixXd& shapes, const Eigen:
 // The commands with which one mirror best copies each actuator of another: (its actuators, the other's).
 Eigen::MatrixXd imitation(const Eigen::MatrixXd& shapes, const Eigen::MatrixXd& other_shapes);
 
-// The inverse of an interaction matrix, in which the `slow` slopes alone control what they measure.
+// Inverts an interaction matrix such that the shapes which the `slow` slopes measure are controlled by those
+// slopes alone.
 Eigen::MatrixXd split_inverse(const Eigen::MatrixXd& interaction, const std::vector<bool>& slow, double cut);
 
 }  // namespace aortc::sim

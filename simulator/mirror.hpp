@@ -1,3 +1,4 @@
+// Simulates a DM with Gaussian influence functions, or a tip-tilt mirror if there are two actuators.
 #pragma once
 
 #include <optional>
@@ -15,7 +16,6 @@ struct ActuatorGrid {
   static ActuatorGrid round(size_t actuators);
 };
 
-// A deformable mirror with Gaussian influence functions, or with two actuators a tip-tilt mirror.
 class Mirror {
  public:
   static constexpr double kCoupling = 0.2;  // how far an actuator moves the surface at its neighbour

@@ -1,3 +1,4 @@
+// Low-order polynomial modes over the pupil, used for tip and tilt and for `vector` sensors.
 #pragma once
 
 #include "simulator/pupil.hpp"
@@ -10,7 +11,7 @@ class Modes {
  public:
   // `count` may be up to most(pupil).
   Modes(const Pupil& pupil, size_t count);
-  // Those up to the degree that the grid still samples well.
+  // The number of modes up to the highest degree that the grid still samples well.
   static size_t most(const Pupil& pupil);
 
   void add_shape(std::span<const float> coefficients_um, Wavefront& wavefront) const;

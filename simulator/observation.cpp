@@ -70,7 +70,7 @@ void Observation::play_while_daemon_present() {
   for (int64_t due_ns = second_began_ns;;) {
     // Sleeping comes first, so that a daemon on the same core finishes its frame before ours is computed.
     if (wait(due_ns, daemon_gone) != Outcome::timed_out) return;
-    // A short delay is made up for, but a stall is not followed by a burst.
+    // The schedule catches up by at most two periods, so that a stall is not followed by a burst of frames.
     due_ns = std::max(due_ns, steady_ns() - 2 * period_ns_) + period_ns_;
 
     const double time_s = static_cast<double>(total_.frames) * static_cast<double>(period_ns_) / 1e9;

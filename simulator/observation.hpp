@@ -1,4 +1,5 @@
-// Plays a Telescope against a daemon, frame by frame.
+// The simulator's main loop: it sends a Telescope's frames to a daemon, applies the commands that come back,
+// and prints the Strehl ratio.
 #pragma once
 
 #include <functional>

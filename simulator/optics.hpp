@@ -1,10 +1,10 @@
+// The interface of a simulated WFS's optics, which turn a wavefront in the pupil into light on the pixels.
 #pragma once
 
 #include "simulator/pupil.hpp"
 
 namespace aortc::sim {
 
-// What lies between the pupil and a sensor's pixels.
 class Optics {
  public:
   virtual ~Optics() = default;

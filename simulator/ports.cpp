@@ -14,7 +14,8 @@ constexpr int64_t kShapeEveryNs = 100 * kMillisecondNs;
 
 // The other end of a source or a sink: it binds where the daemon connects, and the other way round.
 ZmqLink facing(Settings settings, const std::string& section) {
-  // A stream does not tell whether a daemon is there, nor whether a real camera writes to it.
+  // Shared memory is refused, because it does not show whether a daemon is there, nor whether a real camera
+  // writes to it.
   if (settings.has(section + ".shm"))
     settings.fail(section + ".shm",
                   "found a shared-memory stream, expected zmq, which is all that sim plays");
@@ -53,7 +54,7 @@ void CameraPort::poll() {
     return;
   }
   for (zmq::message_t notice; socket_.try_receive(notice);) {
-    if (notice.size() == 1) frames_wanted_ = *notice.data<char>() == 1;  // to every topic, or no longer
+    if (notice.size() == 1) frames_wanted_ = *notice.data<char>() == 1;  // 1 subscribes, 0 unsubscribes
   }
 }
 
@@ -108,7 +109,7 @@ bool DriverPort::receive(std::span<float> values) {
   return true;
 }
 
-// The straight line keeps to every limit that both of its ends keep to.
+// Moves along a straight line, which stays within every limit that both of its ends are within.
 bool DriverPort::move_towards_target(std::span<float> values) {
   constexpr float kRoundingSteps = 0.01F;
   if (steady_ns() < next_step_ns_) return false;
@@ -127,7 +128,8 @@ bool DriverPort::move_towards_target(std::span<float> values) {
 
 void DriverPort::follow_connection() {
   for (auto change = watch_.poll(); change != ConnectionWatch::Change::none; change = watch_.poll()) {
-    // A socket that binds queues nothing for an absent daemon, and the one who left may be a stranger.
+    // A bound socket ignores disconnections: it queues nothing for an absent daemon, and the peer that left
+    // may not be the daemon.
     if (link_.endpoint.bind && change == ConnectionWatch::Change::disconnected) continue;
     connected_ = change == ConnectionWatch::Change::connected;
     greeted_ = false;
@@ -146,7 +148,7 @@ void DriverPort::take(const zmq::message_t& command) {
   const auto* bytes = command.data<std::byte>();
   if (link_.header) std::memcpy(&header_.emplace(), bytes, header_bytes);
   shape_.assign(bytes + header_bytes, bytes + command.size());
-  follow_connection();  // a greeting may have come since the last look, just behind its connection
+  follow_connection();  // this command may come from a connection that is newer than the last poll
   greeted_ = connected_;
 }
 

@@ -1,4 +1,5 @@
-// The far ends of a daemon's sockets. Constructors throw InputError for an endpoint that is in use.
+// The simulated camera's and mirror driver's ends of a daemon's ZeroMQ sockets. Constructors throw InputError
+// for an endpoint that is in use.
 #pragma once
 
 #include "pipeline/parameters/parameters.hpp"
@@ -6,7 +7,7 @@
 
 namespace aortc::sim {
 
-// Faces the source in `section`.
+// Sends frames to the source that `section` configures.
 class CameraPort {
  public:
   CameraPort(zmq::context_t& context, const Settings& settings, const std::string& section,
@@ -25,7 +26,8 @@ class CameraPort {
   bool frames_wanted_ = false;
 };
 
-// Faces the sink in `section`. Where the link can, it reports as docs/messages.md asks of a driver.
+// Receives commands from the sink that `section` configures. Where the link allows it, the port also sends
+// the reports that docs/messages.md asks of a driver.
 class DriverPort {
  public:
   // `start` is the shape before the first command. Without one, the port sends no reports. Without `step` it
@@ -38,7 +40,7 @@ class DriverPort {
   bool receive(std::span<float> values);
   // Whether a command has come from the daemon that is connected now.
   bool greeted() const { return greeted_; }
-  // Of the last command, if it had one.
+  // The header of the last command, if it had one.
   const std::optional<MessageHeader>& header() const { return header_; }
   int wake_fd() const { return socket_.wake_fd(); }
 

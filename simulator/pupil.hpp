@@ -26,7 +26,7 @@ struct Pupil {
 
   size_t nodes() const { return columns * rows; }
   size_t intervals() const { return std::max(columns, rows) - 1; }  // across the diameter
-  // Of the square between four nodes that has this one at its low corner.
+  // Whether all four corners are lit of the grid cell that has this node as its low corner.
   bool cell_is_lit(size_t column, size_t row) const;
 };
 

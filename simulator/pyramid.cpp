@@ -42,7 +42,8 @@ class Pyramid final : public Optics {
         hilbert_y_(hilbert_transform(aperture_.cols()).transpose()),
         binning_x_(binning(layout.images[0].width, aperture_.rows(), pupil.intervals())),
         binning_y_(binning(layout.images[0].height, aperture_.cols(), pupil.intervals()).transpose()) {
-    // About one stop for each width of the spot, and as many on each face.
+    // The modulation circle is sampled about once per spot width, with the same number of points on each
+    // face.
     const int stops = std::max(1, 4 * static_cast<int>(std::ceil(kTurn * light.modulation_radius / 4)));
     const double radians_per_cell = kTurn * light.modulation_radius / static_cast<double>(pupil.intervals());
     const auto ramp = [&](Index cells, double direction) -> Eigen::VectorXcf {
@@ -78,7 +79,8 @@ class Pyramid final : public Optics {
     });
   }
 
-  // Summed over the modulation, and 16 times too bright.
+  // The four images, summed over the modulation. They are 16 times too bright, which photons_per_intensity_
+  // corrects.
   std::array<Eigen::MatrixXf, 4> intensities(const Eigen::MatrixXcf& field) const {
     std::array<Eigen::MatrixXf, 4> faces;
     faces.fill(Eigen::MatrixXf::Zero(field.rows(), field.cols()));

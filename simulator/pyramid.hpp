@@ -1,3 +1,4 @@
+// Simulates a modulated four-sided pyramid WFS in wave optics.
 #pragma once
 
 #include <array>
@@ -21,8 +22,8 @@ struct PyramidLight {
   double photons_per_pixel;  // of a lit pupil, over its four images
 };
 
-// A modulated four-sided pyramid in wave optics. Its images are taken to be too far apart to interfere, and
-// light that is diffracted beyond the square around an image is lost.
+// The four images are taken to be too far apart to interfere, and light that is diffracted beyond the square
+// around an image is lost.
 std::unique_ptr<Optics> make_pyramid(const Pupil& pupil, const PyramidLayout& layout,
                                      const PyramidLight& light);
 

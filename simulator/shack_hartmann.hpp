@@ -1,3 +1,5 @@
+// Simulates a Shack-Hartmann WFS in geometric optics: each lenslet makes a Gaussian spot, moved by the
+// wavefront's mean gradient over it. Light that leaves its subaperture is lost.
 #pragma once
 
 #include "pipeline/parameters/parameters.hpp"
@@ -5,8 +7,6 @@
 
 namespace aortc::sim {
 
-// A lenslet array in geometric optics: each lenslet makes a Gaussian spot, moved by the wavefront's mean
-// gradient over it. Light that leaves its box is lost.
 class ShackHartmann final : public Optics {
  public:
   static constexpr double kFieldArcsec = 3;  // across the narrowest box

@@ -1,3 +1,4 @@
+// `aortc sim`: acts as the cameras and mirrors of a daemon, behind a simulated telescope and atmosphere.
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "cli/flag_checks.hpp"

@@ -1,4 +1,4 @@
-// The light's path, from the sky by way of the mirrors to the cameras: see docs/simulator.md.
+// Simulates the light's path from the sky by way of the mirrors to the cameras: see docs/simulator.md.
 #pragma once
 
 #include <array>

@@ -1,3 +1,4 @@
+// The running mean and standard deviation of a series of values, by Welford's algorithm.
 #pragma once
 
 #include <cmath>
@@ -5,7 +6,6 @@
 
 namespace aortc::calibration {
 
-// The mean and the standard deviation of the values so far, after Welford.
 class RunningMoments {
  public:
   void add(double value) {

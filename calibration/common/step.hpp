@@ -1,4 +1,5 @@
-// What the steps of `aortc calibrate` have in common: see docs/calibration.md.
+// The output options and FITS header cards that the steps of `aortc calibrate` share: see
+// docs/calibration.md.
 #pragma once
 
 #include <string>
@@ -10,7 +11,7 @@ namespace aortc::calibration {
 
 struct OutputArguments {
   explicit OutputArguments(std::string default_file) : out(std::move(default_file)) {}
-  // `applied` reads like "the sensor's dark".
+  // `applied` names what --apply sets, for the help text: for example "the sensor's dark".
   void declare(Command& command, const std::string& applied);
   // Throws InputError now, rather than after a long measurement, if the file cannot be written, or if it is
   // one of the link's files or of the other `inputs`.
@@ -20,7 +21,7 @@ struct OutputArguments {
   bool apply = false;
 };
 
-// The program, its version, the time and the step, and then the step's own cards.
+// Returns header cards for the program, its version, the time and the step, followed by `own`.
 FitsCards provenance(const std::string& step, FitsCards own = {});
 
 }  // namespace aortc::calibration

@@ -7,7 +7,7 @@
 
 namespace aortc::calibration {
 
-// Calls `use` for so many frames, with a progress bar. Throws InputError for a count that makes no sense.
+// Calls `use` once for each frame. Throws InputError if `frames` is out of range.
 void take_frames(const LiveLoop& loop, const std::vector<std::string>& topics, int64_t frames,
                  const std::function<void(const Sample&)>& use);
 

@@ -1,3 +1,4 @@
+// Checks for measurements that need the loop to stay closed and its telemetry to have few gaps.
 #pragma once
 
 #include "client/sample_stream.hpp"
@@ -8,7 +9,7 @@ namespace aortc::calibration::feedback {
 void require_closed(const LiveLoop& loop);
 // The next sample. Throws if the loop has left the closed state.
 Sample next_closed(SampleStream& stream, uint64_t first_generation = 0);
-// Throws if so few of the samples could be used that `wanted` of them are not to be had.
+// Throws if `wanted` samples have been received and under a quarter of those received could be used.
 void check_yield(size_t used, size_t received, size_t wanted);
 
 }  // namespace aortc::calibration::feedback

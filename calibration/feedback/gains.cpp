@@ -1,3 +1,4 @@
+// `aortc calibrate gains`: finds each mode's best integrator gain by replaying closed-loop telemetry.
 #include <spdlog/fmt/fmt.h>
 
 #include <cmath>
@@ -83,7 +84,8 @@ FoundPlant find_plant(const LiveLoop& loop, const GainsArguments& arguments) {
     found = assumed ? FoundPlant{{.delay_frames = *assumed}, "configured"}
                     : FoundPlant{probed_plant(loop), "measured"};
   }
-  // That one mode is seen weakly does not make higher gains safe on the others.
+  // A measured optical gain below 1 is ignored: it holds for the probed mode only, and does not make higher
+  // gains safe on the others.
   found.plant.optical_gain =
       arguments.optical_gain > 0 ? arguments.optical_gain : std::max(found.plant.optical_gain, 1.0);
   return found;
@@ -155,7 +157,7 @@ int run_gains(const GainsArguments& arguments) {
 
   const FoundPlant found = find_plant(loop, arguments);
   const auto leaks = loop.settings().vector("controller.leak", modes, "mode");
-  // A leak only widens the margins, so the least one stands for all.
+  // A leak only widens the margins, so the smallest leak is the worst case.
   const IntegratorLoop model{found.plant, std::ranges::min(leaks), pseudo_open_loop_delay(loop.settings())};
   const double highest_gain = highest_safe_gain(model, arguments.gain_margin_db, arguments.phase_margin_deg);
   if (highest_gain == 0)

@@ -20,20 +20,20 @@ Complex polynomial_at(const std::vector<double>& taps, double frequency) {
   return sum;
 }
 
-// One list for all outputs, or a row for each.
+// The array holds either one list of taps for all outputs, or a row for each output.
 std::vector<double> taps_of(const Array& array, size_t output) {
   const size_t taps = array.shape.back();
   const auto row = array.values.subspan(array.values.size() == taps ? 0 : output * taps, taps);
   return {row.begin(), row.end()};
 }
 
-// How far from `from` to `to` a straight line passes 0, if it does.
+// The fraction of the way from `from` to `to` at which a straight line crosses 0, if it does.
 std::optional<double> zero_between(double from, double to) {
   if ((from < 0) == (to < 0)) return std::nullopt;
   return from / (from - to);
 }
 
-// Along a spiral, which is how a delay moves the open loop.
+// Interpolates along a spiral, which is the path on which a delay moves the open-loop response.
 Complex spiral_between(Complex from, Complex to, double share) { return from * std::pow(to / from, share); }
 
 void note_crossings(const Rejection& low, const Rejection& high, Margins& margins) {
@@ -67,10 +67,11 @@ struct DelayTrial {
   double chi_squared;
 };
 
-// With the optical gain that suits it best. The misfit is taken in the rejection, where the noise is
-// Gaussian.
+// Finds the optical gain that fits best at this delay. The misfit is computed on the rejection, where the
+// noise is Gaussian.
 DelayTrial try_delay(std::span<const Rejection> curve, const Law& law, double delay_frames) {
-  // No mirror follows the model better, so a tone with little noise must not outweigh the rest.
+  // No real mirror follows the model more closely than this. Adding it to each error keeps a tone with little
+  // noise from outweighing the rest.
   constexpr double kModelError = 0.003;
   constexpr int kMostPercent = 500;
   std::vector<double> chi_squared(kMostPercent + 1);
@@ -167,7 +168,7 @@ PlantFit fit_plant(std::span<const Rejection> curve, const Law& law, double know
   for (size_t step = kStepsPerFrame; step <= kMaxDelayFrames * kStepsPerFrame; ++step)
     trials.push_back(try_delay(curve, law, static_cast<double>(step) / kStepsPerFrame));
   const DelayTrial best = std::ranges::min(trials, {}, &DelayTrial::chi_squared);
-  // A model that fits worse than the noise explains is that much less certain.
+  // If the fit is worse than the noise explains, the delay's error grows by the same factor in chi squared.
   const double misfit = std::max(1.0, best.chi_squared / static_cast<double>(2 * curve.size()));
   const double two_deviations = 4 * misfit;  // in chi squared
   PlantFit fit{best.plant, 1.0 / kStepsPerFrame, best.optical_gain_error};
@@ -185,7 +186,8 @@ std::optional<Rejection> seen_by_sensor(const Rejection& point, const Law& law, 
   const Rejection fitted{point.frequency, rejection_in_theory(law, fit.plant, point.frequency)};
   const double loop_gain = std::abs(fitted.open_loop());
   if (!(loop_gain > kStrongLoop) || point.error < kGoodEnough * std::abs(fitted.value)) return std::nullopt;
-  // The correction is the law times what the sensor saw, so that needs no telemetry of its own.
+  // The correction is the law times what the sensor saw, so the sensor's signal can be derived from the
+  // commands.
   const Complex value = (1.0 - point.value) / fitted.open_loop();
   const double gain_error = std::abs(value) * fit.optical_gain_error / fit.plant.optical_gain;
   return Rejection{point.frequency, value, std::hypot(point.error / loop_gain, gain_error)};

@@ -1,4 +1,5 @@
-// One mode's loop in theory. Frequencies are in cycles per frame.
+// A frequency-domain model of one mode's loop: its rejection, its stability margins, and a fit of its delay
+// and optical gain. Frequencies are in cycles per frame.
 #pragma once
 
 #include <complex>
@@ -18,7 +19,7 @@ void check_delay_flag(double delay_frames);
 // The law of one output, as polynomials in 1 / z.
 struct Law {
   static Law integrator(double gain, double leak, std::optional<double> assumed_delay_frames);
-  // From the residual to the correction, with the sign taken off.
+  // The transfer function from the residual to the correction, without the minus sign of the feedback.
   Complex response(double frequency) const;
 
   std::vector<double> numerator, denominator;
@@ -26,7 +27,7 @@ struct Law {
 };
 
 std::optional<double> pseudo_open_loop_delay(const Settings& settings);
-// None for state_space, whose outputs have no law each.
+// Returns nothing for a state_space controller, which has no separate law for each output.
 std::optional<Law> configured_law(const Settings& settings, size_t output, size_t outputs);
 
 // What is left of a disturbance at one frequency.
@@ -45,7 +46,7 @@ struct Plant {
 };
 
 Complex rejection_in_theory(const Law& law, const Plant& plant, double frequency);
-// Fine enough to read margins from.
+// The model's rejection at enough frequencies to read the margins from.
 std::vector<Rejection> curve_in_theory(const Law& law, const Plant& plant);
 
 // Each is NaN where the curve has no such crossing.
@@ -55,21 +56,22 @@ struct Margins {
   double phase_deg;
 };
 
-// The curve rises in frequency. Points that are lost in noise are passed over.
+// The curve must be sorted by rising frequency. Points that are lost in noise are skipped.
 Margins margins_of(std::span<const Rejection> curve);
 
 struct PlantFit {
   Plant plant;
   double delay_error_frames = 0;  // two standard deviations
-  double optical_gain_error = 0;  // one
+  double optical_gain_error = 0;  // one standard deviation
 };
 
 // Least squares, with optical gains of 0 to 5. A `known_delay_frames` above 0 leaves only the optical gain to
 // fit.
 PlantFit fit_plant(std::span<const Rejection> curve, const Law& law, double known_delay_frames);
 
-// Where the loop rejects strongly, turbulence swamps the little that is left in the commands, but not what
-// the sensor saw. This is the latter over the fitted plant, or none where the point is good enough as it is.
+// Estimates the rejection from what the sensor saw, divided by the fitted plant. Where the loop rejects
+// strongly this is more precise, because turbulence swamps the little that is left in the commands. Returns
+// nothing where the loop is weak or the direct measurement is good enough.
 std::optional<Rejection> seen_by_sensor(const Rejection& point, const Law& law, const PlantFit& fit);
 
 }  // namespace aortc::calibration::feedback

@@ -15,7 +15,7 @@ Complex phasor(size_t harmonic, size_t row, size_t period) {
   return std::polar(1.0, 2 * std::numbers::pi * turns);
 }
 
-// Evenly spread in the logarithm, up to the last below half the frame rate.
+// The harmonics are spaced logarithmically, up to the last one below half the frame rate.
 std::vector<size_t> odd_harmonics(size_t period) {
   constexpr int kMostTones = 48;
   const size_t highest = period / 2 - 1;
@@ -36,7 +36,7 @@ double tone_strength(const std::optional<Law>& law, double frequency) {
 
 Multisine::Multisine(size_t period_frames, const std::optional<Law>& law)
     : harmonics(odd_harmonics(period_frames)) {
-  // Of several draws of the phases, the one with the lowest peak puts most into each tone.
+  // Of several random sets of phases, the one with the lowest peak allows the most power in each tone.
   constexpr int kDraws = 32;
   std::mt19937 random;
   std::uniform_real_distribution<double> phase(0, 2 * std::numbers::pi);
@@ -86,7 +86,7 @@ std::vector<Rejection> ToneFit::ratios() const {
   const auto rows = static_cast<Eigen::Index>(sums_.size());
   const auto tones = static_cast<Eigen::Index>(harmonics.size());
 
-  // The steps that a ratio of 1, and one of i, would give at each tone.
+  // The design matrix: for each tone, the frame-to-frame differences that ratios of 1 and of i would give.
   Eigen::MatrixXd steps(rows, 2 * tones);
   std::vector<Complex> step_amplitudes;
   for (Eigen::Index tone = 0; tone < tones; ++tone) {
@@ -115,7 +115,7 @@ std::vector<Rejection> ToneFit::ratios() const {
   return curve;
 }
 
-// The rms amplitude between the harmonics on either side.
+// Estimates a tone's noise as the rms amplitude in the bins between the harmonics on either side of it.
 double ToneFit::noise_near(size_t harmonic, std::span<const double> leftovers) const {
   const size_t centre = harmonic * kFoldedPeriods;
   double power = 0, neighbours = 0;

@@ -1,10 +1,12 @@
+// The multisine signal that probes the closed loop, and the least-squares fit of the response at each tone.
 #pragma once
 
 #include "calibration/feedback/loop_model.hpp"
 
 namespace aortc::calibration::feedback {
 
-// A periodic sum of tones with a peak of 1. They lie on odd harmonics, clear of each other's squares.
+// A periodic sum of tones with a peak of 1. The tones lie on odd harmonics, so that quadratic distortion,
+// which falls on even ones, does not disturb them.
 struct Multisine {
   // Tones that the law should reject well are made stronger, since little of them will be left to measure.
   Multisine(size_t period_frames, const std::optional<Law>& law);
@@ -16,19 +18,19 @@ struct Multisine {
   std::vector<double> values;  // one for each frame of the period
 };
 
-// Gathers a signal's answer to a multisine. It uses the steps between neighbouring frames, in which slow
-// turbulence is small, so that a gap does not spread it over all tones.
+// Accumulates a signal's response to a multisine. It fits the differences between consecutive frames, in
+// which slow turbulence is small, so that a gap in the data does not spread turbulence over all tones.
 class ToneFit {
  public:
-  // Over several periods there are frequencies close beside each tone, which show its noise.
+  // Folding over several periods gives frequency bins between the tones, from which the noise is estimated.
   static constexpr size_t kFoldedPeriods = 4;
 
   explicit ToneFit(const Multisine& multisine)
       : multisine_(multisine), sums_(kFoldedPeriods * multisine.values.size()), counts_(sums_.size()) {}
 
-  // Returns whether it followed the frame before, and so counts.
+  // Returns whether the value was used, which it is only if this frame directly follows the previous one.
   bool add(uint64_t frame, double value);
-  // The signal over the multisine, by least squares. Throws if too much of the period was never seen.
+  // The ratio of the signal to the multisine at each tone. Throws if over half of the period was never seen.
   std::vector<Rejection> ratios() const;
 
  private:

@@ -29,7 +29,8 @@ std::vector<float> read_shape(const std::string& file, size_t actuators) {
   return {array.values.begin(), array.values.end()};
 }
 
-// Whatever the matrix gives is a shape that it controls. For a gradient sensor this one is a tilt.
+// Applies the control matrix to equal slopes, since any output of the matrix is a shape that the loop
+// controls. For a gradient sensor the result is a tilt.
 std::vector<float> answer_to_equal_slopes(const Settings& settings, size_t actuators) {
   if (settings.text("controller.type") == "state_space")
     throw InputError("--shape", "", "found none, expected one for a state_space law without a basis");

@@ -1,3 +1,5 @@
+// The mirror shape on which the closed loop is disturbed to measure its rejection, and how much of that shape
+// the mirrors' limits allow.
 #pragma once
 
 #include "config/settings.hpp"
@@ -10,14 +12,14 @@ size_t count_modes(const Settings& settings);
 
 // A shape that the loop controls, on which to disturb it. Vectors are over the actuators of all mirrors.
 struct Probe {
-  // With a basis it is a mode, by default the first whose gain is not 0. Without, it is read from a file, or
-  // else is the matrix's answer to equal slopes. Throws InputError.
+  // With a basis, the shape is a mode, by default the first whose gain is not 0. Without one, it is read from
+  // a file, or else is the control matrix applied to equal slopes. Throws InputError.
   Probe(const Settings& settings, std::optional<size_t> wanted_mode, const std::string& shape_file);
 
   // The largest multiple of the shape that fits between these commands and the limits, for a signal with a
   // peak of 1 that moves by up to `largest_step` in a frame.
   double room(std::span<const float> commands, double largest_step) const;
-  // Of the narrowest actuator that the shape moves.
+  // The smallest stroke among the actuators that the shape moves.
   double stroke() const;
   // Whether an actuator that the shape moves is at the end of its stroke or of its step.
   bool is_limited(std::span<const float> commands, std::span<const float> commands_before) const;
@@ -28,7 +30,7 @@ struct Probe {
   std::vector<float> shape;  // its largest value is 1 in size
   std::optional<size_t> mode;
   double mode_peak = 1;  // the mode is this times the shape
-  // Whose law the loop follows on this shape: the mode, or else the actuator that moves most.
+  // The controller output whose law applies to this shape: the mode, or else the actuator that moves most.
   size_t output = 0;
   size_t outputs = 0;
 

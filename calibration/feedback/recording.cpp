@@ -16,7 +16,8 @@ void append_slot(Recording& recording, Recording::Slot slot, const Sample& sampl
   recording.applied.insert(recording.applied.end(), applied.begin(), applied.end());
 }
 
-// Fills the frames between two samples, and returns what the later one is.
+// Fills the slots of the frames missed between two samples, and returns the kind of slot for the later
+// sample.
 Recording::Slot bridge(Recording& recording, const Sample& before, const Sample& after) {
   constexpr uint64_t kLongestBridge = 4;
   if (after.header.frame <= before.header.frame) return Recording::Slot::resumed;

@@ -1,3 +1,5 @@
+// Records the modal telemetry of a closed loop and fills short gaps, so that it can be replayed with other
+// gains.
 #pragma once
 
 #include <vector>
@@ -21,7 +23,7 @@ struct Recording {
   std::vector<float> products, applied;  // (slots, modes)
 };
 
-// Until it has this many measured slots. Throws if the loop opens or is changed meanwhile.
+// Records until `frames` slots are measured. Throws if the loop opens or its settings change meanwhile.
 Recording record_modes(const LiveLoop& loop, size_t modes, size_t frames);
 
 }  // namespace aortc::calibration::feedback

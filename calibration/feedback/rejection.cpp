@@ -77,8 +77,8 @@ Values disturbance_values(const Probe& probe, const Multisine& multisine, double
   return values;
 }
 
-// What is left of the probe in one frame's commands, over its amplitude. The daemon's own modes keep the
-// others out even where the basis is not orthogonal.
+// What is left of the probe in one frame's commands, as a fraction of its amplitude. With a basis this uses
+// the daemon's modal coefficients, which separate the modes even if they are not orthogonal.
 double level_left(const Probe& probe, const Multisine& multisine, double amplitude, const Sample& sample,
                   std::span<const float> commands) {
   if (!probe.mode) return probe.share_of(commands) / amplitude;

@@ -34,7 +34,7 @@ class History {
 }  // namespace
 
 double highest_safe_gain(const IntegratorLoop& loop, double gain_margin_db, double phase_margin_deg) {
-  // From below, since the margins of a loop that is already unstable mean nothing.
+  // The search goes upwards from low gains, because the margins of an unstable loop mean nothing.
   constexpr int kSteps = 300;
   constexpr double kRatio = 1.02;
   double safe = 0;

@@ -1,4 +1,4 @@
-// What other integrator gains would have made of a recording.
+// Replays a closed-loop recording with other integrator gains, to predict the residual that each would leave.
 #pragma once
 
 #include <Eigen/Core>
@@ -20,8 +20,8 @@ struct IntegratorLoop {
 // The highest gain, up to 1, that keeps both margins. It is 0 if none does.
 double highest_safe_gain(const IntegratorLoop& loop, double gain_margin_db, double phase_margin_deg);
 
-// The mean square that the sensor would have reported for one mode. It holds the noise that each gain feeds
-// back, and the frame's own, which is the same for all. So its minimum is also that of the true residual.
+// The mean square that the sensor would have reported for one mode at each gain. It exceeds the true residual
+// by the frame's own noise, which is the same for all gains, so both have their minimum at the same gain.
 Trials replayed_variances(const Recording& recording, size_t mode, const IntegratorLoop& loop,
                           const Trials& gains);
 

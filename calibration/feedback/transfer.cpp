@@ -1,3 +1,4 @@
+// `aortc calibrate transfer`: measures the rejection of the closed loop, and compares it with theory.
 #include <spdlog/fmt/fmt.h>
 #include <spdlog/spdlog.h>
 
@@ -21,7 +22,7 @@ struct TransferArguments {
   double delay_frames = 0;
 };
 
-// The configured law around the delay, with a sensor that is taken to be calibrated.
+// The model to compare with: the configured law and the fitted or given delay, at an optical gain of 1.
 struct Theory {
   Law law;
   PlantFit fit;

@@ -7,7 +7,8 @@
 namespace aortc::calibration {
 namespace {
 
-// By the pixels measured, so that a grid and a table can be equal.
+// Compares the compiled sensors rather than the keys, so that a grid and a table of the same subapertures
+// count as equal.
 bool changes_geometry(const Settings& before, const std::string& sensor, const Values& geometry,
                       const std::vector<std::string>& stale) {
   Settings after = before;
@@ -16,7 +17,8 @@ bool changes_geometry(const Settings& before, const std::string& sensor, const V
   return !compile_sensor(before, sensor, 0).same_shape(compile_sensor(after, sensor, 0));
 }
 
-// A matrix whose size still fits is no safer: its columns would stand for other places in the pupil.
+// The keys that a new geometry invalidates. They include a matrix whose size still fits, because its columns
+// would stand for other places in the pupil.
 std::vector<std::string> tied_to_geometry(const Settings& settings, const std::string& sensor) {
   std::vector<std::string> keys;
   for (const char* own : {".reference", ".centroid.threshold", ".box_weights"}) {

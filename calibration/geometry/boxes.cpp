@@ -44,7 +44,7 @@ Candidate best_candidate(const Image& image) {
   return best;
 }
 
-// Above the level half way to the next spots.
+// A spot's flux above the local background, which is the median of a ring half way to the next spots.
 double flux_at(const Image& image, Point centre, double pitch_px) {
   const double inner_px = std::max(1.5, 0.35 * pitch_px);
   const double outer_px = std::max(inner_px + 1, 0.55 * pitch_px);
@@ -68,7 +68,7 @@ double flux_at(const Image& image, Point centre, double pitch_px) {
   return sum - count * median(ring);
 }
 
-// The height that the peaks between the spots, which are noise, all but never reach.
+// A height that noise peaks almost never reach, estimated from the peaks between the spots.
 double noise_ceiling(const std::vector<Peak>& peaks, const Lattice& lattice, const Spots& spots) {
   constexpr size_t kFewestNoisePeaks = 30;
   std::vector<double> heights;
@@ -88,7 +88,7 @@ bool has_neighbour(const Spots& spots, Node node) {
   return false;
 }
 
-// Looks again at every node, since the search saw only the strong spots.
+// Checks every lattice node for a spot, since the lattice search used only the strong ones.
 Spots lit_spots(const Image& image, const Candidate& candidate, double min_light, std::vector<Point>& faint) {
   const double pitch_px = candidate.lattice.pitch_px();
   const std::vector<Peak> peaks = find_peaks(image, std::max(kFinestSigmaPx, pitch_px / 10));
@@ -109,7 +109,7 @@ Spots lit_spots(const Image& image, const Candidate& candidate, double min_light
     if (peak.height >= least_height && flux_at(image, peak.at, pitch_px) >= least_flux) bright[node] = peak;
   }
   for (const auto& [node, peak] : spots) {
-    // What lies far from any spot is a blemish that happens to be near a node.
+    // A peak with no bright neighbour is a blemish that happens to lie near a node.
     if (peak.height < least_height || !has_neighbour(bright, node)) continue;
     if (bright.contains(node)) {
       lit[node] = peak;
@@ -131,14 +131,16 @@ Lattice without_strays(const Lattice& lattice, Spots spots) {
   return fit_lattice(spots, lattice.hexagonal).value_or(lattice);
 }
 
-// The largest at which boxes do not overlap, allowing for a whole pitch that was measured a little short.
+// The largest side at which boxes do not overlap. The margin allows for a pitch of whole pixels that was
+// measured a little short.
 int box_side_px(const Lattice& lattice) {
   const auto apart = [](Point step) { return std::max(std::abs(step.real()), std::abs(step.imag())); };
   return static_cast<int>(
       std::min({apart(lattice.across), apart(lattice.down), apart(lattice.down - lattice.across)}) + 0.05);
 }
 
-// A box that is a pixel over the edge moves in. Further out it loses as much on both sides, to stay centred.
+// A box that overhangs the frame by one pixel is moved in. One that overhangs by more is trimmed equally on
+// both sides, so that it stays centred.
 void fit_into_frame(int& start, int& length, int frame_length) {
   const int excess = std::max({0, -start, start + length - frame_length});
   if (excess == 1 && length <= frame_length) {

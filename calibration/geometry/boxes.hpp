@@ -1,3 +1,4 @@
+// Finds the subapertures (boxes) of a Shack-Hartmann sensor from the spots in a frame.
 #pragma once
 
 #include "calibration/geometry/lattice.hpp"

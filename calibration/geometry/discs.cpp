@@ -12,7 +12,7 @@ constexpr int kRays = 120;
 
 Point ray_direction(int ray) { return std::polar(1.0, 2 * std::numbers::pi * ray / kRays); }
 
-// Otsu's: the level that best parts the values in two.
+// Otsu's threshold: the level that best splits the values into two classes.
 float parting_level(std::vector<float> values) {
   if (values.size() < 2) no_pupils();
   std::ranges::sort(values);
@@ -124,7 +124,7 @@ Disc fit_circle(const std::vector<Point>& points, Disc disc) {
   return disc;
 }
 
-// A pupil is lit nearly all round its outer part, which a patch of spots is not.
+// Tells a pupil from a patch of spots: only a pupil is lit nearly everywhere in its outer part.
 bool is_filled(const Image& image, const Disc& disc, double background) {
   std::vector<double> light;
   for (int ray = 0; ray < kRays; ++ray) {

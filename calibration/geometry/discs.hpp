@@ -1,3 +1,4 @@
+// Finds the four pupil images of a pyramid sensor in a frame, by fitting a circle to the rim of each.
 #pragma once
 
 #include <array>
@@ -16,7 +17,7 @@ using Discs = std::array<Disc, 4>;
 
 inline constexpr int kSmallestPupilPx = 8;
 
-// The rims of a pyramid's four pupils, which may touch. Throws NoPattern.
+// The pupils may touch each other. Throws NoPattern.
 Discs find_discs(const Image& image, double background);
 
 }  // namespace aortc::calibration

@@ -1,4 +1,5 @@
-// The frame to search, with its dark taken off. Bad input throws InputError.
+// Gets the dark-subtracted frame that `calibrate geometry` searches, from a file or from the camera. Bad
+// input throws InputError.
 #pragma once
 
 #include "calibration/geometry/image.hpp"

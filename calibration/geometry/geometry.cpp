@@ -1,4 +1,4 @@
-// `aortc calibrate geometry`: see docs/calibration-geometry.md.
+// `aortc calibrate geometry`: finds a sensor's subapertures or pupils. See docs/calibration-geometry.md.
 #include <spdlog/fmt/fmt.h>
 
 #include "base/error.hpp"
@@ -70,7 +70,8 @@ void require_sensor_size(const Image& frame, const std::string& file, const Sett
                                frame.height, width, height));
 }
 
-// With no type, pupils come first: a mirror's actuators can print a lattice on them.
+// If no type is given, pupils are tried first, because a DM's actuators can print a pattern on them that
+// would pass for a lattice of spots.
 std::variant<FoundBoxes, FoundPupils> find_pattern(const Image& frame, const std::string& type,
                                                    std::optional<double> min_light,
                                                    const std::string& source) {

@@ -1,4 +1,4 @@
-// A frame, and the filters that the searches share.
+// A float image, and the filters that the searches for spots and for pupils share.
 #pragma once
 
 #include <algorithm>
@@ -32,7 +32,7 @@ struct Image {
   std::vector<float> values;
 };
 
-// Scaled to lie within -1 and 1 about a median of 0, which also stands in for what is not finite.
+// Shifts the median to 0 and scales the values to lie within -1 and 1. Values that are not finite become 0.
 Image normalised(Image image);
 // Lowers each pixel, or pair of pixels, that stands far above its neighbours.
 Image without_hot_pixels(const Image& image);
@@ -40,8 +40,9 @@ Image without_hot_pixels(const Image& image);
 Image binned(const Image& image, int factor);
 Image blurred(const Image& image, double sigma_px);
 
-// Rounds to whole pixels about the positions' common fraction, so that they keep their distances even near a
-// half. It rounds plainly if their fractions agree, on a scale from 0 to 1, less than `least_agreement`.
+// Rounds to whole pixels after subtracting the positions' common fraction, so that their spacing is kept even
+// when that fraction is near a half. If the fractions agree less than `least_agreement` (0 to 1), it rounds
+// each position as it is.
 std::vector<int> rounded_alike(const std::vector<double>& positions, double least_agreement);
 
 }  // namespace aortc::calibration

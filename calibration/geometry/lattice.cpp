@@ -14,7 +14,7 @@ constexpr double kMostScatter = 0.12;    // in pitches; random points within rea
 constexpr double kLeastOrder = 0.5;      // 1 if all neighbours lie along the axes, 0 if they lie anywhere
 constexpr double kLeastOnLattice = 0.6;  // of the peaks
 
-// Finds the peaks near a place, among peaks in order of x.
+// Keeps the peaks sorted by x, to find those near a point quickly.
 class PeakIndex {
  public:
   explicit PeakIndex(std::vector<Peak> peaks) : peaks_(std::move(peaks)) {
@@ -36,7 +36,7 @@ class PeakIndex {
   std::vector<Peak> peaks_;
 };
 
-// Evenly spread over the ranks, and enough for statistics.
+// A sample of up to 400 peaks, taken evenly from the highest to the lowest.
 std::vector<Peak> some_of(const std::vector<Peak>& peaks) {
   std::vector<Peak> some;
   for (size_t at = 0; at < peaks.size(); at += 1 + peaks.size() / 400) some.push_back(peaks[at]);
@@ -55,7 +55,7 @@ double median_spacing_px(const std::vector<Peak>& peaks) {
   return std::sqrt(median(squares));
 }
 
-// From the directions between neighbours, which repeat four or six times in a turn.
+// Estimates the axes from the directions between neighbouring peaks, which have fourfold or sixfold symmetry.
 std::optional<Lattice> rough_axes(const std::vector<Peak>& peaks, const PeakIndex& index) {
   const double spacing_px = median_spacing_px(peaks);
   Point fourfold, sixfold;

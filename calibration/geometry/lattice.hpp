@@ -1,3 +1,4 @@
+// Finds and fits the square or hexagonal lattice on which the spots of a Shack-Hartmann sensor lie.
 #pragma once
 
 #include <map>
@@ -31,7 +32,7 @@ using Spots = std::map<Node, Peak>;
 std::optional<Lattice> find_lattice(const std::vector<Peak>& peaks);
 // The highest peak close to each node. The peaks must be in order of height.
 Spots spots_on(const Lattice& lattice, const std::vector<Peak>& peaks);
-// By least squares. Spots that lie on one line give none.
+// Fits by least squares. Returns nothing if the spots lie on one line.
 std::optional<Lattice> fit_lattice(const Spots& spots, bool hexagonal);
 // The RMS distance of the spots from their nodes.
 double scatter_px(const Lattice& lattice, const Spots& spots);

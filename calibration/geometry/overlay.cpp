@@ -40,7 +40,7 @@ class Canvas {
     for (const int x : {left, right}) fill(x, top, x, bottom, colour);
   }
 
-  // Around the non-zero pixels of a mask that has its corner at x0, y0.
+  // Outlines the non-zero pixels of a mask that has its corner at x0, y0.
   void outline(const Image& mask, int x0, int y0, Colour colour) {
     const auto is_set = [&](int x, int y) { return mask.holds(x, y) && mask.at(x, y) != 0; };
     for (int y = 0; y <= mask.height; ++y) {

@@ -1,4 +1,5 @@
-// PNG pictures of what was found, over the frame. Row 0 is at the top. Each returns the file's bytes.
+// Draws the subapertures or pupils that were found over the frame, with row 0 at the top. Each function
+// returns the bytes of a PNG file.
 #pragma once
 
 #include <string>

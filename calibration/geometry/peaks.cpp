@@ -40,7 +40,8 @@ std::vector<Peak> find_peaks(const Image& image, double sigma_px) {
   return peaks;
 }
 
-// Spots are many and high. Noise has more peaks but far lower ones, and blemishes are few.
+// The typical spot is the peak that maximises rank times height squared. Noise peaks are too low to win that,
+// and blemishes are too few.
 std::vector<Peak> strong_peaks(std::vector<Peak> peaks) {
   constexpr size_t kMostBlemishes = 5;
   double typical = 0;

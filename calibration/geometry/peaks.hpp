@@ -1,3 +1,4 @@
+// Finds the local maxima in a frame that may be Shack-Hartmann spots.
 #pragma once
 
 #include "calibration/geometry/image.hpp"
@@ -12,7 +13,7 @@ struct Peak {
 // The maxima of a difference of Gaussians, which ignores a smooth background. The highest comes first.
 std::vector<Peak> find_peaks(const Image& image, double sigma_px);
 
-// Those that may be spots, rather than noise or side lobes.
+// Keeps the peaks that are high enough to be spots, rather than noise or side lobes.
 std::vector<Peak> strong_peaks(std::vector<Peak> peaks);
 
 }  // namespace aortc::calibration

@@ -13,7 +13,7 @@
 namespace aortc::calibration {
 namespace {
 
-// Files for one folder, none of which replaces anything until all are written.
+// Holds new files in a scratch folder, so that no old file is replaced until all are written.
 class Drafts {
  public:
   explicit Drafts(const std::filesystem::path& beside) : folder_(absolute(beside).parent_path()) {}

@@ -1,4 +1,4 @@
-// What `calibrate geometry` makes of its findings.
+// Turns what `calibrate geometry` found into output files and into settings for the daemon.
 #pragma once
 
 #include <filesystem>
@@ -10,7 +10,7 @@
 namespace aortc::calibration {
 
 struct GeometryFiles {
-  // Throws InputError for a name that the overlay would take.
+  // Throws InputError if `out` ends in .png or .fits, which are the extensions of the overlay and the mask.
   explicit GeometryFiles(const std::filesystem::path& out);
 
   std::filesystem::path table, overlay, mask;
@@ -22,7 +22,7 @@ std::string write_geometry(const FoundBoxes& found, const Image& frame, const Ge
 std::string write_geometry(const FoundPupils& found, const Image& frame, const GeometryFiles& files,
                            const FitsCards& cards);
 
-// The daemon's keys.
+// The geometry as configuration keys and values to set in the daemon.
 Values geometry_values(const FoundBoxes& found, const std::string& sensor);
 Values geometry_values(const FoundPupils& found, const std::string& sensor);
 

@@ -7,8 +7,8 @@
 namespace aortc::calibration {
 namespace {
 
-// Calls `visit` with the place and light of each pixel of the square that is within the rim, and that each
-// pupil has to itself.
+// Calls `visit` with the position and mean light of each pixel of the square that is inside the rim. It skips
+// a pixel that, in any of the four squares, lies nearer to another pupil's centre.
 template <class Visit>
 void each_pupil_pixel(const Image& image, const FoundPupils& found, const Visit& visit) {
   for (int y = 0; y < found.valid.height; ++y) {
@@ -30,7 +30,8 @@ void each_pupil_pixel(const Image& image, const FoundPupils& found, const Visit&
   }
 }
 
-// Along one axis: squares that overhang the frame move in together, if they can.
+// The squares' corners along one axis. If any overhangs the frame, all are shifted in together. Returns
+// nothing if they cannot fit.
 std::optional<std::array<int, 4>> corners_in_frame(const std::vector<double>& centres, int side,
                                                    int frame_length) {
   std::vector<double> starts = centres;

@@ -1,3 +1,4 @@
+// Finds a pyramid sensor's geometry in a frame: the square around each pupil, and the mask of valid pixels.
 #pragma once
 
 #include "calibration/geometry/discs.hpp"
@@ -13,8 +14,8 @@ struct FoundPupils {
   Image valid{0, 0};              // a square of ones and zeros
 };
 
-// A pixel is valid inside the rim, where the four pupils together have `min_light` of their median. Takes a
-// normalised image, and throws NoPattern.
+// A pixel is valid if it is inside the rim and its mean over the four pupils is at least `min_light` of the
+// median. Takes a normalised image, and throws NoPattern.
 FoundPupils find_pupils(const Image& image, double min_light);
 
 }  // namespace aortc::calibration

@@ -1,4 +1,5 @@
-// Arrays as other tools leave them. Failures throw InputError.
+// Reads arrays, headers and masks from FITS and .npy files, including those of other tools. Failures throw
+// InputError.
 #pragma once
 
 #include <filesystem>
@@ -10,7 +11,7 @@
 
 namespace aortc::calibration {
 
-// FITS or .npy, whatever the file is called.
+// Reads FITS or .npy, whatever the file's extension is.
 Array read_array(const std::filesystem::path& file);
 
 // The primary header's values as text, by keyword. A .npy file has none.
@@ -20,8 +21,8 @@ HeaderTexts read_header(const std::filesystem::path& file);
 // Which values of a vector or an image count, and in what order.
 struct Selection {
   static Selection all(size_t count);
-  // From a mask of zeros and ones, which goes row by row, or from numbers that count from 1. No file gives an
-  // empty selection.
+  // Reads a mask of zeros and ones, which selects row by row, or of numbers from 1, which give the order. An
+  // empty file name gives an empty selection.
   static Selection read(const std::string& file);
 
   bool given() const { return !places.empty(); }

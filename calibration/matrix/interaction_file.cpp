@@ -15,14 +15,15 @@ namespace {
 
 using Places = std::vector<size_t>;
 
-// Where each of `wanted` values (0 for any number) lies among those of this shape, if they can be had.
+// Maps each of the loop's `wanted` values (0 for any number) to its index in an array of this shape. Returns
+// nothing if the shape and the mask do not give that many.
 std::optional<Places> places_among(std::span<const size_t> shape, const Selection& mask, size_t wanted) {
   const size_t count = value_count(shape);
   if (mask.given() && !mask.covers(shape)) return std::nullopt;
   const Places chosen = mask.given() ? mask.places : Selection::all(count).places;
   if (wanted == 0 || wanted == chosen.size()) return chosen;
   if (wanted != count) return std::nullopt;
-  // The loop has the masked ones too.
+  // The loop also has the values that the mask leaves out, so those become zeros.
   Places padded(count, kNoPlace);
   for (const size_t place : chosen) padded[place] = place;
   return padded;
@@ -51,7 +52,7 @@ std::vector<Axis> allowed_axes(const InteractionArguments& arguments, bool our_o
   return {Axis::first, Axis::last};
 }
 
-// The card names the file as it was typed, in a working folder that may not be ours.
+// Finds the basis file. The header names it as it was typed, perhaps in another working folder.
 std::string poked_file(const std::filesystem::path& interaction, const std::filesystem::path& named) {
   if (named.empty()) return {};
   const auto folder = interaction.parent_path();
@@ -141,7 +142,7 @@ InteractionFile read_interaction(const InteractionArguments& arguments, LoopSize
     refuse(fmt::format("expected {} and {}", count_text(loop.slopes, slope_mask, "slopes"),
                        count_text(columns, column_mask, read.poked ? "modes" : "actuators")));
   }
-  // FITS itself makes a cube a stack of images.
+  // A FITS cube is not ambiguous, because by convention its first axis counts the images.
   if (readings.size() > 1 && (shape.size() == 2 || is_npy(arguments.file))) {
     refuse(fmt::format(
         "whose {} could be on either axis; expected --actuator-axis first (for {}) or last (for {})",
@@ -178,7 +179,7 @@ std::vector<size_t> dead_columns(const InteractionFile& interaction, std::span<c
                                  double fraction) {
   const size_t columns = interaction.matrix.shape[1];
   std::vector<double> squares = column_squares(interaction.matrix);
-  // Modes differ in size, and mirrors in their units.
+  // Modes differ in size, so each is normalised. Mirrors differ in their units, so each has its own median.
   if (interaction.poked) {
     const std::vector<double> sizes = column_squares(*interaction.poked);
     for (size_t at = 0; at < columns; ++at) squares[at] = sizes[at] > 0 ? squares[at] / sizes[at] : 0;

@@ -1,4 +1,5 @@
-// An interaction matrix from a file, in whichever way it is laid out: see docs/calibration-matrix.md.
+// Reads an interaction matrix from a file, works out its layout, and finds its dead columns: see
+// docs/calibration-matrix.md.
 #pragma once
 
 #include <optional>
@@ -15,7 +16,7 @@ struct InteractionArguments {
   std::string poked;          // the basis that it was measured with
 };
 
-// Of the configuration; 0 where they are not known.
+// The sizes in the configuration, or 0 where they are not known.
 struct LoopSize {
   size_t slopes = 0, actuators = 0;
 };

@@ -6,8 +6,8 @@
 
 namespace aortc {
 
-// Through the smaller normal matrix, which is several times faster than an SVD. That squares the condition
-// number, but doubles have the digits for it down to kLeastCut.
+// Diagonalises the smaller normal matrix, which is several times faster than an SVD. That squares the
+// condition number, but doubles have enough digits for it down to kLeastCut.
 Inversion invert(const Array& interaction, const Regularisation& regularisation,
                  const std::function<void()>& after_each_stage) {
   const Eigen::MatrixXd response = to_matrix(interaction);
@@ -33,7 +33,8 @@ Inversion invert(const Array& interaction, const Regularisation& regularisation,
   const Eigen::MatrixXd inverse_normal = gram(vectors, Transpose::right);
   Eigen::MatrixXd control = tall ? multiply(inverse_normal, response, Transpose::right)
                                  : multiply(response, inverse_normal, Transpose::left);
-  // An integrator would add up even the rounding error on an actuator that nothing sees.
+  // An actuator that no sensor sees gets an exact row of zeros, since an integrator would accumulate even
+  // rounding errors.
   for (Eigen::Index actuator = 0; actuator < response.cols(); ++actuator) {
     if (response.col(actuator).isZero(0)) control.row(actuator).setZero();
   }

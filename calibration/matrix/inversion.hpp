@@ -1,3 +1,4 @@
+// The regularised pseudo-inverse of an interaction matrix, by truncation or Tikhonov damping.
 #pragma once
 
 #include <functional>

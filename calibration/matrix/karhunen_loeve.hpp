@@ -1,3 +1,4 @@
+// Builds a Karhunen-Loeve modal basis from the positions of the mirrors' actuators.
 #pragma once
 
 #include <optional>
@@ -16,8 +17,9 @@ struct MirrorLayout {
   std::vector<std::optional<ActuatorPlace>> actuators;  // nothing for one that is not to be moved
 };
 
-// From a mask, or an image of numbers in which an actuator may cover several cells. They count from 1, or
-// from 0 where the rest of the image is negative and the highest is `actuators` - 1. Throws InputError.
+// Reads the positions from a mask, or from an image of actuator numbers in which an actuator may cover
+// several cells. The numbers count from 1, or from 0 where the rest of the image is negative and the highest
+// is `actuators` - 1. Throws InputError.
 MirrorLayout layout_from_map(const Array& map, size_t actuators);
 
 // (actuators of all mirrors, modes). A mapped mirror gives the eigenvectors of Kolmogorov turbulence at its

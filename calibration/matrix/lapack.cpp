@@ -16,10 +16,10 @@ using FloatRows = Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::Ro
 // Below this many values, threads spend longer waiting for each other than they save.
 constexpr Eigen::Index kThreadedValues = 1'000'000;
 
-// In Fortran's convention: every argument by address, and then the length of each string.
+// The routines use Fortran's calling convention: every argument by address, then the length of each string.
 struct OpenBlas {
   OpenBlas() {
-    // Its threads inherit this mask, and so leave signals to the thread that waits for them.
+    // OpenBLAS's threads inherit this mask, so signals still go to the thread that waits for them.
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
@@ -116,7 +116,7 @@ Eigenmodes eigenmodes(MatrixXd symmetric) {
   const int side = rows_of(symmetric);
   Eigenmodes modes{Eigen::VectorXd(side), std::move(symmetric)};
   if (side == 0) return modes;
-  const int reals = 1 + 128 * side + 2 * side * side;  // the least, and room for blocked steps
+  const int reals = 1 + 128 * side + 2 * side * side;  // LAPACK's minimum, plus space for blocking
   const int integers = 3 + 5 * side;
   std::vector<double> real_work(reals);
   std::vector<int> integer_work(integers);

@@ -1,5 +1,5 @@
-// Dense algebra by OpenBLAS, which starts threads as it loads. It is therefore opened on first use, and
-// never by the daemon. Each function throws std::runtime_error if it cannot be.
+// Dense linear algebra through OpenBLAS, which is loaded on first use and never by the daemon, because it
+// starts threads as it loads. A function that needs it throws std::runtime_error if it cannot be loaded.
 #pragma once
 
 #include <Eigen/Core>

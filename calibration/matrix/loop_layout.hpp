@@ -1,3 +1,5 @@
+// What a configuration says about the control matrix that it needs: its size, and each mirror's actuator
+// positions and coupling.
 #pragma once
 
 #include "calibration/matrix/interaction_file.hpp"
@@ -7,7 +9,6 @@
 
 namespace aortc::calibration {
 
-// What a configuration says of the matrix that it needs.
 struct LoopLayout {
   LoopSize size;
   std::vector<MirrorLayout> mirrors;

@@ -1,4 +1,4 @@
-// `aortc calibrate matrix`: see docs/calibration-matrix.md.
+// `aortc calibrate matrix`: inverts an interaction matrix. See docs/calibration-matrix.md.
 #include <spdlog/fmt/fmt.h>
 
 #include <list>
@@ -80,7 +80,7 @@ struct MatrixFiles {
     return std::filesystem::path(control).replace_extension().string() + suffix + ".fits";
   }
 
-  // None replaces an old file until all are written.
+  // No old file is replaced until all the new ones are written.
   void write(const Reconstructor& made, const FitsCards& cards) const {
     std::list<FitsWriter> writers;
     const auto add = [&](const std::string& file, const Array& array, const char* content) {

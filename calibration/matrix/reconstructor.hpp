@@ -1,4 +1,4 @@
-// From an interaction matrix to what the `reconstructor` section takes.
+// Turns an interaction matrix into the control matrix and modal basis of the `reconstructor` section.
 #pragma once
 
 #include "calibration/matrix/inversion.hpp"

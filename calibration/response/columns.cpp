@@ -16,12 +16,12 @@ constexpr float kUnalteredWithin = 1e-4F;
 constexpr double kWeakestPoke = 0.02;  // of the strongest: anything less is what the stages took away
 constexpr float kVanishedBelow = 1e-3F;
 
-// Sylvester's construction.
+// An element of the Hadamard matrix, by Sylvester's construction.
 float hadamard_sign(Index pattern, Index place) {
   return std::popcount(static_cast<uint64_t>(pattern & place)) % 2 == 0 ? 1 : -1;
 }
 
-// Multiplies by the inverse of that matrix, in n log n.
+// Multiplies by the inverse of the Hadamard matrix, with the fast Walsh-Hadamard transform.
 void undo_hadamard(Rows& rows) {
   for (Index span = 1; span < rows.rows(); span *= 2) {
     for (Index row = 0; row < rows.rows(); ++row) {
@@ -32,7 +32,8 @@ void undo_hadamard(Rows& rows) {
   }
 }
 
-// `slopes` and `variances` are for a unit of each column, and `poked` says which rows were measured.
+// Sums the signal and the noise, and lists as dead the columns whose response is weak or lost in noise.
+// `slopes` and `variances` have a row for each column, and `poked` says which rows were measured.
 void judge(const Rows& slopes, const Eigen::VectorXd& variances, const std::vector<Index>& poked,
            Columns& columns) {
   std::vector<double> signals;
@@ -51,7 +52,7 @@ void judge(const Rows& slopes, const Eigen::VectorXd& variances, const std::vect
   }
 }
 
-// The least matrix that turns the commands into the slopes. Both have a row for each actuator.
+// The minimum-norm matrix that turns the commands into the slopes. Both have a row for each actuator.
 Rows solve_for_commands(const Rows& commands, const Rows& slopes) {
   const Eigen::VectorXf own = commands.diagonal();
   Rows others = commands;
@@ -68,16 +69,16 @@ Rows solve_for_commands(const Rows& commands, const Rows& slopes) {
 
 }  // namespace
 
-Columns measure_actuators(PokeDriver& driver, const PokeHeadroom& room, const MirrorParameters& mirror,
+Columns measure_actuators(PokeDriver& driver, const PokeHeadroom& headroom, const MirrorParameters& mirror,
                           bool hadamard, const PushPullPlan& plan) {
   const auto first = static_cast<Index>(mirror.first);
   const auto actuators = static_cast<Index>(mirror.actuators);
-  const Shape reach = room.reach(mirror);
+  const Shape reach = headroom.reach(mirror);
   Columns columns;
   std::vector<Index> poked;
   for (Index at = 0; at < actuators; ++at) {
     (reach[first + at] > 0 ? poked : columns.left_out).push_back(at);
-    if (reach[first + at] > 0 && reach[first + at] < room.amplitude(mirror)) ++columns.reduced;
+    if (reach[first + at] > 0 && reach[first + at] < headroom.amplitude(mirror)) ++columns.reduced;
   }
 
   const auto one_actuator = [&](Index at) -> Shape {
@@ -90,7 +91,7 @@ Columns measure_actuators(PokeDriver& driver, const PokeHeadroom& room, const Mi
     return poke;
   };
   Responses responses = push_and_pull(
-      driver, room,
+      driver, headroom,
       hadamard ? Patterns{"Hadamard pattern", static_cast<Index>(std::bit_ceil(poked.size())), all_actuators}
                : Patterns{"the poke of actuator", actuators, one_actuator},
       plan);
@@ -119,7 +120,7 @@ Columns measure_actuators(PokeDriver& driver, const PokeHeadroom& room, const Mi
   return columns;
 }
 
-Columns measure_modes(PokeDriver& driver, const PokeHeadroom& room, const Array& basis,
+Columns measure_modes(PokeDriver& driver, const PokeHeadroom& headroom, const Array& basis,
                       const PushPullPlan& plan) {
   const Eigen::Map<const Rows> modes(basis.values.data(), static_cast<Index>(basis.shape[0]),
                                      static_cast<Index>(basis.shape[1]));
@@ -127,18 +128,18 @@ Columns measure_modes(PokeDriver& driver, const PokeHeadroom& room, const Array&
   std::vector<Index> poked;
   Eigen::VectorXf scales = Eigen::VectorXf::Zero(modes.cols());
   for (Index mode = 0; mode < modes.cols(); ++mode) {
-    const bool moves = room.coupled(modes.col(mode)).norm() > kVanishedBelow * modes.col(mode).norm();
+    const bool moves = headroom.coupled(modes.col(mode)).norm() > kVanishedBelow * modes.col(mode).norm();
     (moves ? poked : columns.left_out).push_back(mode);
-    if (moves) scales[mode] = room.scale_to_amplitude(modes.col(mode));
+    if (moves) scales[mode] = headroom.scale_to_amplitude(modes.col(mode));
   }
   const auto poke = [&](Index mode) -> Shape { return scales[mode] * modes.col(mode); };
-  Responses responses = push_and_pull(driver, room, {"mode", modes.cols(), poke}, plan);
+  Responses responses = push_and_pull(driver, headroom, {"mode", modes.cols(), poke}, plan);
   columns.reduced = responses.reduced;
 
   // Modes differ in size, so they are judged as they were poked.
   judge(responses.slopes, responses.variances, poked, columns);
   for (const Index mode : poked) {
-    const Shape unit = room.coupled(modes.col(mode));
+    const Shape unit = headroom.coupled(modes.col(mode));
     responses.slopes.row(mode) /= responses.commands.row(mode).dot(unit) / unit.squaredNorm();
   }
   columns.values = std::move(responses.slopes);

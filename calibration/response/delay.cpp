@@ -1,3 +1,4 @@
+// `aortc calibrate delay`: steps a mirror to measure the frames from a command to the slopes that show it.
 #include <spdlog/fmt/fmt.h>
 
 #include "base/error.hpp"
@@ -18,7 +19,7 @@ struct DelayArguments {
   StepPlan plan;
 };
 
-// An async sensor has a delay of its own, which is not the loop's.
+// Async sensors are left out, because their delay is not the loop's.
 std::vector<std::string> slopes_in_step(const Settings& settings) {
   std::vector<std::string> topics;
   for (const std::string& sensor : settings.names("sensors")) {

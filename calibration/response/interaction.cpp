@@ -1,3 +1,4 @@
+// `aortc calibrate interaction`: measures the interaction matrix by poking actuators, patterns or modes.
 #include <spdlog/fmt/fmt.h>
 
 #include "base/error.hpp"
@@ -75,7 +76,7 @@ Array read_modes(const std::string& file, size_t actuators) {
   return basis;
 }
 
-// Those that are to be poked.
+// Returns the mirrors to poke. With --modes, it also reads the modes into `basis`.
 std::vector<MirrorParameters> chosen_mirrors(const InteractionArguments& arguments, const LiveLoop& loop,
                                              Array& basis) {
   auto mirrors = compile_mirrors(loop.settings());
@@ -109,10 +110,10 @@ MeasuredInteraction measure_columns(const InteractionArguments& arguments, const
                                .delay_frames = arguments.delay_frames,
                                .wait_frames = static_cast<int64_t>(std::ceil(arguments.delay_frames))};
   PokeDriver driver(loop, {"slopes"});
-  const PokeHeadroom room(driver, arguments.amplitude);
+  const PokeHeadroom headroom(driver, arguments.amplitude);
   for (const MirrorParameters& mirror : measured.mirrors) {
     if (arguments.delay_frames > 0) break;
-    const StepResponse response = measure_step_response(driver, room, mirror, {});
+    const StepResponse response = measure_step_response(driver, headroom, mirror, {});
     measured.delay_frames = std::max(measured.delay_frames, response.delay_frames);
     measured.wait_frames = std::max(measured.wait_frames, response.settling_frames);
   }
@@ -120,11 +121,11 @@ MeasuredInteraction measure_columns(const InteractionArguments& arguments, const
   plan.wait_frames = measured.wait_frames;
   if (!arguments.modes.empty()) {
     measured.basis_checksum = checksum_of(basis);
-    measured.columns = measure_modes(driver, room, basis, plan);
+    measured.columns = measure_modes(driver, headroom, basis, plan);
     return measured;
   }
   for (const MirrorParameters& mirror : measured.mirrors) {
-    const Columns part = measure_actuators(driver, room, mirror, arguments.pattern == "hadamard", plan);
+    const Columns part = measure_actuators(driver, headroom, mirror, arguments.pattern == "hadamard", plan);
     if (measured.columns.values.size() == 0)
       measured.columns.values.setZero(driver.rest().size(), driver.slopes());
     add_columns(part, static_cast<Eigen::Index>(mirror.first), measured.columns);
@@ -139,7 +140,7 @@ Array transposed_array(const Rows& columns) {
                      std::move(values));
 }
 
-// Not finite where there is nothing to tell it from.
+// The rms noise as a fraction of the signal. It is NaN if the noise could not be estimated.
 double relative_noise(const Columns& columns) {
   return columns.noise_squares > 0 ? std::sqrt(columns.noise_squares / columns.signal_squares) : NAN;
 }

@@ -94,14 +94,15 @@ Values PokeDriver::values_for(const Rows& sequence) const {
     values[key + ".gain"] = 1.0;
     values[key + ".repeat"] = true;
   }
-  // Or else its slopes would be 0 in most frames.
+  // An async sensor must reuse its last sample, or its slopes would be 0 in most frames.
   for (const std::string& sensor : loop_.settings().names("sensors")) {
     if (is_async(loop_.settings(), sensor)) values["sensors." + sensor + ".reuse"] = true;
   }
   return values;
 }
 
-// A ramp may be under way, or a step limit may hold back the end of a disturbance.
+// Waits until the commands stop changing, since a ramp may be under way or a step limit may still be undoing
+// a disturbance.
 void PokeDriver::await_rest() {
   const double patience_s = loop_.link().timeout_s + loop_.settings().number("safety.ramp_s");
   rest_ = next().command;

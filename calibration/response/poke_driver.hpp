@@ -1,3 +1,5 @@
+// Plays poke sequences on the mirrors of an open loop, in step with the camera's frame counter, and reads
+// back each frame's slopes and commands.
 #pragma once
 
 #include <Eigen/Core>
@@ -20,11 +22,11 @@ struct Look {
 
 bool is_async(const Settings& settings, const std::string& sensor);
 
-// Moves the mirrors of an open loop in step with the camera's counter, and watches every frame. Meanwhile
-// their own disturbances are silent. All is put back when it ends, or when the process dies.
+// The pokes replace the mirrors' configured disturbances under a lease, so the daemon restores those when
+// this object is destroyed or the process dies.
 class PokeDriver {
  public:
-  // A look's slopes are those of these topics, joined.
+  // The slopes of each Look are those of `slope_topics`, joined.
   PokeDriver(const LiveLoop& loop, const std::vector<std::string>& slope_topics);
 
   const std::vector<MirrorParameters>& mirrors() const { return mirrors_; }
@@ -34,7 +36,8 @@ class PokeDriver {
 
   // Repeats the rows, as departures from rest. Frame n gets the row n % rows.
   void play(const Rows& sequence);
-  // A frame of the present sequence. Some may be missing. Throws if the loop is no longer open.
+  // Returns the next frame of the present sequence; frames may be missed. Throws if the loop is no longer
+  // open.
   Look next();
 
  private:

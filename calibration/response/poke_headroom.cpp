@@ -12,8 +12,8 @@ namespace aortc::calibration::response {
 namespace {
 
 constexpr double kDefaultShareOfStroke = 0.02;
-constexpr float kUsableRoom = 0.99F;  // so that rounding never brings a limit into play
-constexpr float kLeastShare = 0.1F;   // of the amplitude: a smaller poke is not what was asked for
+constexpr float kUsableShare = 0.99F;  // so that rounding never brings a limit into play
+constexpr float kLeastShare = 0.1F;    // of the amplitude: a smaller poke is not what was asked for
 
 // Whether a poke of this actuator alone gets past `dead`, `slaves` and equal limits.
 bool moves_alone(const MirrorParameters& mirror, size_t actuator) {
@@ -57,9 +57,9 @@ Shape PokeHeadroom::reach(const MirrorParameters& mirror) const {
   float most = 0;
   for (size_t at = 0; at < mirror.actuators; ++at) {
     if (!moves_alone(mirror, at)) continue;
-    const float room = headroom(mirror, at);
-    most = std::max(most, room);
-    if (room >= kLeastShare * amplitude) reach[mirror.first + at] = std::min(room, amplitude);
+    const float available = headroom(mirror, at);
+    most = std::max(most, available);
+    if (available >= kLeastShare * amplitude) reach[mirror.first + at] = std::min(available, amplitude);
   }
   if (!reach.isZero(0)) return reach;
   throw InputError(
@@ -91,14 +91,15 @@ float PokeHeadroom::scale_to_amplitude(const Shape& poke) const {
 float PokeHeadroom::fitting_share(const Shape& poke, const std::string& name) const {
   const Shape move = coupled(poke);
   float share = 1;
-  const auto fit = [&](float size, float room, const MirrorParameters& mirror, size_t at, const char* limit) {
-    if (share * size <= room) return;
-    share = room / size;
+  const auto fit = [&](float size, float available, const MirrorParameters& mirror, size_t at,
+                       const char* limit) {
+    if (share * size <= available) return;
+    share = available / size;
     if (share >= kLeastShare) return;
     throw InputError(
         "--amplitude", "",
         fmt::format("found that {} takes {:.3g} of {} at actuator {} of {}, expected at most {:.3g}", name,
-                    size, limit, at, mirror.name, room));
+                    size, limit, at, mirror.name, available));
   };
   for (const MirrorParameters& mirror : mirrors_) {
     const auto moves_by = mirror.part_of(std::span(move.data(), move.size()));
@@ -107,11 +108,11 @@ float PokeHeadroom::fitting_share(const Shape& poke, const std::string& name) co
       fit(std::abs(moves_by[at]), headroom(mirror, at), mirror, at, "the stroke");
       // The daemon refuses a sequence beyond the stroke, even where it would not be played.
       if (const float stroke = mirror.max[at] - mirror.min[at]; stroke > 0)
-        fit(std::abs(poke[mirror.first + at]), kUsableRoom * stroke, mirror, at, "the stroke");
+        fit(std::abs(poke[mirror.first + at]), kUsableShare * stroke, mirror, at, "the stroke");
     }
     for (const auto& [one, other] : mirror.neighbour.pairs) {
-      const float room = mirror.neighbour.largest - std::abs(rests_at[one] - rests_at[other]);
-      fit(std::abs(moves_by[one] - moves_by[other]), kUsableRoom * std::max(room, 0.0F), mirror, one,
+      const float available = mirror.neighbour.largest - std::abs(rests_at[one] - rests_at[other]);
+      fit(std::abs(moves_by[one] - moves_by[other]), kUsableShare * std::max(available, 0.0F), mirror, one,
           "the neighbour limit");
     }
   }
@@ -123,14 +124,14 @@ float PokeHeadroom::swing_frames(const Shape& poke) const {
   float frames = 0;
   for (const MirrorParameters& mirror : mirrors_) {
     for (size_t at = 0; at < mirror.actuators; ++at)
-      frames = std::max(frames, 2 * std::abs(move[mirror.first + at]) / (kUsableRoom * mirror.step[at]));
+      frames = std::max(frames, 2 * std::abs(move[mirror.first + at]) / (kUsableShare * mirror.step[at]));
   }
   return frames;
 }
 
 float PokeHeadroom::headroom(const MirrorParameters& mirror, size_t actuator) const {
   const float rest = rest_[mirror.first + actuator];
-  return kUsableRoom * std::max(std::min(mirror.max[actuator] - rest, rest - mirror.min[actuator]), 0.0F);
+  return kUsableShare * std::max(std::min(mirror.max[actuator] - rest, rest - mirror.min[actuator]), 0.0F);
 }
 
 }  // namespace aortc::calibration::response

@@ -1,4 +1,4 @@
-// How far the mirrors can be pushed and pulled from where they rest.
+// Works out how far the mirrors can be pushed and pulled from rest without reaching a limit.
 #pragma once
 
 #include "calibration/response/poke_driver.hpp"
@@ -9,7 +9,7 @@ namespace aortc::calibration::response {
 struct AmplitudeArgument {
   void declare(Command& command);
   void check() const;
-  // What was given, or else a small part of the mirror's stroke.
+  // The amplitude that was given, or else 2% of the mirror's median stroke.
   float of(const MirrorParameters& mirror) const;
 
   double given = 0;
@@ -20,11 +20,11 @@ class PokeHeadroom {
   PokeHeadroom(const PokeDriver& driver, const AmplitudeArgument& amplitude);
 
   float amplitude(const MirrorParameters& mirror) const { return amplitudes_[mirror.first]; }
-  // For each actuator of one mirror, the amplitude or what fits of it. It is 0 where an actuator does not
-  // move by itself, or has next to no room. Throws InputError if that leaves none.
+  // For each actuator of one mirror, the amplitude or as much of it as fits. It is 0 where an actuator does
+  // not move by itself, or has almost no headroom. Throws InputError if it is 0 for all.
   Shape reach(const MirrorParameters& mirror) const;
 
-  // What dead actuators, slaving and piston removal make of a poke.
+  // The poke after dead actuators, slaving and piston removal have been applied.
   Shape coupled(Shape poke) const;
   // The factor that brings a poke's furthest actuator to its amplitude.
   float scale_to_amplitude(const Shape& poke) const;

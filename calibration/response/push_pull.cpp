@@ -21,9 +21,10 @@ constexpr int kMostDoubts = 3;  // after which a pattern is taken to be noisy by
 
 class PushPull {
  public:
-  PushPull(PokeDriver& driver, const PokeHeadroom& room, const Patterns& patterns, const PushPullPlan& plan)
+  PushPull(PokeDriver& driver, const PokeHeadroom& headroom, const Patterns& patterns,
+           const PushPullPlan& plan)
       : driver_(driver),
-        room_(room),
+        headroom_(headroom),
         patterns_(patterns),
         plan_(plan),
         shares_(patterns.count),
@@ -38,7 +39,8 @@ class PushPull {
       const size_t gained = play_round(pending);
       fruitless_rounds = gained == 0 ? fruitless_rounds + 1 : 0;
       if (fruitless_rounds == kMostFruitlessRounds) give_up(pending[0]);
-      // Longer poses outlast lost frames, and limits that slow the mirror more than was foreseen.
+      // If most patterns failed, each push and pull is held twice as long. That makes up for lost frames, and
+      // for limits that slow the mirror more than expected.
       if (2 * gained < pending.size() && sequence_values(2 * hold_frames_) <= kMostSequenceValues)
         hold_frames_ *= 2;
     }
@@ -59,8 +61,8 @@ class PushPull {
     float swing_frames = 1;
     for (Index at = 0; at < patterns_.count; ++at) {
       const Shape poke = patterns_.poke(at);
-      shares_[at] = room_.fitting_share(poke, fmt::format("{} {}", patterns_.kind, at));
-      swing_frames = std::max(swing_frames, shares_[at] * room_.swing_frames(poke));
+      shares_[at] = headroom_.fitting_share(poke, fmt::format("{} {}", patterns_.kind, at));
+      swing_frames = std::max(swing_frames, shares_[at] * headroom_.swing_frames(poke));
       if (shares_[at] < 1) ++responses_.reduced;
       if (poke.isZero(0)) pairs_[at] = plan_.repeats;
     }
@@ -112,7 +114,8 @@ class PushPull {
     }
     driver_.play(sequence);
 
-    // The sequence is joined wherever the counter is, and the pair that is under way is met again at the end.
+    // The sequence starts at the row that the frame counter selects. The pair already under way is skipped,
+    // and is measured when the sequence wraps around.
     const auto hold = static_cast<uint64_t>(hold_frames_);
     Look look = driver_.next();
     const uint64_t first_pair = look.frame / (2 * hold);
@@ -120,34 +123,34 @@ class PushPull {
     std::vector<bool> gained(batch.size());
     for (size_t played = 0; played < batch.size(); ++played) {
       const uint64_t pair = look.frame / (2 * hold);
-      PushPullPair poses;
+      PushPullPair halves;
       for (; look.frame / (2 * hold) == pair; look = driver_.next())
-        poses[look.frame / hold % 2].take(look, plan_.wait_frames);
+        halves[look.frame / hold % 2].take(look, plan_.wait_frames);
       const size_t place = pair % batch.size();
-      gained[place] = gained[place] || add_pair(batch[place], poses);
+      gained[place] = gained[place] || add_pair(batch[place], halves);
     }
     return std::ranges::count(gained, true);
   }
 
-  bool add_pair(Index pattern, const PushPullPair& poses) {
-    if (2 * std::min(poses[0].frames, poses[1].frames) < plan_.frames) return false;
+  bool add_pair(Index pattern, const PushPullPair& halves) {
+    if (2 * std::min(halves[0].frames, halves[1].frames) < plan_.frames) return false;
     const float scale = first_sign(pattern) / (2 * shares_[pattern]);
-    const Shape sent = scale * (poses[0].command - poses[1].command);
+    const Shape sent = scale * (halves[0].command - halves[1].command);
     const Shape poke = patterns_.poke(pattern);
-    const Shape expected = room_.coupled(poke);
+    const Shape expected = headroom_.coupled(poke);
     strayed_ = (sent - expected).norm() > kFollowedWithin * std::max(expected.norm(), 0.1F * poke.norm());
     if (strayed_) return false;
-    if (scatter_.is_unsteady(poses) && doubts_[pattern]++ < kMostDoubts) return false;
+    if (scatter_.is_unsteady(halves) && doubts_[pattern]++ < kMostDoubts) return false;
     doubts_[pattern] = 0;
 
     const auto repeats = static_cast<float>(plan_.repeats);
     responses_.commands.row(pattern) += sent.transpose() / repeats;
-    responses_.slopes.row(pattern) += (poses[0].mean - poses[1].mean).transpose() * (scale / repeats);
-    for (const SettledFrames& pose : poses) {
+    responses_.slopes.row(pattern) += (halves[0].mean - halves[1].mean).transpose() * (scale / repeats);
+    for (const SettledFrames& half : halves) {
       responses_.variances[pattern] +=
-          std::pow(double{scale} / repeats, 2) / static_cast<double>(pose.frames);
-      squares_ += pose.squares;
-      freedom_ += pose.frames - 1;
+          std::pow(double{scale} / repeats, 2) / static_cast<double>(half.frames);
+      squares_ += half.squares;
+      freedom_ += half.frames - 1;
     }
     ++pairs_[pattern];
     progress_.advance();
@@ -162,7 +165,7 @@ class PushPull {
   }
 
   PokeDriver& driver_;
-  const PokeHeadroom& room_;
+  const PokeHeadroom& headroom_;
   const Patterns& patterns_;
   const PushPullPlan plan_;
   std::vector<float> shares_;   // of each pattern, that fit the limits
@@ -179,9 +182,9 @@ class PushPull {
 
 }  // namespace
 
-Responses push_and_pull(PokeDriver& driver, const PokeHeadroom& room, const Patterns& patterns,
+Responses push_and_pull(PokeDriver& driver, const PokeHeadroom& headroom, const Patterns& patterns,
                         const PushPullPlan& plan) {
-  return PushPull(driver, room, patterns, plan).measure();
+  return PushPull(driver, headroom, patterns, plan).measure();
 }
 
 }  // namespace aortc::calibration::response

@@ -1,3 +1,4 @@
+// Measures the slopes' response to a set of patterns by pushing and pulling each one.
 #pragma once
 
 #include <functional>
@@ -7,12 +8,12 @@
 namespace aortc::calibration::response {
 
 struct PushPullPlan {
-  int64_t wait_frames = 1;  // from a command's arrival at its pose to the first slopes that count
-  int64_t frames = 4;       // averaged in each pose
+  int64_t wait_frames = 1;  // from a command reaching its final value to the first slopes used
+  int64_t frames = 4;       // averaged in each push and each pull
   int64_t repeats = 1;
 };
 
-// Made on demand, since a large set would fill the memory.
+// The patterns are generated on demand, since a large set would fill the memory.
 struct Patterns {
   std::string kind;  // as in "mode 3"
   Eigen::Index count = 0;
@@ -23,13 +24,13 @@ struct Patterns {
 struct Responses {
   Rows slopes;                // (patterns, slopes)
   Rows commands;              // (patterns, actuators): what the mirrors were really sent
-  Eigen::VectorXd variances;  // of each row's noise, summed over its slopes; 0 if a pose is one frame
+  Eigen::VectorXd variances;  // of each row's noise, summed over its slopes; 0 if only one frame is averaged
   Eigen::Index reduced = 0;   // patterns that the limits let through only in part
 };
 
-// Plays the patterns in batches, and again where frames were lost. Throws InputError before anything moves
-// if one does not fit.
-Responses push_and_pull(PokeDriver& driver, const PokeHeadroom& room, const Patterns& patterns,
+// Plays the patterns in batches, and repeats those that lost frames. Throws InputError before anything moves
+// if a pattern does not fit the limits.
+Responses push_and_pull(PokeDriver& driver, const PokeHeadroom& headroom, const Patterns& patterns,
                         const PushPullPlan& plan);
 
 }  // namespace aortc::calibration::response

@@ -3,7 +3,7 @@
 namespace aortc::calibration::response {
 namespace {
 
-constexpr size_t kRecentPoses = 64;
+constexpr size_t kRecentVariances = 64;
 constexpr double kUnusualScatter = 4;       // times the median
 constexpr double kHarmlessScatter = 0.002;  // of the difference between push and pull
 
@@ -16,7 +16,8 @@ void SettledFrames::take(const Look& look, int64_t wait_frames) {
     arrival_frame_ = look.frame;
     return;
   }
-  // Frames are counted as they come. After a gap, the daemon may have been late with the command.
+  // The wait counts the frames received. A gap right after the command adds one, because the daemon may have
+  // sent the command late.
   if (looks_++ == 0 && look.frame != arrival_frame_ + 1) ++extra_wait_;
   if (looks_ < wait_frames + extra_wait_) return;
   if (frames++ == 0) mean = look.slopes;
@@ -25,15 +26,15 @@ void SettledFrames::take(const Look& look, int64_t wait_frames) {
   squares += departure.dot(look.slopes - mean);
 }
 
-bool ScatterWatch::is_unsteady(const PushPullPair& poses) {
+bool ScatterWatch::is_unsteady(const PushPullPair& halves) {
   double largest = 0;
-  for (const SettledFrames& pose : poses) {
-    if (pose.frames < 2) continue;
-    recent_variances_.push_back(pose.squares / static_cast<double>(pose.frames - 1));
+  for (const SettledFrames& half : halves) {
+    if (half.frames < 2) continue;
+    recent_variances_.push_back(half.squares / static_cast<double>(half.frames - 1));
     largest = std::max(largest, recent_variances_.back());
-    if (recent_variances_.size() > kRecentPoses) recent_variances_.pop_front();
+    if (recent_variances_.size() > kRecentVariances) recent_variances_.pop_front();
   }
-  if (!(std::sqrt(largest) > kHarmlessScatter * (poses[0].mean - poses[1].mean).norm())) return false;
+  if (!(std::sqrt(largest) > kHarmlessScatter * (halves[0].mean - halves[1].mean).norm())) return false;
   std::vector<double> sorted(recent_variances_.begin(), recent_variances_.end());
   std::ranges::sort(sorted);
   return std::sqrt(largest) > kUnusualScatter * std::sqrt(sorted[(sorted.size() - 1) / 2]);

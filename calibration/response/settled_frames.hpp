@@ -1,3 +1,4 @@
+// Averages the slopes of a push or a pull once the mirror has settled, and detects pairs in which it had not.
 #pragma once
 
 #include <array>
@@ -24,11 +25,13 @@ class SettledFrames {
 
 using PushPullPair = std::array<SettledFrames, 2>;
 
-// Telemetry does not show a command that was held up on its way to the mirror, but the slopes do.
+// Detects a command that reached the mirror late. Telemetry does not show that, but the scatter of the slopes
+// does.
 class ScatterWatch {
  public:
-  // Whether the slopes changed within a pose by enough to matter, and by far more than in recent ones.
-  bool is_unsteady(const PushPullPair& poses);
+  // Whether the slopes changed within the push or the pull by enough to matter, and by far more than in
+  // recent ones.
+  bool is_unsteady(const PushPullPair& halves);
 
  private:
   std::deque<double> recent_variances_;

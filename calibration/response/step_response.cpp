@@ -16,21 +16,21 @@ constexpr double kWorstErrorFrames = 0.2;
 constexpr int64_t kTriesForEachStep = 4;
 
 // Random signs are seen by any sensor, whereas a smooth shape may not be.
-Shape step_poke(const PokeHeadroom& room, const MirrorParameters& mirror) {
-  Shape poke = room.reach(mirror);
+Shape step_poke(const PokeHeadroom& headroom, const MirrorParameters& mirror) {
+  Shape poke = headroom.reach(mirror);
   std::mt19937 random;
   for (float& value : poke) value = random() % 2 == 0 ? value : -value;
-  if (room.coupled(poke).norm() < 0.1F * poke.norm()) {  // on a small mirror, the signs may make piston
+  if (headroom.coupled(poke).norm() < 0.1F * poke.norm()) {  // on a small mirror, the signs may make piston
     Eigen::Index largest = 0;
     poke.cwiseAbs().maxCoeff(&largest);
     poke[largest] = -poke[largest];
   }
-  poke *= room.fitting_share(poke, "the step");
-  return poke / std::max(room.swing_frames(poke), 1.0F);
+  poke *= headroom.fitting_share(poke, "the step");
+  return poke / std::max(headroom.swing_frames(poke), 1.0F);
 }
 
-// Turns the frames after each step into a trace. A step's slopes are projected on those of the steps before
-// it: their noise is not its own, and so adds no bias.
+// Turns the frames after each step into a trace. A step's slopes are projected on the sum of the earlier
+// steps, whose noise is independent of its own and so adds no bias.
 class StepRecorder {
  public:
   StepRecorder(Eigen::Index slopes, size_t lags) : lags_(lags), seen_(Eigen::VectorXf::Zero(slopes)) {}
@@ -100,14 +100,14 @@ class StepRecorder {
 
 }  // namespace
 
-StepResponse measure_step_response(PokeDriver& driver, const PokeHeadroom& room,
+StepResponse measure_step_response(PokeDriver& driver, const PokeHeadroom& headroom,
                                    const MirrorParameters& mirror, const StepPlan& plan) {
-  // With unequal holds, a delay longer than one does not pass for a short one. The period is odd, so that a
-  // loss of every other frame moves about.
+  // The two levels are held for unequal times, so that a delay longer than a hold is not mistaken for a short
+  // one. The period is odd, so that losing every other frame does not always lose the same rows.
   const auto longest = static_cast<uint64_t>(plan.longest_frames);
   const uint64_t lags = 2 * longest + 2;
   const uint64_t period = 2 * lags + 9;
-  const Shape poke = step_poke(room, mirror);
+  const Shape poke = step_poke(headroom, mirror);
   Rows sequence = poke.transpose().replicate(static_cast<Eigen::Index>(period), 1);
   sequence.bottomRows(period - lags) *= -1;
   driver.play(sequence);
@@ -122,7 +122,8 @@ StepResponse measure_step_response(PokeDriver& driver, const PokeHeadroom& room,
     Look look = driver.next();
     bool traced = recorder.take(look);
     if (look.command != last.command) {
-      // If a step's own frame was skipped, its command left late.
+      // A step is used only if it appears in its scheduled frame. If that frame was skipped, the command left
+      // late.
       const uint64_t row = look.frame % period;
       if ((row == 0 || row == lags) && look.frame - still_since > longest) {
         recorder.begin(look, row == 0 ? 1 : -1);

@@ -1,3 +1,4 @@
+// Measures a mirror's step response as the slopes show it, and from that the loop's delay.
 #pragma once
 
 #include "calibration/response/poke_headroom.hpp"
@@ -19,7 +20,7 @@ struct StepResponse {
 };
 
 // Steps one mirror to and fro. Throws if the slopes give no clear answer.
-StepResponse measure_step_response(PokeDriver& driver, const PokeHeadroom& room,
+StepResponse measure_step_response(PokeDriver& driver, const PokeHeadroom& headroom,
                                    const MirrorParameters& mirror, const StepPlan& plan);
 
 }  // namespace aortc::calibration::response

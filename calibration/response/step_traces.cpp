@@ -9,7 +9,7 @@ constexpr double kSignificantErrors = 4;
 constexpr double kSettledWithin = 0.005;
 constexpr int kLeastTraces = 4;
 
-// Sums over the traces that have one frame after the step.
+// Sums for one lag, over the traces in which that frame was not lost.
 struct LagSums {
   double shown = 0, plateau = 0;
   int traces = 0;
@@ -30,8 +30,8 @@ std::vector<LagSums> sums_of(const std::vector<StepTrace>& traces) {
   return sums;
 }
 
-// The standard error of the sum of the ratios from `first` to `last`. It goes by whole traces, because
-// turbulence and drift are alike in successive frames.
+// The standard error of the sum of the ratios from `first` to `last`. Each whole trace counts as one sample,
+// because turbulence and drift are correlated between successive frames.
 double error_of_sum(const std::vector<StepTrace>& traces, const std::vector<LagSums>& sums, size_t first,
                     size_t last) {
   double squares = 0;
@@ -46,7 +46,7 @@ double error_of_sum(const std::vector<StepTrace>& traces, const std::vector<LagS
   return std::sqrt(squares * static_cast<double>(traces.size()) / static_cast<double>(traces.size() - 1));
 }
 
-// They differ where what shows after a step is really an earlier one.
+// Rising and falling steps differ in size if the slopes after a step really show an earlier step.
 bool rises_match_falls(const std::vector<StepTrace>& traces) {
   const auto rises = static_cast<double>(std::ranges::count(traces, true, &StepTrace::rising));
   const double falls = static_cast<double>(traces.size()) - rises;
@@ -77,7 +77,7 @@ std::optional<StepResponse> combine_traces(const std::vector<StepTrace>& traces)
   }
   const std::vector<double>& shown = response.shown;
   std::vector<double> errors(shown.size());
-  double mean_error = 0;  // a few traces can agree by chance at one lag, but not at all
+  double mean_error = 0;  // a floor for the errors, since traces can agree by chance at one lag
   for (size_t lag = 0; lag < shown.size(); ++lag) {
     errors[lag] = error_of_sum(traces, sums, lag, lag);
     mean_error += errors[lag] / static_cast<double>(shown.size());

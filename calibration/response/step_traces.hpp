@@ -1,3 +1,4 @@
+// Combines the traces of single steps into a mean step response, with its delay and standard error.
 #pragma once
 
 #include <optional>
@@ -16,8 +17,8 @@ struct StepTrace {
 // Whether the plateaus stand out from their own scatter.
 bool steps_are_seen(const std::vector<StepTrace>& traces);
 
-// Nothing unless the steps are seen, every frame after a step was met often enough, and the response has
-// settled by the second half.
+// Returns nothing unless the steps stand out from the noise, every lag was seen in enough traces, and the
+// response has settled by the second half.
 std::optional<StepResponse> combine_traces(const std::vector<StepTrace>& traces);
 
 }  // namespace aortc::calibration::response

@@ -1,3 +1,4 @@
+// Lists the engine variants on which the contract tests run.
 #pragma once
 
 #include <functional>

@@ -1,3 +1,4 @@
+// Generates random sensors, control laws and frames for the engine contract tests.
 #pragma once
 
 #include "tests/contract/scenario.hpp"
@@ -27,12 +28,12 @@ inline constexpr SensorKind kSensorKinds[] = {{},
 
 Shape random_shape(Random& random, const SensorKind& kind, DataType dtype);
 Shape scrambled(Random& random, Shape shape);
-// In a random order.
+// Returns a shape of each kind of sensor, in a random order.
 std::vector<Shape> shapes_of_every_kind(Random& random);
 LawShape random_law_shape(Random& random);
 
 Scenario random_scenario(Random& random, const std::vector<Shape>& shapes, const LawShape& law);
-// Everything that may change under a running engine, but for the matrices.
+// Redraws everything that may change under a running engine, except the matrices.
 void redraw_tables(Random& random, Scenario& scenario);
 void redraw_matrix(Random& random, Scenario& scenario);
 void redraw_modes_to_commands(Random& random, Scenario& scenario);

@@ -1,4 +1,5 @@
-// docs/arithmetic.md and docs/sensors.md in float64. It shares no code with pipeline/.
+// A float64 reference implementation of docs/arithmetic.md and docs/sensors.md, against which the engines are
+// checked. It shares no code with pipeline/.
 #pragma once
 
 #include <cfloat>

@@ -1,3 +1,4 @@
+// A test harness that drives an engine as the loop does, and checks each stage against the reference.
 #pragma once
 
 #include <memory>
@@ -22,11 +23,10 @@ bool same_bits(const Outputs& one, const Outputs& another);
 struct Delivery {
   std::vector<uint32_t> cuts;  // every frame is cut before each of these rows that it has
   bool announced = true;       // by feedback_ready(), begin() and rows_ready()
-  // The sensors in the order of their next slices. All that is left after it comes in step.
+  // The order in which the sensors deliver their next slices. After this list, they take turns with the rest.
   std::vector<size_t> turns;
 };
 
-// An engine, driven as the loop drives it, beside the reference.
 class Rig {
  public:
   Rig(const EngineChoice& choice, const Scenario& scenario);

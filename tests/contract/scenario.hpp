@@ -1,4 +1,5 @@
-// A loop as a user would describe it, from which both the Parameters and the reference are made.
+// A test's description of a loop in a user's terms, from which both the Parameters and the reference results
+// are made.
 #pragma once
 
 #include <array>
@@ -21,7 +22,8 @@ struct Grid {
   std::vector<float> valid;  // empty where every box is used
 };
 
-// Of one sensor. With neither a grid nor a table, a Shack-Hartmann sensor has no boxes.
+// The geometry and method of one sensor. With neither a grid nor a table, a Shack-Hartmann sensor has no
+// boxes.
 struct Shape {
   std::string type = "shack_hartmann";
   std::string method = "cog";
@@ -86,7 +88,7 @@ struct Inputs {
   std::array<std::vector<float>, kSideCount> sides;  // an empty one is not asked for
 };
 
-// The sensors alone.
+// Returns the settings of the sensors only.
 Settings settings_of(const Scenario& scenario);
 Parameters parameters_of(const Scenario& scenario);
 

@@ -1,3 +1,4 @@
+// Settings for a small loop, which the pipeline's unit tests vary key by key.
 #pragma once
 
 #include <optional>

@@ -1,4 +1,4 @@
-// Scratch files, and the messages of refusals.
+// Test helpers for scratch files, and for checking the message of an InputError.
 #pragma once
 
 #include <cstdlib>

@@ -1,3 +1,4 @@
+// Finds a free TCP port on the loopback interface for a test.
 #pragma once
 
 #include <netinet/in.h>

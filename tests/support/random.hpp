@@ -1,3 +1,4 @@
+// Seeded random numbers for tests. It avoids the standard distributions, which differ between libraries.
 #pragma once
 
 #include <cstdint>
@@ -6,7 +7,6 @@
 
 namespace aortc::test {
 
-// Avoids the standard distributions, which differ between libraries.
 class Random {
  public:
   explicit Random(uint64_t seed) : bits_(seed) {}

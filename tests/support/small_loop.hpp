@@ -22,8 +22,8 @@ inline Settings one_value_settings(double limit) {
   return settings;
 }
 
-// The CPU engine with its first parameters for good, and no side products. A test overrides the calls that it
-// watches.
+// A CPU engine that keeps its first parameters and computes no side products. A test overrides the calls that
+// it watches.
 struct FixedCpuEngine : Engine {
   explicit FixedCpuEngine(const Parameters& parameters) : cpu(make_cpu_engine(parameters, {})) {}
   std::string name() const override { return {}; }
