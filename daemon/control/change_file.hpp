@@ -1,4 +1,4 @@
-// The stored form of unsaved live changes: see "The store" in docs/control.md.
+// The file that stores a loop's unsaved live changes, and its checksums: see "The store" in docs/control.md.
 #pragma once
 
 #include <nlohmann/json.hpp>
@@ -9,9 +9,9 @@ namespace aortc {
 
 inline constexpr int kChangeFileFormat = 1;
 
-// These tell an edit or damage from what was there. They are no defence against forgery.
+// These checksums detect an edit or damage. They are no defence against forgery.
 std::string checksum_of_text(std::string_view text);
-// Of every value, and of the files that the values name. Comments and layout do not count.
+// Covers every value, and the files that the values name. Comments and layout do not count.
 std::string checksum_of_settings(const Settings& settings);
 
 // The name holds the array's checksum, so one name never stands for two arrays.
@@ -24,7 +24,7 @@ struct ChangeFile {
 
   // `folder` holds the arrays. Throws InputError if one is damaged, or if a change does not fit.
   Settings applied_to(Settings settings, const std::filesystem::path& folder) const;
-  // A line of KEY=VALUE for each, as `aortc ctl set` takes them.
+  // Returns a line of KEY=VALUE for each change, as `aortc ctl set` takes them.
   std::string assignments(const std::filesystem::path& folder) const;
   std::vector<std::string> keys() const;
 

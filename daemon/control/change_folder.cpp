@@ -27,8 +27,8 @@ fs::path all_change_folders() { return state_folder() / "live-changes"; }
 // Links are not followed, so that pointing one at another file counts as an edit.
 fs::path config_path(const Settings& from_file) { return absolute(from_file.file()).lexically_normal(); }
 
-// Nothing in the file goes into the name, since the changes must be found after any edit. Loops that share a
-// file are told apart by the name or the sinks that --set gives them.
+// The file's content does not affect the folder's name, since the changes must be found after any edit. Loops
+// that share a file are told apart by the name or the sinks that --set gives them.
 fs::path change_folder_path(const Settings& from_file, int number) {
   constexpr size_t kMostStemLetters = 64;
   std::string identity = config_path(from_file);
@@ -41,7 +41,7 @@ fs::path change_folder_path(const Settings& from_file, int number) {
                                             checksum_of_text(identity), number);
 }
 
-// The newest first. They are numbered, since a clock may be set back.
+// Returns the set-aside folders, newest first. They are numbered, not dated, since a clock may be set back.
 std::map<uint64_t, fs::path, std::greater<>> set_aside_in(const fs::path& folder) {
   std::map<uint64_t, fs::path, std::greater<>> found;
   for (const auto& entry : fs::directory_iterator(folder)) {
@@ -63,7 +63,7 @@ uint64_t bytes_below(const fs::path& folder) {
   return bytes;
 }
 
-// The first one always stays.
+// Removes the folders past the limits on count and size. The newest always stays.
 void remove_excess(std::span<const fs::path> newest_first) {
   uint64_t bytes = 0;
   std::error_code ignored;
@@ -116,7 +116,7 @@ void ChangeFolder::remove_orphans() {
   std::error_code ignored;
   for (const auto& entry : fs::directory_iterator(all_change_folders(), ignored)) {
     const fs::path link = entry.path() / kConfigLinkName;
-    // Under another sandbox or mount a file may only seem to be gone, which is why the newest stay.
+    // In another sandbox or mount namespace a file may only seem to be gone, so the newest orphans are kept.
     if (!is_symlink(symlink_status(link, ignored)) ||
         status(link, ignored).type() != fs::file_type::not_found)
       continue;

@@ -1,3 +1,4 @@
+// The folder in which one loop keeps its live changes, locked with flock() against other loops.
 #pragma once
 
 #include <optional>
@@ -10,15 +11,15 @@ namespace aortc {
 // Waits until a file's content, or a folder's list of names, is on the disk. Throws std::system_error.
 void sync_to_disk(const std::filesystem::path& path);
 
-// The folder in which one loop keeps its live changes. No other loop can take it while this object lives.
-// Failures throw std::system_error, or InputError if there is no state folder.
+// The lock is held while this object lives. Failures throw std::system_error, or InputError if there is no
+// state folder.
 class ChangeFolder {
  public:
-  // The one in which an earlier run of this loop left changes, if any did. It alters nothing.
+  // Returns the folder in which an earlier run of this loop left changes, if any. It alters nothing.
   static std::optional<ChangeFolder> find(const Settings& from_file);
-  // One that holds no changes.
+  // Returns a folder that holds no changes, and creates it if necessary.
   static ChangeFolder make(const Settings& from_file);
-  // Removes the folders of configuration files that no longer exist, but for the newest that hold anything.
+  // Removes the folders whose configuration file no longer exists. The newest non-empty ones are kept.
   static void remove_orphans();
 
   std::filesystem::path kept() const { return path_ / "kept"; }

@@ -47,7 +47,7 @@ ChangeStore::ChangeStore(Settings from_file)
   }
 }
 
-// If this mark is lost, the changes are resumed, which loses nothing.
+// The clean-exit marker is not synced: if it is lost, the next start merely resumes the changes.
 ChangeStore::~ChangeStore() {
   if (exits_cleanly_ && !kept_.file.changes.empty()) write_unsynced(folder_->kept() / kCleanExitName, "");
 }
@@ -80,7 +80,7 @@ void ChangeStore::begin(Publisher& publisher) {
   } else if (setting_aside_) {
     set_aside(publisher);
   } else if (folder_) {
-    commit();  // of an empty draft, since the file has caught up with the changes
+    commit();  // The draft is empty, since the configuration file now holds the changes.
   }
   try {
     ChangeFolder::remove_orphans();
@@ -121,7 +121,7 @@ ChangeStore::Contents ChangeStore::contents_for(const Settings& settings) const 
       contents.file.changes[key] = Outgoing().refer_to(setting.value);
       continue;
     }
-    // An array that is kept already is not even read again.
+    // An array that is already stored keeps its file name, which saves computing its checksum again.
     const bool is_kept = kept_.arrays.contains(key) && kept_.arrays.at(key) == *array;
     contents.file.changes[key] =
         is_kept ? kept_.file.changes.at(key) : nlohmann::json{{"file", stored_array_name(key, *array)}};
@@ -204,7 +204,7 @@ void ChangeStore::start_over(Settings from_file) {
   from_file_ = std::move(from_file);
   config_checksum_ = checksum_of_settings(from_file_);
   forget_if_removed();
-  commit();  // of an empty draft
+  commit();  // The draft is empty, so this removes the stored changes.
 }
 
 void ChangeStore::remove_unused_files() const {

@@ -1,3 +1,5 @@
+// Keeps on disk how a loop's settings differ from its file, and decides at the next start whether to resume
+// those changes: see "Unsaved changes" in docs/control.md.
 #pragma once
 
 #include <atomic>
@@ -8,9 +10,7 @@
 
 namespace aortc {
 
-// Keeps on disk how a loop's settings differ from its file, and decides what becomes of that at the next
-// start: see "Unsaved changes" in docs/control.md. Up to begin() it is for the main thread, and from then on
-// for the thread that makes changes.
+// The main thread uses it up to begin(). From then on it belongs to the thread that makes changes.
 class ChangeStore {
  public:
   // Reads what the last run left, and alters nothing, since this start may still fail.
@@ -23,9 +23,10 @@ class ChangeStore {
   const Settings& starting_settings() const { return resumed_ ? *resumed_ : from_file_; }
   bool resumes() const { return resumed_.has_value(); }
   bool sets_aside() const { return setting_aside_.has_value(); }
-  // For changes with which the loop cannot start. They are set aside instead.
+  // Call this if the loop cannot start with the changes. They are then set aside instead of resumed.
   void refuse_to_resume(const std::string& problem);
-  // Once the start is certain. Sets aside what is not resumed, and announces either.
+  // Call this once the start can no longer fail. It announces that the changes are resumed, or sets them
+  // aside and announces that.
   void begin(Publisher& publisher);
 
   const Settings& from_file() const { return from_file_; }
@@ -35,10 +36,10 @@ class ChangeStore {
   // Returns once the draft would outlast a power failure.
   void commit();
   void discard_draft();
-  // After a reload, which leaves nothing unsaved.
+  // Call this after a reload. It takes the new file as the baseline and drops the stored changes.
   void start_over(Settings from_file);
 
-  // For any thread. Without this, the next start takes the exit for an unclean one.
+  // Any thread may call this. Without the call, the next start treats the exit as unclean.
   void note_clean_exit() { exits_cleanly_ = true; }
 
  private:

@@ -11,7 +11,7 @@
 namespace aortc {
 namespace {
 
-// A list's own key, which has no row, stands for its names.
+// A list's own key is not in the schema. It changes when the list's names do, which takes a restart.
 Change change_class(const std::string& key) {
   const KeySpec* spec = find_key(key);
   return spec != nullptr ? spec->change : Change::restart;
@@ -97,7 +97,7 @@ Applied LiveSettings::set_and_keep(const SetRequest& request) {
   const Settings next = with_values(*running(), request);
   Leases leases = leases_;
   for (const auto& item : request.values.items()) {
-    // A lease below a section that is set to null would bring its key back.
+    // A plain set ends the leases on and below its key, whose expiry would otherwise undo it.
     std::erase_if(leases, [&](const auto& lease) {
       return lease.first == item.key() || is_below(lease.first, item.key());
     });
@@ -171,7 +171,7 @@ Applied LiveSettings::apply(Settings next, std::string_view cause,
     throw ControlError("needs_restart",
                        *key + ": found a new layout of what its sink is sent, which takes a restart", *key);
   }
-  // A key that only the daemon needs may have been dropped.
+  // If a key was dropped, building the Wiring checks that the daemon can do without it.
   if (!std::ranges::all_of(applied.keys, [&](const std::string& key) { return next.has(key); })) Wiring{next};
   const std::string text = change_text(next, applied.keys);
   if (before_offer) before_offer();
@@ -202,7 +202,7 @@ Refusal LiveSettings::offer(Settings next, std::shared_ptr<const Parameters> par
   }
 }
 
-// Keeps what the loop runs on, and lets the other go.
+// Keeps whichever of the settled and the offered settings the loop runs on, and frees the other.
 void LiveSettings::settle() {
   NumberedSettings kept = current();
   const std::lock_guard lock(mutex_);

@@ -1,3 +1,5 @@
+// The configuration that the loop runs on, and every way of changing it: set, lease and reload. A change is
+// applied whole or refused.
 #pragma once
 
 #include <map>
@@ -23,26 +25,25 @@ struct NumberedSettings {
   std::shared_ptr<const Settings> settings;
 };
 
-// The configuration that the loop runs on, and every way of changing it. A change is whole or refused.
-// All but current() are for one thread, take as long as staging and the disk do, and
-// throw to refuse.
+// Any thread may call current(). The other methods are for one thread, block while the engine stages a change
+// and the disk stores it, and throw to refuse.
 class LiveSettings {
  public:
   // The store may be null.
   LiveSettings(Settings settings, LoadSettings load, LoopDriver& driver, ChangeStore* store);
 
-  // A change is here from the moment that the loop takes it, which is before set() returns.
+  // A change shows here as soon as the loop adopts it, which is before set() returns.
   NumberedSettings current() const;
 
-  // What runs once every lease has run out.
+  // Returns the settings that will be in force once every lease has expired.
   Settings without_leases() const { return reverted(*running(), leases_); }
 
   Applied set(const SetRequest& request);
   Applied reload(bool force);
 
   std::optional<int64_t> next_expiry_ns() const;
-  // Restores what the oldest lease had replaced, if it has run out. If the loop refuses, it tries again
-  // later.
+  // If the oldest lease has expired, restores the values that it replaced. If the loop refuses, the lease
+  // comes due again a second later.
   void expire_lease();
 
  private:

@@ -83,7 +83,7 @@ Outcome Operations::attempt(const Request& request) {
     if (std::holds_alternative<ReloadRequest>(request.operation)) announce_refusal("reload", error);
     outcome = failure(error);
   }
-  // Before the next change can raise it.
+  // The generation is read here, before the next change can raise it.
   outcome.reply.json.emplace("generation", driver_.report().generation.get());
   return outcome;
 }
@@ -112,7 +112,8 @@ Outcome Operations::perform(const GetRequest& request) {
   outcome.reply.json["generation"] = generation;
   for (const std::string& key : keys) {
     const bool has_value = settings->given().contains(key) || !find_key(key)->fallback.empty();
-    // A key is both a table and a section where either may describe the boxes.
+    // A key such as the subapertures' can be both a table and a section. If the table is set, it alone is
+    // returned.
     if (key == request.key && has_value) {
       outcome.reply.json["result"][key] = outcome.reply.refer_to(settings->value(key));
       break;

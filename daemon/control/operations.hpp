@@ -1,3 +1,5 @@
+// Carries out control requests. Reads and orders run at once on the caller's thread, so that `status` and
+// `open` never wait behind a matrix upload; changes and saves queue for a worker thread.
 #pragma once
 
 #include <condition_variable>
@@ -10,9 +12,7 @@
 
 namespace aortc {
 
-// Carries out requests. Reads and orders are done at once, so that `status` and `open` never wait behind
-// a matrix; changes and saves queue for a thread of their own. So does a `close` that follows a change,
-// and a later order to stop cancels it.
+// A `close` or `resume` that follows a change also queues, and a later order to stop cancels it.
 class Operations {
  public:
   // Without a store, as in a benchmark, changes end with the process.
@@ -22,7 +22,7 @@ class Operations {
   Operations(const Operations&) = delete;
   Operations& operator=(const Operations&) = delete;
 
-  // For one thread. It throws only to refuse a dump, and the future never holds an exception.
+  // Only one thread may call this. It throws only to refuse a dump, and the future never holds an exception.
   std::future<Outcome> start(Request request);
 
  private:

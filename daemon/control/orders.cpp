@@ -12,7 +12,7 @@ struct Named {
   MirrorSet mirrors, offloads;
 };
 
-// No name stands for every mirror. An offload can be named only to say where it is.
+// An empty list of names means every mirror. An offload may be named only together with `from`.
 Named named_in(const OrderRequest& request, const Settings& settings) {
   const auto mirrors = settings.names("mirrors");
   const auto offloads = request.from ? settings.names("offloads") : std::vector<std::string>();
@@ -30,7 +30,7 @@ Named named_in(const OrderRequest& request, const Settings& settings) {
   return named;
 }
 
-// Reads `from` as the key would be read, which has the same shapes.
+// Reads `from` as if it were the value of `key`, since both accept the same shapes.
 template <class Read>
 std::vector<float> read_like(const std::string& key, const Value& from, Settings settings, Read read) {
   settings.set(key, from, "request");

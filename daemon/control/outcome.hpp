@@ -1,3 +1,4 @@
+// The result of a control request, from which the control server makes its reply.
 #pragma once
 
 #include "client/protocol.hpp"
@@ -6,13 +7,13 @@
 namespace aortc {
 
 struct Outcome {
-  Outgoing reply;  // all but its id, run and sequence
+  Outgoing reply;  // the server adds the id, run and sequence
   bool awaits_ramp = false;
-  MirrorSet flattens;  // a success only if the loop is still open when the ramp ends
+  MirrorSet flattens;  // the request succeeds only if these are still open when the ramp ends
 };
 
 Outcome success(nlohmann::json result, bool awaits_ramp = false);
-// The refusal that stands for an exception.
+// Turns an exception into an error reply.
 Outcome failure(const std::exception& error);
 
 // Puts a whole configuration into a result.

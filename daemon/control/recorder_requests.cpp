@@ -9,7 +9,7 @@ constexpr uint64_t kTapeBytesPerReply = 4 << 20;
 constexpr size_t kMostReadersAwaited = 64;
 constexpr int64_t kReaderSilenceNs = kSecondNs;
 
-// Replies carry float32 arrays, and records are a whole number of those.
+// Replies carry only float32 arrays. Every record's size is a multiple of a float's, so no byte is lost.
 Array as_array(std::vector<std::byte> bytes) {
   const auto owner = std::make_shared<const std::vector<std::byte>>(std::move(bytes));
   const size_t count = owner->size() / sizeof(float);
@@ -74,7 +74,7 @@ Outcome RecorderRequests::read(const GenerationRequest& request) const {
   const auto generation = recorder().find(number);
   if (!generation) return success(nullptr);
   const auto before = request.has_previous ? recorder().find(number - 1) : nullptr;
-  // Sent anew, an array that was kept would pass for a changed one.
+  // Without the previous generation every array would be sent again, and the reader would take it as changed.
   if (request.has_previous && !before) return success(nullptr);
   Outcome outcome = success({{"number", number},
                              {"engine", generation->engine},

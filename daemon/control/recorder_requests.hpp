@@ -1,3 +1,4 @@
+// Serves the control requests for dumps and for `aortc record`, on the thread that receives them.
 #pragma once
 
 #include <future>
@@ -9,10 +10,10 @@
 
 namespace aortc {
 
-// How long an exit waits for dumps once the loops have ended, and so the mirrors are parked.
+// How long an exit waits for dumps. The wait begins once the loops have ended and parked their mirrors.
 inline constexpr int64_t kDumpWaitNs = 10 * kSecondNs;
 
-// Serves the requests about the recorder, on the thread that takes them. It refuses each if there is none.
+// Every request is refused if the recorder is disabled.
 class RecorderRequests {
  public:
   RecorderRequests(const Settings& settings, LoopDriver& driver);
@@ -21,10 +22,10 @@ class RecorderRequests {
   Outcome read(const TapeRequest& request);
   Outcome read(const GenerationRequest& request) const;
 
-  // Call it every few milliseconds.
+  // Starts and reports dumps, and forgets old parameters and silent readers. Call it every few milliseconds.
   void tend();
   bool dumping() const { return dumper_ && dumper_->busy(); }
-  // Whether a recorder that was reading lately has yet to hear that the loop has ended.
+  // Whether an `aortc record` client that read recently has yet to learn that the loop has ended.
   bool has_readers() const;
 
  private:

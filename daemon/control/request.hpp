@@ -1,3 +1,4 @@
+// The requests of the control protocol as structs, and their parsing from JSON.
 #pragma once
 
 #include <optional>
@@ -19,7 +20,7 @@ struct OrderRequest {
   Order order;
   std::vector<std::string> mirrors;
   std::optional<Value> from;  // "park", "last", a number or an array
-  uint64_t stops_before = 0;  // filled in on arrival
+  uint64_t stops_before = 0;  // the count of orders to stop when this one arrived
 
   bool closes() const { return order == Order::close || order == Order::resume; }
 };
@@ -36,14 +37,14 @@ struct SaveRequest {
 };
 
 struct DumpRequest {};
-// These two are between the daemon and `aortc record`.
+// These two requests are private to the daemon and `aortc record`.
 struct TapeRequest {
-  uint64_t reader = 0;           // a number of its own choosing
-  std::optional<uint64_t> from;  // else from now on
+  uint64_t reader = 0;           // an id that the reader chooses
+  std::optional<uint64_t> from;  // a position on the tape; without it, the present end
   Streams streams;
 };
 struct GenerationRequest {
-  std::optional<uint64_t> number;  // else the present one
+  std::optional<uint64_t> number;  // without it, the present generation
   bool has_previous = false;
 };
 
@@ -54,7 +55,7 @@ struct Request {
   std::optional<uint64_t> if_run, if_generation;
 };
 
-// The JSON part of a request, within its size limit and with an id fit to echo. Throws ControlError.
+// Parses the JSON part of a request, and checks its size and that its id can be echoed. Throws ControlError.
 nlohmann::json parse_request_json(const zmq::message_t& part);
 // Refuses any field or argument that it does not know, since a misspelt condition must not be ignored.
 Request parse_request(const nlohmann::json& json, std::span<const Part> array_parts);
@@ -62,7 +63,7 @@ Request parse_request(const nlohmann::json& json, std::span<const Part> array_pa
 // The settings with the request's values in them. Throws InputError.
 Settings with_values(Settings settings, const SetRequest& request);
 
-// Throws the ControlError that stands for a refusal by the loop, if it is one.
+// Throws the ControlError that matches the loop's refusal, unless that is Refusal::none.
 void require(Refusal refusal);
 
 }  // namespace aortc

@@ -28,7 +28,8 @@ size_t digest_of(std::span<const Part> parts) {
   return digest;
 }
 
-// A read or an order to stop is better done twice than taken for another client's.
+// Only these requests are matched to retries from another connection. Reads and orders to stop are safer run
+// twice than mistaken for another client's request.
 bool must_not_run_twice(const nlohmann::json& request) {
   const auto op = request.find("op");
   return op != request.end() && (*op == "set" || *op == "reload" || *op == "save" || *op == "dump" ||
@@ -132,7 +133,7 @@ void ControlServer::answer(Exchange exchange, const LoopReport& report) {
   exchange.outcome.reset();
   for (const Envelope& asker : exchange.askers) exchange.reply.send(*socket_, asker);
 
-  // A large reply is only ever a read, which is harmless to repeat.
+  // Large replies are not cached: only reads have them, and a read is harmless to repeat.
   if (exchange.id.is_null() || exchange.reply.bytes() > kLargestRememberedBytes) return;
   answered_bytes_ += exchange.reply.bytes();
   exchange.answered_ns = steady_ns();

@@ -1,3 +1,5 @@
+// The control socket, a ZeroMQ ROUTER served by the main thread. It replies to each request once its work and
+// any ramp are complete, and answers a retry from a cache of replies.
 #pragma once
 
 #include <deque>
@@ -10,7 +12,6 @@
 
 namespace aortc {
 
-// The control socket: takes requests, and replies to each when its work and any ramp are complete.
 class ControlServer {
  public:
   ControlServer(zmq::context_t& context, const ServerLink& link, int64_t max_part_bytes);
@@ -18,7 +19,7 @@ class ControlServer {
   zmq::socket_t& socket() { return *socket_; }
   bool has_unanswered() const { return !unanswered_.empty(); }
 
-  // Never waits.
+  // Takes new requests and sends the replies that are ready. It never blocks.
   void serve(Operations& operations, const LoopReport& report);
   // Tells whoever still waits that the daemon is stopping.
   void dismiss(const LoopReport& report);

@@ -66,7 +66,7 @@ void LoopDriver::launch_loop() {
     publisher_.announce(Severity::warning, "realtime", "refused", std::move(refusal));
 }
 
-// The loop can do without the watch, so this never throws for want of one.
+// The loop can run without a GpuWatch, so a failure to start one is only a warning.
 void LoopDriver::follow_gpu() {
   if (!watches_gpu_ || choice_.kind == EngineChoice::Kind::cpu) return gpu_watch_.reset();
   if (gpu_watch_) return;
@@ -145,7 +145,7 @@ Refusal LoopDriver::hand_over(const Parameters& parameters, Engine* engine) {
       .value_or(Refusal::stopping);
 }
 
-// The old engine goes first, because a GPU cannot set up a new one beside a persistent kernel.
+// The old engine is destroyed first, because a GPU cannot set up a new one beside a persistent kernel.
 Refusal LoopDriver::replace_engine(const Settings& settings, const Parameters& parameters) {
   EngineChoice::refuse_misfit(settings);
   constexpr auto kCpu = EngineChoice::Kind::cpu;
@@ -204,7 +204,7 @@ void LoopDriver::publish_profile() {
   publisher_.set_profile(profile_);
 }
 
-// The thread takes its name last: from then on it allocates nothing.
+// The thread is named last, so that a thread with this name is known to allocate nothing more.
 void LoopDriver::place_this_thread(size_t member) {
   placement_.threads[member] = choice_.realtime.place_this_thread(member);
   pthread_setname_np(pthread_self(), placement_.threads[member].name.c_str());

@@ -1,3 +1,5 @@
+// Owns a loop's engine, thread and telemetry, and is the other threads' interface to it. The service,
+// `process` and `bench` all run the loop through this.
 #pragma once
 
 #include <memory>
@@ -13,8 +15,6 @@
 
 namespace aortc {
 
-// A running loop, as other threads see it: its engine, its thread and its telemetry. The service, `process`
-// and `bench` all drive the loop through this.
 class LoopDriver {
  public:
   // `parameters` and `choice` come from `settings`. Without an outlet nothing is published. The loop starts
@@ -26,32 +26,33 @@ class LoopDriver {
   LoopDriver(const LoopDriver&) = delete;
   LoopDriver& operator=(const LoopDriver&) = delete;
 
-  // For a loop that shares its process, once all are made. If this or the constructor throws, a loop that had
-  // begun has ramped its mirrors and ended.
+  // Starts a loop that shares its process, once all the loops are constructed. If this or the constructor
+  // throws, a loop that had begun has ramped its mirrors and ended.
   void start();
 
   const LoopReport& report() const noexcept { return report_; }
   Publisher& publisher() noexcept { return publisher_; }
-  // Null if it is switched off.
+  // Null if the recorder is disabled.
   const std::shared_ptr<Recorder>& recorder() const noexcept { return recorder_; }
 
-  // For one thread at a time. Returns once the loop has obeyed; any ramp goes on.
+  // Only one thread at a time may give orders. Returns once the loop has obeyed, without waiting for a ramp.
   Refusal order(const MirrorOrder& order);
-  // For one thread at a time, which may be another. Returns once the loop runs on the new parameters, and
-  // leaves it on the old ones if it refuses or throws. A new shape gets a new engine.
+  // Only one thread at a time may make changes, even while another gives an order. Returns once the loop runs
+  // on the new parameters, and leaves it on the old ones if it refuses or throws. A new shape gets a new
+  // engine.
   Refusal change(const Settings& settings, std::shared_ptr<const Parameters> parameters);
 
-  // For that thread: what the loop runs on.
+  // These say what the loop runs on. Only the thread that calls change() may use them.
   const Parameters& parameters() const noexcept { return *parameters_; }
   const std::string& engine_description() const noexcept { return engine_description_; }
-  // What the last change that got limits_exclude_command stumbled on.
+  // The mirror and the limit for which change() last returned limits_exclude_command.
   Exclusion excluded() const noexcept { return inbox_.excluded; }
 
   void request_exit() noexcept;
   bool finished() const noexcept { return finished_; }
   void wait();
 
-  // Asks the engine how it is, and faults the loop if it has died. Call it now and then.
+  // Faults the loop if the engine reports a failure. Call it periodically.
   void check_engine();
   // Why the engine was lost, if it was.
   std::optional<std::string> engine_failure();
@@ -59,7 +60,7 @@ class LoopDriver {
  private:
   void launch_loop();
   void stop();
-  // Starts or stops the watch, to suit the engine.
+  // Starts the GpuWatch for a GPU engine, and stops it for the CPU engine.
   void follow_gpu();
   Refusal hand_over(const Parameters& parameters, Engine* engine);
   Refusal replace_engine(const Settings& settings, const Parameters& parameters);

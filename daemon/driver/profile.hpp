@@ -1,3 +1,4 @@
+// Builds a loop's Profile, the description of it that telemetry publishes.
 #pragma once
 
 #include "config/settings.hpp"
@@ -6,7 +7,7 @@
 
 namespace aortc {
 
-// Without its placement.
+// The caller fills in the placement of the threads.
 Profile profile_of(const Settings& settings, const Parameters& parameters, std::string engine,
                    bool named_in_log);
 

@@ -84,7 +84,7 @@ std::unique_ptr<Engine> with_drill(std::unique_ptr<Engine> engine) {
   return std::make_unique<DrillEngine>(std::move(engine), kind, frames);
 }
 
-// Signals are not served until the start is over, so the wait has an end.
+// The wait is bounded, because the daemon handles no signals until its start is over.
 void fail_start_in_drill(const Counter& processed_frames) {
   const auto [kind, frames] = drill_in_environment();
   if (kind != "start") return;

@@ -1,3 +1,4 @@
+// Fault injection for tests and drills, switched on by the environment variable AORTC_DRILL.
 #pragma once
 
 #include <memory>
@@ -7,7 +8,7 @@
 
 namespace aortc {
 
-// Fault drills. With AORTC_DRILL=KIND:N in the environment, the engine breaks after N frames:
+// With AORTC_DRILL=KIND:N in the environment, the engine breaks after N frames:
 //   crash  it fails; on a GPU, a kernel really traps
 //   hang   it stops answering
 //   stall  it blocks the loop thread, which only the watchdog can see

@@ -12,7 +12,7 @@ using Obstacle = std::optional<std::string>;
 
 constexpr const char* kPrecisionKey = "reconstructor.precision";
 
-// The key that asks for it.
+// Returns the key of the first sensor that asks for correlation, if any does.
 std::optional<std::string> correlating_sensor(const Settings& settings) {
   for (const auto& name : settings.names("sensors")) {
     const std::string key = "sensors." + name + ".centroid.method";
@@ -43,9 +43,10 @@ void EngineChoice::refuse_misfit(const Settings& settings) {
 }
 
 Obstacle EngineChoice::against_resident(const Settings& settings) {
-  // Whoever picks another launch wants the graph, and perhaps a GPU that is idle between frames.
+  // A gpu.launch other than the default implies the graph engine, perhaps to keep the GPU idle between
+  // frames.
   if (settings.text("gpu.launch") != name_of(GraphOptions().launch)) return "gpu.launch asks for the graph";
-  // It would have only the few multiprocessors that do not hold the matrix.
+  // Correlation would get only the few multiprocessors that do not hold the matrix.
   if (correlating_sensor(settings)) return "the resident engine has no correlation";
   return resident_obstacle({.place = place_of(settings)});
 }
@@ -135,7 +136,8 @@ std::unique_ptr<Engine> EngineChoice::make(const Parameters& parameters,
   return with_drill(make_cpu_engine(parameters, {cpu_threads, realtime.spin, std::move(enter_worker)}));
 }
 
-// With several sensors a frame may have to wait for its set, and must then be safe from its camera.
+// With several sensors a frame may wait for the rest of its set, so it is copied before its camera can
+// overwrite it.
 OpenWindow EngineChoice::window_opener(size_t sensors) const {
   if (kind != Kind::resident || sensors != 1) return {};
   return std::bind_front(open_gpu_window, place().device);

@@ -1,3 +1,4 @@
+// Chooses the engine (cpu, graph or resident) from the settings, the tuning and this machine, and builds it.
 #pragma once
 
 #include <memory>
@@ -12,7 +13,6 @@ namespace aortc {
 
 struct TunedSettings;
 
-// Which engine the settings come to on this machine.
 struct EngineChoice {
   enum class Kind { cpu, graph, resident };
 
@@ -23,7 +23,7 @@ struct EngineChoice {
 
   // Throws InputError if the named engine lacks what the settings ask for, on any machine.
   static void refuse_misfit(const Settings& settings);
-  // Why `auto` would not take the resident engine.
+  // Returns why `auto` would not choose the resident engine, or nothing if it would.
   static std::optional<std::string> against_resident(const Settings& settings);
 
   // Throws InputError for a partition that the GPU cannot have.
@@ -31,14 +31,14 @@ struct EngineChoice {
 
   std::string name() const;
   const GpuPlace& place() const { return graph.place; }
-  // For one of several loops in a process, which are all made before any starts.
+  // Marks this as one of several loops in a process. Its engine then launches only once all are constructed.
   void share_process(uint32_t first_sm);
-  // Settings that come to this same choice with nothing left to `auto` or to a tuning, for a recording.
+  // Returns settings that spell this choice out, so that a recording depends on neither `auto` nor a tuning.
   Settings pinned(Settings settings) const;
-  // Of the loop, its own included.
+  // The number of threads that compute a frame, the loop thread included.
   size_t threads() const { return kind == Kind::cpu ? cpu_threads : 1; }
   std::unique_ptr<Engine> make(const Parameters& parameters, WorkerPool::Enter enter_worker) const;
-  // Empty unless the engine can read a sole sensor's frames where they lie.
+  // Empty unless there is one sensor, and the engine can read its frames in place.
   OpenWindow window_opener(size_t sensors) const;
 
   Kind kind = Kind::cpu;

@@ -12,7 +12,8 @@
 namespace aortc {
 namespace {
 
-// In a container the driver gives the ids of another namespace, or 0. Only their number then counts.
+// In a container the driver gives the ids of another namespace, or 0. The others can then only be counted,
+// and are returned as zeros.
 std::vector<int> others_among(std::vector<int> ids) {
   std::ranges::sort(ids);
   if (const auto own = std::ranges::find(ids, getpid()); own != ids.end()) {

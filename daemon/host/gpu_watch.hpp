@@ -1,3 +1,5 @@
+// Polls the processes on the loop's GPU from a thread of its own. It raises an event when another process
+// appears there, and when the last has left.
 #pragma once
 
 #include <functional>
@@ -8,14 +10,13 @@
 
 namespace aortc {
 
-// Raises an event when another process comes to the loop's GPU, and when the last has left.
 class GpuWatch {
  public:
   // Gives the ids of all processes on the GPU, this one among them. It may be slow, and may throw.
   using List = std::function<std::vector<int>()>;
 
   GpuWatch(List list, Publisher& publisher, std::chrono::milliseconds interval = std::chrono::seconds(1));
-  // Withdraws its count from the status.
+  // Removes the count of other processes from the status.
   ~GpuWatch();
   GpuWatch(const GpuWatch&) = delete;
   GpuWatch& operator=(const GpuWatch&) = delete;

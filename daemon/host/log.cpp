@@ -35,7 +35,7 @@ void start_logging() {
 
 void log_as_service() {
   constexpr size_t kQueuedLines = 1024;
-  if (spdlog::thread_pool()) return;  // for an earlier loop
+  if (spdlog::thread_pool()) return;  // An earlier loop has set it up.
   spdlog::init_thread_pool(kQueuedLines, 1);
   spdlog::set_default_logger(std::make_shared<spdlog::async_logger>(
       "service", spdlog::default_logger()->sinks().front(), spdlog::thread_pool(),

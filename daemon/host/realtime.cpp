@@ -23,7 +23,7 @@ bool lock_all_memory() {
   const bool unlimited = limit.rlim_max == RLIM_INFINITY;
   const rlimit for_the_call{unlimited ? RLIM_INFINITY : 0, limit.rlim_max};
   setrlimit(RLIMIT_MEMLOCK, &for_the_call);
-  // On fault, since buffers that are sized for the largest frame are mostly never touched.
+  // Pages are locked only on first use, since buffers sized for the largest frame are mostly never touched.
   const bool locked = mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT) == 0;
   if (!unlimited) setrlimit(RLIMIT_MEMLOCK, &limit);
   return locked;

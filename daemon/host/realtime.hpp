@@ -1,4 +1,5 @@
-// The `realtime` section: see "Cores and priority" in docs/operating.md.
+// Applies the `realtime` settings, which pin threads, set their priority and lock memory: see "Cores and
+// priority" in docs/operating.md.
 #pragma once
 
 #include <string>
@@ -10,14 +11,14 @@
 namespace aortc {
 
 struct Realtime {
-  // Throws InputError for what could never work.
+  // Throws InputError for settings that cannot work on this machine, whatever the privileges.
   explicit Realtime(const Settings& settings);
 
-  // Gives the calling thread the core and the priority of this member, of which the loop thread is 0. Returns
-  // what the kernel then says of it.
+  // Gives the calling thread its core and priority. `member` is 0 for the loop thread, and counts the workers
+  // from 1. Returns the placement that the kernel then reports.
   ThreadPlacement place_this_thread(size_t member) const;
-  // Locks memory if that is wanted, and says whether it is locked. Adds what the system refuses or will
-  // spoil.
+  // Locks memory if the settings ask for it, and returns whether it is locked. Adds a message to `refusals`
+  // if locking fails, or if the kernel will throttle a spinning real-time thread.
   bool prepare_process(std::vector<std::string>& refusals) const;
 
   std::vector<int> cores;
@@ -25,7 +26,7 @@ struct Realtime {
   bool spin, lock_memory;
 };
 
-// Confines this thread to them. False, with errno set, if the system refuses.
+// Confines the calling thread to these cores. Returns false, with errno set, if the system refuses.
 bool run_on(const std::vector<int>& cores);
 // The cores that this thread may run on, in rising order.
 std::vector<int> allowed_cores();

@@ -1,3 +1,4 @@
+// Reports readiness, status and watchdog pings to systemd through its notify protocol.
 #pragma once
 
 #include <cstdint>
@@ -16,13 +17,13 @@ class SystemdReporter {
  public:
   SystemdReporter();
 
-  // `speaker` begins its part of the status line.
+  // `speaker` is the prefix of this loop's part of the status line.
   void watch(const LoopReport& report, std::string speaker);
-  // For a loop that has ended. False if it was not watched any more.
+  // Call it when a loop has ended. Returns false if that loop was no longer watched.
   bool stop_watching(const LoopReport& report);
   // Call it often. Nothing is sent unless the heartbeat of every loop has advanced.
   void update();
-  // From now on updates also put off the time-out, so that a long ramp to park is not cut short.
+  // From now on updates also extend systemd's stop timeout, so that a long ramp to park is not cut short.
   void stopping();
   // Call it often while the exit waits for a dump. The loops have ended, so it needs no heartbeat.
   void dumping();

@@ -6,7 +6,7 @@ void offer_arrays(const MessageHeader& header, const Parameters& parameters, con
                   const Corrector& corrector, bool lent, LoopReport& report) noexcept {
   using enum ArrayTaps::Kind;
   ArrayTaps& taps = report.arrays;
-  // A sample waits for a frame that has all that it is to hold.
+  // A sample that wants pixels waits for a frame that was copied into the engine's buffer.
   const bool sampling = taps.sample_asked && !(lent && taps.wants_pixels(0));
   if (!sampling && !taps.any_periodic && taps.sensors_owed.none()) return;
   if (sampling) taps.sample_asked = false;

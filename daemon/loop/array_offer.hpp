@@ -1,3 +1,4 @@
+// Passes a frame's pixels, slopes, modes and commands to telemetry, on the loop thread.
 #pragma once
 
 #include "pipeline/command/corrector.hpp"
@@ -5,8 +6,8 @@
 
 namespace aortc {
 
-// Hands telemetry whichever of one frame's arrays it wants, once the command has left. `header` is the
-// command's. A frame that was `lent` has no pixels in the engine's buffer.
+// Offers the arrays that telemetry wants, once the command has been sent. `header` is the command's. `lent`
+// means that the engine read the frame in place, so its buffer has no pixels.
 void offer_arrays(const MessageHeader& header, const Parameters& parameters, const EngineBuffers& buffers,
                   const Corrector& corrector, bool lent, LoopReport& report) noexcept;
 

@@ -1,3 +1,5 @@
+// A ring of the commands sent to one peer, which tracks those that are confirmed: by the peer's reports or,
+// if it sends none, by a drained link. It is for the loop thread.
 #pragma once
 
 #include <algorithm>
@@ -10,8 +12,7 @@
 
 namespace aortc {
 
-// Which of the commands that one peer was sent are confirmed: by its reports or, if it is silent, by an
-// empty link. A move is a command that differs from the one before.
+// A move is a command that differs from the one before.
 class DeliveryLog {
   struct Entry {
     uint64_t sequence = 0;
@@ -34,7 +35,7 @@ class DeliveryLog {
     confirmed_moves_ = moves_;
   }
 
-  // For a peer that was taken for silent, and turns out to report.
+  // Withdraws all confirmations, for when a peer that was taken to be silent turns out to send reports.
   void confirm_none() noexcept { confirmed_ = confirmed_moves_ = 0; }
 
   // Confirms that command and all before it. Returns its frame's time_ns, if it was unconfirmed.
@@ -53,7 +54,7 @@ class DeliveryLog {
   uint64_t unconfirmed() const noexcept { return sent_ - confirmed_; }
   uint64_t moves() const noexcept { return moves_; }
   uint64_t unconfirmed_moves() const noexcept { return moves_ - confirmed_moves_; }
-  // The repeats of the last command that are confirmed.
+  // The number of confirmed repeats of the last command.
   uint64_t confirmed_still_commands() const noexcept {
     return still_commands_ - std::min(still_commands_, unconfirmed());
   }

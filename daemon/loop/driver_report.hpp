@@ -1,4 +1,4 @@
-// What a mirror's driver sends upstream: see "Reports" in docs/messages.md.
+// Parses the reports that a mirror's driver sends back: see "Reports" in docs/messages.md.
 #pragma once
 
 #include <optional>
@@ -10,7 +10,7 @@
 namespace aortc {
 
 struct DriverReport {
-  // The message is outside input, of any size and alignment. The values are left to the caller.
+  // The message is untrusted, and may have any size and alignment. The caller must check the shape's values.
   static DriverReport parse(std::span<const std::byte> message, const WireFormat& wire) noexcept;
 
   MessageHeader header;

@@ -21,7 +21,7 @@ bool FrameChecks::is_stale(const Arrival& arrival, const Parameters& parameters,
                              .unread_ns = std::max(now_ns - timing_.read_until_ns, away_ns),
                              .overtook_others = std::exchange(timing_.skipped, skipped) != skipped,
                              .stamp_covers_set = parameters.sensors.size() == 1};
-  // A stamp that stands still is no clock.
+  // A timestamp that does not advance says nothing about the frame's age.
   if (std::exchange(timing_.last_stamp_ns, arrival.time_ns) != arrival.time_ns && arrival.time_ns > 0)
     frame.age_ns = utc_ns() - arrival.time_ns;
   return timing_.age.is_stale(frame, parameters.period_ns, *parameters.safety.stale_ns);

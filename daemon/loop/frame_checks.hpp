@@ -1,3 +1,5 @@
+// Runs the per-frame safety checks (stale, dim or frozen frames, oscillation and divergence) and keeps their
+// history. It is for the loop thread.
 #pragma once
 
 #include <array>
@@ -12,31 +14,33 @@
 
 namespace aortc {
 
-// Runs the checks on a loop that cannot see, or that runs away, and keeps their history. For the loop thread.
 class FrameChecks {
  public:
   FrameChecks(size_t actuators, LoopReport& report) : swing_(actuators), report_(report) {}
 
-  // The sources were read up to this time, or watched in a sleep.
+  // Notes that the loop was reading the sources, or sleeping on them, up to this time.
   void note_sources_read(int64_t until_ns) noexcept { timing_.read_until_ns = until_ns; }
-  // They were found empty. If the loop was away before that, its backlog may still be in libzmq's thread.
+  // Notes that the sources were empty. If the loop was held up before that, a backlog may still be in
+  // libzmq's I/O thread.
   void note_sources_empty(int64_t now_ns) noexcept;
-  // Fetches what is_stale() reads.
+  // Prefetches what is_stale() reads.
   void warm_cache() const noexcept { prefetch_bytes(&timing_, sizeof timing_); }
-  // Just before the frame's command is made.
+  // Call it just before the frame's command is computed.
   bool is_stale(const Arrival& arrival, const Parameters& parameters, int64_t now_ns) noexcept;
-  // After it has left: counts a stale frame, and warns once of a long run of them.
+  // Call it after the command is sent. It counts a stale frame, and warns once of a long run of them.
   void note_frame(bool stale, int64_t now_ns) noexcept;
-  // Then, in `closed` or `hold`. Fills in the health, and returns whether the slopes have just
-  // begun to repeat.
+  // Call it after note_frame(), in `closed` or `hold`. It fills in the health, and returns whether the slopes
+  // have just begun to repeat.
   bool judge(FrameHealth& health, const Parameters& parameters, const EngineBuffers& buffers,
              const Corrector& corrector, bool integrated, int64_t now_ns) noexcept;
   bool diverging() const noexcept { return growth_.diverging(); }
 
-  // When a mirror is closed, opened or paused. Only `close` accepts the present light as the usual one.
+  // Call reset() when a mirror is closed, opened or paused. Only `close` also calls forget_flux(), which
+  // accepts the present light as normal.
   void reset() noexcept;
   void forget_flux() noexcept { sight_.forget_flux(); }
-  // A new reference gives another residual for the same light.
+  // Restarts the divergence check if the reference slopes changed, since the same light then gives another
+  // residual.
   void adopt(const Parameters& old, const Parameters& parameters) noexcept;
 
  private:

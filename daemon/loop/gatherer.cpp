@@ -6,7 +6,7 @@
 namespace aortc {
 namespace {
 
-// So many frames of two cameras without a pair mean that one has restarted, not that it lost a few.
+// After this many frames without a pair, one of two cameras is taken to have restarted its counter.
 constexpr unsigned kUnpairedBeforeRelearning = 8;
 
 uint64_t distance_ns(int64_t one, int64_t other) {
@@ -17,7 +17,8 @@ uint64_t distance_ns(int64_t one, int64_t other) {
 
 Gatherer::Gatherer(std::vector<std::unique_ptr<Source>> sources, LoopReport& report)
     : sources_(std::move(sources)), report_(report) {
-  // PokeHeadroom for any frame that may be set later. Pages that are never written take no memory.
+  // Staging has room for the largest frame that may be set later. Pages that are never written take no
+  // memory.
   const size_t staging_bytes = sources_.size() > 1 ? kMaxFrameBytes : 0;
   for (size_t at = 0; at < sources_.size(); ++at)
     cameras_.push_back({Intake(*sources_[at], at, report, staging_bytes)});
@@ -35,8 +36,9 @@ std::optional<Arrival> Gatherer::poll(const Parameters& parameters, Engine* engi
   bool arrived = false;
   for (size_t at = 0; at < cameras_.size(); ++at) arrived |= take_frame(at, parameters, engine);
   const auto set = complete_set(parameters, engine);
-  // Work on part of a set only fills a wait. Sooner, it would leave the other frames unseen, and so off the
-  // clock, until newer ones had replaced them, and would keep the loop from catching up with a backlog.
+  // The engine works on an incomplete set only while the loop would otherwise wait. Starting sooner would
+  // leave the other sensors' frames unread, and so untimed, until newer ones replaced them. It would also
+  // keep the loop from catching up with a backlog.
   busy_ = !set && !arrived && drained() && announce_one(parameters, engine);
   while (set && announce_one(parameters, engine)) {
   }
@@ -82,9 +84,10 @@ bool Gatherer::take_frame(size_t sensor, const Parameters& parameters, Engine* e
     if (!needed) camera.in_buffer = false;
     sources_[sensor]->prepare(needed ? std::span<std::byte>() : engine->buffers().frames[sensor]);
   }
-  // A set may be made at any time of an async sensor's frame.
+  // A set may complete while an async sensor is mid-frame, so that sensor's slices are always staged.
   camera.intake.spare_buffer(camera.waiting || parameters.syncs[sensor].kind == SyncParameters::Kind::async);
-  // If each took its newest, a loop that falls behind might never hold a whole set.
+  // The sensor asks for the partner of the first sensor's frame. If each took its newest frame, a loop that
+  // falls behind might never hold a whole set.
   std::optional<uint64_t> partner;
   if (const auto& first = cameras_[0].waiting;
       first && sensor > 0 && parameters.syncs[sensor].kind == SyncParameters::Kind::frame) {
@@ -99,7 +102,8 @@ bool Gatherer::take_frame(size_t sensor, const Parameters& parameters, Engine* e
   camera.interval_ns = arrival->seen_ns - camera.last_seen_ns.value_or(arrival->seen_ns);
   camera.last_seen_ns = arrival->seen_ns;
   camera.in_buffer = engine != nullptr;
-  // A loop that falls behind also misses pairs, but then it skips frames.
+  // Only consecutive frames count as unpaired, since a loop that falls behind misses pairs by skipping
+  // frames.
   const bool consecutive = std::exchange(camera.last_counter, arrival->frame) + 1 == arrival->frame;
   camera.unpaired = consecutive ? camera.unpaired + 1 : 1;
   if ((arrival->stale && arrival->frame != partner) || engine == nullptr) drop_waiting(sensor);
@@ -123,7 +127,7 @@ bool Gatherer::pairs(size_t sensor, const Parameters& parameters) noexcept {
   if (parameters.syncs[sensor].kind == SyncParameters::Kind::time) return simultaneous;
   const uint64_t offset = own.frame - first.frame;
   if (offset != 0 && offset != camera.counter_offset) {
-    // Out of a backlog any two frames arrive together, so stamps decide where there are any.
+    // Frames from a backlog all seem to arrive together, so the cameras' timestamps decide if both have them.
     const bool together =
         stamped ? simultaneous
                 : apart_ns < static_cast<uint64_t>(std::min(pacer.interval_ns, camera.interval_ns) / 2);
@@ -140,7 +144,7 @@ bool Gatherer::pairs(size_t sensor, const Parameters& parameters) noexcept {
 
 bool Gatherer::enters(size_t sensor, const SyncParameters& sync, int64_t now_ns) noexcept {
   Camera& camera = cameras_[sensor];
-  if (!camera.last_seen_ns) camera.last_seen_ns = now_ns;  // one that never starts ages from the first set on
+  if (!camera.last_seen_ns) camera.last_seen_ns = now_ns;  // if it never starts, it ages from the first set
   if (now_ns - *camera.last_seen_ns <= sync.max_age_ns)
     return camera.waiting || (sync.reuse && camera.in_buffer && !camera.intake.buffer_torn());
   drop_waiting(sensor);
@@ -148,7 +152,7 @@ bool Gatherer::enters(size_t sensor, const SyncParameters& sync, int64_t now_ns)
   return false;
 }
 
-// A sensor that is not in this set counts as it did in its last.
+// A sensor that is absent from this set keeps the result of its last frame.
 bool Gatherer::lit(const Parameters& parameters, const EngineBuffers& buffers) noexcept {
   for (size_t at = 0; at < cameras_.size(); ++at) {
     const size_t fluxes = parameters.sensors[at].fluxes();

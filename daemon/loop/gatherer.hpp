@@ -1,3 +1,5 @@
+// Matches the frames of all sensors into sets for the engine, on the loop thread: see "Several sensors" in
+// docs/operating.md.
 #pragma once
 
 #include <memory>
@@ -8,8 +10,7 @@
 
 namespace aortc {
 
-// Turns the frames of all sensors into sets for the engine: see "Several sensors" in docs/operating.md. Of
-// each sensor the newest frame waits in the engine's buffer, until it is used or replaced.
+// Each sensor's newest frame waits in the engine's buffer until it is used or replaced.
 class Gatherer {
  public:
   Gatherer(std::vector<std::unique_ptr<Source>> sources, LoopReport& report);
@@ -23,22 +24,24 @@ class Gatherer {
   // Whether a frame has begun to come in slices.
   bool mid_frame() const noexcept;
 
-  // The first sensor's frame, once its partners are there too, as seen when the last of them was. The set
-  // must be settled before the next poll. Without an engine, the pixels are dropped.
+  // Returns the first sensor's frame once its set is complete, with the seen_ns of the last frame to arrive.
+  // Call settle() before the next poll. Without an engine, the pixels are dropped.
   std::optional<Arrival> poll(const Parameters& parameters, Engine* engine) noexcept;
-  // Of that set: whether no async sensor has stopped; once the engine has finished, whether all have light.
+  // For the set that poll() returned, fresh() is true if no async sensor has stopped, and lit() if every
+  // sensor has light. Call lit() only after the engine has finished.
   bool fresh() const noexcept { return fresh_; }
   bool lit(const Parameters& parameters, const EngineBuffers& buffers) noexcept;
-  // Once the engine has read it. False if its frame was lent and proves torn; the set is then gone.
+  // Call it once the engine has read the set. Returns false, and drops the set, if the camera overwrote a
+  // frame that was read in place.
   bool confirm(const Parameters& parameters) noexcept;
-  // The same question later, for whoever has copied a lent frame. False spoils only that copy.
+  // Checks again after the caller has copied a lent frame. False means that only this copy is torn.
   bool still_whole(const Arrival& arrival) noexcept { return cameras_[0].intake.still_whole(arrival); }
-  // Counts its frames as processed, or as skipped.
+  // Counts the set's frames as processed or as skipped, and releases them.
   void settle(bool processed) noexcept;
 
   // Rejects the frames that have begun, if their last slice came before this time.
   void abandon_before(int64_t time_ns) noexcept;
-  // The engine's buffers are gone, and what was in them.
+  // Drops all waiting and partial frames. Call it when the engine's buffers go away.
   void forget() noexcept;
 
  private:
@@ -48,7 +51,7 @@ class Gatherer {
     std::optional<int64_t> last_seen_ns;
     int64_t interval_ns = 0;  // between its last two frames
     bool in_buffer = false;
-    bool announced = false;  // the waiting frame, to the engine
+    bool announced = false;  // the engine has been told of the waiting frame
     bool lit = true;
     uint64_t last_counter = 0;
     unsigned unpaired = 0;        // frames in a row

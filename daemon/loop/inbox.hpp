@@ -1,4 +1,4 @@
-// What other threads can ask of the loop.
+// The orders, parameter handovers and flags that other threads send to the loop thread, and its refusals.
 #pragma once
 
 #include <atomic>
@@ -23,11 +23,12 @@ struct StatedPosition {
 struct MirrorOrder {
   Order order = Order::open;
   MirrorSet mirrors;
-  std::span<const StatedPosition> from;  // the asker's, until it has its answer
+  std::span<const StatedPosition> from;  // owned by the caller, which keeps it until the answer
 };
 
-// Made between two frames. With the engine that is running, adopts the parameters staged on it. With no
-// engine, makes the loop let go of its own; another engine, built for the parameters, then takes its place.
+// A change of parameters or engine, made between two frames. If `engine` is the running one, the loop adopts
+// the parameters staged on it. If it is null, the loop releases its engine, and the next handover brings one
+// built for the new parameters.
 struct Handover {
   const Parameters* parameters = nullptr;
   Engine* engine = nullptr;
@@ -59,7 +60,7 @@ struct Inbox {
   Mailbox<MirrorOrder, Refusal> orders;
   Mailbox<Handover, Refusal> handovers;
   Exclusion excluded;  // published with the answer limits_exclude_command
-  // Flags that publish nothing else.
+  // These flags do not order access to any other data.
   std::atomic<bool> exit_requested{false};
   std::atomic<bool> engine_failed{false};  // also set by the loop
   Descriptor wake;                         // an eventfd

@@ -212,7 +212,8 @@ std::optional<Arrival> Intake::take(const Delivery& delivery, const FrameFormat&
   }
   Arrival arrival{header.frame, header.time_ns, delivery.seen_ns};
   if (delivery.on_gpu != nullptr) arrival.lent = delivery.values;
-  // A copy need not wait for the engine to be judged.
+  // A copied frame is checked for tearing now. One that is read in place is checked after the engine has read
+  // it.
   if (!in_place && !confirm(arrival, format)) return std::nullopt;
   if (!in_place) arrival.lent = {};
   return arrival;

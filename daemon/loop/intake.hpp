@@ -1,3 +1,5 @@
+// Turns one sensor's messages into frames, on the loop thread. It checks them, assembles slices, prefers the
+// newest whole frame, and counts every other frame as skipped, lost or rejected.
 #pragma once
 
 #include <array>
@@ -11,7 +13,7 @@
 
 namespace aortc {
 
-// A whole frame that the engine has. Unless it is lent, it is known to be untorn.
+// A whole frame that the engine can read. It is known to be untorn, unless it is lent (read in place).
 struct Arrival {
   uint64_t frame = 0;
   int64_t time_ns = 0;                   // the camera's, or 0
@@ -20,11 +22,10 @@ struct Arrival {
   std::span<const std::byte> lent = {};  // the pixels, if the engine reads them where the camera put them
 };
 
-// Turns one sensor's messages into frames: checks them, gathers slices, prefers the newest whole one, and
-// counts every frame that it does not hand on as skipped, lost or rejected.
 class Intake {
  public:
-  // `staging_bytes`, enough for a frame, make room to gather slices apart.
+  // `staging_bytes` is 0, or the size of a buffer in which a frame's slices can be assembled outside the
+  // engine.
   Intake(Source& source, size_t sensor, LoopReport& report, size_t staging_bytes = 0);
 
   // Takes a bounded number of waiting messages. Without an engine, the pixels are dropped. A whole frame
@@ -32,16 +33,17 @@ class Intake {
   std::optional<Arrival> poll(const FrameFormat& format, int64_t period_ns, Engine* engine,
                               std::optional<uint64_t> wanted = {}) noexcept;
 
-  // With room to gather apart: whether slices must leave the whole frame in the engine's buffer alone.
+  // Sets whether slices go to the staging buffer, if there is one, so that the frame in the engine's buffer
+  // stays whole.
   void spare_buffer(bool spare) noexcept { spares_buffer_ = spare && staging_; }
-  // The rows in the buffer of a frame that has begun, if the engine has yet to hear of the last of them; else
-  // 0.
+  // Returns how many rows of a partial frame are in the buffer, or 0 if the engine has been told of them all.
   uint32_t take_unannounced_rows() noexcept { return gathering() ? std::exchange(unannounced_rows_, 0) : 0; }
 
   // Whether the last rows put in the engine's buffer left a frame unfinished.
   bool buffer_torn() const noexcept { return buffer_torn_; }
 
-  // For a frame that the engine has read. If its camera has written over it since it came, it is rejected.
+  // Call it once the engine has read the frame. If the camera has overwritten it since it arrived, this
+  // rejects it and returns false.
   bool confirm(const Arrival& arrival, const FrameFormat& format) noexcept;
   bool still_whole(const Arrival& arrival) noexcept {
     return arrival.lent.empty() || source_.still_whole(arrival.frame);
@@ -72,7 +74,7 @@ class Intake {
   SensorReport& counts_;
   std::unique_ptr<std::byte[]> staging_;
   bool spares_buffer_ = false;
-  bool staged_ = false;  // the rows of this frame so far
+  bool staged_ = false;  // this frame's rows so far are in staging_
   uint32_t unannounced_rows_ = 0;
   bool buffer_torn_ = false;
 
@@ -85,7 +87,7 @@ class Intake {
   uint64_t bare_frames_ = 0;
   Slices slices_ = Slices::none;
   uint32_t next_row_ = 0;
-  bool already_rejected_ = false;  // by its later rows, which came first
+  bool already_rejected_ = false;  // this frame was rejected when its later rows came first
   int64_t last_slice_ns_ = 0;
   std::array<int64_t, kRejections + 1> next_event_ns_{};  // the last is for camera restarts
 };

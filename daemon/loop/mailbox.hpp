@@ -1,3 +1,5 @@
+// A lock-free mailbox with one slot, for a request to the loop thread and its answer. One asking thread polls
+// for the answer; the loop thread never waits.
 #pragma once
 
 #include <atomic>
@@ -7,11 +9,11 @@
 
 namespace aortc {
 
-// One question at a time, from one thread that waits to the loop thread, which does not.
 template <class Question, class Answer>
 class Mailbox {
  public:
-  // Calls `wake` once the question is in. Takes it back and returns nothing if `give_up()` comes true first.
+  // Posts the question and calls `wake`. If `give_up()` turns true before the loop takes the question, this
+  // withdraws it and returns nothing.
   template <class Wake, class GiveUp>
   std::optional<Answer> ask(const Question& question, Wake wake, GiveUp give_up) {
     question_ = question;

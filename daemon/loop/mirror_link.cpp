@@ -12,9 +12,9 @@ namespace {
 constexpr int64_t kReportWaitNs = 250 * kMillisecondNs;
 // Half the time between an idle driver's reports.
 constexpr int64_t kReportGapNs = 50 * kMillisecondNs;
-// A driver that repeats itself more often than that is believed after this long.
+// A driver that repeats the same report faster than kReportGapNs is believed after this long.
 constexpr int64_t kLongestBurstNs = kSecondNs;
-// If this process was suspended, the report is waiting to be read.
+// An overdue report gets this much longer, since it may be waiting unread if this process was suspended.
 constexpr int64_t kOverdueGraceNs = 50 * kMillisecondNs;
 // A peer that was turned away tries again ten times a second.
 constexpr int64_t kTurnedAwayEventEveryNs = 10 * kSecondNs;
@@ -66,7 +66,7 @@ bool MirrorLink::overdue(int64_t timeout_ns, int64_t now_ns) noexcept {
 }
 
 MirrorLink::News MirrorLink::poll(int64_t now_ns) noexcept {
-  // Just after a command a look at the socket delays no frame. Later it is worth that only if the next
+  // Polling the socket just after a command delays no frame. Later it is worth the delay only if the next
   // command may have to wait for the report.
   if (reporting_ && (std::exchange(expects_report_, false) || lagging())) sink_->expect_report();
   switch (sink_->poll_peer()) {
@@ -226,7 +226,8 @@ void MirrorLink::lose_position() noexcept {
 }
 
 bool MirrorLink::send(MessageHeader header, std::span<const float> values) noexcept {
-  // A loop with no idle time last looked just after its previous command, before any peer could have read it.
+  // A loop with no idle time last checked the link just after its previous command, before any peer could
+  // have read that, so it checks again here.
   confirm_if_drained();
   header.dtype = wire_.dtype;
   header.width = wire_.width;

@@ -1,3 +1,5 @@
+// The link to one mirror's or offload's driver: its sink, its reports, and whether its position is known. It
+// is for the loop thread: see "Where the mirror is" in docs/operating.md.
 #pragma once
 
 #include <memory>
@@ -18,11 +20,8 @@ struct ReportRules {
   uint64_t commands_ahead = 8;
 };
 
-// One sink of a mirror or an offload, its peer's reports, and whether the peer's position is known: see
-// "Where the mirror is" in docs/operating.md. For the loop thread. It allocates only when constructed.
-//
-// A known position is the last command or the one before it. Either is within a step of the last command, so
-// each new peer is sent that again before anything moves.
+// It allocates only when constructed. A known position is the last command or the one before it. Either is
+// within a step of the last command, so each new peer is sent that again before anything moves.
 class MirrorLink {
  public:
   struct Identity {
@@ -57,7 +56,7 @@ class MirrorLink {
   }
   bool greeted() const noexcept { return log_.sent() > 0; }
   bool all_confirmed() const noexcept { return log_.unconfirmed() == 0; }
-  // Whether the peer is most of a window behind.
+  // Whether the unconfirmed commands exceed commands_ahead or, for a peer that reports, three quarters of it.
   bool lagging() const noexcept;
   // Whether a command has stayed unreported for this long.
   bool overdue(int64_t timeout_ns, int64_t now_ns) noexcept;
@@ -67,30 +66,31 @@ class MirrorLink {
   std::span<const std::byte> last_command() const noexcept {
     return std::span(last_).first(has_last_ ? last_.size() : 0);
   }
-  // After `attached` or `shape`: where the peer says that it is, or empty. The caller answers with
-  // place() or refuse_shape().
+  // After News::attached or News::shape, this is the position that the peer reported, or empty. The caller
+  // answers with place() or refuse_shape().
   std::span<const std::byte> shape() const noexcept {
     return std::span(shape_).first(has_shape_ ? shape_.size() : 0);
   }
 
-  // Fetches what send() reads, which a large frame pushes out of the cache.
+  // Prefetches what send() reads, which a large frame pushes out of the cache.
   void warm_cache() const noexcept { prefetch_bytes(this, sizeof *this - DeliveryLog::kEntryBytes); }
   News poll(int64_t now_ns) noexcept;
-  // The peer is at these values.
+  // Records that the peer is at this position, which makes it known.
   void place(std::span<const float> position) noexcept;
   void refuse_shape(int64_t now_ns) noexcept;
-  // At the start, for a last command that no ramp could begin at.
+  // Call it at the start if no ramp could begin at the recorded command. The position becomes unknown.
   void forget_last_command() noexcept { known_ = has_last_ = false; }
   void tell_position_unknown() noexcept { tell({.kind = EventKind::position_unknown}); }
 
-  // Only while it takes commands. The values must stay as they are until note_sent().
+  // Call it only while takes_commands() is true. The values must stay as they are until note_sent().
   [[nodiscard]] bool send(MessageHeader header, std::span<const float> values) noexcept;
-  // Off the clock, after a send() that was taken.
+  // Does the bookkeeping for a send() that succeeded, outside the measured latency.
   void note_sent(int64_t now_ns) noexcept;
   void record(Ending ending) noexcept;
 
-  // At the exit, after the last command: has a silent peer that may have hung show that it has not. True if
-  // its answer is to be awaited. Only has_answered_roll_call() may follow.
+  // At the exit, after the last command, this asks a peer that sends no reports to resubscribe, which shows
+  // that it has not hung. Returns true if an answer is to be awaited. Only has_answered_roll_call() may
+  // follow.
   bool begin_roll_call(int64_t now_ns) noexcept;
   bool has_answered_roll_call() noexcept;
 
@@ -106,7 +106,8 @@ class MirrorLink {
   void lose_position() noexcept;
   void keep_shape(std::span<const std::byte> shape) noexcept;
   void ignore(const DriverReport& report, int64_t now_ns) noexcept;
-  // How many moves may be lost without the position. An offload's peer is sent nothing twice.
+  // How many moves may be lost while the position stays known. An offload has none to spare, since its moves
+  // are never sent again.
   uint64_t spare_moves() const noexcept { return identity_.of_offload ? 0 : 1; }
   bool may_hide_moves() const noexcept;
   Knowledge knowledge() const noexcept;
@@ -130,11 +131,11 @@ class MirrorLink {
   Ending last_ending_ = Ending::clean;
   std::vector<std::byte> last_, shape_, encoded_;
 
-  // Of the command between send() and note_sent().
+  // These hold the command between send() and note_sent().
   MessageHeader sent_header_;
   std::span<const std::byte> sent_values_;
 
-  // While a peer is awaited.
+  // These are used only in Phase::awaited.
   int64_t connected_ns_ = 0, attach_at_ns_ = 0, last_report_ns_ = 0, last_news_ns_ = 0;
   std::optional<MessageHeader> last_report_;
   bool told_of_waiting_ = false;

@@ -1,3 +1,5 @@
+// Numbers and sends each mirror's command and each offload's move, and tracks which peers are attached. It is
+// for the loop thread.
 #pragma once
 
 #include <functional>
@@ -17,13 +19,12 @@ struct OutputPorts {
   std::vector<ReportRules> report_rules;
 };
 
-// Sends each mirror its command and each offload its move, numbers them, and knows who is listening.
 class Output {
  public:
   // Takes the sinks out of the ports.
   Output(OutputPorts& ports, const Parameters& parameters, LoopReport& report);
 
-  // Both are empty in a replay. An offload to a mirror has a null.
+  // Both lists are empty in a replay. The link of an offload to a mirror is null.
   std::span<const std::unique_ptr<MirrorLink>> mirrors() const noexcept { return mirrors_; }
   std::span<const std::unique_ptr<MirrorLink>> offloads() const noexcept { return offloads_; }
   // The mirrors for which a member of their link, such as &MirrorLink::attached, is true.
@@ -36,20 +37,21 @@ class Output {
   MirrorSet unknown() const noexcept { return mirrors_where(std::not_fn(&MirrorLink::known)); }
   bool offloads_attached() const noexcept;
   std::vector<int> wake_fds() const;
-  // After any change of a link.
+  // Publishes the links' states. Call it after any link has changed.
   void follow_links() noexcept;
 
-  // `header` holds the frame, time and flags, and gets the numbers. Returns the mirrors that took their
-  // command. note_sent() must follow.
+  // `header` brings the frame, time and flags; this adds the generation, sequence, run and state. Returns the
+  // mirrors that took their command. note_sent() must follow.
   MirrorSet send(MessageHeader& header, const Corrector& corrector, const LoopStatus& loop_status) noexcept;
   void note_sent(MirrorSet taken, int64_t now_ns) noexcept;
   // The mirrors that took no command for the last frame, though their peer was there. Their next command on
   // the daemon's own clock answers that frame, so that a simulator is not left waiting.
   MirrorSet unanswered() const noexcept { return unanswered_; }
-  // Under the header of the command that has just left.
+  // Sends an offload's move, with the header of the mirror command that was just sent.
   [[nodiscard]] bool send_offload(size_t offload, const MessageHeader& header, std::span<const float> values,
                                   int64_t now_ns) noexcept;
-  // At the exit: gives silent peers a moment to show that they are running, and so will apply what they hold.
+  // Call it at the exit. It gives peers that send no reports a moment to show that they are running, and so
+  // will apply the commands in their queues.
   void call_roll() noexcept;
 
  private:

@@ -1,3 +1,4 @@
+// Prefetches a range of memory into the CPU cache.
 #pragma once
 
 #include <cstddef>

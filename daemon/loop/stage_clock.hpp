@@ -1,3 +1,4 @@
+// Splits a frame's latency into stages, from the loop thread's timestamps and the engine's own timings.
 #pragma once
 
 #include <algorithm>
@@ -11,11 +12,12 @@ struct FrameMarks {
   int64_t seen_ns = 0, started_ns = 0, finished_ns = 0, steered_ns = 0, sent_ns = 0;
 };
 
-// Divides the latency, to the nanosecond. `early` is what the engine did before it was started, and `late`
-// what it did after.
+// The stages add up to the latency exactly. `early` is the engine's work before started_ns, and `late` its
+// work after.
 inline StageTimes divide_latency(const FrameMarks& marks, StageTimes early, StageTimes late) noexcept {
   StageTimes stages;
-  // Returns the time that is not the engine's. Its own clock may run over the host's marks.
+  // Adds the engine's work to the stages, and returns the time left over. The work is capped, since the
+  // engine's clock may measure more than the host's did.
   const auto add_work = [&](StageTimes& work, int64_t left_ns) {
     for (const Stage stage : {Stage::transfer, Stage::slopes, Stage::product, Stage::command}) {
       const int64_t share_ns = std::min(work[stage], left_ns);

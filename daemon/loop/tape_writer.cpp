@@ -5,7 +5,7 @@
 namespace aortc {
 namespace {
 
-// A dump loses at most one such part of the tape, for want of a state to begin with.
+// A dump must begin at a snapshot, so it loses at most the oldest of this many parts of the tape.
 constexpr size_t kSnapshotsPerTape = 16;
 
 class StateTaper final : public StateVisitor {

@@ -1,3 +1,4 @@
+// Writes the loop's steps and state snapshots to the flight recorder's tape, on the loop thread.
 #pragma once
 
 #include "daemon/loop/gatherer.hpp"
@@ -8,19 +9,19 @@ namespace aortc {
 
 RowShapes row_shapes(const Parameters& parameters) noexcept;
 
-// Puts what the loop does on the tape, if there is one, and numbers it.
+// Every method does nothing if the tape is null.
 class TapeWriter {
  public:
   TapeWriter(Tape* tape, const LoopReport& report) : tape_(tape), report_(report) {}
 
   void frame(Step step, const Arrival& arrival, const Parameters& parameters, const EngineBuffers& buffers,
              const Corrector& corrector, Gatherer& gatherer) noexcept;
-  // Any other step.
+  // Records a step that is not a frame.
   void event(Step step, const Parameters& parameters, const Corrector& corrector) noexcept;
-  // A `place` step, after a snapshot that tells a replay where the mirror was found.
+  // Records a `place` step, after a snapshot that tells a replay where the mirror was found.
   void placement(const Step& step, const Parameters& parameters, Corrector& corrector) noexcept;
   void frame_lost() noexcept;
-  // Between steps: adds a snapshot if one is due.
+  // Adds a snapshot if one is due. Call it between steps.
   void keep_up(const Parameters& parameters, Corrector& corrector) noexcept;
 
  private:
@@ -32,7 +33,7 @@ class TapeWriter {
   Tape* const tape_;
   const LoopReport& report_;
   bool snapshot_due_ = true;
-  uint64_t snapshot_end_ = 0;  // not its start, or a large one would call for the next by itself
+  uint64_t snapshot_end_ = 0;  // from its start, a large snapshot would make the next one due at once
 };
 
 }  // namespace aortc

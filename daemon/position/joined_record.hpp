@@ -1,3 +1,4 @@
+// Migrates the first format of the last command, which was one file for all of a loop's mirrors.
 #pragma once
 
 #include <filesystem>
@@ -11,8 +12,8 @@
 
 namespace aortc {
 
-// Migrates the first format of the last command, which was one file for all of a loop's mirrors: the number
-// of the copy in force and the Ending, as two uint32, and then two copies of the joined float32 command.
+// The file holds two uint32, the number of the copy in force and the Ending, and then two copies of the
+// joined float32 command.
 class JoinedRecord {
  public:
   // Throws InputError if a running daemon holds the file.
@@ -22,7 +23,7 @@ class JoinedRecord {
   std::optional<PositionRecord> of(const MirrorParameters& mirror) const;
   // That format kept no offload's position.
   std::optional<PositionRecord> of_offload() const;
-  // Once the new records are written.
+  // Removes the old file. Call it once the new records are written.
   void remove();
 
  private:

@@ -57,7 +57,8 @@ PositionRecord Journal::read() const {
       .value_or(PositionRecord{{.ending = Ending::unclean, .knowledge = Knowledge::unknown}});
 }
 
-// Doubt is written before the command that it is about, and certainty after it.
+// Knowledge::unknown is written before the command and any other value after it, so that a kill in between
+// never leaves a record that claims too much.
 void Journal::record(std::span<const std::byte> command, Knowledge knowledge) noexcept {
   if (knowledge == Knowledge::unknown) record(knowledge);
   const uint32_t next = head_->in_force == 1 ? 2 : 1;

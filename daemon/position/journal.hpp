@@ -1,3 +1,5 @@
+// Keeps one sink's PositionRecord in a memory-mapped file, so that it survives a crash. The loop thread
+// updates it without system calls.
 #pragma once
 
 #include <filesystem>
@@ -8,12 +10,11 @@
 
 namespace aortc {
 
-// One sink's PositionRecord in a mapped file, which outlives a crash.
 class Journal {
  public:
   // Replaces what the file held. Throws InputError if it is another daemon's, or unusable.
   Journal(const std::filesystem::path& file, const PositionRecord& start);
-  // For a sink with no past.
+  // Starts with a blank record, for a sink that has never been sent anything.
   Journal(const std::filesystem::path& file, const WireFormat& wire);
   ~Journal();
   Journal(const Journal&) = delete;
@@ -21,7 +22,7 @@ class Journal {
 
   PositionRecord read() const;
 
-  // For the loop thread: stores to memory, and nothing else.
+  // These only store to memory, so the loop thread may call them.
   void record(std::span<const std::byte> command, Knowledge knowledge) noexcept;
   void record(Knowledge knowledge) noexcept;
   void record(Ending ending) noexcept { head_->ending = ending; }

@@ -35,7 +35,7 @@ void write_position_file(const std::filesystem::path& file, std::span<const std:
     if (descriptor) unlink(draft.c_str());
     throw InputError(file.string(), "", "cannot keep the mirror's position: " + reason);
   }
-  // A new name is on the disk only once its folder is.
+  // The rename is durable only once the folder is synced.
   fsync(Descriptor(open(file.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)).get());
 }
 

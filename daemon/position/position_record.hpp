@@ -1,5 +1,5 @@
-// What is kept of one sink's position from run to run, and its bytes in a file. The record in memory and the
-// mark on disk both have this format.
+// What is kept of one sink's position from run to run, and its binary format. The mapped journal and the mark
+// file in the state folder both use it.
 #pragma once
 
 #include <array>
@@ -13,14 +13,14 @@
 
 namespace aortc {
 
-// How the run would have ended at that moment.
+// How the run counts as having ended if the process stops now.
 enum class Ending : uint32_t { unclean, fault, clean };
 
 enum class Knowledge : uint32_t {
   assumed,  // nothing has ever been sent, so the mirror is taken to be parked
   known,
   unknown,
-  queued  // known only while the holder lives, since the last moves may still wait in its queue
+  queued  // known only while the last peer lives, since the last moves may still wait in its queue
 };
 
 using BootId = std::array<char, 36>;
@@ -42,7 +42,7 @@ static_assert(sizeof(PositionHead) == 72);
 struct PositionRecord {
   // Nothing if the bytes are damaged.
   static std::optional<PositionRecord> parse(std::string_view bytes);
-  // In the format of the head. With no command, the copies are zeros.
+  // Serialises the record with the command size that the head gives. With no command, both copies are zeros.
   std::vector<std::byte> bytes() const;
 
   bool has_format(const WireFormat& wire) const;

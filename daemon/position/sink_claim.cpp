@@ -28,7 +28,7 @@ struct Trace {
   int64_t shared = 0;
 };
 
-// Two spellings of one place give one name.
+// Normalises the address, so that two spellings of one endpoint share their lock and files.
 std::string canonical_address(const Link& sink) {
   std::string address = address_of(sink);
   if (address.starts_with(kTcp)) {
@@ -138,7 +138,8 @@ SinkClaim::~SinkClaim() {
   }
 }
 
-// An abstract socket needs no folder, is the same for all users, and ends with its process.
+// The lock is an abstract socket, which needs no folder, is the same for all users, and ends with its
+// process.
 void SinkClaim::lock(const Link& sink) {
   lock_ = Descriptor(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
   sockaddr_un name{.sun_family = AF_UNIX};

@@ -1,3 +1,5 @@
+// This process's exclusive claim on one sink, and the files that say where its mirror is: see "Where the
+// mirror is" in docs/operating.md. It is for the main thread.
 #pragma once
 
 #include <filesystem>
@@ -12,15 +14,13 @@ namespace aortc {
 // "aortc-" and a hash of the text that is the same in every release.
 std::string hashed_file_stem(std::string_view text);
 
-// This process's hold on one sink, and the files that say where its mirror is: see "Where the mirror is" in
-// docs/operating.md. For the main thread.
 class SinkClaim {
  public:
   // `migrated` takes the place of whatever the files say. Throws InputError if another daemon has the sink,
   // or a file cannot be written.
   SinkClaim(const Link& sink, const WireFormat& wire, const std::filesystem::path& journal_folder,
             std::optional<PositionRecord> migrated);
-  // Writes the position into the mark. The loop must have ended.
+  // Saves the final position in the mark file. The loop must have ended.
   ~SinkClaim();
   SinkClaim(const SinkClaim&) = delete;
   SinkClaim& operator=(const SinkClaim&) = delete;
@@ -34,7 +34,7 @@ class SinkClaim {
   const std::string stem_;
   Descriptor lock_;
   const std::filesystem::path journal_file_, mark_file_, trace_file_;
-  bool shared_ = false;  // with a daemon whose folders are not ours
+  bool shared_ = false;  // a daemon with other state folders has used this sink
   std::optional<Journal> journal_;
 };
 

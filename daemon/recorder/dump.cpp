@@ -16,7 +16,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// In the order of the tape.
+// Returns the copies of the tape that make up the dump, oldest first.
 std::vector<Salvage> copies_for_dump(Recorder& recorder, const DumpPlace& place, Salvage onset) {
   constexpr size_t kStretchesAfterOnset = 2;  // the newest may have begun after the fault
   std::vector<Salvage> copies;
@@ -33,7 +33,7 @@ std::vector<Salvage> copies_for_dump(Recorder& recorder, const DumpPlace& place,
   return copies;
 }
 
-// Those that a snapshot or a step names.
+// Returns the generations that a snapshot or a step in these copies refers to.
 std::set<uint64_t> generations_in(std::span<const Salvage> copies) {
   std::set<uint64_t> numbers;
   for (const Salvage& copy : copies) {
@@ -49,7 +49,7 @@ std::set<uint64_t> generations_in(std::span<const Salvage> copies) {
   return numbers;
 }
 
-// Short stretches go together, since each change of a parameter begins one.
+// Short stretches are written together, since every parameter change begins a new one.
 std::deque<Stretch> take_newest_part(std::deque<Stretch>& stretches, size_t fewest_bytes) {
   std::deque<Stretch> part;
   for (size_t bytes = 0; bytes < fewest_bytes && !stretches.empty(); stretches.pop_back()) {

@@ -1,3 +1,4 @@
+// Writes the end of the flight recorder's tape to disk as a recording. It runs on the Dumper's threads.
 #pragma once
 
 #include <stop_token>
@@ -8,7 +9,7 @@ namespace aortc {
 
 struct DumpPlace {
   explicit DumpPlace(const Settings& settings);
-  // Says so now, rather than at the first fault.
+  // Warns at the start if the folder cannot be written to, rather than at the first fault.
   void warn_if_unusable() const;
 
   std::filesystem::path folder;
@@ -22,12 +23,13 @@ struct Dump {
   bool whole = false;
 };
 
-// What led to a hold, with room left in the quota for the fault that may follow.
+// Copies the frames that led to a hold. It uses half the quota, and leaves the rest for a fault that may
+// follow.
 Salvage salvage_onset(Recorder& recorder, const DumpPlace& place);
 
-// Writes as much of the tape's end as the quota allows, and removes this loop's oldest dumps to make room.
-// With an onset, it writes that and only the very end. The newest frames go first, and `stop` leaves out the
-// rest.
+// Writes as much of the tape's end as the quota allows, and removes this loop's oldest dumps to make room. If
+// the onset has left the tape, it writes the onset and only the very end. The newest frames are written
+// first, so `stop` drops the oldest.
 Dump write_dump(Recorder& recorder, const DumpPlace& place, const std::string& reason, Salvage onset,
                 const std::stop_token& stop);
 

@@ -20,7 +20,7 @@ bool is_named_like_dump(const fs::directory_entry& entry, const std::string& pre
          fnmatch(pattern.c_str(), name.substr(prefix.size()).c_str(), 0) == 0;
 }
 
-// Only what is named like a dump of this loop, and says that it is one.
+// A folder counts only if it is named like a dump of this loop, and its manifest is not from `aortc record`.
 bool is_own_dump(const fs::directory_entry& entry, const std::string& prefix) {
   try {
     return is_named_like_dump(entry, prefix, "") && Manifest::read(entry.path()).reason != "record";
@@ -51,7 +51,7 @@ void make_room_for_dump(const DumpPlace& place, uint64_t wanted_bytes) {
     bytes += own_bytes;
   }
   for (auto dump = dumps.begin(); dump != dumps.end() && bytes > place.quota_bytes; ++dump) {
-    // The new name is how its remains are known once they have no manifest.
+    // The suffix identifies a half-removed dump after its manifest is gone.
     const fs::path remains = dump->first.string() + kRemainsSuffix;
     fs::rename(dump->first, remains);
     if (const auto error = remove_remains(remains)) throw std::system_error(error, remains.string());

@@ -45,7 +45,8 @@ void Dumper::give_way_to_fault() {
   if (busy() && recorder_->tape().has_fault()) stop_.request_stop();
 }
 
-// A fault can come so long after its hold began that the tape has lost the cause. Short holds cost no copy.
+// Copies the start of a long hold, since the tape may have overwritten it by the time of the fault. A short
+// hold is not copied.
 void Dumper::follow_hold() {
   const Tape& tape = recorder_->tape();
   const uint64_t position = tape.onset();

@@ -1,3 +1,4 @@
+// Dumps the flight recorder on request or after a fault, one dump at a time, on a background thread.
 #pragma once
 
 #include <future>
@@ -8,7 +9,6 @@
 
 namespace aortc {
 
-// Writes the flight recorder out, one dump at a time, on a thread that nothing else waits for.
 class Dumper {
  public:
   using Asker = std::function<void(const std::shared_future<Dump>&)>;
@@ -19,7 +19,7 @@ class Dumper {
   Dumper(const Dumper&) = delete;
   Dumper& operator=(const Dumper&) = delete;
 
-  // It is called back from tend(), with a dump that began after this call.
+  // Requests a dump. tend() calls `asker` back with one that began after this call.
   void ask(Asker asker) { waiting_.push_back(std::move(asker)); }
   // Reports a dump that has ended, and starts one that was asked for or that a fault calls for.
   void tend();

@@ -11,7 +11,8 @@
 namespace aortc {
 namespace {
 
-// However large they are, so that a recorder has time to fetch them.
+// The previous parameters are kept this long whatever their size, so that `aortc record` has time to fetch
+// them.
 constexpr int64_t kLastParametersKeptNs = 5 * kSecondNs;
 
 size_t memory_limit_bytes(const Settings& settings) {

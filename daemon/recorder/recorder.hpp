@@ -1,3 +1,5 @@
+// The flight recorder: the tape of the loop's recent steps, and the generations of parameters that it refers
+// to. A mutex guards the generations, so any thread but the loop's may use them.
 #pragma once
 
 #include <deque>
@@ -9,23 +11,22 @@
 
 namespace aortc {
 
-// The bytes of a generation's arrays, but for those that it shares with `before`.
+// Estimates the bytes of a generation's settings, without the arrays that it shares with `before`.
 size_t own_array_bytes(const Settings& settings, const Settings* before = nullptr);
 
-// The loop's recent past: its tape, and the parameters that the tape refers to. For any thread.
 class Recorder {
  public:
   Recorder(const Settings& settings, const Parameters& parameters, uint32_t run);
 
   Tape& tape() noexcept { return tape_; }
-  // With no reason and no segments.
+  // The manifest that every recording starts from, with no reason and no segments.
   const Manifest& blank_manifest() const { return manifest_; }
 
-  // Before the loop adopts it, so that no step is ahead of its parameters.
+  // Add a generation before the loop adopts it, so that every step on the tape can find its parameters.
   void add(uint64_t number, Generation generation);
-  // If the loop did not.
+  // Removes the newest generation if the loop refused it.
   void withdraw(uint64_t number);
-  // Null if it is forgotten.
+  // Returns null if that generation has been freed.
   std::shared_ptr<const Generation> find(uint64_t number);
   // Frees what the tape no longer needs, and what is past the memory limit. Call it now and then.
   void forget_old(uint64_t in_use);
@@ -34,7 +35,7 @@ class Recorder {
   struct Entry {
     uint64_t number = 0;
     std::shared_ptr<const Generation> generation;
-    size_t bytes = 0;  // that forgetting it frees, once it has a successor
+    size_t bytes = 0;  // what removing it would free; set once it has a successor
     std::optional<uint64_t> retired_at_position;
     int64_t retired_ns = 0;
   };

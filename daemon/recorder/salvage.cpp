@@ -7,7 +7,7 @@
 namespace aortc {
 namespace {
 
-// At most, since a stretch may become a segment.
+// Returns an upper bound, which assumes that the stretch becomes a segment of its own.
 uint64_t bytes_on_disk(const Snapshot& snapshot, std::span<const std::byte> stretch) {
   constexpr uint64_t kBytesPerImage = 5760;  // its header and its padding
   constexpr uint64_t kBytesPerStep = 160;
@@ -25,7 +25,7 @@ uint64_t bytes_on_disk(const Snapshot& snapshot, std::span<const std::byte> stre
 
 }  // namespace
 
-// From the newest stretch back, since the loop is overwriting the oldest.
+// It copies from the newest stretch backwards, since the loop is overwriting the oldest.
 Salvage salvage(Recorder& recorder, uint64_t quota_bytes, size_t most_stretches) {
   const Tape& tape = recorder.tape();
   Salvage kept;

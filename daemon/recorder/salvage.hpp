@@ -1,3 +1,4 @@
+// Copies the end of the tape, with its parameters, before the loop overwrites it.
 #pragma once
 
 #include <deque>
@@ -7,7 +8,6 @@
 
 namespace aortc {
 
-// A copy of the tape's end, safe from the loop.
 struct Salvage {
   std::deque<Stretch> stretches;
   std::map<uint64_t, std::shared_ptr<const Generation>> generations;

@@ -63,7 +63,7 @@ LoopPlan plan_with_changes(const LoadSettings& load, ChangeStore& changes) {
     changes.refuse_to_resume(error.what());
   }
   LoopPlan plan(load, changes.starting_settings());
-  // The changes may have been what made it safe to close.
+  // The loop starts open, since closing may have been safe only with the changes that are set aside.
   if (changes.sets_aside()) plan.settings.set("start", std::string("open"));
   return plan;
 }

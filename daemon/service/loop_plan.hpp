@@ -1,3 +1,4 @@
+// Decides each loop's settings, parameters, endpoints and engine before anything is opened.
 #pragma once
 
 #include <span>
@@ -8,7 +9,7 @@
 
 namespace aortc {
 
-// All that is decided about a loop before anything is opened. Throws as compile() and EngineChoice do.
+// The constructor throws as compile() and EngineChoice do.
 struct LoopPlan {
   LoopPlan(LoadSettings load_settings, Settings starting_settings);
 
@@ -19,7 +20,8 @@ struct LoopPlan {
   EngineChoice engine;
 };
 
-// Of several, it checks that they can share a process, and gives each its own part of its GPU.
+// Plans a loop for each configuration. If there are several, it checks that they can share a process, and
+// gives each its own partition of its GPU.
 std::vector<LoopPlan> plan_loops(std::span<const LoadSettings> loads);
 
 struct RunPlan {
@@ -27,7 +29,7 @@ struct RunPlan {
   std::vector<std::unique_ptr<ChangeStore>> changes;  // for each loop
 };
 
-// The same for loops that are to run, which also takes up the live changes that their last runs left.
+// Does what plan_loops() does, and also resumes the live changes that the loops' last runs left.
 RunPlan plan_run(std::span<const LoadSettings> loads);
 
 }  // namespace aortc

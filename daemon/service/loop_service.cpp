@@ -27,7 +27,7 @@ LoopService::LoopService(LoopPlan&& plan, std::unique_ptr<ChangeStore> changes)
   log_as_service();
   driver_.emplace(settings, std::move(parameters), engine, std::move(ports), outlet);
   recorder_requests_.emplace(settings, *driver_);
-  // These have the file's own `start`, which the plan may have overruled.
+  // Operations gets the store's settings, which keep the file's `start` even if the plan overruled it.
   operations_.emplace(changes_->starting_settings(), std::move(load), *driver_, *recorder_requests_,
                       changes_.get());
 }

@@ -1,3 +1,4 @@
+// One loop of the daemon with its sockets, its journals and its recorder. It is for the main thread.
 #pragma once
 
 #include "daemon/control/server.hpp"
@@ -8,7 +9,6 @@
 
 namespace aortc {
 
-// One loop with its sockets, its journal and its recorder. For the main thread.
 class LoopService {
  public:
   LoopService(LoopPlan&& plan, std::unique_ptr<ChangeStore> changes);
@@ -22,7 +22,7 @@ class LoopService {
   std::optional<zmq_pollitem_t> poll_item();
   bool has_unanswered() const { return control_ && control_->has_unanswered(); }
   void serve_requests();
-  // Its outcome goes to the log and telemetry.
+  // Queues a reload. The outcome goes only to the log and telemetry.
   void reload() { operations_->start({ReloadRequest{}}); }
   // Answers whoever still waits, once the loop has ended.
   void dismiss();

@@ -1,3 +1,5 @@
+// Owns the SinkClaims of a loop's mirrors and `absolute` offloads. It is for the main thread, and must
+// outlive the loop.
 #pragma once
 
 #include <memory>
@@ -9,7 +11,6 @@
 
 namespace aortc {
 
-// A loop's claims on its mirrors and its `absolute` offloads. For the main thread, and it outlives the loop.
 class PositionStore {
  public:
   // Throws InputError.

@@ -90,7 +90,7 @@ class Service {
     if (!failure) {
       for (LoopService& loop : loops_) loop.changes().note_clean_exit();
     }
-    // A recorder that has gone must not hold up an exit on request, which is due within a second.
+    // An `aortc record` that has died must not delay a requested exit, which is due within a second.
     await_recordings(systemd, failure ? 5 * kSecondNs : kSecondNs / 2);
     std::ranges::for_each(loops_, &LoopService::dismiss);
     return failure;
@@ -143,7 +143,7 @@ int run_service(std::span<const LoadSettings> loads) {
     std::_Exit(1);
   }
   if (service->dumping()) {
-    // Its thread may be stuck on the disk, and must not outlive the program's statics.
+    // The dump thread may be stuck on the disk, and must not outlive the program's statics.
     service.reset();
     finish_logging(0);
     std::_Exit(0);

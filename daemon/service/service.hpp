@@ -1,3 +1,5 @@
+// The daemon's entry point, which starts the loops and serves signals and control requests on the main
+// thread.
 #pragma once
 
 #include <span>
@@ -6,7 +8,7 @@
 
 namespace aortc {
 
-// The daemon, with a loop for each, from start to exit status. Call it before any other thread exists.
+// Runs a loop for each configuration, and returns the exit status. Call it before any other thread exists.
 int run_service(std::span<const LoadSettings> loads);
 
 }  // namespace aortc

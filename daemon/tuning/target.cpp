@@ -23,7 +23,8 @@ std::string sensor_shape(const Settings& settings, const SensorParameters& senso
   return fmt::format("{} by {} from {} pixels", text, settings.text(key + ".centroid.method"), pixels);
 }
 
-// It holds nothing that can change under one engine, so a tuning is judged again whenever it must be.
+// The text covers only what takes a new engine to change, since a tuning is checked only when an engine is
+// chosen.
 std::string loop_shape(const Settings& settings, const Parameters& parameters) {
   std::string text;
   for (const SensorParameters& sensor : parameters.sensors) text += sensor_shape(settings, sensor) + "; ";
@@ -37,7 +38,7 @@ std::string loop_shape(const Settings& settings, const Parameters& parameters) {
 
 }  // namespace
 
-// Arm kernels name no model.
+// Arm kernels give no model name, so the architecture stands in for it.
 std::string cpu_model() {
   std::ifstream info("/proc/cpuinfo");
   for (std::string line; std::getline(info, line);) {

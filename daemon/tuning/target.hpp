@@ -1,3 +1,4 @@
+// Describes the hardware and the loop shape for which a tuning is valid.
 #pragma once
 
 #include <string>
@@ -9,7 +10,6 @@ namespace aortc {
 
 std::string cpu_model();
 
-// What a tuning holds for.
 struct TuningTarget {
   // Starts the CUDA driver, except under `engine: cpu`, for which the GPU is "none".
   static TuningTarget here(const Settings& settings, const Parameters& parameters);

@@ -27,13 +27,14 @@ Misfit other_target(const Tuning& tuning, const Settings& settings, const Parame
   if (there.shape != here.shape) return other("shape", there.shape, here.shape);
   if (there.cpu != here.cpu) return other("CPU", there.cpu, here.cpu);
   if (there.gpu != here.gpu && settings.text("engine") != "cpu") return other("GPU", there.gpu, here.gpu);
-  // A worker that has to be woken pays off only on much more work.
+  // The best thread count depends on spinning, since a worker that must be woken pays off only on much more
+  // work.
   if (there.spin != here.spin && tuning.engine() == "cpu")
     return fmt::format("it was made with realtime.spin: {}", there.spin);
   return std::nullopt;
 }
 
-// A tuning is only ever an improvement, so it must not keep a loop from starting.
+// A tuning is only an optimisation, so one that cannot run here must not keep the loop from starting.
 Misfit cannot_run(const Settings& given, const Settings& tuned, EngineOf engine_of) {
   const auto threads = static_cast<size_t>(tuned.integer("cpu.threads"));
   if (const size_t cores = cores_for_loop(given); !given.has("cpu.threads") && threads > cores)

@@ -1,3 +1,5 @@
+// Applies a `tuning` file to the keys that the settings leave unset, if it is valid for this machine and
+// loop.
 #pragma once
 
 #include "config/settings.hpp"
@@ -5,12 +7,12 @@
 
 namespace aortc {
 
-// The engine that settings come to without their tuning. Throws std::runtime_error if it cannot run.
+// Names the engine that the settings select without their tuning. Throws std::runtime_error if that engine
+// cannot run.
 using EngineOf = std::string (*)(Settings settings);
 
-// The settings, with what their `tuning` file gives for the keys that they leave open.
 struct TunedSettings {
-  // Warns of a tuning that does not hold here, and applies none of it. Throws InputError for a damaged one.
+  // A tuning that is not valid here is ignored whole, with a warning. Throws InputError for a damaged one.
   // `compiled` may be null.
   TunedSettings(Settings given, const Parameters* compiled, EngineOf engine_of);
 
@@ -18,7 +20,7 @@ struct TunedSettings {
   bool applied = false;
 };
 
-// False if the settings name one, or a launch that asks for the graph.
+// False if the settings name an engine, or a gpu.launch that implies the graph engine.
 bool leaves_engine_open(const Settings& settings);
 
 // How many threads can each have a core.

@@ -1,4 +1,4 @@
-// A tuning file: see docs/tuning.md.
+// Reads and writes the tuning file that `aortc tune` produces: see docs/tuning.md.
 #pragma once
 
 #include <filesystem>
@@ -12,12 +12,12 @@ namespace aortc {
 
 inline constexpr int kTuningFormat = 1;
 
-// All that a tuning may set.
+// A tuning may set only these keys.
 inline constexpr const char* kKnobKeys[] = {"engine",        "cpu.threads",    "gpu.launch",
                                             "gpu.residency", "gpu.block_rows", "gpu.sensor_blocks",
                                             "gpu.l2_percent"};
 
-// Values for some of those, always with `engine`.
+// Values for some of kKnobKeys. `engine` is always among them.
 using Knobs = std::map<std::string, Value>;
 
 nlohmann::json knobs_json(const Knobs& knobs);
@@ -25,7 +25,7 @@ nlohmann::json knobs_json(const Knobs& knobs);
 struct Tuning {
   // Throws InputError.
   static Tuning read(const std::filesystem::path& file);
-  // In place of any earlier one, whole or not at all.
+  // Replaces the file atomically.
   void write(const std::filesystem::path& file) const;
   nlohmann::json json() const;
 
