@@ -136,6 +136,65 @@ def test_a_second_reader_neither_holds_the_loop_up_nor_takes_over(rig, stream):
     assert not rig.control.status()["attached"]
 
 
+def test_a_slow_onlooker_does_not_succeed_the_driver(rig, stream):
+    stream.fill_semaphores()
+    stream.readers[1] = os.getpid()
+    with other_process() as pid:
+        begin(rig, stream, 20, pid)
+    rig.control.await_status(attached=False)
+    stream.flush(1)
+    time.sleep(0.1)
+    assert not rig.control.status()["attached"]
+
+
+@pytest.mark.parametrize("how", ["released", "replaced"])
+def test_a_driver_that_left_is_waited_for(rig, stream, how):
+    driver = begin(rig, stream, 50)
+    if how == "released":
+        stream.readers[0] = 0
+        rig.control.await_status(attached=False)
+        rig.daemon.stop()
+        rig.start_daemon()
+    else:
+        stream = rig.make("dm", (1, ACTUATORS), "float32")
+        rig.await_attachments(1)
+    assert not rig.feed(100)["attached"]
+    successor = Reader(stream, 2)
+    successor.take_until(0)
+    assert largest_steps(driver, successor) == 1
+
+
+def test_the_first_reader_of_a_created_stream_is_its_driver_though_the_loop_corrects(rig):
+    rig.use("mirrors.dm.sink", "dm", create=True)
+    rig.start_daemon()
+    rig.control.await_status(state="closed")
+    rig.feed(3)
+    Reader(rig.await_stream("dm"))
+    eventually(lambda: rig.feed(1)["commands_dropped"], "the daemon to wait for the reader")
+
+
+def test_a_driver_that_is_behind_from_the_start_is_waited_for(rig, stream):
+    rig.config["start"] = "open"
+    rig.start_daemon()
+    rig.control.await_status(attached=True)
+    rig.feed(20)
+    stream.readers[0] = os.getpid()
+    eventually(lambda: rig.feed(1)["commands_dropped"], "the writes to pause")
+
+
+def test_a_driver_that_sleeps_once_and_then_spins_is_not_left_waiting(rig, stream):
+    driver = Reader(stream)
+    first = threading.Thread(target=driver.take)
+    first.start()
+    eventually(lambda: stream.part("semaphores", "u4", 2)[1], "the driver to sleep")
+    rig.start_daemon()
+    first.join()
+    for steps in range(1, 4):
+        rig.camera.send(rig.rising_frame())
+        assert stream.await_count(1 + steps)[0, 0] == steps * STEP
+        stream.flush(0)
+
+
 def test_a_reader_that_comes_while_the_loop_corrects_is_an_onlooker(rig, stream):
     rig.start_daemon()
     rig.control.await_status(state="closed")

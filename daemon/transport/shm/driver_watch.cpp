@@ -3,48 +3,79 @@
 #include <spdlog/fmt/fmt.h>
 
 #include "daemon/process_exists.hpp"
-#include "daemon/transport/shm/semaphores.hpp"
 #include "daemon/transport/shm/stream_watch.hpp"
 
 namespace aortc::shm {
 namespace {
 
 constexpr std::string_view kRemedy = "If the real driver uses no semaphore, set wait_for_driver: false";
+// Writes stop at one post for a driver, and the semaphore of a reader that keeps none of the pace stays full.
+constexpr uint32_t kMostPostsOfDriver = 1, kFewestPostsOfFull = 9;
+constexpr int kLooksOnTrial = 2, kLooksBeforeStalled = 2, kLooksBeforeWarning = 25;
+constexpr int kMostRefusalsAwake = 16;
 
 }  // namespace
 
-void DriverWatch::begin(const Stream& stream) {
-  passed_over_.assign(stream.layout().semaphores, kNobody);
-  found_ = Driver{.departures = found_.load().departures};
+void DriverWatch::begin(const Stream& stream, bool drafted) {
+  readers_.assign(stream.layout().semaphores, {});
+  const Driver last = found_;
+  // A driver that makes its stream anew has not claimed it yet. Nobody can claim a draft before it is
+  // written.
+  found_ = Driver{.pid = last.pid != 0 && !drafted ? kNobody : 0, .departures = last.departures};
   correcting_ = false;
+  trial_looks_ = stalled_looks_ = 0;
   look(stream);
 }
 
 void DriverWatch::look(const Stream& stream) {
   if (!link_.wait_for_driver || !stream.intact()) return;
   Driver driver = found_;
+  if (trial_looks_ > 0) judge_trial(driver, stream);
   see_off(driver, stream);
-  for (size_t at = 0; at < passed_over_.size(); ++at) {
-    const SemaphoreState semaphore = state_of_semaphore(stream, at);
-    if (semaphore.reader_pid != passed_over_[at]) passed_over_[at] = kNobody;
-    // Writes stop at one post for a driver, so the semaphore of any other reader fills up.
-    if (semaphore.reader_pid <= 0 || passed_over_[at] != kNobody || semaphore.posts > 1) continue;
-    // A successor may start before a driver that has hung is ended.
-    if (driver.pid > 0 && state_of_semaphore(stream, driver.semaphore).posts > 0) continue;
-    passed_over_[at] = semaphore.reader_pid;
-    if (driver.pid > 0 || (driver.pid == 0 && correcting_)) continue;
-    driver.pid = semaphore.reader_pid;
-    driver.semaphore = static_cast<uint16_t>(at);
-    tell_of(link_, fmt::format("process {} on semaphore {} counts as the driver", driver.pid, at));
-    see_off(driver, stream);
+  for (const bool caught_up : {true, false}) {
+    for (size_t at = 0; at < readers_.size(); ++at) {
+      const SemaphoreState semaphore = state_of_semaphore(stream, at);
+      if ((semaphore.posts <= kMostPostsOfDriver) != caught_up) continue;
+      if (!becomes_driver(readers_[at], semaphore, driver)) continue;
+      driver.pid = semaphore.reader_pid;
+      driver.semaphore = static_cast<uint16_t>(at);
+      trial_looks_ = caught_up ? 0 : kLooksOnTrial;
+      if (caught_up) see_off(driver, stream);
+    }
   }
   found_ = driver;
   warn_if_stalled(driver, stream);
 }
 
+bool DriverWatch::becomes_driver(Reader& reader, const SemaphoreState& semaphore, const Driver& driver) {
+  if (reader.pid != semaphore.reader_pid) reader = {.pid = semaphore.reader_pid};
+  if (reader.pid <= 0 || reader.settled || trial_looks_ > 0) return false;
+  // A successor may start before a driver that has hung is ended.
+  if (driver.pid > 0 && stalled_looks_ >= kLooksBeforeStalled) return false;
+  // A stream of our own making has no driver that was there before us.
+  const bool has_unseen_driver = driver.pid == 0 && correcting_ && !link_.create;
+  if (driver.pid > 0 || has_unseen_driver) {
+    reader.settled = true;
+    tell_of(link_, fmt::format("process {} counts as an onlooker", reader.pid));
+    return false;
+  }
+  reader.settled = semaphore.posts <= kMostPostsOfDriver;
+  return reader.settled ||
+         (driver.pid == 0 && !std::exchange(reader.tried, true) && process_exists(reader.pid));
+}
+
+// A slow driver's semaphore is as full as that of a reader that never waits on it, until the writes pause.
+void DriverWatch::judge_trial(Driver& driver, const Stream& stream) {
+  if (state_of_semaphore(stream, driver.semaphore).posts < kFewestPostsOfFull) {
+    readers_[driver.semaphore].settled = true;
+    trial_looks_ = 0;
+  } else if (--trial_looks_ == 0) {
+    driver.pid = 0;
+  }
+}
+
 // The loop's own fault cannot say which process it waits for.
 void DriverWatch::warn_if_stalled(const Driver& driver, const Stream& stream) {
-  constexpr int kLooksBeforeWarning = 25;
   const uint64_t writes = peek(stream.header().frames);
   const bool waits = std::exchange(writes_, writes) == writes && driver.pid > 0 &&
                      state_of_semaphore(stream, driver.semaphore).posts > 0;
@@ -54,11 +85,12 @@ void DriverWatch::warn_if_stalled(const Driver& driver, const Stream& stream) {
 }
 
 void DriverWatch::see_off(Driver& driver, const Stream& stream) {
-  if (driver.pid <= 0) return;
+  if (driver.pid <= 0 || trial_looks_ > 0) return;
   if (state_of_semaphore(stream, driver.semaphore).reader_pid == driver.pid && process_exists(driver.pid))
     return;
   warn_of(link_,
-          fmt::format("its driver, process {}, has left; waiting for the next. {}", driver.pid, kRemedy));
+          fmt::format("its driver has left; waiting for a new reader to claim a semaphore. {}", kRemedy));
+  mark_abandoned(stream, driver.semaphore);
   driver.pid = kNobody;
   ++driver.departures;
 }
@@ -66,17 +98,18 @@ void DriverWatch::see_off(Driver& driver, const Stream& stream) {
 bool DriverWatch::follow() noexcept {
   const Driver found = found_.load(std::memory_order_relaxed);
   if (found == followed_) return false;
-  sleeps_ = false;
+  refusals_left_ = 0;
   return std::exchange(followed_, found).departures != found.departures;
 }
 
-// A driver takes a post before it reads the values, so only its sleep proves that it has them. One that never
-// sleeps gives no better sign than the post.
+// A driver takes a post before it reads the values, so only its sleep proves that it has them. One that does
+// not sleep, or no longer does, gives no better sign than the post.
 bool DriverWatch::is_ready(const Stream& stream) noexcept {
   if (followed_.pid <= 0) return followed_.pid == 0;
   const SemaphoreState semaphore = state_of_semaphore(stream, followed_.semaphore);
-  sleeps_ |= semaphore.has_sleeper;
-  return semaphore.reader_pid == followed_.pid && semaphore.posts == 0 && semaphore.has_sleeper == sleeps_;
+  if (semaphore.reader_pid != followed_.pid || semaphore.posts > 0) return false;
+  refusals_left_ = semaphore.has_sleeper ? kMostRefusalsAwake : std::max(refusals_left_ - 1, 0);
+  return semaphore.has_sleeper || refusals_left_ == 0;
 }
 
 }  // namespace aortc::shm

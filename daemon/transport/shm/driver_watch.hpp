@@ -5,8 +5,8 @@
 #include <atomic>
 #include <vector>
 
+#include "daemon/transport/shm/semaphores.hpp"
 #include "daemon/transport/shm/shm_transport.hpp"
-#include "daemon/transport/shm/stream.hpp"
 
 namespace aortc::shm {
 
@@ -15,7 +15,7 @@ class DriverWatch {
   explicit DriverWatch(ShmLink link) : link_(std::move(link)) {}
 
   // For the stream's thread. A new stream is given to begin() before the loop can borrow it.
-  void begin(const Stream& stream);
+  void begin(const Stream& stream, bool drafted);
   void look(const Stream& stream);
 
   // For the loop thread: takes up what the last look found. True if the driver has left or been replaced.
@@ -35,18 +35,28 @@ class DriverWatch {
     bool operator==(const Driver&) const = default;
   };
 
+  // Whoever has claimed one semaphore.
+  struct Reader {
+    int32_t pid = kNobody;
+    bool settled = false;  // it is or was the driver, or is an onlooker for good
+    bool tried = false;    // the writes have paused for it once
+  };
+
+  bool becomes_driver(Reader& reader, const SemaphoreState& semaphore, const Driver& driver);
+  void judge_trial(Driver& driver, const Stream& stream);
   void see_off(Driver& driver, const Stream& stream);
   void warn_if_stalled(const Driver& driver, const Stream& stream);
 
   const ShmLink link_;
-  std::vector<int32_t> passed_over_;  // for each semaphore, the last reader that cannot become the driver
-  uint64_t writes_ = 0;               // at the last look
+  std::vector<Reader> readers_;
+  int trial_looks_ = 0;  // that are left for the driver to show that it takes its posts
+  uint64_t writes_ = 0;  // at the last look
   int stalled_looks_ = 0;
   std::atomic<Driver> found_;  // it publishes nothing but itself
   std::atomic<bool> correcting_ = false;
 
   Driver followed_;
-  bool sleeps_ = false;  // the followed driver has been seen asleep on its semaphore
+  int refusals_left_ = 0;  // until a driver that has not gone back to sleep is taken to spin
 };
 
 }  // namespace aortc::shm

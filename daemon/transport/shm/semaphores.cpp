@@ -54,6 +54,11 @@ SemaphoreState state_of_semaphore(const Stream& stream, size_t index) noexcept {
           .has_sleeper = word >= kOneSleeper};
 }
 
+void mark_abandoned(const Stream& stream, size_t index) noexcept {
+  const std::atomic_ref reader(stream.at<int32_t>(stream.layout().readers_at)[index]);
+  if (int32_t pid = reader.load(); pid <= 0) reader.compare_exchange_strong(pid, kImpossiblePid);
+}
+
 SemaphoreClaim::SemaphoreClaim(const Stream& stream, size_t last_choice) noexcept : stream_(stream) {
   if (!stream.writable()) return;
   const Layout& layout = stream.layout();

@@ -12,12 +12,17 @@ void initialise_semaphores(const Stream& stream) noexcept;
 // Makes a system call only for a semaphore on which a reader sleeps.
 void post_semaphores(const Stream& stream, int32_t writer_pid) noexcept;
 
+inline constexpr int32_t kImpossiblePid = INT32_MAX;
+
 struct SemaphoreState {
   int32_t reader_pid;  // who has claimed it; below 1 for nobody
   uint32_t posts;
   bool has_sleeper;
 };
 SemaphoreState state_of_semaphore(const Stream& stream, size_t index) noexcept;
+// Leaves the claim of a process that cannot exist on a semaphore that its reader has given up. To other
+// readers it is free, and the next daemon sees that a driver has left it.
+void mark_abandoned(const Stream& stream, size_t index) noexcept;
 
 // A semaphore to sleep on, marked with our process id so that other readers choose another.
 //

@@ -38,7 +38,7 @@ class SinkKeeper final : public Keeper {
 
   std::unique_ptr<Stream> find() override {
     auto stream = open_or_draft();
-    if (stream) driver_.begin(*stream);
+    if (stream) driver_.begin(*stream, draft_ != nullptr);
     return stream;
   }
 
