@@ -32,7 +32,7 @@ Made load_cores(const std::vector<int>& cores) {
   return std::make_unique<ThreadedAggressor>(std::move(rounds));
 }
 
-Made load_memory(const Victim& /*victim*/) {
+Made load_memory(const AggressorTarget& /*victim*/) {
   constexpr size_t kHalfBytes = size_t{32} << 20;
   std::vector<ThreadedAggressor::Round> rounds(std::max<size_t>(1, allowed_cores().size() / 2));
   for (ThreadedAggressor::Round& round : rounds) {
@@ -49,7 +49,7 @@ uint32_t sms_beyond(const GpuPlace& place) {
 
 // Loads the multiprocessors beyond the loop's partition, or the whole GPU if there are none.
 template <GpuLoad::Kind kKind>
-Made load_gpu(const Victim& victim) {
+Made load_gpu(const AggressorTarget& victim) {
   const GpuPlace& loop = victim.engine.place();
   GpuPlace place{loop.device};
   if (loop.sms > 0 && sms_beyond(loop) > 0) place = {loop.device, loop.sms, sms_beyond(loop)};
@@ -61,7 +61,7 @@ Made load_gpu(const Victim& victim) {
 // Loads the GPU from a child process, which prints a line once it is at work and its round count at the end.
 class GpuProcess final : public Aggressor {
  public:
-  explicit GpuProcess(const Victim& victim)
+  explicit GpuProcess(const AggressorTarget& victim)
       : child_({"bench", "--disturb-gpu", std::to_string(victim.engine.place().device)},
                folder_.path() / "log"),
         log_(folder_.path() / "log") {}
@@ -88,7 +88,7 @@ class GpuProcess final : public Aggressor {
 
  private:
   const ScratchFolder folder_;
-  Child child_;
+  ChildProcess child_;
   std::ifstream log_;
 };
 
@@ -96,7 +96,7 @@ class GpuProcess final : public Aggressor {
 // its frames meet the measured loop's in every phase.
 class SecondLoop final : public Aggressor {
  public:
-  explicit SecondLoop(const Victim& victim)
+  explicit SecondLoop(const AggressorTarget& victim)
       : loop_(faster(victim.settings), beside(victim.engine), victim.frames * 51 / 50,
               /*may_sleep=*/!victim.engine.realtime.spin) {}
 
@@ -132,15 +132,15 @@ class SecondLoop final : public Aggressor {
 };
 
 template <class Kind>
-Made make_one(const Victim& victim) {
+Made make_one(const AggressorTarget& victim) {
   return std::make_unique<Kind>(victim);
 }
 
 constexpr AggressorKind kAggressorKinds[] = {
     {"cpu", "a busy thread on each core that the loop is not pinned to", false,
-     [](const Victim&) { return load_cores(allowed_cores()); }},
+     [](const AggressorTarget&) { return load_cores(allowed_cores()); }},
     {"cpu-shared", "a busy thread on each core that is not isolated", false,
-     [](const Victim& victim) { return load_cores(victim.cores); }},
+     [](const AggressorTarget& victim) { return load_cores(victim.cores); }},
     {"memory", "copies in host memory, on half of the other cores", false, load_memory},
     {"subscribers", "32 subscribers to every array of every frame, half of which never read", false,
      make_subscribers},

@@ -22,7 +22,7 @@ class Aggressor {
   virtual uint64_t stop() = 0;
 };
 
-struct Victim {
+struct AggressorTarget {
   const Settings& settings;
   const EngineChoice& engine;
   std::string telemetry_endpoint;
@@ -33,7 +33,7 @@ struct Victim {
 struct AggressorKind {
   std::string_view name, meaning;
   bool needs_gpu;
-  std::unique_ptr<Aggressor> (*make)(const Victim& victim);
+  std::unique_ptr<Aggressor> (*make)(const AggressorTarget& victim);
 
   // Returns why the aggressor cannot run beside this engine, or nothing if it can.
   std::optional<std::string> obstacle(const EngineChoice& engine) const;

@@ -36,7 +36,7 @@ void measure(const std::vector<Trial>& trials, bool swap, std::vector<Row>& rows
 int run(const Arguments& arguments) {
   if (!arguments.aggressors.empty()) prepare_to_share_gpu();
   const auto trials = plan_trials(arguments);
-  if (!arguments.aggressors.empty()) Courtesy("--against", arguments.force).check();
+  if (!arguments.aggressors.empty()) RunningLoopGuard("--against", arguments.force).check();
   const Machine machine(static_cast<int>(trials.at(0).settings.integer("gpu.device")));
   const auto print = arguments.json ? print_json : print_tables;
   std::vector<Row> rows;

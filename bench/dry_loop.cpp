@@ -12,7 +12,7 @@ namespace aortc::bench {
 namespace {
 
 Settings made_dry(Settings settings, const std::filesystem::path& sockets) {
-  close_without_instrument(settings);
+  configure_offline_closed_loop(settings);
   settings.set("telemetry.zmq", "ipc://" + (sockets / "telemetry").string());
   return settings;
 }

@@ -13,9 +13,9 @@ constexpr std::string_view kInputNames[kInputKinds] = {"usual",    "dark",     "
 constexpr size_t kShuffledRounds = 31;
 
 // Draws an image in the camera's units, in the order of the sensor's tables.
-class Painter {
+class InputGenerator {
  public:
-  explicit Painter(const SensorParameters& sensor)
+  explicit InputGenerator(const SensorParameters& sensor)
       : sensor_(sensor), image_(sensor.frame.pixels()), peak_(bright_counts(sensor)) {}
 
   const std::vector<double>& paint(Input input) {
@@ -119,13 +119,13 @@ HardInputs::HardInputs(const Parameters& parameters) {
     const FrameFormat& format = sensor.frame;
     Camera& camera =
         cameras_.emplace_back(Camera{whole_array_header(format.dtype, format.width, format.height)});
-    Painter painter(sensor);
+    InputGenerator painter(sensor);
     for (const Input input : kinds_) camera.frames.push_back(as_sent(sensor, painter.paint(input)));
   }
 }
 
-Reel HardInputs::reel_for(size_t sensor) const {
-  Reel reel{cameras_.at(sensor).header};
+FrameSequence HardInputs::reel_for(size_t sensor) const {
+  FrameSequence reel{cameras_.at(sensor).header};
   for (const size_t turn : order_) reel.frames.emplace_back(cameras_[sensor].frames[turn]);
   return reel;
 }

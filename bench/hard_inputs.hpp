@@ -28,7 +28,7 @@ class HardInputs {
   // Returns the index in kinds() of this frame's input. Each round has every kind once, in a shuffled order,
   // so that a periodic disturbance does not always hit the same kind.
   size_t turn_of(uint64_t frame) const noexcept { return order_[frame % order_.size()]; }
-  Reel reel_for(size_t sensor) const;
+  FrameSequence reel_for(size_t sensor) const;
 
  private:
   struct Camera {

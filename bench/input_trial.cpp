@@ -82,7 +82,7 @@ Settings settings_for_inputs(const Trial& trial, const Workload& workload) {
   std::vector<float> values(plain.values.begin(), plain.values.end());
   for (float& value : values) value += bias;
   settings.set("reconstructor.matrix", Array::from(plain.shape, std::move(values)));
-  impose_law(trial.law, workload.shape, settings);
+  set_equivalent_law(trial.law, workload.shape, settings);
   return settings;
 }
 

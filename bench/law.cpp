@@ -15,7 +15,7 @@ void impose_filter(Settings& settings) {
 
 }  // namespace
 
-void impose_law(std::string_view law, const Shape& shape, Settings& settings) {
+void set_equivalent_law(std::string_view law, const Shape& shape, Settings& settings) {
   const size_t actuators = shape.actuators;
   if (law == "iir" || law == "pseudo_open_loop") impose_filter(settings);
   if (law == "pseudo_open_loop") {

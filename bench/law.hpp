@@ -11,6 +11,6 @@ namespace aortc::bench {
 inline constexpr std::string_view kLaws[] = {"integrator", "iir", "pseudo_open_loop", "modal"};
 
 // Replaces the integrator in `settings` with an equivalent law of the named kind.
-void impose_law(std::string_view law, const Shape& shape, Settings& settings);
+void set_equivalent_law(std::string_view law, const Shape& shape, Settings& settings);
 
 }  // namespace aortc::bench

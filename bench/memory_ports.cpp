@@ -8,7 +8,7 @@
 
 namespace aortc::bench {
 
-Grabber::Grabber(const Schedule& schedule, Reel reel, int64_t& seen_ns, bool wakes)
+Grabber::Grabber(const Schedule& schedule, FrameSequence reel, int64_t& seen_ns, bool wakes)
     : schedule_(schedule),
       reel_(std::move(reel)),
       seen_ns_(seen_ns),

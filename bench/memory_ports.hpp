@@ -10,7 +10,7 @@
 namespace aortc::bench {
 
 // The frames that a camera sends, over and over in this order.
-struct Reel {
+struct FrameSequence {
   MessageHeader header;
   std::vector<std::span<const std::byte>> frames;
 };
@@ -19,7 +19,7 @@ class Grabber final : public Source {
  public:
   // `seen_ns` is set whenever a frame is complete. With `wakes`, a timer signals each due time, so that the
   // loop may sleep between frames.
-  Grabber(const Schedule& schedule, Reel reel, int64_t& seen_ns, bool wakes);
+  Grabber(const Schedule& schedule, FrameSequence reel, int64_t& seen_ns, bool wakes);
 
   void prepare(std::span<std::byte> frame_buffer) noexcept override;
   bool receive(Delivery& delivery) noexcept override;
@@ -33,7 +33,7 @@ class Grabber final : public Source {
   void set_alarm(int64_t time_ns) noexcept;
 
   const Schedule& schedule_;
-  const Reel reel_;
+  const FrameSequence reel_;
   int64_t& seen_ns_;
   const Descriptor alarm_;
   int64_t alarm_ns_ = 0;

@@ -12,7 +12,7 @@ class MemoryRig final : public Rig, FrameObserver {
   LoopPorts ports() override {
     LoopPorts ports{.observer = this};
     for (size_t sensor = 0; sensor < parts_.workload.shape.sensors; ++sensor) {
-      Reel reel{parts_.workload.shape.frame_header()};
+      FrameSequence reel{parts_.workload.shape.frame_header()};
       for (size_t input = 0; input < kInputs; ++input)
         reel.frames.push_back(std::as_bytes(parts_.workload.pixels_of(sensor, input)));
       ports.sources.push_back(

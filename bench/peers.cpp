@@ -11,7 +11,7 @@ namespace {
 // The stream's counter at the first frame's command. The command before it is sent when the mirror attaches.
 constexpr uint64_t kFirstStreamCommand = 2;
 
-Link facing(Link link, const Transport& transport) {
+Link peer_link(Link link, const Transport& transport) {
   if (auto* stream = std::get_if<ShmLink>(&link)) {
     stream->create = !stream->create;
     return link;
@@ -41,12 +41,12 @@ Peers::Peers(const RigParts& parts, const Transport& transport, const Wiring& wi
       wiring_(wiring),
       stream_headers_(stream_headers),
       spin_(spin),
-      mirror_link_(facing(wiring.sinks.at(0), transport)),
+      mirror_link_(peer_link(wiring.sinks.at(0), transport)),
       attached_(wiring.sources.size()),
       primed_(wiring.sources.size()),
       command_(parts.workload.shape.actuators) {
   for (const Link& link : wiring.sources)
-    cameras_.push_back(make_sink(facing(link, transport), parts.workload.shape.frame_header()));
+    cameras_.push_back(make_sink(peer_link(link, transport), parts.workload.shape.frame_header()));
 }
 
 bool Peers::listening() {

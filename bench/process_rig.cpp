@@ -36,7 +36,7 @@ class ProcessRig final : public Rig {
     if (transport.kind == Transport::Kind::shm) stream_headers_.emplace(parts.schedule.frames());
     peers_pid_ = fork();
     if (peers_pid_ < 0) throw std::system_error(errno, std::generic_category(), "cannot start the camera");
-    if (peers_pid_ == 0) be_peers();
+    if (peers_pid_ == 0) run_peers();
   }
   ~ProcessRig() override { dismiss(); }
   ProcessRig(const ProcessRig&) = delete;
@@ -68,7 +68,7 @@ class ProcessRig final : public Rig {
  private:
   // The body of the forked process. It ignores interrupts and ends just after the loop's process, so that it
   // can remove the streams which that process leaves behind.
-  [[noreturn]] void be_peers() noexcept {
+  [[noreturn]] void run_peers() noexcept {
     for (const int signal : kInterrupts) std::signal(signal, SIG_IGN);
     std::signal(SIGUSR1, [](int) { orphaned = 1; });
     prctl(PR_SET_PDEATHSIG, SIGUSR1);

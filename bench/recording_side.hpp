@@ -25,7 +25,7 @@ class RecordingSide {
  private:
   ControlServer server_;
   const ScratchFolder folder_;
-  Child child_;
+  ChildProcess child_;
   LoopDriver* driver_ = nullptr;
   std::optional<RecorderRequests> recorder_requests_;
   std::optional<Operations> operations_;

@@ -19,7 +19,7 @@ std::vector<std::string> topics_of(const Settings& settings) {
 
 class Subscribers final : public Aggressor {
  public:
-  explicit Subscribers(const Victim& victim) : endpoint_(victim.telemetry_endpoint) {
+  explicit Subscribers(const AggressorTarget& victim) : endpoint_(victim.telemetry_endpoint) {
     for (size_t at = 0; at < kReaders + kStalled; ++at) {
       zmq::socket_t& socket = sockets_.emplace_back(context_, zmq::socket_type::sub);
       socket.set(zmq::sockopt::linger, 0);
@@ -66,7 +66,7 @@ class Subscribers final : public Aggressor {
 
 }  // namespace
 
-std::unique_ptr<Aggressor> make_subscribers(const Victim& victim) {
+std::unique_ptr<Aggressor> make_subscribers(const AggressorTarget& victim) {
   return std::make_unique<Subscribers>(victim);
 }
 

@@ -6,6 +6,6 @@
 namespace aortc::bench {
 
 // Its stop() returns the number of messages that were read.
-std::unique_ptr<Aggressor> make_subscribers(const Victim& victim);
+std::unique_ptr<Aggressor> make_subscribers(const AggressorTarget& victim);
 
 }  // namespace aortc::bench

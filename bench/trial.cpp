@@ -72,7 +72,7 @@ class Run {
     driver_->wait();
     driver_->publisher().copy_latencies_to(nullptr);
     if (const auto why = driver_->engine_failure()) throw std::runtime_error("the engine failed: " + *why);
-    check_accounts();
+    check_frame_counts();
     rig_->conclude(traces_.latencies_ns);
     Figures figures(traces_, checker_, schedule_, deadline_ns_);
     figures.aggressor_rounds = rounds;
@@ -84,7 +84,7 @@ class Run {
   Settings whole_settings() const {
     Settings settings = trial_.settings;
     workload_.add_to(settings);
-    impose_law(trial_.law, workload_.shape, settings);
+    set_equivalent_law(trial_.law, workload_.shape, settings);
     if (trial_.floor) remove_arithmetic(trial_.engine, settings);
     const std::string folder = "ipc://" + sockets_.path().string();
     for (const auto& name : settings.names("sensors"))
@@ -152,7 +152,7 @@ class Run {
     }
   }
 
-  void check_accounts() {
+  void check_frame_counts() {
     const auto expect = [](const char* what, uint64_t found, uint64_t expected) {
       if (found == expected) return;
       throw std::runtime_error(fmt::format("found {} {}, expected {}", found, what, expected));

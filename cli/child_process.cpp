@@ -34,7 +34,7 @@ constexpr int64_t kPatienceNs = 10 * kSecondNs;
 
 }  // namespace
 
-Child::Child(std::vector<std::string> arguments, std::filesystem::path log)
+ChildProcess::ChildProcess(std::vector<std::string> arguments, std::filesystem::path log)
     : name_("aortc " + arguments.at(0)), log_(std::move(log)) {
   std::string program = std::filesystem::read_symlink("/proc/self/exe");
   std::vector<char*> words{program.data()};
@@ -49,18 +49,18 @@ Child::Child(std::vector<std::string> arguments, std::filesystem::path log)
   if (pid_ == 0) become(program.c_str(), words.data(), output.get(), parent);
 }
 
-Child::~Child() { stop(); }
+ChildProcess::~ChildProcess() { stop(); }
 
-bool Child::running() {
+bool ChildProcess::running() {
   if (int status = 0; !status_ && waitpid(pid_, &status, WNOHANG) == pid_) status_ = status;
   return !status_;
 }
 
-void Child::wait() {
+void ChildProcess::wait() {
   if (int status = 0; !status_ && waitpid(pid_, &status, 0) == pid_) status_ = status;
 }
 
-void Child::stop() {
+void ChildProcess::stop() {
   if (running()) kill(pid_, SIGTERM);
   const int64_t deadline_ns = steady_ns() + kPatienceNs;
   while (running() && steady_ns() < deadline_ns) std::this_thread::sleep_for(std::chrono::milliseconds(5));
@@ -68,7 +68,7 @@ void Child::stop() {
   wait();
 }
 
-void Child::check() const {
+void ChildProcess::check() const {
   const int status = status_.value();
   if (status == 0) return;
   if (WIFSIGNALED(status)) {

@@ -11,13 +11,13 @@
 namespace aortc {
 
 // The child is stopped when this object is destroyed, or when this process dies.
-class Child {
+class ChildProcess {
  public:
   // Its output goes to the file `log`.
-  Child(std::vector<std::string> arguments, std::filesystem::path log);
-  ~Child();
-  Child(const Child&) = delete;
-  Child& operator=(const Child&) = delete;
+  ChildProcess(std::vector<std::string> arguments, std::filesystem::path log);
+  ~ChildProcess();
+  ChildProcess(const ChildProcess&) = delete;
+  ChildProcess& operator=(const ChildProcess&) = delete;
 
   bool running();
   void wait();

@@ -2,7 +2,7 @@
 
 namespace aortc {
 
-void close_without_instrument(Settings& settings) {
+void configure_offline_closed_loop(Settings& settings) {
   for (const auto& name : settings.names("sensors")) {
     for (const char* pairing : {".sync", ".reuse", ".max_age_s"}) settings.erase("sensors." + name + pairing);
   }

@@ -7,7 +7,7 @@ namespace aortc {
 
 // Prepares settings for frames that come from no camera: drops the sensors' pairing keys and the mirrors'
 // park positions, and starts the loop closed.
-void close_without_instrument(Settings& settings);
+void configure_offline_closed_loop(Settings& settings);
 
 // Loads the configuration without the reconstructor, the controller, the offloads and these keys of each
 // sensor (such as ".dark"), because calibration may not have written their files yet. Throws InputError.

@@ -207,17 +207,17 @@ nlohmann::json Outgoing::refer_to(const Value& value) {
       value);
 }
 
-Sealed Outgoing::seal() const {
+SerializedMessage Outgoing::seal() const {
   return {json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace), arrays};
 }
 
-size_t Sealed::bytes() const {
+size_t SerializedMessage::bytes() const {
   size_t total = text.size();
   for (const Array& array : arrays) total += array.values.size_bytes();
   return total;
 }
 
-bool Sealed::send(zmq::socket_t& socket, std::span<const std::string> envelope) const {
+bool SerializedMessage::send(zmq::socket_t& socket, std::span<const std::string> envelope) const {
   std::vector<zmq::message_t> parts;
   for (const std::string& address : envelope) parts.emplace_back(address);
   parts.emplace_back(text);

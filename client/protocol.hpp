@@ -51,7 +51,7 @@ Value value_from_json(const std::string& key, const nlohmann::json& json, std::s
 Value shape_from_json(const std::string& name, const nlohmann::json& json, std::span<const WireArray> arrays);
 
 // A serialised message, ready to send. JSON text takes far less memory than the tree in Outgoing.
-struct Sealed {
+struct SerializedMessage {
   size_t bytes() const;
   // Never waits: false if the socket took nothing.
   bool send(zmq::socket_t& socket, std::span<const std::string> envelope) const;
@@ -67,7 +67,7 @@ size_t unread_array_bytes();
 struct Outgoing {
   // The JSON that stands for `value`. If it is an array, it joins this message.
   nlohmann::json refer_to(const Value& value);
-  Sealed seal() const;
+  SerializedMessage seal() const;
 
   nlohmann::json json;
   std::vector<Array> arrays;

@@ -13,7 +13,7 @@ namespace {
 constexpr int64_t kShapeEveryNs = 100 * kMillisecondNs;
 
 // The other end of a source or a sink: it binds where the daemon connects, and the other way round.
-ZmqLink facing(Settings settings, const std::string& section) {
+ZmqLink peer_link(Settings settings, const std::string& section) {
   // Shared memory is refused, because it does not show whether a daemon is there, nor whether a real camera
   // writes to it.
   if (settings.has(section + ".shm"))
@@ -38,7 +38,7 @@ ZmqLink facing(Settings settings, const std::string& section) {
 
 CameraPort::CameraPort(zmq::context_t& context, const Settings& settings, const std::string& section,
                        const FrameFormat& frame)
-    : link_(facing(settings, section)),
+    : link_(peer_link(settings, section)),
       // To the daemon an XPUB is a PUB, but it shows us when somebody subscribes.
       socket_(context, link_.pattern == "pub" ? zmq::socket_type::xpub : zmq::socket_type::push,
               link_.endpoint),
@@ -74,7 +74,7 @@ std::optional<uint64_t> CameraPort::counter() const {
 
 DriverPort::DriverPort(zmq::context_t& context, const Settings& settings, const std::string& section,
                        WireFormat wire, std::span<const float> start, std::vector<float> step)
-    : link_(facing(settings, section)),
+    : link_(peer_link(settings, section)),
       wire_(std::move(wire)),
       step_(std::move(step)),
       reports_(link_.pattern == "sub" && link_.header && !start.empty()),

@@ -162,14 +162,14 @@ void Publisher::run() {
       publish("status", status());  // so that no display shows the old state for an interval
     }
 
-    const std::string speaker = profile_.speaker();
+    const std::string log_prefix = profile_.log_prefix();
     const auto layout = layout_due();
     lock.unlock();  // neither a large layout nor a stalled log may hold up the control socket
     const bool overran = layout && !send_layout(*layout);
     for (const Notice& notice : notices) {
       constexpr spdlog::level::level_enum kLevels[] = {spdlog::level::info, spdlog::level::warn,
                                                        spdlog::level::err};
-      spdlog::log(kLevels[static_cast<size_t>(notice.severity)], "{}{}", speaker, notice.message);
+      spdlog::log(kLevels[static_cast<size_t>(notice.severity)], "{}{}", log_prefix, notice.message);
     }
     lock.lock();
     if (overran) count_overruns(1);

@@ -40,7 +40,7 @@ struct Profile {
   std::shared_ptr<const Layout> layout;
   Placement placement;
 
-  std::string speaker() const { return named_in_log ? name + ": " : ""; }
+  std::string log_prefix() const { return named_in_log ? name + ": " : ""; }
   // The list (sensors, mirrors or offloads) that event.source indexes; null if the event has no source.
   const std::vector<std::string>* sources_of(const Event& event) const;
 };

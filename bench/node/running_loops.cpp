@@ -14,7 +14,7 @@ std::vector<std::string> running_loops(const Node& node) {
   return ids;
 }
 
-void Courtesy::check() {
+void RunningLoopGuard::check() {
   const auto loops = warned_ ? std::vector<std::string>() : running_loops(Node("/"));
   if (loops.empty()) return;
   const std::string found = fmt::format("found a running loop (process {}), whose GPU and cores {} takes",

@@ -12,10 +12,10 @@ std::vector<std::string> running_loops(const Node& node);
 
 // Guards work that would make a running loop miss frames. It sees only the loops that /proc shows to this
 // user.
-class Courtesy {
+class RunningLoopGuard {
  public:
   // `work` names the activity in messages, such as "tuning".
-  Courtesy(std::string work, bool force) : work_(std::move(work)), force_(force) {}
+  RunningLoopGuard(std::string work, bool force) : work_(std::move(work)), force_(force) {}
 
   // Throws if a loop runs, or with `force` warns once. Ask before every run, since a daemon may start
   // meanwhile.

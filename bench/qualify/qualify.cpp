@@ -159,7 +159,7 @@ int run(const Arguments& arguments) {
   settings.set("telemetry.stages", true);
   const EngineChoice engine(settings);
   auto conditions = conditions_for(arguments, engine);
-  Courtesy courtesy("qualifying", arguments.force);
+  RunningLoopGuard courtesy("qualifying", arguments.force);
   courtesy.check();
 
   Findings findings{settings.text("name"), arguments.config.file,

@@ -17,7 +17,7 @@ constexpr double kStageRounding = 4 * FLT_EPSILON;
 using Vectors = std::vector<std::vector<double>>;
 
 // Returns each sample's slopes from the single-threaded cpu engine, with every pixel scaled by `brightness`.
-Vectors plain_slopes(const Subject& subject, float brightness) {
+Vectors plain_slopes(const TuningInput& subject, float brightness) {
   Parameters sensing{.sensors = subject.parameters.sensors, .reference = subject.parameters.reference};
   for (SensorParameters& sensor : sensing.sensors) {
     for (float& flat : sensor.flat) flat *= brightness;
@@ -64,7 +64,7 @@ std::vector<double> outputs_of(const Products& products, const Sample& sample,
 
 }  // namespace
 
-Judge::Judge(const Subject& subject) : subject_(subject) {
+OutputChecker::OutputChecker(const TuningInput& subject) : subject_(subject) {
   const ControlParameters& control = subject.parameters.control;
   const size_t half_columns = control.precision == Precision::float16 ? subject.parameters.slopes() : 0;
   const Vectors plain = plain_slopes(subject, 1);
@@ -89,7 +89,7 @@ Judge::Judge(const Subject& subject) : subject_(subject) {
                      "found only slopes of 0, expected frames with light, on which a wrong product shows");
 }
 
-std::optional<std::string> Judge::fault_in(size_t sample, const EngineBuffers& buffers) const {
+std::optional<std::string> OutputChecker::fault_in(size_t sample, const EngineBuffers& buffers) const {
   const ControlParameters& control = subject_.parameters.control;
   const Sample& inputs = subject_.samples[sample];
   const Answer& answer = answers_[sample];

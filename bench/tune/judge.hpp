@@ -6,10 +6,10 @@
 
 namespace aortc::tune {
 
-class Judge {
+class OutputChecker {
  public:
   // Throws InputError for frames so dark that any product would pass.
-  explicit Judge(const Subject& subject);
+  explicit OutputChecker(const TuningInput& subject);
 
   // Describes the first wrong value, in the order of the stages, or returns nothing if all are right.
   std::optional<std::string> fault_in(size_t sample, const EngineBuffers& buffers) const;
@@ -20,7 +20,7 @@ class Judge {
     ExpectedProduct products, mapped;
   };
 
-  const Subject& subject_;
+  const TuningInput& subject_;
   std::vector<Answer> answers_;  // one for each sample
 };
 

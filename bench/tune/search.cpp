@@ -18,10 +18,10 @@ constexpr int64_t kLeastPatienceNs = 5 * kSecondNs;
 
 class Search {
  public:
-  Search(const std::vector<Family>& families, const Runner& runner, int64_t deadline_ns)
+  Search(const std::vector<EngineSearchSpace>& families, const Runner& runner, int64_t deadline_ns)
       : families_(families), runner_(runner), deadline_ns_(deadline_ns) {
     size_t runs = 2 * kRounds;
-    for (const Family& family : families) {
+    for (const EngineSearchSpace& family : families) {
       ++runs;
       for (const Axis& axis : family.axes) runs += axis.values.size();
     }
@@ -35,7 +35,7 @@ class Search {
     result_.chosen = families_[0].start;
     result_.default_p99_us = result_.p99_us = usual.p99_us;
     result_.reason = "nothing that was tried is faster";
-    for (const Family& family : families_) descend(family);
+    for (const EngineSearchSpace& family : families_) descend(family);
     if (best_ > 0) confirm(result_.attempts[best_].knobs);
     return std::move(result_);
   }
@@ -71,7 +71,7 @@ class Search {
   }
 
   // Coordinate descent: varies one setting at a time, and keeps its best value while trying the next.
-  void descend(const Family& family) {
+  void descend(const EngineSearchSpace& family) {
     Knobs held = family.start;
     std::optional<double> held_us = &family == families_.data() ? result_.default_p99_us : attempt(held);
     for (const Axis& axis : family.axes) {
@@ -88,7 +88,7 @@ class Search {
 
   // The best of many runs is partly the luckiest, so only fresh runs count.
   void confirm(const Knobs& challenger) {
-    Duel& duel = result_.duel.emplace(Duel{challenger});
+    Confirmation& duel = result_.duel.emplace(Confirmation{challenger});
     for (size_t turn = 0; turn < 2 * kRounds; ++turn) {
       const bool of_default = turn % 2 == 0;
       const int64_t now_ns = runner_.now_ns();
@@ -112,7 +112,7 @@ class Search {
     result_.p99_us = median(won ? duel.challenger_us : duel.default_us);
   }
 
-  const std::vector<Family>& families_;
+  const std::vector<EngineSearchSpace>& families_;
   const Runner& runner_;
   const int64_t deadline_ns_;
   int64_t timing_ns_;
@@ -123,14 +123,14 @@ class Search {
 
 }  // namespace
 
-bool Duel::clearly_won() const {
+bool Confirmation::clearly_won() const {
   size_t wins = 0;
   for (size_t round = 0; round < challenger_us.size(); ++round)
     wins += challenger_us[round] < default_us[round] ? 1 : 0;
   return wins >= kRoundsToWin && median(challenger_us) <= kClearRatio * median(default_us);
 }
 
-Result search(const std::vector<Family>& families, const Runner& runner, int64_t deadline_ns) {
+Result search(const std::vector<EngineSearchSpace>& families, const Runner& runner, int64_t deadline_ns) {
   return Search(families, runner, deadline_ns).run();
 }
 

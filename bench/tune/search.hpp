@@ -24,7 +24,7 @@ struct Attempt {
 };
 
 // The p99 latencies of alternating runs of the default and of the fastest candidate.
-struct Duel {
+struct Confirmation {
   bool clearly_won() const;
 
   Knobs challenger;
@@ -34,13 +34,13 @@ struct Duel {
 struct Result {
   std::vector<Attempt> attempts;  // the default's is the first
   size_t untried = 0;             // for lack of time
-  std::optional<Duel> duel;
+  std::optional<Confirmation> duel;
   Knobs chosen;
   std::string reason;
   double default_p99_us = 0, p99_us = 0;
 };
 
 // Throws std::runtime_error if the default itself is wrong or fails.
-Result search(const std::vector<Family>& families, const Runner& runner, int64_t deadline_ns);
+Result search(const std::vector<EngineSearchSpace>& families, const Runner& runner, int64_t deadline_ns);
 
 }  // namespace aortc::tune

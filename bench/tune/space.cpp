@@ -48,7 +48,7 @@ std::vector<Value> counts_among(std::initializer_list<size_t> counts, size_t sta
   return values;
 }
 
-Family resident_family(const Survey& survey) {
+EngineSearchSpace resident_family(const MachineCapabilities& survey) {
   const auto all = static_cast<size_t>(survey.multiprocessors);
   // More sensor blocks can only mean taller product blocks, so they are settled first.
   return {{{"engine", "resident"}},
@@ -58,7 +58,7 @@ Family resident_family(const Survey& survey) {
            {"gpu.residency", {false}}}};
 }
 
-Family graph_family(const Settings& settings, const Survey& survey) {
+EngineSearchSpace graph_family(const Settings& settings, const MachineCapabilities& survey) {
   const std::string first = settings.has("gpu.launch") ? settings.text("gpu.launch") : survey.launches.at(0);
   Axis launches{"gpu.launch"};
   for (const std::string& launch : survey.launches) {
@@ -67,7 +67,7 @@ Family graph_family(const Settings& settings, const Survey& survey) {
   return {{{"engine", "graph"}, {"gpu.launch", first}}, {launches}};
 }
 
-Family cpu_family(const Survey& survey) {
+EngineSearchSpace cpu_family(const MachineCapabilities& survey) {
   const size_t most = std::min(survey.cores, static_cast<size_t>(find_key("cpu.threads")->max));
   return {{{"engine", "cpu"}},
           {{"cpu.threads",
@@ -76,7 +76,8 @@ Family cpu_family(const Survey& survey) {
 
 }  // namespace
 
-Survey Survey::take(const Settings& settings, const Parameters& parameters, int64_t deadline_ns) {
+MachineCapabilities MachineCapabilities::take(const Settings& settings, const Parameters& parameters,
+                                              int64_t deadline_ns) {
   const auto fields =
       nlohmann::json::parse(run_isolated([&] { return survey_in_child(settings, parameters); }, deadline_ns));
   // Threads that spin wherever they like must leave a core to the daemon's others.
@@ -89,21 +90,21 @@ Survey Survey::take(const Settings& settings, const Parameters& parameters, int6
           std::max<size_t>(1, cores_for_loop(settings) - (roams ? 1 : 0))};
 }
 
-std::vector<Family> families_for(const Settings& settings, const Survey& survey) {
+std::vector<EngineSearchSpace> families_for(const Settings& settings, const MachineCapabilities& survey) {
   const bool graph_runs = settings.has("gpu.launch")
                               ? std::ranges::count(survey.launches, settings.text("gpu.launch")) > 0
                               : !survey.launches.empty();
-  std::vector<Family> families;
+  std::vector<EngineSearchSpace> families;
   if (survey.resident_runs) families.push_back(resident_family(survey));
   if (graph_runs) families.push_back(graph_family(settings, survey));
   families.push_back(cpu_family(survey));
 
-  const auto is_default = [&](const Family& family) {
+  const auto is_default = [&](const EngineSearchSpace& family) {
     return family.start.at("engine") == Value(survey.default_engine);
   };
   const auto others = std::stable_partition(families.begin(), families.end(), is_default);
   if (!leaves_engine_open(settings)) families.erase(others, families.end());
-  for (Family& family : families) {
+  for (EngineSearchSpace& family : families) {
     for (Axis& axis : family.axes) {
       if (!settings.has(axis.key)) continue;
       family.start[axis.key] = settings.value(axis.key);

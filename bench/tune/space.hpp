@@ -9,9 +9,10 @@
 namespace aortc::tune {
 
 // Which engines this machine can run with the given settings, and with what resources.
-struct Survey {
+struct MachineCapabilities {
   // Surveys in a child process, since that may start CUDA. Throws if the configured engine cannot run.
-  static Survey take(const Settings& settings, const Parameters& parameters, int64_t deadline_ns);
+  static MachineCapabilities take(const Settings& settings, const Parameters& parameters,
+                                  int64_t deadline_ns);
 
   TuningTarget target;
   std::string default_engine;
@@ -27,12 +28,12 @@ struct Axis {
 };
 
 // The candidates of one engine: a starting point, and the settings to vary from there.
-struct Family {
+struct EngineSearchSpace {
   Knobs start;
   std::vector<Axis> axes;
 };
 
 // The first family starts from the default. A key that the settings give is not varied.
-std::vector<Family> families_for(const Settings& settings, const Survey& survey);
+std::vector<EngineSearchSpace> families_for(const Settings& settings, const MachineCapabilities& survey);
 
 }  // namespace aortc::tune

@@ -24,13 +24,13 @@ size_t samples_for(const Parameters& parameters) {
   return values < 10'000'000 ? 31 : bench::kInputs;
 }
 
-Subject without_samples(Settings settings) {
+TuningInput without_samples(Settings settings) {
   settings.erase("tuning");
   Parameters parameters = compile(settings);
   return {std::move(settings), std::move(parameters)};
 }
 
-Sample& add_sample(Subject& subject) {
+Sample& add_sample(TuningInput& subject) {
   const ControlParameters& control = subject.parameters.control;
   std::minstd_rand random(subject.samples.size() + 1);
   const auto small_values = [&](size_t count) {
@@ -56,7 +56,7 @@ std::vector<std::byte> speckles(const SensorParameters& sensor, std::minstd_rand
 }
 
 void read_pixels(const Recording& recording, const Segment& segment, std::span<const size_t> rows,
-                 size_t number, Subject& subject) {
+                 size_t number, TuningInput& subject) {
   const SensorParameters& sensor = subject.parameters.sensors[number];
   const auto pixels = recording.open(segment, "pixels." + sensor.name, sensor.frame.pixels());
   if (!pixels || pixels->dtype() != sensor.frame.dtype) {
@@ -95,7 +95,8 @@ void Sample::give_to(Engine& engine) const noexcept {
   }
 }
 
-Subject Subject::of_recording(const std::filesystem::path& folder, std::span<const std::string> overrides) {
+TuningInput TuningInput::of_recording(const std::filesystem::path& folder,
+                                      std::span<const std::string> overrides) {
   Recording recording(folder);
   const auto& segments = recording.manifest().segments;
   const auto longest = std::ranges::max_element(segments, {}, &Segment::frames);
@@ -107,7 +108,7 @@ Subject Subject::of_recording(const std::filesystem::path& folder, std::span<con
   std::vector<std::string> edits;
   for (const char* key : kKnobKeys) edits.push_back(fmt::format("{}=null", key));
   edits.insert(edits.end(), overrides.begin(), overrides.end());
-  Subject subject = without_samples(recording.settings(steps.back().generation, edits));
+  TuningInput subject = without_samples(recording.settings(steps.back().generation, edits));
 
   std::vector<size_t> rows(std::min(steps.size(), samples_for(subject.parameters)));
   for (size_t at = 0; at < rows.size(); ++at) {
@@ -119,7 +120,7 @@ Subject Subject::of_recording(const std::filesystem::path& folder, std::span<con
   return subject;
 }
 
-Subject Subject::of_shape(std::string_view name, std::span<const std::string> overrides) {
+TuningInput TuningInput::of_shape(std::string_view name, std::span<const std::string> overrides) {
   const bench::Shape& shape = bench::shape_named(name);
   Settings settings = bench::settings_for(shape);
   for (const std::string& assignment : overrides) {
@@ -132,7 +133,7 @@ Subject Subject::of_shape(std::string_view name, std::span<const std::string> ov
   place_as_bench_does(settings);
   const bench::Workload workload(shape, 1);
   workload.add_to(settings);
-  Subject subject = without_samples(std::move(settings));
+  TuningInput subject = without_samples(std::move(settings));
   for (size_t input = 0; input < bench::kInputs; ++input) {
     Sample& sample = add_sample(subject);
     for (size_t sensor = 0; sensor < shape.sensors; ++sensor)
@@ -142,8 +143,8 @@ Subject Subject::of_shape(std::string_view name, std::span<const std::string> ov
   return subject;
 }
 
-Subject Subject::with_made_up_frames(Settings settings) {
-  Subject subject = without_samples(std::move(settings));
+TuningInput TuningInput::with_made_up_frames(Settings settings) {
+  TuningInput subject = without_samples(std::move(settings));
   std::minstd_rand random;
   while (subject.samples.size() < samples_for(subject.parameters)) {
     Sample& sample = add_sample(subject);

@@ -22,11 +22,12 @@ struct Sample {
   std::vector<double> known_slopes;  // in float64, for a benchmark shape
 };
 
-struct Subject {
+struct TuningInput {
   // Each applies the "KEY=VALUE" in `overrides`.
-  static Subject of_recording(const std::filesystem::path& folder, std::span<const std::string> overrides);
-  static Subject of_shape(std::string_view name, std::span<const std::string> overrides);
-  static Subject with_made_up_frames(Settings settings);
+  static TuningInput of_recording(const std::filesystem::path& folder,
+                                  std::span<const std::string> overrides);
+  static TuningInput of_shape(std::string_view name, std::span<const std::string> overrides);
+  static TuningInput with_made_up_frames(Settings settings);
 
   Settings settings;  // with no `tuning`, and no knob that the user did not choose
   Parameters parameters;

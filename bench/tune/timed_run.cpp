@@ -18,7 +18,7 @@ constexpr int64_t kLongestPeriodNs = kMillisecondNs;
 // awake than real frames do.
 class Pace {
  public:
-  explicit Pace(const Subject& subject)
+  explicit Pace(const TuningInput& subject)
       : period_ns_(subject.parameters.period_ns > 0 ? std::min(subject.parameters.period_ns, kLongestPeriodNs)
                                                     : kLongestPeriodNs),
         spin_(subject.settings.flag("realtime.spin")) {}
@@ -40,7 +40,7 @@ Outcome no_answer(Engine& engine) {
   return {Outcome::Verdict::failed, engine.failure().value_or("it did not answer within gpu.timeout_s")};
 }
 
-std::string time_in_child(const Knobs& knobs, const Subject& subject, const Judge& judge,
+std::string time_in_child(const Knobs& knobs, const TuningInput& subject, const OutputChecker& judge,
                           int64_t duration_ns) {
   Settings settings = subject.settings;
   for (const auto& [key, value] : knobs) settings.set(key, value, "tune");
@@ -56,7 +56,8 @@ std::string time_in_child(const Knobs& knobs, const Subject& subject, const Judg
 
 }  // namespace
 
-Outcome time_engine(Engine& engine, const Subject& subject, const Judge& judge, int64_t duration_ns) {
+Outcome time_engine(Engine& engine, const TuningInput& subject, const OutputChecker& judge,
+                    int64_t duration_ns) {
   const int64_t timeout_ns = seconds_to_ns(subject.settings.number("gpu.timeout_s"));
   const int64_t began_ns = steady_ns();
   Pace pace(subject);
@@ -81,8 +82,8 @@ Outcome time_engine(Engine& engine, const Subject& subject, const Judge& judge, 
           spread.p99_us, spread.count};
 }
 
-Outcome time_candidate(const Knobs& knobs, const Subject& subject, const Judge& judge, int64_t duration_ns,
-                       int64_t deadline_ns) {
+Outcome time_candidate(const Knobs& knobs, const TuningInput& subject, const OutputChecker& judge,
+                       int64_t duration_ns, int64_t deadline_ns) {
   try {
     const auto fields = nlohmann::json::parse(
         run_isolated([&] { return time_in_child(knobs, subject, judge, duration_ns); }, deadline_ns));

@@ -8,10 +8,11 @@
 namespace aortc::tune {
 
 // Times the samples in turn for about `duration_ns`, each at least once, and judges every frame.
-Outcome time_engine(Engine& engine, const Subject& subject, const Judge& judge, int64_t duration_ns);
+Outcome time_engine(Engine& engine, const TuningInput& subject, const OutputChecker& judge,
+                    int64_t duration_ns);
 
 // The same in a child process, with the engine and its threads set up as the daemon would.
-Outcome time_candidate(const Knobs& knobs, const Subject& subject, const Judge& judge, int64_t duration_ns,
-                       int64_t deadline_ns);
+Outcome time_candidate(const Knobs& knobs, const TuningInput& subject, const OutputChecker& judge,
+                       int64_t duration_ns, int64_t deadline_ns);
 
 }  // namespace aortc::tune

@@ -47,25 +47,26 @@ void check_arguments(const Arguments& arguments) {
   check_destination(arguments.out);
 }
 
-Subject subject_of(const Arguments& arguments) {
+TuningInput subject_of(const Arguments& arguments) {
   const ConfigArguments& config = arguments.config;
-  if (!arguments.shape.empty()) return Subject::of_shape(arguments.shape, config.overrides());
+  if (!arguments.shape.empty()) return TuningInput::of_shape(arguments.shape, config.overrides());
   if (std::error_code ignored; std::filesystem::is_directory(config.file, ignored))
-    return Subject::of_recording(config.file, config.overrides());
-  return Subject::with_made_up_frames(config.load());
+    return TuningInput::of_recording(config.file, config.overrides());
+  return TuningInput::with_made_up_frames(config.load());
 }
 
 int run(const Arguments& arguments) {
   check_arguments(arguments);
   const int64_t began_ns = steady_ns(), deadline_ns = began_ns + seconds_to_ns(arguments.seconds);
-  Courtesy courtesy("tuning", arguments.force);
+  RunningLoopGuard courtesy("tuning", arguments.force);
   courtesy.check();
-  const Subject subject = subject_of(arguments);
+  const TuningInput subject = subject_of(arguments);
   const KeepOffCores keep_off(Realtime(subject.settings).cores);
-  const Judge judge(subject);
+  const OutputChecker judge(subject);
   if (steady_ns() > deadline_ns)
     throw std::runtime_error("the reference took all the time; give more --seconds");
-  const Survey survey = Survey::take(subject.settings, subject.parameters, deadline_ns);
+  const MachineCapabilities survey =
+      MachineCapabilities::take(subject.settings, subject.parameters, deadline_ns);
 
   if (!arguments.json) print_heading(survey.target);
   const auto run_one = [&](const Knobs& knobs, int64_t duration_ns, int64_t latest_ns) {

@@ -121,7 +121,7 @@ Spots lit_spots(const Image& image, const Candidate& candidate, double min_light
 }
 
 // The spots of partly lit lenslets lie off their nodes, and should not bend the lattice.
-Lattice without_strays(const Lattice& lattice, Spots spots) {
+Lattice refit_without_outliers(const Lattice& lattice, Spots spots) {
   std::vector<double> distances_px;
   for (const auto& [node, peak] : spots) distances_px.push_back(std::abs(peak.at - lattice.position(node)));
   const double farthest_px = 2.5 * median(distances_px);
@@ -190,7 +190,7 @@ FoundBoxes find_boxes(const Image& image, double min_light) {
 
   FoundBoxes found;
   const Spots spots = lit_spots(spots_are_sharp ? image : cleaned, best, min_light, found.left_out);
-  found.lattice = without_strays(best.lattice, spots);
+  found.lattice = refit_without_outliers(best.lattice, spots);
   found.scatter_px = scatter_px(found.lattice, spots);
   found.side_px = box_side_px(found.lattice);
   place_boxes(image, spots, found);

@@ -13,7 +13,7 @@ constexpr int kRays = 120;
 Point ray_direction(int ray) { return std::polar(1.0, 2 * std::numbers::pi * ray / kRays); }
 
 // Otsu's threshold: the level that best splits the values into two classes.
-float parting_level(std::vector<float> values) {
+float otsu_threshold(std::vector<float> values) {
   if (values.size() < 2) no_pupils();
   std::ranges::sort(values);
   // A few very bright pixels would otherwise make a class of their own.
@@ -47,7 +47,7 @@ Disc around_light(const Image& image, const Inside& inside) {
   };
   std::vector<float> values;
   each_pixel([&](int x, int y) { values.push_back(image.at(x, y)); });
-  const float level = parting_level(std::move(values));
+  const float level = otsu_threshold(std::move(values));
   std::vector<float> columns, rows;
   each_pixel([&](int x, int y) {
     if (image.at(x, y) <= level) return;

@@ -4,7 +4,7 @@ namespace aortc::calibration {
 namespace {
 
 // Of equal neighbours, only the first counts.
-bool is_summit(const Image& image, int x, int y) {
+bool is_local_maximum(const Image& image, int x, int y) {
   const float value = image.at(x, y);
   return value > image.at(x - 1, y) && value >= image.at(x + 1, y) && value > image.at(x - 1, y - 1) &&
          value > image.at(x, y - 1) && value > image.at(x + 1, y - 1) && value >= image.at(x - 1, y + 1) &&
@@ -30,7 +30,7 @@ std::vector<Peak> find_peaks(const Image& image, double sigma_px) {
   for (int y = 1; y + 1 < band.height; ++y) {
     for (int x = 1; x + 1 < band.width; ++x) {
       const float height = band.at(x, y);
-      if (height <= kRoundingError || !is_summit(band, x, y)) continue;
+      if (height <= kRoundingError || !is_local_maximum(band, x, y)) continue;
       const Point top(x + parabola_top(band.at(x - 1, y), height, band.at(x + 1, y)),
                       y + parabola_top(band.at(x, y - 1), height, band.at(x, y + 1)));
       peaks.push_back({(top + Point(0.5, 0.5)) * static_cast<double>(factor) - Point(0.5, 0.5), height});

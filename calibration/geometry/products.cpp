@@ -14,9 +14,9 @@ namespace aortc::calibration {
 namespace {
 
 // Holds new files in a scratch folder, so that no old file is replaced until all are written.
-class Drafts {
+class StagedFiles {
  public:
-  explicit Drafts(const std::filesystem::path& beside) : folder_(absolute(beside).parent_path()) {}
+  explicit StagedFiles(const std::filesystem::path& beside) : folder_(absolute(beside).parent_path()) {}
 
   std::filesystem::path draft_of(const std::filesystem::path& target) {
     const FitsWriter trial(target, std::vector<size_t>{1});  // refuses a folder or a device
@@ -88,7 +88,7 @@ std::string write_geometry(const FoundBoxes& found, const Image& frame, const Ge
       found.boxes.size(), found.side_px, found.lattice.hexagonal ? "hexagonal" : "square",
       found.lattice.pitch_px(), std::arg(found.lattice.across) * 180 / std::numbers::pi, found.scatter_px,
       found.trimmed, found.left_out.size());
-  Drafts drafts(files.table);
+  StagedFiles drafts(files.table);
   write_new_text_file(drafts.draft_of(files.table),
                       comment_lines(cards, summary) + box_table_text(box_array(found)));
   write_new_text_file(drafts.draft_of(files.overlay), overlay_png(frame, found));
@@ -111,7 +111,7 @@ std::string write_geometry(const FoundPupils& found, const Image& frame, const G
                          disc.centre.real(), disc.centre.imag(), 2 * disc.radius_px);
     corners.push_back(fmt::format("[{}, {}]", found.x0[at], found.y0[at]));
   }
-  Drafts drafts(files.table);
+  StagedFiles drafts(files.table);
   write_new_text_file(drafts.draft_of(files.table), table);
   write_new_text_file(drafts.draft_of(files.overlay), overlay_png(frame, found));
   write_fits(drafts.draft_of(files.mask), mask_array(found), cards);

@@ -17,7 +17,7 @@ constexpr int64_t kMostResponseValues = 1 << 30;
 constexpr float kMostSwingFrames = 1000;
 constexpr float kFollowedWithin = 0.25F;  // of a poke's size
 constexpr int kMostFruitlessRounds = 5;
-constexpr int kMostDoubts = 3;  // after which a pattern is taken to be noisy by nature
+constexpr int kMostUnsteadyRetries = 3;  // after which a pattern is taken to be noisy by nature
 
 class PushPull {
  public:
@@ -29,7 +29,7 @@ class PushPull {
         plan_(plan),
         shares_(patterns.count),
         pairs_(patterns.count),
-        doubts_(patterns.count),
+        unsteady_retries_(patterns.count),
         progress_("interaction", patterns.count * plan.repeats) {}
 
   Responses measure() && {
@@ -138,10 +138,11 @@ class PushPull {
     const Shape sent = scale * (halves[0].command - halves[1].command);
     const Shape poke = patterns_.poke(pattern);
     const Shape expected = headroom_.coupled(poke);
-    strayed_ = (sent - expected).norm() > kFollowedWithin * std::max(expected.norm(), 0.1F * poke.norm());
-    if (strayed_) return false;
-    if (scatter_.is_unsteady(halves) && doubts_[pattern]++ < kMostDoubts) return false;
-    doubts_[pattern] = 0;
+    command_mismatch_ =
+        (sent - expected).norm() > kFollowedWithin * std::max(expected.norm(), 0.1F * poke.norm());
+    if (command_mismatch_) return false;
+    if (scatter_.is_unsteady(halves) && unsteady_retries_[pattern]++ < kMostUnsteadyRetries) return false;
+    unsteady_retries_[pattern] = 0;
 
     const auto repeats = static_cast<float>(plan_.repeats);
     responses_.commands.row(pattern) += sent.transpose() / repeats;
@@ -160,24 +161,25 @@ class PushPull {
   [[noreturn]] void give_up(Index pattern) const {
     throw std::runtime_error(fmt::format(
         "{} {} could not be measured: {}", patterns_.kind, pattern,
-        strayed_ ? "the commands do not follow the pokes; is --amplitude too small for the drive counts?"
-                 : "too many frames are lost, or the mirror does not come to rest"));
+        command_mismatch_
+            ? "the commands do not follow the pokes; is --amplitude too small for the drive counts?"
+            : "too many frames are lost, or the mirror does not come to rest"));
   }
 
   PokeDriver& driver_;
   const PokeHeadroom& headroom_;
   const Patterns& patterns_;
   const PushPullPlan plan_;
-  std::vector<float> shares_;   // of each pattern, that fit the limits
-  std::vector<int64_t> pairs_;  // measured so far
-  std::vector<int> doubts_;     // unsteady pairs in a row
-  ScatterWatch scatter_;
+  std::vector<float> shares_;          // of each pattern, that fit the limits
+  std::vector<int64_t> pairs_;         // measured so far
+  std::vector<int> unsteady_retries_;  // unsteady pairs in a row
+  UnsteadyPairDetector scatter_;
   Progress progress_;
   int64_t hold_frames_ = 0;
   Responses responses_;
   double squares_ = 0;
   int64_t freedom_ = 0;
-  bool strayed_ = false;
+  bool command_mismatch_ = false;
 };
 
 }  // namespace

@@ -26,7 +26,7 @@ void SettledFrames::take(const Look& look, int64_t wait_frames) {
   squares += departure.dot(look.slopes - mean);
 }
 
-bool ScatterWatch::is_unsteady(const PushPullPair& halves) {
+bool UnsteadyPairDetector::is_unsteady(const PushPullPair& halves) {
   double largest = 0;
   for (const SettledFrames& half : halves) {
     if (half.frames < 2) continue;

@@ -27,7 +27,7 @@ using PushPullPair = std::array<SettledFrames, 2>;
 
 // Detects a command that reached the mirror late. Telemetry does not show that, but the scatter of the slopes
 // does.
-class ScatterWatch {
+class UnsteadyPairDetector {
  public:
   // Whether the slopes changed within the push or the pull by enough to matter, and by far more than in
   // recent ones.

@@ -35,7 +35,7 @@ class ControlServer {
     std::vector<Envelope> askers;
     std::future<Outcome> future;
     std::optional<Outcome> outcome;
-    Sealed reply;  // in place of the outcome, once answered
+    SerializedMessage reply;  // in place of the outcome, once answered
     int64_t answered_ns = 0;
 
     bool is_repeated_by(const Exchange& later) const;

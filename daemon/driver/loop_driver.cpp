@@ -45,7 +45,8 @@ void LoopDriver::start() {
     follow_gpu();
   } catch (const std::exception& error) {
     stop();
-    throw std::runtime_error(fmt::format("{}the loop could not start: {}", profile_.speaker(), error.what()));
+    throw std::runtime_error(
+        fmt::format("{}the loop could not start: {}", profile_.log_prefix(), error.what()));
   }
 }
 
@@ -194,7 +195,7 @@ std::unique_ptr<Engine> LoopDriver::make_engine(const Parameters& parameters) {
   placement_.threads.resize(choice_.threads());
   auto engine = choice_.make(parameters, std::bind_front(&LoopDriver::place_this_thread, this));
   engine_description_ = engine->description();
-  spdlog::info("{}engine {} ({}), {}", profile_.speaker(), engine->name(), engine_description_,
+  spdlog::info("{}engine {} ({}), {}", profile_.log_prefix(), engine->name(), engine_description_,
                choice_.reason);
   return engine;
 }

@@ -14,8 +14,8 @@ SystemdReporter::SystemdReporter() : every_ns_(kSecondNs) {
   }
 }
 
-void SystemdReporter::watch(const LoopReport& report, std::string speaker) {
-  loops_.push_back({&report, std::move(speaker)});
+void SystemdReporter::watch(const LoopReport& report, std::string log_prefix) {
+  loops_.push_back({&report, std::move(log_prefix)});
 }
 
 bool SystemdReporter::stop_watching(const LoopReport& report) {
@@ -25,11 +25,11 @@ bool SystemdReporter::stop_watching(const LoopReport& report) {
 void SystemdReporter::update() {
   std::string states;
   std::vector<std::string> lines;
-  for (const auto& [report, speaker, heartbeat] : loops_) {
+  for (const auto& [report, log_prefix, heartbeat] : loops_) {
     if (report->heartbeat.get() == heartbeat) return;
     const LoopStatus loop_status = report->loop_status.load();
     const auto state =
-        fmt::format("{}{} ({})", speaker, name_of(loop_status.state), name_of(loop_status.cause));
+        fmt::format("{}{} ({})", log_prefix, name_of(loop_status.state), name_of(loop_status.cause));
     states += state;
     lines.push_back(
         fmt::format("{}, {} frames, {} late", state, report->sensors[0].processed.get(), report->late.get()));

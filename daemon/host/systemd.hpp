@@ -17,8 +17,8 @@ class SystemdReporter {
  public:
   SystemdReporter();
 
-  // `speaker` is the prefix of this loop's part of the status line.
-  void watch(const LoopReport& report, std::string speaker);
+  // `log_prefix` is the prefix of this loop's part of the status line.
+  void watch(const LoopReport& report, std::string log_prefix);
   // Call it when a loop has ended. Returns false if that loop was no longer watched.
   bool stop_watching(const LoopReport& report);
   // Call it often. Nothing is sent unless the heartbeat of every loop has advanced.
@@ -31,7 +31,7 @@ class SystemdReporter {
  private:
   struct Watched {
     const LoopReport* report;
-    std::string speaker;
+    std::string log_prefix;
     uint64_t heartbeat = 0;
   };
 

@@ -4,9 +4,9 @@
 
 #include <array>
 
+#include "daemon/loop/frame_health.hpp"
 #include "daemon/loop/intake.hpp"
 #include "daemon/loop/prefetch.hpp"
-#include "daemon/loop/supervisor.hpp"
 #include "pipeline/checks/frame_age.hpp"
 #include "pipeline/checks/growth.hpp"
 #include "pipeline/checks/sight.hpp"

@@ -32,7 +32,7 @@ bool Gatherer::mid_frame() const noexcept {
   return std::ranges::any_of(cameras_, [](const Camera& camera) { return camera.intake.gathering(); });
 }
 
-std::optional<Arrival> Gatherer::poll(const Parameters& parameters, Engine* engine) noexcept {
+std::optional<Arrival> Gatherer::poll(const Parameters& parameters, FrameInput engine) noexcept {
   bool arrived = false;
   for (size_t at = 0; at < cameras_.size(); ++at) arrived |= take_frame(at, parameters, engine);
   const auto set = complete_set(parameters, engine);
@@ -45,19 +45,19 @@ std::optional<Arrival> Gatherer::poll(const Parameters& parameters, Engine* engi
   return set;
 }
 
-bool Gatherer::announce_one(const Parameters& parameters, Engine* engine) noexcept {
-  for (size_t at = 0; at < cameras_.size() && engine != nullptr; ++at) {
+bool Gatherer::announce_one(const Parameters& parameters, FrameInput engine) noexcept {
+  for (size_t at = 0; at < cameras_.size() && engine; ++at) {
     Camera& camera = cameras_[at];
     const bool whole = camera.waiting && !std::exchange(camera.announced, true);
     const uint32_t rows = whole ? parameters.sensors[at].frame.height : camera.intake.take_unannounced_rows();
     if (rows == 0) continue;
-    engine->rows_ready(at, rows);
+    engine.announce_rows(at, rows);
     return true;
   }
   return false;
 }
 
-std::optional<Arrival> Gatherer::complete_set(const Parameters& parameters, Engine* engine) noexcept {
+std::optional<Arrival> Gatherer::complete_set(const Parameters& parameters, FrameInput engine) noexcept {
   auto set = cameras_[0].waiting;
   if (!set) return std::nullopt;
   for (size_t at = 1; at < cameras_.size(); ++at) {
@@ -69,20 +69,20 @@ std::optional<Arrival> Gatherer::complete_set(const Parameters& parameters, Engi
   for (size_t at = 1; at < cameras_.size(); ++at) {
     const SyncParameters& sync = parameters.syncs[at];
     const bool present = sync.kind != SyncParameters::Kind::async || enters(at, sync, set->seen_ns);
-    if (engine != nullptr) engine->buffers().absent[at] = present ? 0 : 1;
+    if (engine) engine.set_absent(at, !present);
   }
   return set;
 }
 
-bool Gatherer::take_frame(size_t sensor, const Parameters& parameters, Engine* engine) noexcept {
+bool Gatherer::take_frame(size_t sensor, const Parameters& parameters, FrameInput engine) noexcept {
   Camera& camera = cameras_[sensor];
-  if (engine == nullptr) {
+  if (!engine) {
     sources_[sensor]->prepare({});
   } else if (!camera.intake.gathering()) {
     const bool needed = camera.waiting || camera.intake.holding() || parameters.syncs[sensor].reuse;
     // The source may now write over the last frame, so a `reuse` that is set later must not find it.
     if (!needed) camera.in_buffer = false;
-    sources_[sensor]->prepare(needed ? std::span<std::byte>() : engine->buffers().frames[sensor]);
+    sources_[sensor]->prepare(needed ? std::span<std::byte>() : engine.buffer(sensor));
   }
   // A set may complete while an async sensor is mid-frame, so that sensor's slices are always staged.
   camera.intake.spare_buffer(camera.waiting || parameters.syncs[sensor].kind == SyncParameters::Kind::async);
@@ -101,12 +101,12 @@ bool Gatherer::take_frame(size_t sensor, const Parameters& parameters, Engine* e
   camera.announced = false;
   camera.interval_ns = arrival->seen_ns - camera.last_seen_ns.value_or(arrival->seen_ns);
   camera.last_seen_ns = arrival->seen_ns;
-  camera.in_buffer = engine != nullptr;
+  camera.in_buffer = static_cast<bool>(engine);
   // Only consecutive frames count as unpaired, since a loop that falls behind misses pairs by skipping
   // frames.
   const bool consecutive = std::exchange(camera.last_counter, arrival->frame) + 1 == arrival->frame;
   camera.unpaired = consecutive ? camera.unpaired + 1 : 1;
-  if ((arrival->stale && arrival->frame != partner) || engine == nullptr) drop_waiting(sensor);
+  if ((arrival->stale && arrival->frame != partner) || !engine) drop_waiting(sensor);
   return true;
 }
 

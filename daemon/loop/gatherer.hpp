@@ -26,7 +26,7 @@ class Gatherer {
 
   // Returns the first sensor's frame once its set is complete, with the seen_ns of the last frame to arrive.
   // Call settle() before the next poll. Without an engine, the pixels are dropped.
-  std::optional<Arrival> poll(const Parameters& parameters, Engine* engine) noexcept;
+  std::optional<Arrival> poll(const Parameters& parameters, FrameInput engine) noexcept;
   // For the set that poll() returned, fresh() is true if no async sensor has stopped, and lit() if every
   // sensor has light. Call lit() only after the engine has finished.
   bool fresh() const noexcept { return fresh_; }
@@ -59,9 +59,9 @@ class Gatherer {
   };
 
   bool drained() const noexcept;
-  bool take_frame(size_t sensor, const Parameters& parameters, Engine* engine) noexcept;
-  std::optional<Arrival> complete_set(const Parameters& parameters, Engine* engine) noexcept;
-  bool announce_one(const Parameters& parameters, Engine* engine) noexcept;
+  bool take_frame(size_t sensor, const Parameters& parameters, FrameInput engine) noexcept;
+  std::optional<Arrival> complete_set(const Parameters& parameters, FrameInput engine) noexcept;
+  bool announce_one(const Parameters& parameters, FrameInput engine) noexcept;
   void drop_waiting(size_t sensor) noexcept;
   bool pairs(size_t sensor, const Parameters& parameters) noexcept;
   bool enters(size_t sensor, const SyncParameters& sync, int64_t now_ns) noexcept;

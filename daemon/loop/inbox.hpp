@@ -31,7 +31,7 @@ struct MirrorOrder {
 // built for the new parameters.
 struct Handover {
   const Parameters* parameters = nullptr;
-  Engine* engine = nullptr;
+  FrameEngine* engine = nullptr;
 };
 
 enum class Refusal {

@@ -46,7 +46,7 @@ Intake::Intake(Source& source, size_t sensor, LoopReport& report, size_t staging
   if (staging_bytes > 0) staging_ = std::make_unique_for_overwrite<std::byte[]>(staging_bytes);
 }
 
-std::optional<Arrival> Intake::poll(const FrameFormat& format, int64_t period_ns, Engine* engine,
+std::optional<Arrival> Intake::poll(const FrameFormat& format, int64_t period_ns, FrameInput engine,
                                     std::optional<uint64_t> wanted) noexcept {
   std::optional<Delivery> newest = std::exchange(held_, std::nullopt);
   Delivery delivery;
@@ -180,7 +180,7 @@ void Intake::reject(Rejection rejection, const Delivery& delivery, const FrameFo
 }
 
 std::optional<Arrival> Intake::take(const Delivery& delivery, const FrameFormat& format,
-                                    Engine* engine) noexcept {
+                                    FrameInput engine) noexcept {
   const MessageHeader& header = delivery.header;
   const uint32_t rows = header.first_row + header.rows;
   auto values = delivery.values;
@@ -194,17 +194,17 @@ std::optional<Arrival> Intake::take(const Delivery& delivery, const FrameFormat&
     values = {staging_.get(), rows * format.row_bytes()};
   }
   bool in_place = false;
-  if (engine != nullptr) {
-    if (first_byte == 0) engine->begin(sensor_);
-    std::byte* place = engine->buffers().frames[sensor_].data() + first_byte;
+  if (engine) {
+    if (first_byte == 0) engine.begin_frame(sensor_);
+    std::byte* place = engine.buffer(sensor_).data() + first_byte;
     in_place = delivery.on_gpu != nullptr && !report_.arrays.wants_pixels(sensor_) &&
-               engine->take_in_place(delivery.on_gpu);
+               engine.lend_frame(delivery.on_gpu);
     if (!in_place && place != values.data()) std::memcpy(place, values.data(), values.size());
   }
   buffer_torn_ = rows < format.height;
   if (rows < format.height) {
-    if (engine != nullptr && engine->works_apart()) {
-      engine->rows_ready(sensor_, rows);
+    if (engine && engine.announces_freely()) {
+      engine.announce_rows(sensor_, rows);
     } else {
       unannounced_rows_ = rows;
     }

@@ -7,7 +7,7 @@
 #include <optional>
 #include <utility>
 
-#include "pipeline/engine/engine.hpp"
+#include "daemon/loop/frame_cycle.hpp"
 #include "telemetry/loop_report.hpp"
 #include "transport/common/source_and_sink.hpp"
 
@@ -30,7 +30,7 @@ class Intake {
 
   // Takes a bounded number of waiting messages. Without an engine, the pixels are dropped. A whole frame
   // with the counter `wanted` is handed on even if newer ones wait.
-  std::optional<Arrival> poll(const FrameFormat& format, int64_t period_ns, Engine* engine,
+  std::optional<Arrival> poll(const FrameFormat& format, int64_t period_ns, FrameInput engine,
                               std::optional<uint64_t> wanted = {}) noexcept;
 
   // Sets whether slices go to the staging buffer, if there is one, so that the frame in the engine's buffer
@@ -66,7 +66,8 @@ class Intake {
   bool admit(const Delivery& delivery, const FrameFormat& format) noexcept;
   void follow_counter(uint64_t frame) noexcept;
   void reject(Rejection rejection, const Delivery& delivery = {}, const FrameFormat& format = {}) noexcept;
-  std::optional<Arrival> take(const Delivery& delivery, const FrameFormat& format, Engine* engine) noexcept;
+  std::optional<Arrival> take(const Delivery& delivery, const FrameFormat& format,
+                              FrameInput engine) noexcept;
 
   Source& source_;
   const size_t sensor_;

@@ -71,9 +71,9 @@ MirrorLink::News MirrorLink::poll(int64_t now_ns) noexcept {
   if (reporting_ && (std::exchange(expects_report_, false) || lagging())) sink_->expect_report();
   switch (sink_->poll_peer()) {
     case PeerChange::attached:
-      return welcome(now_ns);
+      return on_connect(now_ns);
     case PeerChange::detached:
-      return see_off();
+      return on_disconnect();
     case PeerChange::reported:
       return take_report(now_ns);
     case PeerChange::turned_away:
@@ -99,7 +99,7 @@ void MirrorLink::confirm_if_drained() noexcept {
   record_knowledge();
 }
 
-MirrorLink::News MirrorLink::welcome(int64_t now_ns) noexcept {
+MirrorLink::News MirrorLink::on_connect(int64_t now_ns) noexcept {
   phase_ = Phase::awaited;
   has_shape_ = told_of_waiting_ = false;
   last_report_.reset();
@@ -131,7 +131,7 @@ bool MirrorLink::may_hide_moves() const noexcept {
   return !reporting_ && has_moved && log_.confirmed_still_commands() < hidden_commands_;
 }
 
-MirrorLink::News MirrorLink::see_off() noexcept {
+MirrorLink::News MirrorLink::on_disconnect() noexcept {
   const bool in_doubt = log_.unconfirmed_moves() > spare_moves() || may_hide_moves();
   const bool was_attached = std::exchange(phase_, Phase::absent) == Phase::attached;
   reporting_ = false;
@@ -252,14 +252,14 @@ void MirrorLink::record(Ending ending) noexcept {
   if (journal_ != nullptr) journal_->record(ending);
 }
 
-bool MirrorLink::begin_roll_call(int64_t now_ns) noexcept {
+bool MirrorLink::begin_liveness_probe(int64_t now_ns) noexcept {
   // A second peer that keeps dialling could answer in the driver's place.
   const bool has_rival = now_ns < next_turned_away_event_ns_ + kSecondNs;
   return journal_ != nullptr && attached() && all_confirmed() && knowledge() == Knowledge::queued &&
          !has_rival && sink_->ask_to_resubscribe();
 }
 
-bool MirrorLink::has_answered_roll_call() noexcept {
+bool MirrorLink::has_answered_probe() noexcept {
   if (sink_->poll_peer() != PeerChange::attached) return false;
   if (sink_->peer_process() == holder_pid_) journal_->record(Knowledge::known);
   return true;

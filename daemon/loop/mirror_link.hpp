@@ -89,17 +89,17 @@ class MirrorLink {
   void record(Ending ending) noexcept;
 
   // At the exit, after the last command, this asks a peer that sends no reports to resubscribe, which shows
-  // that it has not hung. Returns true if an answer is to be awaited. Only has_answered_roll_call() may
+  // that it has not hung. Returns true if an answer is to be awaited. Only has_answered_probe() may
   // follow.
-  bool begin_roll_call(int64_t now_ns) noexcept;
-  bool has_answered_roll_call() noexcept;
+  bool begin_liveness_probe(int64_t now_ns) noexcept;
+  bool has_answered_probe() noexcept;
 
  private:
   enum class Phase { absent, awaited, attached };
 
-  News welcome(int64_t now_ns) noexcept;
+  News on_connect(int64_t now_ns) noexcept;
   News attach() noexcept;
-  News see_off() noexcept;
+  News on_disconnect() noexcept;
   News take_report(int64_t now_ns) noexcept;
   News take_first_reports(const DriverReport& report, int64_t now_ns) noexcept;
   void confirm_if_drained() noexcept;

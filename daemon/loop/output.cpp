@@ -105,19 +105,19 @@ bool Output::send_offload(size_t offload, const MessageHeader& header, std::span
   return taken;
 }
 
-void Output::call_roll() noexcept {
+void Output::probe_silent_peers() noexcept {
   // libzmq redials within 200 ms.
   const int64_t until_ns = steady_ns() + 400 * kMillisecondNs;
   std::array<MirrorLink*, 2 * kMaxListEntries> called{};
   auto end = called.begin();
   for (const auto links : {mirrors(), offloads()}) {
     for (const auto& link : links) {
-      if (link && link->begin_roll_call(steady_ns())) *end++ = link.get();
+      if (link && link->begin_liveness_probe(steady_ns())) *end++ = link.get();
     }
   }
   while (end != called.begin() && steady_ns() < until_ns) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    end = std::remove_if(called.begin(), end, std::mem_fn(&MirrorLink::has_answered_roll_call));
+    end = std::remove_if(called.begin(), end, std::mem_fn(&MirrorLink::has_answered_probe));
   }
 }
 

@@ -52,7 +52,7 @@ class Output {
                                   int64_t now_ns) noexcept;
   // Call it at the exit. It gives peers that send no reports a moment to show that they are running, and so
   // will apply the commands in their queues.
-  void call_roll() noexcept;
+  void probe_silent_peers() noexcept;
 
  private:
   std::vector<std::unique_ptr<MirrorLink>> mirrors_, offloads_;

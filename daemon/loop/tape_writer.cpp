@@ -8,9 +8,9 @@ namespace {
 // A dump must begin at a snapshot, so it loses at most the oldest of this many parts of the tape.
 constexpr size_t kSnapshotsPerTape = 16;
 
-class StateTaper final : public StateVisitor {
+class StateRecorder final : public StateVisitor {
  public:
-  explicit StateTaper(Tape& tape) : tape_(tape) {}
+  explicit StateRecorder(Tape& tape) : tape_(tape) {}
 
  private:
   void visit(const Name& name, DataType dtype, std::span<std::byte> values) override {
@@ -40,10 +40,11 @@ RowShapes row_shapes(const Parameters& parameters) noexcept {
   return shapes;
 }
 
-void TapeWriter::frame(Step step, const Arrival& arrival, const Parameters& parameters,
-                       const EngineBuffers& buffers, const Corrector& corrector,
+void TapeWriter::frame(Step step, const Arrival& arrival, const FrameCycle& cycle,
                        Gatherer& gatherer) noexcept {
   if (tape_ == nullptr) return;
+  const Parameters& parameters = cycle.parameters();
+  const EngineBuffers& buffers = cycle.buffers();
   for (size_t at = 0; at < parameters.sensors.size(); ++at) {
     if (buffers.absent[at] != 0) {
       step.absent |= static_cast<uint16_t>(1U << at);
@@ -56,21 +57,21 @@ void TapeWriter::frame(Step step, const Arrival& arrival, const Parameters& para
   append_floats(RecordKind::slopes, 0, buffers.slopes);
   if (parameters.control.modal())
     append_floats(RecordKind::modes, 0, buffers.products.first(parameters.control.outputs()));
-  close_group(step, parameters, corrector);
+  close_group(step, cycle);
 }
 
-void TapeWriter::event(Step step, const Parameters& parameters, const Corrector& corrector) noexcept {
+void TapeWriter::event(Step step, const FrameCycle& cycle) noexcept {
   if (tape_ == nullptr) return;
   step.utc_ns = utc_ns();
-  close_group(step, parameters, corrector);
+  close_group(step, cycle);
   snapshot_due_ = snapshot_due_ || step.adopts();
   if (step.kind == StepKind::state) mark_trouble(step);
 }
 
-void TapeWriter::placement(const Step& step, const Parameters& parameters, Corrector& corrector) noexcept {
+void TapeWriter::placement(const Step& step, FrameCycle& cycle) noexcept {
   if (tape_ == nullptr) return;
-  snapshot(parameters, corrector, /*begins_segment=*/true);
-  event(step, parameters, corrector);
+  snapshot(cycle, /*begins_segment=*/true);
+  event(step, cycle);
 }
 
 void TapeWriter::mark_trouble(const Step& step) noexcept {
@@ -93,21 +94,21 @@ void TapeWriter::frame_lost() noexcept {
   snapshot_due_ = true;
 }
 
-void TapeWriter::keep_up(const Parameters& parameters, Corrector& corrector) noexcept {
+void TapeWriter::snapshot_if_due(FrameCycle& cycle) noexcept {
   if (tape_ == nullptr) return;
   const bool asked = tape_->take_snapshot_request();
   if (asked || snapshot_due_ || tape_->end() - snapshot_end_ >= tape_->capacity() / kSnapshotsPerTape)
-    snapshot(parameters, corrector, /*begins_segment=*/false);
+    snapshot(cycle, /*begins_segment=*/false);
 }
 
-void TapeWriter::snapshot(const Parameters& parameters, Corrector& corrector, bool begins_segment) noexcept {
+void TapeWriter::snapshot(FrameCycle& cycle, bool begins_segment) noexcept {
   const uint64_t position = tape_->end();
   snapshot_due_ = false;
   const Snapshot snapshot{tape_->newest_snapshot(), report_.generation.get(), report_.sequence.get(),
-                          row_shapes(parameters), begins_segment ? 1U : 0U};
+                          row_shapes(cycle.parameters()), begins_segment ? 1U : 0U};
   tape_->append({RecordKind::snapshot}, std::as_bytes(std::span(&snapshot, 1)));
-  StateTaper taper(*tape_);
-  corrector.visit_state(taper);
+  StateRecorder taper(*tape_);
+  cycle.visit_state(taper);
   tape_->append({RecordKind::state_end}, {});
   if (tape_->commit()) tape_->mark_snapshot(position);
   snapshot_end_ = tape_->end();
@@ -118,9 +119,9 @@ void TapeWriter::append_floats(RecordKind kind, size_t place, std::span<const fl
     tape_->append({kind, static_cast<uint8_t>(place), DataType::float32}, std::as_bytes(values));
 }
 
-void TapeWriter::close_group(Step step, const Parameters& parameters, const Corrector& corrector) noexcept {
-  for (size_t at = 0; step.sends() && at < parameters.mirrors.size(); ++at)
-    append_floats(RecordKind::commands, at, corrector.command(at));
+void TapeWriter::close_group(Step step, const FrameCycle& cycle) noexcept {
+  for (size_t at = 0; step.sends() && at < cycle.parameters().mirrors.size(); ++at)
+    append_floats(RecordKind::commands, at, cycle.corrector().command(at));
   step.sequence = report_.sequence.get();
   step.generation = report_.generation.get();
   tape_->append({RecordKind::step}, std::as_bytes(std::span(&step, 1)));

@@ -1,8 +1,8 @@
 // Writes the loop's steps and state snapshots to the flight recorder's tape, on the loop thread.
 #pragma once
 
+#include "daemon/loop/frame_cycle.hpp"
 #include "daemon/loop/gatherer.hpp"
-#include "pipeline/command/corrector.hpp"
 #include "telemetry/recording/tape.hpp"
 
 namespace aortc {
@@ -14,21 +14,20 @@ class TapeWriter {
  public:
   TapeWriter(Tape* tape, const LoopReport& report) : tape_(tape), report_(report) {}
 
-  void frame(Step step, const Arrival& arrival, const Parameters& parameters, const EngineBuffers& buffers,
-             const Corrector& corrector, Gatherer& gatherer) noexcept;
+  void frame(Step step, const Arrival& arrival, const FrameCycle& cycle, Gatherer& gatherer) noexcept;
   // Records a step that is not a frame.
-  void event(Step step, const Parameters& parameters, const Corrector& corrector) noexcept;
+  void event(Step step, const FrameCycle& cycle) noexcept;
   // Records a `place` step, after a snapshot that tells a replay where the mirror was found.
-  void placement(const Step& step, const Parameters& parameters, Corrector& corrector) noexcept;
+  void placement(const Step& step, FrameCycle& cycle) noexcept;
   void frame_lost() noexcept;
   // Adds a snapshot if one is due. Call it between steps.
-  void keep_up(const Parameters& parameters, Corrector& corrector) noexcept;
+  void snapshot_if_due(FrameCycle& cycle) noexcept;
 
  private:
-  void snapshot(const Parameters& parameters, Corrector& corrector, bool begins_segment) noexcept;
+  void snapshot(FrameCycle& cycle, bool begins_segment) noexcept;
   void mark_trouble(const Step& step) noexcept;
   void append_floats(RecordKind kind, size_t place, std::span<const float> values) noexcept;
-  void close_group(Step step, const Parameters& parameters, const Corrector& corrector) noexcept;
+  void close_group(Step step, const FrameCycle& cycle) noexcept;
 
   Tape* const tape_;
   const LoopReport& report_;

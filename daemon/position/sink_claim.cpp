@@ -23,7 +23,7 @@ namespace {
 constexpr const char* kTraceFolder = "/dev/shm";
 
 // Says that a run had the sink and has not parked it, or that daemons with different folders share it.
-struct Trace {
+struct RunMarker {
   int64_t run_began_ns = 0;
   int64_t shared = 0;
 };
@@ -51,15 +51,15 @@ BootId this_boot() {
   return boot;
 }
 
-Trace newest_trace(const std::string& stem) {
-  Trace newest;
+RunMarker newest_trace(const std::string& stem) {
+  RunMarker newest;
   std::error_code ignored;
   for (const auto& entry : std::filesystem::directory_iterator(kTraceFolder, ignored)) {
     const std::string name = entry.path().filename();
     if (!name.starts_with(stem) || !name.ends_with(".run")) continue;
     const std::string bytes = read_position_file(entry.path(), Owner::anybody).value_or("");
-    if (bytes.size() != sizeof(Trace)) continue;
-    Trace trace;
+    if (bytes.size() != sizeof(RunMarker)) continue;
+    RunMarker trace;
     std::memcpy(&trace, bytes.data(), sizeof trace);
     if (trace.run_began_ns > newest.run_began_ns) newest = trace;
   }
@@ -114,7 +114,7 @@ SinkClaim::SinkClaim(const Link& sink, const WireFormat& wire, const std::filesy
   journal_.emplace(journal_file_, record);
   write_position_file(mark_file_, in_doubt({.head = record.head}).bytes(), Owner::this_user);
   try {
-    const Trace trace{run_began_ns, shared_ ? 1 : 0};
+    const RunMarker trace{run_began_ns, shared_ ? 1 : 0};
     write_position_file(trace_file_, std::as_bytes(std::span(&trace, 1)), Owner::anybody);
   } catch (const InputError& error) {
     // Any user can fill that folder, which must not keep the loop from running.
@@ -164,7 +164,7 @@ PositionRecord SinkClaim::latest_record() {
       began_ns(mark) > began_ns(record) || (began_ns(mark) == began_ns(record) && mark_is_whole);
   PositionRecord latest = (takes_mark ? mark : record).value_or(PositionRecord());
 
-  const Trace trace = newest_trace(stem_);
+  const RunMarker trace = newest_trace(stem_);
   const bool overtaken = trace.run_began_ns > latest.head.run_began_ns;
   shared_ = overtaken || trace.shared != 0;
   if (!overtaken) return latest;

@@ -17,11 +17,11 @@ namespace {
 namespace fs = std::filesystem;
 
 // Returns the copies of the tape that make up the dump, oldest first.
-std::vector<Salvage> copies_for_dump(Recorder& recorder, const DumpPlace& place, Salvage onset) {
+std::vector<TapeCopy> copies_for_dump(Recorder& recorder, const DumpPlace& place, TapeCopy onset) {
   constexpr size_t kStretchesAfterOnset = 2;  // the newest may have begun after the fault
-  std::vector<Salvage> copies;
+  std::vector<TapeCopy> copies;
   if (!onset.stretches.empty()) {
-    Salvage last = salvage(recorder, place.quota_bytes / 2, kStretchesAfterOnset);
+    TapeCopy last = copy_tape_end(recorder, place.quota_bytes / 2, kStretchesAfterOnset);
     if (last.begin >= onset.end) {
       copies.push_back(std::move(onset));
       copies.push_back(std::move(last));
@@ -29,14 +29,14 @@ std::vector<Salvage> copies_for_dump(Recorder& recorder, const DumpPlace& place,
     }
     onset = {};  // it is still on the tape
   }
-  copies.push_back(salvage(recorder, place.quota_bytes));
+  copies.push_back(copy_tape_end(recorder, place.quota_bytes));
   return copies;
 }
 
 // Returns the generations that a snapshot or a step in these copies refers to.
-std::set<uint64_t> generations_in(std::span<const Salvage> copies) {
+std::set<uint64_t> generations_in(std::span<const TapeCopy> copies) {
   std::set<uint64_t> numbers;
-  for (const Salvage& copy : copies) {
+  for (const TapeCopy& copy : copies) {
     for (std::span<const std::byte> rest : copy.stretches) {
       while (!rest.empty()) {
         const TapeRecord record = next_record(rest);
@@ -50,8 +50,8 @@ std::set<uint64_t> generations_in(std::span<const Salvage> copies) {
 }
 
 // Short stretches are written together, since every parameter change begins a new one.
-std::deque<Stretch> take_newest_part(std::deque<Stretch>& stretches, size_t fewest_bytes) {
-  std::deque<Stretch> part;
+std::deque<TapeChunk> take_newest_part(std::deque<TapeChunk>& stretches, size_t fewest_bytes) {
+  std::deque<TapeChunk> part;
   for (size_t bytes = 0; bytes < fewest_bytes && !stretches.empty(); stretches.pop_back()) {
     bytes += stretches.back().size();
     part.push_front(std::move(stretches.back()));
@@ -60,7 +60,7 @@ std::deque<Stretch> take_newest_part(std::deque<Stretch>& stretches, size_t fewe
 }
 
 // Returns false if it was told to stop before the end.
-bool write_newest_first(std::span<Salvage> copies, size_t tape_bytes, DumpWriter& writer,
+bool write_newest_first(std::span<TapeCopy> copies, size_t tape_bytes, DumpWriter& writer,
                         const std::stop_token& stop) {
   constexpr size_t kMostPartsPerTape = 32;
   for (size_t at = copies.size(); at-- > 0;) {
@@ -96,22 +96,22 @@ void DumpPlace::warn_if_unusable() const {
                printable(nearest.string()));
 }
 
-Salvage salvage_onset(Recorder& recorder, const DumpPlace& place) {
+TapeCopy salvage_onset(Recorder& recorder, const DumpPlace& place) {
   try {
-    return salvage(recorder, place.quota_bytes / 2);
+    return copy_tape_end(recorder, place.quota_bytes / 2);
   } catch (const std::exception&) {
     return {};  // the dump may still fit without it, and says why if not
   }
 }
 
-Dump write_dump(Recorder& recorder, const DumpPlace& place, const std::string& reason, Salvage onset,
+Dump write_dump(Recorder& recorder, const DumpPlace& place, const std::string& reason, TapeCopy onset,
                 const std::stop_token& stop) {
   const int64_t now_ns = utc_ns();
-  std::vector<Salvage> copies = copies_for_dump(recorder, place, std::move(onset));
+  std::vector<TapeCopy> copies = copies_for_dump(recorder, place, std::move(onset));
   uint64_t disk_bytes = 0;
   size_t stretches = 0;
-  decltype(Salvage::generations) generations;
-  for (Salvage& copy : copies) {
+  decltype(TapeCopy::generations) generations;
+  for (TapeCopy& copy : copies) {
     disk_bytes += copy.disk_bytes;
     stretches += copy.stretches.size();
     generations.merge(copy.generations);

@@ -25,12 +25,12 @@ struct Dump {
 
 // Copies the frames that led to a hold. It uses half the quota, and leaves the rest for a fault that may
 // follow.
-Salvage salvage_onset(Recorder& recorder, const DumpPlace& place);
+TapeCopy salvage_onset(Recorder& recorder, const DumpPlace& place);
 
 // Writes as much of the tape's end as the quota allows, and removes this loop's oldest dumps to make room. If
 // the onset has left the tape, it writes the onset and only the very end. The newest frames are written
 // first, so `stop` drops the oldest.
-Dump write_dump(Recorder& recorder, const DumpPlace& place, const std::string& reason, Salvage onset,
+Dump write_dump(Recorder& recorder, const DumpPlace& place, const std::string& reason, TapeCopy onset,
                 const std::stop_token& stop);
 
 }  // namespace aortc

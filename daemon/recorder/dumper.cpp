@@ -30,12 +30,12 @@ void Dumper::tend() {
   cause_ = fault ? name_of(*fault) : "request";
   const std::string reason = fault ? fmt::format("fault: {}", cause_) : "dump";
   if (fault) onset_position_ = recorder_->tape().onset();
-  auto onset = fault ? std::move(onset_) : std::future<Salvage>();
+  auto onset = fault ? std::move(onset_) : std::future<TapeCopy>();
   stop_ = {};
   std::packaged_task<Dump()> task([recorder = recorder_, place = place_, reason, onset = std::move(onset),
                                    stop = stop_.get_token()]() mutable {
     pthread_setname_np(pthread_self(), "aortc-dump");
-    return write_dump(*recorder, place, reason, onset.valid() ? onset.get() : Salvage(), stop);
+    return write_dump(*recorder, place, reason, onset.valid() ? onset.get() : TapeCopy(), stop);
   });
   dump_ = task.get_future().share();
   thread_ = std::thread(std::move(task));
@@ -70,7 +70,7 @@ void Dumper::report() {
     publisher_.announce(Severity::warning, "dump_failed", cause_,
                         fmt::format("cannot write the flight recorder: {}", printable(error.what())));
   }
-  for (const Asker& asker : std::exchange(served_, {})) asker(dump_);
+  for (const Callback& asker : std::exchange(served_, {})) asker(dump_);
 }
 
 }  // namespace aortc

@@ -11,7 +11,7 @@ namespace aortc {
 
 class Dumper {
  public:
-  using Asker = std::function<void(const std::shared_future<Dump>&)>;
+  using Callback = std::function<void(const std::shared_future<Dump>&)>;
 
   Dumper(std::shared_ptr<Recorder> recorder, const Settings& settings, Publisher& publisher);
   // Leaves an unfinished dump running.
@@ -20,7 +20,7 @@ class Dumper {
   Dumper& operator=(const Dumper&) = delete;
 
   // Requests a dump. tend() calls `asker` back with one that began after this call.
-  void ask(Asker asker) { waiting_.push_back(std::move(asker)); }
+  void ask(Callback asker) { waiting_.push_back(std::move(asker)); }
   // Reports a dump that has ended, and starts one that was asked for or that a fault calls for.
   void tend();
   bool busy() const { return thread_.joinable(); }
@@ -34,10 +34,10 @@ class Dumper {
   const std::shared_ptr<Recorder> recorder_;
   const DumpPlace place_;
   Publisher& publisher_;
-  std::vector<Asker> waiting_, served_;
+  std::vector<Callback> waiting_, served_;
   std::string_view cause_;
   uint64_t onset_position_ = 0;  // of the last hold that was copied or dumped
-  std::future<Salvage> onset_;
+  std::future<TapeCopy> onset_;
   std::shared_future<Dump> dump_;
   std::stop_source stop_;
   std::thread thread_;

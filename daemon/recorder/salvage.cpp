@@ -26,15 +26,15 @@ uint64_t bytes_on_disk(const Snapshot& snapshot, std::span<const std::byte> stre
 }  // namespace
 
 // It copies from the newest stretch backwards, since the loop is overwriting the oldest.
-Salvage salvage(Recorder& recorder, uint64_t quota_bytes, size_t most_stretches) {
+TapeCopy copy_tape_end(Recorder& recorder, uint64_t quota_bytes, size_t most_stretches) {
   const Tape& tape = recorder.tape();
-  Salvage kept;
+  TapeCopy kept;
   uint64_t from = tape.newest_snapshot();
   uint64_t to = tape.end();
   uint64_t later_bytes = 0;  // of all but the oldest generation's arrays
   kept.end = to;
   while (from < to && kept.stretches.size() < most_stretches) {
-    Stretch stretch;
+    TapeChunk stretch;
     stretch.reserve(std::min<uint64_t>(to - from, tape.capacity()));
     if (!tape.read(from, to, {}, stretch)) break;
     std::span<const std::byte> rest = stretch;

@@ -44,7 +44,7 @@ class Service {
   // Returns why an engine failed, if that is what ended the loops.
   std::optional<std::string> serve(const Descriptor& signals) {
     SystemdReporter systemd;
-    for (LoopService& loop : loops_) systemd.watch(loop.driver().report(), speaker(loop));
+    for (LoopService& loop : loops_) systemd.watch(loop.driver().report(), log_prefix(loop));
     for (LoopService& loop : loops_) loop.changes().begin(loop.driver().publisher());
     notify_systemd("READY=1");
     spdlog::info("ready");
@@ -75,7 +75,9 @@ class Service {
   }
 
  private:
-  std::string speaker(const LoopService& loop) const { return loops_.size() > 1 ? loop.name() + ": " : ""; }
+  std::string log_prefix(const LoopService& loop) const {
+    return loops_.size() > 1 ? loop.name() + ": " : "";
+  }
 
   void request_exit() {
     for (LoopService& loop : loops_) loop.driver().request_exit();
@@ -85,7 +87,7 @@ class Service {
     std::optional<std::string> failure;
     for (LoopService& loop : loops_) {
       if (const auto why = loop.driver().engine_failure())
-        failure = (failure ? *failure + "; " : "") + speaker(loop) + "the engine failed: " + *why;
+        failure = (failure ? *failure + "; " : "") + log_prefix(loop) + "the engine failed: " + *why;
     }
     if (!failure) {
       for (LoopService& loop : loops_) loop.changes().note_clean_exit();

@@ -1,3 +1,4 @@
+// The interface of whatever turns pixels into a correction, on the CPU or on a GPU.
 #pragma once
 
 #include <cstddef>
@@ -40,31 +41,20 @@ struct EngineBuffers {
 // A frame is finish(), collect() and rearm(). It uses whatever lies in the buffers then, be it old or new.
 // Before that, feedback_ready(), begin() and rows_ready() let it start early. They change no bit of the
 // result, and leave no trace if abandoned.
-class Engine {
+//
+// This is the side that the loop thread calls.
+class FrameEngine {
  public:
-  virtual ~Engine() = default;
+  virtual ~FrameEngine() = default;
 
-  virtual std::string name() const = 0;
-  // What it runs on and how. Two engines with one name and one description give the same bits.
-  virtual std::string description() const = 0;
   virtual const EngineBuffers& buffers() const noexcept = 0;
   // Whether the work goes on without the loop thread, so that only finish() and collect() take any time.
   virtual bool works_apart() const noexcept { return false; }
 
-  // Once, for an engine that was made to launch later.
-  virtual void launch() {}
-  // Change thread, beside a running loop: prepares parameters of the same shape, in place of any that
-  // were staged but not adopted. Never overlaps adopt().
-  virtual void stage(const Parameters& parameters) = 0;
-  // Change thread, after adopt() or in place of it: frees what it holds of any but the parameters in use.
-  virtual void retire() noexcept {}
-  // Main thread: what has broken, if anything. A dead GPU tells nobody unless asked.
-  virtual std::optional<std::string> failure() { return std::nullopt; }
-
-  // Loop thread, before its first frame: runs one for nothing, so that the first finds this core ready. As
+  // Before the first frame: runs one for nothing, so that the first finds this core ready. As
   // for finish(), false means that it did not answer.
   [[nodiscard]] virtual bool rehearse(int64_t /*deadline_ns*/) noexcept { return true; }
-  // Loop thread, between frames: switches to the staged parameters.
+  // Between frames: switches to the staged parameters.
   virtual void adopt() noexcept = 0;
   // The feedback and the carry are written, and stay until finish() or the next such call.
   virtual void feedback_ready() noexcept {}
@@ -95,24 +85,35 @@ class Engine {
   virtual bool crash_for_drill() noexcept { return false; }
 };
 
-// One frame's side products.
+// The side of an engine that the other threads call.
+class EngineControl {
+ public:
+  virtual ~EngineControl() = default;
+
+  virtual std::string name() const = 0;
+  // What it runs on and how. Two engines with one name and one description give the same bits.
+  virtual std::string description() const = 0;
+  // Once, for an engine that was made to launch later.
+  virtual void launch() {}
+  // Change thread, beside a running loop: prepares parameters of the same shape, in place of any that
+  // were staged but not adopted. Never overlaps adopt().
+  virtual void stage(const Parameters& parameters) = 0;
+  // Change thread, after adopt() or in place of it: frees what it holds of any but the parameters in use.
+  virtual void retire() noexcept {}
+  // Main thread: what has broken, if anything. A dead GPU tells nobody unless asked.
+  virtual std::optional<std::string> failure() { return std::nullopt; }
+};
+
+class Engine : public FrameEngine, public EngineControl {};
+
+// The products that the controller needs of an engine, besides the frame's own.
 class SideProducts {
  public:
-  SideProducts(Engine& engine, int64_t deadline_ns) : engine_(engine), deadline_ns_(deadline_ns) {}
+  // Adds that side's matrix @ vector to `sums`, unless the engine is lost.
+  virtual void add(Side side, std::span<const float> vector, std::span<float> sums) noexcept = 0;
 
-  // Adds one to `sums`, unless the engine is lost.
-  void add(Side side, std::span<const float> vector, std::span<float> sums) noexcept {
-    if (lost_) return;
-    const auto product = engine_.side_product(side, vector, deadline_ns_);
-    lost_ = product.empty();
-    for (size_t at = 0; at < product.size(); ++at) sums[at] += product[at];
-  }
-  bool lost() const noexcept { return lost_; }
-
- private:
-  Engine& engine_;
-  const int64_t deadline_ns_;
-  bool lost_ = false;
+ protected:
+  ~SideProducts() = default;
 };
 
 }  // namespace aortc

@@ -16,14 +16,14 @@ DumpWriter::DumpWriter(std::filesystem::path folder, Manifest manifest, Generati
   begin_recording(folder_, manifest_);
 }
 
-void DumpWriter::prepend(const std::deque<Stretch>& part, const std::string& cause_of_gap) {
+void DumpWriter::prepend(const std::deque<TapeChunk>& part, const std::string& cause_of_gap) {
   Manifest earlier = manifest_;
   earlier.segments.clear();
   earlier.gaps.clear();
   // A stretch begins one segment at most, so the earlier ones will find lower numbers free.
   stretches_left_ -= part.size();
   SegmentSplitter segments(folder_, earlier, parameters_, {}, stretches_left_ + 1);
-  for (const Stretch& stretch : part) segments.take(stretch);
+  for (const TapeChunk& stretch : part) segments.take(stretch);
   if (!cause_of_gap.empty()) segments.skip(cause_of_gap);
   earlier.append(manifest_);
   manifest_ = std::move(earlier);

@@ -21,7 +21,7 @@ class DumpWriter {
 
   // Writes stretches that precede all those written so far. A gap is listed after them unless the cause is
   // empty. Once this has thrown, only finish() may follow.
-  void prepend(const std::deque<Stretch>& part, const std::string& cause_of_gap);
+  void prepend(const std::deque<TapeChunk>& part, const std::string& cause_of_gap);
   void finish(const std::string& ending);
 
   const Manifest& manifest() const { return manifest_; }

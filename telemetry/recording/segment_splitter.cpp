@@ -47,7 +47,7 @@ void SegmentSplitter::take_step(const Step& step, std::span<const TapeRecord> ar
 
 void SegmentSplitter::take_snapshot(std::span<const TapeRecord> group) {
   if (group.empty()) throw std::runtime_error("the daemon sent an empty snapshot");
-  Beginning next{group[0].as<Snapshot>()};
+  SegmentStart next{group[0].as<Snapshot>()};
   if (!sequence_) sequence_ = flushed_sequence_ = next.snapshot.sequence;
   if (!keep_generation(next.snapshot.generation)) return skip("parameters_lost");
   if (segment_ && next.snapshot.begins_segment == 0 && segment_->bytes() < limits_.segment_bytes &&

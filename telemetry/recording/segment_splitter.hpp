@@ -29,7 +29,7 @@ class SegmentSplitter {
   bool full() const { return frames_ == limits_.frames; }
 
  private:
-  struct Beginning {
+  struct SegmentStart {
     Snapshot snapshot;
     std::vector<StatePart> state;
   };
@@ -48,7 +48,7 @@ class SegmentSplitter {
   const size_t first_number_;
 
   std::shared_ptr<const Generation> generation_;
-  std::optional<Beginning> beginning_;  // of a segment that has no step yet, and so no folder
+  std::optional<SegmentStart> beginning_;  // of a segment that has no step yet, and so no folder
   std::optional<SegmentWriter> segment_;
   uint64_t frames_ = 0;
   std::optional<uint64_t> sequence_, flushed_sequence_;

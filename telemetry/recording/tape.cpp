@@ -26,7 +26,7 @@ void copy_to_tape(std::span<const std::byte> from, std::byte* to) noexcept {
 }
 
 // A release fence that also orders the non-temporal stores of copy_to_tape().
-void finish_earlier_stores() noexcept {
+void store_fence() noexcept {
 #ifdef __SSE2__
   _mm_sfence();
 #else
@@ -34,7 +34,7 @@ void finish_earlier_stores() noexcept {
 #endif
 }
 
-void finish_earlier_loads() noexcept {
+void load_fence() noexcept {
 #ifndef __SANITIZE_THREAD__  // ThreadSanitizer does not support fences
   std::atomic_thread_fence(std::memory_order_acquire);
 #endif
@@ -58,7 +58,7 @@ void Tape::append(RecordHeader header, std::span<const std::byte> values) noexce
   // Claims run a little ahead, so that most records need no fence.
   if (record_end > claimed_.load(std::memory_order_relaxed)) {
     claimed_.store(record_end + capacity() / 256, std::memory_order_relaxed);
-    finish_earlier_stores();
+    store_fence();
   }
   put(std::as_bytes(std::span(&header, 1)));
   put(values);
@@ -78,13 +78,13 @@ bool Tape::commit() noexcept {
     discard();
     return false;
   }
-  finish_earlier_stores();
+  store_fence();
   committed_.store(written_, std::memory_order_release);
   return true;
 }
 
 void Tape::discard() noexcept {
-  finish_earlier_stores();
+  store_fence();
   written_ = committed_.load(std::memory_order_relaxed);
   too_large_ = false;
 }
@@ -125,7 +125,7 @@ void Tape::get(uint64_t position, std::span<std::byte> into) const noexcept {
 }
 
 bool Tape::intact_from(uint64_t position) const noexcept {
-  finish_earlier_loads();
+  load_fence();
   return claimed_.load(std::memory_order_relaxed) - position <= capacity();
 }
 

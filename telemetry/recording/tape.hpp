@@ -12,7 +12,7 @@
 namespace aortc {
 
 // A copy of the records from one snapshot to the next.
-using Stretch = std::vector<std::byte>;
+using TapeChunk = std::vector<std::byte>;
 
 // A position counts all the bytes ever written, so it does not wrap with the ring.
 class Tape {

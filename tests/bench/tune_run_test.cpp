@@ -64,8 +64,8 @@ Settings loop_with_matrix(bool modal = false) {
 }  // namespace
 
 TEST_CASE("one value that is off in one frame makes an engine wrong, and names its stage") {
-  const Subject subject = Subject::with_made_up_frames(loop_with_matrix(GENERATE(false, true)));
-  const Judge judge(subject);
+  const TuningInput subject = TuningInput::with_made_up_frames(loop_with_matrix(GENERATE(false, true)));
+  const OutputChecker judge(subject);
   const auto outcome_with = [&](Output output, float error) {
     SpoiltEngine engine(subject.parameters, output, error);
     return time_engine(engine, subject, judge, 0);
@@ -88,12 +88,13 @@ TEST_CASE("a pixel just at its threshold may count or not") {
   Settings settings = loop_with_matrix();
   settings.set("sensors.wfs.centroid.threshold", 100.0);
   settings.set("sensors.wfs.centroid.threshold_mode", std::string("zero"));
-  Subject subject = Subject::with_made_up_frames(settings);
+  TuningInput subject = TuningInput::with_made_up_frames(settings);
   for (Sample& sample : subject.samples)
     std::memcpy(sample.frames[0].data(), std::array<uint16_t, 1>{100}.data(), 2);
   settings.set("sensors.wfs.centroid.threshold", double{std::nextafter(100.0F, 0.0F)});
   const Parameters rounded_otherwise = compile(settings);
-  const Outcome outcome = time_engine(*make_cpu_engine(rounded_otherwise, {}), subject, Judge(subject), 0);
+  const Outcome outcome =
+      time_engine(*make_cpu_engine(rounded_otherwise, {}), subject, OutputChecker(subject), 0);
   CAPTURE(outcome.text);
   CHECK(outcome.right());
 }

@@ -8,7 +8,7 @@
 namespace aortc::tune {
 namespace {
 
-Survey with_a_gpu() {
+MachineCapabilities with_a_gpu() {
   return {.default_engine = "resident",
           .resident_runs = true,
           .launches = {"while", "tail", "host", "stream"},
@@ -25,7 +25,8 @@ Outcome taking(double p99_us, const Knobs& knobs) {
 }
 
 struct Stage {
-  Result search_for(double seconds, const Settings& settings = {}, const Survey& survey = with_a_gpu()) {
+  Result search_for(double seconds, const Settings& settings = {},
+                    const MachineCapabilities& survey = with_a_gpu()) {
     const auto run = [&](const Knobs& knobs, int64_t duration_ns, int64_t deadline_ns) {
       runs.push_back(knobs);
       Outcome outcome = script(knobs);
@@ -102,9 +103,9 @@ TEST_CASE("the default under other settings is no challenger") {
 
 TEST_CASE("a clear win takes 5% of the median and four rounds") {
   const std::vector<double> steady(5, 100);
-  CHECK(Duel{{}, steady, {94, 94, 900, 94, 94}}.clearly_won());
-  CHECK_FALSE(Duel{{}, steady, {96, 96, 96, 1, 1}}.clearly_won());
-  CHECK_FALSE(Duel{{}, steady, {50, 101, 50, 101, 50}}.clearly_won());
+  CHECK(Confirmation{{}, steady, {94, 94, 900, 94, 94}}.clearly_won());
+  CHECK_FALSE(Confirmation{{}, steady, {96, 96, 96, 1, 1}}.clearly_won());
+  CHECK_FALSE(Confirmation{{}, steady, {50, 101, 50, 101, 50}}.clearly_won());
 }
 
 TEST_CASE("slow set-ups cut the search short, and leave time to confirm") {
@@ -134,7 +135,7 @@ TEST_CASE("a default that is wrong ends the search") {
 TEST_CASE("what the settings give is held") {
   Stage stage{with_two_good_knobs};
   Settings settings;
-  Survey survey = with_a_gpu();
+  MachineCapabilities survey = with_a_gpu();
   Knobs held;
   SECTION("an engine, and a knob") { held = {{"engine", "resident"}, {"gpu.block_rows", 32.0}}; }
   SECTION("a launch, which asks for the graph") {

@@ -9,7 +9,7 @@
 
 #include "base/clock.hpp"
 #include "config/settings.hpp"
-#include "pipeline/command/corrector.hpp"
+#include "daemon/loop/frame_cycle.hpp"
 #include "pipeline/cpu/cpu_engine.hpp"
 #include "tests/support/random.hpp"
 
@@ -113,7 +113,7 @@ bool meets_target(const std::string& precision, double target_ratio) {
         sound &= engine->finish(INT64_MAX) && all_finite(buffers.correction);
         corrector.move(parameters.all_mirrors(), 0, parameters.all_mirrors(), buffers.correction);
         corrector.conclude();
-        SideProducts sides(*engine, 0);
+        EngineSideProducts sides(*engine, 0);
         sound &= corrector.update_law(buffers, sides);
       });
     }

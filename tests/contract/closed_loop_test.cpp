@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "base/clock.hpp"
-#include "pipeline/command/corrector.hpp"
+#include "daemon/loop/frame_cycle.hpp"
 #include "tests/contract/rig.hpp"
 #include "tests/support/catch.hpp"
 
@@ -51,7 +51,7 @@ class ClosedLoop {
     const bool finite = std::ranges::all_of(outputs.correction, fits_float32);
     corrector_.move(all, kMillisecondNs, finite ? all : MirrorSet(), outputs.correction);
     corrector_.conclude();
-    SideProducts sides(rig_.engine(), 0);
+    EngineSideProducts sides(rig_.engine(), 0);
     REQUIRE(corrector_.update_law(
         {.carry = inputs.carry, .correction = outputs.correction, .products = outputs.products}, sides));
     copy_values(corrector_.command(0), outputs.correction.data());

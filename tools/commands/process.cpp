@@ -19,7 +19,7 @@ struct ProcessArguments {
 };
 
 // The loop cannot throw, so the first file error is kept here to be rethrown later. It also ends the frames.
-struct FileTrouble {
+struct FirstError {
   void attempt(const auto& action) noexcept {
     try {
       if (!first) action();
@@ -33,7 +33,7 @@ struct FileTrouble {
 // Gives the loop a frame only when it has finished the last, so that none is skipped.
 class FileSource final : public Source {
  public:
-  FileSource(FitsReader& file, const FrameFormat& format, size_t frames, FileTrouble& trouble)
+  FileSource(FitsReader& file, const FrameFormat& format, size_t frames, FirstError& trouble)
       : file_(file), format_(format), frames_(frames), trouble_(trouble) {}
 
   void prepare(std::span<std::byte> frame_buffer) noexcept override {
@@ -57,7 +57,7 @@ class FileSource final : public Source {
   FitsReader& file_;
   const FrameFormat format_;
   const size_t frames_;
-  FileTrouble& trouble_;
+  FirstError& trouble_;
   size_t next_ = 0;
   std::span<const std::byte> ready_;
 };
@@ -65,7 +65,7 @@ class FileSource final : public Source {
 // A file of shape (frames, n), or nothing where it was not asked for.
 class Table {
  public:
-  Table(const std::string& file, size_t frames, size_t columns, FileTrouble& trouble) : trouble_(trouble) {
+  Table(const std::string& file, size_t frames, size_t columns, FirstError& trouble) : trouble_(trouble) {
     if (!file.empty()) writer_.emplace(file, std::array{frames, columns});
   }
   void add_row(std::span<const float> row) noexcept {
@@ -76,7 +76,7 @@ class Table {
   }
 
  private:
-  FileTrouble& trouble_;
+  FirstError& trouble_;
   std::optional<FitsWriter> writer_;
 };
 
@@ -165,7 +165,7 @@ Settings settings_for(const ProcessArguments& arguments, std::deque<FitsReader>&
   }
   for (size_t at = 0; at < sensors.size(); ++at)
     settings.set("sensors." + sensors[at] + ".frame.dtype", std::string(name_of(files[at].dtype())));
-  close_without_instrument(settings);
+  configure_offline_closed_loop(settings);
   for (const auto& name : settings.names("offloads")) {
     if (arguments.commands.empty() || !settings.keys_below("offloads." + name + ".to").empty())
       settings.erase("offloads." + name);
@@ -180,7 +180,7 @@ int process(const ProcessArguments& arguments) {
   const Settings settings = settings_for(arguments, files);
   const auto parameters = std::make_shared<const Parameters>(compile(settings));
   const size_t frames = count_frames(arguments.frames[0], files[0].shape(), parameters->sensors[0]);
-  FileTrouble trouble;
+  FirstError trouble;
   LoopPorts ports;
   for (size_t at = 0; at < files.size(); ++at) {
     if (const size_t own = count_frames(arguments.frames[at], files[at].shape(), parameters->sensors[at]);

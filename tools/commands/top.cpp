@@ -32,7 +32,7 @@ struct TopArguments {
 volatile std::sig_atomic_t interrupted = 0;
 
 // The latest message of each telemetry topic, and the last few events.
-struct Picture {
+struct TelemetrySnapshot {
   std::map<std::string, Json> latest;
   std::deque<std::string> events;
   int64_t heard_ns = steady_ns();
@@ -53,7 +53,7 @@ std::string table_row(std::string_view label, const Json& histogram) {
                      percentile(histogram, "max_us"), histogram.at("count").get<uint64_t>());
 }
 
-std::string plain_line(const Picture& picture) {
+std::string plain_line(const TelemetrySnapshot& picture) {
   const Json& status = picture.latest.at("status");
   const Json& latency = picture.latest.at("latency");
   std::string line = fmt::format(
@@ -76,7 +76,7 @@ class Screen {
   Screen(const Screen&) = delete;
   Screen& operator=(const Screen&) = delete;
 
-  static void draw(const Picture& picture, const std::string& address) {
+  static void draw(const TelemetrySnapshot& picture, const std::string& address) {
     winsize size{};
     if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_row == 0) size = {.ws_row = 24, .ws_col = 80};
     std::vector<std::string> lines = heading(picture, address);
@@ -87,7 +87,7 @@ class Screen {
   }
 
  private:
-  static std::vector<std::string> heading(const Picture& picture, const std::string& address) {
+  static std::vector<std::string> heading(const TelemetrySnapshot& picture, const std::string& address) {
     if (!picture.latest.contains("status")) return {"waiting for a daemon at " + printable(address)};
     const Json& status = picture.latest.at("status");
     const std::map<std::string, int> colours{{"closed", 32}, {"hold", 33}, {"fault", 31}};
@@ -102,7 +102,8 @@ class Screen {
     return lines;
   }
 
-  static void add_figures(const Picture& picture, const winsize& size, std::vector<std::string>& lines) {
+  static void add_figures(const TelemetrySnapshot& picture, const winsize& size,
+                          std::vector<std::string>& lines) {
     lines.push_back(
         fmt::format("{:<20}{:>11}{:>11}{:>11}{:>11}{:>13}", "", "p50", "p99", "p99.9", "max", "frames"));
     for (const std::string topic : kHistogramTopics) {
@@ -129,7 +130,7 @@ int top(const TopArguments& arguments) {
   std::optional<Screen> screen;
   if (isatty(STDOUT_FILENO) != 0) screen.emplace();
 
-  Picture picture;
+  TelemetrySnapshot picture;
   bool warned = false;
   std::string topic;
   for (int64_t intervals = 0; interrupted == 0 && (arguments.count == 0 || intervals < arguments.count);) {

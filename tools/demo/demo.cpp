@@ -82,7 +82,7 @@ bool close_loop(const fs::path& config_file, const std::vector<std::string>& ove
 
   std::vector<std::string> words{"run", config_file};
   for (const std::string& assignment : overrides) words.insert(words.end(), {"--set", assignment});
-  Child daemon(std::move(words), scratch / "daemon.log");  // ends before `link`, or it would fault
+  ChildProcess daemon(std::move(words), scratch / "daemon.log");  // ends before `link`, or it would fault
 
   sim::Observation observation(telescope, link, parameters.period_ns);
   const sim::Tally& total = observation.total();

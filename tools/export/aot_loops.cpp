@@ -25,7 +25,7 @@ Producer block_of(const Array& matrix, const Places& rows, const Places& columns
 // AOT's loops join one sensor to one mirror, so each pair gets one, with its block of the matrix.
 class LoopDescriber {
  public:
-  LoopDescriber(const Stretch& stretch, Document& document, Notes& notes)
+  LoopDescriber(const FrameRange& stretch, Document& document, Notes& notes)
       : stretch_(stretch),
         settings_(stretch.settings()),
         layout_(stretch.layout()),
@@ -219,7 +219,7 @@ class LoopDescriber {
                          block_of(offload.matrix, consecutive(0, shape[0]), consecutive(0, shape[1]))})}});
   }
 
-  const Stretch& stretch_;
+  const FrameRange& stretch_;
   const Settings& settings_;
   const Layout& layout_;
   Document& document_;
@@ -233,7 +233,7 @@ class LoopDescriber {
 
 }  // namespace
 
-void add_loops(const Stretch& stretch, Document& document, Notes& notes) {
+void add_loops(const FrameRange& stretch, Document& document, Notes& notes) {
   LoopDescriber(stretch, document, notes).describe();
 }
 

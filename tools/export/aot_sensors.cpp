@@ -10,7 +10,7 @@ namespace {
 
 class SensorDescriber {
  public:
-  SensorDescriber(const Stretch& stretch, size_t index, Document& document, Notes& notes)
+  SensorDescriber(const FrameRange& stretch, size_t index, Document& document, Notes& notes)
       : stretch_(stretch),
         settings_(stretch.settings()),
         sensor_(stretch.layout().sensors[index]),
@@ -167,7 +167,7 @@ class SensorDescriber {
         document_.add({prefix_ + "MASK", {side, side}, all_at_once(std::move(mask)), DataType::int32});
   }
 
-  const Stretch& stretch_;
+  const FrameRange& stretch_;
   const Settings& settings_;
   const SensorParameters& sensor_;
   Document& document_;
@@ -188,7 +188,7 @@ Measurements::Measurements(const SensorParameters& sensor)
   }
 }
 
-void add_sensors(const Stretch& stretch, Document& document, Notes& notes) {
+void add_sensors(const FrameRange& stretch, Document& document, Notes& notes) {
   for (size_t index = 0; index < stretch.layout().sensors.size(); ++index)
     SensorDescriber(stretch, index, document, notes).describe();
 }

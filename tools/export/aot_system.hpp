@@ -15,8 +15,8 @@ struct Measurements {
 };
 
 // Adds the sensors, with their sources and detectors.
-void add_sensors(const Stretch& stretch, Document& document, Notes& notes);
+void add_sensors(const FrameRange& stretch, Document& document, Notes& notes);
 // Adds the loops, the mirrors that they command, and the telescope.
-void add_loops(const Stretch& stretch, Document& document, Notes& notes);
+void add_loops(const FrameRange& stretch, Document& document, Notes& notes);
 
 }  // namespace aortc::aot

@@ -47,8 +47,8 @@ double unix_seconds(const Step& frame) {
 
 int export_recording(const ExportArguments& arguments) {
   check_arguments(arguments);
-  const Stretch stretch(arguments.folder, arguments.first,
-                        arguments.frames > 0 ? arguments.frames : std::numeric_limits<int64_t>::max());
+  const FrameRange stretch(arguments.folder, arguments.first,
+                           arguments.frames > 0 ? arguments.frames : std::numeric_limits<int64_t>::max());
   Document document;
   Notes notes = stretch.notes();
   document.rows["AOT_TIME"].push_back(

@@ -62,7 +62,7 @@ Places consecutive(size_t first, size_t count) {
   return places;
 }
 
-Stretch::Stretch(const std::filesystem::path& folder, uint64_t first, uint64_t count)
+FrameRange::FrameRange(const std::filesystem::path& folder, uint64_t first, uint64_t count)
     : recording_(folder),
       first_(first),
       frames_(std::min(count, frames_from(recording_, first))),
@@ -77,7 +77,7 @@ Stretch::Stretch(const std::filesystem::path& folder, uint64_t first, uint64_t c
   note_streams();
 }
 
-std::vector<Stretch::Piece> Stretch::find_pieces() const {
+std::vector<FrameRange::Piece> FrameRange::find_pieces() const {
   std::vector<Piece> pieces;
   uint64_t start = 0;
   for (const Segment& segment : manifest().segments) {
@@ -89,14 +89,14 @@ std::vector<Stretch::Piece> Stretch::find_pieces() const {
   return pieces;
 }
 
-std::vector<Step> Stretch::frames_of(const Piece& piece) const {
+std::vector<Step> FrameRange::frames_of(const Piece& piece) const {
   std::vector<Step> steps = recording_.frames(piece.segment);
   steps.resize(piece.first_row + piece.rows);
   steps.erase(steps.begin(), steps.begin() + static_cast<ptrdiff_t>(piece.first_row));
   return steps;
 }
 
-void Stretch::survey_frames() {
+void FrameRange::survey_frames() {
   Tally gaps, changes, keys;
   std::set<std::string> changed;
   Settings latest = settings_;
@@ -141,7 +141,7 @@ void Stretch::survey_frames() {
     notes_.push_back(fmt::format("Frames in which a sensor was absent, with pixels of 0: {}.", incomplete));
 }
 
-void Stretch::note_events() {
+void FrameRange::note_events() {
   size_t commands = 0;
   for (const Segment& segment : manifest().segments) {
     if (segment.sequence > last_frame_.sequence) break;
@@ -154,7 +154,7 @@ void Stretch::note_events() {
         fmt::format("Commands between frames, on the daemon's own clock, are left out: {}.", commands));
 }
 
-void Stretch::note_streams() {
+void FrameRange::note_streams() {
   const Streams& streams = manifest().streams;
   const Streams lacking{!streams.pixels, !streams.slopes, !streams.modes && layout_.modes > 0,
                         !streams.commands};
@@ -162,7 +162,7 @@ void Stretch::note_streams() {
     notes_.push_back(fmt::format("Not recorded, and so left empty: {}.", fmt::join(lacking.names(), ", ")));
 }
 
-List Stretch::list(double (*number_of)(const Step&)) const {
+List FrameRange::list(double (*number_of)(const Step&)) const {
   return {frames_, [this, number_of](const Put& put) {
             for (const Piece& piece : pieces_) {
               std::vector<double> numbers(piece.rows);
@@ -172,7 +172,7 @@ List Stretch::list(double (*number_of)(const Step&)) const {
           }};
 }
 
-Producer Stretch::columns(std::string stream, DataType dtype, size_t frame_values, Places places) const {
+Producer FrameRange::columns(std::string stream, DataType dtype, size_t frame_values, Places places) const {
   return [this, stream = std::move(stream), dtype, frame_values, places = std::move(places)](const Put& put) {
     const size_t row_bytes = frame_values * value_bytes(dtype);
     const size_t most_rows = std::max<size_t>(1, kPieceBytes / row_bytes);

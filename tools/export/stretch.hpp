@@ -28,10 +28,10 @@ Places consecutive(size_t first, size_t count);
 // Sentences on what the file leaves out, or holds only in part.
 using Notes = std::vector<std::string>;
 
-class Stretch {
+class FrameRange {
  public:
   // At most `count` frames from number `first` on, as counted through all segments.
-  Stretch(const std::filesystem::path& folder, uint64_t first, uint64_t count);
+  FrameRange(const std::filesystem::path& folder, uint64_t first, uint64_t count);
 
   const Manifest& manifest() const { return recording_.manifest(); }
   uint64_t first() const { return first_; }

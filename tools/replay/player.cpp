@@ -4,8 +4,10 @@
 
 #include <algorithm>
 
+#include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/version.hpp"
+#include "daemon/loop/tape_writer.hpp"
 #include "telemetry/recording/state_file.hpp"
 
 namespace aortc::replay {
@@ -38,6 +40,21 @@ class StateLoader final : public StateVisitor {
   uint64_t format_;
 };
 
+// The handler of FrameCycle::run_frame for a recorded frame, whose step holds all that was decided.
+struct RecordedFrame {
+  void warm_cache() const {}
+  const Step* decide() const { return &step; }
+  void send() const {}
+  void note_law_updated() const {}
+  bool send_offload(size_t offload, std::span<const float> /*values*/) const {
+    return (step.offloaded >> offload & 1U) != 0;
+  }
+  void inspect(bool /*finite*/) const { compare(); }
+
+  const Step& step;
+  std::function<void()> compare;
+};
+
 std::vector<float> read_row(FitsReader& file, size_t row) {
   std::vector<float> values(file.shape().back());
   file.read(row * values.size(), std::as_writable_bytes(std::span(values)));
@@ -59,9 +76,9 @@ Player::Player(Recording& recording, std::vector<std::string> overrides, const S
     : recording_(recording), overrides_(std::move(overrides)) {
   const Settings recorded = recording_.settings(first.generation);
   parameters_ = std::make_unique<Parameters>(compile(recorded));
-  loop_.emplace(*parameters_, LoopOptions{.engine_timeout_ns = kEngineTimeoutNs}, inbox_, *report_);
+  cycle_.emplace(*parameters_, nullptr, parameters_->joined(&MirrorParameters::park));
   StateLoader state(recording_.folder() / first.folder / "state.fits", recording_.manifest().format);
-  loop_->restore(state);
+  cycle_->visit_state(state);
 
   const Settings settings = settings_of(first.generation);
   altered_ = std::ranges::any_of(changed_keys(recorded, settings), [](const std::string& key) {
@@ -73,7 +90,7 @@ Player::Player(Recording& recording, std::vector<std::string> overrides, const S
   }
   engine_ = EngineChoice(settings).make(*parameters_, {});
   description_ = engine_->description();
-  loop_->play_handover({parameters_.get(), engine_.get()}, {});
+  cycle_->switch_to(parameters_.get(), engine_.get(), {});
 }
 
 Settings Player::settings_of(uint64_t generation) {
@@ -100,14 +117,14 @@ void Player::adopt(const Settings& settings, const Step& step) {
   }
   if (engine_ && parameters_->same_shape(*next)) {
     engine_->stage(*next);
-    loop_->play_handover({next.get(), engine_.get()}, step.closed);
+    cycle_->switch_to(next.get(), engine_.get(), step.closed);
     engine_->retire();
   } else {
-    loop_->play_handover({}, {});
+    cycle_->drop_engine();
     engine_.reset();
     engine_ = EngineChoice(settings).make(*next, {});
     description_ = engine_->description();
-    loop_->play_handover({next.get(), engine_.get()}, step.closed);
+    cycle_->switch_to(next.get(), engine_.get(), step.closed);
   }
   parameters_ = std::move(next);
 }
@@ -184,7 +201,7 @@ void Player::place(MirrorSet mirrors, const Files& files) {
     state.enter("mirror", at);
     state.values("command", std::span(position));
     state.require("command", all_finite(position));
-    loop_->play_placement(at, position);
+    cycle_->place(at, position);
   }
 }
 
@@ -200,15 +217,12 @@ void Player::play_step(const Step& step, Files& files, Comparison& comparison) {
                     step.sequence));
   }
   if (step.kind == StepKind::place) return place(step.mirrors, files);
-  const EngineBuffers& buffers = engine_->buffers();
-  for (size_t at = 0; is_frame && at < files.pixels.size(); ++at) {
-    buffers.absent[at] = step.absent >> at & 1U;
-    if (buffers.absent[at] != 0) continue;
-    engine_->begin(at);
-    files.pixels[at]->read(step.row * parameters_->sensors[at].frame.pixels(), buffers.frames[at]);
-  }
+  if (step.kind == StepKind::state) return;
+  if (!step.sends()) return cycle_->act(step.kind, step.mirrors);
 
-  const auto inspect = [&](const Corrector& corrector) {
+  const auto compare_results = [&] {
+    const Corrector& corrector = cycle_->corrector();
+    const EngineBuffers& buffers = cycle_->buffers();
     const auto compare = [&](Stage stage, FitsReader* file, size_t row, std::span<const float> replayed) {
       if (file != nullptr) comparison.compare(stage, step, *parameters_, read_row(*file, row), replayed);
     };
@@ -220,7 +234,21 @@ void Player::play_step(const Step& step, Files& files, Comparison& comparison) {
     compare(Stage::modes, files.modes.get(), step.row, buffers.products.first(files.shapes.modes));
     compare(Stage::commands, files.commands.get(), step.row, command);
   };
-  if (loop_->play(step, inspect)) return;
+  if (!is_frame) {
+    cycle_->run_command(step, [] {});
+    return compare_results();
+  }
+
+  const FrameInput input = cycle_->input();
+  for (size_t at = 0; at < files.pixels.size(); ++at) {
+    const bool absent = (step.absent >> at & 1U) != 0;
+    input.set_absent(at, absent);
+    if (absent) continue;
+    input.begin_frame(at);
+    files.pixels[at]->read(step.row * parameters_->sensors[at].frame.pixels(), input.buffer(at));
+  }
+  const RecordedFrame frame{step, compare_results};
+  if (cycle_->run_frame(steady_ns() + kEngineTimeoutNs, frame) == FrameCycle::Outcome::done) return;
   const std::string why = engine_->failure().value_or("it did not answer");
   std::ignore = engine_.release();  // cleaning up after a hung GPU would hang too
   throw std::runtime_error("the engine failed: " + why);

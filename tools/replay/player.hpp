@@ -3,7 +3,7 @@
 #pragma once
 
 #include "daemon/engines/engine_choice.hpp"
-#include "daemon/loop/loop.hpp"
+#include "daemon/loop/frame_cycle.hpp"
 #include "telemetry/recording/reader.hpp"
 #include "tools/replay/comparison.hpp"
 
@@ -39,9 +39,7 @@ class Player {
   std::unique_ptr<const Parameters> parameters_;
   std::unique_ptr<Engine> engine_;
   std::string description_;
-  Inbox inbox_;
-  const std::unique_ptr<LoopReport> report_ = std::make_unique<LoopReport>();
-  std::optional<Loop> loop_;
+  std::optional<FrameCycle> cycle_;
 };
 
 }  // namespace aortc::replay

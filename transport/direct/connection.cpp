@@ -93,7 +93,7 @@ std::optional<size_t> Connection::write(const Pieces& pieces) noexcept {
   return worth_retrying(errno) ? std::optional<size_t>(0) : std::nullopt;
 }
 
-// PokeHeadroom in the socket wakes the loop only while something waits for it.
+// Room in the socket wakes the loop only while something waits for it.
 void Connection::watch_outbox() noexcept {
   const bool waiting = !session_.outbox().empty();
   if (std::exchange(watching_output_, waiting) == waiting) return;

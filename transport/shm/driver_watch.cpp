@@ -31,7 +31,7 @@ void DriverWatch::look(const Stream& stream) {
   if (!link_.wait_for_driver || !stream.intact()) return;
   Driver driver = found_;
   if (trial_looks_ > 0) judge_trial(driver, stream);
-  see_off(driver, stream);
+  notice_departure(driver, stream);
   for (const bool caught_up : {true, false}) {
     for (size_t at = 0; at < readers_.size(); ++at) {
       const SemaphoreState semaphore = state_of_semaphore(stream, at);
@@ -40,7 +40,7 @@ void DriverWatch::look(const Stream& stream) {
       driver.pid = semaphore.reader_pid;
       driver.semaphore = static_cast<uint16_t>(at);
       trial_looks_ = caught_up ? 0 : kLooksOnTrial;
-      if (caught_up) see_off(driver, stream);
+      if (caught_up) notice_departure(driver, stream);
     }
   }
   found_ = driver;
@@ -84,7 +84,7 @@ void DriverWatch::warn_if_stalled(const Driver& driver, const Stream& stream) {
     warn_of(link_, fmt::format("its driver, process {}, has stopped reading. {}", driver.pid, kRemedy));
 }
 
-void DriverWatch::see_off(Driver& driver, const Stream& stream) {
+void DriverWatch::notice_departure(Driver& driver, const Stream& stream) {
   if (driver.pid <= 0 || trial_looks_ > 0) return;
   if (state_of_semaphore(stream, driver.semaphore).reader_pid == driver.pid && process_exists(driver.pid))
     return;

@@ -44,7 +44,7 @@ class DriverWatch {
 
   bool becomes_driver(Reader& reader, const SemaphoreState& semaphore, const Driver& driver);
   void judge_trial(Driver& driver, const Stream& stream);
-  void see_off(Driver& driver, const Stream& stream);
+  void notice_departure(Driver& driver, const Stream& stream);
   void warn_if_stalled(const Driver& driver, const Stream& stream);
 
   const ShmLink link_;

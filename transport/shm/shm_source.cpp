@@ -13,7 +13,7 @@ namespace aortc {
 namespace shm {
 namespace {
 
-// PokeHeadroom for two frames of any stream, so that a kept frame outlives its stream. Pages that are never
+// Room for two frames of any stream, so that a kept frame outlives its stream. Pages that are never
 // written take no memory.
 class FrameBuffers {
  public:
