@@ -101,8 +101,8 @@ constexpr KeySpec kServiceRows[] = {
 // The keys of a section stay together: files are saved in this order.
 std::vector<KeySpec> all_rows() {
   std::vector<KeySpec> all;
-  for (const auto part : std::initializer_list<std::span<const KeySpec>>{kLoopRows, sensor_rows(),
-                                                                         command_rows(), kServiceRows}) {
+  for (const auto part : std::initializer_list<std::span<const KeySpec>>{
+           kLoopRows, sensor_rows(), control_rows(), command_rows(), kServiceRows}) {
     all.insert(all.end(), part.begin(), part.end());
   }
   return all;

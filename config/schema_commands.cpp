@@ -1,35 +1,10 @@
-// The schema's rows for the reconstructor, the controller, the mirrors and the offloads.
+// The schema's rows for the mirrors and the offloads.
 #include "config/schema_rows.hpp"
 
 namespace aortc::rows {
 namespace {
 
-constexpr KeySpec limit(std::string_view key, Rounding inward, double min, std::string_view help) {
-  return {.path = key, .kind = array, .change = any_time, .help = help, .min = min, .rounding = inward};
-}
-
 constexpr KeySpec kCommandRows[] = {
-    {"reconstructor.matrix", array, any_time, "", "the control matrix, from slopes to actuators or modes"},
-    {"reconstructor.modes_to_commands", array, any_time, "", "the basis, of shape (actuators, modes)"},
-    one_of("reconstructor.precision", restart, "float32|float16", "float32", "how the matrix is stored"),
-
-    one_of("controller.type", any_time, "integrator|iir|state_space", "integrator", "the control law"),
-    {"controller.gain", array, any_time, "", "the gain per frame"},
-    {"controller.leak", array, any_time, "0", "the fraction that an integrator forgets each frame", 0, 1},
-    limit("controller.limit", Rounding::down, 0, "the largest size of a mode"),
-    {"controller.numerator", array, any_time, "", "the filter's b0, b1, ..."},
-    {"controller.denominator", array, any_time, "", "the filter's a0, a1, ..."},
-    {"controller.a", array, any_time, "", "the matrix from states to states"},
-    {"controller.b", array, any_time, "", "the matrix from inputs to states"},
-    {"controller.c", array, any_time, "", "the matrix from states to outputs"},
-    {"controller.d", array, any_time, "", "the matrix from inputs to outputs"},
-    {"controller.allow_unstable", flag, any_time, "false", "whether poles may lie outside the unit circle"},
-    {"controller.fixed_time", flag, any_time, "true",
-     "whether anti-windup takes its time even when no limit acts"},
-    {"controller.pseudo_open_loop.interaction", array, any_time, "", "the slopes that each actuator causes"},
-    {"controller.pseudo_open_loop.delay_frames", number, any_time, "",
-     "the frames from a command to the slopes that show it", 1, kMaxDelayFrames},
-
     {"mirrors.*.actuators", integer, restart, "", "the number of actuators", 1, kMaxActuators},
     {"mirrors.*.sink.zmq", endpoint, restart, "", "where commands go"},
     {"mirrors.*.sink.bind", flag, restart, "true", "whether to bind instead of connecting"},

@@ -19,6 +19,10 @@ constexpr KeySpec one_of(std::string_view key, Change change, std::string_view c
       .path = key, .kind = choice, .change = change, .fallback = fallback, .help = help, .choices = choices};
 }
 
+constexpr KeySpec limit(std::string_view key, Rounding inward, double min, std::string_view help) {
+  return {.path = key, .kind = array, .change = any_time, .help = help, .min = min, .rounding = inward};
+}
+
 constexpr KeySpec whole_pair(std::string_view key, std::string_view help) {
   return {.path = key,
           .kind = pair,
@@ -31,7 +35,9 @@ constexpr KeySpec whole_pair(std::string_view key, std::string_view help) {
 
 // How a sensor's pixels become slopes.
 std::span<const KeySpec> sensor_rows();
-// The reconstructor, the controller, the mirrors and the offloads.
+// The reconstructor and the controller.
+std::span<const KeySpec> control_rows();
+// The mirrors and the offloads.
 std::span<const KeySpec> command_rows();
 
 }  // namespace aortc::rows
