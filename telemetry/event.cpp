@@ -2,6 +2,8 @@
 
 #include <spdlog/fmt/fmt.h>
 
+#include <algorithm>
+
 namespace aortc {
 namespace {
 
@@ -157,6 +159,14 @@ std::string message_of(const Event& event) {
              "check the mirror's registration, the matrix and the gain";
   }
   return {};
+}
+
+bool supersedes(const EventNames& newer, const EventNames& older) {
+  constexpr std::string_view kRepeatingKinds[] = {"late",           "rejected",   "camera_restart",
+                                                  "telemetry_lost", "bad_report", "peer_turned_away"};
+  // The cause of a late frame is merely its longest stage.
+  return std::ranges::count(kRepeatingKinds, newer.kind) > 0 && newer.kind == older.kind &&
+         newer.source == older.source && (newer.kind == "late" || newer.cause == older.cause);
 }
 
 }  // namespace aortc

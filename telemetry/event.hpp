@@ -87,4 +87,12 @@ std::string_view name_of(EventKind kind);
 std::string_view cause_of(const Event& event);
 std::string message_of(const Event& event);
 
+// An event by its published names.
+struct EventNames {
+  std::string_view kind, source, cause;
+};
+// Whether a list of recent events should keep only the newer of the two. Some events can recur all night, and
+// would push out the one that explains the loop's state.
+bool supersedes(const EventNames& newer, const EventNames& older);
+
 }  // namespace aortc

@@ -218,11 +218,7 @@ void Publisher::note(Notice notice) {
   } else {
     ++overruns_;
   }
-  // Only the newest event of a recurring kind is kept, so that repeats cannot push out the event that
-  // explains the loop's state.
-  if (notice.stamp.kind == EventKind::late || notice.stamp.kind == EventKind::peer_turned_away ||
-      notice.stamp.kind == EventKind::bad_report || notice.kind == kLossKind)
-    std::erase_if(recent_, [&](const Notice& old) { return old.kind == notice.kind; });
+  std::erase_if(recent_, [&](const Notice& old) { return supersedes(notice.names(), old.names()); });
   recent_.push_back(std::move(notice));
   if (recent_.size() > kRecentEvents) recent_.pop_front();
 }

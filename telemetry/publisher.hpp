@@ -68,6 +68,7 @@ class Publisher {
     std::string message;
     std::string source;
 
+    EventNames names() const { return {kind, source, cause}; }
     nlohmann::json to_json() const;
   };
 

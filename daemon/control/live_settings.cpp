@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "config/keys.hpp"
 #include "transport/wiring.hpp"
 
 namespace aortc {
@@ -44,14 +43,6 @@ bool Applied::may_ramp() const {
   return std::ranges::any_of(keys, [](const std::string& key) { return key.starts_with("mirrors."); });
 }
 
-void LiveSettings::Lease::revert(const std::string& key, Settings& settings) const {
-  if (before) {
-    settings.set(key, before->value, before->origin);
-  } else {
-    settings.erase(key);
-  }
-}
-
 LiveSettings::LiveSettings(Settings settings, LoadSettings load, LoopDriver& driver, ChangeStore* store)
     : load_(std::move(load)),
       driver_(driver),
@@ -62,11 +53,6 @@ LiveSettings::LiveSettings(Settings settings, LoadSettings load, LoopDriver& dri
 NumberedSettings LiveSettings::current() const {
   const std::lock_guard lock(mutex_);
   return offered_ && driver_.report().generation.get() == offered_->generation ? *offered_ : settled_;
-}
-
-Settings LiveSettings::reverted(Settings settings, const Leases& leases) {
-  for (const auto& [key, lease] : leases) lease.revert(key, settings);
-  return settings;
 }
 
 Applied LiveSettings::set(const SetRequest& request) {
@@ -84,28 +70,21 @@ Applied LiveSettings::set_with_lease(const SetRequest& request, double lease_s) 
   }
   Applied applied = apply(std::move(next), "set");
 
-  const int64_t now_ns = steady_ns();  // one time for all, so that they revert on one frame
-  for (const auto& [key, value] : request.values.items()) {
-    const auto [lease, is_new] = leases_.try_emplace(key);
-    if (is_new && before->given().contains(key)) lease->second.before = before->given().at(key);
-    lease->second.expiry_ns = now_ns + seconds_to_ns(lease_s);
-  }
+  // All get one expiry, so that they revert on one frame.
+  const int64_t expiry_ns = steady_ns() + seconds_to_ns(lease_s);
+  for (const auto& item : request.values.items()) leases_.grant(item.key(), *before, expiry_ns);
   return applied;
 }
 
 Applied LiveSettings::set_and_keep(const SetRequest& request) {
   const Settings next = with_values(*running(), request);
-  Leases leases = leases_;
-  for (const auto& item : request.values.items()) {
-    // A plain set ends the leases on and below its key, whose expiry would otherwise undo it.
-    std::erase_if(leases, [&](const auto& lease) {
-      return lease.first == item.key() || is_below(lease.first, item.key());
-    });
-  }
+  // A plain set ends the leases on and below its key, whose expiry would otherwise undo it.
+  LeaseTable leases = leases_;
+  for (const auto& item : request.values.items()) leases.end(item.key());
   Applied applied;
   try {
     applied = apply(next, "set", [&] {
-      if (store_ != nullptr) store_->draft(reverted(next, leases));
+      if (store_ != nullptr) store_->draft(leases.reverted(next));
     });
   } catch (...) {
     if (store_ != nullptr) store_->discard_draft();
@@ -129,32 +108,18 @@ Applied LiveSettings::reload(bool force) {
         discarded.front());
   }
   Applied applied = apply(fresh, "reload");
-  leases_.clear();
+  leases_ = {};
   from_file_ = std::move(fresh);
   if (store_ != nullptr) store_->start_over(from_file_);
   return applied;
 }
 
-std::optional<int64_t> LiveSettings::next_expiry_ns() const {
-  std::optional<int64_t> first;
-  for (const auto& [key, lease] : leases_) first = std::min(first.value_or(lease.expiry_ns), lease.expiry_ns);
-  return first;
-}
-
 void LiveSettings::expire_lease() {
-  const int64_t now_ns = steady_ns();
-  const auto oldest_ns = next_expiry_ns();
-  if (!oldest_ns || *oldest_ns > now_ns) return;
   Settings next = *running();
-  std::vector<std::string> expired;
-  for (auto& [key, lease] : leases_) {
-    if (lease.expiry_ns != *oldest_ns) continue;
-    expired.push_back(key);
-    lease.expiry_ns = now_ns + kSecondNs;
-    lease.revert(key, next);
-  }
+  const auto expired = leases_.revert_oldest(next, steady_ns());
+  if (expired.empty()) return;
   apply(std::move(next), "lease_expired");
-  for (const std::string& key : expired) leases_.erase(key);
+  for (const std::string& key : expired) leases_.end(key);
 }
 
 Applied LiveSettings::apply(Settings next, std::string_view cause,

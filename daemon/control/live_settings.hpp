@@ -2,7 +2,6 @@
 // applied whole or refused.
 #pragma once
 
-#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -10,6 +9,7 @@
 #include <vector>
 
 #include "daemon/control/change_store.hpp"
+#include "daemon/control/lease_table.hpp"
 #include "daemon/control/request.hpp"
 #include "daemon/driver/loop_driver.hpp"
 
@@ -36,27 +36,17 @@ class LiveSettings {
   NumberedSettings current() const;
 
   // Returns the settings that will be in force once every lease has expired.
-  Settings without_leases() const { return reverted(*running(), leases_); }
+  Settings without_leases() const { return leases_.reverted(*running()); }
 
   Applied set(const SetRequest& request);
   Applied reload(bool force);
 
-  std::optional<int64_t> next_expiry_ns() const;
+  std::optional<int64_t> next_expiry_ns() const { return leases_.next_expiry_ns(); }
   // If the oldest lease has expired, restores the values that it replaced. If the loop refuses, the lease
   // comes due again a second later.
   void expire_lease();
 
  private:
-  struct Lease {
-    std::optional<Setting> before;
-    int64_t expiry_ns = 0;
-
-    void revert(const std::string& key, Settings& settings) const;
-  };
-
-  using Leases = std::map<std::string, Lease>;
-
-  static Settings reverted(Settings settings, const Leases& leases);
   Applied set_with_lease(const SetRequest& request, double lease_s);
   Applied set_and_keep(const SetRequest& request);
   std::shared_ptr<const Settings> running() const { return current().settings; }
@@ -69,7 +59,7 @@ class LiveSettings {
   LoopDriver& driver_;
   ChangeStore* const store_;
   Settings from_file_;
-  Leases leases_;
+  LeaseTable leases_;
 
   mutable std::mutex mutex_;
   NumberedSettings settled_;

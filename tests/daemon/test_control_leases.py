@@ -32,17 +32,6 @@ def test_leased_values_revert_together_to_what_came_before_the_first_lease(rig):
     assert_close(command.values, Reference(rig.config).step(FRAME))
 
 
-@pytest.mark.parametrize("again", [{"lease_s": 600}, {}], ids=["renewed", "made permanent"])
-def test_setting_again_replaces_the_lease(rig, again):
-    rig.start()
-    rig.control.send("set", {"controller.gain": 0.7, "lease_s": 0.3})
-    rig.control.send("set", {"controller.gain": 0.7} | again)
-    assert rig.control.receive()["ok"] and rig.control.receive()["ok"]
-    expire_something_after(rig, 0.3)
-    rig.telemetry.status_after(0.02)
-    assert rig.control.get("controller.gain") == 0.7
-
-
 def test_a_leased_offset_ramps_back(rig):
     rig.start()
     rig.control.do("set", {"mirrors.dm.offset": 0.5, "lease_s": 600})

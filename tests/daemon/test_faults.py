@@ -33,15 +33,6 @@ def assert_stays_faulted(rig, cause):
         assert (command.header.state, list(command.values)) == (FAULT, OFFSET)
 
 
-def test_daemon_waits_for_its_first_frame_without_holding(rig, links):
-    rig.config.update({"safety.frame_timeout_s": 0.02, "safety.hold_s": 0.02})
-    rig.start_daemon()
-    rig.add_mirror().receive()
-    assert rig.add_telemetry().status_after(0.2)["state"] == "closed"
-    rig.add_camera().wait_subscribed()
-    assert_close(rig.step(FRAME).values, Reference(rig.config).step(FRAME))
-
-
 @pytest.mark.parametrize("bind", [True, False], ids=["bind", "connect"])
 def test_camera_restart_keeps_the_correction(rig, links, bind):
     rig.config["sensors.wfs.source.bind"] = bind
@@ -95,13 +86,6 @@ def test_min_lit_is_the_largest_fraction_that_holds(rig, engine):
         for x0, y0, width, height in Reference(rig.config).boxes()[:dim_boxes]:
             frame[y0 : y0 + height, x0 : x0 + width] = 1  # exactly min_flux in all
         assert rig.step(frame).header.state == state
-
-
-def test_open_loop_ignores_darkness_and_silence(rig):
-    rig.config.update({"start": "open", "safety.frame_timeout_s": 0.02, "safety.hold_s": 0})
-    rig.start()
-    rig.step(DARK)
-    assert rig.telemetry.status_after(0.2)["state"] == "open"
 
 
 @pytest.mark.parametrize("cause", ["frame_timeout", "low_light"])

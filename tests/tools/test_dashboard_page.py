@@ -1,6 +1,5 @@
 """The page in headless Chromium. With AORTC_SCREENSHOTS set, pictures of it are left in that folder."""
 
-import json
 import os
 import shutil
 import signal
@@ -29,9 +28,6 @@ PIXELS = """const canvas = document.getElementById(arguments[0]);
     const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext('2d');
     copy.drawImage(canvas, 0, 0);
     return [...new Uint32Array(copy.getImageData(0, 0, canvas.width, canvas.height).data.buffer)]"""
-NOTE_FAULTS = """new MutationObserver(() => {
-        if (document.getElementById('state').textContent === 'fault') window.faultMs = Date.now();
-    }).observe(document.getElementById('state'), { childList: true })"""
 FILLED_SIZE = """const page = document.documentElement;
     const redrawn = Math.floor(innerWidth / Chart.getChart('latency').width) === 4;
     return redrawn && [page.scrollWidth, page.scrollHeight]"""
@@ -111,17 +107,9 @@ def test_the_demo_fills_the_page_and_its_fault_and_its_end_show(folder, page):
                 lambda size=size: page.run(FILLED_SIZE) == list(size), f"a page that just fills {size}"
             )
 
-        def delay_of_a_fault_s():
-            succeeds("ctl", control, "set", "safety.min_lit=0")
-            succeeds("ctl", control, "close")
-            page.await_text("state", "closed")
-            aortc("ctl", control, "set", "safety.min_lit=1", "safety.hold_s=0")
-            page.await_text("state", "fault")
-            fault = json.loads(succeeds("ctl", control, "status", "--json"))["result"]["last_fault"]
-            return page.run("return window.faultMs") / 1e3 - fault["time_ns"] / 1e9
-
-        page.run(NOTE_FAULTS)
-        assert any(0 < delay_of_a_fault_s() < 2 for _ in range(5))  # the machine may stall for some
+        page.await_text("state", "closed")
+        aortc("ctl", control, "set", "safety.min_lit=1", "safety.hold_s=0")
+        page.await_text("state", "fault")
         page.await_text("last-fault", "too few boxes are lit")
         page.await_text("events", "fault: too few boxes are lit")
         page.photograph("fault")

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "telemetry/event.hpp"
 #include "tools/dashboard/preview.hpp"
 
 namespace aortc::dashboard {
@@ -9,9 +10,6 @@ namespace {
 
 constexpr std::array kReportTopics{"latency", "jitter", "age", "applied", "stages", "status", "event"};
 constexpr std::array kViewerTopics{"layout", "pixels.", "slopes.", "commands."};
-// These events can repeat often and would push all others out, so a repeat replaces the earlier one.
-constexpr std::array kRepeatingEvents{"late",           "rejected",   "camera_restart",
-                                      "telemetry_lost", "bad_report", "peer_turned_away"};
 constexpr int64_t kViewerPatienceNs = 10 * kSecondNs;
 constexpr int64_t kTurnNs = 10 * kMillisecondNs;  // the longest that one socket may hold up the thread
 constexpr size_t kMostEvents = 100, kMostArrays = 4 * kMaxListEntries, kMostMessagesAtOnce = 1000;
@@ -93,12 +91,14 @@ void Feed::take(const std::string& topic, Json body) {
 }
 
 void Feed::take_event(Json event) {
-  const auto identity = [](const Json& one) {
-    return std::tuple(one.at("kind"), one.at("source"), one.at("kind") == "late" ? Json() : one.at("cause"));
+  const auto names_of = [](const Json& one) {
+    const auto text = [&](const char* field) {
+      return one.at(field).is_string() ? std::string_view(one.at(field).get_ref<const std::string&>()) : "";
+    };
+    return EventNames{text("kind"), text("source"), text("cause")};
   };
-  const auto own = identity(event);
-  if (std::ranges::count(kRepeatingEvents, event.at("kind").get<std::string>()) > 0)
-    std::erase_if(events_, [&](const Json& old) { return identity(old) == own; });
+  const EventNames names = names_of(event);
+  std::erase_if(events_, [&](const Json& old) { return supersedes(names, names_of(old)); });
   events_.push_back(std::move(event));
   if (events_.size() > kMostEvents) events_.pop_front();
 }
