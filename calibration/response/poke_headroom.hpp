@@ -2,6 +2,7 @@
 #pragma once
 
 #include "calibration/response/poke_driver.hpp"
+#include "cli/command_line.hpp"
 
 namespace aortc::calibration::response {
 
