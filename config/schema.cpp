@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "config/link_keys.hpp"
 #include "config/schema_rows.hpp"
 
 namespace aortc {
@@ -36,17 +37,9 @@ constexpr KeySpec kLoopRows[] = {
      "whether to keep the daemon's memory from being paged out"},
     one_of("start", restart, "open|closed", "open", "the state after start"),
     {"state_dir", path, restart, "", "where the last command is kept for a restart"},
+};
 
-    {"sensors.*.source.zmq", endpoint, restart, "", "where frames come from"},
-    {"sensors.*.source.bind", flag, restart, "false", "whether to bind instead of connecting"},
-    one_of("sensors.*.source.pattern", restart, "sub|pull", "sub", "the socket type"),
-    {"sensors.*.source.header", flag, restart, "true", "whether frames carry a header"},
-    {"sensors.*.source.direct", flag, restart, "false", "whether the loop thread itself reads the socket"},
-    {"sensors.*.source.allow", texts, restart, "", "the addresses and networks that may connect"},
-    {"sensors.*.source.insecure", flag, restart, "false", "whether anybody on the network may connect"},
-    {"sensors.*.source.curve.key", path, restart, "", "the daemon's secret key file"},
-    {"sensors.*.source.curve.clients", texts, restart, "", "the cameras' public keys, in Z85"},
-    stream_name("sensors.*.source.shm", "the ImageStreamIO stream that frames come from"),
+constexpr KeySpec kSyncRows[] = {
     one_of("sensors.*.sync", any_time, "frame|time|async", "frame",
            "how its frames pair with the first sensor's"),
     {"sensors.*.reuse", flag, any_time, "false", "whether an async sample repeats until the next"},
@@ -100,20 +93,27 @@ constexpr KeySpec kServiceRows[] = {
 
 // The keys of a section stay together: files are saved in this order.
 std::vector<KeySpec> all_rows() {
-  std::vector<KeySpec> all;
-  for (const auto part : std::initializer_list<std::span<const KeySpec>>{
-           kLoopRows, sensor_rows(), control_rows(), command_rows(), kServiceRows}) {
-    all.insert(all.end(), part.begin(), part.end());
-  }
+  return joined({kLoopRows, link_rows(LinkRole::source), kSyncRows, sensor_rows(), control_rows(),
+                 command_rows(), kServiceRows});
+}
+
+std::vector<KeySpec>& table() {
+  static std::vector<KeySpec> all = all_rows();
   return all;
 }
 
 }  // namespace
-}  // namespace rows
 
-std::span<const KeySpec> schema() {
-  static const std::vector<KeySpec> all = rows::all_rows();
+std::vector<KeySpec> joined(std::initializer_list<std::span<const KeySpec>> parts) {
+  std::vector<KeySpec> all;
+  for (const auto part : parts) all.insert(all.end(), part.begin(), part.end());
   return all;
 }
+
+void rebuild_schema() { table() = all_rows(); }
+
+}  // namespace rows
+
+std::span<const KeySpec> schema() { return rows::table(); }
 
 }  // namespace aortc

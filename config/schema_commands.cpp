@@ -1,28 +1,15 @@
 // The schema's rows for the mirrors and the offloads.
+#include "config/link_keys.hpp"
 #include "config/schema_rows.hpp"
 
 namespace aortc::rows {
 namespace {
 
-constexpr KeySpec kCommandRows[] = {
+constexpr KeySpec kMirrorRowsBeforeSink[] = {
     {"mirrors.*.actuators", integer, restart, "", "the number of actuators", 1, kMaxActuators},
-    {"mirrors.*.sink.zmq", endpoint, restart, "", "where commands go"},
-    {"mirrors.*.sink.bind", flag, restart, "true", "whether to bind instead of connecting"},
-    one_of("mirrors.*.sink.pattern", restart, "pub|push", "pub", "the socket type"),
-    {"mirrors.*.sink.header", flag, restart, "true", "whether commands carry a header"},
-    {"mirrors.*.sink.direct", flag, restart, "true", "whether the loop thread itself writes the socket"},
-    {"mirrors.*.sink.allow", texts, restart, "", "the addresses and networks that may connect"},
-    {"mirrors.*.sink.insecure", flag, restart, "false", "whether anybody on the network may connect"},
-    {"mirrors.*.sink.curve.key", path, restart, "", "the daemon's secret key file"},
-    {"mirrors.*.sink.curve.clients", texts, restart, "", "the drivers' public keys, in Z85"},
-    one_of("mirrors.*.sink.reports", restart, "auto|required", "auto",
-           "whether nothing is sent before the driver reports its shape"),
-    {"mirrors.*.sink.commands_ahead", integer, restart, "8",
-     "the most commands that are sent ahead of the driver's last report", 1, kMaxCommandsAhead},
-    stream_name("mirrors.*.sink.shm", "the ImageStreamIO stream that commands go to"),
-    {"mirrors.*.sink.create", flag, restart, "false", "whether to make the stream if it is missing"},
-    {"mirrors.*.sink.wait_for_driver", flag, restart, "true",
-     "whether each write waits for the stream's driver to take the last"},
+};
+
+constexpr KeySpec kMirrorRowsAfterSink[] = {
     {"mirrors.*.sink.image", flag, restart, "false", "whether commands have the shape of the map"},
     one_of("mirrors.*.counts.dtype", restart, "uint8|uint16|int16|uint32|int32", "",
            "the type of a drive count"),
@@ -44,22 +31,14 @@ constexpr KeySpec kCommandRows[] = {
                   "the largest change between two commands; by default a tenth of the stroke")),
     {"mirrors.*.limits.neighbour", number, any_time, "", "the largest difference between adjacent actuators",
      kAboveZero},
+};
 
+constexpr KeySpec kOffloadRowsBeforeSink[] = {
     {"offloads.*.from", name, restart, "", "the mirror that is relieved"},
     {"offloads.*.to", name, restart, "", "the mirror that takes over, or a sink such as {zmq: ENDPOINT}"},
-    {"offloads.*.to.zmq", endpoint, restart, "", "where the offload goes"},
-    {"offloads.*.to.bind", flag, restart, "true", "whether to bind instead of connecting"},
-    one_of("offloads.*.to.pattern", restart, "pub|push", "pub", "the socket type"),
-    {"offloads.*.to.header", flag, restart, "true", "whether the values carry a header"},
-    {"offloads.*.to.direct", flag, restart, "true", "whether the loop thread itself writes the socket"},
-    {"offloads.*.to.allow", texts, restart, "", "the addresses and networks that may connect"},
-    {"offloads.*.to.insecure", flag, restart, "false", "whether anybody on the network may connect"},
-    {"offloads.*.to.curve.key", path, restart, "", "the daemon's secret key file"},
-    {"offloads.*.to.curve.clients", texts, restart, "", "the receivers' public keys, in Z85"},
-    stream_name("offloads.*.to.shm", "the ImageStreamIO stream that the offload goes to"),
-    {"offloads.*.to.create", flag, restart, "false", "whether to make the stream if it is missing"},
-    {"offloads.*.to.wait_for_driver", flag, restart, "true",
-     "whether each write waits for the stream's driver to take the last"},
+};
+
+constexpr KeySpec kOffloadRowsAfterSink[] = {
     {"offloads.*.matrix", array, any_time, "", "the matrix from the mean correction to the outputs"},
     {"offloads.*.gain", number, any_time, "", "the gain per interval"},
     {"offloads.*.interval_s", number, any_time, "", "the time that the mean is taken over", kAboveZero, 3600},
@@ -72,6 +51,9 @@ constexpr KeySpec kCommandRows[] = {
 
 }  // namespace
 
-std::span<const KeySpec> command_rows() { return kCommandRows; }
+std::vector<KeySpec> command_rows() {
+  return joined({kMirrorRowsBeforeSink, link_rows(LinkRole::sink), kMirrorRowsAfterSink,
+                 kOffloadRowsBeforeSink, link_rows(LinkRole::offload), kOffloadRowsAfterSink});
+}
 
 }  // namespace aortc::rows

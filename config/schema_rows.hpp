@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "config/schema.hpp"
 
@@ -38,6 +39,10 @@ std::span<const KeySpec> sensor_rows();
 // The reconstructor and the controller.
 std::span<const KeySpec> control_rows();
 // The mirrors and the offloads.
-std::span<const KeySpec> command_rows();
+std::vector<KeySpec> command_rows();
+
+std::vector<KeySpec> joined(std::initializer_list<std::span<const KeySpec>> parts);
+// Collects the groups again, after the link keys have changed.
+void rebuild_schema();
 
 }  // namespace aortc::rows
