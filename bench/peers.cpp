@@ -11,19 +11,7 @@ namespace {
 // The stream's counter at the first frame's command. The command before it is sent when the mirror attaches.
 constexpr uint64_t kFirstStreamCommand = 2;
 
-Link peer_link(Link link, const Transport& transport) {
-  if (auto* stream = std::get_if<ShmLink>(&link)) {
-    stream->create = !stream->create;
-    return link;
-  }
-  auto& socket = std::get<ZmqLink>(link);
-  socket.endpoint.bind = !socket.endpoint.bind;
-  socket.pattern = socket.pattern == "sub" ? "pub" : "sub";
-  socket.direct = transport.direct_peers;
-  return link;
-}
-
-bool has_appeared(const Link& stream) { return std::filesystem::exists(address_of(stream)); }
+bool has_appeared(const LinkPtr& stream) { return std::filesystem::exists(stream->address()); }
 
 }  // namespace
 
@@ -35,18 +23,16 @@ void HeaderLog::observe(const MessageHeader& header, std::span<const float> /*sl
   count_->store(count + 1, std::memory_order_release);
 }
 
-Peers::Peers(const RigParts& parts, const Transport& transport, const Wiring& wiring,
-             const HeaderLog* stream_headers, bool spin)
+Peers::Peers(const RigParts& parts, const RigLinks& links, const HeaderLog* stream_headers, bool spin)
     : parts_(parts),
-      wiring_(wiring),
+      links_(links),
       stream_headers_(stream_headers),
       spin_(spin),
-      mirror_link_(peer_link(wiring.sinks.at(0), transport)),
-      attached_(wiring.sources.size()),
-      primed_(wiring.sources.size()),
+      attached_(links.camera_sinks.size()),
+      primed_(links.camera_sinks.size()),
       command_(parts.workload.shape.actuators) {
-  for (const Link& link : wiring.sources)
-    cameras_.push_back(make_sink(peer_link(link, transport), parts.workload.shape.frame_header()));
+  for (const LinkPtr& link : links.camera_sinks)
+    cameras_.push_back(link->open_sink(parts.workload.shape.frame_header()));
 }
 
 bool Peers::listening() {
@@ -57,13 +43,13 @@ bool Peers::listening() {
       primed_[at] = cameras_[at]->send(parts_.workload.shape.frame_header(),
                                        std::as_bytes(parts_.workload.pixels_of(at, 0)));
   }
-  return std::ranges::all_of(wiring_.sources, has_appeared);
+  return std::ranges::all_of(links_.camera_sinks, has_appeared);
 }
 
 bool Peers::connected() {
   poll_cameras();
-  if (!mirror_ && (stream_headers_ == nullptr || has_appeared(mirror_link_))) {
-    mirror_ = make_source(context_, mirror_link_, spin_);
+  if (!mirror_ && (stream_headers_ == nullptr || has_appeared(links_.mirror_source))) {
+    mirror_ = links_.mirror_source->open_source(context_, spin_, {});
     greeted_ = stream_headers_ != nullptr;
   }
   if (mirror_ && receive_next()) greeted_ = true;

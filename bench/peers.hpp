@@ -30,8 +30,7 @@ class HeaderLog final : public FrameObserver {
 class Peers {
  public:
   // `stream_headers` is null unless the links are streams.
-  Peers(const RigParts& parts, const Transport& transport, const Wiring& wiring,
-        const HeaderLog* stream_headers, bool spin);
+  Peers(const RigParts& parts, const RigLinks& links, const HeaderLog* stream_headers, bool spin);
 
   // Call these until they are true: before the loop opens its links, and after.
   bool listening();
@@ -48,10 +47,9 @@ class Peers {
   void pause() noexcept;
 
   const RigParts parts_;
-  const Wiring& wiring_;
+  const RigLinks& links_;
   const HeaderLog* const stream_headers_;
   const bool spin_;
-  const Link mirror_link_;
   zmq::context_t context_;
   std::vector<std::unique_ptr<Sink>> cameras_;
   std::vector<bool> attached_, primed_;

@@ -27,12 +27,11 @@ volatile std::sig_atomic_t orphaned = 0;
 
 class ProcessRig final : public Rig {
  public:
-  ProcessRig(const RigParts& parts, const Transport& transport, Wiring wiring, const EngineChoice& engine)
+  ProcessRig(const RigParts& parts, const Transport& transport, RigLinks links, const EngineChoice& engine)
       : parts_(parts),
-        transport_(transport),
-        wiring_(std::move(wiring)),
+        links_(std::move(links)),
         spin_(engine.realtime.spin),
-        open_window_(engine.window_opener(wiring_.sources.size())) {
+        open_window_(engine.window_opener(links_.loop_sources.size())) {
     if (transport.kind == Transport::Kind::shm) stream_headers_.emplace(parts.schedule.frames());
     peers_pid_ = fork();
     if (peers_pid_ < 0) throw std::system_error(errno, std::generic_category(), "cannot start the camera");
@@ -46,11 +45,10 @@ class ProcessRig final : public Rig {
     await(PeersStage::listening);
     LoopPorts ports{.observer = stream_headers_ ? &*stream_headers_ : nullptr};
     zmq::context_t& context = context_.emplace();
-    for (const Link& source : wiring_.sources)
-      ports.sources.push_back(make_source(context, source, spin_, open_window_));
+    for (const LinkPtr& source : links_.loop_sources)
+      ports.sources.push_back(source->open_source(context, spin_, open_window_));
     const auto actuators = static_cast<uint32_t>(parts_.workload.shape.actuators);
-    ports.sinks.push_back(
-        make_sink(wiring_.sinks.at(0), whole_array_header(DataType::float32, actuators, 1)));
+    ports.sinks.push_back(links_.loop_sink->open_sink(whole_array_header(DataType::float32, actuators, 1)));
     return ports;
   }
 
@@ -75,7 +73,7 @@ class ProcessRig final : public Rig {
     prctl(PR_SET_TIMERSLACK, 1);
     const auto running = [&] { return orphaned == 0 && !state_->stop; };
     try {
-      Peers peers(parts_, transport_, wiring_, stream_headers_ ? &*stream_headers_ : nullptr, spin_);
+      Peers peers(parts_, links_, stream_headers_ ? &*stream_headers_ : nullptr, spin_);
       while (running() && !peers.listening()) std::this_thread::sleep_for(kPeersLookEvery);
       state_->stage = PeersStage::listening;
       while (running() && !peers.connected()) std::this_thread::sleep_for(kPeersLookEvery);
@@ -86,7 +84,7 @@ class ProcessRig final : public Rig {
       state_->stage = PeersStage::failed;
     }
     if (std::error_code ignored; stream_headers_ && orphaned != 0)
-      std::filesystem::remove_all(std::get<ShmLink>(wiring_.sinks[0]).file.parent_path(), ignored);
+      std::filesystem::remove_all(links_.folder, ignored);
     _exit(0);
   }
 
@@ -106,8 +104,7 @@ class ProcessRig final : public Rig {
   }
 
   const RigParts parts_;
-  const Transport& transport_;
-  const Wiring wiring_;
+  const RigLinks links_;
   const bool spin_;
   const OpenWindow open_window_;
   std::optional<HeaderLog> stream_headers_;
@@ -118,9 +115,9 @@ class ProcessRig final : public Rig {
 
 }  // namespace
 
-std::unique_ptr<Rig> make_process_rig(const RigParts& parts, const Transport& transport, const Wiring& wiring,
-                                      const EngineChoice& engine) {
-  return std::make_unique<ProcessRig>(parts, transport, wiring, engine);
+std::unique_ptr<Rig> make_process_rig(const RigParts& parts, const Transport& transport,
+                                      const RigLinks& links, const EngineChoice& engine) {
+  return std::make_unique<ProcessRig>(parts, transport, links, engine);
 }
 
 }  // namespace aortc::bench

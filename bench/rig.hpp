@@ -4,11 +4,11 @@
 #include <memory>
 
 #include "bench/command_checker.hpp"
+#include "bench/rig_links.hpp"
 #include "bench/schedule.hpp"
 #include "bench/transports.hpp"
 #include "daemon/engines/engine_choice.hpp"
 #include "daemon/loop/loop.hpp"
-#include "transport/wiring.hpp"
 
 namespace aortc::bench {
 
@@ -37,7 +37,7 @@ struct RigParts {
 
 std::unique_ptr<Rig> make_memory_rig(const RigParts& parts);
 // Forks, so this process must have started no thread whose locks the peers need.
-std::unique_ptr<Rig> make_process_rig(const RigParts& parts, const Transport& transport, const Wiring& wiring,
-                                      const EngineChoice& engine);
+std::unique_ptr<Rig> make_process_rig(const RigParts& parts, const Transport& transport,
+                                      const RigLinks& links, const EngineChoice& engine);
 
 }  // namespace aortc::bench

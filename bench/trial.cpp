@@ -9,6 +9,7 @@
 #include "bench/recording_side.hpp"
 #include "daemon/driver/loop_driver.hpp"
 #include "transport/socket/telemetry_socket.hpp"
+#include "transport/wiring.hpp"
 
 namespace aortc::bench {
 namespace {
@@ -39,11 +40,11 @@ class Run {
     auto parameters = std::make_shared<const Parameters>(compile(settings_));
     period_ns_ = parameters->period_ns;
     deadline_ns_ = parameters->deadline_ns;
-    const Wiring wiring = whole_wiring();
+    const Wiring wiring(settings_);
     const RigParts parts{workload, schedule_, checker_};
     rig_ = trial.transport->kind == Transport::Kind::memory
                ? make_memory_rig(parts)
-               : make_process_rig(parts, *trial.transport, wiring, trial.engine);
+               : make_process_rig(parts, *trial.transport, rig_links(), trial.engine);
     LoopPorts ports = rig_->ports();
     ports.journals = {&journal_.emplace(wiring.journal_folder / "command", parameters->mirrors.at(0).wire)};
     telemetry_.emplace(telemetry_context_, wiring.telemetry.value());
@@ -96,20 +97,8 @@ class Run {
     return settings;
   }
 
-  Wiring whole_wiring() const {
-    Wiring wiring(settings_);
-    const auto adjust = [&](Link& link, bool sink) {
-      std::get<ZmqLink>(link).direct = trial_.transport->direct_loop;
-      if (!over_streams()) return;
-      ShmLink stream;
-      stream.key = key_of(link);
-      stream.file = state_.path() / (stream.key + ".im.shm");
-      stream.create = sink;
-      link = stream;
-    };
-    for (Link& source : wiring.sources) adjust(source, false);
-    adjust(wiring.sinks.at(0), true);
-    return wiring;
+  RigLinks rig_links() const {
+    return {*trial_.transport, settings_.names("sensors"), over_streams() ? state_.path() : sockets_.path()};
   }
 
   bool over_streams() const { return trial_.transport->kind == Transport::Kind::shm; }

@@ -6,42 +6,29 @@
 #include <cstring>
 
 #include "base/clock.hpp"
+#include "transport/link_kinds.hpp"
 
 namespace aortc::sim {
 namespace {
 
 constexpr int64_t kShapeEveryNs = 100 * kMillisecondNs;
 
-// The other end of a source or a sink: it binds where the daemon connects, and the other way round.
-ZmqLink peer_link(Settings settings, const std::string& section) {
-  // Shared memory is refused, because it does not show whether a daemon is there, nor whether a real camera
-  // writes to it.
-  if (settings.has(section + ".shm"))
-    settings.fail(section + ".shm",
-                  "found a shared-memory stream, expected zmq, which is all that sim plays");
-  const bool daemon_binds = settings.flag(section + ".bind");
-  const std::string key = section + ".zmq";
-  if (daemon_binds) {
-    const std::string address = reachable_address(settings.text(key));
-    settings.set(key, address, settings.given().at(key).origin);
-  }
-  settings.set(section + ".bind", !daemon_binds);
-
-  ZmqLink link(settings, section);
-  const std::map<std::string, std::string> partner{
-      {"sub", "pub"}, {"pull", "push"}, {"pub", "sub"}, {"push", "pull"}};
-  link.pattern = partner.at(link.pattern);
-  return link;
+// Other transports are refused. Shared memory, for one, does not show whether a daemon is there, nor whether
+// a real camera writes to it.
+PeerSocket peer_socket_of(const Settings& settings, const std::string& section) {
+  const LinkPtr link = read_link({settings, section});
+  if (auto socket = link->peer_socket()) return std::move(*socket);
+  settings.fail(link->key(),
+                fmt::format("found {}, expected zmq, which is all that sim plays", link->noun()));
 }
 
 }  // namespace
 
 CameraPort::CameraPort(zmq::context_t& context, const Settings& settings, const std::string& section,
                        const FrameFormat& frame)
-    : link_(peer_link(settings, section)),
+    : peer_(peer_socket_of(settings, section)),
       // To the daemon an XPUB is a PUB, but it shows us when somebody subscribes.
-      socket_(context, link_.pattern == "pub" ? zmq::socket_type::xpub : zmq::socket_type::push,
-              link_.endpoint),
+      socket_(context, peer_.subscribed ? zmq::socket_type::xpub : zmq::socket_type::push, peer_.endpoint),
       header_(whole_array_header(frame.dtype, frame.width, frame.height)) {
   socket_->set(zmq::sockopt::immediate, true);
   socket_->set(zmq::sockopt::sndhwm, 8);
@@ -49,7 +36,7 @@ CameraPort::CameraPort(zmq::context_t& context, const Settings& settings, const 
 }
 
 void CameraPort::poll() {
-  if (link_.pattern == "push") {
+  if (!peer_.subscribed) {
     frames_wanted_ = (socket_->get(zmq::sockopt::events) & ZMQ_POLLOUT) != 0;
     return;
   }
@@ -61,7 +48,7 @@ void CameraPort::poll() {
 void CameraPort::send(std::span<const std::byte> pixels, int64_t time_ns) {
   ++header_.frame;
   header_.time_ns = time_ns;
-  const size_t header_bytes = link_.header ? sizeof header_ : 0;
+  const size_t header_bytes = peer_.header ? sizeof header_ : 0;
   zmq::message_t message(header_bytes + pixels.size());
   std::memcpy(message.data(), &header_, header_bytes);
   std::memcpy(message.data<std::byte>() + header_bytes, pixels.data(), pixels.size());
@@ -69,17 +56,16 @@ void CameraPort::send(std::span<const std::byte> pixels, int64_t time_ns) {
 }
 
 std::optional<uint64_t> CameraPort::counter() const {
-  return link_.header ? std::optional(header_.frame) : std::nullopt;
+  return peer_.header ? std::optional(header_.frame) : std::nullopt;
 }
 
 DriverPort::DriverPort(zmq::context_t& context, const Settings& settings, const std::string& section,
                        WireFormat wire, std::span<const float> start, std::vector<float> step)
-    : link_(peer_link(settings, section)),
+    : peer_(peer_socket_of(settings, section)),
       wire_(std::move(wire)),
       step_(std::move(step)),
-      reports_(link_.pattern == "sub" && link_.header && !start.empty()),
-      socket_(context, link_.pattern == "sub" ? zmq::socket_type::xsub : zmq::socket_type::pull,
-              link_.endpoint),
+      reports_(peer_.subscribed && peer_.header && !start.empty()),
+      socket_(context, peer_.subscribed ? zmq::socket_type::xsub : zmq::socket_type::pull, peer_.endpoint),
       watch_(context, socket_) {
   if (reports_) {
     std::vector<std::byte> scratch(wire_.bytes());
@@ -88,7 +74,7 @@ DriverPort::DriverPort(zmq::context_t& context, const Settings& settings, const 
   }
   socket_->set(zmq::sockopt::linger, 0);
   socket_.open();
-  if (link_.pattern == "sub") socket_->send(zmq::str_buffer("\1"));  // subscribes to everything
+  if (peer_.subscribed) socket_->send(zmq::str_buffer("\1"));  // subscribes to everything
 }
 
 bool DriverPort::receive(std::span<float> values) {
@@ -130,7 +116,7 @@ void DriverPort::follow_connection() {
   for (auto change = watch_.poll(); change != ConnectionWatch::Change::none; change = watch_.poll()) {
     // A bound socket ignores disconnections: it queues nothing for an absent daemon, and the peer that left
     // may not be the daemon.
-    if (link_.endpoint.bind && change == ConnectionWatch::Change::disconnected) continue;
+    if (peer_.endpoint.bind && change == ConnectionWatch::Change::disconnected) continue;
     connected_ = change == ConnectionWatch::Change::connected;
     greeted_ = false;
     shape_due_ns_ = 0;
@@ -138,15 +124,15 @@ void DriverPort::follow_connection() {
 }
 
 void DriverPort::take(const zmq::message_t& command) {
-  const size_t header_bytes = link_.header ? sizeof(MessageHeader) : 0;
+  const size_t header_bytes = peer_.header ? sizeof(MessageHeader) : 0;
   if (command.size() != header_bytes + wire_.bytes()) {
-    link_.endpoint.fail(fmt::format(
+    peer_.endpoint.fail(fmt::format(
         "found a command of {} bytes, expected {} {} values; is the daemon running with "
         "the same configuration?",
         command.size() - std::min(header_bytes, command.size()), wire_.values(), name_of(wire_.dtype)));
   }
   const auto* bytes = command.data<std::byte>();
-  if (link_.header) std::memcpy(&header_.emplace(), bytes, header_bytes);
+  if (peer_.header) std::memcpy(&header_.emplace(), bytes, header_bytes);
   shape_.assign(bytes + header_bytes, bytes + command.size());
   follow_connection();  // this command may come from a connection that is newer than the last poll
   greeted_ = connected_;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "pipeline/parameters/parameters.hpp"
-#include "transport/wiring.hpp"
+#include "transport/link/link.hpp"
 
 namespace aortc::sim {
 
@@ -20,7 +20,7 @@ class CameraPort {
   std::optional<uint64_t> counter() const;
 
  private:
-  const ZmqLink link_;
+  const PeerSocket peer_;
   Socket socket_;
   MessageHeader header_;
   bool frames_wanted_ = false;
@@ -50,7 +50,7 @@ class DriverPort {
   bool move_towards_target(std::span<float> values);
   void report(bool with_shape);
 
-  const ZmqLink link_;
+  const PeerSocket peer_;
   const WireFormat wire_;
   const std::vector<float> step_;
   const bool reports_;

@@ -1,64 +1,68 @@
-#include "transport/link.hpp"
+#include "transport/link_kinds.hpp"
 
-#include "transport/direct/direct_transport.hpp"
-#include "transport/socket/access.hpp"
+#include <spdlog/fmt/fmt.h>
+
+#include "transport/shm/shm_link.hpp"
+#include "transport/zmq/zmq_link.hpp"
 
 namespace aortc {
 namespace {
 
-ZmqLink read_zmq_link(const Settings& settings, const std::string& section) {
-  ZmqLink link(settings, section);
-  if (!link.endpoint.bind) {
-    refuse_access_keys(settings, section, section + ".bind: true");
-    return link;
+std::vector<LinkKind>& link_kinds() {
+  static std::vector<LinkKind> kinds{
+      {"zmq", read_zmq_link},
+      {"shm", read_shm_link},
+  };
+  return kinds;
+}
+
+// Not every key exists in every section: a source has no `create`, for example.
+bool is_given(const Settings& settings, const std::string& key) {
+  return (find_key(key) != nullptr || is_section(key)) && settings.has(key);
+}
+
+// A section that names no transport gets the first, whose reader then reports the missing address.
+const LinkKind& chosen_kind(const LinkSection& section) {
+  const LinkKind* chosen = nullptr;
+  for (const LinkKind& kind : link_kinds()) {
+    const std::string key = fmt::format("{}.{}", section.key, kind.name);
+    if (!is_given(section.settings, key)) continue;
+    if (chosen != nullptr)
+      section.settings.fail(key, fmt::format("found {} too, expected one of the two", chosen->name));
+    chosen = &kind;
   }
-  const ServerLink server{link.endpoint, link.curve};
-  check_access(settings, server);
-  require_curve_clients(settings, server);
-  const std::string direct = section + ".direct";
-  if (link.curve && settings.has(direct) && settings.flag(direct))
-    settings.fail(direct, "found true beside curve, which only libzmq speaks, expected false or no such key");
-  return link;
+  return chosen != nullptr ? *chosen : link_kinds().front();
+}
+
+// A group of keys such as `curve` is refused as a whole.
+void refuse_foreign_key(const LinkSection& section, const LinkKey& foreign) {
+  const std::string key = fmt::format("{}.{}", section.key, foreign.name.substr(0, foreign.name.find('.')));
+  if (!is_given(section.settings, key) || (foreign.false_is_absent && !section.settings.flag(key))) return;
+  section.settings.refuse_if_given(key, fmt::format("{}.{}", section.key, foreign.transport));
 }
 
 }  // namespace
 
-Link read_link(const Settings& settings, const std::string& section) {
-  if (!settings.has(section + ".shm")) {
-    for (const char* own : {".create", ".wait_for_driver"})
-      settings.refuse_if_given(section + own, section + ".shm");
-    return read_zmq_link(settings, section);
+LinkPtr read_link(const LinkSection& section) {
+  const LinkKind& kind = chosen_kind(section);
+  // The keys that are wrong whatever their value are reported first.
+  for (const bool by_value : {false, true}) {
+    for (const LinkKey& key : link_keys()) {
+      if (!key.transport.empty() && key.transport != kind.name && key.false_is_absent == by_value)
+        refuse_foreign_key(section, key);
+    }
   }
-  if (settings.has(section + ".zmq"))
-    settings.fail(section + ".shm", "found zmq too, expected one of the two");
-  for (const char* own : {".bind", ".pattern", ".header", ".direct"})
-    settings.refuse_if_given(section + own, section + ".zmq");
-  refuse_access_keys(settings, section, section + ".zmq");
-  return ShmLink(settings, section);
+  return kind.read(section);
 }
 
-std::string address_of(const Link& link) {
-  const auto* stream = std::get_if<ShmLink>(&link);
-  return stream != nullptr ? stream->file.string() : std::get<ZmqLink>(link).endpoint.address;
+ScopedLinkKind::ScopedLinkKind(LinkKind kind, std::span<const LinkKey> keys) {
+  set_extra_link_keys(keys);
+  link_kinds().push_back(std::move(kind));
 }
 
-const std::string& key_of(const Link& link) {
-  const auto* stream = std::get_if<ShmLink>(&link);
-  return stream != nullptr ? stream->key : std::get<ZmqLink>(link).endpoint.key;
-}
-
-std::unique_ptr<Source> make_source(zmq::context_t& context, const Link& link, bool spin,
-                                    OpenWindow open_window) {
-  if (const auto* stream = std::get_if<ShmLink>(&link))
-    return make_shm_source(*stream, spin, std::move(open_window));
-  const auto& socket = std::get<ZmqLink>(link);
-  return socket.direct ? make_direct_source(socket) : make_zmq_source(context, socket);
-}
-
-std::unique_ptr<Sink> make_sink(const Link& link, const MessageHeader& shape) {
-  if (const auto* stream = std::get_if<ShmLink>(&link)) return make_shm_sink(*stream, shape);
-  const auto& socket = std::get<ZmqLink>(link);
-  return socket.direct ? make_direct_sink(socket, shape) : make_zmq_sink(socket, shape);
+ScopedLinkKind::~ScopedLinkKind() {
+  link_kinds().pop_back();
+  set_extra_link_keys({});
 }
 
 }  // namespace aortc

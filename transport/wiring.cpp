@@ -3,17 +3,29 @@
 #include <spdlog/fmt/fmt.h>
 
 #include <cstdlib>
+#include <map>
 
+#include "transport/link_kinds.hpp"
 #include "transport/socket/access.hpp"
 
 namespace aortc {
 namespace {
 
-Link read_source(const Settings& settings, const std::string& key) {
-  Link link = read_link(settings, key + ".source");
-  if (!settings.flag(key + ".source.header") && !settings.has(key + ".frame.dtype")) {
-    settings.fail(key + ".frame.dtype",
+LinkPtr read_source(const Settings& settings, const std::string& sensor) {
+  LinkPtr link = read_link({settings, sensor + ".source"});
+  if (!link->frames_state_format() && !settings.has(sensor + ".frame.dtype")) {
+    settings.fail(sensor + ".frame.dtype",
                   "missing, expected it wherever frames have no header to check it against");
+  }
+  return link;
+}
+
+LinkPtr read_mirror_sink(const Settings& settings, const std::string& mirror) {
+  LinkPtr link = read_link({settings, mirror + ".sink"});
+  if (settings.text(mirror + ".sink.reports") == "required" && !link->carries_reports()) {
+    settings.fail(
+        mirror + ".sink.reports",
+        "found required, expected auto: only a ZeroMQ sink with pattern pub and a header can report");
   }
   return link;
 }
@@ -45,11 +57,10 @@ Wiring::Wiring(const Settings& settings)
   for (const auto& name : settings.names("sensors"))
     sources.push_back(read_source(settings, "sensors." + name));
   for (const auto& name : settings.names("mirrors"))
-    sinks.push_back(read_link(settings, "mirrors." + name + ".sink"));
+    sinks.push_back(read_mirror_sink(settings, "mirrors." + name));
   for (const auto& name : settings.names("offloads")) {
     const std::string key = "offloads." + name + ".to";
-    offload_sinks.push_back(settings.keys_below(key).empty() ? std::nullopt
-                                                             : std::optional(read_link(settings, key)));
+    offload_sinks.push_back(settings.keys_below(key).empty() ? nullptr : read_link({settings, key}));
   }
   if (control) require_curve_clients(settings, *control);
   if (!sinks.empty()) journal_folder = journal_folder_of(settings);
@@ -64,14 +75,11 @@ Wiring::Wiring(const Settings& settings)
 
 std::vector<Wiring::Use> Wiring::endpoints() const {
   std::vector<Use> uses;
-  // Several loops may listen to one camera, or one to another's commands. Sockets that pull would take turns.
-  for (const Link& source : sources) {
-    const auto* socket = std::get_if<ZmqLink>(&source);
-    uses.push_back({address_of(source), key_of(source), socket == nullptr || socket->pattern != "pull"});
-  }
-  for (const Link& sink : sinks) uses.push_back({address_of(sink), key_of(sink)});
-  for (const auto& sink : offload_sinks) {
-    if (sink) uses.push_back({address_of(*sink), key_of(*sink)});
+  for (const LinkPtr& source : sources)
+    uses.push_back({source->address(), source->key(), source->shareable()});
+  for (const LinkPtr& sink : sinks) uses.push_back({sink->address(), sink->key()});
+  for (const LinkPtr& sink : offload_sinks) {
+    if (sink) uses.push_back({sink->address(), sink->key()});
   }
   for (const ServerLink& server : services()) uses.push_back({server.endpoint.address, server.endpoint.key});
   return uses;
@@ -79,10 +87,8 @@ std::vector<Wiring::Use> Wiring::endpoints() const {
 
 std::vector<ServerLink> Wiring::bound_sources() const {
   std::vector<ServerLink> servers;
-  for (const Link& source : sources) {
-    const auto* socket = std::get_if<ZmqLink>(&source);
-    if (socket != nullptr && socket->endpoint.bind && !socket->direct)
-      servers.push_back({socket->endpoint, socket->curve});
+  for (const LinkPtr& source : sources) {
+    if (auto server = source->source_server()) servers.push_back(std::move(*server));
   }
   return servers;
 }

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "transport/link.hpp"
+#include "transport/link/link.hpp"
 #include "transport/socket/curve.hpp"
 
 namespace aortc {
@@ -24,8 +24,8 @@ struct Wiring {
   std::vector<ServerLink> bound_sources() const;
   std::vector<ServerLink> services() const;
 
-  std::vector<Link> sources, sinks;
-  std::vector<std::optional<Link>> offload_sinks;  // none where an offload goes to a mirror
+  std::vector<LinkPtr> sources, sinks;
+  std::vector<LinkPtr> offload_sinks;  // null where an offload goes to a mirror
   std::optional<ServerLink> control, telemetry;
   std::filesystem::path journal_folder;  // empty without a mirror
 };

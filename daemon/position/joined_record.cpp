@@ -12,7 +12,7 @@ namespace aortc {
 
 JoinedRecord::JoinedRecord(const Wiring& wiring, const Parameters& parameters) {
   std::string name;
-  for (const Link& sink : wiring.sinks) name += address_of(sink) + ' ';
+  for (const LinkPtr& sink : wiring.sinks) name += sink->address() + ' ';
   for (const MirrorParameters& mirror : parameters.mirrors) name += std::to_string(mirror.actuators) + ' ';
   file_ = wiring.journal_folder / (hashed_file_stem(name) + ".command");
   const auto bytes = read_position_file(file_, Owner::this_user);

@@ -28,23 +28,6 @@ struct RunMarker {
   int64_t shared = 0;
 };
 
-// Normalises the address, so that two spellings of one endpoint share their lock and files.
-std::string canonical_address(const Link& sink) {
-  std::string address = address_of(sink);
-  if (address.starts_with(kTcp)) {
-    const size_t colon = address.rfind(':');
-    std::string host = lower_case(address.substr(kTcp.size(), colon - kTcp.size()));
-    if (host == "localhost" || host == "lo") host = "127.0.0.1";
-    if (host == "*") host = "0.0.0.0";
-    return fmt::format("{}{}:{}", kTcp, host, std::stoi(address.substr(colon + 1)));
-  }
-  const std::filesystem::path path = address.substr(address.starts_with(kIpc) ? kIpc.size() : 0);
-  if (!path.is_absolute()) return address;
-  std::error_code error;
-  const auto folder = weakly_canonical(path.parent_path(), error);
-  return error ? path.string() : (folder / path.filename()).string();
-}
-
 BootId this_boot() {
   BootId boot{};
   std::ifstream("/proc/sys/kernel/random/boot_id").read(boot.data(), boot.size());
@@ -92,7 +75,7 @@ std::string hashed_file_stem(std::string_view text) {
 
 SinkClaim::SinkClaim(const Link& sink, const WireFormat& wire, const std::filesystem::path& journal_folder,
                      std::optional<PositionRecord> migrated)
-    : stem_(hashed_file_stem(canonical_address(sink))),
+    : stem_(hashed_file_stem(sink.canonical_address())),
       journal_file_(journal_folder / (stem_ + ".command")),
       mark_file_(state_folder() / (stem_ + ".mark")),
       trace_file_(std::filesystem::path(kTraceFolder) / fmt::format("{}.{}.run", stem_, geteuid())) {
@@ -146,7 +129,7 @@ void SinkClaim::lock(const Link& sink) {
   stem_.copy(name.sun_path + 1, stem_.size());
   const auto length = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + stem_.size());
   if (bind(lock_.get(), reinterpret_cast<const sockaddr*>(&name), length) == 0) return;
-  throw InputError("", key_of(sink),
+  throw InputError("", sink.key(),
                    errno == EADDRINUSE ? "found a running daemon that drives the same mirror"
                                        : std::string("cannot lock it: ") + std::strerror(errno));
 }

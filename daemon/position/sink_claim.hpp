@@ -7,7 +7,7 @@
 #include <string>
 
 #include "daemon/position/journal.hpp"
-#include "transport/link.hpp"
+#include "transport/link/link.hpp"
 
 namespace aortc {
 

@@ -21,8 +21,8 @@ LoopService::LoopService(LoopPlan&& plan, std::unique_ptr<ChangeStore> changes)
   Outlet* outlet = wiring.telemetry ? &telemetry_.emplace(service_context_, *wiring.telemetry) : nullptr;
   positions_.emplace(settings, wiring, *parameters).lend_to(ports);
   for (const auto& source : wiring.sources) {
-    ports.sources.push_back(make_source(loop_context_, source, engine.realtime.spin,
-                                        engine.window_opener(wiring.sources.size())));
+    ports.sources.push_back(source->open_source(loop_context_, engine.realtime.spin,
+                                                engine.window_opener(wiring.sources.size())));
   }
   log_as_service();
   driver_.emplace(settings, std::move(parameters), engine, std::move(ports), outlet);
@@ -47,17 +47,13 @@ void LoopService::dismiss() {
 }
 
 void LoopService::open_sinks(const Wiring& wiring, const Parameters& parameters, LoopPorts& ports) {
-  for (size_t at = 0; at < wiring.sinks.size(); ++at) {
-    const WireFormat& wire = parameters.mirrors[at].wire;
-    ports.sinks.push_back(
-        make_sink(wiring.sinks[at], whole_array_header(wire.dtype, wire.width, wire.height)));
-  }
-  for (size_t at = 0; at < wiring.offload_sinks.size(); ++at) {
-    const auto& sink = wiring.offload_sinks[at];
-    const auto outputs = static_cast<uint32_t>(parameters.offloads[at].outputs());
-    ports.offload_sinks.push_back(sink ? make_sink(*sink, whole_array_header(DataType::float32, outputs, 1))
-                                       : nullptr);
-  }
+  const auto open = [](const LinkPtr& link, const WireFormat& wire) {
+    return link ? link->open_sink(whole_array_header(wire.dtype, wire.width, wire.height)) : nullptr;
+  };
+  for (size_t at = 0; at < wiring.sinks.size(); ++at)
+    ports.sinks.push_back(open(wiring.sinks[at], parameters.mirrors[at].wire));
+  for (size_t at = 0; at < wiring.offload_sinks.size(); ++at)
+    ports.offload_sinks.push_back(open(wiring.offload_sinks[at], parameters.offloads[at].wire()));
 }
 
 }  // namespace aortc

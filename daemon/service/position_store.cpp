@@ -9,8 +9,8 @@ PositionStore::PositionStore(const Settings& settings, const Wiring& wiring, con
   JoinedRecord joined(wiring, parameters);
   for (size_t at = 0; at < wiring.sinks.size(); ++at) {
     const MirrorParameters& mirror = parameters.mirrors[at];
-    mirrors_.push_back(
-        std::make_unique<SinkClaim>(wiring.sinks[at], mirror.wire, wiring.journal_folder, joined.of(mirror)));
+    mirrors_.push_back(std::make_unique<SinkClaim>(*wiring.sinks[at], mirror.wire, wiring.journal_folder,
+                                                   joined.of(mirror)));
     const std::string key = "mirrors." + mirror.name + ".sink";
     report_rules_.push_back(
         {.required = settings.text(key + ".reports") == "required",

@@ -121,19 +121,7 @@ class MirrorCompiler {
         settings_.has(key_ + ".park") ? within_limits(shape(key_ + ".park"), key_ + ".park") : mirror_.offset;
   }
 
-  void check_reports_can_come() const {
-    const std::string sink = key_ + ".sink";
-    if (settings_.text(sink + ".reports") != "required") return;
-    if (settings_.has(sink + ".shm") || settings_.text(sink + ".pattern") == "push" ||
-        !settings_.flag(sink + ".header")) {
-      settings_.fail(
-          sink + ".reports",
-          "found required, expected auto: only a ZeroMQ sink with pattern pub and a header can report");
-    }
-  }
-
   void add_wire() {
-    check_reports_can_come();
     mirror_.wire.width = static_cast<uint32_t>(mirror_.actuators);
     if (settings_.flag(key_ + ".sink.image")) {
       if (!map_.given()) settings_.refuse_if_given(key_ + ".sink.image", key_ + ".map");

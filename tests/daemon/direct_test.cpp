@@ -40,7 +40,7 @@ bool same(std::span<const std::byte> one, std::span<const std::byte> other) {
   return one.size() == other.size() && std::memcmp(one.data(), other.data(), one.size()) == 0;
 }
 
-ZmqLink link_to(const std::string& address, const std::string& pattern, bool bind) {
+ZmqOptions options_for(const std::string& address, const std::string& pattern, bool bind) {
   const bool source = pattern == "sub" || pattern == "pull";
   const std::string section = source ? "sensors.one.source" : "mirrors.one.sink";
   Settings settings;
@@ -54,8 +54,8 @@ ZmqLink link_to(const std::string& address, const std::string& pattern, bool bin
 struct BothEnds {
   BothEnds(bool tcp, bool publish, bool camera_binds)
       : address(tcp ? test::free_tcp_address() : "ipc://" + folder.here + "/link"),
-        camera(make_direct_sink(link_to(address, publish ? "pub" : "push", camera_binds), kLarge)),
-        source(make_direct_source(link_to(address, publish ? "sub" : "pull", !camera_binds))) {
+        camera(make_direct_sink(options_for(address, publish ? "pub" : "push", camera_binds), kLarge)),
+        source(make_direct_source(options_for(address, publish ? "sub" : "pull", !camera_binds))) {
     Delivery none;
     do {
       await();
@@ -86,7 +86,7 @@ struct BothEnds {
 
 // A camera on a plain socket, whose bytes are all there when write() returns.
 struct PlainCamera {
-  PlainCamera() : source(make_direct_source(link_to("ipc://" + folder.here + "/link", "pull", true))) {
+  PlainCamera() : source(make_direct_source(options_for("ipc://" + folder.here + "/link", "pull", true))) {
     sockaddr_un address{.sun_family = AF_UNIX};
     (folder.here + "/link").copy(address.sun_path, sizeof address.sun_path - 1);
     REQUIRE(connect(plug.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) == 0);

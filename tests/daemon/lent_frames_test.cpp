@@ -50,14 +50,14 @@ struct BorrowingEngine final : Engine {
 
 struct LendingCamera {
   explicit LendingCamera(const OpenWindow& open_window = map_again) {
-    link.file = folder.here + "/cam.im.shm";
-    link.create = true;
-    writer = make_shm_sink(link, header);
+    options.file = folder.here + "/cam.im.shm";
+    options.create = true;
+    writer = make_shm_sink(options, header);
     while (writer->poll_peer() != PeerChange::attached) std::this_thread::yield();
     write(0);
-    while (!std::filesystem::exists(link.file)) std::this_thread::yield();
+    while (!std::filesystem::exists(options.file)) std::this_thread::yield();
     std::vector<std::unique_ptr<Source>> sources;
-    sources.push_back(make_shm_source(link, true, open_window));
+    sources.push_back(make_shm_source(options, true, open_window));
     gatherer.emplace(std::move(sources), *report);
     parameters.sensors.push_back({.frame = kLentFormat});
     parameters.syncs.emplace_back();
@@ -90,7 +90,7 @@ struct LendingCamera {
 
   const InScratchDirectory folder;
   const MessageHeader header = whole_array_header(kLentFormat.dtype, kLentFormat.width, kLentFormat.height);
-  ShmLink link;
+  ShmOptions options;
   std::unique_ptr<Sink> writer;
   std::unique_ptr<LoopReport> report = std::make_unique<LoopReport>();
   Parameters parameters;
@@ -173,7 +173,7 @@ TEST_CASE("copies grow tenfold while tears follow at once, and start over after 
 
 TEST_CASE("a window closes when its stream is emptied, even if it is filled again as it was") {
   const LendingCamera camera;
-  const std::string content = read_file(camera.link.file);
+  const std::string content = read_file(camera.options.file);
   const auto stream = shm::Stream::open(write_file("unwatched", content), shm::Access::read);
   const shm::StreamWindow window(*stream, map_again);
   CHECK(window.slice(0) != nullptr);

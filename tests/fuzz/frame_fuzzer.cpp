@@ -7,7 +7,7 @@
 
 #include "daemon/loop/intake.hpp"
 #include "pipeline/cpu/cpu_engine.hpp"
-#include "transport/socket/zmq_transport.hpp"
+#include "transport/zmq/libzmq_transport.hpp"
 
 namespace aortc {
 namespace {

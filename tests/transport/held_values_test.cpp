@@ -15,20 +15,20 @@ struct MirrorStream {
 
   // Leaves a stream that holds 7s.
   MirrorStream() {
-    link.file = folder.here + "/dm.im.shm";
-    link.create = true;
+    options.file = folder.here + "/dm.im.shm";
+    options.create = true;
     const auto creator = attach();
     CHECK(creator->held_values().empty());
     REQUIRE(creator->send(header, filled(7)));
-    while (!std::filesystem::exists(link.file)) std::this_thread::yield();
-    other_writer = shm::Stream::open(link.file, shm::Access::read_and_wait);
+    while (!std::filesystem::exists(options.file)) std::this_thread::yield();
+    other_writer = shm::Stream::open(options.file, shm::Access::read_and_wait);
   }
 
   static std::vector<std::byte> filled(int level) { return {kBytes, static_cast<std::byte>(level)}; }
   void fill(int level) const { std::memset(other_writer->slice(0), level, kBytes); }
 
   std::unique_ptr<Sink> attach() const {
-    auto sink = make_shm_sink(link, header);
+    auto sink = make_shm_sink(options, header);
     while (sink->poll_peer() != PeerChange::attached) std::this_thread::yield();
     return sink;
   }
@@ -40,7 +40,7 @@ struct MirrorStream {
 
   const InScratchDirectory folder;
   const MessageHeader header = whole_array_header(DataType::uint8, kBytes, 1);
-  ShmLink link;
+  ShmOptions options;
   std::unique_ptr<shm::Stream> other_writer;
 };
 

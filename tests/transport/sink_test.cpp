@@ -7,7 +7,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/loopback.hpp"
-#include "transport/link.hpp"
+#include "transport/link_kinds.hpp"
 
 namespace aortc {
 namespace {
@@ -53,7 +53,7 @@ struct SinkUnderTest {
     settings.set("mirrors.dm.sink.pattern", pattern);
     settings.set("mirrors.dm.sink.bind", bind);
     settings.set("mirrors.dm.sink.direct", direct);
-    sink = make_sink(read_link(settings, "mirrors.dm.sink"), kCommandShape);
+    sink = read_link({settings, "mirrors.dm.sink"})->open_sink(kCommandShape);
   }
 
   std::unique_ptr<StockDriver> driver(zmq::socket_type type, int queue = 1000) const {

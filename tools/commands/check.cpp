@@ -9,6 +9,7 @@
 #include "daemon/service/loop_plan.hpp"
 #include "pipeline/product/rounding_error.hpp"
 #include "tools/commands/sensor_text.hpp"
+#include "transport/socket/access.hpp"
 
 namespace aortc {
 namespace {
@@ -17,31 +18,15 @@ void print_row(std::string_view label, const std::string& text) {
   fmt::print("{:<14} {}\n", label, printable(text));
 }
 
-std::string access_text(const Endpoint& endpoint, bool curve) {
-  if (!endpoint.bind) return {};
-  if (!curve && !endpoint.allow.restricts()) return endpoint.is_local() ? "" : ", open to anybody";
-  return fmt::format("{}{}", curve ? ", with CURVE" : "",
-                     endpoint.allow.restricts() ? ", only for the addresses allowed" : "");
-}
-
-std::string link_text(const Link& any) {
-  if (const auto* stream = std::get_if<ShmLink>(&any))
-    return fmt::format("the stream {}{}", stream->file.string(), stream->create ? ", made if missing" : "");
-  const auto& link = std::get<ZmqLink>(any);
-  return fmt::format("{} {} {}{}{}{}", link.pattern, link.endpoint.bind ? "binds" : "connects to",
-                     link.endpoint.address, link.header ? "" : ", no header", link.direct ? ", direct" : "",
-                     access_text(link.endpoint, link.curve.has_value()));
-}
-
 std::string server_text(const std::optional<ServerLink>& link) {
   if (!link) return "none";
-  return link->endpoint.address + access_text(link->endpoint, link->curve.has_value());
+  return link->endpoint.address + access_text(*link);
 }
 
 void print_sensor(const Settings& settings, const SensorParameters& sensor, const Link& source) {
   const FrameFormat& frame = sensor.frame;
   print_row("sensor " + sensor.name, shape_text(frame.width, frame.height, frame.dtype));
-  print_row("  source", link_text(source));
+  print_row("  source", source.describe());
   for (const auto& [label, text] : sensor_text(settings, sensor)) print_row("  " + label, text);
 }
 
@@ -78,7 +63,7 @@ void print_control(const Settings& settings, const Parameters& parameters) {
 void print_mirror(const Settings& settings, const MirrorParameters& mirror, const Link& sink) {
   const WireFormat& wire = mirror.wire;
   print_row("mirror " + mirror.name, fmt::format("{} actuators", mirror.actuators));
-  print_row("  sink", link_text(sink));
+  print_row("  sink", sink.describe());
   if (wire.counts() || !wire.pixels.empty())
     print_row("  sent as", shape_text(wire.width, wire.height, wire.dtype));
   print_row("  shapes",
@@ -99,11 +84,10 @@ void print_mirror(const Settings& settings, const MirrorParameters& mirror, cons
   if (!stages.empty()) print_row("  stages", fmt::format("{}", fmt::join(stages, ", ")));
 }
 
-void print_offload(const Parameters& parameters, const OffloadParameters& offload,
-                   const std::optional<Link>& sink) {
+void print_offload(const Parameters& parameters, const OffloadParameters& offload, const LinkPtr& sink) {
   print_row("offload " + offload.name,
             fmt::format("from {} to {}", parameters.mirrors[offload.from].name,
-                        sink ? link_text(*sink) : parameters.mirrors[offload.to.value()].name));
+                        sink ? sink->describe() : parameters.mirrors[offload.to.value()].name));
   print_row("  output", fmt::format("{} {} value(s) every {} frame(s), gain {:g}", offload.outputs(),
                                     offload.increments ? "increment" : "absolute", offload.interval_frames,
                                     offload.gain));
@@ -127,12 +111,12 @@ void print_plan(const LoopPlan& plan) {
   print_row("engine", fmt::format("{} ({}), {}", engine.name(), tuning_text(engine), engine.reason));
   for (size_t at = 0; at < parameters.sensors.size(); ++at) {
     const std::string sync_key = "sensors." + parameters.sensors[at].name + ".sync";
-    print_sensor(settings, parameters.sensors[at], wiring.sources[at]);
+    print_sensor(settings, parameters.sensors[at], *wiring.sources[at]);
     if (at > 0) print_row("  sync", settings.text(sync_key) + (parameters.syncs[at].reuse ? ", reused" : ""));
   }
   print_control(settings, parameters);
   for (size_t at = 0; at < parameters.mirrors.size(); ++at)
-    print_mirror(settings, parameters.mirrors[at], wiring.sinks[at]);
+    print_mirror(settings, parameters.mirrors[at], *wiring.sinks[at]);
   for (size_t at = 0; at < parameters.offloads.size(); ++at)
     print_offload(parameters, parameters.offloads[at], wiring.offload_sinks[at]);
   print_row("control", server_text(wiring.control));

@@ -9,7 +9,7 @@
 #include <cstring>
 
 #include "base/clock.hpp"
-#include "transport/socket/zmq_transport.hpp"
+#include "transport/zmq/common/zmq_options.hpp"
 
 namespace aortc::direct {
 namespace {

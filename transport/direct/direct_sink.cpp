@@ -5,7 +5,7 @@
 #include "base/clock.hpp"
 #include "transport/direct/connection_set.hpp"
 #include "transport/direct/direct_transport.hpp"
-#include "transport/socket/sink_rules.hpp"
+#include "transport/zmq/common/sink_rules.hpp"
 
 namespace aortc::direct {
 namespace {
@@ -18,15 +18,15 @@ size_t wire_bytes(const MessageHeader& shape) {
 // endpoint to itself until it ends.
 class DirectSink final : public Sink {
  public:
-  DirectSink(const ZmqLink& link, const MessageHeader& shape)
-      : header_(link.header),
-        tcp_(link.endpoint.is_tcp()),
-        carries_reports_(link_carries_reports(link)),
-        hidden_commands_(commands_hidden_in_stock_peer(link, shape)),
-        role_(link.pattern == "push" ? Role::push : Role::pub),
-        peers_(link.endpoint, role_, wire_bytes(shape), largest_report_bytes(shape),
+  DirectSink(const ZmqOptions& options, const MessageHeader& shape)
+      : header_(options.header),
+        tcp_(options.endpoint.is_tcp()),
+        carries_reports_(options.carries_reports()),
+        hidden_commands_(commands_hidden_in_stock_peer(options, shape)),
+        role_(options.pattern == "push" ? Role::push : Role::pub),
+        peers_(options.endpoint, role_, wire_bytes(shape), largest_report_bytes(shape),
                [this](size_t peer) { forget(peer); }),
-        callers_(peers_.places(), Caller{Subscriptions(link.header)}) {
+        callers_(peers_.places(), Caller{Subscriptions(options.header)}) {
     for (Caller& caller : callers_)
       caller.early_report.reserve(carries_reports_ ? largest_report_bytes(shape) : 0);
   }
@@ -196,6 +196,6 @@ class DirectSink final : public Sink {
 }  // namespace
 }  // namespace aortc::direct
 
-std::unique_ptr<aortc::Sink> aortc::make_direct_sink(const ZmqLink& link, const MessageHeader& shape) {
-  return std::make_unique<direct::DirectSink>(link, shape);
+std::unique_ptr<aortc::Sink> aortc::make_direct_sink(const ZmqOptions& options, const MessageHeader& shape) {
+  return std::make_unique<direct::DirectSink>(options, shape);
 }

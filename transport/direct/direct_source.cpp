@@ -15,10 +15,10 @@ constexpr int kMostReadsPerReceive = 16;
 // receive() finds nothing only when no inbox holds anything of use, so wake_fd() tells of all the rest.
 class DirectSource final : public Source {
  public:
-  explicit DirectSource(const ZmqLink& link)
-      : peers_(link.endpoint, link.pattern == "sub" ? Role::sub : Role::pull, 0, kLargestMessageBytes,
+  explicit DirectSource(const ZmqOptions& options)
+      : peers_(options.endpoint, options.pattern == "sub" ? Role::sub : Role::pull, 0, kLargestMessageBytes,
                [this](size_t peer) { forget(peer); }),
-        assembler_(link.header, peers_.places(), kLargestMessageBytes) {}
+        assembler_(options.header, peers_.places(), kLargestMessageBytes) {}
 
   bool receive(Delivery& delivery) noexcept override {
     if (std::exchange(inbox_unfinished_, false) && deliver(delivery)) return true;
@@ -110,6 +110,6 @@ class DirectSource final : public Source {
 }  // namespace
 }  // namespace aortc::direct
 
-std::unique_ptr<aortc::Source> aortc::make_direct_source(const ZmqLink& link) {
-  return std::make_unique<direct::DirectSource>(link);
+std::unique_ptr<aortc::Source> aortc::make_direct_source(const ZmqOptions& options) {
+  return std::make_unique<direct::DirectSource>(options);
 }

@@ -1,13 +1,13 @@
 // ZeroMQ links that the loop thread serves itself: see docs/direct.md.
 #pragma once
 
-#include "transport/socket/zmq_transport.hpp"
+#include "transport/zmq/common/zmq_options.hpp"
 
 namespace aortc {
 
 // Both resolve the address and bind or start to connect. They throw InputError.
-std::unique_ptr<Source> make_direct_source(const ZmqLink& link);
+std::unique_ptr<Source> make_direct_source(const ZmqOptions& options);
 // What a socket has no room for leaves in later calls of send() and poll_peer().
-std::unique_ptr<Sink> make_direct_sink(const ZmqLink& link, const MessageHeader& shape);
+std::unique_ptr<Sink> make_direct_sink(const ZmqOptions& options, const MessageHeader& shape);
 
 }  // namespace aortc

@@ -28,7 +28,7 @@ void DriverWatch::begin(const Stream& stream, bool drafted) {
 }
 
 void DriverWatch::look(const Stream& stream) {
-  if (!link_.wait_for_driver || !stream.intact()) return;
+  if (!options_.wait_for_driver || !stream.intact()) return;
   Driver driver = found_;
   if (trial_looks_ > 0) judge_trial(driver, stream);
   notice_departure(driver, stream);
@@ -53,10 +53,10 @@ bool DriverWatch::becomes_driver(Reader& reader, const SemaphoreState& semaphore
   // A successor may start before a driver that has hung is ended.
   if (driver.pid > 0 && stalled_looks_ >= kLooksBeforeStalled) return false;
   // A stream of our own making has no driver that was there before us.
-  const bool has_unseen_driver = driver.pid == 0 && correcting_ && !link_.create;
+  const bool has_unseen_driver = driver.pid == 0 && correcting_ && !options_.create;
   if (driver.pid > 0 || has_unseen_driver) {
     reader.settled = true;
-    tell_of(link_, fmt::format("process {} counts as an onlooker", reader.pid));
+    tell_of(options_, fmt::format("process {} counts as an onlooker", reader.pid));
     return false;
   }
   reader.settled = semaphore.posts <= kMostPostsOfDriver;
@@ -81,14 +81,14 @@ void DriverWatch::warn_if_stalled(const Driver& driver, const Stream& stream) {
                      state_of_semaphore(stream, driver.semaphore).posts > 0;
   stalled_looks_ = waits ? std::min(stalled_looks_ + 1, kLooksBeforeWarning + 1) : 0;
   if (stalled_looks_ == kLooksBeforeWarning)
-    warn_of(link_, fmt::format("its driver, process {}, has stopped reading. {}", driver.pid, kRemedy));
+    warn_of(options_, fmt::format("its driver, process {}, has stopped reading. {}", driver.pid, kRemedy));
 }
 
 void DriverWatch::notice_departure(Driver& driver, const Stream& stream) {
   if (driver.pid <= 0 || trial_looks_ > 0) return;
   if (state_of_semaphore(stream, driver.semaphore).reader_pid == driver.pid && process_exists(driver.pid))
     return;
-  warn_of(link_,
+  warn_of(options_,
           fmt::format("its driver has left; waiting for a new reader to claim a semaphore. {}", kRemedy));
   mark_abandoned(stream, driver.semaphore);
   driver.pid = kNobody;

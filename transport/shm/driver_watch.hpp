@@ -12,7 +12,7 @@ namespace aortc::shm {
 
 class DriverWatch {
  public:
-  explicit DriverWatch(ShmLink link) : link_(std::move(link)) {}
+  explicit DriverWatch(ShmOptions options) : options_(std::move(options)) {}
 
   // For the stream's thread. A new stream is given to begin() before the loop can borrow it.
   void begin(const Stream& stream, bool drafted);
@@ -47,7 +47,7 @@ class DriverWatch {
   void notice_departure(Driver& driver, const Stream& stream);
   void warn_if_stalled(const Driver& driver, const Stream& stream);
 
-  const ShmLink link_;
+  const ShmOptions options_;
   std::vector<Reader> readers_;
   int trial_looks_ = 0;  // that are left for the driver to show that it takes its posts
   uint64_t writes_ = 0;  // at the last look

@@ -5,13 +5,13 @@
 #include <utility>
 
 #include "base/clock.hpp"
-#include "transport/shm/doorbell.hpp"
-#include "transport/shm/draft.hpp"
 #include "transport/shm/driver_watch.hpp"
 #include "transport/shm/held_values.hpp"
 #include "transport/shm/semaphores.hpp"
 #include "transport/shm/stream_clock.hpp"
 #include "transport/shm/stream_watch.hpp"
+#include "transport/shm/unnamed_stream.hpp"
+#include "transport/shm/wake_event.hpp"
 
 namespace aortc {
 namespace shm {
@@ -33,8 +33,8 @@ void check_fit(const Layout& layout, const MessageHeader& shape) {
 // Finds a stream that fits, or drafts one and publishes it once it has been written to.
 class SinkKeeper final : public Keeper {
  public:
-  SinkKeeper(ShmLink link, const MessageHeader& shape, Doorbell& first_write, DriverWatch& driver)
-      : link_(std::move(link)), shape_(shape), first_write_(first_write), driver_(driver) {}
+  SinkKeeper(ShmOptions options, const MessageHeader& shape, Doorbell& first_write, DriverWatch& driver)
+      : options_(std::move(options)), shape_(shape), first_write_(first_write), driver_(driver) {}
 
   std::unique_ptr<Stream> find() override {
     auto stream = open_or_draft();
@@ -56,7 +56,7 @@ class SinkKeeper final : public Keeper {
   }
 
   const char* fate(const Stream& stream) override {
-    if (!draft_) return stream.fate(link_.file);
+    if (!draft_) return stream.fate(options_.file);
     return unpublishable_.empty() ? draft_->fate() : "not created";
   }
 
@@ -64,19 +64,19 @@ class SinkKeeper final : public Keeper {
 
  private:
   std::unique_ptr<Stream> open_or_draft() {
-    if (auto stream = Stream::open(link_.file, Access::write)) {
+    if (auto stream = Stream::open(options_.file, Access::write)) {
       check_fit(stream->layout(), shape_);
       return stream;
     }
-    if (!link_.create) return nullptr;
+    if (!options_.create) return nullptr;
     if (!unpublishable_.empty()) throw Unusable(unpublishable_);
-    auto draft = std::make_unique<Draft>(link_.file);
+    auto draft = std::make_unique<Draft>(options_.file);
     auto stream = draft->make(shape_);
     draft_ = std::move(draft);
     return stream;
   }
 
-  const ShmLink link_;
+  const ShmOptions options_;
   const MessageHeader shape_;
   Doorbell& first_write_;
   DriverWatch& driver_;
@@ -103,11 +103,11 @@ void record_write(const Stream& stream, std::span<const std::byte> values, uint6
 
 class StreamSink final : public Sink {
  public:
-  StreamSink(const ShmLink& link, const MessageHeader& shape)
+  StreamSink(const ShmOptions& options, const MessageHeader& shape)
       : held_(size_t{shape.width} * shape.height * value_bytes(shape.dtype)),
-        driver_(link),
-        keeper_(link, shape, first_write_, driver_),
-        watch_(link, keeper_, StreamWatch::AtStart::throw_refusal) {}
+        driver_(options),
+        keeper_(options, shape, first_write_, driver_),
+        watch_(options, keeper_, StreamWatch::AtStart::throw_refusal) {}
 
   bool send(const MessageHeader& message, std::span<const std::byte> values) noexcept override {
     const Stream* stream = watch_.borrowed();
@@ -158,8 +158,8 @@ class StreamSink final : public Sink {
 }  // namespace
 }  // namespace shm
 
-std::unique_ptr<Sink> make_shm_sink(const ShmLink& link, const MessageHeader& shape) {
-  return std::make_unique<shm::StreamSink>(link, shape);
+std::unique_ptr<Sink> make_shm_sink(const ShmOptions& options, const MessageHeader& shape) {
+  return std::make_unique<shm::StreamSink>(options, shape);
 }
 
 }  // namespace aortc

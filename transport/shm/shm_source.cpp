@@ -2,12 +2,12 @@
 #include <utility>
 
 #include "base/clock.hpp"
-#include "transport/shm/doorbell.hpp"
 #include "transport/shm/frame_waiter.hpp"
 #include "transport/shm/lending_policy.hpp"
 #include "transport/shm/stream_clock.hpp"
 #include "transport/shm/stream_watch.hpp"
 #include "transport/shm/stream_window.hpp"
+#include "transport/shm/wake_event.hpp"
 
 namespace aortc {
 namespace shm {
@@ -39,8 +39,8 @@ class FrameBuffers {
 class SourceKeeper final : public Keeper {
  public:
   // The doorbell is null for a loop that never sleeps.
-  SourceKeeper(ShmLink link, FrameBuffers& buffers, Doorbell* doorbell, OpenWindow open_window)
-      : link_(std::move(link)),
+  SourceKeeper(ShmOptions options, FrameBuffers& buffers, Doorbell* doorbell, OpenWindow open_window)
+      : options_(std::move(options)),
         buffers_(buffers),
         doorbell_(doorbell),
         open_window_(std::move(open_window)) {}
@@ -52,42 +52,42 @@ class SourceKeeper final : public Keeper {
 
   std::unique_ptr<Stream> find() override {
     window_.reset();
-    auto stream = Stream::open(link_.file, doorbell_ != nullptr ? Access::read_and_wait : Access::read);
+    auto stream = Stream::open(options_.file, doorbell_ != nullptr ? Access::read_and_wait : Access::read);
     if (!stream) return nullptr;
     buffers_.prefault(stream->layout().frame_bytes);
     warned_ = false;
     if (open_window_) show_to_gpu(*stream);
-    if (doorbell_ != nullptr) waiter_.emplace(*stream, link_.period_ns);
+    if (doorbell_ != nullptr) waiter_.emplace(*stream, options_.period_ns);
     return stream;
   }
 
   void tend(const Stream& stream, int64_t until_ns) override {
     if (const char* reason = untold_reason_.exchange(nullptr, std::memory_order_relaxed))
-      tell_of(link_, std::string(reason) + "; frames are copied for a while");
+      tell_of(options_, std::string(reason) + "; frames are copied for a while");
     if (doorbell_ == nullptr)
       return std::this_thread::sleep_for(std::chrono::nanoseconds(until_ns - steady_ns()));
     while (waiter_->await_frame(until_ns)) doorbell_->ring();
     if (waiter_->lacks_semaphore() && !std::exchange(warned_, true)) {
-      warn_of(link_, stream.writable()
-                         ? "found no free semaphore that its writer posts, expected one; polling instead"
-                         : "found it read-only, expected to write to a semaphore; polling instead");
+      warn_of(options_, stream.writable()
+                            ? "found no free semaphore that its writer posts, expected one; polling instead"
+                            : "found it read-only, expected to write to a semaphore; polling instead");
     }
   }
 
-  const char* fate(const Stream& stream) override { return stream.fate(link_.file); }
+  const char* fate(const Stream& stream) override { return stream.fate(options_.file); }
   void leave() override { waiter_.reset(); }
 
  private:
   void show_to_gpu(const Stream& stream) {
     try {
       window_ = std::make_unique<StreamWindow>(stream, open_window_);
-      tell_of(link_, "the GPU reads it in place");
+      tell_of(options_, "the GPU reads it in place");
     } catch (const std::runtime_error& error) {
-      tell_of(link_, std::string("its frames are copied: ") + error.what());
+      tell_of(options_, std::string("its frames are copied: ") + error.what());
     }
   }
 
-  const ShmLink link_;
+  const ShmOptions options_;
   FrameBuffers& buffers_;
   Doorbell* const doorbell_;
   const OpenWindow open_window_;
@@ -99,10 +99,10 @@ class SourceKeeper final : public Keeper {
 
 class StreamSource final : public Source {
  public:
-  StreamSource(const ShmLink& link, bool spin, OpenWindow open_window)
+  StreamSource(const ShmOptions& options, bool spin, OpenWindow open_window)
       : doorbell_(spin ? nullptr : std::make_unique<Doorbell>()),
-        keeper_(link, buffers_, doorbell_.get(), std::move(open_window)),
-        watch_(link, keeper_, StreamWatch::AtStart::log_refusal) {}
+        keeper_(options, buffers_, doorbell_.get(), std::move(open_window)),
+        watch_(options, keeper_, StreamWatch::AtStart::log_refusal) {}
 
   bool receive(Delivery& delivery) noexcept override {
     // The call after a frame only asks for a newer one, while the first waits: no time for a system call.
@@ -210,8 +210,8 @@ class StreamSource final : public Source {
 }  // namespace
 }  // namespace shm
 
-std::unique_ptr<Source> make_shm_source(const ShmLink& link, bool spin, OpenWindow open_window) {
-  return std::make_unique<shm::StreamSource>(link, spin, std::move(open_window));
+std::unique_ptr<Source> make_shm_source(const ShmOptions& options, bool spin, OpenWindow open_window) {
+  return std::make_unique<shm::StreamSource>(options, spin, std::move(open_window));
 }
 
 }  // namespace aortc

@@ -7,16 +7,11 @@
 
 #include "base/clock.hpp"
 #include "base/gpu_window.hpp"
-#include "config/settings.hpp"
 #include "transport/common/source_and_sink.hpp"
 
 namespace aortc {
 
-struct ShmLink {
-  ShmLink() = default;
-  // Reads `section`.shm, and opens nothing.
-  ShmLink(const Settings& settings, const std::string& section);
-
+struct ShmOptions {
   std::string key, origin;
   std::filesystem::path file;
   bool create = false;
@@ -26,10 +21,10 @@ struct ShmLink {
 
 // Delivers the frames that are written after it has found the stream, which it first looks for before it
 // returns. With `spin` it has no wake_fd(). With `open_window` it lends its frames where it can.
-std::unique_ptr<Source> make_shm_source(const ShmLink& link, bool spin, OpenWindow open_window = {});
+std::unique_ptr<Source> make_shm_source(const ShmOptions& options, bool spin, OpenWindow open_window = {});
 
 // Takes whole arrays only. A stream that it creates appears just after the first send(). Throws InputError
 // if a file is there that does not fit, or if the stream is to be created and cannot be.
-std::unique_ptr<Sink> make_shm_sink(const ShmLink& link, const MessageHeader& shape);
+std::unique_ptr<Sink> make_shm_sink(const ShmOptions& options, const MessageHeader& shape);
 
 }  // namespace aortc

@@ -14,23 +14,27 @@ constexpr int64_t kLookIntervalNs = 20 * kMillisecondNs;
 // The default of 50 us would be added to each poll of a frame counter.
 constexpr unsigned long kTimerSlackNs = 1000;
 
-InputError error_about(const ShmLink& link, std::string_view problem) {
-  return {link.origin, link.key, fmt::format("{}: {}", link.file.string(), problem)};
+InputError error_about(const ShmOptions& options, std::string_view problem) {
+  return {options.origin, options.key, fmt::format("{}: {}", options.file.string(), problem)};
 }
 
 // Unlike spdlog::log, this is safe while the daemon, still starting, replaces its logger.
-void log_about(const ShmLink& link, spdlog::level::level_enum level, std::string_view text) {
-  spdlog::default_logger()->log(level, "{}", printable(error_about(link, text).what()));
+void log_about(const ShmOptions& options, spdlog::level::level_enum level, std::string_view text) {
+  spdlog::default_logger()->log(level, "{}", printable(error_about(options, text).what()));
 }
 
 }  // namespace
 
-void warn_of(const ShmLink& link, std::string_view problem) { log_about(link, spdlog::level::warn, problem); }
+void warn_of(const ShmOptions& options, std::string_view problem) {
+  log_about(options, spdlog::level::warn, problem);
+}
 
-void tell_of(const ShmLink& link, std::string_view news) { log_about(link, spdlog::level::info, news); }
+void tell_of(const ShmOptions& options, std::string_view news) {
+  log_about(options, spdlog::level::info, news);
+}
 
-StreamWatch::StreamWatch(ShmLink link, Keeper& keeper, AtStart at_start)
-    : link_(std::move(link)), keeper_(keeper) {
+StreamWatch::StreamWatch(ShmOptions options, Keeper& keeper, AtStart at_start)
+    : options_(std::move(options)), keeper_(keeper) {
   look(at_start == AtStart::throw_refusal);
   try {
     thread_ = std::thread([this] { run(); });
@@ -65,7 +69,7 @@ void StreamWatch::look(bool throw_refusal) {
   try {
     stream_ = keeper_.find();
   } catch (const Unusable& refusal) {
-    if (throw_refusal) throw error_about(link_, refusal.what());
+    if (throw_refusal) throw error_about(options_, refusal.what());
     return complain_once(refusal.what());
   }
   if (!stream_) return complain_once("found no such stream, and waiting for it");
@@ -73,18 +77,18 @@ void StreamWatch::look(bool throw_refusal) {
   in_service_ = true;
   loan_ = Loan::offered;
   const Layout& layout = stream_->layout();
-  tell_of(link_, "attached, " + shape_text(layout.width, layout.height, layout.dtype));
+  tell_of(options_, "attached, " + shape_text(layout.width, layout.height, layout.dtype));
 }
 
 void StreamWatch::recall(const char* fate) {
   in_service_ = false;
   if (Loan unseen = Loan::offered; !loan_.compare_exchange_strong(unseen, Loan::none)) loan_ = Loan::recalled;
   keeper_.leave();
-  warn_of(link_, fmt::format("the stream was {}", fate));
+  warn_of(options_, fmt::format("the stream was {}", fate));
 }
 
 void StreamWatch::complain_once(const std::string& problem) {
-  if (std::exchange(last_complaint_, problem) != problem) warn_of(link_, problem);
+  if (std::exchange(last_complaint_, problem) != problem) warn_of(options_, problem);
 }
 
 }  // namespace aortc::shm

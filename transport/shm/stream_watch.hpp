@@ -24,8 +24,8 @@ class Keeper {
 };
 
 // One line that names the configuration's key and the stream's file.
-void warn_of(const ShmLink& link, std::string_view problem);
-void tell_of(const ShmLink& link, std::string_view news);
+void warn_of(const ShmOptions& options, std::string_view problem);
+void tell_of(const ShmOptions& options, std::string_view news);
 
 // A thread that follows the stream at one path, and lends it to the loop thread.
 class StreamWatch {
@@ -33,7 +33,7 @@ class StreamWatch {
   enum class AtStart { log_refusal, throw_refusal };
 
   // Looks once before it returns. What is thrown is an InputError.
-  StreamWatch(ShmLink link, Keeper& keeper, AtStart at_start);
+  StreamWatch(ShmOptions options, Keeper& keeper, AtStart at_start);
   ~StreamWatch();
   StreamWatch(const StreamWatch&) = delete;
   StreamWatch& operator=(const StreamWatch&) = delete;
@@ -63,7 +63,7 @@ class StreamWatch {
   void recall(const char* fate);
   void complain_once(const std::string& problem);
 
-  const ShmLink link_;
+  const ShmOptions options_;
   Keeper& keeper_;
   std::unique_ptr<Stream> stream_;
   bool in_service_ = false;

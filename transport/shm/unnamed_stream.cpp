@@ -1,4 +1,4 @@
-#include "transport/shm/draft.hpp"
+#include "transport/shm/unnamed_stream.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -34,4 +34,11 @@ void require_curve_clients(const Settings& settings, const ServerLink& server) {
                 "found no client, expected the public key of each that may connect");
 }
 
+std::string access_text(const ServerLink& server) {
+  const Endpoint& endpoint = server.endpoint;
+  if (!server.curve && !endpoint.allow.restricts()) return endpoint.is_local() ? "" : ", open to anybody";
+  return fmt::format("{}{}", server.curve ? ", with CURVE" : "",
+                     endpoint.allow.restricts() ? ", only for the addresses allowed" : "");
+}
+
 }  // namespace aortc

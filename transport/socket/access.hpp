@@ -12,5 +12,7 @@ void refuse_access_keys(const Settings& settings, const std::string& section, co
 void check_access(const Settings& settings, const ServerLink& server);
 // For every socket whose peers can move a mirror, which is all but telemetry.
 void require_curve_clients(const Settings& settings, const ServerLink& server);
+// Who may connect, as `aortc check` appends it to the address: ", with CURVE". Empty for a local socket.
+std::string access_text(const ServerLink& server);
 
 }  // namespace aortc

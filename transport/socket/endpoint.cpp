@@ -39,6 +39,20 @@ bool has_listener(const std::filesystem::path& path) {
 Endpoint::Endpoint(const Settings& settings, std::string section_key, bool bind_it)
     : section(std::move(section_key)), key(section + ".zmq"), address(settings.text(key)), bind(bind_it) {
   origin = settings.given().at(key).origin;
+  check_address();
+  if (bind && is_tcp() && settings.has(section + ".allow")) allow = AllowList(settings, section + ".allow");
+}
+
+Endpoint Endpoint::opposite() const {
+  Endpoint peer = *this;
+  peer.bind = !bind;
+  peer.allow = {};
+  if (bind) peer.address = reachable_address(address);
+  peer.check_address();
+  return peer;
+}
+
+void Endpoint::check_address() const {
   if (address.starts_with(kIpc) && address.size() - kIpc.size() > kLongestIpcPath) {
     fail(fmt::format("found a path of {} bytes once absolute, expected at most {}",
                      address.size() - kIpc.size(), kLongestIpcPath));
@@ -52,7 +66,6 @@ Endpoint::Endpoint(const Settings& settings, std::string section_key, bool bind_
   if (!bind && address.starts_with("tcp://*")) {
     fail(fmt::format("found {}, expected a host to connect to, or bind: true", address));
   }
-  if (bind && is_tcp() && settings.has(section + ".allow")) allow = AllowList(settings, section + ".allow");
 }
 
 bool Endpoint::is_local() const {

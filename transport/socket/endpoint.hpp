@@ -31,11 +31,16 @@ struct Endpoint {
   bool is_local() const;
   // Whether it connects to a host by name.
   bool needs_lookup() const;
+  // The peer's endpoint on this machine, which connects where this one binds and the other way round.
+  Endpoint opposite() const;
   [[noreturn]] void fail(std::string_view problem) const;
 
   std::string section, key, origin, address;
   bool bind;
   AllowList allow;
+
+ private:
+  void check_address() const;
 };
 
 // Where a socket that is bound to this address is reached from the same machine. Ours on [::] take IPv4 too.

@@ -24,8 +24,8 @@ constexpr size_t kUsualMostCallers = 64;
 
 }  // namespace
 
-PeerGate::PeerGate(zmq::context_t& context, Socket& socket, ServerLink link)
-    : link_(std::move(link)),
+PeerGate::PeerGate(zmq::context_t& context, Socket& socket, ServerLink server)
+    : server_(std::move(server)),
       socket_(socket),
       watch_(context, socket),
       zap_socket_(open_zap_socket(context)),
@@ -35,14 +35,15 @@ PeerGate::PeerGate(zmq::context_t& context, Socket& socket, ServerLink link)
        {socket.wake_fd(), watch_.wake_fd(), zap_socket_.get(zmq::sockopt::fd), redial_timer_.get()}) {
     epoll_event interest{.events = EPOLLIN, .data = {.fd = descriptor}};
     if (epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, descriptor, &interest) != 0)
-      link_.endpoint.fail(fmt::format("cannot watch {}: {}", link_.endpoint.address, std::strerror(errno)));
+      server_.endpoint.fail(
+          fmt::format("cannot watch {}: {}", server_.endpoint.address, std::strerror(errno)));
   }
   connections_.reserve(kUsualMostCallers);
   requests_.reserve(kUsualMostCallers);
   socket->set(zmq::sockopt::handshake_ivl, kLongestHandshakeMs);
   socket->set(zmq::sockopt::reconnect_ivl, kRedialAfterMs);
-  if (link_.endpoint.bind) socket->set(zmq::sockopt::zap_domain, link_.endpoint.section);
-  if (link_.curve) link_.curve->apply(*socket);
+  if (server_.endpoint.bind) socket->set(zmq::sockopt::zap_domain, server_.endpoint.section);
+  if (server_.curve) server_.curve->apply(*socket);
 }
 
 void PeerGate::survey(bool attached) noexcept {
@@ -55,7 +56,7 @@ void PeerGate::survey(bool attached) noexcept {
 
   // Requests are read first, so that the connection behind each is known by the time it is answered.
   while (auto request = ZapRequest::receive(zap_socket_)) {
-    if (request->satisfies(link_)) {
+    if (request->satisfies(server_)) {
       requests_.push_back(std::move(*request));
     } else {
       request->answer(zap_socket_, false);
@@ -77,7 +78,8 @@ void PeerGate::survey(bool attached) noexcept {
 }
 
 void PeerGate::survey_if_stale() noexcept {
-  if (!link_.endpoint.bind && steady_ns() - surveyed_ns_ > kRedialAfterMs * kMillisecondNs / 2) survey(true);
+  if (!server_.endpoint.bind && steady_ns() - surveyed_ns_ > kRedialAfterMs * kMillisecondNs / 2)
+    survey(true);
 }
 
 int PeerGate::descriptor() const noexcept {
@@ -116,7 +118,7 @@ void PeerGate::read_changes() noexcept {
       connections_.push_back({.number = change->socket});
     } else if (change->kind == closed) {
       note_closing(change->socket);
-    } else if (answered_ || !link_.endpoint.bind) {
+    } else if (answered_ || !server_.endpoint.bind) {
       admitted_ = true;
     }
   }
@@ -126,7 +128,7 @@ void PeerGate::read_changes() noexcept {
 void PeerGate::note_closing(int number) noexcept {
   const auto found = std::ranges::find(connections_, number, &Connection::number);
   if (found == connections_.end()) return;
-  needs_redial_ = !link_.endpoint.bind;
+  needs_redial_ = !server_.endpoint.bind;
   if (found->standing == Connection::Standing::chosen || needs_redial_) {
     ended_ = admitted_;
     answered_ = false;
@@ -147,7 +149,7 @@ bool PeerGate::copy_descriptors() noexcept {
 }
 
 void PeerGate::judge(Connection& caller, bool attached) noexcept {
-  if (!link_.endpoint.allow.admits_peer_of(caller.copy.get())) return shut(caller);
+  if (!server_.endpoint.allow.admits_peer_of(caller.copy.get())) return shut(caller);
   if (Connection* holder = chosen()) {
     turned_away_ |= attached;
     if (attached || surveyed_ns_ - holder->chosen_ns < kTimeToAttachNs) return shut(caller);

@@ -15,7 +15,7 @@ namespace aortc {
 class PeerGate {
  public:
   // The socket must not have been opened yet.
-  PeerGate(zmq::context_t& context, Socket& socket, ServerLink link);
+  PeerGate(zmq::context_t& context, Socket& socket, ServerLink server);
 
   // Readable when the socket or the gate has something to attend to.
   int wake_fd() const noexcept { return epoll_.get(); }
@@ -57,7 +57,7 @@ class PeerGate {
   void shut(Connection& connection) noexcept;
   Connection* chosen() noexcept;
 
-  const ServerLink link_;
+  const ServerLink server_;
   Socket& socket_;
   ConnectionWatch watch_;
   zmq::socket_t zap_socket_;

@@ -1,6 +1,7 @@
 #include <cstring>
 
-#include "transport/socket/sink_rules.hpp"
+#include "transport/zmq/common/sink_rules.hpp"
+#include "transport/zmq/libzmq_transport.hpp"
 #include "transport/zmq/message_pool.hpp"
 #include "transport/zmq/peer_gate.hpp"
 
@@ -15,15 +16,15 @@ constexpr size_t kSpareMessages = 4;
 // A PUSH, or an XPUB, which to its peers is a PUB but shows us their subscriptions and reports.
 class ZmqSink final : public Sink {
  public:
-  ZmqSink(const ZmqLink& link, const MessageHeader& shape)
-      : header_(link.header),
-        publishes_(link.pattern == "pub"),
-        carries_reports_(link_carries_reports(link)),
-        hidden_commands_(commands_hidden_in_stock_peer(link, shape)),
+  ZmqSink(const ZmqOptions& options, const MessageHeader& shape)
+      : header_(options.header),
+        publishes_(options.pattern == "pub"),
+        carries_reports_(options.carries_reports()),
+        hidden_commands_(commands_hidden_in_stock_peer(options, shape)),
         commands_(kQueuedCommands + kSpareMessages, sizeof shape + array_bytes(shape)),
-        socket_(context_, publishes_ ? zmq::socket_type::xpub : zmq::socket_type::push, link.endpoint),
-        gate_(context_, socket_, {link.endpoint, link.curve}),
-        subscriptions_(link.header) {
+        socket_(context_, publishes_ ? zmq::socket_type::xpub : zmq::socket_type::push, options.endpoint),
+        gate_(context_, socket_, options.server()),
+        subscriptions_(options.header) {
     socket_->set(zmq::sockopt::immediate, true);  // nothing is queued for an absent peer
     socket_->set(zmq::sockopt::sndhwm, kQueuedCommands);
     socket_->set(zmq::sockopt::maxmsgsize, static_cast<int64_t>(largest_report_bytes(shape)));
@@ -140,8 +141,8 @@ class ZmqSink final : public Sink {
 
 }  // namespace
 
-std::unique_ptr<Sink> make_zmq_sink(const ZmqLink& link, const MessageHeader& shape) {
-  return std::make_unique<ZmqSink>(link, shape);
+std::unique_ptr<Sink> make_zmq_sink(const ZmqOptions& options, const MessageHeader& shape) {
+  return std::make_unique<ZmqSink>(options, shape);
 }
 
 }  // namespace aortc

@@ -2,7 +2,7 @@
 #include <optional>
 
 #include "base/clock.hpp"
-#include "transport/socket/zmq_transport.hpp"
+#include "transport/zmq/libzmq_transport.hpp"
 
 namespace aortc {
 namespace {
@@ -17,16 +17,16 @@ std::span<const std::byte> bytes_of(const zmq::message_t& part) {
 
 class ZmqSource final : public Source {
  public:
-  ZmqSource(zmq::context_t& context, const ZmqLink& link)
-      : socket_(context, link.pattern == "sub" ? zmq::socket_type::sub : zmq::socket_type::pull,
-                link.endpoint),
-        header_(link.header) {
+  ZmqSource(zmq::context_t& context, const ZmqOptions& options)
+      : socket_(context, options.pattern == "sub" ? zmq::socket_type::sub : zmq::socket_type::pull,
+                options.endpoint),
+        header_(options.header) {
     socket_->set(zmq::sockopt::linger, 0);
     socket_->set(zmq::sockopt::maxmsgsize, kLargestMessageBytes);
     socket_->set(zmq::sockopt::rcvhwm, kQueuedMessages);
-    if (link.pattern == "sub") socket_->set(zmq::sockopt::subscribe, "");
-    if (!link.endpoint.bind) watch_.emplace(context, socket_);
-    if (link.curve) link.curve->apply(*socket_);
+    if (options.pattern == "sub") socket_->set(zmq::sockopt::subscribe, "");
+    if (!options.endpoint.bind) watch_.emplace(context, socket_);
+    if (options.curve) options.curve->apply(*socket_);
     socket_.open();
   }
 
@@ -79,8 +79,8 @@ class ZmqSource final : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> make_zmq_source(zmq::context_t& context, const ZmqLink& link) {
-  return std::make_unique<ZmqSource>(context, link);
+std::unique_ptr<Source> make_zmq_source(zmq::context_t& context, const ZmqOptions& options) {
+  return std::make_unique<ZmqSource>(context, options);
 }
 
 }  // namespace aortc

@@ -1,4 +1,4 @@
-#include "transport/socket/sink_rules.hpp"
+#include "transport/zmq/common/sink_rules.hpp"
 
 #include <linux/sockios.h>
 #include <netinet/in.h>
@@ -16,15 +16,16 @@ size_t largest_report_bytes(const MessageHeader& shape) {
          std::max(array_bytes(shape), std::min(values * sizeof(double), kMostWidenedBytes));
 }
 
-size_t commands_hidden_in_stock_peer(const ZmqLink& link, const MessageHeader& shape) {
+size_t commands_hidden_in_stock_peer(const ZmqOptions& options, const MessageHeader& shape) {
   constexpr size_t kStockQueueCommands = 1000, kMarginCommands = 100;
   // libzmq reads this much at once, before it finds its queue full.
   constexpr size_t kReadBatchBytes = 8192;
   // The default ceiling of net.ipv4.tcp_rmem in recent kernels. Older ones stop at 6 MiB.
   constexpr size_t kTcpBufferBytes = size_t{32} << 20;
   constexpr size_t kShortestFramingBytes = 2;
-  const size_t command_bytes = kShortestFramingBytes + (link.header ? sizeof shape : 0) + array_bytes(shape);
-  const size_t buffered_bytes = kReadBatchBytes + (link.endpoint.is_tcp() ? kTcpBufferBytes : 0);
+  const size_t command_bytes =
+      kShortestFramingBytes + (options.header ? sizeof shape : 0) + array_bytes(shape);
+  const size_t buffered_bytes = kReadBatchBytes + (options.endpoint.is_tcp() ? kTcpBufferBytes : 0);
   return kStockQueueCommands + kMarginCommands + buffered_bytes / command_bytes;
 }
 

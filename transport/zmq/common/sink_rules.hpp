@@ -3,7 +3,7 @@
 
 #include <bitset>
 
-#include "transport/socket/zmq_transport.hpp"
+#include "transport/zmq/common/zmq_options.hpp"
 
 namespace aortc {
 
@@ -28,12 +28,10 @@ constexpr size_t array_bytes(const MessageHeader& shape) {
   return size_t{shape.width} * shape.height * value_bytes(shape.dtype);
 }
 
-inline bool link_carries_reports(const ZmqLink& link) { return link.pattern == "pub" && link.header; }
-
 // A larger message from a peer drops its connection. A report of the wrong type or size still fits.
 size_t largest_report_bytes(const MessageHeader& shape);
 // See Sink::hidden_commands.
-size_t commands_hidden_in_stock_peer(const ZmqLink& link, const MessageHeader& shape);
+size_t commands_hidden_in_stock_peer(const ZmqOptions& options, const MessageHeader& shape);
 // Whether the kernel is done with all that was written: a unix peer has read it, or TCP has sent it and is
 // repeating none of it. An acknowledgement is not awaited, since a healthy peer delays it by up to 40 ms.
 bool socket_drained(int socket, bool tcp) noexcept;

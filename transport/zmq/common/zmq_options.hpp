@@ -14,9 +14,8 @@ inline constexpr int kQueuedCommands = 128;
 // Keep-alives do not run while commands are unacknowledged.
 inline constexpr int kLongestUnacknowledgedMs = 3000;
 
-// The `source` of a sensor, the `sink` of a mirror or the `to` of an offload.
-struct ZmqLink {
-  ZmqLink(const Settings& settings, const std::string& section)
+struct ZmqOptions {
+  ZmqOptions(const Settings& settings, const std::string& section)
       : endpoint(settings, section, settings.flag(section + ".bind")),
         pattern(settings.text(section + ".pattern")),
         header(settings.flag(section + ".header")),
@@ -24,15 +23,15 @@ struct ZmqLink {
         direct(!curve && settings.flag(section + ".direct") &&
                (settings.has(section + ".direct") || !endpoint.needs_lookup())) {}
 
+  // A driver's reports travel upstream from an XSUB, and name a command by the sequence in its header.
+  bool carries_reports() const { return pattern == "pub" && header; }
+  ServerLink server() const { return {endpoint, curve}; }
+
   Endpoint endpoint;
   std::string pattern;
   bool header;
   std::optional<CurveServer> curve;
   bool direct;  // never with CURVE, and by default not with a host name, which only libzmq looks up again
 };
-
-// The context needs a ZapHandler if the link has keys or a list of addresses.
-std::unique_ptr<Source> make_zmq_source(zmq::context_t& context, const ZmqLink& link);
-std::unique_ptr<Sink> make_zmq_sink(const ZmqLink& link, const MessageHeader& shape);
 
 }  // namespace aortc

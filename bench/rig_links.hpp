@@ -1,0 +1,23 @@
+// Both ends of the links between the loop and the simulated cameras and mirror of a bench trial.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "bench/transports.hpp"
+#include "transport/link/link.hpp"
+
+namespace aortc::bench {
+
+struct RigLinks {
+  // The sockets or streams are made in `files_folder`, and named after the sensors and the mirror.
+  RigLinks(const Transport& transport, const std::vector<std::string>& sensors,
+           std::filesystem::path files_folder);
+
+  std::filesystem::path folder;
+  std::vector<LinkPtr> loop_sources, camera_sinks;  // one of each for every sensor
+  LinkPtr loop_sink, mirror_source;
+};
+
+}  // namespace aortc::bench
