@@ -183,7 +183,7 @@ void fuzz_upstream(FuzzedDataProvider& input) {
       require(!expected.empty() && as_text(session.upstream()) == expected.front());
       expected.pop_front();
     }
-    if (event != ZmtpSession::Event::starved) continue;
+    if (event != ZmtpSession::Event::needs_bytes) continue;
     if (input.remaining_bytes() == 0 && stream.empty()) break;
     if (input.remaining_bytes() > 0 && stream.size() < kLargestReportBytes) {
       std::string message = input.ConsumeRandomLengthString(100);
@@ -211,7 +211,7 @@ void fuzz_sink(FuzzedDataProvider& input, Role role) {
     answers += as_text(front).substr(0, most_bytes);
     session.outbox().pop(std::min(most_bytes, front.size()));
   };
-  for (auto event = ZmtpSession::Event::starved; event != ZmtpSession::Event::broken;
+  for (auto event = ZmtpSession::Event::needs_bytes; event != ZmtpSession::Event::broken;
        event = session.next()) {
     require(event != ZmtpSession::Event::part);
     if (event == ZmtpSession::Event::subscribed) require(std::string(session.topic()).size() <= 4096);
@@ -219,7 +219,7 @@ void fuzz_sink(FuzzedDataProvider& input, Role role) {
       const std::string message(as_text(session.upstream()));
       require(role == Role::pub && is_upstream(message) && message.size() <= kLargestPartBytes);
     }
-    if (event != ZmtpSession::Event::starved) continue;
+    if (event != ZmtpSession::Event::needs_bytes) continue;
     if (input.remaining_bytes() == 0) break;
     const std::string bytes = input.ConsumeRandomLengthString();
     stream += input.ConsumeBool() ? wire_part(bytes, input.ConsumeIntegralInRange<char>(0, 4)) : bytes;

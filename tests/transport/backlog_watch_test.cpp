@@ -19,7 +19,7 @@ struct WatchedLoop {
 
   void take_three(bool rests, std::optional<int64_t> delay_ns = {}) {
     for (int frame = 0; frame < 3; ++frame) {
-      if (rests) watch.note_rest();
+      if (rests) watch.note_idle();
       REQUIRE(hold_ns(20'000, delay_ns) == 0);
     }
   }

@@ -16,7 +16,7 @@ Assembler::Assembler(bool header, size_t peers, size_t largest_part_bytes)
 }
 
 void Assembler::offer(std::span<std::byte> frame_buffer) noexcept {
-  if (frame_buffer.data() != offered_.data() || frame_buffer.size() != offered_.size()) evict_tenant();
+  if (frame_buffer.data() != offered_.data() || frame_buffer.size() != offered_.size()) move_out_of_offer();
   offered_ = frame_buffer;
 }
 
@@ -35,13 +35,13 @@ Assembler::Progress Assembler::advance(size_t peer, ZmtpSession& session, Delive
       case Stage::values_part:
       case Stage::surplus_part: {
         const ZmtpSession::Event event = session.next();
-        if (event == ZmtpSession::Event::starved) return Progress::starved;
+        if (event == ZmtpSession::Event::needs_bytes) return Progress::needs_bytes;
         if (event == ZmtpSession::Event::broken) return Progress::broken;
         if (event == ZmtpSession::Event::part) begin_part(peer, session);
         break;
       }
       case Stage::header:
-        if (body.size() < sizeof message.header) return Progress::starved;
+        if (body.size() < sizeof message.header) return Progress::needs_bytes;
         std::memcpy(&message.header, body.data(), sizeof message.header);
         session.consume_body(sizeof message.header);
         message.stage = Stage::values_part;
@@ -51,10 +51,10 @@ Assembler::Progress Assembler::advance(size_t peer, ZmtpSession& session, Delive
         copy_values(body, destination(peer).data());
         filled(peer, body.size());
         session.consume_body(body.size());
-        return session.body_left_bytes() > 0 ? Progress::starved : deliver(peer, delivery);
+        return session.body_left_bytes() > 0 ? Progress::needs_bytes : deliver(peer, delivery);
       case Stage::surplus:
         session.consume_body(body.size());
-        if (session.body_left_bytes() > 0) return Progress::starved;
+        if (session.body_left_bytes() > 0) return Progress::needs_bytes;
         if (!session.more_parts()) return deliver(peer, delivery);
         message.stage = Stage::surplus_part;
         break;
@@ -68,7 +68,7 @@ std::span<std::byte> Assembler::destination(size_t peer) const noexcept {
 
 void Assembler::forget(size_t peer) noexcept {
   messages_[peer] = {};
-  if (tenant_ == peer) tenant_.reset();
+  if (peer_in_offer_ == peer) peer_in_offer_.reset();
 }
 
 void Assembler::begin_part(size_t peer, const ZmtpSession& session) noexcept {
@@ -89,10 +89,10 @@ void Assembler::begin_values(size_t peer, const ZmtpSession& session) noexcept {
   const size_t bytes = session.body_left_bytes();
   message.extent = extent_of(message.header, bytes);
   message.values = {own_buffers_[peer].get(), bytes};
-  if (!tenant_ && message.extent && message.extent->frame_bytes == offered_.size() &&
+  if (!peer_in_offer_ && message.extent && message.extent->frame_bytes == offered_.size() &&
       message.extent->first_byte >= gathered_bytes_) {
     message.values = offered_.subspan(message.extent->first_byte, bytes);
-    tenant_ = peer;
+    peer_in_offer_ = peer;
   }
 }
 
@@ -116,7 +116,7 @@ std::optional<Assembler::Extent> Assembler::extent_of(const MessageHeader& heade
 Assembler::Progress Assembler::deliver(size_t peer, Delivery& delivery) noexcept {
   const Message message = messages_[peer];
   forget(peer);
-  evict_tenant();
+  move_out_of_offer();
   if (message.extent) {
     const bool last_row = message.extent->end_byte == message.extent->frame_bytes;
     gathered_bytes_ = last_row ? 0 : message.extent->end_byte;
@@ -130,8 +130,8 @@ Assembler::Progress Assembler::deliver(size_t peer, Delivery& delivery) noexcept
   return Progress::delivered;
 }
 
-void Assembler::evict_tenant() noexcept {
-  const auto peer = std::exchange(tenant_, std::nullopt);
+void Assembler::move_out_of_offer() noexcept {
+  const auto peer = std::exchange(peer_in_offer_, std::nullopt);
   if (!peer) return;
   Message& message = messages_[*peer];
   std::memcpy(own_buffers_[*peer].get(), message.values.data(), message.filled_bytes);

@@ -13,7 +13,7 @@ namespace aortc::direct {
 // to its peer's own buffer before anybody else could write there, or when the offer ends.
 class Assembler {
  public:
-  enum class Progress { starved, broken, delivered };
+  enum class Progress { needs_bytes, broken, delivered };
 
   Assembler(bool header, size_t peers, size_t largest_part_bytes);
 
@@ -50,7 +50,7 @@ class Assembler {
   void begin_values(size_t peer, const ZmtpSession& session) noexcept;
   std::optional<Extent> extent_of(const MessageHeader& header, size_t values_bytes) const noexcept;
   Progress deliver(size_t peer, Delivery& delivery) noexcept;
-  void evict_tenant() noexcept;
+  void move_out_of_offer() noexcept;
 
   const bool header_;
   std::vector<Message> messages_;
@@ -60,8 +60,8 @@ class Assembler {
   std::optional<size_t> last_delivered_;
 
   std::span<std::byte> offered_;
-  std::optional<size_t> tenant_;  // the peer whose unfinished message lies there
-  size_t gathered_bytes_ = 0;     // no fewer than the loop holds of a frame in slices
+  std::optional<size_t> peer_in_offer_;  // the peer whose unfinished message lies there
+  size_t gathered_bytes_ = 0;            // no fewer than the loop holds of a frame in slices
 };
 
 }  // namespace aortc::direct

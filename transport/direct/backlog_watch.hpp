@@ -11,7 +11,7 @@
 namespace aortc::direct {
 
 // Tells old messages by their stamps, whatever the offset of the camera's clock.
-class Transit {
+class TransitTime {
  public:
   void note(int64_t time_ns, int64_t seen_ns) noexcept {
     last_ns_ = time_ns > 0 ? seen_ns - time_ns : 0;
@@ -33,7 +33,7 @@ class Transit {
 class BacklogWatch {
  public:
   // The loop looked between two messages, and found nothing.
-  void note_rest() noexcept { rested_ = true; }
+  void note_idle() noexcept { was_idle_ = true; }
 
   // `time_ns` is the camera's, or 0.
   void note_message(size_t bytes, int64_t time_ns, int64_t seen_ns) noexcept {
@@ -41,19 +41,19 @@ class BacklogWatch {
     transit_.note(time_ns, seen_ns);
   }
 
-  // Asked for each frame, and again after a yes. `heard_ns` changes whenever bytes come.
-  bool worth_waiting(int64_t now_ns, int64_t heard_ns, bool mid_message, int64_t period_ns) noexcept {
+  // Asked for each frame, and again after a yes. `last_read_ns` changes whenever bytes come.
+  bool worth_waiting(int64_t now_ns, int64_t last_read_ns, bool mid_message, int64_t period_ns) noexcept {
     if (!end_ns_) {
       if (!may_be_behind()) return false;
       end_ns_ = now_ns + kLongestCatchUpNs;
     }
-    if (std::exchange(heard_ns_, heard_ns) != heard_ns) quiet_since_ns_ = now_ns;
+    if (std::exchange(last_read_ns_, last_read_ns) != last_read_ns) quiet_since_ns_ = now_ns;
     // A camera that is up to date shows a pause, however fast it is. So does one that has lost its core.
     const int64_t pause_ns = mid_message ? kPauseNs : std::min(period_ns / 4, kPauseNs);
     const bool old = transit_.longer_than_usual_by(2 * period_ns + kPauseNs);
     if (now_ns < *end_ns_ && (old || now_ns - quiet_since_ns_ < pause_ns)) return true;
-    if (std::exchange(taken_bytes_, 0) == 0 && !old) restless_frames_ = 0;
-    rested_ = false;
+    if (std::exchange(taken_bytes_, 0) == 0 && !old) busy_frames_ = 0;
+    was_idle_ = false;
     end_ns_.reset();
     return false;
   }
@@ -66,19 +66,19 @@ class BacklogWatch {
   static constexpr int64_t kLongestCatchUpNs = 10 * kMillisecondNs;
 
   bool may_be_behind() noexcept {
-    const bool rested = std::exchange(rested_, false);
-    restless_frames_ = rested ? 0 : restless_frames_ + 1;
-    rested_frames_ = rested ? rested_frames_ + 1 : 0;
-    if (rested_frames_ >= kFramesInARow) transit_.take_as_fresh();
-    return std::exchange(taken_bytes_, 0) > kNeverFullBytes && restless_frames_ >= kFramesInARow;
+    const bool was_idle = std::exchange(was_idle_, false);
+    busy_frames_ = was_idle ? 0 : busy_frames_ + 1;
+    idle_frames_ = was_idle ? idle_frames_ + 1 : 0;
+    if (idle_frames_ >= kFramesInARow) transit_.take_as_fresh();
+    return std::exchange(taken_bytes_, 0) > kNeverFullBytes && busy_frames_ >= kFramesInARow;
   }
 
-  Transit transit_;
-  bool rested_ = false;
-  int64_t restless_frames_ = 0, rested_frames_ = 0;
+  TransitTime transit_;
+  bool was_idle_ = false;
+  int64_t busy_frames_ = 0, idle_frames_ = 0;
   size_t taken_bytes_ = 0;  // since the last frame was used, or the wait began
   std::optional<int64_t> end_ns_;
-  int64_t heard_ns_ = 0, quiet_since_ns_ = 0;
+  int64_t last_read_ns_ = 0, quiet_since_ns_ = 0;
 };
 
 }  // namespace aortc::direct

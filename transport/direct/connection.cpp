@@ -25,7 +25,7 @@ bool Connection::open(Descriptor socket, int64_t now_ns) noexcept {
   if (epoll_ctl(epoll_, EPOLL_CTL_ADD, socket.get(), &interest) != 0) return false;
   socket_ = std::move(socket);
   watching_output_ = false;
-  opened_ns_ = heard_ns_ = now_ns;
+  opened_ns_ = last_read_ns_ = now_ns;
   session_.restart();
   flush();
   return true;
@@ -47,7 +47,7 @@ Connection::Reading Connection::read(std::span<std::byte> body) noexcept {
   const ssize_t result =
       body.empty() ? recv(socket_.get(), room.data(), room.size(), 0) : recvmsg(socket_.get(), &request, 0);
   if (result <= 0) return {.ended = result == 0 || !worth_retrying(errno)};
-  heard_ns_ = before_ns;
+  last_read_ns_ = before_ns;
   const auto bytes = static_cast<size_t>(result);
   const size_t diverted_bytes = std::min(bytes, body.size());
   session_.received(diverted_bytes, bytes - diverted_bytes);

@@ -29,7 +29,7 @@ class Connection {
   int descriptor() const noexcept { return socket_.get(); }
   int64_t opened_ns() const noexcept { return opened_ns_; }
   // Just before the last read that returned anything.
-  int64_t heard_ns() const noexcept { return heard_ns_; }
+  int64_t last_read_ns() const noexcept { return last_read_ns_; }
 
   // One system call, which fills `body` first, and then the inbox.
   Reading read(std::span<std::byte> body = {}) noexcept;
@@ -47,7 +47,7 @@ class Connection {
   uint32_t tag_;
   Descriptor socket_;
   bool watching_output_ = false;
-  int64_t opened_ns_ = 0, heard_ns_ = 0;
+  int64_t opened_ns_ = 0, last_read_ns_ = 0;
 };
 
 }  // namespace aortc::direct

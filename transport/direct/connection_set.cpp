@@ -14,7 +14,7 @@
 namespace aortc::direct {
 namespace {
 
-constexpr int64_t kSurveyEveryNs = kMillisecondNs;
+constexpr int64_t kPollEveryNs = kMillisecondNs;
 constexpr int64_t kTickNs = 100 * kMillisecondNs;
 constexpr int64_t kLongestHandshakeNs = 5 * kSecondNs;
 constexpr int64_t kStuckAfterNs = kSecondNs;
@@ -69,17 +69,17 @@ void ConnectionSet::listen(const Endpoint& endpoint) {
   });
 }
 
-PeerSet ConnectionSet::survey(int64_t now_ns) noexcept {
-  next_survey_ns_ = now_ns + kSurveyEveryNs;
+PeerSet ConnectionSet::poll_events(int64_t now_ns) noexcept {
+  next_poll_ns_ = now_ns + kPollEveryNs;
   std::array<epoll_event, kTimerTag + 1> events{};
   const int count = epoll_wait(epoll_.get(), events.data(), events.size(), 0);
   PeerSet readable;
-  bool caller_waits = false;
+  bool connection_waits = false;
   bool ticked = false;
   bool reservation_ends = false;
   for (const epoll_event& event : std::span(events).first(std::max(count, 0))) {
     const uint32_t tag = event.data.u32;
-    caller_waits |= tag == kListenerTag;
+    connection_waits |= tag == kListenerTag;
     ticked |= tag == kTimerTag;
     if (tag >= kMostPeers) continue;
     if ((event.events & EPOLLOUT) != 0) connections_[tag].flush();
@@ -88,7 +88,7 @@ PeerSet ConnectionSet::survey(int64_t now_ns) noexcept {
   }
   if (ticked) tick(readable, now_ns);
   // The successor of a peer that has hung up waits until that peer's last bytes are read.
-  if (caller_waits && !reservation_ends) accept(now_ns);
+  if (connection_waits && !reservation_ends) accept(now_ns);
   for (size_t peer = 0; peer < places(); ++peer) {
     if (deadline_ns(peer)) ask_for_tick();
   }
@@ -172,7 +172,7 @@ std::optional<size_t> ConnectionSet::find_place(int64_t now_ns) noexcept {
     const ZmtpSession& session = connections_[peer].session();
     const bool unfinished = session.in_handshake() || session.mid_message();
     const bool stuck = receives_messages(role_)
-                           ? unfinished && now_ns - connections_[peer].heard_ns() >= kStuckAfterNs
+                           ? unfinished && now_ns - connections_[peer].last_read_ns() >= kStuckAfterNs
                            : now_ns - connections_[peer].opened_ns() >= kStuckAfterNs;
     if (!stuck) continue;
     drop(peer);
@@ -191,7 +191,7 @@ std::optional<int64_t> ConnectionSet::deadline_ns(size_t peer) noexcept {
   Connection& connection = connections_[peer];
   if (connection.session().in_handshake()) return connection.opened_ns() + kLongestHandshakeNs;
   const int64_t time_to_live_ns = connection.session().time_to_live_ns();
-  return time_to_live_ns > 0 ? std::optional(connection.heard_ns() + time_to_live_ns) : std::nullopt;
+  return time_to_live_ns > 0 ? std::optional(connection.last_read_ns() + time_to_live_ns) : std::nullopt;
 }
 
 void ConnectionSet::tick(PeerSet readable, int64_t now_ns) noexcept {

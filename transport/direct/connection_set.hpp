@@ -26,9 +26,9 @@ class ConnectionSet {
   Connection& operator[](size_t peer) noexcept { return connections_[peer]; }
 
   // Comings and goings can wait a millisecond, which spares most turns of the loop a system call.
-  bool survey_due(int64_t now_ns) const noexcept { return now_ns >= next_survey_ns_; }
+  bool poll_due(int64_t now_ns) const noexcept { return now_ns >= next_poll_ns_; }
   // Does the upkeep, and returns the peers that have something to read.
-  PeerSet survey(int64_t now_ns) noexcept;
+  PeerSet poll_events(int64_t now_ns) noexcept;
   void drop(size_t peer) noexcept;
 
   // Drops the other connections, and turns callers away until this one has ended.
@@ -57,7 +57,7 @@ class ConnectionSet {
   Descriptor epoll_, timer_, listener_;
   std::vector<Connection> connections_;
   PeerSet connected_;
-  int64_t next_survey_ns_ = 0;
+  int64_t next_poll_ns_ = 0;
   std::optional<size_t> reserved_;
   bool turned_away_ = false;
   bool tick_asked_ = false;

@@ -26,9 +26,9 @@ class DirectSink final : public Sink {
         role_(options.pattern == "push" ? Role::push : Role::pub),
         peers_(options.endpoint, role_, wire_bytes(shape), largest_report_bytes(shape),
                [this](size_t peer) { forget(peer); }),
-        callers_(peers_.places(), Caller{Subscriptions(options.header)}) {
-    for (Caller& caller : callers_)
-      caller.early_report.reserve(carries_reports_ ? largest_report_bytes(shape) : 0);
+        states_(peers_.places(), PeerState{Subscriptions(options.header)}) {
+    for (PeerState& state : states_)
+      state.early_report.reserve(carries_reports_ ? largest_report_bytes(shape) : 0);
   }
 
   // It also reads what has come, since TCP discards unsent bytes when it is closed with unread ones.
@@ -83,7 +83,7 @@ class DirectSink final : public Sink {
   }
 
  private:
-  struct Caller {
+  struct PeerState {
     Subscriptions subscriptions;
     std::vector<std::byte> early_report;  // the last before it attached
     bool shook_hands = false;
@@ -93,8 +93,8 @@ class DirectSink final : public Sink {
   // it has come, the turn that takes the next frame makes no system call here.
   void read_sockets() noexcept {
     PeerSet readable;
-    if (const int64_t now_ns = steady_ns(); peers_.survey_due(now_ns)) {
-      readable = peers_.survey(now_ns);
+    if (const int64_t now_ns = steady_ns(); peers_.poll_due(now_ns)) {
+      readable = peers_.poll_events(now_ns);
     } else if (attached_) {
       readable[*attached_] = read_asked_ || (reported_sequence_ && *reported_sequence_ != sent_sequence_);
     }
@@ -111,11 +111,11 @@ class DirectSink final : public Sink {
   }
 
   PeerChange next_change() noexcept {
-    if (std::exchange(early_report_untold_, false)) return hand_up(callers_[*attached_].early_report);
-    for (size_t peer = 0; !loss_untold_ && unparsed_.any() && peer < peers_.places(); ++peer) {
+    if (std::exchange(early_report_pending_, false)) return accept_report(states_[*attached_].early_report);
+    for (size_t peer = 0; !loss_pending_ && unparsed_.any() && peer < peers_.places(); ++peer) {
       if (const PeerChange change = parse(peer); change != PeerChange::none) return change;
     }
-    if (std::exchange(loss_untold_, false)) return PeerChange::detached;
+    if (std::exchange(loss_pending_, false)) return PeerChange::detached;
     return peers_.take_turned_away() ? PeerChange::turned_away : PeerChange::none;
   }
 
@@ -123,25 +123,25 @@ class DirectSink final : public Sink {
   PeerChange parse(size_t peer) noexcept {
     using enum ZmtpSession::Event;
     ZmtpSession& session = peers_[peer].session();
-    Caller& caller = callers_[peer];
+    PeerState& state = states_[peer];
     while (unparsed_[peer]) {
       const ZmtpSession::Event event = session.next();
-      if (event == starved) {
+      if (event == needs_bytes) {
         unparsed_[peer] = false;
         peers_[peer].flush();
       } else if (event == broken) {
         peers_.drop(peer);
       } else if (event == ready) {
-        caller.shook_hands = true;
+        state.shook_hands = true;
         if (role_ == Role::push) return attach(peer);
       } else if (event == upstream && carries_reports_) {
-        if (attached_) return hand_up(session.upstream());
-        caller.early_report.assign(session.upstream().begin(), session.upstream().end());
+        if (attached_) return accept_report(session.upstream());
+        state.early_report.assign(session.upstream().begin(), session.upstream().end());
       } else if (event == subscribed || event == cancelled) {
-        caller.subscriptions.note(session.topic(), event == subscribed);
-        if (!attached_ && caller.subscriptions.cover_commands()) return attach(peer);
+        state.subscriptions.note(session.topic(), event == subscribed);
+        if (!attached_ && state.subscriptions.cover_commands()) return attach(peer);
         // Its connection goes too, since commands may still be queued on it.
-        if (attached_ && !caller.subscriptions.cover_commands()) peers_.drop(peer);
+        if (attached_ && !state.subscriptions.cover_commands()) peers_.drop(peer);
       }
     }
     return PeerChange::none;
@@ -150,11 +150,11 @@ class DirectSink final : public Sink {
   PeerChange attach(size_t peer) noexcept {
     peers_.reserve_for(peer);
     attached_ = peer;
-    early_report_untold_ = !callers_[peer].early_report.empty();
+    early_report_pending_ = !states_[peer].early_report.empty();
     return PeerChange::attached;
   }
 
-  PeerChange hand_up(Bytes report) noexcept {
+  PeerChange accept_report(Bytes report) noexcept {
     report_ = report;
     if (MessageHeader header; report.size() >= sizeof header) {
       std::memcpy(&header, report.data(), sizeof header);
@@ -164,23 +164,23 @@ class DirectSink final : public Sink {
   }
 
   void forget(size_t peer) noexcept {
-    callers_[peer].subscriptions.clear();
-    callers_[peer].early_report.clear();
+    states_[peer].subscriptions.clear();
+    states_[peer].early_report.clear();
     unparsed_[peer] = false;
-    lost_idle_peer_ |= std::exchange(callers_[peer].shook_hands, false) && attached_ != peer;
+    lost_idle_peer_ |= std::exchange(states_[peer].shook_hands, false) && attached_ != peer;
     if (attached_ != peer) return;
     attached_.reset();
     reported_sequence_.reset();
     sent_sequence_ = 0;
     cannot_send_ = false;
-    loss_untold_ = true;
+    loss_pending_ = true;
   }
 
   const bool header_, tcp_, carries_reports_;
   const size_t hidden_commands_;
   const Role role_;
   ConnectionSet peers_;
-  std::vector<Caller> callers_;
+  std::vector<PeerState> states_;
   PeerSet unparsed_;  // their inboxes may hold more
   std::optional<size_t> attached_;
   Bytes report_;
@@ -188,8 +188,8 @@ class DirectSink final : public Sink {
   std::optional<uint64_t> reported_sequence_;  // none from a silent peer
   bool read_asked_ = false;
   bool cannot_send_ = false;
-  bool early_report_untold_ = false;
-  bool loss_untold_ = false;
+  bool early_report_pending_ = false;
+  bool loss_pending_ = false;
   bool lost_idle_peer_ = false;
 };
 

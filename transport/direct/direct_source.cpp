@@ -30,7 +30,7 @@ class DirectSource final : public Source {
       just_drained_ = readable_.none();
       return true;
     }
-    if (!sender_mid_message()) backlog_.note_rest();
+    if (!sender_mid_message()) backlog_.note_idle();
     return false;
   }
 
@@ -42,8 +42,8 @@ class DirectSource final : public Source {
   }
 
   bool newer_frame_follows(int64_t period_ns) noexcept override {
-    const int64_t heard_ns = peers_[last_sender_].heard_ns();
-    if (!backlog_.worth_waiting(steady_ns(), heard_ns, sender_mid_message(), period_ns)) return false;
+    const int64_t last_read_ns = peers_[last_sender_].last_read_ns();
+    if (!backlog_.worth_waiting(steady_ns(), last_read_ns, sender_mid_message(), period_ns)) return false;
     sched_yield();  // the camera may be waiting for this very core
     return true;
   }
@@ -55,8 +55,8 @@ class DirectSource final : public Source {
   void find_readable() noexcept {
     const int64_t now_ns = steady_ns();
     const bool one_peer = peers_.connected().count() == 1;
-    if (peers_.survey_due(now_ns) || (!one_peer && readable_.none())) {
-      readable_ = peers_.survey(now_ns);
+    if (peers_.poll_due(now_ns) || (!one_peer && readable_.none())) {
+      readable_ = peers_.poll_events(now_ns);
     } else if (one_peer) {
       readable_ = peers_.connected();
     }
@@ -80,7 +80,7 @@ class DirectSource final : public Source {
     connection.flush();
     if (progress == Assembler::Progress::broken) peers_.drop(current_);
     if (progress != Assembler::Progress::delivered) return false;
-    delivery.seen_ns = connection.heard_ns();
+    delivery.seen_ns = connection.last_read_ns();
     inbox_unfinished_ = true;
     last_sender_ = current_;
     backlog_.note_message(sizeof(MessageHeader) + delivery.values.size(), delivery.header.time_ns,

@@ -52,17 +52,17 @@ ZmtpSession::Event ZmtpSession::next() noexcept {
 // This and the others return nothing for what the caller need not hear of.
 std::optional<ZmtpSession::Event> ZmtpSession::take_greeting() noexcept {
   if (!may_be_greeting(unread())) return Event::broken;
-  if (unread().size() < kGreetingBytes) return Event::starved;
+  if (unread().size() < kGreetingBytes) return Event::needs_bytes;
   subscribes_by_command_ = subscribes_by_command(unread());
   first_ += kGreetingBytes;
   phase_ = Phase::properties;
-  say("READY", own_properties(role_));
+  queue_command("READY", own_properties(role_));
   return std::nullopt;
 }
 
 std::optional<ZmtpSession::Event> ZmtpSession::take_part() noexcept {
   const auto head = PartHead::read(unread());
-  if (!head) return Event::starved;
+  if (!head) return Event::needs_bytes;
   const bool notice = head->command || !receives_messages(role_);
   if (!head->valid || (in_handshake() && !head->command) ||
       head->body_bytes > (head->command ? kLargestNoticeBytes : largest_part_bytes_)) {
@@ -76,10 +76,10 @@ std::optional<ZmtpSession::Event> ZmtpSession::take_part() noexcept {
     return Event::part;
   }
 
-  if (unread().size() < head->own_bytes + head->body_bytes) return Event::starved;
+  if (unread().size() < head->own_bytes + head->body_bytes) return Event::needs_bytes;
   const Bytes body = unread().subspan(head->own_bytes, head->body_bytes);
   first_ += head->own_bytes + body.size();
-  if (head->command) return obey(body);
+  if (head->command) return handle_command(body);
   const bool later_part = std::exchange(more_parts_, head->more);
   if (later_part || body.empty() || role_ != Role::pub) return std::nullopt;
   if (body[0] != kSubscribeMark && body[0] != kCancelMark) {
@@ -89,7 +89,7 @@ std::optional<ZmtpSession::Event> ZmtpSession::take_part() noexcept {
   return note_subscription(body[0] == kSubscribeMark, body.subspan(1));
 }
 
-std::optional<ZmtpSession::Event> ZmtpSession::obey(Bytes body) noexcept {
+std::optional<ZmtpSession::Event> ZmtpSession::handle_command(Bytes body) noexcept {
   const auto command = WireCommand::read(body);
   if (!command || command->name == "ERROR") return Event::broken;
   if (in_handshake()) {
@@ -104,7 +104,7 @@ std::optional<ZmtpSession::Event> ZmtpSession::obey(Bytes body) noexcept {
   const auto ping = Ping::read(command->data);
   if (!ping) return Event::broken;
   time_to_live_ns_ = ping->time_to_live_ns;
-  say("PONG", ping->context);
+  queue_command("PONG", ping->context);
   return std::nullopt;
 }
 
@@ -115,14 +115,14 @@ std::optional<ZmtpSession::Event> ZmtpSession::note_subscription(bool subscribed
 }
 
 void ZmtpSession::subscribe() noexcept {
-  if (subscribes_by_command_) return say("SUBSCRIBE", {});
+  if (subscribes_by_command_) return queue_command("SUBSCRIBE", {});
   std::array<std::byte, PartHead::kLongestBytes> head{};
   outbox_.push(PartHead{.body_bytes = 1}.write(head));
   outbox_.push({&kSubscribeMark, 1});
 }
 
 // Only a PONG can find the outbox full, and then the peer has enough else to read.
-void ZmtpSession::say(std::string_view name, Bytes data) noexcept {
+void ZmtpSession::queue_command(std::string_view name, Bytes data) noexcept {
   const size_t body_bytes = 1 + name.size() + data.size();
   if (outbox_.room_bytes() < PartHead::kLongestBytes + body_bytes) return;
   std::array<std::byte, PartHead::kLongestBytes> head{};

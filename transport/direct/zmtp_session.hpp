@@ -15,9 +15,9 @@ class ZmtpSession {
   static constexpr size_t kLargestNoticeBytes = 4096;
 
   enum class Event {
-    starved,  // more bytes are needed
-    broken,   // the connection must be dropped
-    ready,    // the handshake is done
+    needs_bytes,  // more bytes are needed
+    broken,       // the connection must be dropped
+    ready,        // the handshake is done
     subscribed,
     cancelled,
     upstream,  // a subscriber sent a message that is neither of those
@@ -60,10 +60,10 @@ class ZmtpSession {
   Bytes unread() const noexcept { return std::span(inbox_).subspan(first_, end_ - first_); }
   std::optional<Event> take_greeting() noexcept;
   std::optional<Event> take_part() noexcept;
-  std::optional<Event> obey(Bytes body) noexcept;
+  std::optional<Event> handle_command(Bytes body) noexcept;
   std::optional<Event> note_subscription(bool subscribed, Bytes topic) noexcept;
   void subscribe() noexcept;
-  void say(std::string_view name, Bytes data) noexcept;
+  void queue_command(std::string_view name, Bytes data) noexcept;
 
   Role role_;
   size_t largest_part_bytes_;

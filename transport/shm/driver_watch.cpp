@@ -11,26 +11,26 @@ namespace {
 constexpr std::string_view kRemedy = "If the real driver uses no semaphore, set wait_for_driver: false";
 // Writes stop at one post for a driver, and the semaphore of a reader that keeps none of the pace stays full.
 constexpr uint32_t kMostPostsOfDriver = 1, kFewestPostsOfFull = 9;
-constexpr int kLooksOnTrial = 2, kLooksBeforeStalled = 2, kLooksBeforeWarning = 25;
+constexpr int kLooksAsCandidate = 2, kLooksBeforeStalled = 2, kLooksBeforeWarning = 25;
 constexpr int kMostRefusalsAwake = 16;
 
 }  // namespace
 
-void DriverWatch::begin(const Stream& stream, bool drafted) {
+void DriverWatch::begin(const Stream& stream, bool unnamed) {
   readers_.assign(stream.layout().semaphores, {});
   const Driver last = found_;
   // A driver that makes its stream anew has not claimed it yet. Nobody can claim a draft before it is
   // written.
-  found_ = Driver{.pid = last.pid != 0 && !drafted ? kNobody : 0, .departures = last.departures};
+  found_ = Driver{.pid = last.pid != 0 && !unnamed ? kNobody : 0, .departures = last.departures};
   correcting_ = false;
-  trial_looks_ = stalled_looks_ = 0;
+  candidate_looks_ = stalled_looks_ = 0;
   look(stream);
 }
 
 void DriverWatch::look(const Stream& stream) {
   if (!options_.wait_for_driver || !stream.intact()) return;
   Driver driver = found_;
-  if (trial_looks_ > 0) judge_trial(driver, stream);
+  if (candidate_looks_ > 0) check_candidate(driver, stream);
   notice_departure(driver, stream);
   for (const bool caught_up : {true, false}) {
     for (size_t at = 0; at < readers_.size(); ++at) {
@@ -39,7 +39,7 @@ void DriverWatch::look(const Stream& stream) {
       if (!becomes_driver(readers_[at], semaphore, driver)) continue;
       driver.pid = semaphore.reader_pid;
       driver.semaphore = static_cast<uint16_t>(at);
-      trial_looks_ = caught_up ? 0 : kLooksOnTrial;
+      candidate_looks_ = caught_up ? 0 : kLooksAsCandidate;
       if (caught_up) notice_departure(driver, stream);
     }
   }
@@ -49,14 +49,14 @@ void DriverWatch::look(const Stream& stream) {
 
 bool DriverWatch::becomes_driver(Reader& reader, const SemaphoreState& semaphore, const Driver& driver) {
   if (reader.pid != semaphore.reader_pid) reader = {.pid = semaphore.reader_pid};
-  if (reader.pid <= 0 || reader.settled || trial_looks_ > 0) return false;
+  if (reader.pid <= 0 || reader.settled || candidate_looks_ > 0) return false;
   // A successor may start before a driver that has hung is ended.
   if (driver.pid > 0 && stalled_looks_ >= kLooksBeforeStalled) return false;
   // A stream of our own making has no driver that was there before us.
   const bool has_unseen_driver = driver.pid == 0 && correcting_ && !options_.create;
   if (driver.pid > 0 || has_unseen_driver) {
     reader.settled = true;
-    tell_of(options_, fmt::format("process {} counts as an onlooker", reader.pid));
+    log_info(options_, fmt::format("process {} counts as an onlooker", reader.pid));
     return false;
   }
   reader.settled = semaphore.posts <= kMostPostsOfDriver;
@@ -65,31 +65,32 @@ bool DriverWatch::becomes_driver(Reader& reader, const SemaphoreState& semaphore
 }
 
 // A slow driver's semaphore is as full as that of a reader that never waits on it, until the writes pause.
-void DriverWatch::judge_trial(Driver& driver, const Stream& stream) {
+void DriverWatch::check_candidate(Driver& driver, const Stream& stream) {
   if (state_of_semaphore(stream, driver.semaphore).posts < kFewestPostsOfFull) {
     readers_[driver.semaphore].settled = true;
-    trial_looks_ = 0;
-  } else if (--trial_looks_ == 0) {
+    candidate_looks_ = 0;
+  } else if (--candidate_looks_ == 0) {
     driver.pid = 0;
   }
 }
 
 // The loop's own fault cannot say which process it waits for.
 void DriverWatch::warn_if_stalled(const Driver& driver, const Stream& stream) {
-  const uint64_t writes = peek(stream.header().frames);
+  const uint64_t writes = load_shared(stream.header().frames);
   const bool waits = std::exchange(writes_, writes) == writes && driver.pid > 0 &&
                      state_of_semaphore(stream, driver.semaphore).posts > 0;
   stalled_looks_ = waits ? std::min(stalled_looks_ + 1, kLooksBeforeWarning + 1) : 0;
   if (stalled_looks_ == kLooksBeforeWarning)
-    warn_of(options_, fmt::format("its driver, process {}, has stopped reading. {}", driver.pid, kRemedy));
+    log_warning(options_,
+                fmt::format("its driver, process {}, has stopped reading. {}", driver.pid, kRemedy));
 }
 
 void DriverWatch::notice_departure(Driver& driver, const Stream& stream) {
-  if (driver.pid <= 0 || trial_looks_ > 0) return;
+  if (driver.pid <= 0 || candidate_looks_ > 0) return;
   if (state_of_semaphore(stream, driver.semaphore).reader_pid == driver.pid && process_exists(driver.pid))
     return;
-  warn_of(options_,
-          fmt::format("its driver has left; waiting for a new reader to claim a semaphore. {}", kRemedy));
+  log_warning(options_,
+              fmt::format("its driver has left; waiting for a new reader to claim a semaphore. {}", kRemedy));
   mark_abandoned(stream, driver.semaphore);
   driver.pid = kNobody;
   ++driver.departures;

@@ -15,7 +15,7 @@ class DriverWatch {
   explicit DriverWatch(ShmOptions options) : options_(std::move(options)) {}
 
   // For the stream's thread. A new stream is given to begin() before the loop can borrow it.
-  void begin(const Stream& stream, bool drafted);
+  void begin(const Stream& stream, bool unnamed);
   void look(const Stream& stream);
 
   // For the loop thread: takes up what the last look found. True if the driver has left or been replaced.
@@ -43,14 +43,14 @@ class DriverWatch {
   };
 
   bool becomes_driver(Reader& reader, const SemaphoreState& semaphore, const Driver& driver);
-  void judge_trial(Driver& driver, const Stream& stream);
+  void check_candidate(Driver& driver, const Stream& stream);
   void notice_departure(Driver& driver, const Stream& stream);
   void warn_if_stalled(const Driver& driver, const Stream& stream);
 
   const ShmOptions options_;
   std::vector<Reader> readers_;
-  int trial_looks_ = 0;  // that are left for the driver to show that it takes its posts
-  uint64_t writes_ = 0;  // at the last look
+  int candidate_looks_ = 0;  // that are left for the driver to show that it takes its posts
+  uint64_t writes_ = 0;      // at the last look
   int stalled_looks_ = 0;
   std::atomic<Driver> found_;  // it publishes nothing but itself
   std::atomic<bool> correcting_ = false;

@@ -72,8 +72,8 @@ bool FrameWaiter::sleep_until_post(int64_t longest_ns) noexcept {
 
 bool FrameWaiter::take_new_frame() noexcept {
   Header& header = stream_.header();
-  const uint64_t frame = peek(header.frames, std::memory_order_acquire);
-  if (frame == last_frame_ || peek(header.writing, std::memory_order_acquire) != 0) return false;
+  const uint64_t frame = load_shared(header.frames, std::memory_order_acquire);
+  if (frame == last_frame_ || load_shared(header.writing, std::memory_order_acquire) != 0) return false;
   last_frame_ = frame;
   return true;
 }

@@ -17,13 +17,13 @@ namespace {
 std::array<GuardedMapping::Entry, 2 * std::size(kLists) * kMaxListEntries> guarded_entries;
 struct sigaction earlier_bus_action;
 
-bool sever_mapping_at(const void* address) {
+bool replace_mapping_at(const void* address) {
   for (GuardedMapping::Entry& entry : guarded_entries) {
     std::byte* begin = entry.begin;
     const size_t bytes = entry.bytes;
     if (begin == nullptr || begin != entry.begin) continue;
     if (reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(begin) >= bytes) continue;
-    entry.severed = true;  // first, so that no thread takes the zeros for the stream
+    entry.truncated = true;  // first, so that no thread takes the zeros for the stream
     // The bare system call is safe in a handler, whatever has wrapped mmap.
     return syscall(SYS_mmap, begin, bytes, long{PROT_READ | PROT_WRITE},
                    long{MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE}, -1L, 0L) != -1;
@@ -33,7 +33,7 @@ bool sever_mapping_at(const void* address) {
 
 void on_bus_error(int signal, siginfo_t* fault, void* /*context*/) {
   const int saved_errno = errno;
-  if (fault->si_code != BUS_ADRERR || !sever_mapping_at(fault->si_addr)) {
+  if (fault->si_code != BUS_ADRERR || !replace_mapping_at(fault->si_addr)) {
     sigaction(signal, &earlier_bus_action, nullptr);
     raise(signal);
   }
@@ -59,7 +59,7 @@ GuardedMapping::GuardedMapping(int descriptor, size_t bytes, Mode mode) : bytes_
   for (Entry& entry : guarded_entries) {
     if (entry.taken.exchange(true)) continue;
     entry_ = &entry;
-    entry.severed = false;
+    entry.truncated = false;
     entry.bytes = bytes;
     entry.begin = begin_;
     return;

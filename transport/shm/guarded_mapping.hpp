@@ -11,7 +11,7 @@ class GuardedMapping {
  public:
   // Where the signal handler finds a mapping.
   struct Entry {
-    std::atomic<bool> taken, severed;
+    std::atomic<bool> taken, truncated;
     std::atomic<std::byte*> begin;
     std::atomic<size_t> bytes;
   };
@@ -28,7 +28,7 @@ class GuardedMapping {
   void prefault(size_t bytes, bool for_writing) const;
 
   std::byte* begin() const noexcept { return begin_; }
-  bool severed() const noexcept { return entry_->severed.load(); }
+  bool truncated() const noexcept { return entry_->truncated.load(); }
 
  private:
   std::byte* begin_;

@@ -21,16 +21,16 @@ class HeldValues {
   // False while a write is in progress; it never waits. The stream's frames must have the size given above.
   bool try_copy(const Stream& stream, int64_t now_ns) noexcept {
     Header& header = stream.header();
-    const uint64_t frame = peek(header.frames, std::memory_order_acquire);
-    const bool writing = peek(header.writing, std::memory_order_acquire) != 0;
+    const uint64_t frame = load_shared(header.frames, std::memory_order_acquire);
+    const bool writing = load_shared(header.writing, std::memory_order_acquire) != 0;
     if (writing && !is_abandoned(frame, now_ns)) return false;
     std::memcpy(copy_.data(), stream.slice(0), copy_.size());
     // The second reading catches a writer that does not set the flag.
     fence(std::memory_order_acquire);
     if (std::memcmp(copy_.data(), stream.slice(0), copy_.size()) != 0) return false;
     fence(std::memory_order_acquire);
-    if (!writing && peek(header.writing, std::memory_order_acquire) != 0) return false;
-    if (peek(header.frames) != frame || !stream.intact()) return false;
+    if (!writing && load_shared(header.writing, std::memory_order_acquire) != 0) return false;
+    if (load_shared(header.frames) != frame || !stream.intact()) return false;
     written_ = frame != 0 || std::ranges::any_of(copy_, [](std::byte byte) { return byte != std::byte{0}; });
     return true;
   }

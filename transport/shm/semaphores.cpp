@@ -40,7 +40,7 @@ void post_semaphores(const Stream& stream, int32_t writer_pid) noexcept {
   const Layout& layout = stream.layout();
   auto* semaphores = stream.at<Semaphore>(layout.semaphores_at);
   for (size_t at = 0; at < layout.semaphores; ++at) {
-    if (post_unless_full(semaphores[at])) poke(stream.at<int32_t>(layout.writers_at)[at], writer_pid);
+    if (post_unless_full(semaphores[at])) store_shared(stream.at<int32_t>(layout.writers_at)[at], writer_pid);
   }
   post_unless_full(semaphores[layout.semaphores]);  // the logger's
 }
@@ -48,8 +48,8 @@ void post_semaphores(const Stream& stream, int32_t writer_pid) noexcept {
 SemaphoreState state_of_semaphore(const Stream& stream, size_t index) noexcept {
   const Layout& layout = stream.layout();
   const uint64_t word =
-      peek(stream.at<Semaphore>(layout.semaphores_at)[index].word, std::memory_order_acquire);
-  return {.reader_pid = peek(stream.at<int32_t>(layout.readers_at)[index]),
+      load_shared(stream.at<Semaphore>(layout.semaphores_at)[index].word, std::memory_order_acquire);
+  return {.reader_pid = load_shared(stream.at<int32_t>(layout.readers_at)[index]),
           .posts = posts_in(word),
           .has_sleeper = word >= kOneSleeper};
 }
@@ -66,8 +66,8 @@ SemaphoreClaim::SemaphoreClaim(const Stream& stream, size_t last_choice) noexcep
     const size_t at = (last_choice + ahead) % layout.semaphores;
     uint64_t& word = stream.at<Semaphore>(layout.semaphores_at)[at].word;
     int32_t& reader = stream.at<int32_t>(layout.readers_at)[at];
-    int32_t earlier = peek(reader);
-    posts_left_ = posts_in(peek(word));
+    int32_t earlier = load_shared(reader);
+    posts_left_ = posts_in(load_shared(word));
     if (posts_left_ < kMostPosts || process_exists(earlier) || !stream.intact()) continue;
     pid_ = getpid();
     if (!std::atomic_ref(reader).compare_exchange_strong(earlier, pid_)) continue;
@@ -84,21 +84,21 @@ SemaphoreClaim::SemaphoreClaim(const Stream& stream, size_t last_choice) noexcep
 SemaphoreClaim::~SemaphoreClaim() {
   if (word_ == nullptr) return;
   if (held()) {
-    if (peek(*word_) >= kOneSleeper) std::atomic_ref(*word_).fetch_sub(kOneSleeper);
-    poke(*reader_, kNobody, std::memory_order_release);
+    if (load_shared(*word_) >= kOneSleeper) std::atomic_ref(*word_).fetch_sub(kOneSleeper);
+    store_shared(*reader_, kNobody, std::memory_order_release);
   }
   // A post wakes only one sleeper, and our last wake-up may have been meant for another reader.
   syscall(SYS_futex, word_, FUTEX_WAKE, 1);
 }
 
 bool SemaphoreClaim::held() const noexcept {
-  return reader_ != nullptr && stream_.intact() && peek(*reader_) == pid_;
+  return reader_ != nullptr && stream_.intact() && load_shared(*reader_) == pid_;
 }
 
 SemaphoreClaim::Change SemaphoreClaim::await_post(int64_t longest_ns) noexcept {
   const timespec longest{.tv_sec = longest_ns / kSecondNs, .tv_nsec = longest_ns % kSecondNs};
   syscall(SYS_futex, word_, FUTEX_WAIT, posts_left_, &longest);
-  const uint32_t posts = posts_in(peek(*word_, std::memory_order_acquire));
+  const uint32_t posts = posts_in(load_shared(*word_, std::memory_order_acquire));
   if (posts < posts_left_ || !held()) return Change::lost;
   if (std::exchange(posts_left_, posts) == posts) return Change::none;
   make_room();
@@ -107,7 +107,7 @@ SemaphoreClaim::Change SemaphoreClaim::await_post(int64_t longest_ns) noexcept {
 
 // A writer that posts beyond the usual limit needs no room.
 void SemaphoreClaim::make_room() noexcept {
-  uint64_t word = peek(*word_);
+  uint64_t word = load_shared(*word_);
   while (posts_in(word) == kMostPosts) {
     if (!std::atomic_ref(*word_).compare_exchange_weak(word, word - 1)) continue;
     posts_left_ = kMostPosts - 1;

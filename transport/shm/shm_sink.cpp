@@ -31,56 +31,57 @@ void check_fit(const Layout& layout, const MessageHeader& shape) {
 }
 
 // Finds a stream that fits, or drafts one and publishes it once it has been written to.
-class SinkKeeper final : public Keeper {
+class SinkStreamHandler final : public StreamHandler {
  public:
-  SinkKeeper(ShmOptions options, const MessageHeader& shape, Doorbell& first_write, DriverWatch& driver)
+  SinkStreamHandler(ShmOptions options, const MessageHeader& shape, WakeEvent& first_write,
+                    DriverWatch& driver)
       : options_(std::move(options)), shape_(shape), first_write_(first_write), driver_(driver) {}
 
   std::unique_ptr<Stream> find() override {
-    auto stream = open_or_draft();
-    if (stream) driver_.begin(*stream, draft_ != nullptr);
+    auto stream = open_or_create();
+    if (stream) driver_.begin(*stream, unnamed_ != nullptr);
     return stream;
   }
 
-  void tend(const Stream& stream, int64_t until_ns) override {
-    pollfd bell{first_write_.descriptor(), POLLIN, 0};
-    poll(&bell, 1, static_cast<int>(std::max<int64_t>(until_ns - steady_ns(), 0) / kMillisecondNs));
-    first_write_.silence();
+  void serve_until(const Stream& stream, int64_t until_ns) override {
+    pollfd wake{first_write_.descriptor(), POLLIN, 0};
+    poll(&wake, 1, static_cast<int>(std::max<int64_t>(until_ns - steady_ns(), 0) / kMillisecondNs));
+    first_write_.clear();
     driver_.look(stream);
-    if (!draft_ || peek(stream.header().frames, std::memory_order_acquire) == 0) return;
+    if (!unnamed_ || load_shared(stream.header().frames, std::memory_order_acquire) == 0) return;
     try {
-      if (draft_->publish()) draft_.reset();
+      if (unnamed_->publish()) unnamed_.reset();
     } catch (const Unusable& refusal) {
       unpublishable_ = refusal.what();
     }
   }
 
-  const char* fate(const Stream& stream) override {
-    if (!draft_) return stream.fate(options_.file);
-    return unpublishable_.empty() ? draft_->fate() : "not created";
+  const char* loss_reason(const Stream& stream) override {
+    if (!unnamed_) return stream.loss_reason(options_.file);
+    return unpublishable_.empty() ? unnamed_->loss_reason() : "not created";
   }
 
-  void leave() override { draft_.reset(); }
+  void release() override { unnamed_.reset(); }
 
  private:
-  std::unique_ptr<Stream> open_or_draft() {
+  std::unique_ptr<Stream> open_or_create() {
     if (auto stream = Stream::open(options_.file, Access::write)) {
       check_fit(stream->layout(), shape_);
       return stream;
     }
     if (!options_.create) return nullptr;
     if (!unpublishable_.empty()) throw Unusable(unpublishable_);
-    auto draft = std::make_unique<Draft>(options_.file);
-    auto stream = draft->make(shape_);
-    draft_ = std::move(draft);
+    auto unnamed = std::make_unique<UnnamedStream>(options_.file);
+    auto stream = unnamed->make(shape_);
+    unnamed_ = std::move(unnamed);
     return stream;
   }
 
   const ShmOptions options_;
   const MessageHeader shape_;
-  Doorbell& first_write_;
+  WakeEvent& first_write_;
   DriverWatch& driver_;
-  std::unique_ptr<Draft> draft_;
+  std::unique_ptr<UnnamedStream> unnamed_;
   std::string unpublishable_;  // why, so that the mirror does not come and go with each new attempt
 };
 
@@ -92,13 +93,13 @@ void record_write(const Stream& stream, std::span<const std::byte> values, uint6
     auto* stamps = stream.at<Stamp>(layout.slice_records_at);
     stamps[0] = header.acquired;
     stamps[1] = header.written;
-    poke(*stream.at<uint64_t>(layout.slice_records_at + 2 * sizeof(Stamp)), frame);
+    store_shared(*stream.at<uint64_t>(layout.slice_records_at + 2 * sizeof(Stamp)), frame);
   }
   if (layout.history_depth == 0) return;
-  const size_t index = (size_t{peek(header.history_index)} + 1) % layout.history_depth;
+  const size_t index = (size_t{load_shared(header.history_index)} + 1) % layout.history_depth;
   std::memcpy(stream.at<std::byte>(layout.history_at + index * values.size()), values.data(), values.size());
-  if (index == 0) poke(header.history_cycles, peek(header.history_cycles) + 1);
-  poke(header.history_index, static_cast<uint32_t>(index), std::memory_order_release);
+  if (index == 0) store_shared(header.history_cycles, load_shared(header.history_cycles) + 1);
+  store_shared(header.history_index, static_cast<uint32_t>(index), std::memory_order_release);
 }
 
 class StreamSink final : public Sink {
@@ -106,28 +107,28 @@ class StreamSink final : public Sink {
   StreamSink(const ShmOptions& options, const MessageHeader& shape)
       : held_(size_t{shape.width} * shape.height * value_bytes(shape.dtype)),
         driver_(options),
-        keeper_(options, shape, first_write_, driver_),
-        watch_(options, keeper_, StreamWatch::AtStart::throw_refusal) {}
+        handler_(options, shape, first_write_, driver_),
+        watch_(options, handler_, StreamWatch::AtStart::throw_refusal) {}
 
   bool send(const MessageHeader& message, std::span<const std::byte> values) noexcept override {
     const Stream* stream = watch_.borrowed();
     if (stream == nullptr || values.size() != stream->layout().frame_bytes || !stream->intact()) return false;
     if (!driver_.is_ready(*stream)) return false;
     Header& header = stream->header();
-    poke(header.writing, 1);
+    store_shared(header.writing, 1);
     fence(std::memory_order_seq_cst);  // a large copy uses stores that a release does not order
     std::memcpy(stream->slice(0), values.data(), values.size());
     const StreamClock clock;
     header.written = clock.now();
     header.acquired = message.time_ns > 0 ? clock.stamp_of(message.time_ns) : clock.now();
-    const uint64_t frame = peek(header.frames) + 1;
+    const uint64_t frame = load_shared(header.frames) + 1;
     record_write(*stream, values, frame);
-    poke(header.last_slice, 0);
-    poke(header.frames, frame, std::memory_order_release);
-    poke(header.writing, 0, std::memory_order_release);
+    store_shared(header.last_slice, 0);
+    store_shared(header.frames, frame, std::memory_order_release);
+    store_shared(header.writing, 0, std::memory_order_release);
     post_semaphores(*stream, pid_);
     driver_.note_write(message.state == LoopState::closed && (message.flags & kFlagOwnClock) == 0);
-    if (frame == 1) first_write_.ring();
+    if (frame == 1) first_write_.signal();
     return stream->intact();
   }
 
@@ -149,9 +150,9 @@ class StreamSink final : public Sink {
   const int32_t pid_ = getpid();
   HeldValues held_;
   bool announced_ = false;
-  Doorbell first_write_;
+  WakeEvent first_write_;
   DriverWatch driver_;
-  SinkKeeper keeper_;
+  SinkStreamHandler handler_;
   StreamWatch watch_;  // last, as its thread uses the others
 };
 

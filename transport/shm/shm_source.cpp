@@ -36,63 +36,63 @@ class FrameBuffers {
 };
 
 // Finds the stream, and tells a sleeping loop of each frame on a descriptor that it can wait on.
-class SourceKeeper final : public Keeper {
+class SourceStreamHandler final : public StreamHandler {
  public:
-  // The doorbell is null for a loop that never sleeps.
-  SourceKeeper(ShmOptions options, FrameBuffers& buffers, Doorbell* doorbell, OpenWindow open_window)
-      : options_(std::move(options)),
-        buffers_(buffers),
-        doorbell_(doorbell),
-        open_window_(std::move(open_window)) {}
+  // The wake is null for a loop that never sleeps.
+  SourceStreamHandler(ShmOptions options, FrameBuffers& buffers, WakeEvent* wake, OpenWindow open_window)
+      : options_(std::move(options)), buffers_(buffers), wake_(wake), open_window_(std::move(open_window)) {}
 
   // Of the stream that the loop has borrowed, or null.
   const StreamWindow* window() const noexcept { return window_.get(); }
   // For the loop thread, which may not log. The reason is a literal.
-  void note_copying(const char* reason) noexcept { untold_reason_.store(reason, std::memory_order_relaxed); }
+  void note_copying(const char* reason) noexcept {
+    unlogged_reason_.store(reason, std::memory_order_relaxed);
+  }
 
   std::unique_ptr<Stream> find() override {
     window_.reset();
-    auto stream = Stream::open(options_.file, doorbell_ != nullptr ? Access::read_and_wait : Access::read);
+    auto stream = Stream::open(options_.file, wake_ != nullptr ? Access::read_and_wait : Access::read);
     if (!stream) return nullptr;
     buffers_.prefault(stream->layout().frame_bytes);
     warned_ = false;
-    if (open_window_) show_to_gpu(*stream);
-    if (doorbell_ != nullptr) waiter_.emplace(*stream, options_.period_ns);
+    if (open_window_) map_for_gpu(*stream);
+    if (wake_ != nullptr) waiter_.emplace(*stream, options_.period_ns);
     return stream;
   }
 
-  void tend(const Stream& stream, int64_t until_ns) override {
-    if (const char* reason = untold_reason_.exchange(nullptr, std::memory_order_relaxed))
-      tell_of(options_, std::string(reason) + "; frames are copied for a while");
-    if (doorbell_ == nullptr)
+  void serve_until(const Stream& stream, int64_t until_ns) override {
+    if (const char* reason = unlogged_reason_.exchange(nullptr, std::memory_order_relaxed))
+      log_info(options_, std::string(reason) + "; frames are copied for a while");
+    if (wake_ == nullptr)
       return std::this_thread::sleep_for(std::chrono::nanoseconds(until_ns - steady_ns()));
-    while (waiter_->await_frame(until_ns)) doorbell_->ring();
+    while (waiter_->await_frame(until_ns)) wake_->signal();
     if (waiter_->lacks_semaphore() && !std::exchange(warned_, true)) {
-      warn_of(options_, stream.writable()
-                            ? "found no free semaphore that its writer posts, expected one; polling instead"
-                            : "found it read-only, expected to write to a semaphore; polling instead");
+      log_warning(options_,
+                  stream.writable()
+                      ? "found no free semaphore that its writer posts, expected one; polling instead"
+                      : "found it read-only, expected to write to a semaphore; polling instead");
     }
   }
 
-  const char* fate(const Stream& stream) override { return stream.fate(options_.file); }
-  void leave() override { waiter_.reset(); }
+  const char* loss_reason(const Stream& stream) override { return stream.loss_reason(options_.file); }
+  void release() override { waiter_.reset(); }
 
  private:
-  void show_to_gpu(const Stream& stream) {
+  void map_for_gpu(const Stream& stream) {
     try {
       window_ = std::make_unique<StreamWindow>(stream, open_window_);
-      tell_of(options_, "the GPU reads it in place");
+      log_info(options_, "the GPU reads it in place");
     } catch (const std::runtime_error& error) {
-      tell_of(options_, std::string("its frames are copied: ") + error.what());
+      log_info(options_, std::string("its frames are copied: ") + error.what());
     }
   }
 
   const ShmOptions options_;
   FrameBuffers& buffers_;
-  Doorbell* const doorbell_;
+  WakeEvent* const wake_;
   const OpenWindow open_window_;
   std::unique_ptr<StreamWindow> window_;
-  std::atomic<const char*> untold_reason_ = nullptr;
+  std::atomic<const char*> unlogged_reason_ = nullptr;
   std::optional<FrameWaiter> waiter_;
   bool warned_ = false;
 };
@@ -100,14 +100,14 @@ class SourceKeeper final : public Keeper {
 class StreamSource final : public Source {
  public:
   StreamSource(const ShmOptions& options, bool spin, OpenWindow open_window)
-      : doorbell_(spin ? nullptr : std::make_unique<Doorbell>()),
-        keeper_(options, buffers_, doorbell_.get(), std::move(open_window)),
-        watch_(options, keeper_, StreamWatch::AtStart::log_refusal) {}
+      : wake_(spin ? nullptr : std::make_unique<WakeEvent>()),
+        handler_(options, buffers_, wake_.get(), std::move(open_window)),
+        watch_(options, handler_, StreamWatch::AtStart::log_refusal) {}
 
   bool receive(Delivery& delivery) noexcept override {
     // The call after a frame only asks for a newer one, while the first waits: no time for a system call.
-    const bool may_silence = doorbell_ && !delivered_;
-    delivered_ = read_frame(delivery) || (may_silence && doorbell_->silence() && read_frame(delivery));
+    const bool may_clear = wake_ && !delivered_;
+    delivered_ = read_frame(delivery) || (may_clear && wake_->clear() && read_frame(delivery));
     lent_ = lent_ && delivered_;
     return delivered_;
   }
@@ -116,12 +116,12 @@ class StreamSource final : public Source {
   // spoilt though the engine had a whole frame.
   bool still_whole(uint64_t frame) noexcept override {
     const bool engine_has_read = std::exchange(loan_checked_, true);
-    if (left_alone(*watch_.borrowed(), frame) && keeper_.window()->current()) return true;
+    if (is_unchanged(*watch_.borrowed(), frame) && handler_.window()->current()) return true;
     if (!engine_has_read) {
       lending_.note_tear();
-      keeper_.note_copying("a frame changed while the GPU read it");
+      handler_.note_copying("a frame changed while the GPU read it");
     } else if (lending_.note_spoilt_record()) {
-      keeper_.note_copying("frames are overwritten before the recorder has copied them");
+      handler_.note_copying("frames are overwritten before the recorder has copied them");
     }
     return false;
   }
@@ -132,20 +132,20 @@ class StreamSource final : public Source {
   }
 
   void prepare(std::span<std::byte> frame_buffer) noexcept override { offer_ = frame_buffer; }
-  int wake_fd() const noexcept override { return doorbell_ ? doorbell_->descriptor() : -1; }
+  int wake_fd() const noexcept override { return wake_ ? wake_->descriptor() : -1; }
 
  private:
   // A writer that touched a frame has either not cleared its flag yet, or has raised the counter before it
   // did. So the flag is read first.
-  static bool left_alone(const Stream& stream, uint64_t frame) noexcept {
+  static bool is_unchanged(const Stream& stream, uint64_t frame) noexcept {
     fence(std::memory_order_acquire);
     Header& header = stream.header();
-    return peek(header.writing, std::memory_order_acquire) == 0 && peek(header.frames) == frame &&
-           stream.intact();
+    return load_shared(header.writing, std::memory_order_acquire) == 0 &&
+           load_shared(header.frames) == frame && stream.intact();
   }
 
   const void* place_on_gpu(uint64_t slice) noexcept {
-    return keeper_.window() != nullptr && lending_.lends_next() ? keeper_.window()->slice(slice) : nullptr;
+    return handler_.window() != nullptr && lending_.lends_next() ? handler_.window()->slice(slice) : nullptr;
   }
 
   bool read_frame(Delivery& delivery) noexcept {
@@ -156,8 +156,8 @@ class StreamSource final : public Source {
     const Stream* stream = watch_.borrowed();
     if (stream == nullptr) return false;
     Header& header = stream->header();
-    const uint64_t frame = peek(header.frames, std::memory_order_acquire);
-    if (frame == last_frame_ || peek(header.writing, std::memory_order_acquire) != 0) return false;
+    const uint64_t frame = load_shared(header.frames, std::memory_order_acquire);
+    if (frame == last_frame_ || load_shared(header.writing, std::memory_order_acquire) != 0) return false;
     const int64_t seen_ns = steady_ns();
     if (!stream->intact()) return false;
     last_frame_ = frame;
@@ -166,18 +166,18 @@ class StreamSource final : public Source {
     const Layout& layout = stream->layout();
     delivery = {.header = whole_array_header(layout.dtype, layout.width, layout.height), .seen_ns = seen_ns};
     delivery.header.frame = frame;
-    const uint64_t slice = layout.slices > 1 ? peek(header.last_slice) : 0;
+    const uint64_t slice = layout.slices > 1 ? load_shared(header.last_slice) : 0;
     if (slice >= layout.slices) {
       delivery.header.rows = 0;  // malformed, but its counter still counts
       return true;
     }
-    const Stamp acquired{peek(header.acquired.seconds), peek(header.acquired.nanoseconds)};
+    const Stamp acquired{load_shared(header.acquired.seconds), load_shared(header.acquired.nanoseconds)};
     delivery.values = {stream->slice(slice), layout.frame_bytes};
     delivery.on_gpu = place_on_gpu(slice);
     lent_ = lent_ || delivery.on_gpu != nullptr;
     loan_checked_ = false;
     if (delivery.on_gpu == nullptr) copy_out(delivery);
-    if (left_alone(*stream, frame)) {
+    if (is_unchanged(*stream, frame)) {
       delivery.header.time_ns = StreamClock().time_ns_of(acquired);
     } else {
       delivery.form = Delivery::Form::torn;
@@ -194,7 +194,7 @@ class StreamSource final : public Source {
   }
 
   FrameBuffers buffers_;
-  const std::unique_ptr<Doorbell> doorbell_;
+  const std::unique_ptr<WakeEvent> wake_;
   std::span<std::byte> offer_;
   size_t spare_ = 0;  // the buffer that holds no kept frame
   bool spare_in_use_ = false;
@@ -203,7 +203,7 @@ class StreamSource final : public Source {
   bool loan_checked_ = false;
   LendingPolicy lending_;
   uint64_t last_frame_ = 0;
-  SourceKeeper keeper_;
+  SourceStreamHandler handler_;
   StreamWatch watch_;  // last, as its thread uses the others
 };
 

@@ -70,7 +70,7 @@ Layout Stream::read_layout() {
 }
 
 // The open descriptor keeps the inode's number from being used again.
-const char* Stream::fate(const std::filesystem::path& file) const noexcept {
+const char* Stream::loss_reason(const std::filesystem::path& file) const noexcept {
   struct stat now {};
   if (stat(file.c_str(), &now) != 0) return "removed";
   if (now.st_dev != status_.st_dev || now.st_ino != status_.st_ino) return "replaced";

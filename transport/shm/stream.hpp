@@ -15,13 +15,13 @@ namespace aortc::shm {
 
 // For the fields that other processes change.
 template <class Field>
-Field peek(Field& field, std::memory_order order = std::memory_order_relaxed) noexcept {
+Field load_shared(Field& field, std::memory_order order = std::memory_order_relaxed) noexcept {
   return std::atomic_ref(field).load(order);
 }
 
 template <class Field>
-void poke(Field& field, std::type_identity_t<Field> value,
-          std::memory_order order = std::memory_order_relaxed) noexcept {
+void store_shared(Field& field, std::type_identity_t<Field> value,
+                  std::memory_order order = std::memory_order_relaxed) noexcept {
   std::atomic_ref(field).store(value, order);
 }
 
@@ -65,11 +65,11 @@ class Stream {
   bool intact() const noexcept {
     Header& live = header();
     return std::memcmp(live.version.data(), checked_.version.data(), offsetof(Header, accessed)) == 0 &&
-           peek(live.semaphores) == checked_.semaphores && peek(live.keywords) == checked_.keywords &&
-           !mapping_.severed();
+           load_shared(live.semaphores) == checked_.semaphores &&
+           load_shared(live.keywords) == checked_.keywords && !mapping_.truncated();
   }
   // What has become of it ("removed"), or null while it is still the stream at this path.
-  const char* fate(const std::filesystem::path& file) const noexcept;
+  const char* loss_reason(const std::filesystem::path& file) const noexcept;
 
  private:
   Layout read_layout();

@@ -25,21 +25,21 @@ void log_about(const ShmOptions& options, spdlog::level::level_enum level, std::
 
 }  // namespace
 
-void warn_of(const ShmOptions& options, std::string_view problem) {
+void log_warning(const ShmOptions& options, std::string_view problem) {
   log_about(options, spdlog::level::warn, problem);
 }
 
-void tell_of(const ShmOptions& options, std::string_view news) {
+void log_info(const ShmOptions& options, std::string_view news) {
   log_about(options, spdlog::level::info, news);
 }
 
-StreamWatch::StreamWatch(ShmOptions options, Keeper& keeper, AtStart at_start)
-    : options_(std::move(options)), keeper_(keeper) {
+StreamWatch::StreamWatch(ShmOptions options, StreamHandler& handler, AtStart at_start)
+    : options_(std::move(options)), handler_(handler) {
   look(at_start == AtStart::throw_refusal);
   try {
     thread_ = std::thread([this] { run(); });
   } catch (...) {
-    keeper_.leave();
+    handler_.release();
     throw;
   }
   pthread_setname_np(thread_.native_handle(), "aortc-stream");
@@ -48,15 +48,15 @@ StreamWatch::StreamWatch(ShmOptions options, Keeper& keeper, AtStart at_start)
 StreamWatch::~StreamWatch() {
   stopping_ = true;
   thread_.join();
-  keeper_.leave();
+  handler_.release();
 }
 
 void StreamWatch::run() {
   prctl(PR_SET_TIMERSLACK, kTimerSlackNs);
   while (!stopping_) {
     if (in_service_) {
-      keeper_.tend(*stream_, steady_ns() + kLookIntervalNs);
-      if (const char* fate = keeper_.fate(*stream_)) recall(fate);
+      handler_.serve_until(*stream_, steady_ns() + kLookIntervalNs);
+      if (const char* reason = handler_.loss_reason(*stream_)) recall(reason);
     } else {
       std::this_thread::sleep_for(std::chrono::nanoseconds(kLookIntervalNs));
       if (loan_ == Loan::none) look(false);
@@ -67,28 +67,28 @@ void StreamWatch::run() {
 void StreamWatch::look(bool throw_refusal) {
   stream_.reset();  // first, since a sink's lock would keep it out of the same file
   try {
-    stream_ = keeper_.find();
+    stream_ = handler_.find();
   } catch (const Unusable& refusal) {
     if (throw_refusal) throw error_about(options_, refusal.what());
-    return complain_once(refusal.what());
+    return warn_once(refusal.what());
   }
-  if (!stream_) return complain_once("found no such stream, and waiting for it");
-  last_complaint_.clear();
+  if (!stream_) return warn_once("found no such stream, and waiting for it");
+  last_warning_.clear();
   in_service_ = true;
   loan_ = Loan::offered;
   const Layout& layout = stream_->layout();
-  tell_of(options_, "attached, " + shape_text(layout.width, layout.height, layout.dtype));
+  log_info(options_, "attached, " + shape_text(layout.width, layout.height, layout.dtype));
 }
 
-void StreamWatch::recall(const char* fate) {
+void StreamWatch::recall(const char* reason) {
   in_service_ = false;
   if (Loan unseen = Loan::offered; !loan_.compare_exchange_strong(unseen, Loan::none)) loan_ = Loan::recalled;
-  keeper_.leave();
-  warn_of(options_, fmt::format("the stream was {}", fate));
+  handler_.release();
+  log_warning(options_, fmt::format("the stream was {}", reason));
 }
 
-void StreamWatch::complain_once(const std::string& problem) {
-  if (std::exchange(last_complaint_, problem) != problem) warn_of(options_, problem);
+void StreamWatch::warn_once(const std::string& problem) {
+  if (std::exchange(last_warning_, problem) != problem) log_warning(options_, problem);
 }
 
 }  // namespace aortc::shm

@@ -9,23 +9,23 @@
 namespace aortc::shm {
 
 // What a source or a sink does on the watch's thread. Only `find` may throw, and only Unusable.
-class Keeper {
+class StreamHandler {
  public:
-  virtual ~Keeper() = default;
+  virtual ~StreamHandler() = default;
 
   // Null while there is none.
   virtual std::unique_ptr<Stream> find() = 0;
   // Passes the time until then, on the steady clock.
-  virtual void tend(const Stream& stream, int64_t until_ns) = 0;
-  // As Stream::fate.
-  virtual const char* fate(const Stream& stream) = 0;
+  virtual void serve_until(const Stream& stream, int64_t until_ns) = 0;
+  // As Stream::loss_reason.
+  virtual const char* loss_reason(const Stream& stream) = 0;
   // The stream is about to be unmapped.
-  virtual void leave() = 0;
+  virtual void release() = 0;
 };
 
 // One line that names the configuration's key and the stream's file.
-void warn_of(const ShmOptions& options, std::string_view problem);
-void tell_of(const ShmOptions& options, std::string_view news);
+void log_warning(const ShmOptions& options, std::string_view problem);
+void log_info(const ShmOptions& options, std::string_view news);
 
 // A thread that follows the stream at one path, and lends it to the loop thread.
 class StreamWatch {
@@ -33,7 +33,7 @@ class StreamWatch {
   enum class AtStart { log_refusal, throw_refusal };
 
   // Looks once before it returns. What is thrown is an InputError.
-  StreamWatch(ShmOptions options, Keeper& keeper, AtStart at_start);
+  StreamWatch(ShmOptions options, StreamHandler& handler, AtStart at_start);
   ~StreamWatch();
   StreamWatch(const StreamWatch&) = delete;
   StreamWatch& operator=(const StreamWatch&) = delete;
@@ -60,14 +60,14 @@ class StreamWatch {
 
   void run();
   void look(bool throw_refusal);
-  void recall(const char* fate);
-  void complain_once(const std::string& problem);
+  void recall(const char* reason);
+  void warn_once(const std::string& problem);
 
   const ShmOptions options_;
-  Keeper& keeper_;
+  StreamHandler& handler_;
   std::unique_ptr<Stream> stream_;
   bool in_service_ = false;
-  std::string last_complaint_;
+  std::string last_warning_;
   std::atomic<bool> stopping_ = false;
   std::thread thread_;
 

@@ -18,11 +18,11 @@ class StreamWindow {
       : frame_bytes_(stream.layout().frame_bytes),
         bytes_(sizeof(Header) + stream.layout().slices * frame_bytes_),
         copy_(stream.descriptor(), bytes_, GuardedMapping::Mode::private_copy) {
-    poke(mark(), mark_value_);
+    store_shared(mark(), mark_value_);
     window_ = open(stream.descriptor(), bytes_);
   }
 
-  bool current() const noexcept { return peek(mark()) == mark_value_; }
+  bool current() const noexcept { return load_shared(mark()) == mark_value_; }
   // Null where the GPU cannot read it.
   const void* slice(size_t index) const noexcept {
     const size_t offset = sizeof(Header) + index * frame_bytes_;

@@ -37,7 +37,7 @@ void describe_stream(Header& header, std::string_view name, const MessageHeader&
 
 }  // namespace
 
-std::unique_ptr<Stream> Draft::make(const MessageHeader& shape) {
+std::unique_ptr<Stream> UnnamedStream::make(const MessageHeader& shape) {
   if (std::error_code ignored; std::filesystem::is_symlink(destination_, ignored))
     throw Unusable("found a link to nothing, expected a stream or a free name");
   const std::string name = destination_.filename();
@@ -61,16 +61,16 @@ std::unique_ptr<Stream> Draft::make(const MessageHeader& shape) {
   return stream;
 }
 
-const char* Draft::fate() const {
+const char* UnnamedStream::loss_reason() const {
   struct stat status {};
   if (lstat(destination_.c_str(), &status) == 0) return "created by another process";
   return stat(destination_.parent_path().c_str(), &status) == 0 ? nullptr : "removed";
 }
 
-bool Draft::publish() {
+bool UnnamedStream::publish() {
   const std::string own_name = "/proc/self/fd/" + std::to_string(file_.get());
   if (linkat(AT_FDCWD, own_name.c_str(), AT_FDCWD, destination_.c_str(), AT_SYMLINK_FOLLOW) == 0) return true;
-  if (errno == EEXIST || (errno == ENOENT && fate() != nullptr)) return false;
+  if (errno == EEXIST || (errno == ENOENT && loss_reason() != nullptr)) return false;
   fail_to("give it its name");
 }
 

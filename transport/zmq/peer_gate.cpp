@@ -20,7 +20,7 @@ constexpr int kLongestHandshakeMs = 5000;
 constexpr int kRedialAfterMs = 100;
 constexpr int kMostCopyRounds = 4;
 // Only more callers at once than this make the gate allocate.
-constexpr size_t kUsualMostCallers = 64;
+constexpr size_t kUsualMostConnections = 64;
 
 }  // namespace
 
@@ -38,16 +38,16 @@ PeerGate::PeerGate(zmq::context_t& context, Socket& socket, ServerLink server)
       server_.endpoint.fail(
           fmt::format("cannot watch {}: {}", server_.endpoint.address, std::strerror(errno)));
   }
-  connections_.reserve(kUsualMostCallers);
-  requests_.reserve(kUsualMostCallers);
+  connections_.reserve(kUsualMostConnections);
+  requests_.reserve(kUsualMostConnections);
   socket->set(zmq::sockopt::handshake_ivl, kLongestHandshakeMs);
   socket->set(zmq::sockopt::reconnect_ivl, kRedialAfterMs);
   if (server_.endpoint.bind) socket->set(zmq::sockopt::zap_domain, server_.endpoint.section);
   if (server_.curve) server_.curve->apply(*socket);
 }
 
-void PeerGate::survey(bool attached) noexcept {
-  surveyed_ns_ = steady_ns();
+void PeerGate::poll_events(bool attached) noexcept {
+  polled_ns_ = steady_ns();
   std::array<epoll_event, 4> events{};
   const int count = epoll_wait(epoll_.get(), events.data(), events.size(), 0);
   for (const epoll_event& event : std::span(events).first(std::max(count, 0)))
@@ -66,8 +66,8 @@ void PeerGate::survey(bool attached) noexcept {
   for (int round = 0; round < kMostCopyRounds && copy_descriptors(); ++round) read_changes();
   for (Connection& connection : connections_) {
     changes_unread_ |= !connection.copy_tried;
-    if (connection.copy_verified && connection.standing == Connection::Standing::unjudged)
-      judge(connection, attached);
+    if (connection.copy_verified && connection.state == Connection::State::undecided)
+      choose_or_shut(connection, attached);
   }
   // What is left is from connections that were shut down.
   if (connections_.empty() || (admitted_ && !ended_)) requests_.clear();
@@ -77,13 +77,13 @@ void PeerGate::survey(bool attached) noexcept {
   }
 }
 
-void PeerGate::survey_if_stale() noexcept {
-  if (!server_.endpoint.bind && steady_ns() - surveyed_ns_ > kRedialAfterMs * kMillisecondNs / 2)
-    survey(true);
+void PeerGate::poll_if_stale() noexcept {
+  if (!server_.endpoint.bind && steady_ns() - polled_ns_ > kRedialAfterMs * kMillisecondNs / 2)
+    poll_events(true);
 }
 
 int PeerGate::descriptor() const noexcept {
-  const auto found = std::ranges::find(connections_, Connection::Standing::chosen, &Connection::standing);
+  const auto found = std::ranges::find(connections_, Connection::State::chosen, &Connection::state);
   return found != connections_.end() ? found->copy.get() : -1;
 }
 
@@ -129,7 +129,7 @@ void PeerGate::note_closing(int number) noexcept {
   const auto found = std::ranges::find(connections_, number, &Connection::number);
   if (found == connections_.end()) return;
   needs_redial_ = !server_.endpoint.bind;
-  if (found->standing == Connection::Standing::chosen || needs_redial_) {
+  if (found->state == Connection::State::chosen || needs_redial_) {
     ended_ = admitted_;
     answered_ = false;
   }
@@ -148,28 +148,28 @@ bool PeerGate::copy_descriptors() noexcept {
   return copied;
 }
 
-void PeerGate::judge(Connection& caller, bool attached) noexcept {
-  if (!server_.endpoint.allow.admits_peer_of(caller.copy.get())) return shut(caller);
+void PeerGate::choose_or_shut(Connection& newcomer, bool attached) noexcept {
+  if (!server_.endpoint.allow.admits_peer_of(newcomer.copy.get())) return shut(newcomer);
   if (Connection* holder = chosen()) {
     turned_away_ |= attached;
-    if (attached || surveyed_ns_ - holder->chosen_ns < kTimeToAttachNs) return shut(caller);
+    if (attached || polled_ns_ - holder->chosen_ns < kTimeToAttachNs) return shut(newcomer);
     shut(*holder);
   }
-  caller.standing = Connection::Standing::chosen;
-  caller.chosen_ns = surveyed_ns_;
+  newcomer.state = Connection::State::chosen;
+  newcomer.chosen_ns = polled_ns_;
 }
 
 void PeerGate::shut(Connection& connection) noexcept {
-  if (connection.standing == Connection::Standing::chosen) {
+  if (connection.state == Connection::State::chosen) {
     ended_ = messages_doubtful_ = admitted_;
     answered_ = false;
   }
   shutdown(connection.copy.get(), SHUT_RDWR);
-  connection.standing = Connection::Standing::shut;
+  connection.state = Connection::State::shut;
 }
 
 PeerGate::Connection* PeerGate::chosen() noexcept {
-  const auto found = std::ranges::find(connections_, Connection::Standing::chosen, &Connection::standing);
+  const auto found = std::ranges::find(connections_, Connection::State::chosen, &Connection::state);
   return found != connections_.end() ? &*found : nullptr;
 }
 

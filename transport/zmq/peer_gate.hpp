@@ -20,9 +20,9 @@ class PeerGate {
   // Readable when the socket or the gate has something to attend to.
   int wake_fd() const noexcept { return epoll_.get(); }
   // Follows comings and goings. While `attached`, the chosen connection is never displaced.
-  void survey(bool attached) noexcept;
+  void poll_events(bool attached) noexcept;
   // The same, but only if a socket that connects could have found a new peer since the last survey.
-  void survey_if_stale() noexcept;
+  void poll_if_stale() noexcept;
 
   // Whether the chosen connection has finished its handshake. It stays so after its end, until reopen().
   bool admitted() const noexcept { return admitted_; }
@@ -41,10 +41,10 @@ class PeerGate {
 
  private:
   struct Connection {
-    enum class Standing { unjudged, chosen, shut };
+    enum class State { undecided, chosen, shut };
     int number;  // libzmq's descriptor
     Descriptor copy{-1};
-    Standing standing = Standing::unjudged;
+    State state = State::undecided;
     bool copy_tried = false;
     bool copy_verified = false;
     int64_t chosen_ns = 0;
@@ -53,7 +53,7 @@ class PeerGate {
   void read_changes() noexcept;
   void note_closing(int number) noexcept;
   bool copy_descriptors() noexcept;
-  void judge(Connection& caller, bool attached) noexcept;
+  void choose_or_shut(Connection& newcomer, bool attached) noexcept;
   void shut(Connection& connection) noexcept;
   Connection* chosen() noexcept;
 
@@ -64,7 +64,7 @@ class PeerGate {
   Descriptor epoll_, redial_timer_;
   std::vector<Connection> connections_;
   std::vector<ZapRequest> requests_;
-  int64_t surveyed_ns_ = 0;
+  int64_t polled_ns_ = 0;
   bool admitted_ = false, ended_ = false, messages_doubtful_ = false;
   bool answered_ = false;  // the chosen connection may finish its handshake
   bool changes_unread_ = true;

@@ -37,7 +37,7 @@ class ZmqSink final : public Sink {
   }
 
   bool send(const MessageHeader& header, std::span<const std::byte> values) noexcept override {
-    gate_.survey_if_stale();
+    gate_.poll_if_stale();
     if (!attached_ || gate_.ended()) return false;
     const size_t header_bytes = header_ ? sizeof header : 0;
     zmq_msg_t message;
@@ -51,8 +51,8 @@ class ZmqSink final : public Sink {
   }
 
   PeerChange poll_peer() noexcept override {
-    if (attached_ && std::exchange(report_untold_, false)) return PeerChange::reported;
-    gate_.survey(attached_);
+    if (attached_ && std::exchange(report_pending_, false)) return PeerChange::reported;
+    gate_.poll_events(attached_);
     if (gate_.take_turned_away()) return PeerChange::turned_away;
     // A peer's last reports are told before its departure.
     const std::optional<PeerChange> change = publishes_ ? read_messages() : notice_puller();
@@ -61,7 +61,7 @@ class ZmqSink final : public Sink {
     if (gate_.ended()) {
       lost_idle_peer_ |= !attached_;
       subscriptions_.clear();
-      report_untold_ = false;
+      report_pending_ = false;
     }
     gate_.reopen();
     return std::exchange(attached_, false) ? PeerChange::detached : PeerChange::none;
@@ -89,7 +89,7 @@ class ZmqSink final : public Sink {
     for (int count = 0; count < kMostMessagesPerPoll; ++count) {
       if (!socket_.try_receive(message_)) return std::nullopt;
       // A message may overtake the news of its connection's handshake.
-      if (!gate_.admitted()) gate_.survey(false);
+      if (!gate_.admitted()) gate_.poll_events(false);
       const bool later_part = std::exchange(more_parts_, message_.more());
       if (later_part || message_.empty() || !gate_.messages_trusted()) continue;
       if (const PeerChange change = take_message(); change != PeerChange::none) return change;
@@ -102,7 +102,7 @@ class ZmqSink final : public Sink {
     if (text[0] != 0 && text[0] != 1) {
       if (!carries_reports_) return PeerChange::none;
       report_.swap(message_);
-      report_untold_ = !attached_;
+      report_pending_ = !attached_;
       return attached_ ? PeerChange::reported : PeerChange::none;
     }
     subscriptions_.note(text.substr(1), text[0] == 1);
@@ -134,7 +134,7 @@ class ZmqSink final : public Sink {
   Subscriptions subscriptions_;
   zmq::message_t message_, report_;
   bool attached_ = false;
-  bool report_untold_ = false;  // it came before the subscription
+  bool report_pending_ = false;  // it came before the subscription
   bool more_parts_ = false;
   bool lost_idle_peer_ = false;
 };
