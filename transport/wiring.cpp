@@ -53,7 +53,7 @@ std::filesystem::path journal_folder_of(const Settings& settings) {
 
 Wiring::Wiring(const Settings& settings)
     : control(read_server(settings, "control")), telemetry(read_server(settings, "telemetry")) {
-  settings.number("rate_hz");  // only `process` can do without
+  settings.number("rate_hz");  // throws if it is missing, which only `process` allows
   for (const auto& name : settings.names("sensors"))
     sources.push_back(read_source(settings, "sensors." + name));
   for (const auto& name : settings.names("mirrors"))

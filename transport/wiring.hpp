@@ -1,3 +1,4 @@
+// Every link and server socket of one loop, as its configuration gives them.
 #pragma once
 
 #include <filesystem>
@@ -9,8 +10,7 @@
 
 namespace aortc {
 
-// How a daemon is connected to the world. Reading it checks all that `run` needs beyond `compile`, and
-// opens nothing.
+// The constructor checks all that `run` needs beyond `compile`, and opens nothing.
 struct Wiring {
   struct Use {
     std::string address, key;
@@ -20,7 +20,8 @@ struct Wiring {
   explicit Wiring(const Settings& settings);
 
   std::vector<Use> endpoints() const;
-  // For the ZapHandler of each context: the sources that libzmq binds, and control and telemetry.
+  // These list the sockets for the ZapHandler of each context: the sources that libzmq binds, and control and
+  // telemetry.
   std::vector<ServerLink> bound_sources() const;
   std::vector<ServerLink> services() const;
 

@@ -1,4 +1,5 @@
-// How frames reach the loop and commands leave it. Only the loop thread calls these, and none may wait.
+// Source and Sink, the interfaces by which frames reach the loop and commands leave it. Only the loop thread
+// calls them, and no method may wait.
 #pragma once
 
 #include <cstddef>
@@ -9,9 +10,9 @@
 
 namespace aortc {
 
-// One message, as yet unchecked.
+// One message from a source, which the loop has not checked yet.
 struct Delivery {
-  // Of a torn frame only the header's counter is known: it was overwritten while it was read.
+  // A torn frame was overwritten while it was read, so only its header's counter is valid.
   enum class Form { headed, bare, garbled, torn };
   Form form = Form::headed;
   MessageHeader header;
@@ -33,15 +34,15 @@ class Source {
   // Called between frames. A source may put its next frame straight into the engine's buffer, unless that is
   // empty because what lies in it is still needed. The offer ends with keep(), or with the frame's last row.
   virtual void prepare(std::span<std::byte> /*frame_buffer*/) noexcept {}
-  // Asked before a kept frame is used. True says that it came out of a backlog whose next frame is on its
-  // way, and the loop then holds it and asks again. It must turn false soon.
+  // The loop asks this before it uses a kept frame. True means that the frame came from a backlog and a newer
+  // one is on its way, so the loop holds it and asks again. It must turn false soon.
   virtual bool newer_frame_follows(int64_t /*period_ns*/) noexcept { return false; }
-  // Asked once a lent frame has been read, with no receive() since the one that found nothing: whether its
-  // camera left it alone.
+  // Whether the camera left a lent frame unchanged while it was read. The loop asks after the reading, with
+  // no receive() since the one that found nothing.
   virtual bool still_whole(uint64_t /*frame*/) noexcept { return true; }
   // Becomes readable when receive() is worth another try. Without one the loop never sleeps.
   virtual int wake_fd() const noexcept { return -1; }
-  // True ends the loop at once, with no ramp. A camera never says so.
+  // True ends the loop at once, with no ramp. Only a finite source, such as a file, returns it.
   virtual bool exhausted() const noexcept { return false; }
 };
 
@@ -55,8 +56,8 @@ class Sink {
   // Called only while attached. False if the peer cannot take it now; it is then dropped.
   [[nodiscard]] virtual bool send(const MessageHeader& header,
                                   std::span<const std::byte> values) noexcept = 0;
-  // One change a call, in the order in which they happened. `attached` and `detached` alternate, and
-  // `reported` comes only between them. `turned_away` tells of a further peer.
+  // Returns one change for each call, in the order in which they happened. `attached` and `detached`
+  // alternate, and `reported` comes only between them. `turned_away` means that a second peer was refused.
   virtual PeerChange poll_peer() noexcept = 0;
   virtual int wake_fd() const noexcept { return -1; }
 
@@ -78,8 +79,8 @@ class Sink {
   virtual size_t hidden_commands() const noexcept { return 0; }
   // While attached: the peer's process id, or 0 where the link does not show it.
   virtual int32_t peer_process() noexcept { return 0; }
-  // Ends the connection, so that the peer attaches again only if its program is running. False, and nothing
-  // is done, where a peer attaches without its program.
+  // Ends the connection, so that the peer attaches again only if its program is running. Returns false and
+  // does nothing on a link whose peer would attach again even with its program hung.
   virtual bool ask_to_resubscribe() noexcept { return false; }
 };
 

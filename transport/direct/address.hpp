@@ -1,3 +1,4 @@
+// Resolves a ZeroMQ endpoint to the socket address that the kernel takes.
 #pragma once
 
 #include <sys/socket.h>
@@ -6,7 +7,6 @@
 
 namespace aortc::direct {
 
-// An endpoint as the kernel takes it.
 class Address {
  public:
   // Looks names up, and so may wait. Throws InputError.

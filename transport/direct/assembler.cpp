@@ -96,7 +96,7 @@ void Assembler::begin_values(size_t peer, const ZmtpSession& session) noexcept {
   }
 }
 
-// Nothing for a message that contradicts itself, which no format would admit.
+// Returns nothing for a header that contradicts its message, which the loop would reject in any format.
 std::optional<Assembler::Extent> Assembler::extent_of(const MessageHeader& header,
                                                       size_t values_bytes) const noexcept {
   if (values_bytes == 0) return std::nullopt;

@@ -1,3 +1,4 @@
+// Reassembles a direct source's messages on the loop thread, in the engine's own buffer where that is safe.
 #pragma once
 
 #include "transport/common/source_and_sink.hpp"
@@ -17,20 +18,20 @@ class Assembler {
 
   Assembler(bool header, size_t peers, size_t largest_part_bytes);
 
-  // As Source::prepare and Source::keep.
+  // These implement Source::prepare and Source::keep.
   void offer(std::span<std::byte> frame_buffer) noexcept;
   void keep() noexcept;
 
-  // Uses what is in the peer's inbox. Of a delivery it sets all but the time.
+  // Consumes the peer's inbox. When it delivers, it sets every field of `delivery` but the time.
   Progress advance(size_t peer, ZmtpSession& session, Delivery& delivery) noexcept;
-  // Once starved: where the peer's next bytes belong. Those beyond it go to the inbox.
+  // After `needs_bytes`, this is where the peer's next bytes belong. Bytes that do not fit go to the inbox.
   std::span<std::byte> destination(size_t peer) const noexcept;
   void filled(size_t peer, size_t bytes) noexcept { messages_[peer].filled_bytes += bytes; }
-  // The peer has gone, and its unfinished message with it.
+  // Drops the unfinished message of a peer that has gone.
   void forget(size_t peer) noexcept;
 
  private:
-  // What is awaited. Once a message is known to be garbled, the rest of it is surplus.
+  // The piece of a message that comes next. The rest of a garbled message is surplus, and is discarded.
   enum class Stage { first_part, header, values_part, values, surplus_part, surplus };
 
   // Where a message's values lie in their frame.
@@ -54,14 +55,14 @@ class Assembler {
 
   const bool header_;
   std::vector<Message> messages_;
-  // One for each peer. Pages that are never written take no memory.
+  // Each peer has a buffer of the largest size, since pages that are never written take no memory.
   std::vector<std::unique_ptr<std::byte[]>> own_buffers_;
   std::unique_ptr<std::byte[]> kept_buffer_;
   std::optional<size_t> last_delivered_;
 
   std::span<std::byte> offered_;
-  std::optional<size_t> peer_in_offer_;  // the peer whose unfinished message lies there
-  size_t gathered_bytes_ = 0;            // no fewer than the loop holds of a frame in slices
+  std::optional<size_t> peer_in_offer_;  // whose unfinished message lies in `offered_`
+  size_t gathered_bytes_ = 0;            // at least what the loop holds of a sliced frame
 };
 
 }  // namespace aortc::direct

@@ -1,3 +1,4 @@
+// Detects that frames have queued up behind a direct source, so that the loop can skip to the newest.
 #pragma once
 
 #include <algorithm>
@@ -10,7 +11,8 @@
 
 namespace aortc::direct {
 
-// Tells old messages by their stamps, whatever the offset of the camera's clock.
+// Recognises an old message by comparing its transit time with the shortest one seen, so the offset of the
+// camera's clock does not matter.
 class TransitTime {
  public:
   void note(int64_t time_ns, int64_t seen_ns) noexcept {
@@ -18,7 +20,7 @@ class TransitTime {
     const int64_t drift_ns = (seen_ns - std::exchange(seen_ns_, seen_ns)) / kNsPerNsOfDrift;
     shortest_ns_ = std::min(shortest_ns_ + drift_ns, last_ns_);
   }
-  // The last message was fresh, even if a clock has been set since an earlier one.
+  // Makes the last transit time the baseline, since a clock may have been set after the shortest was seen.
   void take_as_fresh() noexcept { shortest_ns_ = last_ns_; }
   bool longer_than_usual_by(int64_t margin_ns) const noexcept { return last_ns_ > shortest_ns_ + margin_ns; }
 
@@ -29,10 +31,10 @@ class TransitTime {
 };
 
 // Once a socket is full, the backlog grows at the camera, and the newest frame that the loop can see is an
-// old one. A loop that never rests should therefore read on, rather than compute, until it has caught up.
+// old one. A loop that is never idle should therefore discard frames until it has caught up.
 class BacklogWatch {
  public:
-  // The loop looked between two messages, and found nothing.
+  // Call this when the loop has polled between two messages and found nothing.
   void note_idle() noexcept { was_idle_ = true; }
 
   // `time_ns` is the camera's, or 0.
@@ -41,14 +43,16 @@ class BacklogWatch {
     transit_.note(time_ns, seen_ns);
   }
 
-  // Asked for each frame, and again after a yes. `last_read_ns` changes whenever bytes come.
+  // Whether to wait for a newer frame. It is asked for each frame, and again after each yes. `last_read_ns`
+  // changes whenever bytes come.
   bool worth_waiting(int64_t now_ns, int64_t last_read_ns, bool mid_message, int64_t period_ns) noexcept {
     if (!end_ns_) {
       if (!may_be_behind()) return false;
       end_ns_ = now_ns + kLongestCatchUpNs;
     }
     if (std::exchange(last_read_ns_, last_read_ns) != last_read_ns) quiet_since_ns_ = now_ns;
-    // A camera that is up to date shows a pause, however fast it is. So does one that has lost its core.
+    // A pause ends the wait: a camera that is up to date pauses between frames however fast it is, and so
+    // does one that is descheduled.
     const int64_t pause_ns = mid_message ? kPauseNs : std::min(period_ns / 4, kPauseNs);
     const bool old = transit_.longer_than_usual_by(2 * period_ns + kPauseNs);
     if (now_ns < *end_ns_ && (old || now_ns - quiet_since_ns_ < pause_ns)) return true;
@@ -59,7 +63,7 @@ class BacklogWatch {
   }
 
  private:
-  // Enough that one late frame, or a wait that was in vain, does not lead to another wait.
+  // Several frames are required, so that one late frame or one needless wait does not cause another wait.
   static constexpr int64_t kFramesInARow = 4;
   static constexpr size_t kNeverFullBytes = 16384;
   static constexpr int64_t kPauseNs = kMillisecondNs;

@@ -31,7 +31,8 @@ bool Connection::open(Descriptor socket, int64_t now_ns) noexcept {
   return true;
 }
 
-// Closing alone would leave it watched while a forked child holds a copy.
+// The socket is removed from epoll first, because closing it would not do that while a forked child holds a
+// copy.
 void Connection::close() noexcept {
   epoll_ctl(epoll_, EPOLL_CTL_DEL, socket_.get(), nullptr);
   socket_ = Descriptor();
@@ -43,7 +44,7 @@ Connection::Reading Connection::read(std::span<std::byte> body) noexcept {
   std::array places{as_iovec(body), as_iovec(room)};
   msghdr request{.msg_iov = places.data(), .msg_iovlen = places.size()};
   const int64_t before_ns = steady_ns();
-  // The plain call is the cheaper, and is what an idle loop repeats.
+  // An idle loop repeats this call, so it uses the cheaper recv() where there is one buffer.
   const ssize_t result =
       body.empty() ? recv(socket_.get(), room.data(), room.size(), 0) : recvmsg(socket_.get(), &request, 0);
   if (result <= 0) return {.ended = result == 0 || !worth_retrying(errno)};
@@ -93,7 +94,7 @@ std::optional<size_t> Connection::write(const Pieces& pieces) noexcept {
   return worth_retrying(errno) ? std::optional<size_t>(0) : std::nullopt;
 }
 
-// Room in the socket wakes the loop only while something waits for it.
+// EPOLLOUT is watched only while the outbox holds bytes, since it would otherwise wake the loop all the time.
 void Connection::watch_outbox() noexcept {
   const bool waiting = !session_.outbox().empty();
   if (std::exchange(watching_output_, waiting) == waiting) return;

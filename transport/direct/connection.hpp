@@ -1,3 +1,4 @@
+// One non-blocking socket with its ZMTP session. Only the loop thread uses it.
 #pragma once
 
 #include "base/descriptor.hpp"
@@ -5,7 +6,7 @@
 
 namespace aortc::direct {
 
-// Moves a session's bytes over a socket that never waits. It is used for one peer after another.
+// A Connection is reused for one peer after another, so that accepting a peer allocates nothing.
 class Connection {
  public:
   struct Reading {
@@ -28,10 +29,10 @@ class Connection {
   ZmtpSession& session() noexcept { return session_; }
   int descriptor() const noexcept { return socket_.get(); }
   int64_t opened_ns() const noexcept { return opened_ns_; }
-  // Just before the last read that returned anything.
+  // The time just before the last read that returned bytes.
   int64_t last_read_ns() const noexcept { return last_read_ns_; }
 
-  // One system call, which fills `body` first, and then the inbox.
+  // Makes one system call, which fills `body` first and then the inbox.
   Reading read(std::span<std::byte> body = {}) noexcept;
   // Takes all of the message or none. What the socket has no room for waits in the outbox.
   Sending send(const Pieces& pieces) noexcept;

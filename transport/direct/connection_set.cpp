@@ -20,7 +20,7 @@ constexpr int64_t kLongestHandshakeNs = 5 * kSecondNs;
 constexpr int64_t kStuckAfterNs = kSecondNs;
 constexpr size_t kLargestBacklogBytes = size_t{8} << 20;
 
-// Beyond the tags of the peers.
+// These epoll tags follow those of the peers, which are their indices.
 constexpr uint32_t kListenerTag = kMostPeers;
 constexpr uint32_t kTimerTag = kMostPeers + 1;
 
@@ -137,7 +137,8 @@ void ConnectionSet::tune(const Descriptor& socket) const noexcept {
 void ConnectionSet::accept(int64_t now_ns) noexcept {
   Descriptor socket(accept4(listener_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
   if (!socket) {
-    // Out of descriptors, the caller stays in the queue, and would keep the loop from ever sleeping.
+    // When descriptors run out, the connection stays in the listener's queue and would keep the loop from
+    // ever sleeping.
     if (errno != EAGAIN) watch_listener(false);
     return;
   }
@@ -162,8 +163,8 @@ void ConnectionSet::dial(int64_t now_ns) noexcept {
     connected_[0] = connections_[0].open(std::move(socket), now_ns);
 }
 
-// A free one, or else that of a peer which is stuck: in its handshake, in a message, or on a sink
-// without having attached.
+// Returns a free place, or else drops a peer that is stuck and returns its place. A peer can be stuck in its
+// handshake, in a message, or on a sink without having attached.
 std::optional<size_t> ConnectionSet::find_place(int64_t now_ns) noexcept {
   for (size_t peer = 0; peer < places(); ++peer) {
     if (!connected_[peer]) return peer;

@@ -1,3 +1,5 @@
+// The listener or the dialler of a direct link, with its connections on one epoll descriptor. The loop thread
+// polls it.
 #pragma once
 
 #include <bitset>
@@ -11,27 +13,28 @@ namespace aortc::direct {
 inline constexpr size_t kMostPeers = 8;
 using PeerSet = std::bitset<kMostPeers>;
 
-// The connections of one endpoint: it accepts or dials them, and drops those that are overdue. Only its
-// constructor allocates or waits.
+// Accepts or dials the connections of one endpoint, and drops those that time out. Only the constructor
+// allocates or waits.
 class ConnectionSet {
  public:
   // `largest_sent_bytes` is 0 for a source. `on_drop` hears of every connection that ends.
   ConnectionSet(const Endpoint& endpoint, Role role, size_t largest_sent_bytes, size_t largest_received_bytes,
                 std::function<void(size_t peer)> on_drop);
 
-  // Readable while a survey would find something.
+  // The descriptor is readable while poll_events() would find something.
   int wake_fd() const noexcept { return epoll_.get(); }
   size_t places() const noexcept { return connections_.size(); }
   PeerSet connected() const noexcept { return connected_; }
   Connection& operator[](size_t peer) noexcept { return connections_[peer]; }
 
-  // Comings and goings can wait a millisecond, which spares most turns of the loop a system call.
+  // New and closed connections can wait a millisecond, which spares most turns of the loop a system call.
   bool poll_due(int64_t now_ns) const noexcept { return now_ns >= next_poll_ns_; }
-  // Does the upkeep, and returns the peers that have something to read.
+  // Accepts, redials, flushes and drops connections as needed, and returns the peers that have something to
+  // read.
   PeerSet poll_events(int64_t now_ns) noexcept;
   void drop(size_t peer) noexcept;
 
-  // Drops the other connections, and turns callers away until this one has ended.
+  // Drops the other connections, and refuses new ones until this one has ended.
   void reserve_for(size_t peer) noexcept;
   // Whether anybody was turned away since the last call.
   bool take_turned_away() noexcept { return std::exchange(turned_away_, false); }

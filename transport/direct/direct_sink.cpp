@@ -31,7 +31,8 @@ class DirectSink final : public Sink {
       state.early_report.reserve(carries_reports_ ? largest_report_bytes(shape) : 0);
   }
 
-  // It also reads what has come, since TCP discards unsent bytes when it is closed with unread ones.
+  // The destructor lets the outbox drain. It also reads what has come, since TCP discards unsent bytes when
+  // it is closed with unread ones.
   ~DirectSink() override {
     const int64_t end_ns = steady_ns() + kLingerMs * kMillisecondNs;
     pollfd wake{peers_.wake_fd(), POLLIN, 0};
@@ -85,12 +86,13 @@ class DirectSink final : public Sink {
  private:
   struct PeerState {
     Subscriptions subscriptions;
-    std::vector<std::byte> early_report;  // the last before it attached
+    std::vector<std::byte> early_report;  // the peer's last report before it attached
     bool shook_hands = false;
   };
 
-  // While a report is owed, its arrival wakes the loop, which would then spin until the next survey. Once
-  // it has come, the turn that takes the next frame makes no system call here.
+  // The socket is read on every turn while a report is outstanding, since its arrival would otherwise keep
+  // waking the loop until the next poll_events(). Once it has come, the turn that takes the next frame makes
+  // no system call here.
   void read_sockets() noexcept {
     PeerSet readable;
     if (const int64_t now_ns = steady_ns(); peers_.poll_due(now_ns)) {
@@ -119,7 +121,7 @@ class DirectSink final : public Sink {
     return peers_.take_turned_away() ? PeerChange::turned_away : PeerChange::none;
   }
 
-  // Stops at the first thing that the loop must hear of.
+  // Parses the peer's inbox up to the first change that the loop must know of.
   PeerChange parse(size_t peer) noexcept {
     using enum ZmtpSession::Event;
     ZmtpSession& session = peers_[peer].session();
@@ -140,7 +142,7 @@ class DirectSink final : public Sink {
       } else if (event == subscribed || event == cancelled) {
         state.subscriptions.note(session.topic(), event == subscribed);
         if (!attached_ && state.subscriptions.cover_commands()) return attach(peer);
-        // Its connection goes too, since commands may still be queued on it.
+        // A peer that unsubscribes loses its connection, since commands may still be queued on it.
         if (attached_ && !state.subscriptions.cover_commands()) peers_.drop(peer);
       }
     }
@@ -181,7 +183,7 @@ class DirectSink final : public Sink {
   const Role role_;
   ConnectionSet peers_;
   std::vector<PeerState> states_;
-  PeerSet unparsed_;  // their inboxes may hold more
+  PeerSet unparsed_;  // the peers whose inboxes may hold more
   std::optional<size_t> attached_;
   Bytes report_;
   uint64_t sent_sequence_ = 0;

@@ -12,7 +12,7 @@ namespace {
 // A peer that never ends its message must not keep the loop from its ramps and requests.
 constexpr int kMostReadsPerReceive = 16;
 
-// receive() finds nothing only when no inbox holds anything of use, so wake_fd() tells of all the rest.
+// receive() returns false only when no inbox holds a whole message, so the loop may then sleep on wake_fd().
 class DirectSource final : public Source {
  public:
   explicit DirectSource(const ZmqOptions& options)
@@ -51,7 +51,7 @@ class DirectSource final : public Source {
   int wake_fd() const noexcept override { return peers_.wake_fd(); }
 
  private:
-  // With one peer, trying to read costs no more than asking, and saves a call when a frame is there.
+  // With one peer, a read costs no more than epoll_wait(), and saves a call when a frame is there.
   void find_readable() noexcept {
     const int64_t now_ns = steady_ns();
     const bool one_peer = peers_.connected().count() == 1;
@@ -62,7 +62,7 @@ class DirectSource final : public Source {
     }
   }
 
-  // False if that peer has gone.
+  // Reads from the next readable peer in turn, and returns false if that peer has gone.
   bool read_next_peer() noexcept {
     do {
       current_ = (current_ + 1) % peers_.places();
@@ -103,7 +103,7 @@ class DirectSource final : public Source {
   PeerSet readable_;
   size_t current_ = 0;  // the peer that was read last
   size_t last_sender_ = 0;
-  bool inbox_unfinished_ = false;  // the current peer's
+  bool inbox_unfinished_ = false;  // the current peer's inbox may hold another message
   bool just_drained_ = false;
 };
 

@@ -1,3 +1,4 @@
+// A ring buffer, for one thread, of the bytes that a socket has not taken yet.
 #pragma once
 
 #include <algorithm>
@@ -8,7 +9,6 @@
 
 namespace aortc::direct {
 
-// The bytes that a socket has not taken yet, in a ring.
 class Outbox {
  public:
   explicit Outbox(size_t capacity_bytes)
@@ -22,7 +22,7 @@ class Outbox {
     return {Bytes(ring_.get() + first_, before_end), Bytes(ring_.get(), waiting_bytes_ - before_end)};
   }
 
-  // There must be room.
+  // The caller must have checked room_bytes().
   void push(Bytes bytes) noexcept {
     const size_t place = (first_ + waiting_bytes_) % capacity_bytes_;
     const size_t before_end = std::min(bytes.size(), capacity_bytes_ - place);
@@ -33,7 +33,7 @@ class Outbox {
 
   void pop(size_t bytes) noexcept {
     waiting_bytes_ -= bytes;
-    first_ = empty() ? 0 : (first_ + bytes) % capacity_bytes_;  // the first pages are the warm ones
+    first_ = empty() ? 0 : (first_ + bytes) % capacity_bytes_;  // restarting at 0 reuses cached pages
   }
 
   void clear() noexcept { pop(waiting_bytes_); }

@@ -23,16 +23,16 @@ constexpr bool receives_messages(Role role) { return role == Role::sub || role =
 
 inline constexpr size_t kGreetingBytes = 64;
 Bytes own_greeting() noexcept;
-// Of as much as has come, so that a stranger is known at once.
+// Checks the part of a greeting that has come so far, so that another protocol is refused at once.
 bool may_be_greeting(Bytes start) noexcept;
-// Of a whole greeting. Since 3.1 a subscription is a command, and before it was a message.
+// Takes a whole greeting. Since ZMTP 3.1 a subscription is a command, and before that it was a message.
 bool subscribes_by_command(Bytes greeting) noexcept;
 
-// Before each message part and each command.
+// The flags and the length that precede each message part and each command.
 struct PartHead {
   static constexpr size_t kLongestBytes = 9;
 
-  // Nothing until all of it is there.
+  // Returns nothing until the whole head has come.
   static std::optional<PartHead> read(Bytes bytes) noexcept;
   // Returns the part of `room` that it fills.
   Bytes write(std::array<std::byte, kLongestBytes>& room) const noexcept;
@@ -53,7 +53,7 @@ struct WireCommand {
 
 // The data of a READY command.
 Bytes own_properties(Role role) noexcept;
-// Whether they are well-formed, and name a socket type that `role` may talk to.
+// Whether a peer's READY properties are well-formed, and name a socket type that `role` may talk to.
 bool is_partner(Bytes properties, Role role) noexcept;
 
 struct Ping {

@@ -49,7 +49,7 @@ ZmtpSession::Event ZmtpSession::next() noexcept {
   }
 }
 
-// This and the others return nothing for what the caller need not hear of.
+// The parsing steps return nothing for input that the caller need not know of.
 std::optional<ZmtpSession::Event> ZmtpSession::take_greeting() noexcept {
   if (!may_be_greeting(unread())) return Event::broken;
   if (unread().size() < kGreetingBytes) return Event::needs_bytes;
@@ -121,7 +121,8 @@ void ZmtpSession::subscribe() noexcept {
   outbox_.push({&kSubscribeMark, 1});
 }
 
-// Only a PONG can find the outbox full, and then the peer has enough else to read.
+// A command is dropped if the outbox is full. That can only be a PONG, and the peer then has other traffic to
+// show that we are alive.
 void ZmtpSession::queue_command(std::string_view name, Bytes data) noexcept {
   const size_t body_bytes = 1 + name.size() + data.size();
   if (outbox_.room_bytes() < PartHead::kLongestBytes + body_bytes) return;

@@ -1,3 +1,4 @@
+// The state machine of one ZMTP connection. It has no socket, so it can be tested and fuzzed alone.
 #pragma once
 
 #include <vector>
@@ -6,12 +7,12 @@
 
 namespace aortc::direct {
 
-// Our side of one ZMTP connection, without its socket: it reads an inbox, and answers into an outbox.
+// Parses the bytes in its inbox, and writes its answers to its outbox.
 class ZmtpSession {
  public:
   // Copying this much costs less than one more system call.
   static constexpr size_t kInboxBytes = 16384;
-  // Of a ZMTP command.
+  // The largest ZMTP command that is accepted.
   static constexpr size_t kLargestNoticeBytes = 4096;
 
   enum class Event {
@@ -21,28 +22,29 @@ class ZmtpSession {
     subscribed,
     cancelled,
     upstream,  // a subscriber sent a message that is neither of those
-    part,      // one begins, and all its body must be consumed before next() is called again
+    part,      // a part begins, and its body must be consumed before next() is called again
   };
 
   // `backlog_bytes` of messages fit the outbox. For a sink, a part of `largest_part_bytes` fits the inbox.
   ZmtpSession(Role role, size_t largest_part_bytes, size_t backlog_bytes);
 
-  // For a new connection, which it greets.
+  // Resets the session for a new connection, and queues our greeting.
   void restart() noexcept;
 
-  // Where to put what arrives. Never empty, once next() has starved or a body has run out.
+  // The free part of the inbox. It is never empty after next() has returned `needs_bytes` or a body has run
+  // out.
   std::span<std::byte> room() noexcept;
   // The first `diverted_bytes` were of a part's body, and went straight to their place. The rest are in
   // room().
   void received(size_t diverted_bytes, size_t inbox_bytes) noexcept;
 
   Event next() noexcept;
-  // Of the last subscription or cancellation, until room() is called.
+  // The topic of the last subscription or cancellation, valid until room() is called.
   std::string_view topic() const noexcept { return as_text(notice_); }
   // The first part of the last upstream message, until room() is called.
   Bytes upstream() const noexcept { return notice_; }
 
-  // Of the present part.
+  // These four describe and consume the message part that is being read.
   bool more_parts() const noexcept { return more_parts_; }
   size_t body_left_bytes() const noexcept { return body_left_bytes_; }
   Bytes body_in_inbox() const noexcept { return unread().first(std::min(unread().size(), body_left_bytes_)); }
@@ -51,7 +53,7 @@ class ZmtpSession {
   Outbox& outbox() noexcept { return outbox_; }
   bool in_handshake() const noexcept { return phase_ != Phase::traffic; }
   bool mid_message() const noexcept { return more_parts_ || body_left_bytes_ > 0 || !unread().empty(); }
-  // How long the peer allows itself to be silent, if it last sent a heartbeat that said so, else 0.
+  // The longest silence that the peer announced in its heartbeat, or 0 if its last message was no heartbeat.
   int64_t time_to_live_ns() const noexcept { return time_to_live_ns_; }
 
  private:

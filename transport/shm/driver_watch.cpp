@@ -9,7 +9,8 @@ namespace aortc::shm {
 namespace {
 
 constexpr std::string_view kRemedy = "If the real driver uses no semaphore, set wait_for_driver: false";
-// Writes stop at one post for a driver, and the semaphore of a reader that keeps none of the pace stays full.
+// A driver's semaphore holds at most one post, since writes wait for it. That of a reader which never waits
+// on it stays full.
 constexpr uint32_t kMostPostsOfDriver = 1, kFewestPostsOfFull = 9;
 constexpr int kLooksAsCandidate = 2, kLooksBeforeStalled = 2, kLooksBeforeWarning = 25;
 constexpr int kMostRefusalsAwake = 16;
@@ -19,8 +20,8 @@ constexpr int kMostRefusalsAwake = 16;
 void DriverWatch::begin(const Stream& stream, bool unnamed) {
   readers_.assign(stream.layout().semaphores, {});
   const Driver last = found_;
-  // A driver that makes its stream anew has not claimed it yet. Nobody can claim a draft before it is
-  // written.
+  // A driver that has recreated its stream has not claimed it yet, so it is awaited. An unnamed stream cannot
+  // be claimed before it is written, so it waits for nobody.
   found_ = Driver{.pid = last.pid != 0 && !unnamed ? kNobody : 0, .departures = last.departures};
   correcting_ = false;
   candidate_looks_ = stalled_looks_ = 0;
@@ -74,7 +75,7 @@ void DriverWatch::check_candidate(Driver& driver, const Stream& stream) {
   }
 }
 
-// The loop's own fault cannot say which process it waits for.
+// The warning is logged here because the loop's own fault cannot name the process that it waits for.
 void DriverWatch::warn_if_stalled(const Driver& driver, const Stream& stream) {
   const uint64_t writes = load_shared(stream.header().frames);
   const bool waits = std::exchange(writes_, writes) == writes && driver.pid > 0 &&
@@ -103,8 +104,8 @@ bool DriverWatch::follow() noexcept {
   return std::exchange(followed_, found).departures != found.departures;
 }
 
-// A driver takes a post before it reads the values, so only its sleep proves that it has them. One that does
-// not sleep, or no longer does, gives no better sign than the post.
+// A driver takes a post before it reads the values, so only its sleep proves that it has them. For a driver
+// that spins, the taken post is the best sign there is.
 bool DriverWatch::is_ready(const Stream& stream) noexcept {
   if (followed_.pid <= 0) return followed_.pid == 0;
   const SemaphoreState semaphore = state_of_semaphore(stream, followed_.semaphore);

@@ -14,14 +14,15 @@ class DriverWatch {
  public:
   explicit DriverWatch(ShmOptions options) : options_(std::move(options)) {}
 
-  // For the stream's thread. A new stream is given to begin() before the loop can borrow it.
+  // These two run on the StreamWatch's thread. It gives a new stream to begin() before the loop can borrow
+  // it.
   void begin(const Stream& stream, bool unnamed);
   void look(const Stream& stream);
 
   // For the loop thread: takes up what the last look found. True if the driver has left or been replaced.
   bool follow() noexcept;
   bool awaits_successor() const noexcept { return followed_.pid == kNobody; }
-  // Also true while no driver is known.
+  // Whether the driver has read the last write. It is also true while no driver is known.
   bool is_ready(const Stream& stream) noexcept;
   // A reader that comes while the loop corrects is an onlooker, since the mirror evidently has a driver.
   void note_write(bool corrects) noexcept { correcting_.store(corrects, std::memory_order_relaxed); }
@@ -35,7 +36,7 @@ class DriverWatch {
     bool operator==(const Driver&) const = default;
   };
 
-  // Whoever has claimed one semaphore.
+  // The process that has claimed one semaphore.
   struct Reader {
     int32_t pid = kNobody;
     bool settled = false;  // it is or was the driver, or is an onlooker for good
@@ -49,10 +50,10 @@ class DriverWatch {
 
   const ShmOptions options_;
   std::vector<Reader> readers_;
-  int candidate_looks_ = 0;  // that are left for the driver to show that it takes its posts
+  int candidate_looks_ = 0;  // the looks left for a candidate to show that it takes its posts
   uint64_t writes_ = 0;      // at the last look
   int stalled_looks_ = 0;
-  std::atomic<Driver> found_;  // it publishes nothing but itself
+  std::atomic<Driver> found_;  // no other data depends on it, so a relaxed load will do
   std::atomic<bool> correcting_ = false;
 
   Driver followed_;

@@ -27,7 +27,7 @@ FrameWaiter::FrameWaiter(const Stream& stream, int64_t nominal_period_ns) noexce
 
 bool FrameWaiter::await_frame(int64_t until_ns) noexcept {
   for (int64_t now_ns = steady_ns(); now_ns < until_ns;) {
-    // The search waits until here so that the loop hears of the frame first.
+    // The search for a semaphore is put off until here, so that it does not delay the last frame's wake-up.
     if (std::exchange(seek_due_, false) && !claim_) seek_semaphore();
     const bool posted = sleep_until_post(std::min(longest_sleep_ns(now_ns), until_ns - now_ns));
     const bool new_frame = take_new_frame();
@@ -84,7 +84,7 @@ void FrameWaiter::match_post_to_frame(bool posted, bool new_frame) noexcept {
     post_ahead_ = !new_frame && unposted_frames_ == 0;
     unposted_frames_ = 0;
   } else if (new_frame && !std::exchange(post_ahead_, false) && ++unposted_frames_ == kMostUnpostedFrames) {
-    // It is left short of full, and so is not claimed again until its writer posts it.
+    // The semaphore is left short of full, so it is not claimed again until its writer posts it.
     claim_.reset();
   }
 }

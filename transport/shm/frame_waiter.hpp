@@ -1,4 +1,4 @@
-// Sleeps until a stream has a new frame. For the stream's own thread.
+// Sleeps until a stream has a new frame. Only the StreamWatch's thread uses it.
 #pragma once
 
 #include <optional>
@@ -8,14 +8,14 @@
 
 namespace aortc::shm {
 
-// Only the counter tells of a frame, and it is read at least once in each frame's time. A semaphore merely
-// shortens the wait: its posts may go to another reader, or stop coming, at any moment.
+// Only the stream's counter shows a new frame, and it is read at least once in each period. A semaphore
+// merely shortens the wait: its posts may go to another reader, or stop coming, at any moment.
 class FrameWaiter {
  public:
   // Frames are expected at this period, or at the measured one if that is shorter.
   FrameWaiter(const Stream& stream, int64_t nominal_period_ns) noexcept;
 
-  // True as soon as another frame is complete, and false at this time on the steady clock.
+  // Returns true as soon as another frame is complete, or false at `until_ns` on the steady clock.
   bool await_frame(int64_t until_ns) noexcept;
   // Whether it has polled for so many frames that a free semaphore would have filled.
   bool lacks_semaphore() const noexcept;

@@ -13,7 +13,7 @@
 namespace aortc::shm {
 namespace {
 
-// Both ends of every sensor, mirror and offload.
+// The table has room for two mappings for every sensor, mirror and offload.
 std::array<GuardedMapping::Entry, 2 * std::size(kLists) * kMaxListEntries> guarded_entries;
 struct sigaction earlier_bus_action;
 

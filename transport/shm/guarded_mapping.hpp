@@ -1,3 +1,4 @@
+// A file mapping that survives the file's truncation, by means of a SIGBUS handler.
 #pragma once
 
 #include <atomic>
@@ -5,11 +6,11 @@
 
 namespace aortc::shm {
 
-// A mapping of a file that another process may truncate. The first access past the file's end, which
-// would be a fatal SIGBUS, turns all of it into private zeros instead.
+// The first access past the end of a truncated file, which would be a fatal SIGBUS, turns the whole mapping
+// into private zeros instead.
 class GuardedMapping {
  public:
-  // Where the signal handler finds a mapping.
+  // A mapping's entry in the table that the signal handler searches.
   struct Entry {
     std::atomic<bool> taken, truncated;
     std::atomic<std::byte*> begin;

@@ -69,7 +69,7 @@ struct Semaphore {
 };
 static_assert(sizeof(Semaphore) == 32);
 
-// What a process on the way to this stream has noted of its trigger.
+// The record that an upstream process keeps of what triggered it. We only initialise these.
 struct Trace {
   std::array<uint64_t, 6> trigger;
   int32_t semaphore, status;

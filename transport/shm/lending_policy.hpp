@@ -1,3 +1,4 @@
+// Decides whether the GPU reads a stream's next frame in place, or gets a copy. Only the loop thread uses it.
 #pragma once
 
 #include <algorithm>
@@ -6,8 +7,9 @@
 
 namespace aortc::shm {
 
-// A lent frame must be left alone for longer than a copy takes. A camera that does not allow that would lose
-// every frame, so a tear is followed by copies, and by ever more of them while tears follow at once.
+// A frame that is read in place must stay unchanged for longer than a copy takes. A camera that overwrites it
+// sooner would lose every frame. So a torn frame is followed by a run of copies, which grows tenfold each
+// time the next tear comes soon.
 class LendingPolicy {
  public:
   static constexpr uint64_t kFewestCopies = 10'000;
@@ -26,8 +28,8 @@ class LendingPolicy {
     lent_since_tear_ = 0;
   }
 
-  // For a frame that was overwritten after the engine had read it, and before the recorder had. Once may be
-  // a hiccup of the loop thread, but more would leave a recording full of gaps. True if copies follow.
+  // Notes a frame that was overwritten after the engine had read it, but before the recorder had. One may be
+  // a delay of the loop thread, but more would leave a recording full of gaps. Returns true if copies follow.
   bool note_spoilt_record() noexcept {
     const bool repeated = std::exchange(lent_since_spoilt_record_, 0) <= kFewestCopies;
     if (repeated) note_tear();

@@ -74,7 +74,8 @@ SemaphoreClaim::SemaphoreClaim(const Stream& stream, size_t last_choice) noexcep
     index_ = at;
     reader_ = &reader;
     word_ = &word;
-    // Counted as asleep throughout, which saves two writes a frame to memory that may have a new meaning.
+    // We count as a sleeper for as long as we hold the claim. That saves two writes a frame to memory that
+    // another process may have reused.
     std::atomic_ref(word).fetch_add(kOneSleeper);
     make_room();
     return;
@@ -105,7 +106,8 @@ SemaphoreClaim::Change SemaphoreClaim::await_post(int64_t longest_ns) noexcept {
   return Change::posted;
 }
 
-// A writer that posts beyond the usual limit needs no room.
+// Takes one post from a full semaphore, so that the writer posts it again. A count beyond the usual limit is
+// left alone, since that writer always posts.
 void SemaphoreClaim::make_room() noexcept {
   uint64_t word = load_shared(*word_);
   while (posts_in(word) == kMostPosts) {

@@ -1,12 +1,12 @@
-// A stream's semaphores. They are glibc's, but its functions trust the bytes that they are given: they abort
-// or block on a stream that has been cut short or overwritten. These work on the same words, and do neither.
+// Posts and waits on a stream's glibc semaphores through their futex words. glibc's own functions would abort
+// or block on a stream that has been truncated or overwritten.
 #pragma once
 
 #include "transport/shm/stream.hpp"
 
 namespace aortc::shm {
 
-// For a new stream, whose bytes are zeros.
+// The stream must be new, with all its semaphores' bytes at zero.
 void initialise_semaphores(const Stream& stream) noexcept;
 
 // Makes a system call only for a semaphore on which a reader sleeps.
@@ -20,8 +20,8 @@ struct SemaphoreState {
   bool has_sleeper;
 };
 SemaphoreState state_of_semaphore(const Stream& stream, size_t index) noexcept;
-// Leaves the claim of a process that cannot exist on a semaphore that its reader has given up. To other
-// readers it is free, and the next daemon sees that a driver has left it.
+// Marks a semaphore that its reader has given up with a process id that cannot exist. Other readers see it as
+// free, and the next daemon sees that a driver has left it.
 void mark_abandoned(const Stream& stream, size_t index) noexcept;
 
 // A semaphore to sleep on, marked with our process id so that other readers choose another.

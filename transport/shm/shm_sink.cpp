@@ -30,7 +30,7 @@ void check_fit(const Layout& layout, const MessageHeader& shape) {
                                        : shape_text(shape.width, shape.height, shape.dtype)));
 }
 
-// Finds a stream that fits, or drafts one and publishes it once it has been written to.
+// Finds a stream that fits, or creates an unnamed one and publishes it after the first write.
 class SinkStreamHandler final : public StreamHandler {
  public:
   SinkStreamHandler(ShmOptions options, const MessageHeader& shape, WakeEvent& first_write,
@@ -82,10 +82,10 @@ class SinkStreamHandler final : public StreamHandler {
   WakeEvent& first_write_;
   DriverWatch& driver_;
   std::unique_ptr<UnnamedStream> unnamed_;
-  std::string unpublishable_;  // why, so that the mirror does not come and go with each new attempt
+  std::string unpublishable_;  // why publishing failed; a retry would attach and detach the mirror
 };
 
-// The records that loggers read, in the streams that have them.
+// Updates the slice records and the history that loggers read, in the streams that have them.
 void record_write(const Stream& stream, std::span<const std::byte> values, uint64_t frame) noexcept {
   const Layout& layout = stream.layout();
   Header& header = stream.header();

@@ -38,13 +38,14 @@ class FrameBuffers {
 // Finds the stream, and tells a sleeping loop of each frame on a descriptor that it can wait on.
 class SourceStreamHandler final : public StreamHandler {
  public:
-  // The wake is null for a loop that never sleeps.
+  // `wake` is null for a loop that never sleeps.
   SourceStreamHandler(ShmOptions options, FrameBuffers& buffers, WakeEvent* wake, OpenWindow open_window)
       : options_(std::move(options)), buffers_(buffers), wake_(wake), open_window_(std::move(open_window)) {}
 
-  // Of the stream that the loop has borrowed, or null.
+  // The GPU's mapping of the stream that the loop has borrowed, or null.
   const StreamWindow* window() const noexcept { return window_.get(); }
-  // For the loop thread, which may not log. The reason is a literal.
+  // The loop thread may not log, so it leaves the reason here for the StreamWatch's thread. It must be a
+  // literal.
   void note_copying(const char* reason) noexcept {
     unlogged_reason_.store(reason, std::memory_order_relaxed);
   }
@@ -105,15 +106,16 @@ class StreamSource final : public Source {
         watch_(options, handler_, StreamWatch::AtStart::log_refusal) {}
 
   bool receive(Delivery& delivery) noexcept override {
-    // The call after a frame only asks for a newer one, while the first waits: no time for a system call.
+    // The call after a delivery only looks for a newer frame while the first one waits, so it makes no system
+    // call.
     const bool may_clear = wake_ && !delivered_;
     delivered_ = read_frame(delivery) || (may_clear && wake_->clear() && read_frame(delivery));
     lent_ = lent_ && delivered_;
     return delivered_;
   }
 
-  // The first question about a frame is for the engine. A later one is for the recorder, whose copy may be
-  // spoilt though the engine had a whole frame.
+  // The first call for a frame checks what the engine read. A later one checks the recorder's copy, which may
+  // be torn though the engine had a whole frame.
   bool still_whole(uint64_t frame) noexcept override {
     const bool engine_has_read = std::exchange(loan_checked_, true);
     if (is_unchanged(*watch_.borrowed(), frame) && handler_.window()->current()) return true;

@@ -1,4 +1,4 @@
-// Streams in ImageStreamIO's shared memory: see docs/shared-memory.md.
+// The source and the sink over streams in ImageStreamIO's shared memory: see docs/shared-memory.md.
 #pragma once
 
 #include <filesystem>

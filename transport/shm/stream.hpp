@@ -1,3 +1,5 @@
+// An open ImageStreamIO stream, and atomic access to the fields that other processes write. Its header works
+// like a seqlock: a reader checks the write flag and the counter around its copy.
 #pragma once
 
 #include <sys/stat.h>
@@ -13,7 +15,7 @@
 
 namespace aortc::shm {
 
-// For the fields that other processes change.
+// These two are for the fields that other processes change.
 template <class Field>
 Field load_shared(Field& field, std::memory_order order = std::memory_order_relaxed) noexcept {
   return std::atomic_ref(field).load(order);
@@ -61,14 +63,14 @@ class Stream {
     return at<std::byte>(sizeof(Header) + index * layout_.frame_bytes);
   }
 
-  // False once it is seen to have been initialised anew, or cut short. Makes no system call.
+  // False once the stream has been initialised anew or truncated. Makes no system call.
   bool intact() const noexcept {
     Header& live = header();
     return std::memcmp(live.version.data(), checked_.version.data(), offsetof(Header, accessed)) == 0 &&
            load_shared(live.semaphores) == checked_.semaphores &&
            load_shared(live.keywords) == checked_.keywords && !mapping_.truncated();
   }
-  // What has become of it ("removed"), or null while it is still the stream at this path.
+  // Why this is no longer the stream at `file`, such as "removed", or null while it still is.
   const char* loss_reason(const std::filesystem::path& file) const noexcept;
 
  private:

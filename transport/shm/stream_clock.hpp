@@ -1,3 +1,4 @@
+// Converts between a stream's time stamps and UTC.
 #pragma once
 
 #include <cstdint>
@@ -8,8 +9,9 @@
 
 namespace aortc::shm {
 
-// The present moment. ImageStreamIO stamps in CLOCK_TAI, but many drivers stamp in UTC, and a stream does
-// not say which. The two differ by the leap seconds where the kernel has been told of them, else by nothing.
+// Reads both clocks when it is made. ImageStreamIO stamps in CLOCK_TAI, but many drivers stamp in UTC, and a
+// stream does not say which. The two differ by the leap seconds if the kernel has been told of them, and are
+// equal otherwise.
 class StreamClock {
  public:
   StreamClock() noexcept : utc_ns_(utc_ns()) {
@@ -23,7 +25,8 @@ class StreamClock {
     return {time_ns / kSecondNs + leap_seconds_, time_ns % kSecondNs};
   }
 
-  // In UTC, or 0 for a stamp that is recent on neither clock: it was never set, or is a camera's own.
+  // Returns the time in UTC, or 0 for a stamp that is recent on neither clock: it was never set, or is a
+  // camera's own.
   int64_t time_ns_of(const Stamp& stamp) const noexcept {
     if (stamp.nanoseconds < 0 || stamp.nanoseconds >= kSecondNs) return 0;
     for (const int64_t ahead_s : {leap_seconds_, int64_t{0}}) {

@@ -1,3 +1,5 @@
+// The thread that opens, checks and reopens a link's stream, so that the loop thread never does. One atomic
+// state hands the stream between the two.
 #pragma once
 
 #include <atomic>
@@ -13,17 +15,17 @@ class StreamHandler {
  public:
   virtual ~StreamHandler() = default;
 
-  // Null while there is none.
+  // Opens the stream, or returns null while there is none.
   virtual std::unique_ptr<Stream> find() = 0;
-  // Passes the time until then, on the steady clock.
+  // Does this end's background work, or sleeps, until `until_ns` on the steady clock.
   virtual void serve_until(const Stream& stream, int64_t until_ns) = 0;
-  // As Stream::loss_reason.
+  // Why the stream must be given up, or null while it is usable.
   virtual const char* loss_reason(const Stream& stream) = 0;
-  // The stream is about to be unmapped.
+  // Drops whatever refers to the stream, which is about to be unmapped.
   virtual void release() = 0;
 };
 
-// One line that names the configuration's key and the stream's file.
+// These log one line that names the configuration's key and the stream's file.
 void log_warning(const ShmOptions& options, std::string_view problem);
 void log_info(const ShmOptions& options, std::string_view news);
 
@@ -32,7 +34,7 @@ class StreamWatch {
  public:
   enum class AtStart { log_refusal, throw_refusal };
 
-  // Looks once before it returns. What is thrown is an InputError.
+  // Looks for the stream once before it returns. With `throw_refusal`, an unusable one throws InputError.
   StreamWatch(ShmOptions options, StreamHandler& handler, AtStart at_start);
   ~StreamWatch();
   StreamWatch(const StreamWatch&) = delete;
@@ -51,11 +53,11 @@ class StreamWatch {
     loan_ = Loan::none;
     return PeerChange::detached;
   }
-  // For the loop thread: null, or mapped until the next follow().
+  // For the loop thread: the stream, which stays mapped until the next follow(), or null.
   const Stream* borrowed() const noexcept { return borrowed_; }
 
  private:
-  // `stream_` changes only in `none`.
+  // The watch's thread changes `stream_` only while the state is `none`.
   enum class Loan { none, offered, taken, recalled };
 
   void run();

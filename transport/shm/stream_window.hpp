@@ -1,3 +1,4 @@
+// Maps a stream for the GPU, so that an engine can read its frames in place.
 #pragma once
 
 #include "base/clock.hpp"
@@ -6,11 +7,9 @@
 
 namespace aortc::shm {
 
-// A stream's pixels, as a GPU reaches them.
-//
-// The GPU keeps the pages that the file had. If the file is cut short and filled again as it was, the stream
-// looks whole, but the GPU would see its last frame for ever. Cutting a file also discards private copies of
-// its pages, so a mark in one of those tells.
+// The GPU keeps the pages that the file had. If the file is truncated and refilled, the stream looks whole,
+// but the GPU would see its last frame for ever. Truncation also discards private copies of the file's pages,
+// so a mark in one of those reveals it.
 class StreamWindow {
  public:
   // Throws std::runtime_error.

@@ -11,7 +11,7 @@
 namespace aortc::shm {
 namespace {
 
-// As the library makes them by default.
+// These are ImageStreamIO's defaults.
 constexpr uint16_t kNewSemaphores = 10, kNewTraces = 10;
 constexpr uint64_t kPlainArray = 2;
 
@@ -45,7 +45,7 @@ std::unique_ptr<Stream> UnnamedStream::make(const MessageHeader& shape) {
   if (!file_) fail_to("create it");
   Descriptor descriptor(fcntl(file_.get(), F_DUPFD_CLOEXEC, 0));
 
-  // Whatever the umask, the group may write: a reader does so to wait.
+  // The group may write whatever the umask, because a reader writes to a semaphore when it waits.
   struct stat status {};
   if (fchmod(descriptor.get(), 0660) != 0 || fstat(descriptor.get(), &status) != 0) fail_to("create it");
   Header header;

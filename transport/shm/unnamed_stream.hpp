@@ -1,20 +1,21 @@
+// Creates a sink's stream as an O_TMPFILE, and links it into its folder after the first write.
 #pragma once
 
 #include "transport/shm/stream.hpp"
 
 namespace aortc::shm {
 
-// A new stream, which has no name until it holds something that readers may see. So even a process that is
-// killed leaves nothing behind.
+// The stream has no name until it holds a command, so no reader sees it empty and a process that is killed
+// leaves nothing behind.
 class UnnamedStream {
  public:
   explicit UnnamedStream(std::filesystem::path destination) : destination_(std::move(destination)) {}
 
   // Called once. Throws Unusable.
   std::unique_ptr<Stream> make(const MessageHeader& shape);
-  // As Stream::loss_reason.
+  // Why the stream can no longer be published, or null while it can.
   const char* loss_reason() const;
-  // Gives it its name, or returns false if it has met a fate. Throws Unusable.
+  // Gives the stream its name, or returns false if the name is taken or the folder has gone. Throws Unusable.
   bool publish();
 
  private:

@@ -1,3 +1,4 @@
+// An eventfd by which one thread wakes another that sleeps in poll(). Only the woken thread may clear it.
 #pragma once
 
 #include <sys/eventfd.h>
@@ -10,7 +11,6 @@
 
 namespace aortc::shm {
 
-// A descriptor that one thread makes readable for another.
 class WakeEvent {
  public:
   WakeEvent() : descriptor_(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)) {
@@ -24,7 +24,7 @@ class WakeEvent {
     eventfd_write(descriptor_.get(), 1);
   }
 
-  // Returns whether it had rung. Makes no system call otherwise.
+  // Returns whether it had been signalled, and makes no system call if it had not.
   bool clear() noexcept {
     eventfd_t signals = 0;
     if (signals_ == cleared_ || eventfd_read(descriptor_.get(), &signals) != 0) return false;

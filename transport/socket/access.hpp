@@ -6,11 +6,12 @@
 namespace aortc {
 
 bool has_access_keys(const Settings& settings, const std::string& section);
-// For a section that binds no socket. `only_with` reads like "mirrors.dm.sink.bind: true".
+// Refuses these keys in a section that binds no socket. `only_with` reads like "mirrors.dm.sink.bind: true".
 void refuse_access_keys(const Settings& settings, const std::string& section, const std::string& only_with);
-// Refuses a socket that is open to the network unasked, and keys that would have no effect.
+// Refuses a socket that is open to the network without `insecure: true`, and keys that would have no effect.
 void check_access(const Settings& settings, const ServerLink& server);
-// For every socket whose peers can move a mirror, which is all but telemetry.
+// Refuses CURVE without a list of clients. Every socket but telemetry needs one, since its peers can move a
+// mirror.
 void require_curve_clients(const Settings& settings, const ServerLink& server);
 // Who may connect, as `aortc check` appends it to the address: ", with CURVE". Empty for a local socket.
 std::string access_text(const ServerLink& server);

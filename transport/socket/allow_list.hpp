@@ -1,3 +1,4 @@
+// The `allow` key: the addresses and networks from which a bound TCP socket accepts peers.
 #pragma once
 
 #include <array>
@@ -10,8 +11,8 @@
 
 namespace aortc {
 
-// The addresses from which a bound TCP socket takes peers. An IPv4 address and its mapped IPv6 form
-// (::ffff:a.b.c.d) are the same address. Only the constructor allocates.
+// An IPv4 address and its mapped IPv6 form (::ffff:a.b.c.d) count as the same address. Only the constructor
+// allocates.
 class AllowList {
  public:
   // Admits everybody.
@@ -20,7 +21,7 @@ class AllowList {
   AllowList(const Settings& settings, const std::string& key);
 
   bool restricts() const noexcept { return !networks_.empty(); }
-  // A numeric address, as libzmq gives it.
+  // `address` is numeric, as libzmq gives it.
   bool admits(std::string_view address) const noexcept;
   bool admits_peer_of(int socket) const noexcept;
 

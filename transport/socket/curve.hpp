@@ -19,7 +19,7 @@ std::string new_secret_key();
 std::string public_key_of(const std::string& secret_key);
 
 struct CurveServer {
-  // From `section`.curve, if that is given.
+  // Reads `section`.curve, and returns nothing if it is not given.
   static std::optional<CurveServer> from(const Settings& settings, const std::string& section);
 
   void apply(zmq::socket_t& socket) const;
@@ -28,7 +28,7 @@ struct CurveServer {
 
   std::string domain;
   std::string secret_key, public_key;
-  std::vector<std::string> clients;  // none: anybody who knows the public key
+  std::vector<std::string> clients;  // if empty, anybody who knows the public key is admitted
 };
 
 // A bound libzmq socket, with all that says who may connect to it.

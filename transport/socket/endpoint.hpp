@@ -1,3 +1,5 @@
+// ZeroMQ endpoints from the configuration, and the libzmq sockets that are opened on them. A socket belongs
+// to one thread at a time.
 #pragma once
 
 #include <filesystem>
@@ -18,7 +20,7 @@ inline constexpr std::string_view kTcp = "tcp://";
 // A peer whose machine has vanished is given up within a few seconds.
 inline constexpr int kKeepAliveEveryS = 1;
 inline constexpr int kKeepAliveProbes = 3;
-// Lets the last command or reply out, without hanging the exit.
+// A closing socket waits this long for its last command or reply to leave, so that the exit cannot hang.
 inline constexpr int kLingerMs = 200;
 
 // One ZeroMQ address from the configuration.
@@ -43,7 +45,8 @@ struct Endpoint {
   void check_address() const;
 };
 
-// Where a socket that is bound to this address is reached from the same machine. Ours on [::] take IPv4 too.
+// The address at which this machine reaches a socket that is bound to `bound`. Our sockets on [::] accept
+// IPv4 too.
 std::string reachable_address(const std::string& bound);
 
 // Binding an ipc path destroys whatever is there, a running daemon's socket included, so the path is locked
@@ -75,7 +78,7 @@ class Socket {
 
   // Binds or connects, once the options are set.
   void open();
-  // For a socket that connects.
+  // These three are only for a socket that connects.
   void hang_up() noexcept;
   void dial() noexcept;
   void redial() noexcept;
@@ -95,7 +98,8 @@ class Socket {
   const int wake_fd_;
 };
 
-// Tells of connections, handshakes and disconnections on a socket that has not been opened yet.
+// Reports the connections, handshakes and disconnections of a socket. It must be made before the socket is
+// opened.
 class ConnectionWatch {
  public:
   ConnectionWatch(zmq::context_t& context, Socket& watched);
@@ -104,12 +108,12 @@ class ConnectionWatch {
   ConnectionWatch& operator=(const ConnectionWatch&) = delete;
 
   enum class Change { none, connected, disconnected };
-  // For a caller to whom a connection begins with its handshake.
+  // Counts a peer as connected only once its handshake is done.
   Change poll() noexcept;
 
   struct Event {
     enum class Kind { opened, handshake_done, closed } kind;
-    int socket;  // libzmq's descriptor, which it closes only after telling; unknown for a handshake
+    int socket;  // libzmq's descriptor, which it closes only after this event; unknown for a handshake
   };
   std::optional<Event> next_event() noexcept;
   // Becomes readable at an event, once next_event() has found none.

@@ -18,7 +18,7 @@ TelemetrySocket::TelemetrySocket(zmq::context_t& context, const ServerLink& link
   socket_.open();
 }
 
-// libzmq tells of the first to want a topic, and of the last to leave it or to go.
+// libzmq reports only a topic's first subscriber and the departure of its last, so a set needs no counts.
 bool TelemetrySocket::follow_subscribers() {
   constexpr size_t kMostNoticesAtOnce = 4096;
   bool changed = false;
@@ -39,8 +39,8 @@ bool TelemetrySocket::publish(std::string_view topic, std::string_view body) {
   if (large && queued_large_bytes + body.size() > kMostQueuedLargeBytes) return false;
   zmq::message_t message =
       large ? counted_message<queued_large_bytes>(std::as_bytes(std::span(body))) : zmq::message_t(body);
-  // libzmq tells of a full queue only by refusing the message to everybody. Sent again the ordinary way,
-  // it reaches all the others.
+  // With xpub_nodrop, one full queue makes libzmq refuse the message for all subscribers, which is the only
+  // sign of a drop. A second send without it reaches the others.
   const auto send_topic = [&](bool all_or_none) {
     socket_->set(zmq::sockopt::xpub_nodrop, all_or_none);
     return zmq_send(socket_->handle(), topic.data(), topic.size(), ZMQ_DONTWAIT | ZMQ_SNDMORE) >= 0;

@@ -1,3 +1,4 @@
+// The XPUB socket on which telemetry is published. Only the publisher's thread uses it.
 #pragma once
 
 #include <string>

@@ -22,7 +22,7 @@ class ZapRequest {
 
   // Whether it is for this socket, from an address and with a key that the socket admits.
   bool satisfies(const ServerLink& server) const noexcept;
-  // A stock peer that is refused stops redialling.
+  // A libzmq peer that is refused here never redials.
   void answer(zmq::socket_t& zap_socket, bool admitted) const noexcept;
 
  private:
@@ -33,7 +33,8 @@ class ZapRequest {
   std::array<zmq::message_t, kParts> parts_;  // only CURVE has the last
 };
 
-// Answers for the servers of one context, on a thread of its own. Without it, libzmq would admit everybody.
+// Answers the ZAP requests for the servers of one context, on a thread of its own. Without it, libzmq would
+// admit everybody.
 class ZapHandler {
  public:
   ZapHandler(zmq::context_t& context, std::vector<ServerLink> servers);

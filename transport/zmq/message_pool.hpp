@@ -1,3 +1,5 @@
+// A fixed pool of buffers for outgoing messages. The loop thread takes them, and libzmq's I/O thread returns
+// them.
 #pragma once
 
 #include <algorithm>
@@ -8,8 +10,8 @@
 
 namespace aortc {
 
-// Buffers that one thread lends to libzmq. Their return shows when a message has left libzmq's queue, which
-// libzmq does not tell otherwise. It must outlive the context.
+// A buffer's return shows that its message has left libzmq's queue, which libzmq does not report otherwise.
+// The pool must outlive the context.
 class MessagePool {
  public:
   MessagePool(size_t messages, size_t largest_bytes)
@@ -17,7 +19,8 @@ class MessagePool {
         bytes_(std::make_unique_for_overwrite<std::byte[]>(messages * largest_bytes)),
         lent_(messages) {}
 
-  // Initialises the message, unless every buffer is lent. The first buffers are the warm ones.
+  // Initialises the message, unless every buffer is lent. It takes the first free buffer, which is the
+  // likeliest to be in the cache.
   bool lend(zmq_msg_t& message, size_t bytes) noexcept {
     const auto free = std::ranges::find_if_not(lent_, is_set);
     if (free == lent_.end() || bytes > largest_bytes_) return false;

@@ -19,7 +19,7 @@ constexpr int64_t kTimeToAttachNs = 500 * kMillisecondNs;
 constexpr int kLongestHandshakeMs = 5000;
 constexpr int kRedialAfterMs = 100;
 constexpr int kMostCopyRounds = 4;
-// Only more callers at once than this make the gate allocate.
+// The gate allocates only if more connections than this are open at once.
 constexpr size_t kUsualMostConnections = 64;
 
 }  // namespace
@@ -69,7 +69,7 @@ void PeerGate::poll_events(bool attached) noexcept {
     if (connection.copy_verified && connection.state == Connection::State::undecided)
       choose_or_shut(connection, attached);
   }
-  // What is left is from connections that were shut down.
+  // The remaining requests came from connections that were shut down.
   if (connections_.empty() || (admitted_ && !ended_)) requests_.clear();
   if (uint64_t expirations = 0; read(redial_timer_.get(), &expirations, sizeof expirations) > 0) {
     hung_up_ = false;

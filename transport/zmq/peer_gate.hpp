@@ -1,3 +1,4 @@
+// Restricts a libzmq sink to one peer at a time, so that two drivers never take the same mirror's commands.
 #pragma once
 
 #include <vector>
@@ -19,9 +20,9 @@ class PeerGate {
 
   // Readable when the socket or the gate has something to attend to.
   int wake_fd() const noexcept { return epoll_.get(); }
-  // Follows comings and goings. While `attached`, the chosen connection is never displaced.
+  // Handles new and closed connections. While `attached`, the chosen connection is never displaced.
   void poll_events(bool attached) noexcept;
-  // The same, but only if a socket that connects could have found a new peer since the last survey.
+  // Calls poll_events() only if a socket that connects could have found a new peer since the last call.
   void poll_if_stale() noexcept;
 
   // Whether the chosen connection has finished its handshake. It stays so after its end, until reopen().
@@ -36,7 +37,7 @@ class PeerGate {
 
   // Ends the chosen connection.
   void dismiss() noexcept;
-  // Call it when the socket holds no more messages and no peer is attached. It lets the next one in.
+  // Lets the next connection in. Call it when the socket holds no more messages and no peer is attached.
   void reopen() noexcept;
 
  private:

@@ -10,7 +10,7 @@ namespace {
 
 // A peer that floods us must not keep the loop from its frames.
 constexpr int kMostMessagesPerPoll = 64;
-// Beyond the queue, for the command that libzmq is writing.
+// The pool is larger than the queue, because libzmq also holds the command that it is writing.
 constexpr size_t kSpareMessages = 4;
 
 // A PUSH, or an XPUB, which to its peers is a PUB but shows us their subscriptions and reports.
@@ -54,7 +54,7 @@ class ZmqSink final : public Sink {
     if (attached_ && std::exchange(report_pending_, false)) return PeerChange::reported;
     gate_.poll_events(attached_);
     if (gate_.take_turned_away()) return PeerChange::turned_away;
-    // A peer's last reports are told before its departure.
+    // Messages are read first, so that the loop gets a peer's last reports before its departure.
     const std::optional<PeerChange> change = publishes_ ? read_messages() : notice_puller();
     if (change) return *change;
     if (attached_ && !gate_.ended()) return PeerChange::none;
@@ -88,7 +88,7 @@ class ZmqSink final : public Sink {
   std::optional<PeerChange> read_messages() noexcept {
     for (int count = 0; count < kMostMessagesPerPoll; ++count) {
       if (!socket_.try_receive(message_)) return std::nullopt;
-      // A message may overtake the news of its connection's handshake.
+      // A message may arrive before the event for its connection's handshake.
       if (!gate_.admitted()) gate_.poll_events(false);
       const bool later_part = std::exchange(more_parts_, message_.more());
       if (later_part || message_.empty() || !gate_.messages_trusted()) continue;
@@ -116,7 +116,7 @@ class ZmqSink final : public Sink {
   }
 
   std::optional<PeerChange> notice_puller() noexcept {
-    // Asking is also what makes the socket take up its new connection, and clears its descriptor.
+    // Reading ZMQ_EVENTS also makes the socket adopt its new connection, and clears its descriptor.
     int events = 0;
     size_t size = sizeof events;
     zmq_getsockopt(socket_->handle(), ZMQ_EVENTS, &events, &size);
@@ -134,7 +134,7 @@ class ZmqSink final : public Sink {
   Subscriptions subscriptions_;
   zmq::message_t message_, report_;
   bool attached_ = false;
-  bool report_pending_ = false;  // it came before the subscription
+  bool report_pending_ = false;  // a report came before the subscription
   bool more_parts_ = false;
   bool lost_idle_peer_ = false;
 };

@@ -50,7 +50,8 @@ class ZmqSource final : public Source {
 
   void keep() noexcept override { newest_ = 1 - newest_; }
 
-  // libzmq gives up for good on a peer that once broke the protocol or the size limit.
+  // The source redials by itself, because libzmq never reconnects to a peer that broke the protocol or the
+  // size limit.
   void prepare(std::span<std::byte> /*frame_buffer*/) noexcept override {
     const int64_t now_ns = steady_ns();
     if (!watch_ || now_ns < next_upkeep_ns_) return;
@@ -70,7 +71,7 @@ class ZmqSource final : public Source {
  private:
   Socket socket_;
   const bool header_;
-  std::array<zmq::message_t, 2> parts_;  // the other one is kept
+  std::array<zmq::message_t, 2> parts_;  // one is received into, while the other holds the kept frame
   size_t newest_ = 0;
   std::optional<ConnectionWatch> watch_;
   int64_t next_upkeep_ns_ = 0;

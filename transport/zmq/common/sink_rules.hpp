@@ -1,4 +1,4 @@
-// What the libzmq sink and the direct sink must agree on.
+// The rules that the libzmq sink and the direct sink share, so that a driver cannot tell the two apart.
 #pragma once
 
 #include <bitset>
@@ -7,7 +7,8 @@
 
 namespace aortc {
 
-// A peer attaches by subscribing to any beginning of every command, and leaves by cancelling the last.
+// Tracks a peer's subscriptions. The peer is attached while it subscribes to at least one prefix that every
+// command has.
 class Subscriptions {
  public:
   explicit Subscriptions(bool header) noexcept : header_(header) {}

@@ -1,3 +1,4 @@
+// The settings of a ZeroMQ link, and the limits that its libzmq and direct implementations share.
 #pragma once
 
 #include <memory>
@@ -7,11 +8,13 @@
 
 namespace aortc {
 
-// The largest frame that could ever be configured, so that one of the wrong size is counted, not cut off.
+// This fits the largest frame that could be configured, so that a frame of the wrong size is counted and does
+// not end its connection.
 inline constexpr int64_t kLargestMessageBytes = sizeof(MessageHeader) + kMaxFrameBytes;
-// Enough to ride out a short stall, and few enough that a slow mirror is not fed the past.
+// The queue is long enough to outlast a short stall, and short enough that a slow mirror gets no stale
+// commands.
 inline constexpr int kQueuedCommands = 128;
-// Keep-alives do not run while commands are unacknowledged.
+// TCP sends no keep-alives while commands are unacknowledged, so that case needs a timeout of its own.
 inline constexpr int kLongestUnacknowledgedMs = 3000;
 
 struct ZmqOptions {
