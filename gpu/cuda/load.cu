@@ -1,8 +1,8 @@
 #include <array>
 #include <thread>
 
-#include "gpu/cuda/context.hpp"
-#include "gpu/cuda/stamps.hpp"
+#include "gpu/cuda/common/device_clock.cuh"
+#include "gpu/cuda/runtime/context.hpp"
 
 namespace aortc {
 namespace {

@@ -6,7 +6,7 @@
 #include <tuple>
 #include <vector>
 
-#include "gpu/cuda/words.hpp"
+#include "gpu/plan/words.hpp"
 #include "pipeline/common/arithmetic.hpp"
 
 namespace aortc {

@@ -1,6 +1,6 @@
-#include "gpu/cuda/resident/jobs.hpp"
+#include "gpu/plan/jobs.hpp"
 
-#include "gpu/cuda/box_groups.hpp"
+#include "gpu/plan/box_groups.hpp"
 #include "pipeline/sensor/arrival_order.hpp"
 
 namespace aortc::resident {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "gpu/cuda/resident/layout.hpp"
+#include "gpu/plan/layout.hpp"
 #include "pipeline/sensor/sensor_parameters.hpp"
 
 namespace aortc::resident {

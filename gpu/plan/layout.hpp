@@ -6,14 +6,12 @@
 // fetches the vector of a side product.
 #pragma once
 
-#include <cuda_runtime_api.h>
-
 #include <algorithm>
 
-#include "config/schema.hpp"
-#include "gpu/cuda/sensor_view.hpp"
-#include "gpu/cuda/stamps.hpp"
-#include "gpu/cuda/words.hpp"
+#include "base/limits.hpp"
+#include "gpu/plan/sensor_view.hpp"
+#include "gpu/plan/stamps.hpp"
+#include "gpu/plan/words.hpp"
 #include "pipeline/common/side.hpp"
 
 namespace aortc::resident {
@@ -153,14 +151,14 @@ struct View {
 
   const float* tables[2];
   LawOffsets offsets;
-  const uint4* matrices[2];
+  const void* matrices[2];
   uint32_t l2_steps_in_256;  // the share of the streamed steps that is to stay in the L2 cache
   bool floor;
 
   const float *host_carry, *host_feedback;
   ReplyWords replies;
   float *point_slopes, *point_flux;  // scratch
-  float4* parked_sums;               // with several sensors, each product thread's for each
+  void* parked_sums;  // with several sensors, each product thread's partial sums for each sensor
 
   uint32_t sensor_count, slope_count, flux_count, output_count;
   Spread products, mapped;
@@ -173,7 +171,5 @@ struct View {
 
 // Of shared memory, apart from what a launch asks for.
 inline constexpr size_t kFixedSharedBytes = 2048;
-
-cudaError_t launch_kernel(const View& view, uint32_t blocks, size_t shared_bytes, cudaStream_t stream);
 
 }  // namespace aortc::resident

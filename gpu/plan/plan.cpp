@@ -1,23 +1,24 @@
-#include "gpu/cuda/resident/plan.hpp"
+#include "gpu/plan/plan.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
-#include "gpu/cuda/gpu_engine.hpp"
+#include "gpu/plan/vector_sizes.hpp"
 
 namespace aortc::resident {
 namespace {
 
 // The sensor blocks must keep PCIe busy. It is about a hundred times slower than the GPU's memory, and where
 // it sets the pace, it gains more from further blocks than the matrix loses.
-uint32_t most_product_blocks(const Parameters& parameters, const Chip& chip, const ResidentOptions& options) {
-  const uint32_t free_blocks = chip.multiprocessors - kFirstSensorBlock;
+uint32_t most_product_blocks(const Parameters& parameters, const DeviceFigures& device,
+                             const ResidentOptions& options) {
+  const uint32_t free_blocks = device.multiprocessors - kFirstSensorBlock;
   if (options.sensor_blocks > 0) return free_blocks - std::min(options.sensor_blocks, free_blocks - 1);
   size_t frame_bytes = 0;
   for (const SensorParameters& sensor : parameters.sensors) frame_bytes += sensor.frame.bytes();
   const size_t element_bytes = parameters.control.precision == Precision::float16 ? 2 : 4;
   const bool bus_sets_pace =
       parameters.control.rows() * parameters.slopes() * element_bytes < 100 * frame_bytes;
-  return free_blocks - std::max(1U, chip.multiprocessors / (bus_sets_pace ? 4 : 16));
+  return free_blocks - std::max(1U, device.multiprocessors / (bus_sets_pace ? 4 : 16));
 }
 
 Spread spread_over(size_t rows, uint32_t most_blocks, uint32_t fewest_block_rows) {
@@ -31,8 +32,9 @@ Spread spread_over(size_t rows, uint32_t most_blocks, uint32_t fewest_block_rows
   return spread;
 }
 
-View view_of_shape(const Parameters& parameters, const Chip& chip, const ResidentOptions& options) {
-  const uint32_t most_blocks = most_product_blocks(parameters, chip, options);
+View view_of_shape(const Parameters& parameters, const DeviceFigures& device,
+                   const ResidentOptions& options) {
+  const uint32_t most_blocks = most_product_blocks(parameters, device, options);
   View view{.progress_bits = progress_bits(static_cast<uint32_t>(parameters.sensors.size())),
             .sensor_count = static_cast<uint32_t>(parameters.sensors.size()),
             .slope_count = static_cast<uint32_t>(parameters.slopes()),
@@ -41,7 +43,7 @@ View view_of_shape(const Parameters& parameters, const Chip& chip, const Residen
             .products = spread_over(parameters.control.rows(), most_blocks, options.block_rows),
             .mapped = spread_over(mapped_count(parameters), most_blocks, options.block_rows)};
   view.product_blocks = std::min(std::max(view.products.blocks(), view.mapped.blocks()), most_blocks);
-  view.sensor_blocks = chip.multiprocessors - kFirstSensorBlock - view.product_blocks;
+  view.sensor_blocks = device.multiprocessors - kFirstSensorBlock - view.product_blocks;
   if (options.sensor_blocks > 0) view.sensor_blocks = std::min(view.sensor_blocks, options.sensor_blocks);
   return view;
 }
@@ -52,15 +54,10 @@ size_t words_of(const Spread& spread, const Part& part, uint32_t steps) {
 
 }  // namespace
 
-Chip::Chip(int device, uint32_t sms)
-    : multiprocessors(sms),
-      shared_bytes(device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, device) - kFixedSharedBytes),
-      l2_bytes(device_attribute(cudaDevAttrL2CacheSize, device)) {}
-
-Plan::Plan(const Parameters& parameters, const Chip& chip, const ResidentOptions& options,
+Plan::Plan(const Parameters& parameters, const DeviceFigures& device, const ResidentOptions& options,
            TableLayout& tables)
-    : view(view_of_shape(parameters, chip, options)),
-      jobs(view.sensor_blocks, chip.shared_bytes, options.group_boxes) {
+    : view(view_of_shape(parameters, device, options)),
+      jobs(view.sensor_blocks, device.shared_bytes, options.group_boxes) {
   jobs.add_values(Job::Kind::carry, view.output_count);
   jobs.add_values(Job::Kind::feedback, feedback_count(parameters));
   // The feedback keeps float32, since rounding it would move the law's poles.
@@ -83,7 +80,7 @@ Plan::Plan(const Parameters& parameters, const Chip& chip, const ResidentOptions
   if (options.floor) {
     for (SensorPlace& sensor : view.sensors) sensor.part.streamed_steps = 0;
   } else if (options.residency && one_round) {
-    place_on_chip(chip, options.l2_percent);
+    place_on_chip(device, options.l2_percent);
   }
 }
 
@@ -151,8 +148,8 @@ Part Plan::make_part(const Spread& spread, size_t columns, bool half) {
 
 // Each sensor's last columns are the ones on the clock, so they get the nearest places. The feedback and the
 // side products are multiplied between frames, and get none.
-void Plan::place_on_chip(const Chip& chip, uint32_t l2_percent) {
-  const auto room = static_cast<uint32_t>(chip.shared_bytes / kWordBytes / kBlockThreads);
+void Plan::place_on_chip(const DeviceFigures& device, uint32_t l2_percent) {
+  const auto room = static_cast<uint32_t>(device.shared_bytes / kWordBytes / kBlockThreads);
   uint32_t taken = std::min(view.modes.steps, room / 2 / tile_words(false)) * tile_words(false);
   view.modes.streamed_steps -= taken / tile_words(false);
 
@@ -176,7 +173,7 @@ void Plan::place_on_chip(const Chip& chip, uint32_t l2_percent) {
     taken += (part->steps - part->register_steps - part->streamed_steps) * step_words;
   }
 
-  const size_t kept_bytes = chip.l2_bytes * l2_percent / 100;
+  const size_t kept_bytes = device.l2_bytes * l2_percent / 100;
   view.l2_steps_in_256 =
       static_cast<uint32_t>(std::min<size_t>(256, 256 * kept_bytes / (streamed_words() * kWordBytes + 1)));
 }

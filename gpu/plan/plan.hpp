@@ -1,23 +1,23 @@
 #pragma once
 
-#include "gpu/cuda/device_sensor.hpp"
-#include "gpu/cuda/resident/jobs.hpp"
 #include "gpu/gpu.hpp"
+#include "gpu/plan/jobs.hpp"
+#include "gpu/plan/table_layout.hpp"
 
 namespace aortc::resident {
 
-struct Chip {
-  Chip(int device, uint32_t sms);
-
+// What the plan needs to know of a GPU, or of a partition of one.
+struct DeviceFigures {
   uint32_t multiprocessors;
-  size_t shared_bytes;  // for each block
+  size_t shared_bytes;  // that a launch may ask for, for each block
   size_t l2_bytes;
 };
 
 // Which block does what, and where everything lies. It depends only on the shape of the Parameters.
 class Plan {
  public:
-  Plan(const Parameters& parameters, const Chip& chip, const ResidentOptions& options, TableLayout& tables);
+  Plan(const Parameters& parameters, const DeviceFigures& device, const ResidentOptions& options,
+       TableLayout& tables);
 
   uint32_t blocks() const { return kFirstSensorBlock + view.sensor_blocks + view.product_blocks; }
   // Of the matrices, in registers and shared memory.
@@ -36,7 +36,7 @@ class Plan {
   void add_sensors(const Parameters& parameters, TableLayout& tables);
   void add_sides(const ControlParameters& control);
   Part make_part(const Spread& spread, size_t columns, bool half);
-  void place_on_chip(const Chip& chip, uint32_t l2_percent);
+  void place_on_chip(const DeviceFigures& device, uint32_t l2_percent);
   uint32_t reserve_in_exchange(size_t values);
   size_t streamed_words() const;
 

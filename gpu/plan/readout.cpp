@@ -1,15 +1,15 @@
-#include "gpu/cuda/resident/readout.hpp"
+#include "gpu/plan/readout.hpp"
 
 #include <algorithm>
 
 namespace aortc::resident {
 
-Readout::Readout(const Plan& plan, std::span<const SensorParameters> sensors) : plan_(plan) {
-  for (size_t at = 0; at < sensors.size(); ++at) {
+Readout::Readout(const Plan& plan, const Parameters& parameters) : plan_(plan) {
+  for (size_t at = 0; at < parameters.sensors.size(); ++at) {
     const SensorPlace& place = plan.view.sensors[at];
     const bool whole_image =
         place.part.columns > 0 && plan.jobs.jobs()[place.end_job - 1].kind != Job::Kind::band;
-    sensors_.push_back({sensors[at].frame.height, whole_image});
+    sensors_.push_back({parameters.sensors[at].frame.height, whole_image});
   }
 }
 

@@ -2,14 +2,14 @@
 
 #include <vector>
 
-#include "gpu/cuda/resident/plan.hpp"
+#include "gpu/plan/plan.hpp"
 
 namespace aortc::resident {
 
 // How far each sensor's frame has come, as the progress that an order may release.
 class Readout {
  public:
-  Readout(const Plan& plan, std::span<const SensorParameters> sensors);
+  Readout(const Plan& plan, const Parameters& parameters);
 
   void restart() noexcept;
   void set_rows(size_t sensor, uint32_t rows) noexcept;

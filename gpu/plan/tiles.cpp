@@ -1,5 +1,6 @@
-#include "gpu/cuda/resident/tiles.hpp"
+#include "gpu/plan/tiles.hpp"
 
+#include <cstring>
 #include <numeric>
 
 #include "pipeline/product/matrix_scales.hpp"
@@ -18,19 +19,18 @@ std::vector<uint32_t> run_of_columns(size_t first, size_t count) {
 struct TileCutter {
   const Array& matrix;
   const Spread& spread;
-  Uploader& uploader;
-  uint4* bank;
+  const TileSink& sink;
 
   // stored(value, row, column) gives an element's form on the device.
   template <class Stored>
-  void upload(const Part& part, std::span<const uint32_t> columns, Stored stored) const {
+  void cut(const Part& part, std::span<const uint32_t> columns, Stored stored) const {
     using Element = decltype(stored(0.0F, 0, 0));
     constexpr size_t kWordRows = kWordBytes / sizeof(Element);
     using Tile = Element[kTileRows / kWordRows][kWarp][kWordRows];
     const size_t panel_tiles = size_t{part.steps} * spread.warps_per_panel;
     const size_t tiles = spread.panels() * panel_tiles;
-    auto* piece = reinterpret_cast<Tile*>(uploader.piece().data());
-    const size_t piece_tiles = uploader.piece().size() / sizeof(Tile);
+    auto* piece = reinterpret_cast<Tile*>(sink.piece.data());
+    const size_t piece_tiles = sink.piece.size() / sizeof(Tile);
 
     for (size_t first = 0; first < tiles; first += piece_tiles) {
       const size_t count = std::min(piece_tiles, tiles - first);
@@ -46,43 +46,41 @@ struct TileCutter {
                 stored(values[columns[left + lane]], top + row, left + lane);
         }
       }
-      uploader.send_piece(reinterpret_cast<Tile*>(bank + part.first_word) + first, count * sizeof(Tile));
+      sink.send(part.first_word + first * sizeof(Tile) / kWordBytes, count * sizeof(Tile));
     }
   }
 
-  void upload(const Part& part, std::span<const uint32_t> columns) const {
-    upload(part, columns, [](float value, size_t, size_t) { return value; });
+  void cut(const Part& part, std::span<const uint32_t> columns) const {
+    cut(part, columns, [](float value, size_t, size_t) { return value; });
   }
 };
 
 }  // namespace
 
-std::vector<float> upload_tiles(const Parameters& parameters, const Plan& plan, Uploader& uploader,
-                                uint4* bank) {
+std::vector<float> cut_tiles(const Parameters& parameters, const Plan& plan, const TileSink& sink) {
   const ControlParameters& control = parameters.control;
   const View& view = plan.view;
-  TileCutter{control.modes_to_commands, view.mapped, uploader, bank}.upload(
-      view.modes, run_of_columns(0, view.modes.columns));
+  TileCutter{control.modes_to_commands, view.mapped, sink}.cut(view.modes,
+                                                               run_of_columns(0, view.modes.columns));
   for (const Side side : kSides) {
     const SidePlace& place = view.sides[index_of(side)];
-    TileCutter{control.side_matrix(side), place.spread, uploader, bank}.upload(
-        place.part, run_of_columns(0, place.part.columns));
+    TileCutter{control.side_matrix(side), place.spread, sink}.cut(place.part,
+                                                                  run_of_columns(0, place.part.columns));
   }
-  const TileCutter cutter{control.matrix, view.products, uploader, bank};
-  cutter.upload(view.feedback, run_of_columns(parameters.slopes(), view.feedback.columns));
+  const TileCutter cutter{control.matrix, view.products, sink};
+  cutter.cut(view.feedback, run_of_columns(parameters.slopes(), view.feedback.columns));
 
   std::vector<float> all_scales(plan.scale_count, 1);
   for (size_t at = 0; at < view.sensor_count && parameters.can_close(); ++at) {
     const Part& part = view.sensors[at].part;
     const auto columns = slopes_in_arrival_order(parameters.sensors[at]);
     if (!part.half) {
-      cutter.upload(part, columns);
+      cutter.cut(part, columns);
       continue;
     }
     const MatrixScales scales(control.matrix, columns, control.precision);
-    cutter.upload(part, columns, [&](float value, size_t row, size_t column) {
-      return scales.half_bits(value, row, column);
-    });
+    cutter.cut(part, columns,
+               [&](float value, size_t row, size_t column) { return scales.half_bits(value, row, column); });
     std::ranges::copy(scales.column_scales, all_scales.begin() + (part.column_scales - plan.scales_offset));
     std::ranges::copy(scales.row_scales, all_scales.begin() + (part.row_scales - plan.scales_offset));
   }

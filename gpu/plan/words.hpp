@@ -25,11 +25,4 @@ struct SideWords {
   uint32_t rows, columns;
 };
 
-#ifdef __CUDACC__
-// One NaN has the bits of kAwaited, and is sent as another.
-__device__ inline void send(uint32_t* host, float value) {
-  __stwt(host, min(__float_as_uint(value), kAwaited - 1));
-}
-#endif
-
 }  // namespace aortc

@@ -1,4 +1,4 @@
-#include "gpu/cuda/box_groups.hpp"
+#include "gpu/plan/box_groups.hpp"
 
 #include "tests/support/catch.hpp"
 

@@ -1,8 +1,8 @@
-#include "gpu/cuda/device_sensor.hpp"
+#include "gpu/cuda/common/device_sensor.hpp"
 
 #include <numeric>
 
-#include "gpu/cuda/box_groups.hpp"
+#include "gpu/plan/box_groups.hpp"
 
 namespace aortc {
 namespace {
@@ -41,7 +41,7 @@ std::vector<uint32_t> slots_for(std::span<const Box> boxes, bool grouped) {
 }  // namespace
 
 DeviceSensor::DeviceSensor(const SensorParameters& sensor, size_t first_flux, bool group_boxes,
-                           TableLayout& layout)
+                           const SensorOffsets& offsets)
     : frame_(sensor.frame.bytes()),
       places_(sensor.pixel_order.empty() ? 0 : sensor.dark.size()),
       pixels_(sensor.dark.size()),
@@ -62,11 +62,11 @@ DeviceSensor::DeviceSensor(const SensorParameters& sensor, size_t first_flux, bo
            .width = sensor.frame.width,
            .slot_count = static_cast<uint32_t>(slots.size()),
            .point_count = static_cast<uint32_t>(sensor.points.size()),
-           .dark_offset = layout.reserve(sensor.dark.size()),
-           .flat_offset = layout.reserve(sensor.flat.size()),
-           .rule_offset = layout.reserve(sizeof(SensorRule) / sizeof(float)),
-           .box_rules_offset = layout.reserve(std::span(sensor.box_rules).size_bytes() / sizeof(float)),
-           .images_offset = layout.reserve(sensor.box_images.size()),
+           .dark_offset = offsets.dark,
+           .flat_offset = offsets.flat,
+           .rule_offset = offsets.rule,
+           .box_rules_offset = offsets.box_rules,
+           .images_offset = offsets.images,
            .first_flux = static_cast<uint32_t>(first_flux),
            .layout = sensor.layout,
            .dtype = sensor.frame.dtype,

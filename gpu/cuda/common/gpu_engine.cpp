@@ -1,4 +1,4 @@
-#include "gpu/cuda/gpu_engine.hpp"
+#include "gpu/cuda/common/gpu_engine.hpp"
 
 namespace aortc {
 
@@ -6,9 +6,7 @@ GpuEngine::GpuEngine(const Parameters& parameters, const GpuPlace& place, bool g
     : place_(place),
       context_(place),
       has_sides_(parameters.control.modal() || parameters.control.states > 0),
-      law_offsets_{.reference = table_layout_.reserve(parameters.slopes()),
-                   .gain = table_layout_.reserve(parameters.control.outputs()),
-                   .limit = table_layout_.reserve(parameters.control.outputs())},
+      table_layout_(parameters),
       uploader_(frame_on_bus_),
       carry_(parameters.control.outputs()),
       feedback_(feedback_count(parameters)),
@@ -21,7 +19,8 @@ GpuEngine::GpuEngine(const Parameters& parameters, const GpuPlace& place, bool g
       sides_{{{parameters.control, Side::modes}, {parameters.control, Side::states}}} {
   size_t first_flux = 0;
   for (const SensorParameters& sensor : parameters.sensors) {
-    frames_.push_back(sensors_.emplace_back(sensor, first_flux, group_boxes, table_layout_).frame());
+    const SensorOffsets& offsets = table_layout_.sensor(sensors_.size());
+    frames_.push_back(sensors_.emplace_back(sensor, first_flux, group_boxes, offsets).frame());
     first_flux += sensor.fluxes();
   }
   buffers_ = {.frames = frames_,
@@ -129,9 +128,9 @@ void GpuEngine::allocate_tables(const float* (&banks)[2]) {
 
 float* GpuEngine::upload_tables(const Parameters& parameters, int bank) {
   float* tables = tables_[bank].data();
-  uploader_.copy(tables + law_offsets_.reference, parameters.reference);
-  uploader_.copy(tables + law_offsets_.gain, parameters.control.gain);
-  uploader_.copy(tables + law_offsets_.limit, parameters.control.limit);
+  uploader_.copy(tables + table_layout_.law().reference, parameters.reference);
+  uploader_.copy(tables + table_layout_.law().gain, parameters.control.gain);
+  uploader_.copy(tables + table_layout_.law().limit, parameters.control.limit);
   for (size_t at = 0; at < sensors_.size(); ++at)
     sensors_[at].upload(uploader_, parameters.sensors[at], tables);
   return tables;

@@ -3,23 +3,15 @@
 #include <array>
 #include <atomic>
 
-#include "gpu/cuda/context.hpp"
-#include "gpu/cuda/device_sensor.hpp"
-#include "gpu/cuda/reply.hpp"
-#include "gpu/cuda/stamps.hpp"
-#include "gpu/cuda/window.hpp"
+#include "gpu/cuda/common/device_sensor.hpp"
+#include "gpu/cuda/common/polled_reply.hpp"
+#include "gpu/cuda/runtime/context.hpp"
+#include "gpu/cuda/runtime/window.hpp"
+#include "gpu/plan/stamps.hpp"
+#include "gpu/plan/vector_sizes.hpp"
 #include "pipeline/engine/engine.hpp"
 
 namespace aortc {
-
-inline size_t feedback_count(const Parameters& parameters) {
-  return parameters.can_close() ? parameters.control.columns() - parameters.slopes() : 0;
-}
-
-// The actuators where the outputs are modes, else 0.
-inline size_t mapped_count(const Parameters& parameters) {
-  return parameters.control.modal() ? parameters.actuators() : 0;
-}
 
 inline bool share_matrices(const ControlParameters& one, const ControlParameters& another) {
   return one.matrix.values.data() == another.matrix.values.data() &&
@@ -69,7 +61,6 @@ class GpuEngine : public Engine {
   const Context context_;  // first, so that all else is made in it
   const bool has_sides_;
   TableLayout table_layout_;
-  const LawOffsets law_offsets_;
   std::vector<DeviceSensor> sensors_;
   alignas(64) Uploader uploader_;
 

@@ -4,8 +4,8 @@
 #include <cwchar>
 
 #include "base/clock.hpp"
-#include "gpu/cuda/handles.hpp"
-#include "gpu/cuda/words.hpp"
+#include "gpu/cuda/runtime/handles.hpp"
+#include "gpu/plan/words.hpp"
 #include "pipeline/common/threads.hpp"
 
 namespace aortc {

@@ -1,8 +1,8 @@
 // From a frame in host memory to slopes: the pieces that both GPU engines are built from.
 #pragma once
 
-#include "gpu/cuda/sensor_view.hpp"
-#include "gpu/cuda/words.hpp"
+#include "gpu/plan/sensor_view.hpp"
+#include "gpu/plan/words.hpp"
 #include "pipeline/sensor/point_arithmetic.hpp"
 #include "pipeline/sensor/spot_arithmetic.hpp"
 

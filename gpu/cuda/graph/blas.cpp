@@ -1,8 +1,8 @@
-#include "gpu/cuda/blas.hpp"
+#include "gpu/cuda/graph/blas.hpp"
 
 #include <cublas_v2.h>
 
-#include "gpu/cuda/shared_library.hpp"
+#include "gpu/cuda/runtime/shared_library.hpp"
 
 namespace aortc {
 namespace {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "gpu/cuda/handles.hpp"
+#include "gpu/cuda/runtime/handles.hpp"
 
 struct cublasContext;
 

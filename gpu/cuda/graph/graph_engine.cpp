@@ -1,7 +1,8 @@
 #include <atomic>
 
-#include "gpu/cuda/gpu_engine.hpp"
-#include "gpu/cuda/launcher.hpp"
+#include "gpu/cuda/common/gpu_engine.hpp"
+#include "gpu/cuda/graph/launcher.hpp"
+#include "gpu/cuda/runtime/device.hpp"
 
 namespace aortc {
 namespace {
@@ -135,7 +136,7 @@ class GraphEngine final : public GpuEngine {
     const ControlParameters& control = parameters.control;
     view_ = {.doorbell = doorbell_.data(),
              .state = state_.data(),
-             .offsets = law_offsets_,
+             .offsets = table_layout_.law(),
              .sensor_count = static_cast<uint32_t>(parameters.sensors.size()),
              .slope_count = static_cast<uint32_t>(parameters.slopes()),
              .flux_count = static_cast<uint32_t>(parameters.fluxes()),
@@ -189,6 +190,11 @@ class GraphEngine final : public GpuEngine {
 };
 
 }  // namespace
+
+std::optional<std::string> graph_obstacle(const GraphOptions& options) {
+  if (auto why = kernel_obstacle(options.place.device, is_persistent(options.launch))) return why;
+  return Blas::obstacle();
+}
 
 std::unique_ptr<Engine> make_graph_engine(const Parameters& parameters, const GraphOptions& options) {
   if (const auto why = graph_obstacle(options)) throw std::runtime_error(*why);

@@ -3,7 +3,9 @@
 
 #include <algorithm>
 
-#include "gpu/cuda/kernels.hpp"
+#include "gpu/cuda/common/device_clock.cuh"
+#include "gpu/cuda/common/send.cuh"
+#include "gpu/cuda/graph/kernels.hpp"
 
 namespace aortc {
 

@@ -1,10 +1,10 @@
-#include "gpu/cuda/kernels.hpp"
+#include "gpu/cuda/graph/kernels.hpp"
 
 #include <algorithm>
 #include <cuda/atomic>
 
-#include "gpu/cuda/kernel_helpers.hpp"
-#include "gpu/cuda/sensing.cuh"
+#include "gpu/cuda/common/sensing.cuh"
+#include "gpu/cuda/graph/kernel_helpers.cuh"
 
 namespace aortc {
 namespace {

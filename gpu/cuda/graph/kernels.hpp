@@ -15,10 +15,10 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "config/schema.hpp"
-#include "gpu/cuda/sensor_view.hpp"
-#include "gpu/cuda/stamps.hpp"
-#include "gpu/cuda/words.hpp"
+#include "base/limits.hpp"
+#include "gpu/plan/sensor_view.hpp"
+#include "gpu/plan/stamps.hpp"
+#include "gpu/plan/words.hpp"
 #include "pipeline/common/side.hpp"
 
 namespace aortc {

@@ -1,4 +1,4 @@
-#include "gpu/cuda/launcher.hpp"
+#include "gpu/cuda/graph/launcher.hpp"
 
 #include <algorithm>
 #include <atomic>

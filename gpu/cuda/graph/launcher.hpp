@@ -4,9 +4,9 @@
 #include <optional>
 #include <string>
 
-#include "gpu/cuda/blas.hpp"
-#include "gpu/cuda/context.hpp"
-#include "gpu/cuda/kernels.hpp"
+#include "gpu/cuda/graph/blas.hpp"
+#include "gpu/cuda/graph/kernels.hpp"
+#include "gpu/cuda/runtime/context.hpp"
 
 namespace aortc {
 

@@ -1,7 +1,7 @@
 // From calibrated pixels to slopes, with a row of blocks for each sensor. An idle pass reworks old pixels.
-#include "gpu/cuda/box_groups.hpp"
-#include "gpu/cuda/kernel_helpers.hpp"
-#include "gpu/cuda/sensing.cuh"
+#include "gpu/cuda/common/sensing.cuh"
+#include "gpu/cuda/graph/kernel_helpers.cuh"
+#include "gpu/plan/box_groups.hpp"
 
 namespace aortc {
 namespace {

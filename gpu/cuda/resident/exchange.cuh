@@ -1,7 +1,9 @@
 // How blocks hear the host and one another.
 #pragma once
 
-#include "gpu/cuda/resident/layout.hpp"
+#include "gpu/cuda/common/device_clock.cuh"
+#include "gpu/cuda/common/send.cuh"
+#include "gpu/plan/layout.hpp"
 
 namespace aortc::resident {
 

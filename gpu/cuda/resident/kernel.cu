@@ -1,4 +1,6 @@
 // The resident kernel, and its two small roles.
+#include "gpu/cuda/resident/kernel.hpp"
+
 #include "gpu/cuda/resident/product_role.cuh"
 #include "gpu/cuda/resident/sensor_role.cuh"
 

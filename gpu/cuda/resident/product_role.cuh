@@ -111,7 +111,9 @@ class ProductBlock {
   }
 
  private:
-  __device__ const uint4* bank() const { return view_.matrices[attempt_.matrix_number() % 2]; }
+  __device__ const uint4* bank() const {
+    return static_cast<const uint4*>(view_.matrices[attempt_.matrix_number() % 2]);
+  }
   // Each thread reads only the words that it wrote.
   __device__ static uint4& shared_word(const Part& part, uint32_t step, uint32_t word) {
     return on_chip[(part.first_shared_word + (step - part.streamed_steps) * tile_words(part.half) + word) *
@@ -222,7 +224,8 @@ class ProductBlock {
 
   __device__ float4* parking(const Part& part, uint32_t quad) const {
     const uint32_t place = part.first_need.sensor * view_.product_blocks + block_;
-    return view_.parked_sums + (place * kParkedQuads + quad) * kBlockThreads + threadIdx.x;
+    return static_cast<float4*>(view_.parked_sums) + (place * kParkedQuads + quad) * kBlockThreads +
+           threadIdx.x;
   }
 
   __device__ void park_sums(const Part& part, const RowSums& sums) const {

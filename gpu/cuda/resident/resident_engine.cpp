@@ -1,39 +1,27 @@
-#include "gpu/cuda/box_groups.hpp"
-#include "gpu/cuda/gpu_engine.hpp"
-#include "gpu/cuda/resident/readout.hpp"
-#include "gpu/cuda/resident/tiles.hpp"
-#include "pipeline/sensor/arrival_order.hpp"
+#include "gpu/cuda/common/gpu_engine.hpp"
+#include "gpu/cuda/resident/kernel.hpp"
+#include "gpu/cuda/runtime/device.hpp"
+#include "gpu/plan/box_records.hpp"
+#include "gpu/plan/readout.hpp"
+#include "gpu/plan/tiles.hpp"
 
 namespace aortc {
 namespace resident {
 namespace {
 
-std::vector<BoxRecord> records_of(const SensorParameters& sensor, std::span<const uint32_t> record_boxes,
-                                  std::span<const float> reference, std::span<const float> column_scales) {
-  std::vector<BoxRecord> by_box(sensor.boxes.size());
-  uint32_t column = 0;
-  for (const uint32_t box : boxes_in_arrival_order(sensor)) {
-    const auto pair = reference.subspan(size_t{box} * sensor.layout.stride);
-    by_box[box] = {.box = sensor.boxes[box],
-                   .rule = sensor.box_rules[box],
-                   .reference = {pair[sensor.layout.first_x], pair[sensor.layout.first_y]},
-                   .scales = {column_scales[column], column_scales[column + 1]},
-                   .number = box,
-                   .image_start = sensor.image_starts.empty() ? 0 : sensor.image_starts[box],
-                   .column = column};
-    column += 2;
-  }
-  std::vector<BoxRecord> records;
-  for (const uint32_t box : record_boxes) records.push_back(box == kNoBox ? BoxRecord{} : by_box[box]);
-  return records;
+DeviceFigures figures_of(int device, uint32_t multiprocessors) {
+  return {
+      .multiprocessors = multiprocessors,
+      .shared_bytes = device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, device) - kFixedSharedBytes,
+      .l2_bytes = static_cast<size_t>(device_attribute(cudaDevAttrL2CacheSize, device))};
 }
 
 class ResidentEngine final : public GpuEngine {
  public:
   ResidentEngine(const Parameters& parameters, const ResidentOptions& options)
       : GpuEngine(parameters, options.place, options.group_boxes),
-        chip_(options.place.device, context_.multiprocessors()),
-        plan_(parameters, chip_, options, table_layout_),
+        device_(figures_of(options.place.device, context_.multiprocessors())),
+        plan_(parameters, device_, options, table_layout_),
         doorbell_(1),
         mailboxes_(plan_.blocks()),
         exchange_(plan_.exchange_size),
@@ -45,7 +33,7 @@ class ResidentEngine final : public GpuEngine {
                                          kBlockThreads),
         matrices_{DeviceArray<uint4>(plan_.bank_words), DeviceArray<uint4>(plan_.bank_words)},
         stream_(make_stream()),
-        readout_(plan_, parameters.sensors) {
+        readout_(plan_, parameters) {
     jobs_.assign(plan_.jobs.jobs());
     view_ = whole_view();
     active_ = staged_ = upload(parameters, 0, true);
@@ -142,7 +130,7 @@ class ResidentEngine final : public GpuEngine {
   bool lone_sensor() const noexcept { return plan_.view.sensor_count == 1; }
 
   void enqueue_kernel() const {
-    check(launch_kernel(view_, plan_.blocks(), chip_.shared_bytes, stream_.get()),
+    check(launch_kernel(view_, plan_.blocks(), device_.shared_bytes, stream_.get()),
           "launch the resident kernel");
   }
 
@@ -209,7 +197,7 @@ class ResidentEngine final : public GpuEngine {
     view.exchange = exchange_.data();
     view.jobs = jobs_.data();
     allocate_tables(view.tables);
-    view.offsets = law_offsets_;
+    view.offsets = table_layout_.law();
     std::ranges::transform(matrices_, view.matrices, &DeviceArray<uint4>::data);
     view.host_carry = buffers().carry.data();
     view.host_feedback = buffers().feedback.data();
@@ -222,10 +210,15 @@ class ResidentEngine final : public GpuEngine {
     return view;
   }
 
+  TileSink tile_sink(int bank) {
+    return {uploader_.piece(), [this, bank](size_t first_word, size_t bytes) {
+              uploader_.send_piece(matrices_[bank].data() + first_word, bytes);
+            }};
+  }
+
   Generation upload(const Parameters& parameters, uint32_t banks, bool with_matrices) {
     const int matrix_bank = bank_of(banks, kMatrixCount);
-    if (with_matrices)
-      scales_[matrix_bank] = upload_tiles(parameters, plan_, uploader_, matrices_[matrix_bank].data());
+    if (with_matrices) scales_[matrix_bank] = cut_tiles(parameters, plan_, tile_sink(matrix_bank));
     float* tables = upload_tables(parameters, bank_of(banks, kTableBank));
     uploader_.copy(tables + plan_.scales_offset, scales_[matrix_bank]);
     for (size_t at = 0; at < parameters.sensors.size(); ++at) {
@@ -239,7 +232,7 @@ class ResidentEngine final : public GpuEngine {
     return {&parameters, banks};
   }
 
-  const Chip chip_;
+  const DeviceFigures device_;
   const Plan plan_;
   PinnedArray<Order> doorbell_;
   DeviceArray<Mailbox> mailboxes_;
@@ -266,6 +259,17 @@ class ResidentEngine final : public GpuEngine {
 
 }  // namespace
 }  // namespace resident
+
+static_assert(kFewestSms >= resident::kFewestBlocks);
+
+std::optional<std::string> resident_obstacle(const ResidentOptions& options) {
+  const int device = options.place.device;
+  if (auto why = kernel_obstacle(device, true)) return why;
+  if (device_attribute(cudaDevAttrCooperativeLaunch, device) == 0) return "the GPU has no cooperative launch";
+  if (device_attribute(cudaDevAttrMultiProcessorCount, device) < resident::kFewestBlocks)
+    return "the GPU has too few multiprocessors";
+  return std::nullopt;
+}
 
 std::unique_ptr<Engine> make_resident_engine(const Parameters& parameters, const ResidentOptions& options) {
   if (const auto why = resident_obstacle(options)) throw std::runtime_error(*why);

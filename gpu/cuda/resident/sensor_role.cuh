@@ -1,8 +1,8 @@
 // The sensor blocks, which take the jobs in turn.
 #pragma once
 
+#include "gpu/cuda/common/sensing.cuh"
 #include "gpu/cuda/resident/exchange.cuh"
-#include "gpu/cuda/sensing.cuh"
 
 namespace aortc::resident {
 

@@ -1,4 +1,4 @@
-#include "gpu/cuda/context.hpp"
+#include "gpu/cuda/runtime/context.hpp"
 
 #include <cuda.h>
 
@@ -6,7 +6,8 @@
 #include <map>
 #include <mutex>
 
-#include "gpu/cuda/shared_library.hpp"
+#include "gpu/cuda/runtime/device.hpp"
+#include "gpu/cuda/runtime/shared_library.hpp"
 
 namespace aortc {
 namespace {

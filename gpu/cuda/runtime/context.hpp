@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gpu/cuda/handles.hpp"
+#include "gpu/cuda/runtime/handles.hpp"
 #include "gpu/gpu.hpp"
 
 struct CUctx_st;

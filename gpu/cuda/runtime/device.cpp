@@ -1,15 +1,14 @@
+#include "gpu/cuda/runtime/device.hpp"
+
 #include <algorithm>
 #include <array>
 #include <cctype>
 
-#include "gpu/cuda/blas.hpp"
-#include "gpu/cuda/resident/layout.hpp"
+#include "gpu/cuda/runtime/handles.hpp"
 #include "gpu/gpu.hpp"
 
 namespace aortc {
 namespace {
-
-static_assert(kFewestSms >= resident::kFewestBlocks);
 
 std::optional<std::string> device_obstacle(int device) {
   int driver_version = 0;
@@ -27,6 +26,14 @@ std::optional<std::string> device_obstacle(int device) {
   return std::nullopt;
 }
 
+}  // namespace
+
+int device_attribute(cudaDeviceAttr which, int device) {
+  int value = 0;
+  check(cudaDeviceGetAttribute(&value, which, device), "describe itself");
+  return value;
+}
+
 std::optional<std::string> kernel_obstacle(int device, bool persistent) {
   if (auto why = device_obstacle(device)) return why;
   if (device_attribute(cudaDevAttrComputeCapabilityMajor, device) < 8) {
@@ -36,22 +43,6 @@ std::optional<std::string> kernel_obstacle(int device, bool persistent) {
     return "the GPU drives a display, whose watchdog would kill a persistent kernel (the graph works there "
            "with gpu.launch: host)";
   }
-  return std::nullopt;
-}
-
-}  // namespace
-
-std::optional<std::string> graph_obstacle(const GraphOptions& options) {
-  if (auto why = kernel_obstacle(options.place.device, is_persistent(options.launch))) return why;
-  return Blas::obstacle();
-}
-
-std::optional<std::string> resident_obstacle(const ResidentOptions& options) {
-  const int device = options.place.device;
-  if (auto why = kernel_obstacle(device, true)) return why;
-  if (device_attribute(cudaDevAttrCooperativeLaunch, device) == 0) return "the GPU has no cooperative launch";
-  if (device_attribute(cudaDevAttrMultiProcessorCount, device) < resident::kFewestBlocks)
-    return "the GPU has too few multiprocessors";
   return std::nullopt;
 }
 

@@ -11,7 +11,7 @@
 #include <string>
 #include <type_traits>
 
-#include "gpu/cuda/persistent_kernel_scope.hpp"
+#include "gpu/cuda/runtime/persistent_kernel_scope.hpp"
 
 namespace aortc {
 
@@ -19,12 +19,6 @@ inline void check(cudaError_t error, const char* action) {
   if (error == cudaSuccess) return;
   cudaGetLastError();  // or the next launch would report it again
   throw std::runtime_error(std::string("the GPU cannot ") + action + ": " + cudaGetErrorString(error));
-}
-
-inline int device_attribute(cudaDeviceAttr which, int device) {
-  int value = 0;
-  check(cudaDeviceGetAttribute(&value, which, device), "describe itself");
-  return value;
 }
 
 template <auto destroy>

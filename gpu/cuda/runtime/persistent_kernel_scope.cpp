@@ -1,4 +1,4 @@
-#include "gpu/cuda/persistent_kernel_scope.hpp"
+#include "gpu/cuda/runtime/persistent_kernel_scope.hpp"
 
 #include <mutex>
 #include <utility>

@@ -1,4 +1,4 @@
-#include "gpu/cuda/uploader.hpp"
+#include "gpu/cuda/runtime/uploader.hpp"
 
 #include <thread>
 

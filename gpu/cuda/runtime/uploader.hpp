@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "gpu/cuda/handles.hpp"
+#include "gpu/cuda/runtime/handles.hpp"
 
 namespace aortc {
 

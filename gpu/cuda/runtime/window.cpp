@@ -1,4 +1,4 @@
-#include "gpu/cuda/window.hpp"
+#include "gpu/cuda/runtime/window.hpp"
 
 #include <sys/mman.h>
 #include <sys/statvfs.h>
@@ -7,7 +7,7 @@
 #include <mutex>
 #include <system_error>
 
-#include "gpu/cuda/handles.hpp"
+#include "gpu/cuda/runtime/handles.hpp"
 #include "gpu/gpu.hpp"
 
 namespace aortc {
