@@ -42,25 +42,25 @@ class Load final : public GpuLoad {
         stream_(make_stream()) {
     for (auto& event : round_ends_) {
       cudaEvent_t made = nullptr;
-      check(cudaEventCreateWithFlags(&made, cudaEventDisableTiming), "create an event");
+      AORTC_CHECK_CUDA(cudaEventCreateWithFlags(&made, cudaEventDisableTiming), "create an event");
       event.reset(made);
     }
     run_round({});  // loads the kernel
-    check(cudaStreamSynchronize(stream_.get()), "run a load");
+    AORTC_CHECK_CUDA(cudaStreamSynchronize(stream_.get()), "run a load");
   }
 
   void run_round(const std::stop_token& stop) override {
     context_.select();
     enqueue();
-    check(cudaEventRecord(round_ends_[0].get(), stream_.get()), "run a load");
-    check(cudaGetLastError(), "run a load");
+    AORTC_CHECK_CUDA(cudaEventRecord(round_ends_[0].get(), stream_.get()), "run a load");
+    AORTC_CHECK_CUDA(cudaGetLastError(), "run a load");
     std::swap(round_ends_[0], round_ends_[1]);
     cudaError_t status = cudaErrorNotReady;
     while ((status = cudaEventQuery(round_ends_[0].get())) == cudaErrorNotReady) {
       if (stop.stop_requested()) return;
       std::this_thread::sleep_for(std::chrono::microseconds(50));
     }
-    check(status, "run a load");
+    check_cuda(status, "run a load", AORTC_CALL_SITE(cudaEventQuery));
   }
 
  private:

@@ -25,11 +25,14 @@ const Cublas& cublas() {
   return library;
 }
 
-void check_blas(cublasStatus_t status) {
+void check_blas(cublasStatus_t status, const CallSite& site) {
   if (status != CUBLAS_STATUS_SUCCESS) {
-    throw std::runtime_error(std::string("cuBLAS cannot start: ") + cublas().cublasGetStatusString(status));
+    throw std::runtime_error(std::string("cuBLAS cannot start: ") + cublas().cublasGetStatusString(status) +
+                             site.text());
   }
 }
+
+#define AORTC_CALL_CUBLAS(name, ...) check_blas(cublas().name(__VA_ARGS__), AORTC_CALL_SITE(name))
 
 }  // namespace
 
@@ -43,12 +46,12 @@ void Blas::destroy(cublasContext* handle) { cublas().cublasDestroy_v2(handle); }
 Blas::Blas(cudaStream_t stream) : workspace_(kWorkspaceBytes) {
   if (const auto why = obstacle()) throw std::runtime_error(*why);
   cublasHandle_t handle = nullptr;
-  check_blas(cublas().cublasCreate_v2(&handle));
+  AORTC_CALL_CUBLAS(cublasCreate_v2, &handle);
   handle_.reset(handle);
   // Without our workspace, a captured call adds allocation nodes, which persistent graphs forbid.
   // Setting the stream discards the workspace, so it comes first.
-  check_blas(cublas().cublasSetStream_v2(handle, stream));
-  check_blas(cublas().cublasSetWorkspace_v2(handle, workspace_.data(), kWorkspaceBytes));
+  AORTC_CALL_CUBLAS(cublasSetStream_v2, handle, stream);
+  AORTC_CALL_CUBLAS(cublasSetWorkspace_v2, handle, workspace_.data(), kWorkspaceBytes);
 }
 
 bool Blas::multiply(const float* matrix, int rows, int columns, int pitch, const float* vector,

@@ -8,19 +8,19 @@ namespace {
 
 Graph make_graph() {
   cudaGraph_t graph = nullptr;
-  check(cudaGraphCreate(&graph, 0), "create a graph");
+  AORTC_CHECK_CUDA(cudaGraphCreate(&graph, 0), "create a graph");
   return Graph(graph);
 }
 
 GraphExec instantiate(const Graph& graph, unsigned long long flags) {
   cudaGraphExec_t executable = nullptr;
-  check(cudaGraphInstantiate(&executable, graph.get(), flags), "instantiate the graph");
+  AORTC_CHECK_CUDA(cudaGraphInstantiate(&executable, graph.get(), flags), "instantiate the graph");
   return GraphExec(executable);
 }
 
 cudaGraphConditionalHandle make_condition(const Graph& graph, bool initial) {
   cudaGraphConditionalHandle condition = 0;
-  check(
+  AORTC_CHECK_CUDA(
       cudaGraphConditionalHandleCreate(&condition, graph.get(), initial ? 1 : 0, cudaGraphCondAssignDefault),
       "create a loop condition");
   return condition;
@@ -35,9 +35,10 @@ cudaGraph_t append_loop(cudaGraph_t graph, cudaGraphNode_t& last, cudaGraphCondi
   cudaGraphNode_t before = last;
   const size_t dependencies = before != nullptr ? 1 : 0;
 #if CUDART_VERSION >= 13000
-  check(cudaGraphAddNode(&last, graph, &before, nullptr, dependencies, &loop), "add a loop to the graph");
+  AORTC_CHECK_CUDA(cudaGraphAddNode(&last, graph, &before, nullptr, dependencies, &loop),
+                   "add a loop to the graph");
 #else
-  check(cudaGraphAddNode(&last, graph, &before, dependencies, &loop), "add a loop to the graph");
+  AORTC_CHECK_CUDA(cudaGraphAddNode(&last, graph, &before, dependencies, &loop), "add a loop to the graph");
 #endif
   return loop.conditional.phGraph_out[0];
 }
@@ -54,13 +55,14 @@ Launcher::Launcher(const PassView& view, const SensorViews& sensors, const PassM
       stream_(make_stream()),
       blas_(stream_.get()),
       device_graphs_(2) {
-  check(load_kernels(), "load its kernels");
-  check(load_sensor_kernels(), "load its kernels");
+  AORTC_CHECK_CUDA(load_kernels(), "load its kernels");
+  AORTC_CHECK_CUDA(load_sensor_kernels(), "load its kernels");
   // cuBLAS loads its own on first use, which must not be during capture. A pass asked to stop runs idle.
   std::atomic_ref(*view_.doorbell).store(kStopBit);
   const bool warmed = enqueue_pass(0, {}) && enqueue_pass(1, {}) && enqueue_sides(0) && enqueue_sides(1);
-  check(cudaStreamSynchronize(stream_.get()), "run its kernels");
-  if (!warmed) throw std::runtime_error("the GPU cannot launch its kernels");
+  AORTC_CHECK_CUDA(cudaStreamSynchronize(stream_.get()), "run its kernels");
+  if (!warmed)
+    throw std::runtime_error("the GPU cannot launch its kernels" + AORTC_CALL_SITE(enqueue_pass).text());
 
   if (launch == Launch::while_node) build_while_node();
   if (launch == Launch::tail) build_tail_launch();
@@ -69,8 +71,8 @@ Launcher::Launcher(const PassView& view, const SensorViews& sensors, const PassM
   for (const GraphExec& graph : std::span(graphs_).first(launch == Launch::host  ? 2
                                                          : is_persistent(launch) ? 1
                                                                                  : 0))
-    check(cudaGraphLaunch(graph.get(), stream_.get()), "launch the graph");
-  check(cudaStreamSynchronize(stream_.get()), "run the graph");
+    AORTC_CHECK_CUDA(cudaGraphLaunch(graph.get(), stream_.get()), "launch the graph");
+  AORTC_CHECK_CUDA(cudaStreamSynchronize(stream_.get()), "run the graph");
   std::atomic_ref(*view_.doorbell).store(0);
 }
 
@@ -83,7 +85,8 @@ Launcher::~Launcher() {
 void Launcher::start() {
   kernel_scope_.emplace();
   context_.select();
-  if (is_persistent(launch_)) check(cudaGraphLaunch(graphs_[0].get(), stream_.get()), "launch the graph");
+  if (is_persistent(launch_))
+    AORTC_CHECK_CUDA(cudaGraphLaunch(graphs_[0].get(), stream_.get()), "launch the graph");
 }
 
 bool Launcher::launch_frame(int matrix_bank) noexcept {
@@ -101,7 +104,7 @@ std::optional<std::string> Launcher::failure() const {
   context_.select();
   const cudaError_t status = cudaStreamQuery(stream_.get());
   if (status == cudaErrorNotReady) return std::nullopt;
-  if (status != cudaSuccess) return cudaGetErrorString(status);
+  if (status != cudaSuccess) return error_text(status, AORTC_CALL_SITE(cudaStreamQuery));
   if (!is_persistent(launch_)) return std::nullopt;
   return "the persistent graph has ended";
 }
@@ -138,12 +141,13 @@ bool Launcher::enqueue_pass(int matrix_bank, const Sequel& sequel) noexcept {
 }
 
 void Launcher::capture_pass(cudaGraph_t graph, int matrix_bank, const Sequel& sequel) {
-  check(cudaStreamBeginCaptureToGraph(stream_.get(), graph, nullptr, nullptr, 0,
-                                      cudaStreamCaptureModeThreadLocal),
-        "capture its kernels");
+  AORTC_CHECK_CUDA(cudaStreamBeginCaptureToGraph(stream_.get(), graph, nullptr, nullptr, 0,
+                                                 cudaStreamCaptureModeThreadLocal),
+                   "capture its kernels");
   const bool enqueued = enqueue_pass(matrix_bank, sequel);
-  check(cudaStreamEndCapture(stream_.get(), &graph), "capture its kernels");
-  if (!enqueued) throw std::runtime_error("the GPU cannot capture its kernels");
+  AORTC_CHECK_CUDA(cudaStreamEndCapture(stream_.get(), &graph), "capture its kernels");
+  if (!enqueued)
+    throw std::runtime_error("the GPU cannot capture its kernels" + AORTC_CALL_SITE(enqueue_pass).text());
 }
 
 void Launcher::instantiate_passes(const Sequel& sequel, unsigned long long flags) {
@@ -151,9 +155,9 @@ void Launcher::instantiate_passes(const Sequel& sequel, unsigned long long flags
     const Graph graph = make_graph();
     capture_pass(graph.get(), bank, sequel);
     graphs_[bank] = instantiate(graph, flags);
-    check(cudaGraphUpload(graphs_[bank].get(), stream_.get()), "upload the graph");
+    AORTC_CHECK_CUDA(cudaGraphUpload(graphs_[bank].get(), stream_.get()), "upload the graph");
   }
-  check(cudaStreamSynchronize(stream_.get()), "upload the graph");
+  AORTC_CHECK_CUDA(cudaStreamSynchronize(stream_.get()), "upload the graph");
 }
 
 // while (running) { while (on bank 0) pass(0); while (on bank 1) pass(1); }

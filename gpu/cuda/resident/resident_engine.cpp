@@ -40,9 +40,9 @@ class ResidentEngine final : public GpuEngine {
     // A kernel's first launch may wait for every other.
     ring(kStop);
     enqueue_kernel();
-    check(cudaStreamSynchronize(stream_.get()), "run the resident kernel");
-    check(cudaMemset(mailboxes_.data(), 0, plan_.blocks() * sizeof(Mailbox)), "clear memory");
-    check(cudaStreamSynchronize(nullptr), "clear memory");
+    AORTC_CHECK_CUDA(cudaStreamSynchronize(stream_.get()), "run the resident kernel");
+    AORTC_CHECK_CUDA(cudaMemset(mailboxes_.data(), 0, plan_.blocks() * sizeof(Mailbox)), "clear memory");
+    AORTC_CHECK_CUDA(cudaStreamSynchronize(nullptr), "clear memory");
     start_afresh();
   }
 
@@ -75,7 +75,8 @@ class ResidentEngine final : public GpuEngine {
     context_.select();
     const cudaError_t status = cudaStreamQuery(stream_.get());
     if (status == cudaErrorNotReady) return std::nullopt;
-    return status != cudaSuccess ? cudaGetErrorString(status) : "the resident kernel has ended";
+    if (status != cudaSuccess) return error_text(status, AORTC_CALL_SITE(cudaStreamQuery));
+    return "the resident kernel has ended";
   }
 
   // The kernel takes a new matrix in now, ahead of the next frame.
@@ -130,8 +131,8 @@ class ResidentEngine final : public GpuEngine {
   bool lone_sensor() const noexcept { return plan_.view.sensor_count == 1; }
 
   void enqueue_kernel() const {
-    check(launch_kernel(view_, plan_.blocks(), device_.shared_bytes, stream_.get()),
-          "launch the resident kernel");
+    AORTC_CHECK_CUDA(launch_kernel(view_, plan_.blocks(), device_.shared_bytes, stream_.get()),
+                     "launch the resident kernel");
   }
 
   bool ask_for_frame(uint32_t absent) noexcept override {

@@ -34,36 +34,38 @@ const Driver& driver() {
   throw std::runtime_error("the GPU cannot be partitioned: " + why);
 }
 
-void check_driver(CUresult result) {
+void check_driver(CUresult result, const CallSite& site) {
   if (result == CUDA_SUCCESS) return;
   const char* text = nullptr;
   driver().cuGetErrorString(result, &text);
-  refuse_partition(text != nullptr ? text : std::to_string(result));
+  refuse_partition((text != nullptr ? text : std::to_string(result)) + site.text());
 }
+
+#define AORTC_CALL_DRIVER(name, ...) check_driver(driver().name(__VA_ARGS__), AORTC_CALL_SITE(name))
 
 // The GPU always splits into the same groups, so ranges of them that do not overlap share no multiprocessor.
 CUcontext make_green_context(const GpuPlace& place) {
   if (const auto& error = driver().error) refuse_partition(*error);
   CUdevice device = 0;
-  check_driver(driver().cuDeviceGet(&device, place.device));
+  AORTC_CALL_DRIVER(cuDeviceGet, &device, place.device);
   CUdevResource whole{};
-  check_driver(driver().cuDeviceGetDevResource(device, &whole, CU_DEV_RESOURCE_TYPE_SM));
+  AORTC_CALL_DRIVER(cuDeviceGetDevResource, device, &whole, CU_DEV_RESOURCE_TYPE_SM);
   unsigned count = whole.sm.smCount / kSmsAtOnce;
   std::vector<CUdevResource> groups(count);
   // No kernel here has clusters, which would need groups of eight.
-  check_driver(driver().cuDevSmResourceSplitByCount(
-      groups.data(), &count, &whole, nullptr, CU_DEV_SM_RESOURCE_SPLIT_IGNORE_SM_COSCHEDULING, kSmsAtOnce));
+  AORTC_CALL_DRIVER(cuDevSmResourceSplitByCount, groups.data(), &count, &whole, nullptr,
+                    CU_DEV_SM_RESOURCE_SPLIT_IGNORE_SM_COSCHEDULING, kSmsAtOnce);
   const unsigned each = groups.at(0).sm.smCount;
   if (place.first_sm % each != 0 || place.sms % each != 0 || place.first_sm + place.sms > count * each)
     refuse_partition("it splits into " + std::to_string(count) + " groups of " + std::to_string(each));
 
   CUdevResourceDesc description = nullptr;
-  check_driver(
-      driver().cuDevResourceGenerateDesc(&description, &groups[place.first_sm / each], place.sms / each));
+  AORTC_CALL_DRIVER(cuDevResourceGenerateDesc, &description, &groups[place.first_sm / each],
+                    place.sms / each);
   CUgreenCtx green = nullptr;
-  check_driver(driver().cuGreenCtxCreate(&green, description, device, CU_GREEN_CTX_DEFAULT_STREAM));
+  AORTC_CALL_DRIVER(cuGreenCtxCreate, &green, description, device, CU_GREEN_CTX_DEFAULT_STREAM);
   CUcontext context = nullptr;
-  check_driver(driver().cuCtxFromGreenCtx(&context, green));
+  AORTC_CALL_DRIVER(cuCtxFromGreenCtx, &context, green);
   return context;
 }
 
@@ -82,13 +84,13 @@ CUcontext green_context(const GpuPlace& place) {
 void prepare_to_share_gpu() { setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", /*replace=*/0); }
 
 Context::Context(const GpuPlace& place) : device_(place.device), multiprocessors_(place.sms) {
-  check(cudaSetDevice(device_), "be selected");
+  AORTC_CHECK_CUDA(cudaSetDevice(device_), "be selected");
   if (place.sms == 0) {
     multiprocessors_ = device_attribute(cudaDevAttrMultiProcessorCount, device_);
     return;
   }
   green_ = green_context(place);
-  check_driver(driver().cuCtxSetCurrent(green_));
+  AORTC_CALL_DRIVER(cuCtxSetCurrent, green_);
 }
 
 bool Context::select() const noexcept {

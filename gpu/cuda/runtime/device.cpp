@@ -4,7 +4,7 @@
 #include <array>
 #include <cctype>
 
-#include "gpu/cuda/runtime/handles.hpp"
+#include "gpu/cuda/runtime/cuda_error.hpp"
 #include "gpu/gpu.hpp"
 
 namespace aortc {
@@ -30,7 +30,7 @@ std::optional<std::string> device_obstacle(int device) {
 
 int device_attribute(cudaDeviceAttr which, int device) {
   int value = 0;
-  check(cudaDeviceGetAttribute(&value, which, device), "describe itself");
+  AORTC_CHECK_CUDA(cudaDeviceGetAttribute(&value, which, device), "describe itself");
   return value;
 }
 
@@ -49,15 +49,15 @@ std::optional<std::string> kernel_obstacle(int device, bool persistent) {
 std::optional<GpuInfo> gpu_info(int device) {
   if (device_obstacle(device)) return std::nullopt;
   cudaDeviceProp properties{};
-  check(cudaGetDeviceProperties(&properties, device), "describe itself");
+  AORTC_CHECK_CUDA(cudaGetDeviceProperties(&properties, device), "describe itself");
   std::array<char, 32> address{};
-  check(cudaDeviceGetPCIBusId(address.data(), address.size(), device), "describe itself");
+  AORTC_CHECK_CUDA(cudaDeviceGetPCIBusId(address.data(), address.size(), device), "describe itself");
   std::ranges::transform(address, address.begin(), [](char letter) { return std::tolower(letter); });
   GpuInfo info{.name = properties.name,
                .pci_address = address.data(),
                .display_watchdog = device_attribute(cudaDevAttrKernelExecTimeout, device) != 0,
                .multiprocessors = properties.multiProcessorCount};
-  check(cudaDriverGetVersion(&info.driver_version), "describe itself");
+  AORTC_CHECK_CUDA(cudaDriverGetVersion(&info.driver_version), "describe itself");
   return info;
 }
 

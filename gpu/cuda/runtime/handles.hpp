@@ -7,19 +7,12 @@
 #include <cstring>
 #include <memory>
 #include <span>
-#include <stdexcept>
-#include <string>
 #include <type_traits>
 
+#include "gpu/cuda/runtime/cuda_error.hpp"
 #include "gpu/cuda/runtime/persistent_kernel_scope.hpp"
 
 namespace aortc {
-
-inline void check(cudaError_t error, const char* action) {
-  if (error == cudaSuccess) return;
-  cudaGetLastError();  // or the next launch would report it again
-  throw std::runtime_error(std::string("the GPU cannot ") + action + ": " + cudaGetErrorString(error));
-}
 
 template <auto destroy>
 struct Destroy {
@@ -37,7 +30,7 @@ using GraphExec = Owned<cudaGraphExec_t, cudaGraphExecDestroy>;
 
 inline Stream make_stream() {
   cudaStream_t stream = nullptr;
-  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "create a stream");
+  AORTC_CHECK_CUDA(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "create a stream");
   return Stream(stream);
 }
 
@@ -51,10 +44,10 @@ class DeviceArray {
   explicit DeviceArray(size_t count) {
     void* memory = nullptr;
     const size_t bytes = allocation_bytes(count * sizeof(T));  // NOLINT(bugprone-sizeof-expression)
-    check(cudaMalloc(&memory, bytes), "allocate memory");
+    AORTC_CHECK_CUDA(cudaMalloc(&memory, bytes), "allocate memory");
     memory_.reset(memory);
-    check(cudaMemset(memory, 0, bytes), "clear memory");
-    check(cudaStreamSynchronize(nullptr), "clear memory");
+    AORTC_CHECK_CUDA(cudaMemset(memory, 0, bytes), "clear memory");
+    AORTC_CHECK_CUDA(cudaStreamSynchronize(nullptr), "clear memory");
   }
 
   T* data() const noexcept { return static_cast<T*>(memory_.get()); }
@@ -62,8 +55,9 @@ class DeviceArray {
   // For set-up only.
   void assign(std::span<const T> values) const {
     if (values.empty()) return;
-    check(cudaMemcpy(data(), values.data(), values.size_bytes(), cudaMemcpyHostToDevice), "copy a table");
-    check(cudaStreamSynchronize(nullptr), "copy a table");
+    AORTC_CHECK_CUDA(cudaMemcpy(data(), values.data(), values.size_bytes(), cudaMemcpyHostToDevice),
+                     "copy a table");
+    AORTC_CHECK_CUDA(cudaStreamSynchronize(nullptr), "copy a table");
   }
 
  private:
@@ -77,7 +71,7 @@ class PinnedArray {
   explicit PinnedArray(size_t count) : count_(count) {
     void* memory = nullptr;
     const size_t bytes = allocation_bytes(count * sizeof(T));
-    check(cudaHostAlloc(&memory, bytes, cudaHostAllocMapped), "pin host memory");
+    AORTC_CHECK_CUDA(cudaHostAlloc(&memory, bytes, cudaHostAllocMapped), "pin host memory");
     memory_.reset(memory);
     std::memset(memory, 0, bytes);
   }

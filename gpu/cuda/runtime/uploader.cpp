@@ -36,9 +36,9 @@ void Uploader::copy_rows(float* device, size_t pitch, std::span<const float> val
 
 void Uploader::send_piece(void* device, size_t bytes) {
   await_quiet_bus();
-  check(cudaMemcpyAsync(device, piece_.data(), bytes, cudaMemcpyHostToDevice, stream_.get()),
-        "receive parameters");
-  check(cudaStreamSynchronize(stream_.get()), "receive parameters");
+  AORTC_CHECK_CUDA(cudaMemcpyAsync(device, piece_.data(), bytes, cudaMemcpyHostToDevice, stream_.get()),
+                   "receive parameters");
+  AORTC_CHECK_CUDA(cudaStreamSynchronize(stream_.get()), "receive parameters");
 }
 
 void Uploader::await_quiet_bus() const {

@@ -3,11 +3,12 @@
 #include <sys/mman.h>
 #include <sys/statvfs.h>
 
+#include <algorithm>
 #include <list>
 #include <mutex>
 #include <system_error>
 
-#include "gpu/cuda/runtime/handles.hpp"
+#include "gpu/cuda/runtime/cuda_error.hpp"
 #include "gpu/gpu.hpp"
 
 namespace aortc {
@@ -44,16 +45,16 @@ GpuWindow open_gpu_window(int device, int descriptor, size_t bytes) {
   const std::lock_guard lock(windows_mutex);
   if (abandoned_bytes() + bytes > most_pinned_bytes(descriptor))
     throw std::runtime_error("too much memory would stay pinned for it and for earlier streams");
-  check(cudaSetDevice(device), "be selected");
+  AORTC_CHECK_CUDA(cudaSetDevice(device), "be selected");
   void* host = mmap(nullptr, bytes, PROT_READ, MAP_SHARED, descriptor, 0);
   if (host == MAP_FAILED) throw std::system_error(errno, std::generic_category(), "cannot map it");
   const cudaError_t error = cudaHostRegister(host, bytes, cudaHostRegisterMapped | cudaHostRegisterReadOnly);
   if (error != cudaSuccess) munmap(host, bytes);
-  check(error, "pin it");
+  check_cuda(error, "pin it", AORTC_CALL_SITE(cudaHostRegister));
 
   Window& window = windows.emplace_back(Window{host, bytes});
   void* on_gpu = nullptr;
-  check(cudaHostGetDevicePointer(&on_gpu, host, 0), "reach it");
+  AORTC_CHECK_CUDA(cudaHostGetDevicePointer(&on_gpu, host, 0), "reach it");
   window.abandoned = false;
   return {static_cast<const std::byte*>(on_gpu), [&window](const std::byte*) {
             const std::lock_guard abandoning(windows_mutex);
