@@ -18,9 +18,10 @@ using Vectors = std::vector<std::vector<double>>;
 
 // Returns each sample's slopes from the single-threaded cpu engine, with every pixel scaled by `brightness`.
 Vectors plain_slopes(const TuningInput& subject, float brightness) {
-  Parameters sensing{.sensors = subject.parameters.sensors, .reference = subject.parameters.reference};
-  for (SensorParameters& sensor : sensing.sensors) {
+  Parameters sensing{.reference = subject.parameters.reference};
+  for (SensorParameters sensor : subject.parameters.sensors) {
     for (float& flat : sensor.flat) flat *= brightness;
+    sensing.sensors.push_back(std::move(sensor));
   }
   const auto engine = make_cpu_engine(sensing, {});
   Vectors slopes;

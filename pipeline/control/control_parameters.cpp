@@ -23,7 +23,7 @@ Derived derive(std::vector<Array> inputs, const Derived& previous, const auto& c
 
 class ControlCompiler {
  public:
-  ControlCompiler(const Settings& settings, size_t slopes, std::span<const MirrorParameters> mirrors,
+  ControlCompiler(const Settings& settings, size_t slopes, const SharedList<MirrorParameters>& mirrors,
                   const ControlParameters& previous)
       : settings_(settings),
         slopes_(slopes),
@@ -175,7 +175,7 @@ class ControlCompiler {
 
   const Settings& settings_;
   const size_t slopes_;
-  const std::span<const MirrorParameters> mirrors_;
+  const SharedList<MirrorParameters>& mirrors_;
   const ControlParameters& previous_;
   const std::string type_;
   size_t actuators_ = 0, outputs_ = 0;
@@ -187,7 +187,7 @@ class ControlCompiler {
 }  // namespace
 
 ControlParameters compile_control(const Settings& settings, size_t slopes,
-                                  std::span<const MirrorParameters> mirrors,
+                                  const SharedList<MirrorParameters>& mirrors,
                                   const ControlParameters& previous) {
   return ControlCompiler(settings, slopes, mirrors, previous).compile();
 }

@@ -68,7 +68,7 @@ struct ControlParameters {
 
 // Throws InputError.
 ControlParameters compile_control(const Settings& settings, size_t slopes,
-                                  std::span<const MirrorParameters> mirrors,
+                                  const SharedList<MirrorParameters>& mirrors,
                                   const ControlParameters& previous);
 
 }  // namespace aortc

@@ -61,7 +61,7 @@ void add_offload_limits(const Settings& settings, const std::string& key, Offloa
 }  // namespace
 
 OffloadParameters compile_offload(const Settings& settings, const std::string& name,
-                                  std::span<const MirrorParameters> mirrors,
+                                  const SharedList<MirrorParameters>& mirrors,
                                   std::span<const OffloadParameters> earlier) {
   const std::string key = "offloads." + name;
   if (!settings.has("rate_hz"))

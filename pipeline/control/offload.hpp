@@ -27,7 +27,7 @@ struct OffloadParameters {
 
 // Throws InputError.
 OffloadParameters compile_offload(const Settings& settings, const std::string& name,
-                                  std::span<const MirrorParameters> mirrors,
+                                  const SharedList<MirrorParameters>& mirrors,
                                   std::span<const OffloadParameters> earlier);
 
 // Averages one mirror's correction, and turns each mean into a move of something slower. It allocates only

@@ -15,6 +15,9 @@
 namespace aortc {
 namespace {
 
+int64_t ramp_ns_of(const Settings& settings) { return seconds_to_ns(settings.number("safety.ramp_s")); }
+
+// can_keep_mirror must compare whatever this reads from outside the mirror's own section.
 class MirrorCompiler {
  public:
   MirrorCompiler(const Settings& settings, const std::string& name, size_t first)
@@ -25,7 +28,7 @@ class MirrorCompiler {
                 .first = first,
                 .actuators = map_.actuators(),
                 .coupling = Coupling(settings, key_, map_),
-                .ramp_ns = seconds_to_ns(settings.number("safety.ramp_s"))} {}
+                .ramp_ns = ramp_ns_of(settings)} {}
 
   MirrorParameters compile() && {
     add_limits();
@@ -34,6 +37,7 @@ class MirrorCompiler {
     check_shapes_are_reachable();
     add_yardsticks();
     if (settings_.has(key_ + ".disturbance.sequence")) add_disturbance();
+    check_actuator_count();
     return std::move(mirror_);
   }
 
@@ -199,6 +203,14 @@ class MirrorCompiler {
     }
   }
 
+  void check_actuator_count() const {
+    if (const size_t actuators = mirror_.first + mirror_.actuators; actuators > kMaxActuators) {
+      settings_.fail(key_ + ".actuators",
+                     fmt::format("found {} actuators with this mirror, expected at most {} in all", actuators,
+                                 kMaxActuators));
+    }
+  }
+
   const Settings& settings_;
   const std::string key_;
   const ActuatorMap map_;
@@ -235,17 +247,20 @@ MirrorParameters compile_mirror(const Settings& settings, const std::string& nam
   return MirrorCompiler(settings, name, first).compile();
 }
 
+bool can_keep_mirror(const Settings& settings, const MirrorParameters& mirror, size_t first) {
+  // A sequence that is set again starts anew even if its values are equal, so only the same array will do.
+  const std::string sequence = "mirrors." + mirror.name + ".disturbance.sequence";
+  if (settings.has(sequence) &&
+      settings.array(sequence).values.data() != mirror.disturbance.source.values.data())
+    return false;
+  return mirror.first == first && mirror.ramp_ns == ramp_ns_of(settings);
+}
+
 std::vector<MirrorParameters> compile_mirrors(const Settings& settings) {
   std::vector<MirrorParameters> mirrors;
   size_t actuators = 0;
-  for (const auto& name : settings.names("mirrors")) {
+  for (const auto& name : settings.names("mirrors"))
     actuators += mirrors.emplace_back(compile_mirror(settings, name, actuators)).actuators;
-    if (actuators > kMaxActuators) {
-      settings.fail("mirrors." + name + ".actuators",
-                    fmt::format("found {} actuators with this mirror, expected at most {} in all", actuators,
-                                kMaxActuators));
-    }
-  }
   return mirrors;
 }
 

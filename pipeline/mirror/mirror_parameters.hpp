@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "base/shared_list.hpp"
 #include "config/schema.hpp"
 #include "pipeline/mirror/coupling.hpp"
 #include "pipeline/mirror/neighbour_limit.hpp"
@@ -66,7 +67,9 @@ struct MirrorParameters {
 
 // `first` is its place in the joined vector. Throws InputError.
 MirrorParameters compile_mirror(const Settings& settings, const std::string& name, size_t first);
-// Those of the settings, in order.
+// Whether compile_mirror would make `mirror` again, given that the keys of its own section have not changed.
+bool can_keep_mirror(const Settings& settings, const MirrorParameters& mirror, size_t first);
+// Compiles all the mirrors of the settings, in order.
 std::vector<MirrorParameters> compile_mirrors(const Settings& settings);
 
 }  // namespace aortc

@@ -6,6 +6,7 @@
 
 #include "base/clock.hpp"
 #include "config/settings.hpp"
+#include "pipeline/parameters/same_section.hpp"
 
 namespace aortc {
 namespace {
@@ -55,10 +56,27 @@ SyncParameters compile_sync(const Settings& settings, const std::string& key, co
   return sync;
 }
 
-void add_sensors(const Settings& settings, Parameters& parameters) {
+// Whether `previous` was compiled with this entry at this index of the list, and with the same keys for it.
+bool is_unchanged(const Settings& settings, const Parameters& previous, const std::string& list,
+                  const std::string& name, size_t index) {
+  if (!previous.compiled_from) return false;
+  const auto names = previous.compiled_from->names(list);
+  return index < names.size() && names[index] == name &&
+         same_section(settings, *previous.compiled_from, list + "." + name);
+}
+
+void add_sensors(const Settings& settings, const Parameters& previous, Parameters& parameters) {
   if (!settings.has("sensors")) settings.fail("sensors", "found 0 sensors, expected at least one");
   for (const auto& name : settings.names("sensors")) {
-    const auto& sensor = parameters.sensors.emplace_back(compile_sensor(settings, name, parameters.slopes()));
+    const size_t at = parameters.sensors.size();
+    // Besides its own keys, a sensor depends on how many slopes come before it.
+    if (is_unchanged(settings, previous, "sensors", name, at) &&
+        previous.sensors[at].layout.first_x == parameters.slopes()) {
+      parameters.sensors.push_back_shared(previous.sensors, at);
+    } else {
+      parameters.sensors.push_back(compile_sensor(settings, name, parameters.slopes()));
+    }
+    const SensorParameters& sensor = parameters.sensors.back();
     parameters.reference.insert(parameters.reference.end(), sensor.reference.begin(), sensor.reference.end());
     if (parameters.slopes() > kMaxSlopes) {
       settings.fail("sensors." + name,
@@ -66,6 +84,18 @@ void add_sensors(const Settings& settings, Parameters& parameters) {
                                 parameters.slopes(), kMaxSlopes));
     }
     parameters.syncs.push_back(compile_sync(settings, "sensors." + name, parameters));
+  }
+}
+
+void add_mirrors(const Settings& settings, const Parameters& previous, Parameters& parameters) {
+  for (const auto& name : settings.names("mirrors")) {
+    const size_t at = parameters.mirrors.size();
+    if (is_unchanged(settings, previous, "mirrors", name, at) &&
+        can_keep_mirror(settings, previous.mirrors[at], parameters.actuators())) {
+      parameters.mirrors.push_back_shared(previous.mirrors, at);
+    } else {
+      parameters.mirrors.push_back(compile_mirror(settings, name, parameters.actuators()));
+    }
   }
 }
 
@@ -100,14 +130,15 @@ std::optional<std::string> Parameters::rewired_by(const Parameters& other) const
 }
 
 Parameters compile(const Settings& settings, const Parameters* previous) {
-  Parameters parameters;
+  const Parameters none;
+  const Parameters& before = previous != nullptr ? *previous : none;
+  Parameters parameters{.compiled_from = std::make_shared<const Settings>(settings)};
   add_timing(settings, parameters);
   parameters.safety = compile_safety(settings, parameters.period_ns);
-  add_sensors(settings, parameters);
-  parameters.mirrors = compile_mirrors(settings);
+  add_sensors(settings, before, parameters);
+  add_mirrors(settings, before, parameters);
   if (settings.has("reconstructor.matrix") || settings.has("reconstructor.modes_to_commands")) {
-    parameters.control = compile_control(settings, parameters.slopes(), parameters.mirrors,
-                                         previous != nullptr ? previous->control : ControlParameters{});
+    parameters.control = compile_control(settings, parameters.slopes(), parameters.mirrors, before.control);
   }
   for (const auto& name : settings.names("offloads")) {
     parameters.offloads.push_back(compile_offload(settings, name, parameters.mirrors, parameters.offloads));

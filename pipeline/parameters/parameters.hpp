@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "base/shared_list.hpp"
 #include "config/schema.hpp"
 #include "pipeline/control/control_parameters.hpp"
 #include "pipeline/control/offload.hpp"
@@ -46,18 +48,20 @@ struct SafetyParameters {
 };
 
 // Everything that the loop computes with. It never changes: a new one takes its place between two frames.
+// The loop thread only borrows it, so that neither it nor a part that it shares is ever freed there.
 struct Parameters {
   int64_t period_ns = 0;  // 0 where no rate is given
   int64_t deadline_ns = 0;
   bool reverts = false;  // these come from the end of a lease, not from a request
 
-  std::vector<SensorParameters> sensors;
+  SharedList<SensorParameters> sensors;
   std::vector<SyncParameters> syncs;  // one for each sensor
   std::vector<float> reference;       // the sensors', joined
   ControlParameters control;
-  std::vector<MirrorParameters> mirrors;
+  SharedList<MirrorParameters> mirrors;
   std::vector<OffloadParameters> offloads;
   SafetyParameters safety;
+  std::shared_ptr<const Settings> compiled_from;  // for the next compile() to compare with; may be null
 
   size_t slopes() const { return reference.size(); }
   size_t fluxes() const;
@@ -73,8 +77,8 @@ struct Parameters {
   std::optional<std::string> rewired_by(const Parameters& other) const;
 };
 
-// Checks that the settings fit together and turns them into data. Throws InputError. Matrices that take long
-// to derive are taken from `previous` where they would come out the same.
+// Checks that the settings fit together and turns them into data. Throws InputError. The result shares with
+// `previous` each sensor, mirror and derived matrix that would come out the same.
 Parameters compile(const Settings& settings, const Parameters* previous = nullptr);
 
 }  // namespace aortc

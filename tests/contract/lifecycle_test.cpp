@@ -1,4 +1,5 @@
 // Rig::run compares every stage with the reference. Cases tagged [small] suit a slow checking tool.
+#include <functional>
 #include <future>
 #include <map>
 #include <thread>
@@ -26,6 +27,44 @@ Scenario changed(Random& random, Scenario scenario, bool new_matrix, bool new_mo
   if (new_matrix) redraw_matrix(random, scenario);
   if (new_modes) redraw_modes_to_commands(random, scenario);
   return scenario;
+}
+
+enum class Change { gain, one_sensor, one_reference, matrix, basis };
+constexpr Change kChanges[] = {Change::gain, Change::one_sensor, Change::one_reference, Change::matrix,
+                               Change::basis};
+
+// All else stays as it is, so an engine may leave it in place.
+Scenario with_one_change(Random& random, Scenario scenario, Change change) {
+  const Scenario other = changed(random, scenario, false);
+  const auto sensor = static_cast<size_t>(random.whole(0, static_cast<int>(scenario.sensors.size()) - 1));
+  if (change == Change::gain) scenario.law.gain = other.law.gain;
+  if (change == Change::one_sensor) scenario.sensors[sensor] = other.sensors[sensor];
+  if (change == Change::one_reference) scenario.sensors[sensor].reference = other.sensors[sensor].reference;
+  if (change == Change::matrix) redraw_matrix(random, scenario);
+  if (change == Change::basis) redraw_modes_to_commands(random, scenario);
+  return scenario;
+}
+
+// Runs `steps` for each pair of changes on each engine. In float16 a new matrix also brings new scales.
+void for_each_pair_of_changes(const std::function<void(Random&, Rig&, Change, Change)>& steps) {
+  for (const auto& choice : engines()) {
+    for (const Precision precision : {Precision::float32, Precision::float16}) {
+      if (precision == Precision::float16 && !choice.has_float16) continue;
+      Random random(15);
+      const Shape grid = ordinary_scenario(random).sensors[0].shape;
+      Scenario scenario =
+          random_scenario(random, {grid, random_shape(random, {.type = "pyramid"}, DataType::uint16)},
+                          {.outputs = 7, .extra_rows = 2, .feedback = 5, .mapped = 11});
+      scenario.law.precision = precision;
+      Rig rig(choice, scenario);
+      for (const Change first : kChanges) {
+        for (const Change second : kChanges) {
+          CAPTURE(choice.label, precision, first, second);
+          steps(random, rig, first, second);
+        }
+      }
+    }
+  }
 }
 
 std::vector<uint32_t> random_cuts(Random& random, double share) {
@@ -206,6 +245,35 @@ TEST_CASE("of two stagings or two adoptions with no frame between, the second co
       check_a_frame(random, rig);
     }
   }
+}
+
+TEST_CASE("a change that is never adopted leaves no trace in the next") {
+  for_each_pair_of_changes([](Random& random, Rig& rig, Change refused, Change adopted) {
+    rig.stage(with_one_change(random, rig.scenario(), refused));
+    rig.discard();
+    check_a_frame(random, rig);
+    rig.stage(with_one_change(random, rig.scenario(), adopted));
+    rig.adopt();
+    check_a_frame(random, rig);
+  });
+}
+
+TEST_CASE("a change lasts through the next, and a change back gives the first bits again") {
+  for_each_pair_of_changes([](Random& random, Rig& rig, Change first, Change second) {
+    const Scenario original = rig.scenario();
+    const Inputs frame = random_inputs(random, original);
+    const Outputs before = rig.run(frame);
+    for (const auto& changes : {std::vector{first}, std::vector{first, second}}) {
+      for (const Change change : changes) {
+        rig.stage(with_one_change(random, rig.scenario(), change));
+        rig.adopt();
+        check_a_frame(random, rig);
+      }
+      rig.stage(original);
+      rig.adopt();
+      REQUIRE(same_bits(rig.run(frame), before));
+    }
+  });
 }
 
 TEST_CASE("parameters are staged on another thread while frames run") {

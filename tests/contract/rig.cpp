@@ -71,15 +71,16 @@ bool same_bits(const Outputs& one, const Outputs& another) {
 }
 
 Rig::Rig(const EngineChoice& choice, const Scenario& scenario)
-    : active_(compiled(scenario)), engine_(choice.make(active_->parameters)) {
+    : active_(compiled(scenario, nullptr)), engine_(choice.make(active_->parameters)) {
   for (const Sensor& sensor : scenario.sensors) written_.frames.emplace_back(sensor.shape.pixels());
   written_.absent.resize(scenario.sensors.size());
   written_.carry.resize(scenario.law.shape.outputs);
   written_.feedback.resize(scenario.law.shape.feedback);
 }
 
-std::unique_ptr<Rig::Generation> Rig::compiled(const Scenario& scenario) {
-  return std::make_unique<Generation>(Generation{scenario, parameters_of(scenario), stored_matrix(scenario)});
+std::unique_ptr<Rig::Generation> Rig::compiled(const Scenario& scenario, const Parameters* previous) {
+  return std::make_unique<Generation>(
+      Generation{scenario, parameters_of(scenario, previous), stored_matrix(scenario)});
 }
 
 Outputs Rig::run(const Inputs& inputs, const Delivery& delivery) {
@@ -128,7 +129,7 @@ void Rig::abandon(const Inputs& inputs, uint32_t rows) {
 }
 
 void Rig::stage(const Scenario& scenario) {
-  auto next = compiled(scenario);
+  auto next = compiled(scenario, &active_->parameters);
   if (!active_->parameters.same_shape(next->parameters))
     throw std::runtime_error("new values count as a new shape");
   engine_->stage(next->parameters);
@@ -140,6 +141,11 @@ void Rig::adopt() {
   engine_->adopt();
   engine_->retire();
   active_ = std::move(staged_);
+}
+
+void Rig::discard() {
+  engine_->retire();
+  staged_.reset();
 }
 
 void Rig::deliver_all(const Inputs& inputs, const Delivery& delivery) {

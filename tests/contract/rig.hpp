@@ -42,6 +42,8 @@ class Rig {
   // May be called on another thread, beside run(). The shapes must stay as they are.
   void stage(const Scenario& scenario);
   void adopt();
+  // Drops what was staged, as the daemon does when the loop refuses a change.
+  void discard();
 
  private:
   struct Generation {
@@ -50,7 +52,7 @@ class Rig {
     Array stored_matrix;
   };
 
-  static std::unique_ptr<Generation> compiled(const Scenario& scenario);
+  static std::unique_ptr<Generation> compiled(const Scenario& scenario, const Parameters* previous);
   void deliver_all(const Inputs& inputs, const Delivery& delivery);
   void deliver(const Inputs& inputs, size_t sensor, uint32_t first_row, uint32_t end_row, bool announced);
   void verify(const Outputs& outputs) const;

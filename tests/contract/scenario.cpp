@@ -99,11 +99,11 @@ Settings settings_of(const Scenario& scenario) {
 }
 
 // An engine knows no control law, so its part of one is filled in directly.
-Parameters parameters_of(const Scenario& scenario) {
-  Parameters parameters = compile(settings_of(scenario));
+Parameters parameters_of(const Scenario& scenario, const Parameters* previous) {
+  Parameters parameters = compile(settings_of(scenario), previous);
   const Law& law = scenario.law;
   if (law.shape.outputs == 0) return parameters;
-  parameters.mirrors.emplace_back().actuators = law.shape.mapped > 0 ? law.shape.mapped : law.shape.outputs;
+  parameters.mirrors.push_back({.actuators = law.shape.mapped > 0 ? law.shape.mapped : law.shape.outputs});
   parameters.control.matrix = law.matrix;
   parameters.control.precision = law.precision;
   parameters.control.modes_to_commands = law.modes_to_commands;

@@ -90,6 +90,6 @@ struct Inputs {
 
 // Returns the settings of the sensors only.
 Settings settings_of(const Scenario& scenario);
-Parameters parameters_of(const Scenario& scenario);
+Parameters parameters_of(const Scenario& scenario, const Parameters* previous = nullptr);
 
 }  // namespace aortc::test

@@ -28,6 +28,38 @@ void check_refused_value(const std::string& key, const Value& value, const std::
   check_refused(small_loop({{key, value}}), key, words);
 }
 
+// Two sensors and two mirrors, after `changes`.
+Settings two_of_each(const Changes& changes = {}) {
+  Settings settings = small_loop();
+  settings.add_entry("sensors", "tt");
+  settings.add_entry("mirrors", "ttm");
+  Changes all{{"sensors.tt.type", std::string("vector")}, {"sensors.tt.frame.width", 2.0},
+              {"sensors.tt.frame.height", 1.0},           {"mirrors.ttm.actuators", 2.0},
+              {"mirrors.ttm.limits.min", -1.0},           {"mirrors.ttm.limits.max", 1.0}};
+  all.insert(all.end(), changes.begin(), changes.end());
+  for (const auto& [key, value] : all) value ? settings.set(key, *value) : settings.erase(key);
+  return settings;
+}
+
+// The names of the sensors and mirrors that a compile takes over from the one before.
+std::string shared_parts(const Settings& before, const Settings& after) {
+  const Parameters previous = compile(before);
+  const Parameters next = compile(after, &previous);
+  std::string names;
+  const auto add = [&](const auto& parts, const auto& previous_parts) {
+    for (const auto& part : parts) {
+      for (const auto& previous_part : previous_parts) {
+        if (&part == &previous_part) names += (names.empty() ? "" : " ") + part.name;
+      }
+    }
+  };
+  add(next.sensors, previous.sensors);
+  add(next.mirrors, previous.mirrors);
+  return names;
+}
+
+std::string shared_after(const Changes& changes) { return shared_parts(two_of_each(), two_of_each(changes)); }
+
 }  // namespace
 
 TEST_CASE("boxes start at the nearest pixel, and are numbered row by row where valid") {
@@ -132,6 +164,51 @@ TEST_CASE("values keep the shape that an engine was built for; geometry and a fi
     CAPTURE(change.first);
     CHECK_FALSE(usual.same_shape(compile(small_loop({change, {"controller.gain", 0.5}}))));
   }
+}
+
+TEST_CASE("a compile shares every sensor and mirror whose keys have not changed") {
+  CHECK(shared_after({{"reconstructor.matrix", zeros(5, 14)}, {"controller.gain", 0.5}}) == "wfs tt dm ttm");
+  CHECK(shared_after({{"sensors.wfs.dark", 3.0}}) == "tt dm ttm");
+  CHECK(shared_after({{"sensors.tt.reference", 3.0}}) == "wfs dm ttm");
+  CHECK(shared_after({{"mirrors.dm.offsets.ncpa", 0.5}}) == "wfs tt ttm");
+  CHECK(shared_after({{"mirrors.dm.limits.step", std::nullopt}}) == "wfs tt ttm");
+}
+
+TEST_CASE("a part is compiled again when something outside its section changes it") {
+  CHECK(shared_after({{"safety.ramp_s", 7.0}}) == "wfs tt");
+  CHECK(shared_after({{kBoxes + ".grid", List{2, 2}}}) == "dm ttm");
+  CHECK(shared_after({{"mirrors.dm.actuators", 4.0}}) == "wfs tt");
+  CHECK(shared_after({{"sensors.wfs", std::nullopt}, {"mirrors.dm", std::nullopt}}).empty());
+  CHECK(shared_parts(small_loop(), two_of_each()) == "wfs dm");
+}
+
+TEST_CASE("an array that is read again counts as unchanged only if it has the same shape and bits") {
+  const auto with_dark = [](const Array& dark) { return two_of_each({{"sensors.wfs.dark", dark}}); };
+  CHECK(shared_parts(with_dark(zeros(8, 12)), with_dark(zeros(8, 12))) == "wfs tt dm ttm");
+  CHECK(shared_parts(with_dark(zeros(8, 12)), with_dark(Array::from({8, 12}, std::vector(96, -0.0F)))) ==
+        "tt dm ttm");
+  CHECK_THROWS_AS(shared_parts(with_dark(zeros(8, 12)), with_dark(zeros(12, 8))), InputError);
+}
+
+TEST_CASE("a disturbance that is set again starts anew, even with equal values") {
+  const auto disturbed = [] { return two_of_each({{"mirrors.dm.disturbance.sequence", zeros(4, 3)}}); };
+  const Settings settings = disturbed();
+  CHECK(shared_parts(settings, settings) == "wfs tt dm ttm");
+  CHECK(shared_parts(settings, disturbed()) == "wfs tt ttm");
+}
+
+TEST_CASE("a shared part outlives the parameters that it came from") {
+  const Settings settings = two_of_each({{"sensors.wfs.reference", 0.25}, {"sensors.tt.reference", 0.5}});
+  auto previous = std::make_unique<Parameters>(compile(settings));
+  const Parameters next = compile(settings, previous.get());
+  previous.reset();
+  CHECK(next.sensors[1].reference == std::vector(2, 0.5F));
+  CHECK(next.reference == compile(settings).reference);
+  CHECK(next.actuators() == 5);
+}
+
+TEST_CASE("the mirrors may have no more actuators in all than the limit") {
+  check_refused(two_of_each({{"mirrors.dm.actuators", 65'535.0}}), "mirrors.ttm.actuators", "found 65537");
 }
 
 }  // namespace aortc::test
