@@ -171,7 +171,9 @@ class MirrorCompiler {
 
   // What the checks on a runaway measure a correction by.
   void add_yardsticks() {
-    mirror_.large_move = default_steps();
+    // Drive counts have narrowed the limits since add_limits(), and a tenth of the stroke with them.
+    const bool step_is_default = !settings_.has(key_ + ".limits.step") && !settings_.has(key_ + ".counts");
+    mirror_.large_move = step_is_default ? mirror_.step : default_steps();
     double sum_of_squares = 0;
     for (size_t at = 0; at < mirror_.actuators; ++at) {
       mirror_.large_move[at] = std::min(mirror_.large_move[at], mirror_.step[at]);
