@@ -1,9 +1,11 @@
 #include "gpu/plan/box_records.hpp"
 
+#include "base/same_bits.hpp"
 #include "gpu/plan/box_groups.hpp"
 #include "pipeline/sensor/arrival_order.hpp"
 
 namespace aortc::resident {
+namespace {
 
 std::vector<BoxRecord> records_of(const SensorParameters& sensor, std::span<const uint32_t> record_boxes,
                                   std::span<const float> reference, std::span<const float> column_scales) {
@@ -23,6 +25,25 @@ std::vector<BoxRecord> records_of(const SensorParameters& sensor, std::span<cons
   std::vector<BoxRecord> records;
   for (const uint32_t box : record_boxes) records.push_back(box == kNoBox ? BoxRecord{} : by_box[box]);
   return records;
+}
+
+}  // namespace
+
+void RecordBank::update(const Plan& plan, const Parameters& parameters, std::span<const float> scales,
+                        const WriteTable& write) {
+  // If a write throws, the bank counts as empty, and the next update fills all of it.
+  const auto held_sensors = std::exchange(sensors_, {});
+  const bool same_scales = have_same_bits(std::exchange(scales_, {}), scales);
+  if (!same_scales) write(plan.scales_offset, scales);
+  for (size_t at = 0; at < parameters.sensors.size(); ++at) {
+    if (same_scales && held_sensors.shares(parameters.sensors, at)) continue;
+    const SensorPlace& place = plan.view.sensors[at];
+    const auto records = records_of(parameters.sensors[at], plan.record_boxes[at], parameters.reference,
+                                    scales.subspan(place.part.column_scales - plan.scales_offset));
+    write(place.records, as_floats(std::span(records)));
+  }
+  sensors_ = parameters.sensors;
+  scales_.assign(scales.begin(), scales.end());
 }
 
 }  // namespace aortc::resident

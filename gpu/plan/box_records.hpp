@@ -1,15 +1,25 @@
-// Gathers all that the resident kernel needs to measure a box into one record.
+// The tables that only the resident engine has: the matrix's scales, and a record for each box with all that
+// the kernel needs to measure it.
 #pragma once
 
 #include <span>
 #include <vector>
 
 #include "gpu/plan/plan.hpp"
+#include "gpu/plan/table_bank.hpp"
 
 namespace aortc::resident {
 
-// `reference` is the joined one. `column_scales` begins with this sensor's.
-std::vector<BoxRecord> records_of(const SensorParameters& sensor, std::span<const uint32_t> record_boxes,
-                                  std::span<const float> reference, std::span<const float> column_scales);
+// As TableBank, for these tables of one bank.
+class RecordBank {
+ public:
+  // `scales` are those of the bank of matrices that these tables will be used with.
+  void update(const Plan& plan, const Parameters& parameters, std::span<const float> scales,
+              const WriteTable& write);
+
+ private:
+  SharedList<SensorParameters> sensors_;
+  std::vector<float> scales_;
+};
 
 }  // namespace aortc::resident

@@ -55,18 +55,10 @@ struct TileCutter {
   }
 };
 
-}  // namespace
-
-std::vector<float> cut_tiles(const Parameters& parameters, const Plan& plan, const TileSink& sink) {
+// Returns the scales of the sensors' parts.
+std::vector<float> cut_control_matrix(const Plan& plan, const Parameters& parameters, const TileSink& sink) {
   const ControlParameters& control = parameters.control;
   const View& view = plan.view;
-  TileCutter{control.modes_to_commands, view.mapped, sink}.cut(view.modes,
-                                                               run_of_columns(0, view.modes.columns));
-  for (const Side side : kSides) {
-    const SidePlace& place = view.sides[index_of(side)];
-    TileCutter{control.side_matrix(side), place.spread, sink}.cut(place.part,
-                                                                  run_of_columns(0, place.part.columns));
-  }
   const TileCutter cutter{control.matrix, view.products, sink};
   cutter.cut(view.feedback, run_of_columns(parameters.slopes(), view.feedback.columns));
 
@@ -85,6 +77,22 @@ std::vector<float> cut_tiles(const Parameters& parameters, const Plan& plan, con
     std::ranges::copy(scales.row_scales, all_scales.begin() + (part.row_scales - plan.scales_offset));
   }
   return all_scales;
+}
+
+}  // namespace
+
+void TileBank::update(const Plan& plan, const Parameters& parameters, const TileSink& sink) {
+  const ControlParameters& control = parameters.control;
+  const auto update_whole = [&](HeldMatrix& held, const Array& matrix, const Spread& spread,
+                                const Part& part) {
+    held.update(matrix, [&] { TileCutter{matrix, spread, sink}.cut(part, run_of_columns(0, part.columns)); });
+  };
+  update_whole(modes_to_commands_, control.modes_to_commands, plan.view.mapped, plan.view.modes);
+  for (const Side side : kSides) {
+    const SidePlace& place = plan.view.sides[index_of(side)];
+    update_whole(sides_[index_of(side)], control.side_matrix(side), place.spread, place.part);
+  }
+  matrix_.update(control.matrix, [&] { scales_ = cut_control_matrix(plan, parameters, sink); });
 }
 
 }  // namespace aortc::resident

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <span>
 #include <vector>
 
+#include "gpu/plan/held_matrix.hpp"
 #include "gpu/plan/plan.hpp"
 
 namespace aortc::resident {
@@ -14,7 +16,18 @@ struct TileSink {
   std::function<void(size_t first_word, size_t bytes)> send;
 };
 
-// Fills a bank with all the matrices, as the plan's tiles. Returns the scales that the tables need with them.
-std::vector<float> cut_tiles(const Parameters& parameters, const Plan& plan, const TileSink& sink);
+// What one bank of matrices holds.
+class TileBank {
+ public:
+  // Cuts and sends each matrix that differs from the one in the bank.
+  void update(const Plan& plan, const Parameters& parameters, const TileSink& sink);
+  // The scales of the sensors' parts, which belong in the tables at Plan::scales_offset.
+  std::span<const float> scales() const noexcept { return scales_; }
+
+ private:
+  HeldMatrix matrix_, modes_to_commands_;
+  std::array<HeldMatrix, kSideCount> sides_;
+  std::vector<float> scales_;
+};
 
 }  // namespace aortc::resident

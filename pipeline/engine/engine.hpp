@@ -98,7 +98,7 @@ class EngineControl {
   // Change thread, beside a running loop: prepares parameters of the same shape, in place of any that
   // were staged but not adopted. Never overlaps adopt().
   virtual void stage(const Parameters& parameters) = 0;
-  // Change thread, after adopt() or in place of it: frees what it holds of any but the parameters in use.
+  // Change thread, after adopt() or in place of it: frees its copies of any matrices but those in use.
   virtual void retire() noexcept {}
   // Main thread: what has broken, if anything. A dead GPU tells nobody unless asked.
   virtual std::optional<std::string> failure() { return std::nullopt; }

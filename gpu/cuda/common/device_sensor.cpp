@@ -24,14 +24,6 @@ std::vector<uint32_t> places_in_image(const SensorParameters& sensor) {
   return places;
 }
 
-// Pixels are calibrated as they arrive, before they are put in their places.
-std::vector<float> in_order_sent(std::vector<float> table, std::span<const uint32_t> pixel_order) {
-  if (pixel_order.empty()) return table;
-  std::vector<float> sent(table.size());
-  for (size_t at = 0; at < pixel_order.size(); ++at) sent[pixel_order[at]] = table[at];
-  return sent;
-}
-
 std::vector<uint32_t> slots_for(std::span<const Box> boxes, bool grouped) {
   std::vector<uint32_t> numbers(boxes.size());
   std::iota(numbers.begin(), numbers.end(), 0U);
@@ -74,14 +66,6 @@ DeviceSensor::DeviceSensor(const SensorParameters& sensor, size_t first_flux, bo
            .type = sensor.type,
            .method = sensor.method,
            .per_pixel = sensor.per_pixel};
-}
-
-void DeviceSensor::upload(Uploader& uploader, const SensorParameters& sensor, float* tables) const {
-  uploader.copy(tables + view_.dark_offset, in_order_sent(sensor.dark, sensor.pixel_order));
-  uploader.copy(tables + view_.flat_offset, in_order_sent(sensor.flat, sensor.pixel_order));
-  uploader.copy_records(tables + view_.rule_offset, std::span(&sensor.rule, 1));
-  uploader.copy_records(tables + view_.box_rules_offset, std::span(sensor.box_rules));
-  uploader.copy(tables + view_.images_offset, sensor.box_images);
 }
 
 }  // namespace aortc

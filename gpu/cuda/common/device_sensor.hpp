@@ -3,7 +3,6 @@
 #include <optional>
 
 #include "gpu/cuda/runtime/handles.hpp"
-#include "gpu/cuda/runtime/uploader.hpp"
 #include "gpu/plan/table_layout.hpp"
 #include "pipeline/sensor/sensor_parameters.hpp"
 
@@ -17,7 +16,6 @@ class DeviceSensor {
 
   std::span<std::byte> frame() const { return frame_.span(); }
   const SensorView& view() const { return view_; }
-  void upload(Uploader& uploader, const SensorParameters& sensor, float* tables) const;
 
  private:
   PinnedArray<std::byte> frame_;

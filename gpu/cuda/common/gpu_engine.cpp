@@ -126,14 +126,14 @@ void GpuEngine::allocate_tables(const float* (&banks)[2]) {
   for (auto& bank : banks) bank = tables_.emplace_back(table_layout_.floats()).data();
 }
 
-float* GpuEngine::upload_tables(const Parameters& parameters, int bank) {
-  float* tables = tables_[bank].data();
-  uploader_.copy(tables + table_layout_.law().reference, parameters.reference);
-  uploader_.copy(tables + table_layout_.law().gain, parameters.control.gain);
-  uploader_.copy(tables + table_layout_.law().limit, parameters.control.limit);
-  for (size_t at = 0; at < sensors_.size(); ++at)
-    sensors_[at].upload(uploader_, parameters.sensors[at], tables);
-  return tables;
+void GpuEngine::upload_tables(const Parameters& parameters, int bank) {
+  table_banks_[bank].update(table_layout_, parameters, table_writer(bank));
+}
+
+WriteTable GpuEngine::table_writer(int bank) {
+  return [this, bank](uint32_t offset, std::span<const float> values) {
+    uploader_.copy(tables_[bank].data() + offset, values);
+  };
 }
 
 void GpuEngine::warm_up() {

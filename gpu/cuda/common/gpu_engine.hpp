@@ -6,8 +6,10 @@
 #include "gpu/cuda/common/device_sensor.hpp"
 #include "gpu/cuda/common/polled_reply.hpp"
 #include "gpu/cuda/runtime/context.hpp"
+#include "gpu/cuda/runtime/uploader.hpp"
 #include "gpu/cuda/runtime/window.hpp"
 #include "gpu/plan/stamps.hpp"
+#include "gpu/plan/table_bank.hpp"
 #include "gpu/plan/vector_sizes.hpp"
 #include "pipeline/engine/engine.hpp"
 
@@ -52,8 +54,9 @@ class GpuEngine : public Engine {
 
   // After the last reservation in table_layout_.
   void allocate_tables(const float* (&banks)[2]);
-  // Returns the bank's address.
-  float* upload_tables(const Parameters& parameters, int bank);
+  // Copies those of the TableLayout's own tables that differ from what the bank holds.
+  void upload_tables(const Parameters& parameters, int bank);
+  WriteTable table_writer(int bank);
   // Shows that the GPU answers, and spares the first real frame from being the first.
   void warm_up();
 
@@ -87,8 +90,9 @@ class GpuEngine : public Engine {
   int64_t asked_ns_ = 0;
   std::vector<std::span<std::byte>> frames_;
   EngineBuffers buffers_;
-  std::optional<bool> asked_;                          // by start(), and with what success
-  std::vector<DeviceArray<float>> tables_;             // two banks
+  std::optional<bool> asked_;               // by start(), and with what success
+  std::vector<DeviceArray<float>> tables_;  // two banks
+  std::array<TableBank, 2> table_banks_;
   alignas(64) std::atomic<bool> frame_on_bus_{false};  // a hint, which publishes nothing
 };
 

@@ -3,6 +3,7 @@
 #include "gpu/cuda/common/gpu_engine.hpp"
 #include "gpu/cuda/graph/launcher.hpp"
 #include "gpu/cuda/runtime/device.hpp"
+#include "gpu/plan/held_matrix.hpp"
 
 namespace aortc {
 namespace {
@@ -16,8 +17,9 @@ class DeviceMatrix {
         pitch_(whole_words(columns_)),
         banks_{DeviceArray<float>(rows_ * pitch_), DeviceArray<float>(rows_ * pitch_)} {}
 
-  void upload(Uploader& uploader, const Array& matrix, int bank) const {
-    uploader.copy_rows(banks_[bank].data(), pitch_, matrix.values, columns_);
+  void upload(Uploader& uploader, const Array& matrix, int bank) {
+    held_[bank].update(matrix,
+                       [&] { uploader.copy_rows(banks_[bank].data(), pitch_, matrix.values, columns_); });
   }
   MatrixBanks banks() const {
     return {{banks_[0].data(), banks_[1].data()},
@@ -29,6 +31,7 @@ class DeviceMatrix {
  private:
   size_t rows_, columns_, pitch_;
   std::array<DeviceArray<float>, 2> banks_;
+  std::array<HeldMatrix, 2> held_;
 };
 
 struct DeviceSide {
@@ -61,7 +64,8 @@ class GraphEngine final : public GpuEngine {
     SensorViews views{};
     std::ranges::transform(sensors_, views.at, &DeviceSensor::view);
     allocate_tables(view_.tables);
-    upload_tables(parameters, 0);
+    // Both banks are filled now, so that even the first change copies only what differs.
+    for (const int bank : {0, 1}) upload_tables(parameters, bank);
     upload_matrices(parameters.control, 0);
     active_ = staged_ = {&parameters, 0};
     launcher_.emplace(view_, views, pass_matrices(), context_, launch_);

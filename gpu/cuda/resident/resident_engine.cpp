@@ -37,6 +37,8 @@ class ResidentEngine final : public GpuEngine {
     jobs_.assign(plan_.jobs.jobs());
     view_ = whole_view();
     active_ = staged_ = upload(parameters, 0, true);
+    // The idle bank of tables is filled too, so that even the first change copies only what differs.
+    upload(parameters, kTableBank, false);
     // A kernel's first launch may wait for every other.
     ring(kStop);
     enqueue_kernel();
@@ -219,17 +221,11 @@ class ResidentEngine final : public GpuEngine {
 
   Generation upload(const Parameters& parameters, uint32_t banks, bool with_matrices) {
     const int matrix_bank = bank_of(banks, kMatrixCount);
-    if (with_matrices) scales_[matrix_bank] = cut_tiles(parameters, plan_, tile_sink(matrix_bank));
-    float* tables = upload_tables(parameters, bank_of(banks, kTableBank));
-    uploader_.copy(tables + plan_.scales_offset, scales_[matrix_bank]);
-    for (size_t at = 0; at < parameters.sensors.size(); ++at) {
-      const SensorPlace& place = plan_.view.sensors[at];
-      const auto scales =
-          std::span(scales_[matrix_bank]).subspan(place.part.column_scales - plan_.scales_offset);
-      uploader_.copy_records<BoxRecord>(
-          tables + place.records,
-          records_of(parameters.sensors[at], plan_.record_boxes[at], parameters.reference, scales));
-    }
+    const int table_bank = bank_of(banks, kTableBank);
+    TileBank& tiles = tile_banks_[matrix_bank];
+    if (with_matrices) tiles.update(plan_, parameters, tile_sink(matrix_bank));
+    upload_tables(parameters, table_bank);
+    record_banks_[table_bank].update(plan_, parameters, tiles.scales(), table_writer(table_bank));
     return {&parameters, banks};
   }
 
@@ -242,7 +238,8 @@ class ResidentEngine final : public GpuEngine {
   DeviceArray<float> point_slopes_, point_flux_;
   DeviceArray<float4> parked_sums_;
   std::array<DeviceArray<uint4>, 2> matrices_;
-  std::array<std::vector<float>, 2> scales_;  // of each bank of matrices
+  std::array<TileBank, 2> tile_banks_;
+  std::array<RecordBank, 2> record_banks_;
   Stream stream_;
   View view_{};
   Generation active_{}, staged_{};

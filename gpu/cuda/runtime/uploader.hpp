@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <span>
-#include <vector>
 
 #include "gpu/cuda/runtime/handles.hpp"
 
@@ -16,13 +15,6 @@ class Uploader {
 
   // All return when the values are in place.
   void copy(float* device, std::span<const float> values);
-  template <class Record>
-  void copy_records(float* device, std::span<const Record> records) {
-    static_assert(sizeof(Record) % sizeof(float) == 0);
-    std::vector<float> values(records.size_bytes() / sizeof(float));
-    if (!values.empty()) std::memcpy(values.data(), records.data(), records.size_bytes());
-    copy(device, values);
-  }
   // The rows of `values` are `columns` long, and land `pitch` floats apart.
   void copy_rows(float* device, size_t pitch, std::span<const float> values, size_t columns);
 
