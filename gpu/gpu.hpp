@@ -1,4 +1,5 @@
-// All that the rest of the program knows of the GPU. No CUDA appears here.
+// The interface through which the rest of the program makes GPU engines and asks about GPUs. It needs no
+// CUDA.
 #pragma once
 
 #include <memory>
@@ -13,7 +14,7 @@
 
 namespace aortc {
 
-// How the one list of kernels is run.
+// How the graph engine launches its kernels.
 enum class Launch {
   while_node,  // persistent: the body of a conditional node
   tail,        // persistent: the graph launches itself from the device
@@ -38,7 +39,8 @@ inline std::optional<Launch> launch_named(std::string_view name) {
 struct GpuPlace {
   int device = 0;
   uint32_t first_sm = 0, sms = 0;  // multiples of kSmsAtOnce; no `sms` stands for the whole GPU
-  // An engine then does all that would wait for another's kernel, and leaves its own to Engine::launch.
+  // If set, the engine is made ready but starts no kernel until Engine::launch, so that others can still be
+  // made.
   bool launch_later = false;
 };
 inline constexpr uint32_t kSmsAtOnce = 2, kFewestSms = 4;
@@ -46,7 +48,7 @@ inline constexpr uint32_t kSmsAtOnce = 2, kFewestSms = 4;
 struct GraphOptions {
   GpuPlace place;
   Launch launch = Launch::while_node;
-  bool group_boxes = true;  // by size, so that a warp has only one
+  bool group_boxes = true;  // by size, so that all boxes in a warp have the same
 };
 
 // See "What is searched" in docs/tuning.md.
@@ -55,7 +57,7 @@ struct ResidentOptions {
   bool group_boxes = true;
   bool residency = true;       // false: every frame reads the whole matrix from the GPU's memory
   uint32_t block_rows = 16;    // the fewest for a product block
-  uint32_t sensor_blocks = 0;  // 0 goes by the shape
+  uint32_t sensor_blocks = 0;  // 0 lets the plan choose
   uint32_t l2_percent = 40;  // for the matrix: half of the cache mirrors the other, and the tables need some
   bool floor = false;        // for `bench`: the same bytes cross PCIe, and nothing is computed from them
 };
@@ -75,7 +77,7 @@ struct GpuInfo {
 // Nothing where there is no such GPU, no driver, or no CUDA in this build.
 std::optional<GpuInfo> gpu_info(int device);
 
-// Call it before any other use of the GPU, in a process that will run several things on it.
+// A process that will run several things on a GPU must call this before any other use of it.
 void prepare_to_share_gpu();
 
 // The ids of the processes at work on a GPU, as the driver's own namespace has them. Throws
@@ -87,13 +89,13 @@ class GpuLoad {
  public:
   enum class Kind { long_kernels, short_kernels, memory, copies };
   virtual ~GpuLoad() = default;
-  // Adds some milliseconds of work, and returns once the round before is done or a stop is requested. For one
-  // thread.
+  // Adds some milliseconds of work, and returns once the round before is done or a stop is requested. Only
+  // one thread may call it.
   virtual void run_round(const std::stop_token& stop) = 0;
 };
 std::unique_ptr<GpuLoad> make_gpu_load(GpuLoad::Kind kind, const GpuPlace& place);
 
-// Throws std::runtime_error where the driver does not allow it.
+// Lets the GPU read a shared-memory file in place. Throws std::runtime_error if the driver refuses.
 GpuWindow open_gpu_window(int device, int descriptor, size_t bytes);
 
 // Beside a persistent kernel, some of CUDA's set-up calls never return: make every engine of a process before

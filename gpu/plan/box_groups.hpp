@@ -1,3 +1,4 @@
+// Assigns a sensor's boxes to the lanes of warps, so that the boxes in one warp have the same size.
 #pragma once
 
 #include <algorithm>
@@ -13,7 +14,7 @@ namespace aortc {
 
 inline constexpr uint32_t kNoBox = ~0U;
 
-// The same for all of a sensor's boxes, so that their order changes no sum.
+// All of a sensor's boxes get the same number of lanes, so that their order changes no sum.
 inline uint8_t lanes_per_box_log2(std::span<const Box> boxes) {
   uint32_t lanes = 1;
   for (const Box& box : boxes) lanes = std::clamp<uint32_t>(box.width, lanes, kWarp);

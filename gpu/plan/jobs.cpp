@@ -42,7 +42,7 @@ std::vector<uint32_t> JobList::add_sensor(const SensorParameters& sensor, size_t
   return assign_records(sensor, first_job);
 }
 
-// Until now the jobs have counted boxes in the order in which they arrive.
+// Turns each job's range of boxes, counted in their order of arrival, into a range of records.
 std::vector<uint32_t> JobList::assign_records(const SensorParameters& sensor, size_t first_job) {
   const auto order = boxes_in_arrival_order(sensor);
   const uint8_t lanes_log2 = lanes_per_box_log2(sensor.boxes);

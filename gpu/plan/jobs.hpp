@@ -1,3 +1,4 @@
+// Divides the fetching and measuring of frames into jobs for the resident kernel's sensor blocks.
 #pragma once
 
 #include <vector>
@@ -19,7 +20,7 @@ class JobList {
 
   uint32_t size() const noexcept { return static_cast<uint32_t>(jobs_.size()); }
   const std::vector<Job>& jobs() const noexcept { return jobs_; }
-  // Of its sensor's frame, before each job may be done.
+  // For each job, how many rows of its sensor's frame must have arrived.
   std::span<const uint32_t> rows_needed() const noexcept { return rows_needed_; }
 
  private:

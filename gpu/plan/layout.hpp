@@ -1,4 +1,4 @@
-// What the host and the resident kernel agree on: see docs/engines.md.
+// The data structures that the host and the resident kernel share. docs/engines.md describes the design.
 //
 // The kernel has one block on each multiprocessor, and each block has one role. The dispatcher passes the
 // host's order on. Sensor blocks do jobs, which turn host memory into tagged values. Product blocks each own
@@ -21,23 +21,23 @@ inline constexpr uint32_t kBlockThreads = kWarps * kWarp;
 inline constexpr uint32_t kDispatcherBlock = 0, kReporterBlock = 1, kFirstSensorBlock = 2;
 inline constexpr int kFewestBlocks = 4;  // one for each role
 
-// An order says how things stand, so the kernel may miss any that the host does not wait on.
+// An order holds the whole state and not a change, so the kernel may miss any that the host does not wait on.
 struct alignas(16) Order {
   uint32_t attempt;  // rises whenever work that was begun becomes void, and after each frame
   uint32_t bits;
-  // Of a lone sensor, its frame's address where that is not in the engine's buffer. Of several, their
+  // With one sensor, this is its frame's address if the frame is read in place. With several, it is their
   // progress.
   uint64_t detail;
 };
 
-// 0 until the feedback is there, and then 1 plus the progress of all sensors. A final order releases
-// everything, and has a bit for each absent sensor here.
+// These bits are 0 until the feedback is there, and then 1 plus the progress of all sensors. A final order
+// releases everything, and has a bit for each absent sensor here.
 inline constexpr uint32_t kReleasedBits = (1U << 17) - 1;
 inline constexpr uint32_t kFinal = 1U << 17;  // nothing of a frame is sent to the host without it
 inline constexpr uint32_t kStop = 1U << 18;
 inline constexpr uint32_t kCrash = 1U << 19;
 inline constexpr uint32_t kTableBank = 1U << 20;
-inline constexpr uint32_t kAside = 1U << 21;  // the attempt is a side product, and no frame
+inline constexpr uint32_t kSideProduct = 1U << 21;  // the attempt is a side product, and no frame
 inline constexpr uint32_t kSecondSide = 1U << 22;
 // From here up the bits count matrices, so that two changes do not look like none. The lowest is the bank.
 inline constexpr uint32_t kMatrixCount = 1U << 23;
@@ -51,12 +51,13 @@ struct Need {
   uint32_t sensor, progress;
 };
 
-// One for each block, since thousands of readers of one cache line would delay its writer.
+// Each block has its own, since thousands of readers of one cache line would delay its writer.
 struct alignas(128) Mailbox {
   Order order;
 };
 
-// A value that announces itself by its attempt, so that blocks need no barrier or fence between them.
+// A value is stored together with the attempt that made it, so that blocks need no barrier or fence between
+// them.
 struct alignas(8) Tagged {
   float value;
   uint32_t attempt;
@@ -96,9 +97,10 @@ inline constexpr uint32_t kGroupSteps = 8;      // that are awaited together, wh
 inline constexpr uint32_t kRegisterWords = 16;  // of the matrix, in each thread
 inline constexpr uint32_t kParkedQuads = kTileRows / 4;
 
-// For each lane.
+// The words that each lane holds of one tile.
 constexpr uint32_t tile_words(bool half) { return kTileRows * (half ? 2 : 4) / kWordBytes; }
 
+// How a matrix's rows are divided among blocks and warps.
 struct Spread {
   uint32_t rows, panels_per_block, warps_per_panel;
 
@@ -112,12 +114,12 @@ struct Spread {
 struct Part {
   size_t first_word;               // in a bank of matrices
   uint32_t columns, first_column;  // in the exchange
-  Need first_need;                 // before which there is no use in looking for them
+  Need first_need;                 // no column appears before an order releases this
   uint32_t steps, streamed_steps, register_steps;
   uint32_t first_shared_word;
   uint32_t column_scales, row_scales;  // offsets in the tables
   bool half;
-  bool passing;  // it leaves the L2 cache to the others
+  bool evict_first;  // so that it does not push the other parts out of the L2 cache
 };
 
 // Where things lie in the exchange.
@@ -169,7 +171,7 @@ struct View {
   constexpr StampLayout stamps() const { return {sensor_blocks, product_blocks}; }
 };
 
-// Of shared memory, apart from what a launch asks for.
+// The shared memory that the kernel declares itself, besides what a launch asks for.
 inline constexpr size_t kFixedSharedBytes = 2048;
 
 }  // namespace aortc::resident

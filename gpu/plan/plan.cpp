@@ -7,8 +7,8 @@
 namespace aortc::resident {
 namespace {
 
-// The sensor blocks must keep PCIe busy. It is about a hundred times slower than the GPU's memory, and where
-// it sets the pace, it gains more from further blocks than the matrix loses.
+// The sensor blocks must keep PCIe busy, which is about a hundred times slower than the GPU's memory. Where
+// the transfer takes longer than the product, more blocks therefore go to the sensors.
 uint32_t most_product_blocks(const Parameters& parameters, const DeviceFigures& device,
                              const ResidentOptions& options) {
   const uint32_t free_blocks = device.multiprocessors - kFirstSensorBlock;
@@ -74,7 +74,7 @@ Plan::Plan(const Parameters& parameters, const DeviceFigures& device, const Resi
              .products = reserve_in_exchange(view.products.rows),
              .stamps = reserve_in_exchange(view.stamps().count()),
              .fetched = reserve_in_exchange(jobs.size())};
-  view.l2_steps_in_256 = 256;  // which leaves the cache to itself
+  view.l2_steps_in_256 = 256;  // so that nothing is marked for early eviction
   view.floor = options.floor;
   const bool one_round = std::max(view.products.blocks(), view.mapped.blocks()) == view.product_blocks;
   if (options.floor) {
@@ -129,7 +129,7 @@ void Plan::add_sides(const ControlParameters& control) {
     SidePlace& place = view.sides[index_of(side)];
     place.spread = spread_over(control.side_rows(side), view.product_blocks, 0);
     place.part = make_part(place.spread, control.side_columns(side), false);
-    place.part.passing = true;
+    place.part.evict_first = true;
   }
 }
 
@@ -146,8 +146,8 @@ Part Plan::make_part(const Spread& spread, size_t columns, bool half) {
   return part;
 }
 
-// Each sensor's last columns are the ones on the clock, so they get the nearest places. The feedback and the
-// side products are multiplied between frames, and get none.
+// Each sensor's last columns are multiplied after its last pixel, so they get the fastest memory. The
+// feedback and the side products are multiplied between frames, and are always streamed.
 void Plan::place_on_chip(const DeviceFigures& device, uint32_t l2_percent) {
   const auto room = static_cast<uint32_t>(device.shared_bytes / kWordBytes / kBlockThreads);
   uint32_t taken = std::min(view.modes.steps, room / 2 / tile_words(false)) * tile_words(false);

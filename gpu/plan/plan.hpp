@@ -1,3 +1,5 @@
+// Divides a loop's work and matrices among the resident kernel's blocks, and places the matrices in
+// registers, shared memory and the L2 cache.
 #pragma once
 
 #include "gpu/gpu.hpp"
@@ -20,7 +22,7 @@ class Plan {
        TableLayout& tables);
 
   uint32_t blocks() const { return kFirstSensorBlock + view.sensor_blocks + view.product_blocks; }
-  // Of the matrices, in registers and shared memory.
+  // The share of the matrices that lies in registers and shared memory.
   double share_on_chip() const;
   // It includes the rows of a block, which decide the order of a sum.
   std::string description() const;
@@ -30,7 +32,7 @@ class Plan {
   std::vector<std::vector<uint32_t>> record_boxes;  // for each sensor, as JobList::add_sensor gives them
   uint32_t exchange_size = 0;
   size_t bank_words = 0;
-  uint32_t scales_offset = 0, scale_count = 0;  // the sensors' parts', together in the tables
+  uint32_t scales_offset = 0, scale_count = 0;  // where the tables hold the sensors' scales
 
  private:
   void add_sensors(const Parameters& parameters, TableLayout& tables);

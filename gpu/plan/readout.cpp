@@ -17,7 +17,7 @@ void Readout::restart() noexcept {
   for (Sensor& sensor : sensors_) sensor.rows = sensor.progress = 0;
 }
 
-// Stops just short of the first job that lacks rows.
+// The progress stops just short of the first job whose rows have not all arrived.
 void Readout::set_rows(size_t sensor, uint32_t rows) noexcept {
   const SensorPlace& place = plan_.view.sensors[sensor];
   sensors_[sensor].rows = rows;

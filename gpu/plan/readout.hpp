@@ -1,3 +1,5 @@
+// Turns the rows that have arrived of each frame into the progress that an order may release. The loop thread
+// uses it.
 #pragma once
 
 #include <vector>

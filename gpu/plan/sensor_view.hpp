@@ -1,3 +1,4 @@
+// The addresses, offsets and sizes by which kernels find a sensor and the tables.
 #pragma once
 
 #include "formats/message.hpp"
@@ -26,7 +27,7 @@ struct SensorView {
   bool per_pixel;
 };
 
-// The same for the joined reference and the law's gain and limit.
+// The offsets of the joined reference, and of the law's gain and limit.
 struct LawOffsets {
   uint32_t reference, gain, limit;
 };

@@ -1,3 +1,4 @@
+// Cuts the matrices into the tiles that the resident kernel's product blocks read.
 #pragma once
 
 #include <array>

@@ -1,5 +1,5 @@
-// What crosses PCIe. The GPU answers by overwriting kAwaited words in host memory, so neither side needs a
-// flag, a fence or an atomic exchange for the reply.
+// The words that cross PCIe. The GPU answers by overwriting kAwaited words in host memory, so neither side
+// needs a flag, a fence or an atomic exchange for the reply.
 #pragma once
 
 #include <cstddef>

@@ -1,3 +1,4 @@
+// Makes the engine that runs on the CPU.
 #pragma once
 
 #include <memory>

@@ -1,3 +1,4 @@
+// Turns one sensor's pixels into slopes on the CPU, while its rows arrive.
 #pragma once
 
 #include <span>
@@ -8,7 +9,6 @@
 
 namespace aortc {
 
-// The CPU engine's work on one sensor, which keeps up with the rows as they arrive.
 class CpuSensor {
  public:
   // It writes to its part of the joined `slopes`, and from `flux` on.
@@ -16,7 +16,7 @@ class CpuSensor {
 
   std::span<std::byte> frame() noexcept { return std::span(frame_).first(frame_bytes_); }
   uint32_t lit() const noexcept { return lit_; }
-  // In their order of arrival.
+  // How many slopes have been found, counted in their order of arrival.
   size_t slopes_known(const SensorParameters& sensor) const noexcept {
     return rows_done_ == sensor.frame.height ? sensor.slopes() : 2 * boxes_done_;
   }

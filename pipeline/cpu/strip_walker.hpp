@@ -1,3 +1,4 @@
+// Sums over the pixels of a box on the CPU, in strips of columns that the compiler can vectorise.
 #pragma once
 
 #include "pipeline/common/arithmetic.hpp"

@@ -51,8 +51,8 @@ class FrameEngine {
   // Whether the work goes on without the loop thread, so that only finish() and collect() take any time.
   virtual bool works_apart() const noexcept { return false; }
 
-  // Before the first frame: runs one for nothing, so that the first finds this core ready. As
-  // for finish(), false means that it did not answer.
+  // Runs a frame and discards it, so that the first real one finds this core's caches warm. As for finish(),
+  // false means that the engine did not answer.
   [[nodiscard]] virtual bool rehearse(int64_t /*deadline_ns*/) noexcept { return true; }
   // Between frames: switches to the staged parameters.
   virtual void adopt() noexcept = 0;
@@ -81,7 +81,7 @@ class FrameEngine {
   // The outputs have been read, and may be overwritten.
   virtual void rearm() noexcept {}
 
-  // For fault drills: makes the hardware fail in earnest at the next frame. False if there is none to fail.
+  // For fault drills: makes the GPU really crash at the next frame. False if the engine has no GPU.
   virtual bool crash_for_drill() noexcept { return false; }
 };
 
@@ -93,14 +93,14 @@ class EngineControl {
   virtual std::string name() const = 0;
   // What it runs on and how. Two engines with one name and one description give the same bits.
   virtual std::string description() const = 0;
-  // Once, for an engine that was made to launch later.
+  // Starts an engine that was made to launch later. It is called once.
   virtual void launch() {}
   // Change thread, beside a running loop: prepares parameters of the same shape, in place of any that
   // were staged but not adopted. Never overlaps adopt().
   virtual void stage(const Parameters& parameters) = 0;
   // Change thread, after adopt() or in place of it: frees its copies of any matrices but those in use.
   virtual void retire() noexcept {}
-  // Main thread: what has broken, if anything. A dead GPU tells nobody unless asked.
+  // Main thread: what has broken, if anything. It must be polled, since a dead GPU sends no signal.
   virtual std::optional<std::string> failure() { return std::nullopt; }
 };
 

@@ -1,3 +1,4 @@
+// Reads a mirror's map, and turns settings that are given as images into a value for each actuator.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +12,7 @@ namespace aortc {
 
 class Settings;
 
-// Where a mirror's actuators lie in an image, and so how its arrays are read. Members throw InputError.
+// Members throw InputError.
 class ActuatorMap {
  public:
   // `key` is the mirror's section. It need not have a map.
@@ -22,7 +23,7 @@ class ActuatorMap {
   bool given() const { return width_ > 0; }
   uint32_t width() const { return width_; }
   uint32_t height() const { return height_; }
-  // Of each actuator, row by row, or kNowhere.
+  // Each actuator's pixel, counted row by row, or kNowhere.
   const std::vector<uint32_t>& pixels() const { return pixels_; }
   // Actuators that are side by side in a row or a column.
   std::vector<std::pair<uint32_t, uint32_t>> neighbours() const;

@@ -1,3 +1,4 @@
+// The command stages that tie actuators to one another: dead actuators, slaving and piston removal.
 #pragma once
 
 #include <cstdint>
@@ -10,8 +11,7 @@ namespace aortc {
 class ActuatorMap;
 class Settings;
 
-// The linear command stages: dead actuators, slaving and piston removal. They act on a departure from the
-// offset.
+// The stages are linear, and act on a departure from the offset.
 class Coupling {
  public:
   Coupling() = default;

@@ -1,3 +1,4 @@
+// Plays a mirror's disturbance sequence, one shape for each frame, on the loop thread.
 #pragma once
 
 #include <cstdint>
@@ -22,8 +23,8 @@ class Disturbance {
     if (played_) row_.reset();
   }
 
-  // For a new sequence. One that the end of a lease brings back neither undoes a stop nor plays its one time
-  // again.
+  // Starts a new sequence. If the end of a lease has brought an earlier one back, a stop stays in force, and
+  // a sequence that does not repeat is not played again.
   void rewind(const MirrorParameters& mirror, bool reverts) noexcept {
     stopped_ = stopped_ && reverts;
     played_ = reverts && !mirror.disturbance.repeat;
@@ -35,7 +36,7 @@ class Disturbance {
     row_.reset();
   }
 
-  // Empty where none is playing.
+  // The shape is empty while no sequence is playing.
   std::span<const float> shape(const MirrorParameters& mirror) const noexcept {
     if (!row_) return {};
     return std::span(mirror.disturbance.shapes).subspan(*row_ * mirror.actuators, mirror.actuators);

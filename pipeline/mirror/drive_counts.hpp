@@ -1,3 +1,4 @@
+// Compiles the settings of a mirror whose driver takes whole counts.
 #pragma once
 
 #include <string>

@@ -210,7 +210,7 @@ bool Guard::limit(std::span<const float> correction, std::span<float> next) noex
   return acted;
 }
 
-// From wherever the base is to the goal.
+// Starts a ramp from the present base to the goal.
 void Guard::start_ramp() noexcept {
   // Slightly under a whole step, so that rounding does not bring the clamp into play.
   constexpr double kStepShare = 0.999;

@@ -1,3 +1,4 @@
+// The last stage before a mirror, which keeps every command safe. It runs on the loop thread.
 #pragma once
 
 #include <cstdint>
@@ -23,14 +24,14 @@ class Guard {
 
   std::span<const float> present() const noexcept { return command_; }
   bool ramping() const noexcept { return remaining_ > 0 || catching_up_; }
-  // While it is, the correction must be zero.
+  // While the mirror is outside its limits, the correction must be zero.
   bool outside_limits() const noexcept { return outside_; }
   size_t saturated_actuators() const noexcept;
   // Whether the neighbour limit held the last command back.
   bool restrained() const noexcept { return restrained_; }
 
-  // Goes on top of the offset from the next command on, unseen by the controller: a disturbance, an offload.
-  // It must be coupled already. Empty stands for zeros.
+  // Adds a shape, such as a disturbance or an offload, to the offset from the next command on. The controller
+  // does not see it. It must be coupled already. Empty stands for zeros.
   void add(std::span<const float> added) noexcept;
   // The same, but ramps from what was added before.
   void ramp_to_added(std::span<const float> added) noexcept;
@@ -50,8 +51,8 @@ class Guard {
 
   // The mirror is at `position`. Ramps from there to the goal plus this held correction.
   void place(std::span<const float> position, std::span<const float> correction) noexcept;
-  // A new offset or coupling is reached by a ramp, and
-  // so is whatever part of a correction that is only `held` the old limits kept from the mirror.
+  // Switches to new parameters, and ramps to their offset and coupling. If the correction is only `held`, it
+  // also ramps to any part of it that the old limits had cut off.
   void adopt(const MirrorParameters& mirror, std::span<const float> correction, bool held) noexcept;
   // What the coupling makes of a correction. Valid until the next call of any member.
   std::span<const float> coupled(std::span<const float> correction) noexcept;

@@ -35,7 +35,7 @@ class MirrorCompiler {
     add_shapes();
     add_wire();
     check_shapes_are_reachable();
-    add_yardsticks();
+    add_runaway_scales();
     if (settings_.has(key_ + ".disturbance.sequence")) add_disturbance();
     check_actuator_count();
     return std::move(mirror_);
@@ -49,8 +49,8 @@ class MirrorCompiler {
     return map_.shape(key_ + name, lower ? std::ranges::min(given.values) : std::ranges::max(given.values));
   }
 
-  // A tenth of the stroke, but enough to move at all. A locked actuator may have to be brought to its place,
-  // and gets the widest step of the others.
+  // The default is a tenth of the stroke, but at least the smallest possible move. A locked actuator may have
+  // to be brought to its place, and gets the widest step of the others.
   std::vector<float> default_steps() const {
     const double count = settings_.has(key_ + ".counts") ? 1 / settings_.number(key_ + ".counts.scale") : 0;
     std::vector<float> steps(mirror_.actuators);
@@ -169,8 +169,8 @@ class MirrorCompiler {
     }
   }
 
-  // What the checks on a runaway measure a correction by.
-  void add_yardsticks() {
+  // The checks for a runaway loop compare a correction with these sizes.
+  void add_runaway_scales() {
     // Drive counts have narrowed the limits since add_limits(), and a tenth of the stroke with them.
     const bool step_is_default = !settings_.has(key_ + ".limits.step") && !settings_.has(key_ + ".counts");
     mirror_.large_move = step_is_default ? mirror_.step : default_steps();

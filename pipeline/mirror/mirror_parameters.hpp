@@ -1,3 +1,4 @@
+// One mirror's checked limits, shapes and stages, and the functions that compile them from the settings.
 #pragma once
 
 #include <bitset>
@@ -16,7 +17,7 @@
 
 namespace aortc {
 
-// By their places in Parameters::mirrors.
+// A set of mirrors, with a bit for each place in Parameters::mirrors.
 using MirrorSet = std::bitset<kMaxListEntries>;
 
 struct DisturbanceParameters {
@@ -36,7 +37,7 @@ struct Breach {
   float value = 0;
   std::optional<size_t> neighbour;  // that it is too far from
 
-  // "0.5 at actuator 3".
+  // Reads like "0.5 at actuator 3".
   std::string text() const;
 };
 

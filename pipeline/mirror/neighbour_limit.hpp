@@ -1,3 +1,4 @@
+// The limit on the difference between adjacent actuators, with the pairs and lines that it applies to.
 #pragma once
 
 #include <array>

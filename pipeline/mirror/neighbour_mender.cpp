@@ -63,7 +63,7 @@ void NeighbourMender::mend(std::span<float> next) noexcept {
     next[at] = clamped(next[at], lower_[at] - leeway, upper_[at] + leeway);
 }
 
-// Out to the end of each line and back, which leaves all its pairs safe.
+// A sweep goes to the end of each line and back, which leaves all of that line's pairs within the limit.
 void NeighbourMender::sweep(Axis& axis) const noexcept {
   const auto& starts = axis.lines->starts;
   const auto follow = [&](size_t rank, size_t leading_rank) {

@@ -1,3 +1,4 @@
+// Repairs a command that breaks the neighbour limit, in a fixed time, on the loop thread.
 #pragma once
 
 #include <array>

@@ -1,3 +1,4 @@
+// Sums and comparisons of float32 values whose rounding can never let a command pass a limit.
 #pragma once
 
 #include <bit>

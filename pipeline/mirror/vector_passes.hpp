@@ -1,11 +1,11 @@
-// The passes over a command that are on the clock, compiled for several instruction sets.
+// The loops over a command that add to the latency, compiled for several instruction sets.
 #pragma once
 
 #include <span>
 
 namespace aortc {
 
-// Written so that a NaN gives a bound.
+// The comparisons are ordered so that a NaN becomes the lower bound.
 [[gnu::always_inline]] inline float clamped(float value, float lower, float upper) {
   const float raised = value > lower ? value : lower;
   return raised < upper ? raised : upper;

@@ -1,3 +1,4 @@
+// Encodes a command as the bytes that a mirror's driver is sent, and decodes what the driver reports.
 #pragma once
 
 #include <cstddef>
@@ -22,11 +23,11 @@ struct WireFormat {
 
   // Whether this value is finite, and its drive count fits the type.
   bool can_encode(float value) const noexcept;
-  // Each value must be one that it can encode. `scratch` has bytes(), starts as zeros, and is for this format
+  // can_encode() must hold for each value. `scratch` has bytes(), starts as zeros, and is for this format
   // alone.
   std::span<const std::byte> encode(std::span<const float> command,
                                     std::span<std::byte> scratch) const noexcept;
-  // The reverse, of bytes() bytes at any alignment. A value of `command` stays if it is sent as the same
+  // Decodes bytes() bytes, which may have any alignment. A value of `command` stays if it is sent as the same
   // count, or is not sent at all.
   void decode(std::span<const std::byte> sent, std::span<float> command) const noexcept;
 

@@ -1,3 +1,5 @@
+// Parameters, the checked and immutable data that the loop computes with, and `compile`, which makes them
+// from the settings.
 #pragma once
 
 #include <algorithm>
@@ -24,7 +26,7 @@ struct SyncParameters {
   int64_t max_age_ns = 0;
 };
 
-// How much of a mirror may be in some trouble.
+// The share of a mirror's actuators that may be saturated, or swinging, before a check trips.
 struct ActuatorShare {
   double fraction = 1;
   size_t fewest = 1;  // actuators that count, unless the mirror has fewer

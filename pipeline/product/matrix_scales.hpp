@@ -1,3 +1,4 @@
+// Scales the rows and columns of a matrix so that its values fit float16. The CPU and the GPU share it.
 #pragma once
 
 #include <Eigen/Core>
@@ -8,7 +9,8 @@
 
 namespace aortc {
 
-// For some columns of a matrix. An element is its stored value times the scales of its row and column.
+// The scales of some columns of a matrix. An element is its stored value times the scales of its row and
+// column.
 struct MatrixScales {
   MatrixScales(const Array& matrix, std::span<const uint32_t> wanted_columns, Precision precision);
 

@@ -1,3 +1,4 @@
+// The CPU engine's own copy of a matrix, in the layout and precision that its kernels read.
 #pragma once
 
 #include <span>

@@ -1,3 +1,4 @@
+// The CPU engine's matrix-vector product, with a separate sum for each sensor and for the feedback.
 #pragma once
 
 #include <memory>
@@ -7,8 +8,8 @@
 
 namespace aortc {
 
-// The CPU engine's product with one matrix, whose columns come in parts. Each part is summed apart, so that
-// the result does not depend on which came first.
+// The matrix's columns come in parts. Each is summed separately, so that the result does not depend on which
+// came first.
 class PartedProduct {
  public:
   struct Part {
@@ -20,7 +21,7 @@ class PartedProduct {
   PartedProduct(const Array& matrix, std::vector<Part> parts, std::span<const float> vector,
                 WorkerPool& pool);
 
-  // As the engine's.
+  // These three follow the rules of the Engine methods with the same names.
   void stage(const Array& matrix);
   void adopt() noexcept;
   void retire() noexcept;

@@ -1,3 +1,4 @@
+// Measures how much the stored precision changes the control matrix, for reports to the user.
 #pragma once
 
 #include "pipeline/parameters/parameters.hpp"

@@ -1,3 +1,4 @@
+// A matrix-vector product that is extended as more of the vector becomes known.
 #pragma once
 
 #include <span>
@@ -8,7 +9,6 @@
 
 namespace aortc {
 
-// The product of some columns of a matrix with a vector whose values become known one after another.
 class RunningProduct {
  public:
   // `columns` are in the order in which their values come.

@@ -1,3 +1,4 @@
+// Owns the memory that both GPU engines need for one sensor.
 #pragma once
 
 #include <optional>

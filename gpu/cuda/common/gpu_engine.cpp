@@ -88,7 +88,7 @@ void GpuEngine::read_stamps() noexcept {
   for (const auto& [stage, end] : ends) {
     const int64_t began_ns = reached_ns;
     for (; at < end; ++at) {
-      const int64_t end_ns = nanoseconds_between(stamps[StampLayout::kHeard], stamps[at]);
+      const int64_t end_ns = nanoseconds_between(stamps[StampLayout::kOrderSeen], stamps[at]);
       if (end_ns <= latest_ns) reached_ns = std::max(reached_ns, end_ns);
     }
     stages_[stage] = reached_ns - began_ns;

@@ -1,3 +1,5 @@
+// The base class of both GPU engines. It owns the memory that they share with the loop, and the banks of
+// tables.
 #pragma once
 
 #include <array>
@@ -23,10 +25,9 @@ inline bool share_matrices(const ControlParameters& one, const ControlParameters
          });
 }
 
-// What the GPU engines have in common: the memory that they share with the loop, and the tables.
 class GpuEngine : public Engine {
  public:
-  ~GpuEngine() override { when_vacant(close_abandoned_windows); }
+  ~GpuEngine() override { clean_up_when_safe(close_abandoned_windows); }
 
   const EngineBuffers& buffers() const noexcept final { return buffers_; }
   bool works_apart() const noexcept final { return true; }
@@ -46,18 +47,18 @@ class GpuEngine : public Engine {
   virtual bool ask_for_frame(uint32_t absent) noexcept = 0;
   virtual bool ask_for_side(Side side) noexcept = 0;
 
-  // Call it once.
+  // A subclass calls this once, when it knows how many stamps it makes.
   ReplyWords make_replies(const StampLayout& stamps);
   SideWords side_words(Side side) const;
-  // The card, and any partition.
+  // Names the card and any partition, for description().
   std::string place_text() const;
 
-  // After the last reservation in table_layout_.
+  // This must follow the last reservation in table_layout_.
   void allocate_tables(const float* (&banks)[2]);
   // Copies those of the TableLayout's own tables that differ from what the bank holds.
   void upload_tables(const Parameters& parameters, int bank);
   WriteTable table_writer(int bank);
-  // Shows that the GPU answers, and spares the first real frame from being the first.
+  // Runs a few frames, to show that the GPU answers and so that the first real frame is not slow.
   void warm_up();
 
   const GpuPlace place_;
@@ -90,7 +91,7 @@ class GpuEngine : public Engine {
   int64_t asked_ns_ = 0;
   std::vector<std::span<std::byte>> frames_;
   EngineBuffers buffers_;
-  std::optional<bool> asked_;               // by start(), and with what success
+  std::optional<bool> asked_;               // whether start() could ask, if it has been called
   std::vector<DeviceArray<float>> tables_;  // two banks
   std::array<TableBank, 2> table_banks_;
   alignas(64) std::atomic<bool> frame_on_bus_{false};  // a hint, which publishes nothing

@@ -1,3 +1,4 @@
+// Pinned host memory that the GPU writes a result into, while the loop thread polls it.
 #pragma once
 
 #include <atomic>
@@ -10,7 +11,7 @@
 
 namespace aortc {
 
-// Host memory that the GPU answers into. Each word announces itself by no longer being kAwaited.
+// A word has arrived when it is no longer kAwaited.
 template <class T>
 class PolledReply {
  public:
@@ -38,7 +39,7 @@ class PolledReply {
   }
 
  private:
-  // Some milliseconds of polling past the deadline, since it may be this thread that stalled, not the GPU.
+  // Polling goes on for some milliseconds past the deadline, since this thread may have stalled, not the GPU.
   static constexpr unsigned kGraceRounds = 256;
 
   PinnedArray<T> memory_;

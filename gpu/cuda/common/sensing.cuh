@@ -1,4 +1,4 @@
-// From a frame in host memory to slopes: the pieces that both GPU engines are built from.
+// The device code that fetches a frame from host memory and turns it into slopes, for both GPU engines.
 #pragma once
 
 #include "gpu/plan/sensor_view.hpp"
@@ -50,13 +50,13 @@ struct FrameWord {
   }
 };
 
-// Over each `lanes` neighbours, who all get the same bits. The whole warp must call it.
+// Sums over each group of `lanes` neighbours, which all get the same bits. The whole warp must call it.
 __device__ inline float sum_of_lanes(float value, int lanes) {
   for (int distance = lanes / 2; distance > 0; distance /= 2) value += __shfl_xor_sync(~0U, value, distance);
   return value;
 }
 
-// Over a block of kBlock threads, all of which must call it and get the same bits.
+// Sums over a block of kBlock threads, all of which must call it and get the same bits.
 template <unsigned kBlock>
 __device__ float sum_of_block(float value) {
   __shared__ float warp_sums[kWarp];

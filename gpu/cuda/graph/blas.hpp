@@ -1,3 +1,4 @@
+// The graph engine's matrix-vector product, by cuBLAS.
 #pragma once
 
 #include <optional>

@@ -102,7 +102,7 @@ class GraphEngine final : public GpuEngine {
     ring(0);
   }
 
-  // A pass that waits for a side product may go on.
+  // The ring tells a pass that is waiting for a side product that none will be asked for.
   void rearm() noexcept override {
     GpuEngine::rearm();
     if (has_sides_) ring(0);

@@ -1,4 +1,4 @@
-// For the files that nvcc compiles.
+// Small device functions that the graph engine's kernels share.
 #pragma once
 
 #include <algorithm>
@@ -17,15 +17,15 @@ constexpr unsigned blocks_for(size_t threads, unsigned block) {
 
 __device__ inline uint32_t thread_number() { return blockIdx.x * blockDim.x + threadIdx.x; }
 
-// True for one thread.
+// This is true for exactly one thread of the grid.
 __device__ inline bool leads_grid() { return thread_number() == 0 && blockIdx.y == 0; }
 
 __device__ inline const float* tables_of(const PassView& view, uint32_t order) {
   return view.tables[bank_in(order, kTableBankBit)];
 }
 
-// On Hopper the first slope kernel starts while the pull kernel still waits, which takes its launch off
-// the clock.
+// On Hopper the first slope kernel starts while the pull kernel still waits, so that its launch adds nothing
+// to the latency.
 __device__ inline void await_previous_kernel() {
 #if __CUDA_ARCH__ >= 900
   cudaGridDependencySynchronize();

@@ -18,7 +18,7 @@ using DeviceWord = cuda::atomic_ref<uint32_t, cuda::thread_scope_device>;
 
 constexpr uint32_t words_for(uint32_t floats) { return (floats + 3) / 4; }
 
-__device__ bool hands_over(uint32_t order, int matrix_bank) {
+__device__ bool leaves_this_pass(uint32_t order, int matrix_bank) {
   return (order & kStopBit) != 0 || bank_in(order, kMatrixBankBit) != matrix_bank;
 }
 
@@ -27,7 +27,7 @@ __device__ uint32_t poll_host(const PassView& view, int matrix_bank) {
   while (true) {
     // Acquires the frame and the carry, which the host released with the doorbell.
     const uint32_t doorbell = HostWord(*view.doorbell).load(cuda::memory_order_acquire);
-    if (hands_over(doorbell, matrix_bank)) return doorbell;
+    if (leaves_this_pass(doorbell, matrix_bank)) return doorbell;
     if ((doorbell & kTicketBits) != answered) return doorbell | kLiveBit;
   }
 }
@@ -42,7 +42,7 @@ __device__ uint32_t await_order(const PassView& view, int matrix_bank) {
     if ((order & kCrashBit) != 0) __trap();
     relay.store(order, cuda::memory_order_release);  // passes the host's release on to the other blocks
     view.state->order = order;
-    view.state->ends_ns[StampLayout::kHeard] = clock_ns();
+    view.state->ends_ns[StampLayout::kOrderSeen] = clock_ns();
   }
   while (order == 0) order = relay.load(cuda::memory_order_acquire);
   return order;
@@ -129,10 +129,11 @@ __global__ void deliver(const __grid_constant__ PassView view) {
   if (at == 0) view.state->ends_ns[StampLayout().commanded()] = clock_ns();
 }
 
-// Off the clock: returns the slopes, flux, products and stamps, and arranges the next pass. Each kind of
-// sequel is a kernel of its own, because a conditional node may not hold one that can launch graphs.
-template <Sequel::Kind kKind>
-__global__ void conclude(const __grid_constant__ PassView view, int matrix_bank, Sequel sequel) {
+// Runs after the command has left. It returns the slopes, flux, products and stamps, and arranges the next
+// pass. Each kind of NextPass has a kernel of its own, because a conditional node may not hold one that can
+// launch graphs.
+template <NextPass::Kind kKind>
+__global__ void conclude(const __grid_constant__ PassView view, int matrix_bank, NextPass next_pass) {
   const uint32_t at = thread_number();
   PassState& state = *view.state;
   const uint32_t order = state.order;
@@ -142,7 +143,8 @@ __global__ void conclude(const __grid_constant__ PassView view, int matrix_bank,
   if (live && at < view.row_count) send(view.replies.products + at, view.products[at]);
   if (live && at < StampLayout().count()) {
     // A kernel that is left out stamps nothing.
-    __stwt(view.replies.stamps + at, stamp_of(max(state.ends_ns[at], state.ends_ns[StampLayout::kHeard])));
+    __stwt(view.replies.stamps + at,
+           stamp_of(max(state.ends_ns[at], state.ends_ns[StampLayout::kOrderSeen])));
   }
   if (at < view.sensor_count) state.lit_boxes[at] = 0;
   if (at != 0) return;
@@ -152,21 +154,21 @@ __global__ void conclude(const __grid_constant__ PassView view, int matrix_bank,
   if (live) state.answered_ticket = order & kTicketBits;
   const bool running = (order & kStopBit) == 0;
   const int next_bank = bank_in(order, kMatrixBankBit);
-  if constexpr (kKind == Sequel::Kind::while_node) {
+  if constexpr (kKind == NextPass::Kind::while_node) {
     if (live) return;
-    cudaGraphSetConditional(sequel.running, running);
+    cudaGraphSetConditional(next_pass.running, running);
     for (int bank = 0; bank < 2; ++bank)
-      cudaGraphSetConditional(sequel.on_bank[bank], running && bank == next_bank);
-  } else if constexpr (kKind == Sequel::Kind::tail_launch) {
+      cudaGraphSetConditional(next_pass.on_bank[bank], running && bank == next_bank);
+  } else if constexpr (kKind == NextPass::Kind::tail_launch) {
     if (!running) return;
     const cudaGraphExec_t next =
-        next_bank == matrix_bank ? cudaGetCurrentGraphExec() : sequel.graphs[next_bank];
+        next_bank == matrix_bank ? cudaGetCurrentGraphExec() : next_pass.graphs[next_bank];
     if (cudaGraphLaunch(next, cudaStreamGraphTailLaunch) != cudaSuccess) __trap();
   }
 }
 
 // False once the host has gone on without asking for this side product.
-__device__ bool await_question(const PassView& view, const SideView& side) {
+__device__ bool await_side_request(const PassView& view, const SideView& side) {
   const uint32_t order = view.state->order;
   if ((order & kLiveBit) == 0) return false;
   while (true) {
@@ -182,7 +184,7 @@ __device__ bool await_question(const PassView& view, const SideView& side) {
 __global__ void __launch_bounds__(kMostPullThreads)
     receive(const __grid_constant__ PassView view, const __grid_constant__ SideView side) {
   __shared__ bool asked;
-  if (threadIdx.x == 0) view.state->side_asked = asked = await_question(view, side);
+  if (threadIdx.x == 0) view.state->side_asked = asked = await_side_request(view, side);
   __syncthreads();
   for (uint32_t word = threadIdx.x; asked && word < words_for(side.host.columns); word += blockDim.x)
     reinterpret_cast<uint4*>(side.vector)[word] =
@@ -194,9 +196,10 @@ __global__ void answer(const __grid_constant__ PassView view, const __grid_const
   if (view.state->side_asked && at < side.host.rows) send(side.host.result + at, side.result[at]);
 }
 
-using ConcludeKernel = void (*)(PassView, int, Sequel);
-constexpr ConcludeKernel kConcludeKernels[] = {
-    conclude<Sequel::Kind::nothing>, conclude<Sequel::Kind::while_node>, conclude<Sequel::Kind::tail_launch>};
+using ConcludeKernel = void (*)(PassView, int, NextPass);
+constexpr ConcludeKernel kConcludeKernels[] = {conclude<NextPass::Kind::nothing>,
+                                               conclude<NextPass::Kind::while_node>,
+                                               conclude<NextPass::Kind::tail_launch>};
 
 }  // namespace
 
@@ -221,10 +224,10 @@ void enqueue_deliver(const PassView& view, cudaStream_t stream) {
   deliver<<<blocks_for(view.mapped_count, kThreads), kThreads, 0, stream>>>(view);
 }
 
-void enqueue_conclude(const PassView& view, int matrix_bank, const Sequel& sequel, cudaStream_t stream) {
-  const ConcludeKernel kernel = kConcludeKernels[static_cast<int>(sequel.kind)];
+void enqueue_conclude(const PassView& view, int matrix_bank, const NextPass& next_pass, cudaStream_t stream) {
+  const ConcludeKernel kernel = kConcludeKernels[static_cast<int>(next_pass.kind)];
   const unsigned blocks = blocks_for(std::max({view.slope_count, view.flux_count, view.row_count}), kThreads);
-  kernel<<<blocks, kThreads, 0, stream>>>(view, matrix_bank, sequel);
+  kernel<<<blocks, kThreads, 0, stream>>>(view, matrix_bank, next_pass);
 }
 
 void enqueue_receive(const PassView& view, const SideView& side, cudaStream_t stream) {

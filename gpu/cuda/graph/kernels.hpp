@@ -1,4 +1,6 @@
-// One pass over the kernels: pull, centroid, measure_points, (a cuBLAS product), command, (the product of
+// Declares the graph engine's kernels and the data that they share with the host.
+//
+// A pass runs pull, centroid, measure_points, (a cuBLAS product), command, (the product of
 // modes_to_commands), deliver, conclude. Those with nothing to do for this shape are left out. Each side
 // product is then receive, a cuBLAS product and answer.
 //
@@ -29,9 +31,9 @@ inline constexpr uint32_t kTableBankBit = 1U << 24;
 inline constexpr uint32_t kMatrixBankBit = 1U << 25;
 inline constexpr uint32_t kStopBit = 1U << 26;
 inline constexpr uint32_t kCrashBit = 1U << 27;
-// While this stands with its ticket, a frame may still be followed by side products.
+// While this bit is set and the ticket is unchanged, the host may still ask for side products.
 inline constexpr uint32_t kSidesOpenBit = 1U << 28;
-// Asks for the one whose side_bit() is set. A frame that is answered needs its absent bits no more.
+// Asks for the side product whose side_bit() is set. Those bits are free, since the frame has been answered.
 inline constexpr uint32_t kSideAskedBit = 1U << 29;
 
 constexpr uint32_t side_bit(Side side) { return kFirstAbsentBit << index_of(side); }
@@ -50,7 +52,7 @@ struct PassState {
   alignas(128) unsigned long long ends_ns[StampLayout().count()];  // by the GPU's clock
 };
 
-// Apart from the PassView, so that the kernels that do not need it are launched with less.
+// This is kept out of PassView, so that the kernels that do not need it have fewer arguments to copy.
 struct SensorViews {
   SensorView at[kMaxListEntries];
 };
@@ -76,7 +78,7 @@ struct SideView {
 };
 
 // What follows a pass.
-struct Sequel {
+struct NextPass {
   enum class Kind { nothing, while_node, tail_launch } kind = Kind::nothing;
   cudaGraphConditionalHandle running = 0;      // of the outer loop
   cudaGraphConditionalHandle on_bank[2] = {};  // of the two loops within it
@@ -90,7 +92,7 @@ void enqueue_pull(const PassView& view, const SensorViews& sensors, int matrix_b
 void enqueue_slopes(const PassView& view, const SensorViews& sensors, bool overlap, cudaStream_t stream);
 void enqueue_command(const PassView& view, cudaStream_t stream);
 void enqueue_deliver(const PassView& view, cudaStream_t stream);
-void enqueue_conclude(const PassView& view, int matrix_bank, const Sequel& sequel, cudaStream_t stream);
+void enqueue_conclude(const PassView& view, int matrix_bank, const NextPass& next_pass, cudaStream_t stream);
 void enqueue_receive(const PassView& view, const SideView& side, cudaStream_t stream);
 void enqueue_answer(const PassView& view, const SideView& side, cudaStream_t stream);
 

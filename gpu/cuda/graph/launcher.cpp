@@ -127,7 +127,7 @@ bool Launcher::enqueue_sides(int matrix_bank) noexcept {
   return std::ranges::all_of(kSides, [&](Side side) { return enqueue_side(side, matrix_bank); });
 }
 
-bool Launcher::enqueue_pass(int matrix_bank, const Sequel& sequel) noexcept {
+bool Launcher::enqueue_pass(int matrix_bank, const NextPass& next_pass) noexcept {
   cudaStream_t stream = stream_.get();
   enqueue_pull(view_, sensors_, matrix_bank, stream);
   enqueue_slopes(view_, sensors_, overlap_, stream);
@@ -135,25 +135,25 @@ bool Launcher::enqueue_pass(int matrix_bank, const Sequel& sequel) noexcept {
   if (multiplied) enqueue_command(view_, stream);
   multiplied = multiplied && multiply(matrices_.modes_to_commands, matrix_bank, view_.modes, view_.mapped);
   if (multiplied && view_.mapped_count > 0) enqueue_deliver(view_, stream);
-  if (multiplied) enqueue_conclude(view_, matrix_bank, sequel, stream);
+  if (multiplied) enqueue_conclude(view_, matrix_bank, next_pass, stream);
   if (is_persistent(launch_)) multiplied = multiplied && enqueue_sides(matrix_bank);
   return cudaGetLastError() == cudaSuccess && multiplied;
 }
 
-void Launcher::capture_pass(cudaGraph_t graph, int matrix_bank, const Sequel& sequel) {
+void Launcher::capture_pass(cudaGraph_t graph, int matrix_bank, const NextPass& next_pass) {
   AORTC_CHECK_CUDA(cudaStreamBeginCaptureToGraph(stream_.get(), graph, nullptr, nullptr, 0,
                                                  cudaStreamCaptureModeThreadLocal),
                    "capture its kernels");
-  const bool enqueued = enqueue_pass(matrix_bank, sequel);
+  const bool enqueued = enqueue_pass(matrix_bank, next_pass);
   AORTC_CHECK_CUDA(cudaStreamEndCapture(stream_.get(), &graph), "capture its kernels");
   if (!enqueued)
     throw std::runtime_error("the GPU cannot capture its kernels" + AORTC_CALL_SITE(enqueue_pass).text());
 }
 
-void Launcher::instantiate_passes(const Sequel& sequel, unsigned long long flags) {
+void Launcher::instantiate_passes(const NextPass& next_pass, unsigned long long flags) {
   for (int bank = 0; bank < 2; ++bank) {
     const Graph graph = make_graph();
-    capture_pass(graph.get(), bank, sequel);
+    capture_pass(graph.get(), bank, next_pass);
     graphs_[bank] = instantiate(graph, flags);
     AORTC_CHECK_CUDA(cudaGraphUpload(graphs_[bank].get(), stream_.get()), "upload the graph");
   }
@@ -164,20 +164,20 @@ void Launcher::instantiate_passes(const Sequel& sequel, unsigned long long flags
 // A frame thus meets no branch: only a change of matrix leaves an inner loop.
 void Launcher::build_while_node() {
   const Graph graph = make_graph();
-  const Sequel sequel{.kind = Sequel::Kind::while_node,
-                      .running = make_condition(graph, true),
-                      .on_bank = {make_condition(graph, true), make_condition(graph, false)}};
+  const NextPass next_pass{.kind = NextPass::Kind::while_node,
+                           .running = make_condition(graph, true),
+                           .on_bank = {make_condition(graph, true), make_condition(graph, false)}};
   cudaGraphNode_t outer_loop = nullptr;
-  cudaGraph_t outer_body = append_loop(graph.get(), outer_loop, sequel.running);
+  cudaGraph_t outer_body = append_loop(graph.get(), outer_loop, next_pass.running);
   cudaGraphNode_t inner_loop = nullptr;
   for (int bank = 0; bank < 2; ++bank) {
-    capture_pass(append_loop(outer_body, inner_loop, sequel.on_bank[bank]), bank, sequel);
+    capture_pass(append_loop(outer_body, inner_loop, next_pass.on_bank[bank]), bank, next_pass);
   }
   graphs_[0] = instantiate(graph, 0);
 }
 
 void Launcher::build_tail_launch() {
-  instantiate_passes({.kind = Sequel::Kind::tail_launch, .graphs = device_graphs_.data()},
+  instantiate_passes({.kind = NextPass::Kind::tail_launch, .graphs = device_graphs_.data()},
                      cudaGraphInstantiateFlagDeviceLaunch);
   device_graphs_.assign(std::array{graphs_[0].get(), graphs_[1].get()});
 }

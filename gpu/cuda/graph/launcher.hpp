@@ -1,3 +1,4 @@
+// Captures the graph engine's kernels, and launches them in the way that `gpu.launch` names.
 #pragma once
 
 #include <array>
@@ -26,7 +27,6 @@ struct PassMatrices {
   std::array<SideLaunch, kSideCount> sides;
 };
 
-// Runs the one list of kernels in one of the four ways.
 class Launcher {
  public:
   Launcher(const PassView& view, const SensorViews& sensors, const PassMatrices& matrices,
@@ -38,7 +38,7 @@ class Launcher {
 
   // Starts a persistent launch, on matrix bank 0.
   void start();
-  // After the doorbell has rung for a frame. Makes no CUDA call under a persistent launch.
+  // Call this after the doorbell has rung for a frame. It makes no CUDA call under a persistent launch.
   [[nodiscard]] bool launch_frame(int matrix_bank) noexcept;
   // The same for a side product.
   [[nodiscard]] bool launch_side(Side side, int matrix_bank) noexcept;
@@ -48,9 +48,9 @@ class Launcher {
   bool multiply(const MatrixBanks& matrix, int bank, const float* vector, float* product) noexcept;
   bool enqueue_side(Side side, int matrix_bank) noexcept;
   bool enqueue_sides(int matrix_bank) noexcept;
-  bool enqueue_pass(int matrix_bank, const Sequel& sequel) noexcept;
-  void capture_pass(cudaGraph_t graph, int matrix_bank, const Sequel& sequel);
-  void instantiate_passes(const Sequel& sequel, unsigned long long flags);
+  bool enqueue_pass(int matrix_bank, const NextPass& next_pass) noexcept;
+  void capture_pass(cudaGraph_t graph, int matrix_bank, const NextPass& next_pass);
+  void instantiate_passes(const NextPass& next_pass, unsigned long long flags);
   void build_while_node();
   void build_tail_launch();
 

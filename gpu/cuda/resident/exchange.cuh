@@ -1,4 +1,4 @@
-// How blocks hear the host and one another.
+// How the resident kernel's blocks receive the host's orders and pass values to one another.
 #pragma once
 
 #include "gpu/cuda/common/device_clock.cuh"
@@ -41,10 +41,10 @@ __device__ inline void store_tagged(Tagged* place, uint32_t bits, uint32_t attem
   asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" : : "l"(place), "l"(word));
 }
 
-// The thread that is least likely to have work, and so reads the clock.
-__device__ inline bool keeps_time() { return threadIdx.x == kBlockThreads - 1; }
+// The last thread reads the clock, because it is the least likely to have work.
+__device__ inline bool is_clock_thread() { return threadIdx.x == kBlockThreads - 1; }
 
-// One block's knowledge of the attempt that it works on. Whatever returns false has found that attempt void.
+// One block's knowledge of the attempt that it works on. A method returns false if the host has abandoned it.
 //
 // The host's memory is only ever read past the caches, after the order that releases it has arrived.
 class Attempt {
@@ -60,24 +60,25 @@ class Attempt {
     const bool in_place = lone_sensor_ && order_.detail != 0;
     return in_place ? reinterpret_cast<const void*>(order_.detail) : view_.sensors[sensor].view.frame;
   }
-  // Null for a frame.
+  // This is null if the attempt is a frame.
   __device__ const SidePlace* side() const {
-    return (order_.bits & kAside) != 0 ? &view_.sides[(order_.bits & kSecondSide) != 0 ? 1 : 0] : nullptr;
+    return (order_.bits & kSideProduct) != 0 ? &view_.sides[(order_.bits & kSecondSide) != 0 ? 1 : 0]
+                                             : nullptr;
   }
 
-  // These three go by the last order heard.
+  // These three use the last order that was read, and do not poll.
   __device__ bool is_final() const { return (order_.bits & kFinal) != 0; }
   __device__ bool releases(const Need& need) const { return releases(order_, need); }
   __device__ uint32_t progress(uint32_t sensor) const { return progress(order_, sensor); }
 
-  // For the whole block. False when the kernel is to end.
+  // The whole block waits for the next attempt. Returns false when the kernel is to end.
   __device__ bool begin_next() {
     await_in_block([&](const Order& order) { return order.attempt != number(); });
     __threadfence();  // no table that this block has cached outlives the attempt
     return (order_.bits & kStop) == 0;
   }
 
-  // This and the next are for the whole block, and barriers.
+  // The whole block must call these two, since each is a barrier.
   __device__ bool await_release_in_block(const Need& need) {
     if (releases(need)) {
       __syncthreads();
@@ -86,28 +87,28 @@ class Attempt {
     return follow_in_block([&](const Order& order) { return releases(order, need); });
   }
 
-  __device__ bool await_news_in_block() {
+  __device__ bool await_new_order_in_block() {
     return follow_in_block([&](const Order& order) { return order.bits != order_.bits; });
   }
 
-  // From here on for a whole warp.
-  __device__ bool listen() { return follow(load_order(mailbox())); }
+  // A whole warp must call each of the next four together.
+  __device__ bool poll_order() { return follow(load_order(mailbox())); }
 
   __device__ bool await_release(const Need& need) {
     while (!__all_sync(~0U, releases(need))) {
-      if (!listen()) return false;
+      if (!poll_order()) return false;
     }
     return true;
   }
 
   __device__ bool await_final() {
     while (!__all_sync(~0U, is_final())) {
-      if (!listen()) return false;
+      if (!poll_order()) return false;
     }
     return true;
   }
 
-  // Values `stride` apart of the vector at `offset` in the exchange. Those from `count` on are 0.
+  // Waits for values `stride` apart in the vector at `offset` in the exchange. Those from `count` on are 0.
   template <int kCount>
   __device__ bool await_values(uint32_t offset, uint32_t count, uint32_t first, uint32_t stride,
                                float (&values)[kCount]) {
@@ -139,7 +140,7 @@ class Attempt {
     store_tagged(view_.exchange + place, __float_as_uint(value), number());
   }
 
-  // For the whole block: values [first, end) from the host, to the vector at `offset` in the exchange.
+  // The whole block copies values [first, end) from the host to the vector at `offset` in the exchange.
   __device__ void relay(const float* host, uint32_t first, uint32_t end, uint32_t offset) const {
     for (first += 4 * threadIdx.x; first < end; first += 4 * kBlockThreads) {
       const float4 fetched = __ldcv(reinterpret_cast<const float4*>(host + first));
@@ -186,15 +187,15 @@ class Attempt {
 
   template <class Condition>
   __device__ void await_in_block(Condition condition) {
-    Order& heard = shared_order();
+    Order& seen = shared_order();
     __syncthreads();  // every thread has read the last one
     if (threadIdx.x == 0) {
       Order order = load_order(mailbox());
       while (!condition(order)) order = load_order(mailbox());
-      heard = order;
+      seen = order;
     }
     __syncthreads();
-    order_ = heard;
+    order_ = seen;
   }
 
   __device__ static Order& shared_order() {

@@ -18,7 +18,7 @@ __device__ void run_dispatcher(const View& view) {
     for (uint32_t block = threadIdx.x; block < gridDim.x; block += kWarp)
       store_order(&view.mailboxes[block].order, order);
     if ((order.bits & kFinal) != 0 && threadIdx.x == 0)
-      store_tagged(view.exchange + view.at.stamps + StampLayout::kHeard, stamp_now(), order.attempt);
+      store_tagged(view.exchange + view.at.stamps + StampLayout::kOrderSeen, stamp_now(), order.attempt);
     last = order;
   }
 }
@@ -61,7 +61,7 @@ __device__ bool report_lit_boxes(const View& view, Attempt& attempt) {
 }
 
 // The products come first: waiting for them keeps the rest off the bus until the correction has left.
-__device__ void be_reporter(const View& view, bool lone_sensor) {
+__device__ void run_reporter(const View& view, bool lone_sensor) {
   for (Attempt attempt(view, lone_sensor); attempt.begin_next();) {
     if (const SidePlace* side = attempt.side()) {
       attempt.relay(side->host.vector, 0, side->part.columns, side->part.first_column);
@@ -81,14 +81,14 @@ __device__ void be_reporter(const View& view, bool lone_sensor) {
 }
 
 template <bool kLoneSensor>
-__global__ void __launch_bounds__(kBlockThreads, 1) reside(const __grid_constant__ View view) {
+__global__ void __launch_bounds__(kBlockThreads, 1) resident_kernel(const __grid_constant__ View view) {
   const uint32_t first_product_block = kFirstSensorBlock + view.sensor_blocks;
   if (blockIdx.x == kDispatcherBlock) {
     run_dispatcher(view);
   } else if (blockIdx.x == kReporterBlock) {
-    be_reporter(view, kLoneSensor);
+    run_reporter(view, kLoneSensor);
   } else if (blockIdx.x < first_product_block) {
-    be_sensor_block<kLoneSensor>(view, blockIdx.x - kFirstSensorBlock);
+    run_sensor_block<kLoneSensor>(view, blockIdx.x - kFirstSensorBlock);
   } else if (view.sensors[0].part.half) {
     ProductBlock<true, kLoneSensor>(view, blockIdx.x - first_product_block).run();
   } else {
@@ -100,7 +100,7 @@ __global__ void __launch_bounds__(kBlockThreads, 1) reside(const __grid_constant
 
 // A cooperative launch, because blocks wait for one another and so must all run at once.
 cudaError_t launch_kernel(const View& view, uint32_t blocks, size_t shared_bytes, cudaStream_t stream) {
-  const auto kernel = view.sensor_count == 1 ? reside<true> : reside<false>;
+  const auto kernel = view.sensor_count == 1 ? resident_kernel<true> : resident_kernel<false>;
   const cudaError_t error = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                                  static_cast<int>(shared_bytes));
   void* arguments[] = {const_cast<View*>(&view)};

@@ -1,5 +1,5 @@
-// The product blocks. A lane multiplies one column of each of its warp's tiles, always in the same order, so
-// the result does not depend on when the columns came or on where the tiles lay.
+// The code of the resident kernel's product blocks. A lane multiplies one column of each of its warp's tiles,
+// always in the same order, so the result does not depend on when the columns came or on where the tiles lay.
 #pragma once
 
 #include <cuda_fp16.h>
@@ -68,7 +68,8 @@ __device__ void add_word(const uint4& word, uint32_t number, float factor, RowSu
   }
 }
 
-// Over the warp. Lanes 2 * row and 2 * row + 1 get that row's: each round they give half their rows away.
+// Sums each row over the warp, into lanes 2 * row and 2 * row + 1. In each round a lane hands half of its
+// rows to its partner.
 __device__ inline float sum_of_columns(RowSums& sums) {
 #pragma unroll
   for (uint32_t rows = kTileRows / 2; rows > 0; rows /= 2) {
@@ -103,10 +104,10 @@ class ProductBlock {
       bool valid = true;
       for (uint32_t block = block_; valid && block < view_.products.blocks(); block += view_.product_blocks)
         valid = find_outputs(block);
-      if (valid && keeps_time()) attempt_.publish_stamp(view_.stamps().multiplied(block_), stamp_now());
+      if (valid && is_clock_thread()) attempt_.publish_stamp(view_.stamps().multiplied(block_), stamp_now());
       for (uint32_t block = block_; valid && block < view_.mapped.blocks(); block += view_.product_blocks)
         valid = send_product(view_.mapped, view_.modes, block, view_.replies.correction);
-      if (valid && keeps_time()) attempt_.publish_stamp(view_.stamps().commanded(block_), stamp_now());
+      if (valid && is_clock_thread()) attempt_.publish_stamp(view_.stamps().commanded(block_), stamp_now());
     }
   }
 
@@ -148,7 +149,7 @@ class ProductBlock {
     }
   }
 
-  // A thread concludes one of the block's rows.
+  // Returns the row whose final sum and output this thread computes, if any.
   __device__ static uint32_t own_row(const Spread& spread, uint32_t block) {
     const uint32_t rows = spread.panels_per_block * kTileRows;
     return threadIdx.x < rows ? block * rows + threadIdx.x : ~0U;
@@ -217,7 +218,7 @@ class ProductBlock {
         park_sums(part, sums);
         if (lane == sensor) steps_done = released;
       }
-      if (!attempt_.listen()) return false;
+      if (!attempt_.poll_order()) return false;
     }
     return true;
   }
@@ -279,7 +280,7 @@ class ProductBlock {
   __device__ bool add_streamed(const Share& share, const Part& part, Steps steps, RowSums& sums) {
     constexpr uint32_t kWords = tile_words(kHalf);
     constexpr uint32_t kSteps = 8 / kWords;
-    const uint32_t kept_in_256 = part.passing ? 0 : view_.l2_steps_in_256;
+    const uint32_t kept_in_256 = part.evict_first ? 0 : view_.l2_steps_in_256;
     for (uint32_t first = steps.first; first < steps.end; first += kSteps) {
       uint4 words[kSteps][kWords]{};
 #pragma unroll

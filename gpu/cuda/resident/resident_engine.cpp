@@ -39,7 +39,8 @@ class ResidentEngine final : public GpuEngine {
     active_ = staged_ = upload(parameters, 0, true);
     // The idle bank of tables is filled too, so that even the first change copies only what differs.
     upload(parameters, kTableBank, false);
-    // A kernel's first launch may wait for every other.
+    // A kernel's first launch may wait for all others to end, so it is made now, with an order to stop at
+    // once.
     ring(kStop);
     enqueue_kernel();
     AORTC_CHECK_CUDA(cudaStreamSynchronize(stream_.get()), "run the resident kernel");
@@ -147,7 +148,7 @@ class ResidentEngine final : public GpuEngine {
 
   bool ask_for_side(Side side) noexcept override {
     void_attempt();
-    ring(kAside | (side == kSides[0] ? 0 : kSecondSide) | kFinal);
+    ring(kSideProduct | (side == kSides[0] ? 0 : kSecondSide) | kFinal);
     return true;
   }
 
@@ -158,7 +159,8 @@ class ResidentEngine final : public GpuEngine {
     rung_ = true;
   }
 
-  // The next ring() takes it along. The GPU polls this line, so it is written only for a change.
+  // The kernel sees the detail with the next ring(). The GPU polls this line, so it is written only for a
+  // change.
   void set_detail(uint64_t detail) noexcept {
     if (std::exchange(detail_, detail) != detail)
       std::atomic_ref(doorbell_.data()->detail).store(detail, std::memory_order_release);
@@ -245,7 +247,7 @@ class ResidentEngine final : public GpuEngine {
   Generation active_{}, staged_{};
 
   uint32_t attempt_ = 1;                       // the exchange begins as zeros
-  std::optional<Readout::Progress> released_;  // with the feedback
+  std::optional<Readout::Progress> released_;  // empty until the feedback has been released
   bool rung_ = false;                          // for this attempt
   bool feedback_ready_ = false;
   Readout readout_;

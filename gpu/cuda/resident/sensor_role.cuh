@@ -1,4 +1,5 @@
-// The sensor blocks, which take the jobs in turn.
+// The code of the resident kernel's sensor blocks, which take jobs in turn: they fetch inputs and find
+// slopes.
 #pragma once
 
 #include "gpu/cuda/common/sensing.cuh"
@@ -17,7 +18,7 @@ class SensorJob {
         sensor_(place_.view),
         tables_(attempt.tables()) {}
 
-  // The tables are read before the wait, which takes them off the clock. `fetched` is stamped once the inputs
+  // The tables are read before the wait, so that they add no latency. `fetched` is stamped once the inputs
   // are in.
   __device__ bool run(uint32_t& fetched) {
     const auto rule = *reinterpret_cast<const SensorRule*>(tables_ + sensor_.rule_offset);
@@ -37,7 +38,7 @@ class SensorJob {
     } else if (!await_image()) {
       return false;
     }
-    if (keeps_time()) fetched = stamp_now();
+    if (is_clock_thread()) fetched = stamp_now();
     if (!measures) return true;
 
     const auto* band = reinterpret_cast<const float*>(on_chip);
@@ -54,7 +55,8 @@ class SensorJob {
  private:
   __device__ bool present() const { return attempt_.has(job_.sensor); }
 
-  // The box of a few neighbouring lanes. Beyond the job's last it is empty, which keeps warps whole.
+  // Returns the box that this lane shares with its neighbours. Beyond the job's last it is empty, which keeps
+  // warps whole.
   __device__ BoxRecord record_from(uint32_t first) const {
     const uint32_t at = first + (threadIdx.x >> sensor_.lanes_per_box_log2);
     if (at >= job_.end) return {};
@@ -227,19 +229,19 @@ __device__ bool do_jobs(const View& view, Attempt& attempt, uint32_t first_job, 
       if (threadIdx.x % kWarp == sensor) next_job = job;
     }
     if (last_round) return true;
-    if (!attempt.await_news_in_block()) return false;
+    if (!attempt.await_new_order_in_block()) return false;
   }
 }
 
 template <bool kLoneSensor>
-__device__ void be_sensor_block(const View& view, uint32_t block) {
+__device__ void run_sensor_block(const View& view, uint32_t block) {
   const uint32_t first_job = kLoneSensor ? block : first_own_job(view, threadIdx.x % kMaxListEntries, block);
   for (Attempt attempt(view, kLoneSensor); attempt.begin_next();) {
     if (attempt.side() != nullptr) continue;
     uint32_t fetched = 0;
     const bool valid = do_jobs<kLoneSensor>(view, attempt, first_job, fetched);
     __syncthreads();
-    if (!valid || !keeps_time()) continue;
+    if (!valid || !is_clock_thread()) continue;
     attempt.publish_stamp(view.stamps().fetched(block), fetched);
     attempt.publish_stamp(view.stamps().measured(block), stamp_now());
   }

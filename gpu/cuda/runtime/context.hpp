@@ -1,3 +1,4 @@
+// Selects the CUDA context of a whole GPU, or of a partition of its multiprocessors.
 #pragma once
 
 #include "gpu/cuda/runtime/handles.hpp"
@@ -7,14 +8,14 @@ struct CUctx_st;
 
 namespace aortc {
 
-// A GPU's primary context, or the green context of a partition. That is made at the first call for it, which
-// waits for every kernel, and lasts as long as the process.
+// A GPU's primary context, or the green context of a partition. A green context lasts as long as the process,
+// because making one waits for every running kernel.
 class Context {
  public:
-  // Selects it.
+  // Also selects it for this thread.
   explicit Context(const GpuPlace& place);
 
-  // For this thread's further calls.
+  // Makes this thread's further CUDA calls use this context.
   bool select() const noexcept;
   uint32_t multiprocessors() const noexcept { return multiprocessors_; }
 

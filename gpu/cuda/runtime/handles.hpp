@@ -1,4 +1,4 @@
-// Owners for CUDA's handles and memory.
+// RAII owners for CUDA's handles and memory. Each is freed only when no persistent kernel is running.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -17,7 +17,7 @@ namespace aortc {
 template <auto destroy>
 struct Destroy {
   void operator()(auto* handle) const noexcept {
-    when_vacant([handle] { destroy(handle); });
+    clean_up_when_safe([handle] { destroy(handle); });
   }
 };
 
@@ -52,7 +52,7 @@ class DeviceArray {
 
   T* data() const noexcept { return static_cast<T*>(memory_.get()); }
 
-  // For set-up only.
+  // This waits for the default stream, so it must not be called beside a running loop.
   void assign(std::span<const T> values) const {
     if (values.empty()) return;
     AORTC_CHECK_CUDA(cudaMemcpy(data(), values.data(), values.size_bytes(), cudaMemcpyHostToDevice),

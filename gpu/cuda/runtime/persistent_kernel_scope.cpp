@@ -8,26 +8,26 @@ namespace aortc {
 namespace {
 
 std::mutex scope_mutex;
-size_t tenants = 0;
-std::vector<std::function<void()>> put_off;
+size_t open_scopes = 0;
+std::vector<std::function<void()>> deferred_clean_ups;
 
 }  // namespace
 
 PersistentKernelScope::PersistentKernelScope() {
   const std::lock_guard lock(scope_mutex);
-  ++tenants;
+  ++open_scopes;
 }
 
 PersistentKernelScope::~PersistentKernelScope() {
   const std::lock_guard lock(scope_mutex);
-  if (--tenants > 0) return;
-  for (const auto& clean_up : std::exchange(put_off, {})) clean_up();
+  if (--open_scopes > 0) return;
+  for (const auto& clean_up : std::exchange(deferred_clean_ups, {})) clean_up();
 }
 
-void when_vacant(std::function<void()> clean_up) noexcept {
+void clean_up_when_safe(std::function<void()> clean_up) noexcept {
   const std::lock_guard lock(scope_mutex);
-  if (tenants == 0) return clean_up();
-  put_off.push_back(std::move(clean_up));
+  if (open_scopes == 0) return clean_up();
+  deferred_clean_ups.push_back(std::move(clean_up));
 }
 
 }  // namespace aortc

@@ -1,11 +1,12 @@
-// CUDA frees nothing while any kernel of the process runs, and waits instead.
+// Defers the freeing of CUDA resources while a persistent kernel runs, because such a call would wait for
+// that kernel for ever.
 #pragma once
 
 #include <functional>
 
 namespace aortc {
 
-// Held for as long as a kernel may run that does not end by itself.
+// An engine holds one for as long as its persistent kernel may run.
 class PersistentKernelScope {
  public:
   PersistentKernelScope();
@@ -14,7 +15,7 @@ class PersistentKernelScope {
   PersistentKernelScope& operator=(const PersistentKernelScope&) = delete;
 };
 
-// Does it now, or else when the last tenancy ends.
-void when_vacant(std::function<void()> clean_up) noexcept;
+// Calls `clean_up` now if no PersistentKernelScope exists, or else when the last one ends.
+void clean_up_when_safe(std::function<void()> clean_up) noexcept;
 
 }  // namespace aortc

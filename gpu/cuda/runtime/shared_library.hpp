@@ -1,3 +1,4 @@
+// Opens a library at run time and finds its functions, so that the program starts on a machine without it.
 #pragma once
 
 #include <dlfcn.h>
@@ -7,10 +8,10 @@
 
 namespace aortc {
 
-// One that is opened at run time, so that the program starts without it. It is never closed.
+// The library is never closed, so its functions stay valid for the life of the process.
 class SharedLibrary {
  public:
-  std::optional<std::string> error;  // the first
+  std::optional<std::string> error;  // the first failure to open it or to find a function
 
  protected:
   explicit SharedLibrary(const std::string& file) : handle_(dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL)) {

@@ -35,13 +35,13 @@ void Uploader::copy_rows(float* device, size_t pitch, std::span<const float> val
 }
 
 void Uploader::send_piece(void* device, size_t bytes) {
-  await_quiet_bus();
+  await_idle_bus();
   AORTC_CHECK_CUDA(cudaMemcpyAsync(device, piece_.data(), bytes, cudaMemcpyHostToDevice, stream_.get()),
                    "receive parameters");
   AORTC_CHECK_CUDA(cudaStreamSynchronize(stream_.get()), "receive parameters");
 }
 
-void Uploader::await_quiet_bus() const {
+void Uploader::await_idle_bus() const {
   // A loop with no idle time must not put the upload off for ever.
   const int64_t give_up_ns = steady_ns() + kMillisecondNs;
   while (frame_on_bus_.load(std::memory_order_relaxed) && steady_ns() < give_up_ns) std::this_thread::yield();

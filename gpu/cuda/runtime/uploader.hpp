@@ -1,3 +1,4 @@
+// Copies parameters to the GPU beside a running loop. The change thread uses it.
 #pragma once
 
 #include <atomic>
@@ -7,23 +8,23 @@
 
 namespace aortc {
 
-// Copies to the GPU beside a running loop, in pieces too small to hold up a frame on PCIe.
+// It sends pieces that are too small to hold up a frame on PCIe.
 class Uploader {
  public:
   // No piece is started while the loop says that a frame is on the bus.
   explicit Uploader(const std::atomic<bool>& frame_on_bus);
 
-  // All return when the values are in place.
+  // Every copy returns only when its values are in place.
   void copy(float* device, std::span<const float> values);
   // The rows of `values` are `columns` long, and land `pitch` floats apart.
   void copy_rows(float* device, size_t pitch, std::span<const float> values, size_t columns);
 
-  // For values that are made as they go: fill the piece, and send so many of its bytes.
+  // A caller that makes its values piece by piece writes them here, and then calls send_piece().
   std::span<std::byte> piece() const noexcept { return std::as_writable_bytes(piece_.span()); }
   void send_piece(void* device, size_t bytes);
 
  private:
-  void await_quiet_bus() const;
+  void await_idle_bus() const;
 
   const std::atomic<bool>& frame_on_bus_;
   Stream stream_;

@@ -14,7 +14,7 @@
 namespace aortc {
 namespace {
 
-// A window keeps its file's room even once that is removed, and the camera needs room for the next.
+// A pinned file takes up space even after it is removed, and the camera needs space for its next stream.
 size_t most_pinned_bytes(int descriptor) {
   constexpr size_t kMostBytes = size_t{256} << 20;
   struct statvfs system {};
@@ -23,7 +23,7 @@ size_t most_pinned_bytes(int descriptor) {
   return std::min<size_t>(kMostBytes, system.f_bavail * system.f_frsize / 4);
 }
 
-// A mapping of its own, since it must outlive the caller's.
+// A window maps the file again, since it must outlive the caller's mapping.
 struct Window {
   void* host;
   size_t bytes;

@@ -1,3 +1,4 @@
+// Frees GPU windows, the pinned mappings through which a kernel reads a camera's shared memory in place.
 #pragma once
 
 namespace aortc {
