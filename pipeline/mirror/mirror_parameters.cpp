@@ -15,6 +15,9 @@
 namespace aortc {
 namespace {
 
+int64_t ramp_ns_of(const Settings& settings) { return seconds_to_ns(settings.number("safety.ramp_s")); }
+
+// can_keep_mirror must compare whatever this reads from outside the mirror's own section.
 class MirrorCompiler {
  public:
   MirrorCompiler(const Settings& settings, const std::string& name, size_t first)
@@ -25,15 +28,16 @@ class MirrorCompiler {
                 .first = first,
                 .actuators = map_.actuators(),
                 .coupling = Coupling(settings, key_, map_),
-                .ramp_ns = seconds_to_ns(settings.number("safety.ramp_s"))} {}
+                .ramp_ns = ramp_ns_of(settings)} {}
 
   MirrorParameters compile() && {
     add_limits();
     add_shapes();
     add_wire();
     check_shapes_are_reachable();
-    add_yardsticks();
+    add_runaway_scales();
     if (settings_.has(key_ + ".disturbance.sequence")) add_disturbance();
+    check_actuator_count();
     return std::move(mirror_);
   }
 
@@ -45,8 +49,8 @@ class MirrorCompiler {
     return map_.shape(key_ + name, lower ? std::ranges::min(given.values) : std::ranges::max(given.values));
   }
 
-  // A tenth of the stroke, but enough to move at all. A locked actuator may have to be brought to its place,
-  // and gets the widest step of the others.
+  // The default is a tenth of the stroke, but at least the smallest possible move. A locked actuator may have
+  // to be brought to its place, and gets the widest step of the others.
   std::vector<float> default_steps() const {
     const double count = settings_.has(key_ + ".counts") ? 1 / settings_.number(key_ + ".counts.scale") : 0;
     std::vector<float> steps(mirror_.actuators);
@@ -153,9 +157,11 @@ class MirrorCompiler {
     }
   }
 
-  // What the checks on a runaway measure a correction by.
-  void add_yardsticks() {
-    mirror_.large_move = default_steps();
+  // The checks for a runaway loop compare a correction with these sizes.
+  void add_runaway_scales() {
+    // Drive counts have narrowed the limits since add_limits(), and a tenth of the stroke with them.
+    const bool step_is_default = !settings_.has(key_ + ".limits.step") && !settings_.has(key_ + ".counts");
+    mirror_.large_move = step_is_default ? mirror_.step : default_steps();
     double sum_of_squares = 0;
     for (size_t at = 0; at < mirror_.actuators; ++at) {
       mirror_.large_move[at] = std::min(mirror_.large_move[at], mirror_.step[at]);
@@ -184,6 +190,14 @@ class MirrorCompiler {
                 frame[at], at, first / frame.size(), stroke));
       }
       mirror_.coupling.apply(frame);
+    }
+  }
+
+  void check_actuator_count() const {
+    if (const size_t actuators = mirror_.first + mirror_.actuators; actuators > kMaxActuators) {
+      settings_.fail(key_ + ".actuators",
+                     fmt::format("found {} actuators with this mirror, expected at most {} in all", actuators,
+                                 kMaxActuators));
     }
   }
 
@@ -223,17 +237,20 @@ MirrorParameters compile_mirror(const Settings& settings, const std::string& nam
   return MirrorCompiler(settings, name, first).compile();
 }
 
+bool can_keep_mirror(const Settings& settings, const MirrorParameters& mirror, size_t first) {
+  // A sequence that is set again starts anew even if its values are equal, so only the same array will do.
+  const std::string sequence = "mirrors." + mirror.name + ".disturbance.sequence";
+  if (settings.has(sequence) &&
+      settings.array(sequence).values.data() != mirror.disturbance.source.values.data())
+    return false;
+  return mirror.first == first && mirror.ramp_ns == ramp_ns_of(settings);
+}
+
 std::vector<MirrorParameters> compile_mirrors(const Settings& settings) {
   std::vector<MirrorParameters> mirrors;
   size_t actuators = 0;
-  for (const auto& name : settings.names("mirrors")) {
+  for (const auto& name : settings.names("mirrors"))
     actuators += mirrors.emplace_back(compile_mirror(settings, name, actuators)).actuators;
-    if (actuators > kMaxActuators) {
-      settings.fail("mirrors." + name + ".actuators",
-                    fmt::format("found {} actuators with this mirror, expected at most {} in all", actuators,
-                                kMaxActuators));
-    }
-  }
   return mirrors;
 }
 

@@ -1,3 +1,4 @@
+// One mirror's checked limits, shapes and stages, and the functions that compile them from the settings.
 #pragma once
 
 #include <bitset>
@@ -8,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "base/shared_list.hpp"
 #include "config/schema.hpp"
 #include "pipeline/mirror/coupling.hpp"
 #include "pipeline/mirror/neighbour_limit.hpp"
@@ -15,7 +17,7 @@
 
 namespace aortc {
 
-// By their places in Parameters::mirrors.
+// A set of mirrors, with a bit for each place in Parameters::mirrors.
 using MirrorSet = std::bitset<kMaxListEntries>;
 
 struct DisturbanceParameters {
@@ -35,7 +37,7 @@ struct Breach {
   float value = 0;
   std::optional<size_t> neighbour;  // that it is too far from
 
-  // "0.5 at actuator 3".
+  // Reads like "0.5 at actuator 3".
   std::string text() const;
 };
 
@@ -66,7 +68,9 @@ struct MirrorParameters {
 
 // `first` is its place in the joined vector. Throws InputError.
 MirrorParameters compile_mirror(const Settings& settings, const std::string& name, size_t first);
-// Those of the settings, in order.
+// Whether compile_mirror would make `mirror` again, given that the keys of its own section have not changed.
+bool can_keep_mirror(const Settings& settings, const MirrorParameters& mirror, size_t first);
+// Compiles all the mirrors of the settings, in order.
 std::vector<MirrorParameters> compile_mirrors(const Settings& settings);
 
 }  // namespace aortc

@@ -1,39 +1,27 @@
-#include "gpu/cuda/box_groups.hpp"
-#include "gpu/cuda/gpu_engine.hpp"
-#include "gpu/cuda/resident/readout.hpp"
-#include "gpu/cuda/resident/tiles.hpp"
-#include "pipeline/sensor/arrival_order.hpp"
+#include "gpu/cuda/common/gpu_engine.hpp"
+#include "gpu/cuda/resident/kernel.hpp"
+#include "gpu/cuda/runtime/device.hpp"
+#include "gpu/plan/box_records.hpp"
+#include "gpu/plan/readout.hpp"
+#include "gpu/plan/tiles.hpp"
 
 namespace aortc {
 namespace resident {
 namespace {
 
-std::vector<BoxRecord> records_of(const SensorParameters& sensor, std::span<const uint32_t> record_boxes,
-                                  std::span<const float> reference, std::span<const float> column_scales) {
-  std::vector<BoxRecord> by_box(sensor.boxes.size());
-  uint32_t column = 0;
-  for (const uint32_t box : boxes_in_arrival_order(sensor)) {
-    const auto pair = reference.subspan(size_t{box} * sensor.layout.stride);
-    by_box[box] = {.box = sensor.boxes[box],
-                   .rule = sensor.box_rules[box],
-                   .reference = {pair[sensor.layout.first_x], pair[sensor.layout.first_y]},
-                   .scales = {column_scales[column], column_scales[column + 1]},
-                   .number = box,
-                   .image_start = sensor.image_starts.empty() ? 0 : sensor.image_starts[box],
-                   .column = column};
-    column += 2;
-  }
-  std::vector<BoxRecord> records;
-  for (const uint32_t box : record_boxes) records.push_back(box == kNoBox ? BoxRecord{} : by_box[box]);
-  return records;
+DeviceFigures figures_of(int device, uint32_t multiprocessors) {
+  return {
+      .multiprocessors = multiprocessors,
+      .shared_bytes = device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, device) - kFixedSharedBytes,
+      .l2_bytes = static_cast<size_t>(device_attribute(cudaDevAttrL2CacheSize, device))};
 }
 
 class ResidentEngine final : public GpuEngine {
  public:
   ResidentEngine(const Parameters& parameters, const ResidentOptions& options)
       : GpuEngine(parameters, options.place, options.group_boxes),
-        chip_(options.place.device, context_.multiprocessors()),
-        plan_(parameters, chip_, options, table_layout_),
+        device_(figures_of(options.place.device, context_.multiprocessors())),
+        plan_(parameters, device_, options, table_layout_),
         doorbell_(1),
         mailboxes_(plan_.blocks()),
         exchange_(plan_.exchange_size),
@@ -45,16 +33,19 @@ class ResidentEngine final : public GpuEngine {
                                          kBlockThreads),
         matrices_{DeviceArray<uint4>(plan_.bank_words), DeviceArray<uint4>(plan_.bank_words)},
         stream_(make_stream()),
-        readout_(plan_, parameters.sensors) {
+        readout_(plan_, parameters) {
     jobs_.assign(plan_.jobs.jobs());
     view_ = whole_view();
     active_ = staged_ = upload(parameters, 0, true);
-    // A kernel's first launch may wait for every other.
+    // The idle bank of tables is filled too, so that even the first change copies only what differs.
+    upload(parameters, kTableBank, false);
+    // A kernel's first launch may wait for all others to end, so it is made now, with an order to stop at
+    // once.
     ring(kStop);
     enqueue_kernel();
-    check(cudaStreamSynchronize(stream_.get()), "run the resident kernel");
-    check(cudaMemset(mailboxes_.data(), 0, plan_.blocks() * sizeof(Mailbox)), "clear memory");
-    check(cudaStreamSynchronize(nullptr), "clear memory");
+    AORTC_CHECK_CUDA(cudaStreamSynchronize(stream_.get()), "run the resident kernel");
+    AORTC_CHECK_CUDA(cudaMemset(mailboxes_.data(), 0, plan_.blocks() * sizeof(Mailbox)), "clear memory");
+    AORTC_CHECK_CUDA(cudaStreamSynchronize(nullptr), "clear memory");
     start_afresh();
   }
 
@@ -87,7 +78,8 @@ class ResidentEngine final : public GpuEngine {
     context_.select();
     const cudaError_t status = cudaStreamQuery(stream_.get());
     if (status == cudaErrorNotReady) return std::nullopt;
-    return status != cudaSuccess ? cudaGetErrorString(status) : "the resident kernel has ended";
+    if (status != cudaSuccess) return error_text(status, AORTC_CALL_SITE(cudaStreamQuery));
+    return "the resident kernel has ended";
   }
 
   // The kernel takes a new matrix in now, ahead of the next frame.
@@ -142,8 +134,8 @@ class ResidentEngine final : public GpuEngine {
   bool lone_sensor() const noexcept { return plan_.view.sensor_count == 1; }
 
   void enqueue_kernel() const {
-    check(launch_kernel(view_, plan_.blocks(), chip_.shared_bytes, stream_.get()),
-          "launch the resident kernel");
+    AORTC_CHECK_CUDA(launch_kernel(view_, plan_.blocks(), device_.shared_bytes, stream_.get()),
+                     "launch the resident kernel");
   }
 
   bool ask_for_frame(uint32_t absent) noexcept override {
@@ -156,7 +148,7 @@ class ResidentEngine final : public GpuEngine {
 
   bool ask_for_side(Side side) noexcept override {
     void_attempt();
-    ring(kAside | (side == kSides[0] ? 0 : kSecondSide) | kFinal);
+    ring(kSideProduct | (side == kSides[0] ? 0 : kSecondSide) | kFinal);
     return true;
   }
 
@@ -167,7 +159,8 @@ class ResidentEngine final : public GpuEngine {
     rung_ = true;
   }
 
-  // The next ring() takes it along. The GPU polls this line, so it is written only for a change.
+  // The kernel sees the detail with the next ring(). The GPU polls this line, so it is written only for a
+  // change.
   void set_detail(uint64_t detail) noexcept {
     if (std::exchange(detail_, detail) != detail)
       std::atomic_ref(doorbell_.data()->detail).store(detail, std::memory_order_release);
@@ -209,7 +202,7 @@ class ResidentEngine final : public GpuEngine {
     view.exchange = exchange_.data();
     view.jobs = jobs_.data();
     allocate_tables(view.tables);
-    view.offsets = law_offsets_;
+    view.offsets = table_layout_.law();
     std::ranges::transform(matrices_, view.matrices, &DeviceArray<uint4>::data);
     view.host_carry = buffers().carry.data();
     view.host_feedback = buffers().feedback.data();
@@ -222,24 +215,23 @@ class ResidentEngine final : public GpuEngine {
     return view;
   }
 
+  TileSink tile_sink(int bank) {
+    return {uploader_.piece(), [this, bank](size_t first_word, size_t bytes) {
+              uploader_.send_piece(matrices_[bank].data() + first_word, bytes);
+            }};
+  }
+
   Generation upload(const Parameters& parameters, uint32_t banks, bool with_matrices) {
     const int matrix_bank = bank_of(banks, kMatrixCount);
-    if (with_matrices)
-      scales_[matrix_bank] = upload_tiles(parameters, plan_, uploader_, matrices_[matrix_bank].data());
-    float* tables = upload_tables(parameters, bank_of(banks, kTableBank));
-    uploader_.copy(tables + plan_.scales_offset, scales_[matrix_bank]);
-    for (size_t at = 0; at < parameters.sensors.size(); ++at) {
-      const SensorPlace& place = plan_.view.sensors[at];
-      const auto scales =
-          std::span(scales_[matrix_bank]).subspan(place.part.column_scales - plan_.scales_offset);
-      uploader_.copy_records<BoxRecord>(
-          tables + place.records,
-          records_of(parameters.sensors[at], plan_.record_boxes[at], parameters.reference, scales));
-    }
+    const int table_bank = bank_of(banks, kTableBank);
+    TileBank& tiles = tile_banks_[matrix_bank];
+    if (with_matrices) tiles.update(plan_, parameters, tile_sink(matrix_bank));
+    upload_tables(parameters, table_bank);
+    record_banks_[table_bank].update(plan_, parameters, tiles.scales(), table_writer(table_bank));
     return {&parameters, banks};
   }
 
-  const Chip chip_;
+  const DeviceFigures device_;
   const Plan plan_;
   PinnedArray<Order> doorbell_;
   DeviceArray<Mailbox> mailboxes_;
@@ -248,13 +240,14 @@ class ResidentEngine final : public GpuEngine {
   DeviceArray<float> point_slopes_, point_flux_;
   DeviceArray<float4> parked_sums_;
   std::array<DeviceArray<uint4>, 2> matrices_;
-  std::array<std::vector<float>, 2> scales_;  // of each bank of matrices
+  std::array<TileBank, 2> tile_banks_;
+  std::array<RecordBank, 2> record_banks_;
   Stream stream_;
   View view_{};
   Generation active_{}, staged_{};
 
   uint32_t attempt_ = 1;                       // the exchange begins as zeros
-  std::optional<Readout::Progress> released_;  // with the feedback
+  std::optional<Readout::Progress> released_;  // empty until the feedback has been released
   bool rung_ = false;                          // for this attempt
   bool feedback_ready_ = false;
   Readout readout_;
@@ -266,6 +259,17 @@ class ResidentEngine final : public GpuEngine {
 
 }  // namespace
 }  // namespace resident
+
+static_assert(kFewestSms >= resident::kFewestBlocks);
+
+std::optional<std::string> resident_obstacle(const ResidentOptions& options) {
+  const int device = options.place.device;
+  if (auto why = kernel_obstacle(device, true)) return why;
+  if (device_attribute(cudaDevAttrCooperativeLaunch, device) == 0) return "the GPU has no cooperative launch";
+  if (device_attribute(cudaDevAttrMultiProcessorCount, device) < resident::kFewestBlocks)
+    return "the GPU has too few multiprocessors";
+  return std::nullopt;
+}
 
 std::unique_ptr<Engine> make_resident_engine(const Parameters& parameters, const ResidentOptions& options) {
   if (const auto why = resident_obstacle(options)) throw std::runtime_error(*why);

@@ -1,8 +1,0 @@
-#pragma once
-
-namespace aortc {
-
-// Frees the windows that nobody holds any more. It would never return beside a persistent kernel.
-void close_abandoned_windows() noexcept;
-
-}  // namespace aortc

@@ -1,0 +1,25 @@
+// The tables that only the resident engine has: the matrix's scales, and a record for each box with all that
+// the kernel needs to measure it.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "gpu/plan/plan.hpp"
+#include "gpu/plan/table_bank.hpp"
+
+namespace aortc::resident {
+
+// As TableBank, for these tables of one bank.
+class RecordBank {
+ public:
+  // `scales` are those of the bank of matrices that these tables will be used with.
+  void update(const Plan& plan, const Parameters& parameters, std::span<const float> scales,
+              const WriteTable& write);
+
+ private:
+  SharedList<SensorParameters> sensors_;
+  std::vector<float> scales_;
+};
+
+}  // namespace aortc::resident
