@@ -2,9 +2,11 @@
 #include <spdlog/fmt/fmt.h>
 
 #include "bench/input_trial.hpp"
+#include "bench/law.hpp"
 #include "bench/node/running_loops.hpp"
 #include "bench/plan.hpp"
 #include "cli/command_line.hpp"
+#include "config/choices.hpp"
 
 namespace aortc {
 namespace bench {
@@ -63,14 +65,15 @@ void declare_bench(Command& command) {
   command.option("--shape", arguments->shapes,
                  "small, xao, elt, pyramid or mcao, or several with commas; default: all but mcao, whose "
                  "matrix takes 1 GB");
-  command.option("--engine", arguments->engines, "auto, cpu, graph or resident, or several; default: auto");
+  command.option("--engine", arguments->engines,
+                 alternatives_text(choices_of("engine")) + ", or several; default: auto");
   command.option("--launch", arguments->launches,
                  "For the graph: while, tail, host or stream, or several; default: while");
   command.option(
       "--residency", arguments->residencies,
       "For the resident engine, whether the matrix stays on the chip: on, off or on,off; default: on");
   command.option("--law", arguments->laws,
-                 "integrator, iir, pseudo_open_loop or modal, or several; default: integrator");
+                 alternatives_text(bench::law_case_names()) + ", or several; default: integrator");
   command.option("--precision", arguments->precisions, "float32 or float16, or both; default: float32");
   command.option(
       "--transport", arguments->transports,
@@ -91,9 +94,9 @@ void declare_bench(Command& command) {
                "Also pass the same bytes over each transport with no arithmetic");
   command.flag("--inputs", arguments->inputs,
                "Time dark, saturated, noisy, half-lit, denormal, non-finite and clipping frames in turn");
-  command.option(
-      "--method", arguments->methods,
-      "With --inputs: cog, weighted_cog, brightest, correlation or matched_filter, or several; default: all");
+  command.option("--method", arguments->methods,
+                 fmt::format("With --inputs: {}, or several; default: all",
+                             alternatives_text(choices_of(bench::kMethodKey))));
   command.option("--boxes", arguments->boxes, "With --inputs: equal or mixed sizes, or both; default: equal");
   command.option("--against", arguments->aggressors,
                  fmt::format("Run each case again beside each of: {}; or all", bench::aggressor_names()));

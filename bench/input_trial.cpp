@@ -6,6 +6,7 @@
 
 #include "bench/dry_loop.hpp"
 #include "bench/law.hpp"
+#include "pipeline/sensor/centroider.hpp"
 
 namespace aortc::bench {
 namespace {
@@ -26,8 +27,7 @@ Array box_table(const Workload& workload, bool mixed) {
 }
 
 // Returns a frame filled with value(x, y), where x and y count from the middle of each subaperture.
-template <class Function>
-Array picture(const Shape& shape, const Array& boxes, Function value) {
+Array picture(const Shape& shape, const Array& boxes, ExampleSetting::Picture value) {
   std::vector<float> pixels(size_t{shape.side} * shape.side);
   for (auto box = boxes.values; !box.empty(); box = box.subspan(4)) {
     const auto corner = static_cast<size_t>(box[1]) * shape.side + static_cast<size_t>(box[0]);
@@ -44,22 +44,17 @@ void add_centroider(const Trial::Sensing& sensing, const Workload& workload, con
                     Settings& settings) {
   const Array boxes = box_table(workload, sensing.mixed_boxes);
   const std::string key = sensor + ".centroid.";
-  const auto add_picture = [&](const char* name, auto value) {
-    settings.set(key + name, picture(workload.shape, boxes, value));
-  };
   settings.set(sensor + ".subapertures", boxes);
   settings.set(key + "threshold", 0.0);
-  if (sensing.method == "weighted_cog")
-    add_picture("weights", [](float x, float y) { return 1 / (1 + (x * x + y * y) / 16); });
-  if (sensing.method == "brightest") settings.set(key + "pixels", 4.0);
-  if (sensing.method == "correlation") {
-    add_picture("image", [](float x, float y) { return std::exp(-x * x - y * y); });
-    const uint32_t smallest = workload.shape.box() / (sensing.mixed_boxes ? 2 : 1);
-    settings.set(key + "search", smallest >= 5 ? 2.0 : 1.0);
-  }
-  if (sensing.method == "matched_filter") {
-    add_picture("filter_x", [](float x, float) { return x; });
-    add_picture("filter_y", [](float, float y) { return y; });
+  const Centroider& centroider = centroider_named(sensing.method);
+  if (centroider.example == nullptr) return;
+  const uint32_t smallest_side_px = workload.shape.box() / (sensing.mixed_boxes ? 2 : 1);
+  for (const auto& [name, value] : centroider.example(smallest_side_px)) {
+    if (const auto* number = std::get_if<double>(&value)) {
+      settings.set(key + name, *number);
+    } else {
+      settings.set(key + name, picture(workload.shape, boxes, std::get<ExampleSetting::Picture>(value)));
+    }
   }
 }
 
@@ -82,7 +77,7 @@ Settings settings_for_inputs(const Trial& trial, const Workload& workload) {
   std::vector<float> values(plain.values.begin(), plain.values.end());
   for (float& value : values) value += bias;
   settings.set("reconstructor.matrix", Array::from(plain.shape, std::move(values)));
-  set_equivalent_law(trial.law, workload.shape, settings);
+  set_equivalent_law(*trial.law, workload.shape, settings);
   return settings;
 }
 

@@ -5,8 +5,8 @@
 
 namespace aortc::bench {
 
-inline constexpr std::string_view kMethods[] = {"cog", "weighted_cog", "brightest", "correlation",
-                                                "matched_filter"};
+// The key whose choices --method takes.
+inline constexpr std::string_view kMethodKey = "sensors.*.centroid.method";
 
 // Returns a row for each input. Throws if the engine fails, or unless the `clipping` input clips every
 // actuator and the others clip none.

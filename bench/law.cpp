@@ -1,5 +1,9 @@
 #include "bench/law.hpp"
 
+#include <algorithm>
+
+#include "pipeline/control/iir.hpp"
+
 namespace aortc::bench {
 namespace {
 
@@ -8,22 +12,33 @@ void impose_filter(Settings& settings) {
   constexpr float kZero = 0.25F;
   const auto retention = static_cast<float>(1 - settings.number("controller.leak"));
   settings.erase("controller.leak");
-  settings.set("controller.type", std::string("iir"));
+  settings.set("controller.type", std::string(kIirLaw.name));
   settings.set("controller.numerator", Array::from({2}, {1, -kZero}));
   settings.set("controller.denominator", Array::from({3}, {1, -(retention + kZero), retention * kZero}));
 }
 
 }  // namespace
 
-void set_equivalent_law(std::string_view law, const Shape& shape, Settings& settings) {
+std::vector<std::string_view> law_case_names() {
+  std::vector<std::string_view> names;
+  for (const LawCase& law : kLawCases) names.push_back(law.name);
+  return names;
+}
+
+const LawCase* law_case_named(std::string_view name) {
+  const auto* found = std::ranges::find(kLawCases, name, &LawCase::name);
+  return found == std::end(kLawCases) ? nullptr : found;
+}
+
+void set_equivalent_law(const LawCase& law, const Shape& shape, Settings& settings) {
   const size_t actuators = shape.actuators;
-  if (law == "iir" || law == "pseudo_open_loop") impose_filter(settings);
-  if (law == "pseudo_open_loop") {
+  if (law.as_filter) impose_filter(settings);
+  if (law.pseudo_open_loop) {
     settings.set("controller.pseudo_open_loop.interaction",
                  Array::from({shape.slopes(), actuators}, std::vector<float>(shape.slopes() * actuators)));
     settings.set("controller.pseudo_open_loop.delay_frames", 1.5);
   }
-  if (law == "modal") {
+  if (law.modal) {
     std::vector<float> identity(actuators * actuators);
     for (size_t at = 0; at < actuators; ++at) identity[at * actuators + at] = 1;
     settings.set("reconstructor.modes_to_commands", Array::from({actuators, actuators}, std::move(identity)));

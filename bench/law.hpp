@@ -3,14 +3,34 @@
 #pragma once
 
 #include <string_view>
+#include <vector>
 
 #include "bench/workload.hpp"
 
 namespace aortc::bench {
 
-inline constexpr std::string_view kLaws[] = {"integrator", "iir", "pseudo_open_loop", "modal"};
+// One value of --law. Not all are a `controller.type`: some add a stage to one.
+struct LawCase {
+  std::string_view name;
+  std::string_view label;  // in the table of results
+  bool as_filter = false;
+  bool pseudo_open_loop = false;
+  bool modal = false;
+};
 
-// Replaces the integrator in `settings` with an equivalent law of the named kind.
-void set_equivalent_law(std::string_view law, const Shape& shape, Settings& settings);
+// The first is the default.
+inline constexpr LawCase kLawCases[] = {
+    {.name = "integrator"},
+    {.name = "iir", .label = "iir", .as_filter = true},
+    {.name = "pseudo_open_loop", .label = "pol", .as_filter = true, .pseudo_open_loop = true},
+    {.name = "modal", .label = "modal", .modal = true},
+};
+
+std::vector<std::string_view> law_case_names();
+// Returns null for an unknown name.
+const LawCase* law_case_named(std::string_view name);
+
+// Replaces the integrator in `settings` with an equivalent law of this kind.
+void set_equivalent_law(const LawCase& law, const Shape& shape, Settings& settings);
 
 }  // namespace aortc::bench

@@ -12,7 +12,9 @@
 #include "bench/law.hpp"
 #include "cli/command_line.hpp"
 #include "cli/flag_checks.hpp"
+#include "config/choices.hpp"
 #include "config/yaml.hpp"
+#include "pipeline/sensor/centroider.hpp"
 
 namespace aortc::bench {
 namespace {
@@ -90,12 +92,18 @@ std::vector<std::string_view> words_in(const char* flag, const std::vector<std::
     const auto word = std::ranges::find(known, name);
     if (word == known.end()) {
       throw InputError(flag, "",
-                       fmt::format("found {}, expected {} or {}", excerpt(name),
-                                   fmt::join(known.first(known.size() - 1), ", "), known.back()));
+                       fmt::format("found {}, expected {}", excerpt(name), alternatives_text(known)));
     }
     words.push_back(*word);
   }
   return words;
+}
+
+std::vector<const LawCase*> laws_in(const Arguments& arguments) {
+  std::vector<const LawCase*> laws;
+  for (const auto name : words_in("--law", arguments.laws, law_case_names()))
+    laws.push_back(law_case_named(name));
+  return laws;
 }
 
 struct Variant {
@@ -106,15 +114,15 @@ struct Variant {
 // Adds a variant for each launch mode of the graph engine or each residency of the resident engine, or a
 // single one for the cpu engine.
 void add_tunings(const Arguments& arguments, Settings settings, std::vector<Variant>& variants) {
-  using enum EngineChoice::Kind;
+  using enum EngineKind;
   constexpr std::string_view kResidencies[] = {"on", "off"};
   const auto residencies = words_in("--residency", arguments.residencies, kResidencies);
   // With `engine: auto`, --launch selects the graph engine wherever that can run.
-  if (!arguments.launches.empty() && settings.text("engine") == "auto") {
+  if (!arguments.launches.empty() && !configured_engine(settings)) {
     const bool can_run = settings.text("reconstructor.precision") == "float32" &&
                          !graph_obstacle(EngineChoice(settings).graph);
     const bool resident_instead = EngineChoice(settings).kind == resident;
-    if (can_run || resident_instead) settings.set("engine", std::string(can_run ? "graph" : "resident"));
+    if (can_run || resident_instead) settings.set("engine", engine_name(can_run ? graph : resident));
   }
   const size_t first = variants.size();
   for (const auto& launch : names_in(arguments.launches, {settings.text("gpu.launch")})) {
@@ -142,10 +150,11 @@ std::vector<Variant> engine_variants(const Arguments& arguments, Settings settin
 
 // One floor measures the transport alone. A second adds PCIe, if the resident engine was asked for by name.
 std::vector<Variant> floor_variants(Settings settings, std::span<const Variant> measured) {
-  settings.set("engine", std::string("cpu"));
+  settings.set("engine", engine_name(EngineKind::cpu));
   std::vector<Variant> floors{{settings}};
-  const auto resident = std::ranges::find(
-      measured, "resident", [](const Variant& variant) { return variant.settings.text("engine"); });
+  const auto resident = std::ranges::find_if(measured, [](const Variant& variant) {
+    return configured_engine(variant.settings) == EngineKind::resident;
+  });
   if (resident != measured.end()) floors.push_back({resident->settings});
   return floors;
 }
@@ -195,7 +204,7 @@ Trial trial_of(const Arguments& arguments, const Shape& shape, Variant variant, 
     settings.set("realtime.spin", true);
   EngineChoice engine(settings);
   if (!arguments.residencies.empty()) engine.resident.residency = variant.residency;
-  return {&shape, settings, engine, kLaws[0], route.transport, route.slices, frames};
+  return {&shape, settings, engine, &kLawCases[0], route.transport, route.slices, frames};
 }
 
 void refuse_combinations(const Arguments& arguments) {
@@ -213,24 +222,32 @@ void refuse_combinations(const Arguments& arguments) {
       std::ranges::any_of(names_in(arguments.transports), [](const auto& name) { return name != "memory"; }),
       false);
   refuse("--slices", !arguments.slices.empty(), false);
-  for (const auto& law : names_in(arguments.laws)) {
+  for (const auto& name : names_in(arguments.laws)) {
+    const LawCase* law = law_case_named(name);
     // A filter's command would depend on the inputs before.
-    if (arguments.inputs && (law == "iir" || law == "pseudo_open_loop"))
-      throw InputError("--law", "", fmt::format("found {} with --inputs, expected integrator or modal", law));
+    if (arguments.inputs && law != nullptr && law->as_filter)
+      throw InputError("--law", "",
+                       fmt::format("found {} with --inputs, expected integrator or modal", name));
   }
   refuse("--record", !arguments.record_in.empty(), false);
   refuse("--swap", arguments.swap, false);
   refuse("--floor", arguments.floor, false);
 }
 
-// When all methods are asked for, correlation is skipped on the resident engine, which lacks it.
+bool lacks_method(const std::string& engine, std::string_view method) {
+  const auto kind = engine_named(engine);
+  return kind && !method.empty() && centroider_named(method).costly &&
+         !engine_spec(*kind).has_costly_centroiders;
+}
+
+// When all methods are asked for, each is skipped on the engines that lack it.
 void add_input_trials(const Arguments& arguments, const Shape& shape, const Settings& common, uint64_t frames,
                       std::vector<Trial>& trials) {
   constexpr std::string_view kBoxes[] = {"equal", "mixed"};
   const bool all =
       arguments.methods.empty() || names_in(arguments.methods) == std::vector<std::string>{"all"};
-  auto methods = all ? std::vector(std::begin(kMethods), std::end(kMethods))
-                     : words_in("--method", arguments.methods, kMethods);
+  auto methods = choices_of(kMethodKey);
+  if (!all) methods = words_in("--method", arguments.methods, methods);
   auto boxes = words_in("--boxes", arguments.boxes, kBoxes);
   if (shape.pyramid) {
     methods = {""};
@@ -240,13 +257,13 @@ void add_input_trials(const Arguments& arguments, const Shape& shape, const Sett
     Settings settings = common;
     Arguments able = arguments;
     able.engines = names_in(arguments.engines);
-    if (all && method == "correlation" && std::erase(able.engines, "resident") > 0 && able.engines.empty())
-      continue;
+    const auto lacks_it = [&](const std::string& engine) { return lacks_method(engine, method); };
+    if (all && std::erase_if(able.engines, lacks_it) > 0 && able.engines.empty()) continue;
     for (const auto& name : shape.pyramid ? std::vector<std::string>() : settings.names("sensors"))
       settings.set("sensors." + name + ".centroid.method", std::string(method), "--method");
     for (const Variant& variant : engine_variants(able, settings)) {
       for (const std::string_view sizes : boxes) {
-        for (const auto law : words_in("--law", arguments.laws, kLaws)) {
+        for (const LawCase* law : laws_in(arguments)) {
           trials.push_back(trial_of(arguments, shape, variant, {kTransports, 1}, frames));
           trials.back().inputs = {method, sizes == "mixed"};
           trials.back().law = law;
@@ -294,7 +311,7 @@ std::vector<Trial> plan_trials(const Arguments& arguments) {
     }
     const auto variants = engine_variants(arguments, common);
     for (const Variant& variant : variants) {
-      for (const auto law : words_in("--law", arguments.laws, kLaws)) {
+      for (const LawCase* law : laws_in(arguments)) {
         for (const Route& route : routes) {
           Trial plain = trial_of(arguments, shape, variant, route, frames);
           plain.law = law;

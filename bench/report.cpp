@@ -27,7 +27,7 @@ Json json_of(const Machine& machine, const Row& row) {
       {"launch", trial.engine.kind == Kind::graph ? Json(name_of(trial.engine.graph.launch)) : Json()},
       {"residency",
        trial.engine.kind == Kind::resident && !trial.floor ? Json(trial.engine.resident.residency) : Json()},
-      {"law", trial.floor ? Json() : Json(trial.law)},
+      {"law", trial.floor ? Json() : Json(trial.law->name)},
       {"precision", trial.floor ? Json() : Json(trial.settings.text("reconstructor.precision"))},
       {"transport", trial.transport->name},
       {"slices", trial.slices},
@@ -80,7 +80,7 @@ std::string work_of(const Trial& trial) {
   if (engine.kind == Kind::graph) text += fmt::format(" {}", name_of(engine.graph.launch));
   if (engine.kind == Kind::resident && !engine.resident.residency) text += " off";
   if (trial.float16()) text += " f16";
-  if (trial.law != kLaws[0]) text += fmt::format(" {}", trial.law == "pseudo_open_loop" ? "pol" : trial.law);
+  if (!trial.law->label.empty()) text += fmt::format(" {}", trial.law->label);
   return text;
 }
 

@@ -84,7 +84,7 @@ class Run {
   Settings whole_settings() const {
     Settings settings = trial_.settings;
     workload_.add_to(settings);
-    set_equivalent_law(trial_.law, workload_.shape, settings);
+    set_equivalent_law(*trial_.law, workload_.shape, settings);
     if (trial_.floor) remove_arithmetic(trial_.engine, settings);
     const std::string folder = "ipc://" + sockets_.path().string();
     for (const auto& name : settings.names("sensors"))

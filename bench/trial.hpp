@@ -3,6 +3,7 @@
 
 #include "bench/aggressor.hpp"
 #include "bench/figures.hpp"
+#include "bench/law.hpp"
 #include "daemon/engines/engine_choice.hpp"
 
 namespace aortc::bench {
@@ -11,7 +12,7 @@ struct Trial {
   const Shape* shape;
   Settings settings;  // without the workload's arrays and the endpoints
   EngineChoice engine;
-  std::string_view law;
+  const LawCase* law;
   const Transport* transport;
   uint32_t slices;
   uint64_t frames;                  // after the warm-up

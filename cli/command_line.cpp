@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "config/choices.hpp"
 #include "daemon/host/log.hpp"
 
 namespace aortc {
@@ -70,7 +71,7 @@ void declare_config(Command& command, ConfigArguments& config, const std::string
 
 void declare_overrides(Command& command, ConfigArguments& config) {
   command.option("--engine", config.engine,
-                 "auto, cpu, graph or resident, in place of the configured engine");
+                 alternatives_text(choices_of("engine")) + ", in place of the configured engine");
   command.option("--set", config.assignments, "KEY=VALUE, in place of the configured value; may be repeated");
 }
 

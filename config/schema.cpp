@@ -13,7 +13,7 @@ constexpr KeySpec kLoopRows[] = {
     {"name", name, restart, "aortc", "the loop's name"},
     {"rate_hz", number, any_time, "", "the camera's nominal frame rate", 0.01, 1e6},
     {"deadline_us", number, any_time, "", "the latency beyond which a frame is late", kAboveZero, 1e9},
-    one_of("engine", restart, "auto|cpu|graph|resident", "auto", "what computes the commands"),
+    one_of("engine", restart, kEngineChoices.data(), kAutoEngine, "what computes the commands"),
     {"tuning", path, restart, "", "a file from aortc tune, for the engine's keys that are not given"},
     {"gpu.device", integer, restart, "0", "the CUDA device number", 0, 1023},
     one_of("gpu.launch", restart, "while|tail|host|stream", "while", "how the graph runs"),

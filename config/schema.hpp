@@ -35,6 +35,12 @@ enum class Kind {
 // When a running daemon accepts a new value.
 enum class Change { any_time, while_open, restart };
 
+// The choices that a key belongs to. With any other, the key would have no effect and is refused.
+struct Owner {
+  std::string_view path;     // of the key that makes the choice; empty for a key that always applies
+  std::string_view choices;  // separated by '|', in the order of that key's own
+};
+
 struct KeySpec {
   std::string_view
       path;  // '*' stands for the name of a list entry ("sensors.*.dark"), or at the end for a channel's
@@ -49,12 +55,18 @@ struct KeySpec {
   Rounding rounding = Rounding::nearest;
   bool of_stream = false;    // of a name: it may be longer, and have dots after its first character
   bool may_be_none = false;  // the word kNone, held as a string, turns it off
+  Owner owner{};
 };
 
 inline constexpr std::string_view kNone = "none";
 
 constexpr KeySpec or_none(KeySpec spec) {
   spec.may_be_none = true;
+  return spec;
+}
+
+constexpr KeySpec owned_by(Owner owner, KeySpec spec) {
+  spec.owner = owner;
   return spec;
 }
 

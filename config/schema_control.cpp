@@ -4,6 +4,8 @@
 namespace aortc::rows {
 namespace {
 
+constexpr Owner law(std::string_view name) { return {"controller.type", name}; }
+
 constexpr KeySpec kControlRows[] = {
     {"reconstructor.matrix", array, any_time, "", "the control matrix, from slopes to actuators or modes"},
     {"reconstructor.modes_to_commands", array, any_time, "", "the basis, of shape (actuators, modes)"},
@@ -11,14 +13,15 @@ constexpr KeySpec kControlRows[] = {
 
     one_of("controller.type", any_time, "integrator|iir|state_space", "integrator", "the control law"),
     {"controller.gain", array, any_time, "", "the gain per frame"},
-    {"controller.leak", array, any_time, "0", "the fraction that an integrator forgets each frame", 0, 1},
+    owned_by(law("integrator"), {"controller.leak", array, any_time, "0",
+                                 "the fraction that an integrator forgets each frame", 0, 1}),
     limit("controller.limit", Rounding::down, 0, "the largest size of a mode"),
-    {"controller.numerator", array, any_time, "", "the filter's b0, b1, ..."},
-    {"controller.denominator", array, any_time, "", "the filter's a0, a1, ..."},
-    {"controller.a", array, any_time, "", "the matrix from states to states"},
-    {"controller.b", array, any_time, "", "the matrix from inputs to states"},
-    {"controller.c", array, any_time, "", "the matrix from states to outputs"},
-    {"controller.d", array, any_time, "", "the matrix from inputs to outputs"},
+    owned_by(law("iir"), {"controller.numerator", array, any_time, "", "the filter's b0, b1, ..."}),
+    owned_by(law("iir"), {"controller.denominator", array, any_time, "", "the filter's a0, a1, ..."}),
+    owned_by(law("state_space"), {"controller.a", array, any_time, "", "the matrix from states to states"}),
+    owned_by(law("state_space"), {"controller.b", array, any_time, "", "the matrix from inputs to states"}),
+    owned_by(law("state_space"), {"controller.c", array, any_time, "", "the matrix from states to outputs"}),
+    owned_by(law("state_space"), {"controller.d", array, any_time, "", "the matrix from inputs to outputs"}),
     {"controller.allow_unstable", flag, any_time, "false", "whether poles may lie outside the unit circle"},
     {"controller.fixed_time", flag, any_time, "true",
      "whether anti-windup takes its time even when no limit acts"},

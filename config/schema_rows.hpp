@@ -1,8 +1,11 @@
 // Shorthands for the files that define the schema's rows, and the groups of rows that they export.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 
+#include "config/engines.hpp"
 #include "config/schema.hpp"
 
 namespace aortc::rows {
@@ -12,6 +15,17 @@ using enum Change;
 
 inline constexpr double kAny = std::numeric_limits<float>::max();
 inline constexpr double kMaxCount = std::numeric_limits<int32_t>::max();
+
+// The choices of `engine`, as a string that ends in a zero.
+inline constexpr auto kEngineChoices = [] {
+  std::array<char, 128> text{};
+  auto* end = std::copy(kAutoEngine.begin(), kAutoEngine.end(), text.data());
+  for (const EngineSpec& engine : kEngines) {
+    *end++ = '|';
+    end = std::copy(engine.name.begin(), engine.name.end(), end);
+  }
+  return text;
+}();
 
 constexpr KeySpec one_of(std::string_view key, Change change, std::string_view choices,
                          std::string_view fallback, std::string_view help) {

@@ -111,6 +111,7 @@ void Settings::mark_section(std::string_view key, std::string origin) {
 }
 
 bool Settings::has(std::string_view key) const {
+  if (find_key(key) == nullptr && !is_section(key)) throw InputError({}, key, why_not_a_key(key));
   if (is_list(key)) return !names(key).empty();
   if (const std::string_view list = parent_of(key); is_list(list)) {
     return std::ranges::count(names(list), key.substr(list.size() + 1)) > 0;

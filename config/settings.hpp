@@ -46,7 +46,8 @@ class Settings {
   // Notes where a section such as "mirrors.dm.limits" begins, for messages about keys missing from it.
   void mark_section(std::string_view key, std::string origin);
 
-  // Whether this key, or any below it, was given. Defaults do not count.
+  // Whether this key, or any below it, was given. Defaults do not count. A key that the table lacks is
+  // refused, so that a misspelt one cannot pass for one that was not given.
   bool has(std::string_view key) const;
   std::vector<std::string> names(std::string_view list) const;
   // Lists only the keys that were given, not those left at their defaults.

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "bench/node/node.hpp"
+#include "config/engines.hpp"
 #include "gpu/gpu.hpp"
 
 namespace aortc::doctor {
@@ -27,7 +28,7 @@ struct Finding {
 
 // What the loop will ask of the node.
 struct Needs {
-  std::string engine = "auto";
+  std::optional<EngineKind> engine;  // none for `auto`
   GraphOptions graph;
   Cores cores;  // empty if the loop is not pinned
   bool spin = false;

@@ -32,7 +32,7 @@ Settings settings_of(const ConfigArguments& config) {
 }
 
 Needs needs_of(const Settings& settings) {
-  Needs needs{.engine = settings.text("engine"),
+  Needs needs{.engine = configured_engine(settings),
               .graph = {.place = EngineChoice::place_of(settings),
                         .launch = launch_named(settings.text("gpu.launch")).value()},
               .spin = settings.flag("realtime.spin")};
@@ -43,8 +43,8 @@ Needs needs_of(const Settings& settings) {
 }
 
 std::optional<std::string> obstacle_for(const Settings& settings, const Needs& needs) {
-  if (needs.engine == "resident") return resident_obstacle({.place = needs.graph.place});
-  if (needs.engine == "auto" && !EngineChoice::against_resident(settings)) return std::nullopt;
+  if (needs.engine == EngineKind::resident) return resident_obstacle({.place = needs.graph.place});
+  if (!needs.engine && !EngineChoice::against_resident(settings)) return std::nullopt;
   return graph_obstacle(needs.graph);
 }
 
@@ -67,7 +67,7 @@ int run(const Arguments& arguments) {
   const Node node(arguments.root);
 
   std::vector<Finding> findings;
-  if (needs.engine != "cpu") {
+  if (needs.engine != EngineKind::cpu) {
     findings = check_gpu(node, needs, gpu_info(needs.graph.place.device), obstacle_for(settings, needs));
   }
   std::ranges::move(check_host(node, needs), std::back_inserter(findings));

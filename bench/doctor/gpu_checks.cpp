@@ -16,13 +16,13 @@ Finding check_driver(const Needs& needs, const std::optional<GpuInfo>& gpu,
                         gpu->driver_version / 1000, gpu->driver_version % 1000 / 10);
   }
   if (!obstacle) return {Level::ok, "driver", found};
-  const std::string engine = needs.engine == "auto" ? "graph" : needs.engine;
-  found += fmt::format("{}the {} engine cannot run: {}", gpu ? "; " : "", engine, *obstacle);
+  const EngineSpec& engine = engine_spec(needs.engine.value_or(EngineKind::graph));
+  found += fmt::format("{}the {} engine cannot run: {}", gpu ? "; " : "", engine.name, *obstacle);
   const std::string remedy = fmt::format(
       "for {} it needs a build with CUDA, {}NVIDIA's driver, and a card of compute capability 8.0 or above "
       "with no display",
-      engine, engine == "graph" ? "cuBLAS, " : "");
-  if (needs.engine != "auto") return {Level::fail, "driver", found, "set engine: cpu; " + remedy};
+      engine.name, engine.kind == EngineKind::graph ? "cuBLAS, " : "");
+  if (needs.engine) return {Level::fail, "driver", found, "set engine: cpu; " + remedy};
   return {Level::note, "driver", found, "engine: auto will take cpu; " + remedy};
 }
 
@@ -31,7 +31,7 @@ Finding check_watchdog(const Needs& needs, const GpuInfo& gpu) {
   const bool persistent = is_persistent(needs.graph.launch);
   return {Level::warn, "display", "the GPU drives a display, and has a watchdog on its kernels",
           fmt::format("move the display to another GPU{}",
-                      persistent && needs.engine != "resident" ? ", or set gpu.launch: host" : "")};
+                      persistent && needs.engine != EngineKind::resident ? ", or set gpu.launch: host" : "")};
 }
 
 Finding check_users(const Node& node, const GpuInfo& gpu) {

@@ -23,18 +23,21 @@ bool can_run(Settings settings, const Knobs& knobs) {
 std::string survey_in_child(const Settings& settings, const Parameters& parameters) {
   const EngineChoice choice(settings);
   const TuningTarget target = TuningTarget::here(settings, parameters);
-  const auto info = settings.text("engine") == "cpu" ? std::nullopt : gpu_info(choice.place().device);
+  const auto info =
+      configured_engine(settings) == EngineKind::cpu ? std::nullopt : gpu_info(choice.place().device);
   const int sms = choice.place().sms > 0 ? static_cast<int>(choice.place().sms)
                                          : info.value_or(GpuInfo()).multiprocessors;
   std::vector<std::string> launches;
   for (const std::string_view launch : kLaunchNames) {
-    if (info && can_run(settings, {{"engine", "graph"}, {"gpu.launch", std::string(launch)}}))
+    if (info &&
+        can_run(settings, {{"engine", engine_name(EngineKind::graph)}, {"gpu.launch", std::string(launch)}}))
       launches.emplace_back(launch);
   }
-  return nlohmann::json{target.cpu,    target.gpu,
-                        target.shape,  target.spin,
-                        choice.name(), info && can_run(settings, {{"engine", "resident"}}),
-                        launches,      sms}
+  return nlohmann::json{
+      target.cpu,    target.gpu,
+      target.shape,  target.spin,
+      choice.name(), info && can_run(settings, {{"engine", engine_name(EngineKind::resident)}}),
+      launches,      sms}
       .dump();
 }
 
@@ -51,7 +54,7 @@ std::vector<Value> counts_among(std::initializer_list<size_t> counts, size_t sta
 EngineSearchSpace resident_family(const MachineCapabilities& survey) {
   const auto all = static_cast<size_t>(survey.multiprocessors);
   // More sensor blocks can only mean taller product blocks, so they are settled first.
-  return {{{"engine", "resident"}},
+  return {{{"engine", engine_name(EngineKind::resident)}},
           {{"gpu.sensor_blocks", counts_among({all / 2, all / 4, all / 8, all / 16, all / 32}, 0)},
            {"gpu.block_rows", {32.0, 48.0, 64.0, 96.0, 192.0}},
            {"gpu.l2_percent", {20.0, 60.0, 80.0}},
@@ -64,12 +67,12 @@ EngineSearchSpace graph_family(const Settings& settings, const MachineCapabiliti
   for (const std::string& launch : survey.launches) {
     if (launch != first) launches.values.emplace_back(launch);
   }
-  return {{{"engine", "graph"}, {"gpu.launch", first}}, {launches}};
+  return {{{"engine", engine_name(EngineKind::graph)}, {"gpu.launch", first}}, {launches}};
 }
 
 EngineSearchSpace cpu_family(const MachineCapabilities& survey) {
   const size_t most = std::min(survey.cores, static_cast<size_t>(find_key("cpu.threads")->max));
-  return {{{"engine", "cpu"}},
+  return {{{"engine", engine_name(EngineKind::cpu)}},
           {{"cpu.threads",
             counts_among({most, most * 3 / 4, most / 2, most / 4, std::min<size_t>(most, 2)}, 1)}}};
 }

@@ -10,6 +10,7 @@
 #include "calibration/feedback/replay.hpp"
 #include "cli/flag_checks.hpp"
 #include "cli/progress.hpp"
+#include "pipeline/control/integrator.hpp"
 
 namespace aortc::calibration::feedback {
 namespace {
@@ -44,8 +45,9 @@ std::vector<float> present_gains(const Settings& settings) {
   if (modes == 0)
     throw InputError("", "reconstructor.modes_to_commands",
                      "found none in the daemon, expected a basis whose modes to find gains for");
-  if (const std::string type = settings.text("controller.type"); type != "integrator")
-    throw InputError("", "controller.type", fmt::format("found {} in the daemon, expected integrator", type));
+  if (const ControlLaw& law = configured_control_law(settings); &law != &kIntegratorLaw)
+    throw InputError("", "controller.type",
+                     fmt::format("found {} in the daemon, expected {}", law.name, kIntegratorLaw.name));
   auto gains = settings.vector("controller.gain", modes, "mode");
   if (const auto [least, most] = std::ranges::minmax(gains); least < 0 || most == 0)
     throw InputError(

@@ -6,6 +6,7 @@
 #include <numbers>
 
 #include "base/error.hpp"
+#include "pipeline/control/integrator.hpp"
 
 namespace aortc::calibration::feedback {
 namespace {
@@ -18,13 +19,6 @@ Complex polynomial_at(const std::vector<double>& taps, double frequency) {
   Complex sum;
   for (size_t age = 0; age < taps.size(); ++age) sum += taps[age] * lag(static_cast<double>(age), frequency);
   return sum;
-}
-
-// The array holds either one list of taps for all outputs, or a row for each output.
-std::vector<double> taps_of(const Array& array, size_t output) {
-  const size_t taps = array.shape.back();
-  const auto row = array.values.subspan(array.values.size() == taps ? 0 : output * taps, taps);
-  return {row.begin(), row.end()};
 }
 
 // The fraction of the way from `from` to `to` at which a straight line crosses 0, if it does.
@@ -100,7 +94,7 @@ void check_delay_flag(double delay_frames) {
 }
 
 Law Law::integrator(double gain, double leak, std::optional<double> assumed_delay_frames) {
-  return {{gain}, {1, leak - 1 + (assumed_delay_frames ? gain : 0)}, assumed_delay_frames};
+  return {integrator_transfer_function(gain, leak, assumed_delay_frames.has_value()), assumed_delay_frames};
 }
 
 Complex Law::response(double frequency) const {
@@ -115,16 +109,10 @@ std::optional<double> pseudo_open_loop_delay(const Settings& settings) {
 }
 
 std::optional<Law> configured_law(const Settings& settings, size_t output, size_t outputs) {
-  const std::string type = settings.text("controller.type");
-  if (type == "state_space") return std::nullopt;
-  const auto own = [&](const char* key) { return settings.vector(key, outputs, "output")[output]; };
-  const double gain = settings.has("controller.gain") ? own("controller.gain") : 1;
-  if (type == "integrator")
-    return Law::integrator(gain, own("controller.leak"), pseudo_open_loop_delay(settings));
-  Law law{taps_of(settings.array("controller.numerator"), output),
-          taps_of(settings.array("controller.denominator"), output), pseudo_open_loop_delay(settings)};
-  for (double& tap : law.numerator) tap *= gain;
-  return law;
+  const ControlLaw& law = configured_control_law(settings);
+  if (law.has_states()) return std::nullopt;
+  return Law{law.transfer_functions(settings, law.gains(settings, outputs))[output],
+             pseudo_open_loop_delay(settings)};
 }
 
 Complex rejection_in_theory(const Law& law, const Plant& plant, double frequency) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "config/settings.hpp"
+#include "pipeline/control/control_law.hpp"
 
 namespace aortc::calibration::feedback {
 
@@ -16,18 +17,17 @@ using Complex = std::complex<double>;
 // Throws InputError unless it is a delay that a loop can have, or 0 for none given.
 void check_delay_flag(double delay_frames);
 
-// The law of one output, as polynomials in 1 / z.
-struct Law {
+// The law of one output, with the delay that it assumes.
+struct Law : TransferFunction {
   static Law integrator(double gain, double leak, std::optional<double> assumed_delay_frames);
   // The transfer function from the residual to the correction, without the minus sign of the feedback.
   Complex response(double frequency) const;
 
-  std::vector<double> numerator, denominator;
   std::optional<double> assumed_delay_frames;  // by pseudo-open loop
 };
 
 std::optional<double> pseudo_open_loop_delay(const Settings& settings);
-// Returns nothing for a state_space controller, which has no separate law for each output.
+// Returns nothing for a law with states, which has no separate law for each output.
 std::optional<Law> configured_law(const Settings& settings, size_t output, size_t outputs);
 
 // What is left of a disturbance at one frequency.

@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "formats/fits.hpp"
+#include "pipeline/control/control_law.hpp"
 
 namespace aortc::calibration::feedback {
 namespace {
@@ -32,8 +33,9 @@ std::vector<float> read_shape(const std::string& file, size_t actuators) {
 // Applies the control matrix to equal slopes, since any output of the matrix is a shape that the loop
 // controls. For a gradient sensor the result is a tilt.
 std::vector<float> answer_to_equal_slopes(const Settings& settings, size_t actuators) {
-  if (settings.text("controller.type") == "state_space")
-    throw InputError("--shape", "", "found none, expected one for a state_space law without a basis");
+  if (const ControlLaw& law = configured_control_law(settings); law.has_states())
+    throw InputError("--shape", "",
+                     fmt::format("found none, expected one for a {} law without a basis", law.name));
   const Array matrix = settings.array("reconstructor.matrix");
   const size_t slopes = matrix.values.size() / actuators;
   std::vector<float> shape(actuators);

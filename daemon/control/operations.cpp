@@ -106,7 +106,7 @@ Outcome Operations::perform(const GetRequest& request) {
   const auto [generation, settings] = settings_.current();
   const auto keys = keys_at(*settings, request.key);
   const bool no_channels =
-      request.key.ends_with(".offsets") && settings->has(parent_of(request.key)) && is_section(request.key);
+      request.key.ends_with(".offsets") && is_section(request.key) && settings->has(parent_of(request.key));
   if (keys.empty() && !no_channels) settings->value(request.key);  // throws, with the nearest key
   Outcome outcome = success(nlohmann::json::object());
   outcome.reply.json["generation"] = generation;

@@ -2,8 +2,10 @@
 
 #include <spdlog/fmt/fmt.h>
 
+#include "config/choices.hpp"
 #include "daemon/engines/drill.hpp"
 #include "daemon/tuning/tuned_settings.hpp"
+#include "pipeline/sensor/centroider.hpp"
 
 namespace aortc {
 namespace {
@@ -12,13 +14,22 @@ using Obstacle = std::optional<std::string>;
 
 constexpr const char* kPrecisionKey = "reconstructor.precision";
 
-// Returns the key of the first sensor that asks for correlation, if any does.
-std::optional<std::string> correlating_sensor(const Settings& settings) {
+// Returns the method's key of the first sensor whose centroider the engine lacks, if there is one.
+std::optional<std::string> lacking_centroider(const Settings& settings, const EngineSpec& engine) {
   for (const auto& name : settings.names("sensors")) {
     const std::string key = "sensors." + name + ".centroid.method";
-    if (settings.text(key) == "correlation") return key;
+    if (centroider_named(settings.text(key)).costly && !engine.has_costly_centroiders) return key;
   }
   return std::nullopt;
+}
+
+// Lists them for a message, the most preferred first.
+std::string engines_with(bool EngineSpec::*feature) {
+  std::vector<std::string_view> names;
+  for (const EngineSpec& engine : kEngines) {
+    if (engine.*feature) names.insert(names.begin(), engine.name);
+  }
+  return alternatives_text(names);
 }
 
 bool wants_float16(const Settings& settings) { return settings.text(kPrecisionKey) == "float16"; }
@@ -31,14 +42,17 @@ std::string engine_without_tuning(Settings settings) {
 }  // namespace
 
 void EngineChoice::refuse_misfit(const Settings& settings) {
-  const std::string engine = settings.text("engine");
-  if (engine == "graph" && wants_float16(settings)) {
-    settings.fail(kPrecisionKey,
-                  "found float16, expected float32 with engine: graph, or engine: resident or cpu");
+  const auto named = configured_engine(settings);
+  if (!named) return;
+  const EngineSpec& engine = engine_spec(*named);
+  if (!engine.has_float16 && wants_float16(settings)) {
+    settings.fail(kPrecisionKey, fmt::format("found float16, expected float32 with engine: {}, or engine: {}",
+                                             engine.name, engines_with(&EngineSpec::has_float16)));
   }
-  if (const auto key = correlating_sensor(settings); key && engine == "resident") {
-    settings.fail(
-        *key, "found correlation, expected another method with engine: resident, or engine: graph or cpu");
+  if (const auto key = lacking_centroider(settings, engine)) {
+    settings.fail(*key, fmt::format("found {}, expected another method with engine: {}, or engine: {}",
+                                    settings.text(*key), engine.name,
+                                    engines_with(&EngineSpec::has_costly_centroiders)));
   }
 }
 
@@ -46,8 +60,8 @@ Obstacle EngineChoice::against_resident(const Settings& settings) {
   // A gpu.launch other than the default implies the graph engine, perhaps to keep the GPU idle between
   // frames.
   if (settings.text("gpu.launch") != name_of(GraphOptions().launch)) return "gpu.launch asks for the graph";
-  // Correlation would get only the few multiprocessors that do not hold the matrix.
-  if (correlating_sensor(settings)) return "the resident engine has no correlation";
+  if (const auto key = lacking_centroider(settings, engine_spec(Kind::resident)))
+    return "the resident engine has no " + settings.text(*key);
   return resident_obstacle({.place = place_of(settings)});
 }
 
@@ -59,7 +73,7 @@ GpuPlace EngineChoice::place_of(const Settings& settings) {
     settings.fail("gpu.sms",
                   fmt::format("found {}, expected 0, or an even number from {}", place.sms, kFewestSms));
   }
-  const auto info = settings.text("engine") == "cpu" ? std::nullopt : gpu_info(place.device);
+  const auto info = configured_engine(settings) == Kind::cpu ? std::nullopt : gpu_info(place.device);
   if (info && std::cmp_greater(place.sms, info->multiprocessors)) {
     settings.fail("gpu.sms", fmt::format("found {}, expected at most the {} multiprocessors of this GPU",
                                          place.sms, info->multiprocessors));
@@ -87,28 +101,31 @@ EngineChoice::EngineChoice(const TunedSettings& tuned)
 }
 
 void EngineChoice::choose_kind(const Settings& settings) {
-  const std::string wanted = settings.text("engine");
-  if (wanted == "cpu") return;
-  if (wanted != "auto") {
+  if (const auto named = configured_engine(settings)) {
     refuse_misfit(settings);
-    kind = wanted == "graph" ? Kind::graph : Kind::resident;
-    const Obstacle obstacle = kind == Kind::graph ? graph_obstacle(graph) : resident_obstacle(resident);
+    kind = *named;
+    const Obstacle obstacle = obstacle_to(kind);
     if (!obstacle) return;
     throw std::runtime_error(
         fmt::format("{}: engine: found {}, which cannot run here: {}; expected cpu or auto",
-                    settings.given().at("engine").origin, wanted, *obstacle));
+                    settings.given().at("engine").origin, name(), *obstacle));
   }
 
   const Obstacle not_resident = against_resident(settings);
   Obstacle not_graph;
-  if (not_resident) not_graph = wants_float16(settings) ? "the graph has no float16" : graph_obstacle(graph);
+  if (not_resident) {
+    const bool lacks_precision = wants_float16(settings) && !engine_spec(Kind::graph).has_float16;
+    not_graph = lacks_precision ? "the graph has no float16" : obstacle_to(Kind::graph);
+  }
   kind = !not_resident ? Kind::resident : !not_graph ? Kind::graph : Kind::cpu;
   reason = "chosen by auto: " + not_resident.value_or("the GPU can run it");
   if (not_graph && not_graph != not_resident) reason += ", and " + *not_graph;
 }
 
-std::string EngineChoice::name() const {
-  return kind == Kind::cpu ? "cpu" : kind == Kind::graph ? "graph" : "resident";
+Obstacle EngineChoice::obstacle_to(Kind engine) const {
+  if (engine == Kind::graph) return graph_obstacle(graph);
+  if (engine == Kind::resident) return resident_obstacle(resident);
+  return std::nullopt;
 }
 
 void EngineChoice::share_process(uint32_t first_sm) {

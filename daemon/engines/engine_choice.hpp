@@ -1,9 +1,11 @@
-// Chooses the engine (cpu, graph or resident) from the settings, the tuning and this machine, and builds it.
+// Chooses one of the engines in config/engines.hpp from the settings, the tuning and this machine, and builds
+// it.
 #pragma once
 
 #include <memory>
 #include <string>
 
+#include "config/engines.hpp"
 #include "config/settings.hpp"
 #include "daemon/host/realtime.hpp"
 #include "gpu/gpu.hpp"
@@ -14,7 +16,7 @@ namespace aortc {
 struct TunedSettings;
 
 struct EngineChoice {
-  enum class Kind { cpu, graph, resident };
+  using Kind = EngineKind;
 
   // Throws std::runtime_error if a named engine cannot run here. That is not an InputError, because a
   // driver that is late at boot should get the service restarted. A tuning needs the shape, so the settings
@@ -29,7 +31,7 @@ struct EngineChoice {
   // Throws InputError for a partition that the GPU cannot have.
   static GpuPlace place_of(const Settings& settings);
 
-  std::string name() const;
+  std::string name() const { return engine_name(kind); }
   const GpuPlace& place() const { return graph.place; }
   // Marks this as one of several loops in a process. Its engine then launches only once all are constructed.
   void share_process(uint32_t first_sm);
@@ -51,6 +53,8 @@ struct EngineChoice {
  private:
   explicit EngineChoice(const TunedSettings& tuned);
   void choose_kind(const Settings& settings);
+  // Returns why that engine cannot run on this machine, or nothing if it can.
+  std::optional<std::string> obstacle_to(Kind engine) const;
 };
 
 }  // namespace aortc

@@ -6,6 +6,7 @@
 #include <fstream>
 
 #include "base/text.hpp"
+#include "config/engines.hpp"
 #include "gpu/gpu.hpp"
 
 namespace aortc {
@@ -54,7 +55,7 @@ TuningTarget TuningTarget::here(const Settings& settings, const Parameters& para
                       .gpu = "none",
                       .shape = loop_shape(settings, parameters),
                       .spin = settings.flag("realtime.spin")};
-  if (settings.text("engine") == "cpu") return target;
+  if (configured_engine(settings) == EngineKind::cpu) return target;
   if (const auto info = gpu_info(static_cast<int>(settings.integer("gpu.device")))) {
     const int64_t sms = settings.integer("gpu.sms");
     target.gpu = fmt::format("{}, {} multiprocessors", info->name, sms > 0 ? sms : info->multiprocessors);

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "base/error.hpp"
+#include "config/engines.hpp"
 #include "daemon/host/realtime.hpp"
 #include "daemon/tuning/tuning.hpp"
 
@@ -26,10 +27,11 @@ Misfit other_target(const Tuning& tuning, const Settings& settings, const Parame
   };
   if (there.shape != here.shape) return other("shape", there.shape, here.shape);
   if (there.cpu != here.cpu) return other("CPU", there.cpu, here.cpu);
-  if (there.gpu != here.gpu && settings.text("engine") != "cpu") return other("GPU", there.gpu, here.gpu);
+  if (there.gpu != here.gpu && configured_engine(settings) != EngineKind::cpu)
+    return other("GPU", there.gpu, here.gpu);
   // The best thread count depends on spinning, since a worker that must be woken pays off only on much more
   // work.
-  if (there.spin != here.spin && tuning.engine() == "cpu")
+  if (there.spin != here.spin && engine_named(tuning.engine()) == EngineKind::cpu)
     return fmt::format("it was made with realtime.spin: {}", there.spin);
   return std::nullopt;
 }
@@ -74,7 +76,7 @@ TunedSettings::TunedSettings(Settings given, const Parameters* compiled, EngineO
 }
 
 bool leaves_engine_open(const Settings& settings) {
-  return settings.text("engine") == "auto" && settings.text("gpu.launch") == name_of(GraphOptions().launch);
+  return !configured_engine(settings) && settings.text("gpu.launch") == name_of(GraphOptions().launch);
 }
 
 size_t cores_for_loop(const Settings& settings) {

@@ -7,6 +7,8 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "config/choices.hpp"
+#include "config/engines.hpp"
 #include "config/validate.hpp"
 
 namespace aortc {
@@ -36,8 +38,11 @@ class TuningParser {
                    member(target, "spin", Json::value_t::boolean, "true or false in made_for").get<bool>()}};
     const Json& settings = member(root, "settings", Json::value_t::object, "a mapping");
     for (const auto& [key, value] : settings.items()) tuning.knobs[key] = knob(key, value);
-    if (!tuning.knobs.contains("engine") || tuning.engine() == "auto")
-      fail("engine", "found no engine in settings, expected cpu, graph or resident");
+    if (!tuning.knobs.contains("engine") || !engine_named(tuning.engine())) {
+      auto names = choices_of("engine");
+      std::erase(names, kAutoEngine);
+      fail("engine", "found no engine in settings, expected " + alternatives_text(names));
+    }
     return tuning;
   }
 

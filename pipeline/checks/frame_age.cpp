@@ -11,7 +11,7 @@ namespace {
 
 // Stamps that usually lie further from our clock may be a simulator's, whose time runs at any speed.
 constexpr int64_t kLargestUsualAgeNs = 60 * kSecondNs;
-// Frames over which a usual value follows a change.
+// The usual age and the usual unread time are means over this many frames.
 constexpr int64_t kUsualFrames = 32;
 
 }  // namespace
@@ -31,7 +31,7 @@ bool FrameAgeCheck::is_stale(const Frame& frame, int64_t period_ns, int64_t marg
 bool FrameAgeCheck::is_old(int64_t age_ns, int64_t now_ns, int64_t margin_ns) noexcept {
   int64_t& usual_ns = usual_age_ns_ ? *usual_age_ns_ : usual_age_ns_.emplace(age_ns);
   if (std::abs(age_ns - usual_ns) <= margin_ns) {
-    // It rises no faster than clocks drift, or a queue that slowly grows would pass for usual.
+    // The usual age rises no faster than clocks drift, or a queue that slowly grows would pass for usual.
     usual_ns += std::min((age_ns - usual_ns) / kUsualFrames, interval_ns_ / 1000);
     shifted_since_ns_.reset();
     return false;

@@ -1,3 +1,4 @@
+// The check behind safety.stale_periods, which keeps frames that waited in a queue from being integrated.
 #pragma once
 
 #include <cstdint>
@@ -25,7 +26,7 @@ class FrameAgeCheck {
   bool is_in_backlog(const Frame& frame, int64_t period_ns, int64_t margin_ns) noexcept;
 
   std::optional<int64_t> usual_age_ns_, usual_unread_ns_;
-  // Of a run of old frames that are all about equally old.
+  // The start and the age of a run of equally old frames, which may mean that a clock was set.
   std::optional<int64_t> shifted_since_ns_;
   int64_t shifted_age_ns_ = 0;
   int64_t last_frame_ns_ = 0, interval_ns_ = 0;

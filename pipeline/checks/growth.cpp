@@ -12,7 +12,8 @@ namespace {
 constexpr int64_t kGrowthWindowNs = kSecondNs / 4;
 constexpr int64_t kFewestGrowthFrames = 16;
 constexpr int64_t kGrownWindows = 2;
-// The usual level follows over this many windows, so that the weather of a night is no growth.
+// The usual level is a mean over this many windows, so that slow changes of the seeing do not count as
+// growth.
 constexpr int64_t kUsualWindows = 40;
 // A correction under this rms share of the stroke is too small to worry about, however it has grown.
 constexpr double kNotableStroke = 0.25;
@@ -26,7 +27,7 @@ double mean_square(std::span<const float> values) {
   return std::isfinite(sum) ? sum / static_cast<double>(values.size()) : 0;
 }
 
-// Of the mirror that uses most, in units of its stroke.
+// Returns the largest mean square correction of any mirror, in units of its stroke.
 double mean_square_stroke(const Parameters& parameters, std::span<const float> correction) {
   double most = 0;
   for (const MirrorParameters& mirror : parameters.mirrors)
@@ -48,7 +49,8 @@ void GrowthCheck::follow(const Parameters& parameters, std::span<const float> sl
   const auto frames = static_cast<double>(std::exchange(frames_, 0));
   const double residual_level = std::sqrt(std::exchange(residual_.sum_of_squares, 0) / frames);
   const double stroke_level = std::sqrt(std::exchange(stroke_.sum_of_squares, 0) / frames);
-  // Such a loop has no usual level to grow from, but it spends stroke on making the residual worse.
+  // A loop that is wrong from the start has no usual level to grow from, but it spends stroke on making the
+  // residual worse.
   if (residual_.usual_windows < kFirstWindows && residual_level > *most_growth / 2 * *open_residual_ &&
       stroke_level > kNotableStroke / 2) {
     ++residual_.grown_windows;
@@ -70,7 +72,7 @@ void GrowthCheck::Level::follow(double level, double most_growth, double least_u
   grown_windows = usual_windows > 0 && reference > 0 && level > growth * reference ? grown_windows + 1 : 0;
   if (grown_windows > 0) return;
   usual_windows = std::min(usual_windows + 1, kUsualWindows);
-  // A rise counts slowly from the start, so that the usual level does not follow a runaway.
+  // A rise has a small weight even in the first windows, so that the usual level does not follow a runaway.
   const bool rises = usual > 0 && level > usual;
   usual += (level - usual) / static_cast<double>(rises ? kUsualWindows : usual > 0 ? usual_windows : 1);
 }

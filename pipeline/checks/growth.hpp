@@ -1,3 +1,4 @@
+// The check behind safety.max_growth, which warns of a loop that diverges.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +13,7 @@ namespace aortc {
 // is counted in frames, so a simulator's verdict does not depend on its speed.
 class GrowthCheck {
  public:
-  // After each integrated frame.
+  // Call it after each integrated frame.
   void follow(const Parameters& parameters, std::span<const float> slopes,
               std::span<const float> correction) noexcept;
   bool diverging() const noexcept { return residual_.has_grown() || stroke_.has_grown(); }

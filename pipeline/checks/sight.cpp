@@ -12,7 +12,8 @@ namespace aortc {
 namespace {
 
 constexpr int64_t kMeanFluxNs = 2 * kSecondNs;
-// Of a large move. A camera without noise gives the same pixels while the mirror creeps by less.
+// The share of a large move that a sensor must notice. A camera without noise gives the same pixels while the
+// mirror moves by less.
 constexpr float kVisibleShare = 0.01F;
 
 uint64_t hash_of(std::span<const float> values) {
@@ -51,7 +52,7 @@ SightCheck::Verdict SightCheck::judge(const Parameters& parameters, const Engine
     if (!safety.min_flux_ratio) sensor.dim = false;
     if (sampled[at] && safety.min_flux_ratio)
       sensor.follow_flux(flux, *safety.min_flux_ratio, mean_frames, closed);
-    // Beside other sensors, one that gives only zeros drives nothing.
+    // Among several sensors, one that gives only zeros moves no mirror, so it does not count as frozen.
     if (sampled[at] && safety.frozen_frames) sensor.follow_slopes(slopes, parameters.sensors.size() == 1);
     const bool first_repeat = sampled[at] && sensor.repeats == 1;
     verdict.first_repeat |= first_repeat;

@@ -1,3 +1,5 @@
+// The checks behind safety.min_flux_ratio and safety.frozen_frames, which hold a loop whose sensor is dark or
+// frozen.
 #pragma once
 
 #include <array>

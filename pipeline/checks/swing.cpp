@@ -46,7 +46,8 @@ bool SwingCheck::has_swung_for_a_second(const Parameters& parameters, std::span<
     swung_frames_ = 0;
   }
   begin_window(now_ns);
-  // The second must have passed for the frames too, as a simulator's may come slowly.
+  // A second's worth of frames must have passed too, because a simulator may send them more slowly than
+  // rate_hz.
   return std::min(now_ns - calm_until_ns_, swung_frames_ * parameters.period_ns) >= kSecondNs;
 }
 

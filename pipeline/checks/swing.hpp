@@ -1,3 +1,4 @@
+// The check behind safety.max_swinging, which detects an unstable loop that only its step limit bounds.
 #pragma once
 
 #include <cstdint>
@@ -13,7 +14,7 @@ class SwingCheck {
  public:
   explicit SwingCheck(size_t actuators) : last_(actuators), rises_(actuators), falls_(actuators) {}
 
-  // After each integrated frame. True once too much of a mirror has swung to and fro for a second.
+  // Call it after each integrated frame. True once too much of a mirror has swung to and fro for a second.
   bool has_swung_for_a_second(const Parameters& parameters, std::span<const float> correction,
                               int64_t now_ns) noexcept;
   void reset() noexcept { frames_ = -1; }

@@ -23,7 +23,7 @@ void add_products(const float* factors, const float* values, std::span<float> su
   for (size_t at = 0; at < sums.size(); ++at) sums[at] += factors[at] * values[at];
 }
 
-bool is_due(const ControlParameters& control, std::span<const float> side_vector) {
+bool needs_side_product(const ControlParameters& control, std::span<const float> side_vector) {
   return control.fixed_time || std::ranges::any_of(side_vector, [](float value) { return value != 0; });
 }
 
@@ -50,7 +50,7 @@ void Controller::prepare(const EngineBuffers& buffers) noexcept {
   const FlushDenormals flush;
   const FilterTaps& filter = control_->filter;
   const size_t outputs = control_->outputs();
-  // Summed apart, so that the engine's memory is written once.
+  // The carry is summed in scratch memory, so that the engine's memory is written once.
   const auto carry = std::span(scratch_).first(outputs);
   std::ranges::fill(carry, 0.0F);
   for (size_t age = 0; age < filter.order; ++age) {
@@ -66,7 +66,7 @@ void Controller::prepare(const EngineBuffers& buffers) noexcept {
     const auto newer = past_correction(whole_frames - 1);
     const auto older = past_correction(whole_frames);
     for (size_t at = 0; at < newer.size(); ++at) {
-      // The remainder is not the law's doing, so the law must see it.
+      // The remainder is left out of the feedback, so that the law sees it as a disturbance to correct.
       buffers.feedback[at] =
           (1 - older_share) * newer[at] + older_share * older[at] - (has_remainder_ ? remainder_[at] : 0);
     }
@@ -102,7 +102,7 @@ bool Controller::follow(const EngineBuffers& buffers, const AppliedCorrection& a
   copy_values(achieved, &outputs_[slot(0)]);
   if (!control_->filter.input_taps.empty()) copy_values(buffers.products, &products_[slot(0)]);
   if (has_remainder_) {
-    // So that it ends.
+    // Tiny values are set to 0, so that the fading remainder ends and its work stops.
     for (float& value : remainder_)
       value = std::abs(value) > 1e-30F ? value * control_->remainder_retention : 0;
     has_remainder_ = std::ranges::any_of(remainder_, [](float value) { return value != 0; });
@@ -116,7 +116,8 @@ void Controller::find_achieved_modes(const EngineBuffers& buffers,
   const auto modes = std::span(scratch_).first(control_->outputs());
   for (size_t at = 0; at < modes.size(); ++at)
     modes[at] = output_within(control_->limit[at], *control_, buffers, at);
-  if (is_due(*control_, applied_correction.excess)) sides.add(Side::modes, applied_correction.excess, modes);
+  if (needs_side_product(*control_, applied_correction.excess))
+    sides.add(Side::modes, applied_correction.excess, modes);
   if (applied_correction.all_closed) return;
   ran_in_part_ = true;
   for (size_t at = 0; at < modes.size(); ++at) {
@@ -129,15 +130,16 @@ bool Controller::find_next_states(const EngineBuffers& buffers, std::span<const 
   const auto next = std::span(next_states_).first(control_->states);
   copy_values(buffers.products.subspan(achieved.size()), next.data());
   for (size_t at = 0; at < achieved.size(); ++at) {
-    // In two parts, each of which is exactly 0 where its limit did not act.
+    // The mirror's limits and the controller's each give one term, which is exactly 0 where they did not act.
     const float limited = output_within(control_->limit[at], *control_, buffers, at);
     const float shortfall = (achieved[at] - (control_->modal() ? limited : buffers.correction[at])) +
                             (limited - output_within(INFINITY, *control_, buffers, at));
-    // Nothing answers an output of gain 0, so its states are kept from winding up.
+    // An output of gain 0 gets no feedback from the mirror, so it is steered to 0 to keep its states from
+    // winding up.
     errors_[at] = control_->gain[at] != 0 ? -shortfall / control_->gain[at] : -buffers.products[at];
   }
   const auto errors = std::span(errors_).first(achieved.size());
-  if (is_due(*control_, errors)) sides.add(Side::states, errors, next);
+  if (needs_side_product(*control_, errors)) sides.add(Side::states, errors, next);
   return all_finite(next);
 }
 
@@ -215,7 +217,7 @@ void Controller::visit_state(StateVisitor& state) {
   state.number("newest_correction", newest_correction_, kPastCorrections - 1);
 }
 
-// As if these outputs had stood for long, with nothing to correct.
+// Fills the history as if these outputs had been constant for long, with no residual to correct.
 void Controller::settle_history(size_t first, std::span<const float> outputs) noexcept {
   for (size_t age = 0; age < depth(); ++age) {
     copy_values(outputs, &outputs_[slot(age) + first]);

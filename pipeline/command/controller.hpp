@@ -1,3 +1,5 @@
+// Runs the control law's recursion and its anti-windup on the loop thread, between one command and the next
+// frame.
 #pragma once
 
 #include <span>
@@ -9,7 +11,7 @@
 
 namespace aortc {
 
-// What a closed frame's correction came to, over all mirrors.
+// The part of a closed frame's correction that reached the mirrors, over all their actuators.
 struct AppliedCorrection {
   std::span<const float> achieved;  // what reached the mirror; where that is not closed, what is held
   std::span<const float> excess;    // the limits' part in that; only a modal law reads it
@@ -41,7 +43,7 @@ class Controller {
   // its state non-finite, returns false and leaves it as it was.
   [[nodiscard]] bool follow(const EngineBuffers& buffers, const AppliedCorrection& applied_correction,
                             SideProducts& sides) noexcept;
-  // After every frame, closed or not.
+  // Call it after every frame, closed or not.
   void end_frame() noexcept;
 
   // Keeps the history where the new law can use it, and otherwise restarts.
@@ -50,7 +52,7 @@ class Controller {
   void take_over(const MirrorParameters& mirror, std::span<const float> correction) noexcept;
   // Forgets the law's history, and continues from the held correction.
   void restart_from_held() noexcept;
-  // Before a mirror joins those that are closed.
+  // Call it before a mirror joins those that are closed.
   void rejoin() noexcept;
 
   void visit_state(StateVisitor& state);
@@ -72,7 +74,7 @@ class Controller {
   std::vector<float> held_, remainder_, whole_;  // over the actuators
   bool has_remainder_ = false;
   size_t modes_absorbed_ = 0;
-  bool ran_in_part_ = false;  // so the modes no longer describe the mirrors that stood still
+  bool ran_in_part_ = false;  // if set, the modes do not describe the mirrors that were not closed
 
   std::vector<float> outputs_, products_;  // rings of depth()
   size_t newest_ = 0;

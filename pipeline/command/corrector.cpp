@@ -114,14 +114,15 @@ void Corrector::adopt(const Parameters& parameters, MirrorSet closed) noexcept {
     const bool recoupled = !(mirror.coupling == before.coupling);
     if (!mirror.disturbance.is(before.disturbance)) {
       disturbances_[at].rewind(mirror, parameters.reverts);
-      // Another sequence takes over at the next frame, as the next row would have.
+      // Only the end of a disturbance is ramped. A new sequence starts at the next frame, like any next row.
       if (mirror.disturbance.shapes.empty()) guards_[at].ramp_to_added(added(at));
     } else if (recoupled) {
       guards_[at].add(added(at));  // the guard ramps to all that a new coupling changes
     }
     const auto held = mirror.part_of(controller_.held());
     guards_[at].adopt(mirror, held, !closed[at]);
-    // Modes may ask for more than the old stages let through, so they start again from what the mirror has.
+    // The modes may ask for more than the old limits let through, so after a change they restart from what
+    // the mirror holds.
     const auto limits = [](const MirrorParameters& one) {
       return std::tie(one.min, one.max, one.neighbour.largest);
     };
@@ -129,7 +130,7 @@ void Corrector::adopt(const Parameters& parameters, MirrorSet closed) noexcept {
         std::ranges::any_of(mirror.part_of(excess_), [](float value) { return value != 0; });
     if (recoupled) {
       controller_.take_over(mirror, guards_[at].coupled(held));
-      copy_values(held, mirror.part_of(marked_).data());  // the old one may move what must now stay
+      copy_values(held, mirror.part_of(marked_).data());  // the old mark may move newly dead actuators
     } else if (parameters.control.modal() && was_limited && limits(mirror) != limits(before)) {
       controller_.restart_from_held();
     }

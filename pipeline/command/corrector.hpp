@@ -1,3 +1,4 @@
+// Turns an engine's correction into each mirror's command, on the loop thread.
 #pragma once
 
 #include <cstdint>
@@ -19,7 +20,7 @@ namespace aortc {
 // controller.
 class Corrector {
  public:
-  // `present` is over all mirrors.
+  // `present` is the command that the mirrors now hold, over all their actuators.
   Corrector(const Parameters& parameters, std::span<const float> present);
 
   std::span<const float> command(size_t mirror) const noexcept { return guards_[mirror].present(); }
@@ -70,7 +71,7 @@ class Corrector {
   // Releases all, to the offset or to park, and stops each disturbance until it is set anew.
   void abandon(bool to_park) noexcept;
 
-  // Between commands.
+  // Call it only between commands.
   void visit_state(StateVisitor& state);
 
  private:
@@ -88,7 +89,7 @@ class Corrector {
 
   std::vector<float> offloaded_, added_, achieved_, excess_, before_frame_, marked_;  // over all mirrors
 
-  // Of the command under way.
+  // These describe the command between move() and conclude().
   MirrorSet moving_, closed_;
   std::span<const float> correction_;
 };

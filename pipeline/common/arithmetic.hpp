@@ -22,7 +22,7 @@ struct alignas(8) Box {
 enum class SensorType : uint8_t { shack_hartmann, pyramid, intensities, vector };
 enum class CentroidMethod : uint8_t { cog, weighted_cog, brightest, correlation, matched_filter };
 
-// A sensor's live numbers.
+// The numbers of a sensor that may change while the loop runs.
 struct alignas(16) SensorRule {
   float min_flux;
   float peak_fraction;
@@ -55,14 +55,15 @@ struct Spot {
   float flux, x, y;
 };
 
-// Where a sensor's results go. Only `flux` starts at this sensor's own.
+// Where a sensor's results go. `flux` points at this sensor's part; the others are the joined vectors.
 struct SlopeTarget {
   SlopeLayout layout;
   const float* reference;
   float *slopes, *flux;
 };
 
-// Where a value is costly, compilers turn `?:` into a branch around it, whose time depends on the pixels.
+// Selects without a branch. Compilers turn `?:` into a branch around a costly value, and the time would then
+// depend on the pixels.
 AORTC_STAGE float chosen(bool first, float one, float another) {
 #ifdef __CUDA_ARCH__
   float result = 0;
@@ -81,7 +82,8 @@ AORTC_STAGE float chosen(bool first, float one, float another) {
 #endif
 }
 
-// The device's division has no branch, and may be off by two roundings. Its remainder mends that.
+// The device's division has no branch, and may be off by two roundings. A second division, of the remainder,
+// corrects that.
 AORTC_STAGE float quotient(float dividend, float divisor) {
 #ifdef __CUDA_ARCH__
   const float rough = dividend / divisor;

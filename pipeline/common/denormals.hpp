@@ -1,11 +1,13 @@
+// A scope in which the calling thread flushes denormal numbers to 0, so that its time does not depend on the
+// data.
 #pragma once
 
 #include <cstdint>
 
 namespace aortc {
 
-// While it lives, this thread takes denormal numbers for 0: some cores need a hundred times as long for them.
-// The Guard does without, since its bounds must be exact.
+// While it lives, this thread treats denormal numbers as 0: some cores need a hundred times as long for them.
+// The Guard does not use it, since its bounds must be exact.
 class FlushDenormals {
  public:
   FlushDenormals() noexcept {

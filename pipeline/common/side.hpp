@@ -1,3 +1,4 @@
+// Names the side products: the two matrix products that anti-windup needs after a command has left.
 #pragma once
 
 #include <cstddef>
@@ -5,8 +6,7 @@
 
 namespace aortc {
 
-// The products that follow a command. Their matrices are too large for the loop thread, so the engine has
-// them.
+// Their matrices are too large for the loop thread, so the engine holds them and computes the products.
 enum class Side { modes, states };
 inline constexpr Side kSides[] = {Side::modes, Side::states};
 inline constexpr size_t kSideCount = std::size(kSides);

@@ -1,3 +1,4 @@
+// The visitor through which the recorder saves the loop's history, and replay restores it.
 #pragma once
 
 #include <cstdint>
@@ -16,10 +17,10 @@ class StateVisitor {
  public:
   virtual ~StateVisitor() = default;
 
-  // Of the recording. An older one lacks the parts that came later.
+  // The recording's format version. An older format lacks the parts that were added since.
   virtual uint64_t format() const noexcept { return UINT64_MAX; }
 
-  // Whose parts follow: "controller", or "mirror" and its place.
+  // Names the owner of the parts that follow: "controller", or "mirror" and its index.
   void enter(std::string_view owner, std::optional<size_t> place = {}) noexcept {
     owner_ = owner;
     place_ = place;
@@ -65,7 +66,7 @@ class StateVisitor {
   };
 
   virtual void visit(const Name& name, DataType dtype, std::span<std::byte> values) = 0;
-  // What was put back is out of range.
+  // Called when a restored value is out of range.
   virtual void refuse(const Name& /*name*/) {}
 
  private:

@@ -19,12 +19,12 @@ WorkerPool::WorkerPool(size_t members, const Enter& enter, bool spin) : members_
       entered.wait();
     }
   } catch (...) {
-    dismiss();
+    stop_workers();
     throw;
   }
 }
 
-WorkerPool::~WorkerPool() { dismiss(); }
+WorkerPool::~WorkerPool() { stop_workers(); }
 
 void WorkerPool::run_erased(size_t items, const void* job, Call call) noexcept {
   const FlushDenormals flush;
@@ -62,7 +62,7 @@ void WorkerPool::await_change(const std::atomic<uint32_t>& word, uint32_t old) c
   while (word.load(std::memory_order_acquire) == old) spin_pause();
 }
 
-void WorkerPool::dismiss() noexcept {
+void WorkerPool::stop_workers() noexcept {
   call_ = nullptr;
   start_round();
   for (auto& worker : workers_) worker.join();

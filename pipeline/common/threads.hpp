@@ -1,3 +1,4 @@
+// A fork-join pool of threads that share the work of one frame, and the pause for spin loops.
 #pragma once
 
 #include <atomic>
@@ -48,13 +49,13 @@ class WorkerPool {
   void work(size_t member) noexcept;
   void start_round() noexcept;
   void await_change(const std::atomic<uint32_t>& word, uint32_t old) const noexcept;
-  void dismiss() noexcept;
+  void stop_workers() noexcept;
 
   const size_t members_;
   const bool spin_;
   std::vector<std::thread> workers_;
 
-  // The caller's release of `round_` publishes the job; a null call dismisses the workers.
+  // The caller's release of `round_` publishes the job; a null call stops the workers.
   alignas(64) std::atomic<uint32_t> round_{0};
   size_t items_ = 0;
   const void* job_ = nullptr;

@@ -122,7 +122,7 @@ Array with_states(const Array& matrix, const StateSpace& law) {
 Array least_squares_inverse(const Array& basis) {
   const MatrixXd modes = view(basis).cast<double>().transpose();
   MatrixXd gram = times(modes, modes.transpose());
-  // Relative to each mode's own size, so that their units do not matter.
+  // The regularisation is relative to each mode's own size, so that the modes' units do not matter.
   gram.diagonal() =
       gram.diagonal().unaryExpr([](double square) { return square > 0 ? square * (1 + 1e-8) : 1; });
   return array_of(solved(gram, modes).cast<float>());
@@ -145,7 +145,7 @@ Array tracking_gain(const StateSpace& law) {
             .transpose()
             .cast<float>();
   }
-  // It multiplies zeros in every frame that meets no limit.
+  // The gain must be finite, because it multiplies zeros in every frame in which no limit acts.
   whole = whole.array().isFinite().select(whole, 0);
   return array_of(std::move(whole));
 }

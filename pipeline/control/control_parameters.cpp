@@ -5,9 +5,8 @@
 #include <cmath>
 #include <limits>
 
-#include "config/settings.hpp"
-#include "pipeline/control/algebra.hpp"
-#include "pipeline/control/filter.hpp"
+#include "config/choices.hpp"
+#include "pipeline/control/control_law.hpp"
 #include "pipeline/mirror/vector_passes.hpp"
 
 namespace aortc {
@@ -16,7 +15,8 @@ namespace {
 constexpr std::string_view kMatrixKey = "reconstructor.matrix";
 constexpr std::string_view kBasisKey = "reconstructor.modes_to_commands";
 
-Derived derive(std::vector<Array> inputs, const Derived& previous, const auto& compute) {
+// Keeps the previous matrix if it was computed from the same inputs.
+CachedMatrix cached(std::vector<Array> inputs, const CachedMatrix& previous, const auto& compute) {
   Array matrix = inputs == previous.inputs ? previous.matrix : compute();
   return {std::move(inputs), std::move(matrix)};
 }
@@ -29,17 +29,17 @@ class ControlCompiler {
         slopes_(slopes),
         mirrors_(mirrors),
         previous_(previous),
-        type_(settings.text("controller.type")) {}
+        law_(configured_control_law(settings)) {}
 
   ControlParameters compile() && {
     if (slopes_ == 0) settings_.fail(kMatrixKey, "found a matrix, expected a sensor with subapertures too");
     if (mirrors_.empty()) settings_.fail(kMatrixKey, "found a matrix, expected a mirror too");
     actuators_ = outputs_ = mirrors_.back().first + mirrors_.back().actuators;
-    refuse_other_laws_keys();
+    checked_choice(settings_, "controller.type");
     if (settings_.text("reconstructor.precision") == "float16") control_.precision = Precision::float16;
     if (settings_.has(kBasisKey)) read_basis();
-    if (type_ == "state_space") {
-      read_state_space();
+    if (law_.has_states()) {
+      read_states();
     } else {
       control_.matrix = settings_.matrix(
           kMatrixKey, outputs_, slopes_,
@@ -48,10 +48,9 @@ class ControlCompiler {
     if (settings_.has("controller.pseudo_open_loop")) read_pseudo_open_loop();
     read_gain_and_limit();
     control_.fixed_time = settings_.flag("controller.fixed_time");
-    if (type_ == "integrator") add_integrator(settings_, control_);
-    if (type_ == "iir") add_iir(settings_, control_);
+    if (!law_.has_states()) law_.add_taps(settings_, control_);
 
-    // What takes long comes after all that can be refused quickly.
+    // The slow matrix work comes last, so that a mistake in the other keys is refused at once.
     if (control_.states > 0) add_tracking();
     if (control_.states > 0 || control_.fed_back > 0) augment_matrix();
     if (control_.modal()) add_inverse_basis();
@@ -59,17 +58,6 @@ class ControlCompiler {
   }
 
  private:
-  void refuse_other_laws_keys() const {
-    constexpr std::pair<const char*, const char*> kOwners[] = {
-        {"leak", "integrator"}, {"numerator", "iir"}, {"denominator", "iir"}, {"a", "state_space"},
-        {"b", "state_space"},   {"c", "state_space"}, {"d", "state_space"}};
-    for (const auto& [key, owner] : kOwners) {
-      if (type_ != owner)
-        settings_.refuse_if_given(fmt::format("controller.{}", key),
-                                  fmt::format("controller.type: {}", owner));
-    }
-  }
-
   // The length of the other axis, of a matrix that should have one of length `known`.
   size_t other_axis(std::string_view key, size_t known, size_t most, std::string_view what) const {
     const Array array = settings_.array(key);
@@ -85,21 +73,12 @@ class ControlCompiler {
         settings_.matrix(kBasisKey, actuators_, outputs_, "(actuators of all mirrors, modes)");
   }
 
-  void read_state_space() {
+  void read_states() {
     const size_t inputs = other_axis(kMatrixKey, slopes_, kMaxModes, "inputs");
     control_.matrix = settings_.matrix(kMatrixKey, inputs, slopes_, "(inputs, slopes)");
-    const size_t states = control_.states = settings_.array("controller.a").shape.back();
-    if (states > kMaxStates)
-      settings_.fail("controller.a", fmt::format("found {} states, expected at most {}", states, kMaxStates));
-    const std::string outputs = control_.modal() ? "modes of reconstructor.modes_to_commands" : "actuators";
-    law_.a = settings_.matrix("controller.a", states, states, "(states, states)");
-    law_.b = settings_.matrix("controller.b", states, inputs,
-                              "(states of controller.a, rows of reconstructor.matrix)");
-    law_.c = settings_.matrix("controller.c", outputs_, states, "(" + outputs + ", states of controller.a)");
-    if (settings_.has("controller.d"))
-      law_.d = settings_.matrix("controller.d", outputs_, inputs,
-                                "(" + outputs + ", rows of reconstructor.matrix)");
-    // After ramp_s, under 1% is left.
+    system_ = law_.read_states(settings_, inputs, outputs_, control_.modal());
+    control_.states = system_.a.shape[0];
+    // The remainder fades so that under 1% of it is left after safety.ramp_s.
     const double ramp_frames =
         settings_.number("safety.ramp_s") * (settings_.has("rate_hz") ? settings_.number("rate_hz") : 0);
     control_.remainder_retention = ramp_frames > 0 ? static_cast<float>(std::exp(-5 / ramp_frames)) : 0;
@@ -113,38 +92,37 @@ class ControlCompiler {
   }
 
   void read_gain_and_limit() {
-    const auto each_output = [&](std::string_view key) {
-      return settings_.vector(key, outputs_, control_.modal() ? "mode" : "actuator");
-    };
-    control_.gain = type_ == "integrator" || settings_.has("controller.gain") ? each_output("controller.gain")
-                                                                              : std::vector(outputs_, 1.0F);
+    const std::string_view item = control_.modal() ? "mode" : "actuator";
+    control_.gain = law_.gains(settings_, outputs_, item);
     control_.limit = settings_.has("controller.limit")
-                         ? each_output("controller.limit")
+                         ? settings_.vector("controller.limit", outputs_, item)
                          : std::vector(outputs_, std::numeric_limits<float>::infinity());
   }
 
   void add_tracking() {
-    const bool known_stable = previous_.known_stable && previous_.tracking.inputs.at(0) == law_.a;
+    const bool known_stable = previous_.known_stable && previous_.tracking.inputs.at(0) == system_.a;
     if (!known_stable && !settings_.flag("controller.allow_unstable")) {
-      if (const double radius = spectral_bound(law_); radius > 1 + kPoleTolerance) {
+      if (const double radius = spectral_bound(system_); radius > 1 + kPoleTolerance) {
         settings_.fail(
-            "controller.a",
+            law_.poles_key,
             fmt::format(
                 "found an eigenvalue of size {:.6g}, expected at most 1 or controller.allow_unstable: true",
                 radius));
       }
     }
     control_.known_stable = known_stable || !settings_.flag("controller.allow_unstable");
-    control_.state_outputs = derive({law_.c}, previous_.state_outputs, [&] { return law_.c; });
-    control_.tracking = derive({law_.a, law_.c}, previous_.tracking, [&] { return tracking_gain(law_); });
+    control_.state_outputs = cached({system_.c}, previous_.state_outputs, [&] { return system_.c; });
+    control_.tracking =
+        cached({system_.a, system_.c}, previous_.tracking, [&] { return tracking_gain(system_); });
   }
 
   void augment_matrix() {
-    control_.augmented =
-        derive({control_.matrix, interaction_, law_.a, law_.b, law_.c, law_.d}, previous_.augmented, [&] {
+    control_.augmented = cached(
+        {control_.matrix, interaction_, system_.a, system_.b, system_.c, system_.d}, previous_.augmented,
+        [&] {
           Array matrix = control_.matrix;
           if (control_.fed_back > 0) matrix = with_pseudo_open_loop(matrix, interaction_);
-          if (control_.states > 0) matrix = with_states(matrix, law_);
+          if (control_.states > 0) matrix = with_states(matrix, system_);
           if (!all_finite(matrix.values))
             settings_.fail(kMatrixKey,
                            "found values beyond float32 in its product with the controller's matrices, "
@@ -156,7 +134,7 @@ class ControlCompiler {
 
   void add_inverse_basis() {
     const Array& basis = control_.modes_to_commands;
-    control_.commands_to_modes = derive({basis}, previous_.commands_to_modes, [&] {
+    control_.commands_to_modes = cached({basis}, previous_.commands_to_modes, [&] {
       Array inverse = least_squares_inverse(basis);
       if (!all_finite(inverse.values))
         settings_.fail(kBasisKey, "found modes too small for float32 to invert, expected larger ones");
@@ -177,9 +155,9 @@ class ControlCompiler {
   const size_t slopes_;
   const std::span<const MirrorParameters> mirrors_;
   const ControlParameters& previous_;
-  const std::string type_;
+  const ControlLaw& law_;
   size_t actuators_ = 0, outputs_ = 0;
-  StateSpace law_;
+  StateSpace system_;
   Array interaction_;
   ControlParameters control_;
 };

@@ -1,3 +1,5 @@
+// The reconstructor and the control law, compiled into the matrices and taps that the engine and the
+// Controller use.
 #pragma once
 
 #include <cstddef>
@@ -14,13 +16,13 @@ namespace aortc {
 enum class Precision { float32, float16 };
 
 // A matrix that takes long to compute, and what it was computed from.
-struct Derived {
+struct CachedMatrix {
   std::vector<Array> inputs;
   Array matrix;
 };
 
-// carry = sum over k of output_taps[k] * (the output of k + 1 frames ago) + input_taps[k] * (the product
-// then)
+// The carry is the sum over k of output_taps[k] * output + input_taps[k] * product, with the output and the
+// product of k + 1 frames ago.
 struct FilterTaps {
   size_t order = 0;
   std::vector<float> output_taps, input_taps;  // (order, outputs); the second is empty where all are 0
@@ -33,20 +35,20 @@ struct ControlParameters {
   Precision precision = Precision::float32;
   Array modes_to_commands;         // (actuators, outputs), or without values
   std::vector<float> gain, limit;  // one for each output; no limit is infinity
-  Derived commands_to_modes;       // (outputs, actuators)
-  Derived tracking;                // (states, outputs): moves the states after an output that fell short
+  CachedMatrix commands_to_modes;  // (outputs, actuators)
+  CachedMatrix tracking;           // (states, outputs): moves the states after an output that fell short
 
   // For the Controller.
   FilterTaps filter;
   size_t states = 0;
-  bool known_stable = false;  // of the states
+  bool known_stable = false;  // whether the poles of the states have been checked
   size_t fed_back = 0;        // the actuators in pseudo-open loop, else 0
   double delay_frames = 1;
-  bool fixed_time = true;                // side products of zeros are done too
-  Derived state_outputs;                 // c, at the same address for as long as its values stay
-  Derived augmented;                     // `matrix`, where that is more than the reconstructor's
-  std::vector<MirrorSet> mirrors_moved;  // by each mode
-  float remainder_retention = 1;         // per frame, of the correction that the law cannot express
+  bool fixed_time = true;                // whether side products run on zeros too
+  CachedMatrix state_outputs;            // c, at the same address for as long as its values stay
+  CachedMatrix augmented;                // `matrix`, where that is more than the reconstructor's
+  std::vector<MirrorSet> mirrors_moved;  // for each mode, the mirrors that it moves
+  float remainder_retention = 1;         // the share of the Controller's remainder kept per frame
 
   size_t outputs() const { return gain.size(); }
   size_t rows() const { return outputs() + states; }

@@ -22,8 +22,8 @@ size_t mirror_named(const Settings& settings, const std::string& key) {
   return static_cast<size_t>(found - names.begin());
 }
 
-// The earlier offloads hold no circle, so a new one must be part of any.
-bool closes_a_circle(const OffloadParameters& offload, std::span<const OffloadParameters> earlier) {
+// The earlier offloads form no cycle, so any cycle must pass through the new one.
+bool closes_a_cycle(const OffloadParameters& offload, std::span<const OffloadParameters> earlier) {
   MirrorSet reached;
   reached.set(offload.to.value());
   for (size_t round = 0; round < earlier.size(); ++round) {
@@ -74,7 +74,7 @@ OffloadParameters compile_offload(const Settings& settings, const std::string& n
           1, std::llround(settings.number(key + ".interval_s") * settings.number("rate_hz"))),
       .increments = settings.text(key + ".output") == "increment"};
   if (settings.keys_below(key + ".to").empty()) offload.to = mirror_named(settings, key + ".to");
-  if (offload.to && closes_a_circle(offload, earlier)) {
+  if (offload.to && closes_a_cycle(offload, earlier)) {
     settings.fail(key + ".to",
                   fmt::format("found a mirror that leads back to {}.from, expected no circle", key));
   }

@@ -1,3 +1,5 @@
+// An offload moves the mean of one mirror's correction onto another mirror or out to a sink. Here are its
+// compiled settings and its state on the loop thread.
 #pragma once
 
 #include <cstdint>
@@ -48,7 +50,8 @@ class Offload {
   void glide(const OffloadParameters& parameters) noexcept;
   std::span<const float> glided() const noexcept { return glided_; }
 
-  // Where a sink that is sent the sum has been told to be, and the way to say where it really is.
+  // The position that a sink of absolute values was last sent. place() corrects it to where the sink really
+  // is.
   std::span<const float> sum() const noexcept { return sum_; }
   void place(std::span<const float> sum) noexcept { copy_values(sum, sum_.data()); }
 

@@ -18,7 +18,8 @@ inline std::vector<uint32_t> boxes_in_arrival_order(const SensorParameters& sens
   return order;
 }
 
-// Places in the joined vector: x and y of each box in turn. Slopes that come from no box keep their order.
+// Returns indices into the joined vector: x and y of each box in turn. Slopes that come from no box keep
+// their order.
 inline std::vector<uint32_t> slopes_in_arrival_order(const SensorParameters& sensor) {
   const SlopeLayout& layout = sensor.layout;
   std::vector<uint32_t> order(sensor.slopes());

@@ -1,3 +1,4 @@
+// Compiles a Shack-Hartmann sensor's thresholds and box weights, and has its centroider compile its own keys.
 #pragma once
 
 #include <string>

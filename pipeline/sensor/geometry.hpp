@@ -1,3 +1,5 @@
+// Reads and checks where a sensor measures: its boxes, its pupils, its valid pixels and the camera's pixel
+// order.
 #pragma once
 
 #include <string>

@@ -4,39 +4,15 @@
 
 #include <algorithm>
 
-#include "base/text.hpp"
-#include "config/settings.hpp"
+#include "config/choices.hpp"
 #include "pipeline/sensor/centroid_parameters.hpp"
 #include "pipeline/sensor/geometry.hpp"
 
 namespace aortc {
 namespace {
 
-struct KeyOfTypes {
-  const char* key;
-  std::string_view types;  // separated by '|'
-};
-
-constexpr KeyOfTypes kKeysOfTypes[] = {
-    {".dark", "shack_hartmann|pyramid|intensities"},
-    {".flat", "shack_hartmann|pyramid|intensities"},
-    {".min_flux", "shack_hartmann|pyramid|intensities"},
-    {".slope_order", "shack_hartmann|pyramid"},
-    {".subapertures", "shack_hartmann"},
-    {".centroid", "shack_hartmann"},
-    {".box_weights", "shack_hartmann"},
-    {".pupils", "pyramid"},
-    {".normalisation", "pyramid"},
-    {".valid", "intensities|vector"},
-};
-
 SensorType checked_type(const Settings& settings, const std::string& key) {
-  const std::string type = settings.text(key + ".type");
-  for (const auto& [own, types] : kKeysOfTypes) {
-    const auto names = split(types, '|');
-    if (std::ranges::count(names, type) > 0) continue;
-    settings.refuse_if_given(key + own, fmt::format("{}.type: {}", key, fmt::join(names, " or ")));
-  }
+  const std::string type = checked_choice(settings, key + ".type");
   using enum SensorType;
   // Until its pupils are found, a pyramid runs as a sensor with no boxes does.
   if (type == "pyramid" && !settings.has(key + ".pupils")) return shack_hartmann;
@@ -72,7 +48,7 @@ void add_pixel_tables(const Settings& settings, const std::string& key, SensorPa
   sensor.flat.resize(bad.size() + kSparePixels);
 }
 
-// These two lay the slopes out, and read a reference for them.
+// This function and the next place the slopes in the joined vector, and read their reference.
 void add_slope_pairs(const Settings& settings, const std::string& key, size_t pairs, uint32_t first,
                      SensorParameters& sensor) {
   sensor.layout = settings.text(key + ".slope_order") == "xxyy"

@@ -1,3 +1,4 @@
+// One sensor's settings, compiled into the tables from which the engines compute its slopes.
 #pragma once
 
 #include <cstddef>
@@ -31,7 +32,7 @@ struct FrameFormat {
 struct SensorParameters {
   std::string name;
 
-  // The shape.
+  // The shape, a change of which takes a new engine.
   SensorType type = SensorType::shack_hartmann;
   FrameFormat frame;
   std::vector<uint32_t> pixel_order;  // each pixel's place in the camera's frame; empty where that is its own
@@ -45,7 +46,7 @@ struct SensorParameters {
   // corner.
   std::vector<uint32_t> points;
 
-  // The values.
+  // The values, which an engine can adopt between frames.
   std::vector<float> dark, flat;  // padded; the flat is 0 at bad pixels
   SensorRule rule{};
   std::vector<BoxRule> box_rules;
@@ -53,7 +54,7 @@ struct SensorParameters {
   std::vector<float> reference;   // one for each slope
 
   size_t slopes() const { return reference.size(); }
-  // The sums of light that it reports, each of which is lit or not.
+  // The number of fluxes that it reports. Each is compared with min_flux by itself.
   size_t fluxes() const {
     if (type == SensorType::shack_hartmann) return boxes.size();
     return per_pixel ? points.size() : 1;

@@ -83,7 +83,7 @@ class Machine {
   const std::string cpu = "sys/devices/system/cpu/";
   const std::string slot = "sys/devices/pci0000:c0/0000:c0:01.1/";
   const std::string card = slot + kAddress + "/";
-  Needs needs{.engine = "graph", .cores = {6, 7}, .spin = true};
+  Needs needs{.engine = EngineKind::graph, .cores = {6, 7}, .spin = true};
   std::optional<GpuInfo> gpu = GpuInfo{"H100", kAddress, 12040, false};
   std::optional<std::string> obstacle;
 
@@ -156,7 +156,7 @@ TEST_CASE_METHOD(Machine, "doctor names each fault of the GPU, and no other") {
     gpu.reset();
     obstacle = "no NVIDIA driver is installed";
     expect_one(complaints(), {"fail driver", *obstacle, "engine: cpu"});
-    needs.engine = "auto";
+    needs.engine.reset();
     expect_one(complaints(), {"note driver", *obstacle});
   }
   SECTION("a display") {

@@ -96,6 +96,16 @@ TEST_CASE("An unknown key brings a suggestion") {
   CHECK_REFUSED(settings.set("", 1.0), "unknown key");
 }
 
+TEST_CASE("Asking whether a key was given refuses one that the table lacks") {
+  const Settings settings = with_entries();
+  CHECK_REFUSED(settings.has("controller.gian"), "did you mean 'controller.gain'?");
+  CHECK_REFUSED(settings.has("sensors.wfs.source.create"), "unknown key");
+  CHECK_REFUSED(settings.refuse_if_given("mirrors.dm.limit", "a map"), "unknown key");
+  for (const char* key :
+       {"offloads", "sensors.other", "sensors.other.dark", "control.curve", "mirrors.dm.offsets.ncpa"})
+    CHECK_FALSE(settings.has(key));
+}
+
 TEST_CASE("A refused value leaves the old one") {
   Settings settings = with_entries();
   settings.set("controller.leak", 0.25);

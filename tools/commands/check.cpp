@@ -5,8 +5,10 @@
 
 #include "base/error.hpp"
 #include "cli/command_line.hpp"
+#include "config/choices.hpp"
 #include "daemon/recorder/dump.hpp"
 #include "daemon/service/loop_plan.hpp"
+#include "pipeline/control/control_law.hpp"
 #include "pipeline/product/rounding_error.hpp"
 #include "tools/commands/sensor_text.hpp"
 
@@ -63,11 +65,12 @@ void print_control(const Settings& settings, const Parameters& parameters) {
   }
   if (control.modal())
     print_row("basis", fmt::format("{} actuators x {} modes", parameters.actuators(), control.outputs()));
-  const std::string type = settings.text("controller.type");
-  std::string law = type == "iir" ? fmt::format("iir of order {}", control.filter.order) : type;
+  const ControlLaw& type = configured_control_law(settings);
+  std::string law(type.name);
+  if (type.details != nullptr) law += " " + type.details(control);
   for (const std::string name : {"gain", "leak", "limit"}) {
     const std::string key = "controller." + name;
-    if (settings.has(key) || (name == "leak" && type == "integrator"))
+    if (settings.has(key) || belongs_to(*find_key(key), type.name))
       law += fmt::format(", {} {}", name, range_text(settings.array(key).values));
   }
   if (control.fed_back > 0)

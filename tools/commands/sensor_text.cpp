@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "pipeline/sensor/centroider.hpp"
+
 namespace aortc {
 namespace {
 
@@ -25,10 +27,7 @@ void add_pixel_rows(const Settings& settings, const std::string& key, const Sens
 
 std::string method_text(const Settings& settings, const std::string& key, const SensorParameters& sensor) {
   std::string method = settings.text(key + ".centroid.method");
-  if (sensor.method == CentroidMethod::brightest)
-    method += fmt::format(" {} pixels", sensor.rule.brightest_pixels);
-  if (sensor.method == CentroidMethod::correlation)
-    method += fmt::format(" within {} pixels", sensor.rule.search_px);
+  if (const auto details = centroider_named(method).details) method += " " + details(sensor.rule);
   return method;
 }
 

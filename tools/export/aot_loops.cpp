@@ -1,6 +1,7 @@
 // Describes the mirrors, control loops and offloads of a recording in AOT's tables.
 #include <spdlog/fmt/fmt.h>
 
+#include "pipeline/control/control_law.hpp"
 #include "tools/export/aot_system.hpp"
 
 namespace aortc::aot {
@@ -31,7 +32,7 @@ class LoopDescriber {
         layout_(stretch.layout()),
         document_(document),
         notes_(notes),
-        law_(settings_.text("controller.type")),
+        law_(configured_control_law(settings_)),
         outputs_(layout_.modes > 0 ? layout_.modes : layout_.actuators) {}
 
   void describe() {
@@ -47,7 +48,7 @@ class LoopDescriber {
 
  private:
   void read_law() {
-    if (law_ == "state_space") {
+    if (law_.has_states()) {
       notes_.emplace_back(
           "AOT has no state-space law, so its matrices and the reconstructor's are left out.");
     } else {
@@ -84,35 +85,13 @@ class LoopDescriber {
   }
 
   void add_filter(const std::string& prefix, const Places& outputs, Row& loop) {
-    const auto each_output = [&](const char* key) {
-      return settings_.has(key) || law_ == "integrator" ? settings_.vector(key, outputs_, "output")
-                                                        : std::vector(outputs_, 1.0F);
-    };
-    const std::vector<float> gain = each_output("controller.gain");
+    const auto functions = law_.transfer_functions(settings_, law_.gains(settings_, outputs_));
     std::vector<float> numerator, denominator;
-    if (law_ == "integrator") {
-      const std::vector<float> leak = each_output("controller.leak");
-      for (const uint32_t at : outputs) {
-        numerator.push_back(gain[at]);
-        denominator.insert(denominator.end(),
-                           {1, leak[at] + (interaction_.values.empty() ? 0 : gain[at]) - 1});
-      }
-    } else {
-      for (const uint32_t at : outputs) {
-        for (const float tap : taps("controller.numerator", at)) numerator.push_back(gain[at] * tap);
-        for (const float tap : taps("controller.denominator", at)) denominator.push_back(tap);
-      }
+    for (const uint32_t at : outputs) {
+      for (const double tap : functions[at].numerator) numerator.push_back(static_cast<float>(tap));
+      for (const double tap : functions[at].denominator) denominator.push_back(static_cast<float>(tap));
     }
     add_taps(prefix, outputs.size(), numerator, denominator, loop);
-  }
-
-  std::vector<float> taps(const char* key, size_t output) const {
-    const Array array = settings_.array(key);
-    const size_t count = array.shape.back();
-    const bool is_shared = array.values.size() == count;
-    if (!is_shared) settings_.matrix(key, outputs_, count, "(outputs, taps)");
-    const auto row = array.values.subspan(is_shared ? 0 : output * count, count);
-    return {row.begin(), row.end()};
   }
 
   void add_taps(const std::string& prefix, size_t rows, const std::vector<float>& numerator,
@@ -224,7 +203,7 @@ class LoopDescriber {
   const Layout& layout_;
   Document& document_;
   Notes& notes_;
-  const std::string law_;
+  const ControlLaw& law_;
   const size_t outputs_;
   Array matrix_, interaction_;         // without values where the file has none
   Row loop_, control_;                 // what all pairs share, in AOT_LOOPS and AOT_LOOPS_CONTROL

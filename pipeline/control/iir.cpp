@@ -1,4 +1,4 @@
-#include "pipeline/control/filter.hpp"
+#include "pipeline/control/iir.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
@@ -7,7 +7,6 @@
 #include <numeric>
 
 #include "config/settings.hpp"
-#include "pipeline/control/algebra.hpp"
 #include "pipeline/mirror/vector_passes.hpp"
 
 namespace aortc {
@@ -34,62 +33,38 @@ bool roots_within_unit_circle(std::vector<double> polynomial) {
   return true;
 }
 
-// One list for all outputs, or a row for each.
-class Coefficients {
- public:
-  Coefficients(const Settings& settings, std::string_view key, size_t outputs) : array_(settings.array(key)) {
-    const size_t rows = array_.values.size() / taps();
-    if (array_.shape.size() > 2 || (rows != 1 && rows != outputs) || taps() > kMaxFilterOrder + 1) {
-      settings.fail(
-          key, fmt::format(
-                   "found shape {}, expected (taps,) or ({}, taps) as (outputs, taps), with at most {} taps",
-                   shape_text(array_.shape), outputs, kMaxFilterOrder + 1));
-    }
-  }
-
-  size_t taps() const { return array_.shape.back(); }
-  std::vector<double> of(size_t output) const {
-    const auto row = array_.values.subspan(array_.values.size() == taps() ? 0 : output * taps(), taps());
-    return {row.begin(), row.end()};
-  }
-
- private:
-  Array array_;
-};
-
-}  // namespace
-
-void add_integrator(const Settings& settings, ControlParameters& control) {
-  const auto leak =
-      settings.vector("controller.leak", control.outputs(), control.modal() ? "mode" : "actuator");
-  control.filter.order = 1;
-  for (size_t at = 0; at < leak.size(); ++at) {
-    // In pseudo-open loop the product is the whole disturbance, so the mirror's share is taken off here.
-    const double pole = 1.0 - leak[at] - (control.fed_back > 0 ? control.gain[at] : 0);
-    if (std::abs(pole) > 1 + kPoleTolerance && !settings.flag("controller.allow_unstable")) {
-      settings.fail("controller.gain",
-                    fmt::format("found 1 - leak - gain = {:g} at output {}, expected -1 to 1 with "
-                                "controller.pseudo_open_loop, or controller.allow_unstable: true",
-                                pole, at));
-    }
-    control.filter.output_taps.push_back(static_cast<float>(pole));
-  }
-  control.remainder_retention =
-      static_cast<float>(1 - std::reduce(leak.begin(), leak.end(), 0.0) / static_cast<double>(leak.size()));
+// The array holds one list of taps for all outputs, or a row for each.
+std::vector<double> taps_of(const Array& array, size_t output) {
+  const size_t taps = array.shape.back();
+  const auto row = array.values.subspan(array.values.size() == taps ? 0 : output * taps, taps);
+  return {row.begin(), row.end()};
 }
 
-void add_iir(const Settings& settings, ControlParameters& control) {
+Array checked_taps(const Settings& settings, std::string_view key, size_t outputs) {
+  Array array = settings.array(key);
+  const size_t taps = array.shape.back();
+  const size_t rows = array.values.size() / taps;
+  if (array.shape.size() > 2 || (rows != 1 && rows != outputs) || taps > kMaxFilterOrder + 1) {
+    settings.fail(
+        key,
+        fmt::format("found shape {}, expected (taps,) or ({}, taps) as (outputs, taps), with at most {} taps",
+                    shape_text(array.shape), outputs, kMaxFilterOrder + 1));
+  }
+  return array;
+}
+
+void add_iir_taps(const Settings& settings, ControlParameters& control) {
   const size_t outputs = control.outputs();
-  const Coefficients numerators(settings, "controller.numerator", outputs);
-  const Coefficients denominators(settings, "controller.denominator", outputs);
+  const Array numerators = checked_taps(settings, "controller.numerator", outputs);
+  const Array denominators = checked_taps(settings, "controller.denominator", outputs);
   const bool allow_unstable = settings.flag("controller.allow_unstable");
   FilterTaps& filter = control.filter;
-  filter.order = std::max(numerators.taps(), denominators.taps()) - 1;
+  filter.order = std::max(numerators.shape.back(), denominators.shape.back()) - 1;
   filter.output_taps.resize(filter.order * outputs);
-  filter.input_taps.resize(numerators.taps() > 1 ? filter.order * outputs : 0);
+  filter.input_taps.resize(numerators.shape.back() > 1 ? filter.order * outputs : 0);
   for (size_t at = 0; at < outputs; ++at) {
-    const auto b = numerators.of(at);
-    const auto a = denominators.of(at);
+    const auto b = taps_of(numerators, at);
+    const auto a = taps_of(denominators, at);
     if (a[0] == 0)
       settings.fail("controller.denominator",
                     fmt::format("found a0 = 0 at output {}, expected any other value", at));
@@ -111,5 +86,32 @@ void add_iir(const Settings& settings, ControlParameters& control) {
                   "controller.denominator, expected smaller ones");
   }
 }
+
+std::vector<TransferFunction> iir_transfer_functions(const Settings& settings, std::span<const float> gains) {
+  const auto read_taps = [&](std::string_view key) {
+    const Array array = settings.array(key);
+    const size_t taps = array.shape.back();
+    return array.values.size() == taps ? array : settings.matrix(key, gains.size(), taps, "(outputs, taps)");
+  };
+  const Array numerators = read_taps("controller.numerator");
+  const Array denominators = read_taps("controller.denominator");
+  std::vector<TransferFunction> functions(gains.size());
+  for (size_t at = 0; at < gains.size(); ++at) {
+    functions[at] = {taps_of(numerators, at), taps_of(denominators, at)};
+    for (double& tap : functions[at].numerator) tap *= gains[at];
+  }
+  return functions;
+}
+
+std::string iir_details(const ControlParameters& control) {
+  return fmt::format("of order {}", control.filter.order);
+}
+
+}  // namespace
+
+const ControlLaw kIirLaw{.name = "iir",
+                         .details = iir_details,
+                         .add_taps = add_iir_taps,
+                         .transfer_functions = iir_transfer_functions};
 
 }  // namespace aortc

@@ -1,0 +1,35 @@
+#include <set>
+
+#include "config/choices.hpp"
+#include "pipeline/control/control_law.hpp"
+#include "pipeline/sensor/centroider.hpp"
+#include "tests/support/catch.hpp"
+
+namespace aortc::test {
+namespace {
+
+TEST_CASE("The centroiders are the choices of their key, each with arithmetic of its own") {
+  std::vector<std::string_view> names;
+  std::set<CentroidMethod> methods;
+  for (const Centroider* centroider : centroiders()) {
+    names.push_back(centroider->name);
+    methods.insert(centroider->method);
+  }
+  CHECK(names == choices_of("sensors.*.centroid.method"));
+  CHECK(methods.size() == names.size());
+}
+
+TEST_CASE("The laws are the choices of their key, and each is a filter or has states") {
+  std::vector<std::string_view> names;
+  for (const ControlLaw* law : control_laws()) {
+    CAPTURE(law->name);
+    names.push_back(law->name);
+    CHECK((law->add_taps == nullptr) == law->has_states());
+    CHECK((law->transfer_functions == nullptr) == law->has_states());
+    CHECK((find_key(law->poles_key) != nullptr) == law->has_states());
+  }
+  CHECK(names == choices_of("controller.type"));
+}
+
+}  // namespace
+}  // namespace aortc::test
