@@ -10,21 +10,51 @@ namespace aortc::resident {
 // Pixels in a sensor block, and tiles in a product block.
 extern __shared__ uint4 on_chip[];
 
-__device__ inline Order load_order(const Order* place) {
-  Order order;
-  uint64_t word = 0;
-  asm volatile("{ .reg .b128 whole; ld.relaxed.sys.global.b128 whole, [%2]; mov.b128 {%0, %1}, whole; }"
-               : "=l"(word), "=l"(order.detail)
+// An order publishes what the host wrote before it, through two pairs of a release and an acquire:
+// - The host's ring() releases the doorbell, and the dispatcher's acquire_doorbell() acquires it.
+// - The dispatcher calls release_orders() before it fills the mailboxes. One thread of each block acquires
+//   its mailbox in Attempt::await_in_block(), whose barrier passes the ordering on to the others.
+// Causality is transitive in CUDA's memory model, so the second pair needs only the GPU's scope.
+
+__device__ inline Order order_of(uint64_t word, uint64_t detail) {
+  return {static_cast<uint32_t>(word), static_cast<uint32_t>(word >> 32), detail};
+}
+
+// The host stores the detail and then the word, 8 bytes each, and this loads all 16, which the model does not
+// cover. It holds because an aligned load of 16 bytes is one read over PCIe, of one coherent cache line.
+__device__ inline Order acquire_doorbell(const Order* place) {
+  uint64_t word = 0, detail = 0;
+  asm volatile("{ .reg .b128 whole; ld.acquire.sys.global.b128 whole, [%2]; mov.b128 {%0, %1}, whole; }"
+               : "=l"(word), "=l"(detail)
                : "l"(place)
                : "memory");
-  order.attempt = static_cast<uint32_t>(word);
-  order.bits = static_cast<uint32_t>(word >> 32);
-  return order;
+  return order_of(word, detail);
+}
+
+__device__ inline void release_orders() { asm volatile("fence.acq_rel.gpu;" : : : "memory"); }
+
+__device__ inline Order acquire_order(const Order* place) {
+  uint64_t word = 0, detail = 0;
+  asm volatile("{ .reg .b128 whole; ld.acquire.gpu.global.b128 whole, [%2]; mov.b128 {%0, %1}, whole; }"
+               : "=l"(word), "=l"(detail)
+               : "l"(place)
+               : "memory");
+  return order_of(word, detail);
+}
+
+// This orders nothing, so it may be followed only by reads of tagged values.
+__device__ inline Order load_order(const Order* place) {
+  uint64_t word = 0, detail = 0;
+  asm volatile("{ .reg .b128 whole; ld.relaxed.gpu.global.b128 whole, [%2]; mov.b128 {%0, %1}, whole; }"
+               : "=l"(word), "=l"(detail)
+               : "l"(place)
+               : "memory");
+  return order_of(word, detail);
 }
 
 __device__ inline void store_order(Order* place, const Order& order) {
   const uint64_t word = uint64_t{order.bits} << 32 | order.attempt;
-  asm volatile("{ .reg .b128 whole; mov.b128 whole, {%1, %2}; st.relaxed.sys.global.b128 [%0], whole; }"
+  asm volatile("{ .reg .b128 whole; mov.b128 whole, {%1, %2}; st.relaxed.gpu.global.b128 [%0], whole; }"
                :
                : "l"(place), "l"(word), "l"(order.detail)
                : "memory");
@@ -46,7 +76,7 @@ __device__ inline bool is_clock_thread() { return threadIdx.x == kBlockThreads -
 
 // One block's knowledge of the attempt that it works on. A method returns false if the host has abandoned it.
 //
-// The host's memory is only ever read past the caches, after the order that releases it has arrived.
+// The host's memory may be read only after begin_next() or a method that ends in _in_block, which acquire.
 class Attempt {
  public:
   // A constant for `lone_sensor` frees the registers that several need.
@@ -74,7 +104,7 @@ class Attempt {
   // The whole block waits for the next attempt. Returns false when the kernel is to end.
   __device__ bool begin_next() {
     await_in_block([&](const Order& order) { return order.attempt != number(); });
-    __threadfence();  // no table that this block has cached outlives the attempt
+    __threadfence();  // The new attempt may use a rewritten bank, so no table may stay cached.
     return (order_.bits & kStop) == 0;
   }
 
@@ -188,10 +218,10 @@ class Attempt {
   template <class Condition>
   __device__ void await_in_block(Condition condition) {
     Order& seen = shared_order();
-    __syncthreads();  // every thread has read the last one
+    __syncthreads();  // Every thread must have read the last order before it is overwritten.
     if (threadIdx.x == 0) {
-      Order order = load_order(mailbox());
-      while (!condition(order)) order = load_order(mailbox());
+      Order order = acquire_order(mailbox());
+      while (!condition(order)) order = acquire_order(mailbox());
       seen = order;
     }
     __syncthreads();
