@@ -20,7 +20,9 @@ struct alignas(8) Box {
 };
 
 enum class SensorType : uint8_t { shack_hartmann, pyramid, intensities, vector };
-enum class CentroidMethod : uint8_t { cog, weighted_cog, brightest, correlation, matched_filter };
+// A place in the list in pipeline/sensor/spot_arithmetic.hpp. The first has a name, for the engines' fast
+// paths.
+enum class CentroidMethod : uint8_t { cog };
 
 // The numbers of a sensor that may change while the loop runs.
 struct alignas(16) SensorRule {

@@ -30,10 +30,9 @@ std::vector<ExampleSetting> brightest_example(uint32_t /*smallest_side_px*/) { r
 
 }  // namespace
 
-const Centroider kBrightest{.name = "brightest",
-                            .method = CentroidMethod::brightest,
-                            .compile = compile_brightest,
-                            .details = brightest_details,
-                            .example = brightest_example};
+const Centroider Brightest::kDescriptor{.name = "brightest",
+                                        .compile = compile_brightest,
+                                        .details = brightest_details,
+                                        .example = brightest_example};
 
 }  // namespace aortc

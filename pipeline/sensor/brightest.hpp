@@ -3,12 +3,9 @@
 
 #include <cstring>
 
-#include "pipeline/sensor/box_input.hpp"
+#include "pipeline/sensor/cog.hpp"
 
 namespace aortc {
-
-struct Centroider;
-extern const Centroider kBrightest;
 
 // The brightest pixel after the first `count`, or 0 if that is negative. Positive floats sort as their bits
 // do, so it is found a bit at a time, in the same time for any pixels.
@@ -27,5 +24,15 @@ AORTC_STAGE float brightest_after(const Walker& walker, const BoxInput& box, int
   }
   return level;
 }
+
+struct Brightest {
+  static const Centroider kDescriptor;
+
+  template <class Walker>
+  AORTC_STAGE static Spot locate(const Walker& walker, const BoxInput& box, const SensorRule& rule,
+                                 float level) {
+    return Cog::locate(walker, box, rule, larger(level, brightest_after(walker, box, rule.brightest_pixels)));
+  }
+};
 
 }  // namespace aortc

@@ -32,7 +32,7 @@ std::vector<float> box_values(const Settings& settings, const std::string& key, 
 void add_centroid_parameters(const Settings& settings, const std::string& key, SensorParameters& sensor) {
   const std::string centroid = key + ".centroid";
   const Centroider& centroider = centroider_named(checked_choice(settings, centroid + ".method"));
-  sensor.method = centroider.method;
+  sensor.method = centroider.method();
   sensor.rule.peak_fraction = static_cast<float>(settings.number(centroid + ".peak_fraction"));
   sensor.rule.subtracted_share = settings.text(centroid + ".threshold_mode") == "subtract" ? 1 : 0;
   const auto thresholds =

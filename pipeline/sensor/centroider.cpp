@@ -1,5 +1,7 @@
 #include "pipeline/sensor/centroider.hpp"
 
+#include <algorithm>
+#include <array>
 #include <stdexcept>
 
 #include "pipeline/sensor/spot_arithmetic.hpp"
@@ -7,9 +9,15 @@
 namespace aortc {
 
 std::span<const Centroider* const> centroiders() {
-  static constexpr const Centroider* kAll[] = {&kCog, &kWeightedCog, &kBrightest, &kCorrelation,
-                                               &kMatchedFilter};
+  static constexpr auto kAll = []<class... Each>(CentroiderList<Each...>) {
+    return std::array{&Each::kDescriptor...};
+  }(AllCentroiders());
   return kAll;
+}
+
+CentroidMethod Centroider::method() const {
+  const auto all = centroiders();
+  return static_cast<CentroidMethod>(std::ranges::find(all, this) - all.begin());
 }
 
 const Centroider& centroider_named(std::string_view name) {

@@ -23,8 +23,10 @@ struct ExampleSetting {
 
 // A function is null where the method has nothing to add.
 struct Centroider {
+  // Selects its arithmetic in locate_spot.
+  CentroidMethod method() const;
+
   std::string_view name;  // one of the choices of `centroid.method`
-  CentroidMethod method;  // selects its arithmetic in locate_spot
   // Turns its own keys below `key` ("sensors.wfs.centroid") into data, for a sensor that has boxes. Throws
   // InputError.
   void (*compile)(const Settings& settings, const std::string& key, SensorParameters& sensor) = nullptr;

@@ -16,11 +16,9 @@ std::vector<ExampleSetting> weighted_cog_example(uint32_t /*smallest_side_px*/) 
 
 }  // namespace
 
-const Centroider kCog{.name = "cog", .method = CentroidMethod::cog};
+const Centroider Cog::kDescriptor{.name = "cog"};
 
-const Centroider kWeightedCog{.name = "weighted_cog",
-                              .method = CentroidMethod::weighted_cog,
-                              .compile = compile_weighted_cog,
-                              .example = weighted_cog_example};
+const Centroider WeightedCog::kDescriptor{
+    .name = "weighted_cog", .compile = compile_weighted_cog, .example = weighted_cog_example};
 
 }  // namespace aortc

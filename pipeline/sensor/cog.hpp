@@ -6,18 +6,28 @@
 namespace aortc {
 
 struct Centroider;
-extern const Centroider kCog;
-extern const Centroider kWeightedCog;
 
-template <class Walker>
-AORTC_STAGE Spot centre_of_gravity(const Walker& walker, const BoxInput& box, Threshold threshold) {
-  return centre_of(walker.moments([=](int x, int y) { return box.weight(x, y, threshold); }));
-}
+struct Cog {
+  static const Centroider kDescriptor;
 
-template <class Walker>
-AORTC_STAGE Spot weighted_centre_of_gravity(const Walker& walker, const BoxInput& box, Threshold threshold) {
-  return centre_of(walker.moments(
-      [=](int x, int y) { return box.weight(x, y, threshold) * box.image[y * box.width + x]; }));
-}
+  template <class Walker>
+  AORTC_STAGE static Spot locate(const Walker& walker, const BoxInput& box, const SensorRule& rule,
+                                 float level) {
+    const Threshold threshold = threshold_at(level, rule);
+    return centre_of(walker.moments([=](int x, int y) { return box.weight(x, y, threshold); }));
+  }
+};
+
+struct WeightedCog {
+  static const Centroider kDescriptor;
+
+  template <class Walker>
+  AORTC_STAGE static Spot locate(const Walker& walker, const BoxInput& box, const SensorRule& rule,
+                                 float level) {
+    const Threshold threshold = threshold_at(level, rule);
+    return centre_of(walker.moments(
+        [=](int x, int y) { return box.weight(x, y, threshold) * box.image[y * box.width + x]; }));
+  }
+};
 
 }  // namespace aortc

@@ -59,11 +59,10 @@ std::vector<ExampleSetting> correlation_example(uint32_t smallest_side_px) {
 
 }  // namespace
 
-const Centroider kCorrelation{.name = "correlation",
-                              .method = CentroidMethod::correlation,
-                              .compile = compile_correlation,
-                              .details = correlation_details,
-                              .example = correlation_example,
-                              .costly = true};
+const Centroider Correlation::kDescriptor{.name = "correlation",
+                                          .compile = compile_correlation,
+                                          .details = correlation_details,
+                                          .example = correlation_example,
+                                          .costly = true};
 
 }  // namespace aortc

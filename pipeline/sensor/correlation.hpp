@@ -6,7 +6,6 @@
 namespace aortc {
 
 struct Centroider;
-extern const Centroider kCorrelation;
 
 // The top of the parabola through three values one pixel apart, from the middle one.
 AORTC_STAGE float parabola_top(float before, float middle, float after) {
@@ -48,5 +47,15 @@ AORTC_STAGE Spot correlation_peak(const Walker& walker, const BoxInput& box, Thr
   return {flux, chosen(found, static_cast<float>(best_x) + parabola_top(left, best, right), NAN),
           chosen(found, static_cast<float>(best_y) + parabola_top(below, best, above), NAN)};
 }
+
+struct Correlation {
+  static const Centroider kDescriptor;
+
+  template <class Walker>
+  AORTC_STAGE static Spot locate(const Walker& walker, const BoxInput& box, const SensorRule& rule,
+                                 float level) {
+    return correlation_peak(walker, box, threshold_at(level, rule), rule.search_px);
+  }
+};
 
 }  // namespace aortc

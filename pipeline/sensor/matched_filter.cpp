@@ -16,9 +16,7 @@ std::vector<ExampleSetting> matched_filter_example(uint32_t /*smallest_side_px*/
 
 }  // namespace
 
-const Centroider kMatchedFilter{.name = "matched_filter",
-                                .method = CentroidMethod::matched_filter,
-                                .compile = compile_matched_filter,
-                                .example = matched_filter_example};
+const Centroider MatchedFilter::kDescriptor{
+    .name = "matched_filter", .compile = compile_matched_filter, .example = matched_filter_example};
 
 }  // namespace aortc

@@ -6,15 +6,21 @@
 namespace aortc {
 
 struct Centroider;
-extern const Centroider kMatchedFilter;
 
-template <class Walker>
-AORTC_STAGE Spot filtered_spot(const Walker& walker, const BoxInput& box, Threshold threshold) {
-  const auto filtered = [&](const float* filter) {
-    return walker.sum([=](int x, int y) { return box.weight(x, y, threshold) * filter[y * box.width + x]; });
-  };
-  const float flux = walker.sum([=](int x, int y) { return box.weight(x, y, threshold); });
-  return centre_of({flux, filtered(box.image), filtered(box.image + box.width * box.height)});
-}
+struct MatchedFilter {
+  static const Centroider kDescriptor;
+
+  template <class Walker>
+  AORTC_STAGE static Spot locate(const Walker& walker, const BoxInput& box, const SensorRule& rule,
+                                 float level) {
+    const Threshold threshold = threshold_at(level, rule);
+    const auto filtered = [&](const float* filter) {
+      return walker.sum(
+          [=](int x, int y) { return box.weight(x, y, threshold) * filter[y * box.width + x]; });
+    };
+    const float flux = walker.sum([=](int x, int y) { return box.weight(x, y, threshold); });
+    return centre_of({flux, filtered(box.image), filtered(box.image + box.width * box.height)});
+  }
+};
 
 }  // namespace aortc

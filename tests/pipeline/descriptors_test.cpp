@@ -1,5 +1,3 @@
-#include <set>
-
 #include "config/choices.hpp"
 #include "pipeline/control/control_law.hpp"
 #include "pipeline/sensor/centroider.hpp"
@@ -8,15 +6,11 @@
 namespace aortc::test {
 namespace {
 
-TEST_CASE("The centroiders are the choices of their key, each with arithmetic of its own") {
+TEST_CASE("The centroiders are the choices of their key, and the fast paths know the plain one") {
   std::vector<std::string_view> names;
-  std::set<CentroidMethod> methods;
-  for (const Centroider* centroider : centroiders()) {
-    names.push_back(centroider->name);
-    methods.insert(centroider->method);
-  }
+  for (const Centroider* centroider : centroiders()) names.push_back(centroider->name);
   CHECK(names == choices_of("sensors.*.centroid.method"));
-  CHECK(methods.size() == names.size());
+  CHECK(centroider_named("cog").method() == CentroidMethod::cog);
 }
 
 TEST_CASE("The laws are the choices of their key, and each is a filter or has states") {
