@@ -134,12 +134,19 @@ class ControlCompiler {
 
   void add_inverse_basis() {
     const Array& basis = control_.modes_to_commands;
-    control_.commands_to_modes = cached({basis}, previous_.commands_to_modes, [&] {
+    std::vector<float> sizes;
+    for (const MirrorParameters& mirror : mirrors_) sizes.push_back(static_cast<float>(mirror.actuators));
+    const Array split = Array::from({mirrors_.size()}, std::move(sizes));
+    control_.commands_to_modes = cached({basis, split}, previous_.commands_to_modes, [&] {
       Array inverse = least_squares_inverse(basis);
       if (!all_finite(inverse.values))
         settings_.fail(kBasisKey, "found modes too small for float32 to invert, expected larger ones");
       return inverse;
     });
+    if (control_.commands_to_modes.inputs == previous_.commands_to_modes.inputs) {
+      control_.mirrors_moved = previous_.mirrors_moved;
+      return;
+    }
     control_.mirrors_moved.resize(outputs_);
     for (size_t mirror = 0; mirror < mirrors_.size(); ++mirror) {
       for (size_t actuator = mirrors_[mirror].first;
