@@ -35,9 +35,7 @@ std::filesystem::path home_folder() {
 }
 
 std::filesystem::path choose_state_folder() {
-  const std::string listed = environment_text("STATE_DIRECTORY");
-  if (const std::string first = listed.substr(0, listed.find(':')); !first.empty())
-    return std::filesystem::absolute(first);
+  if (const auto folder = service_state_folder()) return *folder;
   // The XDG specification says to ignore a relative path.
   if (const std::filesystem::path xdg = environment_text("XDG_STATE_HOME"); xdg.is_absolute())
     return xdg / "aortc";
@@ -45,6 +43,12 @@ std::filesystem::path choose_state_folder() {
 }
 
 }  // namespace
+
+std::optional<std::filesystem::path> service_state_folder() {
+  const std::string listed = environment_text("STATE_DIRECTORY");
+  const std::string first = listed.substr(0, listed.find(':'));
+  return first.empty() ? std::nullopt : std::optional(std::filesystem::absolute(first));
+}
 
 std::filesystem::path state_folder() {
   std::filesystem::path folder = choose_state_folder();

@@ -8,6 +8,7 @@
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
+#include "daemon/host/state_folder.hpp"
 #include "daemon/recorder/dump_quota.hpp"
 #include "telemetry/recording/dump_writer.hpp"
 
@@ -79,8 +80,7 @@ bool write_newest_first(std::span<TapeCopy> copies, size_t tape_bytes, DumpWrite
 DumpPlace::DumpPlace(const Settings& settings)
     : prefix(settings.text("name")),
       quota_bytes(static_cast<uint64_t>(settings.integer("recorder.quota_mb")) << 20) {
-  const char* from_systemd = std::getenv("STATE_DIRECTORY");
-  folder = (from_systemd != nullptr ? fs::path(from_systemd) : settings.file().parent_path()) / "dumps";
+  folder = service_state_folder().value_or(settings.file().parent_path()) / "dumps";
   if (settings.has("recorder.dir")) folder = settings.text("recorder.dir");
   folder = absolute(folder);
   // Loops without names would remove each other's dumps.

@@ -1,5 +1,7 @@
 """The flight recorder."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -43,6 +45,14 @@ def test_a_fault_writes_what_led_to_it(rig):
     assert np.array_equal(dumped.array("pixels.wfs"), FRAMES[1:11])
     assert "fault" in dumped.column("events", "STATE")
     assert "bit for bit" in succeeds("replay", folder)
+
+
+def test_a_service_with_several_state_folders_dumps_into_the_first(rig):
+    first, second = rig.config.folder / "first", rig.config.folder / "second"
+    rig.start(env={"STATE_DIRECTORY": f"{first}:{second}"})
+    step(rig, 2)
+    await_tape(rig)
+    assert Path(rig.control.do("dump")["result"]["dir"]).parent == first / "dumps"
 
 
 @pytest.mark.parametrize("recovers", [False, True])
