@@ -22,7 +22,7 @@ struct Spread {
   double p50_us = 0, p99_us = 0, p999_us = 0, max_us = 0;
 };
 
-// What was noted during a run.
+// The raw timings of a run, from which its figures are worked out.
 struct Traces {
   std::vector<int64_t> latencies_ns;    // the loop's own, one for each command
   std::vector<int64_t> swaps_began_ns;  // when each new matrix was at hand

@@ -36,7 +36,7 @@ enum class Kind {
 enum class Change { any_time, while_open, restart };
 
 // The choices that a key belongs to. With any other, the key would have no effect and is refused.
-struct Owner {
+struct ChoiceOwner {
   std::string_view path;     // of the key that makes the choice; empty for a key that always applies
   std::string_view choices;  // separated by '|', in the order of that key's own
 };
@@ -55,7 +55,7 @@ struct KeySpec {
   Rounding rounding = Rounding::nearest;
   bool of_stream = false;    // of a name: it may be longer, and have dots after its first character
   bool may_be_none = false;  // the word kNone, held as a string, turns it off
-  Owner owner{};
+  ChoiceOwner owner{};
 };
 
 inline constexpr std::string_view kNone = "none";
@@ -65,7 +65,7 @@ constexpr KeySpec or_none(KeySpec spec) {
   return spec;
 }
 
-constexpr KeySpec owned_by(Owner owner, KeySpec spec) {
+constexpr KeySpec owned_by(ChoiceOwner owner, KeySpec spec) {
   spec.owner = owner;
   return spec;
 }

@@ -4,7 +4,7 @@
 namespace aortc::rows {
 namespace {
 
-constexpr Owner law(std::string_view name) { return {"controller.type", name}; }
+constexpr ChoiceOwner law(std::string_view name) { return {"controller.type", name}; }
 
 constexpr KeySpec kControlRows[] = {
     {"reconstructor.matrix", array, any_time, "", "the control matrix, from slopes to actuators or modes"},

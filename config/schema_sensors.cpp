@@ -9,12 +9,12 @@ constexpr KeySpec whole_array(std::string_view key, double max, std::string_view
       .path = key, .kind = array, .change = while_open, .help = help, .min = 0, .max = max, .whole = true};
 }
 
-constexpr Owner sensor_types(std::string_view names) { return {"sensors.*.type", names}; }
-constexpr Owner centroider(std::string_view name) { return {"sensors.*.centroid.method", name}; }
+constexpr ChoiceOwner sensor_types(std::string_view names) { return {"sensors.*.type", names}; }
+constexpr ChoiceOwner centroider(std::string_view name) { return {"sensors.*.centroid.method", name}; }
 
-constexpr Owner kOfCameras = sensor_types("shack_hartmann|pyramid|intensities");
-constexpr Owner kOfShackHartmann = sensor_types("shack_hartmann");
-constexpr Owner kOfPyramid = sensor_types("pyramid");
+constexpr ChoiceOwner kOfCameras = sensor_types("shack_hartmann|pyramid|intensities");
+constexpr ChoiceOwner kOfShackHartmann = sensor_types("shack_hartmann");
+constexpr ChoiceOwner kOfPyramid = sensor_types("pyramid");
 
 constexpr KeySpec kSensorRows[] = {
     one_of("sensors.*.type", while_open, "shack_hartmann|pyramid|intensities|vector", "shack_hartmann",

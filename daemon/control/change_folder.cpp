@@ -7,6 +7,7 @@
 #include <charconv>
 #include <set>
 
+#include "config/link_keys.hpp"
 #include "daemon/control/change_file.hpp"
 #include "daemon/host/state_folder.hpp"
 
@@ -33,7 +34,7 @@ fs::path change_folder_path(const Settings& from_file, int number) {
   constexpr size_t kMostStemLetters = 64;
   std::string identity = config_path(from_file);
   for (const auto& [key, setting] : from_file.given()) {
-    const bool identifies = key == "name" || key.ends_with(".sink.zmq") || key.ends_with(".sink.shm");
+    const bool identifies = key == "name" || is_sink_address(key);
     if (identifies && setting.origin == "--set") identity += fmt::format("\n{}={}", key, from_file.text(key));
   }
   return all_change_folders() / fmt::format("{}-{}-{}",

@@ -1,5 +1,5 @@
-// The only caller of an engine's frame methods, for the running loop and for a replay alike. It holds the
-// order of a frame's steps and decides nothing: each Step says what was decided.
+// The running loop and a replay call an engine's frame methods only through this file. It holds the order of
+// a frame's steps and decides nothing: each Step says what was decided.
 #pragma once
 
 #include <optional>
@@ -76,8 +76,7 @@ class FrameCycle {
   const EngineBuffers& buffers() const noexcept { return engine_->buffers(); }
   StageTimes take_stage_times() noexcept { return has_engine() ? engine_->take_stage_times() : StageTimes(); }
 
-  // Runs one frame for nothing, so that the first real one finds the caches warm. False if the engine is
-  // lost.
+  // Runs one frame and discards it, to warm the caches. False if the engine is lost.
   [[nodiscard]] bool rehearse(int64_t deadline_ns) noexcept {
     if (!engine_->rehearse(deadline_ns)) return false;
     prepare_carry();

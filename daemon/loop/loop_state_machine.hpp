@@ -16,7 +16,7 @@ class LoopStateMachine {
   // What a change of state needs the loop to do.
   class Effects {
    public:
-    // The state is still the old one.
+    // Changes the corrector. It comes before the change of state, so the tape records the old state.
     virtual void act(StepKind kind, MirrorSet mirrors) noexcept = 0;
     // A mirror was closed, opened or paused, so the checks' history no longer applies.
     virtual void reset_checks() noexcept = 0;
@@ -39,15 +39,14 @@ class LoopStateMachine {
   LoopState state() const noexcept { return state_; }
   Cause cause() const noexcept { return cause_; }
   bool faulted() const noexcept { return state_ == LoopState::fault; }
-  // LoopStatus explains these two.
+  // A mirror is engaged from its closing to its opening, and may be paused meanwhile.
   MirrorSet engaged() const noexcept { return engaged_; }
   MirrorSet paused() const noexcept { return paused_; }
   MirrorSet closed() const noexcept {
     return state_ == LoopState::closed ? engaged_ & ~paused_ : MirrorSet();
   }
-  // Their present command was dropped, and is repeated until it is taken.
+  // The mirrors whose present command was dropped. It is repeated until they take it.
   MirrorSet stalled() const noexcept { return stalled_; }
-  bool parking() const noexcept { return parking_; }
   bool engine_lost() const noexcept { return engine_lost_; }
   bool stopping() const noexcept { return parking_ || engine_lost_; }
   // Whether `start: closed` is still to be carried out.

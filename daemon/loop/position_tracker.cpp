@@ -7,7 +7,7 @@ namespace aortc {
 namespace {
 
 // Bounded, so that a flood of peers or reports cannot keep the loop from its frames.
-constexpr int kMostNewsPerStep = 32;
+constexpr int kMostNewsPerTurn = 32;
 // A driver that rounds to its own hardware's counts has not moved the mirror.
 constexpr float kNegligibleSteps = 0.01F;
 
@@ -102,11 +102,11 @@ bool PositionTracker::follow_drivers(int64_t now_ns) noexcept {
   bool changed = false;
   bool overdue = states_.stall_is_overdue(safety, now_ns);
   for (size_t at = 0; at < output_.mirrors().size(); ++at) {
-    for (int news = 0; news < kMostNewsPerStep && follow_mirror(at, now_ns); ++news) changed = true;
+    for (int news = 0; news < kMostNewsPerTurn && follow_mirror(at, now_ns); ++news) changed = true;
     overdue |= output_.mirrors()[at]->overdue(safety.frame_timeout_ns, now_ns);
   }
   for (size_t at = 0; at < output_.offloads().size(); ++at) {
-    for (int news = 0; news < kMostNewsPerStep && follow_offload(at, now_ns); ++news) changed = true;
+    for (int news = 0; news < kMostNewsPerTurn && follow_offload(at, now_ns); ++news) changed = true;
   }
   if (overdue) states_.fault(Cause::mirror_stalled, now_ns);
   return changed;

@@ -20,7 +20,7 @@ namespace aortc {
 namespace {
 
 // Every daemon on the node sees this folder, whatever its user and its state folders are.
-constexpr const char* kTraceFolder = "/dev/shm";
+constexpr const char* kMarkerFolder = "/dev/shm";
 
 // Says that a run had the sink and has not parked it, or that daemons with different folders share it.
 struct RunMarker {
@@ -34,17 +34,17 @@ BootId this_boot() {
   return boot;
 }
 
-RunMarker newest_trace(const std::string& stem) {
+RunMarker newest_marker(const std::string& stem) {
   RunMarker newest;
   std::error_code ignored;
-  for (const auto& entry : std::filesystem::directory_iterator(kTraceFolder, ignored)) {
+  for (const auto& entry : std::filesystem::directory_iterator(kMarkerFolder, ignored)) {
     const std::string name = entry.path().filename();
     if (!name.starts_with(stem) || !name.ends_with(".run")) continue;
     const std::string bytes = read_position_file(entry.path(), Owner::anybody).value_or("");
     if (bytes.size() != sizeof(RunMarker)) continue;
-    RunMarker trace;
-    std::memcpy(&trace, bytes.data(), sizeof trace);
-    if (trace.run_began_ns > newest.run_began_ns) newest = trace;
+    RunMarker marker;
+    std::memcpy(&marker, bytes.data(), sizeof marker);
+    if (marker.run_began_ns > newest.run_began_ns) newest = marker;
   }
   return newest;
 }
@@ -78,7 +78,7 @@ SinkClaim::SinkClaim(const Link& sink, const WireFormat& wire, const std::filesy
     : stem_(hashed_file_stem(sink.canonical_address())),
       journal_file_(journal_folder / (stem_ + ".command")),
       mark_file_(state_folder() / (stem_ + ".mark")),
-      trace_file_(std::filesystem::path(kTraceFolder) / fmt::format("{}.{}.run", stem_, geteuid())) {
+      marker_file_(std::filesystem::path(kMarkerFolder) / fmt::format("{}.{}.run", stem_, geteuid())) {
   lock(sink);
   PositionRecord record = latest_record();
   // Later than the last run's even if the clock has been set back.
@@ -97,8 +97,8 @@ SinkClaim::SinkClaim(const Link& sink, const WireFormat& wire, const std::filesy
   journal_.emplace(journal_file_, record);
   write_position_file(mark_file_, in_doubt({.head = record.head}).bytes(), Owner::this_user);
   try {
-    const RunMarker trace{run_began_ns, shared_ ? 1 : 0};
-    write_position_file(trace_file_, std::as_bytes(std::span(&trace, 1)), Owner::anybody);
+    const RunMarker marker{run_began_ns, shared_ ? 1 : 0};
+    write_position_file(marker_file_, std::as_bytes(std::span(&marker, 1)), Owner::anybody);
   } catch (const InputError& error) {
     // Any user can fill that folder, which must not keep the loop from running.
     spdlog::warn("{}", error.what());
@@ -111,11 +111,11 @@ SinkClaim::~SinkClaim() {
     const bool clean = record.head.ending == Ending::clean && record.head.knowledge != Knowledge::unknown;
     if (clean && !shared_ && record.head.knowledge == Knowledge::assumed) {
       // The sink has never been sent anything.
-      for (const auto& file : {trace_file_, mark_file_, journal_file_}) std::filesystem::remove(file);
+      for (const auto& file : {marker_file_, mark_file_, journal_file_}) std::filesystem::remove(file);
       return;
     }
     write_position_file(mark_file_, record.bytes(), Owner::this_user);
-    if (clean && !shared_) std::filesystem::remove(trace_file_);
+    if (clean && !shared_) std::filesystem::remove(marker_file_);
   } catch (const std::exception& error) {
     spdlog::warn("{}", error.what());
   }
@@ -147,11 +147,11 @@ PositionRecord SinkClaim::latest_record() {
       began_ns(mark) > began_ns(record) || (began_ns(mark) == began_ns(record) && mark_is_whole);
   PositionRecord latest = (takes_mark ? mark : record).value_or(PositionRecord());
 
-  const RunMarker trace = newest_trace(stem_);
-  const bool overtaken = trace.run_began_ns > latest.head.run_began_ns;
-  shared_ = overtaken || trace.shared != 0;
+  const RunMarker marker = newest_marker(stem_);
+  const bool overtaken = marker.run_began_ns > latest.head.run_began_ns;
+  shared_ = overtaken || marker.shared != 0;
   if (!overtaken) return latest;
-  return in_doubt({.head = {.run_began_ns = trace.run_began_ns}});
+  return in_doubt({.head = {.run_began_ns = marker.run_began_ns}});
 }
 
 }  // namespace aortc

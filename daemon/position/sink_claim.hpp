@@ -33,7 +33,7 @@ class SinkClaim {
 
   const std::string stem_;
   Descriptor lock_;
-  const std::filesystem::path journal_file_, mark_file_, trace_file_;
+  const std::filesystem::path journal_file_, mark_file_, marker_file_;
   bool shared_ = false;  // a daemon with other state folders has used this sink
   std::optional<Journal> journal_;
 };

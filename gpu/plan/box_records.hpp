@@ -10,7 +10,7 @@
 
 namespace aortc::resident {
 
-// As TableBank, for these tables of one bank.
+// Writes only the scales and box records that differ from what one bank holds.
 class RecordBank {
  public:
   // `scales` are those of the bank of matrices that these tables will be used with.

@@ -46,7 +46,7 @@ static_assert(1U << kMaxListEntries <= kReleasedBits && kSideCount == 2);
 // A sensor's progress is the share of its columns that can be found so far, in so many bits.
 constexpr uint32_t progress_bits(uint32_t sensors) { return std::min(64 / sensors, 14U); }
 
-// What an order must have released.
+// The progress that a sensor's readout must reach before a job may start.
 struct Need {
   uint32_t sensor, progress;
 };

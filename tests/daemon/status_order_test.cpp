@@ -7,7 +7,7 @@
 #include "daemon/loop/loop.hpp"
 #include "telemetry/status.hpp"
 #include "tests/support/catch.hpp"
-#include "tests/support/small_loop.hpp"
+#include "tests/support/in_process_loop.hpp"
 
 namespace aortc {
 namespace {

@@ -110,6 +110,16 @@ def test_a_kill_loses_no_change_and_keeps_no_lease(rig):
     assert rig.control.refusal("reload")["code"] == "live_changes"
 
 
+def test_a_plain_set_of_a_leased_key_ends_the_lease(rig):
+    rig.start()
+    rig.control.do("set", {"controller.gain": 0.875, "lease_s": 600})
+    rig.control.do("set", {"controller.gain": 0.75})
+    rig.control.do("set", {"safety.ramp_s": 0.05})
+    rig.daemon.kill()
+    rig.run_again()
+    assert rig.control.get("controller.gain") == 0.75
+
+
 def test_after_a_crash_the_mirror_stays_within_a_narrowed_limit(rig):
     rig.config.update({"mirrors.dm.offset": 0, "controller.leak": 0, "safety.max_saturated": 1})
     rig.start({"AORTC_DRILL": "crash:0"})

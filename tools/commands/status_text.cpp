@@ -16,9 +16,8 @@ std::string text_at(const nlohmann::json& object, const char* key) {
 
 std::vector<std::string> of_unknown_position(const nlohmann::json& status, const char* section) {
   std::vector<std::string> names;
-  const auto all = status.value(section, nlohmann::json::object());
-  for (const auto& [name, one] : all.items()) {
-    if (one.value("position", "") == "unknown") names.push_back(printable(name));
+  for (const auto& [name, one] : status.at(section).items()) {
+    if (one.at("position") == "unknown") names.push_back(printable(name));
   }
   return names;
 }
@@ -31,7 +30,7 @@ std::vector<std::string> notices_of(const nlohmann::json& status) {
     notices.push_back(fmt::format("position of {} unknown: aortc ctl CONFIG flatten --from SHAPE", name));
   for (const std::string& name : of_unknown_position(status, "offloads"))
     notices.push_back(fmt::format("position of {0} unknown: aortc ctl CONFIG close {0} --from SHAPE", name));
-  if (status.value("diverging", false))
+  if (status.at("diverging").get<bool>())
     notices.emplace_back("diverging: the residual or the stroke in use has grown several times over");
   if (const auto keys = status.value("unsaved", std::vector<std::string>()); !keys.empty())
     notices.push_back(printable(fmt::format("unsaved: {}", fmt::join(keys, ", "))));
@@ -41,14 +40,14 @@ std::vector<std::string> notices_of(const nlohmann::json& status) {
 std::string state_text(const nlohmann::json& status) {
   std::string text = fmt::format("{} ({}){}", text_at(status, "state"), text_at(status, "cause"),
                                  status.at("settled").get<bool>() ? "" : ", ramping");
-  const auto mirrors = status.value("mirrors", nlohmann::json::object());
+  const auto& mirrors = status.at("mirrors");
   if (mirrors.size() <= 1 && !status.at("attached").get<bool>()) text += ", no mirror";
   for (const auto& [name, mirror] : mirrors.items()) {
     if (mirrors.size() > 1 && !mirror.at("attached").get<bool>()) text += ", no mirror " + printable(name);
     if (mirror.at("state") != status.at("state"))
       text += fmt::format(", {} {}", printable(name), text_at(mirror, "state"));
   }
-  const auto offloads = status.value("offloads", nlohmann::json::object());
+  const auto& offloads = status.at("offloads");
   for (const auto& [name, offload] : offloads.items()) {
     if (!offload.at("attached").get<bool>()) text += ", no peer for offload " + printable(name);
   }
@@ -66,7 +65,7 @@ std::string counters_text(const nlohmann::json& status) {
     text += fmt::format("{}{} {}", text.empty() ? "" : "  ", counter,
                         status.at("frames").at(counter).get<uint64_t>());
   }
-  const auto sensors = status.value("sensors", nlohmann::json::object());
+  const auto& sensors = status.at("sensors");
   for (const auto& [name, sensor] : sensors.items()) {
     const auto count = [&frames = sensor.at("frames")](const char* fate) {
       return frames.at(fate).get<uint64_t>();
@@ -75,10 +74,10 @@ std::string counters_text(const nlohmann::json& status) {
       text += fmt::format("  {} {}/{}", printable(name), count("processed"),
                           count("processed") + count("skipped") + count("rejected"));
   }
-  if (const auto limited = status.value("neighbour_limited", uint64_t{0}))
+  if (const auto limited = status.at("neighbour_limited").get<uint64_t>())
     text += fmt::format("  neighbour-limited {}", limited);
-  if (const auto stale = status.value("stale_frames", uint64_t{0})) text += fmt::format("  stale {}", stale);
-  if (const auto bad = status.value("bad_reports", uint64_t{0})) text += fmt::format("  bad reports {}", bad);
+  if (const auto stale = status.at("stale_frames").get<uint64_t>()) text += fmt::format("  stale {}", stale);
+  if (const auto bad = status.at("bad_reports").get<uint64_t>()) text += fmt::format("  bad reports {}", bad);
   return text;
 }
 

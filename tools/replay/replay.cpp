@@ -55,7 +55,7 @@ int run(const ConfigArguments& arguments) {
 void declare_replay(Command& command) {
   auto arguments = std::make_shared<ConfigArguments>();
   command.required("DIR", arguments->file, "A recording or a dump");
-  arguments->declare_overrides(command);
+  declare_overrides(command, *arguments);
   command.action([arguments] { return replay::run(*arguments); });
 }
 

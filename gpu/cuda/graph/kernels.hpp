@@ -77,7 +77,7 @@ struct SideView {
   float *vector, *result;
 };
 
-// What follows a pass.
+// How a persistent graph starts its next pass.
 struct NextPass {
   enum class Kind { nothing, while_node, tail_launch } kind = Kind::nothing;
   cudaGraphConditionalHandle running = 0;      // of the outer loop
