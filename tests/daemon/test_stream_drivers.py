@@ -31,8 +31,9 @@ class Reader:
         stream.flush(semaphore)
         stream.readers[semaphore] = pid or os.getpid()
 
-    def take(self):
+    def take(self, delay_s=0):
         self.stream.wait(self.semaphore)
+        time.sleep(delay_s)
         self.seen.append(float(self.stream.data[0, 0]))
 
     def take_until(self, value):
@@ -110,8 +111,7 @@ def test_a_slow_driver_is_a_fault_and_misses_no_step(rig, stream):
 
     def drive():
         while driver.seen[-1] != 0:
-            driver.take()
-            time.sleep(0.005)
+            driver.take(delay_s=0.005)
 
     thread = threading.Thread(target=drive)
     thread.start()

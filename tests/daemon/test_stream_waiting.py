@@ -67,7 +67,9 @@ def test_each_frame_wakes_the_loop_whichever_semaphores_are_posted(rig, filled, 
     rig.launch()
     feed(rig, camera, 70)
     assert_all_processed(rig, 70)
-    assert claims(rig, camera) == claimed
+    held = claims(rig, camera)
+    # New semaphores fill one after another, and the daemon may look between two of those posts.
+    assert held == claimed or (not filled and len(held) == 1 and held[0] in posted)
     if not claimed:
         rig.daemon.wait_log("found no free semaphore that its writer posts")
     assert rig.daemon.stderr.count("polling instead") == (not claimed)

@@ -2,6 +2,7 @@
 
 #include <spdlog/fmt/fmt.h>
 
+#include "config/clock.hpp"
 #include "daemon/process_exists.hpp"
 #include "daemon/transport/shm/stream_watch.hpp"
 
@@ -12,7 +13,7 @@ constexpr std::string_view kRemedy = "If the real driver uses no semaphore, set 
 // Writes stop at one post for a driver, and the semaphore of a reader that keeps none of the pace stays full.
 constexpr uint32_t kMostPostsOfDriver = 1, kFewestPostsOfFull = 9;
 constexpr int kLooksOnTrial = 2, kLooksBeforeStalled = 2, kLooksBeforeWarning = 25;
-constexpr int kMostRefusalsAwake = 16;
+constexpr int64_t kLongestAwakeNs = 50 * kMillisecondNs;
 
 }  // namespace
 
@@ -98,7 +99,8 @@ void DriverWatch::see_off(Driver& driver, const Stream& stream) {
 bool DriverWatch::follow() noexcept {
   const Driver found = found_.load(std::memory_order_relaxed);
   if (found == followed_) return false;
-  refusals_left_ = 0;
+  spins_ = false;
+  awake_since_ns_.reset();
   return std::exchange(followed_, found).departures != found.departures;
 }
 
@@ -108,8 +110,16 @@ bool DriverWatch::is_ready(const Stream& stream) noexcept {
   if (followed_.pid <= 0) return followed_.pid == 0;
   const SemaphoreState semaphore = state_of_semaphore(stream, followed_.semaphore);
   if (semaphore.reader_pid != followed_.pid || semaphore.posts > 0) return false;
-  refusals_left_ = semaphore.has_sleeper ? kMostRefusalsAwake : std::max(refusals_left_ - 1, 0);
-  return semaphore.has_sleeper || refusals_left_ == 0;
+  if (semaphore.has_sleeper) {
+    spins_ = false;
+    awake_since_ns_.reset();
+    return true;
+  }
+  if (spins_) return true;
+  const int64_t now_ns = steady_ns();
+  if (!awake_since_ns_) awake_since_ns_ = now_ns;
+  spins_ = now_ns - *awake_since_ns_ >= kLongestAwakeNs;
+  return spins_;
 }
 
 }  // namespace aortc::shm

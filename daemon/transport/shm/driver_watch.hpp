@@ -3,6 +3,7 @@
 #pragma once
 
 #include <atomic>
+#include <optional>
 #include <vector>
 
 #include "daemon/transport/shm/semaphores.hpp"
@@ -56,7 +57,8 @@ class DriverWatch {
   std::atomic<bool> correcting_ = false;
 
   Driver followed_;
-  int refusals_left_ = 0;  // until a driver that has not gone back to sleep is taken to spin
+  std::optional<int64_t> awake_since_ns_;  // of a driver that has taken its post and is not back asleep
+  bool spins_ = false;  // it stayed awake for so long that it is no longer waited for
 };
 
 }  // namespace aortc::shm
