@@ -81,7 +81,7 @@ def test_stock_peers_come_back_and_so_does_the_daemon(rig, patterns, bind, schem
     assert_loop_works(rig)
     rig.daemon.stop()
     if scheme == "tcp":
-        # This silent mirror reads nothing while the daemon stops, and TCP cannot show that it is the same one.
+        # This silent mirror read nothing during the stop, and TCP cannot show that it is the same one.
         rig.start_daemon()
         rig.camera.wait_subscribed()
         eventually(lambda: rig.mirror.socket.poll(0) >= 0 and rig.control.status()["attached"], "the mirror")

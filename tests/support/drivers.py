@@ -219,8 +219,16 @@ class DrivenRig(StreamRig):
         return self.random.uniform(-2, -1, ACTUATORS).astype(np.float32)
 
     def raise_mirror(self, steps: int) -> None:
-        for _ in range(steps):
-            self.driver.answer(self.camera.send(self.rising_frame()))
+        """On busy cores libzmq can sit on reports. A frame that is held back for that is made up for."""
+        while steps > 0:
+            before, sequence, commands = (
+                self.surface.position,
+                self.driver.last.sequence,
+                self.surface.commands,
+            )
+            after = self.driver.answer(self.camera.send(self.rising_frame()))
+            dropped = self.driver.last.sequence - sequence > self.surface.commands - commands
+            steps -= not (self.driver.reports and dropped and np.array_equal(before, after))
 
     def feed(self, frames: int) -> Json:
         """Has the daemon process frames while the driver does nothing."""
