@@ -87,7 +87,8 @@ struct alignas(16) BoxRecord {
   float reference[2];
   float scales[2];  // of its columns
   uint32_t number, image_start;
-  uint32_t column;  // the first of the two, within the sensor's part
+  uint32_t column;   // the first of the two, within the sensor's part
+  uint32_t padding;  // named, so that no undefined bytes are uploaded
 };
 
 // A matrix is cut into panels of rows, whose correction fills a cache line, and those into tiles with a

@@ -20,8 +20,7 @@ struct alignas(8) Box {
 };
 
 enum class SensorType : uint8_t { shack_hartmann, pyramid, intensities, vector };
-// A place in the list in pipeline/sensor/spot_arithmetic.hpp. The first has a name, for the engines' fast
-// paths.
+// A place in AllCentroiders. The first has a name, for the engines' fast paths.
 enum class CentroidMethod : uint8_t { cog };
 
 // The numbers of a sensor that may change while the loop runs.
@@ -31,6 +30,7 @@ struct alignas(16) SensorRule {
   float subtracted_share;  // of the threshold, from the pixels above it: 1 or 0
   int32_t brightest_pixels;
   int32_t search_px;
+  int32_t padding[3];  // named, so that no undefined bytes are uploaded
 };
 
 struct alignas(8) BoxRule {

@@ -25,19 +25,6 @@ struct IdleMirror final : LocalSink {
   }
 };
 
-// The loop calls feedback_ready() in the middle of a change.
-struct PeekingEngine final : FixedCpuEngine {
-  PeekingEngine(const Parameters& parameters, const LoopReport& watched)
-      : FixedCpuEngine(parameters), report(watched) {}
-  void feedback_ready() noexcept override {
-    if (report.generation.get() > 0 && !settled_when_changed)
-      settled_when_changed = bool{report.loop_status.load().settled};
-  }
-
-  const LoopReport& report;
-  std::optional<bool> settled_when_changed;
-};
-
 Parameters resting_at(double offset) {
   Settings settings = one_value_settings(1);
   settings.set("mirrors.dm.offset", offset);
@@ -49,20 +36,25 @@ Parameters resting_at(double offset) {
 TEST_CASE("the loop reports a change's ramp before its generation") {
   const double offset = GENERATE(0.0, 0.5);
   const Parameters before = resting_at(0), after = resting_at(offset);
-  const auto report = std::make_unique<LoopReport>();
-  PeekingEngine engine(before, *report);
-  LoopPorts ports;
-  ports.sources.push_back(std::make_unique<SilentUntilChanged>(*report));
-  ports.sinks.push_back(std::make_unique<IdleMirror>());
-  Inbox inbox{.wake = Descriptor(eventfd(0, EFD_NONBLOCK))};
-  Loop loop(before, engine, std::move(ports), {.supervised = false}, inbox, *report);
-  std::thread running([&] { loop.run(); });
-  const auto refusal = inbox.handovers.ask(
-      {&after, &engine}, [] {}, [] { return false; });
-  running.join();
-
-  CHECK(refusal == Refusal::none);
-  CHECK(engine.settled_when_changed == (offset == 0));
+  int wrong = 0;
+  for (int round = 0; round < 100; ++round) {
+    const auto report = std::make_unique<LoopReport>();
+    FixedCpuEngine engine(before);
+    LoopPorts ports;
+    ports.sources.push_back(std::make_unique<SilentUntilChanged>(*report));
+    ports.sinks.push_back(std::make_unique<IdleMirror>());
+    Inbox inbox{.wake = Descriptor(eventfd(0, EFD_NONBLOCK))};
+    Loop loop(before, engine, std::move(ports), {.supervised = false}, inbox, *report);
+    const std::jthread running([&] { loop.run(); });
+    // The question is posted before this is called, so it watches the change as it happens.
+    const auto watch = [&] {
+      while (report->generation.get() == 0) {
+      }
+      wrong += report->loop_status.load().settled == (offset == 0) ? 0 : 1;
+    };
+    REQUIRE(inbox.handovers.ask({&after, &engine}, watch, [] { return false; }) == Refusal::none);
+  }
+  CHECK(wrong == 0);
 }
 
 TEST_CASE("a status never joins a new generation to an old `settled`") {
