@@ -20,6 +20,8 @@ namespace {
 
 constexpr size_t kMaxDepth = 16;
 constexpr size_t kMaxExpandedBytes = 4 * kMaxYamlBytes;
+constexpr std::string_view kMergeKey = "<<";
+constexpr std::string_view kMergeTag = "tag:yaml.org,2002:merge";  // which Go's libraries write
 
 // Whether the quoted scalar that `text` starts with ends on the same line.
 bool closes_on_its_line(std::string_view text) {
@@ -140,7 +142,7 @@ class TreeBuilder : public YAML::EventHandler {
 
   void check_start(const YAML::Mark& mark, const std::string& tag) const {
     if (documents_ > 1) fail(mark.line + 1, "found a second YAML document, expected one");
-    if (!tag.empty() && tag != "?" && tag != "!") {
+    if (!tag.empty() && tag != "?" && tag != "!" && tag != kMergeTag) {
       fail(mark.line + 1, fmt::format("found the tag {}, expected a plain value", excerpt(tag)));
     }
   }
@@ -156,10 +158,29 @@ class TreeBuilder : public YAML::EventHandler {
   }
 
   void close() {
+    if (open_.back().key_lines.contains(std::string(kMergeKey))) merge_into(open_.back());
     Open done = std::move(open_.back());
     open_.pop_back();
     add({std::make_shared<YamlNode>(std::move(done.node)), done.expanded_bytes, done.depth}, done.line,
         done.anchor);
+  }
+
+  // The mapping's own keys win over merged ones, and earlier mappings in a list over later ones.
+  void merge_into(Open& mapping) const {
+    std::vector<YamlChild>& children = mapping.node.children;
+    const auto entry = std::ranges::find(children, kMergeKey, &YamlChild::key);
+    const YamlChild merge = *entry;
+    children.erase(entry);
+    const bool is_several = merge.node->type == YamlNode::Type::list;
+    for (const YamlChild& source : is_several ? merge.node->children : std::vector{merge}) {
+      if (source.node->type != YamlNode::Type::mapping) {
+        fail(source.line, fmt::format("found {} after '<<', expected a mapping to merge, such as *NAME",
+                                      source.node->description()));
+      }
+      for (const YamlChild& child : source.node->children) {
+        if (mapping.key_lines.emplace(child.key, child.line).second) children.push_back(child);
+      }
+    }
   }
 
   void add(const Built& built, int line, YAML::anchor_t anchor) {
@@ -189,9 +210,10 @@ class TreeBuilder : public YAML::EventHandler {
     if (key.type != YamlNode::Type::scalar || key.text.empty()) {
       fail(line, fmt::format("found {}, expected a key", key.description()));
     }
-    if (key.text == "<<") fail(line, "merge keys ('<<') are not supported; write the keys out");
     mapping.pending = YamlChild{.key = key.text, .line = line};
     if (const auto [first, is_new] = mapping.key_lines.emplace(key.text, line); !is_new) {
+      if (key.text == kMergeKey)
+        fail(line, "found a second '<<', expected one with a list: <<: [*ONE, *TWO]");
       fail(line, source_.is_file ? fmt::format("repeated key, first given on line {}", first->second)
                                  : "repeated key");
     }

@@ -36,8 +36,8 @@ struct YamlNode {
   std::string description() const;
 };
 
-// Takes one document, with no repeated keys, merge keys, tags, cycles or quotes that span lines, and of
-// bounded size once its aliases are expanded. Throws InputError.
+// Takes one document, with no repeated keys, tags, cycles or quotes that span lines, and of bounded size once
+// its aliases are expanded. Merge keys are resolved. Throws InputError.
 YamlNode parse_yaml(std::string_view text, const YamlSource& source);
 
 }  // namespace aortc

@@ -87,7 +87,7 @@ def test_bad_value_is_one_line_with_file_line_and_key(config, command, case):
     [
         ("rate_hz: 200\n", "rate_hz: 200\nrate_hz: 500\n", "rate_hz: 500", "rate_hz"),
         ("  gain: 0.3\n", "  gain:\n", "gain:", "controller.gain"),
-        ("  leak: 0.05\n", "  <<: {leak: 0.05}\n", "<<", "merge"),
+        ("  leak: 0.05\n", "  <<: 0.05\n", "<<", "merge"),
         ("name: rig\n", 'name: "rig\n', '"rig', "quote"),
         ("- name: wfs\n", "- name: wfs [1]\n", "wfs [1]", "wfs [1]"),
     ],
