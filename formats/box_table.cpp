@@ -5,23 +5,43 @@
 
 #include <algorithm>
 #include <cmath>
+#include <fstream>
 #include <optional>
 #include <utility>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "formats/fits.hpp"
 
 namespace aortc {
 namespace {
 
 using Row = std::vector<std::string>;
 
+// In this order of preference. A space stands for any run of spaces and tabs.
+constexpr std::array kDelimiters{',', ';', '\t', '|', ' '};
+
+// Puts one tab between columns that are aligned with blanks, since libcsv would see empty fields there.
+std::string blanks_to_tabs(std::string_view line) {
+  std::string tabbed;
+  bool quoted = false;
+  for (const char letter : trimmed(line, " \t\n")) {
+    if (letter == '"') quoted = !quoted;
+    if (quoted || (letter != ' ' && letter != '\t')) {
+      tabbed += letter;
+    } else if (!tabbed.ends_with('\t')) {
+      tabbed += '\t';
+    }
+  }
+  return tabbed + '\n';
+}
+
 // libcsv, fed a line at a time so that each row's line is known.
 class RowParser {
  public:
-  explicit RowParser(char delimiter) {
+  explicit RowParser(char delimiter) : between_blanks_(delimiter == ' ') {
     csv_init(&parser_, CSV_STRICT);
-    csv_set_delim(&parser_, delimiter);
+    csv_set_delim(&parser_, between_blanks_ ? '\t' : delimiter);
   }
   RowParser(const RowParser&) = delete;
   RowParser& operator=(const RowParser&) = delete;
@@ -29,6 +49,8 @@ class RowParser {
 
   // Returns false if the line has a misplaced quote.
   bool feed(std::string_view line) {
+    const std::string tabbed = between_blanks_ ? blanks_to_tabs(line) : "";
+    if (between_blanks_) line = tabbed;
     return csv_parse(&parser_, line.data(), line.size(), on_field, on_row, this) == line.size();
   }
   // Returns no row after a blank line, or while a quoted field continues on the next line.
@@ -43,6 +65,7 @@ class RowParser {
   }
   static void on_row(int /*terminator*/, void* self) { static_cast<RowParser*>(self)->complete_ = true; }
 
+  bool between_blanks_;
   csv_parser parser_{};
   Row row_;
   bool complete_ = false;
@@ -55,6 +78,11 @@ std::string_view take_line(std::string_view& text) {
   return line;
 }
 
+Row fields_of(std::string_view line, char delimiter) {
+  RowParser parser(delimiter);
+  return parser.feed(line) ? parser.take_row().value_or(Row{}) : Row{};
+}
+
 struct Header {
   char delimiter = ',';
   size_t line = 0;
@@ -63,11 +91,10 @@ struct Header {
 };
 
 Header parse_header(std::string_view text, size_t line, char delimiter) {
-  Header header{.delimiter = delimiter, .line = line};
-  RowParser parser(delimiter);
-  if (!parser.feed(text)) return header;
-  header.names = parser.take_row().value_or(Row{});
   // numpy.savetxt writes its header as a comment.
+  Header header{.delimiter = delimiter,
+                .line = line,
+                .names = fields_of(delimiter == ' ' ? trimmed(text, "# \t") : text, delimiter)};
   for (std::string& name : header.names) name = lower_case(trimmed(name, "# "));
   header.known_columns = std::ranges::count_if(kBoxColumns, [&](const BoxColumn& column) {
     return std::ranges::find(header.names, column.name) != header.names.end();
@@ -79,20 +106,42 @@ Header parse_header(std::string_view text, size_t line, char delimiter) {
 Header find_header(std::string_view& text, const std::string& file) {
   constexpr size_t kMaxTitleLines = 1000;
   Header best;
-  for (size_t line = 1; !text.empty() && line <= kMaxTitleLines; ++line) {
-    const std::string_view line_text = take_line(text);
-    for (const char delimiter : {',', ';', '\t', '|'}) {
-      Header header = parse_header(line_text, line, delimiter);
-      if (header.known_columns == kBoxColumns.size()) return header;
-      if (header.known_columns > best.known_columns) best = std::move(header);
+  // Spaces are tried only if nothing else gives a header, since a title may mention the columns.
+  for (const auto delimiters : {std::span<const char>(kDelimiters).first(kDelimiters.size() - 1),
+                                std::span<const char>(kDelimiters).last(1)}) {
+    std::string_view rest = text;
+    for (size_t line = 1; !rest.empty() && line <= kMaxTitleLines; ++line) {
+      const std::string_view line_text = take_line(rest);
+      for (const char delimiter : delimiters) {
+        Header header = parse_header(line_text, line, delimiter);
+        if (header.known_columns == kBoxColumns.size()) {
+          text = rest;
+          return header;
+        }
+        if (header.known_columns > best.known_columns) best = std::move(header);
+      }
     }
   }
   constexpr std::string_view kExpected =
-      "expected the columns x0, y0, width and height, between commas, semicolons or tabs";
+      "expected the columns x0, y0, width and height, between commas, semicolons, tabs or spaces";
   if (best.known_columns == 0) throw InputError(file, {}, fmt::format("found no header row, {}", kExpected));
   throw InputError(
       fmt::format("{}:{}", file, best.line), {},
       fmt::format("found {}, {}", excerpt(fmt::format("{}", fmt::join(best.names, ", "))), kExpected));
+}
+
+// numpy.savetxt takes its header as it is typed, so the first row may have another delimiter.
+char delimiter_of_rows(std::string_view text, const Header& header) {
+  while (!text.empty()) {
+    const std::string_view line = take_line(text);
+    if (const auto start = trimmed(line, " \t\n"); start.empty() || start.starts_with('#')) continue;
+    if (fields_of(line, header.delimiter).size() != 1) break;
+    for (const char delimiter : kDelimiters) {
+      if (fields_of(line, delimiter).size() == header.names.size()) return delimiter;
+    }
+    break;
+  }
+  return header.delimiter;
 }
 
 class BoxRows {
@@ -108,7 +157,8 @@ class BoxRows {
   void add(Row row, size_t line) {
     while (!row.empty() && row.back().empty()) row.pop_back();
     if (row.empty()) return;
-    if (row.size() > header_.names.size()) {
+    // Between spaces an empty field cannot be seen, and would shift those after it.
+    if (header_.delimiter == ' ' ? row.size() != header_.names.size() : row.size() > header_.names.size()) {
       fail(line, {},
            fmt::format("found {} fields, expected the header's {}", row.size(), header_.names.size()));
     }
@@ -165,6 +215,14 @@ class BoxRows {
   std::vector<float> values_;
 };
 
+bool is_fits(const std::filesystem::path& file) {
+  constexpr std::string_view kStart = "SIMPLE  =";
+  require_regular_file(file);
+  std::string start(kStart.size(), ' ');
+  std::ifstream(file, std::ios::binary).read(start.data(), std::ssize(start));
+  return start == kStart;
+}
+
 }  // namespace
 
 bool BoxColumn::accepts(double number) const {
@@ -174,10 +232,12 @@ bool BoxColumn::accepts(double number) const {
 std::string BoxColumn::expectation() const { return fmt::format("a whole number from {} to {}", min, max); }
 
 Array read_box_table(const std::filesystem::path& file) {
+  if (is_fits(file)) return read_fits(file);
   const std::string name = file.string();
   const std::string contents = read_text_file(file, kMaxCsvBytes) + '\n';
   std::string_view text = contents;
-  const Header header = find_header(text, name);
+  Header header = find_header(text, name);
+  header.delimiter = delimiter_of_rows(text, header);
   BoxRows boxes(header, name);
   RowParser parser(header.delimiter);
   size_t row_line = 0;  // where the row being read began; 0 between rows

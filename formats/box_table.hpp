@@ -31,7 +31,8 @@ inline constexpr std::array<BoxColumn, 4> kBoxColumns{{
 }};
 
 // Returns shape (boxes, 4), with the columns in the order of kBoxColumns whatever their order in the file.
-// Throws InputError, which names the line.
+// Throws InputError, which names the line. A FITS image is returned as it is, for the caller to check like a
+// list of rows.
 Array read_box_table(const std::filesystem::path& file);
 
 std::string box_table_text(const Array& boxes);
