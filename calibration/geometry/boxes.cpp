@@ -89,7 +89,8 @@ bool has_neighbour(const Spots& spots, Node node) {
 }
 
 // Checks every lattice node for a spot, since the lattice search used only the strong ones.
-Spots lit_spots(const Image& image, const Candidate& candidate, double min_light, std::vector<Point>& faint) {
+Spots lit_spots(const Image& image, const Candidate& candidate, double min_light,
+                std::vector<Point>& left_out) {
   const double pitch_px = candidate.lattice.pitch_px();
   const std::vector<Peak> peaks = find_peaks(image, std::max(kFinestSigmaPx, pitch_px / 10));
   const Spots spots = spots_on(candidate.lattice, peaks);
@@ -114,8 +115,17 @@ Spots lit_spots(const Image& image, const Candidate& candidate, double min_light
     if (bright.contains(node)) {
       lit[node] = peak;
     } else {
-      faint.push_back(peak.at);
+      left_out.push_back(peak.at);
     }
+  }
+  // A lenslet whose spot is bright but out of reach gets no box either, and the user must hear of it.
+  Spots strays;
+  for (const Peak& peak : peaks) {
+    const Node node = candidate.lattice.nearest(peak.at);
+    const auto own = spots.find(node);
+    const bool is_counted = own != spots.end() && own->second.height >= least_height;
+    if (is_counted || peak.height < usual_height / 2 || !has_neighbour(bright, node)) continue;
+    if (strays.try_emplace(node, peak).second) left_out.push_back(peak.at);
   }
   return lit;
 }
@@ -177,6 +187,16 @@ void place_boxes(const Image& image, const Spots& spots, FoundBoxes& found) {
   }
 }
 
+// The fraction of the spots whose brightest pixel was taken for a hot one.
+double fraction_lowered(const Spots& spots, const Image& image, const Image& cleaned) {
+  const auto is_lowered = [&](const auto& spot) {
+    const int x = static_cast<int>(std::lround(spot.second.at.real()));
+    const int y = static_cast<int>(std::lround(spot.second.at.imag()));
+    return image.holds(x, y) && cleaned.at(x, y) < image.at(x, y);
+  };
+  return static_cast<double>(std::ranges::count_if(spots, is_lowered)) / static_cast<double>(spots.size());
+}
+
 }  // namespace
 
 FoundBoxes find_boxes(const Image& image, double min_light) {
@@ -184,7 +204,9 @@ FoundBoxes find_boxes(const Image& image, double min_light) {
   Candidate best = best_candidate(cleaned);
   // Spots of about one pixel look like hot pixels, except that they lie on a lattice.
   Candidate sharp = candidate_at(image, kFinestSigmaPx);
-  const bool spots_are_sharp = sharp.score > 1.05 * best.score;
+  const bool spots_are_sharp =
+      sharp.score > 1.05 * best.score ||
+      (sharp.score > best.score && fraction_lowered(sharp.spots, image, cleaned) > 0.2);
   if (spots_are_sharp) best = std::move(sharp);
   if (best.spots.empty()) throw NoPattern("no lattice of spots");
 

@@ -15,7 +15,7 @@ struct FoundBoxes {
   int side_px = 0;
   std::vector<Window> boxes;    // row by row
   size_t trimmed = 0;           // of those, how many the frame's edge made smaller
-  std::vector<Point> left_out;  // faint spots, and those that the frame's edge cuts
+  std::vector<Point> left_out;  // spots that are faint, far from a node, or cut by the frame's edge
 };
 
 // A box for each spot that has `min_light` of the median spot's flux. Takes a normalised image, and throws
