@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/hash.hpp"
 #include "base/text.hpp"
 #include "config/keys.hpp"
 #include "config/yaml.hpp"
@@ -13,6 +14,9 @@
 namespace aortc {
 namespace {
 
+// The name that stands in the YAML for a key whose value is in a file.
+using FileNames = std::map<std::string, std::string>;
+
 bool is_box_table(std::string_view key) { return find_key(key)->kind == Kind::box_table; }
 
 // Settings hold no control characters, so only the quote itself needs escaping.
@@ -21,13 +25,10 @@ std::string in_quotes(std::string_view text) {
 }
 
 struct ToYaml {
-  const std::string& key;
-  std::string_view label;
-
   std::string operator()(bool flag) const { return flag ? "true" : "false"; }
   std::string operator()(double number) const { return fmt::format("{}", number); }
   std::string operator()(const std::string& text) const { return in_quotes(text); }
-  std::string operator()(const Array& /*array*/) const { return in_quotes(array_file_name(key, label)); }
+  std::string operator()(const Array& /*array*/) const { throw std::logic_error("an array has no file"); }
   template <class Item>
   std::string operator()(const std::vector<Item>& list) const {
     std::vector<std::string> items(list.size());
@@ -38,8 +39,7 @@ struct ToYaml {
 
 class YamlWriter {
  public:
-  YamlWriter(const Settings& settings, const std::map<std::string, std::string>& labels)
-      : settings_(settings), labels_(labels) {}
+  YamlWriter(const Settings& settings, const FileNames& files) : settings_(settings), files_(files) {}
 
   std::string write() {
     text_ = fmt::format("version: {}\n", settings_.integer("version"));
@@ -80,13 +80,13 @@ class YamlWriter {
     // Channel names are quoted, because YAML would misread one such as "null".
     const std::string last =
         find_key(key)->path.ends_with('*') ? in_quotes(parts.back()) : std::string(parts.back());
-    const std::string label = labels_.contains(key) ? labels_.at(key) : "";
-    text_ += fmt::format("{:{}}{}: {}\n", "", 2 * depth, last, std::visit(ToYaml{key, label}, value));
+    const std::string text = files_.contains(key) ? in_quotes(files_.at(key)) : std::visit(ToYaml{}, value);
+    text_ += fmt::format("{:{}}{}: {}\n", "", 2 * depth, last, text);
     open_sections_.assign(parts.begin(), parts.end() - 1);
   }
 
   const Settings& settings_;
-  const std::map<std::string, std::string>& labels_;
+  const FileNames& files_;
   std::vector<std::string> open_sections_;
   std::string text_;
 };
@@ -96,6 +96,36 @@ void refuse_existing(const std::filesystem::path& file) {
   if (exists(symlink_status(file, ignored))) {
     throw InputError(file.string(), {}, "the file exists already; save into another directory");
   }
+}
+
+// Loops may share a name, and a loop may be saved twice, so the label also comes from the contents.
+std::string label_of(std::span<const std::byte> contents, std::span<const size_t> shape = {}) {
+  StableHash hash;
+  hash.add_words(std::as_bytes(shape));
+  hash.add_words(contents);
+  return fmt::format("{:08x}", hash.value() >> 32);
+}
+
+// Returns nothing if there is no tuning, or if it cannot be read from here, as that of a distant daemon.
+std::optional<std::string> tuning_text(const Settings& settings) {
+  if (!settings.has("tuning")) return std::nullopt;
+  try {
+    return read_text_file(settings.text("tuning"), kMaxYamlBytes);
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
+FileNames saved_names(const Settings& settings, const std::optional<std::string>& tuning) {
+  const std::string loop = settings.text("name");
+  FileNames files;
+  for (const auto& [key, setting] : settings.given()) {
+    if (const auto* array = std::get_if<Array>(&setting.value))
+      files[key] = loop + "." + array_file_name(key, label_of(std::as_bytes(array->values), array->shape));
+  }
+  if (tuning)
+    files["tuning"] = fmt::format("{}.tuning.{}.json", loop, label_of(std::as_bytes(std::span(*tuning))));
+  return files;
 }
 
 }  // namespace
@@ -113,30 +143,36 @@ void save_array(const std::string& key, const Array& array, const std::filesyste
 }
 
 std::string settings_text(const Settings& settings, const std::map<std::string, std::string>& labels) {
-  return YamlWriter(settings, labels).write();
+  FileNames files;
+  for (const auto& [key, setting] : settings.given()) {
+    if (std::holds_alternative<Array>(setting.value))
+      files[key] = array_file_name(key, labels.contains(key) ? labels.at(key) : "");
+  }
+  return YamlWriter(settings, files).write();
 }
 
 std::filesystem::path save_settings(const Settings& settings, const std::filesystem::path& directory) {
   std::filesystem::path yaml_file = directory / "config.yaml";
+  const auto tuning = tuning_text(settings);
+  const FileNames files = saved_names(settings, tuning);
   refuse_existing(yaml_file);
-  for (const auto& [key, setting] : settings.given()) {
-    if (std::holds_alternative<Array>(setting.value)) refuse_existing(directory / array_file_name(key));
-  }
+  for (const auto& [key, name] : files) refuse_existing(directory / name);
   std::error_code error;
   create_directories(directory, error);
   if (error) throw InputError(directory.string(), {}, "cannot create the directory: " + error.message());
 
   std::vector<std::filesystem::path> written;
   try {
-    for (const auto& [key, setting] : settings.given()) {
-      const auto* array = std::get_if<Array>(&setting.value);
-      if (array == nullptr) continue;
-      const std::filesystem::path file = directory / array_file_name(key);
-      save_array(key, *array, file);
-      written.push_back(file);
+    for (const auto& [key, name] : files) {
+      if (const auto* array = std::get_if<Array>(&settings.given().at(key).value)) {
+        save_array(key, *array, directory / name);
+      } else if (tuning) {
+        write_new_text_file(directory / name, *tuning);
+      }
+      written.push_back(directory / name);
     }
     // config.yaml is written last, so that it never exists without its arrays.
-    write_new_text_file(yaml_file, settings_text(settings));
+    write_new_text_file(yaml_file, YamlWriter(settings, files).write());
   } catch (...) {
     for (const std::filesystem::path& file : written) remove(file, error);
     throw;

@@ -54,7 +54,7 @@ TEST_CASE_METHOD(InScratchDirectory, "Faulty YAML is refused with its line and c
       {"", "a.yaml: found no value, expected a mapping"},
       {"name: a\nname: b", "a.yaml:2: name: repeated key, first given on line 1"},
       {kMirror + "    park: 1", "a.yaml:5: mirrors.dm.park: repeated key"},
-      {"gpu:\n  <<: {device: 1}", "a.yaml:2: gpu: merge keys"},
+      {"gpu:\n  <<: [1]", "a.yaml:2: gpu: found '1' after '<<'"},
       {"name: a\n---\nname: b", "a.yaml:3: found a second YAML document"},
       {"{name: a},", "after the end of the document"},
       {"state_dir: \"a\nrate_hz: 5\n", "a.yaml:1: state_dir: found a quote that is not closed"},
@@ -161,13 +161,18 @@ sensors:
   CHECK(changed_keys(settings, loaded) == Texts{});
   CHECK(loaded.names("sensors") == Texts{"z", "bare", "a"});
   CHECK(loaded.number("controller.gain") == 0.1 + 0.2);
-  CHECK(read_file("new/saved/sensors.z.subapertures.csv") == "x0,y0,width,height\n0,1,2,3\n4095,5,6,7\n");
+  const auto saved_name = [&](const char* key) {
+    return std::filesystem::path(loaded.array(key).source).filename().string();
+  };
+  CHECK(saved_name("sensors.z.dark").starts_with("null.sensors.z.dark."));
+  CHECK(read_file("new/saved/" + saved_name("sensors.z.subapertures")) ==
+        "x0,y0,width,height\n0,1,2,3\n4095,5,6,7\n");
 
   CHECK_REFUSED(save_settings(Settings(), "new/saved"), "config.yaml: the file exists already");
-  write_file("sensors.z.dark.fits", "precious");
-  CHECK_REFUSED(save_settings(settings, "."), "sensors.z.dark.fits: the file exists already");
-  CHECK(read_file("sensors.z.dark.fits") == "precious");
-  CHECK_FALSE(std::filesystem::exists("mirrors.dm.limits.max.fits"));
+  write_file(saved_name("sensors.z.dark"), "precious");
+  CHECK_REFUSED(save_settings(settings, "."), ".fits: the file exists already");
+  CHECK(read_file(saved_name("sensors.z.dark")) == "precious");
+  CHECK_FALSE(std::filesystem::exists(saved_name("mirrors.dm.limits.max")));
 }
 
 }  // namespace

@@ -1,9 +1,12 @@
 """reload and save."""
 
+import json
+import shutil
 import signal
 
 import numpy as np
 import pytest
+import yaml
 from astropy.io import fits
 
 from support.config import ACTUATORS, HEIGHT, SLOPES, WIDTH, random_frames
@@ -111,3 +114,23 @@ def test_a_saved_configuration_gives_the_commands_that_the_daemon_gave(rig, fold
     for directory in ("by-daemon", "frames.fits/below"):
         assert directory in rig.control.refusal("save", {"dir": str(folder / directory)})["message"]
     assert before == {file: file.read_bytes() for file in (folder / "by-daemon").iterdir()}
+
+
+def test_saves_can_share_a_folder_far_from_their_sources(rig, folder):
+    tuning = {"made_for": {"cpu": "", "gpu": "", "shape": "", "spin": False}, "settings": {"engine": "cpu"}}
+    (folder / "tuning.json").write_text(json.dumps({"format": 1, **tuning}))
+    rig.config["tuning"] = "tuning.json"
+    rig.start()
+    shared = folder / "etc"
+    for name, matrix in {"first": MATRIX, "second": -MATRIX}.items():
+        rig.change({"reconstructor.matrix": matrix})
+        succeeds("ctl", folder / "loop.yaml", "save", folder / name)
+        shutil.copytree(folder / name, shared, dirs_exist_ok=True)
+        (shared / "config.yaml").rename(shared / f"{name}.yaml")
+        shutil.rmtree(folder / name)
+    (folder / "tuning.json").unlink()
+    for name, matrix in {"first": MATRIX, "second": -MATRIX}.items():
+        file = yaml.safe_load((shared / f"{name}.yaml").read_text())["reconstructor"]["matrix"]
+        assert file.startswith("rig.")
+        assert np.array_equal(fits.getdata(shared / file), np.float32(matrix))
+        succeeds("check", shared / f"{name}.yaml")
