@@ -90,15 +90,6 @@ void replace_text_file(const std::filesystem::path& file, std::string_view text)
   }
 }
 
-void require_writable_place(std::string_view flag, const std::filesystem::path& file) {
-  const std::filesystem::path folder = file.has_parent_path() ? file.parent_path() : ".";
-  std::error_code ignored;
-  if (file.has_filename() && is_directory(folder, ignored) && access(folder.c_str(), W_OK) == 0) return;
-  throw InputError(
-      flag, "",
-      fmt::format("found {}, expected a file in a folder that can be written", excerpt(file.string())));
-}
-
 std::optional<double> parse_number(std::string_view text) {
   const bool negative = text.starts_with('-');
   if (negative || text.starts_with('+')) text.remove_prefix(1);

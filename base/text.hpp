@@ -20,9 +20,6 @@ void write_new_text_file(const std::filesystem::path& file, std::string_view tex
 
 // Replaces the file atomically, by renaming a temporary one.
 void replace_text_file(const std::filesystem::path& file, std::string_view text);
-// Throws InputError unless the file's folder is writable, so that a long job can fail before it starts.
-// `flag` is the option that named the file.
-void require_writable_place(std::string_view flag, const std::filesystem::path& file);
 
 // A decimal number, in any locale: "010" is ten. NaN and the infinities count, in YAML's spelling too.
 std::optional<double> parse_number(std::string_view text);

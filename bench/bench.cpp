@@ -102,10 +102,14 @@ void declare_bench(Command& command) {
                  fmt::format("Run each case again beside each of: {}; or all", bench::aggressor_names()));
   command.flag("--force", arguments->force,
                "Go on with --against beside a running loop, which may then miss frames");
+  command.only_if(
+      {"--force"}, [arguments] { return !arguments->aggressors.empty(); }, "with --against");
+  command.flag("--json", arguments->json, "Print a list of rows as JSON; a time that never came is null");
   auto disturbed = std::make_shared<std::string>();
+  command.only_if(
+      command.flags(), [disturbed] { return disturbed->empty(); }, "without --disturb-gpu");
   command.option("--disturb-gpu", *disturbed,
                  "Do nothing but keep the GPU of this number busy, until a signal");
-  command.flag("--json", arguments->json, "Print a list of rows as JSON; a time that never came is null");
   command.action([arguments, disturbed] {
     if (disturbed->empty()) return bench::run(*arguments);
     Settings settings;

@@ -207,6 +207,25 @@ Trial trial_of(const Arguments& arguments, const Shape& shape, Variant variant, 
   return {&shape, settings, engine, &kLawCases[0], route.transport, route.slices, frames};
 }
 
+void refuse_flags_of_absent_cases(const Arguments& arguments) {
+  const auto engines = names_in(arguments.engines, {std::string(kAutoEngine)});
+  const auto require_engine = [&](const char* flag, bool given, EngineKind kind) {
+    if (!given ||
+        std::ranges::count(engines, kAutoEngine) + std::ranges::count(engines, engine_name(kind)) > 0)
+      return;
+    throw InputError(flag, "",
+                     fmt::format("found it with --engine {}, expected it only with {} or auto",
+                                 printable(engines[0]), engine_name(kind)));
+  };
+  require_engine("--launch", !arguments.launches.empty(), EngineKind::graph);
+  require_engine("--residency", !arguments.residencies.empty(), EngineKind::resident);
+  const auto shapes = names_in(arguments.shapes);
+  if (shapes.size() == 1 && shape_named(shapes[0]).pyramid &&
+      !(arguments.methods.empty() && arguments.boxes.empty()))
+    throw InputError(arguments.methods.empty() ? "--boxes" : "--method", "",
+                     "found it with a pyramid, expected a shape with boxes");
+}
+
 void refuse_combinations(const Arguments& arguments) {
   const auto refuse = [&](const char* flag, bool given, bool with_inputs) {
     if (!given || arguments.inputs == with_inputs) return;
@@ -297,6 +316,7 @@ void add_with_variations(const Arguments& arguments, const Trial& plain, std::ve
 
 std::vector<Trial> plan_trials(const Arguments& arguments) {
   refuse_combinations(arguments);
+  refuse_flags_of_absent_cases(arguments);
   const Assignments assignments = read_assignments(arguments.assignments);
   std::vector<Trial> trials;
   for (const auto& name : names_in(arguments.shapes, {"small", "xao", "elt", "pyramid"})) {

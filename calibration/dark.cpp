@@ -28,7 +28,7 @@ Array finite_only(const Array& array) {
 
 int measure_dark(const DarkArguments& arguments) {
   constexpr float kHotDeviations = 10;
-  arguments.output.check(arguments.link);
+  arguments.output.check(arguments.link, {}, sensor_key(arguments.sensor, ".dark"));
   const LiveLoop loop(arguments.link);
   const std::string sensor = loop.one_of("sensors", arguments.sensor, "--sensor");
   const std::string key = "sensors." + sensor;

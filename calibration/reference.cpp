@@ -60,7 +60,7 @@ std::vector<float> raw_slopes(const SensorParameters& sensor, std::span<const Ru
 }
 
 int measure_reference(const ReferenceArguments& arguments) {
-  arguments.output.check(arguments.link);
+  arguments.output.check(arguments.link, {}, sensor_key(arguments.sensor, ".reference"));
   const LiveLoop loop(arguments.link);
   const std::string name = loop.one_of("sensors", arguments.sensor, "--sensor");
   const std::string key = "sensors." + name;

@@ -10,6 +10,17 @@
 #include "daemon/host/log.hpp"
 
 namespace aortc {
+namespace {
+
+// An unset shell variable must not pass for a flag that was left out, as a --lease that never ends.
+void refuse_empty_values(const CLI::App& app) {
+  for (const CLI::Option* option : app.get_options()) {
+    if (option->nonpositional() && std::ranges::count(option->results(), "") > 0)
+      throw InputError(option->get_name(), "", "found nothing, expected a value after it");
+  }
+}
+
+}  // namespace
 
 template <class T>
 void Command::option(const std::string& name, T& value, const std::string& help) {
@@ -38,8 +49,49 @@ void Command::flag(const std::string& name, bool& value, const std::string& help
   app_.add_flag(name, value, help);
 }
 
+std::string Command::name() const {
+  std::string words = app_.get_name();
+  for (const CLI::App* above = app_.get_parent(); above->get_parent() != nullptr; above = above->get_parent())
+    words.insert(0, above->get_name() + " ");
+  return words;
+}
+
+std::vector<std::string> Command::flags() const {
+  std::vector<std::string> names;
+  for (const CLI::Option* option : std::as_const(app_).get_options()) {
+    if (option->nonpositional()) names.push_back(option->get_name());
+  }
+  return names;
+}
+
+void Command::only_if(std::vector<std::string> flags, std::function<bool()> has_effect, std::string when) {
+  before([&app = app_, flags = std::move(flags), has_effect = std::move(has_effect), when = std::move(when)] {
+    for (const std::string& flag : flags) {
+      if (app.count(flag) > 0 && !has_effect())
+        throw InputError(flag, "", "found it where it would have no effect, expected it only " + when);
+    }
+  });
+}
+
+void Command::before(std::function<void()> check) { hooks_->before.push_back(std::move(check)); }
+
+void Command::after(std::function<void(bool)> finish) { hooks_->after.push_back(std::move(finish)); }
+
 void Command::action(std::function<int()> run) {
-  app_.callback([&chosen = chosen_, run = std::move(run)] { chosen = run; });
+  const auto with_hooks = [&app = app_, hooks = hooks_, run = std::move(run)] {
+    refuse_empty_values(app);
+    for (const auto& check : hooks->before) check();
+    int status = 0;
+    try {
+      status = run();
+    } catch (...) {
+      for (const auto& finish : hooks->after) finish(false);
+      throw;
+    }
+    for (const auto& finish : hooks->after) finish(status == 0);
+    return status;
+  };
+  app_.callback([&chosen = chosen_, with_hooks] { chosen = with_hooks; });
 }
 
 void Command::subcommands(const std::vector<Tool>& tools) {
@@ -73,6 +125,12 @@ void declare_overrides(Command& command, ConfigArguments& config) {
   command.option("--engine", config.engine,
                  alternatives_text(choices_of("engine")) + ", in place of the configured engine");
   command.option("--set", config.assignments, "KEY=VALUE, in place of the configured value; may be repeated");
+  command.before([&config] {
+    for (const std::string& assignment : config.assignments) {
+      if (!config.engine.empty() && trimmed(split(assignment, '=')[0]) == "engine")
+        throw InputError("--set", "engine", "found it with --engine, expected one of the two");
+    }
+  });
 }
 
 void SeveralConfigs::declare(Command& command) {

@@ -32,14 +32,32 @@ class Command {
   void required(const std::string& name, std::vector<std::string>& values, const std::string& help);
   void flag(const std::string& name, bool& value, const std::string& help);
 
+  // As it is typed: "calibrate dark".
+  std::string name() const;
+  // Those that have been declared so far.
+  std::vector<std::string> flags() const;
+
+  // Refuses each of these flags unless `has_effect`, which is asked once all arguments are parsed. `when`
+  // reads like "with --calibrate".
+  void only_if(std::vector<std::string> flags, std::function<bool()> has_effect, std::string when);
+  // These run around the action, in the order in which they were declared. A check throws to refuse.
+  void before(std::function<void()> check);
+  void after(std::function<void(bool succeeded)> finish);
+
   // What the subcommand does: it returns the exit status, or throws. It must own the values above.
   void action(std::function<int()> run);
   // Use this instead of action() when the user must name one of these nested subcommands.
   void subcommands(const std::vector<Tool>& tools);
 
  private:
+  struct Hooks {
+    std::vector<std::function<void()>> before;
+    std::vector<std::function<void(bool)>> after;
+  };
+
   CLI::App& app_;
   std::function<int()>& chosen_;
+  std::shared_ptr<Hooks> hooks_ = std::make_shared<Hooks>();
 };
 
 // Splits the values of a repeatable, comma-separated flag into names. Returns `fallback` if there are none.

@@ -40,7 +40,22 @@ Settings load_section(const std::filesystem::path& file, std::span<const std::st
 std::vector<std::pair<std::string, Value>> parse_assignment(std::string_view assignment,
                                                             std::string_view origin);
 
-// Writes DIRECTORY/config.yaml with its arrays beside it, so that load_settings gives the same values.
+struct AssignedKey {
+  std::string key;
+  bool dropped = false;
+};
+// The keys that the override "KEY=VALUE" sets or drops. Reads no file.
+std::vector<AssignedKey> assigned_keys(std::string_view assignment);
+
+struct NamedFile {
+  std::string key, name;
+};
+// Every file that the configuration or an override names, even where a later override replaces it. Reads none
+// of them.
+std::vector<NamedFile> named_files(const std::filesystem::path& file, std::span<const std::string> overrides);
+
+// Writes DIRECTORY/config.yaml with its arrays and its tuning beside it, so that load_settings gives the same
+// values. Those files are named after the loop and their contents, so that several saves can share a folder.
 // Refuses to replace any file. Returns the path of the YAML file.
 std::filesystem::path save_settings(const Settings& settings, const std::filesystem::path& directory);
 

@@ -215,4 +215,29 @@ std::vector<std::pair<std::string, Value>> parse_assignment(std::string_view ass
   return values;
 }
 
+std::vector<AssignedKey> assigned_keys(std::string_view assignment) {
+  std::vector<Edit> edits;
+  add_assignment_edits(assignment, "--set", edits);
+  std::vector<AssignedKey> keys;
+  for (const Edit& edit : edits) {
+    if (edit.action == Action::set || edit.action == Action::erase)
+      keys.push_back({edit.key, edit.action == Action::erase});
+  }
+  return keys;
+}
+
+std::vector<NamedFile> named_files(const std::filesystem::path& file,
+                                   std::span<const std::string> overrides) {
+  std::vector<Edit> edits;
+  add_file_edits(file, {}, edits);
+  for (const std::string& assignment : overrides) add_assignment_edits(assignment, "--set", edits);
+  std::vector<NamedFile> files;
+  for (const Edit& edit : edits) {
+    if (edit.action != Action::set) continue;
+    if (const KeySpec& spec = *find_key(edit.key); spec.kind == Kind::path || names_a_file(spec, edit.node))
+      files.push_back({edit.key, edit.directory / edit.node.text});
+  }
+  return files;
+}
+
 }  // namespace aortc

@@ -62,6 +62,18 @@ void declare_conditions(Command& command, Conditions& conditions) {
   for (const NumberFlag& flag : flags_of(conditions)) command.option(flag.name, flag.value, flag.help);
   command.option("--async-frames", conditions.async_frames, "The frames in one exposure of an async sensor");
   command.option("--seed", conditions.seed, "Chooses the turbulence and the noise");
+  command.only_if(
+      {"--vibration-hz"}, [&conditions] { return conditions.vibration_um > 0; }, "with --vibration-um");
+  command.only_if(
+      {"--change-at-s", "--change-over-s"}, [&conditions] { return conditions.change.changes_anything(); },
+      "with a change, such as --seeing-factor");
+}
+
+KeyUse simulator_key_use() {
+  return {.loads_whole_file = true,
+          .unused = {"name", "start", "state_dir", "deadline_us", "engine", "tuning", "cpu", "gpu",
+                     "realtime", "controller", "safety", "control", "telemetry", "recorder"},
+          .advice = "one of a camera or a mirror; give the loop's own keys to `aortc run`"};
 }
 
 void check_conditions(const Conditions& conditions) {

@@ -1,7 +1,7 @@
 // The command-line options and checks that `aortc sim` and `aortc demo` share.
 #pragma once
 
-#include "cli/command_line.hpp"
+#include "cli/key_use.hpp"
 #include "simulator/telescope.hpp"
 
 namespace aortc::sim {
@@ -9,6 +9,8 @@ namespace aortc::sim {
 inline constexpr double kLongestRunS = 1e9;
 
 void declare_conditions(Command& command, Conditions& conditions);
+// The simulator plays only the cameras and the mirrors, so it ignores the keys of the loop itself.
+KeyUse simulator_key_use();
 
 // These throw InputError.
 void check_conditions(const Conditions& conditions);

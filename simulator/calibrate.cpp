@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "cli/reduced_settings.hpp"
+#include "cli/signature.hpp"
 #include "formats/fits.hpp"
 #include "simulator/arguments.hpp"
 #include "simulator/interaction.hpp"
@@ -161,11 +162,24 @@ class Calibration {
   const Response response_;
 };
 
+// The files that Calibration::files() gives.
+std::vector<OutputFile> outputs_in(const std::filesystem::path& folder, const Settings& outline) {
+  std::vector<OutputFile> outputs;
+  const auto add = [&](const std::string& name) { outputs.push_back({.path = folder / (name + ".fits")}); };
+  for (const char* name : {"interaction", "basis", "modal-control", "control"}) add(name);
+  for (const auto& sensor : outline.names("sensors")) add("reference-" + sensor);
+  for (const auto& offload : outline.names("offloads")) add("offload-" + offload);
+  return outputs;
+}
+
 }  // namespace
 
-void calibrate(const ConfigArguments& config, const Conditions& conditions, int64_t most_modes) {
-  const auto files = Calibration(config, conditions).files(most_modes);
+void calibrate(const ConfigArguments& config, const Conditions& conditions, int64_t most_modes,
+               const OutputRule& rule) {
   const auto folder = std::filesystem::path(config.file).replace_extension(".sim");
+  if (std::error_code absent; is_directory(folder, absent))
+    rule.check(outputs_in(folder, config.load(Files::skip)), {.client = {.config = config}});
+  const auto files = Calibration(config, conditions).files(most_modes);
   std::error_code error;
   std::filesystem::create_directory(folder, error);
   if (error) {
@@ -175,7 +189,7 @@ void calibrate(const ConfigArguments& config, const Conditions& conditions, int6
   }
   for (const auto& [name, array] : files) {
     const auto file = folder / (name + ".fits");
-    write_fits(file, array);
+    write_fits(file, array, signature_cards(rule.command()));
     say(fmt::format("Wrote {}, of shape {}", printable(file.string()), shape_text(array.shape)));
   }
 }

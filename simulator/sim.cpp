@@ -1,6 +1,5 @@
 // `aortc sim`: acts as the cameras and mirrors of a daemon, behind a simulated telescope and atmosphere.
 #include "base/clock.hpp"
-#include "base/error.hpp"
 #include "cli/flag_checks.hpp"
 #include "cli/stop_signals.hpp"
 #include "simulator/arguments.hpp"
@@ -17,7 +16,40 @@ struct SimArguments {
   int64_t frames = 0;
   bool calibrate = false;
   int64_t modes = 0;
+  OutputRule rule;
 };
+
+// Whether the text of this key, such as ".type", passes the test for any sensor.
+bool has_sensor(const ConfigArguments& config, const char* key, bool (*test)(const std::string&)) {
+  const Settings outline = config.load(Files::skip);
+  return std::ranges::any_of(outline.names("sensors"), [&](const std::string& name) {
+    return test(outline.text("sensors." + name + key));
+  });
+}
+
+void declare_effects(Command& command, const SimArguments& arguments) {
+  restrict_keys(command, arguments.config, sim::simulator_key_use());
+  const std::vector<std::string> of_calibration{"--modes", "--force"};
+  std::vector<std::string> of_run = command.flags();
+  for (const char* flag : {"--set", "--calibrate", "--modes", "--force", "--diameter", "--wavelength",
+                           "--modulation", "--photons"})
+    std::erase(of_run, flag);
+  command.only_if(
+      of_calibration, [&] { return arguments.calibrate; }, "with --calibrate");
+  command.only_if(
+      of_run, [&] { return !arguments.calibrate; }, "without --calibrate");
+
+  const auto sees_pupils = [](const std::string& type) {
+    return type != "shack_hartmann" && type != "vector";
+  };
+  const auto is_async = [](const std::string& sync) { return sync == "async"; };
+  command.only_if({"--modulation"},
+                  std::bind_front(has_sensor, std::cref(arguments.config), ".type", +sees_pupils),
+                  "with a pyramid");
+  command.only_if({"--async-frames"},
+                  std::bind_front(has_sensor, std::cref(arguments.config), ".sync", +is_async),
+                  "with an async sensor");
+}
 
 int simulate(const SimArguments& arguments) {
   sim::check_conditions(arguments.conditions);
@@ -25,10 +57,9 @@ int simulate(const SimArguments& arguments) {
   check_count("--frames", arguments.frames, 0, 1'000'000'000'000'000);
   check_count("--modes", arguments.modes, 0, kMaxModes);
   if (arguments.calibrate) {
-    sim::calibrate(arguments.config, arguments.conditions, arguments.modes);
+    sim::calibrate(arguments.config, arguments.conditions, arguments.modes, arguments.rule);
     return 0;
   }
-  if (arguments.modes > 0) throw InputError("--modes", "", "found it alone, expected it with --calibrate");
 
   const Settings settings = arguments.config.load();
   const Parameters parameters = sim::compile_for_simulation(settings);
@@ -62,6 +93,8 @@ void declare_sim(Command& command) {
                "Only write the simulated instrument's matrices, into NAME.sim beside NAME.yaml");
   command.option("--modes", arguments->modes, "With --calibrate, how many modes to control; 0 for all");
   sim::declare_conditions(command, arguments->conditions);
+  arguments->rule.declare(command);
+  declare_effects(command, *arguments);
   command.action([arguments] { return simulate(*arguments); });
 }
 

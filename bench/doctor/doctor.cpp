@@ -9,6 +9,7 @@
 #include "bench/doctor/stalls.hpp"
 #include "cli/command_line.hpp"
 #include "cli/flag_checks.hpp"
+#include "cli/key_use.hpp"
 #include "daemon/engines/engine_choice.hpp"
 
 namespace aortc {
@@ -90,6 +91,12 @@ void declare_doctor(Command& command) {
   declare_overrides(command, arguments->config);
   command.option("--seconds", arguments->seconds, "How long to measure the host's stalls; 0 leaves that out");
   command.option("--root", arguments->root, "The folder that holds proc and sys");
+  restrict_keys(command, arguments->config,
+                {.loads_whole_file = true,
+                 .used = {"engine", "gpu.device", "gpu.launch", "gpu.sms", "realtime.cores", "realtime.spin",
+                          "rate_hz", "deadline_us", "sensors.*.centroid.method"},
+                 .unused = {"*"},
+                 .advice = "one of the engine, the cores or the deadline; leave it out"});
   command.action([arguments] { return doctor::run(*arguments); });
 }
 

@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/version.hpp"
 #include "bench/qualify/tail_plot.hpp"
+#include "cli/signature.hpp"
 
 namespace aortc::qualify {
 namespace {
@@ -148,8 +149,9 @@ std::string page_of(const Findings& findings) {
       R"({0}<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width">)"
       R"(<link rel="icon" href="data:,"><title>Timing of {1}</title><style>{2}</style></head>)"
       "\n<body><h1>Timing of {1}</h1>\n{3}{4}{5}{6}{7}{8}</body></html>\n",
-      kPageStart, escaped(findings.name), kStyle, verdict(findings), facts(findings), conditions(findings),
-      inputs(findings.conditions[0].run), stages(findings), kLimits);
+      "<!DOCTYPE html>\n" + signature_text("qualify") + "\n", escaped(findings.name), kStyle,
+      verdict(findings), facts(findings), conditions(findings), inputs(findings.conditions[0].run),
+      stages(findings), kLimits);
 }
 
 }  // namespace aortc::qualify

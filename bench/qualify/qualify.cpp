@@ -2,14 +2,14 @@
 #include <spdlog/fmt/fmt.h>
 
 #include <cfloat>
-#include <fstream>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "bench/aggressor.hpp"
 #include "bench/node/running_loops.hpp"
 #include "bench/qualify/page.hpp"
-#include "cli/command_line.hpp"
+#include "cli/key_use.hpp"
+#include "cli/output_rule.hpp"
 #include "daemon/host/log.hpp"
 
 namespace aortc {
@@ -27,7 +27,7 @@ struct Arguments {
   std::string out;
   std::vector<std::string> against, required;
   double seconds = 60, miss_rate = 0;
-  bool force = false;
+  OutputRule rule;
 };
 
 struct Condition {
@@ -43,15 +43,7 @@ void check_arguments(const Arguments& arguments) {
   if (!(arguments.miss_rate >= 0 && arguments.miss_rate < 1))
     throw InputError("--miss-rate", "",
                      fmt::format("found {:g}, expected a fraction from 0 to under 1", arguments.miss_rate));
-  require_writable_place("--out", arguments.out);
-  if (std::error_code ignored; !exists(std::filesystem::symlink_status(arguments.out, ignored))) return;
-  require_regular_file(arguments.out);
-  std::string start(kPageStart.size(), ' ');
-  const auto found =
-      std::ifstream(arguments.out).read(start.data(), static_cast<std::streamsize>(start.size())).gcount();
-  if (found > 0 && start != kPageStart)
-    throw InputError(arguments.out, "",
-                     "found a file that is no earlier report, expected a new name for --out; or remove it");
+  arguments.rule.check({{.path = arguments.out}}, {.client = {.config = arguments.config}});
 }
 
 // A second loop takes as much memory again, so it runs only where it is named.
@@ -159,7 +151,7 @@ int run(const Arguments& arguments) {
   settings.set("telemetry.stages", true);
   const EngineChoice engine(settings);
   auto conditions = conditions_for(arguments, engine);
-  RunningLoopGuard courtesy("qualifying", arguments.force);
+  RunningLoopGuard courtesy("qualifying", arguments.rule.force());
   courtesy.check();
 
   Findings findings{settings.text("name"), arguments.config.file,
@@ -204,7 +196,9 @@ void declare_qualify(Command& command) {
   command.option("--require", arguments->required, "Those of them under which the deadline must be met too");
   command.option("--miss-rate", arguments->miss_rate,
                  "The miss rate that the run must exclude; by default no frame may miss");
-  command.flag("--force", arguments->force, "Go on beside a running loop, which may then miss frames");
+  arguments->rule.declare(command, "; also go on beside a running loop, which may then miss frames");
+  restrict_keys(command, arguments->config,
+                offline_key_use({"*.*.sync", "*.*.reuse", "*.*.max_age_s", "*.*.park"}));
   command.action([arguments] { return qualify::run(*arguments); });
 }
 

@@ -3,12 +3,12 @@
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
-#include "base/text.hpp"
 #include "bench/node/running_loops.hpp"
 #include "bench/tune/account.hpp"
 #include "bench/tune/timed_run.hpp"
-#include "cli/command_line.hpp"
 #include "cli/flag_checks.hpp"
+#include "cli/key_use.hpp"
+#include "cli/output_rule.hpp"
 #include "daemon/host/realtime.hpp"
 
 namespace aortc {
@@ -21,20 +21,22 @@ struct Arguments {
   ConfigArguments config;
   std::string shape, out = "tuning.json";
   double seconds = 100;
-  bool force = false, json = false;
+  bool json = false;
+  OutputRule rule;
 };
 
-// This runs before the search, so that a bad --out does not waste the search's time.
-void check_destination(const std::filesystem::path& file) {
-  require_writable_place("--out", file);
-  if (std::error_code ignored; !exists(symlink_status(file, ignored))) return;
+bool is_tuning(const std::filesystem::path& file) {
   try {
     Tuning::read(file);
+    return true;
   } catch (const InputError&) {
-    throw InputError(
-        file.string(), "",
-        "found a file that is no tuning of this release, expected a new name for --out; or remove it");
+    return false;
   }
+}
+
+bool is_recording(const ConfigArguments& config) {
+  std::error_code ignored;
+  return std::filesystem::is_directory(config.file, ignored);
 }
 
 void check_arguments(const Arguments& arguments) {
@@ -44,21 +46,22 @@ void check_arguments(const Arguments& arguments) {
                                  arguments.shape.empty() ? "nothing to tune" : "two things to tune"));
   }
   check_range("--seconds", arguments.seconds, kFewestSeconds, kMostSeconds);
-  check_destination(arguments.out);
+  arguments.rule.check(
+      {{.path = arguments.out, .is_own = is_tuning}},
+      {.client = {.config = is_recording(arguments.config) ? ConfigArguments() : arguments.config}});
 }
 
 TuningInput subject_of(const Arguments& arguments) {
   const ConfigArguments& config = arguments.config;
   if (!arguments.shape.empty()) return TuningInput::of_shape(arguments.shape, config.overrides());
-  if (std::error_code ignored; std::filesystem::is_directory(config.file, ignored))
-    return TuningInput::of_recording(config.file, config.overrides());
+  if (is_recording(config)) return TuningInput::of_recording(config.file, config.overrides());
   return TuningInput::with_made_up_frames(config.load());
 }
 
 int run(const Arguments& arguments) {
   check_arguments(arguments);
   const int64_t began_ns = steady_ns(), deadline_ns = began_ns + seconds_to_ns(arguments.seconds);
-  RunningLoopGuard courtesy("tuning", arguments.force);
+  RunningLoopGuard courtesy("tuning", arguments.rule.force());
   courtesy.check();
   const TuningInput subject = subject_of(arguments);
   const KeepOffCores keep_off(Realtime(subject.settings).cores);
@@ -99,8 +102,10 @@ void declare_tune(Command& command) {
   declare_overrides(command, arguments->config);
   command.option("--seconds", arguments->seconds, "The most time to take");
   command.option("--out", arguments->out, "The tuning file to write");
-  command.flag("--force", arguments->force, "Go on beside a running loop, which may then miss frames");
+  arguments->rule.declare(command, "; also go on beside a running loop, which may then miss frames");
   command.flag("--json", arguments->json, "Print the figures as JSON");
+  restrict_keys(command, arguments->config,
+                offline_key_use({"name", "tuning", "recorder", "telemetry", "safety"}));
   command.action([arguments] { return tune::run(*arguments); });
 }
 

@@ -5,29 +5,59 @@
 
 #include <ctime>
 
-#include "base/error.hpp"
+#include "base/text.hpp"
+#include "cli/signature.hpp"
 
 namespace aortc::calibration {
+namespace {
+
+constexpr std::string_view kOnlySensor = "*";
+
+bool is_same_key(const std::string& wanted, const std::string& key) {
+  return std::ranges::equal(
+      split(wanted, '.'), split(key, '.'),
+      [](std::string_view one, std::string_view other) { return one == kOnlySensor || one == other; });
+}
+
+}  // namespace
+
+std::string sensor_key(const std::string& sensor, const std::string& key) {
+  return fmt::format("sensors.{}{}", sensor.empty() ? kOnlySensor : sensor, key);
+}
 
 void OutputArguments::declare(Command& command, const std::string& applied) {
   command.option("--out", out, "The file to write");
-  command.flag("--apply", apply, "Also set " + applied + " in the running daemon");
+  rule_.declare(command);
+  if (!applied.empty()) command.flag("--apply", apply, "Also set " + applied + " in the running daemon");
+  command.after([this](bool succeeded) {
+    for (const OldCopy& copy : old_copies_) copy.settle(succeeded);
+  });
 }
 
-void OutputArguments::check(const LiveLoopArguments& link, std::vector<std::string> inputs) const {
-  inputs.insert(inputs.end(), {link.client.config.file, link.client.key_file, link.client.server_key});
-  for (const std::string& input : inputs) {
-    if (std::error_code absent; std::filesystem::equivalent(out, input, absent))
-      throw InputError(out, "", "found an input where a result would go, expected another --out");
+void OutputArguments::check_files(const LiveLoopArguments& link, const std::vector<StepFile>& files,
+                                  std::vector<std::string> inputs) const {
+  std::vector<OutputFile> outputs;
+  for (const StepFile& file : files) {
+    OutputFile& output = outputs.emplace_back(OutputFile{.path = file.path});
+    if (apply) output.is_applied_to = std::bind_front(is_same_key, file.key);
   }
-  const FitsWriter trial(out, std::vector<size_t>{1});
+  rule_.check(outputs, {link.client, std::move(inputs)});
+  for (const StepFile& file : files) {
+    const bool is_kept = std::ranges::count(old_copies_, file.path, &OldCopy::file) > 0;
+    if (apply && !file.key.empty() && !is_kept && exists(file.path)) old_copies_.emplace_back(file.path);
+  }
+}
+
+void OutputArguments::check(const LiveLoopArguments& link, std::vector<std::string> inputs,
+                            const std::string& key) const {
+  check_files(link, {{out, key}}, std::move(inputs));
 }
 
 FitsCards provenance(const std::string& step, FitsCards own) {
-  own.insert(own.begin(), {{"CREATOR", "aortc " + program_version(), "the program"},
-                           {"DATE", fmt::format("{:%FT%T}", fmt::gmtime(std::time(nullptr))), "UTC"},
-                           {"STEP", step, "of aortc calibrate"}});
-  return own;
+  FitsCards cards = signature_cards("calibrate " + step);
+  cards.push_back({"DATE", fmt::format("{:%FT%T}", fmt::gmtime(std::time(nullptr))), "UTC"});
+  std::ranges::move(own, std::back_inserter(cards));
+  return cards;
 }
 
 }  // namespace aortc::calibration

@@ -5,20 +5,42 @@
 #include <string>
 
 #include "cli/client_flags.hpp"
+#include "cli/old_copy.hpp"
+#include "cli/output_rule.hpp"
 #include "formats/fits.hpp"
 
 namespace aortc::calibration {
 
-struct OutputArguments {
+// A file that a step writes.
+struct StepFile {
+  std::filesystem::path path;
+  std::string key;  // that --apply sets from it, if any
+};
+
+// The key of a sensor, such as ".dark". An empty name stands for the only sensor.
+std::string sensor_key(const std::string& sensor, const std::string& key);
+
+class OutputArguments {
+ public:
   explicit OutputArguments(std::string default_file) : out(std::move(default_file)) {}
-  // `applied` names what --apply sets, for the help text: for example "the sensor's dark".
-  void declare(Command& command, const std::string& applied);
-  // Throws InputError now, rather than after a long measurement, if the file cannot be written, or if it is
-  // one of the link's files or of the other `inputs`.
-  void check(const LiveLoopArguments& link, std::vector<std::string> inputs = {}) const;
+  // `applied` names what --apply sets, for the help text: for example "the sensor's dark". A step with
+  // nothing to apply leaves it empty.
+  void declare(Command& command, const std::string& applied = {});
+
+  // Throws InputError now, rather than after a long measurement, unless the files may be written. With
+  // --apply, a file may be the one that the configuration names for its key, and the old one is kept.
+  void check_files(const LiveLoopArguments& link, const std::vector<StepFile>& files,
+                   std::vector<std::string> inputs) const;
+  // The same, for a step that writes only --out.
+  void check(const LiveLoopArguments& link, std::vector<std::string> inputs = {},
+             const std::string& key = {}) const;
 
   std::string out;
   bool apply = false;
+
+ private:
+  OutputRule rule_;
+  mutable std::vector<OldCopy> old_copies_;
 };
 
 // Returns header cards for the program, its version, the time and the step, followed by `own`.

@@ -36,7 +36,7 @@ void GainsArguments::check() const {
   if (optical_gain != 0) check_range("--optical-gain", optical_gain, 0.05, 5);
   check_range("--gain-margin", gain_margin_db, 1, 20);
   check_range("--phase-margin", phase_margin_deg, 5, 80);
-  output.check(link);
+  output.check(link, {}, "controller.gain");
 }
 
 // Throws InputError unless the loop is a modal integrator.

@@ -16,7 +16,7 @@ namespace {
 struct TransferArguments {
   LiveLoopArguments link;
   ProbePlan plan;
-  std::string out = "transfer.fits";
+  OutputArguments output{"transfer.fits"};
   std::string shape_file;
   int64_t mode = -1;
   double delay_frames = 0;
@@ -106,7 +106,7 @@ int run_transfer(const TransferArguments& arguments) {
   check_delay_flag(arguments.delay_frames);
   if (arguments.mode < -1)
     throw InputError("--mode", "", fmt::format("found {}, expected 0 or more", arguments.mode));
-  OutputArguments(arguments.out).check(arguments.link, {arguments.shape_file});
+  arguments.output.check(arguments.link, {arguments.shape_file});
   const LiveLoop loop(arguments.link);
   require_closed(loop);
   const double rate_hz = loop.settings().number("rate_hz");
@@ -132,9 +132,9 @@ int run_transfer(const TransferArguments& arguments) {
                              fit.plant.optical_gain);
   }
   const Array table = curve_table(measured.curve, theory, rate_hz);
-  write_fits(arguments.out, table, provenance("transfer", std::move(cards)));
+  write_fits(arguments.output.out, table, provenance("transfer", std::move(cards)));
   warn_of_noise(table);
-  fmt::print("{}: {}; {}; {} frames missed\n", printable(arguments.out),
+  fmt::print("{}: {}; {}; {} frames missed\n", printable(arguments.output.out),
              margins_text(margins, expected, rate_hz), plant_text, measured.missed_frames);
   return 0;
 }
@@ -147,7 +147,7 @@ namespace aortc::calibration {
 void declare_transfer(Command& command) {
   const auto arguments = std::make_shared<feedback::TransferArguments>();
   declare_live_loop(command, arguments->link);
-  command.option("--out", arguments->out, "The file to write");
+  arguments->output.declare(command);
   command.option("--mode", arguments->mode, "The mode to probe, from 0; -1 is the first that has a gain");
   command.option("--shape", arguments->shape_file, "Without a basis: a FITS file of the shape to probe");
   command.option("--amplitude", arguments->plan.amplitude,

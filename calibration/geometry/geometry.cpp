@@ -38,16 +38,20 @@ void check_geometry_arguments(const GeometryArguments& arguments) {
     throw InputError("--min-light", "",
                      fmt::format("found {}, expected above 0 and up to 1", excerpt(arguments.min_light)));
   }
-  arguments.output.check(arguments.link);
 }
 
-void refuse_to_replace_inputs(const GeometryArguments& arguments, const GeometryFiles& files) {
-  for (const std::string& input : {arguments.frame, arguments.dark, arguments.link.client.config.file}) {
-    for (const auto& output : {files.table, files.overlay, files.mask}) {
-      if (std::error_code absent; equivalent(output, input, absent))
-        throw InputError(input, "", "found that --out would replace this input, expected another name");
-    }
-  }
+// The mask is checked too unless the type is known to have none.
+void check_outputs(const GeometryArguments& arguments, const GeometryFiles& files, const std::string& type) {
+  std::vector<StepFile> outputs{
+      {files.table, type == "pyramid" ? "" : sensor_key(arguments.sensor, ".subapertures")}, {files.overlay}};
+  if (type != "shack_hartmann")
+    outputs.push_back({files.mask, sensor_key(arguments.sensor, ".pupils.valid")});
+  arguments.output.check_files(arguments.link, outputs, {arguments.frame, arguments.dark});
+}
+
+DaemonUse daemon_use(const GeometryArguments& arguments) {
+  if (arguments.link.client.config.file.empty()) return DaemonUse::none;
+  return arguments.frame.empty() ? DaemonUse::control_and_telemetry : DaemonUse::control;
 }
 
 std::string type_in_daemon(const LiveLoop& loop, const std::string& sensor, const std::string& asked) {
@@ -104,7 +108,6 @@ FitsCards geometry_cards(const GeometryArguments& arguments, const std::string& 
 int run_geometry(const GeometryArguments& arguments) {
   check_geometry_arguments(arguments);
   const GeometryFiles files(arguments.output.out);
-  refuse_to_replace_inputs(arguments, files);
   std::optional<LiveLoop> loop;
   std::string sensor, type = arguments.type;
   if (!arguments.link.client.config.file.empty()) {
@@ -113,6 +116,7 @@ int run_geometry(const GeometryArguments& arguments) {
     type = type_in_daemon(*loop, sensor, arguments.type);
     if (arguments.output.apply) loop->require_state("open", "to change a sensor's geometry");
   }
+  check_outputs(arguments, files, type);
 
   const bool from_camera = loop && arguments.frame.empty();
   const std::string source = from_camera ? "sensors." + sensor : arguments.frame;
@@ -135,7 +139,7 @@ int run_geometry(const GeometryArguments& arguments) {
 
 void declare_geometry(Command& command) {
   const auto arguments = std::make_shared<GeometryArguments>();
-  declare_live_loop(command, arguments->link, true);
+  declare_optional_live_loop(command, arguments->link, [arguments] { return daemon_use(*arguments); });
   arguments->output.declare(command, "the boxes or pupils");
   command.option("--frame", arguments->frame,
                  "A FITS image or cube to search, in place of the camera's frames");
@@ -150,6 +154,8 @@ void declare_geometry(Command& command) {
       fmt::format("The least light to use, as a fraction of the median; default: {} for a spot, {} for "
                   "a pupil's pixel",
                   kSpotLight, kPupilLight));
+  command.only_if(
+      {"--frames"}, [arguments] { return arguments->frame.empty(); }, "without --frame");
   command.action([arguments] { return run_geometry(*arguments); });
 }
 

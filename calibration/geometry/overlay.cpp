@@ -60,21 +60,38 @@ class Canvas {
     fill(x, y - kArmDots, x, y + kArmDots, colour);
   }
 
-  std::string png() const {
-    png_image header{.version = PNG_IMAGE_VERSION,
-                     .width = static_cast<png_uint_32>(width_),
-                     .height = static_cast<png_uint_32>(height_),
-                     .format = PNG_FORMAT_RGB,
-                     .flags = PNG_IMAGE_FLAG_FAST};
-    png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(header);
-    std::string bytes(size, '\0');
-    if (png_image_write_to_memory(&header, bytes.data(), &size, 0, dots_.data(), 0, nullptr) == 0)
-      throw std::runtime_error(std::string("cannot make the overlay: ") + header.message);
-    bytes.resize(size);
+  // libpng's simplified interface cannot write a comment.
+  std::string png(std::string comment) const {
+    std::string bytes, keyword = "Comment";
+    const png_text text{
+        .compression = PNG_TEXT_COMPRESSION_NONE, .key = keyword.data(), .text = comment.data()};
+    png_structp writer = png_create_write_struct(PNG_LIBPNG_VER_STRING, nullptr, nullptr, nullptr);
+    png_infop info = png_create_info_struct(writer);
+    const bool written = info != nullptr && write_png(writer, info, text, bytes);
+    png_destroy_write_struct(&writer, &info);
+    if (!written) throw std::runtime_error("cannot make the overlay");
     return bytes;
   }
 
  private:
+  // libpng leaves by longjmp on an error, so nothing here may need a destructor.
+  bool write_png(png_structp writer, png_infop info, const png_text& text, std::string& bytes) const {
+    if (setjmp(png_jmpbuf(writer)) != 0) return false;
+    const auto append = [](png_structp from, png_bytep data, size_t size) {
+      static_cast<std::string*>(png_get_io_ptr(from))->append(data, data + size);
+    };
+    png_set_write_fn(writer, &bytes, append, [](png_structp /*from*/) {});
+    png_set_IHDR(writer, info, width_, height_, 8, PNG_COLOR_TYPE_RGB, PNG_INTERLACE_NONE,
+                 PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
+    png_set_filter(writer, PNG_FILTER_TYPE_BASE, PNG_NO_FILTERS);
+    png_set_compression_level(writer, 3);
+    png_set_text(writer, info, &text, 1);
+    png_write_info(writer, info);
+    for (int y = 0; y < height_; ++y) png_write_row(writer, dots_[static_cast<size_t>(y) * width_].data());
+    png_write_end(writer, nullptr);
+    return true;
+  }
+
   void fill(int left, int top, int right, int bottom, Colour colour) {
     for (int y = std::max(top, 0); y <= std::min(bottom, height_ - 1); ++y) {
       for (int x = std::max(left, 0); x <= std::min(right, width_ - 1); ++x)
@@ -88,15 +105,15 @@ class Canvas {
 
 }  // namespace
 
-std::string overlay_png(const Image& image, const FoundBoxes& found) {
+std::string overlay_png(const Image& image, const FoundBoxes& found, std::string comment) {
   Canvas canvas(image);
   for (const Window& box : found.boxes) canvas.outline(box, kInUse);
   canvas.outline(found.boxes.front(), kFirst);
   for (const Point spot : found.left_out) canvas.cross(spot, kLeftOut);
-  return canvas.png();
+  return canvas.png(std::move(comment));
 }
 
-std::string overlay_png(const Image& image, const FoundPupils& found) {
+std::string overlay_png(const Image& image, const FoundPupils& found, std::string comment) {
   Canvas canvas(image);
   for (size_t at = 0; at < found.discs.size(); ++at) {
     const Colour colour = at == 0 ? kFirst : kInUse;
@@ -104,7 +121,7 @@ std::string overlay_png(const Image& image, const FoundPupils& found) {
     canvas.outline({found.x0[at], found.y0[at], found.valid.width, found.valid.height}, colour);
     canvas.cross(found.discs[at].centre, colour);
   }
-  return canvas.png();
+  return canvas.png(std::move(comment));
 }
 
 }  // namespace aortc::calibration

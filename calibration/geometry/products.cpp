@@ -8,10 +8,13 @@
 #include "base/scratch_folder.hpp"
 #include "base/text.hpp"
 #include "calibration/geometry/overlay.hpp"
+#include "cli/signature.hpp"
 #include "formats/box_table.hpp"
 
 namespace aortc::calibration {
 namespace {
+
+constexpr std::string_view kCommand = "calibrate geometry";
 
 // Holds new files in a scratch folder, so that no old file is replaced until all are written.
 class StagedFiles {
@@ -19,7 +22,6 @@ class StagedFiles {
   explicit StagedFiles(const std::filesystem::path& beside) : folder_(absolute(beside).parent_path()) {}
 
   std::filesystem::path draft_of(const std::filesystem::path& target) {
-    const FitsWriter trial(target, std::vector<size_t>{1});  // refuses a folder or a device
     targets_.push_back(target);
     return folder_.path() / target.filename();
   }
@@ -84,14 +86,15 @@ std::string write_geometry(const FoundBoxes& found, const Image& frame, const Ge
   const std::string summary = fmt::format(
       "{} boxes of {} px on a {} lattice: pitch {:.2f} px, rotation {:.2f} deg, scatter {:.2f} px; {} "
       "trimmed by "
-      "the frame's edge, {} faint or cut spots left out",
+      "the frame's edge, {} faint, stray or cut spots left out",
       found.boxes.size(), found.side_px, found.lattice.hexagonal ? "hexagonal" : "square",
       found.lattice.pitch_px(), std::arg(found.lattice.across) * 180 / std::numbers::pi, found.scatter_px,
       found.trimmed, found.left_out.size());
   StagedFiles drafts(files.table);
-  write_new_text_file(drafts.draft_of(files.table),
-                      comment_lines(cards, summary) + box_table_text(box_array(found)));
-  write_new_text_file(drafts.draft_of(files.overlay), overlay_png(frame, found));
+  write_new_text_file(
+      drafts.draft_of(files.table),
+      signed_table(kCommand, comment_lines(cards, summary) + box_table_text(box_array(found))));
+  write_new_text_file(drafts.draft_of(files.overlay), overlay_png(frame, found, signature_text(kCommand)));
   drafts.commit();
   return fmt::format("{}\nwrote {} and {}\n", summary, printable(files.table.string()),
                      printable(files.overlay.string()));
@@ -112,8 +115,8 @@ std::string write_geometry(const FoundPupils& found, const Image& frame, const G
     corners.push_back(fmt::format("[{}, {}]", found.x0[at], found.y0[at]));
   }
   StagedFiles drafts(files.table);
-  write_new_text_file(drafts.draft_of(files.table), table);
-  write_new_text_file(drafts.draft_of(files.overlay), overlay_png(frame, found));
+  write_new_text_file(drafts.draft_of(files.table), signed_table(kCommand, table));
+  write_new_text_file(drafts.draft_of(files.overlay), overlay_png(frame, found, signature_text(kCommand)));
   write_fits(drafts.draft_of(files.mask), mask_array(found), cards);
   drafts.commit();
   const std::string mask = printable(files.mask.string());

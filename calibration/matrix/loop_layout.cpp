@@ -38,4 +38,11 @@ LoopLayout loop_layout(const ConfigArguments& config) {
   return loop_layout(load_uncalibrated(config, {".dark", ".reference"}));
 }
 
+KeyUse layout_key_use() {
+  return {.loads_whole_file = true,
+          .used = {"sensors.*", "mirrors.*"},
+          .unused = {"*", "*.*.source", "*.*.sink", "*.*.dark", "*.*.reference", "*.*.limits"},
+          .advice = "one that shapes a sensor or a mirror; leave it out"};
+}
+
 }  // namespace aortc::calibration

@@ -4,7 +4,7 @@
 
 #include "calibration/matrix/interaction_file.hpp"
 #include "calibration/matrix/karhunen_loeve.hpp"
-#include "cli/command_line.hpp"
+#include "cli/key_use.hpp"
 #include "pipeline/mirror/coupling.hpp"
 
 namespace aortc::calibration {
@@ -18,5 +18,7 @@ struct LoopLayout {
 // Both throw InputError. The second does not read the files that calibration has yet to write.
 LoopLayout loop_layout(const Settings& settings);
 LoopLayout loop_layout(const ConfigArguments& config);
+// The keys that bear on it.
+KeyUse layout_key_use();
 
 }  // namespace aortc::calibration

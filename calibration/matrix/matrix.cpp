@@ -18,7 +18,10 @@ constexpr size_t kMostDeadNamed = 50;
 
 struct MatrixArguments {
   void declare(Command& command) {
-    declare_live_loop(command, link, true);
+    declare_optional_live_loop(
+        command, link,
+        [this] { return output.apply || link.client.is_endpoint() ? DaemonUse::control : DaemonUse::none; },
+        layout_key_use());
     command.required("--interaction", interaction.file, "The interaction matrix or cube, as FITS or .npy");
     command.option("--actuator-axis", interaction.actuator_axis,
                    "first or last, where the shape leaves it open");
@@ -68,12 +71,11 @@ struct MatrixFiles {
       : control(arguments.output.out), singular_values(beside("-singular-values")) {
     if (interaction.poked || !arguments.basis.empty()) basis = beside("-basis");
     const InteractionArguments& read = arguments.interaction;
-    for (const std::string& file : {control, singular_values, basis}) {
-      if (file.empty()) continue;
-      OutputArguments(file).check(
-          arguments.link, {read.file, read.slope_mask, read.actuator_mask, arguments.basis, arguments.map,
-                           interaction.poked ? interaction.poked->source : ""});
-    }
+    arguments.output.check_files(
+        arguments.link,
+        {{control, "reconstructor.matrix"}, {singular_values}, {basis, "reconstructor.modes_to_commands"}},
+        {read.file, read.slope_mask, read.actuator_mask, arguments.basis, arguments.map,
+         interaction.poked ? interaction.poked->source : ""});
   }
 
   std::string beside(const std::string& suffix) const {
@@ -152,11 +154,8 @@ void apply_reconstructor(const LiveLoop& loop, const Reconstructor& made) {
 int run_matrix(const MatrixArguments& arguments) {
   ReconstructorRecipe recipe = recipe_from(arguments);
   const ConfigArguments& config = arguments.link.client.config;
-  if (config.file.empty() && (arguments.output.apply || !config.assignments.empty())) {
-    throw InputError(arguments.output.apply ? "--apply" : "--set", "",
-                     "found no CONFIG, expected the daemon's configuration");
-  }
-  arguments.output.check(arguments.link);
+  if (config.file.empty() && arguments.output.apply)
+    throw InputError("--apply", "", "found no CONFIG, expected the daemon's configuration");
   std::optional<LiveLoop> daemon;
   if (arguments.output.apply || arguments.link.client.is_endpoint()) daemon.emplace(arguments.link);
   const LoopLayout loop = daemon                ? loop_layout(daemon->settings())

@@ -50,7 +50,7 @@ void check_interaction_flags(InteractionArguments& arguments) {
   check_count("--frames", arguments.plan.frames, 1, 10'000);
   check_count("--repeats", arguments.plan.repeats, 1, 10'000);
   if (arguments.delay_frames != 0) check_range("--delay", arguments.delay_frames, 1, 1000);
-  arguments.output.check(arguments.link, {arguments.modes});
+  arguments.output.check(arguments.link, {arguments.modes}, kPseudoOpenLoopMatrix);
 }
 
 void check_against_daemon(const InteractionArguments& arguments, const Settings& settings) {

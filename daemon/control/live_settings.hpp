@@ -38,6 +38,9 @@ class LiveSettings {
   // Returns the settings that will be in force once every lease has expired.
   Settings without_leases() const { return leases_.reverted(*running()); }
 
+  // As they were last read, without any live change.
+  const Settings& from_file() const { return from_file_; }
+
   Applied set(const SetRequest& request);
   Applied reload(bool force);
 

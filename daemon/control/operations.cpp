@@ -59,7 +59,8 @@ std::future<Outcome> Operations::start(Request request) {
   const bool closes = order != nullptr && order->closes();
   const bool slow = std::holds_alternative<SetRequest>(request.operation) ||
                     std::holds_alternative<ReloadRequest>(request.operation) ||
-                    std::holds_alternative<SaveRequest>(request.operation);
+                    std::holds_alternative<SaveRequest>(request.operation) ||
+                    std::holds_alternative<FilesRequest>(request.operation);
   std::packaged_task<Outcome()> task([this, request = std::move(request)] { return attempt(request); });
   if (const std::lock_guard lock(mutex_); slow || (closes && (working_ || !queue_.empty()))) {
     if (queue_.size() < kMostQueued) {
@@ -142,6 +143,20 @@ Outcome Operations::perform(const SaveRequest& request) {
   Outcome outcome = success(nlohmann::json::object());
   add_settings(settings, outcome);
   return outcome;
+}
+
+Outcome Operations::perform(const FilesRequest& /*request*/) {
+  const Settings& settings = settings_.from_file();
+  auto files = nlohmann::json::object();
+  const auto add = [&](const std::string& key, const std::filesystem::path& file) {
+    if (!file.empty()) files[key] = absolute(file).string();
+  };
+  add("itself", settings.file());
+  for (const auto& [key, setting] : settings.given()) {
+    if (const auto* array = std::get_if<Array>(&setting.value)) add(key, array->source);
+    if (find_key(key)->kind == Kind::path) add(key, settings.text(key));
+  }
+  return success(std::move(files));
 }
 
 void Operations::work() {

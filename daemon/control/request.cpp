@@ -128,6 +128,7 @@ decltype(Request::operation) parse_operation(const std::string& op, Fields& args
     return TapeRequest{args.take_count("reader").value_or(0), args.take_count("from"),
                        Streams::named(args.take_names("streams"))};
   }
+  if (op == "_files") return FilesRequest{};
   if (op == "_generation")
     return GenerationRequest{args.take_count("number"), args.take_flag("has_previous")};
   throw ControlError(

@@ -37,6 +37,8 @@ struct SaveRequest {
 };
 
 struct DumpRequest {};
+// Asks which files the configuration names, for a command that is about to replace one.
+struct FilesRequest {};
 // These two requests are private to the daemon and `aortc record`.
 struct TapeRequest {
   uint64_t reader = 0;           // an id that the reader chooses
@@ -50,7 +52,7 @@ struct GenerationRequest {
 
 struct Request {
   std::variant<StatusRequest, GetRequest, OrderRequest, SetRequest, ReloadRequest, SaveRequest, DumpRequest,
-               TapeRequest, GenerationRequest>
+               FilesRequest, TapeRequest, GenerationRequest>
       operation;
   std::optional<uint64_t> if_run, if_generation;
 };

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from support.program import PATIENCE_S, PROGRAM, eventually, is_sanitized
+from support.program import NO_GPU, PATIENCE_S, PROGRAM, eventually, is_sanitized, succeeds
 
 SMALL = ("--shape", "small", "--engine", "cpu")
 PERCENTILES = ["p50_us", "p99_us", "p999_us", "max_us"]
@@ -157,9 +157,8 @@ def test_the_resident_engine_has_residencies_and_a_floor_of_its_own():
 
 
 def test_launches_do_not_multiply_the_cpu_engine():
-    (row,) = rows_of(
-        "--launch", "while,tail", "--residency", "on,off", "--frames", "20", "--set", "cpu.threads=2"
-    )
+    cases = ("--shape", "small", "--launch", "while,tail", "--residency", "on,off", "--frames", "20")
+    (row,) = json.loads(succeeds("bench", "--json", *cases, "--set", "cpu.threads=2", env=NO_GPU))
     check_row(row, 20)
     assert row["cpu_threads"] == 2
 

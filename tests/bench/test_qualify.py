@@ -127,7 +127,7 @@ def test_a_file_name_stays_text(config):
 def test_only_a_report_is_replaced(config):
     file = config.write()
     before = file.read_bytes()
-    assert "no earlier report" in refusal("qualify", file, "--out", file)
+    assert "found an input" in refusal("qualify", file, "--out", file)
     assert file.read_bytes() == before
     qualify(file, *EASY, "--against", "none")
     assert "clipped" in qualify(file, *EASY, "--against", "clipped").conditions

@@ -125,8 +125,8 @@ def test_bad_arguments_are_refused_before_the_search(config):
         ((), "nothing to tune"),
         ((file, "--shape", "small"), "two things to tune"),
         ((file, "--seconds", "0"), "--seconds: found 0"),
-        ((file, "--out", file), "no tuning of this release"),
-        ((file, "--out", config.folder / "missing/tuning.json"), "a folder that can be written"),
+        ((file, "--out", file), "found an input"),
+        ((file, "--out", config.folder / "missing/tuning.json"), "a folder that exists and can be written"),
     ]:
         assert problem in refusal("tune", *arguments)
     assert "the shape decides" in failure(config.folder, "--shape", "small", "--set", "sensors.wfs.dark=1")

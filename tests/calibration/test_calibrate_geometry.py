@@ -150,6 +150,24 @@ def test_boxes_at_the_frames_edge_shrink_about_their_spots(folder):
     assert list(table["width"][:2]) == [12, 20] and "6 trimmed" in printed
 
 
+@pytest.mark.parametrize(("folds", "sigma"), [(4, 1.2), (4, 0.45), (6, 1.2)])
+@pytest.mark.parametrize("seed", [1, 2])
+def test_spots_a_fifth_of_a_pitch_off_their_nodes_all_get_boxes(folder, folds, sigma, seed):
+    random = np.random.default_rng(seed)
+    nodes = lattice(15, 0, 70 + 66j, (0, 55), folds)
+    spots = nodes + 3 * np.sqrt(random.uniform(0.3, 1, len(nodes))) * 1j ** random.uniform(0, 4, len(nodes))
+    table, _ = find(folder, random.poisson(spot_frame((132, 140), spots, sigma, 2000) + 10))
+    assert len(table) == len(nodes) and abs(middles(table) - nodes).max() < 2
+
+
+def test_a_spot_far_from_its_node_is_reported(folder):
+    spots = lattice(15, 0, 70 + 66j, (0, 55))
+    spots[0] -= 6j
+    table, printed = find(folder, spot_frame((132, 140), spots, 1.2))
+    assert_on(table, spots[1:])
+    assert "1 faint, stray or cut" in printed
+
+
 def test_min_light_decides_on_faint_spots(folder):
     flux = np.where(np.arange(len(SPOTS)) % 9 == 0, 2000, 5000)
     frame = spot_frame(FRAME.shape, SPOTS, 1, flux)
@@ -216,7 +234,7 @@ NO_PATTERN = {
 def test_a_frame_with_no_pattern_is_refused_and_the_old_table_kept(folder, name):
     (folder / "boxes.csv").write_text("old")
     file = saved(folder, NO_PATTERN[name])
-    said = refusal("calibrate", "geometry", "--frame", file, "--out", folder / "boxes.csv")
+    said = refusal("calibrate", "geometry", "--frame", file, "--out", folder / "boxes.csv", "--force")
     assert f"{file}: found no four pupils and no lattice of spots, expected" in said
     assert (folder / "boxes.csv").read_text() == "old"
     assert sorted(path.name for path in folder.iterdir()) == ["boxes.csv", "frame.fits"]
@@ -235,7 +253,7 @@ def test_a_frame_with_no_pattern_is_refused_and_the_old_table_kept(folder, name)
         ("--frame frame.fits --min-light nan", "--min-light: found 'nan'"),
         ("--frame frame.fits --apply", "--apply: found no CONFIG"),
         ("--frame frame.fits --out frame.fits", "--out: found 'frame.fits'"),
-        ("--frame boxes-valid.fits", "--out would replace this input"),
+        ("--frame boxes-valid.fits", "boxes-valid.fits: found an input"),
         ("--frame frame.fits --out absent/boxes.csv", "absent/boxes.csv"),
         ("--frame frame.fits --out taken.csv", "taken.png: found a directory"),
     ],

@@ -11,7 +11,7 @@ from support.alarms import alarms_in
 from support.examples import Example
 from support.messages import decode
 from support.peers import Peer
-from support.program import launched, succeeds
+from support.program import launched
 
 
 @pytest.fixture
@@ -37,13 +37,6 @@ def test_a_shift_spoils_the_loop_from_its_time_on(example):
     shifted = example.close("--shift-pitches", "0.7")
     assert shifted.closed_nm > 1.5 * aligned.closed_nm
     assert example.close("--added-shift-pitches", "0.7") == shifted
-
-
-def test_a_calibration_sees_no_shift(example):
-    file = example.file.with_suffix(".sim") / "interaction.fits"
-    aligned = file.read_bytes()
-    succeeds("sim", example.file, "--calibrate", "--shift-pitches", "0.7", "--added-shift-pitches", "1")
-    assert file.read_bytes() == aligned
 
 
 def test_the_star_fades_linearly_and_stays_faint(config):

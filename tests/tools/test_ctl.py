@@ -63,7 +63,8 @@ def test_boxes_go_in_and_out_as_a_table(rig, ctl, folder):
     succeeds(*ctl, "open")
     succeeds(*ctl, "set", "sensors.wfs.subapertures=boxes.csv", "reconstructor.matrix=null")
     succeeds(*ctl, "get", "sensors.wfs.subapertures", "--out", "out.csv")
-    assert (folder / "desk" / "out.csv").read_text() == table
+    assert (folder / "desk" / "out.csv").read_text().partition("# written by")[0] == table
+    succeeds(*ctl, "get", "sensors.wfs.subapertures", "--out", "out.csv")
     succeeds("check", succeeds(*ctl, "save", "saved").strip())
     succeeds(*ctl, "set", "sensors.wfs.subapertures={grid: [2, 1], pitch: 5, size: 4}")
     assert rig.control.get("sensors.wfs.subapertures.grid") == [2, 1]

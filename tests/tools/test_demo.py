@@ -153,6 +153,12 @@ def test_an_edited_file_is_never_replaced(left, name):
     assert contents(left) == before
 
 
+def test_force_replaces_an_edited_file_and_each_suggestion_has_only_its_own_keys(left):
+    (left / "config.yaml").write_text("mine")
+    output = succeeds("demo", "--out", left, "--force", "--set", "controller.gain=0.4", *BRIEF)
+    assert [line.split()[1] for line in output.splitlines() if "--set" in line] == ["run"]
+
+
 def test_what_is_not_the_demos_is_never_replaced(folder):
     (folder / "dark.fits").symlink_to("absent")
     assert "dark.fits" in refusal("demo", "--out", folder)

@@ -103,7 +103,7 @@ def test_the_modal_matrix_undoes_its_basis(folder):
 def test_calibrating_again_gives_the_same_files(folder):
     example = calibrated("pyramid", folder)
     before = written(example, "reference-wfs")
-    succeeds("sim", example.file, "--calibrate")
+    succeeds("sim", example.file, "--calibrate", "--force")
     assert before.any()
     np.testing.assert_array_equal(written(example, "reference-wfs"), before)
 

@@ -10,7 +10,7 @@ import pytest
 from astropy.io import fits
 
 from support.config import SLOPES
-from support.program import PATIENCE_S, PROGRAM, eventually, is_sanitized, refusal
+from support.program import PATIENCE_S, PROGRAM, eventually, is_sanitized, refusal, succeeds
 from support.written_recordings import WrittenRecording
 
 SIDE = 1024
@@ -107,6 +107,8 @@ def test_bad_arguments_are_refused(written, out):
     out.write_text("earlier")
     assert "exists already" in refusal(*export, out)
     assert out.read_text() == "earlier"
+    succeeds(*export, out, "--force")
+    assert out.read_bytes().startswith(b"SIMPLE")
 
 
 @pytest.mark.parametrize("room_bytes", [1, 20_000, 80_000, -1])

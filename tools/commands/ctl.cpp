@@ -6,8 +6,11 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "cli/client_flags.hpp"
+#include "cli/output_rule.hpp"
+#include "cli/signature.hpp"
 #include "client/control_client.hpp"
 #include "config/validate.hpp"
+#include "formats/box_table.hpp"
 #include "formats/fits.hpp"
 #include "tools/commands/status_text.hpp"
 
@@ -21,7 +24,7 @@ struct CtlArguments {
   std::string op, out, from, lease_s, if_run, if_generation;
   std::vector<std::string> words;
   double timeout_s = 600;
-  bool force = false;
+  OutputRule rule;
   bool json = false;
 };
 
@@ -36,7 +39,8 @@ void check_usage(const CtlArguments& arguments) {
   if (op == "set") expect(words > 0, "KEY=VALUE...");
   if (op == "status" || op == "reload" || op == "dump") expect(words == 0, "no further argument");
   expect(op == "get" || arguments.out.empty(), "--out only with get");
-  expect(op == "reload" || !arguments.force, "--force only with reload");
+  expect(op == "reload" || !arguments.out.empty() || !arguments.rule.force(),
+         "--force only with reload, or with get --out");
   expect(op == "close" || op == "flatten" || arguments.from.empty(), "--from only with close or flatten");
   expect(op == "set" || arguments.lease_s.empty(), "--lease only with set");
   expect(arguments.timeout_s > 0 && arguments.timeout_s <= 1e6, "a --timeout above 0 and up to 1e6 s");
@@ -88,7 +92,7 @@ Outgoing request_for(const CtlArguments& arguments) {
   } else if (arguments.op == "get") {
     request.json["args"]["key"] = arguments.words[0];
   } else if (arguments.op == "reload") {
-    request.json["args"]["force"] = arguments.force;
+    request.json["args"]["force"] = arguments.rule.force();
   } else if (arguments.op != "save" && !arguments.words.empty()) {
     request.json["args"]["mirrors"] = arguments.words;
   }
@@ -109,6 +113,14 @@ Json as_lists(const Array& array) {
   return array.shape.size() == 1 ? rows[0] : rows;
 }
 
+void write_array(const std::string& key, const Array& array, const CtlArguments& arguments) {
+  if (find_key(key)->kind == Kind::box_table) {
+    replace_text_file(arguments.out, signed_table(arguments.rule.command(), box_table_text(array)));
+  } else {
+    write_fits(arguments.out, array, signature_cards(arguments.rule.command()));
+  }
+}
+
 // Puts something that can be printed in place of each reference to an array.
 Json resolve_arrays(const Reply& reply, const CtlArguments& arguments) {
   constexpr size_t kMostShown = 32;
@@ -125,7 +137,7 @@ Json resolve_arrays(const Reply& reply, const CtlArguments& arguments) {
                  : Json(describe(array) + "; use --out or --json");
       continue;
     }
-    save_array(key, array, arguments.out);
+    write_array(key, array, arguments);
     json = arguments.out;
   }
   return result;
@@ -157,6 +169,7 @@ void print_result(const Json& reply, const std::string& op, const std::string& a
 
 int ctl(const CtlArguments& arguments) {
   check_usage(arguments);
+  arguments.rule.check({{.path = arguments.out}}, {.client = arguments.client});
   Reply reply = ask_daemon(arguments.client, request_for(arguments), arguments.timeout_s);
   const bool ok = reply.json.at("ok").get<bool>();
   if (ok && arguments.op == "save") reply.json["result"] = save(reply, arguments.words[0]);
@@ -174,7 +187,7 @@ int ctl(const CtlArguments& arguments) {
 
 void declare_ctl(Command& command) {
   auto arguments = std::make_shared<CtlArguments>();
-  declare_client(command, arguments->client);
+  declare_client(command, arguments->client, "control");
   command.required("OP", arguments->op,
                    "status, get, set, close, open, pause, resume, flatten, reload, save or dump");
   command.option("ARGS", arguments->words,
@@ -184,7 +197,7 @@ void declare_ctl(Command& command) {
   command.option("--lease", arguments->lease_s, "set: revert after this many seconds, unless set again");
   command.option("--from", arguments->from,
                  "close, flatten: where a mirror of unknown position is (a file, a number, park or last)");
-  command.flag("--force", arguments->force, "reload: discard live changes");
+  arguments->rule.declare(command, "; reload: discard live changes");
   command.option("--if-run", arguments->if_run, "Refuse unless the daemon's run is this");
   command.option("--if-generation", arguments->if_generation,
                  "Refuse unless the daemon's generation is this");

@@ -4,8 +4,10 @@
 #include <deque>
 
 #include "base/error.hpp"
-#include "cli/command_line.hpp"
+#include "cli/key_use.hpp"
+#include "cli/output_rule.hpp"
 #include "cli/reduced_settings.hpp"
+#include "cli/signature.hpp"
 #include "daemon/driver/loop_driver.hpp"
 #include "formats/fits.hpp"
 
@@ -16,6 +18,7 @@ struct ProcessArguments {
   ConfigArguments config;
   std::vector<std::string> frames;  // a file for each sensor
   std::string slopes, commands;
+  OutputRule rule;
 };
 
 // The loop cannot throw, so the first file error is kept here to be rethrown later. It also ends the frames.
@@ -66,7 +69,7 @@ class FileSource final : public Source {
 class Table {
  public:
   Table(const std::string& file, size_t frames, size_t columns, FirstError& trouble) : trouble_(trouble) {
-    if (!file.empty()) writer_.emplace(file, std::array{frames, columns});
+    if (!file.empty()) writer_.emplace(file, std::array{frames, columns}, signature_cards("process"));
   }
   void add_row(std::span<const float> row) noexcept {
     if (writer_) trouble_.attempt([&] { writer_->append(row); });
@@ -125,24 +128,8 @@ size_t count_frames(const std::string& file, const std::vector<size_t>& shape,
 
 void check_outputs(const ProcessArguments& arguments, const Settings& settings,
                    const Parameters& parameters) {
-  const auto same_file = [](const std::string& one, const std::string& other) {
-    return !one.empty() && !other.empty() &&
-           std::filesystem::weakly_canonical(std::filesystem::absolute(one)) ==
-               std::filesystem::weakly_canonical(std::filesystem::absolute(other));
-  };
-  std::vector<std::string> taken = arguments.frames;
-  taken.push_back(arguments.config.file);
-  for (const auto& [key, setting] : settings.given()) {
-    if (const auto* array = std::get_if<Array>(&setting.value)) taken.push_back(array->source);
-  }
-  for (const std::string& output : {arguments.slopes, arguments.commands}) {
-    if (std::ranges::any_of(taken, [&](const std::string& file) { return same_file(file, output); })) {
-      throw InputError(
-          output, "",
-          "found an output that is also an input or the other output, expected a file of its own");
-    }
-    taken.push_back(output);
-  }
+  arguments.rule.check({{.path = arguments.slopes}, {.path = arguments.commands}},
+                       {.client = {.config = arguments.config}, .others = arguments.frames});
   if (parameters.slopes() == 0) {
     const std::string sensor = "sensors." + parameters.sensors[0].name;
     if (settings.text(sensor + ".type") == "pyramid")
@@ -228,6 +215,13 @@ void declare_process(Command& command) {
   command.option("--slopes", arguments->slopes, "Write the slopes to this FITS file, as (frames, slopes)");
   command.option("--commands", arguments->commands,
                  "Write the commands to this FITS file, as (frames, actuators)");
+  arguments->rule.declare(command);
+  command.only_if(
+      {"--force"}, [arguments] { return !(arguments->slopes.empty() && arguments->commands.empty()); },
+      "with --slopes or --commands");
+  restrict_keys(command, arguments->config,
+                offline_key_use({"name", "realtime", "recorder", "telemetry", "*.*.frame.dtype", "*.*.sync",
+                                 "*.*.reuse", "*.*.max_age_s", "*.*.park"}));
   command.action([arguments] { return process(*arguments); });
 }
 

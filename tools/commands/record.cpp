@@ -184,7 +184,7 @@ int record(const RecordArguments& arguments) {
 
 void declare_record(Command& command) {
   auto arguments = std::make_shared<RecordArguments>();
-  declare_client(command, arguments->client);
+  declare_client(command, arguments->client, "control");
   command.required("--out", arguments->out, "A new or empty folder");
   command.option("--frames", arguments->frames, "Stop after so many frames");
   command.option("--seconds", arguments->seconds, "Stop after so long; with neither, at Ctrl-C");

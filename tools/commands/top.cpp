@@ -165,7 +165,7 @@ int top(const TopArguments& arguments) {
 
 void declare_top(Command& command) {
   auto arguments = std::make_shared<TopArguments>();
-  declare_client(command, arguments->client);
+  declare_client(command, arguments->client, "telemetry");
   command.option("--count", arguments->count, "Stop after this many telemetry intervals");
   command.action([arguments] { return top(*arguments); });
 }

@@ -90,7 +90,14 @@ std::optional<Document> document_at(std::list<Feed>& feeds, const std::string& p
   return Document{"application/octet-stream", feed.array(std::string(words[3]))};
 }
 
+void check_overrides(const Arguments& arguments) {
+  KeyUse use = client_key_use({"telemetry"});
+  use.used.insert(use.used.end(), {"name", "realtime.cores"});
+  for (const std::string& config : arguments.configs) refuse_unused_keys(arguments.for_config(config), use);
+}
+
 int run(const Arguments& arguments) {
+  check_overrides(arguments);
   check_count("--port", arguments.port, 0, UINT16_MAX);
   if (arguments.configs.size() > kMostFeeds)
     throw InputError(

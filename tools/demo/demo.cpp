@@ -10,6 +10,7 @@
 #include "base/error.hpp"
 #include "base/scratch_folder.hpp"
 #include "cli/child_process.hpp"
+#include "cli/client_flags.hpp"
 #include "cli/flag_checks.hpp"
 #include "cli/stop_signals.hpp"
 #include "simulator/arguments.hpp"
@@ -32,6 +33,7 @@ struct DemoArguments {
   sim::Conditions conditions;
   std::string out = "aortc-demo";
   double seconds = 6;
+  OutputRule rule;
 };
 
 // The demo uses private sockets and a private state folder. It thus cannot collide with a daemon that was
@@ -62,12 +64,23 @@ std::string shell_word(const std::string& text) {
 }
 
 void print_next_steps(const fs::path& config_file, const ConfigArguments& config) {
-  std::string words = shell_word(config_file);
-  for (const std::string& assignment : config.overrides()) words += " --set " + shell_word(assignment);
+  // Each command repeats only the overrides that it acts on, since it would refuse the others.
+  const auto line = [&](const char* command, const KeyUse& use) {
+    std::string words =
+        fmt::format("\n  {} {} {}", shell_word(program_invocation_name), command, shell_word(config_file));
+    for (const std::string& assignment : config.overrides()) {
+      if (std::ranges::any_of(assigned_keys(assignment), std::bind_front(&KeyUse::acts_on, &use)))
+        words += " --set " + shell_word(assignment);
+    }
+    return words;
+  };
+  const KeyUse watching = client_key_use({"telemetry"});
   sim::say(
-      fmt::format("\nThe configuration and its FITS files are in {2}. Next, each in a terminal of its own:\n"
-                  "  {0} run {1}\n  {0} sim {1}\n  {0} top {1}\n  {0} dashboard {1}\n  {0} ctl {1} status",
-                  shell_word(program_invocation_name), words, printable(config_file.parent_path().string())));
+      fmt::format("\nThe configuration and its FITS files are in {}. Next, each in a terminal of its "
+                  "own:{}{}{}{}{} status",
+                  printable(config_file.parent_path().string()), line("run", {.loads_whole_file = true}),
+                  line("sim", sim::simulator_key_use()), line("top", watching), line("dashboard", watching),
+                  line("ctl", client_key_use({"control"}))));
 }
 
 // Prints the results, and returns whether the loop improved the image.
@@ -110,9 +123,8 @@ bool close_loop(const fs::path& config_file, const std::vector<std::string>& ove
 int run_demo(const DemoArguments& arguments) {
   sim::check_conditions(arguments.conditions);
   check_range("--seconds", arguments.seconds, 0, sim::kLongestRunS);
-  if (arguments.out.empty()) throw InputError("--out", "", "found nothing, expected a folder");
   const fs::path out = arguments.out.starts_with('-') ? "./" + arguments.out : arguments.out;
-  demo::check_replaceable(out, demo::kInstrumentFiles);
+  demo::check_replaceable(out, demo::kInstrumentFiles, arguments.rule);
 
   StopSignals stop;
   const ScratchFolder scratch;
@@ -122,7 +134,7 @@ int run_demo(const DemoArguments& arguments) {
   demo::write_instrument(scratch.path(), out);
   demo::calibrate(scratch.path(), overrides, arguments.conditions);
   if (stop.arrived()) throw std::runtime_error("interrupted");
-  demo::install(scratch.path(), out, demo::kInstrumentFiles);
+  demo::install(scratch.path(), out, demo::kInstrumentFiles, arguments.rule);
 
   const fs::path config_file = out / demo::kConfigFile;
   if (!close_loop(config_file, overrides, scratch.path(), arguments, stop)) {
@@ -140,6 +152,14 @@ void declare_demo(Command& command) {
   command.option("--seconds", arguments->seconds, "How long to run the loop");
   declare_overrides(command, arguments->config);
   sim::declare_conditions(command, arguments->conditions);
+  arguments->rule.declare(command);
+  command.only_if(
+      {"--modulation", "--async-frames"},
+      [arguments] {
+        return std::ranges::any_of(arguments->config.assignments,
+                                   [](const std::string& text) { return text.starts_with("sensors"); });
+      },
+      "with a --set that gives the demo such a sensor");
   command.action([arguments] { return run_demo(*arguments); });
 }
 

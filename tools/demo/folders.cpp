@@ -30,12 +30,6 @@ std::string manifest_line(const fs::path& folder, const char* name) {
   return fmt::format("{:016x} {}\n", std::hash<std::string>{}(contents_of(folder / name)), name);
 }
 
-[[noreturn]] void refuse(const fs::path& file) {
-  throw InputError(file.string(), "",
-                   "found a file that was edited or is not the demo's, expected none; move it, or choose "
-                   "another folder with --out");
-}
-
 void with_folder(const fs::path& folder, const auto& action) {
   try {
     action();
@@ -46,23 +40,27 @@ void with_folder(const fs::path& folder, const auto& action) {
 
 }  // namespace
 
-void check_replaceable(const fs::path& folder, std::span<const char* const> names) {
+void check_replaceable(const fs::path& folder, std::span<const char* const> names, const OutputRule& rule) {
   with_folder(folder, [&] {
-    if (fs::exists(folder) && !fs::is_directory(folder)) {
+    if (!fs::exists(folder)) return;
+    if (!fs::is_directory(folder))
       throw InputError(folder.string(), "", "found a file, expected a folder to write to");
-    }
-    const auto taken = [&](const char* name) { return fs::exists(fs::symlink_status(folder / name)); };
     const std::string manifest = contents_of(folder / kManifest);
-    if (taken(kManifest) && !manifest.starts_with(kManifestTitle)) refuse(folder / kManifest);
+    std::vector<OutputFile> outputs{{.path = folder / kManifest, .is_own = [&](const fs::path&) {
+                                       return manifest.starts_with(kManifestTitle);
+                                     }}};
     for (const char* name : names) {
-      if (taken(name) && manifest.find(manifest_line(folder, name)) == std::string::npos)
-        refuse(folder / name);
+      outputs.push_back({.path = folder / name, .is_own = [&, name](const fs::path&) {
+                           return manifest.find(manifest_line(folder, name)) != std::string::npos;
+                         }});
     }
+    rule.check(outputs);
   });
 }
 
-void install(const fs::path& from, const fs::path& folder, std::span<const char* const> names) {
-  check_replaceable(folder, names);
+void install(const fs::path& from, const fs::path& folder, std::span<const char* const> names,
+             const OutputRule& rule) {
+  check_replaceable(folder, names, rule);
   with_folder(folder, [&] {
     fs::create_directories(folder);
     // Old files go first and new ones come last, so that the manifest lists whatever a failure leaves behind.

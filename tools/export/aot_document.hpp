@@ -62,7 +62,7 @@ struct Document {
 
 // The file appears whole or not at all, and never in place of another. `check_stop` is called between
 // pieces, and throws to give up.
-void write(const Document& document, const std::filesystem::path& file,
+void write(const Document& document, const std::filesystem::path& file, bool may_replace,
            const std::function<void()>& check_stop);
 
 // Throws InputError if `write` would find the name taken.

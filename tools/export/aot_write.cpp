@@ -191,15 +191,16 @@ class Draft {
   bool in_image_ = false;
 };
 
-void publish(const std::filesystem::path& draft, const std::filesystem::path& file) {
+void publish(const std::filesystem::path& draft, const std::filesystem::path& file, bool may_replace) {
   const Descriptor written(open(draft.c_str(), O_RDONLY | O_CLOEXEC));
   if (fsync(written.get()) == 0) {
-    if (renameat2(AT_FDCWD, draft.c_str(), AT_FDCWD, file.c_str(), RENAME_NOREPLACE) == 0) return;
+    if (renameat2(AT_FDCWD, draft.c_str(), AT_FDCWD, file.c_str(), may_replace ? 0 : RENAME_NOREPLACE) == 0)
+      return;
     // NFS lacks that flag, but a link cannot replace a file either.
     if (errno == EINVAL && link(draft.c_str(), file.c_str()) == 0) return;
   }
   const int error = errno;
-  require_new_file(file);
+  if (!may_replace) require_new_file(file);
   throw std::system_error(error, std::generic_category(),
                           printable(file.string()) + ": cannot write the file");
 }
@@ -213,14 +214,11 @@ std::filesystem::path folder_of(const std::filesystem::path& file) {
 void require_new_file(const std::filesystem::path& file) {
   std::error_code ignored;
   if (exists(symlink_status(file, ignored)))
-    throw InputError(file.string(), {}, "the file exists already; remove it, or choose another name");
-  if (!file.has_filename() || !is_directory(folder_of(file), ignored))
-    throw InputError(
-        "--aot", {},
-        fmt::format("found {}, expected a file in a folder that exists", excerpt(file.string())));
+    throw InputError(file.string(), {},
+                     "the file exists already; choose another name, or replace it with --force");
 }
 
-void write(const Document& document, const std::filesystem::path& file,
+void write(const Document& document, const std::filesystem::path& file, bool may_replace,
            const std::function<void()>& check_stop) {
   const ScratchFolder scratch(folder_of(file));
   const std::filesystem::path draft_file = scratch.path() / "unfinished";
@@ -236,7 +234,7 @@ void write(const Document& document, const std::filesystem::path& file,
   }
   for (const Image& image : document.images) draft.write_image(image);
   draft.close();
-  publish(draft_file, file);
+  publish(draft_file, file, may_replace);
 }
 
 }  // namespace aortc::aot

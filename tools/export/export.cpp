@@ -10,7 +10,7 @@
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/version.hpp"
-#include "cli/command_line.hpp"
+#include "cli/output_rule.hpp"
 #include "cli/stop_signals.hpp"
 #include "tools/export/aot_system.hpp"
 
@@ -22,6 +22,7 @@ constexpr std::string_view kAoModes[] = {"SCAO", "SLAO", "GLAO", "MOAO", "LTAO",
 struct ExportArguments {
   std::string folder, file, ao_mode = "SCAO";
   int64_t first = 0, frames = 0;
+  OutputRule rule;
 };
 
 void check_arguments(const ExportArguments& arguments) {
@@ -33,7 +34,9 @@ void check_arguments(const ExportArguments& arguments) {
   for (const auto& [flag, value] : {std::pair{"--first", arguments.first}, {"--frames", arguments.frames}}) {
     if (value < 0) throw InputError(flag, {}, fmt::format("found {}, expected 0 or more", value));
   }
-  require_new_file(arguments.file);
+  // An earlier export is not replaced either, since it may be all that is left of another recording.
+  if (!arguments.rule.force()) require_new_file(arguments.file);
+  arguments.rule.check({{.path = arguments.file}});
 }
 
 std::string iso_date(int64_t utc_ns) {
@@ -75,7 +78,7 @@ int export_recording(const ExportArguments& arguments) {
   // Either signal would otherwise end the program with its draft left behind.
   std::signal(SIGXFSZ, SIG_IGN);
   StopSignals signals;
-  write(document, arguments.file, [&] {
+  write(document, arguments.file, arguments.rule.force(), [&] {
     if (signals.arrived()) throw std::runtime_error("interrupted; nothing was written");
   });
   fmt::print("{}: {}\n{}\n", printable(arguments.file), frames, fmt::join(notes, "\n"));
@@ -94,6 +97,7 @@ void declare_export(Command& command) {
   command.option("--first", arguments->first, "The first frame, counted from 0 through all segments");
   command.option("--frames", arguments->frames, "At most this many frames; 0 is all");
   command.option("--ao-mode", arguments->ao_mode, "SCAO, SLAO, GLAO, MOAO, LTAO or MCAO");
+  arguments->rule.declare(command, ", or an earlier export");
   command.action([arguments] { return aot::export_recording(*arguments); });
 }
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "cli/command_line.hpp"
+#include "cli/key_use.hpp"
 #include "tools/replay/player.hpp"
 
 namespace aortc {
@@ -56,6 +56,10 @@ void declare_replay(Command& command) {
   auto arguments = std::make_shared<ConfigArguments>();
   command.required("DIR", arguments->file, "A recording or a dump");
   declare_overrides(command, *arguments);
+  // The recording holds each decision to hold or to fault, so the checks are not made again.
+  KeyUse use = offline_key_use({"name", "realtime", "recorder", "telemetry", "safety"});
+  use.used.emplace_back("safety.ramp_s");
+  restrict_keys(command, *arguments, std::move(use));
   command.action([arguments] { return replay::run(*arguments); });
 }
 

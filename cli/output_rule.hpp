@@ -1,0 +1,50 @@
+// The one rule for the files that commands write: a file that the configuration names, or that this command
+// did not write, is replaced only with --force. See docs/output-files.md.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "cli/command_line.hpp"
+#include "client/connection.hpp"
+
+namespace aortc {
+
+struct OutputFile {
+  std::filesystem::path path;  // empty if it was not asked for
+  // The key that this result is applied to, which may name the file. The caller keeps the old file.
+  std::function<bool(const std::string& key)> is_applied_to;
+  // Recognises the command's earlier output, where that has no mark from signature.hpp.
+  std::function<bool(const std::filesystem::path&)> is_own;
+};
+
+// What a command reads. An empty name stands for no file.
+struct InputFiles {
+  // CONFIG, the files that it names, and the CURVE keys. For an endpoint, the daemon is asked.
+  ClientArguments client;
+  std::vector<std::string> others;
+};
+
+class OutputRule {
+ public:
+  // Declares --force. `also` continues its help, for a command in which it has a second effect.
+  void declare(Command& command, const std::string& also = {});
+
+  // Call this before the work begins. It throws InputError unless each file can be written and may be
+  // replaced. An input is never replaced, even with --force.
+  void check(const std::vector<OutputFile>& outputs, const InputFiles& inputs = {}) const;
+
+  // For the signature: "process" or "calibrate dark".
+  const std::string& command() const { return command_; }
+  bool force() const { return force_; }
+
+ private:
+  void check_replacement(const OutputFile& output, const std::vector<NamedFile>& configured) const;
+
+  std::string command_;
+  bool force_ = false;
+};
+
+}  // namespace aortc
