@@ -6,6 +6,7 @@
 #include "calibration/common/image_order.hpp"
 #include "calibration/common/step.hpp"
 #include "calibration/common/take_frames.hpp"
+#include "calibration/sensor_light.hpp"
 #include "client/sample_stream.hpp"
 
 namespace aortc::calibration {
@@ -28,6 +29,7 @@ Array finite_only(const Array& array) {
 
 int measure_dark(const DarkArguments& arguments) {
   constexpr float kHotDeviations = 10;
+  constexpr double kMostBrightFraction = 0.01;
   arguments.output.check(arguments.link);
   const LiveLoop loop(arguments.link);
   const std::string sensor = loop.one_of("sensors", arguments.sensor, "--sensor");
@@ -42,6 +44,14 @@ int measure_dark(const DarkArguments& arguments) {
   const float noise = median(finite_only(moments.deviation).values);
   const int64_t hot = std::ranges::count_if(
       dark.values, [&](float value) { return value > level + kHotDeviations * std::max(noise, 1.0F); });
+  const double bright = fraction_with_shot_noise({finite_only(moments.mean), finite_only(moments.deviation)});
+  if (arguments.output.apply && bright > kMostBrightFraction) {
+    throw std::runtime_error(
+        fmt::format("found light on {:.0f}% of the pixels, expected none: switch it off. If they are hot "
+                    "pixels, leave out "
+                    "--apply, and set {}.dark with `aortc ctl`",
+                    100 * bright, key));
+  }
   write_fits(arguments.output.out, dark,
              provenance("dark", {{"SENSOR", sensor, ""},
                                  {"FRAMES", arguments.frames, "averaged"},
@@ -50,7 +60,7 @@ int measure_dark(const DarkArguments& arguments) {
                                  {"HOT", hot, "pixels far above the median"}}));
   fmt::print("{}: {} frames, median {:.4g}, noise {:.3g}, {} hot pixel(s){}\n",
              printable(arguments.output.out), arguments.frames, level, noise, hot,
-             hot * 100 > std::ssize(dark.values) ? "; is the light off?" : "");
+             bright > kMostBrightFraction ? "; is the light off?" : "");
   if (arguments.output.apply) loop.set({{key + ".dark", dark}});
   return 0;
 }

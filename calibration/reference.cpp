@@ -4,20 +4,25 @@
 #include <numeric>
 
 #include "base/error.hpp"
+#include "calibration/common/flat_mirror.hpp"
 #include "calibration/common/running_moments.hpp"
 #include "calibration/common/step.hpp"
 #include "calibration/common/take_frames.hpp"
+#include "calibration/sensor_light.hpp"
 #include "client/sample_stream.hpp"
 #include "pipeline/sensor/sensor_parameters.hpp"
 
 namespace aortc::calibration {
 namespace {
 
+constexpr double kMostUnlitFraction = 0.75;
+
 struct ReferenceArguments {
   LiveLoopArguments link;
   OutputArguments output{"reference.fits"};
   std::string sensor;
   int64_t frames = 100;
+  FlatMirrorArgument flat;
 };
 
 double rms_of(std::span<const float> values) {
@@ -33,18 +38,25 @@ size_t flux_of(const SensorParameters& sensor, size_t slope) {
 }
 
 // Averages each slope only over the frames in which it was lit, since it is 0 in the others.
-std::vector<RunningMoments> lit_slopes(const LiveLoop& loop, const SensorParameters& sensor, int64_t frames) {
+std::vector<RunningMoments> lit_slopes(const LiveLoop& loop, const SensorParameters& sensor,
+                                       const ReferenceArguments& arguments) {
+  const std::vector<bool> has_light = find_lit_fluxes(loop, sensor);
+  const std::vector<MirrorParameters> mirrors = compile_mirrors(loop.settings());
+  std::vector<std::string> topics{"slopes." + sensor.name, "slopes.flux." + sensor.name};
+  for (const MirrorParameters& mirror : mirrors) topics.push_back("commands." + mirror.name);
   std::vector<RunningMoments> moments(sensor.slopes());
-  take_frames(loop, {"slopes." + sensor.name, "slopes.flux." + sensor.name}, frames,
-              [&](const Sample& sample) {
-                const auto slopes = sample.arrays[0].values, flux = sample.arrays[1].values;
-                sample.require_state(LoopState::open);
-                if (slopes.size() != sensor.slopes() || flux.size() != sensor.fluxes())
-                  throw std::runtime_error("the geometry changed during the measurement");
-                for (size_t at = 0; at < slopes.size(); ++at) {
-                  if (is_lit(flux[flux_of(sensor, at)], sensor.rule.min_flux)) moments[at].add(slopes[at]);
-                }
-              });
+  take_frames(loop, topics, arguments.frames, [&](const Sample& sample) {
+    const auto slopes = sample.arrays[0].values, flux = sample.arrays[1].values;
+    sample.require_state(LoopState::open);
+    if (slopes.size() != sensor.slopes() || flux.size() != sensor.fluxes())
+      throw std::runtime_error("the geometry changed during the measurement");
+    for (size_t at = 0; at < mirrors.size(); ++at)
+      arguments.flat.check(mirrors[at], sample.arrays[2 + at].values);
+    for (size_t at = 0; at < slopes.size(); ++at) {
+      const size_t own = flux_of(sensor, at);
+      if (has_light[own] && is_lit(flux[own], sensor.rule.min_flux)) moments[at].add(slopes[at]);
+    }
+  });
   return moments;
 }
 
@@ -70,10 +82,15 @@ int measure_reference(const ReferenceArguments& arguments) {
   // A closed loop would hold the slopes at the old reference.
   loop.require_state("open", "to measure a reference");
 
-  const auto slopes = lit_slopes(loop, sensor, arguments.frames);
+  const auto slopes = lit_slopes(loop, sensor, arguments);
   const int64_t unlit = std::ranges::count(slopes, 0, &RunningMoments::count);
-  if (unlit == std::ssize(slopes))
-    throw std::runtime_error("found no light on sensor " + name + ", expected a flat wavefront");
+  // A few hot pixels can pass for spots, but no usable pupil is this small.
+  if (static_cast<double>(unlit) > kMostUnlitFraction * static_cast<double>(slopes.size())) {
+    throw std::runtime_error(fmt::format(
+        "found no light above the noise for {} of the {} slopes of sensor {}, expected a flat wavefront: "
+        "switch the lamp on, and check the threshold and min_flux",
+        unlit, slopes.size(), name));
+  }
   const Array reference = Array::from({sensor.slopes()}, raw_slopes(sensor, slopes));
   std::vector<float> deviations(slopes.size());
   std::ranges::transform(slopes, deviations.begin(), &RunningMoments::deviation);
@@ -98,6 +115,7 @@ void declare_reference(Command& command) {
   arguments->output.declare(command, "the sensor's reference");
   command.option("--sensor", arguments->sensor, "Which sensor, if there are several");
   command.option("--frames", arguments->frames, "How many frames to average");
+  arguments->flat.declare(command);
   command.action([arguments] { return measure_reference(*arguments); });
 }
 

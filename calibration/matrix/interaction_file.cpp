@@ -116,6 +116,8 @@ InteractionFile read_interaction(const InteractionArguments& arguments, LoopSize
                                  excerpt(header["STEP"])));
   }
   if (our_own) read.measured_dead = dead_in_header(header);
+  if (const double noise = parse_number(header["NOISE"]).value_or(0); our_own && noise > 0)
+    read.noise = noise;
   const std::string poked =
       arguments.poked.empty() && our_own ? poked_file(arguments.file, header["BASIS"]) : arguments.poked;
   if (const std::string& sum = header["BASISSUM"];

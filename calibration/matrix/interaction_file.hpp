@@ -27,6 +27,7 @@ struct InteractionFile {
   std::vector<size_t> places;  // of each column in the file; kNoPlace for one that the mask turned to zeros
   Selection actuator_mask;
   std::set<size_t> measured_dead;  // the places that `calibrate interaction` found lost in its noise
+  double noise = 0;                // that it measured, as a fraction of the matrix; 0 if that is not known
 };
 
 // Throws InputError, also if nothing shows which axis is which.

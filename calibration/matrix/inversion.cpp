@@ -8,7 +8,7 @@ namespace aortc {
 
 // Diagonalises the smaller normal matrix, which is several times faster than an SVD. That squares the
 // condition number, but doubles have enough digits for it down to kLeastCut.
-Inversion invert(const Array& interaction, const Regularisation& regularisation,
+Inversion invert(const Array& interaction, const std::function<Regularisation(double)>& choose,
                  const std::function<void()>& after_each_stage) {
   const Eigen::MatrixXd response = to_matrix(interaction);
   const bool tall = response.rows() >= response.cols();
@@ -17,8 +17,9 @@ Inversion invert(const Array& interaction, const Regularisation& regularisation,
   auto [squares, vectors] = eigenmodes(std::move(normal));
   after_each_stage();
 
-  Inversion inversion;
   const double largest_square = squares.size() > 0 ? squares[0] : 0;
+  const Regularisation regularisation = choose(std::sqrt(largest_square));
+  Inversion inversion{.regularisation = regularisation};
   const double floor = std::pow(std::max(regularisation.cut, kLeastCut), 2) * largest_square;
   for (const double square : squares) {
     inversion.singular_values.push_back(static_cast<float>(std::sqrt(std::max(square, 0.0))));

@@ -22,17 +22,19 @@ struct Inversion {
   Array control;                       // (actuators, slopes)
   size_t modes = 0;                    // how many singular values were kept
   std::vector<float> singular_values;  // all of them, the largest first
+  Regularisation regularisation;       // that was used
 };
 
 inline constexpr size_t kInversionStages = 3;
 
-// The pseudo-inverse of an interaction matrix of shape (slopes, actuators).
+// The pseudo-inverse of an interaction matrix of shape (slopes, actuators). `choose` is given the largest
+// singular value.
 Inversion invert(
-    const Array& interaction, const Regularisation& regularisation,
+    const Array& interaction, const std::function<Regularisation(double)>& choose,
     const std::function<void()>& after_each_stage = [] {});
 
 inline Inversion invert_truncated(const Array& interaction, double cut) {
-  return invert(interaction, {.cut = cut});
+  return invert(interaction, [cut](double) { return Regularisation{.cut = cut}; });
 }
 
 }  // namespace aortc

@@ -6,14 +6,13 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "calibration/common/step.hpp"
-#include "calibration/matrix/reconstructor.hpp"
+#include "calibration/matrix/apply_reconstructor.hpp"
 #include "cli/flag_checks.hpp"
 #include "client/live_loop.hpp"
 
 namespace aortc::calibration {
 namespace {
 
-constexpr double kDefaultCut = 0.01;
 constexpr size_t kMostDeadNamed = 50;
 
 struct MatrixArguments {
@@ -28,9 +27,8 @@ struct MatrixArguments {
     command.option("--basis", basis, "kl, or a file of shape (actuators, modes); default: zonal");
     command.option("--map", map, "The actuator map for kl; default: the one in CONFIG");
     command.option("--modes", modes, "Keep this many singular values, or the first modes of a basis");
-    command.option(
-        "--cut", cut,
-        fmt::format("Drop singular values up to this fraction of the largest; default: {}", kDefaultCut));
+    command.option("--cut", cut,
+                   "Drop singular values up to this fraction of the largest; default: from the noise");
     command.option("--tikhonov", tikhonov, "Damp singular values below this fraction of the largest");
     command.option("--dead-below", dead_below, "The fraction of the median response that counts as dead");
     output.declare(command, "the matrix and its basis");
@@ -43,9 +41,9 @@ struct MatrixArguments {
   OutputArguments output{"control.fits"};
 };
 
-// An absent flag gives 0.
-double fraction_from(const std::string& text, const char* flag) {
-  const double value = text.empty() ? 0 : parse_number(text).value_or(-1);
+std::optional<double> fraction_from(const std::string& text, const char* flag) {
+  if (text.empty()) return std::nullopt;
+  const double value = parse_number(text).value_or(-1);
   if (!(value >= 0 && value < 1))
     throw InputError(flag, "", fmt::format("found {}, expected a fraction from 0 to below 1", excerpt(text)));
   return value;
@@ -58,9 +56,9 @@ ReconstructorRecipe recipe_from(const MatrixArguments& arguments) {
   return {.basis = arguments.basis,
           .map = arguments.map,
           .modes = static_cast<size_t>(modes),
-          .cut = std::max(fraction_from(arguments.cut, "--cut"), kLeastCut),
+          .cut = fraction_from(arguments.cut, "--cut"),
           .tikhonov = fraction_from(arguments.tikhonov, "--tikhonov"),
-          .dead_below = fraction_from(arguments.dead_below, "--dead-below")};
+          .dead_below = fraction_from(arguments.dead_below, "--dead-below").value_or(0)};
 }
 
 struct MatrixFiles {
@@ -101,8 +99,8 @@ struct MatrixFiles {
 FitsCards matrix_cards(const MatrixArguments& arguments, const InteractionFile& interaction,
                        const ReconstructorRecipe& recipe, const Reconstructor& made) {
   FitsCards cards{{"INTERACT", arguments.interaction.file, ""},
-                  {"CUT", recipe.cut, "of the largest singular value"},
-                  {"TIKHONOV", recipe.tikhonov, "of the largest singular value"},
+                  {"CUT", made.inversion.regularisation.cut, "of the largest singular value"},
+                  {"TIKHONOV", made.inversion.regularisation.tikhonov, "of the largest singular value"},
                   {"KEPT", static_cast<int64_t>(made.inversion.modes), "singular values"},
                   {"NOISE", made.noise_gain, "rms command for slope noise of rms 1"},
                   {"NDEAD", static_cast<int64_t>(made.dead.size()), "actuators, or poked modes"},
@@ -134,23 +132,18 @@ std::string dead_diagnosis(const InteractionFile& interaction, const std::vector
 }
 
 std::string matrix_diagnosis(const InteractionFile& interaction, const Reconstructor& made) {
-  const auto& [control, kept, values] = made.inversion;
+  const auto& [control, kept, values, regularisation] = made.inversion;
   return fmt::format(
-      "{} slopes to {}{} actuators; kept {} of {} singular values, {:.3g} to {:.3g}; noise gain {:.3g}; {}",
+      "{} slopes to {}{} actuators; kept {} of {} singular values, {:.3g} to {:.3g}{}; noise gain {:.3g}; {}",
       control.shape[1], made.basis ? fmt::format("{} modes of ", control.shape[0]) : "",
       made.basis.value_or(control).shape[0], kept, values.size(), values[0], values[kept - 1],
+      regularisation.tikhonov > 0 ? fmt::format(", damped below {:.3g}", regularisation.tikhonov * values[0])
+                                  : "",
       made.noise_gain, dead_diagnosis(interaction, made.dead));
 }
 
-void apply_reconstructor(const LiveLoop& loop, const Reconstructor& made) {
-  const std::string basis_key = "reconstructor.modes_to_commands";
-  Values values{{"reconstructor.matrix", made.inversion.control}};
-  if (made.basis) values[basis_key] = *made.basis;
-  loop.set(values, {}, made.basis ? std::vector<std::string>() : std::vector{basis_key});
-}
-
 int run_matrix(const MatrixArguments& arguments) {
-  ReconstructorRecipe recipe = recipe_from(arguments);
+  const ReconstructorRecipe recipe = recipe_from(arguments);
   const ConfigArguments& config = arguments.link.client.config;
   if (config.file.empty() && (arguments.output.apply || !config.assignments.empty())) {
     throw InputError(arguments.output.apply ? "--apply" : "--set", "",
@@ -165,14 +158,12 @@ int run_matrix(const MatrixArguments& arguments) {
 
   const InteractionFile interaction = read_interaction(arguments.interaction, loop.size);
   const MatrixFiles files(arguments, interaction);
-  const bool counts_singular_values = recipe.modes > 0 && files.basis.empty();
-  if (arguments.cut.empty() && arguments.tikhonov.empty() && !counts_singular_values)
-    recipe.cut = kDefaultCut;
-
   const Reconstructor made = make_reconstructor(interaction, loop, recipe);
+  if (arguments.output.apply && !made.complaint.empty()) throw std::runtime_error(made.complaint);
   files.write(made, matrix_cards(arguments, interaction, recipe, made));
   fmt::print("Wrote {}{}: {}\n", printable(files.control), made.basis ? " and " + printable(files.basis) : "",
              matrix_diagnosis(interaction, made));
+  if (!made.complaint.empty()) fmt::print("It is too poor to apply: {}\n", made.complaint);
   if (daemon && arguments.output.apply) apply_reconstructor(*daemon, made);
   return 0;
 }

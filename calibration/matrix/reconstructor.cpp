@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "calibration/common/step.hpp"
 #include "calibration/matrix/lapack.hpp"
+#include "calibration/matrix/noise_cut.hpp"
 #include "cli/progress.hpp"
 
 namespace aortc::calibration {
@@ -84,6 +85,15 @@ void check_finite(const Array& array, const std::string& file) {
     throw InputError(file, "", "found a result beyond float32's range, expected units that are nearer 1");
 }
 
+// The noise decides only if no flag does.
+Regularisation regularisation_for(const ReconstructorRecipe& recipe, bool has_basis, double edge,
+                                  size_t columns) {
+  const size_t most_modes = has_basis ? 0 : recipe.modes;
+  if (recipe.cut || recipe.tikhonov || most_modes > 0)
+    return {std::max(recipe.cut.value_or(0), kLeastCut), most_modes, recipe.tikhonov.value_or(0)};
+  return recipe.modes > 0 ? Regularisation{.cut = kPlainCut} : default_regularisation(edge, columns);
+}
+
 double noise_gain_of(const Reconstructor& made) {
   Eigen::MatrixXd to_commands = to_matrix(made.inversion.control);
   if (made.basis) to_commands = multiply(to_matrix(*made.basis), to_commands);
@@ -99,6 +109,7 @@ Reconstructor make_reconstructor(const InteractionFile& interaction, const LoopL
   Progress progress("Inverting", kInversionStages + (recipe.basis.empty() ? 1 : 2));
   Reconstructor made{.dead = dead_columns(interaction, loop.mirrors, recipe.dead_below)};
   Array response = interaction.matrix;
+  double noise = noise_of_a_value(interaction);
   if (interaction.poked) {
     made.basis = first_modes(*interaction.poked, recipe.modes);
     response = first_modes(response, recipe.modes);
@@ -107,20 +118,27 @@ Reconstructor make_reconstructor(const InteractionFile& interaction, const LoopL
                                  ? live_turbulence_basis(interaction, made.dead, loop.mirrors, recipe.map)
                                  : read_basis(recipe.basis, interaction.actuator_mask, response.shape[1]),
                              recipe.modes);
-    response = to_array(multiply(to_matrix(response), coupled_modes(*made.basis, loop)));
+    const Eigen::MatrixXd modes = coupled_modes(*made.basis, loop);
+    response = to_array(multiply(to_matrix(response), modes));
+    noise *= modes.norm() / std::sqrt(static_cast<double>(modes.cols()));
     check_finite(response, file);
     progress.advance();
   }
 
   const size_t most_modes = made.basis ? 0 : recipe.modes;
-  made.inversion = invert(response, {recipe.cut, most_modes, recipe.tikhonov}, [&] { progress.advance(); });
+  const double edge = noise_edge(response, noise);
+  const auto choose = [&](double largest) {
+    return regularisation_for(recipe, made.basis.has_value(), edge / largest, response.shape[1]);
+  };
+  made.inversion = invert(response, choose, [&] { progress.advance(); });
   if (made.inversion.modes == 0)
     throw InputError(file, "", "found no response to any mode of the basis, expected at least one");
+  made.complaint = noise_complaint(made.inversion, edge / made.inversion.singular_values[0]);
   if (made.inversion.modes < most_modes) {
     throw InputError(
         "--modes", "",
         fmt::format("found {}, expected at most the {} singular values above {:g} of the largest", most_modes,
-                    made.inversion.modes, recipe.cut));
+                    made.inversion.modes, made.inversion.regularisation.cut));
   }
   check_finite(made.inversion.control, file);
   made.noise_gain = noise_gain_of(made);

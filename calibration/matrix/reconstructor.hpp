@@ -10,7 +10,7 @@ struct ReconstructorRecipe {
   std::string basis;  // "kl", a file, or empty
   std::string map;    // for "kl", in place of the configuration's
   size_t modes = 0;   // the first of a basis, or else singular values; 0 for all
-  double cut = 0, tikhonov = 0;
+  std::optional<double> cut, tikhonov;
   double dead_below = 0;  // of the median response
 };
 
@@ -19,6 +19,7 @@ struct Reconstructor {
   std::optional<Array> basis;  // (actuators, modes)
   std::vector<size_t> dead;    // columns of the interaction matrix
   double noise_gain = 0;       // the rms command for white noise of rms 1 on the slopes
+  std::string complaint;       // why it is too poor to apply, if it is
 };
 
 // Shows its progress. Throws InputError.

@@ -1,6 +1,7 @@
 #include "calibration/response/columns.hpp"
 
 #include <bit>
+#include <random>
 
 #include "base/quantile.hpp"
 #include "calibration/matrix/inversion.hpp"
@@ -31,6 +32,39 @@ void undo_hadamard(Rows& rows) {
     }
   }
 }
+
+// One mirror's pokes. Each actuator has a fixed random sign, so that every Hadamard pattern looks like noise
+// and one is as linear as another. Without the signs some would be smooth, and others chequered.
+struct ActuatorPokes {
+  ActuatorPokes(const PokeHeadroom& headroom, const MirrorParameters& mirror, bool hadamard)
+      : first(static_cast<Index>(mirror.first)), sizes(headroom.reach(mirror)) {
+    std::mt19937 random;
+    for (Index at = 0; at < static_cast<Index>(mirror.actuators); ++at) {
+      (sizes[first + at] > 0 ? poked : left_out).push_back(at);
+      if (sizes[first + at] > 0 && sizes[first + at] < headroom.amplitude(mirror)) ++reduced;
+      if (hadamard && random() % 2 == 0) sizes[first + at] *= -1;
+    }
+  }
+
+  Patterns one_by_one() const {
+    return {"actuator", std::ssize(poked) + std::ssize(left_out),
+            [*this](Index at) -> Shape { return sizes[first + at] * Shape::Unit(sizes.size(), first + at); }};
+  }
+
+  Patterns all_together() const {
+    return {"Hadamard pattern", static_cast<Index>(std::bit_ceil(poked.size())), [*this](Index pattern) {
+              Shape poke = sizes;
+              for (Index place = 0; place < std::ssize(poked); ++place)
+                poke[first + poked[place]] *= hadamard_sign(pattern, place);
+              return poke;
+            }};
+  }
+
+  Index first;
+  Shape sizes;
+  std::vector<Index> poked, left_out;
+  Index reduced = 0;
+};
 
 // Sums the signal and the noise, and lists as dead the columns whose response is weak or lost in noise.
 // `slopes` and `variances` have a row for each column, and `poked` says which rows were measured.
@@ -73,29 +107,16 @@ Columns measure_actuators(PokeDriver& driver, const PokeHeadroom& headroom, cons
                           bool hadamard, const PushPullPlan& plan) {
   const auto first = static_cast<Index>(mirror.first);
   const auto actuators = static_cast<Index>(mirror.actuators);
-  const Shape reach = headroom.reach(mirror);
-  Columns columns;
-  std::vector<Index> poked;
-  for (Index at = 0; at < actuators; ++at) {
-    (reach[first + at] > 0 ? poked : columns.left_out).push_back(at);
-    if (reach[first + at] > 0 && reach[first + at] < headroom.amplitude(mirror)) ++columns.reduced;
-  }
-
-  const auto one_actuator = [&](Index at) -> Shape {
-    return reach[first + at] * Shape::Unit(reach.size(), first + at);
+  const auto make = [&](const PokeHeadroom& scaled) {
+    const ActuatorPokes pokes(scaled, mirror, hadamard);
+    return hadamard ? pokes.all_together() : pokes.one_by_one();
   };
-  const auto all_actuators = [&](Index pattern) {
-    Shape poke = reach;
-    for (Index place = 0; place < std::ssize(poked); ++place)
-      poke[first + poked[place]] *= hadamard_sign(pattern, place);
-    return poke;
-  };
-  Responses responses = push_and_pull(
-      driver, headroom,
-      hadamard ? Patterns{"Hadamard pattern", static_cast<Index>(std::bit_ceil(poked.size())), all_actuators}
-               : Patterns{"the poke of actuator", actuators, one_actuator},
-      plan);
-  columns.reduced += responses.reduced;
+  auto [responses, quality] =
+      measure_trusted_responses(driver, headroom, make, plan, "mirror " + mirror.name);
+  const ActuatorPokes pokes(headroom.scaled(quality.scale), mirror, hadamard);
+  const std::vector<Index>& poked = pokes.poked;
+  Columns columns{
+      .left_out = pokes.left_out, .reduced = pokes.reduced + responses.reduced, .quality = quality};
   if (hadamard) {
     undo_hadamard(responses.slopes);
     undo_hadamard(responses.commands);
@@ -109,7 +130,7 @@ Columns measure_actuators(PokeDriver& driver, const PokeHeadroom& headroom, cons
   for (Index place = 0; place < std::ssize(poked); ++place) {
     const Index at = poked[place];
     const Index row = hadamard ? place : at;
-    const float size = reach[first + at];
+    const float size = pokes.sizes[first + at];
     slopes.row(at) = responses.slopes.row(row) / size;
     commands.row(at) = responses.commands.row(row).segment(first, actuators) / size;
     variances[at] = responses.variances[row] / size / size;
@@ -126,14 +147,18 @@ Columns measure_modes(PokeDriver& driver, const PokeHeadroom& headroom, const Ar
                                      static_cast<Index>(basis.shape[1]));
   Columns columns;
   std::vector<Index> poked;
-  Eigen::VectorXf scales = Eigen::VectorXf::Zero(modes.cols());
   for (Index mode = 0; mode < modes.cols(); ++mode) {
     const bool moves = headroom.coupled(modes.col(mode)).norm() > kVanishedBelow * modes.col(mode).norm();
     (moves ? poked : columns.left_out).push_back(mode);
-    if (moves) scales[mode] = headroom.scale_to_amplitude(modes.col(mode));
   }
-  const auto poke = [&](Index mode) -> Shape { return scales[mode] * modes.col(mode); };
-  Responses responses = push_and_pull(driver, headroom, {"mode", modes.cols(), poke}, plan);
+  const auto make = [&](const PokeHeadroom& scaled) {
+    return Patterns{"mode", modes.cols(), [&](Index mode) -> Shape {
+                      const bool moves = std::ranges::binary_search(poked, mode);
+                      return (moves ? scaled.scale_to_amplitude(modes.col(mode)) : 0) * modes.col(mode);
+                    }};
+  };
+  auto [responses, quality] = measure_trusted_responses(driver, headroom, make, plan, "the modes");
+  columns.quality = quality;
   columns.reduced = responses.reduced;
 
   // Modes differ in size, so they are judged as they were poked.

@@ -1,7 +1,7 @@
 // Columns of an interaction matrix, from pushing and pulling actuators, Hadamard patterns or modes.
 #pragma once
 
-#include "calibration/response/push_pull.hpp"
+#include "calibration/response/trusted_responses.hpp"
 
 namespace aortc::calibration::response {
 
@@ -12,6 +12,7 @@ struct Columns {
   size_t poked = 0;
   Eigen::Index reduced = 0;  // actuators and patterns that were poked by less than the amplitude
   double signal_squares = 0, noise_squares = 0;  // over all that was poked
+  Quality quality;                               // of one mirror, or of the modes
 };
 
 Columns measure_actuators(PokeDriver& driver, const PokeHeadroom& headroom, const MirrorParameters& mirror,

@@ -16,6 +16,7 @@ struct DelayArguments {
   OutputArguments output{"step-response.fits"};
   std::string mirror;
   AmplitudeArgument amplitude;
+  FlatMirrorArgument flat;
   StepPlan plan;
 };
 
@@ -47,7 +48,7 @@ int measure_delay(const DelayArguments& arguments) {
   const LiveLoop loop(arguments.link);
   const std::string name = loop.one_of("mirrors", arguments.mirror, "--mirror");
   const StepResponse response = [&] {
-    PokeDriver driver(loop, slopes_in_step(loop.settings()));
+    PokeDriver driver(loop, slopes_in_step(loop.settings()), arguments.flat);
     const auto& mirror = *std::ranges::find(driver.mirrors(), name, &MirrorParameters::name);
     return measure_step_response(driver, PokeHeadroom(driver, arguments.amplitude), mirror, arguments.plan);
   }();
@@ -75,6 +76,7 @@ void declare_delay(Command& command) {
   arguments->output.declare(command, "the delay of pseudo-open-loop control");
   command.option("--mirror", arguments->mirror, "The mirror to step, where there are several");
   arguments->amplitude.declare(command);
+  arguments->flat.declare(command);
   command.option("--steps", arguments->plan.most_steps, "The most steps to average");
   command.option("--longest", arguments->plan.longest_frames, "The most frames that a step may take to show");
   command.action([arguments] { return measure_delay(*arguments); });

@@ -16,13 +16,13 @@ using namespace response;
 constexpr const char* kPseudoOpenLoopMatrix = "controller.pseudo_open_loop.interaction";
 constexpr size_t kMostNamed = 40;
 constexpr size_t kMostDeadCards = 9999;
-constexpr double kMostQuietNoise = 0.1;
 
 struct InteractionArguments {
   LiveLoopArguments link;
   OutputArguments output{"interaction.fits"};
   std::string pattern, modes, mirror;
   AmplitudeArgument amplitude;
+  FlatMirrorArgument flat;
   PushPullPlan plan;
   double delay_frames = 0;
 };
@@ -30,14 +30,15 @@ struct InteractionArguments {
 struct MeasuredInteraction {
   Columns columns;  // numbered over all mirrors
   std::vector<MirrorParameters> mirrors;
-  double delay_frames = 0;  // of the slowest
+  std::vector<Quality> qualities;  // of each mirror
+  double delay_frames = 0;         // of the slowest
   int64_t wait_frames = 0;
   std::string basis_checksum;
 };
 
 void check_interaction_flags(InteractionArguments& arguments) {
   std::string& pattern = arguments.pattern;
-  if (pattern.empty()) pattern = arguments.modes.empty() ? "actuator" : "modes";
+  if (pattern.empty()) pattern = arguments.modes.empty() ? "hadamard" : "modes";
   if (pattern != "actuator" && pattern != "hadamard" && pattern != "modes")
     throw InputError("--pattern", "", "found " + excerpt(pattern) + ", expected actuator, hadamard or modes");
   if (pattern == "modes" && arguments.modes.empty())
@@ -49,6 +50,8 @@ void check_interaction_flags(InteractionArguments& arguments) {
   arguments.amplitude.check();
   check_count("--frames", arguments.plan.frames, 1, 10'000);
   check_count("--repeats", arguments.plan.repeats, 1, 10'000);
+  check_range("--seconds", arguments.plan.seconds, 0, 1e6);
+  check_range("--max-noise", arguments.plan.most_noise, 1e-4, 10);
   if (arguments.delay_frames != 0) check_range("--delay", arguments.delay_frames, 1, 1000);
   arguments.output.check(arguments.link, {arguments.modes});
 }
@@ -109,7 +112,7 @@ MeasuredInteraction measure_columns(const InteractionArguments& arguments, const
   MeasuredInteraction measured{.mirrors = chosen_mirrors(arguments, loop, basis),
                                .delay_frames = arguments.delay_frames,
                                .wait_frames = static_cast<int64_t>(std::ceil(arguments.delay_frames))};
-  PokeDriver driver(loop, {"slopes"});
+  PokeDriver driver(loop, {"slopes"}, arguments.flat);
   const PokeHeadroom headroom(driver, arguments.amplitude);
   for (const MirrorParameters& mirror : measured.mirrors) {
     if (arguments.delay_frames > 0) break;
@@ -122,6 +125,7 @@ MeasuredInteraction measure_columns(const InteractionArguments& arguments, const
   if (!arguments.modes.empty()) {
     measured.basis_checksum = checksum_of(basis);
     measured.columns = measure_modes(driver, headroom, basis, plan);
+    measured.qualities.assign(measured.mirrors.size(), measured.columns.quality);
     return measured;
   }
   for (const MirrorParameters& mirror : measured.mirrors) {
@@ -129,6 +133,7 @@ MeasuredInteraction measure_columns(const InteractionArguments& arguments, const
     if (measured.columns.values.size() == 0)
       measured.columns.values.setZero(driver.rest().size(), driver.slopes());
     add_columns(part, static_cast<Eigen::Index>(mirror.first), measured.columns);
+    measured.qualities.push_back(part.quality);
   }
   return measured;
 }
@@ -145,12 +150,18 @@ double relative_noise(const Columns& columns) {
   return columns.noise_squares > 0 ? std::sqrt(columns.noise_squares / columns.signal_squares) : NAN;
 }
 
+double amplitude_of(const InteractionArguments& arguments, const MeasuredInteraction& measured,
+                    size_t mirror) {
+  return arguments.amplitude.of(measured.mirrors[mirror]) * measured.qualities[mirror].scale;
+}
+
 FitsCards interaction_cards(const InteractionArguments& arguments, const MeasuredInteraction& measured) {
   const Columns& columns = measured.columns;
   FitsCards cards{
       {"PATTERN", arguments.pattern, "that was pushed and pulled"},
       {"FRAMES", arguments.plan.frames, "averaged in each push and pull"},
-      {"REPEATS", arguments.plan.repeats, "of each pattern"},
+      {"REPEATS", std::ranges::min(measured.qualities, {}, &Quality::repeats).repeats,
+       "of each pattern, at least"},
       {"DELAY", measured.delay_frames, arguments.delay_frames > 0 ? "frames, given" : "frames, measured"},
       {"WAIT", measured.wait_frames, "frames before the slopes count"},
       {"NOISE", relative_noise(columns), "rms, as a fraction of the matrix"},
@@ -165,7 +176,9 @@ FitsCards interaction_cards(const InteractionArguments& arguments, const Measure
     const MirrorParameters& mirror = measured.mirrors[at];
     cards.push_back({fmt::format("MIRROR{}", at + 1), mirror.name, "that was poked"});
     cards.push_back(
-        {fmt::format("AMPLIT{}", at + 1), double{arguments.amplitude.of(mirror)}, "in command units"});
+        {fmt::format("AMPLIT{}", at + 1), amplitude_of(arguments, measured, at), "in command units"});
+    cards.push_back({fmt::format("NONLIN{}", at + 1), measured.qualities[at].nonlinearity,
+                     "the error from nonlinearity, as a fraction"});
   }
   for (size_t at = 0; at < std::min(columns.dead.size(), kMostDeadCards); ++at)
     cards.push_back({fmt::format("DEAD{}", at + 1), int64_t{columns.dead[at]}, "a column, counted from 0"});
@@ -190,8 +203,15 @@ void print_interaction(const InteractionArguments& arguments, const MeasuredInte
   if (!columns.left_out.empty()) line += ", " + counted_columns(columns.left_out, "not poked");
   if (columns.reduced > 0) line += fmt::format(", {} pokes reduced to fit the limits", columns.reduced);
   fmt::print("{}\n", line);
-  if (relative_noise(columns) > kMostQuietNoise)
-    fmt::print("That is too noisy for a good loop: repeat it with more light, --frames or --amplitude\n");
+  for (size_t at = 0; at < measured.mirrors.size(); ++at) {
+    const Quality& quality = measured.qualities[at];
+    fmt::print("{}: amplitude {:.3g}, {}, {} repeats in {:.1f} s\n", measured.mirrors[at].name,
+               amplitude_of(arguments, measured, at),
+               std::isnan(quality.nonlinearity)
+                   ? "too few drive counts to check the linearity"
+                   : fmt::format("{:.1f}% from linear", 100 * quality.nonlinearity),
+               quality.repeats, quality.seconds);
+  }
 }
 
 // A mirror that was not poked keeps its columns.
@@ -217,7 +237,8 @@ int measure_interaction(InteractionArguments arguments) {
   check_against_daemon(arguments, loop.settings());
   const MeasuredInteraction measured = measure_columns(arguments, loop);
   if (measured.columns.dead.size() == measured.columns.poked)
-    throw std::runtime_error("the slopes show none of the pokes: check the light, or raise --amplitude");
+    throw std::runtime_error(
+        "the slopes show none of the pokes: check the light, and that the mirror is powered");
   write_fits(arguments.output.out, transposed_array(measured.columns.values),
              interaction_cards(arguments, measured));
   print_interaction(arguments, measured);
@@ -231,12 +252,17 @@ void declare_interaction(Command& command) {
   auto arguments = std::make_shared<InteractionArguments>();
   declare_live_loop(command, arguments->link);
   arguments->output.declare(command, "the interaction matrix of pseudo-open-loop control");
-  command.option("--pattern", arguments->pattern, "actuator (the default), hadamard or modes");
+  command.option("--pattern", arguments->pattern, "hadamard (the default), actuator or modes");
   command.option("--modes", arguments->modes, "A FITS file of (actuators, modes) to poke");
   command.option("--mirror", arguments->mirror, "Poke only this mirror, and leave the others' columns 0");
   arguments->amplitude.declare(command);
+  arguments->flat.declare(command);
   command.option("--frames", arguments->plan.frames, "The frames to average in each push and each pull");
-  command.option("--repeats", arguments->plan.repeats, "How often to push and pull each pattern");
+  command.option("--repeats", arguments->plan.repeats, "The fewest times to push and pull each pattern");
+  command.option("--seconds", arguments->plan.seconds,
+                 "How long to go on repeating a mirror's patterns while the noise is over 2%");
+  command.option("--max-noise", arguments->plan.most_noise,
+                 "Fail if the noise is then over this fraction of the response");
   command.option("--delay", arguments->delay_frames,
                  "The frames until a poke shows whole; 0 to measure them");
   command.action([arguments] { return measure_interaction(*arguments); });

@@ -39,7 +39,8 @@ bool is_async(const Settings& settings, const std::string& sensor) {
   return settings.text("sensors." + sensor + ".sync") == "async";
 }
 
-PokeDriver::PokeDriver(const LiveLoop& loop, const std::vector<std::string>& slope_topics)
+PokeDriver::PokeDriver(const LiveLoop& loop, const std::vector<std::string>& slope_topics,
+                       const FlatMirrorArgument& flat)
     : loop_(loop),
       mirrors_(compile_mirrors(loop.settings())),
       rest_(static_cast<Eigen::Index>(mirrors_.back().first + mirrors_.back().actuators)),
@@ -49,6 +50,8 @@ PokeDriver::PokeDriver(const LiveLoop& loop, const std::vector<std::string>& slo
     throw std::runtime_error("found a mirror without its driver, expected all attached to poke them");
   generation_ = lease_.emplace(loop, values_for(Rows::Zero(1, rest_.size()))).generation();
   await_rest();
+  for (const MirrorParameters& mirror : mirrors_)
+    flat.check(mirror, mirror.part_of(std::span(rest_.data(), rest_.size())));
 }
 
 void PokeDriver::play(const Rows& sequence) {

@@ -4,6 +4,7 @@
 
 #include <Eigen/Core>
 
+#include "calibration/common/flat_mirror.hpp"
 #include "client/lease.hpp"
 #include "client/sample_stream.hpp"
 #include "pipeline/mirror/mirror_parameters.hpp"
@@ -27,7 +28,8 @@ bool is_async(const Settings& settings, const std::string& sensor);
 class PokeDriver {
  public:
   // The slopes of each Look are those of `slope_topics`, joined.
-  PokeDriver(const LiveLoop& loop, const std::vector<std::string>& slope_topics);
+  PokeDriver(const LiveLoop& loop, const std::vector<std::string>& slope_topics,
+             const FlatMirrorArgument& flat);
 
   const std::vector<MirrorParameters>& mirrors() const { return mirrors_; }
   // The command without a poke.

@@ -29,7 +29,7 @@ bool moves_alone(const MirrorParameters& mirror, size_t actuator) {
 
 void AmplitudeArgument::declare(Command& command) {
   command.option("--amplitude", given,
-                 "The largest move of an actuator from rest, in the command's units; 0 for 2% of the stroke");
+                 "The largest move of an actuator from rest, in the command's units; 0 to find a linear one");
 }
 
 void AmplitudeArgument::check() const {
@@ -46,9 +46,18 @@ float AmplitudeArgument::of(const MirrorParameters& mirror) const {
 }
 
 PokeHeadroom::PokeHeadroom(const PokeDriver& driver, const AmplitudeArgument& amplitude)
-    : mirrors_(driver.mirrors()), rest_(driver.rest()), amplitudes_(rest_.size()) {
+    : mirrors_(driver.mirrors()),
+      rest_(driver.rest()),
+      amplitudes_(rest_.size()),
+      is_given_(amplitude.given > 0) {
   for (const MirrorParameters& mirror : mirrors_)
     amplitudes_.segment(mirror.first, mirror.actuators).setConstant(amplitude.of(mirror));
+}
+
+PokeHeadroom PokeHeadroom::scaled(float factor) const {
+  PokeHeadroom copy = *this;
+  copy.amplitudes_ *= factor;
+  return copy;
 }
 
 Shape PokeHeadroom::reach(const MirrorParameters& mirror) const {

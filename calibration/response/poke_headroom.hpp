@@ -10,7 +10,7 @@ namespace aortc::calibration::response {
 struct AmplitudeArgument {
   void declare(Command& command);
   void check() const;
-  // The amplitude that was given, or else 2% of the mirror's median stroke.
+  // The amplitude that was given, or else 2% of the mirror's median stroke, from which the search starts.
   float of(const MirrorParameters& mirror) const;
 
   double given = 0;
@@ -19,6 +19,11 @@ struct AmplitudeArgument {
 class PokeHeadroom {
  public:
   PokeHeadroom(const PokeDriver& driver, const AmplitudeArgument& amplitude);
+
+  // Whether the user gave the amplitude, so that it is not to be changed.
+  bool is_given() const { return is_given_; }
+  // A copy with all amplitudes multiplied by this factor.
+  PokeHeadroom scaled(float factor) const;
 
   float amplitude(const MirrorParameters& mirror) const { return amplitudes_[mirror.first]; }
   // For each actuator of one mirror, the amplitude or as much of it as fits. It is 0 where an actuator does
@@ -41,6 +46,7 @@ class PokeHeadroom {
   const std::vector<MirrorParameters>& mirrors_;
   const Shape& rest_;
   Shape amplitudes_;
+  bool is_given_;
 };
 
 }  // namespace aortc::calibration::response

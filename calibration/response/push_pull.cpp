@@ -28,12 +28,25 @@ class PushPull {
         patterns_(patterns),
         plan_(plan),
         shares_(patterns.count),
+        played_(patterns.count),
         pairs_(patterns.count),
         unsteady_retries_(patterns.count),
-        progress_("interaction", patterns.count * plan.repeats) {}
+        weights_(Eigen::VectorXd::Zero(patterns.count)) {}
 
-  Responses measure() && {
+  Responses measure(const std::function<bool(const Responses&)>& is_enough) && {
     prepare();
+    for (responses_.repeats = plan_.repeats;; responses_.repeats += 2) {
+      complete_repeats();
+      estimate_variances();
+      if (is_enough(responses_)) return std::move(responses_);
+    }
+  }
+
+ private:
+  void complete_repeats() {
+    size_t missing = 0;
+    for (const Index at : pending_patterns()) missing += responses_.repeats - pairs_[at];
+    progress_.emplace(fmt::format("{}s, to repeat {}", patterns_.kind, responses_.repeats), missing);
     int fruitless_rounds = 0;
     for (auto pending = pending_patterns(); !pending.empty(); pending = pending_patterns()) {
       const size_t gained = play_round(pending);
@@ -44,11 +57,18 @@ class PushPull {
       if (2 * gained < pending.size() && sequence_values(2 * hold_frames_) <= kMostSequenceValues)
         hold_frames_ *= 2;
     }
-    responses_.variances *= squares_ / static_cast<double>(std::max<int64_t>(freedom_, 1));
-    return std::move(responses_);
   }
 
- private:
+  // The scatter within a pose misses slow noise such as turbulence, which the scatter between repeats shows.
+  void estimate_variances() {
+    const auto repeats = static_cast<double>(responses_.repeats);
+    const double within = freedom_ > 0 ? squares_ / static_cast<double>(freedom_) : 0;
+    const double between =
+        repeats > 1 && weights_.sum() > 0 ? repeat_squares_ * repeats / (repeats - 1) / weights_.sum() : 0;
+    responses_.has_variances = freedom_ > 0 || repeats > 1;
+    responses_.variances = weights_ * (std::max(within, between) / repeats / repeats);
+  }
+
   int64_t sequence_values(int64_t hold_frames) const { return 2 * hold_frames * driver_.rest().size(); }
 
   void prepare() {
@@ -61,10 +81,10 @@ class PushPull {
     float swing_frames = 1;
     for (Index at = 0; at < patterns_.count; ++at) {
       const Shape poke = patterns_.poke(at);
-      shares_[at] = headroom_.fitting_share(poke, fmt::format("{} {}", patterns_.kind, at));
+      shares_[at] = headroom_.fitting_share(poke, patterns_.name(at));
       swing_frames = std::max(swing_frames, shares_[at] * headroom_.swing_frames(poke));
       if (shares_[at] < 1) ++responses_.reduced;
-      if (poke.isZero(0)) pairs_[at] = plan_.repeats;
+      played_[at] = !poke.isZero(0);
     }
     if (swing_frames > kMostSwingFrames) {
       throw InputError(
@@ -81,13 +101,12 @@ class PushPull {
     }
     responses_.slopes.setZero(patterns_.count, driver_.slopes());
     responses_.commands.setZero(patterns_.count, driver_.rest().size());
-    responses_.variances.setZero(patterns_.count);
   }
 
   std::vector<Index> pending_patterns() const {
     std::vector<Index> pending;
     for (Index at = 0; at < patterns_.count; ++at) {
-      if (pairs_[at] < plan_.repeats) pending.push_back(at);
+      if (played_[at] && pairs_[at] < responses_.repeats) pending.push_back(at);
     }
     return pending;
   }
@@ -144,17 +163,19 @@ class PushPull {
     if (scatter_.is_unsteady(halves) && unsteady_retries_[pattern]++ < kMostUnsteadyRetries) return false;
     unsteady_retries_[pattern] = 0;
 
-    const auto repeats = static_cast<float>(plan_.repeats);
-    responses_.commands.row(pattern) += sent.transpose() / repeats;
-    responses_.slopes.row(pattern) += (halves[0].mean - halves[1].mean).transpose() * (scale / repeats);
+    // The means are kept by Welford's algorithm, since the number of repeats is not known in advance.
+    const auto pairs = static_cast<float>(++pairs_[pattern]);
+    responses_.commands.row(pattern) += (sent.transpose() - responses_.commands.row(pattern)) / pairs;
+    const Eigen::RowVectorXf departure =
+        scale * (halves[0].mean - halves[1].mean).transpose() - responses_.slopes.row(pattern);
+    responses_.slopes.row(pattern) += departure / pairs;
+    repeat_squares_ += departure.cast<double>().squaredNorm() * (pairs - 1) / pairs;
     for (const SettledFrames& half : halves) {
-      responses_.variances[pattern] +=
-          std::pow(double{scale} / repeats, 2) / static_cast<double>(half.frames);
+      weights_[pattern] += std::pow(double{scale}, 2) / static_cast<double>(half.frames);
       squares_ += half.squares;
       freedom_ += half.frames - 1;
     }
-    ++pairs_[pattern];
-    progress_.advance();
+    progress_.value().advance();
     return true;
   }
 
@@ -170,14 +191,16 @@ class PushPull {
   const PokeHeadroom& headroom_;
   const Patterns& patterns_;
   const PushPullPlan plan_;
-  std::vector<float> shares_;          // of each pattern, that fit the limits
+  std::vector<float> shares_;  // of each pattern, that fit the limits
+  std::vector<bool> played_;
   std::vector<int64_t> pairs_;         // measured so far
   std::vector<int> unsteady_retries_;  // unsteady pairs in a row
+  Eigen::VectorXd weights_;            // the variance of the sum of a pattern's pairs, if one frame's is 1
   UnsteadyPairDetector scatter_;
-  Progress progress_;
+  std::optional<Progress> progress_;
   int64_t hold_frames_ = 0;
   Responses responses_;
-  double squares_ = 0;
+  double squares_ = 0, repeat_squares_ = 0;  // within poses, and between repeats
   int64_t freedom_ = 0;
   bool command_mismatch_ = false;
 };
@@ -185,8 +208,8 @@ class PushPull {
 }  // namespace
 
 Responses push_and_pull(PokeDriver& driver, const PokeHeadroom& headroom, const Patterns& patterns,
-                        const PushPullPlan& plan) {
-  return PushPull(driver, headroom, patterns, plan).measure();
+                        const PushPullPlan& plan, const std::function<bool(const Responses&)>& is_enough) {
+  return PushPull(driver, headroom, patterns, plan).measure(is_enough);
 }
 
 }  // namespace aortc::calibration::response

@@ -4,6 +4,7 @@
 
 #include <random>
 
+#include "calibration/response/linear_amplitude.hpp"
 #include "calibration/response/step_traces.hpp"
 #include "cli/progress.hpp"
 
@@ -14,6 +15,7 @@ constexpr size_t kLeastSteps = 8;
 constexpr double kWantedErrorFrames = 0.01;
 constexpr double kWorstErrorFrames = 0.2;
 constexpr int64_t kTriesForEachStep = 4;
+constexpr double kAmplitudeSearchS = 6;
 
 // Random signs are seen by any sensor, whereas a smooth shape may not be.
 Shape step_poke(const PokeHeadroom& headroom, const MirrorParameters& mirror) {
@@ -27,6 +29,20 @@ Shape step_poke(const PokeHeadroom& headroom, const MirrorParameters& mirror) {
   }
   poke *= headroom.fitting_share(poke, "the step");
   return poke / std::max(headroom.swing_frames(poke), 1.0F);
+}
+
+// A saturated sensor would show the beginning of a step as the whole of it. If no amplitude is linear, the
+// steps are still tried, since they show better what is wrong.
+Shape linear_step_poke(PokeDriver& driver, const PokeHeadroom& headroom, const MirrorParameters& mirror,
+                       const StepPlan& plan) {
+  if (headroom.is_given()) return step_poke(headroom, mirror);
+  const auto make = [&](const PokeHeadroom& scaled) {
+    return Patterns{"step", 1, [poke = step_poke(scaled, mirror)](Eigen::Index) { return poke; }};
+  };
+  const AmplitudeTrial trial = find_linear_amplitude(
+      driver, headroom, make, {.wait_frames = plan.longest_frames, .seconds = kAmplitudeSearchS});
+  const bool found = trial.seen && !trial.exceeds(kMostNonlinearity);
+  return step_poke(headroom.scaled(found ? trial.scale : 1), mirror);
 }
 
 // Turns the frames after each step into a trace. A step's slopes are projected on the sum of the earlier
@@ -89,8 +105,10 @@ class StepRecorder {
                                          traces.size(), plan.most_steps, mirror.name));
   }
   if (!steps_are_seen(traces)) {
-    throw std::runtime_error(fmt::format(
-        "the slopes do not show the steps of {}: check the light, or raise --amplitude", mirror.name));
+    throw std::runtime_error(
+        fmt::format("the slopes do not show the steps of {}: check the light, that the mirror is powered, "
+                    "and any --amplitude",
+                    mirror.name));
   }
   throw std::runtime_error(fmt::format(
       "the response of {} is too noisy, or takes over {} frames: raise --amplitude, or --steps or --longest "
@@ -107,7 +125,7 @@ StepResponse measure_step_response(PokeDriver& driver, const PokeHeadroom& headr
   const auto longest = static_cast<uint64_t>(plan.longest_frames);
   const uint64_t lags = 2 * longest + 2;
   const uint64_t period = 2 * lags + 9;
-  const Shape poke = step_poke(headroom, mirror);
+  const Shape poke = linear_step_poke(driver, headroom, mirror, plan);
   Rows sequence = poke.transpose().replicate(static_cast<Eigen::Index>(period), 1);
   sequence.bottomRows(period - lags) *= -1;
   driver.play(sequence);

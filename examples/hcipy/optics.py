@@ -14,7 +14,7 @@ SENSOR_WAVELENGTH_M, SCIENCE_WAVELENGTH_M = 0.7e-6, 1.65e-6
 PERIOD_S = 1e-3
 STAR_FRAMES, SETTLING_FRAMES = 200, 50
 ACTUATORS_ACROSS = 9
-PHOTONS = 1e6  # in a frame
+PHOTONS = 1e6  # in a frame, by default
 
 LENSLETS_ACROSS, LENSLET_PIXELS = 10, 8
 PUPIL_PIXELS = 32  # across each of a pyramid's four images
@@ -27,7 +27,8 @@ def settled_strehl(strehls: Sequence[float]) -> float:
 class Optics:
     """The light's way from the aperture to the camera. Commands are the mirror's surface in microns."""
 
-    def __init__(self, sensor: str) -> None:
+    def __init__(self, sensor: str, photons: float = PHOTONS) -> None:
+        self.photons = photons
         is_pyramid = sensor == "pyramid"
         pixels_across = PUPIL_PIXELS if is_pyramid else LENSLETS_ACROSS * LENSLET_PIXELS
         grid_pixels = pixels_across + (8 if is_pyramid else 2 * LENSLET_PIXELS)
@@ -55,7 +56,7 @@ class Optics:
         science = self.aperture * np.exp(2j * np.pi * residual_m / SCIENCE_WAVELENGTH_M)
         light = self.aperture * np.exp(2j * np.pi * residual_m / SENSOR_WAVELENGTH_M)
         image = np.asarray(self._detect(hcipy.Wavefront(light, SENSOR_WAVELENGTH_M)).shaped)
-        return PHOTONS * image / image.sum(), float(abs(science.sum() / self.aperture.sum()) ** 2)
+        return self.photons * image / image.sum(), float(abs(science.sum() / self.aperture.sum()) ** 2)
 
     def _lenslets(self) -> Detector:
         array_m = 4e-3

@@ -89,3 +89,57 @@ def test_a_silent_camera_and_bad_flags_are_named(rig):
         "calibrate", "dark", file, "--out", rig.config.folder / "no" / "dark.fits"
     )
     assert "expected one of dark, geometry" in refusal("calibrate")
+
+
+PUPILS = {"origins": [[1, 1], [7, 1], [1, 7], [7, 7]], "size": 4}
+
+
+def exposures(photons):
+    """From a camera with a bias of 100 counts and a read noise of 2."""
+    random = np.random.default_rng(5)
+    electrons = random.poisson(photons, (200, HEIGHT, WIDTH))
+    return random.normal(100 + electrons, 2).round().astype(np.uint16)
+
+
+def lamp(sensor):
+    photons = np.zeros((HEIGHT, WIDTH))
+    if sensor == "pyramid":
+        for x, y in PUPILS["origins"]:
+            photons[y : y + 4, x : x + 4] = 20
+    else:
+        photons[4:11:6, 3:16:6] = 20
+    return photons
+
+
+@pytest.mark.parametrize(
+    ("sensor", "dark"), [("shack_hartmann", 0), ("shack_hartmann", 100), ("pyramid", 0), ("intensities", 100)]
+)
+def test_read_noise_is_no_reference_but_a_faint_lamp_is(rig, sensor, dark):
+    if sensor != "shack_hartmann":
+        rig.config.remove("sensors.wfs.subapertures", "reconstructor")
+    if sensor == "pyramid":
+        rig.config["sensors.wfs.pupils"] = PUPILS
+    rig.config.update({"start": "open", "sensors.wfs.type": sensor, "sensors.wfs.dark": dark})
+    rig.start()
+    status, _, said = calibrate(rig, "reference", exposures(0), "--frames", "20", "--apply")
+    assert status == 1 and "found no light" in said
+    assert not np.any(rig.control.get("sensors.wfs.reference"))
+    status, printed, said = calibrate(rig, "reference", exposures(lamp(sensor)), "--frames", "20")
+    assert status == 0 and " 0 unlit" in printed, said
+
+
+def test_a_box_with_only_read_noise_is_unlit(rig):
+    rig.config.update({"start": "open", "sensors.wfs.dark": 100})
+    rig.start()
+    photons = lamp("shack_hartmann") * (np.arange(WIDTH) > 6)
+    assert " 4 unlit" in calibrate(rig, "reference", exposures(photons), "--frames", "20")[1]
+
+
+def test_a_dark_with_light_is_not_applied_but_one_with_offsets_is(rig):
+    rig.start()
+    most_pixels = np.arange(WIDTH) > WIDTH / 3
+    status, _, said = calibrate(rig, "dark", exposures(200 * most_pixels), "--apply")
+    assert status == 1 and "found light on" in said
+    assert not (rig.config.folder / "dark.fits").exists()
+    status, printed, said = calibrate(rig, "dark", exposures(0) + np.uint16(200) * ~most_pixels, "--apply")
+    assert status == 0 and "light" not in printed, said

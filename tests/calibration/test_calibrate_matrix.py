@@ -114,6 +114,59 @@ def test_a_cut_is_numpys_rcond(shape, flags, cut):
     ]
 
 
+def with_noise(true, noise):
+    """Returns a measurement, and the largest singular value of its noise as a fraction of its own."""
+    error = noise * np.sqrt(np.mean(true**2)) * random(*true.shape, seed=2)
+    return true + error, np.linalg.norm(error, 2) / np.linalg.norm(true + error, 2)
+
+
+@pytest.mark.parametrize("basis", [False, True])
+def test_the_default_cut_drops_what_only_noise_gave(basis):
+    matrix, edge = with_noise(random(400, 20) @ random(20, 40, seed=1), 0.1)
+    flags = ["--basis", saved("basis.npy", 5 * np.eye(40))] if basis else []
+    assert "kept 20 of 40" in invert(measured(matrix, NOISE=0.1), *flags)
+    assert fits.getval("control.fits", "CUT") == pytest.approx(edge, rel=0.05)
+    assert_close(result() * (5 if basis else 1), np.linalg.pinv(matrix, 1.1 * edge))
+
+
+def test_much_noise_is_damped_so_that_weak_shapes_are_still_controlled():
+    true = graded(400, 40, least=0.01)
+    matrix, edge = with_noise(true, 0.5)
+    assert "damped below" in invert(measured(matrix, NOISE=0.5))
+    _, values, shapes = np.linalg.svd(true)
+    weak = shapes[np.argmax(values < 0.5 * edge * values[0])]
+    assert weak @ result() @ true @ weak > 0.1
+    assert np.linalg.norm(result(), 2) < 0.6 * np.linalg.norm(np.linalg.pinv(matrix), 2)
+
+
+@pytest.mark.parametrize(
+    ("noise", "flags", "advice"), [(0.3, ["--cut", "0.01"], "leave out --cut"), (5, [], "measure the")]
+)
+def test_a_matrix_of_noise_is_not_applied(rig, noise, flags, advice):
+    rig.start()
+    before = rig.control.get("reconstructor.matrix")
+    file = measured(with_noise(random(SLOPES, 2) @ random(2, ACTUATORS, seed=1), noise)[0], NOISE=noise)
+    assert advice in refused(file, "loop.yaml", *flags, "--apply", status=1)
+    assert np.array_equal(rig.control.get("reconstructor.matrix"), before)
+    assert "too poor to apply" in succeeds(*MATRIX, "--interaction", file, *flags)
+
+
+def test_the_gains_of_the_old_modes_do_not_block_another_number(rig):
+    old = {"gain": [0.5, 0, 0.2, 0.3, 0], "leak": [0, 0, 0, 0.1, 0.1], "limit": [1, 2, 3, 4, 5]}
+    rig.config.update({f"controller.{key}": np.array(values, float) for key, values in old.items()})
+    rig.config["start"] = "open"
+    rig.start()
+    flags = [
+        "--interaction",
+        measured(random(SLOPES, ACTUATORS)),
+        "--basis",
+        saved("b.npy", random(ACTUATORS, 3)),
+    ]
+    assert "Set controller.gain to 0.3," in succeeds(*MATRIX, "loop.yaml", *flags, "--apply")
+    assert rig.control.get("reconstructor.matrix").shape == (3, SLOPES)
+    assert [rig.control.get(f"controller.{key}") for key in old] == pytest.approx([0.3, 0, 3])
+
+
 def test_modes_counts_singular_values():
     matrix = graded(30, 17)
     invert(measured(matrix), "--modes", "15")

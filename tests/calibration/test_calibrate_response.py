@@ -63,26 +63,21 @@ def test_the_matrix_is_the_plants_and_a_dead_actuator_is_named(plant, pattern):
     assert plant.is_at_rest()
 
 
-def test_a_delay_that_is_given_is_trusted(plant):
-    matrix, _, _ = measure(plant, "--delay", 1)
-    assert np.linalg.norm(matrix - plant.matrix) > 0.1 * np.linalg.norm(plant.matrix)
+def test_a_delay_that_is_given_too_short_gives_no_matrix(plant):
+    plant.start()
+    assert "any --delay" in plant.calibrate("interaction", "--delay", 1, status=1)
 
 
 @ZONAL
 def test_the_noise_that_it_reports_is_the_error(plant, pattern):
     plant.noise, plant.matrix = 0.02, plant.random.normal(size=(240, 6))
     plant.matrix[:, 1] = 0
-    matrix, header, line = measure(plant, "--pattern", pattern, "--delay", 2.5, "--repeats", 2)
+    matrix, header, line = measure(
+        plant, "--pattern", pattern, "--delay", 2.5, "--seconds", 0, "--max-noise", 1
+    )
     error = np.linalg.norm(matrix - plant.matrix) / np.linalg.norm(plant.matrix)
     assert header["NOISE"] == pytest.approx(error, rel=0.15)
     assert "1 dead (1)" in line
-
-
-@pytest.mark.parametrize(("noise", "advised"), [(0.001, False), (0.1, True)])
-def test_a_noisy_matrix_comes_with_advice(plant, noise, advised):
-    plant.noise, plant.matrix = noise, plant.random.normal(size=(240, 6))
-    _, header, output = measure(plant, "--delay", 2.5)
-    assert (header["NOISE"] > 0.1, "too noisy" in output) == (advised, advised)
 
 
 def test_modes_give_slopes_for_a_unit_of_each(plant):
@@ -98,7 +93,7 @@ def test_modes_give_slopes_for_a_unit_of_each(plant):
 
 def test_two_repeats_cancel_a_drift(plant):
     plant.drift = 2e-4  # 2% of the matrix from one push to its pull
-    matrix, _, _ = measure(plant, "--delay", 3, "--repeats", 2)
+    matrix, _, _ = measure(plant, "--delay", 3)
     assert_within_1_percent(matrix, plant.matrix)
 
 
@@ -119,14 +114,14 @@ def test_a_pose_whose_command_was_held_up_is_played_again(plant):
 
 def test_a_camera_of_100_hz_outlasts_the_lease(plant):
     plant.period_s = 0.01
-    matrix, _, _ = measure(plant, "--delay", 2.5, "--frames", 30)
+    matrix, _, _ = measure(plant, "--delay", 2.5, "--frames", 30, "--repeats", 1)
     assert_within_1_percent(matrix, plant.matrix)
 
 
 def test_a_large_set_goes_in_batches(plant):
     plant.matrix = plant.random.normal(size=(24, 400))
     plant.config["mirrors.dm.actuators"] = 400
-    matrix, _, _ = measure(plant, "--pattern", "hadamard", "--delay", 2.5, "--frames", 1)
+    matrix, _, _ = measure(plant, "--pattern", "hadamard", "--delay", 2.5, "--frames", 1, "--repeats", 1)
     assert_within_1_percent(matrix, plant.matrix)
 
 

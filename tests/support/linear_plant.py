@@ -28,6 +28,7 @@ class LinearPlant:
         self.matrix = self.random.normal(size=(24, 6))
         self.lag = lag_of(2.5)
         self.noise = 1e-4
+        self.saturation = 0.0  # the largest change that a slope can show; 0 for no limit
         self.drift = 0.0  # of every slope in each frame
         self.lost = 0.0  # the share of frames that never reach the daemon
         self.held_up = 0.0  # the share of frames in which the mirror misses its command
@@ -68,7 +69,10 @@ class LinearPlant:
         time.sleep(self.period_s)
         self.frame += self.counter_step
         self.static += self.drift
-        slopes = self.matrix @ (self.lag @ np.array(self.recent)) + self.static
+        slopes = self.matrix @ (self.lag @ np.array(self.recent) - self.rest)
+        if self.saturation:
+            slopes = self.saturation * np.tanh(slopes / self.saturation)
+        slopes += self.static
         slopes += self.random.normal(0, self.noise, len(slopes))
         if self.random.random() >= self.lost:
             self.rig.camera.send(slopes.astype(np.float32), self.frame)

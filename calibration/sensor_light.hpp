@@ -1,0 +1,17 @@
+// Tells light from read noise in a sensor's pixels. The daemon's flux cannot, because it also sums the bias
+// and the positive half of the noise.
+#pragma once
+
+#include "calibration/common/take_frames.hpp"
+#include "pipeline/sensor/sensor_parameters.hpp"
+
+namespace aortc::calibration {
+
+// Averages some frames, and returns whether each of the sensor's fluxes has light. A vector always has.
+std::vector<bool> find_lit_fluxes(const LiveLoop& loop, const SensorParameters& sensor);
+
+// The fraction of all pixels that are both much brighter and noisier than the dim ones. An amplifier's offset
+// adds no noise, so it does not count. The moments must be finite.
+double fraction_with_shot_noise(const Moments& pixels);
+
+}  // namespace aortc::calibration
