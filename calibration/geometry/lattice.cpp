@@ -13,7 +13,7 @@ constexpr double kReach = 0.3;  // how far a spot may be from its node, in pitch
 // In pitches. Aberrations move real spots this far. Random points would scatter by 0.21, but few would be
 // within reach.
 constexpr double kMostScatter = 0.2;
-constexpr double kLeastOrder = 0.5;      // 1 if all neighbours lie along the axes, 0 if they lie anywhere
+constexpr double kLeastOrder = 0.4;      // 1 if all neighbours lie along the axes, 0 if they lie anywhere
 constexpr double kLeastOnLattice = 0.6;  // of the peaks
 
 // Keeps the peaks sorted by x, to find those near a point quickly.
@@ -57,38 +57,25 @@ double median_spacing_px(const std::vector<Peak>& peaks) {
   return std::sqrt(median(squares));
 }
 
-// The steps from peak to peak that are about this long.
-std::vector<Point> steps_near(double spacing_px, const std::vector<Peak>& peaks, const PeakIndex& index) {
-  std::vector<Point> steps;
-  for (const Peak& peak : some_of(peaks)) {
-    for (const Peak& other : index.within(1.25 * spacing_px, peak.at)) {
-      if (std::abs(other.at - peak.at) >= 0.75 * spacing_px) steps.push_back(other.at - peak.at);
-    }
-  }
-  return steps;
-}
-
-double median_length_px(const std::vector<Point>& steps) {
-  std::vector<double> lengths;
-  for (const Point step : steps) lengths.push_back(std::abs(step));
-  return median(lengths);
-}
-
 // Estimates the axes from the directions between neighbouring peaks, which have fourfold or sixfold symmetry.
 std::optional<Lattice> rough_axes(const std::vector<Peak>& peaks, const PeakIndex& index) {
-  // Among scattered spots the nearest neighbour is closer than the pitch, so the spacing is refined.
-  std::vector<Point> steps = steps_near(median_spacing_px(peaks), peaks, index);
-  for (int pass = 0; pass < 2; ++pass) steps = steps_near(median_length_px(steps), peaks, index);
+  const double spacing_px = median_spacing_px(peaks);
   Point fourfold, sixfold;
-  for (const Point step : steps) {
-    fourfold += std::polar(1.0, 4 * std::arg(step));
-    sixfold += std::polar(1.0, 6 * std::arg(step));
+  std::vector<double> lengths;
+  for (const Peak& peak : some_of(peaks)) {
+    for (const Peak& other : index.within(1.25 * spacing_px, peak.at)) {
+      const Point step = other.at - peak.at;
+      if (std::abs(step) < 0.75 * spacing_px) continue;
+      fourfold += std::polar(1.0, 4 * std::arg(step));
+      sixfold += std::polar(1.0, 6 * std::arg(step));
+      lengths.push_back(std::abs(step));
+    }
   }
   const bool hexagonal = std::abs(sixfold) > std::abs(fourfold);
   const Point order = hexagonal ? sixfold : fourfold;
-  if (std::abs(order) <= kLeastOrder * static_cast<double>(steps.size())) return std::nullopt;
+  if (std::abs(order) <= kLeastOrder * static_cast<double>(lengths.size())) return std::nullopt;
   const double folds = hexagonal ? 6 : 4;
-  const Point across = std::polar(median_length_px(steps), std::arg(order) / folds);
+  const Point across = std::polar(median(lengths), std::arg(order) / folds);
   return Lattice{{}, across, across * std::polar(1.0, 2 * std::numbers::pi / folds), hexagonal};
 }
 

@@ -253,14 +253,14 @@ def test_a_frame_with_no_pattern_is_refused_and_the_old_table_kept(folder, name)
         ("--frame frame.fits --min-light nan", "--min-light: found 'nan'"),
         ("--frame frame.fits --apply", "--apply: found no CONFIG"),
         ("--frame frame.fits --out frame.fits", "--out: found 'frame.fits'"),
-        ("--frame boxes-valid.fits", "boxes-valid.fits: found an input"),
+        ("--frame mine-valid.fits --out mine.csv", "mine-valid.fits: found an input"),
         ("--frame frame.fits --out absent/boxes.csv", "absent/boxes.csv"),
         ("--frame frame.fits --out taken.csv", "taken.png: found a directory"),
     ],
 )
 def test_bad_input_is_named_and_nothing_is_written(folder, monkeypatch, arguments, said):
     monkeypatch.chdir(folder)
-    for name, shape in {"list": 5, "wide": (2, 4097), "small": (3, 4), "boxes-valid": (3, 4)}.items():
+    for name, shape in {"list": 5, "wide": (2, 4097), "small": (3, 4), "mine-valid": (3, 4)}.items():
         saved(folder, np.ones(shape), f"{name}.fits")
     saved(folder, FRAME)
     (folder / "taken.png").mkdir()

@@ -84,8 +84,8 @@ def test_no_command_replaces_what_is_not_its_own(config, folder, command):
     ("command", "file"),
     [
         ("process loop.yaml frames.fits --slopes out.fits", "out.fits"),
-        ("calibrate matrix --interaction interaction.fits", "control.fits"),
-        ("calibrate matrix --interaction interaction.fits", "control-singular-values.fits"),
+        ("calibrate matrix loop.yaml --interaction interaction.fits", "control.fits"),
+        ("calibrate matrix loop.yaml --interaction interaction.fits", "control-singular-values.fits"),
         ("calibrate geometry --frame spots.fits", "boxes.csv"),
         ("calibrate geometry --frame spots.fits", "boxes.png"),
     ],
@@ -110,8 +110,8 @@ def test_output_that_the_configuration_now_names_is_kept(config):
 
 
 def test_the_output_of_another_command_is_kept(config):
-    succeeds("calibrate", "matrix", "--interaction", "interaction.fits")
-    assert "--force" in refusal("process", config.write(), "frames.fits", "--slopes", "control.fits")
+    succeeds("calibrate", "matrix", config.write(), "--interaction", "interaction.fits")
+    assert "--force" in refusal("process", "loop.yaml", "frames.fits", "--slopes", "control.fits")
     assert "--force" in refusal("calibrate", "dark", "loop.yaml", "--out", "control.fits")
 
 
