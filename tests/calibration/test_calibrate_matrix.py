@@ -394,7 +394,7 @@ def test_bad_flags(flags, message):
 )
 def test_bad_matrices_leave_an_earlier_result(array, message):
     Path("control.fits").write_text("earlier")
-    assert message in refused(saved("bad.npy", array), *LAST)
+    assert message in refused(saved("bad.npy", array), *LAST, "--force")
     assert Path("control.fits").read_text() == "earlier"
 
 

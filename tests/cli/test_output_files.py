@@ -37,10 +37,10 @@ def contents(folder):
 def take_dark(rig, level, *arguments):
     command = [PROGRAM, "calibrate", "dark", "loop.yaml", "--frames", "2", *arguments]
     frame = np.full((HEIGHT, WIDTH), level, np.uint16)
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as run:
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as run:
         eventually(lambda: rig.step(frame) and run.poll() is not None, "the dark")
         assert run.returncode == 0
-        return run.communicate()[0]
+        return run.communicate()[1]
 
 
 # No daemon runs and no frame comes, so a refusal with status 2 came before any work.
