@@ -40,11 +40,11 @@ void check_geometry_arguments(const GeometryArguments& arguments) {
   }
 }
 
-// The mask is checked too unless the type is known to have none.
-void check_outputs(const GeometryArguments& arguments, const GeometryFiles& files, const std::string& type) {
-  std::vector<StepFile> outputs{
-      {files.table, type == "pyramid" ? "" : sensor_key(arguments.sensor, ".subapertures")}, {files.overlay}};
-  if (type != "shack_hartmann")
+// The mask is checked too unless --type says that there will be none.
+void check_outputs(const GeometryArguments& arguments, const GeometryFiles& files) {
+  std::vector<StepFile> outputs{{files.table, sensor_key(arguments.sensor, ".subapertures")},
+                                {files.overlay}};
+  if (arguments.type != "shack_hartmann")
     outputs.push_back({files.mask, sensor_key(arguments.sensor, ".pupils.valid")});
   arguments.output.check_files(arguments.link, outputs, {arguments.frame, arguments.dark});
 }
@@ -108,6 +108,7 @@ FitsCards geometry_cards(const GeometryArguments& arguments, const std::string& 
 int run_geometry(const GeometryArguments& arguments) {
   check_geometry_arguments(arguments);
   const GeometryFiles files(arguments.output.out);
+  check_outputs(arguments, files);
   std::optional<LiveLoop> loop;
   std::string sensor, type = arguments.type;
   if (!arguments.link.client.config.file.empty()) {
@@ -116,7 +117,6 @@ int run_geometry(const GeometryArguments& arguments) {
     type = type_in_daemon(*loop, sensor, arguments.type);
     if (arguments.output.apply) loop->require_state("open", "to change a sensor's geometry");
   }
-  check_outputs(arguments, files, type);
 
   const bool from_camera = loop && arguments.frame.empty();
   const std::string source = from_camera ? "sensors." + sensor : arguments.frame;
