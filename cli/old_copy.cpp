@@ -43,7 +43,7 @@ void OldCopy::settle(bool succeeded) const {
   if (inode_of(file_) == inode_) {
     fs::remove(copy_);
   } else if (succeeded) {
-    spdlog::info("the old {} is kept as {}", printable(file_.string()), printable(copy_.string()));
+    fmt::print(stderr, "the old {} is kept as {}\n", printable(file_.string()), printable(copy_.string()));
   } else {
     const fs::path result = numbered_name(file_, "unapplied");
     fs::rename(file_, result);
