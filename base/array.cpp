@@ -23,7 +23,10 @@ Array Array::from(std::vector<size_t> shape, std::vector<float> values, std::str
 
 bool Array::operator==(const Array& other) const {
   if (shape != other.shape || values.size() != other.values.size()) return false;
-  return values.data() == other.values.data() || std::ranges::equal(values, other.values);
+  const auto same = [](float one, float another) {
+    return one == another || (std::isnan(one) && std::isnan(another));
+  };
+  return values.data() == other.values.data() || std::ranges::equal(values, other.values, same);
 }
 
 std::string shape_text(std::span<const size_t> shape) {

@@ -25,7 +25,7 @@ struct Array {
 
   static Array from(std::vector<size_t> shape, std::vector<float> values, std::string source = {});
 
-  // Equal shapes and values; the source does not count.
+  // Equal shapes and values, NaN included; the source does not count.
   bool operator==(const Array& other) const;
 };
 

@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "config/choices.hpp"
 #include "daemon/host/log.hpp"
+#include "pipeline/parameters/load_configuration.hpp"
 
 namespace aortc {
 
@@ -84,7 +85,9 @@ void SeveralConfigs::declare(Command& command) {
 std::vector<LoadSettings> SeveralConfigs::loads() const {
   std::vector<LoadSettings> all(files.size());
   std::ranges::transform(files, all.begin(), [&](const std::string& file) {
-    return [file, overrides = common.overrides()] { return load_settings(file, overrides); };
+    return [file, overrides = common.overrides()] {
+      return load_configuration({.file = file, .assignments = overrides});
+    };
   });
   return all;
 }

@@ -1,5 +1,7 @@
 #include "cli/reduced_settings.hpp"
 
+#include "pipeline/parameters/load_configuration.hpp"
+
 namespace aortc {
 
 void configure_offline_closed_loop(Settings& settings) {
@@ -16,7 +18,7 @@ Settings load_uncalibrated(const ConfigArguments& config, std::initializer_list<
   for (const auto& name : config.load(Files::skip).names("sensors")) {
     for (const char* key : sensor_keys) overrides.push_back("sensors." + name + key + "=null");
   }
-  return load_settings(config.file, overrides);
+  return load_configuration({.file = config.file, .assignments = overrides});
 }
 
 }  // namespace aortc

@@ -183,7 +183,7 @@ Value value_from_json(const std::string& key, const nlohmann::json& json, std::s
 
 Value shape_from_json(const std::string& name, const nlohmann::json& json,
                       std::span<const WireArray> arrays) {
-  static constexpr KeySpec kShape{.kind = Kind::array};
+  static constexpr KeySpec kShape = with_unused_cells({.kind = Kind::array});
   const Target target{kShape, name, kOrigin};
   return validated(target, value_for(target, json, arrays));
 }

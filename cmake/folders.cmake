@@ -1,7 +1,9 @@
 # Every folder of source, lowest first, with what it may use.
 aortc_library(base LINKS spdlog::spdlog PkgConfig::utf8proc Threads::Threads)
 aortc_library(formats USES base LINKS PkgConfig::cfitsio ${CSV_LIBRARY})
-aortc_library(config USES formats LINKS PkgConfig::yaml nlohmann_json::nlohmann_json)
+aortc_library(formats/arrays USES formats
+              LINKS PkgConfig::magic PkgConfig::png PkgConfig::tiff PkgConfig::zip PkgConfig::zlib ${CMAKE_DL_LIBS})
+aortc_library(config USES formats/arrays LINKS PkgConfig::yaml nlohmann_json::nlohmann_json)
 
 aortc_library(pipeline/common USES config LINKS PkgConfig::highway Eigen3::Eigen)
 aortc_library(pipeline/sensor USES pipeline/common)
@@ -40,13 +42,13 @@ aortc_library(daemon/driver USES daemon/engines daemon/recorder)
 aortc_library(daemon/control USES daemon/driver client)
 aortc_library(daemon/service USES daemon/control)
 
-aortc_library(cli USES client daemon/host LINKS CLI11::CLI11)
+aortc_library(cli USES client daemon/host pipeline/parameters LINKS CLI11::CLI11)
 
-aortc_library(calibration/common USES cli pipeline/sensor pipeline/mirror)
+aortc_library(calibration/common USES cli)
 aortc_library(calibration/geometry USES calibration/common LINKS PkgConfig::png)
 aortc_library(calibration/matrix USES calibration/common LINKS ${CMAKE_DL_LIBS})
 aortc_library(calibration/response USES calibration/matrix)
-aortc_library(calibration/feedback USES calibration/common pipeline/control)
+aortc_library(calibration/feedback USES calibration/common)
 aortc_library(calibration USES calibration/geometry calibration/response calibration/feedback)
 aortc_library(simulator USES calibration/matrix pipeline/cpu transport)
 aortc_library(bench/node USES base)
@@ -57,7 +59,7 @@ aortc_library(bench/doctor USES bench/node cli daemon/engines)
 
 aortc_library(tools/commands USES cli daemon/service)
 aortc_library(tools/demo USES simulator)
-aortc_library(tools/export USES cli pipeline/parameters telemetry/recording)
+aortc_library(tools/export USES cli telemetry/recording)
 aortc_library(tools/replay USES cli daemon/engines daemon/loop)
 aortc_library(tools/dashboard ONLY_IF AORTC_DASHBOARD USES cli LINKS PkgConfig::microhttpd PkgConfig::prometheus)
 aortc_library(tools USES calibration bench/tune bench/qualify bench/doctor tools/commands tools/demo tools/export

@@ -14,7 +14,7 @@ struct ConfigArguments {
     if (!engine.empty()) all.push_back("engine=" + engine);
     return all;
   }
-  Settings load(Files files = Files::read) const { return load_settings(file, overrides(), files); }
+  Settings load(Files files) const { return load_settings(file, overrides(), files); }
 
   std::string file, engine;
   std::vector<std::string> assignments;

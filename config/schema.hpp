@@ -28,7 +28,7 @@ enum class Kind {
   pair,       // vector<double> [x, y]; one number stands for both
   integers,   // vector<double>
   texts,      // vector<string>
-  array,      // double for "the same everywhere", or Array from an inline list or a FITS file
+  array,      // double for "the same everywhere", or Array from an inline list or a file
   box_table,  // Array of shape (boxes, 4) holding x0, y0, width, height, from a list or a CSV file
 };
 
@@ -55,6 +55,8 @@ struct KeySpec {
   Rounding rounding = Rounding::nearest;
   bool of_stream = false;    // of a name: it may be longer, and have dots after its first character
   bool may_be_none = false;  // the word kNone, held as a string, turns it off
+  // Of an array: a mask or a map may leave cells out, so its values are checked only where they are used.
+  bool has_unused_cells = false;
   ChoiceOwner owner{};
 };
 
@@ -62,6 +64,11 @@ inline constexpr std::string_view kNone = "none";
 
 constexpr KeySpec or_none(KeySpec spec) {
   spec.may_be_none = true;
+  return spec;
+}
+
+constexpr KeySpec with_unused_cells(KeySpec spec) {
+  spec.has_unused_cells = true;
   return spec;
 }
 

@@ -8,7 +8,8 @@ constexpr ChoiceOwner law(std::string_view name) { return {"controller.type", na
 
 constexpr KeySpec kControlRows[] = {
     {"reconstructor.matrix", array, any_time, "", "the control matrix, from slopes to actuators or modes"},
-    {"reconstructor.modes_to_commands", array, any_time, "", "the basis, of shape (actuators, modes)"},
+    with_unused_cells(
+        {"reconstructor.modes_to_commands", array, any_time, "", "the basis, of shape (actuators, modes)"}),
     one_of("reconstructor.precision", restart, "float32|float16", "float32", "how the matrix is stored"),
 
     one_of("controller.type", any_time, "integrator|iir|state_space", "integrator", "the control law"),

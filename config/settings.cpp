@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <optional>
 #include <set>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "config/array_file.hpp"
 #include "config/keys.hpp"
 #include "config/validate.hpp"
 #include "config/yaml_value.hpp"
@@ -79,6 +81,30 @@ void Settings::add_entry(std::string_view list, std::string_view name, std::stri
 }
 
 void Settings::set(std::string_view key, Value value, std::string origin) {
+  Value checked = validated({spec_of(key, origin), key, origin}, std::move(value));
+  store(key, {std::move(checked), std::move(origin)});
+}
+
+void Settings::set_file(std::string_view key, std::filesystem::path name, std::string origin) {
+  store(key, {.value = Array(),
+              .origin = std::move(origin),
+              .pending = std::make_shared<ArrayFile>(std::move(name))});
+}
+
+bool Settings::has_pending_files() const {
+  return std::ranges::any_of(given_, [](const auto& item) { return item.second.pending != nullptr; });
+}
+
+void Settings::finish_reading() {
+  for (auto& [key, setting] : given_) {
+    if (!setting.pending) continue;
+    setting.value = array(key);
+    setting.chosen = std::exchange(setting.pending, nullptr)->chosen();
+  }
+}
+
+void Settings::store(std::string_view key, Setting setting) {
+  const std::string& origin = setting.origin;
   const KeySpec& spec = spec_of(key, origin);
   if (spec.path.ends_with('*')) {
     validated({*find_key("name"), key, origin}, std::string(key.substr(parent_of(key).size() + 1)));
@@ -86,7 +112,6 @@ void Settings::set(std::string_view key, Value value, std::string origin) {
       throw InputError(origin, key, fmt::format("found more than the limit of {} channels", kMaxChannels));
     }
   }
-  Setting setting{validated({spec, key, origin}, std::move(value)), std::move(origin)};
   // Copied first, since `key` may view one of the strings erased here.
   std::string own_key(key);
   given_.erase(std::string(parent_of(own_key)));

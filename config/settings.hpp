@@ -1,5 +1,4 @@
-// Settings: a configuration as a flat map from dotted keys ("sensors.wfs.dark") to values, with every file
-// already read.
+// Settings: a configuration as a flat map from dotted keys ("sensors.wfs.dark") to values.
 #pragma once
 
 #include <array>
@@ -7,6 +6,7 @@
 #include <filesystem>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -15,15 +15,20 @@
 
 #include "base/array.hpp"
 #include "config/schema.hpp"
+#include "formats/arrays/shapes.hpp"
 
 namespace aortc {
 
 // See Kind for which alternative each key holds.
 using Value = std::variant<bool, double, std::string, std::vector<double>, std::vector<std::string>, Array>;
 
+class ArrayFile;
+
 struct Setting {
   Value value;
-  std::string origin;  // "FILE:LINE", "--set" or "request", for messages
+  std::string origin;                  // "FILE:LINE", "--set" or "request", for messages
+  std::string chosen;                  // which array of a file that holds several, as "FILE[1]"; else empty
+  std::shared_ptr<ArrayFile> pending;  // see Settings::set_file; `value` is an empty Array meanwhile
 };
 
 // Each value is valid by itself; whether they fit together is for `compile` to say. Copies are cheap.
@@ -41,6 +46,12 @@ class Settings {
   // Checks the value against the schema (kind, range, finiteness) and stores it. Setting a box table
   // drops the grid's keys, and the other way round.
   void set(std::string_view key, Value value, std::string origin = {});
+  // Gives an array key a file, which the first accessor of arrays to be called reads, once it has checked
+  // the shape. Only those accessors see its values until finish_reading().
+  void set_file(std::string_view key, std::filesystem::path name, std::string origin);
+  bool has_pending_files() const;
+  // Stores what was read of each such file. One that no accessor asked for gives its first array.
+  void finish_reading();
   // Drops the key and every key below it; "sensors.wfs" drops that entry. An unknown key is an error.
   void erase(std::string_view key, std::string_view origin = {});
   // Notes where a section such as "mirrors.dm.limits" begins, for messages about keys missing from it.
@@ -69,8 +80,7 @@ class Settings {
   std::vector<double> numbers(std::string_view key) const;
   std::vector<std::string> texts(std::string_view key) const;
 
-  // One value for each of `count` things called `item` ("actuator"), from one number or from shape (n,),
-  // (1, n) or (n, 1).
+  // One value for each of `count` things called `item` ("actuator"), from one number or a vector.
   std::vector<float> vector(std::string_view key, size_t count, std::string_view item) const;
   // `height` rows of `width` values, from one number, that shape, or a flat list of that many values.
   std::vector<float> image(std::string_view key, size_t width, size_t height) const;
@@ -78,8 +88,17 @@ class Settings {
   // vector. `axes` reads like "(actuators, slopes)"; the message says so if the transpose would fit.
   Array matrix(std::string_view key, size_t rows, size_t columns, std::string_view axes) const;
 
-  // Any array, in its own shape; one number has shape (1,).
-  Array array(std::string_view key) const;
+  // The cells in use in a mask or map of this size, counted row by row, in the order of their numbers.
+  std::vector<uint32_t> cells(std::string_view key, size_t width, size_t height) const;
+
+  // An array in its own shape, which must be a wanted one; one number has shape (1,). If the key has unused
+  // cells its values are unchecked, and must be taken through gather() or one of the accessors above.
+  Array array(std::string_view key, const WantedShape& wanted = {}) const;
+  // The values at these cells of each image of `image_cells` values in the key's array, checked against the
+  // key's range. A cell of kOutside gives `absent`.
+  std::vector<float> gather(std::string_view key, const Array& array, size_t image_cells,
+                            std::span<const uint32_t> cells, float absent = 0) const;
+  bool holds_array(std::string_view key) const;
 
   // Throws if a key was given that would have no effect. `only_with` reads like "controller.type: iir".
   void refuse_if_given(std::string_view key, std::string_view only_with) const;
@@ -87,6 +106,8 @@ class Settings {
   [[noreturn]] void fail(std::string_view key, std::string_view problem) const;
 
  private:
+  void store(std::string_view key, Setting setting);
+  Array checked_whole(std::string_view key, const WantedShape& wanted) const;
   // Both refuse a key that the schema lacks, or whose sensor or mirror is not here.
   const KeySpec& spec_of(std::string_view key, std::string_view origin) const;
   void require_entry(std::string_view key, std::string_view origin) const;

@@ -8,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "formats/arrays/array_name.hpp"
 #include "formats/box_table.hpp"
 
 namespace aortc {
@@ -127,7 +128,7 @@ std::string checked_name(const Target& target, const std::string& name) {
 
 std::string absolute_path(const Target& target, const std::string& text,
                           const std::filesystem::path& directory) {
-  if (text.starts_with('/')) return text;
+  if (text.starts_with('/') || text.starts_with("~/")) return with_home_folder(text).string();
   // With the directory's links resolved, a leading ".." folds away as the kernel would follow it.
   std::error_code error;
   const std::filesystem::path base = std::filesystem::canonical(directory, error);
@@ -176,12 +177,7 @@ Array as_array(const Target& target, Value& value) {
 Value checked_array(const Target& target, Value& value) {
   if (std::holds_alternative<double>(value)) return checked_number(target, value);
   Array array = as_array(target, value);
-  const size_t position = first_outside(array.values, to_float32(target.spec.min, Rounding::up),
-                                        to_float32(target.spec.max, Rounding::down));
-  if (position < array.values.size()) {
-    refuse_item(target, fmt::format("{}", array.values[position]),
-                index_text(array.shape, position) + (array.source.empty() ? "" : " of " + array.source));
-  }
+  if (!target.spec.has_unused_cells) check_range(target, array, 0, array.values.size());
   return array;
 }
 
@@ -231,7 +227,7 @@ std::string kind_expectation(const KeySpec& spec) {
     case Kind::texts:
       return "a list of texts";
     case Kind::array:
-      return number_expectation(spec) + ", a list of them or a FITS file";
+      return number_expectation(spec) + ", a list of them or a file";
     case Kind::box_table:
       return "a CSV file, a list of [x0, y0, width, height], or the keys grid, pitch and size";
   }
@@ -282,8 +278,17 @@ Value validated(const Target& target, Value value, const std::filesystem::path& 
   refuse_value(target, value);
 }
 
+void check_range(const Target& target, const Array& array, size_t first, size_t count) {
+  const size_t position =
+      first + first_outside(array.values.subspan(first, count), to_float32(target.spec.min, Rounding::up),
+                            to_float32(target.spec.max, Rounding::down));
+  if (position == first + count) return;
+  refuse_item(target, fmt::format("{}", array.values[position]),
+              index_text(array.shape, position) + (array.source.empty() ? "" : " of " + array.source));
+}
+
 Array rounded_array(const Target& target, std::vector<size_t> shape, std::span<const double> numbers) {
-  check_each(target, shape, numbers);
+  if (!target.spec.has_unused_cells) check_each(target, shape, numbers);
   std::vector<float> values(numbers.size());
   std::ranges::transform(numbers, values.begin(),
                          [&](double number) { return to_float32(number, target.spec.rounding); });

@@ -29,7 +29,10 @@ struct Target {
 // The value in the form that its Kind holds, with paths taken from `directory`. Throws InputError.
 Value validated(const Target& target, Value value, const std::filesystem::path& directory = ".");
 
-// Rounds as the key asks, having refused any number outside its range.
+// Throws InputError unless these values of the array are within the key's range.
+void check_range(const Target& target, const Array& array, size_t first, size_t count);
+
+// Rounds as the key asks, having refused any number outside its range, unless the key has unused cells.
 Array rounded_array(const Target& target, std::vector<size_t> shape, std::span<const double> numbers);
 
 // "shape (3, 4)", with the file if there is one.

@@ -14,8 +14,9 @@
 namespace aortc {
 
 enum class Files {
-  read,
-  skip,  // keys that name FITS or CSV files are left out
+  read,     // each gives its first array, which suits only files that aortc saved; see load_configuration
+  pending,  // array files wait until their shapes are known: see Settings::set_file
+  skip,     // keys that name files are left out
 };
 
 // Reads a configuration and the files it names, then applies each "KEY=VALUE" in `overrides`. A file
@@ -30,15 +31,23 @@ using ArrayCache = std::map<std::filesystem::path, Value>;
 Settings load_settings(const std::filesystem::path& file, std::span<const std::string> overrides,
                        ArrayCache& cache);
 
+// Applies each "KEY=VALUE" as an override would be, and leaves the array files that they name pending.
+void apply_assignments(Settings& settings, std::span<const std::string> assignments, std::string_view origin);
+// Those files, by their keys.
+std::map<std::string, std::filesystem::path> assigned_array_files(std::span<const std::string> assignments,
+                                                                  std::string_view origin);
+
 // Loads only one top-level section, so that a mistake elsewhere in the file cannot stop an operator from
 // reaching the loop.
 Settings load_section(const std::filesystem::path& file, std::span<const std::string> overrides,
                       std::string_view section);
 
 // The keys and values that "KEY=VALUE" stands for, with files read and paths taken from the working
-// directory. VALUE is YAML, so a mapping gives several keys. Needs no configuration.
-std::vector<std::pair<std::string, Value>> parse_assignment(std::string_view assignment,
-                                                            std::string_view origin);
+// directory. VALUE is YAML, so a mapping gives several keys. Needs no configuration. The files of the
+// keys in `already_read` are not opened.
+std::vector<std::pair<std::string, Value>> parse_assignment(
+    std::string_view assignment, std::string_view origin,
+    const std::map<std::string, Value>& already_read = {});
 
 // Writes DIRECTORY/config.yaml with its arrays beside it, so that load_settings gives the same values.
 // Refuses to replace any file. Returns the path of the YAML file.

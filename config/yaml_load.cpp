@@ -1,5 +1,5 @@
 // Implements the loading half of yaml.hpp. A file and its overrides become one list of edits before any is
-// applied, so that a FITS or CSV file that a later edit replaces is never opened.
+// applied, so that a file that a later edit replaces is never opened.
 #include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
@@ -9,6 +9,7 @@
 #include "config/keys.hpp"
 #include "config/yaml.hpp"
 #include "config/yaml_value.hpp"
+#include "formats/arrays/array_name.hpp"
 
 namespace aortc {
 namespace {
@@ -114,10 +115,10 @@ void add_file_edits(const std::filesystem::path& file, std::string_view only_sec
 // #2.fits" needs no second layer of quotes.
 bool is_file_for(const std::string& key, std::string_view text) {
   const KeySpec* spec = find_key(key);
-  const std::filesystem::path file(text);
+  if (spec == nullptr || (spec->kind != Kind::array && spec->kind != Kind::box_table)) return false;
+  const std::filesystem::path file = ArrayName(text).file;
   std::error_code ignored;
-  return spec != nullptr && (spec->kind == Kind::array || spec->kind == Kind::box_table) &&
-         file.has_extension() && exists(file, ignored);
+  return file.has_extension() && exists(file, ignored);
 }
 
 void add_assignment_edits(std::string_view assignment, std::string_view origin, std::vector<Edit>& edits) {
@@ -150,17 +151,24 @@ Value value_of(const Edit& edit) {
   return value_from_yaml({*find_key(edit.key), edit.key, edit.origin}, edit.node, edit.directory);
 }
 
-Settings load(const std::filesystem::path& file, std::span<const std::string> overrides, Files files,
-              std::string_view only_section, ArrayCache* cache = nullptr) {
-  const ArrayCache earlier = cache != nullptr ? std::exchange(*cache, {}) : ArrayCache();
-  std::vector<Edit> edits;
-  add_file_edits(file, only_section, edits);
-  for (const std::string& assignment : overrides) add_assignment_edits(assignment, "--set", edits);
-  std::erase_if(edits, [&](const Edit& edit) {
-    return !only_section.empty() && split(edit.key, '.')[0] != only_section;
-  });
+bool names_an_array_file(const Edit& edit) {
+  return edit.action == Action::set && find_key(edit.key)->kind == Kind::array &&
+         names_a_file(*find_key(edit.key), edit.node);
+}
 
-  Settings settings(file);
+std::filesystem::path file_of(const Edit& edit) {
+  return named_file({*find_key(edit.key), edit.key, edit.origin}, edit.node, edit.directory);
+}
+
+std::vector<Edit> edits_of(std::span<const std::string> assignments, std::string_view origin) {
+  std::vector<Edit> edits;
+  for (const std::string& assignment : assignments) add_assignment_edits(assignment, origin, edits);
+  return edits;
+}
+
+void apply_edits(Settings& settings, const std::vector<Edit>& edits, Files files,
+                 ArrayCache* cache = nullptr) {
+  const ArrayCache earlier = cache != nullptr ? std::exchange(*cache, {}) : ArrayCache();
   for (size_t i = 0; i < edits.size(); ++i) {
     const Edit& edit = edits[i];
     const bool is_unread = edit.action == Action::set && names_a_file(*find_key(edit.key), edit.node) &&
@@ -171,6 +179,8 @@ Settings load(const std::filesystem::path& file, std::span<const std::string> ov
       settings.mark_section(edit.key, edit.origin);
     } else if (edit.action == Action::add_entry) {
       settings.add_entry(edit.key, edit.node.text, edit.origin);
+    } else if (files == Files::pending && names_an_array_file(edit)) {
+      settings.set_file(edit.key, file_of(edit), edit.origin);
     } else if (cache != nullptr && names_a_file(*find_key(edit.key), edit.node)) {
       // The cache entry includes the key, because two keys may round and check one file differently.
       const auto name = edit.directory / edit.node.text / edit.key;
@@ -180,6 +190,18 @@ Settings load(const std::filesystem::path& file, std::span<const std::string> ov
       settings.set(edit.key, value_of(edit), edit.origin);
     }
   }
+}
+
+Settings load(const std::filesystem::path& file, std::span<const std::string> overrides, Files files,
+              std::string_view only_section, ArrayCache* cache = nullptr) {
+  std::vector<Edit> edits;
+  add_file_edits(file, only_section, edits);
+  for (const std::string& assignment : overrides) add_assignment_edits(assignment, "--set", edits);
+  std::erase_if(edits, [&](const Edit& edit) {
+    return !only_section.empty() && split(edit.key, '.')[0] != only_section;
+  });
+  Settings settings(file);
+  apply_edits(settings, edits, files, cache);
   return settings;
 }
 
@@ -195,13 +217,27 @@ Settings load_settings(const std::filesystem::path& file, std::span<const std::s
   return load(file, overrides, Files::read, {}, &cache);
 }
 
+void apply_assignments(Settings& settings, std::span<const std::string> assignments,
+                       std::string_view origin) {
+  apply_edits(settings, edits_of(assignments, origin), Files::pending);
+}
+
+std::map<std::string, std::filesystem::path> assigned_array_files(std::span<const std::string> assignments,
+                                                                  std::string_view origin) {
+  std::map<std::string, std::filesystem::path> files;
+  for (const Edit& edit : edits_of(assignments, origin)) {
+    if (names_an_array_file(edit)) files[edit.key] = file_of(edit);
+  }
+  return files;
+}
+
 Settings load_section(const std::filesystem::path& file, std::span<const std::string> overrides,
                       std::string_view section) {
   return load(file, overrides, Files::skip, section);
 }
 
-std::vector<std::pair<std::string, Value>> parse_assignment(std::string_view assignment,
-                                                            std::string_view origin) {
+std::vector<std::pair<std::string, Value>> parse_assignment(
+    std::string_view assignment, std::string_view origin, const std::map<std::string, Value>& already_read) {
   std::vector<Edit> edits;
   add_assignment_edits(assignment, origin, edits);
   std::vector<std::pair<std::string, Value>> values;
@@ -210,7 +246,8 @@ std::vector<std::pair<std::string, Value>> parse_assignment(std::string_view ass
       throw InputError(origin, edit.key,
                        "cannot be dropped or replaced whole here; give values, or edit the file and reload");
     }
-    values.emplace_back(edit.key, value_of(edit));
+    values.emplace_back(edit.key,
+                        already_read.contains(edit.key) ? already_read.at(edit.key) : value_of(edit));
   }
   return values;
 }

@@ -4,8 +4,11 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "config/array_file.hpp"
+#include "formats/arrays/array_name.hpp"
+#include "formats/arrays/array_reader.hpp"
+#include "formats/arrays/file_format.hpp"
 #include "formats/box_table.hpp"
-#include "formats/fits.hpp"
 
 namespace aortc {
 namespace {
@@ -68,15 +71,16 @@ Value from_list(const Target& target, const YamlNode& list) {
   return numbers;
 }
 
-Array from_file(const Target& target, const std::string& name, const std::filesystem::path& directory) {
-  if (name.empty() || name.find('\0') != std::string::npos) target.refuse(excerpt(name));
-  const std::filesystem::path file = directory / name;
-  // "0,5" is a mistyped number, and "no such file" would not say so.
-  std::error_code ignored;
-  if (name.find_first_not_of("0123456789+-.,_eE ") == std::string::npos && !exists(file, ignored))
-    target.refuse(excerpt(name));
+Array boxes_from_file(const Target& target, const std::filesystem::path& name) {
+  const WantedShape rows{
+      [](const ArrayShape& shape) { return stack_length(shape, {4}).value_or(SIZE_MAX) <= kMaxBoxes; },
+      fmt::format("(boxes, 4) with at most {} boxes", kMaxBoxes)};
   try {
-    return target.spec.kind == Kind::box_table ? read_box_table(file) : read_fits(file, target.spec.rounding);
+    const ArrayName parsed(name);
+    if (!parsed.part && format_of(parsed.file) == FileFormat::text) return read_box_table(parsed.file);
+    Array boxes = read_array(name, rows);
+    boxes.shape = {boxes.values.size() / 4, 4};
+    return boxes;
   } catch (const InputError& error) {
     throw InputError(target.origin, target.key, error.what());
   }
@@ -109,8 +113,24 @@ bool names_a_file(const KeySpec& spec, const YamlNode& node) {
          !parse_number(node.text) && !says_none(spec, node.text);
 }
 
+std::filesystem::path named_file(const Target& target, const YamlNode& node,
+                                 const std::filesystem::path& directory) {
+  const std::string& name = node.text;
+  if (name.empty() || name.find('\0') != std::string::npos) target.refuse(excerpt(name));
+  std::filesystem::path file = directory / with_home_folder(name);
+  // "0,5" is a mistyped number, and "no such file" would not say so.
+  std::error_code ignored;
+  if (name.find_first_not_of("0123456789+-.,_eE ") == std::string::npos && !exists(file, ignored))
+    target.refuse(excerpt(name));
+  return file;
+}
+
 Value value_from_yaml(const Target& target, const YamlNode& node, const std::filesystem::path& directory) {
-  if (names_a_file(target.spec, node)) return validated(target, from_file(target, node.text, directory));
+  if (names_a_file(target.spec, node)) {
+    const std::filesystem::path file = named_file(target, node, directory);
+    if (target.spec.kind == Kind::box_table) return validated(target, boxes_from_file(target, file));
+    return ArrayFile(file).read(target, {});
+  }
   if (node.type == Type::list) return validated(target, from_list(target, node));
   if (node.type != Type::scalar) target.refuse(node.description());
   return validated(target, from_scalar(target, node.text), directory.empty() ? "." : directory);

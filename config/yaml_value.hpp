@@ -8,8 +8,11 @@
 
 namespace aortc {
 
-// Whether value_from_yaml would read a FITS or CSV file.
+// Whether value_from_yaml would read a file.
 bool names_a_file(const KeySpec& spec, const YamlNode& node);
+// That file's name, as for ArrayName. Throws InputError.
+std::filesystem::path named_file(const Target& target, const YamlNode& node,
+                                 const std::filesystem::path& directory);
 
 // Validated, with paths taken from `directory` (empty for the working one). Throws InputError.
 Value value_from_yaml(const Target& target, const YamlNode& node, const std::filesystem::path& directory);

@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "cli/flag_checks.hpp"
 #include "cli/stop_signals.hpp"
+#include "pipeline/parameters/load_configuration.hpp"
 #include "simulator/arguments.hpp"
 #include "simulator/calibrate.hpp"
 #include "simulator/observation.hpp"
@@ -30,7 +31,7 @@ int simulate(const SimArguments& arguments) {
   }
   if (arguments.modes > 0) throw InputError("--modes", "", "found it alone, expected it with --calibrate");
 
-  const Settings settings = arguments.config.load();
+  const Settings settings = load_configuration(arguments.config);
   const Parameters parameters = sim::compile_for_simulation(settings);
   sim::Telescope telescope(settings, parameters, arguments.conditions);
 

@@ -11,6 +11,7 @@
 #include "bench/qualify/page.hpp"
 #include "cli/command_line.hpp"
 #include "daemon/host/log.hpp"
+#include "pipeline/parameters/load_configuration.hpp"
 
 namespace aortc {
 namespace qualify {
@@ -148,7 +149,7 @@ void print_finding(const Findings& findings, const Finding& finding) {
 int run(const Arguments& arguments) {
   check_arguments(arguments);
   prepare_to_share_gpu();
-  Settings settings = arguments.config.load();
+  Settings settings = load_configuration(arguments.config);
   const double rate_hz = settings.number("rate_hz");
   if (!compile(settings).can_close())
     settings.fail("reconstructor.matrix", "missing, expected the matrix whose product is to be timed");

@@ -10,6 +10,7 @@
 #include "cli/command_line.hpp"
 #include "cli/flag_checks.hpp"
 #include "daemon/host/realtime.hpp"
+#include "pipeline/parameters/load_configuration.hpp"
 
 namespace aortc {
 namespace tune {
@@ -52,7 +53,7 @@ TuningInput subject_of(const Arguments& arguments) {
   if (!arguments.shape.empty()) return TuningInput::of_shape(arguments.shape, config.overrides());
   if (std::error_code ignored; std::filesystem::is_directory(config.file, ignored))
     return TuningInput::of_recording(config.file, config.overrides());
-  return TuningInput::with_made_up_frames(config.load());
+  return TuningInput::with_made_up_frames(load_configuration(config));
 }
 
 int run(const Arguments& arguments) {

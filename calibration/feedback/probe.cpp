@@ -6,8 +6,9 @@
 #include <numeric>
 
 #include "base/error.hpp"
-#include "formats/fits.hpp"
+#include "formats/arrays/array_reader.hpp"
 #include "pipeline/control/control_law.hpp"
+#include "pipeline/mirror/basis.hpp"
 
 namespace aortc::calibration::feedback {
 namespace {
@@ -22,11 +23,9 @@ size_t count_actuators(const Settings& settings) {
 }
 
 std::vector<float> read_shape(const std::string& file, size_t actuators) {
-  const Array array = read_fits(file);
-  if (array.values.size() != actuators || std::ranges::max(array.shape) != actuators)
-    throw InputError(file, "",
-                     fmt::format("found shape {}, expected ({},), a value for each actuator of all mirrors",
-                                 shape_text(array.shape), actuators));
+  const Array array = read_array(
+      file, one_of_shapes({{actuators}},
+                          fmt::format("({},), a value for each actuator of all mirrors", actuators)));
   return {array.values.begin(), array.values.end()};
 }
 
@@ -55,7 +54,7 @@ std::vector<float> answer_to_equal_slopes(const Settings& settings, size_t actua
 }  // namespace
 
 size_t count_modes(const Settings& settings) {
-  return settings.has(kBasis) ? settings.array(kBasis).values.size() / count_actuators(settings) : 0;
+  return settings.has(kBasis) ? configured_basis(settings).shape[1] : 0;
 }
 
 Probe::Probe(const Settings& settings, std::optional<size_t> wanted_mode, const std::string& shape_file)
@@ -104,7 +103,7 @@ void Probe::choose_mode(const Settings& settings, std::optional<size_t> wanted_m
                        fmt::format("found 0 at mode {}, expected a mode that the loop controls", chosen));
   }
   mode = chosen;
-  const Array basis = settings.array(kBasis);
+  const Array basis = configured_basis(settings);
   for (size_t at = chosen; at < basis.values.size(); at += outputs) shape.push_back(basis.values[at]);
 }
 

@@ -2,41 +2,52 @@
 
 #include <spdlog/fmt/fmt.h>
 
+#include <cfloat>
+
 #include "base/error.hpp"
 #include "calibration/common/image_order.hpp"
 #include "calibration/common/take_frames.hpp"
 #include "client/sample_stream.hpp"
+#include "formats/arrays/array_reader.hpp"
 
 namespace aortc::calibration {
 namespace {
 
-Image mean_image(const std::string& file) {
-  const std::vector<size_t> shape = FitsReader(file).shape();
-  const size_t axes = shape.size();
-  if (axes < 2 || axes > 3 || std::max(shape[axes - 2], shape[axes - 1]) > kMaxFrameSide) {
-    throw InputError(
-        file, "",
-        fmt::format("found shape {}, expected an image or a cube of them, at most {} pixels a side",
-                    shape_text(shape), kMaxFrameSide));
-  }
-  const Array cube = read_fits(file);
-  Image image(static_cast<int>(shape[axes - 1]), static_cast<int>(shape[axes - 2]));
+// The file holds frames of this size.
+Image mean_image(ArrayReader& file, size_t height, size_t width) {
+  Image image(static_cast<int>(width), static_cast<int>(height));
   std::vector<double> sums(image.values.size());
-  for (size_t at = 0; at < cube.values.size(); ++at) sums[at % sums.size()] += cube.values[at];
-  const double planes = axes == 3 ? static_cast<double>(shape[0]) : 1;
+  const size_t frames = value_count(file.shape()) / sums.size();
+  for (size_t first = 0; first < frames * sums.size(); first += sums.size()) {
+    file.read_floats(first, image.values);
+    if (const size_t at = first_outside(image.values, -FLT_MAX, FLT_MAX); at < sums.size())
+      refuse_non_finite(file.file().string(), image.values[at], file.shape(), first + at);
+    std::ranges::transform(sums, image.values, sums.begin(), std::plus{});
+  }
   std::ranges::transform(sums, image.values.begin(),
-                         [&](double sum) { return static_cast<float>(sum / planes); });
+                         [&](double sum) { return static_cast<float>(sum / static_cast<double>(frames)); });
   return image;
 }
 
-std::vector<float> dark_for(const Image& frame, const std::string& file) {
-  Image dark = mean_image(file);
-  if (dark.width != frame.width || dark.height != frame.height) {
-    throw InputError(file, "",
-                     fmt::format("found a dark of {} x {} pixels, expected the frame's {} x {}", dark.width,
-                                 dark.height, frame.width, frame.height));
-  }
-  return std::move(dark.values);
+Image mean_of_any_size(const std::string& name) {
+  const auto fits = [](const ArrayShape& shape) {
+    const ArrayShape axes = squeezed(shape);
+    return (axes.size() == 2 || axes.size() == 3) &&
+           std::max(axes[axes.size() - 2], axes.back()) <= kMaxFrameSide;
+  };
+  ArrayReader file(
+      name, {.fits = fits,
+             .text = fmt::format("an image or a cube of them, at most {} pixels a side", kMaxFrameSide),
+             .is_stack = true});
+  const ArrayShape axes = squeezed(file.shape());
+  return mean_image(file, axes[axes.size() - 2], axes.back());
+}
+
+std::vector<float> dark_for(const Image& frame, const std::string& name) {
+  WantedShape wanted = wanted_frames(frame.height, frame.width);
+  wanted.text = "a dark of the frame's size: " + wanted.text;
+  ArrayReader file(name, wanted);
+  return mean_image(file, frame.height, frame.width).values;
 }
 
 void subtract_dark(const std::vector<float>& dark, Image& frame) {
@@ -46,7 +57,7 @@ void subtract_dark(const std::vector<float>& dark, Image& frame) {
 }  // namespace
 
 Image frame_from_file(const std::string& file, const std::string& dark_file) {
-  Image frame = mean_image(file);
+  Image frame = mean_of_any_size(file);
   if (!dark_file.empty()) subtract_dark(dark_for(frame, dark_file), frame);
   return frame;
 }

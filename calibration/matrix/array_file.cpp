@@ -7,19 +7,21 @@
 #include <numeric>
 
 #include "base/hash.hpp"
-#include "formats/fits.hpp"
+#include "base/limits.hpp"
+#include "formats/arrays/cell_map.hpp"
+#include "formats/arrays/file_format.hpp"
+#include "formats/arrays/fits_copy.hpp"
 #include "formats/fits_handle.hpp"
-#include "formats/npy.hpp"
 
 namespace aortc::calibration {
 
-Array read_array(const std::filesystem::path& file) {
-  return is_npy(file) ? read_npy(file) : read_fits(file);
-}
-
 HeaderTexts read_header(const std::filesystem::path& file) {
-  if (is_npy(file)) return {};
-  const FitsHandle handle = open_fits_to_read(file);
+  if (format_of(file) != FileFormat::fits) return {};
+  constexpr size_t kMostHeaderBytes = 8 << 20;
+  FitsCopy start(file);
+  start.extend_to(kMostHeaderBytes);
+  if (!begins_like_fits(start.path())) refuse_format(file);
+  const FitsHandle handle = open_fits_to_read(start.path());
   fitsfile* opened = handle.get();
   int status = 0;
   int cards = 0;
@@ -48,36 +50,32 @@ Selection Selection::all(size_t count) {
 
 Selection Selection::read(const std::string& file) {
   if (file.empty()) return {};
-  const Array mask = read_array(file);
-  Selection selection{mask.shape, {}};
-  for (size_t place = 0; place < mask.values.size(); ++place) {
-    if (mask.values[place] > 0) selection.places.push_back(place);
+  const Array mask = ArrayReader(file, wanted_mask()).read_all();
+  std::vector<uint32_t> cells;
+  try {
+    cells = cells_in_use(mask, Weights::refuse);
+  } catch (const InputError& error) {
+    throw InputError(file, "", error.what());
   }
-  if (!selection.given()) throw InputError(file, "", "found no value above 0, expected a mask");
-  const bool numbered = std::ranges::max(mask.values) > 1;
-  std::ranges::stable_sort(selection.places, {}, [&](size_t place) { return mask.values[place]; });
-  for (size_t rank = 1; const size_t place : selection.places) {
-    if (mask.values[place] != (numbered ? static_cast<float>(rank++) : 1)) {
-      throw InputError(
-          file, "",
-          fmt::format("found {} at {}, expected zeros and ones, or each number from 1 to {} once",
-                      mask.values[place], index_text(mask.shape, place), selection.places.size()));
-    }
-  }
-  return selection;
+  if (cells.empty()) throw InputError(file, "", "found no value above 0, expected a mask");
+  return {mask.shape, {cells.begin(), cells.end()}};
 }
 
 bool Selection::covers(std::span<const size_t> other_shape) const {
-  if (shape.size() > 1 && other_shape.size() > 1) return std::ranges::equal(shape, other_shape);
-  return value_count(shape) == value_count(other_shape);
+  const ArrayShape own = squeezed(shape);
+  const ArrayShape other = squeezed(other_shape);
+  if (is_only_for_images && other.size() < 2) return false;
+  return own.size() > 1 && other.size() > 1 ? own == other : value_count(own) == value_count(other);
+}
+
+WantedShape wanted_mask() {
+  constexpr size_t kMostCells = kMaxFrameSide * kMaxFrameSide;
+  return {[](const ArrayShape& shape) { return value_count(shape) <= kMostCells; },
+          fmt::format("a mask or map of at most {} cells", kMostCells), kMostCells};
 }
 
 std::string checksum_of(const Array& array) {
   return fmt::format("{:016x}", StableHash().add_bytes(std::as_bytes(array.values)).value());
-}
-
-size_t value_count(std::span<const size_t> shape) {
-  return std::accumulate(shape.begin(), shape.end(), size_t{1}, std::multiplies{});
 }
 
 Array gather_columns(const Array& array, Axis axis, std::span<const size_t> rows,
@@ -88,8 +86,10 @@ Array gather_columns(const Array& array, Axis axis, std::span<const size_t> rows
   values.reserve(rows.size() * columns.size());
   for (const size_t row : rows) {
     for (const size_t column : columns) {
-      const bool present = row != kNoPlace && column != kNoPlace;
-      values.push_back(present ? array.values[row * row_stride + column * column_stride] : 0);
+      const size_t position = row * row_stride + column * column_stride;
+      values.push_back(row != kNoPlace && column != kNoPlace ? array.values[position] : 0);
+      if (!std::isfinite(values.back()))
+        refuse_non_finite(array.source, values.back(), array.shape, position);
     }
   }
   return Array::from({rows.size(), columns.size()}, std::move(values), array.source);

@@ -1,5 +1,5 @@
-// Reads arrays, headers and masks from FITS and .npy files, including those of other tools. Failures throw
-// InputError.
+// Reads the headers and masks that go with an interaction matrix, including those of other tools. Failures
+// throw InputError.
 #pragma once
 
 #include <filesystem>
@@ -7,22 +7,18 @@
 #include <string>
 #include <vector>
 
-#include "base/array.hpp"
+#include "formats/arrays/array_reader.hpp"
 
 namespace aortc::calibration {
 
-// Reads FITS or .npy, whatever the file's extension is.
-Array read_array(const std::filesystem::path& file);
-
-// The primary header's values as text, by keyword. A .npy file has none.
+// The primary header's values as text, by keyword. Only a FITS file has any.
 using HeaderTexts = std::map<std::string, std::string>;
 HeaderTexts read_header(const std::filesystem::path& file);
 
 // Which values of a vector or an image count, and in what order.
 struct Selection {
   static Selection all(size_t count);
-  // Reads a mask of zeros and ones, which selects row by row, or of numbers from 1, which give the order. An
-  // empty file name gives an empty selection.
+  // Reads a mask or a numbered map. An empty file name gives an empty selection.
   static Selection read(const std::string& file);
 
   bool given() const { return !places.empty(); }
@@ -31,14 +27,17 @@ struct Selection {
 
   std::vector<size_t> shape;
   std::vector<size_t> places;
+  bool is_only_for_images = false;  // as a mirror's map is, since a vector is in the actuators' order already
 };
+
+// What a mask or a map may be.
+WantedShape wanted_mask();
 
 // A checksum of the values, by which a header can tell whether a file that it names has changed.
 std::string checksum_of(const Array& array);
 
-size_t value_count(std::span<const size_t> shape);
-
-// The vectors along an array's first or last axis, as the columns of a matrix. kNoPlace gives zeros.
+// The vectors along an array's first or last axis, as the columns of a matrix. kNoPlace gives zeros. Only the
+// values that are taken must be finite.
 inline constexpr size_t kNoPlace = ~size_t{0};
 enum class Axis { first, last };
 Array gather_columns(const Array& array, Axis axis, std::span<const size_t> rows,

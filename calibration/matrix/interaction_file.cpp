@@ -8,30 +8,79 @@
 #include "base/quantile.hpp"
 #include "base/text.hpp"
 #include "config/schema.hpp"
-#include "formats/npy.hpp"
+#include "formats/arrays/array_name.hpp"
+#include "formats/arrays/file_format.hpp"
 
 namespace aortc::calibration {
 namespace {
 
 using Places = std::vector<size_t>;
 
+// Whether the file still has the values that a mask leaves out.
+enum class Masked { not_yet, already };
+
 // Maps each of the loop's `wanted` values (0 for any number) to its index in an array of this shape. Returns
 // nothing if the shape and the mask do not give that many.
-std::optional<Places> places_among(std::span<const size_t> shape, const Selection& mask, size_t wanted) {
+std::optional<Places> places_among(std::span<const size_t> shape, const Selection& mask, size_t wanted,
+                                   Masked masked) {
   const size_t count = value_count(shape);
-  if (mask.given() && !mask.covers(shape)) return std::nullopt;
-  const Places chosen = mask.given() ? mask.places : Selection::all(count).places;
+  if (!mask.given()) {
+    if (wanted != 0 ? count != wanted : count > kMaxSlopes) return std::nullopt;
+    return Selection::all(count).places;
+  }
+  const bool is_covered = mask.covers(shape);
+  if (!is_covered && (masked == Masked::not_yet || squeezed(shape).size() > 1 || count != mask.places.size()))
+    return std::nullopt;
+  const Places chosen = is_covered ? mask.places : Selection::all(count).places;
   if (wanted == 0 || wanted == chosen.size()) return chosen;
-  if (wanted != count) return std::nullopt;
+  if (wanted != value_count(mask.shape)) return std::nullopt;
   // The loop also has the values that the mask leaves out, so those become zeros.
-  Places padded(count, kNoPlace);
-  for (const size_t place : chosen) padded[place] = place;
+  Places padded(wanted, kNoPlace);
+  for (size_t at = 0; at < chosen.size(); ++at) padded[mask.places[at]] = chosen[at];
   return padded;
 }
 
+// One way to take an array as a matrix of columns.
 struct Reading {
+  ArrayShape shape;  // the array's, perhaps with other axes of length 1
   Axis axis;
-  Places slopes, columns;
+  Places rows, columns;
+
+  Array applied_to(Array array) const {
+    array.shape = shape;
+    return gather_columns(array, axis, rows, columns);
+  }
+};
+
+// What each column holds, and how many there are.
+struct WantedColumns {
+  Selection row_mask, column_mask;
+  size_t rows = 0, columns = 0;  // 0 for any number
+
+  std::optional<Reading> reading(const ArrayShape& shape, Axis axis, Masked masked) const {
+    if (shape.size() < 2 || shape.size() > 3) return std::nullopt;
+    const bool first = axis == Axis::first;
+    auto row_places =
+        places_among(std::span(shape).subspan(first ? 1 : 0, shape.size() - 1), row_mask, rows, masked);
+    auto column_places =
+        places_among(std::span(first ? &shape.front() : &shape.back(), 1), column_mask, columns, masked);
+    if (!row_places || !column_places) return std::nullopt;
+    return Reading{shape, axis, std::move(*row_places), std::move(*column_places)};
+  }
+
+  // An axis of length 1 counts, and a mask is taken as already applied, only where nothing else fits.
+  std::vector<Reading> readings(const ArrayShape& shape, std::span<const Axis> axes) const {
+    std::vector<Reading> found;
+    for (const Masked masked : {Masked::not_yet, Masked::already}) {
+      for (const ArrayShape& form : {squeezed(shape), shape}) {
+        for (const Axis axis : axes) {
+          if (auto one = reading(form, axis, masked)) found.push_back(std::move(*one));
+        }
+        if (!found.empty()) return found;
+      }
+    }
+    return found;
+  }
 };
 
 std::string count_text(size_t wanted, const Selection& mask, std::string_view things) {
@@ -59,9 +108,9 @@ std::string poked_file(const std::filesystem::path& interaction, const std::file
   std::filesystem::path found;
   std::error_code ignored;
   for (const auto& candidate : {named, folder / named, folder / named.filename()}) {
-    if (!exists(candidate, ignored)) continue;
+    if (!exists(ArrayName(candidate).file, ignored)) continue;
     if (found.empty()) found = candidate;
-    if (equivalent(found, candidate, ignored)) continue;
+    if (equivalent(ArrayName(found).file, ArrayName(candidate).file, ignored)) continue;
     throw InputError(interaction.string(), "BASIS",
                      fmt::format("found both {} and {}, expected one of them in --poked",
                                  excerpt(found.string()), excerpt(candidate.string())));
@@ -98,17 +147,11 @@ double median_above_0(std::span<const double> values) {
 
 }  // namespace
 
-InteractionFile read_interaction(const InteractionArguments& arguments, LoopSize loop) {
-  const Array array = read_array(arguments.file);
-  const std::span shape(array.shape);
-  const auto refuse = [&](const std::string& expected) {
-    throw InputError(arguments.file, "", fmt::format("found shape {}, {}", shape_text(shape), expected));
-  };
-  if (shape.size() < 2 || shape.size() > 3)
-    refuse("expected a matrix, or a cube of an image for each actuator");
-
-  InteractionFile read{.actuator_mask = Selection::read(arguments.actuator_mask)};
-  HeaderTexts header = read_header(arguments.file);
+InteractionFile read_interaction(const InteractionArguments& arguments, const LoopSize& loop) {
+  const std::filesystem::path file = ArrayName(arguments.file).file;
+  const Selection actuator_mask = Selection::read(arguments.actuator_mask);
+  InteractionFile read{.mode_cells = actuator_mask.given() ? actuator_mask : loop.map};
+  HeaderTexts header = read_header(file);
   const bool our_own = header["CREATOR"].starts_with("aortc ") && !header["STEP"].empty();
   if (our_own && header["STEP"] != "interaction") {
     throw InputError(arguments.file, "",
@@ -117,62 +160,64 @@ InteractionFile read_interaction(const InteractionArguments& arguments, LoopSize
   }
   if (our_own) read.measured_dead = dead_in_header(header);
   const std::string poked =
-      arguments.poked.empty() && our_own ? poked_file(arguments.file, header["BASIS"]) : arguments.poked;
-  if (const std::string& sum = header["BASISSUM"];
-      arguments.poked.empty() && !poked.empty() && !sum.empty() && sum != checksum_of(read_array(poked))) {
+      arguments.poked.empty() && our_own ? poked_file(file, header["BASIS"]) : arguments.poked;
+  if (!poked.empty()) read.poked = read_basis(poked, read.mode_cells, loop.actuators);
+  // The sum is of the modes as they were played, which a mask given now may have cut.
+  if (const std::string& sum = header["BASISSUM"]; arguments.poked.empty() && !poked.empty() &&
+                                                   !sum.empty() && sum != checksum_of(*read.poked) &&
+                                                   sum != checksum_of(read_basis(poked, {}, 0))) {
     throw InputError(
         arguments.file, "BASIS",
         fmt::format("found that {} has changed since it was poked, expected the old modes in --poked",
                     excerpt(poked)));
   }
-  if (!poked.empty()) read.poked = read_basis(poked, read.actuator_mask, loop.actuators);
-  const Selection slope_mask = Selection::read(arguments.slope_mask);
-  const Selection column_mask = read.poked ? Selection() : read.actuator_mask;
-  const size_t columns = read.poked ? read.poked->shape[1] : loop.actuators;
 
-  std::vector<Reading> readings;
-  for (const Axis axis : allowed_axes(arguments, our_own)) {
-    const bool first = axis == Axis::first;
-    auto slope_places = places_among(shape.subspan(first ? 1 : 0, shape.size() - 1), slope_mask, loop.slopes);
-    auto column_places = places_among(first ? shape.first(1) : shape.last(1), column_mask, columns);
-    if (slope_places && column_places)
-      readings.push_back({axis, std::move(*slope_places), std::move(*column_places)});
-  }
-  if (readings.empty()) {
-    refuse(fmt::format("expected {} and {}", count_text(loop.slopes, slope_mask, "slopes"),
-                       count_text(columns, column_mask, read.poked ? "modes" : "actuators")));
-  }
+  const WantedColumns wanted{Selection::read(arguments.slope_mask), read.poked ? Selection() : actuator_mask,
+                             loop.slopes, read.poked ? read.poked->shape[1] : loop.actuators};
+  const std::vector<Axis> axes = allowed_axes(arguments, our_own);
+  const char* columns = read.poked ? "modes" : "actuators";
+  ArrayReader reader(
+      arguments.file,
+      {[&](const ArrayShape& shape) { return !wanted.readings(shape, axes).empty(); },
+       fmt::format("{} and {}, as a matrix or a cube", count_text(wanted.rows, wanted.row_mask, "slopes"),
+                   count_text(wanted.columns, wanted.column_mask, columns))});
+  const std::vector<Reading> readings = wanted.readings(reader.shape(), axes);
   // A FITS cube is not ambiguous, because by convention its first axis counts the images.
-  if (readings.size() > 1 && (shape.size() == 2 || is_npy(arguments.file))) {
-    refuse(fmt::format(
-        "whose {} could be on either axis; expected --actuator-axis first (for {}) or last (for {})",
-        read.poked ? "modes" : "actuators", shape.front(), shape.back()));
+  const bool is_fits_cube = format_of(file) == FileFormat::fits && reader.shape().size() > 2 &&
+                            (readings[0].shape.size() > 2 || reader.shape()[0] > 1);
+  if (readings.size() > 1 && !is_fits_cube) {
+    throw InputError(
+        arguments.file, "",
+        fmt::format("found shape {}, whose {} could be on either axis; expected --actuator-axis first "
+                    "(for {}) or last (for {})",
+                    shape_text(reader.shape()), columns, readings[0].shape.front(),
+                    readings[0].shape.back()));
   }
-  read.matrix = gather_columns(array, readings[0].axis, readings[0].slopes, readings[0].columns);
-  read.places = std::move(readings[0].columns);
+  read.matrix = readings[0].applied_to(reader.read_all());
+  read.places = readings[0].columns;
   if (std::ranges::all_of(read.matrix.values, [](float value) { return value == 0; }))
     throw InputError(arguments.file, "", "found only zeros, expected the slopes that the actuators cause");
   return read;
 }
 
 Array read_basis(const std::string& file, const Selection& actuator_mask, size_t actuators) {
-  Array array = read_array(file);
-  if (array.shape.size() == 1) array.shape.push_back(1);
-  const std::span shape(array.shape);
-  const bool cube = shape.size() == 3;
-  if (cube || shape.size() == 2) {
-    const auto of_a_mode = cube ? shape.last(2) : shape.first(1);
-    // A matrix may hold only what the mask selects.
-    const Selection mask = cube || actuator_mask.covers(of_a_mode) ? actuator_mask : Selection();
-    if (const auto rows = places_among(of_a_mode, mask, actuators)) {
-      return gather_columns(array, cube ? Axis::first : Axis::last, *rows,
-                            Selection::all(shape[cube ? 0 : 1]).places);
+  const auto reading_of = [&](const ArrayShape& shape) -> std::optional<Reading> {
+    const WantedColumns modes{.row_mask = actuator_mask, .rows = actuators};
+    const ArrayShape axes = squeezed(shape);
+    ArrayShape matrix = axes;
+    matrix.resize(std::max<size_t>(axes.size(), 2), 1);
+    for (const ArrayShape& form : {shape, matrix}) {
+      if (auto found = modes.reading(form, form.size() == 3 ? Axis::first : Axis::last, Masked::already))
+        return found;
     }
-  }
-  throw InputError(
-      file, "",
-      fmt::format("found shape {}, expected (actuators, modes) or (modes, height, width), with {}",
-                  shape_text(shape), count_text(actuators, actuator_mask, "actuators")));
+    if (axes.size() != 2 || !actuator_mask.given()) return std::nullopt;
+    return modes.reading({1, axes[0], axes[1]}, Axis::first, Masked::not_yet);
+  };
+  ArrayReader reader(file, {.fits = [&](const ArrayShape& shape) { return reading_of(shape).has_value(); },
+                            .text = "(actuators, modes) or (modes, height, width), with " +
+                                    count_text(actuators, actuator_mask, "actuators"),
+                            .is_stack = true});
+  return reading_of(reader.shape()).value().applied_to(reader.read_all());
 }
 
 std::vector<size_t> dead_columns(const InteractionFile& interaction, std::span<const MirrorLayout> mirrors,

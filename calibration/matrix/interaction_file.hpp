@@ -19,18 +19,19 @@ struct InteractionArguments {
 // The sizes in the configuration, or 0 where they are not known.
 struct LoopSize {
   size_t slopes = 0, actuators = 0;
+  Selection map;  // of the mirror, if there is only one and it has a map
 };
 
 struct InteractionFile {
   Array matrix;                // (slopes, actuators), or (slopes, modes) if a basis was poked
   std::optional<Array> poked;  // (actuators, modes)
   std::vector<size_t> places;  // of each column in the file; kNoPlace for one that the mask turned to zeros
-  Selection actuator_mask;
+  Selection mode_cells;        // the actuators in an image of a mode: by --actuator-mask, else by the map
   std::set<size_t> measured_dead;  // the places that `calibrate interaction` found lost in its noise
 };
 
 // Throws InputError, also if nothing shows which axis is which.
-InteractionFile read_interaction(const InteractionArguments& arguments, LoopSize loop);
+InteractionFile read_interaction(const InteractionArguments& arguments, const LoopSize& loop);
 
 // A file of shape (actuators, modes), or a cube of one image for each mode. `actuators` may be 0 for any.
 Array read_basis(const std::string& file, const Selection& actuator_mask, size_t actuators);

@@ -6,6 +6,8 @@
 
 #include "base/error.hpp"
 #include "calibration/matrix/lapack.hpp"
+#include "formats/arrays/cell_map.hpp"
+#include "formats/arrays/shapes.hpp"
 
 namespace aortc::calibration {
 namespace {
@@ -62,28 +64,23 @@ ModeBlock modes_of(const MirrorLayout& mirror, Eigen::Index first_row) {
 }  // namespace
 
 MirrorLayout layout_from_map(const Array& map, size_t actuators) {
-  const auto refuse = [&](const std::string& problem) { throw InputError(map.source, "", problem); };
-  if (map.shape.size() != 2) refuse(fmt::format("found shape {}, expected an image", shape_text(map.shape)));
-  const auto [lowest, highest] = std::ranges::minmax(map.values);
-  const bool mask = lowest >= 0 && highest <= 1;
-  if (const auto ones = static_cast<size_t>(std::ranges::count(map.values, 1.0F)); mask && ones != actuators)
-    refuse(
-        fmt::format("found a mask with {} ones, expected one for each of the {} actuators", ones, actuators));
-  const auto count = static_cast<float>(actuators);
-  const float first = lowest < 0 && highest == count - 1 && std::ranges::count(map.values, 0.0F) > 0 ? 0 : 1;
+  const auto sides = as_image(map.shape);
+  if (!sides)
+    throw InputError(map.source, "", fmt::format("found shape {}, expected an image", shape_text(map.shape)));
+  std::vector<uint32_t> actuator_at;
+  try {
+    actuator_at = actuator_of_each_cell(map, actuators);
+  } catch (const InputError& error) {
+    throw InputError(map.source, "", error.what());
+  }
 
   std::vector<ActuatorPlace> sums(actuators);
   std::vector<double> cells(actuators);
-  for (size_t cell = 0, next = 0; cell < map.values.size(); ++cell) {
-    const float number = map.values[cell];
-    if (number <= first - 1) continue;
-    if (number != std::floor(number) || number >= first + count) {
-      refuse(fmt::format("found {} at {}, expected an actuator's number from {} to {}", number,
-                         index_text(map.shape, cell), first, first + count - 1));
-    }
-    const size_t actuator = mask ? next++ : static_cast<size_t>(number - first);
-    const size_t row = cell / map.shape[1];
-    sums[actuator].x += static_cast<double>(cell % map.shape[1]);
+  for (size_t cell = 0; cell < actuator_at.size(); ++cell) {
+    const uint32_t actuator = actuator_at[cell];
+    if (actuator == kOutside) continue;
+    const size_t row = cell / sides->back();
+    sums[actuator].x += static_cast<double>(cell % sides->back());
     sums[actuator].y += static_cast<double>(row);
     ++cells[actuator];
   }

@@ -30,6 +30,10 @@ LoopLayout loop_layout(const Settings& settings) {
     const ActuatorMap map(settings, key);
     layout.mirrors.push_back(configured_mirror(map, layout.couplings.emplace_back(settings, key, map)));
     layout.size.actuators += layout.mirrors.back().actuators.size();
+    if (!map.given() || settings.names("mirrors").size() > 1) continue;
+    layout.size.map = {.shape = {map.height(), map.width()}, .is_only_for_images = true};
+    for (const uint32_t pixel : map.pixels())
+      layout.size.map.places.push_back(pixel == ActuatorMap::kNowhere ? kNoPlace : pixel);
   }
   return layout;
 }

@@ -20,7 +20,8 @@ Array live_turbulence_basis(const InteractionFile& interaction, const std::vecto
       throw InputError("--map", "",
                        fmt::format("found {} mirrors, expected each one's map in CONFIG", mirrors.size()));
     }
-    MirrorLayout mapped = layout_from_map(read_array(map), interaction.places.size());
+    MirrorLayout mapped =
+        layout_from_map(ArrayReader(map, wanted_mask()).read_all(), interaction.places.size());
     for (size_t at = 0; !mirrors.empty() && at < mapped.actuators.size(); ++at) {
       if (!mirrors[0].actuators[at]) mapped.actuators[at].reset();
     }
@@ -105,7 +106,7 @@ Reconstructor make_reconstructor(const InteractionFile& interaction, const LoopL
   } else if (!recipe.basis.empty()) {
     made.basis = first_modes(recipe.basis == "kl"
                                  ? live_turbulence_basis(interaction, made.dead, loop.mirrors, recipe.map)
-                                 : read_basis(recipe.basis, interaction.actuator_mask, response.shape[1]),
+                                 : read_basis(recipe.basis, interaction.mode_cells, response.shape[1]),
                              recipe.modes);
     response = to_array(multiply(to_matrix(response), coupled_modes(*made.basis, loop)));
     check_finite(response, file);

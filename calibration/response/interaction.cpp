@@ -7,6 +7,7 @@
 #include "calibration/response/columns.hpp"
 #include "calibration/response/step_response.hpp"
 #include "cli/flag_checks.hpp"
+#include "pipeline/mirror/basis.hpp"
 
 namespace aortc::calibration {
 namespace {
@@ -63,19 +64,6 @@ void check_against_daemon(const InteractionArguments& arguments, const Settings&
   }
 }
 
-Array read_modes(const std::string& file, size_t actuators) {
-  Array basis = read_fits(file);
-  if (basis.shape.size() == 1) basis.shape.push_back(1);
-  if (basis.shape.size() != 2 || basis.shape[0] != actuators || basis.shape[1] > kMaxModes) {
-    throw InputError(
-        file, "",
-        fmt::format("found shape {}, expected (actuators, modes) with {} actuators and at most {} "
-                    "modes",
-                    shape_text(basis.shape), actuators, kMaxModes));
-  }
-  return basis;
-}
-
 // Returns the mirrors to poke. With --modes, it also reads the modes into `basis`.
 std::vector<MirrorParameters> chosen_mirrors(const InteractionArguments& arguments, const LiveLoop& loop,
                                              Array& basis) {
@@ -85,7 +73,7 @@ std::vector<MirrorParameters> chosen_mirrors(const InteractionArguments& argumen
     std::erase_if(mirrors, [&](const MirrorParameters& mirror) { return mirror.name != name; });
   }
   if (arguments.modes.empty()) return mirrors;
-  basis = read_modes(arguments.modes, mirrors.back().first + mirrors.back().actuators);
+  basis = basis_from_file(arguments.modes, loop.settings());
   std::erase_if(mirrors, [&](const MirrorParameters& mirror) {
     const auto rows = basis.values.subspan(mirror.first * basis.shape[1], mirror.actuators * basis.shape[1]);
     return first_outside(rows, 0, 0) == rows.size();

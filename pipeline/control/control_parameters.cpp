@@ -7,6 +7,8 @@
 
 #include "config/choices.hpp"
 #include "pipeline/control/control_law.hpp"
+#include "pipeline/control/row_count.hpp"
+#include "pipeline/mirror/basis.hpp"
 #include "pipeline/mirror/vector_passes.hpp"
 
 namespace aortc {
@@ -31,7 +33,7 @@ class ControlCompiler {
         previous_(previous),
         law_(configured_control_law(settings)) {}
 
-  ControlParameters compile() && {
+  void read_keys() {
     if (slopes_ == 0) settings_.fail(kMatrixKey, "found a matrix, expected a sensor with subapertures too");
     if (mirrors_.empty()) settings_.fail(kMatrixKey, "found a matrix, expected a mirror too");
     actuators_ = outputs_ = mirrors_.back().first + mirrors_.back().actuators;
@@ -49,7 +51,10 @@ class ControlCompiler {
     read_gain_and_limit();
     control_.fixed_time = settings_.flag("controller.fixed_time");
     if (!law_.has_states()) law_.add_taps(settings_, control_);
+  }
 
+  ControlParameters compile() && {
+    read_keys();
     // The slow matrix work comes last, so that a mistake in the other keys is refused at once.
     if (control_.states > 0) add_tracking();
     if (control_.states > 0 || control_.fed_back > 0) augment_matrix();
@@ -58,23 +63,15 @@ class ControlCompiler {
   }
 
  private:
-  // The length of the other axis, of a matrix that should have one of length `known`.
-  size_t other_axis(std::string_view key, size_t known, size_t most, std::string_view what) const {
-    const Array array = settings_.array(key);
-    const size_t length = array.values.size() % known == 0 ? array.values.size() / known : array.shape.back();
-    if (length > most)
-      settings_.fail(key, fmt::format("found {} {}, expected at most {}", length, what, most));
-    return length;
-  }
-
   void read_basis() {
-    outputs_ = other_axis(kBasisKey, actuators_, kMaxModes, "modes");
-    control_.modes_to_commands =
-        settings_.matrix(kBasisKey, actuators_, outputs_, "(actuators of all mirrors, modes)");
+    const Array basis = configured_basis(settings_);
+    // A cube is gathered anew each time, and an engine would upload even an equal copy.
+    control_.modes_to_commands = basis == previous_.modes_to_commands ? previous_.modes_to_commands : basis;
+    outputs_ = basis.shape[1];
   }
 
   void read_states() {
-    const size_t inputs = other_axis(kMatrixKey, slopes_, kMaxModes, "inputs");
+    const size_t inputs = row_count(settings_, kMatrixKey, slopes_, kMaxModes, "inputs", "slopes");
     control_.matrix = settings_.matrix(kMatrixKey, inputs, slopes_, "(inputs, slopes)");
     system_ = law_.read_states(settings_, inputs, outputs_, control_.modal());
     control_.states = system_.a.shape[0];
@@ -175,6 +172,11 @@ ControlParameters compile_control(const Settings& settings, size_t slopes,
                                   const SharedList<MirrorParameters>& mirrors,
                                   const ControlParameters& previous) {
   return ControlCompiler(settings, slopes, mirrors, previous).compile();
+}
+
+void check_control_keys(const Settings& settings, size_t slopes,
+                        const SharedList<MirrorParameters>& mirrors) {
+  ControlCompiler(settings, slopes, mirrors, {}).read_keys();
 }
 
 }  // namespace aortc

@@ -72,5 +72,7 @@ struct ControlParameters {
 ControlParameters compile_control(const Settings& settings, size_t slopes,
                                   const SharedList<MirrorParameters>& mirrors,
                                   const ControlParameters& previous);
+// The first, quick half of that, which reads every key.
+void check_control_keys(const Settings& settings, size_t slopes, const SharedList<MirrorParameters>& mirrors);
 
 }  // namespace aortc

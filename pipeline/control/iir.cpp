@@ -41,15 +41,18 @@ std::vector<double> taps_of(const Array& array, size_t output) {
 }
 
 Array checked_taps(const Settings& settings, std::string_view key, size_t outputs) {
-  Array array = settings.array(key);
-  const size_t taps = array.shape.back();
-  const size_t rows = array.values.size() / taps;
-  if (array.shape.size() > 2 || (rows != 1 && rows != outputs) || taps > kMaxFilterOrder + 1) {
-    settings.fail(
-        key,
-        fmt::format("found shape {}, expected (taps,) or ({}, taps) as (outputs, taps), with at most {} taps",
-                    shape_text(array.shape), outputs, kMaxFilterOrder + 1));
-  }
+  constexpr size_t kMostTaps = kMaxFilterOrder + 1;
+  // A column with a value for each output gives each of them one tap. Any other vector is a list of taps.
+  const auto tap_count = [&](const ArrayShape& shape) {
+    const bool is_list = squeezed(shape).size() <= 1 && !(shape.back() == 1 && value_count(shape) == outputs);
+    return is_list ? value_count(shape) : column_count(shape, outputs).value_or(SIZE_MAX);
+  };
+  Array array = settings.array(
+      key, {[&](const ArrayShape& shape) { return tap_count(shape) <= kMostTaps; },
+            fmt::format("(taps,) or ({}, taps) as (outputs, taps), with at most {} taps", outputs, kMostTaps),
+            outputs * kMostTaps});
+  const size_t taps = tap_count(array.shape);
+  array.shape = {array.values.size() / taps, taps};
   return array;
 }
 
@@ -88,13 +91,8 @@ void add_iir_taps(const Settings& settings, ControlParameters& control) {
 }
 
 std::vector<TransferFunction> iir_transfer_functions(const Settings& settings, std::span<const float> gains) {
-  const auto read_taps = [&](std::string_view key) {
-    const Array array = settings.array(key);
-    const size_t taps = array.shape.back();
-    return array.values.size() == taps ? array : settings.matrix(key, gains.size(), taps, "(outputs, taps)");
-  };
-  const Array numerators = read_taps("controller.numerator");
-  const Array denominators = read_taps("controller.denominator");
+  const Array numerators = checked_taps(settings, "controller.numerator", gains.size());
+  const Array denominators = checked_taps(settings, "controller.denominator", gains.size());
   std::vector<TransferFunction> functions(gains.size());
   for (size_t at = 0; at < gains.size(); ++at) {
     functions[at] = {taps_of(numerators, at), taps_of(denominators, at)};

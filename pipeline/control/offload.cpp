@@ -8,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "config/settings.hpp"
+#include "pipeline/control/row_count.hpp"
 
 namespace aortc {
 namespace {
@@ -80,11 +81,10 @@ OffloadParameters compile_offload(const Settings& settings, const std::string& n
   }
 
   const size_t columns = mirrors[offload.from].actuators;
-  const Array given = settings.array(key + ".matrix");
-  const size_t rows_given =
-      given.shape.size() == 2 ? given.shape[0] : std::max<size_t>(1, given.values.size() / columns);
-  offload.matrix = settings.matrix(key + ".matrix", offload.to ? mirrors[*offload.to].actuators : rows_given,
-                                   columns, "(outputs, actuators of `from`)");
+  const size_t rows = offload.to ? mirrors[*offload.to].actuators
+                                 : row_count(settings, key + ".matrix", columns, kMaxActuators, "outputs",
+                                             "actuators of `from`");
+  offload.matrix = settings.matrix(key + ".matrix", rows, columns, "(outputs, actuators of `from`)");
   add_offload_limits(settings, key + ".limits", offload);
   // The mirror's own stroke keeps the sum from winding up.
   for (size_t at = 0; offload.to && at < offload.outputs(); ++at) {

@@ -8,9 +8,14 @@ namespace aortc {
 namespace {
 
 StateSpace read_state_space(const Settings& settings, size_t inputs, size_t outputs, bool modal) {
-  const size_t states = settings.array("controller.a").shape.back();
-  if (states > kMaxStates)
-    settings.fail("controller.a", fmt::format("found {} states, expected at most {}", states, kMaxStates));
+  const auto is_square = [](const ArrayShape& shape) {
+    const size_t side = std::ranges::max(shape);
+    return side <= kMaxStates && shapes_match(shape, {side, side});
+  };
+  const WantedShape square{is_square,
+                           fmt::format("shape (states, states), with at most {} states", kMaxStates),
+                           kMaxStates * kMaxStates};
+  const size_t states = std::ranges::max(settings.array("controller.a", square).shape);
   const std::string output_axis = modal ? "modes of reconstructor.modes_to_commands" : "actuators";
   StateSpace system;
   system.a = settings.matrix("controller.a", states, states, "(states, states)");

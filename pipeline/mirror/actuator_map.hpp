@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "base/array.hpp"
+#include "formats/arrays/cell_map.hpp"
+#include "formats/arrays/shapes.hpp"
 
 namespace aortc {
 
@@ -18,7 +20,7 @@ class ActuatorMap {
   // `key` is the mirror's section. It need not have a map.
   ActuatorMap(const Settings& settings, const std::string& key);
 
-  static constexpr uint32_t kNowhere = ~0U;
+  static constexpr uint32_t kNowhere = kOutside;
   size_t actuators() const { return pixels_.size(); }
   bool given() const { return width_ > 0; }
   uint32_t width() const { return width_; }
@@ -33,10 +35,12 @@ class ActuatorMap {
   std::vector<float> shape(const std::string& key, float absent = 0) const;
   // The same for each of several frames, one after the other.
   std::vector<float> shapes(const std::string& key) const;
+  WantedShape wanted_shape() const;  // by shape()
+  // Each actuator's value in each of the key's images.
+  std::vector<float> gather(std::string_view key, const Array& images, float absent) const;
 
  private:
   void read_pixels(const std::string& key, const Array& image);
-  std::vector<float> gather(const Array& images, float absent) const;
 
   const Settings& settings_;
   uint32_t width_ = 0, height_ = 0;

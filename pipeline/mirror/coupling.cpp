@@ -32,10 +32,12 @@ Coupling::Coupling(const Settings& settings, const std::string& key, const Actua
 
 void Coupling::read_slaves(const Settings& settings, const std::string& key, size_t actuators) {
   const auto refuse = [&](const std::string& problem) { settings.fail(key + ".slaves", problem); };
-  const Array table = settings.array(key + ".slaves");
-  if (table.shape.size() > 2 || table.shape.back() != 3) {
-    refuse(fmt::format("found shape {}, expected rows of [slave, master, weight]", shape_text(table.shape)));
-  }
+  constexpr size_t kMostRows = 1 << 20;
+  const WantedShape rows{
+      [](const ArrayShape& shape) { return stack_length(shape, {3}).value_or(SIZE_MAX) <= kMostRows; },
+      "rows of [slave, master, weight]", 3 * kMostRows};
+  const Array table = settings.array(key + ".slaves", rows);
+  if (!settings.holds_array(key + ".slaves")) refuse("found one number, expected " + rows.text);
   const auto actuator_at = [&](size_t position) {
     const float number = table.values[position];
     if (number < 0 || number >= static_cast<float>(actuators) || number != std::floor(number)) {

@@ -45,8 +45,12 @@ class MirrorCompiler {
   // An image cannot give limits to an actuator that the map lacks, so that one gets the widest of the
   // others'.
   std::vector<float> limit(const std::string& name, bool lower) const {
-    const Array given = settings_.array(key_ + name);
-    return map_.shape(key_ + name, lower ? std::ranges::min(given.values) : std::ranges::max(given.values));
+    auto values = map_.shape(key_ + name, NAN);
+    float widest = NAN;
+    for (const float value : values) widest = lower ? std::fmin(widest, value) : std::fmax(widest, value);
+    std::ranges::replace_if(
+        values, [](float value) { return std::isnan(value); }, widest);
+    return values;
   }
 
   // The default is a tenth of the stroke, but at least the smallest possible move. A locked actuator may have
@@ -173,10 +177,11 @@ class MirrorCompiler {
   void add_disturbance() {
     const std::string key = key_ + ".disturbance";
     DisturbanceParameters& disturbance = mirror_.disturbance;
+    auto shapes = map_.shapes(key + ".sequence");  // first, since it tells a file what shape is wanted
     disturbance = {.source = settings_.array(key + ".sequence"),
                    .gain = static_cast<float>(settings_.number(key + ".gain")),
                    .repeat = settings_.flag(key + ".repeat"),
-                   .shapes = map_.shapes(key + ".sequence")};
+                   .shapes = std::move(shapes)};
     for (size_t first = 0; first < disturbance.shapes.size(); first += mirror_.actuators) {
       const auto frame = std::span(disturbance.shapes).subspan(first, mirror_.actuators);
       for (size_t at = 0; at < frame.size(); ++at) {

@@ -99,6 +99,16 @@ void add_mirrors(const Settings& settings, const Parameters& previous, Parameter
   }
 }
 
+bool has_reconstructor(const Settings& settings) {
+  return settings.has("reconstructor.matrix") || settings.has("reconstructor.modes_to_commands");
+}
+
+void add_offloads(const Settings& settings, Parameters& parameters) {
+  for (const auto& name : settings.names("offloads")) {
+    parameters.offloads.push_back(compile_offload(settings, name, parameters.mirrors, parameters.offloads));
+  }
+}
+
 }  // namespace
 
 size_t Parameters::fluxes() const {
@@ -137,13 +147,19 @@ Parameters compile(const Settings& settings, const Parameters* previous) {
   parameters.safety = compile_safety(settings, parameters.period_ns);
   add_sensors(settings, before, parameters);
   add_mirrors(settings, before, parameters);
-  if (settings.has("reconstructor.matrix") || settings.has("reconstructor.modes_to_commands")) {
+  if (has_reconstructor(settings)) {
     parameters.control = compile_control(settings, parameters.slopes(), parameters.mirrors, before.control);
   }
-  for (const auto& name : settings.names("offloads")) {
-    parameters.offloads.push_back(compile_offload(settings, name, parameters.mirrors, parameters.offloads));
-  }
+  add_offloads(settings, parameters);
   return parameters;
+}
+
+void check_without_algebra(const Settings& settings) {
+  Parameters parameters;
+  add_sensors(settings, {}, parameters);
+  add_mirrors(settings, {}, parameters);
+  if (has_reconstructor(settings)) check_control_keys(settings, parameters.slopes(), parameters.mirrors);
+  add_offloads(settings, parameters);
 }
 
 }  // namespace aortc

@@ -83,4 +83,7 @@ struct Parameters {
 // `previous` each sensor, mirror and derived matrix that would come out the same.
 Parameters compile(const Settings& settings, const Parameters* previous = nullptr);
 
+// Reads and checks the keys as compile() does, but leaves out its slow work on the matrices.
+void check_without_algebra(const Settings& settings);
+
 }  // namespace aortc

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "config/settings.hpp"
-#include "config/validate.hpp"
 
 namespace aortc {
 namespace {
@@ -15,19 +14,18 @@ class BoxPictures {
  public:
   BoxPictures(const Settings& settings, const std::string& key, const SensorParameters& sensor)
       : frame_width_(sensor.frame.width) {
-    const Array array = settings.array(key);
     const FrameFormat& frame = sensor.frame;
     const Box first = sensor.boxes.front();
     const bool one_size = std::ranges::all_of(
         sensor.boxes, [&](const Box& box) { return box.width == first.width && box.height == first.height; });
-    const size_t count = array.values.size();
-    shared_ = one_size && count == area_of(first);
-    if (!shared_ && count != frame.pixels() && count != 1) {
-      const std::string boxes = one_size ? fmt::format(" or a box's ({}, {})", first.height, first.width)
-                                         : ", since the boxes differ in size";
-      settings.fail(key, fmt::format("found {}, expected the frame's shape ({}, {}){}", describe(array),
-                                     frame.height, frame.width, boxes));
-    }
+    std::vector<ArrayShape> shapes{{frame.height, frame.width}, {frame.pixels()}};
+    if (one_size) shapes.insert(shapes.end(), {{first.height, first.width}, {area_of(first)}});
+    const std::string boxes = one_size ? fmt::format(" or a box's ({}, {})", first.height, first.width)
+                                       : ", since the boxes differ in size";
+    const Array array = settings.array(
+        key,
+        one_of_shapes(shapes, fmt::format("the frame's shape ({}, {}){}", frame.height, frame.width, boxes)));
+    shared_ = one_size && array.values.size() == area_of(first);
     values_ = shared_ ? settings.image(key, first.width, first.height)
                       : settings.image(key, frame.width, frame.height);
   }

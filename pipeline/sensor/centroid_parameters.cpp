@@ -1,6 +1,6 @@
 #include "pipeline/sensor/centroid_parameters.hpp"
 
-#include <algorithm>
+#include <spdlog/fmt/fmt.h>
 
 #include "config/choices.hpp"
 #include "pipeline/sensor/centroider.hpp"
@@ -11,20 +11,18 @@ namespace {
 // Returns a value for each box in use, from that many values or from an image of the whole grid.
 std::vector<float> box_values(const Settings& settings, const std::string& key, const std::string& boxes_key,
                               size_t boxes) {
-  const Array given = settings.array(key);
-  if (!settings.has(boxes_key + ".grid") || std::ranges::max(given.shape) == given.values.size())
+  if (!settings.has(boxes_key + ".grid") || !settings.holds_array(key))
     return settings.vector(key, boxes, "box");
   const auto grid = settings.pair(boxes_key + ".grid");
-  const auto over_grid = [&](const std::string& name) {
-    return settings.image(name, static_cast<size_t>(grid[0]), static_cast<size_t>(grid[1]));
-  };
-  const auto image = over_grid(key);
-  const auto valid = over_grid(boxes_key + ".valid");
-  std::vector<float> values;
-  for (size_t cell = 0; cell < image.size(); ++cell) {
-    if (valid[cell] != 0) values.push_back(image[cell]);
-  }
-  return values;
+  const auto columns = static_cast<size_t>(grid[0]);
+  const auto rows = static_cast<size_t>(grid[1]);
+  const Array given = settings.array(
+      key,
+      one_of_shapes({{boxes}, {rows, columns}, {rows * columns}},
+                    fmt::format("one number, shape ({},) with a value for each box, or the grid's ({}, {})",
+                                boxes, rows, columns)));
+  if (shapes_match(given.shape, {boxes})) return settings.vector(key, boxes, "box");
+  return settings.gather(key, given, rows * columns, settings.cells(boxes_key + ".valid", columns, rows));
 }
 
 }  // namespace

@@ -29,17 +29,14 @@ std::vector<Extent> grid_extents(const Settings& settings, const std::string& ke
   const auto origin = settings.pair(key + ".origin");
   const auto pitch = settings.pair(key + ".pitch");
   const auto size = settings.pair(key + ".size");
-  const auto valid = settings.image(key + ".valid", columns, rows);
+  const auto valid = settings.cells(key + ".valid", columns, rows);
   const auto start = [&](size_t axis, size_t index) {
     return std::floor(origin[axis] + static_cast<double>(index) * pitch[axis] + 0.5);
   };
 
   std::vector<Extent> extents;
-  for (size_t cell = 0; cell < valid.size() && 2 * extents.size() <= kMaxSlopes; ++cell) {
-    if (valid[cell] != 0) {
-      extents.push_back({start(0, cell % columns), start(1, cell / columns), size[0], size[1]});
-    }
-  }
+  for (const size_t cell : std::span(valid).first(std::min(valid.size(), kMaxSlopes / 2 + 1)))
+    extents.push_back({start(0, cell % columns), start(1, cell / columns), size[0], size[1]});
   return extents;
 }
 
@@ -48,11 +45,11 @@ constexpr std::string_view kPupilNames = "ABCD";
 // Positions are counted in rows of `pitch` pixels.
 std::vector<uint32_t> valid_points(const Settings& settings, const std::string& key, uint32_t width,
                                    uint32_t height, uint32_t pitch, size_t most) {
-  const auto valid = settings.image(key, width, height);
-  std::vector<uint32_t> points;
-  for (uint32_t at = 0; at < valid.size(); ++at) {
-    if (valid[at] != 0) points.push_back(at / width * pitch + at % width);
-  }
+  std::vector<uint32_t> points = settings.cells(key, width, height);
+  if (!std::ranges::is_sorted(points))
+    settings.fail(key,
+                  "found cells numbered in another order, expected a mask, or numbers that run row by row");
+  for (uint32_t& point : points) point = point / width * pitch + point % width;
   if (points.empty() || points.size() > most) {
     settings.fail(key, fmt::format("found {} in use, expected from 1 to {}", points.size(), most));
   }

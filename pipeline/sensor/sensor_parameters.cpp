@@ -61,12 +61,17 @@ void add_single_slopes(const Settings& settings, const std::string& key, uint32_
                        SensorParameters& sensor) {
   sensor.layout = {first, first, 1};
   const FrameFormat& frame = sensor.frame;
-  if (settings.array(key + ".reference").values.size() != frame.pixels()) {
-    sensor.reference = settings.vector(key + ".reference", sensor.points.size(), "slope");
-    return;
-  }
-  const auto image = settings.image(key + ".reference", frame.width, frame.height);
-  for (const uint32_t point : sensor.points) sensor.reference.push_back(image[point]);
+  const std::string reference = key + ".reference";
+  const size_t slopes = sensor.points.size();
+  const Array given = settings.array(
+      reference,
+      one_of_shapes(
+          {{slopes}, {frame.height, frame.width}, {frame.pixels()}},
+          fmt::format("one number, shape ({},) with a value for each slope, or the frame's ({}, {})", slopes,
+                      frame.height, frame.width)));
+  sensor.reference = settings.holds_array(reference) && given.values.size() == frame.pixels()
+                         ? settings.gather(reference, given, frame.pixels(), sensor.points)
+                         : settings.vector(reference, slopes, "slope");
 }
 
 }  // namespace

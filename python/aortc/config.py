@@ -53,12 +53,14 @@ class Section:
             raise self.error(key, f"found {text!r}, expected a number") from None
 
     def path(self, key: str) -> Path:
-        return self._file.absolute().parent / self.text(key)
+        return self._file.absolute().parent / _with_home(self.text(key))
 
     def endpoint(self, key: str) -> str:
         address = self.text(key)
         if address.startswith("ipc://") and not address.startswith("ipc://@"):
-            return "ipc://" + os.path.normpath(self._file.absolute().parent / address.removeprefix("ipc://"))
+            return "ipc://" + os.path.normpath(
+                self._file.absolute().parent / _with_home(address.removeprefix("ipc://"))
+            )
         return address
 
     def entry(self, key: str, name: str | None) -> "Section":
@@ -90,3 +92,7 @@ def load(where: Where) -> Section:
         return Section(file, yaml.load(file.read_bytes(), yaml.BaseLoader))
     except (OSError, RecursionError, yaml.YAMLError) as error:
         raise ConfigError(f"{file}: found no readable YAML: {' '.join(str(error).split())}") from error
+
+
+def _with_home(path: str) -> str:
+    return os.path.expanduser(path) if path.startswith("~/") else path

@@ -10,6 +10,8 @@ from aortc.config import Section
 from aortc.errors import RecordingError
 from aortc.messages import Array
 
+_FITS_BLOCK_BYTES = 2880
+
 
 def configured_step(mirror: Section) -> Array:
     key = "limits.step"
@@ -43,7 +45,7 @@ def _default_step(mirror: Section) -> Array:
         )
         return np.array(math.inf)
     if _needs_map(mirror, low) or _needs_map(mirror, high):
-        low, high = low.min(), high.max()
+        low, high = np.nanmin(low), np.nanmax(high)
     step = _in_units_sent(mirror, np.asarray((high - low) / 10))
     if mirror.find("counts.dtype") is not None:
         return np.asarray(np.maximum(step, 1))
@@ -56,7 +58,11 @@ def _limit(mirror: Section, key: str) -> Array:
     try:
         return np.array(mirror.find(key), np.float64).squeeze()
     except (TypeError, ValueError):
-        return mapped_fits.native(mapped_fits.image(mirror.path(key)).map()).astype(np.float64).squeeze()
+        stored = mapped_fits.image(mirror.path(key))
+    values = stored.map()
+    if stored.file.stat().st_size >= stored.offset_bytes + values.nbytes + _FITS_BLOCK_BYTES:
+        raise RecordingError(f"{stored.file}: found several HDUs, of which the daemon may take another")
+    return mapped_fits.native(values).astype(np.float64).squeeze()
 
 
 def _needs_map(mirror: Section, values: Array) -> bool:

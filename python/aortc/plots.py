@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from aortc.cell_maps import cell_numbers
 from aortc.messages import Array
 
 try:
@@ -74,9 +75,9 @@ def mirror(values: ArrayLike, actuator_map: ArrayLike | None = None, *, ax: Axes
         ax.set(xlabel="actuator", ylabel="command")
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
         return ax
-    numbers = np.atleast_2d(np.squeeze(actuator_map)).astype(int)
-    used = numbers > 0
-    order = np.arange(used.sum()) if numbers.max() == 1 else numbers[used] - 1
+    numbers = cell_numbers(np.atleast_2d(np.squeeze(actuator_map)), vector.size)
+    used = numbers >= 0
+    order = numbers[used]
     if order.size == 0 or order.max() >= vector.size:
         raise ValueError(f"found a map of {order.max(initial=-1) + 1} actuators, expected 1 to {vector.size}")
     return _image(_spread(vector[order], used), "command", ax)
@@ -98,8 +99,12 @@ def _x_and_y(values: ArrayLike, points: int, sensor: Mapping[str, Any]) -> Array
     return vector.reshape(points, 2).T if sensor["slope_order"] == "xyxy" else vector.reshape(2, points)
 
 
+def _numbers(valid: ArrayLike, height: int, width: int) -> Array:
+    return cell_numbers(np.broadcast_to(np.ravel(valid), height * width).reshape(height, width))
+
+
 def _mask(valid: ArrayLike, height: int, width: int) -> Array:
-    return np.broadcast_to(np.ravel(valid).astype(bool), height * width).reshape(height, width)
+    return _numbers(valid, height, width) >= 0
 
 
 def _spread(vector: Array, valid: Array) -> Array:
@@ -118,7 +123,8 @@ def _box_centres(sensor: Mapping[str, Any]) -> Array:
     grid, origin, pitch, size = (
         np.broadcast_to(sensor[f"subapertures.{key}"], 2) for key in ("grid", "origin", "pitch", "size")
     )
-    places = np.argwhere(_mask(sensor["subapertures.valid"], grid[1], grid[0]))[:, ::-1]
+    numbers = _numbers(sensor["subapertures.valid"], grid[1], grid[0])
+    places = np.argwhere(numbers >= 0)[np.argsort(numbers[numbers >= 0]), ::-1]
     return np.asarray(origin + places * pitch + (size - 1) / 2)
 
 

@@ -162,12 +162,12 @@ std::vector<Step> Recording::events(const Segment& segment) const {
   return steps;
 }
 
-std::unique_ptr<FitsReader> Recording::open(const Segment& segment, const std::string& stream,
-                                            size_t frame_values) const {
+std::unique_ptr<ArrayReader> Recording::open(const Segment& segment, const std::string& stream,
+                                             size_t frame_values) const {
   const std::filesystem::path file = folder_ / segment.folder / (stream + ".fits");
   std::error_code error;
   if (segment.frames == 0 || (!exists(file, error) && !error)) return nullptr;
-  auto reader = std::make_unique<FitsReader>(file);
+  auto reader = std::make_unique<ArrayReader>(file);
   const std::vector<size_t>& shape = reader->shape();
   const size_t row_values = std::accumulate(shape.begin() + 1, shape.end(), size_t{1}, std::multiplies{});
   if (shape[0] < segment.frames || row_values != frame_values) {

@@ -4,7 +4,7 @@
 #include <span>
 
 #include "config/yaml.hpp"
-#include "formats/fits.hpp"
+#include "formats/arrays/array_reader.hpp"
 #include "telemetry/recording/manifest.hpp"
 #include "telemetry/recording/step.hpp"
 
@@ -27,8 +27,8 @@ class Recording {
 
   // Opens a stream such as "slopes" or "pixels.wfs"; null if the segment lacks it or has no frames. The file
   // has at least the segment's frames, and each of those has `frame_values` values.
-  std::unique_ptr<FitsReader> open(const Segment& segment, const std::string& stream,
-                                   size_t frame_values) const;
+  std::unique_ptr<ArrayReader> open(const Segment& segment, const std::string& stream,
+                                    size_t frame_values) const;
 
  private:
   std::filesystem::path folder_;

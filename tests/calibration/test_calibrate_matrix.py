@@ -331,7 +331,7 @@ def test_bad_flags(flags, message):
     [
         (np.zeros((6, 4)), "only zeros"),
         (np.ones(6), "found shape (6,)"),
-        (np.ones((0, 4)), "found the shape '0, 4'"),
+        (np.ones((0, 4)), "found shape (0, 4)"),
         (np.array(1.0), "bad.npy: found"),
         (np.ones((6, 4), complex), "found dtype '<c16'"),
         (np.array([[1, None]]), "found dtype '|O'"),
@@ -352,7 +352,7 @@ def test_damaged_npy_files():
         (whole[:40], "cut short"),
         (whole[:-1], "found 191 bytes of values, expected 192"),
         (whole.replace(b"shape", b"shope"), "expected descr, fortran_order and shape"),
-        (whole.replace(b"(6, 4), }" + b" " * 12, b"(99999999, 9999999),}"), "expected an array of 1 to"),
+        (whole.replace(b"(6, 4), }" + b" " * 12, b"(99999999, 9999999),}"), "which is too large"),
     ]:
         Path("bad.npy").write_bytes(damaged)
         assert message in refused("bad.npy", *LAST)

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <sstream>
 
+#include "formats/arrays/array_reader.hpp"
 #include "formats/box_table.hpp"
 #include "formats/fits.hpp"
 #include "tests/support/files.hpp"
@@ -61,7 +62,7 @@ std::string log_of_reading(const std::string& file) {
   std::ostringstream log;
   auto& sinks = spdlog::default_logger()->sinks();
   const auto previous = std::exchange(sinks, {std::make_shared<spdlog::sinks::ostream_sink_st>(log)});
-  CHECK_NOTHROW(read_fits(file));
+  CHECK_NOTHROW(read_array(file));
   sinks = previous;
   return log.str();
 }
@@ -75,15 +76,16 @@ TEST_CASE_METHOD(InScratchDirectory, "FITS images of every type are read in NumP
       {DOUBLE_IMG, DataType::float64, 0.25}};
   for (const auto& [bitpix, dtype, extreme] : types) {
     const std::string file = make_fits({bitpix, {3, 2}, {1, 2, 3, 4, 5, extreme}});
-    CHECK(FitsReader(file).dtype() == dtype);
-    CHECK(read_fits(file) == Array::from({2, 3}, {1, 2, 3, 4, 5, extreme}));
+    CHECK(ArrayReader(file).dtype() == dtype);
+    CHECK(read_array(file) == Array::from({2, 3}, {1, 2, 3, 4, 5, extreme}));
   }
-  CHECK(values_of(read_fits(make_fits({DOUBLE_IMG, {1}, {0.1}}), Rounding::down)) == Floats{0x1.999998p-4F});
+  CHECK(values_of(ArrayReader(make_fits({DOUBLE_IMG, {1}, {0.1}})).read_all(Rounding::down)) ==
+        Floats{0x1.999998p-4F});
 }
 
 TEST_CASE_METHOD(InScratchDirectory, "Frames are read piece by piece from any HDU") {
   const Layout layout = GENERATE(Layout::primary, Layout::after_table, Layout::rice);
-  FitsReader reader(make_fits({SHORT_IMG, {2, 2, 3}, {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}, layout}));
+  ArrayReader reader(make_fits({SHORT_IMG, {2, 2, 3}, {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}, layout}));
   CHECK(reader.shape() == Shape{3, 2, 2});
   std::vector<int16_t> frame(4);
   reader.read(4, std::as_writable_bytes(std::span(frame)));
@@ -97,38 +99,37 @@ TEST_CASE_METHOD(InScratchDirectory, "Only lossy compression is warned of") {
   CHECK(log_of_reading(make_fits({DOUBLE_IMG, {200, 2}, noise, Layout::rice})).find("lossy") !=
         std::string::npos);
   CHECK(log_of_reading(make_fits({DOUBLE_IMG, {200, 2}, noise, Layout::lossless_gzip})).empty());
-  CHECK(values_of(read_fits("a.fits")) == Floats(noise.begin(), noise.end()));
+  CHECK(values_of(read_array("a.fits")) == Floats(noise.begin(), noise.end()));
 }
 
 TEST_CASE_METHOD(InScratchDirectory, "Values that are not finite float32 are refused by index") {
-  CHECK_REFUSED(read_fits(make_fits({FLOAT_IMG, {2, 2}, {0, 0, NAN, 0}})),
+  CHECK_REFUSED(read_array(make_fits({FLOAT_IMG, {2, 2}, {0, 0, NAN, 0}})),
                 "a.fits: found nan at index [1, 0]");
-  CHECK_REFUSED(read_fits(make_fits({DOUBLE_IMG, {2}, {0, INFINITY}})), "found inf at index [1]");
-  CHECK_REFUSED(read_fits(make_fits({DOUBLE_IMG, {1}, {1e300}}), Rounding::down),
-                "found 1e+300 at index [0]");
+  CHECK_REFUSED(read_array(make_fits({DOUBLE_IMG, {2}, {0, INFINITY}})), "found inf at index [1]");
+  CHECK_REFUSED(read_array(make_fits({DOUBLE_IMG, {1}, {1e300}})), "found inf at index [0]");
   const std::string blank =
       raw_fits({{"BITPIX", "8"}, {"NAXIS", "1"}, {"NAXIS1", "2"}, {"BLANK", "66"}}, "AB");
-  CHECK_REFUSED(read_fits(blank), "found nan at index [1]");
+  CHECK_REFUSED(read_array(blank), "found nan at index [1]");
 }
 
 TEST_CASE_METHOD(InScratchDirectory, "Scaled integers are read as their physical values") {
   const std::string file =
       raw_fits({{"BITPIX", "8"}, {"NAXIS", "1"}, {"NAXIS1", "2"}, {"BSCALE", "0.5"}}, "AB");
-  CHECK(FitsReader(file).dtype() == DataType::float32);
-  CHECK(values_of(read_fits(file)) == Floats{32.5, 33});
+  CHECK(ArrayReader(file).dtype() == DataType::float32);
+  CHECK(values_of(read_array(file)) == Floats{32.5, 33});
 }
 
 TEST_CASE_METHOD(InScratchDirectory, "Unfit FITS files are refused before anything is allocated") {
   const auto square = [](const std::string& side) {
     return raw_fits({{"BITPIX", "-32"}, {"NAXIS", "2"}, {"NAXIS1", side}, {"NAXIS2", side}}, "");
   };
-  CHECK_REFUSED(FitsReader(square("1000000")), "shape (1000000, 1000000) is truncated");
-  CHECK_REFUSED(FitsReader(square("2000000000")), "too large");
-  CHECK_REFUSED(read_fits(square("0")), "found no image");
-  CHECK_REFUSED(read_fits(write_file("text.fits", "1 2 3\n")), "text.fits: not a FITS file");
+  CHECK_REFUSED(ArrayReader(square("1000000")), "shape (1000000, 1000000) is truncated");
+  CHECK_REFUSED(ArrayReader(square("2000000000")), "too large");
+  CHECK_REFUSED(read_array(square("0")), "found no image");
+  CHECK_REFUSED(read_array(write_file("text.fits", "SIMPLE  = 3\n")), "text.fits: not a FITS file");
   REQUIRE(mkfifo("pipe", 0600) == 0);
-  CHECK_REFUSED(read_fits("pipe"), "found a pipe");
-  CHECK_REFUSED(read_fits("."), "found a directory");
+  CHECK_REFUSED(read_array("pipe"), "found a pipe");
+  CHECK_REFUSED(read_array("."), "found a directory");
 }
 
 TEST_CASE_METHOD(InScratchDirectory, "FITS names are taken literally") {
@@ -137,10 +138,10 @@ TEST_CASE_METHOD(InScratchDirectory, "FITS names are taken literally") {
        {"a[1].fits", "n.fits(copy.fits)", " a b.fits", "!a.fits", "~a.fits", "-", "b.fits.gz"}) {
     write_fits(name, array);
     CHECK(std::filesystem::exists(name));
-    CHECK(read_fits(name) == array);
+    CHECK(read_array(name) == array);
   }
   CHECK_FALSE(std::filesystem::exists("copy.fits"));
-  CHECK_REFUSED(read_fits("b.fits"), "b.fits: cannot read the file");
+  CHECK_REFUSED(read_array("b.fits"), "b.fits: cannot read the file");
 }
 
 TEST_CASE_METHOD(InScratchDirectory, "A FITS file is replaced whole or not at all") {

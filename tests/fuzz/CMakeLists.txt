@@ -16,3 +16,5 @@ aortc_fuzzer(report_fuzzer daemon/loop/driver_report.cpp daemon/loop/mirror_link
              daemon/position/journal.cpp daemon/position/position_record.cpp telemetry/event.cpp)
 aortc_fuzzer(zmtp_fuzzer daemon/loop/intake.cpp transport/direct/assembler.cpp
              transport/direct/zmtp_session.cpp transport/direct/zmtp.cpp)
+aortc_fuzzer(npy_fuzzer)
+aortc_fuzzer(text_fuzzer)

@@ -96,3 +96,9 @@ def test_a_mirror_is_drawn_by_its_map():
     assert plots.mirror(values).lines[0].get_ydata().tolist() == values
     with pytest.raises(ValueError, match="found a map of 4 actuators, expected 1 to 3"):
         plots.mirror(values, [[1, 4]])
+
+
+def test_a_map_from_0_is_drawn_as_the_daemon_reads_it():
+    for outside in (-1, NAN):
+        drawn = image_of(plots.mirror([10, 20, 30], [[2, 0], [outside, 1]]))
+        np.testing.assert_array_equal(drawn, [[30, 10], [NAN, 20]])

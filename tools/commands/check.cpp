@@ -122,6 +122,9 @@ void print_plan(const LoopPlan& plan) {
     print_mirror(settings, parameters.mirrors[at], *wiring.sinks[at]);
   for (size_t at = 0; at < parameters.offloads.size(); ++at)
     print_offload(parameters, parameters.offloads[at], wiring.offload_sinks[at]);
+  for (const auto& [key, setting] : settings.given()) {
+    if (!setting.chosen.empty()) print_row("array", fmt::format("{} from {}", key, setting.chosen));
+  }
   print_row("control", server_text(wiring.control));
   print_row("telemetry", server_text(wiring.telemetry));
   // Only an explicit folder is checked, since the default one differs under systemd.

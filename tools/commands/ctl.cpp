@@ -9,6 +9,7 @@
 #include "client/control_client.hpp"
 #include "config/validate.hpp"
 #include "formats/fits.hpp"
+#include "tools/commands/ctl_files.hpp"
 #include "tools/commands/status_text.hpp"
 
 namespace aortc {
@@ -45,6 +46,8 @@ void check_usage(const CtlArguments& arguments) {
 void add_values(const CtlArguments& arguments, Outgoing& request) {
   Json& args = request.json["args"];
   auto assignments = arguments.words;
+  const Values arrays =
+      read_assigned_files(assignments, {.client = arguments.client, .timeout_s = arguments.timeout_s});
   if (!arguments.lease_s.empty()) assignments.push_back("lease_s=" + arguments.lease_s);
   for (const std::string& assignment : assignments) {
     const std::string name = assignment.substr(0, assignment.find('='));
@@ -56,7 +59,7 @@ void add_values(const CtlArguments& arguments, Outgoing& request) {
           Json::parse(assignment.substr(std::min(name.size() + 1, assignment.size())), nullptr, false);
       if (!args[name].is_number()) throw InputError("set", name, "expected a number of seconds");
     } else {
-      for (const auto& [key, value] : parse_assignment(assignment, "set")) {
+      for (const auto& [key, value] : parse_assignment(assignment, "set", arrays)) {
         if (args.contains(key)) throw InputError("set", key, "found it twice, expected it once");
         args[key] = request.refer_to(value);
       }
@@ -65,10 +68,11 @@ void add_values(const CtlArguments& arguments, Outgoing& request) {
 }
 
 // Parses --from. A file is read by this client, with this user's rights, and not by the daemon.
-Value stated_shape(const std::string& text) {
+Value stated_shape(const CtlArguments& arguments) {
+  const std::string& text = arguments.from;
   if (text == "park" || text == "last") return text;
   const auto number = parse_number(text);
-  if (!number) return read_fits(text);
+  if (!number) return read_stated_shape(text, {.client = arguments.client, .timeout_s = arguments.timeout_s});
   if (std::isfinite(*number)) return *number;
   throw InputError("ctl", "--from",
                    "found " + excerpt(text) + ", expected a finite number, a file, park or last");
@@ -92,7 +96,7 @@ Outgoing request_for(const CtlArguments& arguments) {
   } else if (arguments.op != "save" && !arguments.words.empty()) {
     request.json["args"]["mirrors"] = arguments.words;
   }
-  if (!arguments.from.empty()) request.json["args"]["from"] = request.refer_to(stated_shape(arguments.from));
+  if (!arguments.from.empty()) request.json["args"]["from"] = request.refer_to(stated_shape(arguments));
   return request;
 }
 

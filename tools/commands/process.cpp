@@ -1,4 +1,4 @@
-// `aortc process` runs the production loop over FITS files of frames, and writes the slopes and commands.
+// `aortc process` runs the production loop over files of frames, and writes the slopes and commands.
 #include <spdlog/spdlog.h>
 
 #include <deque>
@@ -7,7 +7,10 @@
 #include "cli/command_line.hpp"
 #include "cli/reduced_settings.hpp"
 #include "daemon/driver/loop_driver.hpp"
+#include "formats/arrays/array_name.hpp"
+#include "formats/arrays/array_reader.hpp"
 #include "formats/fits.hpp"
+#include "pipeline/parameters/load_configuration.hpp"
 
 namespace aortc {
 namespace {
@@ -33,7 +36,7 @@ struct FirstError {
 // Gives the loop a frame only when it has finished the last, so that none is skipped.
 class FileSource final : public Source {
  public:
-  FileSource(FitsReader& file, const FrameFormat& format, size_t frames, FirstError& trouble)
+  FileSource(ArrayReader& file, const FrameFormat& format, size_t frames, FirstError& trouble)
       : file_(file), format_(format), frames_(frames), trouble_(trouble) {}
 
   void prepare(std::span<std::byte> frame_buffer) noexcept override {
@@ -54,7 +57,7 @@ class FileSource final : public Source {
   bool exhausted() const noexcept override { return next_ == frames_ || trouble_.first; }
 
  private:
-  FitsReader& file_;
+  ArrayReader& file_;
   const FrameFormat format_;
   const size_t frames_;
   FirstError& trouble_;
@@ -109,18 +112,8 @@ class SlopeObserver final : public FrameObserver {
   Table& table_;
 };
 
-size_t count_frames(const std::string& file, const std::vector<size_t>& shape,
-                    const SensorParameters& sensor) {
-  const size_t axes = shape.size();
-  if (sensor.frame.height == 1 && axes <= 2 && shape.back() == sensor.frame.width)
-    return axes == 2 ? shape[0] : 1;
-  if (axes < 2 || axes > 3 || shape[axes - 2] != sensor.frame.height ||
-      shape[axes - 1] != sensor.frame.width) {
-    throw InputError(file, "sensors." + sensor.name + ".frame",
-                     fmt::format("found shape {0}, expected ({1}, {2}) or (frames, {1}, {2})",
-                                 shape_text(shape), sensor.frame.height, sensor.frame.width));
-  }
-  return axes == 3 ? shape[0] : 1;
+size_t count_frames(const ArrayReader& file, const SensorParameters& sensor) {
+  return value_count(file.shape()) / sensor.frame.pixels();
 }
 
 void check_outputs(const ProcessArguments& arguments, const Settings& settings,
@@ -130,7 +123,8 @@ void check_outputs(const ProcessArguments& arguments, const Settings& settings,
            std::filesystem::weakly_canonical(std::filesystem::absolute(one)) ==
                std::filesystem::weakly_canonical(std::filesystem::absolute(other));
   };
-  std::vector<std::string> taken = arguments.frames;
+  std::vector<std::string> taken;
+  for (const std::string& name : arguments.frames) taken.push_back(ArrayName(name).file.string());
   taken.push_back(arguments.config.file);
   for (const auto& [key, setting] : settings.given()) {
     if (const auto* array = std::get_if<Array>(&setting.value)) taken.push_back(array->source);
@@ -154,17 +148,27 @@ void check_outputs(const ProcessArguments& arguments, const Settings& settings,
   }
 }
 
-// Each file's own pixel type stands in for its camera's.
-Settings settings_for(const ProcessArguments& arguments, std::deque<FitsReader>& files) {
-  Settings settings = arguments.config.load();
+ArrayReader open_frames(const std::string& name, const Settings& settings, const std::string& frame_key) {
+  WantedShape wanted =
+      wanted_frames(settings.integer(frame_key + ".height"), settings.integer(frame_key + ".width"));
+  wanted.text += " by " + frame_key;
+  return ArrayReader(name, wanted);
+}
+
+// Also opens the files of frames. Each one's own pixel type stands in for its camera's.
+Settings settings_for(const ProcessArguments& arguments, std::deque<ArrayReader>& files) {
+  Settings settings = arguments.config.load(Files::pending);
   const auto sensors = settings.names("sensors");
-  if (sensors.size() != files.size() && !sensors.empty()) {
+  if (sensors.size() != arguments.frames.size() && !sensors.empty()) {
     throw InputError("", "FRAMES",
-                     fmt::format("found {} file(s), expected one for each sensor: {}", files.size(),
-                                 fmt::join(sensors, ", ")));
+                     fmt::format("found {} file(s), expected one for each sensor: {}",
+                                 arguments.frames.size(), fmt::join(sensors, ", ")));
   }
-  for (size_t at = 0; at < sensors.size(); ++at)
-    settings.set("sensors." + sensors[at] + ".frame.dtype", std::string(name_of(files[at].dtype())));
+  for (size_t at = 0; at < sensors.size(); ++at) {
+    const std::string key = "sensors." + sensors[at] + ".frame";
+    files.push_back(open_frames(arguments.frames[at], settings, key));
+    settings.set(key + ".dtype", std::string(name_of(files.back().dtype())));
+  }
   configure_offline_closed_loop(settings);
   for (const auto& name : settings.names("offloads")) {
     if (arguments.commands.empty() || !settings.keys_below("offloads." + name + ".to").empty())
@@ -172,19 +176,19 @@ Settings settings_for(const ProcessArguments& arguments, std::deque<FitsReader>&
   }
   settings.set("recorder.enabled", false);
   settings.erase("realtime");  // those cores may be a running daemon's
+  read_pending_files(settings);
   return settings;
 }
 
 int process(const ProcessArguments& arguments) {
-  std::deque<FitsReader> files(arguments.frames.begin(), arguments.frames.end());
+  std::deque<ArrayReader> files;
   const Settings settings = settings_for(arguments, files);
   const auto parameters = std::make_shared<const Parameters>(compile(settings));
-  const size_t frames = count_frames(arguments.frames[0], files[0].shape(), parameters->sensors[0]);
+  const size_t frames = count_frames(files[0], parameters->sensors[0]);
   FirstError trouble;
   LoopPorts ports;
   for (size_t at = 0; at < files.size(); ++at) {
-    if (const size_t own = count_frames(arguments.frames[at], files[at].shape(), parameters->sensors[at]);
-        own != frames) {
+    if (const size_t own = count_frames(files[at], parameters->sensors[at]); own != frames) {
       throw InputError(
           arguments.frames[at], "",
           fmt::format("found {} frame(s), expected {} as in {}", own, frames, arguments.frames[0]));
@@ -223,8 +227,7 @@ int process(const ProcessArguments& arguments) {
 void declare_process(Command& command) {
   auto arguments = std::make_shared<ProcessArguments>();
   declare_config(command, arguments->config);
-  command.required("FRAMES", arguments->frames,
-                   "For each sensor, a FITS file with one frame or a cube of them");
+  command.required("FRAMES", arguments->frames, "For each sensor, a file with one frame or several");
   command.option("--slopes", arguments->slopes, "Write the slopes to this FITS file, as (frames, slopes)");
   command.option("--commands", arguments->commands,
                  "Write the commands to this FITS file, as (frames, actuators)");

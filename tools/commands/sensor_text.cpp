@@ -37,18 +37,20 @@ void add_box_rows(const Settings& settings, const std::string& key, const Sensor
     rows.emplace_back("slopes", "none");
     return;
   }
-  const auto range = [&](const char* own) {
-    return range_text(settings.vector(key + own, sensor.boxes.size(), "box"));
+  const auto range = [&](float BoxRule::*field) {
+    std::vector<float> values(sensor.box_rules.size());
+    std::ranges::transform(sensor.box_rules, values.begin(), field);
+    return range_text(values);
   };
   const float fraction = sensor.rule.peak_fraction;
   rows.emplace_back("slopes", fmt::format("{} from {} boxes, in the order {}", sensor.slopes(),
                                           sensor.boxes.size(), settings.text(key + ".slope_order")));
   rows.emplace_back("centroid",
                     fmt::format("{}, threshold {}{} ({}), min_flux {:g}", method_text(settings, key, sensor),
-                                range(".centroid.threshold"),
+                                range(&BoxRule::threshold),
                                 fraction > 0 ? fmt::format(" or {:g} of the peak", fraction) : "",
                                 settings.text(key + ".centroid.threshold_mode"), sensor.rule.min_flux));
-  if (settings.has(key + ".box_weights")) rows.emplace_back("box weights", range(".box_weights"));
+  if (settings.has(key + ".box_weights")) rows.emplace_back("box weights", range(&BoxRule::slope_weight));
 }
 
 void add_pyramid_rows(const Settings& settings, const std::string& key, const SensorParameters& sensor,

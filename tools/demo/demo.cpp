@@ -12,6 +12,7 @@
 #include "cli/child_process.hpp"
 #include "cli/flag_checks.hpp"
 #include "cli/stop_signals.hpp"
+#include "pipeline/parameters/load_configuration.hpp"
 #include "simulator/arguments.hpp"
 #include "simulator/observation.hpp"
 #include "tools/demo/folders.hpp"
@@ -73,7 +74,7 @@ void print_next_steps(const fs::path& config_file, const ConfigArguments& config
 // Prints the results, and returns whether the loop improved the image.
 bool close_loop(const fs::path& config_file, const std::vector<std::string>& overrides,
                 const fs::path& scratch, const DemoArguments& arguments, StopSignals& stop) {
-  const Settings settings = load_settings(config_file, overrides);
+  const Settings settings = load_configuration({.file = config_file, .assignments = overrides});
   const Parameters parameters = sim::compile_for_simulation(settings);
   sim::Telescope telescope(settings, parameters, arguments.conditions);
   sim::DaemonLink link(settings, parameters);

@@ -6,6 +6,7 @@
 #include "calibration/matrix/inversion.hpp"
 #include "config/yaml.hpp"
 #include "formats/fits.hpp"
+#include "pipeline/parameters/load_configuration.hpp"
 #include "simulator/interaction.hpp"
 #include "simulator/observation.hpp"
 
@@ -97,8 +98,9 @@ void write_instrument(const fs::path& draft, const fs::path& final_folder) {
 
 void calibrate(const fs::path& draft, std::vector<std::string> overrides, const sim::Conditions& conditions) {
   overrides.insert(overrides.end(), {"reconstructor=null", "sensors.wfs.reference=0"});
-  const auto [reference, interaction] =
-      sim::measure_response(load_settings(draft / kConfigFile, overrides), conditions);
+  const auto [reference, interaction] = sim::measure_response(
+      load_configuration({.file = draft / kConfigFile, .assignments = {overrides.begin(), overrides.end()}}),
+      conditions);
   const Inversion inversion = invert_truncated(interaction, kSingularValueCut);
   write_fits(draft / "reference.fits", Array::from({reference.size()}, reference));
   write_fits(draft / "interaction.fits", interaction);

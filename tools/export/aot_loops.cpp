@@ -2,6 +2,7 @@
 #include <spdlog/fmt/fmt.h>
 
 #include "pipeline/control/control_law.hpp"
+#include "pipeline/mirror/basis.hpp"
 #include "tools/export/aot_system.hpp"
 
 namespace aortc::aot {
@@ -126,8 +127,7 @@ class LoopDescriber {
            .by_frame = true});
     }
     if (layout_.modes > 0) {
-      const Array basis = settings_.matrix("reconstructor.modes_to_commands", layout_.actuators,
-                                           layout_.modes, "(actuators, modes)");
+      const Array basis = configured_basis(settings_);
       control["MODES_TO_COMMANDS"] =
           document_.add({prefix + "FROM_MODES",
                          {mirror.actuators, layout_.modes},

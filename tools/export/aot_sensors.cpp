@@ -156,13 +156,11 @@ class SensorDescriber {
 
   // AOT's mask is square, and holds each subaperture's number or -1.
   void add_mask(const std::string& key, size_t width, size_t height) {
-    const std::vector<float> valid = settings_.image(key, width, height);
     const size_t side = std::max(width, height);
     std::vector<int32_t> mask(side * side, -1);
     int32_t number = 0;
-    for (size_t at = 0; at < valid.size(); ++at) {
-      if (valid[at] != 0) mask[at / width * side + at % width] = number++;
-    }
+    for (const size_t at : settings_.cells(key, width, height))
+      mask[at / width * side + at % width] = number++;
     row_["SUBAPERTURE_MASK"] =
         document_.add({prefix_ + "MASK", {side, side}, all_at_once(std::move(mask)), DataType::int32});
   }

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "base/error.hpp"
+#include "pipeline/mirror/basis.hpp"
 
 namespace aortc::aot {
 namespace {
@@ -47,8 +48,7 @@ Layout::Layout(const Settings& settings) {
   for (const MirrorParameters& mirror : mirrors) actuators += mirror.actuators;
   if (sensors.empty()) settings.fail("sensors", "found none, but AOT needs at least one");
   if (mirrors.empty()) settings.fail("mirrors", "found none, but AOT needs at least one");
-  if (settings.has("reconstructor.modes_to_commands"))
-    modes = settings.array("reconstructor.modes_to_commands").values.size() / actuators;
+  if (settings.has("reconstructor.modes_to_commands")) modes = configured_basis(settings).shape[1];
 }
 
 bool Layout::same_shape(const Layout& other) const {

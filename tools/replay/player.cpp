@@ -55,7 +55,7 @@ struct RecordedFrame {
   std::function<void()> compare;
 };
 
-std::vector<float> read_row(FitsReader& file, size_t row) {
+std::vector<float> read_row(ArrayReader& file, size_t row) {
   std::vector<float> values(file.shape().back());
   file.read(row * values.size(), std::as_writable_bytes(std::span(values)));
   return values;
@@ -67,8 +67,8 @@ std::vector<float> read_row(FitsReader& file, size_t row) {
 struct Player::Files {
   RowShapes shapes;
   std::filesystem::path folder;
-  std::vector<std::unique_ptr<FitsReader>> pixels;
-  std::unique_ptr<FitsReader> slopes, modes, commands, own_clock;
+  std::vector<std::unique_ptr<ArrayReader>> pixels;
+  std::unique_ptr<ArrayReader> slopes, modes, commands, own_clock;
   size_t own_clock_row = 0;
 };
 
@@ -146,7 +146,7 @@ void Player::judge_exactness(const Segment& segment) {
 Player::Files Player::open(const Segment& segment) const {
   Files files{row_shapes(*parameters_), recording_.folder() / segment.folder};
   const Streams& streams = recording_.manifest().streams;
-  const auto checked = [&](std::unique_ptr<FitsReader> file, const std::string& name, DataType dtype,
+  const auto checked = [&](std::unique_ptr<ArrayReader> file, const std::string& name, DataType dtype,
                            size_t width) {
     if (file && file->dtype() == dtype && file->shape().back() == width) return file;
     throw InputError((files.folder / (name + ".fits")).string(), "",
@@ -169,7 +169,7 @@ Player::Files Player::open(const Segment& segment) const {
   files.commands = vectors("commands", streams.commands, files.shapes.actuators);
   if (streams.commands && files.shapes.actuators > 0 &&
       std::ranges::count(recording_.events(segment), StepKind::command, &Step::kind) > 0) {
-    files.own_clock = checked(std::make_unique<FitsReader>(files.folder / "own_clock.fits"), "own_clock",
+    files.own_clock = checked(std::make_unique<ArrayReader>(files.folder / "own_clock.fits"), "own_clock",
                               DataType::float32, files.shapes.actuators);
   }
   return files;
@@ -223,7 +223,7 @@ void Player::play_step(const Step& step, Files& files, Comparison& comparison) {
   const auto compare_results = [&] {
     const Corrector& corrector = cycle_->corrector();
     const EngineBuffers& buffers = cycle_->buffers();
-    const auto compare = [&](Stage stage, FitsReader* file, size_t row, std::span<const float> replayed) {
+    const auto compare = [&](Stage stage, ArrayReader* file, size_t row, std::span<const float> replayed) {
       if (file != nullptr) comparison.compare(stage, step, *parameters_, read_row(*file, row), replayed);
     };
     std::vector<float> command;

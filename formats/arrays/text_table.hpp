@@ -1,0 +1,19 @@
+// Parses numbers in rows of text, as in CSV files and the output of numpy.savetxt: see docs/arrays.md.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "formats/arrays/shapes.hpp"
+
+namespace aortc {
+
+// Hands each number to `take`, and returns the shape, or nothing if there is no row of numbers. It stores
+// none itself, so that the shape can be checked first. Lines end in '\n' alone. Throws InputError, which
+// names the line of `file`.
+std::optional<ArrayShape> parse_text_table(std::string_view text, const std::string& file,
+                                           const std::function<void(double)>& take);
+
+}  // namespace aortc

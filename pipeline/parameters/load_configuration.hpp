@@ -1,0 +1,14 @@
+// Loads a user's configuration with its array files. Only compiling shows what shape each key wants, so that
+// is when a file's array is chosen, checked and read.
+#pragma once
+
+#include "config/config_arguments.hpp"
+
+namespace aortc {
+
+// Both throw InputError.
+Settings load_configuration(const ConfigArguments& config);
+// For settings that were loaded with Files::pending, and perhaps changed since.
+void read_pending_files(Settings& settings);
+
+}  // namespace aortc
