@@ -50,12 +50,15 @@ Array Settings::checked_whole(std::string_view key, const WantedShape& wanted) c
 std::vector<float> Settings::gather(std::string_view key, const Array& array, size_t image_cells,
                                     std::span<const uint32_t> cells, float absent) const {
   const Target target{*find_key(key), key, given_.find(key)->second.origin};
+  const float min = to_float32(target.spec.min, Rounding::up);
+  const float max = to_float32(target.spec.max, Rounding::down);
   std::vector<float> values;
   values.reserve(array.values.size() / image_cells * cells.size());
   for (size_t first = 0; first < array.values.size(); first += image_cells) {
     for (const uint32_t cell : cells) {
-      if (cell != kOutside) check_range(target, array, first + cell, 1);
       values.push_back(cell == kOutside ? absent : array.values[first + cell]);
+      if (cell != kOutside && !(values.back() >= min && values.back() <= max))
+        check_range(target, array, first + cell, 1);
     }
   }
   return values;

@@ -29,9 +29,11 @@ Image mean_image(ArrayReader& file, size_t height, size_t width) {
   return image;
 }
 
+ArrayShape image_axes(const ArrayShape& shape) { return shape.size() == 2 ? shape : squeezed(shape); }
+
 Image mean_of_any_size(const std::string& name) {
   const auto fits = [](const ArrayShape& shape) {
-    const ArrayShape axes = squeezed(shape);
+    const ArrayShape axes = image_axes(shape);
     return (axes.size() == 2 || axes.size() == 3) &&
            std::max(axes[axes.size() - 2], axes.back()) <= kMaxFrameSide;
   };
@@ -39,7 +41,7 @@ Image mean_of_any_size(const std::string& name) {
       name, {.fits = fits,
              .text = fmt::format("an image or a cube of them, at most {} pixels a side", kMaxFrameSide),
              .is_stack = true});
-  const ArrayShape axes = squeezed(file.shape());
+  const ArrayShape axes = image_axes(file.shape());
   return mean_image(file, axes[axes.size() - 2], axes.back());
 }
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/array.hpp"
 #include "base/text.hpp"
 #include "formats/arrays/array_store.hpp"
 #include "formats/arrays/file_format.hpp"
@@ -26,12 +27,23 @@ class TextStore final : public DecodingStore {
                          kMostTextBytes >> 20));
     }
     text_ = read_text_file(file, bytes);
-    const auto shape = parse_text_table(text_, file.string(), [](double /*number*/) {});
-    if (!shape) refuse_format(file, " with no row of numbers");
-    add({.shape = *shape});
+    const auto table = parse_text_table(text_, file.string(), [](double /*number*/) {});
+    if (!table) refuse_format(file, text_.empty() ? "" : " with no row of numbers");
+    if (!wanted.fits(table->shape)) refuse_shape(*table, wanted);
+    add({.shape = table->shape});
   }
 
  private:
+  // Names the two ways in which a text file can have another shape than its writer meant.
+  [[noreturn]] void refuse_shape(const TextTable& table, const WantedShape& wanted) const {
+    const ArrayShape& shape = table.shape;
+    const bool may_have_decimal_commas = shape.size() == 2 && shape[1] == 2 && wanted.fits({shape[0]});
+    refuse(fmt::format(
+        "found shape {}{}, {}{}", shape_text(shape),
+        table.last_title_line > 0 ? fmt::format(" below the words on line {}", table.last_title_line) : "",
+        wanted.expectation(shape), may_have_decimal_commas ? "; a single column needs decimal points" : ""));
+  }
+
   std::vector<std::byte> decode(const StoredArray& array) override {
     std::vector<std::byte> values(value_count(array.shape) * sizeof(double));
     std::byte* next = values.data();

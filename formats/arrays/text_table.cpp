@@ -79,8 +79,9 @@ class TableParser {
   TableParser& operator=(const TableParser&) = delete;
   ~TableParser() { csv_free(&csv_); }
 
-  std::optional<ArrayShape> parse(std::string_view text) {
+  std::optional<TextTable> parse(std::string_view text) {
     constexpr size_t kMostTitleLines = 1000;
+    size_t last_title_line = 0;
     for (size_t titles = 0; !text.empty() && titles <= kMostTitleLines;) {
       const std::string_view whole = text.substr(0, text.find('\n'));
       text.remove_prefix(std::min(whole.size() + 1, text.size()));
@@ -89,13 +90,15 @@ class TableParser {
       if (line.find_first_not_of(kFieldBreaks) == std::string_view::npos) continue;
       if (rows_ == 0 && is_title(line)) {
         ++titles;
+        last_title_line = line_;
       } else {
         add_row(line);
       }
     }
     if (rows_ == 0) return std::nullopt;
     check_decimal_marks();
-    return rows_ == 1 || columns_ == 1 ? ArrayShape{rows_ * columns_} : ArrayShape{rows_, columns_};
+    return TextTable{rows_ == 1 || columns_ == 1 ? ArrayShape{rows_ * columns_} : ArrayShape{rows_, columns_},
+                     last_title_line};
   }
 
  private:
@@ -183,8 +186,8 @@ class TableParser {
 
 }  // namespace
 
-std::optional<ArrayShape> parse_text_table(std::string_view text, const std::string& file,
-                                           const std::function<void(double)>& take) {
+std::optional<TextTable> parse_text_table(std::string_view text, const std::string& file,
+                                          const std::function<void(double)>& take) {
   return TableParser(file, take).parse(text);
 }
 

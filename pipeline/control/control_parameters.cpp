@@ -2,6 +2,7 @@
 
 #include <spdlog/fmt/fmt.h>
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -63,11 +64,23 @@ class ControlCompiler {
   }
 
  private:
+  // What a basis is made from: the array as it was given, and the map if that is a cube.
+  std::vector<Array> basis_sources(const Array& basis) const {
+    std::vector sources{settings_.array(kBasisKey)};
+    const std::string map = "mirrors." + mirrors_[0].name + ".map";
+    if (!shapes_match(sources[0].shape, basis.shape) && settings_.has(map))
+      sources.push_back(settings_.array(map));
+    return sources;
+  }
+
+  // An unchanged basis is kept, so that a change of gain does not check, gather and upload it again.
   void read_basis() {
-    const Array basis = configured_basis(settings_);
-    // A cube is gathered anew each time, and an engine would upload even an equal copy.
-    control_.modes_to_commands = basis == previous_.modes_to_commands ? previous_.modes_to_commands : basis;
-    outputs_ = basis.shape[1];
+    const Array& before = previous_.modes_to_commands;
+    const std::span inputs(previous_.commands_to_modes.inputs);
+    const bool is_unchanged = !inputs.empty() && before.shape[0] == actuators_ &&
+                              std::ranges::equal(basis_sources(before), inputs.subspan(2));
+    control_.modes_to_commands = is_unchanged ? before : configured_basis(settings_);
+    outputs_ = control_.modes_to_commands.shape[1];
   }
 
   void read_states() {
@@ -134,7 +147,9 @@ class ControlCompiler {
     std::vector<float> sizes;
     for (const MirrorParameters& mirror : mirrors_) sizes.push_back(static_cast<float>(mirror.actuators));
     const Array split = Array::from({mirrors_.size()}, std::move(sizes));
-    control_.commands_to_modes = cached({basis, split}, previous_.commands_to_modes, [&] {
+    std::vector inputs{basis, split};
+    std::ranges::copy(basis_sources(basis), std::back_inserter(inputs));
+    control_.commands_to_modes = cached(std::move(inputs), previous_.commands_to_modes, [&] {
       Array inverse = least_squares_inverse(basis);
       if (!all_finite(inverse.values))
         settings_.fail(kBasisKey, "found modes too small for float32 to invert, expected larger ones");

@@ -229,7 +229,7 @@ def test_a_frame_with_no_pattern_is_refused_and_the_old_table_kept(folder, name)
         ("--frame absent.fits", "absent.fits"),
         ("--frame list.fits", "list.fits: found shape (5,)"),
         ("--frame wide.fits", "at most 4096"),
-        ("--frame frame.fits --dark small.fits", "small.fits: found a dark of 4 x 3 pixels"),
+        ("--frame frame.fits --dark small.fits", "small.fits: found shape (3, 4), expected a dark"),
         ("--frame frame.fits --type pyramid", "found no four pupils, expected"),
         ("--frame frame.fits --type curvature", "--type: found 'curvature'"),
         ("--frame frame.fits --min-light nan", "--min-light: found 'nan'"),

@@ -106,6 +106,18 @@ TEST_CASE("Asking whether a key was given refuses one that the table lacks") {
     CHECK_FALSE(settings.has(key));
 }
 
+TEST_CASE("An array that a map may cover is checked where it is used") {
+  const std::string key = "mirrors.dm.limits.step";
+  Settings settings = with_entries();
+  settings.set(key, Array::from({3}, {1, 0, NAN}));
+  const auto at_cell = [&](uint32_t cell) {
+    return settings.gather(key, settings.array(key), 3, std::array{cell});
+  };
+  CHECK(at_cell(0) == std::vector{1.0F});
+  CHECK_REFUSED(at_cell(2), "found nan at index [2]");
+  CHECK_REFUSED(settings.vector(key, 3, "actuator"), "found 0 at index [1]");
+}
+
 TEST_CASE("A refused value leaves the old one") {
   Settings settings = with_entries();
   settings.set("controller.leak", 0.25);
@@ -117,8 +129,8 @@ TEST_CASE("A refused value leaves the old one") {
   CHECK_REFUSED(settings.set("controller.gain", 1e39), "float32");
   CHECK_REFUSED(settings.set("cpu.threads", 1.5), "whole number");
   CHECK_REFUSED(settings.set("mirrors.dm.limits.step", 1e-60), "above 0");
-  CHECK_REFUSED(settings.set("mirrors.dm.limits.step", Array::from({2}, {1, 0})), "found 0 at index [1]");
-  CHECK_REFUSED(settings.set("mirrors.dm.limits.max", Doubles{1, 1e300}), "found 1e+300 at index [1]");
+  CHECK_REFUSED(settings.set("controller.leak", Array::from({2}, {1, 2})), "found 2 at index [1]");
+  CHECK_REFUSED(settings.set("controller.gain", Doubles{1, 1e300}), "found 1e+300 at index [1]");
   CHECK_REFUSED(settings.set("mirrors.dm.offset", Doubles{}), "an empty list");
   CHECK_REFUSED(settings.set("mirrors.dm.offset", Array::from({3}, {1})), "1 values for shape (3,)");
   CHECK_REFUSED(settings.set("sensors.wfs.subapertures.grid", Doubles{1, 2, 3}), "a list of 3");

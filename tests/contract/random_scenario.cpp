@@ -16,7 +16,7 @@ void zero_some(Random& random, std::span<float> values, double share) {
 
 std::vector<float> random_mask(Random& random, size_t count) {
   if (random.chance(0.4)) return {};
-  auto mask = random.floats(count, -2, 2);
+  auto mask = random.floats(count, 0.1, 2);
   zero_some(random, std::span(mask).subspan(1), 0.3);
   return mask;
 }

@@ -7,10 +7,13 @@ from astropy.io import fits
 
 from support.array_files import processed, read_back, use_vector_sensor, write_hdus
 from support.config import ACTUATORS, HEIGHT, SLOPES, WIDTH
+from support.control import controlled_rig
 from support.program import aortc, refusal, succeeds
 
 A, B, C = FRAMES = np.random.default_rng(0).integers(0, 250, (3, 2, 3)).astype(np.float32)
 STUB = np.zeros(2)
+
+rig = pytest.fixture(controlled_rig)
 
 
 def checked(config, name):
@@ -89,7 +92,7 @@ def test_a_series_that_ends_in_damage_is_refused(config):
 
 def test_ctl_chooses_by_the_running_loops_shapes(rig):
     rig.start()
-    config = rig.config.folder / "loop.yaml"
+    config = rig.config.endpoint("control")
     matrix, dark = np.full((ACTUATORS, SLOPES), 0.25), np.full((HEIGHT, WIDTH), 3.0)
     file = rig.config.folder / "all.npz"
     np.savez(file, stub=STUB, matrix=matrix, dark=dark)
@@ -104,9 +107,9 @@ def test_reload_and_save_keep_the_chosen_array(rig):
     matrix = np.full((ACTUATORS, SLOPES), 0.25)
     rig.config["reconstructor.matrix"] = write_hdus(folder / "m.fits", STUB, matrix)
     rig.start()
-    assert "no value differs" in succeeds("ctl", folder / "loop.yaml", "reload")
+    assert "no value differs" in succeeds("ctl", rig.config.endpoint("control"), "reload")
     write_hdus(folder / "m.fits", STUB, STUB, -matrix)
-    succeeds("ctl", folder / "loop.yaml", "reload")
-    succeeds("ctl", folder / "loop.yaml", "save", folder / "saved")
+    succeeds("ctl", rig.config.endpoint("control"), "reload")
+    succeeds("ctl", rig.config.endpoint("control"), "save", folder / "saved")
     [saved] = (folder / "saved").glob("*reconstructor.matrix*")
     assert np.array_equal(fits.getdata(saved), -matrix)

@@ -161,6 +161,8 @@ def test_text_as_people_save_it(config, text):
         ("1,234;2;3\n4;5;6\n", "a.txt:1: found '1,234'"),
         ("1,5;2.5;3\n4;5;6\n", "a.txt:1: found '1,5'"),
         ('1,2,"3\n4,5,6\n', "a.txt:1: found a misplaced quote"),
+        ("n/a\n2\n3\n4\n5\n6\n", "found shape (5,) below the words on line 1"),
+        ("0,5\n" * 6, "a single column needs decimal points"),
         ("1 2 3\n4 nan 6\n", "found nan at index [1, 1]"),
     ],
 )

@@ -6,6 +6,7 @@ from astropy.io import fits
 
 from support.array_files import processed, use_vector_sensor
 from support.config import ACTUATORS, OFFSET, SLOPES, random_frames
+from support.control import controlled_rig
 from support.program import refusal, succeeds
 
 FROM_0 = np.array([[2, -1, 0], [4, 1, 3]])
@@ -18,6 +19,8 @@ MAPS = {
     "with axes of length 1": FROM_0.reshape(1, 2, 3, 1),
 }
 FRAMES = random_frames(2)
+
+rig = pytest.fixture(controlled_rig)
 
 
 def as_images(vectors):
@@ -55,11 +58,23 @@ def test_a_map_from_0_that_fills_its_image(config):
 def test_nan_inside_a_map_is_refused_also_after_a_live_change(rig):
     rig.config.update({"mirrors.dm.map": FROM_0, "mirrors.dm.offset": as_images(OFFSET)})
     rig.start()
-    config = rig.config.folder / "loop.yaml"
+    config = rig.config.endpoint("control")
     assert "no value differs" in succeeds("ctl", config, "reload")
     line = refusal("ctl", config, "set", "mirrors.dm.map=[[0, 1, 2], [3, 4, -1]]")
     assert "mirrors.dm.offset: found nan at index [0, 1]" in line
     assert "found nan at index [1]" in refusal("ctl", config, "set", "mirrors.dm.park=[0, .nan, 0, 0, 0]")
+
+
+def test_a_cube_of_modes_follows_a_live_change_of_the_map(rig):
+    rig.config["reconstructor.matrix"] = rig.config["reconstructor.matrix"][:3]
+    rig.config.update(
+        {"mirrors.dm.map": FROM_0, "reconstructor.modes_to_commands": as_images(np.eye(3, ACTUATORS))}
+    )
+    rig.start()
+    control = rig.config.endpoint("control")
+    succeeds("ctl", control, "set", "controller.gain=0.1")
+    line = refusal("ctl", control, "set", "mirrors.dm.map=[[0, 1, 2], [3, 4, -1]]")
+    assert "modes_to_commands: found nan at index [0, 0, 1]" in line
 
 
 @pytest.mark.parametrize(

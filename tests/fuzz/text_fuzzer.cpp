@@ -9,9 +9,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace aortc;
   try {
     size_t numbers = 0;
-    const auto shape = parse_text_table({reinterpret_cast<const char*>(data), size}, "fuzz.csv",
+    const auto table = parse_text_table({reinterpret_cast<const char*>(data), size}, "fuzz.csv",
                                         [&](double /*number*/) { ++numbers; });
-    if (numbers != (shape ? value_count(*shape) : 0) || (shape && numbers == 0)) std::abort();
+    if (numbers != (table ? value_count(table->shape) : 0) || (table && numbers == 0)) std::abort();
   } catch (const InputError&) {
     return 0;
   }

@@ -67,7 +67,7 @@ TEST_CASE("boxes start at the nearest pixel, and are numbered row by row where v
       compile(small_loop({{kBoxes + ".origin", List{0.5, -0.5}},
                           {kBoxes + ".pitch", List{3.7, 4.9}},
                           {kBoxes + ".size", List{4, 3}},
-                          {kBoxes + ".valid", Array::from({2, 3}, {1, 0, 2, 0, -1, 0})}}));
+                          {kBoxes + ".valid", Array::from({2, 3}, {1, 0, 2, 0, 0.5, 0})}}));
   CHECK(parameters.sensors[0].boxes == std::vector<Box>{{1, 0, 4, 3}, {8, 0, 4, 3}, {4, 4, 4, 3}});
   CHECK(parameters.slopes() == 6);
 }

@@ -44,7 +44,7 @@ def write_column(file: Path, array: Array) -> None:
 def write_matlab_73(file: Path, array: Array) -> None:
     """An HDF5 file behind MATLAB's header, with the axes reversed."""
     with h5py.File(file, "w", userblock_size=512) as hdf5:
-        hdf5.create_dataset("A", data=array.T.astype(float)).attrs["MATLAB_class"] = np.bytes_("double")
+        hdf5.create_dataset("A", data=array.T.astype(float)).attrs["MATLAB_class"] = np.array(b"double", "S7")
     with file.open("r+b") as stream:
         stream.write(b"MATLAB 7.3 MAT-file".ljust(116) + bytes(8) + b"\0\2IM")
 
