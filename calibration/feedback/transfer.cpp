@@ -149,7 +149,7 @@ void declare_transfer(Command& command) {
   declare_live_loop(command, arguments->link);
   command.option("--out", arguments->out, "The file to write");
   command.option("--mode", arguments->mode, "The mode to probe, from 0; -1 is the first that has a gain");
-  command.option("--shape", arguments->shape_file, "Without a basis: a FITS file of the shape to probe");
+  command.option("--shape", arguments->shape_file, "Without a basis: a file of the shape to probe");
   command.option("--amplitude", arguments->plan.amplitude,
                  "The probe's peak in command units; default: 2.5% of the stroke, if that fits");
   command.option("--period", arguments->plan.period_frames, "The probe's period in frames, a power of two");

@@ -137,10 +137,9 @@ void declare_geometry(Command& command) {
   const auto arguments = std::make_shared<GeometryArguments>();
   declare_live_loop(command, arguments->link, true);
   arguments->output.declare(command, "the boxes or pupils");
-  command.option("--frame", arguments->frame,
-                 "A FITS image or cube to search, in place of the camera's frames");
+  command.option("--frame", arguments->frame, "An image or cube to search, in place of the camera's frames");
   command.option("--dark", arguments->dark,
-                 "A FITS dark; default: the daemon's for the camera, none for a file");
+                 "A file of the dark; default: the daemon's for the camera, none for a file");
   command.option("--type", arguments->type,
                  "shack_hartmann or pyramid; default: the sensor's, or what is found");
   command.option("--sensor", arguments->sensor, "The sensor, if there are several");

@@ -19,7 +19,7 @@ constexpr size_t kMostDeadNamed = 50;
 struct MatrixArguments {
   void declare(Command& command) {
     declare_live_loop(command, link, true);
-    command.required("--interaction", interaction.file, "The interaction matrix or cube, as FITS or .npy");
+    command.required("--interaction", interaction.file, "The interaction matrix or cube");
     command.option("--actuator-axis", interaction.actuator_axis,
                    "first or last, where the shape leaves it open");
     command.option("--slope-mask", interaction.slope_mask, "Which of the file's slopes to use");

@@ -220,7 +220,7 @@ void declare_interaction(Command& command) {
   declare_live_loop(command, arguments->link);
   arguments->output.declare(command, "the interaction matrix of pseudo-open-loop control");
   command.option("--pattern", arguments->pattern, "actuator (the default), hadamard or modes");
-  command.option("--modes", arguments->modes, "A FITS file of (actuators, modes) to poke");
+  command.option("--modes", arguments->modes, "A file of (actuators, modes) to poke");
   command.option("--mirror", arguments->mirror, "Poke only this mirror, and leave the others' columns 0");
   arguments->amplitude.declare(command);
   command.option("--frames", arguments->plan.frames, "The frames to average in each push and each pull");

@@ -1,5 +1,7 @@
 """Which of a file's arrays is taken, and in what shapes."""
 
+import gzip
+
 import numpy as np
 import pytest
 import scipy.io
@@ -81,6 +83,15 @@ def test_frames_in_rows_or_extensions(config, hdus):
     assert np.array_equal(
         processed(config, write_hdus(config.folder / "a.fits", *hdus)), FRAMES.reshape(3, 6)
     )
+
+
+def test_arrays_far_into_a_gzipped_file(config):
+    plain = write_hdus(config.folder / "a.fits", A, np.zeros(40 << 20, np.uint8), B, C)
+    file = config.folder / "a.fits.gz"
+    file.write_bytes(gzip.compress(plain.read_bytes(), 1))
+    assert np.array_equal(read_back(config, f"{file}[3]", 2, 3), C)
+    use_vector_sensor(config, 2, 3)
+    assert np.array_equal(processed(config, file), FRAMES.reshape(3, 6))
 
 
 def test_a_series_that_ends_in_damage_is_refused(config):

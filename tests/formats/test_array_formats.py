@@ -1,5 +1,6 @@
 """Every format gives the values that NumPy, astropy, SciPy or Pillow wrote."""
 
+import re
 import resource
 import struct
 import subprocess
@@ -53,7 +54,7 @@ def test_a_truncated_file_is_refused(config, name):
     file = config.folder / name
     IMAGE_WRITERS[name](file, np.random.default_rng(1).integers(0, 250, (50, 70)).astype(np.uint16))
     file.write_bytes(file.read_bytes()[: file.stat().st_size * 3 // 4])
-    assert name in refused(config, file, 50, 70)
+    assert re.search("is .*truncated|bytes of values", refused(config, file, 50, 70))
 
 
 def test_16_bit_images_keep_their_values(config):

@@ -65,6 +65,16 @@ def test_nan_inside_a_map_is_refused_also_after_a_live_change(rig):
     assert "found nan at index [1]" in refusal("ctl", config, "set", "mirrors.dm.park=[0, .nan, 0, 0, 0]")
 
 
+def test_nan_outside_a_map_can_be_set_and_saved(rig):
+    rig.config["mirrors.dm.map"] = FROM_0
+    rig.start()
+    folder, control = rig.config.folder, rig.config.endpoint("control")
+    np.savetxt(folder / "flat.txt", as_images(np.full(ACTUATORS, 0.25)))
+    succeeds("ctl", control, "set", f"mirrors.dm.offset={folder}/flat.txt")
+    succeeds("ctl", control, "save", folder / "saved")
+    assert "offset 0.25," in succeeds("check", folder / "saved" / "config.yaml")
+
+
 def test_a_cube_of_modes_follows_a_live_change_of_the_map(rig):
     rig.config["reconstructor.matrix"] = rig.config["reconstructor.matrix"][:3]
     rig.config.update(

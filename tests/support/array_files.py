@@ -3,8 +3,8 @@
 import gzip
 from pathlib import Path
 
-import h5py
 import numpy as np
+import pytest
 import scipy.io
 from astropy.io import fits
 from PIL import Image
@@ -42,7 +42,8 @@ def write_column(file: Path, array: Array) -> None:
 
 
 def write_matlab_73(file: Path, array: Array) -> None:
-    """An HDF5 file behind MATLAB's header, with the axes reversed."""
+    """An HDF5 file behind MATLAB's header, with the axes reversed and the class as a C string."""
+    h5py = pytest.importorskip("h5py")
     with h5py.File(file, "w", userblock_size=512) as hdf5:
         hdf5.create_dataset("A", data=array.T.astype(float)).attrs["MATLAB_class"] = np.array(b"double", "S7")
     with file.open("r+b") as stream:
