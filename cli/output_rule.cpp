@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "cli/signature.hpp"
 #include "client/control_client.hpp"
+#include "formats/arrays/array_name.hpp"
 
 namespace aortc {
 namespace {
@@ -26,8 +27,7 @@ bool is_taken(const fs::path& file) {
 // Whether `name` leads to the file, by any link, and with or without a choice of array such as "[2]".
 bool leads_to(const std::string& name, const fs::path& file) {
   std::error_code absent;
-  if (exists(fs::path(name), absent) || !name.ends_with(']')) return equivalent(name, file, absent);
-  return equivalent(name.substr(0, name.rfind('[')), file, absent);
+  return equivalent(ArrayName(name).file, file, absent);
 }
 
 void require_place_for(const fs::path& file) {

@@ -5,13 +5,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <fstream>
 #include <optional>
 #include <utility>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "formats/fits.hpp"
 
 namespace aortc {
 namespace {
@@ -215,14 +213,6 @@ class BoxRows {
   std::vector<float> values_;
 };
 
-bool is_fits(const std::filesystem::path& file) {
-  constexpr std::string_view kStart = "SIMPLE  =";
-  require_regular_file(file);
-  std::string start(kStart.size(), ' ');
-  std::ifstream(file, std::ios::binary).read(start.data(), std::ssize(start));
-  return start == kStart;
-}
-
 }  // namespace
 
 bool BoxColumn::accepts(double number) const {
@@ -232,7 +222,6 @@ bool BoxColumn::accepts(double number) const {
 std::string BoxColumn::expectation() const { return fmt::format("a whole number from {} to {}", min, max); }
 
 Array read_box_table(const std::filesystem::path& file) {
-  if (is_fits(file)) return read_fits(file);
   const std::string name = file.string();
   const std::string contents = read_text_file(file, kMaxCsvBytes) + '\n';
   std::string_view text = contents;

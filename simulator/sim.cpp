@@ -2,6 +2,7 @@
 #include "base/clock.hpp"
 #include "cli/flag_checks.hpp"
 #include "cli/stop_signals.hpp"
+#include "pipeline/parameters/load_configuration.hpp"
 #include "simulator/arguments.hpp"
 #include "simulator/calibrate.hpp"
 #include "simulator/observation.hpp"
@@ -61,7 +62,7 @@ int simulate(const SimArguments& arguments) {
     return 0;
   }
 
-  const Settings settings = arguments.config.load();
+  const Settings settings = load_configuration(arguments.config);
   const Parameters parameters = sim::compile_for_simulation(settings);
   sim::Telescope telescope(settings, parameters, arguments.conditions);
 

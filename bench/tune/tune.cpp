@@ -10,6 +10,7 @@
 #include "cli/key_use.hpp"
 #include "cli/output_rule.hpp"
 #include "daemon/host/realtime.hpp"
+#include "pipeline/parameters/load_configuration.hpp"
 
 namespace aortc {
 namespace tune {
@@ -55,7 +56,7 @@ TuningInput subject_of(const Arguments& arguments) {
   const ConfigArguments& config = arguments.config;
   if (!arguments.shape.empty()) return TuningInput::of_shape(arguments.shape, config.overrides());
   if (is_recording(config)) return TuningInput::of_recording(config.file, config.overrides());
-  return TuningInput::with_made_up_frames(config.load());
+  return TuningInput::with_made_up_frames(load_configuration(config));
 }
 
 int run(const Arguments& arguments) {

@@ -21,7 +21,7 @@ struct MatrixArguments {
         command, link,
         [this] { return output.apply || link.client.is_endpoint() ? DaemonUse::control : DaemonUse::none; },
         layout_key_use());
-    command.required("--interaction", interaction.file, "The interaction matrix or cube, as FITS or .npy");
+    command.required("--interaction", interaction.file, "The interaction matrix or cube");
     command.option("--actuator-axis", interaction.actuator_axis,
                    "first or last, where the shape leaves it open");
     command.option("--slope-mask", interaction.slope_mask, "Which of the file's slopes to use");

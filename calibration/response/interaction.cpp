@@ -7,6 +7,7 @@
 #include "calibration/response/columns.hpp"
 #include "calibration/response/step_response.hpp"
 #include "cli/flag_checks.hpp"
+#include "pipeline/mirror/basis.hpp"
 
 namespace aortc::calibration {
 namespace {
@@ -66,19 +67,6 @@ void check_against_daemon(const InteractionArguments& arguments, const Settings&
   }
 }
 
-Array read_modes(const std::string& file, size_t actuators) {
-  Array basis = read_fits(file);
-  if (basis.shape.size() == 1) basis.shape.push_back(1);
-  if (basis.shape.size() != 2 || basis.shape[0] != actuators || basis.shape[1] > kMaxModes) {
-    throw InputError(
-        file, "",
-        fmt::format("found shape {}, expected (actuators, modes) with {} actuators and at most {} "
-                    "modes",
-                    shape_text(basis.shape), actuators, kMaxModes));
-  }
-  return basis;
-}
-
 // Returns the mirrors to poke. With --modes, it also reads the modes into `basis`.
 std::vector<MirrorParameters> chosen_mirrors(const InteractionArguments& arguments, const LiveLoop& loop,
                                              Array& basis) {
@@ -88,7 +76,7 @@ std::vector<MirrorParameters> chosen_mirrors(const InteractionArguments& argumen
     std::erase_if(mirrors, [&](const MirrorParameters& mirror) { return mirror.name != name; });
   }
   if (arguments.modes.empty()) return mirrors;
-  basis = read_modes(arguments.modes, mirrors.back().first + mirrors.back().actuators);
+  basis = basis_from_file(arguments.modes, loop.settings());
   std::erase_if(mirrors, [&](const MirrorParameters& mirror) {
     const auto rows = basis.values.subspan(mirror.first * basis.shape[1], mirror.actuators * basis.shape[1]);
     return first_outside(rows, 0, 0) == rows.size();
@@ -253,7 +241,7 @@ void declare_interaction(Command& command) {
   declare_live_loop(command, arguments->link);
   arguments->output.declare(command, "the interaction matrix of pseudo-open-loop control");
   command.option("--pattern", arguments->pattern, "hadamard (the default), actuator or modes");
-  command.option("--modes", arguments->modes, "A FITS file of (actuators, modes) to poke");
+  command.option("--modes", arguments->modes, "A file of (actuators, modes) to poke");
   command.option("--mirror", arguments->mirror, "Poke only this mirror, and leave the others' columns 0");
   arguments->amplitude.declare(command);
   arguments->flat.declare(command);

@@ -2,11 +2,14 @@
 
 #include <spdlog/fmt/fmt.h>
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
 #include "config/choices.hpp"
 #include "pipeline/control/control_law.hpp"
+#include "pipeline/control/row_count.hpp"
+#include "pipeline/mirror/basis.hpp"
 #include "pipeline/mirror/vector_passes.hpp"
 
 namespace aortc {
@@ -31,7 +34,7 @@ class ControlCompiler {
         previous_(previous),
         law_(configured_control_law(settings)) {}
 
-  ControlParameters compile() && {
+  void read_keys() {
     if (slopes_ == 0) settings_.fail(kMatrixKey, "found a matrix, expected a sensor with subapertures too");
     if (mirrors_.empty()) settings_.fail(kMatrixKey, "found a matrix, expected a mirror too");
     actuators_ = outputs_ = mirrors_.back().first + mirrors_.back().actuators;
@@ -49,7 +52,10 @@ class ControlCompiler {
     read_gain_and_limit();
     control_.fixed_time = settings_.flag("controller.fixed_time");
     if (!law_.has_states()) law_.add_taps(settings_, control_);
+  }
 
+  ControlParameters compile() && {
+    read_keys();
     // The slow matrix work comes last, so that a mistake in the other keys is refused at once.
     if (control_.states > 0) add_tracking();
     if (control_.states > 0 || control_.fed_back > 0) augment_matrix();
@@ -58,23 +64,27 @@ class ControlCompiler {
   }
 
  private:
-  // The length of the other axis, of a matrix that should have one of length `known`.
-  size_t other_axis(std::string_view key, size_t known, size_t most, std::string_view what) const {
-    const Array array = settings_.array(key);
-    const size_t length = array.values.size() % known == 0 ? array.values.size() / known : array.shape.back();
-    if (length > most)
-      settings_.fail(key, fmt::format("found {} {}, expected at most {}", length, what, most));
-    return length;
+  // What a basis is made from: the array as it was given, and the map if that is a cube.
+  std::vector<Array> basis_sources(const Array& basis) const {
+    std::vector sources{settings_.array(kBasisKey)};
+    const std::string map = "mirrors." + mirrors_[0].name + ".map";
+    if (!shapes_match(sources[0].shape, basis.shape) && settings_.has(map))
+      sources.push_back(settings_.array(map));
+    return sources;
   }
 
+  // An unchanged basis is kept, so that a change of gain does not check, gather and upload it again.
   void read_basis() {
-    outputs_ = other_axis(kBasisKey, actuators_, kMaxModes, "modes");
-    control_.modes_to_commands =
-        settings_.matrix(kBasisKey, actuators_, outputs_, "(actuators of all mirrors, modes)");
+    const Array& before = previous_.modes_to_commands;
+    const std::span inputs(previous_.commands_to_modes.inputs);
+    const bool is_unchanged = !inputs.empty() && before.shape[0] == actuators_ &&
+                              std::ranges::equal(basis_sources(before), inputs.subspan(2));
+    control_.modes_to_commands = is_unchanged ? before : configured_basis(settings_);
+    outputs_ = control_.modes_to_commands.shape[1];
   }
 
   void read_states() {
-    const size_t inputs = other_axis(kMatrixKey, slopes_, kMaxModes, "inputs");
+    const size_t inputs = row_count(settings_, kMatrixKey, slopes_, kMaxModes, "inputs", "slopes");
     control_.matrix = settings_.matrix(kMatrixKey, inputs, slopes_, "(inputs, slopes)");
     system_ = law_.read_states(settings_, inputs, outputs_, control_.modal());
     control_.states = system_.a.shape[0];
@@ -137,7 +147,9 @@ class ControlCompiler {
     std::vector<float> sizes;
     for (const MirrorParameters& mirror : mirrors_) sizes.push_back(static_cast<float>(mirror.actuators));
     const Array split = Array::from({mirrors_.size()}, std::move(sizes));
-    control_.commands_to_modes = cached({basis, split}, previous_.commands_to_modes, [&] {
+    std::vector inputs{basis, split};
+    std::ranges::copy(basis_sources(basis), std::back_inserter(inputs));
+    control_.commands_to_modes = cached(std::move(inputs), previous_.commands_to_modes, [&] {
       Array inverse = least_squares_inverse(basis);
       if (!all_finite(inverse.values))
         settings_.fail(kBasisKey, "found modes too small for float32 to invert, expected larger ones");
@@ -175,6 +187,11 @@ ControlParameters compile_control(const Settings& settings, size_t slopes,
                                   const SharedList<MirrorParameters>& mirrors,
                                   const ControlParameters& previous) {
   return ControlCompiler(settings, slopes, mirrors, previous).compile();
+}
+
+void check_control_keys(const Settings& settings, size_t slopes,
+                        const SharedList<MirrorParameters>& mirrors) {
+  ControlCompiler(settings, slopes, mirrors, {}).read_keys();
 }
 
 }  // namespace aortc

@@ -109,6 +109,16 @@ def test_output_that_the_configuration_now_names_is_kept(config):
     assert "names as reconstructor.matrix" in refusal(*command)
 
 
+@pytest.mark.parametrize("name", ["~/slopes.fits", "slopes.fits[0]"])
+def test_a_file_is_known_under_any_spelling(config, folder, name):
+    process = ("process", config.write(), "frames.fits", "--slopes", "slopes.fits")
+    succeeds(*process)
+    config["sensors.wfs.reference"] = name
+    config.write()
+    said = refusal(*process, "--set", "sensors.wfs.reference=0", env={"HOME": str(folder)})
+    assert "names as sensors.wfs.reference" in said
+
+
 def test_the_output_of_another_command_is_kept(config):
     succeeds("calibrate", "matrix", config.write(), "--interaction", "interaction.fits")
     assert "--force" in refusal("process", "loop.yaml", "frames.fits", "--slopes", "control.fits")
