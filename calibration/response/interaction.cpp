@@ -209,7 +209,8 @@ void print_interaction(const InteractionArguments& arguments, const MeasuredInte
                amplitude_of(arguments, measured, at),
                std::isnan(quality.nonlinearity)
                    ? "too few drive counts to check the linearity"
-                   : fmt::format("{:.1f}% from linear", 100 * quality.nonlinearity),
+                   : fmt::format("{:.1f}% from linear (at most {:.1f}%)", 100 * quality.nonlinearity,
+                                 100 * quality.most_nonlinearity),
                quality.repeats, quality.seconds);
   }
 }

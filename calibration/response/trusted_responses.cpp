@@ -15,12 +15,14 @@ double noise_of(const Responses& responses) {
   return signal > 0 ? std::sqrt(noise / signal) : INFINITY;
 }
 
+[[noreturn]] void throw_unseen(bool amplitude_is_given, const std::string& what) {
+  throw std::runtime_error(
+      fmt::format("the slopes show none of the pokes of {}: check the light, {}", what,
+                  amplitude_is_given ? "or leave out --amplitude" : "and that the mirror is powered"));
+}
+
 void check_trial(const AmplitudeTrial& trial, bool amplitude_is_given, const std::string& what) {
-  if (!trial.seen) {
-    throw std::runtime_error(fmt::format("the slopes show none of the pokes of {}: check {}", what,
-                                         amplitude_is_given ? "the light, or leave out --amplitude"
-                                                            : "the light, and that the mirror is powered"));
-  }
+  if (!trial.seen) throw_unseen(amplitude_is_given, what);
   if (!trial.exceeds(kMostNonlinearity)) return;
   throw std::runtime_error(fmt::format(
       "found the response to {} {:.0f}% from linear at {}, expected at most {:g}%: {}", what,
@@ -40,7 +42,8 @@ TrustedResponses measure_trusted_responses(PokeDriver& driver, const PokeHeadroo
 
   const PokeHeadroom chosen = headroom.scaled(trial.scale);
   const int64_t start_ns = steady_ns();
-  Quality quality{.scale = trial.scale, .nonlinearity = trial.nonlinearity};
+  Quality quality{
+      .scale = trial.scale, .nonlinearity = trial.nonlinearity, .most_nonlinearity = trial.most_nonlinearity};
   Responses responses = push_and_pull(driver, chosen, make(chosen), plan, [&](const Responses& so_far) {
     quality.repeats = so_far.repeats;
     quality.seconds = 1e-9 * static_cast<double>(steady_ns() - start_ns);
@@ -50,6 +53,7 @@ TrustedResponses measure_trusted_responses(PokeDriver& driver, const PokeHeadroo
     // There is no use in waiting if even the whole time would leave far too much noise.
     return quality.noise * std::sqrt(quality.seconds / plan.seconds) > 2 * plan.most_noise;
   });
+  if (std::isinf(quality.noise)) throw_unseen(headroom.is_given(), what);
   if (quality.noise > plan.most_noise) {
     const double needed_s = quality.seconds * std::pow(quality.noise / plan.most_noise, 2);
     throw std::runtime_error(fmt::format(

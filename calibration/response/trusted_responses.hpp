@@ -11,6 +11,7 @@ struct Quality {
   int64_t repeats = 0;
   double seconds = 0;
   double nonlinearity = NAN, noise = NAN;
+  double most_nonlinearity = 0;  // two standard errors above it
 };
 
 struct TrustedResponses {

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 from optics import LENSLET_PIXELS, Array, Optics, settled_strehl
 
-GAIN, LEAK, MODES, POKE_UM = 0.4, 0.01, 50, 0.02
+GAIN, LEAK, CUT, POKE_UM = 0.4, 0.01, 0.02, 0.02
 
 
 def centroids(image: Array, flat_image: Array) -> Array:
@@ -42,8 +42,7 @@ def strehl_of(sensor: str) -> float:
     interaction = np.transpose(
         [slopes(optics.observe(poke)[0]) - slopes(optics.observe(-poke)[0]) for poke in pokes]
     )
-    left, sizes, right = np.linalg.svd(interaction / (2 * POKE_UM), full_matrices=False)
-    control = right[:MODES].T / sizes[:MODES] @ left[:, :MODES].T
+    control = np.linalg.pinv(interaction / (2 * POKE_UM), CUT)
 
     strehls = []
     for path_m in optics.star():

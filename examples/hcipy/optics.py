@@ -14,7 +14,7 @@ SENSOR_WAVELENGTH_M, SCIENCE_WAVELENGTH_M = 0.7e-6, 1.65e-6
 PERIOD_S = 1e-3
 STAR_FRAMES, SETTLING_FRAMES = 200, 50
 ACTUATORS_ACROSS = 9
-PHOTONS = 1e6  # in a frame, by default
+PHOTONS = 20_000  # in a frame, for each lenslet or each pixel of a pyramid's pupil
 
 LENSLETS_ACROSS, LENSLET_PIXELS = 10, 8
 PUPIL_PIXELS = 32  # across each of a pyramid's four images
@@ -28,8 +28,8 @@ class Optics:
     """The light's way from the aperture to the camera. Commands are the mirror's surface in microns."""
 
     def __init__(self, sensor: str, photons: float = PHOTONS) -> None:
-        self.photons = photons
         is_pyramid = sensor == "pyramid"
+        self.photons = photons * np.pi / 4 * (PUPIL_PIXELS if is_pyramid else LENSLETS_ACROSS) ** 2
         pixels_across = PUPIL_PIXELS if is_pyramid else LENSLETS_ACROSS * LENSLET_PIXELS
         grid_pixels = pixels_across + (8 if is_pyramid else 2 * LENSLET_PIXELS)
         self.grid = hcipy.make_pupil_grid(grid_pixels, DIAMETER_M * grid_pixels / pixels_across)

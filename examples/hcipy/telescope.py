@@ -3,7 +3,7 @@
 Usage: telescope.py CONFIG [PHOTONS]            until it is interrupted; the light starts off
        telescope.py CONFIG off|lamp|star        changes the light of the one that is running
 
-PHOTONS is the number in a frame.
+PHOTONS is the number in a frame for each lenslet, or each pixel of a pyramid's pupil.
 """
 
 import contextlib

@@ -63,9 +63,9 @@ def test_the_matrix_is_the_plants_and_a_dead_actuator_is_named(plant, pattern):
     assert plant.is_at_rest()
 
 
-def test_a_delay_that_is_given_too_short_gives_no_matrix(plant):
-    plant.start()
-    assert "any --delay" in plant.calibrate("interaction", "--delay", 1, status=1)
+def test_a_delay_that_is_given_is_trusted(plant):
+    matrix, _, _ = measure(plant, "--delay", 2, "--seconds", 0, "--max-noise", 10)
+    assert np.linalg.norm(matrix - plant.matrix) > 0.1 * np.linalg.norm(plant.matrix)
 
 
 @ZONAL
