@@ -59,10 +59,10 @@ def test_a_sensor_that_is_linear_at_no_amplitude_gives_no_matrix(plant):
 
 
 def test_the_delay_is_right_although_the_sensor_saturates(plant):
-    plant.saturation, plant.noise, plant.lag = 0.01, 1e-5, lag_of(2.5)
+    plant.saturation, plant.noise, plant.lag = 0.01, 1e-5, lag_of(2.25)
     plant.start()
     plant.calibrate("delay", "--longest", 4)
-    assert fits.getval(plant.config.folder / "step-response.fits", "DELAY") == pytest.approx(2.5, abs=0.02)
+    assert fits.getval(plant.config.folder / "step-response.fits", "DELAY") == pytest.approx(2.25, abs=0.02)
 
 
 def test_noise_brings_larger_pokes_and_more_repeats(plant):

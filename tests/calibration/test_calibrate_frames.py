@@ -143,3 +143,13 @@ def test_a_dark_with_light_is_not_applied_but_one_with_offsets_is(rig):
     assert not (rig.config.folder / "dark.fits").exists()
     status, printed, said = calibrate(rig, "dark", exposures(0) + np.uint16(200) * ~most_pixels, "--apply")
     assert status == 0 and "light" not in printed, said
+
+
+def test_a_reference_needs_no_mirror_driver(rig):
+    rig.config["start"] = "open"
+    camera = rig.add_camera()
+    rig.start_daemon()
+    camera.wait_subscribed()
+    rig.step = lambda pixels: camera.send(pixels) is not None
+    status, _, said = calibrate(rig, "reference", FRAMES[:1], "--frames", "3")
+    assert status == 0, said
