@@ -181,7 +181,7 @@ def test_a_driver_whose_machine_vanishes_is_given_up_within_seconds(folder, link
     call = f"lose_the_network(Path({str(folder)!r}), {links == 'direct'}, {commands_flow})"
     result = subprocess.run(
         [*isolated, sys.executable, "-c", f"from test_one_peer import *; {call}"],
-        env=environment({"PYTHONPATH": f"{tests}:{tests / 'daemon'}"}),
+        env=environment({"PYTHONPATH": f"{tests}:{Path(__file__).parent}"}),
         capture_output=True,
         text=True,
     )

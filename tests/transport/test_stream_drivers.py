@@ -107,6 +107,7 @@ def test_a_driver_that_hangs_and_is_restarted(rig, stream, semaphore, daemon_res
 
 
 def test_a_slow_driver_is_a_fault_and_misses_no_step(rig, stream):
+    rig.config["safety.max_saturated"] = 1
     driver = begin(rig, stream, 1)
 
     def drive():
@@ -115,7 +116,14 @@ def test_a_slow_driver_is_a_fault_and_misses_no_step(rig, stream):
 
     thread = threading.Thread(target=drive)
     thread.start()
-    eventually(lambda: rig.feed(50)["state"] == "fault", "the fault")
+
+    def has_faulted():
+        for _ in range(10):  # at the camera's pace, however slowly the daemon answers
+            rig.camera.send(rig.rising_frame())
+            time.sleep(0.001)
+        return rig.control.status()["state"] == "fault"
+
+    eventually(has_faulted, "the fault")
     thread.join()
     assert rig.control.status()["cause"] == "mirror_stalled"
     assert (driver.seen[-1], largest_steps(driver)) == (0, 1)

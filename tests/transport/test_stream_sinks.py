@@ -54,6 +54,7 @@ def test_the_loop_closes_from_stream_to_stream(rig, engine, spin):
 
 def test_a_write_follows_the_librarys_protocol(rig):
     mirror = make_mirror(rig, cnt0=70, cnt1=3, write=1, NBkw=2, sem=3)  # its last writer died in a write
+    mirror.data[:] = OFFSET  # so that no ramp follows the first write
     rig.launch()
     mirror.await_count(71)
     assert mirror["atime"] == mirror["writetime"]

@@ -12,10 +12,9 @@ __device__ void run_dispatcher(const View& view) {
   if (threadIdx.x >= kWarp) return;
   for (Order last{}; (last.bits & kStop) == 0;) {
     __syncwarp();
-    const Order order = acquire_doorbell(view.doorbell);
+    const Order order = acquire_order(view.doorbell);
     if (order.attempt == last.attempt && order.bits == last.bits) continue;
     if ((order.bits & kCrash) != 0) __trap();
-    release_orders();
     for (uint32_t block = threadIdx.x; block < gridDim.x; block += kWarp)
       store_order(&view.mailboxes[block].order, order);
     if ((order.bits & kFinal) != 0 && threadIdx.x == 0)
