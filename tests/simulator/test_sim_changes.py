@@ -71,5 +71,6 @@ def test_the_star_fades_linearly_and_stays_faint(config):
     ids=["seeing", "wind", "fading"],
 )
 def test_a_change_of_the_sky_raises_no_alarm(example, change, frames):
+    del example.tree["safety"]["stale_periods"]
     example.close("--change-at-s", "3", *change, frames=frames)
     assert alarms_in(Path(example.tree["state_dir"]).with_suffix(".log").read_text()) == []

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from support.program import REPOSITORY, Daemon, succeeds
+from support.program import PATIENCE_S, REPOSITORY, Daemon, succeeds
 
 EXAMPLES = REPOSITORY / "config/examples"
 
@@ -28,6 +28,8 @@ class Example:
         text = self.file.read_text()
         self.tree: dict[str, Any] = yaml.safe_load(text.replace("/run/aortc/example/", ""))
         self.tree |= {"engine": "cpu", "start": "closed", "safety": {"ramp_s": 0}}
+        # On busy cores a frame may wait so long that it is left out, and two runs would then differ.
+        self.tree["safety"]["stale_periods"] = "none"
         commands = re.findall(rf"^#   aortc sim {name}\.yaml(.*)", text, re.MULTILINE)
         self._flags = [shlex.split(command, comments=True) for command in commands]
 
@@ -52,5 +54,7 @@ class Example:
         own = self._flags[-1] if self._flags else []
         with closing(Daemon(self.write(), Path(state))) as daemon:
             daemon.wait_ready()
-            output = succeeds("sim", self.file, *own, *flags, "--frames", str(frames))
+            output = succeeds(
+                "sim", self.file, *own, *flags, "--frames", str(frames), timeout_s=PATIENCE_S + frames / 50
+            )
         return Residuals(*map(float, re.findall(r"\((\d+) nm rms\)", output)))

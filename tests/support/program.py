@@ -66,17 +66,21 @@ def environment(extra: Mapping[str, str] | None) -> dict[str, str]:
     return inherited | {"XDG_STATE_HOME": state_home()} | dict(extra or {})
 
 
-def aortc(*arguments: str | Path, env: Mapping[str, str] | None = None) -> subprocess.CompletedProcess[str]:
+def aortc(
+    *arguments: str | Path, env: Mapping[str, str] | None = None, timeout_s: float = PATIENCE_S
+) -> subprocess.CompletedProcess[str]:
     result = subprocess.run(
-        [PROGRAM, *arguments], capture_output=True, text=True, timeout=PATIENCE_S, env=environment(env)
+        [PROGRAM, *arguments], capture_output=True, text=True, timeout=timeout_s, env=environment(env)
     )
     assert not SANITIZER_REPORT.search(result.stderr), result.stderr
     return result
 
 
-def succeeds(*arguments: str | Path, env: Mapping[str, str] | None = None) -> str:
+def succeeds(
+    *arguments: str | Path, env: Mapping[str, str] | None = None, timeout_s: float = PATIENCE_S
+) -> str:
     """Returns the standard output."""
-    result = aortc(*arguments, env=env)
+    result = aortc(*arguments, env=env, timeout_s=timeout_s)
     assert result.returncode == 0, result.stderr
     return result.stdout
 

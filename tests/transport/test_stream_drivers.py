@@ -32,13 +32,17 @@ class Reader:
         stream.readers[semaphore] = pid or os.getpid()
 
     def take(self, delay_s=0):
+        began_s = time.monotonic()
         self.stream.wait(self.semaphore)
+        first = float(self.stream.data[0, 0])
         time.sleep(delay_s)
-        self.seen.append(float(self.stream.data[0, 0]))
+        last = float(self.stream.data[0, 0])
+        # Busy cores can stretch the delay beyond the daemon's wait for a driver that is awake.
+        self.seen += [first, last] if time.monotonic() - began_s > 0.04 else [last]
 
-    def take_until(self, value):
+    def take_until(self, value, delay_s=0):
         while self.seen[-1:] != [value]:
-            self.take()
+            self.take(delay_s)
 
 
 def largest_steps(*readers):
@@ -74,8 +78,19 @@ def test_a_driver_that_pauses_misses_no_step(rig, stream):
     assert rig.feed(100)["state"] == "closed"
     rig.daemon.wait_log(f"process {os.getpid()}, has stopped reading")
     rig.control.send("flatten")
-    driver.take_until(0)
+    driver.take_until(0, delay_s=0.003)
     assert largest_steps(driver) == 1
+
+
+def test_a_driver_that_spins_is_soon_no_longer_waited_for(rig, stream):
+    stream.readers[0] = os.getpid()
+    rig.start_daemon()
+    for _ in range(200):
+        eventually(lambda: stream.posts()[0], "a write")
+        stream.flush(0)
+        rig.camera.send(rig.rising_frame())
+    assert rig.control.status()["state"] == "closed"
+    assert stream.data[0, 0] > 150 * STEP
 
 
 @pytest.mark.parametrize("ending", ["stop", "kill"])
@@ -116,6 +131,7 @@ def test_a_slow_driver_is_a_fault_and_misses_no_step(rig, stream):
 
     thread = threading.Thread(target=drive)
     thread.start()
+    eventually(lambda: stream.part("semaphores", "u4", 2)[1], "the driver to sleep")
 
     def has_faulted():
         for _ in range(10):  # at the camera's pace, however slowly the daemon answers

@@ -14,7 +14,9 @@ constexpr std::string_view kRemedy = "If the real driver uses no semaphore, set 
 // on it stays full.
 constexpr uint32_t kMostPostsOfDriver = 1, kFewestPostsOfFull = 9;
 constexpr int kLooksAsCandidate = 2, kLooksBeforeStalled = 2, kLooksBeforeWarning = 25;
+// A driver that has paused also stays awake, but does not go on taking posts.
 constexpr int64_t kLongestAwakeNs = 50 * kMillisecondNs;
+constexpr int kAwakeWaitsOfSpinner = 3;
 
 }  // namespace
 
@@ -101,7 +103,7 @@ void DriverWatch::notice_departure(Driver& driver, const Stream& stream) {
 bool DriverWatch::follow() noexcept {
   const Driver found = found_.load(std::memory_order_relaxed);
   if (found == followed_) return false;
-  spins_ = false;
+  awake_waits_ = 0;
   awake_since_ns_.reset();
   return std::exchange(followed_, found).departures != found.departures;
 }
@@ -113,15 +115,15 @@ bool DriverWatch::is_ready(const Stream& stream) noexcept {
   const SemaphoreState semaphore = state_of_semaphore(stream, followed_.semaphore);
   if (semaphore.reader_pid != followed_.pid || semaphore.posts > 0) return false;
   if (semaphore.has_sleeper) {
-    spins_ = false;
-    awake_since_ns_.reset();
-    return true;
+    awake_waits_ = 0;
+  } else if (awake_waits_ < kAwakeWaitsOfSpinner) {
+    const int64_t now_ns = steady_ns();
+    if (!awake_since_ns_) awake_since_ns_ = now_ns;
+    if (now_ns - *awake_since_ns_ < kLongestAwakeNs) return false;
+    ++awake_waits_;
   }
-  if (spins_) return true;
-  const int64_t now_ns = steady_ns();
-  if (!awake_since_ns_) awake_since_ns_ = now_ns;
-  spins_ = now_ns - *awake_since_ns_ >= kLongestAwakeNs;
-  return spins_;
+  awake_since_ns_.reset();
+  return true;
 }
 
 }  // namespace aortc::shm

@@ -59,7 +59,7 @@ class DriverWatch {
 
   Driver followed_;
   std::optional<int64_t> awake_since_ns_;  // of a driver that has taken its post and is not back asleep
-  bool spins_ = false;                     // it stayed awake for so long that it is no longer waited for
+  int awake_waits_ = 0;                    // in a row that ended without its going to sleep
 };
 
 }  // namespace aortc::shm
