@@ -14,10 +14,9 @@ extern __shared__ uint4 on_chip[];
 // dispatcher acquires it and copies it to the mailboxes. One thread of each block acquires its mailbox in
 // Attempt::await_in_block(), whose barrier passes the ordering on to the others.
 //
-// CUDA's model would also have the dispatcher release its copies. That fence costs 0.3 us and orders nothing:
+// CUDA's model would also have the dispatcher release its copies. That fence delays each frame for nothing:
 // - A release makes earlier writes visible first, and the dispatcher writes nothing else that orders publish.
-// - The host's writes lie in its own coherent memory, and were visible to the whole system before the
-// doorbell.
+// - The host's writes lie in its own coherent memory, and were visible before the doorbell was.
 // - A copy is made of the value that was acquired, so it cannot come sooner.
 // - A block reads the host's memory past the caches, and only after its own acquire at the system's scope.
 
