@@ -6,6 +6,7 @@
 #include "calibration/geometry/boxes.hpp"
 #include "calibration/geometry/pupils.hpp"
 #include "client/live_loop.hpp"
+#include "formats/fits.hpp"
 
 namespace aortc::calibration {
 

@@ -6,6 +6,7 @@
 #include "config/engines.hpp"
 #include "daemon/host/realtime.hpp"
 #include "daemon/tuning/tuning.hpp"
+#include "gpu/gpu.hpp"
 
 namespace aortc {
 namespace {

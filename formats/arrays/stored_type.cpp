@@ -28,6 +28,7 @@ void decode_as(std::span<const std::byte> stored, bool swapped, std::byte* into)
     std::array<std::byte, sizeof(Stored)> bytes{};
     std::memcpy(bytes.data(), &stored[at * sizeof(Stored)], sizeof(Stored));
     if (swapped) std::ranges::reverse(bytes);
+    // NOLINTNEXTLINE(bugprone-signed-char-misuse): an int8 is a number here, and keeps its sign.
     const auto value = static_cast<Given>(std::bit_cast<Stored>(bytes));
     std::memcpy(into + at * sizeof value, &value, sizeof value);
   }

@@ -1,6 +1,7 @@
 // Divides the fetching and measuring of frames into jobs for the resident kernel's sensor blocks.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "gpu/plan/layout.hpp"

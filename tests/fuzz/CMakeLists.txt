@@ -2,7 +2,7 @@
 function(aortc_fuzzer name)
   list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/)
   add_executable(${name} ${CMAKE_CURRENT_SOURCE_DIR}/${name}.cpp ${ARGN})
-  target_link_libraries(${name} PRIVATE aortc_pipeline_engine PkgConfig::zmq)
+  target_link_libraries(${name} PRIVATE aortc_pipeline_cpu PkgConfig::zmq)
   aortc_compile_by_folder(${name})
   target_link_options(${name} PRIVATE -fsanitize=fuzzer)
 endfunction()

@@ -32,7 +32,8 @@ Parameters filled_loop(Random& random, Precision precision) {
 }
 
 // The other sensors stay shared, as compile() leaves them.
-Parameters with_sensor(Parameters parameters, size_t number, const std::function<void(SensorParameters&)>& edit) {
+Parameters with_sensor(Parameters parameters, size_t number,
+                       const std::function<void(SensorParameters&)>& edit) {
   const auto before = std::exchange(parameters.sensors, {});
   parameters.reference.clear();
   for (size_t at = 0; at < before.size(); ++at) {
@@ -77,7 +78,8 @@ struct HostBank {
     std::vector<std::byte> piece(6 << 10);  // so that a part takes several
     tile_bank.update(planned.plan, parameters, {piece, [&](size_t first_word, size_t bytes) {
                                                   if (writes_left-- == 0) throw std::runtime_error("lost");
-                                                  std::memcpy(&matrices.at(first_word * kWordBytes), piece.data(), bytes);
+                                                  std::memcpy(&matrices.at(first_word * kWordBytes),
+                                                              piece.data(), bytes);
                                                   matrix_bytes_sent += bytes;
                                                 }});
     const WriteTable write = [&](uint32_t offset, std::span<const float> values) {
@@ -144,8 +146,10 @@ TEST_CASE("the tiles hold every element, in the column that its box's record nam
       const Planned planned(parameters, {multiprocessors, kH100.shared_bytes, kH100.l2_bytes});
       const HostBank bank(planned, parameters);
       const View& view = planned.plan.view;
-      CHECK(wrong_elements(bank, view.mapped, view.modes, control.modes_to_commands, counting_from(0, 37)) == 0);
-      CHECK(wrong_elements(bank, view.products, view.feedback, control.matrix, counting_from(parameters.slopes(), 5)) == 0);
+      CHECK(wrong_elements(bank, view.mapped, view.modes, control.modes_to_commands, counting_from(0, 37)) ==
+            0);
+      CHECK(wrong_elements(bank, view.products, view.feedback, control.matrix,
+                           counting_from(parameters.slopes(), 5)) == 0);
       for (const Side side : kSides) {
         const SidePlace& place = view.sides[index_of(side)];
         CHECK(wrong_elements(bank, place.spread, place.part, control.side_matrix(side),
@@ -192,7 +196,8 @@ TEST_CASE("an update writes only what has changed") {
 
   parameters = with_sensor(parameters, 1, [](SensorParameters& sensor) { sensor.reference[0] = 1; });
   bank.update(parameters);
-  CHECK(bank.offsets_written == Offsets{layout.law().reference, layout.sensor(1).rule, planned.plan.view.sensors[1].records});
+  CHECK(bank.offsets_written ==
+        Offsets{layout.law().reference, layout.sensor(1).rule, planned.plan.view.sensors[1].records});
 
   redraw(random, parameters.control.tracking.matrix);
   bank.update(parameters);

@@ -78,7 +78,8 @@ class Claims {
 std::vector<std::pair<Spread, Part>> parts_of(const View& view) {
   std::vector<std::pair<Spread, Part>> parts{{view.products, view.feedback}, {view.mapped, view.modes}};
   for (const SidePlace& side : view.sides) parts.emplace_back(side.spread, side.part);
-  for (uint32_t at = 0; at < view.sensor_count; ++at) parts.emplace_back(view.products, view.sensors[at].part);
+  for (uint32_t at = 0; at < view.sensor_count; ++at)
+    parts.emplace_back(view.products, view.sensors[at].part);
   return parts;
 }
 
@@ -132,7 +133,8 @@ TEST_CASE("what stays on the chip fits the registers and shared memory, and only
     for (const auto& [spread, part] : parts_of(view)) {
       REQUIRE(part.streamed_steps + part.register_steps <= part.steps);
       const size_t step_words = part.half ? 2 : 4;
-      shared_words.add(part.first_shared_word, (part.steps - part.streamed_steps - part.register_steps) * step_words);
+      shared_words.add(part.first_shared_word,
+                       (part.steps - part.streamed_steps - part.register_steps) * step_words);
       CHECK(part.register_steps * step_words <= kRegisterWords);
       parts_in_registers += part.register_steps > 0 ? 1 : 0;
       if (spread.blocks() > view.product_blocks) CHECK(part.streamed_steps == part.steps);
@@ -230,8 +232,8 @@ TEST_CASE("a band holds every pixel of its boxes, and fits shared memory once th
       too_large += (end_pixel - first_pixel) * sizeof(float) > device.shared_bytes ? 1 : 0;
       for (const Box& box : boxes_in_job(planned.plan, sensor, job)) {
         const size_t width = sensor.frame.width, right = size_t{box.x0} + box.width;
-        const bool inside = box.y0 * width + box.x0 >= first_pixel && box.x0 >= job.left && right <= job.right &&
-                            (box.y0 + box.height - 1) * width + right <= end_pixel;
+        const bool inside = box.y0 * width + box.x0 >= first_pixel && box.x0 >= job.left &&
+                            right <= job.right && (box.y0 + box.height - 1) * width + right <= end_pixel;
         boxes_outside += inside ? 0 : 1;
       }
     }
@@ -250,7 +252,8 @@ TEST_CASE("a readout releases a band when its last row has arrived, and no soone
     for (const Job& job : planned.plan.jobs.jobs()) {
       if (job.kind != Job::Kind::band) continue;
       uint32_t rows = 0;
-      for (const Box& box : boxes_in_job(planned.plan, sensor, job)) rows = std::max<uint32_t>(rows, box.y0 + box.height);
+      for (const Box& box : boxes_in_job(planned.plan, sensor, job))
+        rows = std::max<uint32_t>(rows, box.y0 + box.height);
       CAPTURE(name, rows);
       readout.set_rows(0, rows - 1);
       CHECK(readout.progress().sum < job.progress);

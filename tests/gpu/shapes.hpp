@@ -18,7 +18,8 @@ inline SensorParameters disc_sensor(uint32_t side_px, uint32_t grid, bool uneven
       const int dx = static_cast<int>(2 * x + 1 - grid), dy = static_cast<int>(2 * y + 1 - grid);
       if (dx * dx + dy * dy > static_cast<int>(grid * grid)) continue;
       const auto size = static_cast<uint16_t>(uneven && sensor.boxes.size() % 3 == 0 ? pitch - 1 : pitch);
-      sensor.boxes.push_back({static_cast<uint16_t>(x * pitch), static_cast<uint16_t>(y * pitch), size, size});
+      sensor.boxes.push_back(
+          {static_cast<uint16_t>(x * pitch), static_cast<uint16_t>(y * pitch), size, size});
     }
   }
   sensor.dark.resize(sensor.frame.pixels() + kSparePixels);

@@ -5,6 +5,7 @@
 #include <spdlog/fmt/fmt.h>
 
 #include <cstring>
+#include <utility>
 
 #include "base/error.hpp"
 
