@@ -121,6 +121,25 @@ class StepTableReader {
   std::span<Step> piece_;
 };
 
+// When format 1 was written, every cell of a mask but 0 was used, row by row, and a map counted from 1.
+void restate_masks_of_format_1(Settings& settings) {
+  for (const auto given = settings.given(); const auto& [key, setting] : given) {
+    const auto* array = std::get_if<Array>(&setting.value);
+    if (array == nullptr || setting.origin == "--set") continue;
+    const std::string_view row = find_key(key)->path;
+    std::vector<float> cells(array->values.begin(), array->values.end());
+    if (row.ends_with(".valid")) {
+      std::ranges::replace_if(
+          cells, [](float cell) { return cell != 0; }, 1.0F);
+    } else if (row == "mirrors.*.map" && std::ranges::max(cells) > 1) {
+      std::ranges::replace(cells, 0.0F, -1.0F);
+    } else {
+      continue;
+    }
+    settings.set(key, Array::from(array->shape, std::move(cells), array->source), setting.origin);
+  }
+}
+
 }  // namespace
 
 Recording::Recording(std::filesystem::path folder)
@@ -134,6 +153,7 @@ Settings Recording::settings(uint64_t generation, std::span<const std::string> o
     const std::string key = "mirrors." + name + ".limits.step";
     if (manifest_.format == 1 && !settings.has(key)) settings.set(key, std::string(kNone));
   }
+  if (manifest_.format == 1) restate_masks_of_format_1(settings);
   return settings;
 }
 

@@ -5,7 +5,9 @@ import time
 
 import numpy as np
 import pytest
+import yaml
 
+from support.config import ACTUATORS
 from support.drivers import Surface, driven_rig
 from support.messages import HOLD
 from support.program import aortc, succeeds
@@ -57,5 +59,21 @@ def test_format_1_has_no_step_limit_unless_it_names_one(rig):
     settings = recorded.folder / "parameters" / "000000.yaml"
     settings.write_text(re.sub(r" *step: 'none'\n", "", settings.read_text()))
     assert "first mismatch" in aortc("replay", recorded.folder).stderr
+    recorded.edit_manifest(format=1)
+    assert "bit for bit" in succeeds("replay", recorded.folder)
+
+
+def test_format_1_uses_every_cell_of_a_mask_that_is_not_0(rig):
+    rig.config.update(
+        {"recorder.dir": str(rig.config.folder / "dumps"), "sensors.wfs.valid": np.ones(ACTUATORS)}
+    )
+    rig.begin(reports=True)
+    rig.raise_mirror(2)
+    recorded = dump(rig)
+    settings = recorded.folder / "parameters" / "000000.yaml"
+    tree = yaml.safe_load(settings.read_text())
+    tree["sensors"][0]["valid"] = [3, -1, 1, 2, -1]
+    settings.write_text(yaml.safe_dump(tree))
+    assert aortc("replay", recorded.folder).returncode == 2
     recorded.edit_manifest(format=1)
     assert "bit for bit" in succeeds("replay", recorded.folder)
