@@ -34,6 +34,9 @@ void require_place_for(const fs::path& file) {
   std::error_code ignored;
   if (!file.has_filename() || (exists(file, ignored) && !is_regular_file(file, ignored)))
     refuse(file, "found a directory, pipe or device, expected a file name to write to");
+  // A file of that literal name would from then on be read in place of the chosen array.
+  if (const ArrayName name(file); name.part && is_taken(name.file))
+    refuse(file, "found a choice of array in brackets, expected a plain file name to write to");
   const fs::path folder = file.has_parent_path() ? file.parent_path() : ".";
   if (!is_directory(folder, ignored) || access(folder.c_str(), W_OK) != 0)
     refuse(file, "cannot write the file, expected it in a folder that exists and can be written");
@@ -87,7 +90,8 @@ void OutputRule::check_replacement(const OutputFile& output, const std::vector<N
   bool is_applied = false;
   for (const auto& [key, name] : configured) {
     if (!leads_to(name, output.path)) continue;
-    is_applied = output.is_applied_to && output.is_applied_to(key);
+    // A result is one array, so it cannot take the place of a file from which one of several is chosen.
+    is_applied = output.is_applied_to && output.is_applied_to(key, configured) && !ArrayName(name).part;
     if (!is_applied)
       refuse(output.path,
              fmt::format("found the file that the configuration names as {}, {}", key, kExpected));

@@ -9,13 +9,15 @@
 
 #include "cli/command_line.hpp"
 #include "client/connection.hpp"
+#include "config/yaml.hpp"
 
 namespace aortc {
 
 struct OutputFile {
   std::filesystem::path path;  // empty if it was not asked for
-  // The key that this result is applied to, which may name the file. The caller keeps the old file.
-  std::function<bool(const std::string& key)> is_applied_to;
+  // Whether this result is applied to the key, and fits the other configured files. It may then replace that
+  // key's file, and the caller keeps the old one.
+  std::function<bool(const std::string& key, const std::vector<NamedFile>& configured)> is_applied_to;
   // Recognises the command's earlier output, where that has no mark from signature.hpp.
   std::function<bool(const std::filesystem::path&)> is_own;
 };

@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "cli/signature.hpp"
+#include "formats/arrays/array_name.hpp"
 
 namespace aortc::calibration {
 namespace {
@@ -17,6 +18,15 @@ bool is_same_key(const std::string& wanted, const std::string& key) {
   return std::ranges::equal(
       split(wanted, '.'), split(key, '.'),
       [](std::string_view one, std::string_view other) { return one == kOnlySensor || one == other; });
+}
+
+bool is_configured_as(const StepFile& file, const std::vector<NamedFile>& configured) {
+  const auto named =
+      std::ranges::find_if(configured, [&](const NamedFile& one) { return is_same_key(file.key, one.key); });
+  if (named == configured.end()) return file.path.empty();
+  const auto& [key, name] = *named;
+  std::error_code absent;
+  return equivalent(ArrayName(name).file, file.path, absent);
 }
 
 }  // namespace
@@ -39,7 +49,13 @@ void OutputArguments::check_files(const LiveLoopArguments& link, const std::vect
   std::vector<OutputFile> outputs;
   for (const StepFile& file : files) {
     OutputFile& output = outputs.emplace_back(OutputFile{.path = file.path});
-    if (apply) output.is_applied_to = std::bind_front(is_same_key, file.key);
+    if (!apply) continue;
+    output.is_applied_to = [&file](const std::string& key, const std::vector<NamedFile>& configured) {
+      return is_same_key(file.key, key) &&
+             std::ranges::all_of(file.companions, [&](const StepFile& companion) {
+               return is_configured_as(companion, configured);
+             });
+    };
   }
   rule_.check(outputs, {link.client, std::move(inputs)});
   for (const StepFile& file : files) {

@@ -15,6 +15,9 @@ namespace aortc::calibration {
 struct StepFile {
   std::filesystem::path path;
   std::string key;  // that --apply sets from it, if any
+  // What it goes with. It replaces a configured file only if each of these keys names that path, or no file
+  // where the path is empty.
+  std::vector<StepFile> companions{};
 };
 
 // The key of a sensor, such as ".dark". An empty name stands for the only sensor.
@@ -23,6 +26,8 @@ std::string sensor_key(const std::string& sensor, const std::string& key);
 class OutputArguments {
  public:
   explicit OutputArguments(std::string default_file) : out(std::move(default_file)) {}
+  // A copy's old files would never be settled.
+  OutputArguments(const OutputArguments&) = delete;
   // `applied` names what --apply sets, for the help text: for example "the sensor's dark". A step with
   // nothing to apply leaves it empty.
   void declare(Command& command, const std::string& applied = {});

@@ -42,10 +42,13 @@ void check_geometry_arguments(const GeometryArguments& arguments) {
 
 // The mask is checked too unless --type says that there will be none.
 void check_outputs(const GeometryArguments& arguments, const GeometryFiles& files) {
-  std::vector<StepFile> outputs{{files.table, sensor_key(arguments.sensor, ".subapertures")},
+  // These would no longer fit a new geometry.
+  const std::vector<StepFile> absent{{"", sensor_key(arguments.sensor, ".reference")},
+                                     {"", "reconstructor.matrix"}};
+  std::vector<StepFile> outputs{{files.table, sensor_key(arguments.sensor, ".subapertures"), absent},
                                 {files.overlay}};
   if (arguments.type != "shack_hartmann")
-    outputs.push_back({files.mask, sensor_key(arguments.sensor, ".pupils.valid")});
+    outputs.push_back({files.mask, sensor_key(arguments.sensor, ".pupils.valid"), absent});
   arguments.output.check_files(arguments.link, outputs, {arguments.frame, arguments.dark});
 }
 

@@ -22,10 +22,12 @@ void apply_reconstructor(const LiveLoop& loop, const Reconstructor& made) {
     // A gain or a limit of 0 only switched one of the old modes off.
     std::vector<float> in_use(array->values.begin(), array->values.end());
     if (key != "controller.leak") std::erase(in_use, 0.0F);
-    const float typical = median(in_use);
-    values[key] = double{typical};
-    report += fmt::format("Set {} to {:.3g}, the median of its values for the {} old outputs\n", key, typical,
-                          array->values.size());
+    // No mode may get a looser limit than it had.
+    const bool least = key == "controller.limit" && !in_use.empty();
+    const float kept = least ? std::ranges::min(in_use) : median(in_use);
+    values[key] = double{kept};
+    report += fmt::format("Set {} to {:.3g}, the {} of its values for the {} old outputs\n", key, kept,
+                          least ? "least" : "median", array->values.size());
   }
   loop.set(values, {}, made.basis ? std::vector<std::string>() : std::vector{basis_key});
   fmt::print("{}", report);

@@ -69,9 +69,10 @@ struct MatrixFiles {
       : control(arguments.output.out), singular_values(beside("-singular-values")) {
     if (interaction.poked || !arguments.basis.empty()) basis = beside("-basis");
     const InteractionArguments& read = arguments.interaction;
+    const StepFile matrix{control, "reconstructor.matrix"}, modes{basis, "reconstructor.modes_to_commands"};
     arguments.output.check_files(
         arguments.link,
-        {{control, "reconstructor.matrix"}, {singular_values}, {basis, "reconstructor.modes_to_commands"}},
+        {{matrix.path, matrix.key, {modes}}, {singular_values}, {modes.path, modes.key, {matrix}}},
         {read.file, read.slope_mask, read.actuator_mask, arguments.basis, arguments.map,
          interaction.poked ? interaction.poked->source : ""});
   }

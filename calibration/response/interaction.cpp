@@ -54,7 +54,9 @@ void check_interaction_flags(InteractionArguments& arguments) {
   check_range("--seconds", arguments.plan.seconds, 0, 1e6);
   check_range("--max-noise", arguments.plan.most_noise, 1e-4, 10);
   if (arguments.delay_frames != 0) check_range("--delay", arguments.delay_frames, 1, 1000);
-  arguments.output.check(arguments.link, {arguments.modes}, kPseudoOpenLoopMatrix);
+  // One mirror's file lacks the others' columns, so it cannot take the place of the configured one.
+  arguments.output.check(arguments.link, {arguments.modes},
+                         arguments.mirror.empty() ? kPseudoOpenLoopMatrix : "");
 }
 
 void check_against_daemon(const InteractionArguments& arguments, const Settings& settings) {
@@ -220,7 +222,7 @@ void apply_interaction(const LiveLoop& loop, const MeasuredInteraction& measured
   fmt::print("Set {}\n", kPseudoOpenLoopMatrix);
 }
 
-int measure_interaction(InteractionArguments arguments) {
+int measure_interaction(InteractionArguments& arguments) {
   check_interaction_flags(arguments);
   const LiveLoop loop(arguments.link);
   check_against_daemon(arguments, loop.settings());

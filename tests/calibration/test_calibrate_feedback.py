@@ -180,7 +180,7 @@ def test_the_probe_ends_when_transfer_is_killed(plant):
 def test_transfer_stops_when_the_loop_opens_and_keeps_the_old_file(plant, folder):
     (folder / "transfer.fits").write_text("old")
     plant.start()
-    with plant.launch("transfer", "--frames", "1000000") as process:
+    with plant.launch("transfer", "--frames", "1000000", "--force") as process:
         plant.run_until(lambda: abs(plant.residuals[-1]).max() > 0.1)
         plant.rig.control.do("open")
         assert "went to state open" in failure(plant.finish(process), 1)

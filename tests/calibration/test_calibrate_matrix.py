@@ -164,7 +164,7 @@ def test_the_gains_of_the_old_modes_do_not_block_another_number(rig):
     ]
     assert "Set controller.gain to 0.3," in succeeds(*MATRIX, "loop.yaml", *flags, "--apply")
     assert rig.control.get("reconstructor.matrix").shape == (3, SLOPES)
-    assert [rig.control.get(f"controller.{key}") for key in old] == pytest.approx([0.3, 0, 3])
+    assert [rig.control.get(f"controller.{key}") for key in old] == pytest.approx([0.3, 0, 1])
 
 
 def test_modes_counts_singular_values():

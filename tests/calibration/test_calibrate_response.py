@@ -233,11 +233,11 @@ def test_it_needs_an_open_loop_throughout(plant):
     plant.config["reconstructor.matrix"] = np.zeros((6, 24))
     plant.start()
     (plant.config.folder / "interaction.fits").write_text("earlier")
-    with plant.launch("interaction", "--delay", 1000) as process:
+    with plant.launch("interaction", "--delay", 1000, "--force") as process:
         plant.run_until(lambda: not plant.is_at_rest())
         plant.rig.control.do("close")
         assert "went to state closed" in plant.finish(process, 1)
-    assert "expected open" in plant.calibrate("interaction", status=1)
+    assert "expected open" in plant.calibrate("interaction", "--force", status=1)
     assert (plant.config.folder / "interaction.fits").read_text() == "earlier"
 
 
@@ -311,7 +311,7 @@ def test_a_simulated_mirror_that_lags_two_and_a_half_frames(config):
             )
             succeeds("calibrate", "delay", file, "--out", out)
             assert fits.getval(out, "DELAY") == pytest.approx(2.5, abs=0.1)
-            succeeds("calibrate", "interaction", file, "--out", out)
+            succeeds("calibrate", "interaction", file, "--out", out, "--force")
         finally:
             try:
                 daemon.close()

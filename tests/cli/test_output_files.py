@@ -174,15 +174,42 @@ def test_a_failed_step_leaves_no_copy(config, folder):
 
 
 def test_a_result_that_the_daemon_refuses_does_not_stay_in_the_configuration(rig, folder):
+    fits.writeto("basis.fits", np.eye(ACTUATORS)[:, :4])
+    modal = ("calibrate", "matrix", "--interaction", "interaction.fits", "--basis", "basis.fits")
+    modal += ("--actuator-axis", "last")
+    succeeds(*modal)
+    rig.config["reconstructor"] = {"matrix": "control.fits", "modes_to_commands": "control-basis.fits"}
+    rig.config.update({"controller.gain": 0.25, "controller.leak": 0})
     rig.start()
-    before = (folder / MATRIX_FILE).read_bytes()
-    fits.writeto("basis.fits", np.eye(ACTUATORS)[:, :3])
-    modal = ("--interaction", "interaction.fits", "--basis", "basis.fits")
+    before = contents(folder)
     # A closed loop takes no new number of modes.
-    result = aortc("calibrate", "matrix", "loop.yaml", *modal, "--apply", "--out", MATRIX_FILE)
+    result = aortc(*modal, "loop.yaml", "--modes", "3", "--apply")
     assert result.returncode == 1 and "is as it was" in result.stderr, result
-    assert (folder / MATRIX_FILE).read_bytes() == before
-    assert fits.getdata("reconstructor.matrix.unapplied-1.fits").shape == (3, SLOPES)
+    for name in "control.fits", "control-basis.fits":
+        assert (folder / name).read_bytes() == before[name]
+    assert fits.getdata("control.unapplied-1.fits").shape == (3, SLOPES)
+
+
+def test_apply_replaces_no_file_with_one_that_a_restart_would_misread(rig, folder):
+    rig.config["start"] = "open"
+    rig.config["sensors.wfs.flat"] = "flats.fits[FLAT]"
+    fits.HDUList([fits.PrimaryHDU(), fits.ImageHDU(np.ones((HEIGHT, WIDTH)), name="FLAT")]).writeto(
+        "flats.fits"
+    )
+    rig.config["sensors.wfs.dark"] = "darks.fits[FLAT]"
+    (folder / "darks.fits").write_bytes((folder / "flats.fits").read_bytes())
+    fits.writeto("basis.fits", np.eye(ACTUATORS)[::-1])
+    rig.start()
+    before = contents(folder)
+    modal = ("matrix", "loop.yaml", "--interaction", "interaction.fits", "--basis", "basis.fits")
+    assert "names as reconstructor.matrix" in refusal("calibrate", *modal, "--apply", "--out", MATRIX_FILE)
+    assert "names as sensors.wfs.dark" in refusal(
+        "calibrate", "dark", "loop.yaml", "--apply", "--out", "darks.fits"
+    )
+    assert "in brackets" in refusal(
+        "ctl", "loop.yaml", "get", "sensors.wfs.dark", "--out", "flats.fits[FLAT]"
+    )
+    assert contents(folder) == before
 
 
 def test_sim_keeps_the_matrices_that_its_configuration_names(folder):
