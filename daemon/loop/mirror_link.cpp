@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/array.hpp"
+#include "pipeline/mirror/rounding.hpp"
 
 namespace aortc {
 namespace {
@@ -36,7 +37,9 @@ MirrorLink::MirrorLink(std::unique_ptr<Sink> sink, WireFormat wire, Identity ide
       report_(report),
       last_(wire_.bytes()),
       shape_(wire_.bytes()),
-      encoded_(wire_.bytes()) {
+      encoded_(wire_.bytes()),
+      last_values_(wire_.actuators()),
+      values_before_last_(wire_.actuators()) {
   if (journal_ == nullptr) return;
   const PositionRecord record = journal_->read();
   known_ = record.head.knowledge != Knowledge::unknown;
@@ -225,7 +228,21 @@ void MirrorLink::lose_position() noexcept {
   record_knowledge();
 }
 
-bool MirrorLink::send(MessageHeader header, std::span<const float> values) noexcept {
+// Whether a peer that missed the last command could go straight from the one before it to these values.
+bool MirrorLink::may_skip_last(std::span<const float> values, std::span<const float> step) const noexcept {
+  if (spare_moves() == 0) return false;
+  if (!greeted()) return true;
+  unsigned far_values = 0;
+  for (size_t at = 0; at < values.size(); ++at)
+    far_values += further_apart(values[at], values_before_last_[at], step[at]) ? 1U : 0U;
+  return far_values == 0;
+}
+
+bool MirrorLink::send(MessageHeader header, std::span<const float> values,
+                      std::span<const float> step) noexcept {
+  if (sink_->may_overwrite_unread() && !may_skip_last(values, step) &&
+      !sink_->confirm_read(identity_.has_position))
+    return false;
   // A loop with no idle time last checked the link just after its previous command, before any peer could
   // have read that, so it checks again here.
   confirm_if_drained();
@@ -233,17 +250,21 @@ bool MirrorLink::send(MessageHeader header, std::span<const float> values) noexc
   header.width = wire_.width;
   header.height = header.rows = wire_.height;
   sent_header_ = header;
-  sent_values_ = wire_.encode(values, encoded_);
-  return sink_->send(header, sent_values_);
+  sent_values_ = values;
+  sent_bytes_ = wire_.encode(values, encoded_);
+  return sink_->send(header, sent_bytes_);
 }
 
 // A peer's first command counts as a move, since the peer may be at the one before it.
 void MirrorLink::note_sent(int64_t now_ns) noexcept {
-  const bool differs = !same_bytes(sent_values_, last_command());
+  if (!greeted()) copy_values(sent_values_, last_values_.data());
+  values_before_last_.swap(last_values_);
+  copy_values(sent_values_, last_values_.data());
+  const bool differs = !same_bytes(sent_bytes_, last_command());
   log_.note_sent(sent_header_, differs || log_.sent() == 0, now_ns);
   expects_report_ = true;
   if (!differs) return record_knowledge();
-  copy_values(sent_values_, last_.data());
+  copy_values(sent_bytes_, last_.data());
   has_last_ = true;
   if (journal_ != nullptr) journal_->record(last_, knowledge());
 }

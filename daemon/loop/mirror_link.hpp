@@ -82,8 +82,10 @@ class MirrorLink {
   void forget_last_command() noexcept { known_ = has_last_ = false; }
   void tell_position_unknown() noexcept { tell({.kind = EventKind::position_unknown}); }
 
-  // Call it only while takes_commands() is true. The values must stay as they are until note_sent().
-  [[nodiscard]] bool send(MessageHeader header, std::span<const float> values) noexcept;
+  // Call it only while takes_commands() is true. The values must stay as they are until note_sent(). `step`
+  // is a mirror's limit for each value; an offload has none.
+  [[nodiscard]] bool send(MessageHeader header, std::span<const float> values,
+                          std::span<const float> step = {}) noexcept;
   // Does the bookkeeping for a send() that succeeded, outside the measured latency.
   void note_sent(int64_t now_ns) noexcept;
   void record(Ending ending) noexcept;
@@ -110,6 +112,7 @@ class MirrorLink {
   // are never sent again.
   uint64_t spare_moves() const noexcept { return identity_.of_offload ? 0 : 1; }
   bool may_hide_moves() const noexcept;
+  bool may_skip_last(std::span<const float> values, std::span<const float> step) const noexcept;
   Knowledge knowledge() const noexcept;
   void record_knowledge() noexcept;
   void tell(Event event) noexcept;
@@ -130,10 +133,12 @@ class MirrorLink {
   int32_t holder_pid_ = 0;
   Ending last_ending_ = Ending::clean;
   std::vector<std::byte> last_, shape_, encoded_;
+  std::vector<float> last_values_, values_before_last_;  // of this peer's commands, before their encoding
 
   // These hold the command between send() and note_sent().
   MessageHeader sent_header_;
-  std::span<const std::byte> sent_values_;
+  std::span<const float> sent_values_;
+  std::span<const std::byte> sent_bytes_;
 
   // These are used only in Phase::awaited.
   int64_t connected_ns_ = 0, attach_at_ns_ = 0, last_report_ns_ = 0, last_news_ns_ = 0;

@@ -82,7 +82,7 @@ MirrorSet Output::send(MessageHeader& header, const Corrector& corrector,
       own.flags = 0;
     }
     if (own.flags == 0) unanswered_[at] = false;
-    taken[at] = link.send(own, corrector.command(at));
+    taken[at] = link.send(own, corrector.command(at), corrector.step(at));
     if (!taken[at]) report_.commands_dropped.add();
   }
   if (!own_clock) last_frame_ = header;

@@ -24,6 +24,7 @@ class Corrector {
   Corrector(const Parameters& parameters, std::span<const float> present);
 
   std::span<const float> command(size_t mirror) const noexcept { return guards_[mirror].present(); }
+  std::span<const float> step(size_t mirror) const noexcept { return parameters_->mirrors[mirror].step; }
   std::span<const float> modes() const noexcept { return controller_.outputs(); }
   // Over all mirrors: the correction that reached them, and the one at the last mark().
   std::span<const float> held() const noexcept { return controller_.held(); }

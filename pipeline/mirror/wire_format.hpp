@@ -19,6 +19,7 @@ struct WireFormat {
 
   bool counts() const noexcept { return dtype != DataType::float32; }
   size_t values() const noexcept { return size_t{width} * height; }
+  size_t actuators() const noexcept { return pixels.empty() ? values() : pixels.size(); }
   size_t bytes() const noexcept { return values() * value_bytes(dtype); }
 
   // Whether this value is finite, and its drive count fits the type.

@@ -32,13 +32,12 @@ class Reader:
         stream.readers[semaphore] = pid or os.getpid()
 
     def take(self, delay_s=0):
-        began_s = time.monotonic()
         self.stream.wait(self.semaphore)
-        first = float(self.stream.data[0, 0])
         time.sleep(delay_s)
-        last = float(self.stream.data[0, 0])
-        # Busy cores can stretch the delay beyond the daemon's wait for a driver that is awake.
-        self.seen += [first, last] if time.monotonic() - began_s > 0.04 else [last]
+        self.read()
+
+    def read(self):
+        self.seen.append(float(self.stream.data[0, 0]))
 
     def take_until(self, value, delay_s=0):
         while self.seen[-1:] != [value]:
@@ -82,15 +81,34 @@ def test_a_driver_that_pauses_misses_no_step(rig, stream):
     assert largest_steps(driver) == 1
 
 
-def test_a_driver_that_spins_is_soon_no_longer_waited_for(rig, stream):
-    stream.readers[0] = os.getpid()
+def take_without_sleeping(stream):
+    eventually(lambda: stream.posts()[0], "a post")
+    stream.wait(0)
+
+
+def test_a_driver_that_spins_and_stalls_before_each_read_misses_no_step(rig, stream):
+    rig.config |= {"safety.slow_mirror_s": "none", "safety.frame_timeout_s": 600}
+    driver = Reader(stream)
     rig.start_daemon()
-    for _ in range(200):
-        eventually(lambda: stream.posts()[0], "a write")
-        stream.flush(0)
-        rig.camera.send(rig.rising_frame())
-    assert rig.control.status()["state"] == "closed"
-    assert stream.data[0, 0] > 150 * STEP
+    rig.control.await_status(state="closed")
+    while driver.seen[-1:] < [20 * STEP]:
+        take_without_sleeping(stream)
+        eventually(lambda: rig.feed(1) and stream.posts()[0], "the daemon to post again")
+        driver.read()
+    assert largest_steps(driver) == 1
+
+
+def test_a_driver_that_spins_gets_one_post_for_each_small_move(rig, stream):
+    rig.config["mirrors.dm.limits.step"] = 0.5
+    rig.config["controller.gain"] = 0.001
+    Reader(stream)
+    rig.start_daemon()
+    rig.control.await_status(state="closed")
+    for writes in range(2, 50):
+        take_without_sleeping(stream)
+        assert rig.feed(1)["commands_dropped"] == 0
+        assert (stream["cnt0"], stream.posts()[0]) == (writes, 1)
+    assert stream.data[0, 0] > 0
 
 
 @pytest.mark.parametrize("ending", ["stop", "kill"])
@@ -204,19 +222,6 @@ def test_a_driver_that_is_behind_from_the_start_is_waited_for(rig, stream):
     rig.feed(20)
     stream.readers[0] = os.getpid()
     eventually(lambda: rig.feed(1)["commands_dropped"], "the writes to pause")
-
-
-def test_a_driver_that_sleeps_once_and_then_spins_is_not_left_waiting(rig, stream):
-    driver = Reader(stream)
-    first = threading.Thread(target=driver.take)
-    first.start()
-    eventually(lambda: stream.part("semaphores", "u4", 2)[1], "the driver to sleep")
-    rig.start_daemon()
-    first.join()
-    for steps in range(1, 4):
-        rig.camera.send(rig.rising_frame())
-        assert stream.await_count(1 + steps)[0, 0] == steps * STEP
-        stream.flush(0)
 
 
 def test_a_reader_that_comes_while_the_loop_corrects_is_an_onlooker(rig, stream):

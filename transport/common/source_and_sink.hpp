@@ -61,6 +61,13 @@ class Sink {
   virtual PeerChange poll_peer() noexcept = 0;
   virtual int wake_fd() const noexcept { return -1; }
 
+  // Whether the next send() could replace the last command before the peer has read it. On no link can a peer
+  // miss two commands in a row.
+  virtual bool may_overwrite_unread() noexcept { return false; }
+  // Asks for proof that the peer has read the last command, and returns true once there is. With `may_repeat`
+  // the peer can be made to read that command again.
+  virtual bool confirm_read(bool /*may_repeat*/) noexcept { return true; }
+
   // Whether a peer has a way to send reports.
   virtual bool carries_reports() const noexcept { return false; }
   // Makes the next poll_peer() read the socket, even if its own schedule would not.

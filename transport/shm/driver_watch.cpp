@@ -2,7 +2,6 @@
 
 #include <spdlog/fmt/fmt.h>
 
-#include "base/clock.hpp"
 #include "base/process_exists.hpp"
 #include "transport/shm/stream_watch.hpp"
 
@@ -14,9 +13,6 @@ constexpr std::string_view kRemedy = "If the real driver uses no semaphore, set 
 // on it stays full.
 constexpr uint32_t kMostPostsOfDriver = 1, kFewestPostsOfFull = 9;
 constexpr int kLooksAsCandidate = 2, kLooksBeforeStalled = 2, kLooksBeforeWarning = 25;
-// A driver that has paused also stays awake, but does not go on taking posts.
-constexpr int64_t kLongestAwakeNs = 50 * kMillisecondNs;
-constexpr int kAwakeWaitsOfSpinner = 3;
 
 }  // namespace
 
@@ -103,27 +99,20 @@ void DriverWatch::notice_departure(Driver& driver, const Stream& stream) {
 bool DriverWatch::follow() noexcept {
   const Driver found = found_.load(std::memory_order_relaxed);
   if (found == followed_) return false;
-  awake_waits_ = 0;
-  awake_since_ns_.reset();
+  receipt_.reset();
+  if (found.pid > 0) receipt_.emplace(found.semaphore);
   return std::exchange(followed_, found).departures != found.departures;
 }
 
-// A driver takes a post before it reads the values, so only its sleep proves that it has them. For a driver
-// that spins, the taken post is the best sign there is.
-bool DriverWatch::is_ready(const Stream& stream) noexcept {
-  if (followed_.pid <= 0) return followed_.pid == 0;
-  const SemaphoreState semaphore = state_of_semaphore(stream, followed_.semaphore);
-  if (semaphore.reader_pid != followed_.pid || semaphore.posts > 0) return false;
-  if (semaphore.has_sleeper) {
-    awake_waits_ = 0;
-  } else if (awake_waits_ < kAwakeWaitsOfSpinner) {
-    const int64_t now_ns = steady_ns();
-    if (!awake_since_ns_) awake_since_ns_ = now_ns;
-    if (now_ns - *awake_since_ns_ < kLongestAwakeNs) return false;
-    ++awake_waits_;
-  }
-  awake_since_ns_.reset();
-  return true;
+bool DriverWatch::is_ready(const Stream& stream) const noexcept {
+  if (!receipt_) return followed_.pid == 0;
+  return state_of_semaphore(stream, followed_.semaphore).reader_pid == followed_.pid &&
+         receipt_->is_post_taken(stream);
+}
+
+void DriverWatch::note_write(bool corrects) noexcept {
+  correcting_.store(corrects, std::memory_order_relaxed);
+  if (receipt_) receipt_->note_write();
 }
 
 }  // namespace aortc::shm

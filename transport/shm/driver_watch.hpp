@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "transport/shm/semaphores.hpp"
+#include "transport/shm/read_receipt.hpp"
 #include "transport/shm/shm_transport.hpp"
 
 namespace aortc::shm {
@@ -23,10 +23,12 @@ class DriverWatch {
   // For the loop thread: takes up what the last look found. True if the driver has left or been replaced.
   bool follow() noexcept;
   bool awaits_successor() const noexcept { return followed_.pid == kNobody; }
-  // Whether the driver has read the last write. It is also true while no driver is known.
-  bool is_ready(const Stream& stream) noexcept;
+  // Whether the driver has taken the last post. It is also true while no driver is known.
+  bool is_ready(const Stream& stream) const noexcept;
+  // Null while no driver is known.
+  ReadReceipt* receipt() noexcept { return receipt_ ? &*receipt_ : nullptr; }
   // A reader that comes while the loop corrects is an onlooker, since the mirror evidently has a driver.
-  void note_write(bool corrects) noexcept { correcting_.store(corrects, std::memory_order_relaxed); }
+  void note_write(bool corrects) noexcept;
 
  private:
   struct alignas(8) Driver {
@@ -58,8 +60,7 @@ class DriverWatch {
   std::atomic<bool> correcting_ = false;
 
   Driver followed_;
-  std::optional<int64_t> awake_since_ns_;  // of a driver that has taken its post and is not back asleep
-  int awake_waits_ = 0;                    // in a row that ended without its going to sleep
+  std::optional<ReadReceipt> receipt_;
 };
 
 }  // namespace aortc::shm

@@ -45,6 +45,10 @@ void post_semaphores(const Stream& stream, int32_t writer_pid) noexcept {
   post_unless_full(semaphores[layout.semaphores]);  // the logger's
 }
 
+void post_semaphore(const Stream& stream, size_t index) noexcept {
+  post_unless_full(stream.at<Semaphore>(stream.layout().semaphores_at)[index]);
+}
+
 SemaphoreState state_of_semaphore(const Stream& stream, size_t index) noexcept {
   const Layout& layout = stream.layout();
   const uint64_t word =

@@ -11,6 +11,7 @@ void initialise_semaphores(const Stream& stream) noexcept;
 
 // Makes a system call only for a semaphore on which a reader sleeps.
 void post_semaphores(const Stream& stream, int32_t writer_pid) noexcept;
+void post_semaphore(const Stream& stream, size_t index) noexcept;
 
 inline constexpr int32_t kImpossiblePid = INT32_MAX;
 

@@ -132,6 +132,16 @@ class StreamSink final : public Sink {
     return stream->intact();
   }
 
+  bool may_overwrite_unread() noexcept override {
+    const Stream* stream = driven_stream();
+    return stream != nullptr && !driver_.receipt()->is_asleep(*stream);
+  }
+
+  bool confirm_read(bool may_repeat) noexcept override {
+    const Stream* stream = driven_stream();
+    return stream != nullptr && driver_.receipt()->confirm(*stream, may_repeat, steady_ns());
+  }
+
   // A stream is announced only once its values have been read, so a write in progress delays `attached`.
   PeerChange poll_peer() noexcept override {
     const bool stream_left = watch_.follow() == PeerChange::detached;
@@ -139,6 +149,7 @@ class StreamSink final : public Sink {
       held_.forget();
       return std::exchange(announced_, false) ? PeerChange::detached : PeerChange::none;
     }
+    if (const Stream* stream = driven_stream()) driver_.receipt()->confirm_ahead(*stream);
     if (announced_ || watch_.borrowed() == nullptr || driver_.awaits_successor()) return PeerChange::none;
     announced_ = held_.try_copy(*watch_.borrowed(), steady_ns());
     return announced_ ? PeerChange::attached : PeerChange::none;
@@ -147,6 +158,13 @@ class StreamSink final : public Sink {
   std::span<const std::byte> held_values() noexcept override { return held_.values(); }
 
  private:
+  // Null unless there is a stream, and its driver is known.
+  const Stream* driven_stream() noexcept {
+    const Stream* stream = watch_.borrowed();
+    return announced_ && driver_.receipt() != nullptr && stream != nullptr && stream->intact() ? stream
+                                                                                               : nullptr;
+  }
+
   const int32_t pid_ = getpid();
   HeldValues held_;
   bool announced_ = false;

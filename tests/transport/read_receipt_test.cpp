@@ -1,0 +1,85 @@
+// When a stream's driver counts as having read the last write, and when it is posted again.
+#include "transport/shm/read_receipt.hpp"
+
+#include "base/clock.hpp"
+#include "tests/support/catch.hpp"
+#include "tests/support/files.hpp"
+#include "transport/shm/unnamed_stream.hpp"
+
+namespace aortc {
+namespace {
+
+// The test plays the driver on the first semaphore, whose word glibc divides into posts and sleepers.
+struct DrivenStream {
+  static constexpr int64_t kLateNs = kSecondNs;
+
+  uint64_t& word() const { return stream->at<shm::Semaphore>(stream->layout().semaphores_at)->word; }
+  uint32_t take_posts() const { return static_cast<uint32_t>(std::exchange(word(), 0)); }
+  void sleep() const { word() += uint64_t{1} << 32; }
+  void write() {
+    shm::post_semaphores(*stream, 1);
+    receipt.note_write();
+  }
+  void show_spinning() {
+    write();
+    REQUIRE(take_posts() == 1);
+    REQUIRE_FALSE(receipt.confirm(*stream, true, 0));
+    REQUIRE(take_posts() == 0);
+    REQUIRE_FALSE(receipt.confirm(*stream, true, kLateNs));
+  }
+
+  const InScratchDirectory folder;
+  shm::UnnamedStream unnamed{folder.here + "/dm.im.shm"};
+  const std::unique_ptr<shm::Stream> stream = unnamed.make(whole_array_header(DataType::float32, 1, 1));
+  shm::ReadReceipt receipt{0};
+};
+
+}  // namespace
+
+TEST_CASE_METHOD(DrivenStream, "a sleeping driver has read the last write only once it has taken its post") {
+  sleep();
+  write();
+  CHECK_FALSE(receipt.is_asleep(*stream));
+  CHECK(take_posts() == 1);
+  CHECK_FALSE(receipt.is_asleep(*stream));
+  sleep();
+  CHECK(receipt.is_asleep(*stream));
+}
+
+TEST_CASE_METHOD(DrivenStream, "a driver that stays awake must take a second post, however long that takes") {
+  show_spinning();
+  CHECK_FALSE(receipt.confirm(*stream, true, 1000 * kLateNs));
+  CHECK(take_posts() == 1);
+  CHECK(receipt.confirm(*stream, true, 1000 * kLateNs));
+  CHECK(take_posts() == 0);
+}
+
+TEST_CASE_METHOD(DrivenStream, "second posts come ahead of the next frame only while they are needed") {
+  show_spinning();
+  take_posts();
+  for (const bool needed : {true, true, false}) {
+    write();
+    receipt.confirm_ahead(*stream);
+    CHECK(take_posts() == 1);
+    receipt.confirm_ahead(*stream);
+    CHECK(take_posts() == 1);
+    if (needed) CHECK(receipt.confirm(*stream, true, kLateNs));
+  }
+  write();
+  take_posts();
+  receipt.confirm_ahead(*stream);
+  CHECK(take_posts() == 0);
+}
+
+TEST_CASE_METHOD(DrivenStream, "an increment is never posted twice") {
+  write();
+  take_posts();
+  CHECK_FALSE(receipt.confirm(*stream, false, 0));
+  CHECK(receipt.confirm(*stream, false, kLateNs));
+  write();
+  take_posts();
+  receipt.confirm_ahead(*stream);
+  CHECK(take_posts() == 0);
+}
+
+}  // namespace aortc
