@@ -10,6 +10,7 @@
 #include "bench/hard_inputs.hpp"
 #include "bench/input_trial.hpp"
 #include "bench/law.hpp"
+#include "bench/rig_links.hpp"
 #include "cli/command_line.hpp"
 #include "cli/flag_checks.hpp"
 #include "config/choices.hpp"
@@ -186,9 +187,10 @@ std::vector<Route> routes_for(const Arguments& arguments, const Shape& shape) {
                          fmt::format("found {}, expected a whole number from 1 to the {} rows of {}",
                                      excerpt(text), shape.side, shape.name));
       }
-      if (slices > 1 && transport->kind == Transport::Kind::shm)
-        throw InputError("--slices", "",
-                         fmt::format("found {}, expected 1 with shm, which carries whole frames", slices));
+      if (slices > 1 && holds_newest_only(*transport))
+        throw InputError(
+            "--slices", "",
+            fmt::format("found {}, expected 1 with {}, which carries whole frames", slices, name));
       routes.push_back({transport, static_cast<uint32_t>(slices)});
     }
   }
@@ -200,7 +202,7 @@ Trial trial_of(const Arguments& arguments, const Shape& shape, Variant variant, 
   Settings& settings = variant.settings;
   // The memory transport cannot wake the loop, so the loop polls. At a real-time priority it must therefore
   // be set up as a spinning loop.
-  if (route.transport->kind == Transport::Kind::memory && settings.integer("realtime.priority") > 0)
+  if (!route.transport->has_peers() && settings.integer("realtime.priority") > 0)
     settings.set("realtime.spin", true);
   EngineChoice engine(settings);
   if (!arguments.residencies.empty()) engine.resident.residency = variant.residency;

@@ -27,12 +27,12 @@ volatile std::sig_atomic_t orphaned = 0;
 
 class ProcessRig final : public Rig {
  public:
-  ProcessRig(const RigParts& parts, const Transport& transport, RigLinks links, const EngineChoice& engine)
+  ProcessRig(const RigParts& parts, RigLinks links, const EngineChoice& engine)
       : parts_(parts),
         links_(std::move(links)),
         spin_(engine.realtime.spin),
         open_window_(engine.window_opener(links_.loop_sources.size())) {
-    if (transport.kind == Transport::Kind::shm) stream_headers_.emplace(parts.schedule.frames());
+    if (links_.loop_sink->holds_newest_only()) stream_headers_.emplace(parts.schedule.frames());
     peers_pid_ = fork();
     if (peers_pid_ < 0) throw std::system_error(errno, std::generic_category(), "cannot start the camera");
     if (peers_pid_ == 0) run_peers();
@@ -115,9 +115,9 @@ class ProcessRig final : public Rig {
 
 }  // namespace
 
-std::unique_ptr<Rig> make_process_rig(const RigParts& parts, const Transport& transport,
-                                      const RigLinks& links, const EngineChoice& engine) {
-  return std::make_unique<ProcessRig>(parts, transport, links, engine);
+std::unique_ptr<Rig> make_process_rig(const RigParts& parts, const RigLinks& links,
+                                      const EngineChoice& engine) {
+  return std::make_unique<ProcessRig>(parts, links, engine);
 }
 
 }  // namespace aortc::bench

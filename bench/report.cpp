@@ -120,7 +120,7 @@ std::string cells_of(const Spread& spread) {
                      spread.p999_us, spread.max_us);
 }
 
-bool has_peers(const Row& row) { return row.trial->transport->kind != Transport::Kind::memory; }
+bool has_peers(const Row& row) { return row.trial->transport->has_peers(); }
 
 void print_end_to_end(std::span<const Row> rows) {
   print_heading(

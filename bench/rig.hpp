@@ -6,7 +6,6 @@
 #include "bench/command_checker.hpp"
 #include "bench/rig_links.hpp"
 #include "bench/schedule.hpp"
-#include "bench/transports.hpp"
 #include "daemon/engines/engine_choice.hpp"
 #include "daemon/loop/loop.hpp"
 
@@ -37,7 +36,7 @@ struct RigParts {
 
 std::unique_ptr<Rig> make_memory_rig(const RigParts& parts);
 // Forks, so this process must have started no thread whose locks the peers need.
-std::unique_ptr<Rig> make_process_rig(const RigParts& parts, const Transport& transport,
-                                      const RigLinks& links, const EngineChoice& engine);
+std::unique_ptr<Rig> make_process_rig(const RigParts& parts, const RigLinks& links,
+                                      const EngineChoice& engine);
 
 }  // namespace aortc::bench

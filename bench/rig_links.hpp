@@ -10,6 +10,9 @@
 
 namespace aortc::bench {
 
+// See Link::holds_newest_only.
+bool holds_newest_only(const Transport& transport);
+
 struct RigLinks {
   // The sockets or streams are made in `files_folder`, and named after the sensors and the mirror.
   RigLinks(const Transport& transport, const std::vector<std::string>& sensors,

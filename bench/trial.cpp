@@ -42,9 +42,8 @@ class Run {
     deadline_ns_ = parameters->deadline_ns;
     const Wiring wiring(settings_);
     const RigParts parts{workload, schedule_, checker_};
-    rig_ = trial.transport->kind == Transport::Kind::memory
-               ? make_memory_rig(parts)
-               : make_process_rig(parts, *trial.transport, rig_links(), trial.engine);
+    rig_ = trial.transport->has_peers() ? make_process_rig(parts, rig_links(), trial.engine)
+                                        : make_memory_rig(parts);
     LoopPorts ports = rig_->ports();
     ports.journals = {&journal_.emplace(wiring.journal_folder / "command", parameters->mirrors.at(0).wire)};
     telemetry_.emplace(telemetry_context_, wiring.telemetry.value());
@@ -64,7 +63,7 @@ class Run {
     // Connected sockets and mapped files no longer need their names. They are removed now, so that an
     // interrupted run leaves nothing behind.
     sockets_.remove();
-    if (!over_streams()) state_.remove();
+    if (!holds_newest_only(*trial_.transport)) state_.remove();
     set_up_.reset();
     schedule_.start(steady_ns() + kLeadNs + period_ns_ / 2);
     watch();
@@ -98,10 +97,9 @@ class Run {
   }
 
   RigLinks rig_links() const {
-    return {*trial_.transport, settings_.names("sensors"), over_streams() ? state_.path() : sockets_.path()};
+    const ScratchFolder& folder = holds_newest_only(*trial_.transport) ? state_ : sockets_;
+    return {*trial_.transport, settings_.names("sensors"), folder.path()};
   }
-
-  bool over_streams() const { return trial_.transport->kind == Transport::Kind::shm; }
 
   // Supervises the loop as the daemon's main thread does, until the last command arrives or commands stop.
   void watch() {
@@ -149,7 +147,7 @@ class Run {
     const LoopReport& report = driver_->report();
     const uint64_t processed = report.sensors[0].processed.get();
     uint64_t counted = processed + report.sensors[0].skipped.get() + report.sensors[0].lost.get();
-    if (over_streams() && checker_.count() > 0) {
+    if (holds_newest_only(*trial_.transport) && checker_.count() > 0) {
       // A stream can also lose frames by tearing. Frames before the first that the loop saw are in no
       // counter.
       counted += report.sensors[0].rejected[static_cast<size_t>(Rejection::partial)].get();

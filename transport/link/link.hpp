@@ -39,6 +39,9 @@ class Link {
   virtual bool shareable() const = 0;
   // Whether each frame states its shape and type. Otherwise the configuration must give the type.
   virtual bool frames_state_format() const { return true; }
+  // Whether the link holds only the newest whole array, in memory that both ends map. Such a link carries no
+  // slices, and of a header only a counter and a time.
+  virtual bool holds_newest_only() const { return false; }
   // Whether the driver behind this sink can send reports.
   virtual bool carries_reports() const { return false; }
   // The socket that open_source() binds in its context, whose peers that context's ZapHandler must check.

@@ -26,6 +26,7 @@ class ShmLink final : public Link {
   }
   std::string noun() const override { return "a shared-memory stream"; }
   bool shareable() const override { return true; }
+  bool holds_newest_only() const override { return true; }
 
   std::unique_ptr<Source> open_source(zmq::context_t& /*context*/, bool spin,
                                       const OpenWindow& open_window) const override {
