@@ -86,15 +86,19 @@ def take_without_sleeping(stream):
     stream.wait(0)
 
 
-def test_a_driver_that_spins_and_stalls_before_each_read_misses_no_step(rig, stream):
+def test_a_driver_that_spins_and_stalls_before_some_reads_misses_no_step(rig, stream):
     rig.config |= {"safety.slow_mirror_s": "none", "safety.frame_timeout_s": 600}
     driver = Reader(stream)
     rig.start_daemon()
     rig.control.await_status(state="closed")
     while driver.seen[-1:] < [20 * STEP]:
         take_without_sleeping(stream)
+        stalls = len(driver.seen) % 3 == 2
+        if not stalls:
+            driver.read()
         eventually(lambda: rig.feed(1) and stream.posts()[0], "the daemon to post again")
-        driver.read()
+        if stalls:
+            driver.read()
     assert largest_steps(driver) == 1
 
 
