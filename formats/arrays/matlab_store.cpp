@@ -4,9 +4,11 @@
 #include <matio.h>
 #include <spdlog/fmt/fmt.h>
 
+#include <map>
 #include <utility>
 
 #include "formats/arrays/array_store.hpp"
+#include "formats/arrays/matlab_class.hpp"
 #include "formats/arrays/stored_type.hpp"
 
 namespace aortc {
@@ -35,7 +37,9 @@ struct Matio {
   decltype(&Mat_Open) open = symbol<decltype(Mat_Open)>("Mat_Open");
   decltype(&Mat_Close) close = symbol<decltype(Mat_Close)>("Mat_Close");
   decltype(&Mat_VarReadNextInfo) describe_next = symbol<decltype(Mat_VarReadNextInfo)>("Mat_VarReadNextInfo");
-  decltype(&Mat_VarRead) read = symbol<decltype(Mat_VarRead)>("Mat_VarRead");
+  decltype(&Mat_GetVersion) version = symbol<decltype(Mat_GetVersion)>("Mat_GetVersion");
+  decltype(&Mat_VarReadInfo) describe = symbol<decltype(Mat_VarReadInfo)>("Mat_VarReadInfo");
+  decltype(&Mat_VarReadDataAll) read_values = symbol<decltype(Mat_VarReadDataAll)>("Mat_VarReadDataAll");
   decltype(&Mat_VarFree) free = symbol<decltype(Mat_VarFree)>("Mat_VarFree");
 };
 
@@ -56,6 +60,19 @@ StoredType type_of(const matvar_t& variable) {
   return {place % 2 == 0 ? signed_integer : unsigned_integer, size_t{1} << place / 2};
 }
 
+// Gives a numeric variable of a version 7.3 file the class that matio failed to read.
+void restore_class(mat_t* handle, const std::filesystem::path& file, matvar_t& variable) {
+  static const std::map<std::string, std::pair<matio_classes, matio_types>> kNumeric{
+      {"double", {MAT_C_DOUBLE, MAT_T_DOUBLE}}, {"single", {MAT_C_SINGLE, MAT_T_SINGLE}},
+      {"int8", {MAT_C_INT8, MAT_T_INT8}},       {"uint8", {MAT_C_UINT8, MAT_T_UINT8}},
+      {"int16", {MAT_C_INT16, MAT_T_INT16}},    {"uint16", {MAT_C_UINT16, MAT_T_UINT16}},
+      {"int32", {MAT_C_INT32, MAT_T_INT32}},    {"uint32", {MAT_C_UINT32, MAT_T_UINT32}},
+      {"int64", {MAT_C_INT64, MAT_T_INT64}},    {"uint64", {MAT_C_UINT64, MAT_T_UINT64}}};
+  if (variable.class_type != MAT_C_EMPTY || matio().version(handle) != MAT_FT_MAT73) return;
+  const auto found = kNumeric.find(matlab_class_of(matio().library, file, variable.name));
+  if (found != kNumeric.end()) std::tie(variable.class_type, variable.data_type) = found->second;
+}
+
 class MatlabStore final : public DecodingStore {
  public:
   explicit MatlabStore(const std::filesystem::path& file)
@@ -63,6 +80,7 @@ class MatlabStore final : public DecodingStore {
     if (!handle_) refuse_damage();
     while (const MatlabVariable variable{matio().describe_next(handle_.get()), matio().free}) {
       if (variable->name == nullptr || variable->dims == nullptr) continue;
+      restore_class(handle_.get(), file, *variable);
       const StoredType type = type_of(*variable);
       const ArrayShape shape(variable->dims, variable->dims + variable->rank);
       add({.number = arrays_.size(),
@@ -83,8 +101,12 @@ class MatlabStore final : public DecodingStore {
 
   std::vector<std::byte> decode(const StoredArray& array) override {
     matio_complained = false;
-    const MatlabVariable variable{matio().read(handle_.get(), array.name.c_str()), matio().free};
-    if (!variable || variable->data == nullptr || matio_complained) refuse_damage();
+    const MatlabVariable variable{matio().describe(handle_.get(), array.name.c_str()), matio().free};
+    if (!variable) refuse_damage();
+    restore_class(handle_.get(), file(), *variable);
+    if (matio().read_values(handle_.get(), variable.get()) != 0 || variable->data == nullptr ||
+        matio_complained)
+      refuse_damage();
     const StoredType type = type_of(*variable);
     const size_t count = value_count(array.shape);
     if (!type.is_known() || type.dtype() != array.dtype || variable->nbytes != count * type.bytes)

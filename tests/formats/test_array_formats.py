@@ -39,6 +39,9 @@ def test_an_image_in_the_configuration(config, name):
     assert "it looks transposed" in refused(config, config.folder / name, 7, 5) or name in {
         "plain.npz",
         "5.mat",
+        "73.mat",
+        "h5py.mat",
+        "h5py-uint16.mat",
     }
 
 

@@ -41,11 +41,20 @@ def write_column(file: Path, array: Array) -> None:
     write_hdus(file, None, fits.BinTableHDU(np.rec.fromarrays([array], [("values", "f8", array.shape[1:])])))
 
 
-def write_matlab_73(file: Path, array: Array) -> None:
-    """An HDF5 file behind MATLAB's header, with the axes reversed and the class as a C string."""
+def write_matlab_73(file: Path, array: Array, padding: int = 1, dtype: str = "float64") -> None:
+    """An HDF5 file behind MATLAB's header, with the axes reversed. hdf5storage pads no class with a NUL.
+
+    A string object, which is stored as numbers too, comes first and must not be taken.
+    """
     h5py = pytest.importorskip("h5py")
     with h5py.File(file, "w", userblock_size=512) as hdf5:
-        hdf5.create_dataset("A", data=array.T.astype(float)).attrs["MATLAB_class"] = np.array(b"double", "S7")
+        numbers = array.T.astype(dtype)
+        for name, data, kind in (
+            ("A", numbers, dtype.replace("float64", "double")),
+            ("0", numbers[::-1], "string"),
+        ):
+            stored = np.array(kind, f"S{len(kind) + padding}")
+            hdf5.create_dataset(name, data=data).attrs["MATLAB_class"] = stored
     with file.open("r+b") as stream:
         stream.write(b"MATLAB 7.3 MAT-file".ljust(116) + bytes(8) + b"\0\2IM")
 
@@ -69,6 +78,8 @@ CUBE_WRITERS = {
     "float.tif": lambda file, array: write_pages(file, array.astype(np.float32), compression="tiff_lzw"),
     "5.mat": lambda file, array: scipy.io.savemat(file, {"note": "words", "A": array}, do_compression=True),
     "73.mat": write_matlab_73,
+    "h5py.mat": lambda file, array: write_matlab_73(file, array, padding=0),
+    "h5py-uint16.mat": lambda file, array: write_matlab_73(file, array, padding=0, dtype="uint16"),
 }
 IMAGE_WRITERS = CUBE_WRITERS | {
     "4.mat": lambda file, array: scipy.io.savemat(file, {"A": array.astype(float)}, format="4"),
