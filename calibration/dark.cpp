@@ -4,9 +4,9 @@
 #include "base/error.hpp"
 #include "base/quantile.hpp"
 #include "calibration/common/image_order.hpp"
+#include "calibration/common/sensor_light.hpp"
 #include "calibration/common/step.hpp"
 #include "calibration/common/take_frames.hpp"
-#include "calibration/sensor_light.hpp"
 #include "client/sample_stream.hpp"
 
 namespace aortc::calibration {

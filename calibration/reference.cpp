@@ -6,16 +6,14 @@
 #include "base/error.hpp"
 #include "calibration/common/flat_mirror.hpp"
 #include "calibration/common/running_moments.hpp"
+#include "calibration/common/sensor_light.hpp"
 #include "calibration/common/step.hpp"
 #include "calibration/common/take_frames.hpp"
-#include "calibration/sensor_light.hpp"
 #include "client/sample_stream.hpp"
 #include "pipeline/sensor/sensor_parameters.hpp"
 
 namespace aortc::calibration {
 namespace {
-
-constexpr double kMostUnlitFraction = 0.75;
 
 struct ReferenceArguments {
   LiveLoopArguments link;
@@ -84,7 +82,6 @@ int measure_reference(const ReferenceArguments& arguments) {
 
   const auto slopes = lit_slopes(loop, sensor, arguments);
   const int64_t unlit = std::ranges::count(slopes, 0, &RunningMoments::count);
-  // A few hot pixels can pass for spots, but no usable pupil is this small.
   if (static_cast<double>(unlit) > kMostUnlitFraction * static_cast<double>(slopes.size())) {
     throw std::runtime_error(fmt::format(
         "found no light above the noise for {} of the {} slopes of sensor {}, expected a flat wavefront: "

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "client/sample_stream.hpp"
+
 namespace aortc::calibration {
 
 void FlatMirrorArgument::declare(Command& command) {
@@ -28,6 +30,12 @@ void FlatMirrorArgument::check(const MirrorParameters& mirror, std::span<const f
                   "flatten` and end "
                   "any disturbance, or give --keep-correction if this shape is meant",
                   mirror.name, furthest));
+}
+
+void FlatMirrorArgument::check(const LiveLoop& loop) const {
+  if (keep_correction || !loop.settings().has("mirrors")) return;
+  for (const MirrorParameters& mirror : compile_mirrors(loop.settings()))
+    check(mirror, SampleStream(loop, {"commands." + mirror.name}).next().arrays[0].values);
 }
 
 }  // namespace aortc::calibration

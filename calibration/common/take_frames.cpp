@@ -6,6 +6,10 @@
 
 namespace aortc::calibration {
 
+bool is_async(const Settings& settings, const std::string& sensor) {
+  return settings.text("sensors." + sensor + ".sync") == "async";
+}
+
 void take_frames(const LiveLoop& loop, const std::vector<std::string>& topics, int64_t frames,
                  const std::function<void(const Sample&)>& use) {
   constexpr int64_t kMostFrames = 10'000'000;

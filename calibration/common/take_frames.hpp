@@ -7,6 +7,9 @@
 
 namespace aortc::calibration {
 
+// Whether the sensor's frames come at a pace of their own.
+bool is_async(const Settings& settings, const std::string& sensor);
+
 // Calls `use` once for each frame. Throws InputError if `frames` is out of range.
 void take_frames(const LiveLoop& loop, const std::vector<std::string>& topics, int64_t frames,
                  const std::function<void(const Sample&)>& use);

@@ -3,6 +3,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "calibration/common/flat_mirror.hpp"
 #include "calibration/common/step.hpp"
 #include "calibration/geometry/apply.hpp"
 #include "calibration/geometry/frame.hpp"
@@ -19,6 +20,7 @@ struct GeometryArguments {
   OutputArguments output{"boxes.csv"};
   std::string frame, dark, type, sensor, min_light;
   int64_t frames = 100;
+  FlatMirrorArgument flat;
 };
 
 bool has_geometry(const std::string& type) { return type == "shack_hartmann" || type == "pyramid"; }
@@ -122,6 +124,7 @@ int run_geometry(const GeometryArguments& arguments) {
   }
 
   const bool from_camera = loop && arguments.frame.empty();
+  if (from_camera) arguments.flat.check(*loop);
   const std::string source = from_camera ? "sensors." + sensor : arguments.frame;
   const Image frame =
       normalised(from_camera ? frame_from_camera(*loop, sensor, arguments.frames, arguments.dark)
@@ -156,8 +159,9 @@ void declare_geometry(Command& command) {
       fmt::format("The least light to use, as a fraction of the median; default: {} for a spot, {} for "
                   "a pupil's pixel",
                   kSpotLight, kPupilLight));
+  arguments->flat.declare(command);
   command.only_if(
-      {"--frames"}, [arguments] { return arguments->frame.empty(); }, "without --frame");
+      {"--frames", "--keep-correction"}, [arguments] { return arguments->frame.empty(); }, "without --frame");
   command.action([arguments] { return run_geometry(*arguments); });
 }
 

@@ -3,6 +3,7 @@
 #include <spdlog/fmt/fmt.h>
 
 #include "base/clock.hpp"
+#include "calibration/common/sensor_light.hpp"
 
 namespace aortc::calibration::response {
 namespace {
@@ -35,10 +36,6 @@ void round_to_counts(const Settings& settings, const MirrorParameters& mirror, S
 
 }  // namespace
 
-bool is_async(const Settings& settings, const std::string& sensor) {
-  return settings.text("sensors." + sensor + ".sync") == "async";
-}
-
 PokeDriver::PokeDriver(const LiveLoop& loop, const std::vector<std::string>& slope_topics,
                        const FlatMirrorArgument& flat)
     : loop_(loop),
@@ -48,6 +45,8 @@ PokeDriver::PokeDriver(const LiveLoop& loop, const std::vector<std::string>& slo
   loop.require_state("open", "to poke its mirrors");
   if (loop.status().at("attached") != true)
     throw std::runtime_error("found a mirror without its driver, expected all attached to poke them");
+  // In the dark, the search for an amplitude would raise the pokes as far as it may.
+  require_light(loop);
   generation_ = lease_.emplace(loop, values_for(Rows::Zero(1, rest_.size()))).generation();
   await_rest();
   for (const MirrorParameters& mirror : mirrors_)

@@ -5,6 +5,7 @@
 #include <Eigen/Core>
 
 #include "calibration/common/flat_mirror.hpp"
+#include "calibration/common/take_frames.hpp"
 #include "client/lease.hpp"
 #include "client/sample_stream.hpp"
 #include "pipeline/mirror/mirror_parameters.hpp"
@@ -20,8 +21,6 @@ struct Look {
   Eigen::VectorXf slopes;
   Shape command;  // made from this frame, so only later slopes show it
 };
-
-bool is_async(const Settings& settings, const std::string& sensor);
 
 // The pokes replace the mirrors' configured disturbances under a lease, so the daemon restores those when
 // this object is destroyed or the process dies.

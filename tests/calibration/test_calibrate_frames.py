@@ -128,6 +128,24 @@ def test_read_noise_is_no_reference_but_a_faint_lamp_is(rig, sensor, dark):
     assert status == 0 and " 0 unlit" in printed, said
 
 
+@pytest.mark.parametrize("step", ["delay", "interaction"])
+def test_no_mirror_is_poked_in_the_dark(rig, step):
+    rig.config["start"] = "open"
+    rest = rig.start().values
+    status, _, said = calibrate(rig, step, exposures(0))
+    assert all(np.array_equal(command.values, rest) for command in rig.mirror.history)
+    assert status == 1 and "found no light" in said
+
+
+def test_no_geometry_is_taken_through_a_correction(rig):
+    rig.start()
+    rig.step(FRAMES[0])
+    rig.control.do("open")
+    status, _, said = calibrate(rig, "geometry", FRAMES[:1], "--frames", "2")
+    assert status == 1 and "ctl CONFIG flatten" in said
+    assert "spots" in calibrate(rig, "geometry", FRAMES[:1], "--frames", "2", "--keep-correction")[2]
+
+
 def test_a_box_with_only_read_noise_is_unlit(rig):
     rig.config.update({"start": "open", "sensors.wfs.dark": 100})
     rig.start()

@@ -7,8 +7,14 @@
 
 namespace aortc::calibration {
 
+// A few hot pixels can pass for spots, but no usable pupil leaves more than this fraction unlit.
+inline constexpr double kMostUnlitFraction = 0.75;
+
 // Averages some frames, and returns whether each of the sensor's fluxes has light. A vector always has.
 std::vector<bool> find_lit_fluxes(const LiveLoop& loop, const SensorParameters& sensor);
+
+// Throws unless some sensor has light. Async sensors are not waited for, since they may be very slow.
+void require_light(const LiveLoop& loop);
 
 // The fraction of all pixels that are both much brighter and noisier than the dim ones. An amplifier's offset
 // adds no noise, so it does not count. The moments must be finite.

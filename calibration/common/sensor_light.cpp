@@ -1,4 +1,6 @@
-#include "calibration/sensor_light.hpp"
+#include "calibration/common/sensor_light.hpp"
+
+#include <spdlog/fmt/fmt.h>
 
 #include "base/quantile.hpp"
 #include "calibration/common/image_order.hpp"
@@ -89,6 +91,22 @@ std::vector<bool> find_lit_fluxes(const LiveLoop& loop, const SensorParameters& 
   if (sensor.pupils.empty()) background.mean = 0;
   lit.assign(lit.size(), image.is_lit(valid, sensor.pupils.empty() ? 1 : 0.75, background));
   return lit;
+}
+
+void require_light(const LiveLoop& loop) {
+  std::vector<std::string> unlit;
+  for (const std::string& name : loop.settings().names("sensors")) {
+    const SensorParameters sensor = compile_sensor(loop.settings(), name, 0);
+    if (sensor.slopes() == 0 || is_async(loop.settings(), name)) continue;
+    const std::vector<bool> lit = find_lit_fluxes(loop, sensor);
+    const auto without_light = static_cast<double>(std::ranges::count(lit, false));
+    if (without_light <= kMostUnlitFraction * static_cast<double>(lit.size())) return;
+    unlit.push_back(name);
+  }
+  if (unlit.empty()) return;
+  throw std::runtime_error(
+      fmt::format("found no light above the noise on sensor {}, expected a steady source: switch the lamp on",
+                  fmt::join(unlit, " or ")));
 }
 
 double fraction_with_shot_noise(const Moments& pixels) {
