@@ -131,6 +131,16 @@ std::set<size_t> dead_in_header(const HeaderTexts& header) {
   return dead;
 }
 
+void read_mirror_cards(HeaderTexts& header, InteractionFile& read) {
+  read.worst_noise = read.noise;
+  for (size_t number = 1; header.contains(fmt::format("FIRST{}", number)); ++number) {
+    const double first = parse_number(header[fmt::format("FIRST{}", number)]).value_or(-1);
+    if (first >= 0 && first < kMaxModes) read.first_actuators.push_back(static_cast<size_t>(first));
+    const double noise = parse_number(header[fmt::format("NOISE{}", number)]).value_or(0);
+    read.worst_noise = std::max(read.worst_noise, noise);
+  }
+}
+
 std::vector<double> column_squares(const Array& matrix) {
   std::vector<double> squares(matrix.shape[1]);
   for (auto rest = matrix.values; !rest.empty(); rest = rest.subspan(squares.size())) {
@@ -161,6 +171,7 @@ InteractionFile read_interaction(const InteractionArguments& arguments, const Lo
   if (our_own) read.measured_dead = dead_in_header(header);
   if (const double noise = parse_number(header["NOISE"]).value_or(0); our_own && noise > 0)
     read.noise = noise;
+  if (our_own) read_mirror_cards(header, read);
   const std::string poked =
       arguments.poked.empty() && our_own ? poked_file(file, header["BASIS"]) : arguments.poked;
   if (!poked.empty()) read.poked = read_basis(poked, read.mode_cells, loop.actuators);

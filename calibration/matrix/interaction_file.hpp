@@ -29,6 +29,8 @@ struct InteractionFile {
   Selection mode_cells;        // the actuators in an image of a mode: by --actuator-mask, else by the map
   std::set<size_t> measured_dead;  // the places that `calibrate interaction` found lost in its noise
   double noise = 0;                // that it measured, as a fraction of the matrix; 0 if that is not known
+  double worst_noise = 0;          // likewise, of the noisiest mirror's part
+  std::vector<size_t> first_actuators;  // of each mirror that it poked, in the file
 };
 
 // Throws InputError, also if nothing shows which axis is which.

@@ -6,7 +6,8 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "calibration/common/step.hpp"
-#include "calibration/matrix/apply_reconstructor.hpp"
+#include "calibration/matrix/reconstructor.hpp"
+#include "calibration/matrix/resized_law.hpp"
 #include "cli/flag_checks.hpp"
 #include "client/live_loop.hpp"
 
@@ -145,6 +146,15 @@ std::string matrix_diagnosis(const InteractionFile& interaction, const Reconstru
       made.noise_gain, dead_diagnosis(interaction, made.dead));
 }
 
+// The matrix, its basis and the law that fits them take effect in one change.
+void apply_reconstructor(const LiveLoop& loop, const Reconstructor& made, ResizedLaw law) {
+  const std::string basis_key = "reconstructor.modes_to_commands";
+  law.values["reconstructor.matrix"] = made.inversion.control;
+  if (made.basis) law.values[basis_key] = *made.basis;
+  loop.set(law.values, {}, made.basis ? std::vector<std::string>() : std::vector{basis_key});
+  fmt::print("{}", law.report);
+}
+
 int run_matrix(const MatrixArguments& arguments) {
   const ReconstructorRecipe recipe = recipe_from(arguments);
   const ConfigArguments& config = arguments.link.client.config;
@@ -160,11 +170,14 @@ int run_matrix(const MatrixArguments& arguments) {
   const MatrixFiles files(arguments, interaction);
   const Reconstructor made = make_reconstructor(interaction, loop, recipe);
   if (arguments.output.apply && !made.complaint.empty()) throw std::runtime_error(made.complaint);
+  ResizedLaw law;
+  if (daemon && arguments.output.apply)
+    law = resized_law(daemon->settings(), made.inversion.control.shape[0]);
   files.write(made, matrix_cards(arguments, interaction, recipe, made));
   fmt::print("Wrote {}{}: {}\n", printable(files.control), made.basis ? " and " + printable(files.basis) : "",
              matrix_diagnosis(interaction, made));
   if (!made.complaint.empty()) fmt::print("It is too poor to apply: {}\n", made.complaint);
-  if (daemon && arguments.output.apply) apply_reconstructor(*daemon, made);
+  if (daemon && arguments.output.apply) apply_reconstructor(*daemon, made, std::move(law));
   return 0;
 }
 

@@ -7,14 +7,14 @@
 
 namespace aortc::calibration {
 
-double noise_of_a_value(const InteractionFile& interaction) {
+double noise_of_a_value(const Array& matrix, double fraction) {
   // Columns that were not poked, and slopes that are never lit, are exactly 0 and have no noise.
   double squares = 0, measured = 0;
-  for (const double value : interaction.matrix.values) {
+  for (const double value : matrix.values) {
     squares += value * value;
     if (value != 0) ++measured;
   }
-  return std::sqrt(squares / measured) * interaction.noise / std::hypot(1.0, interaction.noise);
+  return std::sqrt(squares / measured) * fraction / std::hypot(1.0, fraction);
 }
 
 // This is the upper end of the Marchenko-Pastur law.

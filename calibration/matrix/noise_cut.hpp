@@ -2,7 +2,8 @@
 // result against that noise.
 #pragma once
 
-#include "calibration/matrix/interaction_file.hpp"
+#include <string>
+
 #include "calibration/matrix/inversion.hpp"
 
 namespace aortc::calibration {
@@ -10,8 +11,8 @@ namespace aortc::calibration {
 // The cut where the noise is not known, or where the number of a basis's modes was given.
 inline constexpr double kPlainCut = 0.01;
 
-// The rms error of one value of the matrix, or 0 if the file does not say.
-double noise_of_a_value(const InteractionFile& interaction);
+// The rms error of one value of a matrix whose noise is this fraction of its signal.
+double noise_of_a_value(const Array& matrix, double fraction);
 
 // The largest singular value that a matrix of this shape has if it holds only noise of this rms.
 double noise_edge(const Array& matrix, double noise);

@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "calibration/common/step.hpp"
 #include "calibration/matrix/lapack.hpp"
+#include "calibration/matrix/mirror_weights.hpp"
 #include "calibration/matrix/noise_cut.hpp"
 #include "cli/progress.hpp"
 
@@ -110,7 +111,7 @@ Reconstructor make_reconstructor(const InteractionFile& interaction, const LoopL
   Progress progress("Inverting", kInversionStages + (recipe.basis.empty() ? 1 : 2));
   Reconstructor made{.dead = dead_columns(interaction, loop.mirrors, recipe.dead_below)};
   Array response = interaction.matrix;
-  double noise = noise_of_a_value(interaction);
+  double noise = noise_of_a_value(response, interaction.noise);
   if (interaction.poked) {
     made.basis = first_modes(*interaction.poked, recipe.modes);
     response = first_modes(response, recipe.modes);
@@ -127,6 +128,14 @@ Reconstructor make_reconstructor(const InteractionFile& interaction, const LoopL
   }
 
   const size_t most_modes = made.basis ? 0 : recipe.modes;
+  // A flag means the singular values of the matrix as it is, which are those that other tools see.
+  const auto weights = recipe.cut || recipe.tikhonov || most_modes > 0
+                           ? std::nullopt
+                           : mirror_weights(response, made.basis, interaction, loop.mirrors);
+  if (weights) {
+    response = to_array(to_matrix(response) * weights->asDiagonal());
+    noise = noise_of_a_value(response, interaction.worst_noise);
+  }
   const double edge = noise_edge(response, noise);
   const auto choose = [&](double largest) {
     return regularisation_for(recipe, made.basis.has_value(), edge / largest, response.shape[1]);
@@ -141,6 +150,7 @@ Reconstructor make_reconstructor(const InteractionFile& interaction, const LoopL
         fmt::format("found {}, expected at most the {} singular values above {:g} of the largest", most_modes,
                     made.inversion.modes, made.inversion.regularisation.cut));
   }
+  if (weights) made.inversion.control = to_array(weights->asDiagonal() * to_matrix(made.inversion.control));
   check_finite(made.inversion.control, file);
   made.noise_gain = noise_gain_of(made);
   progress.advance();

@@ -167,6 +167,70 @@ def test_the_gains_of_the_old_modes_do_not_block_another_number(rig):
     assert [rig.control.get(f"controller.{key}") for key in old] == pytest.approx([0.3, 0, 1])
 
 
+def apply_three_modes(rig, law):
+    rig.config.remove("controller")
+    rig.config.update({"start": "open"} | {f"controller.{key}": value for key, value in law.items()})
+    rig.start()
+    flags = ["--basis", saved("b.npy", random(ACTUATORS, 3)), "--apply"]
+    return aortc(*MATRIX, "loop.yaml", "--interaction", measured(random(SLOPES, ACTUATORS)), *flags)
+
+
+# With these gains, the third of the five old outputs has the median of those that are on.
+OLD_GAINS, OLD_POLES = np.array([0.5, 0, 0.25, 0.125, 0]), np.array([0.5, 0.25, 0.75, 0.875, 0.125])
+
+
+def test_the_iir_filters_of_the_old_modes_give_way_to_their_median(rig):
+    denominators = np.c_[np.ones(ACTUATORS), -OLD_POLES]
+    law = {"type": "iir", "gain": OLD_GAINS * [2, 1, 1, 1, 1], "numerator": [1, 0.5]}
+    outcome = apply_three_modes(rig, law | {"denominator": denominators})
+    assert "the filter and the gain of old output 2" in outcome.stdout, outcome
+    assert rig.control.get("controller.gain") == 0.25
+    assert list(rig.control.get("controller.numerator")) == [1, 0.5]
+    assert list(rig.control.get("controller.denominator")) == [1, -0.75]
+
+
+def state_space_law():
+    """Output i has the states i and i + 5."""
+    one = np.eye(ACTUATORS)
+    a = np.block([[np.diag(OLD_POLES), 0 * one], [0.5 * one, 0 * one]])
+    gain = OLD_GAINS * [2, 1, 1, 1, 1]
+    return {
+        "type": "state_space",
+        "gain": gain,
+        "a": a,
+        "b": np.vstack([one, 0 * one]),
+        "c": np.hstack([0 * one, 2 * one]),
+        "d": one,
+    }
+
+
+def test_the_states_of_the_old_modes_give_way_to_those_of_their_median(rig):
+    outcome = apply_three_modes(rig, state_space_law())
+    assert "the filter and the gain of old output 2" in outcome.stdout, outcome
+    for key, block in {"a": [[0.75, 0], [0.5, 0]], "b": [[1], [0]], "c": [[0, 2]], "d": [[1]]}.items():
+        assert np.array_equal(rig.control.get(f"controller.{key}"), np.kron(np.eye(3), block))
+
+
+def test_a_law_that_couples_the_old_modes_is_not_guessed_for_new_ones(rig):
+    law = state_space_law()
+    law["a"][0, 1] = 0.125
+    outcome = apply_three_modes(rig, law)
+    assert outcome.returncode == 1 and "couples its 5 outputs" in outcome.stderr
+    assert not Path("control.fits").exists()
+
+
+@pytest.mark.parametrize("unit", [1e-4, 1e4])
+@pytest.mark.parametrize("flags", [[], ["--basis", "kl"]])
+def test_no_mirror_is_dropped_for_its_unit(config, unit, flags):
+    config.add("mirrors.tilt", like="mirrors.dm", actuators=2, offset=0)
+    config["mirrors.dm.map"] = np.array([[3, 0, 1], [5, 2, 4]])
+    matrix = random(SLOPES, ACTUATORS + 2) * np.repeat([1, unit], [ACTUATORS, 2])
+    invert(measured(matrix, NOISE=0.01), config.write(), *flags)
+    response = matrix @ result("-basis") if flags else matrix
+    for found, expected in zip(result(), np.linalg.pinv(response), strict=True):
+        assert_close(found, expected, 1e-4)
+
+
 def test_modes_counts_singular_values():
     matrix = graded(30, 17)
     invert(measured(matrix), "--modes", "15")
