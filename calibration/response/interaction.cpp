@@ -112,6 +112,7 @@ MeasuredInteraction measure_columns(const InteractionArguments& arguments, const
   }
   PushPullPlan plan = arguments.plan;
   plan.wait_frames = measured.wait_frames;
+  plan.wait_is_given = arguments.delay_frames > 0;
   if (!arguments.modes.empty()) {
     measured.basis_checksum = checksum_of(basis);
     measured.columns = measure_modes(driver, headroom, basis, plan);
@@ -126,6 +127,15 @@ MeasuredInteraction measure_columns(const InteractionArguments& arguments, const
     measured.qualities.push_back(part.quality);
   }
   return measured;
+}
+
+void note_longer_wait(MeasuredInteraction& measured) {
+  const int64_t wait_frames = std::ranges::max(measured.qualities, {}, &Quality::wait_frames).wait_frames;
+  if (wait_frames == measured.wait_frames) return;
+  fmt::print("--delay {:g} is too short for a poke to show whole, so it waited {} frames\n",
+             measured.delay_frames, wait_frames);
+  measured.wait_frames = wait_frames;
+  measured.delay_frames = static_cast<double>(wait_frames);
 }
 
 Array transposed_array(const Rows& columns) {
@@ -152,7 +162,7 @@ FitsCards interaction_cards(const InteractionArguments& arguments, const Measure
       {"FRAMES", arguments.plan.frames, "averaged in each push and pull"},
       {"REPEATS", std::ranges::min(measured.qualities, {}, &Quality::repeats).repeats,
        "of each pattern, at least"},
-      {"DELAY", measured.delay_frames, arguments.delay_frames > 0 ? "frames, given" : "frames, measured"},
+      {"DELAY", measured.delay_frames, arguments.delay_frames > 0 ? "frames, at most" : "frames, measured"},
       {"WAIT", measured.wait_frames, "frames before the slopes count"},
       {"NOISE", relative_noise(columns), "rms, as a fraction of the matrix"},
       {"NREDUCED", int64_t{columns.reduced}, "pokes that limits made smaller"},
@@ -169,6 +179,9 @@ FitsCards interaction_cards(const InteractionArguments& arguments, const Measure
         {fmt::format("AMPLIT{}", at + 1), amplitude_of(arguments, measured, at), "in command units"});
     cards.push_back({fmt::format("NONLIN{}", at + 1), measured.qualities[at].nonlinearity,
                      "the error from nonlinearity, as a fraction"});
+    cards.push_back({fmt::format("NOISE{}", at + 1), measured.qualities[at].noise, "as a fraction"});
+    cards.push_back({fmt::format("FIRST{}", at + 1), static_cast<int64_t>(mirror.first),
+                     "its first actuator, counted from 0"});
   }
   for (size_t at = 0; at < std::min(columns.dead.size(), kMostDeadCards); ++at)
     cards.push_back({fmt::format("DEAD{}", at + 1), int64_t{columns.dead[at]}, "a column, counted from 0"});
@@ -226,7 +239,8 @@ int measure_interaction(InteractionArguments& arguments) {
   check_interaction_flags(arguments);
   const LiveLoop loop(arguments.link);
   check_against_daemon(arguments, loop.settings());
-  const MeasuredInteraction measured = measure_columns(arguments, loop);
+  MeasuredInteraction measured = measure_columns(arguments, loop);
+  note_longer_wait(measured);
   if (measured.columns.dead.size() == measured.columns.poked)
     throw std::runtime_error(
         "the slopes show none of the pokes: check the light, and that the mirror is powered");

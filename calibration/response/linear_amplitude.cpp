@@ -18,23 +18,6 @@ constexpr float kLeastDriveCounts = 8;  // so that rounding leaves half a poke i
 constexpr float kMostRaisedSwingFrames = 16;
 constexpr double kLeastTolerance = 0.01, kMostTolerance = 0.05;
 
-// A few of the patterns, spread evenly over those that are played, and as large as the limits let them be.
-std::vector<Shape> trial_pokes(const PokeHeadroom& headroom, const PatternMaker& make) {
-  const Patterns patterns = make(headroom);
-  std::vector<Index> played;
-  for (Index at = 0; at < patterns.count; ++at) {
-    if (!patterns.poke(at).isZero(0)) played.push_back(at);
-  }
-  const Index count = std::min(kTrialPatterns, Index{std::ssize(played)});
-  std::vector<Shape> pokes;
-  for (Index place = 0; place < count; ++place) {
-    const Index at = played[(2 * place + 1) * std::ssize(played) / (2 * count)];
-    const Shape poke = patterns.poke(at);
-    pokes.emplace_back(headroom.fitting_share(poke, patterns.name(at)) * poke);
-  }
-  return pokes;
-}
-
 // `responses` has the whole pokes and then their halves.
 AmplitudeTrial compare_halves(const Responses& responses) {
   const Index pokes = responses.slopes.rows() / 2;
@@ -171,6 +154,22 @@ class AmplitudeSearch {
 };
 
 }  // namespace
+
+std::vector<Shape> trial_pokes(const PokeHeadroom& headroom, const PatternMaker& make) {
+  const Patterns patterns = make(headroom);
+  std::vector<Index> played;
+  for (Index at = 0; at < patterns.count; ++at) {
+    if (!patterns.poke(at).isZero(0)) played.push_back(at);
+  }
+  const Index count = std::min(kTrialPatterns, Index{std::ssize(played)});
+  std::vector<Shape> pokes;
+  for (Index place = 0; place < count; ++place) {
+    const Index at = played[(2 * place + 1) * std::ssize(played) / (2 * count)];
+    const Shape poke = patterns.poke(at);
+    pokes.emplace_back(headroom.fitting_share(poke, patterns.name(at)) * poke);
+  }
+  return pokes;
+}
 
 AmplitudeTrial find_linear_amplitude(PokeDriver& driver, const PokeHeadroom& headroom,
                                      const PatternMaker& make, const PushPullPlan& plan) {

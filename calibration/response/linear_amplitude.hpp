@@ -13,6 +13,9 @@ inline constexpr double kMostNonlinearity = 0.1;
 // Makes the patterns of a measurement for the amplitudes of this headroom, which must outlive them.
 using PatternMaker = std::function<Patterns(const PokeHeadroom&)>;
 
+// A few of the patterns, spread evenly over those that are played, and as large as the limits let them be.
+std::vector<Shape> trial_pokes(const PokeHeadroom& headroom, const PatternMaker& make);
+
 struct AmplitudeTrial {
   float scale = 1;            // of the headroom's amplitudes
   bool seen = true;           // whether the response stood out from the noise

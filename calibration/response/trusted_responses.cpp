@@ -3,6 +3,7 @@
 #include <spdlog/fmt/fmt.h>
 
 #include "base/clock.hpp"
+#include "calibration/response/given_wait.hpp"
 
 namespace aortc::calibration::response {
 namespace {
@@ -24,26 +25,35 @@ double noise_of(const Responses& responses) {
 void check_trial(const AmplitudeTrial& trial, bool amplitude_is_given, const std::string& what) {
   if (!trial.seen) throw_unseen(amplitude_is_given, what);
   if (!trial.exceeds(kMostNonlinearity)) return;
-  throw std::runtime_error(fmt::format(
-      "found the response to {} {:.0f}% from linear at {}, expected at most {:g}%: {}", what,
-      100 * trial.nonlinearity, amplitude_is_given ? "this --amplitude" : "the best amplitude",
-      100 * kMostNonlinearity,
-      amplitude_is_given ? "lower it, or leave it out to have one chosen"
-                         : "check that no pixel is saturated, that the source is steady, and any --delay"));
+  throw std::runtime_error(
+      fmt::format("found the response to {} {:.0f}% from linear at {}, expected at most {:g}%: {}", what,
+                  100 * trial.nonlinearity, amplitude_is_given ? "this --amplitude" : "the best amplitude",
+                  100 * kMostNonlinearity,
+                  amplitude_is_given ? "lower it, or leave it out to have one chosen"
+                                     : "check that no pixel is saturated, and that the source is steady"));
 }
 
 }  // namespace
 
 TrustedResponses measure_trusted_responses(PokeDriver& driver, const PokeHeadroom& headroom,
-                                           const PatternMaker& make, const PushPullPlan& plan,
+                                           const PatternMaker& make, PushPullPlan plan,
                                            const std::string& what) {
-  const AmplitudeTrial trial = find_linear_amplitude(driver, headroom, make, plan);
+  AmplitudeTrial trial = find_linear_amplitude(driver, headroom, make, plan);
+  // The wait is checked at the amplitude that was found, where the pokes show best.
+  if (plan.wait_is_given) {
+    const PokeHeadroom scaled = headroom.scaled(trial.scale);
+    const int64_t wait_frames = sufficient_wait_frames(driver, scaled, trial_pokes(scaled, make), plan);
+    if (std::exchange(plan.wait_frames, wait_frames) < wait_frames)
+      trial = find_linear_amplitude(driver, headroom, make, plan);
+  }
   check_trial(trial, headroom.is_given(), what);
 
   const PokeHeadroom chosen = headroom.scaled(trial.scale);
   const int64_t start_ns = steady_ns();
-  Quality quality{
-      .scale = trial.scale, .nonlinearity = trial.nonlinearity, .most_nonlinearity = trial.most_nonlinearity};
+  Quality quality{.scale = trial.scale,
+                  .wait_frames = plan.wait_frames,
+                  .nonlinearity = trial.nonlinearity,
+                  .most_nonlinearity = trial.most_nonlinearity};
   Responses responses = push_and_pull(driver, chosen, make(chosen), plan, [&](const Responses& so_far) {
     quality.repeats = so_far.repeats;
     quality.seconds = 1e-9 * static_cast<double>(steady_ns() - start_ns);

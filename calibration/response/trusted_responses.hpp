@@ -8,7 +8,7 @@ namespace aortc::calibration::response {
 // How a measurement was made, and how good it is. The errors are fractions of the response, or NaN.
 struct Quality {
   float scale = 1;  // of the headroom's amplitudes
-  int64_t repeats = 0;
+  int64_t wait_frames = 0, repeats = 0;
   double seconds = 0;
   double nonlinearity = NAN, noise = NAN;
   double most_nonlinearity = 0;  // two standard errors above it
@@ -21,7 +21,7 @@ struct TrustedResponses {
 
 // `what` names the pokes in errors, as in "mirror dm".
 TrustedResponses measure_trusted_responses(PokeDriver& driver, const PokeHeadroom& headroom,
-                                           const PatternMaker& make, const PushPullPlan& plan,
+                                           const PatternMaker& make, PushPullPlan plan,
                                            const std::string& what);
 
 }  // namespace aortc::calibration::response

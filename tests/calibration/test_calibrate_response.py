@@ -7,7 +7,7 @@ import pytest
 from astropy.io import fits
 
 from support.control import ControlledRig
-from support.linear_plant import LinearPlant
+from support.linear_plant import LinearPlant, lag_of
 from support.program import PROGRAM, Daemon, eventually, refusal, succeeds
 
 MATRIX_KEY = "controller.pseudo_open_loop.interaction"
@@ -63,9 +63,13 @@ def test_the_matrix_is_the_plants_and_a_dead_actuator_is_named(plant, pattern):
     assert plant.is_at_rest()
 
 
-def test_a_delay_that_is_given_is_trusted(plant):
-    matrix, _, _ = measure(plant, "--delay", 2, "--seconds", 0, "--max-noise", 10)
-    assert np.linalg.norm(matrix - plant.matrix) > 0.1 * np.linalg.norm(plant.matrix)
+@pytest.mark.parametrize(("delay", "given"), [(2.1, 2), (2.5, 2), (11, 1), (3, 3)])
+def test_a_delay_that_is_too_short_is_lengthened(plant, delay, given):
+    plant.lag = lag_of(delay)
+    matrix, header, printed = measure(plant, "--delay", given, "--seconds", 1)
+    assert_within_1_percent(matrix, plant.matrix)
+    assert delay <= header["WAIT"] < 2 * delay
+    assert ("too short" in printed) == (given < delay)
 
 
 @ZONAL
@@ -114,7 +118,7 @@ def test_a_pose_whose_command_was_held_up_is_played_again(plant):
 
 def test_a_camera_of_100_hz_outlasts_the_lease(plant):
     plant.period_s = 0.01
-    matrix, _, _ = measure(plant, "--delay", 2.5, "--frames", 30, "--repeats", 1)
+    matrix, _, _ = measure(plant, "--delay", 2.5, "--frames", 20, "--repeats", 1)
     assert_within_1_percent(matrix, plant.matrix)
 
 
@@ -172,6 +176,9 @@ def test_all_mirrors_are_poked_in_their_own_units(plant):
     assert_within_1_percent(matrix[:, 6:], plant.matrix[:, 6:])
     assert (header["MIRROR2"], header["AMPLIT2"]) == ("tt", 2)
     assert "0 dead" in line
+    control = plant.config.folder / "control.fits"
+    succeeds("calibrate", "matrix", "--interaction", control.with_name("interaction.fits"), "--out", control)
+    assert_within_1_percent(fits.getdata(control)[6:], np.linalg.pinv(plant.matrix)[6:])
 
 
 def test_an_async_sensor_is_measured_with_a_given_delay(plant):
@@ -200,6 +207,22 @@ def test_apply_replaces_the_columns_of_one_mirror(plant):
     assert_within_1_percent(matrix, plant.matrix * (np.arange(8) >= 6))
     assert not plant.departures().any()
     np.testing.assert_array_equal(plant.rig.control.get(MATRIX_KEY), matrix + (np.arange(8) < 6))
+
+
+def test_a_matrix_that_the_daemon_refuses_does_not_stay_in_the_configuration(plant):
+    use_pseudo_open_loop(plant)
+    # Its product with the measured matrix is beyond float32, and with the configured one is 0.
+    plant.config.update({"reconstructor.matrix": np.full((6, 24), 3e38), MATRIX_KEY: np.zeros((24, 6))})
+    plant.start()
+    file = plant.config.folder / f"{MATRIX_KEY}.fits"
+    before = file.read_bytes()
+    with plant.launch("interaction", "--delay", 3, "--apply", "--out", file) as process:
+        plant.run_until(lambda: process.poll() is not None)
+        said = process.communicate()[1]
+    assert process.returncode != 0 and "beyond float32" in said and "is as it was" in said
+    assert file.read_bytes() == before
+    assert not plant.rig.control.get(MATRIX_KEY).any()
+    assert_within_1_percent(fits.getdata(file.with_suffix(".unapplied-1.fits")), plant.matrix)
 
 
 def test_a_disturbance_is_silenced_and_comes_back(plant):
