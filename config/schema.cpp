@@ -37,6 +37,7 @@ constexpr KeySpec kLoopRows[] = {
      "whether to keep the daemon's memory from being paged out"},
     one_of("start", restart, "open|closed", "open", "the state after start"),
     {"state_dir", path, restart, "", "where the last command is kept for a restart"},
+    {"saved_from", path, any_time, "", "the folder that held the loop's sockets and keys when it was saved"},
 };
 
 constexpr KeySpec kSyncRows[] = {

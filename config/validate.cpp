@@ -136,7 +136,7 @@ std::string absolute_path(const Target& target, const std::string& text,
     throw InputError(target.origin, target.key,
                      fmt::format("cannot resolve {}: {}", excerpt(text), error.message()));
   }
-  return (base / text).lexically_normal().string();
+  return text == "." ? base.string() : (base / text).lexically_normal().string();
 }
 
 bool is_host_and_port(std::string_view address) {

@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "config/keys.hpp"
+#include "config/saved_from.hpp"
 #include "config/yaml.hpp"
 #include "config/yaml_value.hpp"
 #include "formats/arrays/array_name.hpp"
@@ -107,7 +108,8 @@ void add_file_edits(const std::filesystem::path& file, std::string_view only_sec
   }
   Flattener flattener(source, edits);
   for (const YamlChild& child : root.children) {
-    if (only_section.empty() || child.key == only_section) flattener.add_child({}, child);
+    if (only_section.empty() || child.key == only_section || child.key == kSavedFromKey)
+      flattener.add_child({}, child);
   }
 }
 
@@ -192,11 +194,26 @@ void apply_edits(Settings& settings, const std::vector<Edit>& edits, Files files
   }
 }
 
-Settings load(const std::filesystem::path& file, std::span<const std::string> overrides, Files files,
-              std::string_view only_section, ArrayCache* cache = nullptr) {
+// The file's edits, with the paths of a saved one as they are here, and then the overrides'.
+std::vector<Edit> all_edits(const std::filesystem::path& file, std::span<const std::string> overrides,
+                            std::string_view only_section) {
   std::vector<Edit> edits;
   add_file_edits(file, only_section, edits);
+  const size_t in_file = edits.size();
   for (const std::string& assignment : overrides) add_assignment_edits(assignment, "--set", edits);
+  const auto last = std::ranges::find(edits.rbegin(), edits.rend(), kSavedFromKey, &Edit::key);
+  if (last == edits.rend() || last->action != Action::set) return edits;
+  const std::string saved_from = std::get<std::string>(value_of(*last));
+  for (Edit& edit : std::span(edits).first(in_file)) {
+    if (edit.action == Action::set && edit.node.type == Type::scalar)
+      edit.node.text = relocated(*find_key(edit.key), edit.node.text, saved_from, edit.directory);
+  }
+  return edits;
+}
+
+Settings load(const std::filesystem::path& file, std::span<const std::string> overrides, Files files,
+              std::string_view only_section, ArrayCache* cache = nullptr) {
+  std::vector<Edit> edits = all_edits(file, overrides, only_section);
   std::erase_if(edits, [&](const Edit& edit) {
     return !only_section.empty() && split(edit.key, '.')[0] != only_section;
   });
@@ -265,11 +282,8 @@ std::vector<AssignedKey> assigned_keys(std::string_view assignment) {
 
 std::vector<NamedFile> named_files(const std::filesystem::path& file,
                                    std::span<const std::string> overrides) {
-  std::vector<Edit> edits;
-  add_file_edits(file, {}, edits);
-  for (const std::string& assignment : overrides) add_assignment_edits(assignment, "--set", edits);
   std::vector<NamedFile> files;
-  for (const Edit& edit : edits) {
+  for (const Edit& edit : all_edits(file, overrides, {})) {
     if (edit.action != Action::set) continue;
     if (const KeySpec& spec = *find_key(edit.key); spec.kind == Kind::path || names_a_file(spec, edit.node))
       files.push_back({edit.key, edit.directory / with_home_folder(edit.node.text)});

@@ -7,6 +7,7 @@
 #include "base/hash.hpp"
 #include "base/text.hpp"
 #include "config/keys.hpp"
+#include "config/saved_from.hpp"
 #include "config/yaml.hpp"
 #include "formats/box_table.hpp"
 #include "formats/fits.hpp"
@@ -177,6 +178,8 @@ std::filesystem::path save_settings(const Settings& settings, const std::filesys
     for (const std::filesystem::path& file : written) remove(file, error);
     throw;
   }
+  // The daemon makes no folders for its sockets or its record, so empty ones travel with the save.
+  for (const auto& folder : folders_that_move(settings)) create_directories(directory / folder, error);
   return yaml_file;
 }
 

@@ -110,6 +110,7 @@ Applied LiveSettings::reload(bool force) {
   Applied applied = apply(fresh, "reload");
   leases_ = {};
   from_file_ = std::move(fresh);
+  files_in_use_ = FilesInUse(from_file_);
   if (store_ != nullptr) store_->start_over(from_file_);
   return applied;
 }

@@ -12,6 +12,7 @@
 #include "daemon/control/lease_table.hpp"
 #include "daemon/control/request.hpp"
 #include "daemon/driver/loop_driver.hpp"
+#include "daemon/host/files_in_use.hpp"
 
 namespace aortc {
 
@@ -62,6 +63,7 @@ class LiveSettings {
   LoopDriver& driver_;
   ChangeStore* const store_;
   Settings from_file_;
+  FilesInUse files_in_use_{from_file_};
   LeaseTable leases_;
 
   mutable std::mutex mutex_;

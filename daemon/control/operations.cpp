@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "config/keys.hpp"
+#include "config/saved_from.hpp"
 #include "config/yaml.hpp"
 #include "daemon/host/systemd.hpp"
 
@@ -135,7 +136,8 @@ Outcome Operations::perform(const ReloadRequest& request) {
 }
 
 Outcome Operations::perform(const SaveRequest& request) {
-  const Settings settings = settings_.without_leases();
+  Settings settings = settings_.without_leases();
+  note_saved_from(settings);
   if (!request.directory.empty()) {
     return success(
         {{"file", std::filesystem::absolute(save_settings(settings, request.directory)).string()}});
@@ -146,16 +148,8 @@ Outcome Operations::perform(const SaveRequest& request) {
 }
 
 Outcome Operations::perform(const FilesRequest& /*request*/) {
-  const Settings& settings = settings_.from_file();
   auto files = nlohmann::json::object();
-  const auto add = [&](const std::string& key, const std::filesystem::path& file) {
-    if (!file.empty()) files[key] = absolute(file).string();
-  };
-  add("itself", settings.file());
-  for (const auto& [key, setting] : settings.given()) {
-    if (const auto* array = std::get_if<Array>(&setting.value)) add(key, array->source);
-    if (find_key(key)->kind == Kind::path) add(key, settings.text(key));
-  }
+  for (const auto& [key, name] : files_named_by(settings_.from_file())) files[key] = name;
   return success(std::move(files));
 }
 

@@ -19,8 +19,9 @@ def is_endpoint(where: Where) -> bool:
 class Section:
     """A mapping in the file. Its values are text until they are asked for by type."""
 
-    def __init__(self, file: Path, tree: Any, prefix: str = "") -> None:
+    def __init__(self, file: Path, tree: Any, prefix: str = "", saved_from: str = "") -> None:
         self._file, self._tree, self._prefix = file, tree, prefix
+        self._saved_from = saved_from if prefix else self.text("saved_from", "")
 
     def error(self, key: str, problem: str) -> ConfigError:
         return ConfigError(f"{self._file}: {self._prefix}{key}: {problem}")
@@ -53,14 +54,24 @@ class Section:
             raise self.error(key, f"found {text!r}, expected a number") from None
 
     def path(self, key: str) -> Path:
-        return self._file.absolute().parent / _with_home(self.text(key))
+        path = self._located(self.text(key))
+        beside = self._located(path.name)
+        if self._saved_from and key.endswith("curve.key") and not _has_key(path) and _has_key(beside):
+            return beside
+        return path
+
+    def _located(self, name: str) -> Path:
+        """What lay in the folder of `saved_from` follows the file once that folder is gone."""
+        folder, path = self._file.absolute().parent, Path(_with_home(name))
+        old_folder = folder / _with_home(self._saved_from)
+        if path.is_relative_to(old_folder) and _is_gone(old_folder):
+            path = path.relative_to(old_folder)
+        return folder / path
 
     def endpoint(self, key: str) -> str:
         address = self.text(key)
         if address.startswith("ipc://") and not address.startswith("ipc://@"):
-            return "ipc://" + os.path.normpath(
-                self._file.absolute().parent / _with_home(address.removeprefix("ipc://"))
-            )
+            return "ipc://" + os.path.normpath(self._located(address.removeprefix("ipc://")))
         return address
 
     def entry(self, key: str, name: str | None) -> "Section":
@@ -74,7 +85,7 @@ class Section:
             name = names[0]
         if name not in names:
             raise self.error(key, f"found the name {name!r}, expected one of: {', '.join(names)}")
-        return Section(self._file, entries[names.index(name)], f"{key}.{name}.")
+        return Section(self._file, entries[names.index(name)], f"{key}.{name}.", self._saved_from)
 
 
 def load(where: Where) -> Section:
@@ -96,3 +107,16 @@ def load(where: Where) -> Section:
 
 def _with_home(path: str) -> str:
     return os.path.expanduser(path) if path.startswith("~/") else path
+
+
+def _is_gone(folder: Path) -> bool:
+    """A folder that this user may not look into still counts as there."""
+    try:
+        folder.stat()
+    except OSError as error:
+        return isinstance(error, (FileNotFoundError, NotADirectoryError))
+    return False
+
+
+def _has_key(secret_key: Path) -> bool:
+    return os.path.exists(secret_key) or os.path.exists(secret_key.with_suffix(".pub"))
