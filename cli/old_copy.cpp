@@ -40,17 +40,23 @@ OldCopy::OldCopy(fs::path file)
 }
 
 void OldCopy::settle(bool succeeded) const {
-  if (inode_of(file_) == inode_) {
+  if (!was_replaced()) {
     fs::remove(copy_);
   } else if (succeeded) {
     fmt::print(stderr, "the old {} is kept as {}\n", printable(file_.string()), printable(copy_.string()));
   } else {
-    const fs::path result = numbered_name(file_, "unapplied");
-    fs::rename(file_, result);
-    fs::rename(copy_, file_);
-    spdlog::warn("{} is as it was, and the new result is in {}", printable(file_.string()),
-                 printable(result.string()));
+    restore("unapplied");
   }
+}
+
+bool OldCopy::was_replaced() const { return inode_of(file_) != inode_; }
+
+void OldCopy::restore(const char* label) const {
+  const fs::path result = numbered_name(file_, label);
+  fs::rename(file_, result);
+  fs::rename(copy_, file_);
+  spdlog::warn("{} is as it was, and the new result is in {}", printable(file_.string()),
+               printable(result.string()));
 }
 
 }  // namespace aortc

@@ -19,6 +19,10 @@ class OldCopy {
   // file returns to its name, so that no restart loads a result that was not applied.
   void settle(bool succeeded) const;
 
+  bool was_replaced() const;
+  // Returns the old file to its name. The new one becomes dark.LABEL-1.fits, which is printed.
+  void restore(const char* label) const;
+
  private:
   std::filesystem::path file_, copy_;
   ino_t inode_;  // results arrive by renaming, so another inode means that the file was replaced

@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "cli/signature.hpp"
 #include "client/control_client.hpp"
+#include "daemon/host/files_in_use.hpp"
 #include "formats/arrays/array_name.hpp"
 
 namespace aortc {
@@ -24,12 +25,6 @@ bool is_taken(const fs::path& file) {
   return exists(symlink_status(file, ignored));
 }
 
-// Whether `name` leads to the file, by any link, and with or without a choice of array such as "[2]".
-bool leads_to(const std::string& name, const fs::path& file) {
-  std::error_code absent;
-  return equivalent(ArrayName(name).file, file, absent);
-}
-
 void require_place_for(const fs::path& file) {
   std::error_code ignored;
   if (!file.has_filename() || (exists(file, ignored) && !is_regular_file(file, ignored)))
@@ -42,10 +37,21 @@ void require_place_for(const fs::path& file) {
     refuse(file, "cannot write the file, expected it in a folder that exists and can be written");
 }
 
+}  // namespace
+
+bool leads_to(const std::string& name, const fs::path& file) {
+  std::error_code absent;
+  return equivalent(ArrayName(name).file, file, absent);
+}
+
 std::vector<NamedFile> configured_files(const ClientArguments& client) {
   constexpr double kTimeoutS = 600;  // the request waits behind any change
   if (client.config.file.empty()) return {};
-  if (!client.is_endpoint()) return named_files(client.config.file, client.config.overrides());
+  if (!client.is_endpoint()) {
+    std::vector<NamedFile> files = named_files(client.config.file, client.config.overrides());
+    files.push_back({kConfigurationItself, client.config.file});
+    return files;
+  }
   const Reply reply = ask_daemon(client, {.json = {{"op", "_files"}}}, kTimeoutS);
   throw_if_refused(reply);
   std::vector<NamedFile> files;
@@ -54,12 +60,15 @@ std::vector<NamedFile> configured_files(const ClientArguments& client) {
   return files;
 }
 
-}  // namespace
-
 void OutputRule::declare(Command& command, const std::string& also) {
   command_ = command.name();
-  command.flag("--force", force_,
+  command.flag(flag_, force_,
                "Replace a file that the configuration names, or that this command did not write" + also);
+}
+
+void OutputRule::declare_replace(Command& command) {
+  flag_ = "--replace";
+  declare(command);
 }
 
 void OutputRule::check(const std::vector<OutputFile>& outputs, const InputFiles& inputs) const {
@@ -79,14 +88,14 @@ void OutputRule::check(const std::vector<OutputFile>& outputs, const InputFiles&
   }
   std::optional<std::vector<NamedFile>> configured;
   for (const OutputFile& output : outputs) {
-    if (force_ || !is_taken(output.path)) continue;
+    if (force_ || output.may_be_replaced || !is_taken(output.path)) continue;
     if (!configured) configured = configured_files(inputs.client);
     check_replacement(output, *configured);
   }
 }
 
 void OutputRule::check_replacement(const OutputFile& output, const std::vector<NamedFile>& configured) const {
-  constexpr std::string_view kExpected = "expected a new name; choose another, or replace it with --force";
+  const std::string expected = "expected a new name; choose another, or replace it with " + flag_;
   bool is_applied = false;
   for (const auto& [key, name] : configured) {
     if (!leads_to(name, output.path)) continue;
@@ -94,12 +103,15 @@ void OutputRule::check_replacement(const OutputFile& output, const std::vector<N
     is_applied = output.is_applied_to && output.is_applied_to(key, configured) && !ArrayName(name).part;
     if (!is_applied)
       refuse(output.path,
-             fmt::format("found the file that the configuration names as {}, {}", key, kExpected));
+             fmt::format("found the file that the configuration names as {}, {}", key, expected));
   }
+  if (is_applied) return;
+  if (is_named_by_running_loop(output.path))
+    refuse(output.path, "found a file that the configuration of a running loop names, " + expected);
   // An empty file, as from mktemp, holds nothing to lose.
-  if (std::error_code dangling; is_applied || file_size(output.path, dangling) == 0) return;
+  if (std::error_code dangling; file_size(output.path, dangling) == 0) return;
   if (output.is_own ? output.is_own(output.path) : is_signed_by(command_, output.path)) return;
-  refuse(output.path, fmt::format("found a file that is not as aortc {} wrote it, {}", command_, kExpected));
+  refuse(output.path, fmt::format("found a file that is not as aortc {} wrote it, {}", command_, expected));
 }
 
 }  // namespace aortc

@@ -20,6 +20,7 @@ struct OutputFile {
   std::function<bool(const std::string& key, const std::vector<NamedFile>& configured)> is_applied_to;
   // Recognises the command's earlier output, where that has no mark from signature.hpp.
   std::function<bool(const std::filesystem::path&)> is_own;
+  bool may_be_replaced = false;  // whatever names it; the caller keeps the old one
 };
 
 // What a command reads. An empty name stands for no file.
@@ -29,10 +30,18 @@ struct InputFiles {
   std::vector<std::string> others;
 };
 
+// Whether `name` leads to the file, by any link, and with or without a choice of array such as "[2]".
+bool leads_to(const std::string& name, const std::filesystem::path& file);
+
+// CONFIG's own file and those that it names. For an endpoint, the daemon is asked.
+std::vector<NamedFile> configured_files(const ClientArguments& client);
+
 class OutputRule {
  public:
   // Declares --force. `also` continues its help, for a command in which it has a second effect.
   void declare(Command& command, const std::string& also = {});
+  // Declares --replace instead, for a command whose --force allows something else.
+  void declare_replace(Command& command);
 
   // Call this before the work begins. It throws InputError unless each file can be written and may be
   // replaced. An input is never replaced, even with --force.
@@ -45,7 +54,7 @@ class OutputRule {
  private:
   void check_replacement(const OutputFile& output, const std::vector<NamedFile>& configured) const;
 
-  std::string command_;
+  std::string command_, flag_ = "--force";
   bool force_ = false;
 };
 

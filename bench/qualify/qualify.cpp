@@ -28,6 +28,7 @@ struct Arguments {
   std::string out;
   std::vector<std::string> against, required;
   double seconds = 60, miss_rate = 0;
+  bool beside_running_loop = false;
   OutputRule rule;
 };
 
@@ -152,7 +153,7 @@ int run(const Arguments& arguments) {
   settings.set("telemetry.stages", true);
   const EngineChoice engine(settings);
   auto conditions = conditions_for(arguments, engine);
-  RunningLoopGuard courtesy("qualifying", arguments.rule.force());
+  RunningLoopGuard courtesy("qualifying", arguments.beside_running_loop);
   courtesy.check();
 
   Findings findings{settings.text("name"), arguments.config.file,
@@ -197,7 +198,9 @@ void declare_qualify(Command& command) {
   command.option("--require", arguments->required, "Those of them under which the deadline must be met too");
   command.option("--miss-rate", arguments->miss_rate,
                  "The miss rate that the run must exclude; by default no frame may miss");
-  arguments->rule.declare(command, "; also go on beside a running loop, which may then miss frames");
+  arguments->rule.declare_replace(command);
+  command.flag("--force", arguments->beside_running_loop,
+               "Go on beside a running loop, which may then miss frames");
   restrict_keys(command, arguments->config,
                 offline_key_use({"*.*.sync", "*.*.reuse", "*.*.max_age_s", "*.*.park"}));
   command.action([arguments] { return qualify::run(*arguments); });

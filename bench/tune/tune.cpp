@@ -8,6 +8,7 @@
 #include "bench/tune/timed_run.hpp"
 #include "cli/flag_checks.hpp"
 #include "cli/key_use.hpp"
+#include "cli/old_copy.hpp"
 #include "cli/output_rule.hpp"
 #include "daemon/host/realtime.hpp"
 #include "pipeline/parameters/load_configuration.hpp"
@@ -22,11 +23,12 @@ struct Arguments {
   ConfigArguments config;
   std::string shape, out = "tuning.json";
   double seconds = 100;
-  bool json = false;
+  bool json = false, beside_running_loop = false;
   OutputRule rule;
 };
 
 bool is_tuning(const std::filesystem::path& file) {
+  if (std::error_code ignored; !is_regular_file(file, ignored)) return false;
   try {
     Tuning::read(file);
     return true;
@@ -40,6 +42,18 @@ bool is_recording(const ConfigArguments& config) {
   return std::filesystem::is_directory(config.file, ignored);
 }
 
+// Tuning beside a loop is mostly for that loop's own file, so --force lets a tuning give way, and keeps it.
+bool keeps_old_tuning(const Arguments& arguments) {
+  return arguments.beside_running_loop && !arguments.rule.force() && is_tuning(arguments.out);
+}
+
+void write_tuning(const Tuning& tuning, const Arguments& arguments) {
+  std::optional<OldCopy> old;
+  if (keeps_old_tuning(arguments)) old.emplace(arguments.out);
+  tuning.write(arguments.out);
+  if (old) old->settle(true);
+}
+
 void check_arguments(const Arguments& arguments) {
   if (arguments.config.file.empty() == arguments.shape.empty()) {
     throw InputError("", "",
@@ -48,7 +62,7 @@ void check_arguments(const Arguments& arguments) {
   }
   check_range("--seconds", arguments.seconds, kFewestSeconds, kMostSeconds);
   arguments.rule.check(
-      {{.path = arguments.out, .is_own = is_tuning}},
+      {{.path = arguments.out, .is_own = is_tuning, .may_be_replaced = keeps_old_tuning(arguments)}},
       {.client = {.config = is_recording(arguments.config) ? ConfigArguments() : arguments.config}});
 }
 
@@ -62,7 +76,7 @@ TuningInput subject_of(const Arguments& arguments) {
 int run(const Arguments& arguments) {
   check_arguments(arguments);
   const int64_t began_ns = steady_ns(), deadline_ns = began_ns + seconds_to_ns(arguments.seconds);
-  RunningLoopGuard courtesy("tuning", arguments.rule.force());
+  RunningLoopGuard courtesy("tuning", arguments.beside_running_loop);
   courtesy.check();
   const TuningInput subject = subject_of(arguments);
   const KeepOffCores keep_off(Realtime(subject.settings).cores);
@@ -82,7 +96,7 @@ int run(const Arguments& arguments) {
   const Result result = search(families_for(subject.settings, survey), {run_one, steady_ns}, deadline_ns);
 
   const Tuning tuning{survey.target, result.chosen};
-  tuning.write(arguments.out);
+  write_tuning(tuning, arguments);
   if (arguments.json) {
     print_json(result, tuning, arguments.out, static_cast<double>(steady_ns() - began_ns) / kSecondNs);
   } else {
@@ -103,7 +117,9 @@ void declare_tune(Command& command) {
   declare_overrides(command, arguments->config);
   command.option("--seconds", arguments->seconds, "The most time to take");
   command.option("--out", arguments->out, "The tuning file to write");
-  arguments->rule.declare(command, "; also go on beside a running loop, which may then miss frames");
+  arguments->rule.declare_replace(command);
+  command.flag("--force", arguments->beside_running_loop,
+               "Go on beside a running loop, which may then miss frames");
   command.flag("--json", arguments->json, "Print the figures as JSON");
   restrict_keys(command, arguments->config,
                 offline_key_use({"name", "tuning", "recorder", "telemetry", "safety"}));

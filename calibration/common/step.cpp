@@ -1,13 +1,13 @@
 #include "calibration/common/step.hpp"
 
 #include <spdlog/fmt/chrono.h>
-#include <spdlog/fmt/fmt.h>
+#include <spdlog/spdlog.h>
 
 #include <ctime>
 
+#include "base/error.hpp"
 #include "base/text.hpp"
 #include "cli/signature.hpp"
-#include "formats/arrays/array_name.hpp"
 
 namespace aortc::calibration {
 namespace {
@@ -23,10 +23,7 @@ bool is_same_key(const std::string& wanted, const std::string& key) {
 bool is_configured_as(const StepFile& file, const std::vector<NamedFile>& configured) {
   const auto named =
       std::ranges::find_if(configured, [&](const NamedFile& one) { return is_same_key(file.key, one.key); });
-  if (named == configured.end()) return file.path.empty();
-  const auto& [key, name] = *named;
-  std::error_code absent;
-  return equivalent(ArrayName(name).file, file.path, absent);
+  return named == configured.end() ? file.path.empty() : leads_to(named->name, file.path);
 }
 
 }  // namespace
@@ -39,9 +36,24 @@ void OutputArguments::declare(Command& command, const std::string& applied) {
   command.option("--out", out, "The file to write");
   rule_.declare(command);
   if (!applied.empty()) command.flag("--apply", apply, "Also set " + applied + " in the running daemon");
-  command.after([this](bool succeeded) {
-    for (const OldCopy& copy : old_copies_) copy.settle(succeeded);
-  });
+  command.after([this](bool succeeded) { settle(succeeded); });
+}
+
+// A result may fit the running loop and not its YAML file, as when that has a gain for each of the old modes.
+void OutputArguments::settle(bool succeeded) const {
+  const auto problem = succeeded ? restart_.problem() : std::nullopt;
+  if (problem) {
+    spdlog::warn("the result is applied, but {} ({}); to keep it, run `aortc ctl CONFIG save DIR`",
+                 rule_.force() ? "the configuration no longer starts" : "would not fit the configuration",
+                 printable(*problem));
+  }
+  for (const OldCopy& copy : old_copies_) {
+    if (problem && !rule_.force() && copy.was_replaced()) {
+      copy.restore("unsaved");
+    } else {
+      copy.settle(succeeded);
+    }
+  }
 }
 
 void OutputArguments::check_files(const LiveLoopArguments& link, const std::vector<StepFile>& files,
@@ -58,10 +70,13 @@ void OutputArguments::check_files(const LiveLoopArguments& link, const std::vect
     };
   }
   rule_.check(outputs, {link.client, std::move(inputs)});
+  std::vector<std::filesystem::path> replaced;
   for (const StepFile& file : files) {
     const bool is_kept = std::ranges::count(old_copies_, file.path, &OldCopy::file) > 0;
-    if (apply && !file.key.empty() && !is_kept && exists(file.path)) old_copies_.emplace_back(file.path);
+    if (apply && !file.key.empty() && !is_kept && exists(file.path)) replaced.push_back(file.path);
   }
+  restart_.watch(link.client, replaced);
+  for (const std::filesystem::path& file : replaced) old_copies_.emplace_back(file);
 }
 
 void OutputArguments::check(const LiveLoopArguments& link, std::vector<std::string> inputs,

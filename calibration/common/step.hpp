@@ -4,6 +4,7 @@
 
 #include <string>
 
+#include "calibration/common/restart_check.hpp"
 #include "cli/client_flags.hpp"
 #include "cli/old_copy.hpp"
 #include "cli/output_rule.hpp"
@@ -44,8 +45,11 @@ class OutputArguments {
   bool apply = false;
 
  private:
+  void settle(bool succeeded) const;
+
   OutputRule rule_;
   mutable std::vector<OldCopy> old_copies_;
+  mutable RestartCheck restart_;
 };
 
 // Returns header cards for the program, its version, the time and the step, followed by `own`.

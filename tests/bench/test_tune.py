@@ -110,12 +110,18 @@ def test_an_engine_that_breaks_is_reported_and_nothing_is_written(config, drill,
 
 
 def test_a_running_daemon_is_never_disturbed_silently(rig):
+    made_for = {"cpu": "", "gpu": "", "shape": "", "spin": False}
+    old = json.dumps({"format": 1, "made_for": made_for, "settings": {"engine": "cpu"}})
+    tuning = rig.config["tuning"] = rig.config.folder / "own.json"
+    tuning.write_text(old)
     process = str(rig.start_daemon().process.pid)
     arguments = ("tune", rig.config.write(), *ONE_CANDIDATE, "--out", rig.config.folder / "tuning.json")
     line = refusal(*arguments, status=1)
     assert process in line and "--force" in line
-    forced = aortc(*arguments, "--force", "--seconds", "8")
+    assert "names as tuning" in refusal(*arguments[:-1], tuning)
+    forced = aortc(*arguments[:-1], tuning, "--force", "--seconds", "8")
     assert forced.returncode == 0
+    assert tuning.with_suffix(".old-1.json").read_text() == old != tuning.read_text()
     assert process in forced.stderr and "may miss frames" in forced.stderr
 
 

@@ -29,9 +29,9 @@ def in_folder(folder, config, monkeypatch):
 
 
 def contents(folder):
-    return {
-        path.name: path.read_bytes() for path in folder.iterdir() if path.is_file() and path.suffix != ".log"
-    }
+    """Without the files that a running daemon writes."""
+    files = [path for path in folder.iterdir() if path.is_file() and path.suffix not in {".log", ".command"}]
+    return {path.name: path.read_bytes() for path in files}
 
 
 def take_dark(rig, level, *arguments):
@@ -68,16 +68,44 @@ def test_no_command_replaces_what_is_not_its_own(config, folder, command):
     (folder / "link.fits").symlink_to(MATRIX_FILE)
     (folder / "notes.txt").write_text("mine")
     before = contents(folder)
+    flag = "--replace" if command.startswith(("tune", "qualify")) else "--force"
     for file, said in [
         (DARK_FILE, "names as sensors.wfs.dark"),
         ("link.fits", "names as reconstructor.matrix"),
         ("secret.key", "names as control.curve.key"),
-        ("notes.txt", "--force"),
-        ("spots.fits", "--force"),
+        ("notes.txt", flag),
+        ("spots.fits", flag),
     ]:
         assert said in refusal(*command.split(), file)
-    assert "found an input" in refusal(*command.split(), "loop.yaml", "--force")
+    assert "found an input" in refusal(*command.split(), "loop.yaml", flag)
     assert contents(folder) == before
+
+
+@pytest.mark.parametrize("command", ["tune", "qualify"])
+def test_leave_to_run_beside_a_loop_and_leave_to_replace_a_file_are_separate(rig, folder, command):
+    rig.start()
+    (folder / "notes.txt").write_text("mine")
+    run = (command, "loop.yaml", "--seconds", "1", "--out")
+    for file in "notes.txt", DARK_FILE:
+        assert "--replace" in refusal(*run, file, "--force")
+    assert "found a running loop" in refusal(*run, "notes.txt", "--replace", status=1)
+    assert (folder / "notes.txt").read_text() == "mine"
+
+
+def test_a_step_without_config_keeps_what_a_running_loop_names(rig, folder):
+    command = ("calibrate", "matrix", "--interaction", "interaction.fits", "--actuator-axis", "last")
+    succeeds(*command)
+    (folder / "link.fits").symlink_to("control.fits")
+    rig.start()
+    succeeds(*command)
+    rig.config["reconstructor.matrix"] = "link.fits"
+    rig.config.write()
+    rig.control.do("reload")
+    for _ in range(2):
+        assert "a running loop" in refusal(*command)
+        succeeds(*command, "--force")
+    rig.daemon.stop()
+    succeeds(*command)
 
 
 @pytest.mark.parametrize(
@@ -188,6 +216,29 @@ def test_a_result_that_the_daemon_refuses_does_not_stay_in_the_configuration(rig
     for name in "control.fits", "control-basis.fits":
         assert (folder / name).read_bytes() == before[name]
     assert fits.getdata("control.unapplied-1.fits").shape == (3, SLOPES)
+
+
+@pytest.mark.parametrize("daemon", ["loop.yaml", "ipc://control.sock"])
+def test_apply_leaves_a_configuration_with_a_gain_for_each_old_mode_able_to_start(rig, folder, daemon):
+    fits.writeto("basis.fits", np.eye(ACTUATORS)[:, :4])
+    modal = ("calibrate", "matrix", "--interaction", "interaction.fits", "--basis", "basis.fits")
+    modal += ("--actuator-axis", "last")
+    succeeds(*modal)
+    rig.config["reconstructor"] = {"matrix": "control.fits", "modes_to_commands": "control-basis.fits"}
+    rig.config.remove("reconstructor.matrix")
+    rig.config.update({"controller.gain": [0.1, 0.2, 0.3, 0.4], "start": "open"})
+    rig.start()
+    # The second time, the running loop has one gain and only its file has four.
+    for run, modes in enumerate([3, 2], 1):
+        result = aortc(*modal, daemon, "--modes", str(modes), "--apply")
+        assert result.returncode == 0 and "controller.gain" in result.stderr and " save " in result.stderr
+        assert np.array_equal(
+            rig.control.get("reconstructor.matrix"), fits.getdata(f"control.unsaved-{run}.fits")
+        )
+        succeeds("check", "loop.yaml")
+    succeeds("check", succeeds("ctl", daemon, "save", "saved").strip())
+    rig.control.do("reload", {"force": True})
+    assert rig.control.get("reconstructor.matrix").shape == (4, SLOPES)
 
 
 def test_apply_replaces_no_file_with_one_that_a_restart_would_misread(rig, folder):
