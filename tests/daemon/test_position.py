@@ -294,7 +294,7 @@ def test_a_stream_that_holds_a_shape_is_ramped_from_it(rig):
     assert np.abs(np.diff(written, axis=0)).max() <= STEP
 
 
-@pytest.mark.parametrize("shape", ["last", "park", "0.0625", "file"])
+@pytest.mark.parametrize("shape", ["last", "park", "0.0625", "file", "arrays"])
 def test_ctl_says_where_the_mirror_is(rig, shape):
     rig.config["mirrors.dm.park"] = 0.03125
     rig.surface = Surface(0.03125)
@@ -307,6 +307,10 @@ def test_ctl_says_where_the_mirror_is(rig, shape):
         rig.surface.position = np.arange(ACTUATORS) / 64
         shape = rig.config.folder / "shape.fits"
         fits.writeto(shape, rig.surface.position)
+    elif shape == "arrays":
+        rig.surface.position = np.arange(ACTUATORS) / 64
+        shape = rig.config.folder / "shapes.npz"
+        np.savez(shape, dark=np.ones((3, 4)), shape=rig.surface.position, gains=np.ones(ACTUATORS + 1))
     elif shape != "last":
         rig.surface.position[:] = 0.03125 if shape == "park" else float(shape)
     rig.add_driver(reports=False)

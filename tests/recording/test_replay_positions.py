@@ -77,3 +77,25 @@ def test_format_1_uses_every_cell_of_a_mask_that_is_not_0(rig):
     assert aortc("replay", recorded.folder).returncode == 2
     recorded.edit_manifest(format=1)
     assert "bit for bit" in succeeds("replay", recorded.folder)
+
+
+def test_format_1_counts_a_map_from_1_even_where_it_looks_to_count_from_0(rig):
+    # The last actuator has no cell, so its offset is 0.
+    rig.config.update(
+        {
+            "recorder.dir": str(rig.config.folder / "dumps"),
+            "mirrors.dm.map": np.array([[-1.0, 1, 2, 3, 4, -1]]),
+            "mirrors.dm.offset": np.array([[0.5, 0.0625, 0.125, -0.125, 0.25, 0]]),
+        }
+    )
+    rig.begin(reports=True)
+    rig.settle()
+    rig.raise_mirror(2)
+    recorded = dump(rig)
+    settings = recorded.folder / "parameters" / "000000.yaml"
+    tree = yaml.safe_load(settings.read_text())
+    tree["mirrors"][0]["map"] = [[0, 1, 2, 3, 4, -1]]
+    settings.write_text(yaml.safe_dump(tree))
+    assert "first mismatch" in aortc("replay", recorded.folder).stderr
+    recorded.edit_manifest(format=1)
+    assert "bit for bit" in succeeds("replay", recorded.folder)
