@@ -11,6 +11,8 @@ namespace aortc {
 namespace {
 
 constexpr int64_t kReportWaitNs = 250 * kMillisecondNs;
+// Time for a silent driver that is running to apply a whole stock queue from an earlier connection.
+constexpr int64_t kOldQueueWaitNs = 2 * kSecondNs;
 // Half the time between an idle driver's reports.
 constexpr int64_t kReportGapNs = 50 * kMillisecondNs;
 // A driver that repeats the same report faster than kReportGapNs is believed after this long.
@@ -50,8 +52,15 @@ MirrorLink::MirrorLink(std::unique_ptr<Sink> sink, WireFormat wire, Identity ide
   copy_values(record.command, last_.data());
 }
 
+// How long a new peer that sends no report is sent nothing.
+int64_t MirrorLink::silent_wait_ns() const noexcept {
+  if (has_last_ && sink_->peer_mixes_connections()) return kOldQueueWaitNs;
+  return sink_->carries_reports() ? kReportWaitNs : 0;
+}
+
 bool MirrorLink::is_about_to_attach(int64_t now_ns) const noexcept {
-  return phase_ == Phase::awaited && !rules_.required && now_ns - connected_ns_ < 2 * kReportWaitNs;
+  return phase_ == Phase::awaited && !rules_.required &&
+         now_ns - connected_ns_ < silent_wait_ns() + kReportWaitNs;
 }
 
 bool MirrorLink::lagging() const noexcept {
@@ -107,9 +116,9 @@ MirrorLink::News MirrorLink::on_connect(int64_t now_ns) noexcept {
   has_shape_ = told_of_waiting_ = false;
   last_report_.reset();
   connected_ns_ = now_ns;
-  attach_at_ns_ = now_ns + kReportWaitNs;
+  attach_at_ns_ = now_ns + silent_wait_ns();
   if (!identity_.has_position) return attach();
-  if (sink_->carries_reports()) return News::handled;
+  if (attach_at_ns_ > now_ns) return News::handled;
   keep_shape(sink_->held_values());
   return attach();
 }
@@ -119,7 +128,7 @@ MirrorLink::News MirrorLink::attach() noexcept {
   const int32_t pid = sink_->peer_process();
   // A driver that was replaced has taken its queue with it, even if its successor is in the same process.
   const bool replaced = pid != holder_pid_ || sink_->has_lost_idle_peer();
-  if (last_run_queued_ && replaced && !has_shape_) lose_position();
+  if (last_run_queued_ && (replaced || sink_->peer_mixes_connections()) && !has_shape_) lose_position();
   holder_pid_ = pid;
   if (journal_ != nullptr) journal_->record_holder(pid);
   tell({.kind = identity_.of_offload ? EventKind::offload_attached : EventKind::mirror_attached});

@@ -99,6 +99,7 @@ class MirrorLink {
  private:
   enum class Phase { absent, awaited, attached };
 
+  int64_t silent_wait_ns() const noexcept;
   News on_connect(int64_t now_ns) noexcept;
   News attach() noexcept;
   News on_disconnect() noexcept;

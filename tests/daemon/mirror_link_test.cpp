@@ -33,5 +33,26 @@ TEST_CASE("a silent peer lags only if it leaves commands unread, however busy th
   }
 }
 
+TEST_CASE("a silent peer that binds gets time to apply its old queue before it is sent more") {
+  struct DialledSink final : Sink {
+    bool send(const MessageHeader& /*header*/, std::span<const std::byte> /*values*/) noexcept override {
+      return true;
+    }
+    PeerChange poll_peer() noexcept override { return std::exchange(change, PeerChange::none); }
+    bool peer_mixes_connections() const noexcept override { return true; }
+
+    PeerChange change = PeerChange::attached;
+  };
+  const bool was_sent_something = GENERATE(true, false);
+  const auto report = std::make_unique<LoopReport>();
+  MirrorLink link(std::make_unique<DialledSink>(), {.width = 1}, {}, {}, nullptr, *report);
+  if (was_sent_something) link.place(std::array{0.5F});
+  link.poll(kSecondNs);
+  link.poll(kSecondNs + 1500 * kMillisecondNs);
+  CHECK(link.takes_commands() == !was_sent_something);
+  link.poll(4 * kSecondNs);
+  CHECK(link.takes_commands());
+}
+
 }  // namespace
 }  // namespace aortc

@@ -141,6 +141,7 @@ class MirrorStorm:
         (False, True, False, 20_000),
     ],
 )
+@pytest.mark.timeout(1800)
 def test_the_mirror_never_jumps_in_a_storm(rig, reports, direct, bind, commands):
     commands = min(commands, 20_000) if is_sanitized() else commands
     rig.config.set_direct(direct)

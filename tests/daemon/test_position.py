@@ -12,7 +12,7 @@ from astropy.io import fits
 
 from support.config import ACTUATORS
 from support.drivers import STEP, STOCK_QUEUE, Surface, driven_rig, driver_process
-from support.program import PATIENCE_S, aortc, refusal, succeeds
+from support.program import PATIENCE_S, aortc, eventually, refusal, succeeds
 from support.rig import free_tcp_endpoint
 
 rig = pytest.fixture(driven_rig, name="rig")
@@ -40,6 +40,20 @@ def test_a_driver_that_pauses_while_the_daemon_restarts(rig, links, reports, end
     rig.start_daemon()
     if not reports and unread > STOCK_QUEUE:
         assert rig.position() == "unknown"
+    rig.recover()
+
+
+@either_ending
+def test_a_silent_driver_that_binds_gets_nothing_to_mix_with_its_old_queue(rig, links, ending):
+    rig.config["mirrors.dm.sink.bind"] = False
+    rig.begin(reports=False)
+    rig.feed(100)
+    getattr(rig.daemon, ending)()
+    rig.start_daemon()
+    eventually(
+        lambda: rig.driver.socket.poll(0) and rig.control.status()["attached"], "the driver to subscribe"
+    )
+    assert rig.position() == "unknown"
     rig.recover()
 
 

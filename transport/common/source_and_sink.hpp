@@ -84,6 +84,9 @@ class Sink {
   virtual bool has_lost_idle_peer() const noexcept { return false; }
   // How many commands a stock peer that has hung can take in before drained() turns false.
   virtual size_t hidden_commands() const noexcept { return 0; }
+  // Whether the peer keeps a queue for each connection and takes from them in turn, as one that binds does.
+  // It would mix new commands with any that it still holds from an earlier connection.
+  virtual bool peer_mixes_connections() const noexcept { return false; }
   // While attached: the peer's process id, or 0 where the link does not show it.
   virtual int32_t peer_process() noexcept { return 0; }
   // Ends the connection, so that the peer attaches again only if its program is running. Returns false and

@@ -21,6 +21,7 @@ class DirectSink final : public Sink {
   DirectSink(const ZmqOptions& options, const MessageHeader& shape)
       : header_(options.header),
         tcp_(options.endpoint.is_tcp()),
+        dials_(!options.endpoint.bind),
         carries_reports_(options.carries_reports()),
         hidden_commands_(commands_hidden_in_stock_peer(options, shape)),
         role_(options.pattern == "push" ? Role::push : Role::pub),
@@ -74,6 +75,7 @@ class DirectSink final : public Sink {
   }
   bool has_lost_idle_peer() const noexcept override { return lost_idle_peer_; }
   size_t hidden_commands() const noexcept override { return hidden_commands_; }
+  bool peer_mixes_connections() const noexcept override { return dials_; }
   int32_t peer_process() noexcept override {
     return attached_ ? process_behind(peers_[*attached_].descriptor()) : 0;
   }
@@ -178,7 +180,7 @@ class DirectSink final : public Sink {
     loss_pending_ = true;
   }
 
-  const bool header_, tcp_, carries_reports_;
+  const bool header_, tcp_, dials_, carries_reports_;
   const size_t hidden_commands_;
   const Role role_;
   ConnectionSet peers_;

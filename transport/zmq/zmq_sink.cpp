@@ -77,6 +77,7 @@ class ZmqSink final : public Sink {
   }
   bool has_lost_idle_peer() const noexcept override { return lost_idle_peer_; }
   size_t hidden_commands() const noexcept override { return hidden_commands_; }
+  bool peer_mixes_connections() const noexcept override { return !socket_.endpoint().bind; }
   int32_t peer_process() noexcept override { return process_behind(gate_.descriptor()); }
   bool ask_to_resubscribe() noexcept override {
     if (publishes_) gate_.dismiss();

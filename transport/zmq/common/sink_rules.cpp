@@ -17,6 +17,9 @@ size_t largest_report_bytes(const MessageHeader& shape) {
 }
 
 size_t commands_hidden_in_stock_peer(const ZmqOptions& options, const MessageHeader& shape) {
+  // A PULL that binds keeps even its repeats, and mixes them with a later connection's moves. Nothing shows
+  // that it has taken them.
+  if (options.pattern == "push" && !options.endpoint.bind) return SIZE_MAX;
   constexpr size_t kStockQueueCommands = 1000, kMarginCommands = 100;
   // libzmq reads this much at once, before it finds its queue full.
   constexpr size_t kReadBatchBytes = 8192;
