@@ -28,7 +28,7 @@ if(AORTC_CUDA)
   check_language(CUDA)
 endif()
 if(AORTC_CUDA AND CMAKE_CUDA_COMPILER)
-  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
     set(CMAKE_CUDA_ARCHITECTURES 80-real 86-real 89-real 90) # a bare number adds PTX
   endif()
   enable_language(CUDA)
