@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "gpu/plan/held_matrix.hpp"
 #include "gpu/plan/plan.hpp"
+#include "pipeline/product/held_matrix.hpp"
 
 namespace aortc::resident {
 

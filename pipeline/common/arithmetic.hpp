@@ -20,6 +20,12 @@ struct alignas(8) Box {
 };
 
 enum class SensorType : uint8_t { shack_hartmann, pyramid, intensities, vector };
+
+// Whether all of a sensor's slopes are divided by one flux.
+AORTC_STAGE bool shares_light(SensorType type, bool per_pixel) {
+  return type == SensorType::intensities || (type == SensorType::pyramid && !per_pixel);
+}
+
 // A place in AllCentroiders. The first has a name, for the engines' fast paths.
 enum class CentroidMethod : uint8_t { cog };
 

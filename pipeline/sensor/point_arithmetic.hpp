@@ -13,8 +13,8 @@ struct PointInput {
   uint32_t count;
   uint32_t corners[4];  // of a pyramid's pupils
 
-  // Whether all slopes are divided by one flux, which is made from the sum of light_at over the points.
-  AORTC_STAGE bool shares_light() const { return type != SensorType::vector && !per_pixel; }
+  // The one flux is made from the sum of light_at over the points.
+  AORTC_STAGE bool shares_light() const { return aortc::shares_light(type, per_pixel); }
 
   // The light and its differences, before any division.
   AORTC_STAGE Spot quadrants_at(uint32_t point) const {
@@ -30,6 +30,11 @@ struct PointInput {
     return type == SensorType::pyramid ? quadrants_at(point).flux : pixels[points[point]];
   }
 
+  // What the slopes of a point are before the division and the reference. Only a pyramid has a `y`.
+  AORTC_STAGE Spot signal_at(uint32_t point) const {
+    return type == SensorType::pyramid ? quadrants_at(point) : Spot{0, light_at(point), 0};
+  }
+
   // A vector has no light, and reports 1 so that it counts as lit.
   AORTC_STAGE float shared_flux(float total_light) const {
     if (type == SensorType::vector) return 1;
@@ -42,7 +47,7 @@ struct PointInput {
 AORTC_STAGE bool store_point(const PointInput& input, uint32_t point, float shared_flux, bool present,
                              float min_flux, const SlopeTarget& target) {
   const bool pyramid = input.type == SensorType::pyramid;
-  const Spot signal = pyramid ? input.quadrants_at(point) : Spot{0, input.light_at(point), 0};
+  const Spot signal = input.signal_at(point);
   const float flux = !present ? 0.0F : input.per_pixel ? signal.flux : shared_flux;
   const bool lit = is_lit(flux, min_flux);
   if (pyramid) {
@@ -57,6 +62,12 @@ AORTC_STAGE bool store_point(const PointInput& input, uint32_t point, float shar
   const bool reports = input.per_pixel || point == 0;
   if (reports) target.flux[point] = finite_or_zero(flux);
   return reports && lit;
+}
+
+// A row of matrix @ slopes for a sensor that shares its light, from matrix @ signals and matrix @ reference.
+// The signals can thus be multiplied during the readout. `lit_flux` is 0 for a sensor that is dark or absent.
+AORTC_STAGE float divided_product(float signal_product, float lit_flux, float reference_product) {
+  return chosen(lit_flux > 0, quotient(signal_product, lit_flux) - reference_product, 0);
 }
 
 }  // namespace aortc

@@ -103,6 +103,9 @@ SensorParameters compile_sensor(const Settings& settings, const std::string& nam
     sensor.points = resolve_points(settings, key, sensor.frame);
     add_single_slopes(settings, key, first, sensor);
   }
+  // Fainter signals could underflow when they are multiplied before the division.
+  constexpr float kFaintestSharedFlux = 1e-18F;
+  if (sensor.shares_light()) sensor.rule.min_flux = std::max(sensor.rule.min_flux, kFaintestSharedFlux);
   if (sensor.type == SensorType::vector) {
     // Subtracted as the dark, the reference leaves a slope of exactly 0 where a value is bad or not finite.
     for (size_t at = 0; at < sensor.points.size(); ++at)

@@ -59,6 +59,8 @@ struct SensorParameters {
     if (type == SensorType::shack_hartmann) return boxes.size();
     return per_pixel ? points.size() : 1;
   }
+  // Whether all its slopes are divided by one flux, which only the whole frame gives.
+  bool shares_light() const { return aortc::shares_light(type, per_pixel); }
   bool same_shape(const SensorParameters& other) const;
 };
 

@@ -117,6 +117,30 @@ TEST_CASE("results repeat bit for bit, however frames are sliced and whatever th
   }
 }
 
+TEST_CASE("large sensors of points repeat bit for bit, however their frames are sliced or abandoned") {
+  const Shape pyramid{.type = "pyramid",
+                      .width = 130,
+                      .height = 129,
+                      .pupils = {{1, 0, 61, 61}, {66, 2, 61, 61}, {0, 67, 61, 61}, {69, 64, 61, 61}}};
+  const Shape intensities{.type = "intensities", .width = 60, .height = 120};
+  for (const auto& shapes : {std::vector{pyramid}, std::vector{intensities, pyramid}}) {
+    Random random(17);
+    Scenario scenario = random_scenario(random, shapes, {.outputs = 50, .feedback = 3});
+    const Inputs frame = random_inputs(random, scenario);
+    for (const auto& choice : engines()) {
+      CAPTURE(choice.label, shapes.size());
+      scenario.law.precision =
+          choice.has_float16 && shapes.size() > 1 ? Precision::float16 : Precision::float32;
+      Rig rig(choice, scenario);
+      const Outputs whole = rig.run(frame, {.announced = false});
+      rig.abandon(random_inputs(random, scenario), 100);
+      REQUIRE(same_bits(
+          rig.run(frame, {{10, 70, 71, 80, 101, 119, 127}, true, random_turns(random, shapes.size())}),
+          whole));
+    }
+  }
+}
+
 TEST_CASE("results repeat bit for bit, whichever sensors run ahead or are left out", "[small]") {
   Random random(14);
   std::vector<Shape> shapes = shapes_of_every_kind(random);

@@ -5,6 +5,8 @@
 namespace aortc::test {
 namespace {
 
+constexpr double kFaintestSharedFlux = 1e-18;
+
 // Where the valid pixels lie in an area.
 std::vector<size_t> valid_pixels(const Shape& shape, const Rectangle& area) {
   std::vector<size_t> positions;
@@ -40,10 +42,10 @@ Expected less_reference(Expected measured, double reference, double weight = 1) 
 }
 
 // Records a flux, and says whether it is lit.
-bool report_flux(const Sensor& sensor, Expected flux, Measurement& result) {
+bool report_flux(const Sensor& sensor, Expected flux, Measurement& result, double faintest = 0) {
   const bool fits = fits_float32(flux.value);
   result.flux.push_back(fits ? flux : Expected{});
-  const bool lit = fits && flux.value > sensor.min_flux;
+  const bool lit = fits && flux.value > std::max<double>(sensor.min_flux, faintest);
   result.lit += lit ? 1 : 0;
   return lit;
 }
@@ -81,7 +83,7 @@ void measure_pyramid(const Sensor& sensor, const Frame& frame, Measurement& resu
       add_term(differences[at][1], pupil >= 2 ? pixel : -pixel);
     }
   }
-  if (!shape.per_pixel && !report_flux(sensor, mean, result)) return;
+  if (!shape.per_pixel && !report_flux(sensor, mean, result, kFaintestSharedFlux)) return;
   for (size_t at = 0; at < count; ++at) {
     if (shape.per_pixel && !report_flux(sensor, light[at], result)) continue;
     const Expected flux = shape.per_pixel ? light[at] : mean;
@@ -94,7 +96,7 @@ void measure_intensities(const Sensor& sensor, const Frame& frame, Measurement& 
   const auto positions = valid_pixels(sensor.shape);
   Expected flux;
   for (const size_t position : positions) add_term(flux, pixel_at(sensor, frame, position));
-  if (!report_flux(sensor, flux, result)) return;
+  if (!report_flux(sensor, flux, result, kFaintestSharedFlux)) return;
   for (size_t at = 0; at < positions.size(); ++at) {
     result.slopes[at] =
         less_reference(quotient({pixel_at(sensor, frame, positions[at]), 0}, flux), sensor.reference[at]);

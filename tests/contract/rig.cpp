@@ -36,6 +36,20 @@ std::vector<Expected> exactly(std::span<const float> values) {
   return expected;
 }
 
+// A sensor with one flux may have its signals and its reference multiplied apart, so the product's tolerance
+// covers the size of each.
+void allow_for_late_division(const Scenario& scenario, std::span<const uint32_t> lit,
+                             std::span<Expected> slopes) {
+  for (size_t at = 0; at < scenario.sensors.size(); ++at) {
+    const Sensor& sensor = scenario.sensors[at];
+    const bool has_one_flux =
+        sensor.shape.type == "intensities" || (sensor.shape.type == "pyramid" && !sensor.shape.per_pixel);
+    for (size_t slope = 0; has_one_flux && lit[at] > 0 && slope < sensor.reference.size(); ++slope)
+      slopes[slope].tolerance = kTolerance * std::abs(sensor.reference[slope]);
+    slopes = slopes.subspan(sensor.reference.size());
+  }
+}
+
 template <class T>
 void write_input(const std::vector<T>& given, std::vector<T>& written, std::span<T> buffer) {
   written = given.empty() ? std::vector<T>(written.size()) : given;
@@ -189,6 +203,7 @@ void Rig::verify(const Outputs& outputs) const {
   compare("slope", outputs.slopes, joined.slopes);
 
   std::vector<Expected> columns = exactly(outputs.slopes);
+  allow_for_late_division(scenario(), outputs.lit_boxes, columns);
   std::ranges::copy(exactly(written_.feedback), std::back_inserter(columns));
   compare("product", outputs.products, expected_products(active_->stored_matrix, columns));
   compare("correction", outputs.correction,

@@ -124,6 +124,26 @@ TEST_CASE("a sensor whose one flux is at min_flux is dark") {
   }
 }
 
+TEST_CASE("a sensor with one flux gives the right product in any unit of light, or is dark") {
+  for (const Shape& shape :
+       {square_pyramid(9, false),
+        Shape{.type = "intensities", .width = 7, .height = 5, .dtype = DataType::float32}}) {
+    Random random(16);
+    Scenario scenario = random_scenario(random, {shape}, {5});
+    scenario.sensors[0].dark.assign(shape.pixels(), 0);
+    scenario.sensors[0].min_flux = 0;
+    for (const auto& choice : engines()) {
+      Rig rig(choice, scenario);
+      for (const double unit : {1e-30, 1e-17, 1.0, 1e25}) {
+        CAPTURE(choice.label, shape.type, unit);
+        Frame frame(shape.pixels());
+        for (double& pixel : frame) pixel = unit * random.real(1, 2);
+        CHECK(rig.run({{frame}}, {{3, 12}}).lit_boxes[0] == (unit > 1e-30 ? 1 : 0));
+      }
+    }
+  }
+}
+
 TEST_CASE("the brightest pixels stand above the next, and those that tie with it are dropped") {
   Scenario scenario = plain_scenario({.method = "brightest",
                                       .width = 5,

@@ -64,7 +64,7 @@ void add_pyramid_rows(const Settings& settings, const std::string& key, const Se
                                           sensor.points.size(), settings.text(key + ".slope_order")));
   rows.emplace_back("divided by", fmt::format("{}, min_flux {:g}",
                                               sensor.per_pixel ? "each pixel's own light" : "the mean light",
-                                              sensor.rule.min_flux));
+                                              settings.number(key + ".min_flux")));
 }
 
 }  // namespace
@@ -87,7 +87,7 @@ LabelledRows sensor_text(const Settings& settings, const SensorParameters& senso
       break;
     case SensorType::intensities:
       rows.emplace_back("slopes", fmt::format("{} intensities over their sum, min_flux {:g}", sensor.slopes(),
-                                              sensor.rule.min_flux));
+                                              settings.number(key + ".min_flux")));
       break;
     case SensorType::vector:
       rows.emplace_back("slopes", fmt::format("{} values of a vector", sensor.slopes()));

@@ -3,7 +3,7 @@
 #include "gpu/cuda/common/gpu_engine.hpp"
 #include "gpu/cuda/graph/launcher.hpp"
 #include "gpu/cuda/runtime/device.hpp"
-#include "gpu/plan/held_matrix.hpp"
+#include "pipeline/product/held_matrix.hpp"
 
 namespace aortc {
 namespace {

@@ -1,4 +1,4 @@
-// Remembers which matrix a bank on the GPU holds, so that the same one is not copied there twice.
+// Remembers which matrix something was made from, such as a bank on the GPU, so that it is not made twice.
 #pragma once
 
 #include <memory>
@@ -10,7 +10,7 @@ namespace aortc {
 // It does not keep the matrix alive, since that may take hundreds of megabytes.
 class HeldMatrix {
  public:
-  // Calls upload(), unless the bank holds this matrix already.
+  // Calls upload(), unless it was last called for this matrix.
   template <class Upload>
   void update(const Array& matrix, Upload upload) {
     // Once the old values are freed, another matrix may have their address.
