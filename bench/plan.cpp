@@ -15,7 +15,6 @@
 #include "cli/flag_checks.hpp"
 #include "config/choices.hpp"
 #include "config/yaml.hpp"
-#include "pipeline/sensor/centroider.hpp"
 
 namespace aortc::bench {
 namespace {
@@ -255,13 +254,6 @@ void refuse_combinations(const Arguments& arguments) {
   refuse("--floor", arguments.floor, false);
 }
 
-bool lacks_method(const std::string& engine, std::string_view method) {
-  const auto kind = engine_named(engine);
-  return kind && !method.empty() && centroider_named(method).costly &&
-         !engine_spec(*kind).has_costly_centroiders;
-}
-
-// When all methods are asked for, each is skipped on the engines that lack it.
 void add_input_trials(const Arguments& arguments, const Shape& shape, const Settings& common, uint64_t frames,
                       std::vector<Trial>& trials) {
   constexpr std::string_view kBoxes[] = {"equal", "mixed"};
@@ -276,13 +268,9 @@ void add_input_trials(const Arguments& arguments, const Shape& shape, const Sett
   }
   for (const std::string_view method : methods) {
     Settings settings = common;
-    Arguments able = arguments;
-    able.engines = names_in(arguments.engines);
-    const auto lacks_it = [&](const std::string& engine) { return lacks_method(engine, method); };
-    if (all && std::erase_if(able.engines, lacks_it) > 0 && able.engines.empty()) continue;
     for (const auto& name : shape.pyramid ? std::vector<std::string>() : settings.names("sensors"))
       settings.set("sensors." + name + ".centroid.method", std::string(method), "--method");
-    for (const Variant& variant : engine_variants(able, settings)) {
+    for (const Variant& variant : engine_variants(arguments, settings)) {
       for (const std::string_view sizes : boxes) {
         for (const LawCase* law : laws_in(arguments)) {
           trials.push_back(trial_of(arguments, shape, variant, {kTransports, 1}, frames));

@@ -16,15 +16,13 @@ struct EngineSpec {
   EngineKind kind;
   std::string_view name;
   bool has_float16 = true;
-  bool has_costly_centroiders = true;  // see Centroider::costly
 };
 
 // From the least preferred to the most.
 inline constexpr EngineSpec kEngines[] = {
     {.kind = EngineKind::cpu, .name = "cpu"},
     {.kind = EngineKind::graph, .name = "graph", .has_float16 = false},
-    // A costly centroider would get only the few multiprocessors that do not hold the matrix.
-    {.kind = EngineKind::resident, .name = "resident", .has_costly_centroiders = false},
+    {.kind = EngineKind::resident, .name = "resident"},
 };
 
 // The value of `engine` that leaves the choice to the daemon.

@@ -48,7 +48,8 @@ inline constexpr uint32_t kSmsAtOnce = 2, kFewestSms = 4;
 struct GraphOptions {
   GpuPlace place;
   Launch launch = Launch::while_node;
-  bool group_boxes = true;  // by size, so that all boxes in a warp have the same
+  bool group_boxes = true;               // by size, so that all boxes in a warp have the same
+  size_t band_bytes = size_t{24} << 20;  // the least of the matrix that is worth a band of its own
 };
 
 // See "What is searched" in docs/tuning.md.

@@ -5,7 +5,6 @@
 #include "config/choices.hpp"
 #include "daemon/engines/drill.hpp"
 #include "daemon/tuning/tuned_settings.hpp"
-#include "pipeline/sensor/centroider.hpp"
 
 namespace aortc {
 namespace {
@@ -13,15 +12,6 @@ namespace {
 using Obstacle = std::optional<std::string>;
 
 constexpr const char* kPrecisionKey = "reconstructor.precision";
-
-// Returns the method's key of the first sensor whose centroider the engine lacks, if there is one.
-std::optional<std::string> lacking_centroider(const Settings& settings, const EngineSpec& engine) {
-  for (const auto& name : settings.names("sensors")) {
-    const std::string key = "sensors." + name + ".centroid.method";
-    if (centroider_named(settings.text(key)).costly && !engine.has_costly_centroiders) return key;
-  }
-  return std::nullopt;
-}
 
 // Lists them for a message, the most preferred first.
 std::string engines_with(bool EngineSpec::*feature) {
@@ -49,19 +39,12 @@ void EngineChoice::refuse_misfit(const Settings& settings) {
     settings.fail(kPrecisionKey, fmt::format("found float16, expected float32 with engine: {}, or engine: {}",
                                              engine.name, engines_with(&EngineSpec::has_float16)));
   }
-  if (const auto key = lacking_centroider(settings, engine)) {
-    settings.fail(*key, fmt::format("found {}, expected another method with engine: {}, or engine: {}",
-                                    settings.text(*key), engine.name,
-                                    engines_with(&EngineSpec::has_costly_centroiders)));
-  }
 }
 
 Obstacle EngineChoice::against_resident(const Settings& settings) {
   // A gpu.launch other than the default implies the graph engine, perhaps to keep the GPU idle between
   // frames.
   if (settings.text("gpu.launch") != name_of(GraphOptions().launch)) return "gpu.launch asks for the graph";
-  if (const auto key = lacking_centroider(settings, engine_spec(Kind::resident)))
-    return "the resident engine has no " + settings.text(*key);
   return resident_obstacle({.place = place_of(settings)});
 }
 
@@ -156,7 +139,7 @@ std::unique_ptr<Engine> EngineChoice::make(const Parameters& parameters,
 // With several sensors a frame may wait for the rest of its set, so it is copied before its camera can
 // overwrite it.
 OpenWindow EngineChoice::window_opener(size_t sensors) const {
-  if (kind != Kind::resident || sensors != 1) return {};
+  if (kind == Kind::cpu || sensors != 1) return {};
   return std::bind_front(open_gpu_window, place().device);
 }
 

@@ -30,19 +30,24 @@ std::vector<BoxRecord> records_of(const SensorParameters& sensor, std::span<cons
 }  // namespace
 
 void RecordBank::update(const Plan& plan, const Parameters& parameters, std::span<const float> scales,
-                        const WriteTable& write) {
+                        std::vector<Array> reference_products, const WriteTable& write) {
   // If a write throws, the bank counts as empty, and the next update fills all of it.
   const auto held_sensors = std::exchange(sensors_, {});
   const bool same_scales = have_same_bits(std::exchange(scales_, {}), scales);
+  auto held_products = std::exchange(reference_products_, {});
+  held_products.resize(reference_products.size());
   if (!same_scales) write(plan.scales_offset, scales);
   for (size_t at = 0; at < parameters.sensors.size(); ++at) {
-    if (same_scales && held_sensors.shares(parameters.sensors, at)) continue;
     const SensorPlace& place = plan.view.sensors[at];
+    if (!have_same_bits(held_products[at].values, reference_products[at].values))
+      write(place.reference_product, reference_products[at].values);
+    if (same_scales && held_sensors.shares(parameters.sensors, at)) continue;
     const auto records = records_of(parameters.sensors[at], plan.record_boxes[at], parameters.reference,
                                     scales.subspan(place.part.column_scales - plan.scales_offset));
     write(place.records, as_floats(std::span(records)));
   }
   sensors_ = parameters.sensors;
+  reference_products_ = std::move(reference_products);
   scales_.assign(scales.begin(), scales.end());
 }
 

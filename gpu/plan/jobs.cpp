@@ -2,6 +2,7 @@
 
 #include "gpu/plan/box_groups.hpp"
 #include "pipeline/sensor/arrival_order.hpp"
+#include "pipeline/sensor/centroider.hpp"
 
 namespace aortc::resident {
 namespace {
@@ -24,6 +25,10 @@ Job with_box(Job band, const Box& box, const FrameFormat& frame) {
 
 }  // namespace
 
+bool has_costly_centroider(const SensorParameters& sensor) {
+  return !sensor.boxes.empty() && centroiders()[static_cast<size_t>(sensor.method)]->costly;
+}
+
 void JobList::add_values(Job::Kind kind, size_t count) {
   add_shares({.kind = kind}, &Job::first, &Job::end, count, 4 * kBlockThreads, 0);
 }
@@ -33,11 +38,16 @@ std::vector<uint32_t> JobList::add_sensor(const SensorParameters& sensor, size_t
   if (sensor.slopes() == 0) return {};  // it has no boxes, and so no flux either
   const size_t first_job = size();
   const Job common{.sensor = static_cast<uint8_t>(number), .progress = 1};
-  // Any row of a scrambled image may need the camera's last.
-  const bool in_bands = sensor.type == SensorType::shack_hartmann && sensor.pixel_order.empty();
-  if (!in_bands || !add_bands(sensor, common)) add_whole_image(sensor, common);
+  if (sensor.type != SensorType::shack_hartmann) {
+    add_points(sensor, common);
+  } else if (!sensor.pixel_order.empty() || !add_bands(sensor, common)) {
+    // Any row of a scrambled image may need the camera's last.
+    add_whole_image(sensor, common);
+  }
+  const size_t columns_each = sensor.slopes() / (sensor.boxes.size() + sensor.points.size());
   for (Job& job : std::span(jobs_).subspan(first_job)) {
-    if (job.kind == Job::Kind::band) job.progress += 2 * job.first / progress_columns;
+    if (job.kind == Job::Kind::band || job.kind == Job::Kind::signals)
+      job.progress += columns_each * job.first / progress_columns;
   }
   return assign_records(sensor, first_job);
 }
@@ -63,18 +73,23 @@ bool JobList::add_bands(const SensorParameters& sensor, Job common) {
   const size_t most_words = shared_bytes_ / sizeof(float) * value_bytes(sensor.frame.dtype) / kWordBytes;
   const auto order = boxes_in_arrival_order(sensor);
   const auto box = [&](uint32_t at) { return sensor.boxes[order[at]]; };
+  // A costly band is no more than a block measures at once, so that the last rows keep many blocks busy.
+  const size_t most_boxes =
+      has_costly_centroider(sensor) ? kBlockThreads >> lanes_per_box_log2(sensor.boxes) : order.size();
+  const size_t most_bands = sensor.frame.height + order.size() / most_boxes;
   common.kind = Job::Kind::band;
   common.left = common.first_word = UINT32_MAX;
   std::vector<Job> bands;
   for (uint32_t first = 0; first < order.size(); first = bands.back().end) {
     Job band = common;
     band.first = band.end = first;
-    while (band.end < order.size() && box(band.end).y0 < aortc::rows_needed(box(first))) {
+    while (band.end < std::min(order.size(), first + most_boxes) &&
+           box(band.end).y0 < aortc::rows_needed(box(first))) {
       const Job wider = with_box(band, box(band.end), sensor.frame);
       if (wider.end_word - wider.first_word > most_words) break;
       band = wider;
     }
-    if (band.end == first || bands.size() == sensor.frame.height) return false;
+    if (band.end == first || bands.size() == most_bands) return false;
     bands.push_back(band);
   }
   for (const Job& band : bands) {
@@ -92,13 +107,29 @@ void JobList::add_whole_image(const SensorParameters& sensor, Job common) {
   add_shares(common, &Job::first_word, &Job::end_word, (sensor.frame.bytes() + kWordBytes - 1) / kWordBytes,
              kBlockThreads, rows);
   common.fetches = size() - common.first_fetch;
-  if (sensor.type == SensorType::shack_hartmann) {
-    common.kind = Job::Kind::boxes;
-    add_shares(common, &Job::first, &Job::end, sensor.boxes.size(), kWarps, rows);
-  } else {
-    common.kind = Job::Kind::points;
-    add_shares(common, &Job::first, &Job::end, sensor.points.size(), kBlockThreads, rows);
+  common.kind = Job::Kind::boxes;
+  add_shares(common, &Job::first, &Job::end, sensor.boxes.size(), kWarps, rows);
+}
+
+void JobList::add_points(const SensorParameters& sensor, Job common) {
+  // Even a few blocks get this many jobs, so that they can follow the readout.
+  constexpr size_t kFewestShares = 16;
+  const auto rows = rows_needed_by_points(sensor);
+  const size_t round = kBlockThreads * std::max<size_t>(blocks_, kFewestShares);
+  const size_t share = (rows.size() + round - 1) / round * kBlockThreads;
+  common.kind = Job::Kind::signals;
+  common.first_fetch = size();
+  for (size_t first = 0; first < rows.size(); first += share) {
+    common.first = static_cast<uint32_t>(first);
+    common.end = static_cast<uint32_t>(std::min(first + share, rows.size()));
+    jobs_.push_back(common);
+    rows_needed_.push_back(rows[common.end - 1]);
   }
+  if (!sensor.shares_light()) return;
+  common.fetches = size() - common.first_fetch;
+  common.kind = Job::Kind::divide;
+  common.progress = kOnlyWhenFinal;
+  add_shares(common, &Job::first, &Job::end, rows.size(), kBlockThreads, UINT32_MAX);
 }
 
 void JobList::add_shares(Job job, uint32_t Job::*first, uint32_t Job::*end, size_t count, uint32_t unit,

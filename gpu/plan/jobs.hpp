@@ -9,6 +9,8 @@
 
 namespace aortc::resident {
 
+bool has_costly_centroider(const SensorParameters& sensor);
+
 // The work of the sensor blocks, sensor by sensor, each in the order in which it can be done.
 class JobList {
  public:
@@ -27,6 +29,7 @@ class JobList {
  private:
   bool add_bands(const SensorParameters& sensor, Job common);
   void add_whole_image(const SensorParameters& sensor, Job common);
+  void add_points(const SensorParameters& sensor, Job common);
   std::vector<uint32_t> assign_records(const SensorParameters& sensor, size_t first_job);
   // Shares [0, count) among the blocks, in multiples of `unit`.
   void add_shares(Job job, uint32_t Job::*first, uint32_t Job::*end, size_t count, uint32_t unit,

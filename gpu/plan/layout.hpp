@@ -9,6 +9,7 @@
 #include <algorithm>
 
 #include "base/limits.hpp"
+#include "gpu/plan/order.hpp"
 #include "gpu/plan/sensor_view.hpp"
 #include "gpu/plan/stamps.hpp"
 #include "gpu/plan/words.hpp"
@@ -21,17 +22,8 @@ inline constexpr uint32_t kBlockThreads = kWarps * kWarp;
 inline constexpr uint32_t kDispatcherBlock = 0, kReporterBlock = 1, kFirstSensorBlock = 2;
 inline constexpr int kFewestBlocks = 4;  // one for each role
 
-// An order holds the whole state and not a change, so the kernel may miss any that the host does not wait on.
-struct alignas(16) Order {
-  uint32_t attempt;  // rises whenever work that was begun becomes void, and after each frame
-  uint32_t bits;
-  // With one sensor, this is its frame's address if the frame is read in place. With several, it is their
-  // progress.
-  uint64_t detail;
-};
-
-// These bits are 0 until the feedback is there, and then 1 plus the progress of all sensors. A final order
-// releases everything, and has a bit for each absent sensor here.
+// These bits of an order are 0 until the feedback is there, and then 1 plus the progress of all sensors. A
+// final order releases everything, and has a bit for each absent sensor here.
 inline constexpr uint32_t kReleasedBits = (1U << 17) - 1;
 inline constexpr uint32_t kFinal = 1U << 17;  // nothing of a frame is sent to the host without it
 inline constexpr uint32_t kStop = 1U << 18;
@@ -45,6 +37,9 @@ static_assert(1U << kMaxListEntries <= kReleasedBits && kSideCount == 2);
 
 // A sensor's progress is the share of its columns that can be found so far, in so many bits.
 constexpr uint32_t progress_bits(uint32_t sensors) { return std::min(64 / sensors, 14U); }
+
+// Only a final order releases a job that needs this progress.
+inline constexpr uint32_t kOnlyWhenFinal = UINT32_MAX;
 
 // The progress that a sensor's readout must reach before a job may start.
 struct Need {
@@ -70,7 +65,8 @@ struct alignas(16) Job {
     band,      // fetches rows into shared memory, and measures the boxes of records [first, end) there
     fetch,     // fetches words into the sensor's image
     boxes,     // measures those once the image is whole
-    points,    // the same for points
+    signals,   // fetches the pixels of points [first, end), and gives their columns
+    divide,    // finds the flux that all points share, and the slopes of those points
   } kind;
   uint8_t sensor;
   uint32_t progress;     // that its sensor must have made
@@ -136,6 +132,10 @@ struct SensorPlace {
   uint32_t fluxes;
   uint32_t first_job, end_job;  // the first sensor's begin with the carry and the feedback
   uint32_t progress_columns;    // in each unit of progress
+  // The columns of a sensor that shares its light are signals, and its sums go through divided_product().
+  bool divided;
+  uint32_t reference_product;  // an offset in the tables
+  uint32_t lit_flux;  // in the exchange: a copy for each warp, kWarp apart, so that fewer poll each line
 };
 
 struct SidePlace {

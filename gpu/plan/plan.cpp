@@ -8,7 +8,8 @@ namespace aortc::resident {
 namespace {
 
 // The sensor blocks must keep PCIe busy, which is about a hundred times slower than the GPU's memory. Where
-// the transfer takes longer than the product, more blocks therefore go to the sensors.
+// the transfer takes longer than the product, more blocks therefore go to the sensors. So they do for a
+// costly centroider.
 uint32_t most_product_blocks(const Parameters& parameters, const DeviceFigures& device,
                              const ResidentOptions& options) {
   const uint32_t free_blocks = device.multiprocessors - kFirstSensorBlock;
@@ -18,7 +19,9 @@ uint32_t most_product_blocks(const Parameters& parameters, const DeviceFigures& 
   const size_t element_bytes = parameters.control.precision == Precision::float16 ? 2 : 4;
   const bool bus_sets_pace =
       parameters.control.rows() * parameters.slopes() * element_bytes < 100 * frame_bytes;
-  return free_blocks - std::max(1U, device.multiprocessors / (bus_sets_pace ? 4 : 16));
+  const bool sensors_set_pace =
+      bus_sets_pace || std::ranges::any_of(parameters.sensors, has_costly_centroider);
+  return free_blocks - std::max(1U, device.multiprocessors / (sensors_set_pace ? 4 : 16));
 }
 
 Spread spread_over(size_t rows, uint32_t most_blocks, uint32_t fewest_block_rows) {
@@ -98,6 +101,8 @@ std::string Plan::description() const {
     text += fmt::format(" and {} of the basis", view.mapped.panels_per_block * kTileRows);
   if (view.l2_steps_in_256 < 256 && streamed_words() > 0)
     text += fmt::format(", {}/256 of the rest in L2", view.l2_steps_in_256);
+  if (std::ranges::any_of(jobs.jobs(), [](const Job& job) { return job.kind == Job::Kind::signals; }))
+    text += ", points as they come";
   return text;
 }
 
@@ -115,6 +120,10 @@ void Plan::add_sensors(const Parameters& parameters, TableLayout& tables) {
     place.end_job = jobs.size();
     place.records = tables.reserve(records * sizeof(BoxRecord) / sizeof(float));
     place.fluxes = static_cast<uint32_t>(sensor.fluxes());
+    place.divided = sensor.shares_light();
+    if (!place.divided) continue;
+    place.reference_product = tables.reserve(size_t{view.products.panels()} * kTileRows);
+    place.lit_flux = reserve_in_exchange(kBlockThreads);
   }
   scales_offset = static_cast<uint32_t>(tables.floats());
   for (SensorPlace& place : std::span(view.sensors, view.sensor_count)) {

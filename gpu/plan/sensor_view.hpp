@@ -8,15 +8,14 @@ namespace aortc {
 
 // A sensor as kernels see it. Offsets count floats from the start of a bank of tables.
 struct SensorView {
-  const void* frame;       // host
-  const uint32_t* places;  // in the image, of each pixel sent; null where they come in order
+  const void* frame;            // host
+  const uint32_t* places;       // in the image, of each pixel sent; null where they come in order
+  const uint32_t* sent_places;  // the inverse: in the frame, of each pixel of the image
   float* pixels;
   const Box* boxes;         // or a pyramid's pupils
   const uint32_t* indices;  // the boxes' image_starts, or the points
-  const uint32_t* slots;    // for the graph: the box of each few lanes, or kNoBox
-  uint32_t frame_words;     // of 16 bytes
   uint32_t width;
-  uint32_t slot_count, point_count;  // one of them is 0
+  uint32_t point_count;
   uint32_t dark_offset, flat_offset, rule_offset, box_rules_offset, images_offset;
   uint32_t first_flux;
   SlopeLayout layout;

@@ -34,7 +34,7 @@ struct Centroider {
   std::string (*details)(const SensorRule& rule) = nullptr;
   // The values with which `aortc bench --inputs` times it.
   std::vector<ExampleSetting> (*example)(uint32_t smallest_side_px) = nullptr;
-  // Whether it needs all of a GPU's multiprocessors, which not every engine can give it.
+  // Whether measuring its boxes takes a GPU longer than fetching them, so that it needs more multiprocessors.
   bool costly = false;
 };
 

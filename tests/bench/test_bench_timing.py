@@ -20,8 +20,7 @@ def rows_of(config, *arguments):
 
 def test_every_input_is_timed_and_verified_for_every_centroider(config, engine):
     rows = rows_of(config, "--inputs", "--frames", "3", "--rate", "200", "--boxes", "mixed")
-    methods = [method for method in METHODS if (engine, method) != ("resident", "correlation")]
-    assert [(row["method"], row["input"]) for row in rows] == list(product(methods, INPUTS))
+    assert [(row["method"], row["input"]) for row in rows] == list(product(METHODS, INPUTS))
     for row in rows:
         assert row["frames"] == 3 == row["processed"] + row["skipped"] and row["mixed_boxes"]
         assert (row["verified"], row["wrong"]) == (row["processed"], 0) and row["error"] < 1e-5

@@ -63,7 +63,8 @@ EngineChoice resident_choice(bool residency) {
 // Both kinds of persistent kernel, on few multiprocessors.
 std::vector<EngineChoice> partitioned_choices() {
   const ResidentOptions resident{.place = {.first_sm = 2, .sms = 14}};
-  const GraphOptions graph{.place = {.first_sm = 16, .sms = kFewestSms}, .group_boxes = false};
+  const GraphOptions graph{
+      .place = {.first_sm = 16, .sms = kFewestSms}, .group_boxes = false, .band_bytes = 1000};
   require_no(resident_obstacle(resident));
   require_no(graph_obstacle(graph));
   return {{"resident on a partition", "resident", true, true,
@@ -86,8 +87,12 @@ std::vector<EngineChoice> chosen_engines() {
     stop(EXIT_FAILURE, "AORTC_ENGINE: found " + name + ", expected cpu, resident, graph.LAUNCH or partition");
   const GraphOptions options{.launch = *launch};
   require_no(graph_obstacle(options));
-  return {{name, name, true, false,
-           [=](const Parameters& parameters) { return make_graph_engine(parameters, options); }}};
+  return {
+      {name, name, true, false,
+       [=](const Parameters& parameters) { return make_graph_engine(parameters, options); }},
+      {name + " in small bands", name + " in small bands", true, false, [=](const Parameters& parameters) {
+         return make_graph_engine(parameters, {.launch = *launch, .band_bytes = 1});
+       }}};
 }
 
 }  // namespace

@@ -16,18 +16,12 @@ rig = pytest.fixture(controlled_rig, name="rig")
 
 METHOD = "sensors.wfs.centroid.method"
 IMAGE = "sensors.wfs.centroid.image"
+PRECISION = "reconstructor.precision"
 CORRELATION = {METHOD: "correlation", IMAGE: np.eye(5)}
 
 
 def chosen(config, *arguments):
     return re.search(r"^engine +(.*)$", succeeds("check", config.write(), *arguments), re.MULTILINE)[1]
-
-
-def test_resident_refuses_correlation_on_any_machine(config):
-    config.update(CORRELATION | {"engine": "resident"})
-    assert f"{METHOD}: found correlation, expected another method" in refusal(
-        "check", config.write(), env=NO_GPU
-    )
 
 
 def test_resident_without_a_gpu_is_an_error(config):
@@ -41,25 +35,18 @@ def test_auto_prefers_resident_and_says_why_not(config):
     assert chosen(config).startswith("resident ")
     assert chosen(config, "--set", "reconstructor.precision=float16").startswith("resident ")
     assert re.match("graph .*gpu.launch asks for the graph", chosen(config, "--set", "gpu.launch=host"))
-    config.update(CORRELATION)
-    assert re.match("graph .*has no correlation", chosen(config))
     assert re.match(
-        "cpu .*has no correlation, and the graph has no float16",
-        chosen(config, "--set", "reconstructor.precision=float16"),
+        "cpu .*asks for the graph, and the graph has no float16",
+        chosen(config, "--set", "gpu.launch=host", "--set", "reconstructor.precision=float16"),
     )
 
 
 @pytest.mark.usefixtures("resident")
-@pytest.mark.parametrize(("precision", "fallback"), [("float32", "graph"), ("float16", "cpu")])
-def test_auto_chooses_again_for_a_new_method(rig, precision, fallback):
-    rig.config.update(
-        {"engine": "auto", "start": "open", "reconstructor.precision": precision, "cpu.threads": 2}
-    )
+def test_auto_stays_on_resident_for_a_new_method(rig):
+    rig.config.update({"engine": "auto", "start": "open"})
     rig.start()
-    assert rig.control.status()["engine"] == "resident"
     rig.control.do("set", CORRELATION)
-    assert rig.control.status()["engine"] == fallback
-    rig.daemon.wait_log("has no correlation")
+    assert rig.control.status()["engine"] == "resident"
     rig.step(random_frames(1)[0])
 
 
@@ -71,24 +58,24 @@ def test_the_gpu_is_watched_while_auto_is_on_it(rig):
             return [name.read_text() for name in names].count("aortc-gpu-watch\n")
         return None
 
-    rig.config.update(CORRELATION | {"engine": "auto", "start": "open", "reconstructor.precision": "float16"})
+    rig.config.update({"engine": "auto", "start": "open", "gpu.launch": "host", PRECISION: "float16"})
     rig.start()
     assert rig.control.status()["engine"] == "cpu"
     for _ in range(2):
         eventually(lambda: watches() == 0, "no watch")
         assert not rig.control.status()["gpu_neighbours"]
-        rig.control.do("set", {METHOD: "cog", IMAGE: None})
-        assert rig.control.status()["engine"] == "resident"
+        rig.control.do("set", {PRECISION: "float32"})
+        assert rig.control.status()["engine"] == "graph"
         eventually(lambda: watches() == 1, "the watch")
-        rig.control.do("set", CORRELATION)
+        rig.control.do("set", {PRECISION: "float16"})
         assert rig.control.status()["engine"] == "cpu"
 
 
 @pytest.mark.usefixtures("resident")
-def test_a_named_resident_engine_refuses_correlation_and_runs_on(rig):
-    rig.config["start"] = "open"
+def test_a_named_graph_engine_refuses_float16_and_runs_on(rig):
+    rig.config.update({"start": "open", "engine": "graph"})
     rig.start()
-    assert rig.control.refusal("set", CORRELATION)["key"] == METHOD
+    assert rig.control.refusal("set", {PRECISION: "float16"})["key"] == PRECISION
     rig.control.do("close")
     pixels = random_frames(1)[0]
     assert_close(rig.step(pixels).values, Reference(rig.config).step(pixels))

@@ -7,6 +7,7 @@
 #include "gpu/plan/box_groups.hpp"
 #include "gpu/plan/box_records.hpp"
 #include "gpu/plan/tiles.hpp"
+#include "pipeline/product/reference_products.hpp"
 #include "tests/gpu/shapes.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/random.hpp"
@@ -22,8 +23,9 @@ void redraw(Random& random, Array& matrix) {
 }
 
 Parameters filled_loop(Random& random, Precision precision) {
-  Parameters parameters = loop_of({disc_sensor(54, 9, true), reversed(disc_sensor(20, 4))},
-                                  {.outputs = 37, .states = 5, .mapped = 50, .precision = precision});
+  Parameters parameters =
+      loop_of({disc_sensor(54, 9, true), reversed(disc_sensor(20, 4)), pyramid_sensor(9, 4)},
+              {.outputs = 37, .states = 5, .mapped = 50, .precision = precision});
   ControlParameters& control = parameters.control;
   for (Array* matrix : {&control.matrix, &control.modes_to_commands, &control.commands_to_modes.matrix,
                         &control.tracking.matrix})
@@ -56,12 +58,12 @@ Parameters with_random_change(Random& random, Parameters parameters) {
   if (kind == 4) redraw(random, control.commands_to_modes.matrix);
   if (kind == 5) redraw(random, control.tracking.matrix);
   if (kind <= 5) return parameters;
-  return with_sensor(parameters, random.whole(0, 1), [&](SensorParameters& sensor) {
+  return with_sensor(parameters, random.whole(0, 2), [&](SensorParameters& sensor) {
     if (kind == 6) refill(sensor.dark);
     if (kind == 7) refill(sensor.flat);
     if (kind == 8) refill(sensor.reference);
     if (kind == 9) sensor.rule.min_flux += 1;
-    if (kind == 10) sensor.box_rules.back().threshold += 1;
+    if (kind == 10 && !sensor.boxes.empty()) sensor.box_rules.back().threshold += 1;
   });
 }
 
@@ -88,7 +90,8 @@ struct HostBank {
       offsets_written.insert(offset);
     };
     table_bank.update(planned.tables, parameters, write);
-    record_bank.update(planned.plan, parameters, tile_bank.scales(), write);
+    record_bank.update(planned.plan, parameters, tile_bank.scales(), reference_products.of(parameters),
+                       write);
   }
 
   // Finds an element as the kernel does: by its panel, its tile, its word in the tile and its lane.
@@ -108,6 +111,7 @@ struct HostBank {
   TileBank tile_bank;
   TableBank table_bank;
   RecordBank record_bank;
+  ReferenceProducts reference_products;
   std::set<uint32_t> offsets_written;
   size_t matrix_bytes_sent = 0;
   int writes_left = -1;  // before one throws
@@ -166,6 +170,10 @@ TEST_CASE("the tiles hold every element, in the column that its box's record nam
           CHECK(record.scales[1] == bank.tables[place.part.column_scales + record.column + 1]);
           columns.at(record.column) = sensor.layout.first_x + record.number;
           columns.at(record.column + 1) = sensor.layout.first_y + record.number;
+        }
+        for (size_t point = 0; point < sensor.points.size(); ++point) {
+          columns.at(2 * point) = sensor.layout.first_x + point;
+          columns.at(2 * point + 1) = sensor.layout.first_y + point;
         }
         CHECK(wrong_elements(bank, view.products, place.part, control.matrix, columns) == 0);
       }

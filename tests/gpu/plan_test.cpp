@@ -5,6 +5,7 @@
 
 #include "gpu/plan/box_groups.hpp"
 #include "gpu/plan/readout.hpp"
+#include "pipeline/sensor/centroider.hpp"
 #include "tests/gpu/shapes.hpp"
 #include "tests/support/catch.hpp"
 
@@ -19,6 +20,7 @@ const std::map<std::string, Parameters>& named_loops() {
       {"xao", loop_of({disc_sensor(240, 40)}, {1377})},
       {"elt", loop_of({disc_sensor(800, 80)}, {5316})},
       {"elt in float16", loop_of({disc_sensor(800, 80)}, {.outputs = 5316, .precision = Precision::float16})},
+      {"pyramid", loop_of({pyramid_sensor(240, 96)}, {5316})},
       {"tall", loop_of({disc_sensor(65, 13)}, {30'001})},
       {"huge boxes", loop_of({disc_sensor(600, 2)}, {3})},
       {"no matrix", loop_of({disc_sensor(80, 20)}, {})},
@@ -163,6 +165,7 @@ TEST_CASE("the vectors of the exchange do not overlap, and nor do the tables") {
     const View& view = planned.plan.view;
     Claims exchange(planned.plan.exchange_size);
     for (const auto& [spread, part] : parts_of(view)) exchange.add(part.first_column, part.columns);
+    for (const SensorPlace& sensor : view.sensors) exchange.add(sensor.lit_flux, sensor.divided ? 384 : 0);
     exchange.add(view.at.carry, parameters.control.outputs());
     exchange.add(view.at.slopes, parameters.slopes());
     exchange.add(view.at.flux, parameters.fluxes());
@@ -186,6 +189,7 @@ TEST_CASE("the vectors of the exchange do not overlap, and nor do the tables") {
       add_table(planned.tables.sensor(at).rule, sizeof(SensorRule));
       add_table(planned.tables.sensor(at).box_rules, sizeof(BoxRule) * sensor.boxes.size());
       add_table(view.sensors[at].records, sizeof(BoxRecord) * planned.plan.record_boxes[at].size());
+      if (sensor.shares_light()) add_table(view.sensors[at].reference_product, 4 * parameters.control.rows());
       add_table(view.sensors[at].part.column_scales, 4 * sensor.slopes());
       add_table(view.sensors[at].part.row_scales, 4 * parameters.control.rows());
     }
@@ -201,19 +205,22 @@ TEST_CASE("the jobs take every carry, feedback value, box and point exactly once
       const SensorParameters& sensor = parameters.sensors[at];
       jobs.add(plan.view.sensors[at].first_job, jobs_of(plan, at).size());
       Claims measured(sensor.boxes.size() + sensor.points.size()), words((sensor.frame.bytes() + 15) / 16);
+      Claims divided(sensor.points.size());
       bool fetched_whole = false;
       for (const Job& job : jobs_of(plan, at)) {
         if (job.kind == Job::Kind::carry) carry.add(job.first, job.end - job.first);
         if (job.kind == Job::Kind::feedback) feedback.add(job.first, job.end - job.first);
         if (job.kind == Job::Kind::fetch) words.add(job.first_word, job.end_word - job.first_word);
-        if (job.kind == Job::Kind::points) measured.add(job.first, job.end - job.first);
-        fetched_whole |= job.kind == Job::Kind::boxes || job.kind == Job::Kind::points;
+        if (job.kind == Job::Kind::signals) measured.add(job.first, job.end - job.first);
+        if (job.kind == Job::Kind::divide) divided.add(job.first, job.end - job.first);
+        fetched_whole |= job.kind == Job::Kind::boxes;
         if (job.kind != Job::Kind::band && job.kind != Job::Kind::boxes) continue;
         for (uint32_t record = job.first; record < job.end; ++record) {
           if (const uint32_t box = plan.record_boxes[at].at(record); box != kNoBox) measured.add(box, 1);
         }
       }
       CHECK(measured.cover_exactly_once());
+      CHECK(divided.cover_exactly_once());
       CHECK(words.cover_exactly_once() == fetched_whole);
     }
     CHECK(jobs.cover_exactly_once());
@@ -266,8 +273,41 @@ TEST_CASE("a readout releases a band when its last row has arrived, and no soone
   }
 }
 
-TEST_CASE("sensors that are fetched whole are released in their order, and the others at once") {
-  const Parameters& parameters = named_loops().at("mixed");
+TEST_CASE("a readout releases the points of a pyramid as its lower pupils arrive, and their division never") {
+  const Parameters& parameters = named_loops().at("pyramid");
+  const Planned planned(parameters);
+  Readout readout(planned.plan, parameters);
+  size_t signal_jobs = 0;
+  for (const Job& job : planned.plan.jobs.jobs()) {
+    if (job.kind == Job::Kind::divide) CHECK(readout.progress().sum < job.progress);
+    if (job.kind != Job::Kind::signals) continue;
+    const uint32_t rows = 240 - 96 + (job.end - 1) / 96 + 1;
+    CAPTURE(rows);
+    readout.set_rows(0, rows - 1);
+    CHECK(readout.progress().sum < job.progress);
+    readout.set_rows(0, rows);
+    CHECK(readout.progress().sum >= job.progress);
+    ++signal_jobs;
+  }
+  CHECK(signal_jobs >= 12);
+}
+
+TEST_CASE("a costly centroider gets more blocks, and bands that a block measures at once") {
+  SensorParameters sensor = disc_sensor(800, 80);
+  sensor.method = centroider_named("correlation").method();
+  const Planned planned(loop_of({sensor}, {5316}));
+  CHECK(planned.plan.view.sensor_blocks > Planned(named_loops().at("elt")).plan.view.sensor_blocks);
+  for (const Job& job : planned.plan.jobs.jobs()) {
+    if (job.kind == Job::Kind::carry) continue;
+    REQUIRE(job.kind == Job::Kind::band);
+    REQUIRE(job.end - job.first <= 384 / 16);
+  }
+}
+
+TEST_CASE("a sensor that is fetched whole is released after those whose blocks wait for one another") {
+  const Parameters parameters = loop_of(
+      {point_sensor(61), reversed(disc_sensor(60, 10)), reversed(disc_sensor(60, 10)), disc_sensor(480, 60)},
+      {7});
   const Planned planned(parameters);
   Readout readout(planned.plan, parameters);
   const auto begun_after = [&](size_t sensor, uint32_t rows) {
@@ -276,10 +316,12 @@ TEST_CASE("sensors that are fetched whole are released in their order, and the o
     for (size_t at = 0; at < 4; ++at) begun += readout.has_begun(readout.progress(), at) ? 'x' : '.';
     return begun;
   };
-  CHECK(begun_after(2, 61) == "....");
+  CHECK(begun_after(2, 60) == "....");
   CHECK(begun_after(3, 100) == "...x");
-  CHECK(begun_after(1, 59) == "...x");
-  CHECK(begun_after(1, 60) == ".xxx");
+  CHECK(begun_after(1, 60) == "...x");
+  CHECK(begun_after(0, 60) == "x..x");
+  CHECK(begun_after(0, 61) == "xxxx");
+  CHECK(begun_after(1, 59) == "x..x");
   readout.restart();
   CHECK(readout.progress().sum == 0);
 }

@@ -45,6 +45,22 @@ inline SensorParameters point_sensor(uint32_t side_px) {
   return sensor;
 }
 
+// Pupils of `pupil_px` fill the corners of the frame, and every pixel of them is valid.
+inline SensorParameters pyramid_sensor(uint32_t side_px, uint16_t pupil_px) {
+  SensorParameters sensor{.type = SensorType::pyramid, .frame = {side_px, side_px}};
+  const auto far = static_cast<uint16_t>(side_px - pupil_px);
+  sensor.pupils = {{0, 0, pupil_px, pupil_px},
+                   {far, 0, pupil_px, pupil_px},
+                   {0, far, pupil_px, pupil_px},
+                   {far, far, pupil_px, pupil_px}};
+  for (uint32_t at = 0; at < uint32_t{pupil_px} * pupil_px; ++at)
+    sensor.points.push_back(at / pupil_px * side_px + at % pupil_px);
+  sensor.dark.resize(sensor.frame.pixels() + kSparePixels);
+  sensor.flat = sensor.dark;
+  sensor.reference.resize(2 * sensor.points.size());
+  return sensor;
+}
+
 struct LawSizes {
   size_t outputs = 0, states = 0, mapped = 0;
   Precision precision = Precision::float32;
@@ -60,7 +76,9 @@ inline Parameters loop_of(std::vector<SensorParameters> sensors, const LawSizes&
   Parameters parameters;
   for (SensorParameters& sensor : sensors) {
     const auto first = static_cast<uint32_t>(parameters.slopes());
-    sensor.layout = {first, first + static_cast<uint32_t>(sensor.boxes.size()), 1};
+    sensor.layout = {
+        first,
+        first + static_cast<uint32_t>(sensor.pupils.empty() ? sensor.boxes.size() : sensor.points.size()), 1};
     parameters.reference.insert(parameters.reference.end(), sensor.reference.begin(), sensor.reference.end());
     parameters.sensors.push_back(std::move(sensor));
   }

@@ -265,8 +265,8 @@ def thread_states(rig):
     return [(task / "stat").read_text().rpartition(")")[2].split()[0] for task in tasks]
 
 
-@pytest.mark.usefixtures("resident")
-def test_the_resident_engine_reads_in_place(rig):
+@pytest.mark.usefixtures("gpu_engine")
+def test_a_gpu_engine_reads_in_place(rig):
     rig.launch()
     camera = rig.make("cam")
     rig.await_attachments(1)

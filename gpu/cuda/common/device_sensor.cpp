@@ -24,35 +24,26 @@ std::vector<uint32_t> places_in_image(const SensorParameters& sensor) {
   return places;
 }
 
-std::vector<uint32_t> slots_for(std::span<const Box> boxes, bool grouped) {
-  std::vector<uint32_t> numbers(boxes.size());
-  std::iota(numbers.begin(), numbers.end(), 0U);
-  return grouped ? grouped_by_size(numbers, boxes, lanes_per_box_log2(boxes)) : numbers;
-}
-
 }  // namespace
 
-DeviceSensor::DeviceSensor(const SensorParameters& sensor, size_t first_flux, bool group_boxes,
-                           const SensorOffsets& offsets)
+DeviceSensor::DeviceSensor(const SensorParameters& sensor, size_t first_flux, const SensorOffsets& offsets)
     : frame_(sensor.frame.bytes()),
       places_(sensor.pixel_order.empty() ? 0 : sensor.dark.size()),
+      sent_places_(sensor.pixel_order.size()),
       pixels_(sensor.dark.size()),
       boxes_(boxes_or_pupils(sensor).size()),
       indices_(starts_or_points(sensor).size()) {
-  const auto slots = slots_for(sensor.boxes, group_boxes);
-  slots_.emplace(slots.size()).assign(slots);
+  sent_places_.assign(sensor.pixel_order);
   places_.assign(places_in_image(sensor));
   boxes_.assign(boxes_or_pupils(sensor));
   indices_.assign(starts_or_points(sensor));
   view_ = {.frame = frame_.data(),
            .places = sensor.pixel_order.empty() ? nullptr : places_.data(),
+           .sent_places = sensor.pixel_order.empty() ? nullptr : sent_places_.data(),
            .pixels = pixels_.data(),
            .boxes = boxes_.data(),
            .indices = starts_or_points(sensor).empty() ? nullptr : indices_.data(),
-           .slots = slots_->data(),
-           .frame_words = static_cast<uint32_t>((sensor.frame.bytes() + 15) / 16),
            .width = sensor.frame.width,
-           .slot_count = static_cast<uint32_t>(slots.size()),
            .point_count = static_cast<uint32_t>(sensor.points.size()),
            .dark_offset = offsets.dark,
            .flat_offset = offsets.flat,

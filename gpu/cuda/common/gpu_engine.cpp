@@ -2,7 +2,7 @@
 
 namespace aortc {
 
-GpuEngine::GpuEngine(const Parameters& parameters, const GpuPlace& place, bool group_boxes)
+GpuEngine::GpuEngine(const Parameters& parameters, const GpuPlace& place)
     : place_(place),
       context_(place),
       has_sides_(parameters.control.modal() || parameters.control.states > 0),
@@ -20,7 +20,7 @@ GpuEngine::GpuEngine(const Parameters& parameters, const GpuPlace& place, bool g
   size_t first_flux = 0;
   for (const SensorParameters& sensor : parameters.sensors) {
     const SensorOffsets& offsets = table_layout_.sensor(sensors_.size());
-    frames_.push_back(sensors_.emplace_back(sensor, first_flux, group_boxes, offsets).frame());
+    frames_.push_back(sensors_.emplace_back(sensor, first_flux, offsets).frame());
     first_flux += sensor.fluxes();
   }
   buffers_ = {.frames = frames_,

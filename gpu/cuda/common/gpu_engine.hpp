@@ -6,6 +6,7 @@
 #include <atomic>
 
 #include "gpu/cuda/common/device_sensor.hpp"
+#include "gpu/cuda/common/doorbell.hpp"
 #include "gpu/cuda/common/polled_reply.hpp"
 #include "gpu/cuda/runtime/context.hpp"
 #include "gpu/cuda/runtime/uploader.hpp"
@@ -41,7 +42,7 @@ class GpuEngine : public Engine {
   void rearm() noexcept override;
 
  protected:
-  GpuEngine(const Parameters& parameters, const GpuPlace& place, bool group_boxes);
+  GpuEngine(const Parameters& parameters, const GpuPlace& place);
 
   // `absent` has a bit for each sensor. False if the GPU could not be asked.
   virtual bool ask_for_frame(uint32_t absent) noexcept = 0;
@@ -66,6 +67,7 @@ class GpuEngine : public Engine {
   const bool has_sides_;
   TableLayout table_layout_;
   std::vector<DeviceSensor> sensors_;
+  Doorbell doorbell_;
   alignas(64) Uploader uploader_;
 
  private:

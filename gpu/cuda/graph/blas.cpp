@@ -55,12 +55,12 @@ Blas::Blas(cudaStream_t stream) : workspace_(kWorkspaceBytes) {
 }
 
 bool Blas::multiply(const float* matrix, int rows, int columns, int pitch, const float* vector,
-                    float* product) const noexcept {
+                    float* product, bool adds) const noexcept {
   const float one = 1;
-  const float zero = 0;
+  const float kept = adds ? 1 : 0;
   // cuBLAS counts in columns, so it sees the transpose.
   return cublas().cublasSgemv_v2(handle_.get(), CUBLAS_OP_T, columns, rows, &one, matrix, pitch, vector, 1,
-                                 &zero, product, 1) == CUBLAS_STATUS_SUCCESS;
+                                 &kept, product, 1) == CUBLAS_STATUS_SUCCESS;
 }
 
 }  // namespace aortc

@@ -18,9 +18,10 @@ class Blas {
 
   explicit Blas(cudaStream_t stream);
 
-  // Enqueues product = matrix @ vector, for a matrix stored row by row, `pitch` values apart.
+  // Enqueues product = matrix @ vector, or += if it `adds`, for a matrix stored row by row, `pitch` values
+  // apart.
   [[nodiscard]] bool multiply(const float* matrix, int rows, int columns, int pitch, const float* vector,
-                              float* product) const noexcept;
+                              float* product, bool adds) const noexcept;
 
  private:
   static void destroy(cublasContext* handle);

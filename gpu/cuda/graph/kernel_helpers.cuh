@@ -20,6 +20,11 @@ __device__ inline uint32_t thread_number() { return blockIdx.x * blockDim.x + th
 // This is true for exactly one thread of the grid.
 __device__ inline bool leads_grid() { return thread_number() == 0 && blockIdx.y == 0; }
 
+// The order that the pass has ended with.
+__device__ inline uint32_t last_order(const PassView& view) {
+  return view.state->bands[view.last_band].order;
+}
+
 __device__ inline const float* tables_of(const PassView& view, uint32_t order) {
   return view.tables[bank_in(order, kTableBankBit)];
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cuda/atomic>
 
+#include "gpu/cuda/common/acquire_order.cuh"
 #include "gpu/cuda/common/sensing.cuh"
 #include "gpu/cuda/graph/kernel_helpers.cuh"
 
@@ -10,10 +11,9 @@ namespace aortc {
 namespace {
 
 constexpr uint32_t kRelayedBit = 1U << 30;
-constexpr uint32_t kLiveBit = 1U << 31;  // this pass answers a frame
+constexpr uint32_t kLiveBit = 1U << 31;  // this pass has not been left so far
 constexpr unsigned kMostPullThreads = 1024;
 
-using HostWord = cuda::atomic_ref<uint32_t, cuda::thread_scope_system>;
 using DeviceWord = cuda::atomic_ref<uint32_t, cuda::thread_scope_device>;
 
 constexpr uint32_t words_for(uint32_t floats) { return (floats + 3) / 4; }
@@ -22,27 +22,41 @@ __device__ bool leaves_this_pass(uint32_t order, int matrix_bank) {
   return (order & kStopBit) != 0 || bank_in(order, kMatrixBankBit) != matrix_bank;
 }
 
-__device__ uint32_t poll_host(const PassView& view, int matrix_bank) {
-  const uint32_t answered = view.state->answered_ticket;
+__device__ bool releases(uint32_t order, uint32_t band) {
+  return (order & kFinalBit) != 0 || (order & kReleasedBands) > band * kReleasedBand;
+}
+
+// Acquires the band's rows, the carry and the feedback, which the host released with the doorbell.
+__device__ uint32_t poll_host(const PassView& view, uint32_t band, int matrix_bank) {
+  PassState& state = *view.state;
+  if (band > 0) {
+    const uint32_t before = state.bands[band - 1].order;
+    if ((before & kLiveBit) == 0 || releases(before, band)) return before;
+  }
+  const uint32_t attempt = band > 0 ? state.attempt : state.answered_attempt;
   while (true) {
-    // Acquires the frame and the carry, which the host released with the doorbell.
-    const uint32_t doorbell = HostWord(*view.doorbell).load(cuda::memory_order_acquire);
-    if (leaves_this_pass(doorbell, matrix_bank)) return doorbell;
-    if ((doorbell & kTicketBits) != answered) return doorbell | kLiveBit;
+    const Order order = acquire_order(view.doorbell);
+    if (leaves_this_pass(order.bits, matrix_bank) || (band > 0 && order.attempt != attempt))
+      return order.bits;
+    if ((band == 0 && order.attempt == attempt) || !releases(order.bits, band)) continue;
+    if ((order.bits & kInPlaceBit) != 0) state.frame_in_place = reinterpret_cast<const void*>(order.detail);
+    state.attempt = order.attempt;
+    state.ends_ns[StampLayout::kOrderSeen] = clock_ns();
+    return order.bits | kLiveBit;
   }
 }
 
 // More than one reader of the doorbell would jam PCIe. The first block to arrive takes the job, so that
 // no block ever waits for one that has not been scheduled.
-__device__ uint32_t await_order(const PassView& view, int matrix_bank) {
-  const DeviceWord relay(view.state->relay);
+__device__ uint32_t await_order(const PassView& view, uint32_t band, int matrix_bank) {
+  BandState& state = view.state->bands[band];
+  const DeviceWord relay(state.relay);
   uint32_t order = 0;
-  if (atomicAdd(&view.state->arrivals, 1) == 0) {
-    order = poll_host(view, matrix_bank) | kRelayedBit;
+  if (atomicAdd(&state.arrivals, 1) == 0) {
+    order = poll_host(view, band, matrix_bank) | kRelayedBit;
     if ((order & kCrashBit) != 0) __trap();
     relay.store(order, cuda::memory_order_release);  // passes the host's release on to the other blocks
-    view.state->order = order;
-    view.state->ends_ns[StampLayout::kOrderSeen] = clock_ns();
+    state.order = order;
   }
   while (order == 0) order = relay.load(cuda::memory_order_acquire);
   return order;
@@ -56,42 +70,47 @@ __device__ void fetch_control_word(const PassView& view, uint32_t word) {
         __ldcv(reinterpret_cast<const uint4*>(view.host_carry) + word);
     return;
   }
-  // The feedback follows the slopes directly, so its place may not be aligned.
+  // Slopes follow the feedback directly, so its last word may not be written whole.
   const uint32_t first = 4 * (word - carry_words);
   const float4 fetched = __ldcv(reinterpret_cast<const float4*>(view.host_feedback + first));
   const float values[] = {fetched.x, fetched.y, fetched.z, fetched.w};
 #pragma unroll
   for (uint32_t at = 0; at < 4; ++at) {
-    if (first + at < view.feedback_count) view.columns[view.slope_count + first + at] = values[at];
+    if (first + at < view.feedback_count) view.columns[first + at] = values[at];
   }
 }
 
-constexpr uint32_t control_words(const PassView& view) {
-  return words_for(view.output_count) + words_for(view.feedback_count);
+constexpr uint32_t control_words(const PassView& view, const BandView& band) {
+  return band.number == 0 ? words_for(view.output_count) + words_for(view.feedback_count) : 0;
 }
 
-// Waits for the doorbell, then fetches 16 bytes a thread over PCIe. Each row of blocks calibrates one
-// sensor's pixels, and the last row fetches the carry and the feedback.
+constexpr uint32_t words_in_row(const PassView& view, const BandView& band, uint32_t row) {
+  return row == view.sensor_count ? control_words(view, band)
+                                  : band.sensors[row].end_word - band.sensors[row].first_word;
+}
+
+// Waits until its band is released, then fetches 16 bytes a thread over PCIe. Each row of blocks calibrates
+// one sensor's pixels, and the last row fetches the carry and the feedback.
 __global__ void __launch_bounds__(kMostPullThreads)
-    pull(const __grid_constant__ PassView view, const __grid_constant__ SensorViews sensors,
-         int matrix_bank) {
-  const bool for_control = blockIdx.y == view.sensor_count;
-  const uint32_t words = for_control ? control_words(view) : sensors.at[blockIdx.y].frame_words;
-  if (blockIdx.x * blockDim.x >= words) return;
+    pull(const __grid_constant__ PassView view, const __grid_constant__ BandView band, int matrix_bank) {
+  const uint32_t words = words_in_row(view, band, blockIdx.y);
+  // Even a band with nothing to fetch must wait for its order.
+  if (blockIdx.x * blockDim.x >= words && blockIdx.x + blockIdx.y > 0) return;
   admit_next_kernel();
 
   __shared__ uint32_t order;
-  if (threadIdx.x == 0) order = await_order(view, matrix_bank);
+  if (threadIdx.x == 0) order = await_order(view, band.number, matrix_bank);
   __syncthreads();
-  const uint32_t word = thread_number();
-  if ((order & kLiveBit) == 0 || word >= words) return;
+  if ((order & kLiveBit) == 0 || thread_number() >= words) return;
 
-  if (for_control) return fetch_control_word(view, word);
+  if (blockIdx.y == view.sensor_count) return fetch_control_word(view, thread_number());
   if (!is_present(order, blockIdx.y)) return;
-  const SensorView& sensor = sensors.at[blockIdx.y];
+  const SensorBand& sensor = band.sensors[blockIdx.y];
+  const void* frame = (order & kInPlaceBit) != 0 ? view.state->frame_in_place : sensor.frame;
+  const uint32_t word = sensor.first_word + thread_number();
   with_value_type(sensor.dtype, [&](auto zero) {
     FrameWord<decltype(zero)> fetched;
-    fetched.load(sensor, sensor.frame, tables_of(view, order), word);
+    fetched.load(sensor, frame, tables_of(view, order), word);
     fetched.store_in_image(sensor, word);
   });
 }
@@ -101,7 +120,7 @@ template <bool kModal>
 __global__ void command(const __grid_constant__ PassView view) {
   const uint32_t at = thread_number();
   const uint32_t output = at < view.output_count ? at : 0;
-  const uint32_t order = view.state->order;
+  const uint32_t order = last_order(view);
   const uint32_t lit_boxes = view.state->lit_boxes[at % kMaxListEntries];
   const auto from_table = [&](uint32_t offset) {
     const float values[] = {view.tables[0][offset + output], view.tables[1][offset + output]};
@@ -124,7 +143,7 @@ __global__ void command(const __grid_constant__ PassView view) {
 __global__ void deliver(const __grid_constant__ PassView view) {
   const uint32_t at = thread_number();
   const float value = view.mapped[at < view.mapped_count ? at : 0];
-  const bool live = (view.state->order & kLiveBit) != 0;
+  const bool live = (last_order(view) & kLiveBit) != 0;
   if (live && at < view.mapped_count) send(view.replies.correction + at, value);
   if (at == 0) view.state->ends_ns[StampLayout().commanded()] = clock_ns();
 }
@@ -136,9 +155,9 @@ template <NextPass::Kind kKind>
 __global__ void conclude(const __grid_constant__ PassView view, int matrix_bank, NextPass next_pass) {
   const uint32_t at = thread_number();
   PassState& state = *view.state;
-  const uint32_t order = state.order;
+  const uint32_t order = last_order(view);
   const bool live = (order & kLiveBit) != 0;
-  if (live && at < view.slope_count) send(view.replies.slopes + at, view.columns[at]);
+  if (live && at < view.slope_count) send(view.replies.slopes + at, view.columns[view.slope_places[at]]);
   if (live && at < view.flux_count) send(view.replies.flux + at, view.flux[at]);
   if (live && at < view.row_count) send(view.replies.products + at, view.products[at]);
   if (live && at < StampLayout().count()) {
@@ -147,11 +166,10 @@ __global__ void conclude(const __grid_constant__ PassView view, int matrix_bank,
            stamp_of(max(state.ends_ns[at], state.ends_ns[StampLayout::kOrderSeen])));
   }
   if (at < view.sensor_count) state.lit_boxes[at] = 0;
+  if (at <= view.last_band) state.bands[at].relay = state.bands[at].arrivals = 0;
   if (at != 0) return;
 
-  state.relay = 0;
-  state.arrivals = 0;
-  if (live) state.answered_ticket = order & kTicketBits;
+  if (live) state.answered_attempt = state.attempt;
   const bool running = (order & kStopBit) == 0;
   const int next_bank = bank_in(order, kMatrixBankBit);
   if constexpr (kKind == NextPass::Kind::while_node) {
@@ -169,14 +187,13 @@ __global__ void conclude(const __grid_constant__ PassView view, int matrix_bank,
 
 // False once the host has gone on without asking for this side product.
 __device__ bool await_side_request(const PassView& view, const SideView& side) {
-  const uint32_t order = view.state->order;
-  if ((order & kLiveBit) == 0) return false;
+  if ((last_order(view) & kLiveBit) == 0) return false;
   while (true) {
     // Acquires the vector.
-    const uint32_t doorbell = HostWord(*view.doorbell).load(cuda::memory_order_acquire);
-    if ((doorbell & kSidesOpenBit) == 0 || ((doorbell ^ order) & kTicketBits) != 0) return false;
-    if ((doorbell & kSideAskedBit) != 0 && doorbell % kTableBankBit >= side.bit)
-      return (doorbell & side.bit) != 0;
+    const Order asked = acquire_order(view.doorbell);
+    if ((asked.bits & kSidesOpenBit) == 0 || asked.attempt != view.state->attempt) return false;
+    if ((asked.bits & kSideAskedBit) != 0 && asked.bits % kReleasedBand >= side.bit)
+      return (asked.bits & side.bit) != 0;
   }
 }
 
@@ -203,15 +220,15 @@ constexpr ConcludeKernel kConcludeKernels[] = {conclude<NextPass::Kind::nothing>
 
 }  // namespace
 
-void enqueue_pull(const PassView& view, const SensorViews& sensors, int matrix_bank, cudaStream_t stream) {
-  size_t words = control_words(view);
-  for (uint32_t at = 0; at < view.sensor_count; ++at)
-    words = std::max<size_t>(words, sensors.at[at].frame_words);
+void enqueue_pull(const PassView& view, const BandView& band, int matrix_bank, cudaStream_t stream) {
+  size_t words = 0;
+  for (uint32_t row = 0; row <= view.sensor_count; ++row)
+    words = std::max<size_t>(words, words_in_row(view, band, row));
   // Every block polls the relay, so a large frame gets larger blocks rather than more of them.
   constexpr size_t kWantedBlocks = 96;
   unsigned threads = kThreads;
   while (threads < kMostPullThreads && words > kWantedBlocks * threads) threads *= 2;
-  pull<<<dim3(blocks_for(words, threads), view.sensor_count + 1), threads, 0, stream>>>(view, sensors,
+  pull<<<dim3(blocks_for(words, threads), view.sensor_count + 1), threads, 0, stream>>>(view, band,
                                                                                         matrix_bank);
 }
 

@@ -1,7 +1,6 @@
 #include "gpu/cuda/graph/launcher.hpp"
 
 #include <algorithm>
-#include <atomic>
 
 namespace aortc {
 namespace {
@@ -45,11 +44,9 @@ cudaGraph_t append_loop(cudaGraph_t graph, cudaGraphNode_t& last, cudaGraphCondi
 
 }  // namespace
 
-Launcher::Launcher(const PassView& view, const SensorViews& sensors, const PassMatrices& matrices,
-                   const Context& context, Launch launch)
-    : view_(view),
-      sensors_(sensors),
-      matrices_(matrices),
+Launcher::Launcher(PassPlan plan, Doorbell& doorbell, const Context& context, Launch launch)
+    : plan_(std::move(plan)),
+      doorbell_(doorbell),
       context_(context),
       launch_(launch),
       stream_(make_stream()),
@@ -58,7 +55,7 @@ Launcher::Launcher(const PassView& view, const SensorViews& sensors, const PassM
   AORTC_CHECK_CUDA(load_kernels(), "load its kernels");
   AORTC_CHECK_CUDA(load_sensor_kernels(), "load its kernels");
   // cuBLAS loads its own on first use, which must not be during capture. A pass asked to stop runs idle.
-  std::atomic_ref(*view_.doorbell).store(kStopBit);
+  doorbell_.ring(kStopBit);
   const bool warmed = enqueue_pass(0, {}) && enqueue_pass(1, {}) && enqueue_sides(0) && enqueue_sides(1);
   AORTC_CHECK_CUDA(cudaStreamSynchronize(stream_.get()), "run its kernels");
   if (!warmed)
@@ -73,11 +70,11 @@ Launcher::Launcher(const PassView& view, const SensorViews& sensors, const PassM
                                                                                  : 0))
     AORTC_CHECK_CUDA(cudaGraphLaunch(graph.get(), stream_.get()), "launch the graph");
   AORTC_CHECK_CUDA(cudaStreamSynchronize(stream_.get()), "run the graph");
-  std::atomic_ref(*view_.doorbell).store(0);
+  doorbell_.ring(0);
 }
 
 Launcher::~Launcher() {
-  std::atomic_ref(*view_.doorbell).store(kStopBit);
+  doorbell_.ring(kStopBit);
   context_.select();
   cudaStreamSynchronize(stream_.get());
 }
@@ -109,17 +106,45 @@ std::optional<std::string> Launcher::failure() const {
   return "the persistent graph has ended";
 }
 
-bool Launcher::multiply(const MatrixBanks& matrix, int bank, const float* vector, float* product) noexcept {
-  return matrix.rows == 0 ||
-         blas_.multiply(matrix.values[bank], matrix.rows, matrix.columns, matrix.pitch, vector, product);
+bool Launcher::multiply(const MatrixBanks& matrix, int bank, const float* vector, float* product,
+                        bool adds) noexcept {
+  return matrix.rows == 0 || matrix.columns == 0 ||
+         blas_.multiply(matrix.values[bank], matrix.rows, matrix.columns, matrix.pitch, vector, product,
+                        adds);
+}
+
+// What is enqueued on one stream from now on waits for what the other has so far. Errors are left for
+// cudaGetLastError.
+void Launcher::order_after(const Stream& later, const Stream& earlier) noexcept {
+  if (later == earlier) return;
+  cudaEventRecord(event_.get(), earlier.get());
+  cudaStreamWaitEvent(later.get(), event_.get());
+}
+
+// The pulls follow one another on a stream of their own, so that PCIe stays busy. The last band's slopes
+// follow its pull directly, where they can start early.
+bool Launcher::enqueue_bands(int matrix_bank) noexcept {
+  const Stream& pulls = plan_.bands.size() > 1 ? pull_stream_ : stream_;
+  order_after(pulls, stream_);
+  for (const BandLaunch& band : plan_.bands) {
+    const bool is_last = band.view.number == plan_.view.last_band;
+    const Stream& slopes = is_last ? pulls : slope_stream_;
+    enqueue_pull(plan_.view, band.view, matrix_bank, pulls.get());
+    order_after(slopes, pulls);
+    enqueue_slopes(plan_.view, band.view, overlap_ && is_last, slopes.get());
+    order_after(stream_, slopes);
+    if (!multiply(band.matrix, matrix_bank, band.vector, plan_.view.products, band.view.number > 0))
+      return false;
+  }
+  return true;
 }
 
 bool Launcher::enqueue_side(Side side, int matrix_bank) noexcept {
-  const auto& [view, matrix] = matrices_.sides[index_of(side)];
+  const auto& [view, matrix] = plan_.sides[index_of(side)];
   if (matrix.rows == 0) return true;
-  enqueue_receive(view_, view, stream_.get());
+  enqueue_receive(plan_.view, view, stream_.get());
   const bool multiplied = multiply(matrix, matrix_bank, view.vector, view.result);
-  if (multiplied) enqueue_answer(view_, view, stream_.get());
+  if (multiplied) enqueue_answer(plan_.view, view, stream_.get());
   return cudaGetLastError() == cudaSuccess && multiplied;
 }
 
@@ -129,13 +154,12 @@ bool Launcher::enqueue_sides(int matrix_bank) noexcept {
 
 bool Launcher::enqueue_pass(int matrix_bank, const NextPass& next_pass) noexcept {
   cudaStream_t stream = stream_.get();
-  enqueue_pull(view_, sensors_, matrix_bank, stream);
-  enqueue_slopes(view_, sensors_, overlap_, stream);
-  bool multiplied = multiply(matrices_.matrix, matrix_bank, view_.columns, view_.products);
-  if (multiplied) enqueue_command(view_, stream);
-  multiplied = multiplied && multiply(matrices_.modes_to_commands, matrix_bank, view_.modes, view_.mapped);
-  if (multiplied && view_.mapped_count > 0) enqueue_deliver(view_, stream);
-  if (multiplied) enqueue_conclude(view_, matrix_bank, next_pass, stream);
+  bool multiplied = enqueue_bands(matrix_bank);
+  if (multiplied) enqueue_command(plan_.view, stream);
+  multiplied =
+      multiplied && multiply(plan_.modes_to_commands, matrix_bank, plan_.view.modes, plan_.view.mapped);
+  if (multiplied && plan_.view.mapped_count > 0) enqueue_deliver(plan_.view, stream);
+  if (multiplied) enqueue_conclude(plan_.view, matrix_bank, next_pass, stream);
   if (is_persistent(launch_)) multiplied = multiplied && enqueue_sides(matrix_bank);
   return cudaGetLastError() == cudaSuccess && multiplied;
 }

@@ -4,7 +4,9 @@
 #include <array>
 #include <optional>
 #include <string>
+#include <vector>
 
+#include "gpu/cuda/common/doorbell.hpp"
 #include "gpu/cuda/graph/blas.hpp"
 #include "gpu/cuda/graph/kernels.hpp"
 #include "gpu/cuda/runtime/context.hpp"
@@ -22,15 +24,23 @@ struct SideLaunch {
   MatrixBanks matrix;
 };
 
-struct PassMatrices {
-  MatrixBanks matrix, modes_to_commands;
+struct BandLaunch {
+  BandView view;
+  MatrixBanks matrix;
+  const float* vector;
+};
+
+// The kernels and products of a pass.
+struct PassPlan {
+  PassView view;
+  std::vector<BandLaunch> bands;
+  MatrixBanks modes_to_commands;
   std::array<SideLaunch, kSideCount> sides;
 };
 
 class Launcher {
  public:
-  Launcher(const PassView& view, const SensorViews& sensors, const PassMatrices& matrices,
-           const Context& context, Launch launch);
+  Launcher(PassPlan plan, Doorbell& doorbell, const Context& context, Launch launch);
   // Rings the doorbell for a stop and waits for the GPU.
   ~Launcher();
   Launcher(const Launcher&) = delete;
@@ -45,7 +55,10 @@ class Launcher {
   std::optional<std::string> failure() const;
 
  private:
-  bool multiply(const MatrixBanks& matrix, int bank, const float* vector, float* product) noexcept;
+  bool multiply(const MatrixBanks& matrix, int bank, const float* vector, float* product,
+                bool adds = false) noexcept;
+  void order_after(const Stream& later, const Stream& earlier) noexcept;
+  bool enqueue_bands(int matrix_bank) noexcept;
   bool enqueue_side(Side side, int matrix_bank) noexcept;
   bool enqueue_sides(int matrix_bank) noexcept;
   bool enqueue_pass(int matrix_bank, const NextPass& next_pass) noexcept;
@@ -54,13 +67,14 @@ class Launcher {
   void build_while_node();
   void build_tail_launch();
 
-  const PassView view_;
-  const SensorViews sensors_;
-  const PassMatrices matrices_;
+  const PassPlan plan_;
+  Doorbell& doorbell_;
   const Context& context_;
   const Launch launch_;
   const bool overlap_ = kernels_can_overlap();
   Stream stream_;
+  Stream pull_stream_ = make_stream(), slope_stream_ = make_stream();  // used only with several bands
+  StreamEvent event_ = make_event();
   Blas blas_;
   DeviceArray<cudaGraphExec_t> device_graphs_;
   std::array<GraphExec, 2> graphs_;

@@ -9,12 +9,6 @@ namespace {
 constexpr unsigned kPointThreads = kWarp * kWarp;
 constexpr unsigned kMostPointBlocks = 16;
 
-__device__ void prefetch(const float* value) { asm volatile("prefetch.L1 [%0];" : : "l"(value)); }
-
-__device__ SlopeTarget target_of(const PassView& view, const SensorView& sensor, const float* tables) {
-  return {sensor.layout, tables + view.offsets.reference, view.columns, view.flux + sensor.first_flux};
-}
-
 __device__ void report_block(const PassView& view, uint32_t lit) {
   if (threadIdx.x != 0) return;
   atomicAdd(&view.state->lit_boxes[blockIdx.y], lit);
@@ -23,8 +17,8 @@ __device__ void report_block(const PassView& view, uint32_t lit) {
 
 // Lanes without a box walk an empty one, so that every warp stays whole for the shuffles.
 template <bool kOnlyCog>
-__global__ void centroid(const __grid_constant__ PassView view, const __grid_constant__ SensorViews sensors) {
-  const SensorView& sensor = sensors.at[blockIdx.y];
+__global__ void centroid(const __grid_constant__ PassView view, const __grid_constant__ BandView band) {
+  const SensorBand& sensor = band.sensors[blockIdx.y];
   const int lanes = 1 << sensor.lanes_per_box_log2;
   const int lane = threadIdx.x & (lanes - 1);
   const uint32_t slot = thread_number() >> sensor.lanes_per_box_log2;
@@ -32,17 +26,17 @@ __global__ void centroid(const __grid_constant__ PassView view, const __grid_con
   const bool in_use = number != kNoBox;
   const Box box = in_use ? sensor.boxes[number] : Box{};
   const uint32_t image_start = !kOnlyCog && in_use && sensor.indices != nullptr ? sensor.indices[number] : 0;
+  const uint32_t x = sensor.layout.first_x + number * sensor.layout.stride;
+  const uint32_t y = sensor.layout.first_y + number * sensor.layout.stride;
+  const uint32_t place = in_use ? view.slope_places[x] : 0;
   await_previous_kernel();
   if (leads_grid()) view.state->ends_ns[StampLayout().fetched()] = clock_ns();
-  const uint32_t order = view.state->order;
+  const uint32_t order = view.state->bands[band.number].order;
   const float* tables = tables_of(view, order);
   const auto rule = *reinterpret_cast<const SensorRule*>(tables + sensor.rule_offset);
   const BoxRule own = reinterpret_cast<const BoxRule*>(tables + sensor.box_rules_offset)[in_use ? number : 0];
-  const SlopeTarget target = target_of(view, sensor, tables);
-  if (in_use) {
-    prefetch(target.reference + sensor.layout.first_x + number * sensor.layout.stride);
-    prefetch(target.reference + sensor.layout.first_y + number * sensor.layout.stride);
-  }
+  const float reference[] = {in_use ? tables[view.offsets.reference + x] : 0,
+                             in_use ? tables[view.offsets.reference + y] : 0};
 
   const LaneWalker walker{box.width, box.height, lane, lanes};
   const BoxInput input{sensor.pixels + corner_of(box, sensor.width), static_cast<int>(sensor.width),
@@ -57,24 +51,31 @@ __global__ void centroid(const __grid_constant__ PassView view, const __grid_con
   }
   if (!is_present(order, blockIdx.y)) spot.flux = 0;
 
-  const bool lit = in_use && lane == 0 && store_spot(spot, rule.min_flux, own.slope_weight, number, target);
+  const bool lit =
+      in_use && lane == 0 &&
+      store_spot(spot, rule.min_flux, own.slope_weight, 0,
+                 {{0, 1, 0}, reference, view.columns + place, view.flux + sensor.first_flux + number});
   const int lit_here = __syncthreads_count(lit);
   report_block(view, lit_here);
 }
 
 __global__ void __launch_bounds__(kPointThreads)
-    measure_points(const __grid_constant__ PassView view, const __grid_constant__ SensorViews sensors) {
-  const SensorView& sensor = sensors.at[blockIdx.y];
+    measure_points(const __grid_constant__ PassView view, const __grid_constant__ BandView band) {
+  const SensorBand& sensor = band.sensors[blockIdx.y];
   const PointInput input = point_input(sensor);
   await_previous_kernel();
-  if (leads_grid() && !view.has_boxes) view.state->ends_ns[StampLayout().fetched()] = clock_ns();
+  if (leads_grid() && !band.has_boxes) view.state->ends_ns[StampLayout().fetched()] = clock_ns();
   if (blockIdx.x * kPointThreads >= input.count) return;
-  const uint32_t order = view.state->order;
+  const uint32_t order = view.state->bands[band.number].order;
   const float* tables = tables_of(view, order);
   const float min_flux = reinterpret_cast<const SensorRule*>(tables + sensor.rule_offset)->min_flux;
 
   const float flux = shared_flux<kPointThreads>(input);
-  const SlopeTarget target = target_of(view, sensor, tables);
+  const uint32_t first = sensor.layout.first_x;
+  const SlopeTarget target{{0, sensor.layout.first_y - first, sensor.layout.stride},
+                           tables + view.offsets.reference + first,
+                           view.columns + view.slope_places[first],
+                           view.flux + sensor.first_flux};
   float lit = 0;  // small whole numbers, which float32 adds exactly
   for (uint32_t point = thread_number(); point < input.count; point += gridDim.x * kPointThreads) {
     lit += store_point(input, point, flux, is_present(order, blockIdx.y), min_flux, target) ? 1.0F : 0.0F;
@@ -82,16 +83,16 @@ __global__ void __launch_bounds__(kPointThreads)
   report_block(view, static_cast<uint32_t>(sum_of_block<kPointThreads>(lit)));
 }
 
-using SensorKernel = void (*)(PassView, SensorViews);
+using SensorKernel = void (*)(PassView, BandView);
 
 }  // namespace
 
-void enqueue_slopes(const PassView& view, const SensorViews& sensors, bool overlap, cudaStream_t stream) {
+void enqueue_slopes(const PassView& view, const BandView& band, bool overlap, cudaStream_t stream) {
   size_t lanes = 0;
   uint32_t points = 0;
   bool only_cog = true;
   for (uint32_t at = 0; at < view.sensor_count; ++at) {
-    const SensorView& sensor = sensors.at[at];
+    const SensorBand& sensor = band.sensors[at];
     lanes = std::max(lanes, size_t{sensor.slot_count} << sensor.lanes_per_box_log2);
     points = std::max(points, sensor.point_count);
     only_cog = only_cog && sensor.method == CentroidMethod::cog;
@@ -102,7 +103,7 @@ void enqueue_slopes(const PassView& view, const SensorViews& sensors, bool overl
     early.val.programmaticStreamSerializationAllowed = 1;
     const cudaLaunchConfig_t config{
         dim3(blocks, view.sensor_count), dim3(threads), 0, stream, &early, overlap ? 1U : 0U};
-    cudaLaunchKernelEx(&config, kernel, view, sensors);
+    cudaLaunchKernelEx(&config, kernel, view, band);
     overlap = false;  // only the pull kernel admits its successor early
   };
   if (lanes > 0) launch(only_cog ? centroid<true> : centroid<false>, blocks_for(lanes, kThreads), kThreads);

@@ -1,6 +1,7 @@
 // How the resident kernel's blocks receive the host's orders and pass values to one another.
 #pragma once
 
+#include "gpu/cuda/common/acquire_order.cuh"
 #include "gpu/cuda/common/device_clock.cuh"
 #include "gpu/cuda/common/send.cuh"
 #include "gpu/plan/layout.hpp"
@@ -19,21 +20,6 @@ extern __shared__ uint4 on_chip[];
 // - The host's writes lie in its own coherent memory, and were visible before the doorbell was.
 // - A copy is made of the value that was acquired, so it cannot come sooner.
 // - A block reads the host's memory past the caches, and only after its own acquire at the system's scope.
-
-__device__ inline Order order_of(uint64_t word, uint64_t detail) {
-  return {static_cast<uint32_t>(word), static_cast<uint32_t>(word >> 32), detail};
-}
-
-// The host stores the doorbell's detail and then its word, and this loads both at once. It never finds a new
-// word with an old detail, because an aligned load of 16 bytes is one read of one coherent cache line.
-__device__ inline Order acquire_order(const Order* place) {
-  uint64_t word = 0, detail = 0;
-  asm volatile("{ .reg .b128 whole; ld.acquire.sys.global.b128 whole, [%2]; mov.b128 {%0, %1}, whole; }"
-               : "=l"(word), "=l"(detail)
-               : "l"(place)
-               : "memory");
-  return order_of(word, detail);
-}
 
 // This orders nothing, so it may be followed only by reads of tagged values.
 __device__ inline Order load_order(const Order* place) {

@@ -5,6 +5,7 @@
 #include <cuda_fp16.h>
 
 #include "gpu/cuda/resident/exchange.cuh"
+#include "pipeline/sensor/point_arithmetic.hpp"
 
 namespace aortc::resident {
 
@@ -168,12 +169,12 @@ class ProductBlock {
     float sum = 0;
     valid = valid && add_part<false>(share, view_.feedback, sum);
     if constexpr (kLoneSensor) {
-      valid = valid && add_part<kHalfSlopes>(share, view_.sensors[0].part, sum);
+      valid = valid && add_sensor(share, view_.sensors[0], sum);
     } else {
       uint32_t steps_done = 0;  // of the sensor whose number this lane has
       valid = valid && (share.idle || run_ahead(share, steps_done));
       for (uint32_t at = 0; valid && at < view_.sensor_count; ++at)
-        valid = add_part<kHalfSlopes>(share, view_.sensors[at].part, sum, __shfl_sync(~0U, steps_done, at));
+        valid = add_sensor(share, view_.sensors[at], sum, __shfl_sync(~0U, steps_done, at));
     }
     if (!sum_over_warps(view_.products, valid && attempt_.await_final(), sum)) return false;
 
@@ -255,6 +256,24 @@ class ProductBlock {
     for (uint32_t turn = 0; turn < kWarps; ++turn)
       sum += turn < turns ? warp_sums[panel * turns + turn][threadIdx.x % kTileRows] : 0;
     return all_valid;
+  }
+
+  // Of the warps that share a panel, the first subtracts the reference's product.
+  __device__ bool add_sensor(const Share& share, const SensorPlace& sensor, float& sum,
+                             uint32_t steps_done = 0) {
+    float own = 0;
+    if (!add_part<kHalfSlopes>(share, sensor.part, own, steps_done)) return false;
+    if (sensor.divided && !share.idle) {
+      const uint32_t row = share.panel * kTileRows + threadIdx.x % kWarp / 2;
+      const float reference_product = share.turn == 0 ? attempt_.tables()[sensor.reference_product + row] : 0;
+      float flux[1];
+      if (!attempt_.await_final() ||
+          !attempt_.await_values(sensor.lit_flux, kBlockThreads, threadIdx.x / kWarp * kWarp, 0, flux))
+        return false;
+      own = divided_product(own, flux[0], reference_product);
+    }
+    sum += own;
+    return true;
   }
 
   template <bool kHalf>

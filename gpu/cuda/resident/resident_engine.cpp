@@ -4,6 +4,7 @@
 #include "gpu/plan/box_records.hpp"
 #include "gpu/plan/readout.hpp"
 #include "gpu/plan/tiles.hpp"
+#include "pipeline/product/reference_products.hpp"
 
 namespace aortc {
 namespace resident {
@@ -19,10 +20,9 @@ DeviceFigures figures_of(int device, uint32_t multiprocessors) {
 class ResidentEngine final : public GpuEngine {
  public:
   ResidentEngine(const Parameters& parameters, const ResidentOptions& options)
-      : GpuEngine(parameters, options.place, options.group_boxes),
+      : GpuEngine(parameters, options.place),
         device_(figures_of(options.place.device, context_.multiprocessors())),
         plan_(parameters, device_, options, table_layout_),
-        doorbell_(1),
         mailboxes_(plan_.blocks()),
         exchange_(plan_.exchange_size),
         jobs_(plan_.jobs.size()),
@@ -96,7 +96,7 @@ class ResidentEngine final : public GpuEngine {
 
   void begin(size_t sensor) noexcept override {
     readout_.set_rows(sensor, 0);
-    if (lone_sensor()) set_detail(0);
+    if (lone_sensor()) doorbell_.set_detail(0);
     if (!has_begun(sensor)) return;
     void_attempt();
     release_jobs();
@@ -108,13 +108,13 @@ class ResidentEngine final : public GpuEngine {
   }
 
   bool take_in_place(const void* frame) noexcept override {
-    if (lone_sensor()) set_detail(reinterpret_cast<uintptr_t>(frame));
+    if (lone_sensor()) doorbell_.set_detail(reinterpret_cast<uintptr_t>(frame));
     return lone_sensor();
   }
 
   void rearm() noexcept override {
     GpuEngine::rearm();
-    set_detail(0);
+    doorbell_.set_detail(0);
     start_afresh();
   }
 
@@ -152,26 +152,17 @@ class ResidentEngine final : public GpuEngine {
     return true;
   }
 
-  // Releases the inputs and the rearmed replies to the kernel.
   void ring(uint32_t bits) noexcept {
-    std::atomic_ref(*reinterpret_cast<uint64_t*>(doorbell_.data()))
-        .store(uint64_t{bits | active_.banks} << 32 | attempt_, std::memory_order_release);
+    doorbell_.ring(bits | active_.banks);
     rung_ = true;
-  }
-
-  // The kernel sees the detail with the next ring(). The GPU polls this line, so it is written only for a
-  // change.
-  void set_detail(uint64_t detail) noexcept {
-    if (std::exchange(detail_, detail) != detail)
-      std::atomic_ref(doorbell_.data()->detail).store(detail, std::memory_order_release);
   }
 
   bool has_begun(size_t sensor) const noexcept { return released_ && readout_.has_begun(*released_, sensor); }
 
   void void_attempt() noexcept {
-    ++attempt_;
+    doorbell_.next_attempt();
     released_.reset();
-    if (!lone_sensor()) set_detail(0);
+    if (!lone_sensor()) doorbell_.set_detail(0);
     rung_ = false;
   }
 
@@ -188,7 +179,7 @@ class ResidentEngine final : public GpuEngine {
       const Readout::Progress progress = readout_.progress();
       if (released_ && released_->sum == progress.sum) return;
       released_ = progress;
-      if (!lone_sensor()) set_detail(progress.fields);
+      if (!lone_sensor()) doorbell_.set_detail(progress.fields);
       ring(1 + progress.sum);
     } else if (!rung_) {
       ring(0);
@@ -197,7 +188,7 @@ class ResidentEngine final : public GpuEngine {
 
   View whole_view() {
     View view = plan_.view;
-    view.doorbell = doorbell_.data();
+    view.doorbell = doorbell_.on_gpu();
     view.mailboxes = mailboxes_.data();
     view.exchange = exchange_.data();
     view.jobs = jobs_.data();
@@ -227,13 +218,13 @@ class ResidentEngine final : public GpuEngine {
     TileBank& tiles = tile_banks_[matrix_bank];
     if (with_matrices) tiles.update(plan_, parameters, tile_sink(matrix_bank));
     upload_tables(parameters, table_bank);
-    record_banks_[table_bank].update(plan_, parameters, tiles.scales(), table_writer(table_bank));
+    record_banks_[table_bank].update(plan_, parameters, tiles.scales(), reference_products_.of(parameters),
+                                     table_writer(table_bank));
     return {&parameters, banks};
   }
 
   const DeviceFigures device_;
   const Plan plan_;
-  PinnedArray<Order> doorbell_;
   DeviceArray<Mailbox> mailboxes_;
   DeviceArray<Tagged> exchange_;
   DeviceArray<Job> jobs_;
@@ -242,16 +233,15 @@ class ResidentEngine final : public GpuEngine {
   std::array<DeviceArray<uint4>, 2> matrices_;
   std::array<TileBank, 2> tile_banks_;
   std::array<RecordBank, 2> record_banks_;
+  ReferenceProducts reference_products_;
   Stream stream_;
   View view_{};
   Generation active_{}, staged_{};
 
-  uint32_t attempt_ = 1;                       // the exchange begins as zeros
   std::optional<Readout::Progress> released_;  // empty until the feedback has been released
   bool rung_ = false;                          // for this attempt
   bool feedback_ready_ = false;
   Readout readout_;
-  uint64_t detail_ = 0;
   uint32_t crash_bit_ = 0;
 
   std::optional<PersistentKernelScope> kernel_scope_;

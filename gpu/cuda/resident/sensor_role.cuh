@@ -26,24 +26,26 @@ class SensorJob {
     const BoxRecord first = of_boxes ? record_from(job_.first) : BoxRecord{};
     if (!attempt_.await_release_in_block({job_.sensor, job_.progress})) return false;
 
-    const bool measures = of_boxes || job_.kind == Job::Kind::points;
+    const bool measures = of_boxes || job_.kind == Job::Kind::divide;
     const bool in_band = job_.kind == Job::Kind::band;
     uint32_t first_pixel = 0;
     if (in_band) {
       first_pixel = fetch_band();
     } else if (job_.kind == Job::Kind::fetch) {
       fetch_into_image();
+    } else if (job_.kind == Job::Kind::signals) {
+      fetch_points(rule.min_flux);
     } else if (!measures) {
       relay_values();
     } else if (!await_image()) {
       return false;
     }
-    if (is_clock_thread()) fetched = stamp_now();
+    if (is_clock_thread() && job_.kind != Job::Kind::divide) fetched = stamp_now();
     if (!measures) return true;
 
     const auto* band = reinterpret_cast<const float*>(on_chip);
     if (!of_boxes) {
-      measure_points(rule.min_flux);
+      divide_points(rule.min_flux);
     } else if (in_band && sensor_.method == CentroidMethod::cog && rule.peak_fraction == 0) {
       measure_boxes<true>(band, first_pixel, rule, first);
     } else {
@@ -118,9 +120,13 @@ class SensorJob {
       fetch<Raw>(
           [&](const FrameWord<Raw>& fetched, uint32_t word) { fetched.store_in_image(sensor_, word); });
     });
+    release_pixels();
+  }
+
+  __device__ void release_pixels() const {
     __syncthreads();
     if (threadIdx.x != 0) return;
-    __threadfence();  // releases the block's pixels
+    __threadfence();
     attempt_.publish(view_.at.fetched + number_, 0);
   }
 
@@ -172,31 +178,83 @@ class SensorJob {
     }
   }
 
-  __device__ void measure_points(float min_flux) const {
-    const PointInput input = point_input(sensor_);
-    const SlopeLayout& layout = sensor_.layout;
-    const SlopeTarget target{layout, tables_ + view_.offsets.reference, view_.point_slopes,
-                             view_.point_flux + sensor_.first_flux};
-    const bool measured = present() && !view_.floor;
-    const float flux = measured ? shared_flux<kBlockThreads>(input) : 0;
-    const auto publish_slope = [&](uint32_t slope) {
-      const float value = target.slopes[slope];
-      const uint32_t column = slope - layout.first_x;
+  __device__ bool measures_light() const { return present() && !view_.floor; }
+
+  __device__ SlopeTarget point_target() const {
+    return {sensor_.layout, tables_ + view_.offsets.reference, view_.point_slopes,
+            view_.point_flux + sensor_.first_flux};
+  }
+
+  // Fetches the pixels of one point into the sensor's image. Neighbouring lanes have neighbouring points, so
+  // their loads join on the bus.
+  template <class Raw>
+  __device__ void fetch_point(const PointInput& input, uint32_t point) const {
+    const auto* frame = static_cast<const Raw*>(attempt_.frame(job_.sensor));
+    const int pupils = input.type == SensorType::pyramid ? 4 : 1;
+    const uint32_t from_corner = input.points[point];
+    float raw[4], dark[4], flat[4];
+#pragma unroll
+    for (int at = 0; at < 4; ++at) {
+      if (at >= pupils) continue;
+      const uint32_t pixel = input.corners[at] + from_corner;
+      const uint32_t sent = sensor_.sent_places != nullptr ? sensor_.sent_places[pixel] : pixel;
+      raw[at] = static_cast<float>(__ldcv(frame + sent));
+      dark[at] = tables_[sensor_.dark_offset + sent];
+      flat[at] = tables_[sensor_.flat_offset + sent];
+    }
+#pragma unroll
+    for (int at = 0; at < 4; ++at) {
+      if (at < pupils)
+        sensor_.pixels[input.corners[at] + from_corner] = calibrated_pixel(raw[at], dark[at], flat[at]);
+    }
+  }
+
+  __device__ void publish_columns(uint32_t point, float x, float y) const {
+    const auto publish = [&](uint32_t column, float value) {
       attempt_.publish(place_.part.first_column + column,
                        value * tables_[place_.part.column_scales + column]);
-      attempt_.publish(view_.at.slopes + slope, value);
     };
+    if (sensor_.type != SensorType::pyramid) return publish(point, x);
+    publish(2 * point, x);
+    publish(2 * point + 1, y);
+  }
+
+  // Finds the slopes of a point for the reporter, and returns them.
+  __device__ float2 report_point(const PointInput& input, uint32_t point, float flux, float min_flux) const {
+    const SlopeTarget target = point_target();
+    store_point(input, point, flux, measures_light(), min_flux, target);
+    const uint32_t x = target.layout.first_x + point * target.layout.stride;
+    const uint32_t y = target.layout.first_y + point * target.layout.stride;
+    const float2 slopes{target.slopes[x], target.slopes[y]};
+    attempt_.publish(view_.at.slopes + x, slopes.x);
+    if (y != x) attempt_.publish(view_.at.slopes + y, slopes.y);
+    if (point < place_.fluxes)
+      attempt_.publish(view_.at.flux + sensor_.first_flux + point, target.flux[point]);
+    return slopes;
+  }
+
+  __device__ void fetch_points(float min_flux) const {
+    const PointInput input = point_input(sensor_);
     for (uint32_t point = job_.first + threadIdx.x; point < job_.end; point += kBlockThreads) {
-      store_point(input, point, flux, measured, min_flux, target);
-      if (sensor_.type == SensorType::pyramid) {
-        publish_slope(layout.first_x + point * layout.stride);
-        publish_slope(layout.first_y + point * layout.stride);
+      if (present()) with_value_type(sensor_.dtype, [&]<class Raw>(Raw) { fetch_point<Raw>(input, point); });
+      if (place_.divided) {
+        const Spot signal = input.signal_at(point);
+        publish_columns(point, signal.x, signal.y);
       } else {
-        publish_slope(layout.first_x + point);
+        const float2 slopes = report_point(input, point, input.shared_flux(0), min_flux);
+        publish_columns(point, slopes.x, slopes.y);
       }
-      if (point < place_.fluxes)
-        attempt_.publish(view_.at.flux + sensor_.first_flux + point, target.flux[point]);
     }
+    if (place_.divided) release_pixels();
+  }
+
+  __device__ void divide_points(float min_flux) const {
+    const PointInput input = point_input(sensor_);
+    const float flux = measures_light() ? shared_flux<kBlockThreads>(input) : 0;
+    if (job_.first == 0 && threadIdx.x % kWarp == 0)
+      attempt_.publish(place_.lit_flux + threadIdx.x, chosen(is_lit(flux, min_flux), flux, 0));
+    for (uint32_t point = job_.first + threadIdx.x; point < job_.end; point += kBlockThreads)
+      report_point(input, point, flux, min_flux);
   }
 
   const View& view_;

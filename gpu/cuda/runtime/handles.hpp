@@ -25,6 +25,7 @@ template <class Handle, auto destroy>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroy<destroy>>;
 
 using Stream = Owned<cudaStream_t, cudaStreamDestroy>;
+using StreamEvent = Owned<cudaEvent_t, cudaEventDestroy>;
 using Graph = Owned<cudaGraph_t, cudaGraphDestroy>;
 using GraphExec = Owned<cudaGraphExec_t, cudaGraphExecDestroy>;
 
@@ -32,6 +33,12 @@ inline Stream make_stream() {
   cudaStream_t stream = nullptr;
   AORTC_CHECK_CUDA(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "create a stream");
   return Stream(stream);
+}
+
+inline StreamEvent make_event() {
+  cudaEvent_t event = nullptr;
+  AORTC_CHECK_CUDA(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "create an event");
+  return StreamEvent(event);
 }
 
 // Kernels move 16 bytes at a time, so every allocation is a whole number of those, and never empty.

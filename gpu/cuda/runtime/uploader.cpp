@@ -15,20 +15,25 @@ Uploader::Uploader(const std::atomic<bool>& frame_on_bus)
     : frame_on_bus_(frame_on_bus), stream_(make_stream()), piece_(kPieceFloats) {}
 
 void Uploader::copy(float* device, std::span<const float> values) {
-  copy_rows(device, values.size(), values, values.size());
+  for (size_t first = 0; first < values.size(); first += kPieceFloats) {
+    const auto piece = values.subspan(first, std::min(kPieceFloats, values.size() - first));
+    copy_values(piece, piece_.data());
+    send_piece(device + first, piece.size_bytes());
+  }
 }
 
-void Uploader::copy_rows(float* device, size_t pitch, std::span<const float> values, size_t columns) {
-  if (values.empty()) return;
-  const size_t total = values.size() / columns * pitch;
+void Uploader::copy_columns(float* device, size_t pitch, const Array& matrix,
+                            std::span<const uint32_t> columns) {
+  const size_t total = matrix.shape[0] * pitch;
   for (size_t first = 0; first < total; first += kPieceFloats) {
     const size_t end = std::min(first + kPieceFloats, total);
     // The gaps between rows are never read, so they take whatever the piece held before.
     for (size_t row = first / pitch; row * pitch < end; ++row) {
-      const size_t from = std::max(first, row * pitch);
-      const size_t to = std::min(end, row * pitch + columns);
-      if (from < to)
-        std::copy_n(&values[row * columns + from - row * pitch], to - from, piece_.data() + (from - first));
+      const float* values = matrix.values.data() + row * matrix.shape[1];
+      float* piece = piece_.data();
+      const size_t to = std::min(end, row * pitch + columns.size());
+      for (size_t at = std::max(first, row * pitch); at < to; ++at)
+        piece[at - first] = values[columns[at - row * pitch]];
     }
     send_piece(device + first, (end - first) * sizeof(float));
   }

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <span>
 
+#include "base/array.hpp"
 #include "gpu/cuda/runtime/handles.hpp"
 
 namespace aortc {
@@ -16,8 +17,8 @@ class Uploader {
 
   // Every copy returns only when its values are in place.
   void copy(float* device, std::span<const float> values);
-  // The rows of `values` are `columns` long, and land `pitch` floats apart.
-  void copy_rows(float* device, size_t pitch, std::span<const float> values, size_t columns);
+  // Copies these columns of a matrix. Its rows land `pitch` floats apart.
+  void copy_columns(float* device, size_t pitch, const Array& matrix, std::span<const uint32_t> columns);
 
   // A caller that makes its values piece by piece writes them here, and then calls send_piece().
   std::span<std::byte> piece() const noexcept { return std::as_writable_bytes(piece_.span()); }
