@@ -29,7 +29,18 @@ if(AORTC_CUDA)
 endif()
 if(AORTC_CUDA AND CMAKE_CUDA_COMPILER)
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-    set(CMAKE_CUDA_ARCHITECTURES 80-real 86-real 89-real 90) # a bare number adds PTX
+    # Code for 80 also runs on 86 and 89. The embedded modules, 87 and 110, need their own.
+    set(wanted 80 90 100 120)
+    if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+      set(wanted 80 87 90 100 110 120)
+    endif()
+    execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-code OUTPUT_VARIABLE known)
+    foreach(architecture ${wanted})
+      if(known MATCHES "sm_${architecture}\n")
+        list(APPEND CMAKE_CUDA_ARCHITECTURES ${architecture}-real)
+      endif()
+    endforeach()
+    list(TRANSFORM CMAKE_CUDA_ARCHITECTURES REPLACE "-real" "" AT -1) # a bare number adds PTX, for later cards
   endif()
   enable_language(CUDA)
   # CMake 3.25 does not know that nvcc takes C++20.

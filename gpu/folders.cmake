@@ -2,8 +2,8 @@
 aortc_library(gpu USES pipeline/engine)
 aortc_library(gpu/without_cuda USES gpu)
 aortc_library(gpu/plan USES gpu pipeline/product)
-aortc_library(gpu/cuda/runtime ONLY_IF AORTC_HAS_CUDA USES gpu LINKS ${CMAKE_DL_LIBS})
-aortc_library(gpu/cuda/common ONLY_IF AORTC_HAS_CUDA USES gpu/cuda/runtime gpu/plan)
+aortc_library(gpu/cuda/runtime ONLY_IF AORTC_HAS_CUDA USES gpu/plan LINKS ${CMAKE_DL_LIBS})
+aortc_library(gpu/cuda/common ONLY_IF AORTC_HAS_CUDA USES gpu/cuda/runtime)
 aortc_library(gpu/cuda/graph ONLY_IF AORTC_HAS_CUDA USES gpu/cuda/common)
 aortc_library(gpu/cuda/resident ONLY_IF AORTC_HAS_CUDA USES gpu/cuda/common)
 aortc_library(gpu/cuda ONLY_IF AORTC_HAS_CUDA USES gpu/cuda/graph gpu/cuda/resident)
@@ -17,6 +17,8 @@ if(AORTC_HAS_CUDA)
     # An exact division branches to a slow path for some operands. Denormals count as 0, as they do on the CPU.
     target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--prec-div=false;--ftz=true>)
   endforeach()
+  string(REPLACE ";" "," architectures "${CMAKE_CUDA_ARCHITECTURES}")
+  target_compile_definitions(aortc_gpu_cuda_runtime PRIVATE AORTC_CUDA_ARCHITECTURES="${architectures}")
   # cuBLAS is opened at run time, and a toolkit's folder is often unknown to the loader.
   find_library(CUBLAS_LIBRARY NAMES cublas libcublas.so.${CMAKE_CUDA_COMPILER_VERSION_MAJOR}
                HINTS ${CMAKE_CUDA_IMPLICIT_LINK_DIRECTORIES} ${CMAKE_CUDA_COMPILER_TOOLKIT_ROOT}/lib64)

@@ -67,6 +67,9 @@ struct ResidentOptions {
 std::optional<std::string> graph_obstacle(const GraphOptions& options);
 std::optional<std::string> resident_obstacle(const ResidentOptions& options);
 
+// On a machine that has NVIDIA's driver: why that driver or the card does not suit this build, if so.
+std::optional<std::string> gpu_setup_fault(int device);
+
 struct GpuInfo {
   std::string name;
   std::string pci_address;  // as under /sys/bus/pci/devices

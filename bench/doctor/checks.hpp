@@ -32,6 +32,7 @@ struct Needs {
   GraphOptions graph;
   Cores cores;  // empty if the loop is not pinned
   bool spin = false;
+  bool has_setup_fault = false;  // see gpu_setup_fault()
   int64_t deadline_ns = 1'000'000;
 };
 

@@ -37,6 +37,7 @@ Needs needs_of(const Settings& settings) {
               .graph = {.place = EngineChoice::place_of(settings),
                         .launch = launch_named(settings.text("gpu.launch")).value()},
               .spin = settings.flag("realtime.spin")};
+  needs.has_setup_fault = needs.engine != EngineKind::cpu && gpu_setup_fault(needs.graph.place.device);
   for (const double core : settings.numbers("realtime.cores")) needs.cores.insert(static_cast<int>(core));
   if (settings.has("rate_hz")) needs.deadline_ns = seconds_to_ns(1 / settings.number("rate_hz"));
   if (settings.has("deadline_us")) needs.deadline_ns = seconds_to_ns(settings.number("deadline_us") / 1e6);

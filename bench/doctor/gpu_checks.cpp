@@ -23,7 +23,9 @@ Finding check_driver(const Needs& needs, const std::optional<GpuInfo>& gpu,
       "with no display",
       engine.name, engine.kind == EngineKind::graph ? "cuBLAS, " : "");
   if (needs.engine) return {Level::fail, "driver", found, "set engine: cpu; " + remedy};
-  return {Level::note, "driver", found, "engine: auto will take cpu; " + remedy};
+  // A machine with NVIDIA's driver was surely meant to use its GPU.
+  return {needs.has_setup_fault ? Level::warn : Level::note, "driver", found,
+          "engine: auto will take cpu; " + remedy};
 }
 
 Finding check_watchdog(const Needs& needs, const GpuInfo& gpu) {

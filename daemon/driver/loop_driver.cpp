@@ -11,6 +11,15 @@
 #include "daemon/engines/drill.hpp"
 
 namespace aortc {
+namespace {
+
+// With fewer cores, a loop that polls for a frame would hold up the camera's driver that is to send it.
+bool has_core_to_spare(const EngineChoice& choice) {
+  constexpr size_t kCoresForOthers = 3;
+  return !choice.realtime.cores.empty() || allowed_cores().size() >= choice.threads() + kCoresForOthers;
+}
+
+}  // namespace
 
 LoopDriver::LoopDriver(const Settings& settings, std::shared_ptr<const Parameters> parameters,
                        EngineChoice choice, LoopPorts ports, Outlet* outlet, bool supervised)
@@ -32,6 +41,7 @@ LoopDriver::LoopDriver(const Settings& settings, std::shared_ptr<const Parameter
                 LoopOptions{.start_closed = settings.text("start") == "closed",
                             .supervised = supervised,
                             .spin = choice_.realtime.spin,
+                            .wakes_ahead = has_core_to_spare(choice_),
                             .engine_timeout_ns = seconds_to_ns(settings.number("gpu.timeout_s"))},
                 inbox_, report_);
   if (!shares_process_) start();
@@ -195,8 +205,10 @@ std::unique_ptr<Engine> LoopDriver::make_engine(const Parameters& parameters) {
   placement_.threads.resize(choice_.threads());
   auto engine = choice_.make(parameters, std::bind_front(&LoopDriver::place_this_thread, this));
   engine_description_ = engine->description();
-  spdlog::info("{}engine {} ({}), {}", profile_.log_prefix(), engine->name(), engine_description_,
-               choice_.reason);
+  const bool misses_gpu =
+      choice_.kind == EngineKind::cpu && !choice_.is_named && gpu_setup_fault(choice_.place().device);
+  spdlog::log(misses_gpu ? spdlog::level::warn : spdlog::level::info, "{}engine {} ({}), {}",
+              profile_.log_prefix(), engine->name(), engine_description_, choice_.reason);
   return engine;
 }
 

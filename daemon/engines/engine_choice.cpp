@@ -87,6 +87,7 @@ void EngineChoice::choose_kind(const Settings& settings) {
   if (const auto named = configured_engine(settings)) {
     refuse_misfit(settings);
     kind = *named;
+    is_named = true;
     const Obstacle obstacle = obstacle_to(kind);
     if (!obstacle) return;
     throw std::runtime_error(

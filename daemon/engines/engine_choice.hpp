@@ -44,6 +44,7 @@ struct EngineChoice {
   OpenWindow window_opener(size_t sensors) const;
 
   Kind kind = Kind::cpu;
+  bool is_named = false;  // by the settings or a tuning, and not chosen by `auto`
   std::string reason = "as configured";
   size_t cpu_threads;
   Realtime realtime;

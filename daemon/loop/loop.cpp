@@ -1,6 +1,7 @@
 #include "daemon/loop/loop.hpp"
 
 #include <sys/eventfd.h>
+#include <sys/prctl.h>
 
 #include <algorithm>
 #include <utility>
@@ -32,6 +33,7 @@ void Loop::run() noexcept {
   const bool may_sleep = !options_.spin && std::ranges::all_of(gatherer_.sources(), [](const auto& source) {
     return source->wake_fd() >= 0;
   });
+  prctl(PR_SET_TIMERSLACK, 1);  // By default a timer may be 50 us late.
   checks_.note_sources_read(steady_ns());
   while (!has_left() && !gatherer_.exhausted()) {
     if (!take_turn() && may_sleep) sleep();
@@ -63,6 +65,7 @@ bool Loop::take_turn() noexcept {
   cycle_.take_stage_times();  // The work on earlier slices is no part of the latency.
   const auto arrival = gatherer_.poll(parameters(), cycle_.input());
   if (arrival) process(*arrival);
+  if (arrival && options_.wakes_ahead) forecast_.note_frame(arrival->seen_ns);
   arrival ? checks_.note_sources_read(arrival->seen_ns) : checks_.note_sources_empty(now_ns);
   if (!arrival || !cycle_.has_engine()) keep_time(now_ns);
   if (gatherer_.started()) states_.expect_frames(now_ns);
@@ -113,7 +116,9 @@ void Loop::sleep() noexcept {
   const int64_t began_ns = steady_ns();
   const bool hurry = ramp_runs() || states_.stalled().any() || handover_asked_ns_ || states_.stopping() ||
                      (output_.unanswered() & listening()).any();
-  const timespec longest{.tv_sec = 0, .tv_nsec = (hurry ? 1 : 10) * kMillisecondNs};
+  const timespec longest{.tv_sec = 0,
+                         .tv_nsec = forecast_.sleep_ns(began_ns, (hurry ? 1 : 10) * kMillisecondNs)};
+  if (longest.tv_nsec == 0) return;
   if (ppoll(wake_fds_.data(), wake_fds_.size(), &longest, nullptr) > 0 && wake_fds_[0].revents != 0) {
     eventfd_t wakes = 0;
     eventfd_read(inbox_.wake.get(), &wakes);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "daemon/loop/frame_checks.hpp"
+#include "daemon/loop/frame_forecast.hpp"
 #include "daemon/loop/gatherer.hpp"
 #include "daemon/loop/position_tracker.hpp"
 #include "daemon/loop/ramp_clock.hpp"
@@ -31,6 +32,7 @@ struct LoopOptions {
   bool start_closed = false;
   bool supervised = true;  // false: frames, light and the correction never change the state
   bool spin = false;
+  bool wakes_ahead = false;  // of a frame, if it does not spin
   int64_t engine_timeout_ns = kSecondNs;
 };
 
@@ -89,6 +91,7 @@ class Loop final : private LoopStateMachine::Effects {
   TapeWriter tape_writer_;
   PositionTracker positions_;
   RampClock ramp_clock_;
+  FrameForecast forecast_;
 
   std::vector<pollfd> wake_fds_;
   std::optional<int64_t> handover_asked_ns_;

@@ -15,6 +15,8 @@ GpuWindow open_gpu_window(int /*device*/, int /*descriptor*/, size_t /*bytes*/) 
   throw std::runtime_error(kNoCuda);
 }
 
+std::optional<std::string> gpu_setup_fault(int /*device*/) { return std::nullopt; }
+
 std::optional<GpuInfo> gpu_info(int /*device*/) { return std::nullopt; }
 
 void prepare_to_share_gpu() {}

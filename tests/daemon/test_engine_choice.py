@@ -1,6 +1,7 @@
 """Which engine runs, at the start and after a change of shape."""
 
 import re
+import subprocess
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import pytest
 
 from support.config import random_frames
 from support.control import controlled_rig
-from support.program import NO_GPU, eventually, refusal, succeeds
+from support.program import NO_GPU, REPOSITORY, eventually, refusal, succeeds
 from support.reference import Reference, assert_close
 
 rig = pytest.fixture(controlled_rig, name="rig")
@@ -27,6 +28,18 @@ def chosen(config, *arguments):
 def test_resident_without_a_gpu_is_an_error(config):
     line = refusal("check", config.write(), "--engine", "resident", status=1, env=NO_GPU)
     assert "engine: found resident, which cannot run here" in line
+
+
+def test_a_driver_that_is_too_old_is_a_warning_that_names_the_one_needed(rig):
+    rig.config["engine"] = "auto"
+    if "without CUDA" in chosen(rig.config):
+        pytest.skip("this build has no CUDA")
+    library = rig.config.folder / "libcuda.so.1"
+    subprocess.run(["cc", "-shared", "-o", library, REPOSITORY / "tests/support/old_driver.c"], check=True)
+    env = {"LD_LIBRARY_PATH": str(library.parent)}
+    complaint = r"supports CUDA 12\.2, .* needs driver 5[58]0"
+    assert re.search(f"WARN +driver .*{complaint}", succeeds("doctor", "--seconds", "0", env=env))
+    assert re.search(f"warning: engine cpu .*{complaint}", rig.start_daemon(env).stderr)
 
 
 @pytest.mark.usefixtures("resident")
