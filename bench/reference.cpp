@@ -8,25 +8,60 @@
 namespace aortc::bench {
 namespace {
 
+using Position = std::array<double, 2>;
+
+// `weights` are those of one box, row by row.
+Position centre_of_gravity(std::span<const double> weights, int side) {
+  double flux = 0, moment_x = 0, moment_y = 0;
+  for (int y = 0; y < side; ++y) {
+    for (int x = 0; x < side; ++x) {
+      flux += weights[y * side + x];
+      moment_x += weights[y * side + x] * x;
+      moment_y += weights[y * side + x] * y;
+    }
+  }
+  const double centre = (side - 1) / 2.0;
+  return {moment_x / flux - centre, moment_y / flux - centre};
+}
+
+// The image's mean and scale move no peak, so they stay in.
+Position best_shift(std::span<const double> weights, std::span<const float> image, int side) {
+  const auto match = [&](int shift_x, int shift_y) {
+    double sum = 0;
+    for (int y = 0; y < side; ++y) {
+      const int row = (y - shift_y + side) % side * side;
+      for (int x = 0; x < side; ++x) sum += weights[y * side + x] * image[row + (x - shift_x + side) % side];
+    }
+    return sum;
+  };
+  std::tuple<double, int, int> best{};
+  for (int y = -kSearchPx; y <= kSearchPx; ++y) {
+    for (int x = -kSearchPx; x <= kSearchPx; ++x) best = std::max(best, {match(x, y), x, y});
+  }
+  const auto [peak, x, y] = best;
+  const auto top = [middle = peak](double before, double after) {
+    return (after - before) / (2 * (2 * middle - before - after));
+  };
+  return {x + top(match(x - 1, y), match(x + 1, y)), y + top(match(x, y - 1), match(x, y + 1))};
+}
+
 std::vector<double> centroids_of(const Workload& workload, std::span<const uint16_t> pixels) {
   const Shape& shape = workload.shape;
-  const double centre = (shape.box() - 1) / 2.0;
-  std::vector<double> across, down;
+  const Array image = centred_spot(shape);
+  const auto side = static_cast<int>(shape.box());
+  std::vector<double> across, down, weights;
   for (size_t cell = 0; cell < workload.valid.values.size(); ++cell) {
     if (workload.valid.values[cell] == 0) continue;
     const size_t corner = (cell / shape.grid * shape.side + cell % shape.grid) * shape.box();
-    double flux = 0, moment_x = 0, moment_y = 0;
-    for (uint32_t y = 0; y < shape.box(); ++y) {
-      for (uint32_t x = 0; x < shape.box(); ++x) {
-        const size_t at = corner + size_t{y} * shape.side + x;
-        const double weight = std::max(pixels[at] - double{workload.dark.values[at]} - kThreshold, 0.0);
-        flux += weight;
-        moment_x += weight * x;
-        moment_y += weight * y;
-      }
+    weights.clear();
+    for (size_t y = 0; y < shape.box(); ++y) {
+      for (size_t at = corner + y * shape.side; at < corner + y * shape.side + shape.box(); ++at)
+        weights.push_back(std::max(pixels[at] - double{workload.dark.values[at]} - kThreshold, 0.0));
     }
-    across.push_back(moment_x / flux - centre);
-    down.push_back(moment_y / flux - centre);
+    const auto [x, y] =
+        shape.correlates ? best_shift(weights, image.values, side) : centre_of_gravity(weights, side);
+    across.push_back(x);
+    down.push_back(y);
   }
   across.insert(across.end(), down.begin(), down.end());
   return across;

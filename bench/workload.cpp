@@ -16,7 +16,7 @@ namespace {
 constexpr Shape kShapes[] = {
     {"small", false, 1, 80, 20, 304, 349, 2000},  {"xao", false, 1, 240, 40, 1240, 1377, 3000},
     {"elt", false, 1, 800, 80, 4616, 5316, 1000}, {"pyramid", true, 1, 240, 96, 7232, 5316, 1000},
-    {"mcao", false, 6, 480, 60, 2828, 7600, 800},
+    {"mcao", false, 6, 480, 60, 2828, 7600, 800}, {"laser", false, 1, 800, 80, 4616, 5316, 1000, true},
 };
 
 std::vector<float> uniform(size_t count, float low, float high, std::mt19937& random) {
@@ -97,16 +97,32 @@ void add_sensor(const Shape& shape, const std::string& name, Settings& settings)
   settings.set(key + ".subapertures.pitch", both(shape.box()));
   settings.set(key + ".subapertures.size", both(shape.box()));
   settings.set(key + ".centroid.threshold", kThreshold);
+  if (!shape.correlates) return;
+  settings.set(key + ".centroid.method", std::string("correlation"));
+  settings.set(key + ".centroid.search", double{kSearchPx});
+  settings.set(key + ".centroid.image", centred_spot(shape));
 }
 
 }  // namespace
+
+Array centred_spot(const Shape& shape) {
+  const float centre = static_cast<float>(shape.box() - 1) / 2;
+  std::vector<float> pixels;
+  for (uint32_t y = 0; y < shape.box(); ++y) {
+    for (uint32_t x = 0; x < shape.box(); ++x) {
+      const float dx = static_cast<float>(x) - centre, dy = static_cast<float>(y) - centre;
+      pixels.push_back(std::exp(-dx * dx - dy * dy));
+    }
+  }
+  return Array::from({shape.box(), shape.box()}, std::move(pixels));
+}
 
 const Shape& shape_named(std::string_view name) {
   if (const auto* shape = std::ranges::find(kShapes, name, &Shape::name); shape != std::end(kShapes)) {
     return *shape;
   }
   throw InputError("--shape", "",
-                   fmt::format("found {}, expected small, xao, elt, pyramid or mcao", excerpt(name)));
+                   fmt::format("found {}, expected small, xao, elt, pyramid, mcao or laser", excerpt(name)));
 }
 
 Settings settings_for(const Shape& shape) {

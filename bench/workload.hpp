@@ -22,6 +22,7 @@ struct Shape {
   size_t points;  // how many of those are used; each gives two slopes
   size_t actuators;
   double rate_hz;
+  bool correlates = false;  // its boxes with centred_spot(), in place of finding their centres of gravity
 
   size_t slopes() const { return 2 * points * sensors; }
   uint32_t box() const { return side / grid; }
@@ -33,6 +34,10 @@ struct Shape {
 };
 
 // Throws InputError.
+inline constexpr int kSearchPx = 2;
+// One box, with a spot of the workload's own size in its middle.
+Array centred_spot(const Shape& shape);
+
 const Shape& shape_named(std::string_view name);
 
 inline constexpr double kThreshold = 8;

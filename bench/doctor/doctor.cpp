@@ -95,7 +95,7 @@ void declare_doctor(Command& command) {
   restrict_keys(command, arguments->config,
                 {.loads_whole_file = true,
                  .used = {"engine", "gpu.device", "gpu.launch", "gpu.sms", "realtime.cores", "realtime.spin",
-                          "rate_hz", "deadline_us", "sensors.*.centroid.method"},
+                          "rate_hz", "deadline_us"},
                  .unused = {"*"},
                  .advice = "one of the engine, the cores or the deadline; leave it out"});
   command.action([arguments] { return doctor::run(*arguments); });

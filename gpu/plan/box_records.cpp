@@ -19,7 +19,8 @@ std::vector<BoxRecord> records_of(const SensorParameters& sensor, std::span<cons
                    .scales = {column_scales[column], column_scales[column + 1]},
                    .number = box,
                    .image_start = sensor.image_starts.empty() ? 0 : sensor.image_starts[box],
-                   .column = column};
+                   .column = column,
+                   .image_floats = image_floats(sensor, box)};
     column += 2;
   }
   std::vector<BoxRecord> records;

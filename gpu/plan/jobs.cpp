@@ -29,6 +29,13 @@ bool has_costly_centroider(const SensorParameters& sensor) {
   return !sensor.boxes.empty() && centroiders()[static_cast<size_t>(sensor.method)]->costly;
 }
 
+uint32_t image_floats(const SensorParameters& sensor, uint32_t box) {
+  const auto& starts = sensor.image_starts;
+  if (starts.empty() || box == kNoBox) return 0;
+  return static_cast<uint32_t>(
+      (box + 1 < starts.size() ? starts[box + 1] : sensor.box_images.size() - kSparePixels) - starts[box]);
+}
+
 void JobList::add_values(Job::Kind kind, size_t count) {
   add_shares({.kind = kind}, &Job::first, &Job::end, count, 4 * kBlockThreads, 0);
 }
@@ -61,11 +68,23 @@ std::vector<uint32_t> JobList::assign_records(const SensorParameters& sensor, si
     if (job.kind != Job::Kind::band && job.kind != Job::Kind::boxes) continue;
     std::vector<uint32_t> own(order.begin() + job.first, order.begin() + job.end);
     if (group_boxes_) own = grouped_by_size(std::move(own), sensor.boxes, lanes_log2);
+    if (job.kind == Job::Kind::band) job.image_stride = image_stride(sensor, job, own);
     job.first = static_cast<uint32_t>(records.size());
     records.insert(records.end(), own.begin(), own.end());
     job.end = static_cast<uint32_t>(records.size());
   }
   return records;
+}
+
+// A costly centroider reads its images many times, so they join the band's pixels on the chip if they fit.
+uint32_t JobList::image_stride(const SensorParameters& sensor, const Job& band,
+                               std::span<const uint32_t> records) const {
+  if (!has_costly_centroider(sensor)) return 0;
+  size_t stride = 0;
+  for (const uint32_t box : records) stride = std::max<size_t>(stride, image_floats(sensor, box));
+  const size_t pixels = (band.end_word - band.first_word) * kWordBytes / value_bytes(sensor.frame.dtype);
+  return (pixels + records.size() * stride) * sizeof(float) <= shared_bytes_ ? static_cast<uint32_t>(stride)
+                                                                             : 0;
 }
 
 // A band has the boxes that share rows with its first. False if some box is too large for shared memory.

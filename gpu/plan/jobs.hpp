@@ -10,6 +10,8 @@
 namespace aortc::resident {
 
 bool has_costly_centroider(const SensorParameters& sensor);
+// The size of what a box has in SensorParameters::box_images.
+uint32_t image_floats(const SensorParameters& sensor, uint32_t box);
 
 // The work of the sensor blocks, sensor by sensor, each in the order in which it can be done.
 class JobList {
@@ -31,6 +33,8 @@ class JobList {
   void add_whole_image(const SensorParameters& sensor, Job common);
   void add_points(const SensorParameters& sensor, Job common);
   std::vector<uint32_t> assign_records(const SensorParameters& sensor, size_t first_job);
+  uint32_t image_stride(const SensorParameters& sensor, const Job& band,
+                        std::span<const uint32_t> records) const;
   // Shares [0, count) among the blocks, in multiples of `unit`.
   void add_shares(Job job, uint32_t Job::*first, uint32_t Job::*end, size_t count, uint32_t unit,
                   uint32_t rows);

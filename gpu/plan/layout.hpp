@@ -74,6 +74,8 @@ struct alignas(16) Job {
   uint32_t first_word, end_word;
   uint32_t first, end;
   uint32_t first_fetch, fetches;  // the jobs that make the image
+  uint32_t image_stride;  // floats for each box's image in shared memory, after the pixels; 0 leaves them in
+                          // the tables
 };
 
 // All that measuring a box takes. One with an empty box is padding.
@@ -83,8 +85,8 @@ struct alignas(16) BoxRecord {
   float reference[2];
   float scales[2];  // of its columns
   uint32_t number, image_start;
-  uint32_t column;   // the first of the two, within the sensor's part
-  uint32_t padding;  // named, so that no undefined bytes are uploaded
+  uint32_t column;  // the first of the two, within the sensor's part
+  uint32_t image_floats;
 };
 
 // A matrix is cut into panels of rows, whose correction fills a cache line, and those into tiles with a

@@ -295,12 +295,17 @@ TEST_CASE("a readout releases the points of a pyramid as its lower pupils arrive
 TEST_CASE("a costly centroider gets more blocks, and bands that a block measures at once") {
   SensorParameters sensor = disc_sensor(800, 80);
   sensor.method = centroider_named("correlation").method();
-  const Planned planned(loop_of({sensor}, {5316}));
+  for (uint32_t box = 0; box < sensor.boxes.size(); ++box) sensor.image_starts.push_back(400 * box);
+  sensor.box_images.resize(400 * sensor.boxes.size() + kSparePixels);
+  const Parameters parameters = loop_of({sensor}, {5316});
+  CHECK(Planned(parameters, {132, 40'000, kH100.l2_bytes}).plan.jobs.jobs()[100].image_stride == 0);
+  const Planned planned(parameters);
   CHECK(planned.plan.view.sensor_blocks > Planned(named_loops().at("elt")).plan.view.sensor_blocks);
   for (const Job& job : planned.plan.jobs.jobs()) {
     if (job.kind == Job::Kind::carry) continue;
     REQUIRE(job.kind == Job::Kind::band);
     REQUIRE(job.end - job.first <= 384 / 16);
+    REQUIRE(job.image_stride == 400);
   }
 }
 

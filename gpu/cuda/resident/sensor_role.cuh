@@ -2,6 +2,8 @@
 // slopes.
 #pragma once
 
+#include <cuda_pipeline_primitives.h>
+
 #include "gpu/cuda/common/sensing.cuh"
 #include "gpu/cuda/resident/exchange.cuh"
 
@@ -24,7 +26,11 @@ class SensorJob {
     const auto rule = *reinterpret_cast<const SensorRule*>(tables_ + sensor_.rule_offset);
     const bool of_boxes = job_.kind == Job::Kind::band || job_.kind == Job::Kind::boxes;
     const BoxRecord first = of_boxes ? record_from(job_.first) : BoxRecord{};
-    if (!attempt_.await_release_in_block({job_.sensor, job_.progress})) return false;
+    if (job_.image_stride > 0) take_images_in(first);
+    if (!attempt_.await_release_in_block({job_.sensor, job_.progress})) {
+      __pipeline_wait_prior(0);  // No image may land in what the next attempt puts there.
+      return false;
+    }
 
     const bool measures = of_boxes || job_.kind == Job::Kind::divide;
     const bool in_band = job_.kind == Job::Kind::band;
@@ -63,6 +69,26 @@ class SensorJob {
     const uint32_t at = first + (threadIdx.x >> sensor_.lanes_per_box_log2);
     if (at >= job_.end) return {};
     return reinterpret_cast<const BoxRecord*>(tables_ + place_.records)[at];
+  }
+
+  // The place in shared memory of the image of this lane's box, among the records from `first` on.
+  __device__ float* image_on_chip(uint32_t first) const {
+    const uint32_t pixels = (job_.end_word - job_.first_word) * kWordBytes / value_bytes(sensor_.dtype);
+    const uint32_t record = first - job_.first + (threadIdx.x >> sensor_.lanes_per_box_log2);
+    return reinterpret_cast<float*>(on_chip) + pixels + record * job_.image_stride;
+  }
+
+  __device__ void take_images_in(BoxRecord record) const {
+    const uint32_t lanes = 1U << sensor_.lanes_per_box_log2;
+    __syncthreads();  // The last job must be done with shared memory.
+    for (uint32_t first = job_.first; first < job_.end; record = record_from(first)) {
+      const float* image = tables_ + sensor_.images_offset + record.image_start;
+      float* place = image_on_chip(first);
+      for (uint32_t at = threadIdx.x & (lanes - 1); at < record.image_floats; at += lanes)
+        __pipeline_memcpy_async(place + at, image + at, sizeof(float));
+      first += kBlockThreads >> sensor_.lanes_per_box_log2;
+    }
+    __pipeline_commit();
   }
 
   __device__ void relay_values() const {
@@ -110,6 +136,7 @@ class SensorJob {
             fetched.calibrated();
       });
     });
+    __pipeline_wait_prior(0);
     __syncthreads();
     return first_pixel;
   }
@@ -156,7 +183,9 @@ class SensorJob {
       const LaneWalker walker{box.width, box.height, lane, lanes};
       const BoxInput input{pixels + (box.width > 0 ? corner_of(box, sensor_.width) - first_pixel : 0),
                            static_cast<int>(sensor_.width), box.width, box.height,
-                           tables_ + sensor_.images_offset + record.image_start};
+                           !kPlain && job_.image_stride > 0
+                               ? image_on_chip(first)
+                               : tables_ + sensor_.images_offset + record.image_start};
       Spot spot{};
       if (present() && !view_.floor) {
         spot = kPlain ? plain_centre(walker, input, threshold_at(record.rule.threshold, rule))
