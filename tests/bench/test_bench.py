@@ -231,7 +231,7 @@ def test_the_table_names_the_machine_and_nothing_is_left_behind(tmp_path_factory
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [
-        ("--shape small,huge", "expected small, xao, elt, pyramid or mcao"),
+        ("--shape small,huge", "expected small, xao, elt, pyramid, mcao or laser"),
         ("--engine abacus", "--engine"),
         ("--launch never", "--launch"),
         ("--residency half", "expected on or off"),

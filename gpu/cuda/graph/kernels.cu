@@ -224,10 +224,11 @@ void enqueue_pull(const PassView& view, const BandView& band, int matrix_bank, c
   size_t words = 0;
   for (uint32_t row = 0; row <= view.sensor_count; ++row)
     words = std::max<size_t>(words, words_in_row(view, band, row));
-  // Every block polls the relay, so a large frame gets larger blocks rather than more of them.
-  constexpr size_t kWantedBlocks = 96;
+  // Every block polls the relay, so a large frame gets larger blocks rather than more of them. Beside
+  // a product, a few large blocks also leave most multiprocessors to cuBLAS.
+  const size_t wanted_blocks = view.last_band > 0 ? 16 : 96;
   unsigned threads = kThreads;
-  while (threads < kMostPullThreads && words > kWantedBlocks * threads) threads *= 2;
+  while (threads < kMostPullThreads && words > wanted_blocks * threads) threads *= 2;
   pull<<<dim3(blocks_for(words, threads), view.sensor_count + 1), threads, 0, stream>>>(view, band,
                                                                                         matrix_bank);
 }
