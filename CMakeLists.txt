@@ -19,7 +19,7 @@ include(cmake/folders.cmake)
 
 set_property(SOURCE base/version.cpp PROPERTY COMPILE_DEFINITIONS AORTC_VERSION="${PROJECT_VERSION}")
 target_compile_definitions(aortc_formats_arrays PRIVATE AORTC_MATIO_SONAME="libmatio.so.${MATIO_SOVERSION}")
-set_property(SOURCE pipeline/cpu/cpu_kernels.cpp pipeline/mirror/vector_passes.cpp pipeline/product/panel_kernels.cpp
+set_property(SOURCE pipeline/cpu/cpu_kernels.cpp pipeline/mirror/vector_passes.cpp pipeline/product/row_kernels.cpp
              PROPERTY SKIP_UNITY_BUILD_INCLUSION ON) # they include themselves
 set_property(SOURCE pipeline/control/algebra.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON) # slow, and seldom changes
 set_property(SOURCE pipeline/control/algebra.cpp PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)

@@ -27,7 +27,7 @@ Vectors plain_slopes(const TuningInput& subject, float brightness) {
   Vectors slopes;
   for (const Sample& sample : subject.samples) {
     Sample{sample.frames, sample.absent}.give_to(*engine);
-    std::ignore = engine->finish(INT64_MAX);
+    std::ignore = engine->finish(INT64_MAX) && engine->collect(INT64_MAX);
     slopes.emplace_back(engine->buffers().slopes.begin(), engine->buffers().slopes.end());
   }
   return slopes;

@@ -11,6 +11,7 @@
 #include "pipeline/cpu/cpu_kernels.hpp"
 #include "pipeline/cpu/cpu_sensor.hpp"
 #include "pipeline/product/parted_product.hpp"
+#include "pipeline/product/reference_products.hpp"
 #include "pipeline/sensor/arrival_order.hpp"
 
 namespace aortc {
@@ -24,17 +25,18 @@ PartedProduct::Part columns_from(size_t first, size_t end) {
   return {std::move(columns)};
 }
 
-struct SideProduct {
-  SideProduct(const ControlParameters& control, Side side, WorkerPool& pool)
-      : vector(control.side_columns(side)),
-        result(control.side_rows(side)),
-        product(control.side_matrix(side), {columns_from(0, vector.size())}, vector, pool) {}
+PartedProduct whole_product(const Array& matrix, const CpuOptions& options, WorkerPool& pool) {
+  return {matrix,
+          {columns_from(0, matrix.values.empty() ? 0 : matrix.shape[1])},
+          options.most_packed_bytes,
+          pool};
+}
 
-  std::vector<float> vector, result;
-  PartedProduct product;
-};
+void add_values(std::span<const float> terms, float* sums) noexcept {
+  for (size_t at = 0; at < terms.size(); ++at) sums[at] += terms[at];
+}
 
-// Reads the sensors' tables where Parameters holds them, and keeps its own copy of the matrices.
+// Reads the sensors' tables where Parameters holds them.
 class CpuEngine final : public Engine {
  public:
   CpuEngine(const Parameters& parameters, const CpuOptions& options)
@@ -48,12 +50,14 @@ class CpuEngine final : public Engine {
         mapped_(parameters.control.modal() ? parameters.actuators() : 0),
         absent_(parameters.sensors.size()),
         lit_boxes_(parameters.sensors.size()),
-        sensors_(make_sensors()),
         instruction_set_(instruction_set()),
         pool_(options.threads, options.enter_worker, options.spin),
-        product_(parameters.control.matrix, matrix_parts(), columns_, pool_),
-        mapping_(parameters.control.modes_to_commands, {columns_from(0, outputs_.size())}, outputs_, pool_),
-        sides_{{{parameters.control, Side::modes, pool_}, {parameters.control, Side::states, pool_}}} {
+        sensors_(make_sensors()),
+        product_(parameters.control.matrix, matrix_parts(), options.most_packed_bytes, pool_),
+        mapping_(whole_product(parameters.control.modes_to_commands, options, pool_)),
+        sides_{whole_product(parameters.control.side_matrix(Side::modes), options, pool_),
+               whole_product(parameters.control.side_matrix(Side::states), options, pool_)},
+        references_(reference_products_.of(parameters)) {
     for (CpuSensor& sensor : sensors_) frames_.push_back(sensor.frame());
     buffers_ = {.frames = frames_,
                 .absent = absent_,
@@ -68,36 +72,41 @@ class CpuEngine final : public Engine {
 
   std::string name() const override { return "cpu"; }
   std::string description() const override {
-    return std::string(instruction_set_) + ", " + std::to_string(pool_.members()) + " thread(s)";
+    return std::string(instruction_set_) + (product_.is_packed(0) ? ", packed rows, " : ", rows in place, ") +
+           std::to_string(pool_.members()) + " thread(s)";
   }
   const EngineBuffers& buffers() const noexcept override { return buffers_; }
 
   void stage(const Parameters& parameters) override {
     product_.stage(parameters.control.matrix);
     mapping_.stage(parameters.control.modes_to_commands);
-    for (const Side side : kSides) sides_[index_of(side)].product.stage(parameters.control.side_matrix(side));
+    for (const Side side : kSides) sides_[index_of(side)].stage(parameters.control.side_matrix(side));
+    spare_references_ = reference_products_.of(parameters);
+    has_staged_references_ = true;
     staged_ = &parameters;
   }
 
   void retire() noexcept override {
     product_.retire();
     mapping_.retire();
-    for (SideProduct& side : sides_) side.product.retire();
+    for (PartedProduct& side : sides_) side.retire();
+    has_staged_references_ = false;
     staged_ = active_;
   }
 
   void adopt() noexcept override {
     active_ = staged_;
+    if (std::exchange(has_staged_references_, false)) references_.swap(spare_references_);
     product_.adopt();
     mapping_.adopt();
-    for (SideProduct& side : sides_) side.product.adopt();
+    for (PartedProduct& side : sides_) side.adopt();
     for (CpuSensor& sensor : sensors_) sensor.restart();
   }
 
   void feedback_ready() noexcept override {
     const FlushDenormals flush;
     product_.restart(feedback_part());
-    product_.advance(feedback_part(), buffers_.feedback.size());
+    product_.complete(feedback_part(), columns_);
   }
 
   void begin(size_t sensor) noexcept override {
@@ -121,31 +130,36 @@ class CpuEngine final : public Engine {
         sensors_[at].blank(sensor);
       } else {
         advance(at, sensor.frame.height);
-        product_.add_to(at, products_);
+        add_product(at);
       }
       lit_boxes_[at] = sensors_[at].lit();
       begin(at);  // the next frame may come with no begin()
     }
-    product_.add_to(feedback_part(), products_);
+    product_.complete(feedback_part(), columns_);
+    add_values(product_.take(feedback_part()), products_.data());
     end_lap(Stage::product);
     const ControlParameters& control = active_->control;
     for (size_t at = 0; at < outputs_.size(); ++at) {
       outputs_[at] = command_stage(carry_[at], control.gain[at], products_[at], control.limit[at]);
     }
-    std::ranges::fill(mapped_, 0.0F);
-    mapping_.add_to(0, mapped_);
+    mapping_.complete(0, outputs_);
+    copy_values(mapping_.take(0), mapped_.data());
     end_lap(Stage::command);
+    return true;
+  }
+
+  bool collect(int64_t /*deadline_ns*/) noexcept override {
+    for (size_t at = 0; at < sensors_.size(); ++at)
+      sensors_[at].divide_signals(active_->sensors[at], active_->reference.data());
     return true;
   }
 
   std::span<const float> side_product(Side side, std::span<const float> vector,
                                       int64_t /*deadline_ns*/) noexcept override {
     const FlushDenormals flush;
-    SideProduct& own = sides_[index_of(side)];
-    copy_values(vector, own.vector.data());
-    std::ranges::fill(own.result, 0.0F);
-    own.product.add_to(0, own.result);
-    return own.result;
+    PartedProduct& product = sides_[index_of(side)];
+    product.complete(0, vector);
+    return product.take(0);
   }
 
   StageTimes take_stage_times() noexcept override { return std::exchange(stages_, {}); }
@@ -153,10 +167,19 @@ class CpuEngine final : public Engine {
  private:
   void advance(size_t sensor, uint32_t rows) noexcept {
     const SensorParameters& parameters = active_->sensors[sensor];
-    sensors_[sensor].advance(parameters, active_->reference.data(), rows, pool_);
+    sensors_[sensor].advance(parameters, active_->reference.data(), rows, product_.writer(sensor));
     end_lap(Stage::slopes);
-    product_.advance(sensor, sensors_[sensor].slopes_known(parameters));
+    product_.advance(sensor, sensors_[sensor].factors_known(parameters));
     end_lap(Stage::product);
+  }
+
+  void add_product(size_t sensor) noexcept {
+    const auto terms = product_.take(sensor);
+    if (!active_->sensors[sensor].shares_light()) return add_values(terms, products_.data());
+    const float flux = sensors_[sensor].lit_flux();
+    const float* reference = references_[sensor].values.data();
+    for (size_t row = 0; row < terms.size(); ++row)
+      products_[row] += divided_product(terms[row], flux, reference[row]);
   }
 
   void end_lap(Stage stage) noexcept {
@@ -168,7 +191,7 @@ class CpuEngine final : public Engine {
     std::vector<CpuSensor> sensors;
     float* flux = flux_.data();
     for (const SensorParameters& sensor : active_->sensors) {
-      sensors.emplace_back(sensor, columns_.data(), flux);
+      sensors.emplace_back(sensor, columns_.data(), flux, pool_);
       flux += sensor.fluxes();
     }
     return sensors;
@@ -189,15 +212,18 @@ class CpuEngine final : public Engine {
   const Parameters* staged_;
   std::vector<float> carry_, columns_, flux_, products_, outputs_, mapped_;
   std::vector<uint32_t> absent_, lit_boxes_;
-  std::vector<CpuSensor> sensors_;
   std::vector<std::span<std::byte>> frames_;
   EngineBuffers buffers_;
   StageTimes stages_;
   int64_t lap_ns_ = 0;
   const char* instruction_set_;
   WorkerPool pool_;
+  std::vector<CpuSensor> sensors_;
   PartedProduct product_, mapping_;
-  std::array<SideProduct, kSideCount> sides_;
+  std::array<PartedProduct, kSideCount> sides_;
+  ReferenceProducts reference_products_;
+  std::vector<Array> references_, spare_references_;  // the loop thread only swaps them, and so frees nothing
+  bool has_staged_references_ = false;
 };
 
 }  // namespace

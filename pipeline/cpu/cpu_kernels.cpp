@@ -1,5 +1,8 @@
 #include "pipeline/cpu/cpu_kernels.hpp"
 
+#include <algorithm>
+
+#include "base/limits.hpp"
 #include "pipeline/cpu/strip_walker.hpp"
 #include "pipeline/sensor/spot_arithmetic.hpp"
 
@@ -16,81 +19,117 @@ namespace aortc::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-static_assert(kStripColumns <= kSparePixels);
-
-HWY_INLINE float strip_total(const float* columns) {
-  const hn::CappedTag<float, kStripColumns> tag;
-  auto total = hn::Zero(tag);
-  for (size_t at = 0; at < kStripColumns; at += hn::Lanes(tag)) {
-    total = hn::Add(total, hn::LoadU(tag, columns + at));
-  }
-  return hn::GetLane(hn::SumOfLanes(tag, total));
-}
+// A band is summed in this many columns at a time, which may reach past its end.
+constexpr int kLineColumns = 16;
+static_assert(kStripColumns <= kLineColumns && kLineColumns <= kSparePixels);
+constexpr float kColumnNumbers[kStripColumns] = {0, 1, 2, 3, 4, 5, 6, 7};
 
 // Left to the vectoriser, narrow pixels would make the whole column loop use narrow vectors.
 template <class Raw>
-HWY_INLINE void convert_strip(const Raw* pixels, float* columns) {
+HWY_INLINE void convert_line(const Raw* pixels, float* columns) {
   if constexpr (sizeof(Raw) < sizeof(float)) {
-    const hn::CappedTag<float, kStripColumns> tag;
+    const hn::CappedTag<float, kLineColumns> tag;
     const hn::Rebind<Raw, decltype(tag)> narrow;
     const hn::Rebind<int32_t, decltype(tag)> wide;
-    for (size_t at = 0; at < kStripColumns; at += hn::Lanes(tag)) {
+    for (size_t at = 0; at < kLineColumns; at += hn::Lanes(tag)) {
       hn::StoreU(hn::ConvertTo(tag, hn::PromoteTo(wide, hn::LoadU(narrow, pixels + at))), tag, columns + at);
     }
   } else {
-#pragma omp simd simdlen(kStripColumns)
-    for (int x = 0; x < kStripColumns; ++x) columns[x] = static_cast<float>(pixels[x]);
+#pragma omp simd simdlen(kLineColumns)
+    for (int x = 0; x < kLineColumns; ++x) columns[x] = static_cast<float>(pixels[x]);
   }
+}
+
+// The sums down each column of a band: boxes that lie side by side, with one height and one threshold. A
+// band fills whole vectors, and has many more cache lines on their way at once than a single box would.
+struct BandSums {
+  alignas(64) float flux[kMaxFrameSide + 2 * kLineColumns];
+  alignas(64) float y_moment[kMaxFrameSide + 2 * kLineColumns];
+};
+
+// How many of these boxes form a band with the first. No bit depends on where a band ends.
+HWY_INLINE size_t boxes_in_band(const SensorParameters& sensor, std::span<const uint32_t> boxes) {
+  size_t count = 1;
+  for (; count < boxes.size(); ++count) {
+    const Box left = sensor.boxes[boxes[count - 1]], box = sensor.boxes[boxes[count]];
+    const int gap = box.x0 - (left.x0 + left.width);
+    if (box.y0 != left.y0 || box.height != left.height || gap < 0 || gap >= kLineColumns ||
+        sensor.box_rules[boxes[count]].threshold != sensor.box_rules[boxes[0]].threshold)
+      break;
+  }
+  return count;
 }
 
 // The column loops are left to the compiler's vectoriser, so that they can call the shared arithmetic.
 template <class Raw>
-HWY_INLINE BoxSums sum_box(const SensorParameters& sensor, const Raw* frame, Box box, Threshold threshold) {
+HWY_INLINE void sum_band(const SensorParameters& sensor, const Raw* frame, Box band, Threshold threshold,
+                         BandSums& sums) {
   const float* dark = sensor.dark.data();
   const float* flat = sensor.flat.data();
-  BoxSums sums{};
-  for (int strip = 0; strip < box.width; strip += kStripColumns) {
-    float flux[kStripColumns] = {};
-    float x_moment[kStripColumns];
-    float y_moment[kStripColumns] = {};
-    size_t at = size_t{box.y0} * sensor.frame.width + box.x0 + strip;
-    float lever[kStripColumns];
-#pragma omp simd simdlen(kStripColumns)
-    for (int x = 0; x < kStripColumns; ++x) lever[x] = from_middle(0, box.height);
-    for (int y = 0; y < box.height; ++y, at += sensor.frame.width) {
-      float raw[kStripColumns];
-      convert_strip(frame + at, raw);
-#pragma omp simd simdlen(kStripColumns)
-      for (int x = 0; x < kStripColumns; ++x) {
+  int left = 0;
+  for (; left < band.width; left += kLineColumns) {
+    float flux[kLineColumns] = {};
+    float y_moment[kLineColumns] = {};
+    size_t at = size_t{band.y0} * sensor.frame.width + band.x0 + left;
+    float lever[kLineColumns];
+#pragma omp simd simdlen(kLineColumns)
+    for (int x = 0; x < kLineColumns; ++x) lever[x] = from_middle(0, band.height);
+    for (int y = 0; y < band.height; ++y, at += sensor.frame.width) {
+      float raw[kLineColumns];
+      convert_line(frame + at, raw);
+#pragma omp simd simdlen(kLineColumns)
+      for (int x = 0; x < kLineColumns; ++x) {
         const float weight = pixel_weight(calibrated_pixel(raw[x], dark[at + x], flat[at + x]), threshold);
         flux[x] += weight;
         y_moment[x] += weight * lever[x];
         lever[x] += 1;
       }
     }
-#pragma omp simd simdlen(kStripColumns)
-    for (int x = 0; x < kStripColumns; ++x) {
-      const bool inside = strip + x < box.width;
-      flux[x] = inside ? flux[x] : 0.0F;
-      y_moment[x] = inside ? y_moment[x] : 0.0F;
-      x_moment[x] = flux[x] * from_middle(strip + x, box.width);
+#pragma omp simd simdlen(kLineColumns)
+    for (int x = 0; x < kLineColumns; ++x) {
+      sums.flux[left + x] = flux[x];
+      sums.y_moment[left + x] = y_moment[x];
     }
-    sums.flux += strip_total(flux);
-    sums.x_moment += strip_total(x_moment);
-    sums.y_moment += strip_total(y_moment);
   }
-  return sums;
+  // The last box's strip may reach this far.
+  std::fill_n(sums.flux + left, kStripColumns, 0.0F);
+  std::fill_n(sums.y_moment + left, kStripColumns, 0.0F);
+}
+
+// The box begins at column `left` of the band.
+HWY_INLINE BoxSums sum_box(const BandSums& band, int left, int width) {
+  const hn::CappedTag<float, kStripColumns> tag;
+  auto flux = hn::Zero(tag), x_moment = hn::Zero(tag), y_moment = hn::Zero(tag);
+  for (int x = 0; x < width; x += static_cast<int>(hn::Lanes(tag))) {
+    const auto inside = hn::FirstN(tag, std::min<size_t>(width - x, hn::Lanes(tag)));
+    const auto columns = hn::IfThenElseZero(inside, hn::LoadU(tag, band.flux + left + x));
+    const auto levers = hn::Add(hn::LoadU(tag, kColumnNumbers), hn::Set(tag, from_middle(x, width)));
+    flux = hn::Add(flux, columns);
+    x_moment = hn::MulAdd(columns, levers, x_moment);
+    y_moment = hn::Add(y_moment, hn::IfThenElseZero(inside, hn::LoadU(tag, band.y_moment + left + x)));
+  }
+  return {hn::GetLane(hn::SumOfLanes(tag, flux)), hn::GetLane(hn::SumOfLanes(tag, x_moment)),
+          hn::GetLane(hn::SumOfLanes(tag, y_moment))};
 }
 
 template <class Raw>
 HWY_NOINLINE uint32_t centroid_typed(const SensorParameters& sensor, const Raw* frame,
                                      std::span<const uint32_t> boxes, SlopeTarget target) {
   const SensorRule rule = sensor.rule;
+  BandSums sums;
   uint32_t lit = 0;
-  for (const uint32_t box : boxes) {
-    const BoxRule own = sensor.box_rules[box];
-    const BoxSums sums = sum_box(sensor, frame, sensor.boxes[box], threshold_at(own.threshold, rule));
-    lit += store_spot(centre_of(sums), rule.min_flux, own.slope_weight, box, target) ? 1 : 0;
+  while (!boxes.empty()) {
+    const auto in_band = boxes.first(boxes_in_band(sensor, boxes));
+    const Box last = sensor.boxes[in_band.back()];
+    Box band = sensor.boxes[in_band.front()];
+    band.width = static_cast<uint16_t>(last.x0 + last.width - band.x0);
+    sum_band(sensor, frame, band, threshold_at(sensor.box_rules[in_band.front()].threshold, rule), sums);
+    for (const uint32_t number : in_band) {
+      const Box box = sensor.boxes[number];
+      const Spot spot = centre_of(sum_box(sums, box.x0 - band.x0, box.width));
+      lit += store_spot(spot, rule.min_flux, sensor.box_rules[number].slope_weight, number, target) ? 1 : 0;
+    }
+    boxes = boxes.subspan(in_band.size());
   }
   return lit;
 }

@@ -4,22 +4,25 @@
 
 namespace aortc {
 
-PartedProduct::PartedProduct(const Array& matrix, std::vector<Part> parts, std::span<const float> vector,
+PartedProduct::PartedProduct(const Array& matrix, std::vector<Part> parts, size_t most_packed_bytes,
                              WorkerPool& pool)
-    : vector_(vector), pool_(pool) {
-  const bool absent = matrix.values.empty();
+    : pool_(pool) {
+  const bool is_large = matrix.values.size_bytes() > most_packed_bytes && matrix.shape[1] >= kChunkColumns;
   for (Part& part : parts) {
-    if (absent) part.columns.clear();
-    sums_.emplace_back(absent ? 0 : matrix.shape[0], std::move(part.columns));
+    if (matrix.values.empty()) part.columns.clear();
+    const size_t rows = part.columns.empty() ? 0 : matrix.shape[0];
+    sums_.emplace_back(rows, is_large && part.precision == Precision::float32
+                                 ? ColumnChunks::in_place(std::move(part.columns), matrix.shape[1])
+                                 : ColumnChunks::packed(std::move(part.columns)));
     precisions_.push_back(part.precision);
   }
-  active_ = packed(matrix);
+  active_ = stored(matrix);
 }
 
-std::shared_ptr<const PartedProduct::Packed> PartedProduct::packed(const Array& matrix) const {
-  auto result = std::make_shared<Packed>(Packed{.source = matrix});
+std::shared_ptr<const PartedProduct::Stored> PartedProduct::stored(const Array& matrix) const {
+  auto result = std::make_shared<Stored>(Stored{.source = matrix});
   for (size_t at = 0; at < sums_.size() && !matrix.values.empty(); ++at)
-    result->parts.emplace_back(matrix, sums_[at].columns(), precisions_[at]);
+    result->parts.emplace_back(matrix, sums_[at].chunks(), precisions_[at]);
   return result;
 }
 
@@ -30,7 +33,7 @@ void PartedProduct::retire() noexcept {
 
 void PartedProduct::stage(const Array& matrix) {
   retire();
-  spare_ = matrix.values.data() == active_->source.values.data() ? active_ : packed(matrix);
+  spare_ = matrix.values.data() == active_->source.values.data() ? active_ : stored(matrix);
   staged_ = true;
 }
 
@@ -39,13 +42,25 @@ void PartedProduct::adopt() noexcept {
   for (RunningProduct& sum : sums_) sum.restart();
 }
 
-void PartedProduct::advance(size_t part, size_t known) noexcept {
-  if (!sums_[part].columns().empty()) sums_[part].advance(active_->parts[part], vector_, known, pool_);
+FactorWriter PartedProduct::writer(size_t part) noexcept {
+  return is_empty(part) ? FactorWriter() : sums_[part].writer(active_->parts[part]);
 }
 
-void PartedProduct::add_to(size_t part, std::span<float> products) noexcept {
-  if (!sums_[part].columns().empty()) sums_[part].add_to(active_->parts[part], vector_, pool_, products);
+void PartedProduct::advance(size_t part, size_t known) noexcept {
+  if (!is_empty(part)) sums_[part].advance(active_->parts[part], known, pool_);
+}
+
+void PartedProduct::complete(size_t part, std::span<const float> vector) noexcept {
+  if (sums_[part].is_complete()) return;
+  const size_t columns = sums_[part].chunks().columns.size();
+  writer(part).write(vector.data(), 0, columns);
+  advance(part, columns);
+}
+
+std::span<const float> PartedProduct::take(size_t part) noexcept {
   restart(part);
+  prefetch_to_read(sums_[part].results());
+  return sums_[part].results();
 }
 
 }  // namespace aortc

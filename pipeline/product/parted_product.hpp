@@ -17,9 +17,11 @@ class PartedProduct {
     Precision precision = Precision::float32;
   };
 
-  // With a matrix that has no values, or a part that has no columns, nothing is computed.
-  PartedProduct(const Array& matrix, std::vector<Part> parts, std::span<const float> vector,
-                WorkerPool& pool);
+  // The float32 parts of a matrix of over `most_packed_bytes` are read in place. With a matrix that has no
+  // values, or a part that has no columns, nothing is computed and the results are empty.
+  PartedProduct(const Array& matrix, std::vector<Part> parts, size_t most_packed_bytes, WorkerPool& pool);
+
+  bool is_packed(size_t part) const noexcept { return sums_[part].chunks().is_packed; }
 
   // These three follow the rules of the Engine methods with the same names.
   void stage(const Array& matrix);
@@ -27,24 +29,28 @@ class PartedProduct {
   void retire() noexcept;
 
   void restart(size_t part) noexcept { sums_[part].restart(); }
-  // The values of so many of this part's columns are in the vector, and stay until it restarts.
+  // It is valid until adopt().
+  FactorWriter writer(size_t part) noexcept;
+  // The factors of so many of this part's columns have been written, and stay until it restarts.
   void advance(size_t part, size_t known) noexcept;
-  // Adds the whole part's product to `products`, and restarts it.
-  void add_to(size_t part, std::span<float> products) noexcept;
+  // Writes all the part's factors and multiplies them, unless it is complete already.
+  void complete(size_t part, std::span<const float> vector) noexcept;
+  // Gives a complete part's product, and restarts it.
+  std::span<const float> take(size_t part) noexcept;
 
  private:
-  struct Packed {
+  struct Stored {
     Array source;
-    std::vector<PackedMatrix> parts;
+    std::vector<StoredMatrix> parts;
   };
 
-  std::shared_ptr<const Packed> packed(const Array& matrix) const;
+  std::shared_ptr<const Stored> stored(const Array& matrix) const;
+  bool is_empty(size_t part) const noexcept { return sums_[part].chunks().columns.empty(); }
 
-  const std::span<const float> vector_;
   WorkerPool& pool_;
   std::vector<RunningProduct> sums_;
   std::vector<Precision> precisions_;
-  std::shared_ptr<const Packed> active_, spare_;  // the loop thread only swaps them, and so frees nothing
+  std::shared_ptr<const Stored> active_, spare_;  // the loop thread only swaps them, and so frees nothing
   bool staged_ = false;
 };
 

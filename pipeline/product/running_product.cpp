@@ -1,39 +1,25 @@
 #include "pipeline/product/running_product.hpp"
 
-#include <algorithm>
-
-#include "pipeline/product/panel_kernels.hpp"
-
 namespace aortc {
 
-RunningProduct::RunningProduct(size_t rows, std::vector<uint32_t> columns)
-    : columns_(std::move(columns)), factors_(columns_.size()), sums_((rows + kPanelRows - 1) / kPanelRows) {}
+RunningProduct::RunningProduct(size_t rows, ColumnChunks chunks)
+    : chunks_(std::move(chunks)),
+      factors_(chunks_.count() * kChunkColumns),
+      runs_(chunks_.count() > 0 ? rows * kChunkColumns : 0),
+      results_(rows),
+      totals_(rows) {}
 
-void RunningProduct::advance(const PackedMatrix& matrix, std::span<const float> vector, size_t known,
-                             WorkerPool& pool) noexcept {
-  if (known <= done_) return;
-  for (size_t at = done_; at < known; ++at) factors_[at] = vector[columns_[at]] * matrix.column_scales[at];
-  const ColumnRange range{done_, known, columns_.size()};
-  pool.run(sums_.size(), [&](size_t first, size_t end) {
-    for (size_t panel = first; panel < end; ++panel) {
-      if (matrix.half.empty()) {
-        multiply_panel(&matrix.full[panel * range.columns], factors_.data(), range, sums_[panel]);
-      } else {
-        multiply_panel(&matrix.half[panel * range.columns], factors_.data(), range, sums_[panel]);
-      }
-    }
+void RunningProduct::advance(const StoredMatrix& matrix, size_t known, WorkerPool& pool) noexcept {
+  const IndexRange range{chunks_done_, chunks_.complete(known)};
+  if (range.end <= range.first) return;
+  // Each frame begins with the rows that the last one ended with, since those are still in the cache.
+  if (range.first == 0) backwards_ = !backwards_;
+  pool.run(results_.size(), [this, &matrix, range, backwards = backwards_](size_t first, size_t end) {
+    const RowSums sums{chunks_.count(), chunks_.starts.data(), factors_.data(),
+                       runs_.data(),    totals_.data(),        results_.data()};
+    multiply_rows(matrix.rows(), sums, {first, end}, range, backwards);
   });
-  done_ = known;
-}
-
-void RunningProduct::add_to(const PackedMatrix& matrix, std::span<const float> vector, WorkerPool& pool,
-                            std::span<float> products) noexcept {
-  advance(matrix, vector, columns_.size(), pool);
-  for (size_t top = 0; top < products.size(); top += kPanelRows) {
-    const float* result = sums_[top / kPanelRows].total.rows;
-    for (size_t row = top; row < std::min(top + kPanelRows, products.size()); ++row)
-      products[row] += result[row - top] * matrix.row_scales[row];
-  }
+  chunks_done_ = range.end;
 }
 
 }  // namespace aortc

@@ -2,34 +2,37 @@
 #pragma once
 
 #include <span>
-#include <vector>
 
 #include "pipeline/common/threads.hpp"
-#include "pipeline/product/packed_matrix.hpp"
+#include "pipeline/product/factor_writer.hpp"
+#include "pipeline/product/stored_matrix.hpp"
 
 namespace aortc {
 
 class RunningProduct {
  public:
-  // `columns` are in the order in which their values come.
-  RunningProduct(size_t rows, std::vector<uint32_t> columns);
+  RunningProduct(size_t rows, ColumnChunks chunks);
 
-  std::span<const uint32_t> columns() const noexcept { return columns_; }
+  const ColumnChunks& chunks() const noexcept { return chunks_; }
+  FactorWriter writer(const StoredMatrix& matrix) noexcept {
+    return {&chunks_, matrix.column_scales.data(), factors_.data()};
+  }
 
-  void restart() noexcept { done_ = 0; }
-  // Takes in whatever is new among the first `known` columns. `vector` has a value for each of the whole
-  // matrix's.
-  void advance(const PackedMatrix& matrix, std::span<const float> vector, size_t known,
-               WorkerPool& pool) noexcept;
-  // Takes in the rest, and adds the product to `products`.
-  void add_to(const PackedMatrix& matrix, std::span<const float> vector, WorkerPool& pool,
-              std::span<float> products) noexcept;
+  void restart() noexcept { chunks_done_ = 0; }
+  // Takes in whatever is new among the first `known` columns, whose factors have been written.
+  void advance(const StoredMatrix& matrix, size_t known, WorkerPool& pool) noexcept;
+  bool is_complete() const noexcept { return chunks_done_ == chunks_.count(); }
+  // A value for each row, once it is complete.
+  std::span<const float> results() const noexcept { return results_; }
 
  private:
-  std::vector<uint32_t> columns_;
-  std::vector<float> factors_;
-  std::vector<PanelSums> sums_;
-  size_t done_ = 0;
+  ColumnChunks chunks_;
+  AlignedValues<float> factors_, runs_, results_;
+  AlignedValues<double> totals_;
+
+  // The workers read the members above, so what changes with each frame has a line of its own.
+  alignas(kLineBytes) size_t chunks_done_ = 0;
+  bool backwards_ = false;
 };
 
 }  // namespace aortc

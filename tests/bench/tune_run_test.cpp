@@ -36,7 +36,7 @@ class SpoiltEngine final : public Engine {
   }
   void feedback_ready() noexcept override { engine_->feedback_ready(); }
   bool finish(int64_t deadline_ns) noexcept override {
-    const bool finished = engine_->finish(deadline_ns);
+    const bool finished = engine_->finish(deadline_ns) && engine_->collect(deadline_ns);
     if (frames_++ == 7) const_cast<float&>((buffers().*output_).back()) += error_;
     return finished;
   }

@@ -26,20 +26,22 @@ std::string environment(const char* name, const char* fallback) {
 }
 
 // Targets of 0 leave the choice to Highway.
-EngineChoice cpu_choice(int64_t targets, size_t threads) {
+EngineChoice cpu_choice(int64_t targets, size_t threads, bool in_place = false) {
   hwy::SetSupportedTargetsForTest(targets);
-  const std::string tuning = instruction_set();
+  const std::string tuning = std::string(instruction_set()) + (in_place ? ", in place" : "");
+  CpuOptions options{.threads = threads};
+  if (in_place) options.most_packed_bytes = 0;
   return {.label = "cpu, " + tuning + ", " + std::to_string(threads) + " thread(s)",
           .tuning = tuning,
           .has_float16 = true,
           .make = [=](const Parameters& parameters) {
             hwy::SetSupportedTargetsForTest(targets);
-            return make_cpu_engine(parameters, {.threads = threads});
+            return make_cpu_engine(parameters, options);
           }};
 }
 
 std::vector<EngineChoice> cpu_choices() {
-  std::vector<EngineChoice> choices{cpu_choice(0, 1), cpu_choice(0, 3)};
+  std::vector<EngineChoice> choices{cpu_choice(0, 1, true), cpu_choice(0, 1), cpu_choice(0, 3)};
   // The lowest bit is the best target. Dropping it each time reaches every one that was compiled.
   for (int64_t targets = hwy::SupportedTargets(); targets != 0; targets &= targets - 1) {
     EngineChoice choice = cpu_choice(targets, 1);

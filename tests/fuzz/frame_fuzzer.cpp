@@ -72,7 +72,7 @@ void drain(Bench& bench, Intake& intake) {
     if (!intake.poll(bench.parameters.sensors[0].frame, bench.parameters.period_ns, bench.engine.get()))
       continue;
     bench.report.sensors[0].processed.add();
-    if (!bench.engine->finish(0)) std::abort();
+    if (!bench.engine->finish(0) || !bench.engine->collect(0)) std::abort();
     for (const float slope : bench.engine->buffers().slopes) {
       if (!(std::abs(slope) <= kHeight)) std::abort();
     }

@@ -21,6 +21,13 @@ TEST_CASE("a pool's shares cover every item once, and are done when run returns"
   }
 }
 
+TEST_CASE("a pool adds up the counts of its shares") {
+  WorkerPool pool(GENERATE(1, 2, 5), {}, false);
+  for (const uint32_t items : {0, 3, 100})
+    CHECK(pool.run(items, [](size_t first, size_t end) { return static_cast<uint32_t>(end - first); }) ==
+          items);
+}
+
 TEST_CASE("each member is a thread of its own, and the first is the caller") {
   WorkerPool pool(3, {}, false);
   std::array<std::thread::id, 3> threads;

@@ -32,6 +32,7 @@ struct FixedCpuEngine : Engine {
   void stage(const Parameters& /*parameters*/) override {}
   void adopt() noexcept override {}
   bool finish(int64_t deadline_ns) noexcept override { return cpu->finish(deadline_ns); }
+  bool collect(int64_t deadline_ns) noexcept override { return cpu->collect(deadline_ns); }
   std::span<const float> side_product(Side /*side*/, std::span<const float> /*vector*/,
                                       int64_t /*deadline_ns*/) noexcept override {
     return {};
