@@ -25,6 +25,7 @@ constexpr size_t kGroupRows = 8;
 // A lane's 128 terms lose at most 128 * 2^-24 of their sizes' sum, which is within the tolerance.
 constexpr size_t kRunChunks = 128 * kLanes / kChunkColumns;
 // The hardware does not fetch ahead in pieces of rows that are shorter than this, as those of a slice are.
+// Elsewhere a prefetch only costs time.
 constexpr size_t kShortestStreamBytes = 4096;
 
 HWY_INLINE FloatVector load_values(const float* values) { return hn::LoadU(Floats(), values); }
@@ -101,7 +102,8 @@ HWY_NOINLINE void multiply_groups(const StoredRows matrix, const RowSums sums, I
 template <class Value>
 void multiply_typed(const StoredRows& matrix, const RowSums& sums, IndexRange rows, IndexRange chunks,
                     bool backwards) {
-  if ((chunks.end - chunks.first) * kChunkColumns * sizeof(Value) < kShortestStreamBytes) {
+  const size_t columns = (chunks.end - chunks.first) * kChunkColumns;
+  if (columns * sizeof(Value) < kShortestStreamBytes && columns < matrix.pitch / 2) {
     multiply_groups<true, Value>(matrix, sums, rows, chunks, backwards);
   } else {
     multiply_groups<false, Value>(matrix, sums, rows, chunks, backwards);
