@@ -44,6 +44,13 @@ void for_each_value(DataType dtype, size_t count, const auto& read, const auto& 
   });
 }
 
+void read_as_floats(DataType dtype, std::span<float> into, Rounding rounding, const auto& read) {
+  if (dtype == DataType::float32) return read(std::as_writable_bytes(into));
+  for_each_value(dtype, into.size(), read, [&](size_t at, double value) {
+    into[at] = std::abs(value) > FLT_MAX ? static_cast<float>(value * INFINITY) : to_float32(value, rounding);
+  });
+}
+
 auto within_memory(const std::filesystem::path& file, const ArrayShape& shape, const auto& action) {
   try {
     return action();
@@ -95,16 +102,23 @@ void ArrayReader::read_part(const StoredArray& part, size_t first, std::span<std
 void ArrayReader::read_floats(size_t first, std::span<float> into, Rounding rounding) {
   for (size_t done = 0; done < into.size(); done += kChunkValues) {
     const auto chunk = into.subspan(done, std::min(kChunkValues, into.size() - done));
-    if (dtype_ == DataType::float32) {
-      read(first + done, std::as_writable_bytes(chunk));
-      continue;
+    read_as_floats(dtype_, chunk, rounding, [&](auto bytes) { read(first + done, bytes); });
+  }
+}
+
+// A few columns are turned at a time, so that a large matrix is in memory only once.
+void ArrayReader::read_by_columns(const StoredArray& matrix, std::span<float> into, Rounding rounding) {
+  const size_t rows = matrix.column_values;
+  const size_t columns = into.size() / rows;
+  std::vector<float> chunk;
+  for (size_t left = 0, width = 0; left < columns; left += width) {
+    width = std::clamp<size_t>(kChunkValues / rows, 1, columns - left);
+    chunk.resize(width * rows);
+    read_as_floats(dtype_, chunk, rounding,
+                   [&](auto bytes) { store_->read_by_columns(matrix, left * rows, bytes); });
+    for (size_t row = 0; row < rows; ++row) {
+      for (size_t at = 0; at < width; ++at) into[row * columns + left + at] = chunk[at * rows + row];
     }
-    for_each_value(
-        dtype_, chunk.size(), [&](auto bytes) { read(first + done, bytes); },
-        [&](size_t at, double value) {
-          chunk[at] =
-              std::abs(value) > FLT_MAX ? static_cast<float>(value * INFINITY) : to_float32(value, rounding);
-        });
   }
 }
 
@@ -112,7 +126,11 @@ Array ArrayReader::read_all(Rounding rounding) {
   return within_memory(file(), shape(), [&] {
     require_memory(value_count(shape()) * sizeof(float));
     std::vector<float> values(value_count(shape()));
-    read_floats(0, values, rounding);
+    if (choice_.parts.size() == 1 && choice_.parts[0].column_values > 0) {
+      read_by_columns(choice_.parts[0], values, rounding);
+    } else {
+      read_floats(0, values, rounding);
+    }
     return Array::from(shape(), std::move(values), file().string());
   });
 }

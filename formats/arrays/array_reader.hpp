@@ -30,6 +30,7 @@ class ArrayReader {
 
  private:
   void read_part(const StoredArray& part, size_t first, std::span<std::byte> into);
+  void read_by_columns(const StoredArray& matrix, std::span<float> into, Rounding rounding);
 
   std::unique_ptr<ArrayStore> store_;
   ArrayChoice choice_;

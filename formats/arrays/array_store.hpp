@@ -21,6 +21,7 @@ struct StoredArray {
   std::string obstacle;                // why it cannot be read, as "found X, expected Y"; empty if it can
   bool has_pages = false;              // whether it is a MATLAB cube, whose last axis usually counts images
   bool pages_come_first = false;       // set by the reader when it has moved that axis to the front
+  size_t column_values = 0;  // the length of a column, if it is a matrix that is stored column after column
 };
 
 // Opening a store reads only as much as tells the shapes.
@@ -44,6 +45,9 @@ class ArrayStore {
   virtual void prepare(const StoredArray& /*array*/) {}
   // Fills `into` with values of the array's dtype in NumPy's order, starting at value number `first`.
   virtual void read(const StoredArray& array, size_t first, std::span<std::byte> into) = 0;
+  // The same in the file's own order, for an array that has `column_values`. It needs no reordered copy.
+  virtual void read_by_columns(const StoredArray& /*array*/, size_t /*first*/,
+                               std::span<std::byte> /*into*/) {}
 
   [[noreturn]] void refuse(const std::string& problem) const;
 

@@ -91,17 +91,29 @@ class MatlabStore final : public DecodingStore {
                type.is_known()
                    ? ""
                    : "found a struct, cell, text, sparse or complex variable, expected a full real array",
-           .has_pages = shape.size() == 3});
+           .has_pages = shape.size() == 3,
+           .column_values = shape.size() == 2 ? shape[0] : 0});
     }
     if (arrays_.empty()) refuse_damage();
+  }
+
+  void read_by_columns(const StoredArray& array, size_t first, std::span<std::byte> into) override {
+    if (!matrix_ || array.name != matrix_->name) matrix_ = load(array);
+    const StoredType type = type_of(*matrix_);
+    const size_t count = into.size() / value_bytes(array.dtype);
+    type.decode(bytes_of(*matrix_).subspan(first * type.bytes, count * type.bytes), into);
   }
 
  private:
   [[noreturn]] void refuse_damage() const { refuse("the MATLAB file is empty, truncated or damaged"); }
 
-  std::vector<std::byte> decode(const StoredArray& array) override {
+  static std::span<const std::byte> bytes_of(const matvar_t& variable) {
+    return {static_cast<const std::byte*>(variable.data), variable.nbytes};
+  }
+
+  MatlabVariable load(const StoredArray& array) {
     matio_complained = false;
-    const MatlabVariable variable{matio().describe(handle_.get(), array.name.c_str()), matio().free};
+    MatlabVariable variable{matio().describe(handle_.get(), array.name.c_str()), matio().free};
     if (!variable) refuse_damage();
     restore_class(handle_.get(), file(), *variable);
     if (matio().read_values(handle_.get(), variable.get()) != 0 || variable->data == nullptr ||
@@ -111,8 +123,13 @@ class MatlabStore final : public DecodingStore {
     const size_t count = value_count(array.shape);
     if (!type.is_known() || type.dtype() != array.dtype || variable->nbytes != count * type.bytes)
       refuse_damage();
+    return variable;
+  }
 
-    const std::span stored(static_cast<const std::byte*>(variable->data), variable->nbytes);
+  std::vector<std::byte> decode(const StoredArray& array) override {
+    const MatlabVariable variable = load(array);
+    const StoredType type = type_of(*variable);
+    const auto stored = bytes_of(*variable);
     const ArrayShape& own_shape = arrays_[array.number].shape;
     if (!array.pages_come_first) return type.decoded(in_row_major_order(stored, own_shape));
     std::vector<std::byte> pages;
@@ -126,6 +143,7 @@ class MatlabStore final : public DecodingStore {
   }
 
   std::unique_ptr<mat_t, decltype(&Mat_Close)> handle_;
+  MatlabVariable matrix_{nullptr, matio().free};  // the last that was read by columns
 };
 
 }  // namespace

@@ -34,6 +34,7 @@ NpyArray::NpyArray(std::string origin, size_t size_bytes, ReadBytes read_bytes)
 
 StoredArray NpyArray::description() const {
   StoredArray array{.shape = shape_, .dtype = type_.dtype()};
+  if (is_column_major_ && shape_.size() == 2) array.column_values = shape_[0];
   if (!type_.is_known()) {
     array.obstacle =
         fmt::format("found dtype {}, expected floats, integers or booleans", excerpt(field("descr", ",}")));
@@ -48,13 +49,15 @@ void NpyArray::require_all_values() const {
         fmt::format("found {} bytes of values, expected {} for shape {}", found, wanted, shape_text(shape_)));
 }
 
+void NpyArray::read_as_stored(size_t first, std::span<std::byte> into) {
+  std::vector<std::byte> stored(into.size() / value_bytes(type_.dtype()) * type_.bytes);
+  read_bytes_(header_bytes_ + first * type_.bytes, stored);
+  type_.decode(stored, into);
+}
+
 void NpyArray::read(size_t first, std::span<std::byte> into) {
+  if (!is_column_major_) return read_as_stored(first, into);
   const size_t given_bytes = value_bytes(type_.dtype());
-  if (!is_column_major_) {
-    std::vector<std::byte> stored(into.size() / given_bytes * type_.bytes);
-    read_bytes_(header_bytes_ + first * type_.bytes, stored);
-    return type_.decode(stored, into);
-  }
   if (reordered_.empty()) {
     require_memory(2 * value_count(shape_) * type_.bytes);
     std::vector<std::byte> stored(value_count(shape_) * type_.bytes);

@@ -20,9 +20,10 @@ class NpyArray {
   NpyArray(std::string origin, size_t size_bytes, ReadBytes read_bytes);
 
   StoredArray description() const;
-  // These two are as in ArrayStore, for an array that has no obstacle.
+  // These three are as in ArrayStore, for an array that has no obstacle.
   void require_all_values() const;
   void read(size_t first, std::span<std::byte> into);
+  void read_as_stored(size_t first, std::span<std::byte> into);
 
  private:
   [[noreturn]] void refuse(const std::string& problem) const;

@@ -23,6 +23,9 @@ class NpyStore final : public ArrayStore {
   void read(const StoredArray& /*array*/, size_t first, std::span<std::byte> into) override {
     array_.read(first, into);
   }
+  void read_by_columns(const StoredArray& /*array*/, size_t first, std::span<std::byte> into) override {
+    array_.read_as_stored(first, into);
+  }
 
  private:
   std::ifstream stream_;

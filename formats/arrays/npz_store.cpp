@@ -24,6 +24,9 @@ class NpzStore final : public ArrayStore {
   void read(const StoredArray& array, size_t first, std::span<std::byte> into) override {
     members_[array.number].read(first, into);
   }
+  void read_by_columns(const StoredArray& array, size_t first, std::span<std::byte> into) override {
+    members_[array.number].read_as_stored(first, into);
+  }
 
  private:
   [[noreturn]] void refuse_damage() const {

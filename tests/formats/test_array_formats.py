@@ -60,6 +60,18 @@ def test_a_truncated_file_is_refused(config, name):
     assert re.search("is .*truncated|bytes of values", refused(config, file, 50, 70))
 
 
+@pytest.mark.parametrize("name", ["fortran.npy", "5.mat"])
+def test_a_large_matrix_that_is_stored_by_columns(config, name):
+    """It is turned in pieces of 2^18 values."""
+    matrix = np.random.default_rng(1).integers(0, 60_000, (600, 500)).astype(np.uint16)
+    IMAGE_WRITERS[name](config.folder / name, matrix)
+    valid = np.arange(matrix.size).reshape(matrix.shape) % 7 == 0
+    use_vector_sensor(config, *matrix.shape)
+    np.save(config.folder / "valid.npy", valid)
+    config.update({"sensors.wfs.valid": "valid.npy", "sensors.wfs.reference": name})
+    assert np.array_equal(-processed(config, np.zeros(matrix.shape)).ravel(), matrix[valid])
+
+
 def test_16_bit_images_keep_their_values(config):
     Image.fromarray(IMAGE * 257 + 1).save(config.folder / "a.png")
     Image.frombytes("I;16B", (7, 5), (IMAGE * 257 + 1).astype(">u2").tobytes()).save(config.folder / "a.tif")
