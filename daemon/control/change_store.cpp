@@ -36,9 +36,10 @@ bool holds_already(const Settings& from_file, const ChangeFile& stored, const st
 }  // namespace
 
 ChangeStore::ChangeStore(Settings from_file)
-    : from_file_(std::move(from_file)),
-      config_checksum_(checksum_of_settings(from_file_)),
-      folder_(ChangeFolder::find(from_file_)) {
+    : at_start_(std::move(from_file)),
+      from_file_(at_start_),
+      config_checksum_(checksum_of_settings(at_start_)),
+      folder_(ChangeFolder::find(at_start_)) {
   if (!folder_) return;
   try {
     judge_last_run();
@@ -55,12 +56,12 @@ ChangeStore::~ChangeStore() {
 void ChangeStore::judge_last_run() {
   kept_.file = ChangeFile::read(folder_->change_file());
   if (kept_.file.config_checksum != config_checksum_) {
-    if (holds_already(from_file_, kept_.file, folder_->kept())) return;
+    if (holds_already(at_start_, kept_.file, folder_->kept())) return;
     setting_aside_ = {"file_changed", "the configuration has changed since they were made"};
   } else if (exists(folder_->kept() / kCleanExitName)) {
     setting_aside_ = {"clean_exit", "the last run was stopped without them in its file"};
   } else {
-    resumed_ = kept_.file.applied_to(from_file_, folder_->kept());
+    resumed_ = kept_.file.applied_to(at_start_, folder_->kept());
   }
 }
 
@@ -71,6 +72,7 @@ void ChangeStore::refuse_to_resume(const std::string& problem) {
 
 void ChangeStore::begin(Publisher& publisher) {
   publisher_ = &publisher;
+  at_start_ = {};
   if (resumed_) {
     kept_ = contents_for(*std::exchange(resumed_, std::nullopt));
     publisher_->set_unsaved_keys(kept_.unsaved_keys);
@@ -102,20 +104,20 @@ void ChangeStore::set_aside(Publisher& publisher) {
       setting_aside_->text);
   if (is_listed) {
     message += fmt::format("; to apply them, run: xargs -d '\\n' -a '{}' aortc ctl '{}' set",
-                           (place / kAssignmentsName).string(), absolute(from_file_.file()).string());
+                           (place / kAssignmentsName).string(),
+                           absolute(from_file_.without_matrix().file()).string());
   }
   publisher.announce(Severity::warning, "changes_set_aside", setting_aside_->cause, printable(message));
 }
 
 ChangeStore::Contents ChangeStore::contents_for(const Settings& settings) const {
-  Contents contents{.file = {config_checksum_}, .unsaved_keys = changed_keys(from_file_, settings)};
+  Contents contents{.file = {config_checksum_}, .unsaved_keys = from_file_.keys_changed_in(settings)};
   if (contents.unsaved_keys.empty()) return contents;
-  for (const auto& [key, setting] : from_file_.given()) {
+  for (const std::string& key : from_file_.given_keys()) {
     if (!settings.given().contains(key)) contents.file.changes[key] = nullptr;
   }
   for (const auto& [key, setting] : settings.given()) {
-    const auto in_file = from_file_.given().find(key);
-    if (in_file != from_file_.given().end() && in_file->second.value == setting.value) continue;
+    if (from_file_.gives(key, setting.value)) continue;
     const auto* array = std::get_if<Array>(&setting.value);
     if (array == nullptr) {
       contents.file.changes[key] = Outgoing().refer_to(setting.value);
@@ -153,7 +155,7 @@ void ChangeStore::draft(const Settings& settings) {
 }
 
 void ChangeStore::write_draft() {
-  if (!folder_) folder_ = ChangeFolder::make(from_file_);
+  if (!folder_) folder_ = ChangeFolder::make(from_file_.without_matrix());
   const auto folder = folder_->kept();
   if (kept_.file.changes.empty()) {
     remove_all(folder);  // a crash may have left parts of a draft, or the mark of a clean exit
@@ -200,9 +202,9 @@ void ChangeStore::discard_draft() {
   if (folder_) remove_unused_files();
 }
 
-void ChangeStore::start_over(Settings from_file) {
+void ChangeStore::start_over(FileSettings from_file, std::string config_checksum) {
   from_file_ = std::move(from_file);
-  config_checksum_ = checksum_of_settings(from_file_);
+  config_checksum_ = std::move(config_checksum);
   forget_if_removed();
   commit();  // The draft is empty, so this removes the stored changes.
 }

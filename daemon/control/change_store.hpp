@@ -6,6 +6,7 @@
 
 #include "daemon/control/change_file.hpp"
 #include "daemon/control/change_folder.hpp"
+#include "daemon/control/file_settings.hpp"
 #include "telemetry/publisher.hpp"
 
 namespace aortc {
@@ -19,8 +20,8 @@ class ChangeStore {
   ChangeStore(const ChangeStore&) = delete;
   ChangeStore& operator=(const ChangeStore&) = delete;
 
-  // The file's settings, with the last run's changes if those are resumed.
-  const Settings& starting_settings() const { return resumed_ ? *resumed_ : from_file_; }
+  // The file's settings, with the last run's changes if those are resumed. They last until begin().
+  const Settings& starting_settings() const { return resumed_ ? *resumed_ : at_start_; }
   bool resumes() const { return resumed_.has_value(); }
   bool sets_aside() const { return setting_aside_.has_value(); }
   // Call this if the loop cannot start with the changes. They are then set aside instead of resumed.
@@ -29,7 +30,7 @@ class ChangeStore {
   // aside and announces that.
   void begin(Publisher& publisher);
 
-  const Settings& from_file() const { return from_file_; }
+  const FileSettings& from_file() const { return from_file_; }
   // A change is drafted before the loop takes it, so that one that cannot be kept is refused whole.
   // Either commit() or discard_draft() follows, even if this throws.
   void draft(const Settings& settings);
@@ -37,7 +38,7 @@ class ChangeStore {
   void commit();
   void discard_draft();
   // Call this after a reload. It takes the new file as the baseline and drops the stored changes.
-  void start_over(Settings from_file);
+  void start_over(FileSettings from_file, std::string config_checksum);
 
   // Any thread may call this. Without the call, the next start treats the exit as unclean.
   void note_clean_exit() { exits_cleanly_ = true; }
@@ -60,7 +61,8 @@ class ChangeStore {
   void write_draft();
   void remove_unused_files() const;
 
-  Settings from_file_;
+  Settings at_start_;
+  FileSettings from_file_;
   std::string config_checksum_;
   std::optional<ChangeFolder> folder_;  // none until there is something to keep
   std::optional<Settings> resumed_;

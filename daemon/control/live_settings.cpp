@@ -47,7 +47,7 @@ LiveSettings::LiveSettings(Settings settings, LoadSettings load, LoopDriver& dri
     : load_(std::move(load)),
       driver_(driver),
       store_(store),
-      from_file_(store != nullptr ? store->from_file() : settings),
+      from_file_(store != nullptr ? store->from_file() : FileSettings(settings)),
       settled_{driver.report().generation.get(), std::make_shared<const Settings>(std::move(settings))} {}
 
 NumberedSettings LiveSettings::current() const {
@@ -96,8 +96,8 @@ Applied LiveSettings::set_and_keep(const SetRequest& request) {
 }
 
 Applied LiveSettings::reload(bool force) {
-  Settings fresh = load_();
-  const auto live = changed_keys(from_file_, *running());
+  const Settings fresh = load_();
+  const auto live = from_file_.keys_changed_in(*running());
   auto discarded = changed_keys(*running(), fresh);
   std::erase_if(discarded, [&](const std::string& key) { return std::ranges::count(live, key) == 0; });
   if (!discarded.empty() && !force) {
@@ -109,9 +109,9 @@ Applied LiveSettings::reload(bool force) {
   }
   Applied applied = apply(fresh, "reload");
   leases_ = {};
-  from_file_ = std::move(fresh);
-  files_in_use_ = FilesInUse(from_file_);
-  if (store_ != nullptr) store_->start_over(from_file_);
+  from_file_ = FileSettings(fresh);
+  files_in_use_ = FilesInUse(from_file_.named_files());
+  if (store_ != nullptr) store_->start_over(from_file_, checksum_of_settings(fresh));
   return applied;
 }
 

@@ -40,7 +40,7 @@ class LiveSettings {
   Settings without_leases() const { return leases_.reverted(*running()); }
 
   // As they were last read, without any live change.
-  const Settings& from_file() const { return from_file_; }
+  const FileSettings& from_file() const { return from_file_; }
 
   Applied set(const SetRequest& request);
   Applied reload(bool force);
@@ -62,8 +62,8 @@ class LiveSettings {
   const LoadSettings load_;
   LoopDriver& driver_;
   ChangeStore* const store_;
-  Settings from_file_;
-  FilesInUse files_in_use_{from_file_};
+  FileSettings from_file_;
+  FilesInUse files_in_use_{from_file_.named_files()};
   LeaseTable leases_;
 
   mutable std::mutex mutex_;

@@ -149,7 +149,7 @@ Outcome Operations::perform(const SaveRequest& request) {
 
 Outcome Operations::perform(const FilesRequest& /*request*/) {
   auto files = nlohmann::json::object();
-  for (const auto& [key, name] : files_named_by(settings_.from_file())) files[key] = name;
+  for (const auto& [key, name] : settings_.from_file().named_files()) files[key] = name;
   return success(std::move(files));
 }
 

@@ -49,9 +49,9 @@ std::vector<NamedFile> files_named_by(const Settings& settings) {
   return files;
 }
 
-FilesInUse::FilesInUse(const Settings& settings) {
+FilesInUse::FilesInUse(const std::vector<NamedFile>& files) {
   std::set<std::string> paths;
-  for (const auto& [key, name] : files_named_by(settings)) paths.insert(resolved_path(ArrayName(name).file));
+  for (const auto& [key, name] : files) paths.insert(resolved_path(ArrayName(name).file));
   for (const std::string& path : paths) sockets_.push_back(try_each_name(path, bind));
 }
 

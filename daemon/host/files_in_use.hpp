@@ -19,7 +19,7 @@ std::vector<NamedFile> files_named_by(const Settings& settings);
 // Announces those files while it lives. A file that cannot be announced is passed over.
 class FilesInUse {
  public:
-  explicit FilesInUse(const Settings& settings);
+  explicit FilesInUse(const std::vector<NamedFile>& files);
 
  private:
   std::vector<Descriptor> sockets_;

@@ -14,6 +14,8 @@ from aortc.errors import ConnectionLost, ProtocolError, Refused, Timeout
 from aortc.messages import Header, Json, decode, encode, has_wire_type
 from aortc.sockets import Deadline
 
+_LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
+
 
 class Reply(NamedTuple):
     """What the daemon answered, and where it stood at that moment."""
@@ -45,6 +47,9 @@ def _for_json(key: str, value: Any, parts: list[bytes]) -> Any:
     # Keys that hold a pair take only a JSON list, which also keeps float64's precision.
     if array.shape == (2,) and np.isfinite(array).all():
         return array.astype(np.float64).tolist()
+    # The daemon would round it in the same way, but would hold twice the bytes meanwhile.
+    if key == "reconstructor.matrix" and max(float(array.max()), -float(array.min())) <= _LARGEST_FLOAT32:
+        array = array.astype(np.float32, copy=False)
     width = array.shape[-1]
     header = Header(width=width, height=array.size // width, rows=array.size // width)
     parts.append(encode(header, array if has_wire_type(array) else array.astype(np.float64)))

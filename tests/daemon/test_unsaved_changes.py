@@ -93,6 +93,17 @@ def test_status_lists_what_differs_from_the_file(rig):
     assert rig.control.get("controller.gain") == 0.3
 
 
+def test_a_matrix_that_is_set_back_to_the_files_is_saved(rig):
+    rig.start()
+    own = np.array(rig.control.get("reconstructor.matrix"), np.float32)
+    for matrix, unsaved in [(MATRIX, True), (own, False), (None, True), (own, False)]:
+        rig.control.do("open")
+        rig.control.do("set", {"reconstructor.matrix": matrix})
+        assert rig.unsaved() == ["reconstructor.matrix"] * unsaved
+        assert len(rig.stored("kept/changes.json")) == unsaved
+    rig.control.do("reload")
+
+
 def test_a_kill_loses_no_change_and_keeps_no_lease(rig):
     rig.start()
     rig.control.do("set", {"safety.min_lit": 0.125, "lease_s": 600})
