@@ -1,5 +1,7 @@
 #include "pipeline/product/stored_matrix.hpp"
 
+#include <memory>
+
 namespace aortc {
 namespace {
 
@@ -22,11 +24,23 @@ AlignedValues<Value> packed_rows(const Array& matrix, const ColumnChunks& chunks
   return copy;
 }
 
+// Huge pages save the page walks of reading eight rows at a time, which cost about a tenth of a frame. Linux
+// can do this from 6.1 on, and the small pages stay if it fails.
+void move_to_huge_pages(std::span<const float> values) {
+  constexpr int kCollapse = 25;  // MADV_COLLAPSE, which older headers lack
+  constexpr size_t kPageBytes = AlignedAllocator<float>::kHugePageBytes;
+  void* start = const_cast<float*>(values.data());
+  size_t bytes = values.size_bytes();
+  if (std::align(kPageBytes, kPageBytes, start, bytes) != nullptr)
+    madvise(start, bytes / kPageBytes * kPageBytes, kCollapse);
+}
+
 }  // namespace
 
 StoredMatrix::StoredMatrix(const Array& matrix, const ColumnChunks& chunks, Precision precision)
     : MatrixScales(matrix, chunks.columns, precision) {
   if (!chunks.is_packed) {
+    move_to_huge_pages(matrix.values);
     rows_ = {matrix.values.data(), matrix.shape[1], false, row_scales.data()};
   } else if (precision == Precision::float32) {
     full_ = packed_rows<float>(matrix, chunks, [](float value, size_t, size_t) { return value; });
