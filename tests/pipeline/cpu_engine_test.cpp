@@ -51,6 +51,7 @@ TEST_CASE("the cpu engine multiplies most of every sensor's columns before the l
     const std::vector<float> matrix = *values;
     keys.insert(keys.end(), {{"sensors.wfs.frame.width", double{kFrameSide}},
                              {"sensors.wfs.frame.height", double{kFrameSide}},
+                             {"sensors.wfs.frame.dtype", std::string("uint16")},
                              {"reconstructor.matrix", Array{{kMatrixRows, slopes}, *values, values}},
                              {"controller.gain", 0.5}});
     const Parameters parameters = compile(test::small_loop(keys));
