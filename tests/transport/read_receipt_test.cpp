@@ -4,6 +4,7 @@
 #include "base/clock.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/files.hpp"
+#include "transport/shm/driver_claim.hpp"
 #include "transport/shm/unnamed_stream.hpp"
 
 namespace aortc {
@@ -69,6 +70,22 @@ TEST_CASE_METHOD(DrivenStream, "second posts come ahead of the next frame only w
   take_posts();
   receipt.confirm_ahead(*stream);
   CHECK(take_posts() == 0);
+}
+
+TEST_CASE_METHOD(DrivenStream,
+                 "a driver that reads first is done once it has taken its post, though it spins") {
+  constexpr size_t kLast = 9;
+  shm::ReadReceipt of_last(kLast);
+  shm::DriverClaim claim(*stream);
+  write();
+  CHECK_FALSE(of_last.is_asleep(*stream));
+  claim.take_posts(1);
+  CHECK(of_last.is_asleep(*stream));
+  CHECK_FALSE(shm::state_of_semaphore(*stream, kLast).has_sleeper);
+
+  // A reader that takes over from a driver that was killed does not inherit its mark.
+  stream->at<int32_t>(stream->layout().readers_at)[kLast] = getpid() + 1;
+  CHECK_FALSE(of_last.is_asleep(*stream));
 }
 
 TEST_CASE_METHOD(DrivenStream, "an increment is never posted twice") {

@@ -18,7 +18,7 @@ constexpr size_t kHistoryRecordBytes = 48;
 // Also keeps every product and sum of a header's sizes from overflowing.
 constexpr size_t kMaxDataBytes = size_t{4} << 30;
 
-constexpr uint64_t kCircularInTime = 0x20001, kCircularInTimeMask = 0xf000f;
+constexpr uint64_t kCircularInTimeMask = 0xf000f;
 
 std::string foreign_type_name(uint8_t code) {
   constexpr std::pair<uint8_t, const char*> kNames[] = {
@@ -109,6 +109,19 @@ void check_file_size(const Layout& layout, size_t file_bytes) {
   throw Unusable(fmt::format("found {} of {} bytes, expected the {} that its header describes",
                              file_bytes < layout.file_bytes ? "a truncated file" : "an unknown layout",
                              file_bytes, layout.file_bytes));
+}
+
+// A vector says nothing of where its values lie, so it may fill an image row by row.
+void check_fits_commands(const Layout& layout, const MessageHeader& shape) {
+  if (layout.slices > 1)
+    throw Unusable(fmt::format("found a circular buffer of {} slices, expected one image", layout.slices));
+  const bool is_vector = shape.height == 1;
+  const bool sized = is_vector ? size_t{layout.width} * layout.height == shape.width
+                               : layout.width == shape.width && layout.height == shape.height;
+  if (sized && layout.dtype == shape.dtype) return;
+  throw Unusable(fmt::format("found {}, expected {}", shape_text(layout.width, layout.height, layout.dtype),
+                             is_vector ? fmt::format("{} {} values", shape.width, name_of(shape.dtype))
+                                       : shape_text(shape.width, shape.height, shape.dtype)));
 }
 
 }  // namespace aortc::shm

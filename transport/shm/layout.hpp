@@ -15,7 +15,8 @@ namespace aortc::shm {
 inline constexpr std::string_view kFileSuffix = ".im.shm";
 inline constexpr std::string_view kVersion = "2.00";
 inline constexpr int8_t kHostMemory = -1;
-inline constexpr int32_t kNobody = -1;  // in place of a process id
+inline constexpr int32_t kNobody = -1;                // in place of a process id
+inline constexpr uint64_t kCircularInTime = 0x20001;  // the `purpose` of a ring of frames
 
 // Why a file cannot be used: "found ..., expected ...", or "cannot ...".
 class Unusable : public std::runtime_error {
@@ -65,7 +66,8 @@ static_assert(sizeof(Header) == 384 && offsetof(Header, acquired) == 184 && offs
 struct Semaphore {
   uint64_t word;  // posts in the low half, sleepers in the high half
   uint32_t sharing;
-  std::array<uint32_t, 5> unused;
+  std::array<uint32_t, 4> unused;
+  int32_t reads_first_pid;  // ours, in glibc's padding: see DriverClaim
 };
 static_assert(sizeof(Semaphore) == 32);
 
@@ -92,5 +94,7 @@ struct Layout {
 Layout layout_of(const Header& header);
 // Throws Unusable unless a file of this size has that layout.
 void check_file_size(const Layout& layout, size_t file_bytes);
+// Throws Unusable unless the stream can hold a sink's commands, which have this shape.
+void check_fits_commands(const Layout& layout, const MessageHeader& shape);
 
 }  // namespace aortc::shm

@@ -18,8 +18,9 @@ bool ReadReceipt::is_post_taken(const Stream& stream) const noexcept {
 
 bool ReadReceipt::is_asleep(const Stream& stream) noexcept {
   const SemaphoreState semaphore = state_of_semaphore(stream, semaphore_);
-  if (semaphore.has_sleeper) spins_ = last_needed_ = false;
-  return semaphore.has_sleeper && semaphore.posts == 0;
+  const bool done_reading = semaphore.has_sleeper || semaphore.reads_first;
+  if (done_reading) spins_ = last_needed_ = false;
+  return done_reading && semaphore.posts == 0;
 }
 
 bool ReadReceipt::confirm(const Stream& stream, bool may_repeat, int64_t now_ns) noexcept {

@@ -9,6 +9,7 @@ namespace aortc::shm {
 
 // A driver takes a post before it reads the values, so a taken post proves only that it has read the write
 // before. The last one is proved read when the driver sleeps on its semaphore, or takes a second post for it.
+// A driver with a DriverClaim reads first, so it counts as asleep once it has taken its post.
 class ReadReceipt {
  public:
   explicit ReadReceipt(size_t semaphore) noexcept : semaphore_(semaphore) {}

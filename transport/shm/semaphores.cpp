@@ -14,9 +14,6 @@ namespace {
 
 constexpr uint32_t kMostPosts = 10;
 constexpr uint32_t kBetweenProcesses = 128;
-constexpr uint64_t kOneSleeper = uint64_t{1} << 32;
-
-uint32_t posts_in(uint64_t word) { return static_cast<uint32_t>(word); }
 
 bool post_unless_full(Semaphore& semaphore) {
   const std::atomic_ref word(semaphore.word);
@@ -51,11 +48,13 @@ void post_semaphore(const Stream& stream, size_t index) noexcept {
 
 SemaphoreState state_of_semaphore(const Stream& stream, size_t index) noexcept {
   const Layout& layout = stream.layout();
-  const uint64_t word =
-      load_shared(stream.at<Semaphore>(layout.semaphores_at)[index].word, std::memory_order_acquire);
-  return {.reader_pid = load_shared(stream.at<int32_t>(layout.readers_at)[index]),
+  Semaphore& semaphore = stream.at<Semaphore>(layout.semaphores_at)[index];
+  const uint64_t word = load_shared(semaphore.word, std::memory_order_acquire);
+  const int32_t reader_pid = load_shared(stream.at<int32_t>(layout.readers_at)[index]);
+  return {.reader_pid = reader_pid,
           .posts = posts_in(word),
-          .has_sleeper = word >= kOneSleeper};
+          .has_sleeper = word >= kOneSleeper,
+          .reads_first = reader_pid > 0 && load_shared(semaphore.reads_first_pid) == reader_pid};
 }
 
 void mark_abandoned(const Stream& stream, size_t index) noexcept {

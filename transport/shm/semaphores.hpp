@@ -6,6 +6,10 @@
 
 namespace aortc::shm {
 
+// These two divide a semaphore's word.
+inline constexpr uint64_t kOneSleeper = uint64_t{1} << 32;
+constexpr uint32_t posts_in(uint64_t word) { return static_cast<uint32_t>(word); }
+
 // The stream must be new, with all its semaphores' bytes at zero.
 void initialise_semaphores(const Stream& stream) noexcept;
 
@@ -19,6 +23,7 @@ struct SemaphoreState {
   int32_t reader_pid;  // who has claimed it; below 1 for nobody
   uint32_t posts;
   bool has_sleeper;
+  bool reads_first;  // its reader takes a post only once it has read the values
 };
 SemaphoreState state_of_semaphore(const Stream& stream, size_t index) noexcept;
 // Marks a semaphore that its reader has given up with a process id that cannot exist. Other readers see it as

@@ -1,5 +1,4 @@
 #include <poll.h>
-#include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
 #include <utility>
@@ -7,28 +6,14 @@
 #include "base/clock.hpp"
 #include "transport/shm/driver_watch.hpp"
 #include "transport/shm/held_values.hpp"
-#include "transport/shm/semaphores.hpp"
-#include "transport/shm/stream_clock.hpp"
 #include "transport/shm/stream_watch.hpp"
+#include "transport/shm/stream_write.hpp"
 #include "transport/shm/unnamed_stream.hpp"
 #include "transport/shm/wake_event.hpp"
 
 namespace aortc {
 namespace shm {
 namespace {
-
-// A vector says nothing of where its values lie, so it may fill an image row by row.
-void check_fit(const Layout& layout, const MessageHeader& shape) {
-  if (layout.slices > 1)
-    throw Unusable(fmt::format("found a circular buffer of {} slices, expected one image", layout.slices));
-  const bool is_vector = shape.height == 1;
-  const bool sized = is_vector ? size_t{layout.width} * layout.height == shape.width
-                               : layout.width == shape.width && layout.height == shape.height;
-  if (sized && layout.dtype == shape.dtype) return;
-  throw Unusable(fmt::format("found {}, expected {}", shape_text(layout.width, layout.height, layout.dtype),
-                             is_vector ? fmt::format("{} {} values", shape.width, name_of(shape.dtype))
-                                       : shape_text(shape.width, shape.height, shape.dtype)));
-}
 
 // Finds a stream that fits, or creates an unnamed one and publishes it after the first write.
 class SinkStreamHandler final : public StreamHandler {
@@ -66,7 +51,7 @@ class SinkStreamHandler final : public StreamHandler {
  private:
   std::unique_ptr<Stream> open_or_create() {
     if (auto stream = Stream::open(options_.file, Access::write)) {
-      check_fit(stream->layout(), shape_);
+      check_fits_commands(stream->layout(), shape_);
       return stream;
     }
     if (!options_.create) return nullptr;
@@ -85,23 +70,6 @@ class SinkStreamHandler final : public StreamHandler {
   std::string unpublishable_;  // why publishing failed; a retry would attach and detach the mirror
 };
 
-// Updates the slice records and the history that loggers read, in the streams that have them.
-void record_write(const Stream& stream, std::span<const std::byte> values, uint64_t frame) noexcept {
-  const Layout& layout = stream.layout();
-  Header& header = stream.header();
-  if (layout.has_slice_records) {
-    auto* stamps = stream.at<Stamp>(layout.slice_records_at);
-    stamps[0] = header.acquired;
-    stamps[1] = header.written;
-    store_shared(*stream.at<uint64_t>(layout.slice_records_at + 2 * sizeof(Stamp)), frame);
-  }
-  if (layout.history_depth == 0) return;
-  const size_t index = (size_t{load_shared(header.history_index)} + 1) % layout.history_depth;
-  std::memcpy(stream.at<std::byte>(layout.history_at + index * values.size()), values.data(), values.size());
-  if (index == 0) store_shared(header.history_cycles, load_shared(header.history_cycles) + 1);
-  store_shared(header.history_index, static_cast<uint32_t>(index), std::memory_order_release);
-}
-
 class StreamSink final : public Sink {
  public:
   StreamSink(const ShmOptions& options, const MessageHeader& shape)
@@ -114,19 +82,10 @@ class StreamSink final : public Sink {
     const Stream* stream = watch_.borrowed();
     if (stream == nullptr || values.size() != stream->layout().frame_bytes || !stream->intact()) return false;
     if (!driver_.is_ready(*stream)) return false;
-    Header& header = stream->header();
-    store_shared(header.writing, 1);
-    fence(std::memory_order_seq_cst);  // a large copy uses stores that a release does not order
+    begin_write(*stream);
     std::memcpy(stream->slice(0), values.data(), values.size());
-    const StreamClock clock;
-    header.written = clock.now();
-    header.acquired = message.time_ns > 0 ? clock.stamp_of(message.time_ns) : clock.now();
-    const uint64_t frame = load_shared(header.frames) + 1;
-    record_write(*stream, values, frame);
-    store_shared(header.last_slice, 0);
-    store_shared(header.frames, frame, std::memory_order_release);
-    store_shared(header.writing, 0, std::memory_order_release);
-    post_semaphores(*stream, pid_);
+    const uint64_t frame = load_shared(stream->header().frames) + 1;
+    finish_write(*stream, {.frame = frame, .time_ns = message.time_ns, .writer_pid = pid_});
     driver_.note_write(message.state == LoopState::closed && (message.flags & kFlagOwnClock) == 0);
     if (frame == 1) first_write_.signal();
     return stream->intact();

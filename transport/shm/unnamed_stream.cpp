@@ -15,16 +15,18 @@ namespace {
 constexpr uint16_t kNewSemaphores = 10, kNewTraces = 10;
 constexpr uint64_t kPlainArray = 2;
 
-void describe_stream(Header& header, std::string_view name, const MessageHeader& shape, ino_t inode) {
+void describe_stream(Header& header, std::string_view name, const MessageHeader& shape, uint32_t slices,
+                     ino_t inode) {
   std::memset(&header, 0, sizeof header);  // the padding goes into the file too
   kVersion.copy(header.version.data(), header.version.size() - 1);
   if (name.ends_with(kFileSuffix)) name.remove_suffix(kFileSuffix.size());
   name.copy(header.name.data(), header.name.size() - 1);
-  header.axes = 2;
-  header.size = {shape.width, shape.height, 0};
-  header.values = uint64_t{shape.width} * shape.height;
+  const bool is_ring = slices > 1;
+  header.axes = is_ring ? 3 : 2;
+  header.size = {shape.width, shape.height, is_ring ? slices : 0};
+  header.values = uint64_t{shape.width} * shape.height * slices;
   header.dtype = static_cast<uint8_t>(shape.dtype);
-  header.purpose = kPlainArray;
+  header.purpose = is_ring ? kCircularInTime : kPlainArray;
   header.created = header.accessed = StreamClock().now();
   header.creator_pid = getpid();
   header.shared = 1;
@@ -37,7 +39,7 @@ void describe_stream(Header& header, std::string_view name, const MessageHeader&
 
 }  // namespace
 
-std::unique_ptr<Stream> UnnamedStream::make(const MessageHeader& shape) {
+std::unique_ptr<Stream> UnnamedStream::make(const MessageHeader& shape, uint32_t slices) {
   if (std::error_code ignored; std::filesystem::is_symlink(destination_, ignored))
     throw Unusable("found a link to nothing, expected a stream or a free name");
   const std::string name = destination_.filename();
@@ -49,7 +51,7 @@ std::unique_ptr<Stream> UnnamedStream::make(const MessageHeader& shape) {
   struct stat status {};
   if (fchmod(descriptor.get(), 0660) != 0 || fstat(descriptor.get(), &status) != 0) fail_to("create it");
   Header header;
-  describe_stream(header, name, shape, status.st_ino);
+  describe_stream(header, name, shape, slices, status.st_ino);
   errno = posix_fallocate(descriptor.get(), 0, static_cast<off_t>(layout_of(header).file_bytes));
   if (errno != 0 || pwrite(descriptor.get(), &header, sizeof header, 0) != sizeof header)
     fail_to("create it");

@@ -1,4 +1,4 @@
-// Creates a sink's stream as an O_TMPFILE, and links it into its folder after the first write.
+// Creates a stream as an O_TMPFILE, and links it into its folder after the first write.
 #pragma once
 
 #include "transport/shm/stream.hpp"
@@ -11,8 +11,8 @@ class UnnamedStream {
  public:
   explicit UnnamedStream(std::filesystem::path destination) : destination_(std::move(destination)) {}
 
-  // Called once. Throws Unusable.
-  std::unique_ptr<Stream> make(const MessageHeader& shape);
+  // Called once. Several slices make a ring. Throws Unusable.
+  std::unique_ptr<Stream> make(const MessageHeader& shape, uint32_t slices = 1);
   // Why the stream can no longer be published, or null while it can.
   const char* loss_reason() const;
   // Gives the stream its name, or returns false if the name is taken or the folder has gone. Throws Unusable.
