@@ -47,6 +47,7 @@ if(AORTC_DASHBOARD)
   target_compile_definitions(aortc PRIVATE AORTC_DASHBOARD)
 endif()
 target_link_options(aortc PRIVATE $<HOST_LINK:LINKER:-z,now>) # or the first frame would wait for the dynamic linker
+include(cmake/driver_library.cmake)
 include(cmake/packaging.cmake)
 
 if(AORTC_TESTS)

@@ -1,11 +1,8 @@
-# Never add -ffast-math: it removes the check that a command is finite.
-CFLAGS += -std=c11 -O2 -Wall -Wextra -Wpedantic -Wconversion
-LDLIBS += -lzmq -lm
+CFLAGS += -std=c11 -O2 -Wall -Wextra -Wpedantic -Wconversion $(shell pkg-config --cflags aortc)
+# The run path finds the library under any prefix.
+LDLIBS += $(shell pkg-config --libs aortc) -Wl,-rpath,$(shell pkg-config --variable=libdir aortc)
 
 all: camera mirror
-
-camera mirror: %: %.c message.h
-	$(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $< $(LDLIBS)
 
 clean:
 	$(RM) camera mirror

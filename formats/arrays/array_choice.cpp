@@ -1,11 +1,12 @@
 #include "formats/arrays/array_choice.hpp"
 
-#include <spdlog/spdlog.h>
+#include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
 
 #include "base/array.hpp"
 #include "base/error.hpp"
+#include "base/input_warning.hpp"
 #include "base/text.hpp"
 
 namespace aortc {
@@ -118,9 +119,9 @@ ArrayChoice choose_array(ArrayStore& store, const std::optional<std::string>& pa
     store.refuse(fmt::format("found several arrays that fit: {}; expected one to be chosen, as in {}",
                              listing_of(fitting, store), excerpt(example)));
   }
-  spdlog::warn("{}", printable(fmt::format("{}: took {}, but {} fits too; to choose, name it as in {}",
-                                           store.file().string(), choice.label, listing_of(others, store),
-                                           excerpt(example))));
+  warn_about_input(printable(fmt::format("{}: took {}, but {} fits too; to choose, name it as in {}",
+                                         store.file().string(), choice.label, listing_of(others, store),
+                                         excerpt(example))));
   return choice;
 }
 

@@ -1,11 +1,12 @@
 // The ArrayStore of a FITS file, read with CFITSIO. Its arrays are the images, and after them the tables.
-#include <spdlog/spdlog.h>
+#include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
 #include <cstring>
 #include <limits>
 
 #include "base/array.hpp"
+#include "base/input_warning.hpp"
 #include "formats/arrays/array_store.hpp"
 #include "formats/arrays/file_format.hpp"
 #include "formats/arrays/fits_copy.hpp"
@@ -94,8 +95,9 @@ class FitsStore final : public ArrayStore {
       move_to(array);
     }
     if (is_compressed() && is_lossy() && !std::exchange(has_warned_, true)) {
-      spdlog::warn("{}: the compression is lossy, so values differ from those that were saved",
-                   printable(file().string()));
+      warn_about_input(
+          fmt::format("{}: the compression is lossy, so values differ from those that were saved",
+                      printable(file().string())));
     }
   }
 

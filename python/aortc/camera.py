@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from aortc import config
 from aortc.config import Where
 from aortc.errors import Unreachable
+from aortc.library import LibraryCamera
 from aortc.messages import Array, Header, bare_values, encode
 from aortc.sockets import Deadline, Peer
 
@@ -22,7 +23,8 @@ class Camera(Peer):
     """Sends frames, and never waits for the daemon: what it has no room for is dropped.
 
     Given the daemon's configuration file, it suits the sensor `name` (or the only one), and checks each
-    frame's size and type. Given an endpoint, `bind`, `pattern` and `header` describe this end of it.
+    frame's size and type; a shared-memory source needs libaortc. Given an endpoint, `bind`, `pattern` and
+    `header` describe this end of it.
     """
 
     def __init__(
@@ -36,9 +38,14 @@ class Camera(Peer):
     ) -> None:
         endpoint = str(where)
         self._format: tuple[int, int, str] | None = None
+        self._stream: LibraryCamera | None = None
         if not config.is_endpoint(where):
             sensor = config.load(where).entry("sensors", name)
-            endpoint = sensor.endpoint("source.zmq")
+            if sensor.find("source.shm") is None:
+                endpoint = sensor.endpoint("source.zmq")
+            else:
+                endpoint = "shm://" + sensor.text("source.shm")
+                self._stream = LibraryCamera(where, name)
             bind, header = not sensor.flag("source.bind", False), sensor.flag("source.header", True)
             pattern = "push" if sensor.text("source.pattern", "sub") == "pull" else "pub"
             height, width = sensor.number("frame.height", "1"), sensor.number("frame.width")
@@ -53,12 +60,20 @@ class Camera(Peer):
         self._socket.setsockopt(zmq.LINGER, _LINGER_MS)
         if not self._publishes:
             self._socket.setsockopt(zmq.IMMEDIATE, 1)  # old frames must not wait for a later daemon
-        self._open(endpoint, bind)
+        if self._stream:
+            self.endpoint = endpoint
+        else:
+            self._open(endpoint, bind)
+
+    def disconnect(self) -> None:
+        if self._stream:
+            self._stream.close()
+        super().disconnect()
 
     def wait_connected(self, timeout_s: float | None = 10.0) -> None:
-        """Returns once the daemon listens. Frames sent before that are lost."""
+        """Returns once the daemon listens. Frames sent before that are lost. A stream cannot tell."""
         deadline = Deadline(timeout_s)
-        while not self._is_connected():
+        while not self._stream and not self._is_connected():
             if not deadline.wait(self._socket, event=zmq.POLLIN if self._publishes else zmq.POLLOUT):
                 raise Unreachable(f"no daemon listened for frames at {self.endpoint} {deadline}")
 
@@ -90,6 +105,10 @@ class Camera(Peer):
             raise ValueError("found a slice, expected a whole frame on a source without headers")
         if frame is None:
             frame = self.frame + 1 if first_row == 0 else self.frame
+        if self._stream:
+            self._stream.send_rows(image, first_row, frame, time_ns)
+            self.frame = frame
+            return frame
         header = Header(
             width=width, height=height, first_row=first_row, rows=count, frame=frame, time_ns=time_ns
         )

@@ -48,6 +48,10 @@ class Header(NamedTuple):
         return bool(self.flags & OWN_CLOCK)
 
 
+def dtype_of(code: int) -> np.dtype[Any]:
+    return _DTYPES[code]
+
+
 def has_wire_type(array: Array) -> bool:
     return array.dtype.name in _CODES
 

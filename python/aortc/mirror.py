@@ -16,6 +16,7 @@ from aortc.messages import OWN_CLOCK, Array, Header, has_wire_type
 from aortc.mirror_config import configured_size, configured_step
 from aortc.slew import step_towards
 from aortc.sockets import Deadline, Peer
+from aortc.stream_commands import StreamCommands
 
 _KINDS = {"sub": zmq.XSUB, "pull": zmq.PULL}
 
@@ -32,8 +33,8 @@ class Mirror(Peer):
     """Receives commands, none of them further than `step` from the one before, whatever was lost between.
 
     Given the daemon's configuration file, it suits the mirror `name` (or the only one), and `step` and
-    `rate_hz` default to the file's. Given an endpoint, `bind`, `pattern`, `header` and `dtype` describe this
-    end of it, and `step` is required: `math.inf` for no limit.
+    `rate_hz` default to the file's; a shared-memory sink needs libaortc. Given an endpoint, `bind`,
+    `pattern`, `header` and `dtype` describe this end of it, and `step` is required: `math.inf` for no limit.
 
     `step` and `position` are in the units sent. `position` is the shape that the mirror starts in, and the
     daemon starts from it. Without it, the first command is taken as it comes.
@@ -54,11 +55,12 @@ class Mirror(Peer):
         header: bool = True,
         dtype: DTypeLike | None = None,
     ) -> None:
-        endpoint, size = str(where), None
+        endpoint, size, in_stream = str(where), None, False
         if not config.is_endpoint(where):
             settings = config.load(where)
             mirror = settings.entry("mirrors", name)
-            endpoint = mirror.endpoint("sink.zmq")
+            in_stream = mirror.find("sink.shm") is not None
+            endpoint = "shm://" + mirror.text("sink.shm") if in_stream else mirror.endpoint("sink.zmq")
             bind, header = not mirror.flag("sink.bind", True), mirror.flag("sink.header", True)
             pattern = "pull" if mirror.text("sink.pattern", "pub") == "push" else "sub"
             dtype = mirror.text("counts.dtype", "float32")
@@ -88,6 +90,12 @@ class Mirror(Peer):
         self._period_s = 1 / rate_hz
         self._last: tuple[Header, Array] | None = None
         self._next_step: Deadline | None = None  # set while short of the last command
+        self._names_frames = header and not in_stream
+        self._queue: CommandQueue | StreamCommands
+        if in_stream:
+            self.endpoint, self._queue = endpoint, StreamCommands(where, name, shape)
+            self._close_queue = weakref.finalize(self, self._queue.close)
+            return
         self._queue = CommandQueue(
             self._socket, reports=pattern == "sub" and header, binds=bind, bare_dtype=self._bare_dtype
         )
@@ -125,7 +133,7 @@ class Mirror(Peer):
 
     def answer_to(self, frame: int, timeout_s: float | None = 10.0) -> Command:
         """The command for that frame. This is for simulators: it passes over the steps that lead there."""
-        if self._bare_dtype is not None:
+        if not self._names_frames:
             raise ValueError("found a sink without headers, expected commands that name their frames")
         deadline, last_returned = Deadline(timeout_s), self._position
         with self._open_queue().attended(simulated=True):
@@ -137,7 +145,7 @@ class Mirror(Peer):
         self._position = last_returned
         raise Timeout(f"no command for frame {frame} came from {self.endpoint} {deadline}")
 
-    def _open_queue(self) -> CommandQueue:
+    def _open_queue(self) -> CommandQueue | StreamCommands:
         _ = self._socket  # raises after disconnect()
         return self._queue
 

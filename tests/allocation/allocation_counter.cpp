@@ -49,7 +49,7 @@ bool called_by_libzmq() {
 void count_allocation() {
   std::array<char, 16> name{};
   prctl(PR_GET_NAME, name.data());
-  if (counting || std::string_view(name.data()) != "aortc-loop") return;
+  if (counts == nullptr || counting || std::string_view(name.data()) != "aortc-loop") return;
   counting = true;
   ++counts[called_by_libzmq() ? 1 : 0];
   counting = false;

@@ -106,6 +106,8 @@ def test_the_package_holds_the_service(build, tmp_path):
     assert 'ExecStart="/usr/bin/aortc" run' in (root / "usr" / UNIT).read_text()
     for file in ["lib/sysusers.d/aortc.conf", "share/man/man1/aortc.1", "share/doc/aortc/docs/service.md"]:
         assert (root / "usr" / file).is_file()
+    for file in ["libaortc.so", "libaortc.so.0", "aortc.h", "aortc.pc", "aortcConfig.cmake"]:
+        assert [found.is_file() for found in root.rglob(file)] == [True]
     assert os.access(root / "DEBIAN/postinst", os.X_OK)
     assert "libzmq5" in run("dpkg-deb", "--field", package, "Depends")
     assert run(root / "usr/bin/aortc", "--version") == succeeds("--version")

@@ -34,6 +34,10 @@ class CommandSocket(Peer):
         """The next wanted report."""
         return next(found for parts in self.incoming("a report") if (found := self._accept(parts, wanted)))
 
+    def waiting_report(self) -> DriverReport | None:
+        """Reads one message, if one has come."""
+        return self._accept(self.socket.recv_multipart(), bool) if self.socket.poll(0) else None
+
     def shape(self) -> DriverReport:
         return self.report(lambda header: header.rows == 1)
 
