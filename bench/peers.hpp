@@ -2,13 +2,10 @@
 // a forked process runs them all.
 #pragma once
 
+#include "bench/peer_ports.hpp"
 #include "bench/rig.hpp"
 
 namespace aortc::bench {
-
-// The stream's counter at the run's first frame. One frame is written before the run, since a stream appears
-// only when it is first written.
-inline constexpr uint64_t kFirstStreamFrame = 2;
 
 // A shared-memory stream carries no header, so the loop thread logs each command's header here for the
 // mirror.
@@ -29,31 +26,26 @@ class HeaderLog final : public FrameObserver {
 
 class Peers {
  public:
-  // `stream_headers` is null unless the links are streams.
+  // `stream_headers` is null unless the links are streams. It must be made before the loop opens its links.
   Peers(const RigParts& parts, const RigLinks& links, const HeaderLog* stream_headers, bool spin);
 
-  // Call these until they are true: before the loop opens its links, and after.
-  bool listening();
+  // Call it until it is true, once the loop has opened its links.
   bool connected();
   // Sends or receives whatever is due, or else waits a little.
-  void step() noexcept;
+  void step();
 
  private:
   int64_t next_send_ns() const noexcept;
-  bool send_next() noexcept;
-  bool receive_next() noexcept;
+  int64_t pause_ns() const noexcept;
+  bool send_next();
+  bool receive_next(int64_t wait_ns);
   bool enter_held() noexcept;
-  void poll_cameras() noexcept;
-  void pause() noexcept;
 
   const RigParts parts_;
-  const RigLinks& links_;
   const HeaderLog* const stream_headers_;
   const bool spin_;
-  zmq::context_t context_;
-  std::vector<std::unique_ptr<Sink>> cameras_;
-  std::vector<bool> attached_, primed_;
-  std::unique_ptr<Source> mirror_;
+  const size_t sensors_;
+  const std::unique_ptr<PeerPorts> ports_;
   bool greeted_ = false;
 
   // What is to be sent next.
@@ -64,7 +56,7 @@ class Peers {
   int64_t readout_ends_ns_ = 0;
 
   std::vector<float> command_;
-  std::optional<Delivery> held_;  // from a stream, until its header is known
+  std::optional<Arrival> held_;  // from a stream, until its header is known
 };
 
 }  // namespace aortc::bench

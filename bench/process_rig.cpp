@@ -74,7 +74,6 @@ class ProcessRig final : public Rig {
     const auto running = [&] { return orphaned == 0 && !state_->stop; };
     try {
       Peers peers(parts_, links_, stream_headers_ ? &*stream_headers_ : nullptr, spin_);
-      while (running() && !peers.listening()) std::this_thread::sleep_for(kPeersLookEvery);
       state_->stage = PeersStage::listening;
       while (running() && !peers.connected()) std::this_thread::sleep_for(kPeersLookEvery);
       state_->stage = PeersStage::connected;

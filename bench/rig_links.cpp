@@ -25,7 +25,7 @@ LinkPtr link_end(LinkEnd end, const std::string& name, const Transport& transpor
                            fmt::arg("name", name)));
   for (const Transport::Flag& flag : transport.flags) {
     if (find_key(key_of(flag.key)) != nullptr)
-      settings.set(key_of(flag.key), owner == LinkOwner::loop ? flag.at_loop : flag.at_peers);
+      settings.set(key_of(flag.key), owner == LinkOwner::loop && flag.value);
   }
   return read_link({settings, section, folder});
 }
@@ -40,6 +40,7 @@ bool holds_newest_only(const Transport& transport) {
 RigLinks::RigLinks(const Transport& transport, const std::vector<std::string>& sensors,
                    std::filesystem::path files_folder)
     : folder(std::move(files_folder)),
+      stock_peers(transport.stock_peers),
       loop_sink(link_end(LinkEnd::sink, kMirrorLink, transport, LinkOwner::loop, folder)),
       mirror_source(link_end(LinkEnd::source, kMirrorLink, transport, LinkOwner::peers, folder)) {
   for (const std::string& sensor : sensors) {

@@ -19,6 +19,7 @@ struct RigLinks {
            std::filesystem::path files_folder);
 
   std::filesystem::path folder;
+  bool stock_peers;
   std::vector<LinkPtr> loop_sources, camera_sinks;  // one of each for every sensor
   LinkPtr loop_sink, mirror_source;
 };

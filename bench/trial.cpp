@@ -90,6 +90,8 @@ class Run {
     for (const auto& name : settings.names("sensors"))
       settings.set("sensors." + name + ".source.zmq", folder + "/" + name);
     settings.set("mirrors.dm.sink.zmq", folder + "/dm");
+    // Every frame must get its command, even if the mirror's reports are held up by a busy machine.
+    settings.set("mirrors.dm.sink.commands_ahead", double{kMaxCommandsAhead});
     if (!settings.has("telemetry.zmq")) settings.set("telemetry.zmq", folder + "/telemetry");
     if (!trial_.record_in.empty()) settings.set("control.zmq", folder + "/control");
     settings.set("state_dir", state_.path().string());
