@@ -1,8 +1,11 @@
 #include "telemetry/event.hpp"
 
+#include <arpa/inet.h>
 #include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
+
+#include "base/error.hpp"
 
 namespace aortc {
 namespace {
@@ -49,8 +52,12 @@ constexpr std::string_view kKindNames[] = {"state",
                                            "report_awaited",
                                            "bad_report",
                                            "diverging",
-                                           "stale_frames"};
+                                           "stale_frames",
+                                           "no_link"};
 constexpr std::string_view kReportFlawNames[] = {"malformed", "wrong_format", "unusable_value", "never_sent"};
+constexpr std::string_view kRefusalNames[PeerRefusal::kCauses] = {"protocol",     "mechanism",  "socket_type",
+                                                                  "too_large",    "too_many",   "not_allowed",
+                                                                  "no_handshake", "peer_error", "no_address"};
 
 std::string format_text(const MessageHeader& header) {
   return shape_text(header.width, header.height, header.dtype);
@@ -93,6 +100,45 @@ std::string report_flaw_text(const Event& event) {
   return {};
 }
 
+std::string peer_text(const PeerRefusal& refusal) {
+  if (refusal.process > 0) return fmt::format("process {}", refusal.process);
+  if (refusal.address_bytes == 0) return "a peer";
+  std::array<char, INET6_ADDRSTRLEN> text{};
+  inet_ntop(refusal.address_bytes == sizeof(in_addr) ? AF_INET : AF_INET6, refusal.address.data(),
+            text.data(), text.size());
+  return text.data();
+}
+
+std::string refusal_text(const PeerRefusal& refusal) {
+  using enum PeerRefusal::Cause;
+  const std::string found = excerpt(refusal.found());
+  const std::string refused = peer_text(refusal) + " was refused: ";
+  switch (refusal.cause) {
+    case protocol:
+      return refused + fmt::format("found {}, expected {}", found, refusal.expected);
+    case mechanism:
+      return refused + fmt::format("found the mechanism {}, expected NULL on a link without curve", found);
+    case socket_type:
+      if (refusal.found().empty())
+        return fmt::format("{} named no socket type, expected {}", peer_text(refusal), refusal.expected);
+      return refused + fmt::format("found the socket type {}, expected {}", found, refusal.expected);
+    case too_large:
+      return refused +
+             fmt::format("found a message of {} bytes, expected at most {}", refusal.size, refusal.limit);
+    case too_many:
+      return refused + fmt::format("found {} peers connected already, which is the most", refusal.limit);
+    case not_allowed:
+      return refused + "its address is not in allow";
+    case no_handshake:
+      return refused + fmt::format("it did not finish its handshake in {} s", refusal.limit);
+    case peer_error:
+      return fmt::format("{} refused the connection with the error {}", peer_text(refusal), found);
+    case no_address:
+      return fmt::format("found no address for {}, and will keep looking", found);
+  }
+  return {};
+}
+
 }  // namespace
 
 std::string_view name_of(Cause cause) { return kCauses[static_cast<size_t>(cause)].name; }
@@ -103,6 +149,7 @@ std::string_view cause_of(const Event& event) {
   if (event.kind == EventKind::state) return name_of(event.cause);
   if (event.kind == EventKind::late) return event.stages.longest();
   if (event.kind == EventKind::bad_report) return kReportFlawNames[static_cast<size_t>(event.report_flaw)];
+  if (event.kind == EventKind::no_link) return kRefusalNames[static_cast<size_t>(event.refusal.cause)];
   return event.kind == EventKind::rejected ? name_of(event.rejection) : name_of(event.kind);
 }
 
@@ -154,6 +201,8 @@ std::string message_of(const Event& event) {
     case EventKind::stale_frames:
       return "frames have been stale for half a second, and are not integrated; if their time_ns is not real "
              "time, send 0 or set safety.stale_periods to none";
+    case EventKind::no_link:
+      return (event.of_sensor ? "source: " : "sink: ") + refusal_text(event.refusal);
     case EventKind::diverging:
       return "the loop may be diverging: the residual or the stroke in use has grown several times over; "
              "check the mirror's registration, the matrix and the gain";
@@ -162,8 +211,8 @@ std::string message_of(const Event& event) {
 }
 
 bool supersedes(const EventNames& newer, const EventNames& older) {
-  constexpr std::string_view kRepeatingKinds[] = {"late",           "rejected",   "camera_restart",
-                                                  "telemetry_lost", "bad_report", "peer_turned_away"};
+  constexpr std::string_view kRepeatingKinds[] = {
+      "late", "rejected", "camera_restart", "telemetry_lost", "bad_report", "peer_turned_away", "no_link"};
   // The cause of a late frame is merely its longest stage.
   return std::ranges::count(kRepeatingKinds, newer.kind) > 0 && newer.kind == older.kind &&
          newer.source == older.source && (newer.kind == "late" || newer.cause == older.cause);

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/peer_refusal.hpp"
 #include "base/stages.hpp"
 #include "formats/message.hpp"
 
@@ -53,7 +54,8 @@ enum class EventKind : uint8_t {
   report_awaited,
   bad_report,
   diverging,
-  stale_frames
+  stale_frames,
+  no_link
 };
 
 // Why a driver's report was ignored.
@@ -70,7 +72,9 @@ struct Event {
   uint16_t engaged = 0, paused = 0;  // as in LoopStatus
   size_t source = 0;                 // which sensor, mirror or offload, where the kind has one
   bool of_offload = false;           // for a kind that mirrors and offloads share
+  bool of_sensor = false;            // for one that sensors share with them
   ReportFlaw report_flaw = ReportFlaw::malformed;
+  PeerRefusal refusal;
 
   // These are set only for an event about a frame or a driver's report.
   Rejection rejection = Rejection::malformed;

@@ -56,7 +56,8 @@ const std::vector<std::string>* Profile::sources_of(const Event& event) const {
   const EventKind kind = event.kind;
   if (kind == state || kind == neighbour_limit || kind == late || kind == diverging || kind == stale_frames)
     return nullptr;
-  if (kind == rejected || kind == camera_restart || kind == counters_paired) return &sensors;
+  if (kind == rejected || kind == camera_restart || kind == counters_paired || event.of_sensor)
+    return &sensors;
   return event.of_offload ? &offloads : &mirrors;
 }
 

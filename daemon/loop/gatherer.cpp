@@ -28,8 +28,13 @@ bool Gatherer::drained() const noexcept {
   return std::ranges::all_of(cameras_, [](const Camera& camera) { return camera.intake.idle(); });
 }
 
+bool Gatherer::idle() const noexcept {
+  return !busy_ && drained() &&
+         std::ranges::none_of(cameras_, [](const Camera& camera) { return camera.intake.expects_bytes(); });
+}
+
 bool Gatherer::mid_frame() const noexcept {
-  return std::ranges::any_of(cameras_, [](const Camera& camera) { return camera.intake.gathering(); });
+  return std::ranges::any_of(cameras_, [](const Camera& camera) { return camera.intake.mid_frame(); });
 }
 
 std::optional<Arrival> Gatherer::poll(const Parameters& parameters, FrameInput engine) noexcept {

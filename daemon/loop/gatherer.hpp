@@ -19,8 +19,8 @@ class Gatherer {
   bool exhausted() const noexcept { return sources_[0]->exhausted(); }
   // Whether the first sensor has sent a frame.
   bool started() const noexcept { return cameras_[0].last_seen_ns.has_value(); }
-  // Whether the last poll emptied every source, and found no work.
-  bool idle() const noexcept { return !busy_ && drained(); }
+  // Whether the loop may sleep: the last poll emptied every source and found no work, and no bytes are due.
+  bool idle() const noexcept;
   // Whether a frame has begun to come in slices.
   bool mid_frame() const noexcept;
 

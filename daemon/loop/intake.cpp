@@ -49,6 +49,10 @@ Intake::Intake(Source& source, size_t sensor, LoopReport& report, size_t staging
 std::optional<Arrival> Intake::poll(const FrameFormat& format, int64_t period_ns, FrameInput engine,
                                     std::optional<uint64_t> wanted) noexcept {
   std::optional<Delivery> newest = std::exchange(held_, std::nullopt);
+  const auto worth_holding = [&](const Delivery& last) {
+    catching_up_ = !deferred_ && last.header.frame != wanted && source_.newer_frame_follows(period_ns);
+    return catching_up_;
+  };
   Delivery delivery;
   idle_ = false;
   for (int messages = 0; messages < kMostMessagesPerPoll; ++messages) {
@@ -57,25 +61,31 @@ std::optional<Arrival> Intake::poll(const FrameFormat& format, int64_t period_ns
       idle_ = !newest;
       break;
     }
-    if (newest && has_header(delivery) && !flaw_in(delivery, format) && !is_whole(delivery.header)) {
+    if (newest && is_whole(newest->header) && has_header(delivery) && !flaw_in(delivery, format) &&
+        !is_whole(delivery.header)) {
       deferred_ = delivery;
       break;
     }
     if (!admit(delivery, format)) continue;
-    if (is_whole(delivery.header)) {
-      if (newest) counts_.skipped.add();
+    if (std::exchange(newest, std::nullopt)) counts_.skipped.add();
+    if (is_whole(delivery.header) || (!gathering() && worth_holding(delivery))) {
       source_.keep();
       newest = delivery;
-    } else if (auto arrival = take(delivery, format, engine)) {
-      arrival->stale = std::exchange(behind_, true) && newer_frame_waits(format);
+    } else if (auto arrival = take_slice(delivery, format, engine)) {
       return arrival;
     }
   }
   if (!newest) return std::nullopt;
-  if (deferred_ || newest->header.frame == wanted || !source_.newer_frame_follows(period_ns))
-    return take(*newest, format, engine);
+  if (!worth_holding(*newest)) return take(*newest, format, engine);
   held_ = newest;
   return std::nullopt;
+}
+
+std::optional<Arrival> Intake::take_slice(const Delivery& delivery, const FrameFormat& format,
+                                          FrameInput engine) noexcept {
+  auto arrival = take(delivery, format, engine);
+  if (arrival) arrival->stale = std::exchange(behind_, true) && newer_frame_waits(format);
+  return arrival;
 }
 
 bool Intake::confirm(const Arrival& arrival, const FrameFormat& format) noexcept {
@@ -104,6 +114,8 @@ bool Intake::next(Delivery& delivery, const FrameFormat& format) noexcept {
   }
   if (!source_.receive(delivery)) {
     behind_ = false;
+    while (const PeerRefusal* refusal = source_.take_refusal())
+      report_.tell({.kind = EventKind::no_link, .source = sensor_, .of_sensor = true, .refusal = *refusal});
     return false;
   }
   if (delivery.form == Delivery::Form::bare) {

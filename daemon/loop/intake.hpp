@@ -37,7 +37,10 @@ class Intake {
   // stays whole.
   void spare_buffer(bool spare) noexcept { spares_buffer_ = spare && staging_; }
   // Returns how many rows of a partial frame are in the buffer, or 0 if the engine has been told of them all.
-  uint32_t take_unannounced_rows() noexcept { return gathering() ? std::exchange(unannounced_rows_, 0) : 0; }
+  // It is also 0 while the loop catches up, since that frame will probably be skipped.
+  uint32_t take_unannounced_rows() noexcept {
+    return gathering() && !catching_up_ ? std::exchange(unannounced_rows_, 0) : 0;
+  }
 
   // Whether the last rows put in the engine's buffer left a frame unfinished.
   bool buffer_torn() const noexcept { return buffer_torn_; }
@@ -51,8 +54,12 @@ class Intake {
 
   // Whether the last poll emptied the source.
   bool idle() const noexcept { return idle_; }
+  // Whether the rest of a frame should come sooner than the loop would wake from a sleep.
+  bool expects_bytes() const noexcept { return source_.expects_bytes(); }
   bool gathering() const noexcept { return slices_ == Slices::gathering; }
-  // Whether a whole frame, which may lie in the engine's buffer, waits for the next poll.
+  // Whether a frame has begun in slices, and has not been handed on.
+  bool mid_frame() const noexcept { return gathering() || (held_ && held_->header.first_row > 0); }
+  // Whether a finished frame, which may lie in the engine's buffer, waits for the next poll.
   bool holding() const noexcept { return held_.has_value(); }
   void skip_held() noexcept;
   // Rejects a frame that has begun, if its last slice came before this time.
@@ -62,6 +69,8 @@ class Intake {
   enum class Slices { none, gathering, discarding };
 
   bool next(Delivery& delivery, const FrameFormat& format) noexcept;
+  std::optional<Arrival> take_slice(const Delivery& delivery, const FrameFormat& format,
+                                    FrameInput engine) noexcept;
   bool newer_frame_waits(const FrameFormat& format) noexcept;
   bool admit(const Delivery& delivery, const FrameFormat& format) noexcept;
   void follow_counter(uint64_t frame) noexcept;
@@ -80,7 +89,9 @@ class Intake {
   bool buffer_torn_ = false;
 
   std::optional<Delivery> deferred_;  // taken from the source, and left for later
-  std::optional<Delivery> held_;      // the newest whole frame, while the source expects a newer
+  // The newest frame, or its last slice, while the source expects a newer.
+  std::optional<Delivery> held_;
+  bool catching_up_ = false;  // the source expected a newer frame when it was last asked
   // The source has not run dry since the last sliced frame, so the next one is stale if another follows it.
   bool behind_ = false;
   bool idle_ = true;

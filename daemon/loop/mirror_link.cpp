@@ -97,6 +97,8 @@ MirrorLink::News MirrorLink::poll(int64_t now_ns) noexcept {
     case PeerChange::none:
       break;
   }
+  while (const PeerRefusal* refusal = sink_->take_refusal())
+    tell({.kind = EventKind::no_link, .refusal = *refusal});
   if (phase_ == Phase::awaited && now_ns >= attach_at_ns_) {
     if (has_shape_ || !rules_.required) return attach();
     if (!std::exchange(told_of_waiting_, true)) tell({.kind = EventKind::report_awaited});

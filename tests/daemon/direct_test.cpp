@@ -98,7 +98,9 @@ struct PlainCamera {
 
   static std::string wire(uint64_t frame, MessageHeader header = kSmall) {
     header.frame = frame;
-    const Pixels pixels = pixels_of(header, frame);
+    const Pixels whole = pixels_of(header, frame);
+    const auto pixels =
+        std::span(whole).subspan(header.first_row * row_bytes(header), header.rows * row_bytes(header));
     const uint64_t length = __builtin_bswap64(sizeof header + pixels.size());
     return "\2"s + std::string(reinterpret_cast<const char*>(&length), sizeof length) +
            std::string(reinterpret_cast<const char*>(&header), sizeof header) +
@@ -259,9 +261,77 @@ TEST_CASE("a loop that never rests waits for the newer frame, but not for ever")
   CHECK(report->sensors[0].skipped.get() == newest - 4);
 }
 
-TEST_CASE("both ends of a TCP link send at once, and probe a silent peer") {
+std::string wire_of_half(uint64_t frame, uint32_t half) {
+  MessageHeader header = kSmall;
+  header.rows /= 2;
+  header.first_row = half * header.rows;
+  return PlainCamera::wire(frame, header);
+}
+
+TEST_CASE("a loop that never rests catches up on slices, though its socket runs dry within each frame") {
+  const bool newer_comes = GENERATE(false, true);
+  PlainCamera camera;
+  const Parameters parameters = small_sensor();
+  const auto engine = make_cpu_engine(parameters, {});
+  const auto report = std::make_unique<LoopReport>();
+  std::vector<std::unique_ptr<Source>> sources;
+  sources.push_back(std::move(camera.source));
+  Gatherer gatherer(std::move(sources), *report);
+  const auto poll_frame = [&](uint64_t frame) {
+    const std::string wire = wire_of_half(frame, 0) + wire_of_half(frame, 1);
+    camera.write(wire.substr(0, 30'000));
+    REQUIRE(!gatherer.poll(parameters, engine.get()));
+    camera.write(wire.substr(30'000));
+    return gatherer.poll(parameters, engine.get());
+  };
+  for (uint64_t frame = 0; frame < 4; ++frame) {
+    REQUIRE(poll_frame(frame));
+    gatherer.settle(true);
+  }
+  const int64_t start_ns = steady_ns();
+  std::optional<Arrival> arrival = poll_frame(4);
+  // The wait lasts a millisecond, which a busy machine may spend within that one poll.
+  const bool held = !arrival;
+  REQUIRE((held || steady_ns() - start_ns >= kMillisecondNs));
+  CHECK(gatherer.mid_frame() == held);
+
+  const bool overtaken = held && newer_comes;
+  if (overtaken) arrival = poll_frame(5);
+  for (const int64_t end_ns = steady_ns() + 30 * kSecondNs; !arrival && steady_ns() < end_ns;)
+    arrival = gatherer.poll(parameters, engine.get());
+  const uint64_t newest = overtaken ? 5 : 4;
+  CHECK(arrival.value_or(Arrival{}).frame == newest);
+  CHECK(same(engine->buffers().frames[0], pixels_of(kSmall, newest)));
+  CHECK(report->sensors[0].skipped.get() == newest - 4);
+  CHECK(report->sensors[0].rejected[static_cast<size_t>(Rejection::partial)].get() == 0);
+}
+
+TEST_CASE("a source keeps its caller awake for the rest of a frame, but not for long") {
+  const PlainCamera camera;
+  const bool sliced = GENERATE(false, true);
+  const std::string wire = sliced ? wire_of_half(1, 0) + wire_of_half(1, 1) : PlainCamera::wire(1);
+  const auto expects_after = [&](const std::string& bytes) {
+    camera.write(bytes);
+    for (Delivery delivery; camera.source->receive(delivery);) {
+    }
+    return camera.source->expects_bytes();
+  };
+  // A busy machine may take longer between two calls than the source stays awake.
+  bool expected = false;
+  for (int tries = 0; tries < 1000 && !expected; ++tries) {
+    expected = expects_after(wire.substr(0, wire.size() / 2));
+    const int64_t end_ns = steady_ns() + 30 * kSecondNs;
+    while (camera.source->expects_bytes()) REQUIRE(steady_ns() < end_ns);
+    REQUIRE(!expects_after(wire.substr(wire.size() / 2)));
+  }
+  CHECK(expected);
+}
+
+TEST_CASE(
+    "both ends of a TCP link send at once and probe a silent peer, and the source has room for a frame") {
   const BothEnds ends(true, true, true);
   int connections = 0;
+  int largest_buffer_bytes = 0;
   for (int descriptor = 0; descriptor < 256; ++descriptor) {
     const auto option = [&](int level, int name) {
       int value = 0;
@@ -276,11 +346,14 @@ TEST_CASE("both ends of a TCP link send at once, and probe a silent peer") {
       continue;
     }
     ++connections;
+    largest_buffer_bytes = std::max(largest_buffer_bytes, option(SOL_SOCKET, SO_RCVBUF));
+    CHECK(option(SOL_SOCKET, SO_RCVLOWAT) == 1);
     CHECK(option(IPPROTO_TCP, TCP_NODELAY) == 1);
     CHECK(option(SOL_SOCKET, SO_KEEPALIVE) == 1);
     CHECK(option(IPPROTO_TCP, TCP_KEEPIDLE) == 1);
   }
   CHECK(connections == 2);
+  CHECK(largest_buffer_bytes > std::ssize(pixels_of(kLarge, 0)));
 }
 
 }  // namespace

@@ -223,7 +223,8 @@ def test_frames_that_waited_for_a_suspended_daemon_are_never_integrated(rig, lin
     time.sleep(1)  # their age, which is five times the margin
     rig.daemon.process.send_signal(signal.SIGCONT)
     assert rig.driver.answer(last)[0] == before
-    assert rig.control.status()["stale_frames"] > 0
+    # It is counted after its command has left, and may be the only one that was not skipped.
+    eventually(lambda: rig.control.status()["stale_frames"], "a stale frame to be counted")
     eventually(lambda: rig.driver.answer(send())[0] > before, "a fresh frame to count")
 
 

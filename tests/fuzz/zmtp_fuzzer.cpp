@@ -125,7 +125,7 @@ class FuzzedSource final : public Source {
  private:
   void reconnect(size_t peer) {
     assembler_.forget(peer);
-    sessions_[peer].restart();
+    sessions_[peer].restart(peer % 2 == 0 ? ZmtpSession::Side::accepted : ZmtpSession::Side::dialled);
     streams_[peer] = honest_ || input_.ConsumeBool() ? handshake("PUB", static_cast<char>(peer)) : "";
   }
 
@@ -174,7 +174,7 @@ bool is_upstream(const std::string& message) {
 void fuzz_upstream(FuzzedDataProvider& input) {
   constexpr size_t kLargestReportBytes = 2 * ZmtpSession::kInboxBytes;
   ZmtpSession session(Role::pub, kLargestReportBytes, 0);
-  session.restart();
+  session.restart(ZmtpSession::Side::accepted);
   std::string stream = handshake("XSUB", input.ConsumeIntegralInRange<char>(0, 1));
   std::deque<std::string> expected;
   for (auto event = session.next();; event = session.next()) {
@@ -203,7 +203,7 @@ void fuzz_upstream(FuzzedDataProvider& input) {
 // Whatever comes, and however slowly the answers leave, they are whole commands.
 void fuzz_sink(FuzzedDataProvider& input, Role role) {
   ZmtpSession session(role, kLargestPartBytes, 0);
-  session.restart();
+  session.restart(ZmtpSession::Side::dialled);
   std::string stream = input.ConsumeBool() ? handshake(role == Role::pub ? "SUB" : "PULL", 1) : "";
   std::string answers;
   const auto drain = [&](size_t most_bytes) {
@@ -227,7 +227,7 @@ void fuzz_sink(FuzzedDataProvider& input, Role role) {
     drain(input.ConsumeIntegral<uint8_t>());
   }
   while (!session.outbox().empty()) drain(SIZE_MAX);
-  size_t at = kGreetingBytes;
+  size_t at = answers.size() == kGreetingOpeningBytes ? kGreetingOpeningBytes : kGreetingBytes;
   for (; at + 1 < answers.size(); at += 2 + static_cast<uint8_t>(answers[at + 1])) require(answers[at] == 4);
   require(at == answers.size());
 }

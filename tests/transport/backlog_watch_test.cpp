@@ -6,13 +6,31 @@ namespace aortc {
 namespace {
 
 constexpr int64_t kFramePeriodNs = kMillisecondNs, kLookEveryNs = 10'000;
+constexpr size_t kNeverFullBytes = 16384;
 
 // A loop on a clock of its own, and a camera that falls silent after each frame.
 struct WatchedLoop {
   // How long the loop holds a frame that was the last of so many bytes. Without a delay it has no stamp.
   int64_t hold_ns(size_t bytes, std::optional<int64_t> delay_ns = {}) {
     const int64_t seen_ns = now_ns += kFramePeriodNs;
-    watch.note_message(bytes, delay_ns ? seen_ns + camera_ahead_ns - *delay_ns : 0, seen_ns);
+    watch.note_read(bytes, /*drained=*/true, kNeverFullBytes, seen_ns);
+    watch.note_message({.time_ns = delay_ns ? seen_ns + camera_ahead_ns - *delay_ns : 0, .seen_ns = seen_ns},
+                       seen_ns);
+    while (watch.worth_waiting(now_ns, seen_ns, false, kFramePeriodNs)) now_ns += kLookEveryNs;
+    return now_ns - seen_ns;
+  }
+
+  // The same for a frame in ten slices, each of which comes after an empty socket and this long a gap.
+  int64_t hold_sliced_ns(int64_t gap_ns, int slices_at_once, bool computes = false) {
+    for (int slice = 1; slice <= 10; ++slice) {
+      const bool emptied = slice % slices_at_once == 0;
+      watch.note_read(20'000, emptied, kNeverFullBytes, now_ns);
+      watch.note_message({.seen_ns = now_ns, .ends_frame = slice == 10, .emptied_socket = emptied}, now_ns);
+      if (!emptied || slice == 10) continue;
+      if (!computes) watch.note_idle();
+      now_ns += gap_ns;
+    }
+    const int64_t seen_ns = now_ns;
     while (watch.worth_waiting(now_ns, seen_ns, false, kFramePeriodNs)) now_ns += kLookEveryNs;
     return now_ns - seen_ns;
   }
@@ -33,7 +51,7 @@ struct WatchedLoop {
 TEST_CASE_METHOD(WatchedLoop, "a restless loop waits a quarter period, if its socket may have been full") {
   take_three(false);
   CHECK(hold_ns(16'000) == 0);
-  watch.note_message(10'000, 0, now_ns);
+  watch.note_read(10'000, /*drained=*/false, kNeverFullBytes, now_ns);
   CHECK(hold_ns(10'000) == kFramePeriodNs / 4);
   take_three(false);  // that wait was in vain
 }
@@ -51,7 +69,31 @@ TEST_CASE_METHOD(WatchedLoop,
   camera_ahead_ns -= 100 * kSecondNs;
   take_three(true, 0);
   take_three(false, 0);
+  CHECK(hold_ns(20'000, 2 * kFramePeriodNs) == kFramePeriodNs / 4);
+}
+
+TEST_CASE_METHOD(WatchedLoop, "a frame that trickles in is not held, however restless the loop") {
+  take_three(false);
+  watch.note_read(10'000, /*drained=*/true, kNeverFullBytes, now_ns);
+  CHECK(hold_ns(10'000) == 0);
+}
+
+TEST_CASE_METHOD(WatchedLoop, "nor is one whose stamp is fresh, unless the stamps outrun the clock") {
+  take_three(false, 0);
+  CHECK(hold_ns(20'000, kFramePeriodNs / 2) == 0);
+  camera_ahead_ns += kSecondNs;
   CHECK(hold_ns(20'000, 0) == kFramePeriodNs / 4);
+}
+
+TEST_CASE_METHOD(WatchedLoop, "gaps between slices are a rest only if the camera sets their pace") {
+  for (int frame = 0; frame < 8; ++frame) REQUIRE(hold_sliced_ns(kFramePeriodNs / 10, 1) == 0);
+  // The camera refills the socket at once, or late and in a burst, or while the loop computes.
+  const int way = GENERATE(0, 1, 2);
+  const auto hold_backlog_ns = [&] {
+    return hold_sliced_ns(way == 0 ? 5000 : kFramePeriodNs, way == 1 ? 2 : 1, way == 2);
+  };
+  for (int frame = 0; frame < 3; ++frame) REQUIRE(hold_backlog_ns() == 0);
+  CHECK(hold_backlog_ns() == kFramePeriodNs / 4);
 }
 
 }  // namespace aortc

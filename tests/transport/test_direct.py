@@ -1,8 +1,9 @@
-"""What is particular to `direct: true`. The `links` fixture runs the common contract over it."""
+"""What is particular to direct links. The `links` fixture runs the common contract over them."""
 
 import re
 import socket
 import struct
+import time
 from contextlib import ExitStack, closing
 
 import numpy as np
@@ -256,6 +257,7 @@ def test_handshakes_that_never_finish_are_given_up(rig, raw):
         with closing(RawPeer(listener.accept()[0])) as mute:
             mute.wait_dropped()
         stranger.wait_dropped()
+        rig.daemon.wait_log("did not finish its handshake in 5 s")
         with closing(RawPeer(listener.accept()[0])) as camera:
             assert camera.shake_hands(b"PUB") == zmtp.ready(b"SUB")
 
@@ -264,6 +266,7 @@ def test_a_peer_beyond_the_cap_is_turned_away(rig, raw):
     rig.start()
     cameras = [raw(SOURCE, b"PUB") for _ in range(MOST_PEERS - 1)]
     assert raw(SOURCE).socket.recv(1) == b""
+    assert "found 8 peers" in rig.telemetry.event(kind="no_link", cause="too_many")["message"]
     assert_loop_works(rig)
     cameras[0].close()
     eventually(lambda: raw(SOURCE).socket.recv(1), "a free place")
@@ -334,30 +337,58 @@ def test_reuse_never_repeats_a_frame_that_the_next_has_begun_to_replace(rig, raw
         assert_close(rig.step(FRAME).values, Reference(rig.config).step(THIRD))
 
 
-@pytest.mark.parametrize("scheme", ["ipc", "tcp"])
-def test_no_frame_of_a_backlog_of_large_ones_is_mixed_with_the_next(rig, scheme):
-    side, count = 600, 60
+LARGE_SIDE = 600
+
+
+def start_with_large_frames(rig, count):
+    """Returns that many frames, each larger than an ipc socket."""
     matrix = np.random.default_rng(6).normal(0, 0.01, (4000, 2 * 20 * 20)).astype(np.float32)
-    set_links(rig.config, ("sub", "pub"), True, scheme)
     rig.config.remove("mirrors.dm.offset")
     rig.config.update(
         {
-            "sensors.wfs.frame.width": side,
-            "sensors.wfs.frame.height": side,
+            "sensors.wfs.frame.width": LARGE_SIDE,
+            "sensors.wfs.frame.height": LARGE_SIDE,
             "sensors.wfs.subapertures": {"grid": [20, 20], "pitch": 30, "size": 4},
             "reconstructor.matrix": matrix,
             "mirrors.dm.actuators": len(matrix),
         }
     )
     rig.start()
-    frames = np.random.default_rng(8).integers(1, 250, (count, side, side), np.uint16)
-    for message in [encode(frame, frame=number) for number, frame in enumerate(frames)]:
-        rig.camera.socket.send(message, copy=False)
-    rig.mirror.answer_to(count - 1)
+    return np.random.default_rng(8).integers(1, 250, (count, LARGE_SIDE, LARGE_SIDE), np.uint16)
+
+
+def skipped_of(rig, frames):
+    """Checks every command up to that for the last frame."""
+    rig.mirror.answer_to(len(frames) - 1)
     reference, commands = Reference(rig.config), rig.mirror.history[1:]
     for command in commands:
         assert_close(command.values, reference.step(frames[command.header.frame]))
-    assert rig.telemetry.counted(count)["frames"]["skipped"] == count - len(commands)
+    assert rig.telemetry.counted(len(frames))["frames"]["skipped"] == len(frames) - len(commands)
+    return len(frames) - len(commands)
+
+
+@pytest.mark.parametrize("scheme", ["ipc", "tcp"])
+def test_no_frame_of_a_backlog_of_large_ones_is_mixed_with_the_next(rig, scheme):
+    set_links(rig.config, ("sub", "pub"), True, scheme)
+    frames = start_with_large_frames(rig, 60)
+    for message in [encode(frame, frame=number) for number, frame in enumerate(frames)]:
+        rig.camera.socket.send(message, copy=False)
+    skipped_of(rig, frames)
+
+
+def test_the_loop_catches_up_on_slices_that_queue_at_the_camera(rig, raw):
+    frames = start_with_large_frames(rig, 30)
+    spans = [(row, row + 100) for row in range(0, LARGE_SIDE, 100)]
+    # Each frame seems a second older than the last, as if the loop were far too slow.
+    stamps_ns = time.time_ns() - np.arange(len(frames)) * 10**9
+    slices = [
+        zmtp.message(encode(frame, span, frame=number, time_ns=stamps_ns[number]))
+        for number, frame in enumerate(frames)
+        for span in spans
+    ]
+    # In one write, the socket runs dry only within a slice, however busy the machine is.
+    raw(SOURCE, b"PUB").send(b"".join(slices))
+    assert skipped_of(rig, frames) > 0
 
 
 def test_a_camera_may_hang_up_right_after_its_frame(rig):

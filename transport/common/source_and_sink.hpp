@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <span>
 
+#include "base/peer_refusal.hpp"
 #include "formats/message.hpp"
 
 namespace aortc {
@@ -34,9 +35,14 @@ class Source {
   // Called between frames. A source may put its next frame straight into the engine's buffer, unless that is
   // empty because what lies in it is still needed. The offer ends with keep(), or with the frame's last row.
   virtual void prepare(std::span<std::byte> /*frame_buffer*/) noexcept {}
-  // The loop asks this before it uses a kept frame. True means that the frame came from a backlog and a newer
-  // one is on its way, so the loop holds it and asks again. It must turn false soon.
+  // The loop asks this before it uses a frame, whole or in slices. True means that the frame came from a
+  // backlog and a newer one is on its way, so the loop keeps it and asks again. It must turn false soon.
   virtual bool newer_frame_follows(int64_t /*period_ns*/) noexcept { return false; }
+  // After a receive() that found nothing: whether the rest of a frame should come sooner than a sleeping
+  // caller would wake. It must turn false soon.
+  virtual bool expects_bytes() noexcept { return false; }
+  // A refusal that is worth logging and has not been taken yet, or null. It is valid until the next call.
+  virtual const PeerRefusal* take_refusal() noexcept { return nullptr; }
   // Whether the camera left a lent frame unchanged while it was read. The loop asks after the reading, with
   // no receive() since the one that found nothing.
   virtual bool still_whole(uint64_t /*frame*/) noexcept { return true; }
@@ -60,6 +66,8 @@ class Sink {
   // alternate, and `reported` comes only between them. `turned_away` means that a second peer was refused.
   virtual PeerChange poll_peer() noexcept = 0;
   virtual int wake_fd() const noexcept { return -1; }
+  // As in Source.
+  virtual const PeerRefusal* take_refusal() noexcept { return nullptr; }
 
   // Whether the next send() could replace the last command before the peer has read it. On no link can a peer
   // miss two commands in a row.

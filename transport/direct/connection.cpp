@@ -6,6 +6,7 @@
 #include <cerrno>
 
 #include "base/clock.hpp"
+#include "transport/direct/stream_socket.hpp"
 
 namespace aortc::direct {
 namespace {
@@ -20,13 +21,14 @@ iovec as_iovec(Bytes bytes) { return {const_cast<std::byte*>(bytes.data()), byte
 
 }  // namespace
 
-bool Connection::open(Descriptor socket, int64_t now_ns) noexcept {
+bool Connection::open(Descriptor socket, ZmtpSession::Side side, int64_t now_ns) noexcept {
   epoll_event interest{.events = kInputEvents, .data = {.u32 = tag_}};
   if (epoll_ctl(epoll_, EPOLL_CTL_ADD, socket.get(), &interest) != 0) return false;
   socket_ = std::move(socket);
   watching_output_ = false;
   opened_ns_ = last_read_ns_ = now_ns;
-  session_.restart();
+  never_full_bytes_ = direct::never_full_bytes(socket_.get());
+  session_.restart(side);
   flush();
   return true;
 }
@@ -47,13 +49,16 @@ Connection::Reading Connection::read(std::span<std::byte> body) noexcept {
   // An idle loop repeats this call, so it uses the cheaper recv() where there is one buffer.
   const ssize_t result =
       body.empty() ? recv(socket_.get(), room.data(), room.size(), 0) : recvmsg(socket_.get(), &request, 0);
-  if (result <= 0) return {.ended = result == 0 || !worth_retrying(errno)};
+  if (result < 0 && worth_retrying(errno)) return {};
+  if (result <= 0) {
+    session_.note_hang_up();
+    return {.ended = true};
+  }
   last_read_ns_ = before_ns;
   const auto bytes = static_cast<size_t>(result);
   const size_t diverted_bytes = std::min(bytes, body.size());
   session_.received(diverted_bytes, bytes - diverted_bytes);
-  return {
-      .drained = bytes < body.size() + room.size(), .found_bytes = true, .diverted_bytes = diverted_bytes};
+  return {.drained = bytes < body.size() + room.size(), .bytes = bytes, .diverted_bytes = diverted_bytes};
 }
 
 Connection::Sending Connection::send(const Pieces& pieces) noexcept {

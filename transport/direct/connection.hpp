@@ -12,8 +12,7 @@ class Connection {
   struct Reading {
     bool ended = false;
     bool drained = true;  // the socket held no more
-    bool found_bytes = false;
-    size_t diverted_bytes = 0;
+    size_t bytes = 0, diverted_bytes = 0;
   };
   enum class Sending { taken, full, ended };
   // The head, header and values of one message.
@@ -23,7 +22,7 @@ class Connection {
       : session_(std::move(session)), epoll_(epoll), tag_(tag) {}
 
   // False if the kernel cannot watch another socket.
-  bool open(Descriptor socket, int64_t now_ns) noexcept;
+  bool open(Descriptor socket, ZmtpSession::Side side, int64_t now_ns) noexcept;
   void close() noexcept;
 
   ZmtpSession& session() noexcept { return session_; }
@@ -31,6 +30,7 @@ class Connection {
   int64_t opened_ns() const noexcept { return opened_ns_; }
   // The time just before the last read that returned bytes.
   int64_t last_read_ns() const noexcept { return last_read_ns_; }
+  size_t never_full_bytes() const noexcept { return never_full_bytes_; }
 
   // Makes one system call, which fills `body` first and then the inbox.
   Reading read(std::span<std::byte> body = {}) noexcept;
@@ -48,6 +48,7 @@ class Connection {
   uint32_t tag_;
   Descriptor socket_;
   bool watching_output_ = false;
+  size_t never_full_bytes_ = 0;
   int64_t opened_ns_ = 0, last_read_ns_ = 0;
 };
 

@@ -1,7 +1,5 @@
 #include "transport/direct/connection_set.hpp"
 
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <spdlog/fmt/fmt.h>
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
@@ -9,6 +7,7 @@
 #include <cstring>
 
 #include "base/clock.hpp"
+#include "transport/direct/stream_socket.hpp"
 #include "transport/zmq/common/zmq_options.hpp"
 
 namespace aortc::direct {
@@ -23,10 +22,7 @@ constexpr size_t kLargestBacklogBytes = size_t{8} << 20;
 // These epoll tags follow those of the peers, which are their indices.
 constexpr uint32_t kListenerTag = kMostPeers;
 constexpr uint32_t kTimerTag = kMostPeers + 1;
-
-void set_option(const Descriptor& socket, int level, int name, int value) {
-  setsockopt(socket.get(), level, name, &value, sizeof value);
-}
+constexpr uint32_t kLookupTag = kMostPeers + 2;
 
 bool watch(const Descriptor& epoll, int operation, const Descriptor& watched, uint32_t events, uint32_t tag) {
   epoll_event interest{.events = events, .data = {.u32 = tag}};
@@ -37,14 +33,16 @@ bool watch(const Descriptor& epoll, int operation, const Descriptor& watched, ui
 
 ConnectionSet::ConnectionSet(const Endpoint& endpoint, Role role, size_t largest_sent_bytes,
                              size_t largest_received_bytes, std::function<void(size_t)> on_drop)
-    : address_(endpoint),
-      allow_(endpoint.allow),
+    : allow_(endpoint.allow),
       role_(role),
       largest_sent_bytes_(largest_sent_bytes),
       on_drop_(std::move(on_drop)),
       epoll_(epoll_create1(EPOLL_CLOEXEC)),
       timer_(timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC)) {
-  if (!epoll_ || !timer_ || !watch(epoll_, EPOLL_CTL_ADD, timer_, EPOLLIN, kTimerTag))
+  if (!endpoint.bind) fixed_route_ = fixed_route(endpoint);
+  if (!endpoint.bind && !fixed_route_) lookup_.emplace(endpoint);
+  if (!epoll_ || !timer_ || !watch(epoll_, EPOLL_CTL_ADD, timer_, EPOLLIN, kTimerTag) ||
+      (lookup_ && !watch(epoll_, EPOLL_CTL_ADD, lookup_->answered(), EPOLLIN, kLookupTag)))
     endpoint.fail(fmt::format("cannot watch {}: {}", endpoint.address, std::strerror(errno)));
   const size_t backlog_bytes =
       std::max(2 * largest_sent_bytes, std::min(kQueuedCommands * largest_sent_bytes, kLargestBacklogBytes));
@@ -53,40 +51,40 @@ ConnectionSet::ConnectionSet(const Endpoint& endpoint, Role role, size_t largest
   if (endpoint.bind) {
     listen(endpoint);
   } else {
-    dial(steady_ns());
+    redial(steady_ns());
   }
 }
 
 void ConnectionSet::listen(const Endpoint& endpoint) {
+  const Address address = listening_address(endpoint);
+  listener_family_ = address.family();
   claim_.bind(endpoint, [&] {
-    listener_ = new_socket();
-    if (!listener_) return false;
-    set_option(listener_, SOL_SOCKET, SO_REUSEADDR, 1);  // a restart need not wait for old connections
-    if (address_.family() == AF_INET6) set_option(listener_, IPPROTO_IPV6, IPV6_V6ONLY, 0);
-    return bind(listener_.get(), address_.get(), address_.bytes()) == 0 &&
-           ::listen(listener_.get(), SOMAXCONN) == 0 &&
-           watch(epoll_, EPOLL_CTL_ADD, listener_, EPOLLIN, kListenerTag);
+    listener_ = listen_at(address);
+    return listener_ && watch(epoll_, EPOLL_CTL_ADD, listener_, EPOLLIN, kListenerTag);
   });
 }
 
 PeerSet ConnectionSet::poll_events(int64_t now_ns) noexcept {
   next_poll_ns_ = now_ns + kPollEveryNs;
-  std::array<epoll_event, kTimerTag + 1> events{};
+  std::array<epoll_event, kLookupTag + 1> events{};
   const int count = epoll_wait(epoll_.get(), events.data(), events.size(), 0);
   PeerSet readable;
   bool connection_waits = false;
   bool ticked = false;
+  bool looked_up = false;
   bool reservation_ends = false;
   for (const epoll_event& event : std::span(events).first(std::max(count, 0))) {
     const uint32_t tag = event.data.u32;
     connection_waits |= tag == kListenerTag;
     ticked |= tag == kTimerTag;
+    looked_up |= tag == kLookupTag;
     if (tag >= kMostPeers) continue;
     if ((event.events & EPOLLOUT) != 0) connections_[tag].flush();
     readable[tag] = (event.events & (EPOLLIN | EPOLLERR | EPOLLHUP)) != 0;
     reservation_ends |= reserved_ == tag && (event.events & (EPOLLRDHUP | EPOLLERR | EPOLLHUP)) != 0;
   }
   if (ticked) tick(readable, now_ns);
+  if (looked_up) take_lookup(now_ns);
   // The successor of a peer that has hung up waits until that peer's last bytes are read.
   if (connection_waits && !reservation_ends) accept(now_ns);
   for (size_t peer = 0; peer < places(); ++peer) {
@@ -96,7 +94,10 @@ PeerSet ConnectionSet::poll_events(int64_t now_ns) noexcept {
 }
 
 void ConnectionSet::drop(size_t peer) noexcept {
-  connections_[peer].close();
+  Connection& connection = connections_[peer];
+  if (const auto& refusal = connection.session().refusal())
+    refusals_.note(*refusal, connection.descriptor(), steady_ns());
+  connection.close();
   connected_[peer] = false;
   if (reserved_ == peer) reserved_.reset();
   if (!listener_) ask_for_tick();
@@ -112,28 +113,6 @@ void ConnectionSet::reserve_for(size_t peer) noexcept {
   }
 }
 
-Descriptor ConnectionSet::new_socket() const noexcept {
-  return Descriptor(socket(address_.family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-}
-
-void ConnectionSet::tune(const Descriptor& socket) const noexcept {
-  if (address_.family() == AF_UNIX) {
-    // Unlike TCP's, this buffer never grows, and what does not fit is copied once more.
-    int buffer_bytes = 0;
-    socklen_t size = sizeof buffer_bytes;
-    getsockopt(socket.get(), SOL_SOCKET, SO_SNDBUF, &buffer_bytes, &size);
-    if (2 * largest_sent_bytes_ > static_cast<size_t>(buffer_bytes))
-      set_option(socket, SOL_SOCKET, SO_SNDBUF, static_cast<int>(largest_sent_bytes_));  // which it doubles
-    return;
-  }
-  set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
-  set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
-  set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, kKeepAliveEveryS);
-  set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, kKeepAliveEveryS);
-  set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, kKeepAliveProbes);
-  if (largest_sent_bytes_ > 0) set_option(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, kLongestUnacknowledgedMs);
-}
-
 void ConnectionSet::accept(int64_t now_ns) noexcept {
   Descriptor socket(accept4(listener_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
   if (!socket) {
@@ -142,25 +121,46 @@ void ConnectionSet::accept(int64_t now_ns) noexcept {
     if (errno != EAGAIN) watch_listener(false);
     return;
   }
-  if (!allow_.admits_peer_of(socket.get())) return;
+  if (!allow_.admits_peer_of(socket.get())) {
+    // A peer that has already hung up has no address to check.
+    if (is_connected(socket.get()))
+      refusals_.note({.cause = PeerRefusal::Cause::not_allowed}, socket.get(), now_ns);
+    return;
+  }
   if (reserved_) {
     turned_away_ = true;  // a stock peer redials after a plain close, but not after an ERROR command
     return;
   }
   const auto peer = find_place(now_ns);
-  if (!peer) return;
-  tune(socket);
-  connected_[*peer] = connections_[*peer].open(std::move(socket), now_ns);
+  if (!peer)
+    return refusals_.note({.cause = PeerRefusal::Cause::too_many, .limit = places()}, socket.get(), now_ns);
+  tune_connection(socket, listener_family_, largest_sent_bytes_);
+  connected_[*peer] = connections_[*peer].open(std::move(socket), ZmtpSession::Side::accepted, now_ns);
 }
 
-// The greeting waits in the outbox until TCP has connected, and a refusal shows as a failed read.
-void ConnectionSet::dial(int64_t now_ns) noexcept {
+// Names are looked up for every attempt, since a peer that has gone may come back at another address.
+void ConnectionSet::redial(int64_t now_ns) noexcept {
+  if (fixed_route_) dial(*fixed_route_, now_ns);
+  if (lookup_) lookup_->ask();
+}
+
+void ConnectionSet::take_lookup(int64_t now_ns) noexcept {
+  const RouteSearch* search = lookup_ ? lookup_->take_answer() : nullptr;
+  if (search == nullptr) return;
+  const bool was_missing = std::exchange(name_missing_, !search->route);
+  if (search->route) return dial(*search->route, now_ns);
   ask_for_tick();
-  Descriptor socket = new_socket();
-  if (!socket) return;
-  tune(socket);
-  if (connect(socket.get(), address_.get(), address_.bytes()) == 0 || errno == EINPROGRESS)
-    connected_[0] = connections_[0].open(std::move(socket), now_ns);
+  if (was_missing) return;
+  PeerRefusal refusal{.cause = PeerRefusal::Cause::no_address};
+  refusal.set_found(search->missing_name);
+  refusals_.note(refusal, -1, now_ns);
+}
+
+// The greeting waits in the outbox until TCP has connected.
+void ConnectionSet::dial(const Route& route, int64_t now_ns) noexcept {
+  ask_for_tick();
+  if (Descriptor socket = connect_by(route, largest_sent_bytes_))
+    connected_[0] = connections_[0].open(std::move(socket), ZmtpSession::Side::dialled, now_ns);
 }
 
 // Returns a free place, or else drops a peer that is stuck and returns its place. A peer can be stuck in its
@@ -202,12 +202,18 @@ void ConnectionSet::tick(PeerSet readable, int64_t now_ns) noexcept {
   for (size_t peer = 0; peer < places(); ++peer) {
     // A heartbeat that lies unread shows that this loop was late, not the peer.
     if (readable[peer] && !connections_[peer].session().in_handshake()) continue;
-    if (const auto due_ns = deadline_ns(peer); due_ns && now_ns >= *due_ns) drop(peer);
+    if (const auto due_ns = deadline_ns(peer); !due_ns || now_ns < *due_ns) continue;
+    if (const int socket = connections_[peer].descriptor();
+        connections_[peer].session().in_handshake() && is_connected(socket)) {
+      refusals_.note({.cause = PeerRefusal::Cause::no_handshake, .limit = kLongestHandshakeNs / kSecondNs},
+                     socket, now_ns);
+    }
+    drop(peer);
   }
   if (listener_) {
     watch_listener(true);
   } else if (connected_.none()) {
-    dial(now_ns);
+    redial(now_ns);
   }
 }
 

@@ -5,8 +5,9 @@
 #include <bitset>
 #include <functional>
 
-#include "transport/direct/address.hpp"
 #include "transport/direct/connection.hpp"
+#include "transport/direct/refusal_queue.hpp"
+#include "transport/direct/route_lookup.hpp"
 
 namespace aortc::direct {
 
@@ -38,32 +39,38 @@ class ConnectionSet {
   void reserve_for(size_t peer) noexcept;
   // Whether anybody was turned away since the last call.
   bool take_turned_away() noexcept { return std::exchange(turned_away_, false); }
+  const PeerRefusal* take_refusal() noexcept { return refusals_.take(); }
 
  private:
   void listen(const Endpoint& endpoint);
-  Descriptor new_socket() const noexcept;
-  void tune(const Descriptor& socket) const noexcept;
   void accept(int64_t now_ns) noexcept;
-  void dial(int64_t now_ns) noexcept;
+  void redial(int64_t now_ns) noexcept;
+  void take_lookup(int64_t now_ns) noexcept;
+  void dial(const Route& route, int64_t now_ns) noexcept;
   std::optional<size_t> find_place(int64_t now_ns) noexcept;
   void watch_listener(bool watched) noexcept;
   std::optional<int64_t> deadline_ns(size_t peer) noexcept;
   void tick(PeerSet readable, int64_t now_ns) noexcept;
   void ask_for_tick() noexcept;
 
-  const Address address_;
   const AllowList allow_;
   const Role role_;
   const size_t largest_sent_bytes_;
   const std::function<void(size_t)> on_drop_;
   EndpointClaim claim_;
   Descriptor epoll_, timer_, listener_;
+  int listener_family_ = AF_UNSPEC;
+  // A link that connects has one of these two.
+  std::optional<Route> fixed_route_;
+  std::optional<RouteLookup> lookup_;
+  bool name_missing_ = false;  // at the last look-up
   std::vector<Connection> connections_;
   PeerSet connected_;
   int64_t next_poll_ns_ = 0;
   std::optional<size_t> reserved_;
   bool turned_away_ = false;
   bool tick_asked_ = false;
+  RefusalQueue refusals_;
 };
 
 }  // namespace aortc::direct

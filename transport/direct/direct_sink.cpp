@@ -65,6 +65,7 @@ class DirectSink final : public Sink {
   }
 
   int wake_fd() const noexcept override { return peers_.wake_fd(); }
+  const PeerRefusal* take_refusal() noexcept override { return peers_.take_refusal(); }
   bool carries_reports() const noexcept override { return carries_reports_; }
   void expect_report() noexcept override { read_asked_ = true; }
   std::span<const std::byte> report() const noexcept override { return report_; }
@@ -107,10 +108,10 @@ class DirectSink final : public Sink {
     for (size_t peer = 0; readable.any() && peer < peers_.places(); ++peer) {
       if (!readable[peer]) continue;
       const Connection::Reading reading = peers_[peer].read();
-      unparsed_[peer] = reading.found_bytes;
+      unparsed_[peer] = reading.bytes > 0;
       read_asked_ |= !reading.drained;
       // A peer that takes no more is kept until its last reports are read.
-      if (reading.ended || (attached_ == peer && cannot_send_ && !reading.found_bytes)) peers_.drop(peer);
+      if (reading.ended || (attached_ == peer && cannot_send_ && reading.bytes == 0)) peers_.drop(peer);
     }
   }
 
@@ -153,6 +154,7 @@ class DirectSink final : public Sink {
 
   PeerChange attach(size_t peer) noexcept {
     peers_.reserve_for(peer);
+    peers_[peer].flush();
     attached_ = peer;
     early_report_pending_ = !states_[peer].early_report.empty();
     return PeerChange::attached;

@@ -11,6 +11,18 @@ namespace {
 
 // A peer that never ends its message must not keep the loop from its ramps and requests.
 constexpr int kMostReadsPerReceive = 16;
+// A loop that sleeps within a frame wakes late, by which time the camera has filled the socket and gone to
+// sleep too. This outlasts the camera's waking.
+constexpr int64_t kStayAwakeNs = 200'000;
+// A camera that is silent for this long within a frame may be waiting for the loop's own core.
+constexpr int64_t kYieldAfterNs = 60'000;
+// A loop that always finds a frame looks after its connections this much later than usual.
+constexpr int64_t kLongestPollDelayNs = 10 * kMillisecondNs;
+
+bool ends_frame(const Delivery& delivery) {
+  const MessageHeader& header = delivery.header;
+  return delivery.form != Delivery::Form::headed || uint64_t{header.first_row} + header.rows >= header.height;
+}
 
 // receive() returns false only when no inbox holds a whole message, so the loop may then sleep on wake_fd().
 class DirectSource final : public Source {
@@ -24,13 +36,19 @@ class DirectSource final : public Source {
     if (std::exchange(inbox_unfinished_, false) && deliver(delivery)) return true;
     // The loop looks for a newer frame before it uses one, and the last read has already answered that.
     if (std::exchange(just_drained_, false)) return false;
-    find_readable();
+    const int64_t now_ns = steady_ns();
+    find_readable(now_ns);
     for (int reads = 0; reads < kMostReadsPerReceive && readable_.any(); ++reads) {
       if (!read_next_peer() || !deliver(delivery)) continue;
       just_drained_ = readable_.none();
       return true;
     }
     if (!sender_mid_message()) backlog_.note_idle();
+    if (!expects_bytes()) {
+      if (peers_.poll_due(now_ns)) readable_ = peers_.poll_events(now_ns);
+    } else if (now_ns - peers_[current_].last_read_ns() > kYieldAfterNs) {
+      sched_yield();
+    }
     return false;
   }
 
@@ -48,17 +66,23 @@ class DirectSource final : public Source {
     return true;
   }
 
+  bool expects_bytes() noexcept override {
+    Connection& connection = peers_[current_];
+    return peers_.connected()[current_] && (connection.session().mid_message() || backlog_.mid_frame()) &&
+           steady_ns() - connection.last_read_ns() < kStayAwakeNs;
+  }
+
+  const PeerRefusal* take_refusal() noexcept override { return peers_.take_refusal(); }
   int wake_fd() const noexcept override { return peers_.wake_fd(); }
 
  private:
-  // With one peer, a read costs no more than epoll_wait(), and saves a call when a frame is there.
-  void find_readable() noexcept {
-    const int64_t now_ns = steady_ns();
-    const bool one_peer = peers_.connected().count() == 1;
-    if (peers_.poll_due(now_ns) || (!one_peer && readable_.none())) {
-      readable_ = peers_.poll_events(now_ns);
-    } else if (one_peer) {
+  // With one peer, a read costs no more than epoll_wait(), and saves a call when a frame is there. The
+  // connections are then looked after once a read has found nothing, where that delays no frame.
+  void find_readable(int64_t now_ns) noexcept {
+    if (peers_.connected().count() == 1 && !peers_.poll_due(now_ns - kLongestPollDelayNs)) {
       readable_ = peers_.connected();
+    } else if (peers_.poll_due(now_ns) || readable_.none()) {
+      readable_ = peers_.poll_events(now_ns);
     }
   }
 
@@ -67,7 +91,10 @@ class DirectSource final : public Source {
     do {
       current_ = (current_ + 1) % peers_.places();
     } while (!readable_[current_]);
-    const Connection::Reading reading = peers_[current_].read(assembler_.destination(current_));
+    Connection& connection = peers_[current_];
+    const Connection::Reading reading = connection.read(assembler_.destination(current_));
+    backlog_.note_read(reading.bytes, reading.drained, connection.never_full_bytes(),
+                       connection.last_read_ns());
     assembler_.filled(current_, reading.diverted_bytes);
     readable_[current_] = !reading.drained;
     if (reading.ended) peers_.drop(current_);
@@ -83,8 +110,11 @@ class DirectSource final : public Source {
     delivery.seen_ns = connection.last_read_ns();
     inbox_unfinished_ = true;
     last_sender_ = current_;
-    backlog_.note_message(sizeof(MessageHeader) + delivery.values.size(), delivery.header.time_ns,
-                          delivery.seen_ns);
+    backlog_.note_message({.time_ns = delivery.header.time_ns,
+                           .seen_ns = delivery.seen_ns,
+                           .ends_frame = ends_frame(delivery),
+                           .emptied_socket = !readable_[current_] && !connection.session().mid_message()},
+                          steady_ns());
     return true;
   }
 

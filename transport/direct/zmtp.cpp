@@ -47,20 +47,6 @@ bool equal_in_any_case(std::string_view text, std::string_view lower_case) {
   });
 }
 
-bool talks_to(Role role, std::string_view type) {
-  switch (role) {
-    case Role::pub:
-      return type == "SUB" || type == "XSUB";
-    case Role::sub:
-      return type == "PUB" || type == "XPUB";
-    case Role::push:
-      return type == "PULL";
-    case Role::pull:
-      return type == "PUSH";
-  }
-  return false;
-}
-
 }  // namespace
 
 Bytes own_greeting() noexcept { return std::as_bytes(std::span(kGreeting)); }
@@ -68,10 +54,12 @@ Bytes own_greeting() noexcept { return std::as_bytes(std::span(kGreeting)); }
 bool may_be_greeting(Bytes start) noexcept {
   if (!start.empty() && byte_at(start, 0) != kGreeting[0]) return false;
   if (start.size() > kSignatureEndAt && (byte_at(start, kSignatureEndAt) & 1) == 0) return false;
-  if (start.size() > kMajorAt && byte_at(start, kMajorAt) < kGreeting[kMajorAt]) return false;
-  return start.size() < kMechanismAt + kMechanismBytes ||
-         std::ranges::equal(start.subspan(kMechanismAt, kMechanismBytes),
-                            own_greeting().subspan(kMechanismAt, kMechanismBytes));
+  return start.size() <= kMajorAt || byte_at(start, kMajorAt) >= kGreeting[kMajorAt];
+}
+
+std::string_view mechanism_of(Bytes greeting) noexcept {
+  const std::string_view padded = as_text(greeting.subspan(kMechanismAt, kMechanismBytes));
+  return padded.substr(0, padded.find_last_not_of('\0') + 1);
 }
 
 bool subscribes_by_command(Bytes greeting) noexcept {
@@ -112,15 +100,34 @@ Bytes own_properties(Role role) noexcept {
   return from_text(kByRole[static_cast<size_t>(role)]);
 }
 
-bool is_partner(Bytes properties, Role role) noexcept {
-  bool partner = false;
+std::string_view socket_type_in(Bytes properties) noexcept {
+  std::string_view type;
   while (!properties.empty()) {
     const auto name = take_field(properties, 1);
     const auto value = take_field(properties, 4);
-    if (!name || !value) return false;
-    if (equal_in_any_case(as_text(*name), "socket-type")) partner = talks_to(role, as_text(*value));
+    if (!name || !value) return {};
+    if (equal_in_any_case(as_text(*name), "socket-type")) type = as_text(*value);
   }
-  return partner;
+  return type;
+}
+
+bool talks_to(Role role, std::string_view socket_type) noexcept {
+  switch (role) {
+    case Role::pub:
+      return socket_type == "SUB" || socket_type == "XSUB";
+    case Role::sub:
+      return socket_type == "PUB" || socket_type == "XPUB";
+    case Role::push:
+      return socket_type == "PULL";
+    case Role::pull:
+      return socket_type == "PUSH";
+  }
+  return false;
+}
+
+std::string_view partners_of(Role role) noexcept {
+  static constexpr std::array kByRole{"SUB or XSUB"sv, "PUB or XPUB"sv, "PULL"sv, "PUSH"sv};
+  return kByRole[static_cast<size_t>(role)];
 }
 
 std::optional<Ping> Ping::read(Bytes data) noexcept {

@@ -22,9 +22,13 @@ enum class Role { pub, sub, push, pull };
 constexpr bool receives_messages(Role role) { return role == Role::sub || role == Role::pull; }
 
 inline constexpr size_t kGreetingBytes = 64;
+// A greeting opens with a signature and the major version.
+inline constexpr size_t kGreetingOpeningBytes = 11;
 Bytes own_greeting() noexcept;
 // Checks the part of a greeting that has come so far, so that another protocol is refused at once.
 bool may_be_greeting(Bytes start) noexcept;
+// Takes a whole greeting.
+std::string_view mechanism_of(Bytes greeting) noexcept;
 // Takes a whole greeting. Since ZMTP 3.1 a subscription is a command, and before that it was a message.
 bool subscribes_by_command(Bytes greeting) noexcept;
 
@@ -53,8 +57,11 @@ struct WireCommand {
 
 // The data of a READY command.
 Bytes own_properties(Role role) noexcept;
-// Whether a peer's READY properties are well-formed, and name a socket type that `role` may talk to.
-bool is_partner(Bytes properties, Role role) noexcept;
+// The socket type in a peer's READY properties. It is empty if they name none, or are malformed.
+std::string_view socket_type_in(Bytes properties) noexcept;
+bool talks_to(Role role, std::string_view socket_type) noexcept;
+// The types that `role` talks to, as a phrase for a message.
+std::string_view partners_of(Role role) noexcept;
 
 struct Ping {
   static std::optional<Ping> read(Bytes data) noexcept;

@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "base/peer_refusal.hpp"
 #include "transport/direct/outbox.hpp"
 
 namespace aortc::direct {
@@ -25,11 +26,13 @@ class ZmtpSession {
     part,      // a part begins, and its body must be consumed before next() is called again
   };
 
+  enum class Side { dialled, accepted };
+
   // `backlog_bytes` of messages fit the outbox. For a sink, a part of `largest_part_bytes` fits the inbox.
   ZmtpSession(Role role, size_t largest_part_bytes, size_t backlog_bytes);
 
-  // Resets the session for a new connection, and queues our greeting.
-  void restart() noexcept;
+  // Resets the session for a new connection, and queues the opening of our greeting.
+  void restart(Side side) noexcept;
 
   // The free part of the inbox. It is never empty after next() has returned `needs_bytes` or a body has run
   // out.
@@ -39,6 +42,9 @@ class ZmtpSession {
   void received(size_t diverted_bytes, size_t inbox_bytes) noexcept;
 
   Event next() noexcept;
+  void note_hang_up() noexcept;
+  // Why the session is `broken`, or why the peer seems to have hung up.
+  const std::optional<PeerRefusal>& refusal() const noexcept { return refusal_; }
   // The topic of the last subscription or cancellation, valid until room() is called.
   std::string_view topic() const noexcept { return as_text(notice_); }
   // The first part of the last upstream message, until room() is called.
@@ -57,12 +63,15 @@ class ZmtpSession {
   int64_t time_to_live_ns() const noexcept { return time_to_live_ns_; }
 
  private:
-  enum class Phase { greeting, properties, traffic };
+  enum class Phase { opening, greeting, properties, traffic };
 
   Bytes unread() const noexcept { return std::span(inbox_).subspan(first_, end_ - first_); }
   std::optional<Event> take_greeting() noexcept;
   std::optional<Event> take_part() noexcept;
   std::optional<Event> handle_command(Bytes body) noexcept;
+  Event take_ready(Bytes properties) noexcept;
+  Event refuse(PeerRefusal refusal, std::string_view found = {}) noexcept;
+  Event refuse_malformed(Bytes found) noexcept;
   std::optional<Event> note_subscription(bool subscribed, Bytes topic) noexcept;
   void subscribe() noexcept;
   void queue_command(std::string_view name, Bytes data) noexcept;
@@ -73,12 +82,14 @@ class ZmtpSession {
   size_t first_ = 0, end_ = 0;
   Outbox outbox_;
 
-  Phase phase_ = Phase::greeting;
+  Side side_ = Side::dialled;
+  Phase phase_ = Phase::opening;
   bool subscribes_by_command_ = false;
   bool more_parts_ = false;
   size_t body_left_bytes_ = 0;
   Bytes notice_;
   int64_t time_to_live_ns_ = 0;
+  std::optional<PeerRefusal> refusal_;
 };
 
 }  // namespace aortc::direct
