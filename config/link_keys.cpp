@@ -38,7 +38,7 @@ constexpr LinkKey kBuiltInLinkKeys[] = {
      Kind::flag,
      {"whether the loop thread itself reads the socket", "whether the loop thread itself writes the socket",
       "whether the loop thread itself writes the socket"},
-     {"false", "true", "true"}},
+     in_every_role("true")},
     {"zmq", "allow", Kind::texts, in_every_role("the addresses and networks that may connect")},
     {.transport = "zmq",
      .name = "insecure",

@@ -1,5 +1,6 @@
 """The loop thread of the real daemon allocates nothing outside libzmq, and with direct links nothing."""
 
+import socket
 import time
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 from support.config import ACTUATORS, SLOPES, random_frames
 from support.drivers import DrivenRig, Surface
 from support.messages import CLOSED, encode
-from support.program import PROGRAM, succeeds
+from support.program import PATIENCE_S, PROGRAM, succeeds
 from support.stages import add_every_stage
 
 COUNTER = PROGRAM.parent / "tests" / "liballocation_counter.so"
@@ -84,6 +85,24 @@ def test_nor_does_it_with_reports_and_a_frozen_camera(config, links):
         rig.stop()
 
     assert_none_of_ours(counts, links)
+
+
+def test_nor_does_it_to_look_up_a_name_or_refuse_a_peer(rig):
+    if not COUNTER.exists():
+        pytest.skip(f"{COUNTER} is not built, as in a build with sanitizers, which own the allocator")
+    counts = rig.config.folder / "counts"
+    counts.write_bytes(bytes(16))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.settimeout(PATIENCE_S)
+        rig.config["sensors.wfs.source.zmq"] = f"tcp://localhost:{listener.getsockname()[1]}"
+        rig.start_daemon({"LD_PRELOAD": str(COUNTER), "AORTC_ALLOCATIONS": str(counts)})
+        for _ in range(2):
+            with listener.accept()[0] as stranger:
+                stranger.sendall(b"another protocol")
+                rig.daemon.wait_log("was refused")
+    rig.daemon.stop()
+
+    assert_none_of_ours(counts, "direct")
 
 
 def test_nor_does_it_with_every_stage_and_several_sensors(rig, links):

@@ -126,11 +126,12 @@ def test_insecure_where_it_is_not_needed_opens_nothing(config, endpoint):
     assert "anybody" not in succeeds("check", config.write())
 
 
-def test_a_sink_that_connects_to_a_host_name_keeps_libzmq_which_looks_it_up_again(config):
-    config.update({"mirrors.dm.sink.zmq": "tcp://driver.invalid:5555", "mirrors.dm.sink.bind": False})
-    assert "5555, direct" not in succeeds("check", config.write())
-    config["mirrors.dm.sink.zmq"] = "tcp://127.0.0.1:5555"
+@pytest.mark.parametrize("link", LINKS)
+def test_every_link_is_direct_by_default_even_to_a_host_name(config, link):
+    config.update({f"{link}.zmq": "tcp://localhost:5555", f"{link}.bind": False})
     assert "5555, direct" in succeeds("check", config.write())
+    config[f"{link}.direct"] = False
+    assert "5555, direct" not in succeeds("check", config.write())
 
 
 @pytest.mark.parametrize("section", ["control", "telemetry"])

@@ -80,12 +80,6 @@ bool Endpoint::is_local() const {
   return host == "lo" || host == "localhost";
 }
 
-bool Endpoint::needs_lookup() const {
-  if (bind || is_local()) return false;
-  const std::string host = address.substr(kTcp.size(), address.rfind(':') - kTcp.size());
-  return !host.starts_with('[') && host.find_first_not_of("0123456789.") != std::string::npos;
-}
-
 void Endpoint::fail(std::string_view problem) const { throw InputError(origin, key, problem); }
 
 std::string reachable_address(const std::string& bound) {

@@ -31,8 +31,6 @@ struct Endpoint {
   bool is_tcp() const { return address.starts_with(kTcp); }
   // Whether only this machine can reach it.
   bool is_local() const;
-  // Whether it connects to a host by name.
-  bool needs_lookup() const;
   // The peer's endpoint on this machine, which connects where this one binds and the other way round.
   Endpoint opposite() const;
   [[noreturn]] void fail(std::string_view problem) const;

@@ -23,8 +23,7 @@ struct ZmqOptions {
         pattern(settings.text(section + ".pattern")),
         header(settings.flag(section + ".header")),
         curve(endpoint.bind ? CurveServer::from(settings, section) : std::nullopt),
-        direct(!curve && settings.flag(section + ".direct") &&
-               (settings.has(section + ".direct") || !endpoint.needs_lookup())) {}
+        direct(!curve && settings.flag(section + ".direct")) {}
 
   // A driver's reports travel upstream from an XSUB, and name a command by the sequence in its header.
   bool carries_reports() const { return pattern == "pub" && header; }
@@ -34,7 +33,7 @@ struct ZmqOptions {
   std::string pattern;
   bool header;
   std::optional<CurveServer> curve;
-  bool direct;  // never with CURVE, and by default not with a host name, which only libzmq looks up again
+  bool direct;  // never with CURVE
 };
 
 }  // namespace aortc
