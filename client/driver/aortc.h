@@ -1,8 +1,8 @@
 // libaortc: the camera's and the mirror's end of an aortc loop's links, for drivers in C or C++. See
 // docs/drivers.md.
 //
-// All work is done on the caller's thread, within these calls. One thread at a time may use a camera or a
-// mirror.
+// All work is done on the caller's thread, within these calls, except that a host name is looked up on a
+// thread of the library's own. One thread at a time may use a camera or a mirror.
 #ifndef AORTC_H
 #define AORTC_H
 

@@ -1,4 +1,4 @@
-// The interfaces between a Camera or a Mirror and its transport. They start no thread. Times are on the
+// The interfaces between a Camera or a Mirror and its transport. Times are on the
 // steady clock.
 #pragma once
 
