@@ -197,10 +197,12 @@ TEST_CASE("a peer that is replaced between two polls is lost first, and leaves i
 
 TEST_CASE("a sink is drained only once a peer that had stopped has taken everything") {
   const std::string pattern = GENERATE("pub", "push");
-  const SinkUnderTest end(pattern, GENERATE(true, false));
+  const bool binds = GENERATE(true, false);
+  const SinkUnderTest end(pattern, binds);
   const auto driver = end.driver(silent_type(pattern), 1);
   REQUIRE(end.next_arrival_or_departure(*driver) == PeerChange::attached);
-  CHECK(end.sink->hidden_commands() == (end.tcp ? 2772 : 1100));
+  CHECK(end.sink->peer_mixes_connections() == !binds);
+  CHECK(end.sink->hidden_commands() == (pattern == "push" && !binds ? SIZE_MAX : end.tcp ? 2772 : 1100));
   const uint64_t taken = end.fill();
   CHECK(!end.sink->drained());
   for (uint64_t sequence = 1; sequence <= taken; ++sequence) {
