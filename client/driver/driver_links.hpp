@@ -34,6 +34,8 @@ class CommandInput {
   virtual Event poll(Delivery& command) = 0;
   // Call it only after poll() has found nothing. It may return early, and returns false if a signal came.
   virtual bool sleep(int64_t longest_ns) noexcept = 0;
+  // Leaves the daemon for a moment, and comes back as a new driver whose mirror has this shape.
+  virtual void leave(std::span<const std::byte> shape) noexcept = 0;
   // Sends a report, if the link can carry one now.
   virtual void report(const MessageHeader& /*header*/, std::span<const std::byte> /*shape*/) noexcept {}
 };

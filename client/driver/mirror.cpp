@@ -26,7 +26,7 @@ bool Mirror::receive(aortc_command& command, int64_t deadline_ns) {
   for (Delivery delivery;;) {
     const CommandInput::Event event = input_->poll(delivery);
     if (event == CommandInput::Event::command) {
-      const SlewLimiter::Shape values = limiter_.accept(delivery.values);
+      const SlewLimiter::Shape values = accept(delivery.values);
       target_ = delivery.header;
       command = hand_over(values, true);
       return true;
@@ -49,6 +49,18 @@ bool Mirror::receive(aortc_command& command, int64_t deadline_ns) {
     if (now_ns >= deadline_ns) return false;
     if (!spin_ && !input_->sleep(std::min({deadline_ns, step_ns, next_shape_report_ns_}) - now_ns))
       return false;
+  }
+}
+
+// A daemon with wider limits would go on from the refused command. Once the driver has left, it faults and
+// then starts again from the mirror's true shape.
+SlewLimiter::Shape Mirror::accept(SlewLimiter::Shape command) {
+  try {
+    return limiter_.accept(command);
+  } catch (const BeyondLimits&) {
+    limiter_.drop_target();
+    input_->leave(limiter_.position());
+    throw;
   }
 }
 

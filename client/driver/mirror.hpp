@@ -17,6 +17,7 @@ class Mirror {
   void applied() noexcept;
 
  private:
+  SlewLimiter::Shape accept(SlewLimiter::Shape command);
   aortc_command hand_over(SlewLimiter::Shape values, bool commanded) noexcept;
   void report(SlewLimiter::Shape shape) noexcept;
 

@@ -72,18 +72,19 @@ bool SlewLimiter::is_plainly_safe(const Type* command) const noexcept {
 }
 
 // The daemon ramps a mirror that lies outside its limits back inside them, so a command may be as far out as
-// the mirror already is.
+// the mirror already is. Where that is not known, the daemon's first command says it.
 template <class Type>
 void SlewLimiter::check(const Type* command) const {
   const Type* from = values_in<Type>(position_);
   for (size_t at = 0; at < limits_.min.size(); ++at) {
     const double value = command[at], min = limits_.min[at], max = limits_.max[at];
-    const bool too_low = value < min && !(known_ && command[at] >= from[at]);
-    const bool too_high = value > max && !(known_ && command[at] <= from[at]);
+    const bool too_low = value < min && known_ && command[at] < from[at];
+    const bool too_high = value > max && known_ && command[at] > from[at];
     if (std::isfinite(value) && !too_low && !too_high) continue;
-    throw InputError({}, "command",
-                     fmt::format("found {} at index {}, expected a finite value from {:.10g} to {:.10g}",
-                                 command[at], at, min, max));
+    const std::string problem = fmt::format(
+        "found {} at index {}, expected a finite value from {:.10g} to {:.10g}", command[at], at, min, max);
+    if (std::isfinite(value)) throw BeyondLimits({}, "command", problem);
+    throw InputError({}, "command", problem);
   }
 }
 

@@ -2,9 +2,15 @@
 // straight line. It allocates only when it is constructed, or throws.
 #pragma once
 
+#include "base/error.hpp"
 #include "client/driver/command_limits.hpp"
 
 namespace aortc::driver {
+
+// A command that is sound, but outside the driver's limits.
+struct BeyondLimits : InputError {
+  using InputError::InputError;
+};
 
 // All shapes are in the sink's format, and aligned for its type.
 class SlewLimiter {

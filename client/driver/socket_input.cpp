@@ -50,6 +50,10 @@ class SocketInput final : public CommandInput {
     return sleep_on(peers_.wake_fd(), POLLIN, longest_ns);
   }
 
+  void leave(std::span<const std::byte> /*shape*/) noexcept override {
+    if (daemon_) peers_.drop(*daemon_);
+  }
+
   // A report that finds no room is dropped, since the next one covers it.
   void report(const MessageHeader& header, std::span<const std::byte> shape) noexcept override {
     if (!daemon_ || !carries_reports_) return;

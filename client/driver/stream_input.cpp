@@ -20,6 +20,8 @@ namespace aortc::driver {
 namespace {
 
 constexpr int64_t kIdleCheckEveryNs = 20 * kMillisecondNs;
+// Long enough for the daemon to see that the claim is gone.
+constexpr int64_t kAbsenceNs = 200 * kMillisecondNs;
 constexpr int64_t kLongestPostDelayNs = kMillisecondNs;
 
 bool has_running_writer(const shm::Stream& stream) {
@@ -54,6 +56,14 @@ class StreamInput final : public CommandInput {
   bool sleep(int64_t longest_ns) noexcept override {
     longest_ns = std::min(longest_ns, kIdleCheckEveryNs);
     return claim_ && stream_->intact() ? claim_->await_post(longest_ns) : sleep_on(-1, 0, longest_ns);
+  }
+
+  void leave(std::span<const std::byte> shape) noexcept override {
+    claim_.reset();
+    copy_values(shape, values_.data());
+    has_left_ = true;
+    had_command_ = false;
+    next_check_ns_ = steady_ns() + kAbsenceNs;
   }
 
  private:
@@ -113,10 +123,14 @@ class StreamInput final : public CommandInput {
   // date.
   void attach(std::span<const std::byte> position) {
     claim_.reset();
+    const bool comes_back = std::exchange(has_left_, false);
+    if (comes_back) position = values_;
     stream_ = shm::Stream::open(file_, shm::Access::read_and_wait);
     if (!stream_) return create(position);
     shm::check_fits_commands(stream_->layout(), shape_);
-    last_count_ = has_running_writer(*stream_) ? 0 : stream_->frames_when_opened();
+    last_count_ = has_running_writer(*stream_) && !comes_back ? 0 : stream_->frames_when_opened();
+    // The daemon starts from the stream's values, which are still those of a refused command.
+    if (comes_back) copy_values(position, stream_->slice(0));
     claim_.emplace(*stream_);
   }
 
@@ -143,6 +157,7 @@ class StreamInput final : public CommandInput {
   uint64_t last_count_ = 0;
   bool posts_come_ = true;  // false while the writer posts nothing, or another reader takes our posts
   bool had_command_ = false;
+  bool has_left_ = false;  // values_ then holds the mirror's shape
   int64_t next_check_ns_ = 0;
   std::string problem_;
 };

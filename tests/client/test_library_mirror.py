@@ -131,7 +131,6 @@ def test_bad_commands_are_refused_and_not_reported(connect):
         ("found 3 x 1 float32", command([0, 0, 0])),
         ("found nan at index 1", command([0, np.nan])),
         ("found -inf at index 0", command([-np.inf, 0])),
-        ("found -1.5 at index 1, expected a finite value from -1 to 1", command([0, -1.5])),
     ]:
         daemon.socket.send_multipart(parts)
         with pytest.raises(Refused, match=problem):
@@ -147,11 +146,17 @@ def test_a_mirror_outside_its_limits_may_only_come_closer(connect):
     daemon.send([1.4375, 0], sequence=1)
     assert mirror.catch_up().tolist() == [[1.4375, 0]]
     daemon.send([1.5, 0], sequence=2)
-    with pytest.raises(Refused, match=r"found 1\.5 at index 0"):
+    with pytest.raises(Refused, match=r"found 1\.5 at index 0, expected a finite value from -1 to 1"):
         mirror.receive()
 
 
-def test_the_file_gives_limits_in_counts_on_an_image_and_its_matrix_is_not_read(connect, config):
+@pytest.mark.parametrize(
+    ("beyond", "problem"),
+    [([[0, 0, 0], [0, 0, 801]], "from 1200 to 2800"), ([[1, 0, 0], [0, 0, 0]], "0 to 0")],
+)
+def test_the_file_gives_limits_in_counts_on_an_image_and_its_matrix_is_not_read(
+    connect, config, beyond, problem
+):
     config |= {
         "mirrors.dm.map": np.array([[0, 2, 1], [3, 5, 4]]),
         "mirrors.dm.sink.image": True,
@@ -168,13 +173,9 @@ def test_the_file_gives_limits_in_counts_on_an_image_and_its_matrix_is_not_read(
     assert mirror.catch_up()[:, 1:3].tolist() == [[2020, 2100]]
     daemon.socket.send(encode(start + np.uint16([[0, 80, 130], [0, 0, 0]])))
     assert mirror.catch_up()[:, 1:3].tolist() == [[2040, 2110], [2060, 2120], [2080, 2130]]
-    for beyond, problem in (
-        ([[0, 0, 0], [0, 0, 801]], "from 1200 to 2800"),
-        ([[1, 0, 0], [0, 0, 0]], "0 to 0"),
-    ):
-        daemon.socket.send(encode(start + np.uint16(beyond)))
-        with pytest.raises(Refused, match=problem):
-            mirror.receive()
+    daemon.socket.send(encode(start + np.uint16(beyond)))
+    with pytest.raises(Refused, match=problem):
+        mirror.receive()
 
 
 def test_bare_commands_are_pulled(stack, folder):
