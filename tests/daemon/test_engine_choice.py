@@ -2,22 +2,18 @@
 
 import re
 import subprocess
-from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from support.config import random_frames
 from support.control import controlled_rig
-from support.program import NO_GPU, REPOSITORY, eventually, refusal, succeeds
-from support.reference import Reference, assert_close
+from support.program import NO_GPU, REPOSITORY, refusal, succeeds
 
 rig = pytest.fixture(controlled_rig, name="rig")
 
 METHOD = "sensors.wfs.centroid.method"
 IMAGE = "sensors.wfs.centroid.image"
-PRECISION = "reconstructor.precision"
 CORRELATION = {METHOD: "correlation", IMAGE: np.eye(5)}
 
 
@@ -61,34 +57,3 @@ def test_auto_stays_on_resident_for_a_new_method(rig):
     rig.control.do("set", CORRELATION)
     assert rig.control.status()["engine"] == "resident"
     rig.step(random_frames(1)[0])
-
-
-@pytest.mark.usefixtures("resident")
-def test_the_gpu_is_watched_while_auto_is_on_it(rig):
-    def watches():
-        names = Path(f"/proc/{rig.daemon.process.pid}/task").glob("*/comm")
-        with suppress(FileNotFoundError, ProcessLookupError):  # a thread has just ended
-            return [name.read_text() for name in names].count("aortc-gpu-watch\n")
-        return None
-
-    rig.config.update({"engine": "auto", "start": "open", "gpu.launch": "host", PRECISION: "float16"})
-    rig.start()
-    assert rig.control.status()["engine"] == "cpu"
-    for _ in range(2):
-        eventually(lambda: watches() == 0, "no watch")
-        assert not rig.control.status()["gpu_neighbours"]
-        rig.control.do("set", {PRECISION: "float32"})
-        assert rig.control.status()["engine"] == "graph"
-        eventually(lambda: watches() == 1, "the watch")
-        rig.control.do("set", {PRECISION: "float16"})
-        assert rig.control.status()["engine"] == "cpu"
-
-
-@pytest.mark.usefixtures("resident")
-def test_a_named_graph_engine_refuses_float16_and_runs_on(rig):
-    rig.config.update({"start": "open", "engine": "graph"})
-    rig.start()
-    assert rig.control.refusal("set", {PRECISION: "float16"})["key"] == PRECISION
-    rig.control.do("close")
-    pixels = random_frames(1)[0]
-    assert_close(rig.step(pixels).values, Reference(rig.config).step(pixels))

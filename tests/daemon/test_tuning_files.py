@@ -4,6 +4,7 @@ import json
 import os
 import platform
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -100,3 +101,26 @@ def test_each_change_of_shape_judges_the_tuning_again(rig):
     rig.control.do("close")
     pixels = random_frames(1)[0]
     assert_close(rig.step(pixels).values, Reference(rig.config).step(pixels))
+
+
+@pytest.mark.usefixtures("resident")
+def test_the_gpu_is_watched_while_auto_is_on_it(rig):
+    def watches():
+        names = Path(f"/proc/{rig.daemon.process.pid}/task").glob("*/comm")
+        with suppress(FileNotFoundError, ProcessLookupError):  # a thread has just ended
+            return [name.read_text() for name in names].count("aortc-gpu-watch\n")
+        return None
+
+    rig.config.update({"engine": "auto", "start": "open"})
+    name_tuning(rig.config, TUNING)
+    gpu = re.search(r"and this is \((.*)\)", aortc("check", rig.config.write()).stderr)[1]
+    name_tuning(rig.config, TUNING | {"made_for": HERE | {"gpu": gpu}})
+    rig.start()
+    for _ in range(2):
+        assert rig.control.status()["engine"] == "cpu"
+        eventually(lambda: watches() == 0, "no watch")
+        assert not rig.control.status()["gpu_neighbours"]
+        rig.control.do("set", {"sensors.wfs.subapertures.size": 4})
+        assert rig.control.status()["engine"] == "resident"
+        eventually(lambda: watches() == 1, "the watch")
+        rig.control.do("set", {"sensors.wfs.subapertures.size": 5})
