@@ -121,14 +121,18 @@ void Launcher::order_after(const Stream& later, const Stream& earlier) noexcept 
   cudaStreamWaitEvent(later.get(), event_.get());
 }
 
-// The bands are fetched and measured on a stream of their own, beside the products of those before.
+// The pulls follow one another on a stream of their own, so that PCIe stays busy. The last band's slopes
+// follow its pull directly, where they can start early.
 bool Launcher::enqueue_bands(int matrix_bank) noexcept {
   const Stream& pulls = plan_.bands.size() > 1 ? pull_stream_ : stream_;
   order_after(pulls, stream_);
   for (const BandLaunch& band : plan_.bands) {
+    const bool is_last = band.view.number == plan_.view.last_band;
+    const Stream& slopes = is_last ? pulls : slope_stream_;
     enqueue_pull(plan_.view, band.view, matrix_bank, pulls.get());
-    enqueue_slopes(plan_.view, band.view, overlap_, pulls.get());
-    order_after(stream_, pulls);
+    order_after(slopes, pulls);
+    enqueue_slopes(plan_.view, band.view, overlap_ && is_last, slopes.get());
+    order_after(stream_, slopes);
     if (!multiply(band.matrix, matrix_bank, band.vector, plan_.view.products, band.view.number > 0))
       return false;
   }

@@ -73,7 +73,7 @@ class Launcher {
   const Launch launch_;
   const bool overlap_ = kernels_can_overlap();
   Stream stream_;
-  Stream pull_stream_ = make_stream();  // used only with several bands
+  Stream pull_stream_ = make_stream(), slope_stream_ = make_stream();  // used only with several bands
   StreamEvent event_ = make_event();
   Blas blas_;
   DeviceArray<cudaGraphExec_t> device_graphs_;
