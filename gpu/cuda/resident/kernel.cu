@@ -104,9 +104,9 @@ cudaError_t launch_kernel(const View& view, uint32_t blocks, size_t shared_bytes
   const cudaError_t error = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                                  static_cast<int>(shared_bytes));
   void* arguments[] = {const_cast<View*>(&view)};
-  return error != cudaSuccess
-             ? error
-             : cudaLaunchCooperativeKernel(kernel, blocks, kBlockThreads, arguments, shared_bytes, stream);
+  return error != cudaSuccess ? error
+                              : cudaLaunchCooperativeKernel(reinterpret_cast<const void*>(kernel), blocks,
+                                                            kBlockThreads, arguments, shared_bytes, stream);
 }
 
 }  // namespace aortc::resident

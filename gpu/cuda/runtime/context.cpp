@@ -52,9 +52,14 @@ CUcontext make_green_context(const GpuPlace& place) {
   AORTC_CALL_DRIVER(cuDeviceGetDevResource, device, &whole, CU_DEV_RESOURCE_TYPE_SM);
   unsigned count = whole.sm.smCount / kSmsAtOnce;
   std::vector<CUdevResource> groups(count);
-  // No kernel here has clusters, which would need groups of eight.
-  AORTC_CALL_DRIVER(cuDevSmResourceSplitByCount, groups.data(), &count, &whole, nullptr,
-                    CU_DEV_SM_RESOURCE_SPLIT_IGNORE_SM_COSCHEDULING, kSmsAtOnce);
+  // No kernel here has clusters, which would need groups of eight. Older toolkits cannot say so.
+#if CUDA_VERSION >= 12060
+  constexpr unsigned kSplitFlags = CU_DEV_SM_RESOURCE_SPLIT_IGNORE_SM_COSCHEDULING;
+#else
+  constexpr unsigned kSplitFlags = 0;
+#endif
+  AORTC_CALL_DRIVER(cuDevSmResourceSplitByCount, groups.data(), &count, &whole, nullptr, kSplitFlags,
+                    kSmsAtOnce);
   const unsigned each = groups.at(0).sm.smCount;
   if (place.first_sm % each != 0 || place.sms % each != 0 || place.first_sm + place.sms > count * each)
     refuse_partition("it splits into " + std::to_string(count) + " groups of " + std::to_string(each));
