@@ -91,9 +91,9 @@ class SocketOutput final : public FrameOutput {
     direct::Connection& connection = peers_[peer];
     connection.flush();
     if (!connection.session().outbox().empty()) return false;
-    for (std::optional<int64_t> stalled_ns; !rest.back().empty();) {
+    for (int64_t stalled_ns = INT64_MAX; !rest.back().empty();) {
       if (write_some(connection.descriptor(), rest)) {
-        stalled_ns.reset();
+        stalled_ns = INT64_MAX;
         continue;
       }
       if (errno != EAGAIN && errno != EINTR && errno != ENOBUFS && errno != ENOMEM) {
@@ -101,9 +101,9 @@ class SocketOutput final : public FrameOutput {
         return false;
       }
       const int64_t now_ns = steady_ns();
-      if (!stalled_ns) stalled_ns = now_ns + kStalledAfterNs;
-      if (now_ns >= *stalled_ns) return connection.send(rest) == direct::Connection::Sending::taken;
-      if (!spin_) sleep_on(connection.descriptor(), POLLOUT, *stalled_ns - now_ns);
+      stalled_ns = std::min(stalled_ns, now_ns + kStalledAfterNs);
+      if (now_ns >= stalled_ns) return connection.send(rest) == direct::Connection::Sending::taken;
+      if (!spin_) sleep_on(connection.descriptor(), POLLOUT, stalled_ns - now_ns);
     }
     return true;
   }

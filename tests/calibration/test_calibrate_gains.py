@@ -44,7 +44,8 @@ def assert_near_optimum(plant, gains, highest_gain):
 def test_on_a_faint_star_gains_beats_the_best_single_gain(plant):
     faint_star(plant)
     plant.start()
-    gains, header, _ = calibrated(plant, "gains", "--delay", "2.5", "--apply")
+    # Which frames are recorded is a matter of timing, and the faintest mode's best gain scatters with them.
+    gains, header, _ = calibrated(plant, "gains", "--delay", "2.5", "--frames", "32768", "--apply")
     np.testing.assert_array_equal(plant.rig.control.get("controller.gain"), gains)
     single_gain = assert_near_optimum(plant, gains, header["MAXGAIN"])
     assert header["ONEGAIN"] == pytest.approx(single_gain, rel=0.2)
