@@ -27,7 +27,7 @@ foreach(folder common sensor mirror control parameters product command checks cp
   # Without traps the compiler may turn the arithmetic's conditions into vector selects.
   target_compile_options(aortc_pipeline_${folder} PRIVATE -fopenmp-simd -fno-trapping-math)
   if(AORTC_SANITIZE)
-    target_compile_options(aortc_pipeline_${folder} PRIVATE -O1 $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
+    target_compile_options(aortc_pipeline_${folder} PRIVATE $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
   else()
     target_compile_options(aortc_pipeline_${folder} PRIVATE $<$<CONFIG:Release>:-O3>)
   endif()

@@ -18,9 +18,6 @@ endif()
 
 if(AORTC_SANITIZE)
   set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1")
-  if(AORTC_SANITIZE STREQUAL thread)
-    set(CMAKE_CXX_FLAGS_RELEASE "-O0 -g1") # halves the build; the pipeline's folders ask for more
-  endif()
   add_compile_options(
     "$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=${AORTC_SANITIZE};-fno-sanitize-recover=all;-fno-omit-frame-pointer>")
   add_link_options(-fsanitize=${AORTC_SANITIZE})
