@@ -3,6 +3,7 @@
 #pragma once
 
 #include <sys/mman.h>
+#include <cstdint>
 
 #include <new>
 #include <vector>
