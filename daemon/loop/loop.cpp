@@ -1,12 +1,20 @@
 #include "daemon/loop/loop.hpp"
 
-#include <sys/eventfd.h>
 #include <sys/prctl.h>
 
 #include <algorithm>
 #include <utility>
 
 namespace aortc {
+namespace {
+
+std::vector<int> link_descriptors(const Gatherer& gatherer, const Output& output) {
+  std::vector<int> descriptors = output.wake_fds();
+  for (const auto& source : gatherer.sources()) descriptors.push_back(source->wake_fd());
+  return descriptors;
+}
+
+}  // namespace
 
 Loop::Loop(const Parameters& parameters, FrameEngine& engine, LoopPorts ports, const LoopOptions& options,
            Inbox& inbox, LoopReport& report)
@@ -20,10 +28,8 @@ Loop::Loop(const Parameters& parameters, FrameEngine& engine, LoopPorts ports, c
       checks_(parameters.actuators(), report),
       states_(*this, parameters.all_mirrors(), options.start_closed, options.supervised),
       tape_writer_(ports.tape, report),
-      positions_(output_, cycle_, states_, tape_writer_) {
-  wake_fds_ = {{inbox.wake.get(), POLLIN, 0}};
-  for (const auto& source : gatherer_.sources()) wake_fds_.push_back({source->wake_fd(), POLLIN, 0});
-  for (const int descriptor : output_.wake_fds()) wake_fds_.push_back({descriptor, POLLIN, 0});
+      positions_(output_, cycle_, states_, tape_writer_),
+      idle_wait_(inbox.wake.get(), link_descriptors(gatherer_, output_)) {
   positions_.start_from_last_run(steady_ns());
 }
 
@@ -65,7 +71,7 @@ bool Loop::take_turn() noexcept {
   cycle_.take_stage_times();  // The work on earlier slices is no part of the latency.
   const auto arrival = gatherer_.poll(parameters(), cycle_.input());
   if (arrival) process(*arrival);
-  if (arrival && options_.wakes_ahead) forecast_.note_frame(arrival->seen_ns);
+  if (arrival && options_.wakes_ahead) idle_wait_.note_frame(arrival->seen_ns);
   arrival ? checks_.note_sources_read(arrival->seen_ns) : checks_.note_sources_empty(now_ns);
   if (!arrival || !cycle_.has_engine()) keep_time(now_ns);
   if (gatherer_.started()) states_.expect_frames(now_ns);
@@ -116,14 +122,8 @@ void Loop::sleep() noexcept {
   const int64_t began_ns = steady_ns();
   const bool hurry = ramp_runs() || states_.stalled().any() || handover_asked_ns_ || states_.stopping() ||
                      (output_.unanswered() & listening()).any();
-  const timespec longest{.tv_sec = 0,
-                         .tv_nsec = forecast_.sleep_ns(began_ns, (hurry ? 1 : 10) * kMillisecondNs)};
-  if (longest.tv_nsec == 0) return;
-  if (ppoll(wake_fds_.data(), wake_fds_.size(), &longest, nullptr) > 0 && wake_fds_[0].revents != 0) {
-    eventfd_t wakes = 0;
-    eventfd_read(inbox_.wake.get(), &wakes);
-  }
-  checks_.note_sources_read(std::min(steady_ns(), began_ns + longest.tv_nsec));
+  const int64_t longest_ns = idle_wait_.sleep(began_ns, (hurry ? 1 : 10) * kMillisecondNs);
+  if (longest_ns > 0) checks_.note_sources_read(std::min(steady_ns(), began_ns + longest_ns));
 }
 
 }  // namespace aortc

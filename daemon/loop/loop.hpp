@@ -2,14 +2,12 @@
 // construction it never allocates, locks, logs or touches a file.
 #pragma once
 
-#include <poll.h>
-
 #include <memory>
 #include <vector>
 
 #include "daemon/loop/frame_checks.hpp"
-#include "daemon/loop/frame_forecast.hpp"
 #include "daemon/loop/gatherer.hpp"
+#include "daemon/loop/idle_wait.hpp"
 #include "daemon/loop/position_tracker.hpp"
 #include "daemon/loop/ramp_clock.hpp"
 
@@ -91,9 +89,8 @@ class Loop final : private LoopStateMachine::Effects {
   TapeWriter tape_writer_;
   PositionTracker positions_;
   RampClock ramp_clock_;
-  FrameForecast forecast_;
+  IdleWait idle_wait_;
 
-  std::vector<pollfd> wake_fds_;
   std::optional<int64_t> handover_asked_ns_;
   int64_t next_late_event_ns_ = 0;
 };
