@@ -18,6 +18,11 @@ struct aortc_mirror : aortc::driver::Mirror {
 namespace aortc::driver {
 namespace {
 
+static_assert(DataType{AORTC_UINT8} == DataType::uint8 && DataType{AORTC_UINT16} == DataType::uint16 &&
+              DataType{AORTC_INT16} == DataType::int16 && DataType{AORTC_UINT32} == DataType::uint32 &&
+              DataType{AORTC_INT32} == DataType::int32 && DataType{AORTC_FLOAT32} == DataType::float32 &&
+              DataType{AORTC_FLOAT64} == DataType::float64);
+
 thread_local std::array<char, 1024> last_error{};
 
 template <class Result, class Call>
