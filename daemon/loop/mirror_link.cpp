@@ -40,8 +40,8 @@ MirrorLink::MirrorLink(std::unique_ptr<Sink> sink, WireFormat wire, Identity ide
       last_(wire_.bytes()),
       shape_(wire_.bytes()),
       encoded_(wire_.bytes()),
-      last_values_(wire_.actuators()),
-      values_before_last_(wire_.actuators()) {
+      last_values_(sink_->holds_one_command() ? wire_.actuators() : 0),
+      values_before_last_(last_values_.size()) {
   if (journal_ == nullptr) return;
   const PositionRecord record = journal_->read();
   known_ = record.head.knowledge != Knowledge::unknown;
@@ -99,6 +99,7 @@ MirrorLink::News MirrorLink::poll(int64_t now_ns) noexcept {
   }
   while (const PeerRefusal* refusal = sink_->take_refusal())
     tell({.kind = EventKind::no_link, .refusal = *refusal});
+  if (phase_ == Phase::absent && known_ && sink_->awaits_first_values()) return News::awaits_position;
   if (phase_ == Phase::awaited && now_ns >= attach_at_ns_) {
     if (has_shape_ || !rules_.required) return attach();
     if (!std::exchange(told_of_waiting_, true)) tell({.kind = EventKind::report_awaited});
@@ -227,6 +228,12 @@ void MirrorLink::place(std::span<const float> position) noexcept {
   if (journal_ != nullptr) journal_->record(last_, knowledge());
 }
 
+// Increments have no position, so their peer is shown a move of 0.
+void MirrorLink::show_position(std::span<const float> position) noexcept {
+  std::ranges::fill(encoded_, std::byte{0});
+  sink_->show_first_values(identity_.has_position ? wire_.encode(position, encoded_) : encoded_);
+}
+
 void MirrorLink::refuse_shape(int64_t now_ns) noexcept {
   ignore({.flaw = ReportFlaw::unusable_value}, now_ns);
   if (log_.sent() == 0) lose_position();
@@ -266,11 +273,15 @@ bool MirrorLink::send(MessageHeader header, std::span<const float> values,
   return sink_->send(header, sent_bytes_);
 }
 
-// A peer's first command counts as a move, since the peer may be at the one before it.
-void MirrorLink::note_sent(int64_t now_ns) noexcept {
+void MirrorLink::keep_sent_values() noexcept {
   if (!greeted()) copy_values(sent_values_, last_values_.data());
   values_before_last_.swap(last_values_);
   copy_values(sent_values_, last_values_.data());
+}
+
+// A peer's first command counts as a move, since the peer may be at the one before it.
+void MirrorLink::note_sent(int64_t now_ns) noexcept {
+  if (!last_values_.empty()) keep_sent_values();
   const bool differs = !same_bytes(sent_bytes_, last_command());
   log_.note_sent(sent_header_, differs || log_.sent() == 0, now_ns);
   expects_report_ = true;

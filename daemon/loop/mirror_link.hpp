@@ -34,7 +34,8 @@ class MirrorLink {
     handled,  // nothing that the loop must act on
     attached,
     detached,
-    shape  // the peer is not where it was taken to be
+    awaits_position,  // no peer can come until show_position()
+    shape             // the peer is not where it was taken to be
   };
 
   // The journal may be null.
@@ -77,6 +78,7 @@ class MirrorLink {
   News poll(int64_t now_ns) noexcept;
   // Records that the peer is at this position, which makes it known.
   void place(std::span<const float> position) noexcept;
+  void show_position(std::span<const float> position) noexcept;
   void refuse_shape(int64_t now_ns) noexcept;
   // Call it at the start if no ramp could begin at the recorded command. The position becomes unknown.
   void forget_last_command() noexcept { known_ = has_last_ = false; }
@@ -113,6 +115,7 @@ class MirrorLink {
   // are never sent again.
   uint64_t spare_moves() const noexcept { return identity_.of_offload ? 0 : 1; }
   bool may_hide_moves() const noexcept;
+  void keep_sent_values() noexcept;
   bool may_skip_last(std::span<const float> values, std::span<const float> step) const noexcept;
   Knowledge knowledge() const noexcept;
   void record_knowledge() noexcept;
@@ -134,7 +137,8 @@ class MirrorLink {
   int32_t holder_pid_ = 0;
   Ending last_ending_ = Ending::clean;
   std::vector<std::byte> last_, shape_, encoded_;
-  std::vector<float> last_values_, values_before_last_;  // of this peer's commands, before their encoding
+  // This peer's commands before their encoding. They are empty unless the sink holds one command.
+  std::vector<float> last_values_, values_before_last_;
 
   // These hold the command between send() and note_sent().
   MessageHeader sent_header_;

@@ -117,6 +117,7 @@ bool PositionTracker::follow_mirror(size_t mirror, int64_t now_ns) noexcept {
   MirrorLink& link = *output_.mirrors()[mirror];
   const auto news = link.poll(now_ns);
   if (news == none) return false;
+  if (news == awaits_position) link.show_position(cycle_.corrector().command(mirror));
   if ((news == attached || news == shape) && !link.shape().empty()) take_shape(mirror, now_ns);
   output_.follow_links();
   if (news == detached && states_.stalled()[mirror]) {
@@ -138,6 +139,7 @@ bool PositionTracker::follow_offload(size_t offload, int64_t now_ns) noexcept {
   MirrorLink* link = output_.offloads()[offload].get();
   const auto news = link != nullptr ? link->poll(now_ns) : none;
   if (news == none) return false;
+  if (news == awaits_position) link->show_position(cycle_.corrector().offload_sum(offload));
   if ((news == attached || news == shape) && !link->shape().empty()) {
     const auto sum = decoded(*link, link->shape(), cycle_.corrector().offload_sum(offload));
     all_finite(sum) ? place_offload(offload, sum) : link->refuse_shape(now_ns);

@@ -33,11 +33,17 @@ def test_the_loop_thread_allocates_nothing_as_streams_come_and_go(rig, spin):
         before = count()
         eventually(lambda: count() > before + 20, f"{fate} frames")
 
+    def claim():
+        rig.await_stream("dm").readers[0] = os.getpid()
+        return rig.control.await_status(attached=True)
+
+    claim()
     feed(rig.make("cam"), "processed")
     feed(rig.make("cam", (4 * HEIGHT, WIDTH)), "rejected")
     os.truncate(rig.file("cam"), 0)
     rig.await_stream("dm").file.unlink()
-    rig.control.await_status(state="fault", attached=True)
+    rig.control.await_status(attached=False)
+    assert claim()["state"] == "fault"
     feed(rig.make("cam"), "processed")
     rig.daemon.stop()
     assert np.fromfile(counts, np.uint64).tolist() == [0, 0]

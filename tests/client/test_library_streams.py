@@ -128,10 +128,11 @@ def test_the_mirror_claims_a_free_semaphore_and_gives_each_write_once(rig, file,
 def test_a_mirror_that_comes_late_gets_the_running_daemons_command(rig, file):
     rig.config["mirrors.dm.sink.create"] = True
     rig.launch()
-    rig.control.await_status(settled=True, attached=True)
     rig.await_stream("dm")
+    assert not rig.control.status()["attached"]
     with Mirror(file) as mirror:
         assert mirror.receive().values.tolist() == OFFSET
+        rig.control.await_status(attached=True)
 
 
 def test_the_daemon_starts_from_the_position_and_never_waits_for_a_spinning_driver(rig, file):

@@ -20,7 +20,7 @@ class StreamLoop:
     def __init__(self, rig):
         self.rig = rig
         rig.use("sensors.wfs.source", "cam")
-        rig.use("mirrors.dm.sink", "dm")
+        rig.use("mirrors.dm.sink", "dm", wait_for_driver=False)
         rig.config.remove("mirrors.dm.offset", "mirrors.dm.limits", "controller.leak")
         rig.config.update({"mirrors.dm.limits": {"min": -1.25, "max": 1.25}, "rate_hz": 1000})
         self.mirror = rig.make("dm", (1, ACTUATORS), "float32", CBsize=HISTORY)

@@ -297,7 +297,7 @@ def test_a_daemon_with_other_folders_knows_that_one_crashed(rig):
 
 
 def test_a_stream_that_holds_a_shape_is_ramped_from_it(rig):
-    rig.use("mirrors.dm.sink", "dm")
+    rig.use("mirrors.dm.sink", "dm", wait_for_driver=False)
     rig.config["mirrors.dm.park"] = -0.5
     stream = rig.make("dm", (1, ACTUATORS), "float32", CBsize=4096)
     stream.write(np.full(ACTUATORS, 0.125))

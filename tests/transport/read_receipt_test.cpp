@@ -40,11 +40,11 @@ struct DrivenStream {
 TEST_CASE_METHOD(DrivenStream, "a sleeping driver has read the last write only once it has taken its post") {
   sleep();
   write();
-  CHECK_FALSE(receipt.is_asleep(*stream));
+  CHECK_FALSE(receipt.has_finished_reading(*stream));
   CHECK(take_posts() == 1);
-  CHECK_FALSE(receipt.is_asleep(*stream));
+  CHECK_FALSE(receipt.has_finished_reading(*stream));
   sleep();
-  CHECK(receipt.is_asleep(*stream));
+  CHECK(receipt.has_finished_reading(*stream));
 }
 
 TEST_CASE_METHOD(DrivenStream, "a driver that stays awake must take a second post, however long that takes") {
@@ -78,14 +78,14 @@ TEST_CASE_METHOD(DrivenStream,
   shm::ReadReceipt of_last(kLast);
   shm::DriverClaim claim(*stream);
   write();
-  CHECK_FALSE(of_last.is_asleep(*stream));
+  CHECK_FALSE(of_last.has_finished_reading(*stream));
   claim.take_posts(1);
-  CHECK(of_last.is_asleep(*stream));
+  CHECK(of_last.has_finished_reading(*stream));
   CHECK_FALSE(shm::state_of_semaphore(*stream, kLast).has_sleeper);
 
   // A reader that takes over from a driver that was killed does not inherit its mark.
   stream->at<int32_t>(stream->layout().readers_at)[kLast] = getpid() + 1;
-  CHECK_FALSE(of_last.is_asleep(*stream));
+  CHECK_FALSE(of_last.has_finished_reading(*stream));
 }
 
 TEST_CASE_METHOD(DrivenStream, "an increment is never posted twice") {

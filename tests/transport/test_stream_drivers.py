@@ -13,6 +13,8 @@ from support.config import ACTUATORS
 from support.drivers import STEP, driven_rig
 from support.program import eventually
 
+AWAITED = "waiting for a driver to claim a semaphore"
+
 rig = pytest.fixture(driven_rig, name="rig")
 
 
@@ -60,6 +62,10 @@ def begin(rig, stream, steps, pid=None):
     driver.take()
     raise_mirror(rig, driver, steps)
     return driver
+
+
+def await_role(rig, role, pid=None):
+    rig.daemon.wait_log(f"process {pid or os.getpid()} counts as {role}")
 
 
 @contextmanager
@@ -171,14 +177,13 @@ def test_a_second_reader_neither_holds_the_loop_up_nor_takes_over(rig, stream):
     with other_process() as pid:
         driver = begin(rig, stream, 3, pid)
         onlooker = Reader(stream, 1)
-        for _ in range(50):
-            raise_mirror(rig, driver, 1)
-            onlooker.take()
-            time.sleep(0.002)  # the daemon looks for readers every 20 ms
+        await_role(rig, "an onlooker")
+        raise_mirror(rig, driver, 1)
+        onlooker.take()
         raise_mirror(rig, driver, 20)
         onlooker.stream.flush(1)
     assert rig.control.await_status(attached=False)["cause"] == "mirror_lost"
-    time.sleep(0.1)
+    rig.daemon.wait_log(AWAITED)
     assert not rig.control.status()["attached"]
 
 
@@ -189,7 +194,7 @@ def test_a_slow_onlooker_does_not_succeed_the_driver(rig, stream):
         begin(rig, stream, 20, pid)
     rig.control.await_status(attached=False)
     stream.flush(1)
-    time.sleep(0.1)
+    rig.daemon.wait_log(AWAITED)
     assert not rig.control.status()["attached"]
 
 
@@ -210,32 +215,82 @@ def test_a_driver_that_left_is_waited_for(rig, stream, how):
     assert largest_steps(driver, successor) == 1
 
 
-def test_the_first_reader_of_a_created_stream_is_its_driver_though_the_loop_corrects(rig):
+def test_nothing_is_written_for_a_driver_that_claims_no_semaphore(rig, stream):
+    rig.start_daemon()
+    assert not rig.feed(20)["attached"]
+    rig.daemon.wait_log("set wait_for_driver: false")
+    assert stream["cnt0"] == 0
+
+
+@pytest.mark.parametrize("create", [False, True])
+def test_a_driver_that_starts_after_the_daemon_misses_no_step(rig, stream, create):
+    rig.use("mirrors.dm.sink", "new" if create else "dm", create=create)
+    rig.start_daemon()
+    stream = rig.await_stream("new") if create else stream
+    rig.feed(20)
+    driver = Reader(stream)
+    driver.read()
+    driver.take()
+    rig.control.await_status(state="closed")
+    rig.feed(20)
+    raise_mirror(rig, driver, 5)
+    assert (driver.seen[0], largest_steps(driver)) == (0, 1)
+
+
+def test_a_created_stream_that_is_removed_comes_back_where_the_mirror_is(rig):
     rig.use("mirrors.dm.sink", "dm", create=True)
     rig.start_daemon()
+    driver = Reader(rig.await_stream("dm"))
+    driver.take()
     rig.control.await_status(state="closed")
-    rig.feed(3)
-    Reader(rig.await_stream("dm"))
-    eventually(lambda: rig.feed(1)["commands_dropped"], "the daemon to wait for the reader")
-
-
-def test_a_driver_that_is_behind_from_the_start_is_waited_for(rig, stream):
-    rig.config["start"] = "open"
-    rig.start_daemon()
-    rig.control.await_status(attached=True)
+    raise_mirror(rig, driver, 50)
+    rig.file("dm").unlink()
+    rig.control.await_status(cause="mirror_lost")
+    stream = rig.await_stream("dm")
     rig.feed(20)
+    successor = Reader(stream)
+    successor.take_until(0)
+    assert largest_steps(driver, successor) == 1
+
+
+def test_a_driver_that_is_behind_at_the_start_attaches_once_it_has_caught_up(rig, stream):
+    stream.fill_semaphores()
     stream.readers[0] = os.getpid()
-    eventually(lambda: rig.feed(1)["commands_dropped"], "the writes to pause")
-
-
-def test_a_reader_that_comes_while_the_loop_corrects_is_an_onlooker(rig, stream):
     rig.start_daemon()
-    rig.control.await_status(state="closed")
-    rig.feed(3)
-    Reader(stream)
-    time.sleep(0.1)  # the daemon looks for readers every 20 ms
-    assert rig.feed(20)["commands_dropped"] == 0
-    assert stream.data[0, 0] == 23 * STEP
+    assert not rig.feed(20)["attached"]
+    stream.flush(0)
+    rig.control.await_status(attached=True)
+
+
+def test_the_next_daemon_tells_the_driver_from_an_onlooker(rig, stream):
+    with other_process() as pid:
+        driver = Reader(stream, 5)
+        rig.start_daemon()
+        driver.take()
+        raise_mirror(rig, driver, 3)
+        Reader(stream, 0, pid)
+        await_role(rig, "an onlooker", pid)
+        rig.daemon.kill()
+        stream.flush(0)
+        rig.start_daemon()
+        rig.daemon.wait_log(f"process {os.getpid()}, has stopped reading")
+        driver.take_until(0)
+        stream.readers[5] = 0
+        rig.daemon.stop()
+        stream.flush(0)
+        rig.start_daemon()
+        rig.daemon.wait_log(AWAITED)
+    assert largest_steps(driver) == 1
+
+
+def test_two_new_readers_are_named_and_neither_is_taken_for_the_driver(rig, stream):
+    Reader(stream, 3)
+    with other_process() as pid:
+        Reader(stream, 0, pid)
+        rig.start_daemon()
+        rig.daemon.wait_log(f"found the readers {pid} and {os.getpid()}")
+        assert stream["cnt0"] == 0
+    await_role(rig, "its driver")
 
 
 def test_the_wait_can_be_turned_off_for_a_driver_that_polls(rig, stream):

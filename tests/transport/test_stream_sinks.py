@@ -1,4 +1,4 @@
-"""Commands to shared-memory streams."""
+"""Commands to shared-memory streams. test_stream_drivers.py has the wait for a driver."""
 
 import os
 import stat
@@ -20,7 +20,7 @@ MAP = [[1, 2, 3], [0, 4, 5]]
 @pytest.fixture
 def rig(config):
     for rig in stream_rig(config):
-        rig.use("mirrors.dm.sink", "dm")
+        rig.use("mirrors.dm.sink", "dm", wait_for_driver=False)
         yield rig
 
 
@@ -103,7 +103,7 @@ def test_a_vector_fills_any_stream_of_as_many_values(rig, shape):
 def test_a_created_image_of_counts_is_the_librarys_stream_byte_for_byte(rig, data):
     sample = data / "imagestreamio" / "t.im.shm"
     rig.config.remove("reconstructor", "mirrors.dm")
-    rig.use("mirrors.dm.sink", "t", create=True, image=True)
+    rig.use("mirrors.dm.sink", "t", create=True, image=True, wait_for_driver=False)
     rig.config.update(
         {
             "start": "open",
@@ -129,7 +129,7 @@ def test_a_created_image_of_counts_is_the_librarys_stream_byte_for_byte(rig, dat
 
 
 def test_a_created_stream_appears_with_a_command_and_stays(rig):
-    rig.use("mirrors.dm.sink", "dm00.disp-3", create=True)
+    rig.use("mirrors.dm.sink", "dm00.disp-3", create=True, wait_for_driver=False)
     rig.launch()
     mirror = rig.await_stream("dm00.disp-3")
     eventually(lambda: mirror.posts()[-1], "the last post")
@@ -148,12 +148,12 @@ def test_a_created_stream_appears_with_a_command_and_stays(rig):
     assert list(rig.streams.iterdir()) == [mirror.file]
 
 
-def add_offload(rig):
+def add_offload(rig, wait_for_driver=False):
     rig.config.remove("mirrors.dm.sink")
     rig.config["mirrors.dm.sink.zmq"] = "ipc://dm.sock"
     offload = {"from": "dm", "matrix": np.eye(2, ACTUATORS), "gain": 0.5, "interval_s": 0.005}
     rig.config.update({f"offloads.tilt.{key}": value for key, value in offload.items()})
-    rig.use("offloads.tilt.to", "tilt", create=True)
+    rig.use("offloads.tilt.to", "tilt", create=True, wait_for_driver=wait_for_driver)
 
 
 def test_a_created_stream_is_hidden_until_it_is_written(rig):
@@ -167,6 +167,25 @@ def test_a_created_stream_is_hidden_until_it_is_written(rig):
     rig.restart()
     command = rig.step(FRAMES[0])
     assert_close(rig.await_stream("tilt").await_count(1)[0], 0.5 * (command.values - OFFSET)[:2])
+
+
+@pytest.mark.parametrize("output", ["absolute", "increment"])
+def test_an_offloads_new_stream_shows_no_move_until_its_driver_has_come(rig, output):
+    add_offload(rig, wait_for_driver=True)
+    rig.config["offloads.tilt.output"] = output
+    rig.launch()
+    tilt = rig.await_stream("tilt")
+    assert tilt.await_count(1).tolist() == [[0, 0]]
+    assert rig.control.refusal("close")["code"] == "no_mirror"
+    tilt.wait()
+    tilt.readers[0] = os.getpid()
+    rig.control.await_status(state="closed")
+    with ThreadPoolExecutor(1) as driver:
+        woken = driver.submit(tilt.wait)
+        eventually(lambda: tilt.part("semaphores", "u4", 2)[1], "the driver to sleep")
+        command = rig.step(FRAMES[0])
+        woken.result()
+    assert_close(tilt.await_count(2)[0], 0.5 * (command.values - OFFSET)[:2])
 
 
 def test_what_takes_the_name_meanwhile_is_left_alone(rig):

@@ -20,7 +20,7 @@ OURS = MOST_POSTS - 1  # what the daemon leaves in its semaphore
 def rig(config):
     for rig in stream_rig(config):
         rig.use("sensors.wfs.source", "cam")
-        rig.use("mirrors.dm.sink", "dm")
+        rig.use("mirrors.dm.sink", "dm", wait_for_driver=False)
         yield rig
 
 

@@ -69,6 +69,12 @@ class Sink {
   // As in Source.
   virtual const PeerRefusal* take_refusal() noexcept { return nullptr; }
 
+  // While no peer is attached: whether none can come until the link holds the mirror's position.
+  virtual bool awaits_first_values() noexcept { return false; }
+  virtual void show_first_values(std::span<const std::byte> /*values*/) noexcept {}
+
+  // Whether each send() replaces the last command. Only then can may_overwrite_unread() be true.
+  virtual bool holds_one_command() const noexcept { return false; }
   // Whether the next send() could replace the last command before the peer has read it. On no link can a peer
   // miss two commands in a row.
   virtual bool may_overwrite_unread() noexcept { return false; }

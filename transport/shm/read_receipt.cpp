@@ -16,7 +16,7 @@ bool ReadReceipt::is_post_taken(const Stream& stream) const noexcept {
   return state_of_semaphore(stream, semaphore_).posts == 0;
 }
 
-bool ReadReceipt::is_asleep(const Stream& stream) noexcept {
+bool ReadReceipt::has_finished_reading(const Stream& stream) noexcept {
   const SemaphoreState semaphore = state_of_semaphore(stream, semaphore_);
   const bool done_reading = semaphore.has_sleeper || semaphore.reads_first;
   if (done_reading) spins_ = last_needed_ = false;
@@ -35,7 +35,7 @@ bool ReadReceipt::confirm(const Stream& stream, bool may_repeat, int64_t now_ns)
 }
 
 void ReadReceipt::confirm_ahead(const Stream& stream) noexcept {
-  if (!last_needed_ || posted_again_ || is_asleep(stream) || !is_post_taken(stream)) return;
+  if (!last_needed_ || posted_again_ || has_finished_reading(stream) || !is_post_taken(stream)) return;
   posted_again_ = true;
   post_semaphore(stream, semaphore_);
 }

@@ -9,13 +9,13 @@ namespace aortc::shm {
 
 // A driver takes a post before it reads the values, so a taken post proves only that it has read the write
 // before. The last one is proved read when the driver sleeps on its semaphore, or takes a second post for it.
-// A driver with a DriverClaim reads first, so it counts as asleep once it has taken its post.
+// A driver with a DriverClaim reads first, so it has finished once it has taken its post.
 class ReadReceipt {
  public:
   explicit ReadReceipt(size_t semaphore) noexcept : semaphore_(semaphore) {}
 
   bool is_post_taken(const Stream& stream) const noexcept;
-  bool is_asleep(const Stream& stream) noexcept;
+  bool has_finished_reading(const Stream& stream) noexcept;
   // See Sink::confirm_read.
   bool confirm(const Stream& stream, bool may_repeat, int64_t now_ns) noexcept;
   // If the last write needed a second post, this one gets its own early, so that no frame waits for it.

@@ -17,18 +17,18 @@ void initialise_semaphores(const Stream& stream) noexcept;
 void post_semaphores(const Stream& stream, int32_t writer_pid) noexcept;
 void post_semaphore(const Stream& stream, size_t index) noexcept;
 
-inline constexpr int32_t kImpossiblePid = INT32_MAX;
+// What a daemon has taken a reader for. The stream keeps it, so that the next daemon agrees.
+enum class ReaderRole { none, driver, onlooker };
 
 struct SemaphoreState {
   int32_t reader_pid;  // who has claimed it; below 1 for nobody
   uint32_t posts;
   bool has_sleeper;
   bool reads_first;  // its reader takes a post only once it has read the values
+  ReaderRole role;
 };
 SemaphoreState state_of_semaphore(const Stream& stream, size_t index) noexcept;
-// Marks a semaphore that its reader has given up with a process id that cannot exist. Other readers see it as
-// free, and the next daemon sees that a driver has left it.
-void mark_abandoned(const Stream& stream, size_t index) noexcept;
+void mark_reader(const Stream& stream, size_t index, int32_t reader_pid, ReaderRole role) noexcept;
 
 // A semaphore to sleep on, marked with our process id so that other readers choose another.
 //

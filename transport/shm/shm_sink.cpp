@@ -24,7 +24,8 @@ class SinkStreamHandler final : public StreamHandler {
 
   std::unique_ptr<Stream> find() override {
     auto stream = open_or_create();
-    if (stream) driver_.begin(*stream, unnamed_ != nullptr);
+    has_made_stream_ = unnamed_ != nullptr;
+    if (stream) driver_.begin(*stream);
     return stream;
   }
 
@@ -48,6 +49,9 @@ class SinkStreamHandler final : public StreamHandler {
 
   void release() override { unnamed_.reset(); }
 
+  // For the loop thread, while it has borrowed the stream: whether we made that stream.
+  bool has_made_stream() const noexcept { return has_made_stream_; }
+
  private:
   std::unique_ptr<Stream> open_or_create() {
     if (auto stream = Stream::open(options_.file, Access::write)) {
@@ -67,6 +71,7 @@ class SinkStreamHandler final : public StreamHandler {
   WakeEvent& first_write_;
   DriverWatch& driver_;
   std::unique_ptr<UnnamedStream> unnamed_;
+  bool has_made_stream_ = false;
   std::string unpublishable_;  // why publishing failed; a retry would attach and detach the mirror
 };
 
@@ -82,18 +87,27 @@ class StreamSink final : public Sink {
     const Stream* stream = watch_.borrowed();
     if (stream == nullptr || values.size() != stream->layout().frame_bytes || !stream->intact()) return false;
     if (!driver_.is_ready(*stream)) return false;
-    begin_write(*stream);
-    std::memcpy(stream->slice(0), values.data(), values.size());
-    const uint64_t frame = load_shared(stream->header().frames) + 1;
-    finish_write(*stream, {.frame = frame, .time_ns = message.time_ns, .writer_pid = pid_});
-    driver_.note_write(message.state == LoopState::closed && (message.flags & kFlagOwnClock) == 0);
-    if (frame == 1) first_write_.signal();
+    write(*stream, values, message.time_ns);
+    if (ReadReceipt* receipt = driver_.receipt()) receipt->note_write();
     return stream->intact();
   }
 
+  // No driver can claim a stream of our making until it has a name, which it gets with its first values.
+  bool awaits_first_values() noexcept override {
+    const Stream* stream = watch_.borrowed();
+    return stream != nullptr && handler_.has_made_stream() && driver_.awaits_driver() && stream->intact() &&
+           load_shared(stream->header().frames) == 0;
+  }
+
+  void show_first_values(std::span<const std::byte> values) noexcept override {
+    if (awaits_first_values()) write(*watch_.borrowed(), values, 0);
+  }
+
+  bool holds_one_command() const noexcept override { return true; }
+
   bool may_overwrite_unread() noexcept override {
     const Stream* stream = driven_stream();
-    return stream != nullptr && !driver_.receipt()->is_asleep(*stream);
+    return stream != nullptr && !driver_.receipt()->has_finished_reading(*stream);
   }
 
   bool confirm_read(bool may_repeat) noexcept override {
@@ -109,7 +123,7 @@ class StreamSink final : public Sink {
       return std::exchange(announced_, false) ? PeerChange::detached : PeerChange::none;
     }
     if (const Stream* stream = driven_stream()) driver_.receipt()->confirm_ahead(*stream);
-    if (announced_ || watch_.borrowed() == nullptr || driver_.awaits_successor()) return PeerChange::none;
+    if (announced_ || watch_.borrowed() == nullptr || driver_.awaits_driver()) return PeerChange::none;
     announced_ = held_.try_copy(*watch_.borrowed(), steady_ns());
     return announced_ ? PeerChange::attached : PeerChange::none;
   }
@@ -117,6 +131,14 @@ class StreamSink final : public Sink {
   std::span<const std::byte> held_values() noexcept override { return held_.values(); }
 
  private:
+  void write(const Stream& stream, std::span<const std::byte> values, int64_t time_ns) noexcept {
+    begin_write(stream);
+    std::memcpy(stream.slice(0), values.data(), values.size());
+    const uint64_t frame = load_shared(stream.header().frames) + 1;
+    finish_write(stream, {.frame = frame, .time_ns = time_ns, .writer_pid = pid_});
+    if (frame == 1) first_write_.signal();
+  }
+
   // Null unless there is a stream, and its driver is known.
   const Stream* driven_stream() noexcept {
     const Stream* stream = watch_.borrowed();

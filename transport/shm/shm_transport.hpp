@@ -23,7 +23,7 @@ struct ShmOptions {
 // returns. With `spin` it has no wake_fd(). With `open_window` it lends its frames where it can.
 std::unique_ptr<Source> make_shm_source(const ShmOptions& options, bool spin, OpenWindow open_window = {});
 
-// Takes whole arrays only. A stream that it creates appears just after the first send(). Throws InputError
+// Takes whole arrays only. A stream that it creates appears just after its first write. Throws InputError
 // if a file is there that does not fit, or if the stream is to be created and cannot be.
 std::unique_ptr<Sink> make_shm_sink(const ShmOptions& options, const MessageHeader& shape);
 
