@@ -8,7 +8,8 @@ namespace {
 // With one poke, a delay of whole periods would pass for none.
 constexpr size_t kWaitPokes = 2;
 constexpr int64_t kMostWaitTrialFrames = 4;
-constexpr int64_t kLeastExtraFrames = 8;
+// The longer wait must cover the delay itself, or a mirror that still moves would pass for noise.
+constexpr int64_t kLeastExtraFrames = 32;
 constexpr int kMostDoublings = 6;
 constexpr double kWholeWithin = 0.01;
 constexpr double kShortfallErrors = 4;

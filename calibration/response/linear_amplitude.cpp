@@ -53,12 +53,13 @@ class AmplitudeSearch {
                   const PushPullPlan& plan)
       : driver_(driver), headroom_(headroom), make_(make), plan_(plan), pokes_(trial_pokes(headroom, make)) {}
 
+  float first_scale() const { return std::clamp(least_scale(), 1.0F, most_scale()); }
+
   AmplitudeTrial run() {
-    const float least = least_scale();
-    const float most = headroom_.is_given() ? 1 : most_scale();
+    const float least = least_scale(), most = most_scale();
     if (pokes_.empty() || least > most) return {};
     if (headroom_.is_given()) return try_scale(1, false);
-    const float first = std::max(least, 1.0F);
+    const float first = first_scale();
     AmplitudeTrial trial = try_scale(first, first < most);
     if (first < most && wants_more_signal(trial))
       trial =
@@ -130,7 +131,7 @@ class AmplitudeSearch {
 
   float most_scale() const {
     float scale = 1;
-    while (scale < kMostScale && limits_allow(2 * scale)) scale *= 2;
+    while (!headroom_.is_given() && scale < kMostScale && limits_allow(2 * scale)) scale *= 2;
     return scale;
   }
 
@@ -169,6 +170,10 @@ std::vector<Shape> trial_pokes(const PokeHeadroom& headroom, const PatternMaker&
     pokes.emplace_back(headroom.fitting_share(poke, patterns.name(at)) * poke);
   }
   return pokes;
+}
+
+float first_trial_scale(PokeDriver& driver, const PokeHeadroom& headroom, const PatternMaker& make) {
+  return AmplitudeSearch(driver, headroom, make, {}).first_scale();
 }
 
 AmplitudeTrial find_linear_amplitude(PokeDriver& driver, const PokeHeadroom& headroom,

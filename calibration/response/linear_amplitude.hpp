@@ -28,6 +28,9 @@ struct AmplitudeTrial {
   }
 };
 
+// The scale at which find_linear_amplitude() begins. It moves nothing.
+float first_trial_scale(PokeDriver& driver, const PokeHeadroom& headroom, const PatternMaker& make);
+
 // Tries an amplitude that was given. Otherwise searches for one that balances noise against nonlinearity, and
 // returns the best trial, which the caller must judge.
 AmplitudeTrial find_linear_amplitude(PokeDriver& driver, const PokeHeadroom& headroom,

@@ -38,14 +38,19 @@ void check_trial(const AmplitudeTrial& trial, bool amplitude_is_given, const std
 TrustedResponses measure_trusted_responses(PokeDriver& driver, const PokeHeadroom& headroom,
                                            const PatternMaker& make, PushPullPlan plan,
                                            const std::string& what) {
-  AmplitudeTrial trial = find_linear_amplitude(driver, headroom, make, plan);
-  // The wait is checked at the amplitude that was found, where the pokes show best.
-  if (plan.wait_is_given) {
-    const PokeHeadroom scaled = headroom.scaled(trial.scale);
+  const auto lengthens_wait = [&](float scale) {
+    if (!plan.wait_is_given) return false;
+    const PokeHeadroom scaled = headroom.scaled(scale);
     const int64_t wait_frames = sufficient_wait_frames(driver, scaled, trial_pokes(scaled, make), plan);
-    if (std::exchange(plan.wait_frames, wait_frames) < wait_frames)
-      trial = find_linear_amplitude(driver, headroom, make, plan);
-  }
+    return std::exchange(plan.wait_frames, wait_frames) < wait_frames;
+  };
+  // A short wait looks like nonlinearity, and would send the search down to pokes that drown in noise. So the
+  // wait is checked first, and again at the amplitude that was found, where the pokes show best.
+  const float first_scale = first_trial_scale(driver, headroom, make);
+  lengthens_wait(first_scale);
+  AmplitudeTrial trial = find_linear_amplitude(driver, headroom, make, plan);
+  if (trial.scale != first_scale && lengthens_wait(trial.scale))
+    trial = find_linear_amplitude(driver, headroom, make, plan);
   check_trial(trial, headroom.is_given(), what);
 
   const PokeHeadroom chosen = headroom.scaled(trial.scale);

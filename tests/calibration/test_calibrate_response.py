@@ -63,10 +63,10 @@ def test_the_matrix_is_the_plants_and_a_dead_actuator_is_named(plant, pattern):
     assert plant.is_at_rest()
 
 
-@pytest.mark.parametrize(("delay", "given"), [(2.1, 2), (2.5, 2), (11, 1), (3, 3)])
+@pytest.mark.parametrize(("delay", "given"), [(2.1, 2), (2.5, 2), (11, 1), (23, 2), (30, 2), (3, 3)])
 def test_a_delay_that_is_too_short_is_lengthened(plant, delay, given):
     plant.lag = lag_of(delay)
-    matrix, header, printed = measure(plant, "--delay", given, "--seconds", 1)
+    matrix, header, printed = measure(plant, "--delay", given)
     assert_within_1_percent(matrix, plant.matrix)
     assert delay <= header["WAIT"] < 2 * delay
     assert ("too short" in printed) == (given < delay)
