@@ -22,17 +22,33 @@ struct WatchedLoop {
 
   // The same for a frame in ten slices, each of which comes after an empty socket and this long a gap.
   int64_t hold_sliced_ns(int64_t gap_ns, int slices_at_once, bool computes = false) {
+    read_slices(gap_ns, slices_at_once, computes);
+    const int64_t seen_ns = now_ns;
+    while (watch.worth_waiting(now_ns, seen_ns, false, kFramePeriodNs)) now_ns += kLookEveryNs;
+    return now_ns - seen_ns;
+  }
+
+  // Reads a frame whose slices take 0.45 periods to trickle in, once its camera has exposed it. Then computes
+  // for this long, unless it discards the frame. Returns how late the frame was if it was used.
+  std::optional<int64_t> take_trickling_frame(int64_t compute_ns) {
+    exposed_ns += kFramePeriodNs;
+    now_ns = std::max(now_ns, exposed_ns);
+    read_slices(kFramePeriodNs / 20, 1, false, exposed_ns + camera_ahead_ns);
+    if (watch.worth_waiting(now_ns, now_ns, false, kFramePeriodNs)) return std::nullopt;
+    return std::exchange(now_ns, now_ns + compute_ns) - exposed_ns;
+  }
+
+  void read_slices(int64_t gap_ns, int slices_at_once, bool computes, int64_t time_ns = 0) {
     for (int slice = 1; slice <= 10; ++slice) {
       const bool emptied = slice % slices_at_once == 0;
       watch.note_read(20'000, emptied, kNeverFullBytes, now_ns);
-      watch.note_message({.seen_ns = now_ns, .ends_frame = slice == 10, .emptied_socket = emptied}, now_ns);
+      watch.note_message(
+          {.time_ns = time_ns, .seen_ns = now_ns, .ends_frame = slice == 10, .emptied_socket = emptied},
+          now_ns);
       if (!emptied || slice == 10) continue;
       if (!computes) watch.note_idle();
       now_ns += gap_ns;
     }
-    const int64_t seen_ns = now_ns;
-    while (watch.worth_waiting(now_ns, seen_ns, false, kFramePeriodNs)) now_ns += kLookEveryNs;
-    return now_ns - seen_ns;
   }
 
   void take_three(bool rests, std::optional<int64_t> delay_ns = {}) {
@@ -43,7 +59,7 @@ struct WatchedLoop {
   }
 
   direct::BacklogWatch watch;
-  int64_t now_ns = kSecondNs, camera_ahead_ns = 1000 * kSecondNs;
+  int64_t now_ns = kSecondNs, exposed_ns = kSecondNs, camera_ahead_ns = 1000 * kSecondNs;
 };
 
 }  // namespace
@@ -94,6 +110,30 @@ TEST_CASE_METHOD(WatchedLoop, "gaps between slices are a rest only if the camera
   };
   for (int frame = 0; frame < 3; ++frame) REQUIRE(hold_backlog_ns() == 0);
   CHECK(hold_backlog_ns() == kFramePeriodNs / 4);
+}
+
+TEST_CASE_METHOD(WatchedLoop, "stamps show a backlog behind slices that trickle in") {
+  const int64_t compute_ns = GENERATE(600'000, 1'000'000, 2'000'000);
+  int64_t latest_ns = 0, used_ns = 0;
+  for (int frame = 0; frame < 1000; ++frame) {
+    const std::optional<int64_t> late_ns = take_trickling_frame(compute_ns);
+    latest_ns = std::max(latest_ns, late_ns.value_or(0));
+    used_ns += late_ns ? compute_ns : 0;
+  }
+  CHECK(latest_ns < 10 * kFramePeriodNs);  // beyond which a frame is stale
+  CHECK(used_ns > 500 * kFramePeriodNs);   // of the 550 that the reading leaves
+}
+
+TEST_CASE_METHOD(WatchedLoop, "a clock that is set back costs a camera that sets the pace one catch-up") {
+  const auto discarded = [&] {
+    int count = 0;
+    for (int frame = 0; frame < 100; ++frame) count += take_trickling_frame(500'000) ? 0 : 1;
+    return count;
+  };
+  CHECK(discarded() == 0);
+  camera_ahead_ns -= 100 * kSecondNs;
+  CHECK(discarded() <= 11);
+  CHECK(discarded() == 0);
 }
 
 }  // namespace aortc

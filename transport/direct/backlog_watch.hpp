@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <optional>
 #include <utility>
 
@@ -24,6 +25,10 @@ class TransitTime {
   }
   // Makes the last transit time the baseline, since a clock may have been set after the shortest was seen.
   void take_as_fresh() noexcept { shortest_ns_ = last_ns_; }
+  // Whether a later frame has taken as long as the last one of `earlier`.
+  bool stays_within(const TransitTime& earlier, int64_t margin_ns) const noexcept {
+    return seen_ns_ != earlier.seen_ns_ && std::abs(last_ns_ - earlier.last_ns_) < margin_ns;
+  }
   bool longer_than_usual_by(int64_t margin_ns) const noexcept { return last_ns_ > shortest_ns_ + margin_ns; }
   // Stamps that run ahead of real time, as a simulator's may, set a record with every message and prove
   // nothing.
@@ -110,11 +115,13 @@ class BacklogWatch {
   // Whether to wait for a newer frame. It is asked for each frame, and again after each yes. `last_read_ns`
   // changes whenever bytes come.
   bool worth_waiting(int64_t now_ns, int64_t last_read_ns, bool mid_message, int64_t period_ns) noexcept {
-    // A camera that sets the pace of its slices, or whose stamp is fresh, has no backlog.
+    // A camera whose stamp is fresh has no backlog. Nor has one that sets the pace of its slices, unless its
+    // stamps are old: it may then only be slow to refill the socket.
     const bool paced = slice_waits_.set_the_pace(period_ns);
     const bool fresh = transit_.usual_within(period_ns);
     if (!end_ns_) {
-      if (!may_be_behind(paced) || fresh) return false;
+      if (!may_be_behind(paced && !is_old(period_ns)) || fresh) return false;
+      transit_before_wait_ = transit_;
       end_ns_ = now_ns + kLongestCatchUpNs;
       found_newer_ = false;
     }
@@ -122,8 +129,10 @@ class BacklogWatch {
     // A pause ends the wait: a camera that is up to date pauses between frames however fast it is, and so
     // does one that is descheduled.
     const int64_t pause_ns = mid_message ? kPauseNs : std::min(period_ns / 4, kPauseNs);
-    const bool old = transit_.longer_than_usual_by(2 * period_ns + kPauseNs);
+    const bool old = is_old(period_ns);
     if (now_ns < *end_ns_ && (old || (!paced && !fresh && now_ns - quiet_since_ns_ < pause_ns))) return true;
+    // Frames that stay as old however many are discarded show that a clock was set.
+    if (paced && old && transit_.stays_within(transit_before_wait_, period_ns)) transit_.take_as_fresh();
     if ((!found_newer_ || paced) && !old) busy_frames_ = 0;
     was_idle_ = was_full_ = false;
     end_ns_.reset();
@@ -136,15 +145,19 @@ class BacklogWatch {
   static constexpr int64_t kPauseNs = kMillisecondNs;
   static constexpr int64_t kLongestCatchUpNs = 10 * kMillisecondNs;
 
+  bool is_old(int64_t period_ns) const noexcept {
+    return transit_.longer_than_usual_by(2 * period_ns + kPauseNs);
+  }
+
   bool may_be_behind(bool paced) noexcept {
-    const bool was_idle = std::exchange(was_idle_, false) || paced;
-    busy_frames_ = was_idle ? 0 : busy_frames_ + 1;
+    const bool was_idle = std::exchange(was_idle_, false);
+    busy_frames_ = was_idle || paced ? 0 : busy_frames_ + 1;
     idle_frames_ = was_idle ? idle_frames_ + 1 : 0;
     if (idle_frames_ >= kFramesInARow) transit_.take_as_fresh();
     return std::exchange(was_full_, false) && busy_frames_ >= kFramesInARow;
   }
 
-  TransitTime transit_;
+  TransitTime transit_, transit_before_wait_;
   SliceWaits slice_waits_;
   bool mid_frame_ = false;
   bool was_idle_ = false, was_full_ = false;  // since the last frame
