@@ -21,10 +21,17 @@ class CommandChecker {
 
   // Without a reference every command must be 0.
   CommandChecker(const Reference* reference, size_t actuators, uint64_t frames)
-      : reference_(reference), previous_(actuators), entries_(frames), sent_ns_(frames) {}
+      : reference_(reference),
+        previous_(actuators),
+        entries_(frames),
+        sent_ns_(frames),
+        sending_took_ns_(frames) {}
 
-  // Only one thread may call these three. None of them allocates.
+  // Only one thread may call these four. None of them allocates.
   void note_sending(uint64_t frame, int64_t now_ns) noexcept { sent_ns_[frame] = now_ns; }
+  void note_sent(uint64_t frame, int64_t now_ns) noexcept {
+    sending_took_ns_[frame] = now_ns - sent_ns_[frame];
+  }
   void enter(const MessageHeader& header, std::span<const float> command, int64_t arrived_ns) noexcept;
   void enter_overwritten(const MessageHeader& header) noexcept;
 
@@ -36,6 +43,7 @@ class CommandChecker {
   std::span<Entry> entries() noexcept { return entries_.first(count()); }
   // Returns when the cameras began to send the frame's last slice, or 0 if that was not noted.
   int64_t sent_ns(uint64_t frame) const noexcept { return sent_ns_[frame]; }
+  int64_t sending_took_ns(uint64_t frame) const noexcept { return sending_took_ns_[frame]; }
   double error() const noexcept { return tally_->error; }
   uint64_t verified() const noexcept { return tally_->verified; }
   uint64_t wrong() const noexcept { return tally_->wrong; }
@@ -55,7 +63,7 @@ class CommandChecker {
   std::vector<float> previous_;
   bool previous_known_ = true;
   SharedArray<Entry> entries_;
-  SharedArray<int64_t> sent_ns_;
+  SharedArray<int64_t> sent_ns_, sending_took_ns_;
   Shared<Tally> tally_;
 };
 

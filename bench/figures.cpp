@@ -28,7 +28,7 @@ Figures::Figures(const Traces& traces, CommandChecker& checker, const Schedule& 
       verified(checker.verified()),
       wrong(checker.wrong()),
       error(checker.error()) {
-  std::vector<int64_t> latencies_ns, delays_ns, passages_ns, swap_frames_ns, swap_effects_ns;
+  std::vector<int64_t> latencies_ns, delays_ns, passages_ns, sendings_ns, swap_frames_ns, swap_effects_ns;
   const auto entries = checker.entries();
   for (size_t at = 0; at < entries.size(); ++at) {
     const auto& [frame, swaps, arrived_ns] = entries[at];
@@ -36,7 +36,10 @@ Figures::Figures(const Traces& traces, CommandChecker& checker, const Schedule& 
     latencies_ns.push_back(traces.latencies_ns.at(at));
     if (arrived_ns == 0) continue;
     delays_ns.push_back(arrived_ns - schedule.due_ns(frame));
-    if (checker.sent_ns(frame) != 0) passages_ns.push_back(arrived_ns - checker.sent_ns(frame));
+    if (checker.sent_ns(frame) != 0) {
+      passages_ns.push_back(arrived_ns - checker.sent_ns(frame));
+      sendings_ns.push_back(checker.sending_took_ns(frame));
+    }
     if (at > 0 && swaps != entries[at - 1].swaps) {
       swap_frames_ns.push_back(latencies_ns.back());
       swap_effects_ns.push_back(arrived_ns - traces.swaps_began_ns.at(swaps - 1));
@@ -49,6 +52,7 @@ Figures::Figures(const Traces& traces, CommandChecker& checker, const Schedule& 
   latency = Spread(std::move(latencies_ns));
   scheduled = Spread(std::move(delays_ns), never_came);
   end_to_end = Spread(std::move(passages_ns));
+  camera = Spread(std::move(sendings_ns));
   swap_frame = Spread(std::move(swap_frames_ns));
   swap_effect = Spread(std::move(swap_effects_ns));
 }
@@ -57,6 +61,7 @@ Figures::Figures(const InputTrace& trace, int64_t deadline_ns)
     : latency(trace.latencies_ns),
       scheduled(trace.delays_ns, trace.skipped),
       end_to_end({}, 0),
+      camera({}, 0),
       first_us(std::numeric_limits<double>::quiet_NaN()),
       skipped(trace.skipped),
       misses(skipped + std::ranges::count_if(trace.delays_ns,

@@ -41,9 +41,10 @@ struct Figures {
 
   Spread latency;    // the loop's own, over the frames that it processed
   Spread scheduled;  // from the due time to the mirror, over all frames
-  Spread
-      end_to_end;   // from the cameras' sending the last slice to the mirror, over the frames that reached it
-  double first_us;  // the latency of the first frame of the warm-up
+  // From the cameras' sending the last slice to the mirror, over the frames that reached it.
+  Spread end_to_end;
+  Spread camera;         // the part of that which the cameras spent in sending
+  double first_us;       // the latency of the first frame of the warm-up
   uint64_t skipped = 0;  // frames without a command
   uint64_t misses = 0;   // those, and the frames whose command had not reached the mirror by the deadline
 

@@ -71,6 +71,7 @@ bool Peers::send_next() {
   }
   if (sensor_ = (sensor_ + 1) % sensors_; sensor_ > 0) return true;
   if (slice_ = (slice_ + 1) % schedule.slices(); slice_ > 0) return true;
+  parts_.checker.note_sent(frame_, steady_ns());
   // A camera that caught up in a burst would overwrite the stream's frame while the loop reads it.
   if (stream_headers_ != nullptr) readout_ends_ns_ = now_ns + schedule.period_ns() * 9 / 10;
   ++frame_;

@@ -50,7 +50,8 @@ Json json_of(const Machine& machine, const Row& row) {
       {"misses", figures.misses}};
   for (const auto& [prefix, spread] : {std::pair{"", figures.latency},
                                        {"scheduled_", figures.scheduled},
-                                       {"end_to_end_", figures.end_to_end}}) {
+                                       {"end_to_end_", figures.end_to_end},
+                                       {"camera_", figures.camera}}) {
     json[fmt::format("{}p50_us", prefix)] = spread.p50_us;
     json[fmt::format("{}p99_us", prefix)] = spread.p99_us;
     json[fmt::format("{}p999_us", prefix)] = spread.p999_us;
@@ -125,10 +126,11 @@ bool has_peers(const Row& row) { return row.trial->transport->has_peers(); }
 void print_end_to_end(std::span<const Row> rows) {
   print_heading(
       "End to end in us, from the camera's sending the last slice to the mirror's having the command",
-      spread_columns());
+      spread_columns() + fmt::format("{:>12}", "camera p50"));
   for (const Row& row : rows) {
     if (has_peers(row))
-      fmt::print("{}{}{}\n", label_of(*row.trial), cells_of(row.figures.end_to_end), remark_on(row));
+      fmt::print("{}{}{:>12.1f}{}\n", label_of(*row.trial), cells_of(row.figures.end_to_end),
+                 row.figures.camera.p50_us, remark_on(row));
   }
 }
 

@@ -86,6 +86,7 @@ def test_slices_and_precisions_are_verified():
 def test_the_end_to_end_time_lies_within_the_scheduled_one(transport):
     (row,) = rows_of("--frames", "1", "--transport", transport)
     assert 0 < row["end_to_end_max_us"] <= row["scheduled_max_us"]
+    assert 0 < row["camera_max_us"] < row["end_to_end_max_us"]
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL], ids=lambda how: how.name)
