@@ -228,16 +228,30 @@ Parameters small_sensor() {
   return compile(settings);
 }
 
-TEST_CASE("a loop that never rests waits for the newer frame, but not for ever") {
-  const bool rests = GENERATE(false, true);
-  const bool newer_is_finished = GENERATE(false, true);
+struct GatheredCamera {
+  std::vector<std::unique_ptr<Source>> take_sources() {
+    std::vector<std::unique_ptr<Source>> sources;
+    sources.push_back(std::move(camera.source));
+    return sources;
+  }
+
+  std::optional<Arrival> await_arrival() {
+    std::optional<Arrival> arrival;
+    for (const int64_t end_ns = steady_ns() + 30 * kSecondNs; !arrival && steady_ns() < end_ns;)
+      arrival = gatherer.poll(parameters, engine.get());
+    return arrival;
+  }
+
   PlainCamera camera;
   const Parameters parameters = small_sensor();
-  const auto engine = make_cpu_engine(parameters, {});
-  const auto report = std::make_unique<LoopReport>();
-  std::vector<std::unique_ptr<Source>> sources;
-  sources.push_back(std::move(camera.source));
-  Gatherer gatherer(std::move(sources), *report);
+  const std::unique_ptr<Engine> engine = make_cpu_engine(parameters, {});
+  const std::unique_ptr<LoopReport> report = std::make_unique<LoopReport>();
+  Gatherer gatherer{take_sources(), *report};
+};
+
+TEST_CASE_METHOD(GatheredCamera, "a loop that never rests waits for the newer frame, but not for ever") {
+  const bool rests = GENERATE(false, true);
+  const bool newer_is_finished = GENERATE(false, true);
   const auto poll_after = [&](const std::string& bytes) {
     camera.write(bytes);
     return gatherer.poll(parameters, engine.get());
@@ -253,8 +267,7 @@ TEST_CASE("a loop that never rests waits for the newer frame, but not for ever")
   REQUIRE(arrival.has_value() == rests);
 
   if (!rests) arrival = poll_after(PlainCamera::wire(5).substr(0, newer_is_finished ? SIZE_MAX : 30'000));
-  for (const int64_t end_ns = steady_ns() + 30 * kSecondNs; !arrival && steady_ns() < end_ns;)
-    arrival = gatherer.poll(parameters, engine.get());
+  if (!arrival) arrival = await_arrival();
   const uint64_t newest = !rests && newer_is_finished ? 5 : 4;
   CHECK(arrival.value_or(Arrival{}).frame == newest);
   CHECK(same(engine->buffers().frames[0], pixels_of(kSmall, newest)));
@@ -268,15 +281,10 @@ std::string wire_of_half(uint64_t frame, uint32_t half) {
   return PlainCamera::wire(frame, header);
 }
 
-TEST_CASE("a loop that never rests catches up on slices, though its socket runs dry within each frame") {
+TEST_CASE_METHOD(
+    GatheredCamera,
+    "a loop that never rests catches up on slices, though its socket runs dry within each frame") {
   const bool newer_comes = GENERATE(false, true);
-  PlainCamera camera;
-  const Parameters parameters = small_sensor();
-  const auto engine = make_cpu_engine(parameters, {});
-  const auto report = std::make_unique<LoopReport>();
-  std::vector<std::unique_ptr<Source>> sources;
-  sources.push_back(std::move(camera.source));
-  Gatherer gatherer(std::move(sources), *report);
   const auto poll_frame = [&](uint64_t frame) {
     const std::string wire = wire_of_half(frame, 0) + wire_of_half(frame, 1);
     camera.write(wire.substr(0, 30'000));
@@ -297,8 +305,7 @@ TEST_CASE("a loop that never rests catches up on slices, though its socket runs 
 
   const bool overtaken = held && newer_comes;
   if (overtaken) arrival = poll_frame(5);
-  for (const int64_t end_ns = steady_ns() + 30 * kSecondNs; !arrival && steady_ns() < end_ns;)
-    arrival = gatherer.poll(parameters, engine.get());
+  if (!arrival) arrival = await_arrival();
   const uint64_t newest = overtaken ? 5 : 4;
   CHECK(arrival.value_or(Arrival{}).frame == newest);
   CHECK(same(engine->buffers().frames[0], pixels_of(kSmall, newest)));

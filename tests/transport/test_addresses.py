@@ -2,16 +2,15 @@
 
 import socket
 import subprocess
-import sys
 from contextlib import closing
 from pathlib import Path
 
-import pytest
 import zmq
 
 from support.config import Config
+from support.namespaces import call_isolated
 from support.peers import Peer
-from support.program import PATIENCE_S, environment, refusal
+from support.program import PATIENCE_S, refusal
 from support.rig import Rig
 
 SOURCE, SINK = "sensors.wfs.source", "mirrors.dm.sink"
@@ -33,22 +32,10 @@ BOUND_IPV6 = [("[*]:6003", ("127.0.0.5", 6003)), ("[lo]:6004", ("::1", 6004))]
 
 def run_isolated(function, folder, links):
     """Calls a function of this file where there is only loopback, and names are only in `folder`/hosts."""
-    isolated = ["unshare", "--map-root-user", "--net", "--mount"]
-    if subprocess.run([*isolated, "ip", "link"], capture_output=True).returncode != 0:
-        pytest.skip("this machine gives no namespaces, or lacks ip")
-    here = Path(__file__).parent
-    call = f"{function.__name__}(isolated_config(Path({str(folder)!r}), {links == 'direct'}))"
-    result = subprocess.run(
-        [*isolated, sys.executable, "-c", f"from test_addresses import *; {call}"],
-        env=environment({"PYTHONPATH": f"{here.parent}:{here}"}),
-        capture_output=True,
-        text=True,
-    )
-    assert result.returncode == 0, result.stdout + result.stderr
+    call_isolated(function, f"isolated_config(Path({str(folder)!r}), {links == 'direct'})")
 
 
 def isolated_config(folder, direct):
-    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     for name, text in {"hosts": "127.0.0.9 peer\n", "nsswitch.conf": "hosts: files\n"}.items():
         (folder / name).write_text(text)
         if Path("/etc", name).exists():

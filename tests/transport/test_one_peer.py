@@ -1,10 +1,8 @@
 """A sink serves one peer at a time. Each test looks at what the peers received."""
 
 import subprocess
-import sys
 import time
 from contextlib import ExitStack, closing, suppress
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,8 +12,9 @@ from support import zmtp
 from support.config import ACTUATORS, OFFSET, SLOPES, Config, random_frames
 from support.control import controlled_rig
 from support.messages import CLOSED, decode
+from support.namespaces import call_isolated
 from support.peers import Peer
-from support.program import PATIENCE_S, environment, eventually
+from support.program import PATIENCE_S, eventually
 from support.reference import Reference, assert_close
 from support.rig import Rig, free_tcp_endpoint
 from support.zmtp import RawPeer
@@ -157,7 +156,6 @@ def test_connections_that_never_attach_do_not_lock_the_driver_out(rig, pattern, 
 
 def lose_the_network(folder, direct, commands_flow):
     """Runs in a network namespace of its own, and prints the seconds until the driver is given up."""
-    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     config = Config(folder)
     config.set_direct(direct)
     config[f"{SINK}.zmq"] = free_tcp_endpoint()
@@ -174,16 +172,5 @@ def lose_the_network(folder, direct, commands_flow):
 
 @pytest.mark.parametrize("commands_flow", [False, True], ids=["idle", "sending"])
 def test_a_driver_whose_machine_vanishes_is_given_up_within_seconds(folder, links, commands_flow):
-    isolated = ["unshare", "--map-root-user", "--net"]
-    if subprocess.run([*isolated, "ip", "link"], capture_output=True).returncode != 0:
-        pytest.skip("this machine gives no network namespace, or lacks ip")
-    tests = Path(__file__).parents[1]
-    call = f"lose_the_network(Path({str(folder)!r}), {links == 'direct'}, {commands_flow})"
-    result = subprocess.run(
-        [*isolated, sys.executable, "-c", f"from test_one_peer import *; {call}"],
-        env=environment({"PYTHONPATH": f"{tests}:{Path(__file__).parent}"}),
-        capture_output=True,
-        text=True,
-    )
-    assert result.returncode == 0, result.stderr
-    assert float(result.stdout.splitlines()[0]) < 10
+    printed = call_isolated(lose_the_network, f"Path({str(folder)!r}), {links == 'direct'}, {commands_flow}")
+    assert float(printed.splitlines()[0]) < 10
