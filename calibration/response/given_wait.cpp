@@ -36,15 +36,15 @@ int64_t sufficient_wait_frames(PokeDriver& driver, const PokeHeadroom& headroom,
                              .frames = std::min(plan.frames, kMostWaitTrialFrames)};
     return push_and_pull(driver, headroom, patterns, trial, [](const Responses&) { return true; });
   };
-  for (int doublings = 0; doublings <= kMostDoublings; ++doublings) {
-    const int64_t wait_frames = plan.wait_frames << doublings;
+  const int64_t longest_frames = plan.given_wait_frames << kMostDoublings;
+  for (int64_t wait_frames = plan.wait_frames; wait_frames <= longest_frames; wait_frames *= 2) {
     const Responses early = after(wait_frames);
     if (shows_whole(early, after(wait_frames + std::max(wait_frames, kLeastExtraFrames)))) return wait_frames;
   }
   throw std::runtime_error(fmt::format(
       "found the slopes still changing {} frames after a poke, expected them steady after the {} of "
       "--delay: raise it, and check that the source is steady",
-      plan.wait_frames << kMostDoublings, plan.wait_frames));
+      longest_frames, plan.given_wait_frames));
 }
 
 }  // namespace aortc::calibration::response

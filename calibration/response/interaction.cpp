@@ -112,7 +112,7 @@ MeasuredInteraction measure_columns(const InteractionArguments& arguments, const
   }
   PushPullPlan plan = arguments.plan;
   plan.wait_frames = measured.wait_frames;
-  plan.wait_is_given = arguments.delay_frames > 0;
+  plan.given_wait_frames = arguments.delay_frames > 0 ? plan.wait_frames : 0;
   if (!arguments.modes.empty()) {
     measured.basis_checksum = checksum_of(basis);
     measured.columns = measure_modes(driver, headroom, basis, plan);

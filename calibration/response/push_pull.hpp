@@ -13,7 +13,7 @@ struct PushPullPlan {
   int64_t repeats = 2;      // the fewest; two cancel a drift, and show the noise that is slower than a pose
   double seconds = 60;      // after which no more repeats begin
   double most_noise = 0.1;  // that is accepted then, as a fraction of the response
-  bool wait_is_given = false;  // by the user, so that it has yet to be checked
+  int64_t given_wait_frames = 0;  // the user's, which has yet to be checked; 0 if the wait was measured
 };
 
 // The patterns are generated on demand, since a large set would fill the memory.

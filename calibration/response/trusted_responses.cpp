@@ -39,7 +39,7 @@ TrustedResponses measure_trusted_responses(PokeDriver& driver, const PokeHeadroo
                                            const PatternMaker& make, PushPullPlan plan,
                                            const std::string& what) {
   const auto lengthens_wait = [&](float scale) {
-    if (!plan.wait_is_given) return false;
+    if (plan.given_wait_frames == 0) return false;
     const PokeHeadroom scaled = headroom.scaled(scale);
     const int64_t wait_frames = sufficient_wait_frames(driver, scaled, trial_pokes(scaled, make), plan);
     return std::exchange(plan.wait_frames, wait_frames) < wait_frames;
