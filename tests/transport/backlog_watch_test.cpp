@@ -28,12 +28,12 @@ struct WatchedLoop {
     return now_ns - seen_ns;
   }
 
-  // Reads a frame whose slices take 0.45 periods to trickle in, once its camera has exposed it. Then computes
-  // for this long, unless it discards the frame. Returns how late the frame was if it was used.
-  std::optional<int64_t> take_trickling_frame(int64_t compute_ns) {
+  // Reads a frame whose slices take `transfer_ns` to trickle in, once its camera has exposed it. Then
+  // computes for this long, unless it discards the frame. Returns how late the frame was if it was used.
+  std::optional<int64_t> take_trickling_frame(int64_t transfer_ns, int64_t compute_ns) {
     exposed_ns += kFramePeriodNs;
     now_ns = std::max(now_ns, exposed_ns);
-    read_slices(kFramePeriodNs / 20, 1, false, exposed_ns + camera_ahead_ns);
+    read_slices(transfer_ns / 9, 1, false, exposed_ns + camera_ahead_ns);
     if (watch.worth_waiting(now_ns, now_ns, false, kFramePeriodNs)) return std::nullopt;
     return std::exchange(now_ns, now_ns + compute_ns) - exposed_ns;
   }
@@ -113,27 +113,38 @@ TEST_CASE_METHOD(WatchedLoop, "gaps between slices are a rest only if the camera
 }
 
 TEST_CASE_METHOD(WatchedLoop, "stamps show a backlog behind slices that trickle in") {
+  const int64_t transfer_ns = GENERATE(450'000, 920'000);
   const int64_t compute_ns = GENERATE(600'000, 1'000'000, 2'000'000);
   int64_t latest_ns = 0, used_ns = 0;
   for (int frame = 0; frame < 1000; ++frame) {
-    const std::optional<int64_t> late_ns = take_trickling_frame(compute_ns);
+    const std::optional<int64_t> late_ns = take_trickling_frame(transfer_ns, compute_ns);
     latest_ns = std::max(latest_ns, late_ns.value_or(0));
     used_ns += late_ns ? compute_ns : 0;
   }
-  CHECK(latest_ns < 10 * kFramePeriodNs);  // beyond which a frame is stale
-  CHECK(used_ns > 500 * kFramePeriodNs);   // of the 550 that the reading leaves
+  CHECK(latest_ns < 10 * kFramePeriodNs);                 // beyond which a frame is stale
+  CHECK(used_ns > 900 * (kFramePeriodNs - transfer_ns));  // of what the reading leaves in 1,000 frames
 }
 
 TEST_CASE_METHOD(WatchedLoop, "a clock that is set back costs a camera that sets the pace one catch-up") {
   const auto discarded = [&] {
     int count = 0;
-    for (int frame = 0; frame < 100; ++frame) count += take_trickling_frame(500'000) ? 0 : 1;
+    for (int frame = 0; frame < 100; ++frame) count += take_trickling_frame(450'000, 500'000) ? 0 : 1;
     return count;
   };
   CHECK(discarded() == 0);
   camera_ahead_ns -= 100 * kSecondNs;
   CHECK(discarded() <= 11);
   CHECK(discarded() == 0);
+}
+
+TEST_CASE_METHOD(WatchedLoop, "stamps that run slow or stand still cost such a camera few frames") {
+  const int64_t lag_ns = GENERATE(kFramePeriodNs / 5, kFramePeriodNs);
+  int discarded = 0;
+  for (int frame = 0; frame < 20'000; ++frame) {
+    camera_ahead_ns -= lag_ns;
+    discarded += take_trickling_frame(450'000, 500'000) ? 0 : 1;
+  }
+  CHECK(discarded < 200);
 }
 
 }  // namespace aortc

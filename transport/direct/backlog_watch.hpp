@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <cstdlib>
 #include <optional>
 #include <utility>
 
@@ -25,9 +24,9 @@ class TransitTime {
   }
   // Makes the last transit time the baseline, since a clock may have been set after the shortest was seen.
   void take_as_fresh() noexcept { shortest_ns_ = last_ns_; }
-  // Whether a later frame has taken as long as the last one of `earlier`.
-  bool stays_within(const TransitTime& earlier, int64_t margin_ns) const noexcept {
-    return seen_ns_ != earlier.seen_ns_ && std::abs(last_ns_ - earlier.last_ns_) < margin_ns;
+  // How much less time the last frame took than that of `earlier`. Empty if no frame has come since.
+  std::optional<int64_t> gain_ns_on(const TransitTime& earlier) const noexcept {
+    return seen_ns_ != earlier.seen_ns_ ? std::optional(earlier.last_ns_ - last_ns_) : std::nullopt;
   }
   bool longer_than_usual_by(int64_t margin_ns) const noexcept { return last_ns_ > shortest_ns_ + margin_ns; }
   // Stamps that run ahead of real time, as a simulator's may, set a record with every message and prove
@@ -120,9 +119,9 @@ class BacklogWatch {
     const bool paced = slice_waits_.set_the_pace(period_ns);
     const bool fresh = transit_.usual_within(period_ns);
     if (!end_ns_) {
-      if (!may_be_behind(paced && !is_old(period_ns)) || fresh) return false;
-      transit_before_wait_ = transit_;
-      end_ns_ = now_ns + kLongestCatchUpNs;
+      const bool doubts_pace = is_old(period_ns) && now_ns >= stamps_ignored_until_ns_;
+      if (!may_be_behind(paced && !doubts_pace) || fresh) return false;
+      begin_wait(now_ns);
       found_newer_ = false;
     }
     if (std::exchange(last_read_ns_, last_read_ns) != last_read_ns) quiet_since_ns_ = now_ns;
@@ -131,8 +130,11 @@ class BacklogWatch {
     const int64_t pause_ns = mid_message ? kPauseNs : std::min(period_ns / 4, kPauseNs);
     const bool old = is_old(period_ns);
     if (now_ns < *end_ns_ && (old || (!paced && !fresh && now_ns - quiet_since_ns_ < pause_ns))) return true;
-    // Frames that stay as old however many are discarded show that a clock was set.
-    if (paced && old && transit_.stays_within(transit_before_wait_, period_ns)) transit_.take_as_fresh();
+    // A camera that only trickles may gain less in one wait than a frame's computation would lose again.
+    if (paced && old && is_gaining(now_ns)) {
+      begin_wait(now_ns);
+      return true;
+    }
     if ((!found_newer_ || paced) && !old) busy_frames_ = 0;
     was_idle_ = was_full_ = false;
     end_ns_.reset();
@@ -144,9 +146,30 @@ class BacklogWatch {
   static constexpr int64_t kFramesInARow = 4;
   static constexpr int64_t kPauseNs = kMillisecondNs;
   static constexpr int64_t kLongestCatchUpNs = 10 * kMillisecondNs;
+  static constexpr int64_t kLeastGainNs = kLongestCatchUpNs / 100, kLongestIgnoredNs = 60 * kSecondNs;
+
+  void begin_wait(int64_t now_ns) noexcept {
+    transit_before_wait_ = transit_;
+    end_ns_ = now_ns + kLongestCatchUpNs;
+  }
 
   bool is_old(int64_t period_ns) const noexcept {
     return transit_.longer_than_usual_by(2 * period_ns + kPauseNs);
+  }
+
+  // Discarding frames shortens a real backlog. If it does not, a clock was set or the stamps run slow, and
+  // they are ignored for twice as long each time.
+  bool is_gaining(int64_t now_ns) noexcept {
+    const std::optional<int64_t> gain_ns = transit_.gain_ns_on(transit_before_wait_);
+    if (!gain_ns) return false;
+    if (*gain_ns >= kLeastGainNs) {
+      stamps_ignored_for_ns_ = kLongestCatchUpNs;
+      return true;
+    }
+    transit_.take_as_fresh();
+    stamps_ignored_for_ns_ = std::min(2 * stamps_ignored_for_ns_, kLongestIgnoredNs);
+    stamps_ignored_until_ns_ = now_ns + stamps_ignored_for_ns_;
+    return false;
   }
 
   bool may_be_behind(bool paced) noexcept {
@@ -165,6 +188,7 @@ class BacklogWatch {
   int64_t busy_frames_ = 0, idle_frames_ = 0;
   size_t queued_bytes_ = 0;  // read since the socket was last empty
   std::optional<int64_t> end_ns_;
+  int64_t stamps_ignored_for_ns_ = kLongestCatchUpNs, stamps_ignored_until_ns_ = 0;
   int64_t last_read_ns_ = 0, quiet_since_ns_ = 0;
 };
 
