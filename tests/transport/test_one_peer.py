@@ -3,6 +3,7 @@
 import subprocess
 import time
 from contextlib import ExitStack, closing, suppress
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -156,7 +157,7 @@ def test_connections_that_never_attach_do_not_lock_the_driver_out(rig, pattern, 
 
 def lose_the_network(folder, direct, commands_flow):
     """Runs in a network namespace of its own, and prints the seconds until the driver is given up."""
-    config = Config(folder)
+    config = Config(Path(folder))
     config.set_direct(direct)
     config[f"{SINK}.zmq"] = free_tcp_endpoint()
     with Rig(config) as rig:
@@ -172,5 +173,5 @@ def lose_the_network(folder, direct, commands_flow):
 
 @pytest.mark.parametrize("commands_flow", [False, True], ids=["idle", "sending"])
 def test_a_driver_whose_machine_vanishes_is_given_up_within_seconds(folder, links, commands_flow):
-    printed = call_isolated(lose_the_network, f"Path({str(folder)!r}), {links == 'direct'}, {commands_flow}")
+    printed = call_isolated(lose_the_network, f"{str(folder)!r}, {links == 'direct'}, {commands_flow}")
     assert float(printed.splitlines()[0]) < 10
