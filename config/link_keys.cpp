@@ -75,7 +75,8 @@ constexpr LinkKey kBuiltInLinkKeys[] = {
     {"shm", "create", Kind::flag, in_outputs("whether to make the stream if it is missing"),
      in_outputs("false")},
     {"shm", "wait_for_driver", Kind::flag,
-     in_outputs("whether each write waits for the stream's driver to take the last"), in_outputs("true")},
+     in_outputs("whether each write waits until the stream has a driver that took the last"),
+     in_outputs("true")},
 };
 
 std::vector<LinkKey>& link_key_table() {

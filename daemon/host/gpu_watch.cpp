@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <fstream>
 
 #include "base/error.hpp"
+#include "base/process_name.hpp"
 
 namespace aortc {
 namespace {
@@ -28,8 +28,7 @@ std::vector<int> others_among(std::vector<int> ids) {
 
 std::string process_text(int id) {
   if (id == 0) return "one outside this container";
-  std::string name;
-  std::getline(std::ifstream(fmt::format("/proc/{}/comm", id)), name);
+  const std::string name = process_name(id);
   return name.empty() ? std::to_string(id) : fmt::format("{} ({})", id, printable(name));
 }
 

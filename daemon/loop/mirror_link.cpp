@@ -250,6 +250,8 @@ void MirrorLink::lose_position() noexcept {
 bool MirrorLink::may_skip_last(std::span<const float> values, std::span<const float> step) const noexcept {
   if (spare_moves() == 0) return false;
   if (!greeted()) return true;
+  // A new peer may be a step short of its first command, in any direction.
+  if (log_.sent() == 1) return std::ranges::equal(values, last_values_);
   unsigned far_values = 0;
   for (size_t at = 0; at < values.size(); ++at)
     far_values += further_apart(values[at], values_before_last_[at], step[at]) ? 1U : 0U;
@@ -274,7 +276,6 @@ bool MirrorLink::send(MessageHeader header, std::span<const float> values,
 }
 
 void MirrorLink::keep_sent_values() noexcept {
-  if (!greeted()) copy_values(sent_values_, last_values_.data());
   values_before_last_.swap(last_values_);
   copy_values(sent_values_, last_values_.data());
 }

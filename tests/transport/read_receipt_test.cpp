@@ -1,6 +1,10 @@
 // When a stream's driver counts as having read the last write, and when it is posted again.
 #include "transport/shm/read_receipt.hpp"
 
+#include <semaphore.h>
+
+#include <thread>
+
 #include "base/clock.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/files.hpp"
@@ -16,7 +20,6 @@ struct DrivenStream {
 
   uint64_t& word() const { return stream->at<shm::Semaphore>(stream->layout().semaphores_at)->word; }
   uint32_t take_posts() const { return static_cast<uint32_t>(std::exchange(word(), 0)); }
-  void sleep() const { word() += uint64_t{1} << 32; }
   void write() {
     shm::post_semaphores(*stream, 1);
     receipt.note_write();
@@ -37,14 +40,23 @@ struct DrivenStream {
 
 }  // namespace
 
-TEST_CASE_METHOD(DrivenStream, "a sleeping driver has read the last write only once it has taken its post") {
-  sleep();
+TEST_CASE_METHOD(DrivenStream,
+                 "a driver has read the last write once it has taken its post and really sleeps") {
   write();
   CHECK_FALSE(receipt.has_finished_reading(*stream));
   CHECK(take_posts() == 1);
   CHECK_FALSE(receipt.has_finished_reading(*stream));
-  sleep();
+  word() += shm::kOneSleeper;  // as a driver that was killed in its sleep leaves it
+  CHECK_FALSE(receipt.has_finished_reading(*stream));
+
+  std::jthread driver([&] { sem_wait(reinterpret_cast<sem_t*>(&word())); });
+  for (const int64_t end_ns = steady_ns() + 30 * kSecondNs; steady_ns() < end_ns;) {
+    if (receipt.has_finished_reading(*stream)) break;
+  }
   CHECK(receipt.has_finished_reading(*stream));
+  write();
+  driver.join();
+  CHECK_FALSE(receipt.has_finished_reading(*stream));
 }
 
 TEST_CASE_METHOD(DrivenStream, "a driver that stays awake must take a second post, however long that takes") {
@@ -85,6 +97,7 @@ TEST_CASE_METHOD(DrivenStream,
 
   // A reader that takes over from a driver that was killed does not inherit its mark.
   stream->at<int32_t>(stream->layout().readers_at)[kLast] = getpid() + 1;
+  of_last.note_write();
   CHECK_FALSE(of_last.has_finished_reading(*stream));
 }
 

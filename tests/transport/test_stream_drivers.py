@@ -13,8 +13,6 @@ from support.config import ACTUATORS
 from support.drivers import STEP, driven_rig
 from support.program import eventually
 
-AWAITED = "waiting for a driver to claim a semaphore"
-
 rig = pytest.fixture(driven_rig, name="rig")
 
 
@@ -114,9 +112,16 @@ def test_a_driver_that_spins_gets_one_post_for_each_small_move(rig, stream):
     Reader(stream)
     rig.start_daemon()
     rig.control.await_status(state="closed")
-    for writes in range(2, 50):
-        take_without_sleeping(stream)
-        assert rig.feed(1)["commands_dropped"] == 0
+
+    def drops_a_frame():
+        stream.flush(0)
+        before = rig.control.status()["commands_dropped"]
+        return rig.feed(1)["commands_dropped"] > before
+
+    # Only the first move needs proof that the driver has read the position.
+    eventually(lambda: not drops_a_frame() and stream["cnt0"] > 3, "the first moves")
+    for writes in range(stream["cnt0"] + 1, 50):
+        assert not drops_a_frame()
         assert (stream["cnt0"], stream.posts()[0]) == (writes, 1)
     assert stream.data[0, 0] > 0
 
@@ -144,8 +149,9 @@ def test_a_driver_that_hangs_and_is_restarted(rig, stream, semaphore, daemon_res
         rig.start_daemon()
     rig.daemon.wait_log("wait_for_driver: false")
     rig.feed(20)
-    successor = Reader(stream, semaphore)
-    successor.take_until(0)
+    with other_process() as pid:
+        successor = Reader(stream, semaphore, pid)
+        successor.take_until(0)
     assert largest_steps(driver, successor) == 1
 
 
@@ -183,7 +189,7 @@ def test_a_second_reader_neither_holds_the_loop_up_nor_takes_over(rig, stream):
         raise_mirror(rig, driver, 20)
         onlooker.stream.flush(1)
     assert rig.control.await_status(attached=False)["cause"] == "mirror_lost"
-    rig.daemon.wait_log(AWAITED)
+    rig.daemon.wait_log(f"only the onlookers {os.getpid()}")
     assert not rig.control.status()["attached"]
 
 
@@ -194,7 +200,7 @@ def test_a_slow_onlooker_does_not_succeed_the_driver(rig, stream):
         begin(rig, stream, 20, pid)
     rig.control.await_status(attached=False)
     stream.flush(1)
-    rig.daemon.wait_log(AWAITED)
+    rig.daemon.wait_log(f"only the onlookers {os.getpid()}")
     assert not rig.control.status()["attached"]
 
 
@@ -279,7 +285,7 @@ def test_the_next_daemon_tells_the_driver_from_an_onlooker(rig, stream):
         rig.daemon.stop()
         stream.flush(0)
         rig.start_daemon()
-        rig.daemon.wait_log(AWAITED)
+        rig.daemon.wait_log(f"only the onlookers {pid}")
     assert largest_steps(driver) == 1
 
 
@@ -291,6 +297,51 @@ def test_two_new_readers_are_named_and_neither_is_taken_for_the_driver(rig, stre
         rig.daemon.wait_log(f"found the readers {pid} and {os.getpid()}")
         assert stream["cnt0"] == 0
     await_role(rig, "its driver")
+
+
+@pytest.mark.parametrize("comes", ["during the hang", "after the end", "to a new stream"])
+def test_a_viewer_does_not_take_the_place_of_a_driver_that_is_restarted(rig, stream, comes):
+    """Only after the end can nothing but its program tell the viewer from a new driver."""
+    with other_process() as viewer_pid:
+        viewer_pid = os.getpid() if comes == "after the end" else viewer_pid
+        with other_process() as pid:
+            driver = begin(rig, stream, 50, pid)
+            rig.feed(20)
+            rig.daemon.wait_log("has stopped reading")
+            if comes != "after the end":
+                Reader(stream, 1, viewer_pid)
+                await_role(rig, "an onlooker", viewer_pid)
+        rig.control.await_status(attached=False)
+        if comes == "to a new stream":
+            stream = rig.make("dm", (1, ACTUATORS), "float32")
+        Reader(stream, 1, viewer_pid)
+        rig.daemon.wait_log(f"only the onlookers {viewer_pid}")
+        with other_process() as pid:
+            successor = Reader(stream, 2, pid)
+            successor.take_until(0)
+    assert largest_steps(driver, successor) == 1
+
+
+@pytest.mark.parametrize(("first_stall", "killed_asleep"), [(0, False), (1, True)])
+def test_a_successor_that_stalls_before_its_reads_misses_no_step(rig, stream, first_stall, killed_asleep):
+    rig.config |= {"safety.slow_mirror_s": "none", "safety.frame_timeout_s": 600}
+    rig.config["safety.ramp_s"] = 0.001  # so that each command of the ramp is a whole step
+    driver = begin(rig, stream, 12)
+    rig.control.send("flatten")
+    while driver.seen[-1] > 10 * STEP:
+        driver.take()
+    while stream.data[0, 0] == driver.seen[-1]:  # it ends with a command unread
+        take_without_sleeping(stream)
+    stream.readers[0] = 0
+    rig.daemon.wait_log("error: fault")
+    stream.part("semaphores", "u4", 2)[1] = killed_asleep  # glibc's count of sleepers
+    successor = Reader(stream)
+    while successor.seen[-1:] != [0]:
+        take_without_sleeping(stream)
+        if len(successor.seen) % 2 == first_stall:
+            eventually(lambda: stream.posts()[0] or stream.data[0, 0] == 0, "the daemon to post again")
+        successor.read()
+    assert largest_steps(driver, successor) == 1
 
 
 def test_the_wait_can_be_turned_off_for_a_driver_that_polls(rig, stream):

@@ -1,20 +1,18 @@
-// Finds the reader of a sink's stream that counts as its driver, and tells when that reader is ready for the
-// next write. A stream holds only one, so a write that comes too soon would make the mirror skip a step.
+// Follows the driver of a sink's stream as it comes and goes, and tells when it is ready for the next write.
+// A stream holds only one, so a write that comes too soon would make the mirror skip a step.
 #pragma once
 
 #include <atomic>
 #include <optional>
-#include <span>
-#include <string>
 
 #include "transport/shm/read_receipt.hpp"
-#include "transport/shm/shm_transport.hpp"
+#include "transport/shm/reader_roles.hpp"
 
 namespace aortc::shm {
 
 class DriverWatch {
  public:
-  explicit DriverWatch(ShmOptions options) : options_(std::move(options)) {}
+  explicit DriverWatch(ShmOptions options) : options_(std::move(options)), roles_(options_) {}
 
   // These two run on the StreamWatch's thread. It gives a new stream to begin() before the loop can borrow
   // it.
@@ -38,21 +36,13 @@ class DriverWatch {
     bool operator==(const Driver&) const = default;
   };
 
-  struct Reader {
-    uint16_t semaphore;
-    SemaphoreState state;
-  };
-
   void notice_departure(Driver& driver, const Stream& stream);
-  void choose_driver(Driver& driver, std::span<const Reader> readers, const Stream& stream);
-  void mark_onlookers(std::span<const Reader> readers, const Stream& stream);
   void warn_if_stalled(const Driver& driver, const Stream& stream);
-  void warn_once(const std::string& problem);
 
   const ShmOptions options_;
+  ReaderRoles roles_;
   uint64_t writes_ = 0;  // at the last look
-  int stalled_looks_ = 0, looks_without_driver_ = 0;
-  std::string last_warning_;
+  int stalled_looks_ = 0;
   std::atomic<Driver> found_;  // no other data depends on it, so a relaxed load will do
 
   Driver followed_;

@@ -17,10 +17,12 @@ bool ReadReceipt::is_post_taken(const Stream& stream) const noexcept {
 }
 
 bool ReadReceipt::has_finished_reading(const Stream& stream) noexcept {
+  if (finished_) return true;
   const SemaphoreState semaphore = state_of_semaphore(stream, semaphore_);
-  const bool done_reading = semaphore.has_sleeper || semaphore.reads_first;
-  if (done_reading) spins_ = last_needed_ = false;
-  return done_reading && semaphore.posts == 0;
+  finished_ = semaphore.posts == 0 &&
+              (semaphore.reads_first || (semaphore.has_sleeper && has_real_sleeper(stream, semaphore_)));
+  if (finished_) spins_ = last_needed_ = false;
+  return finished_;
 }
 
 bool ReadReceipt::confirm(const Stream& stream, bool may_repeat, int64_t now_ns) noexcept {
@@ -35,14 +37,14 @@ bool ReadReceipt::confirm(const Stream& stream, bool may_repeat, int64_t now_ns)
 }
 
 void ReadReceipt::confirm_ahead(const Stream& stream) noexcept {
-  if (!last_needed_ || posted_again_ || has_finished_reading(stream) || !is_post_taken(stream)) return;
+  if (has_finished_reading(stream) || !last_needed_ || posted_again_ || !is_post_taken(stream)) return;
   posted_again_ = true;
   post_semaphore(stream, semaphore_);
 }
 
 void ReadReceipt::note_write() noexcept {
   last_needed_ = std::exchange(needed_, false);
-  posted_again_ = false;
+  finished_ = posted_again_ = false;
   awake_since_ns_.reset();
 }
 

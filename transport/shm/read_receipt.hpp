@@ -18,12 +18,14 @@ class ReadReceipt {
   bool has_finished_reading(const Stream& stream) noexcept;
   // See Sink::confirm_read.
   bool confirm(const Stream& stream, bool may_repeat, int64_t now_ns) noexcept;
-  // If the last write needed a second post, this one gets its own early, so that no frame waits for it.
+  // Call it between frames, so that none waits for the proof. If the last write needed a second post, this
+  // one gets its own early.
   void confirm_ahead(const Stream& stream) noexcept;
   void note_write() noexcept;
 
  private:
   size_t semaphore_;
+  bool finished_ = false;  // with the last write
   bool spins_ = false;
   std::optional<int64_t> awake_since_ns_;
   bool posted_again_ = false;

@@ -62,6 +62,12 @@ SemaphoreState state_of_semaphore(const Stream& stream, size_t index) noexcept {
           .role = role};
 }
 
+// Moving a sleeper to the queue that it is in already changes nothing, and returns how many were moved.
+bool has_real_sleeper(const Stream& stream, size_t index) noexcept {
+  uint64_t* word = &stream.at<Semaphore>(stream.layout().semaphores_at)[index].word;
+  return syscall(SYS_futex, word, FUTEX_REQUEUE, /*to wake=*/0, /*to move=*/1L, word) > 0;
+}
+
 void mark_reader(const Stream& stream, size_t index, int32_t reader_pid, ReaderRole role) noexcept {
   int32_t& role_pid = stream.at<Semaphore>(stream.layout().semaphores_at)[index].role_pid;
   const int32_t mark = role == ReaderRole::none ? 0 : role == ReaderRole::driver ? reader_pid : -reader_pid;

@@ -33,7 +33,7 @@ class SinkStreamHandler final : public StreamHandler {
     pollfd wake{first_write_.descriptor(), POLLIN, 0};
     poll(&wake, 1, static_cast<int>(std::max<int64_t>(until_ns - steady_ns(), 0) / kMillisecondNs));
     first_write_.clear();
-    driver_.look(stream);
+    if (!unnamed_) driver_.look(stream);
     if (!unnamed_ || load_shared(stream.header().frames, std::memory_order_acquire) == 0) return;
     try {
       if (unnamed_->publish()) unnamed_.reset();
