@@ -15,7 +15,7 @@ import zmq
 from support.config import ACTUATORS, Array, Config
 from support.messages import LAYOUT, Header, decode, encode
 from support.peers import Json, Peer
-from support.program import PATIENCE_S, Daemon, state_home
+from support.program import PATIENCE_S, Daemon, eventually, state_home
 from support.streams import StreamRig
 
 STEP = 1 / 1024
@@ -239,7 +239,10 @@ class DrivenRig(StreamRig):
             deadline = time.monotonic() + PATIENCE_S
             while (status := self.control.status())["frames"]["processed"] == processed:
                 assert time.monotonic() < deadline, "gave up waiting for a frame"
-        return status
+        # A frame is counted just before its command leaves or is dropped. The loop sleeps only after that.
+        stat = self.daemon.thread("aortc-loop") / "stat"
+        eventually(lambda: "(aortc-loop) S" in stat.read_text(), "the loop to sleep")
+        return self.control.status()
 
     def position(self, name: str = "dm") -> str:
         status = self.control.status()

@@ -146,6 +146,11 @@ class Daemon:
     def wait_log(self, text: str) -> None:
         eventually(lambda: text in self.stderr, f"{text!r} in the log")
 
+    def thread(self, name: str) -> Path:
+        """Its folder in /proc."""
+        tasks = Path(f"/proc/{self.process.pid}/task").iterdir()
+        return next(task for task in tasks if (task / "comm").read_text().strip() == name)
+
     def wait(self, status: int) -> None:
         """Waits for it to end with this exit status."""
         found = self.process.wait(PATIENCE_S)

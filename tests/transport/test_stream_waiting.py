@@ -3,7 +3,6 @@
 import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -24,14 +23,9 @@ def rig(config):
         yield rig
 
 
-def thread_named(rig, name):
-    tasks = Path(f"/proc/{rig.daemon.process.pid}/task").iterdir()
-    return next(task for task in tasks if (task / "comm").read_text().strip() == name)
-
-
 def wakes_loop(rig, write):
     """The loop also wakes by its own timer, so a processed frame alone would prove nothing."""
-    accounts = thread_named(rig, "aortc-loop") / "io"
+    accounts = rig.daemon.thread("aortc-loop") / "io"
     if not accounts.exists():
         pytest.skip("this kernel does not count a thread's reads")
 
@@ -172,7 +166,7 @@ def test_between_frames_every_thread_goes_to_sleep(rig):
     camera.fill_semaphores()
     rig.launch()
     feed(rig, camera, 2)
-    ours = [thread_named(rig, name) for name in ("aortc-loop", "aortc-stream")]
+    ours = [rig.daemon.thread(name) for name in ("aortc-loop", "aortc-stream")]
 
     def sleeps():
         texts = [(task / "status").read_text() for task in ours]
