@@ -76,9 +76,10 @@ def test_noise_brings_larger_pokes_and_more_repeats(plant):
 
 
 def test_noise_that_outlasts_the_time_is_a_failure_unless_it_is_allowed(plant):
-    plant.noise = 0.25
+    # With fewer slopes, so much noise would now and then pass for nonlinearity.
+    plant.noise, plant.matrix = 0.2, plant.random.normal(size=(4800, 6))
     plant.start()
-    assert "expected at most 10%" in refusal(plant, "--seconds", 0, "--amplitude", 0.1)
+    assert "found noise of" in refusal(plant, "--seconds", 0, "--amplitude", 0.1)
     error, header, _ = measure(plant, "--seconds", 0, "--amplitude", 0.1, "--max-noise", 0.5)
     assert header["NOISE"] == pytest.approx(error, rel=0.15)
 

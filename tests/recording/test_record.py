@@ -29,6 +29,7 @@ def use_large_frames(rig):
     rig.config.update(
         {"sensors.wfs.frame.width": 512, "sensors.wfs.frame.height": 512, "recorder.memory_mb": 16}
     )
+    rig.config["safety.frozen_frames"] = "none"  # one frame is repeated for as long as the recorder takes
 
 
 def assert_commands_are_those_sent(recorded, mirror):
