@@ -18,8 +18,10 @@ class FrameChecks {
  public:
   FrameChecks(size_t actuators, LoopReport& report) : swing_(actuators), report_(report) {}
 
-  // Notes that the loop was reading the sources, or sleeping on them, up to this time.
+  // Notes that the loop was reading the sources up to this time.
   void note_sources_read(int64_t until_ns) noexcept { timing_.read_until_ns = until_ns; }
+  // Only the sleep itself counts as reading, since the loop may have been held up just before it.
+  void note_slept_on_sources(int64_t duration_ns) noexcept { timing_.read_until_ns += duration_ns; }
   // Notes that the sources were empty. If the loop was held up before that, a backlog may still be in
   // libzmq's I/O thread.
   void note_sources_empty(int64_t now_ns) noexcept;

@@ -123,7 +123,7 @@ void Loop::sleep() noexcept {
   const bool hurry = ramp_runs() || states_.stalled().any() || handover_asked_ns_ || states_.stopping() ||
                      (output_.unanswered() & listening()).any();
   const int64_t longest_ns = idle_wait_.sleep(began_ns, (hurry ? 1 : 10) * kMillisecondNs);
-  if (longest_ns > 0) checks_.note_sources_read(std::min(steady_ns(), began_ns + longest_ns));
+  if (longest_ns > 0) checks_.note_slept_on_sources(std::min(steady_ns() - began_ns, longest_ns));
 }
 
 }  // namespace aortc
