@@ -47,19 +47,21 @@ AmplitudeTrial compare_halves(const Responses& responses) {
   return trial;
 }
 
+float first_scale_within(float least, float most) { return std::clamp(least, 1.0F, most); }
+
 class AmplitudeSearch {
  public:
   AmplitudeSearch(PokeDriver& driver, const PokeHeadroom& headroom, const PatternMaker& make,
                   const PushPullPlan& plan)
       : driver_(driver), headroom_(headroom), make_(make), plan_(plan), pokes_(trial_pokes(headroom, make)) {}
 
-  float first_scale() const { return std::clamp(least_scale(), 1.0F, most_scale()); }
+  float first_scale() const { return first_scale_within(least_scale(), most_scale()); }
 
   AmplitudeTrial run() {
     const float least = least_scale(), most = most_scale();
     if (pokes_.empty() || least > most) return {};
     if (headroom_.is_given()) return try_scale(1, false);
-    const float first = first_scale();
+    const float first = first_scale_within(least, most);
     AmplitudeTrial trial = try_scale(first, first < most);
     if (first < most && wants_more_signal(trial))
       trial =

@@ -33,24 +33,31 @@ void check_trial(const AmplitudeTrial& trial, bool amplitude_is_given, const std
                                      : "check that no pixel is saturated, and that the source is steady"));
 }
 
+// Lengthens the plan's wait where it is too short. A short wait looks like nonlinearity, and would send the
+// search down to pokes that drown in noise. So the wait is checked first, and again at the amplitude that was
+// found, where the pokes show best.
+AmplitudeTrial find_wait_and_amplitude(PokeDriver& driver, const PokeHeadroom& headroom,
+                                       const PatternMaker& make, PushPullPlan& plan) {
+  const auto lengthens_wait = [&](float scale) {
+    const PokeHeadroom scaled = headroom.scaled(scale);
+    const int64_t wait_frames = sufficient_wait_frames(driver, scaled, trial_pokes(scaled, make), plan);
+    return std::exchange(plan.wait_frames, wait_frames) < wait_frames;
+  };
+  const float first_scale = first_trial_scale(driver, headroom, make);
+  lengthens_wait(first_scale);
+  const AmplitudeTrial trial = find_linear_amplitude(driver, headroom, make, plan);
+  if (trial.scale == first_scale || !lengthens_wait(trial.scale)) return trial;
+  return find_linear_amplitude(driver, headroom, make, plan);
+}
+
 }  // namespace
 
 TrustedResponses measure_trusted_responses(PokeDriver& driver, const PokeHeadroom& headroom,
                                            const PatternMaker& make, PushPullPlan plan,
                                            const std::string& what) {
-  const auto lengthens_wait = [&](float scale) {
-    if (plan.given_wait_frames == 0) return false;
-    const PokeHeadroom scaled = headroom.scaled(scale);
-    const int64_t wait_frames = sufficient_wait_frames(driver, scaled, trial_pokes(scaled, make), plan);
-    return std::exchange(plan.wait_frames, wait_frames) < wait_frames;
-  };
-  // A short wait looks like nonlinearity, and would send the search down to pokes that drown in noise. So the
-  // wait is checked first, and again at the amplitude that was found, where the pokes show best.
-  const float first_scale = first_trial_scale(driver, headroom, make);
-  lengthens_wait(first_scale);
-  AmplitudeTrial trial = find_linear_amplitude(driver, headroom, make, plan);
-  if (trial.scale != first_scale && lengthens_wait(trial.scale))
-    trial = find_linear_amplitude(driver, headroom, make, plan);
+  const AmplitudeTrial trial = plan.given_wait_frames > 0
+                                   ? find_wait_and_amplitude(driver, headroom, make, plan)
+                                   : find_linear_amplitude(driver, headroom, make, plan);
   check_trial(trial, headroom.is_given(), what);
 
   const PokeHeadroom chosen = headroom.scaled(trial.scale);
