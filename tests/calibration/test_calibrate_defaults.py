@@ -79,7 +79,8 @@ def test_noise_that_outlasts_the_time_is_a_failure_unless_it_is_allowed(plant):
     # With fewer slopes, so much noise would now and then pass for nonlinearity.
     plant.noise, plant.matrix = 0.2, plant.random.normal(size=(4800, 6))
     plant.start()
-    assert "found noise of" in refusal(plant, "--seconds", 0, "--amplitude", 0.1)
+    said = refusal(plant, "--seconds", 0, "--amplitude", 0.1)
+    assert "found noise of" in said and "expected at most 10%" in said
     error, header, _ = measure(plant, "--seconds", 0, "--amplitude", 0.1, "--max-noise", 0.5)
     assert header["NOISE"] == pytest.approx(error, rel=0.15)
 
