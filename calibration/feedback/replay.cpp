@@ -1,8 +1,10 @@
 #include "calibration/feedback/replay.hpp"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cmath>
+#include <span>
 
 namespace aortc::calibration::feedback {
 namespace {
@@ -31,6 +33,15 @@ class History {
   size_t next_ = 0;
 };
 
+// The first slot that counts of the unbroken stretch that begins at `first`. Until then the tried loops
+// recover from the gap. Low gains take the longest, so counting their recovery would favour high ones.
+size_t first_settled_slot(const Recording& recording, size_t first) {
+  constexpr size_t kSettlingFrames = 200;
+  const auto rest = std::span(recording.slots).subspan(first + 1);
+  const auto length = static_cast<size_t>(std::ranges::find(rest, Recording::Slot::resumed) - rest.begin());
+  return first + 1 + std::min(kSettlingFrames, length / 2);
+}
+
 }  // namespace
 
 double highest_safe_gain(const IntegratorLoop& loop, double gain_margin_db, double phase_margin_deg) {
@@ -55,21 +66,24 @@ Trials replayed_variances(const Recording& recording, size_t mode, const Integra
   History<double> real(recording.applied[mode]);
   History<Trials> tried(Trials::Constant(recording.applied[mode]));
   Trials residual = Trials::Zero(), squares = Trials::Zero();
-  double measured = 0;
+  double counted = 0;
+  size_t settled = 0;
   for (size_t at = 0; at < recording.slots.size(); ++at) {
     const Slot slot = recording.slots[at];
     const double applied = recording.applied[at * recording.modes + mode];
     if (slot == Slot::resumed) {
-      // Across the gap, every loop is taken to have moved as the real one did.
-      tried.shift(applied - real.last());
+      // The tried loops stand still across the gap. In a faint mode the real one's move is mostly noise.
       real.shift(applied - real.last());
+      settled = first_settled_slot(recording, at);
     } else if (slot == Slot::measured) {
       double open_loop = recording.products[at * recording.modes + mode] -
                          plant.optical_gain * real.delayed(plant.delay_frames);
       if (loop.assumed_delay_frames) open_loop += real.delayed(*loop.assumed_delay_frames);
       residual = open_loop + plant.optical_gain * tried.delayed(plant.delay_frames);
-      squares += residual.square();
-      ++measured;
+      if (at >= settled) {
+        squares += residual.square();
+        ++counted;
+      }
     }
     Trials output = tried.last();
     if (slot == Slot::measured || slot == Slot::lost) {  // a lost frame repeats the residual before it
@@ -80,7 +94,7 @@ Trials replayed_variances(const Recording& recording, size_t mode, const Integra
     tried.push(output);
     real.push(applied);
   }
-  return squares / measured;
+  return squares / counted;
 }
 
 }  // namespace aortc::calibration::feedback

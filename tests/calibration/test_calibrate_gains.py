@@ -44,8 +44,7 @@ def assert_near_optimum(plant, gains, highest_gain):
 def test_on_a_faint_star_gains_beats_the_best_single_gain(plant):
     faint_star(plant)
     plant.start()
-    # Which frames are recorded is a matter of timing, and the faintest mode's best gain scatters with them.
-    gains, header, _ = calibrated(plant, "gains", "--delay", "2.5", "--frames", "32768", "--apply")
+    gains, header, _ = calibrated(plant, "gains", "--delay", "2.5", "--frames", "16384", "--apply")
     np.testing.assert_array_equal(plant.rig.control.get("controller.gain"), gains)
     single_gain = assert_near_optimum(plant, gains, header["MAXGAIN"])
     assert header["ONEGAIN"] == pytest.approx(single_gain, rel=0.2)
@@ -71,6 +70,16 @@ def test_gains_copes_with_dropped_frames_and_lost_telemetry(plant):
     assert header["VARBEST"] == pytest.approx(sensed, rel=0.07)
     assert_near_optimum(plant, gains, header["MAXGAIN"])
     assert plant.rig.control.get("controller.gain") == pytest.approx(0.3)
+
+
+def test_frequent_long_gaps_in_telemetry_do_not_raise_a_noisy_mode_s_gain(plant):
+    faint_star(plant)
+    plant.start()
+    with plant.lossy_telemetry(lambda frame: frame % 150 < 30) as endpoint:
+        flags = ("--delay", "2.5", "--frames", "16384", "--telemetry", endpoint)
+        gains, header, _ = calibrated(plant, "gains", *flags)
+    assert header["MISSED"] > 4000
+    assert_near_optimum(plant, gains, header["MAXGAIN"])
 
 
 @pytest.mark.parametrize(
