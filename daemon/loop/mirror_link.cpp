@@ -296,17 +296,15 @@ void MirrorLink::record(Ending ending) noexcept {
   if (journal_ != nullptr) journal_->record(ending);
 }
 
-bool MirrorLink::begin_liveness_probe(int64_t now_ns) noexcept {
+std::optional<ExitProbe> MirrorLink::begin_exit_probe(int64_t now_ns) noexcept {
   // A second peer that keeps dialling could answer in the driver's place.
   const bool has_rival = now_ns < next_turned_away_event_ns_ + kSecondNs;
-  return journal_ != nullptr && attached() && all_confirmed() && knowledge() == Knowledge::queued &&
-         !has_rival && sink_->ask_to_resubscribe();
-}
-
-bool MirrorLink::has_answered_probe() noexcept {
-  if (sink_->poll_peer() != PeerChange::attached) return false;
-  if (sink_->peer_process() == holder_pid_) journal_->record(Knowledge::known);
-  return true;
+  if (journal_ == nullptr || !attached() || !greeted() || !all_confirmed() || has_rival ||
+      knowledge() != Knowledge::queued || sink_->commands_in_peer_queue() == 0)
+    return std::nullopt;
+  return ExitProbe(
+      *sink_, *journal_, report_,
+      {.bytes = last_command(), .header = sent_header_, .repeats = log_.confirmed_still_commands()}, now_ns);
 }
 
 // What the next run could rely on, if this one ended now.

@@ -8,6 +8,7 @@
 
 #include "daemon/loop/delivery_log.hpp"
 #include "daemon/loop/driver_report.hpp"
+#include "daemon/loop/exit_probe.hpp"
 #include "daemon/loop/prefetch.hpp"
 #include "daemon/position/journal.hpp"
 #include "telemetry/loop_report.hpp"
@@ -92,11 +93,9 @@ class MirrorLink {
   void note_sent(int64_t now_ns) noexcept;
   void record(Ending ending) noexcept;
 
-  // At the exit, after the last command, this asks a peer that sends no reports to resubscribe, which shows
-  // that it has not hung. Returns true if an answer is to be awaited. Only has_answered_probe() may
-  // follow.
-  bool begin_liveness_probe(int64_t now_ns) noexcept;
-  bool has_answered_probe() noexcept;
+  // Call it after the last command, and nothing else afterwards. Returns nothing where no probe is needed or
+  // none could succeed.
+  std::optional<ExitProbe> begin_exit_probe(int64_t now_ns) noexcept;
 
  private:
   enum class Phase { absent, awaited, attached };

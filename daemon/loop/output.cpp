@@ -105,19 +105,20 @@ bool Output::send_offload(size_t offload, const MessageHeader& header, std::span
   return taken;
 }
 
-void Output::probe_silent_peers() noexcept {
-  // libzmq redials within 200 ms.
-  const int64_t until_ns = steady_ns() + 400 * kMillisecondNs;
-  std::array<MirrorLink*, 2 * kMaxListEntries> called{};
-  auto end = called.begin();
-  for (const auto links : {mirrors(), offloads()}) {
-    for (const auto& link : links) {
-      if (link && link->begin_liveness_probe(steady_ns())) *end++ = link.get();
-    }
+// Offloads are left out, since their peers may be too slow for so many repeats.
+void Output::probe_silent_drivers(int64_t period_ns) noexcept {
+  // At the loop's own pace the repeats leave no backlog for the next daemon.
+  const std::chrono::nanoseconds pace(period_ns > 0 ? std::min(period_ns, 2 * kMillisecondNs)
+                                                    : kMillisecondNs);
+  std::array<std::optional<ExitProbe>, kMaxListEntries> probes;
+  for (size_t at = 0; at < mirrors_.size(); ++at) {
+    if (const auto probe = mirrors_[at]->begin_exit_probe(steady_ns())) probes[at].emplace(*probe);
   }
-  while (end != called.begin() && steady_ns() < until_ns) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    end = std::remove_if(called.begin(), end, std::mem_fn(&MirrorLink::has_answered_probe));
+  while (std::ranges::any_of(probes, &std::optional<ExitProbe>::has_value)) {
+    std::this_thread::sleep_for(pace);
+    for (auto& probe : probes) {
+      if (probe && !probe->advance(steady_ns())) probe.reset();
+    }
   }
 }
 

@@ -144,6 +144,25 @@ def test_a_silent_driver_that_ran_at_the_exit_may_be_replaced(rig, links, bind):
     rig.raise_mirror(3)
 
 
+@pytest.mark.parametrize("link", ["ipc", "tcp", "binds"])
+def test_a_silent_driver_that_is_behind_at_the_exit_is_then_killed(rig, links, link):
+    if link != "ipc":
+        over_tcp(rig, bind=link == "tcp")
+    rig.begin(reports=False)
+    rig.feed(300)
+    rig.daemon.process.terminate()
+    # Every call into its socket shows that the program runs, though it applies only a few commands.
+    for _ in range(20):
+        rig.driver.take(1000 * PATIENCE_S)
+    eventually(lambda: rig.driver.socket.poll(0) >= 0 and rig.daemon.process.poll() is not None, "the exit")
+    rig.daemon.wait(0)
+    rig.driver.close()
+    rig.start_daemon()
+    with driver_process(rig.config, commands=1):
+        rig.control.await_status(attached=True)
+        assert rig.position() == "unknown"
+
+
 def test_a_second_subscriber_cannot_answer_for_a_driver_that_hung(rig, links):
     over_tcp(rig)
     rig.begin(reports=False)

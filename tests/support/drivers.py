@@ -100,11 +100,11 @@ class Driver(Peer):
 
 HANGING_DRIVER = """
 import signal, sys, numpy, zmq
-endpoint, pattern, commands = sys.argv[1:]
+endpoint, pattern, meeting, commands = sys.argv[1:]
 socket = zmq.Context().socket(zmq.PULL if pattern == "push" else zmq.SUB)
 if pattern != "push":
     socket.subscribe(b"")
-socket.connect(endpoint)
+getattr(socket, meeting)(endpoint)
 for _ in range(int(commands)):
     message = socket.recv()
 print(numpy.frombuffer(message, "<f4", offset=64).tolist(), flush=True)
@@ -116,7 +116,8 @@ signal.pause()
 def driver_process(config: Config, commands: int) -> Iterator["subprocess.Popen[str]"]:
     """A silent driver that takes so many commands, prints the last and hangs. It is killed on leaving."""
     link = [config.endpoint("mirrors.dm.sink"), config.get("mirrors.dm.sink.pattern", "pub")]
-    command = [sys.executable, "-c", HANGING_DRIVER, *link, str(commands)]
+    meeting = "connect" if config.get("mirrors.dm.sink.bind", True) else "bind"
+    command = [sys.executable, "-c", HANGING_DRIVER, *link, meeting, str(commands)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             yield process

@@ -103,9 +103,12 @@ class Sink {
   virtual bool peer_mixes_connections() const noexcept { return false; }
   // While attached: the peer's process id, or 0 where the link does not show it.
   virtual int32_t peer_process() noexcept { return 0; }
-  // Ends the connection, so that the peer attaches again only if its program is running. Returns false and
-  // does nothing on a link whose peer would attach again even with its program hung.
-  virtual bool ask_to_resubscribe() noexcept { return false; }
+  // How many commands a stock peer's process can hold unapplied. It is 0 on a link whose peer would attach
+  // again after finish_sending() even with its program hung.
+  virtual size_t commands_in_peer_queue() const noexcept { return 0; }
+  // Call it once drained(). The peer hangs up when it has queued all that was sent, and attaches again if its
+  // program is running.
+  virtual void finish_sending() noexcept {}
 };
 
 // A sink in this process, whose peer is there from the start.

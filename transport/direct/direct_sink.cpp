@@ -1,4 +1,5 @@
 #include <poll.h>
+#include <sys/socket.h>
 
 #include <cstring>
 
@@ -80,10 +81,11 @@ class DirectSink final : public Sink {
   int32_t peer_process() noexcept override {
     return attached_ ? process_behind(peers_[*attached_].descriptor()) : 0;
   }
-  bool ask_to_resubscribe() noexcept override {
-    if (role_ != Role::pub || !attached_) return false;
-    peers_.drop(*attached_);
-    return true;
+  size_t commands_in_peer_queue() const noexcept override {
+    return role_ == Role::pub ? kCommandsInStockQueue : 0;
+  }
+  void finish_sending() noexcept override {
+    if (attached_) shutdown(peers_[*attached_].descriptor(), SHUT_WR);
   }
 
  private:

@@ -1,3 +1,5 @@
+#include <sys/socket.h>
+
 #include <cstring>
 
 #include "transport/zmq/common/sink_rules.hpp"
@@ -79,10 +81,8 @@ class ZmqSink final : public Sink {
   size_t hidden_commands() const noexcept override { return hidden_commands_; }
   bool peer_mixes_connections() const noexcept override { return !socket_.endpoint().bind; }
   int32_t peer_process() noexcept override { return process_behind(gate_.descriptor()); }
-  bool ask_to_resubscribe() noexcept override {
-    if (publishes_) gate_.dismiss();
-    return publishes_;
-  }
+  size_t commands_in_peer_queue() const noexcept override { return publishes_ ? kCommandsInStockQueue : 0; }
+  void finish_sending() noexcept override { shutdown(gate_.descriptor(), SHUT_WR); }
 
  private:
   // Returns nothing once no message waits.

@@ -20,7 +20,6 @@ size_t commands_hidden_in_stock_peer(const ZmqOptions& options, const MessageHea
   // A PULL that binds keeps even its repeats, and mixes them with a later connection's moves. Nothing shows
   // that it has taken them.
   if (options.pattern == "push" && !options.endpoint.bind) return SIZE_MAX;
-  constexpr size_t kStockQueueCommands = 1000, kMarginCommands = 100;
   // libzmq reads this much at once, before it finds its queue full.
   constexpr size_t kReadBatchBytes = 8192;
   // The default ceiling of net.ipv4.tcp_rmem in recent kernels. Older ones stop at 6 MiB.
@@ -29,7 +28,7 @@ size_t commands_hidden_in_stock_peer(const ZmqOptions& options, const MessageHea
   const size_t command_bytes =
       kShortestFramingBytes + (options.header ? sizeof shape : 0) + array_bytes(shape);
   const size_t buffered_bytes = kReadBatchBytes + (options.endpoint.is_tcp() ? kTcpBufferBytes : 0);
-  return kStockQueueCommands + kMarginCommands + buffered_bytes / command_bytes;
+  return kCommandsInStockQueue + buffered_bytes / command_bytes;
 }
 
 bool socket_drained(int socket, bool tcp) noexcept {

@@ -25,6 +25,9 @@ class Subscriptions {
   std::bitset<kMagic.size() + 1> topics_;  // a bit for each length of topic
 };
 
+// libzmq's default high-water mark, and a margin.
+inline constexpr size_t kCommandsInStockQueue = 1000 + 100;
+
 constexpr size_t array_bytes(const MessageHeader& shape) {
   return size_t{shape.width} * shape.height * value_bytes(shape.dtype);
 }
