@@ -35,10 +35,10 @@ Rule number_rule(const KeySpec& spec) {
 }
 
 // Integers are allowed because YAML reads a name made only of digits as a number.
-Rule name_rule(bool of_stream) {
+Rule name_rule(bool of_file) {
   return {{"type", {"string", "integer"}},
-          {"pattern", of_stream ? "^[A-Za-z0-9_-][A-Za-z0-9_.-]*$" : "^[A-Za-z0-9_-]+$"},
-          {"maxLength", of_stream ? kMaxStreamNameLength : kMaxNameLength}};
+          {"pattern", of_file ? "^[A-Za-z0-9_-][A-Za-z0-9_.-]*$" : "^[A-Za-z0-9_-]+$"},
+          {"maxLength", of_file ? kMaxStreamNameLength : kMaxNameLength}};
 }
 
 Rule value_rule(const KeySpec& spec) {
@@ -49,7 +49,7 @@ Rule value_rule(const KeySpec& spec) {
     case Kind::choice:
       return {{"enum", split(spec.choices, '|')}};
     case Kind::name:
-      return name_rule(spec.of_stream);
+      return name_rule(spec.of_file);
     case Kind::endpoint:
       return {{"type", "string"}, {"pattern", "^(ipc|tcp)://"}};
     case Kind::pair:

@@ -71,9 +71,14 @@ constexpr LinkKey kBuiltInLinkKeys[] = {
      .help = {"the ImageStreamIO stream that frames come from",
               "the ImageStreamIO stream that commands go to",
               "the ImageStreamIO stream that the offload goes to"},
-     .of_stream = true},
+     .of_file = true},
     {"shm", "create", Kind::flag, in_outputs("whether to make the stream if it is missing"),
      in_outputs("false")},
+    {.transport = "shm",
+     .name = "driver",
+     .kind = Kind::name,
+     .help = in_outputs("the name of the driver's program or script, unless it is built on libaortc"),
+     .of_file = true},
     {"shm", "wait_for_driver", Kind::flag,
      in_outputs("whether each write waits until the stream has a driver that took the last"),
      in_outputs("true")},
@@ -106,7 +111,7 @@ std::vector<KeySpec> link_rows(LinkRole role) {
                      .min = key.min,
                      .max = key.max,
                      .choices = key.choices.of(role),
-                     .of_stream = key.of_stream});
+                     .of_file = key.of_file});
   }
   return specs;
 }

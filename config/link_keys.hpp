@@ -32,7 +32,7 @@ struct LinkKey {
   TextByRole choices{};
   double min = KeySpec().min;
   double max = KeySpec().max;
-  bool of_stream = false;        // as in KeySpec
+  bool of_file = false;          // as in KeySpec
   bool false_is_absent = false;  // of a flag: `false` is accepted beside another transport
 };
 

@@ -53,7 +53,7 @@ struct KeySpec {
   std::string_view choices;  // separated by '|'
   bool whole = false;        // of a pair or an array: integers only
   Rounding rounding = Rounding::nearest;
-  bool of_stream = false;    // of a name: it may be longer, and have dots after its first character
+  bool of_file = false;      // of a name: it may be longer, and have dots after its first character
   bool may_be_none = false;  // the word kNone, held as a string, turns it off
   // Of an array: a mask or a map may leave cells out, so its values are checked only where they are used.
   bool has_unused_cells = false;
@@ -79,7 +79,7 @@ constexpr KeySpec owned_by(ChoiceOwner owner, KeySpec spec) {
 
 // The row of a key that names a shared-memory stream.
 constexpr KeySpec stream_name(std::string_view key, std::string_view help) {
-  return {.path = key, .kind = Kind::name, .change = Change::restart, .help = help, .of_stream = true};
+  return {.path = key, .kind = Kind::name, .change = Change::restart, .help = help, .of_file = true};
 }
 
 std::span<const KeySpec> schema();

@@ -117,9 +117,9 @@ std::string checked_choice(const Target& target, const std::string& word) {
 }
 
 std::string checked_name(const Target& target, const std::string& name) {
-  const bool of_stream = target.spec.of_stream;
-  const std::string allowed = std::string(kNameCharacters) + (of_stream ? "." : "");
-  if (name.empty() || name.size() > (of_stream ? kMaxStreamNameLength : kMaxNameLength) ||
+  const bool of_file = target.spec.of_file;
+  const std::string allowed = std::string(kNameCharacters) + (of_file ? "." : "");
+  if (name.empty() || name.size() > (of_file ? kMaxStreamNameLength : kMaxNameLength) ||
       name.starts_with('.') || name.find_first_not_of(allowed) != std::string::npos) {
     target.refuse(excerpt(name));
   }
@@ -211,8 +211,8 @@ std::string kind_expectation(const KeySpec& spec) {
     case Kind::choice:
       return fmt::format("{}", fmt::join(split(spec.choices, '|'), " or "));
     case Kind::name:
-      if (spec.of_stream) {
-        return fmt::format("a stream's name of up to {} letters, digits, '_', '-' and, after the first, '.'",
+      if (spec.of_file) {
+        return fmt::format("a file's name of up to {} letters, digits, '_', '-' and, after the first, '.'",
                            kMaxStreamNameLength);
       }
       return fmt::format("a name of up to {} letters, digits, '_' and '-'", kMaxNameLength);

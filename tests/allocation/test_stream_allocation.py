@@ -7,7 +7,7 @@ import pytest
 
 from support.config import HEIGHT, WIDTH, random_frames
 from support.program import PROGRAM, eventually
-from support.streams import stream_rig
+from support.streams import OWN_PROGRAM, stream_rig
 
 COUNTER = PROGRAM.parent / "tests" / "liballocation_counter.so"
 
@@ -22,7 +22,7 @@ def test_the_loop_thread_allocates_nothing_as_streams_come_and_go(rig, spin):
     counts.write_bytes(bytes(16))
     rig.config["realtime.spin"] = spin
     rig.use("sensors.wfs.source", "cam")
-    rig.use("mirrors.dm.sink", "dm", create=True)
+    rig.use("mirrors.dm.sink", "dm", create=True, driver=OWN_PROGRAM)
     rig.launch({"LD_PRELOAD": str(COUNTER), "AORTC_ALLOCATIONS": str(counts)})
 
     def feed(camera, fate):

@@ -4,6 +4,7 @@ import ctypes
 import math
 import os
 import struct
+import sys
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -17,6 +18,8 @@ from support.control import ControlledRig
 from support.messages import DTYPE_CODES
 from support.program import PATIENCE_S, Daemon, eventually
 
+# By this name a daemon takes the test's own process for a stream's driver.
+OWN_PROGRAM = Path(sys.orig_argv[0]).name
 LIBC = ctypes.CDLL(None, use_errno=True)
 HEADER_BYTES, KEYWORD_BYTES, SEMAPHORE_BYTES, TRACE_BYTES, TRACES, MOST_POSTS = 384, 128, 32, 64, 10, 10
 PLAIN, CIRCULAR = 2, 0x20001

@@ -11,14 +11,15 @@ import pytest
 
 from support.config import ACTUATORS
 from support.drivers import STEP, driven_rig
-from support.program import eventually
+from support.program import eventually, refusal
+from support.streams import OWN_PROGRAM
 
 rig = pytest.fixture(driven_rig, name="rig")
 
 
 @pytest.fixture
 def stream(rig):
-    rig.use("mirrors.dm.sink", "dm")
+    rig.use("mirrors.dm.sink", "dm", driver=OWN_PROGRAM)
     return rig.make("dm", (1, ACTUATORS), "float32")
 
 
@@ -62,13 +63,9 @@ def begin(rig, stream, steps, pid=None):
     return driver
 
 
-def await_role(rig, role, pid=None):
-    rig.daemon.wait_log(f"process {pid or os.getpid()} counts as {role}")
-
-
 @contextmanager
-def other_process():
-    with subprocess.Popen(["sleep", "600"]) as process:
+def other_process(program=OWN_PROGRAM):
+    with subprocess.Popen([f"/opt/{program}", "600"], executable="sleep") as process:
         try:
             yield process.pid
         finally:
@@ -179,29 +176,33 @@ def test_a_slow_driver_is_a_fault_and_misses_no_step(rig, stream):
     assert (driver.seen[-1], largest_steps(driver)) == (0, 1)
 
 
-def test_a_second_reader_neither_holds_the_loop_up_nor_takes_over(rig, stream):
-    with other_process() as pid:
-        driver = begin(rig, stream, 3, pid)
-        onlooker = Reader(stream, 1)
-        await_role(rig, "an onlooker")
-        raise_mirror(rig, driver, 1)
-        onlooker.take()
-        raise_mirror(rig, driver, 20)
-        onlooker.stream.flush(1)
-    assert rig.control.await_status(attached=False)["cause"] == "mirror_lost"
-    rig.daemon.wait_log(f"only the onlookers {os.getpid()}")
-    assert not rig.control.status()["attached"]
+def test_a_viewer_neither_holds_the_loop_up_nor_takes_over(rig, stream):
+    with other_process("viewer") as viewer_pid:
+        with other_process() as pid:
+            driver = begin(rig, stream, 3, pid)
+            Reader(stream, 1, viewer_pid)
+            raise_mirror(rig, driver, 20)
+            stream.flush(1)
+        assert rig.control.await_status(attached=False)["cause"] == "mirror_lost"
+        rig.daemon.wait_log(f"only the readers {viewer_pid}")
+        assert not rig.control.status()["attached"]
 
 
-def test_a_slow_onlooker_does_not_succeed_the_driver(rig, stream):
-    stream.fill_semaphores()
-    stream.readers[1] = os.getpid()
-    with other_process() as pid:
-        begin(rig, stream, 20, pid)
-    rig.control.await_status(attached=False)
-    stream.flush(1)
-    rig.daemon.wait_log(f"only the onlookers {os.getpid()}")
-    assert not rig.control.status()["attached"]
+@pytest.mark.parametrize("is_driver_named", [False, True])
+def test_a_viewer_that_comes_before_the_driver_is_not_taken_for_it(rig, stream, is_driver_named):
+    if not is_driver_named:
+        rig.config.remove("mirrors.dm.sink.driver")
+    with other_process(f"not-{OWN_PROGRAM}") as pid:
+        Reader(stream, 1, pid)
+        rig.start_daemon()
+        rig.daemon.wait_log(f"only the readers {pid} (/opt/not-")
+        assert not rig.feed(20)["attached"]
+        assert stream["cnt0"] == 0
+
+
+def test_a_driver_cannot_be_named_where_none_is_waited_for(rig, stream):
+    rig.config["mirrors.dm.sink.wait_for_driver"] = False
+    assert "mirrors.dm.sink.driver: found it beside wait_for_driver" in refusal("check", rig.config.write())
 
 
 @pytest.mark.parametrize("how", ["released", "replaced"])
@@ -230,7 +231,7 @@ def test_nothing_is_written_for_a_driver_that_claims_no_semaphore(rig, stream):
 
 @pytest.mark.parametrize("create", [False, True])
 def test_a_driver_that_starts_after_the_daemon_misses_no_step(rig, stream, create):
-    rig.use("mirrors.dm.sink", "new" if create else "dm", create=create)
+    rig.use("mirrors.dm.sink", "new" if create else "dm", create=create, driver=OWN_PROGRAM)
     rig.start_daemon()
     stream = rig.await_stream("new") if create else stream
     rig.feed(20)
@@ -244,7 +245,7 @@ def test_a_driver_that_starts_after_the_daemon_misses_no_step(rig, stream, creat
 
 
 def test_a_created_stream_that_is_removed_comes_back_where_the_mirror_is(rig):
-    rig.use("mirrors.dm.sink", "dm", create=True)
+    rig.use("mirrors.dm.sink", "dm", create=True, driver=OWN_PROGRAM)
     rig.start_daemon()
     driver = Reader(rig.await_stream("dm"))
     driver.take()
@@ -268,57 +269,29 @@ def test_a_driver_that_is_behind_at_the_start_attaches_once_it_has_caught_up(rig
     rig.control.await_status(attached=True)
 
 
-def test_the_next_daemon_tells_the_driver_from_an_onlooker(rig, stream):
-    with other_process() as pid:
-        driver = Reader(stream, 5)
-        rig.start_daemon()
-        driver.take()
-        raise_mirror(rig, driver, 3)
-        Reader(stream, 0, pid)
-        await_role(rig, "an onlooker", pid)
-        rig.daemon.kill()
-        stream.flush(0)
-        rig.start_daemon()
-        rig.daemon.wait_log(f"process {os.getpid()}, has stopped reading")
-        driver.take_until(0)
-        stream.readers[5] = 0
-        rig.daemon.stop()
-        stream.flush(0)
-        rig.start_daemon()
-        rig.daemon.wait_log(f"only the onlookers {pid}")
-    assert largest_steps(driver) == 1
-
-
-def test_two_new_readers_are_named_and_neither_is_taken_for_the_driver(rig, stream):
+def test_of_two_drivers_that_come_at_once_neither_is_taken(rig, stream):
     Reader(stream, 3)
     with other_process() as pid:
         Reader(stream, 0, pid)
         rig.start_daemon()
-        rig.daemon.wait_log(f"found the readers {pid} and {os.getpid()}")
+        rig.daemon.wait_log(f"found the drivers {pid} (")
         assert stream["cnt0"] == 0
-    await_role(rig, "its driver")
+    rig.daemon.wait_log(f"process {os.getpid()} counts as its driver")
 
 
-@pytest.mark.parametrize("comes", ["during the hang", "after the end", "to a new stream"])
-def test_a_viewer_does_not_take_the_place_of_a_driver_that_is_restarted(rig, stream, comes):
-    """Only after the end can nothing but its program tell the viewer from a new driver."""
-    with other_process() as viewer_pid:
-        viewer_pid = os.getpid() if comes == "after the end" else viewer_pid
-        with other_process() as pid:
-            driver = begin(rig, stream, 50, pid)
-            rig.feed(20)
-            rig.daemon.wait_log("has stopped reading")
-            if comes != "after the end":
-                Reader(stream, 1, viewer_pid)
-                await_role(rig, "an onlooker", viewer_pid)
-        rig.control.await_status(attached=False)
-        if comes == "to a new stream":
-            stream = rig.make("dm", (1, ACTUATORS), "float32")
+@pytest.mark.parametrize("is_stream_new", [False, True])
+def test_a_viewer_does_not_take_the_place_of_a_driver_that_is_restarted(rig, stream, is_stream_new):
+    with other_process() as pid:
+        driver = begin(rig, stream, 50, pid)
+        rig.feed(20)
+    rig.control.await_status(attached=False)
+    if is_stream_new:
+        stream = rig.make("dm", (1, ACTUATORS), "float32")
+    with other_process("viewer") as viewer_pid, other_process() as pid:
         Reader(stream, 1, viewer_pid)
-        rig.daemon.wait_log(f"only the onlookers {viewer_pid}")
-        with other_process() as pid:
-            successor = Reader(stream, 2, pid)
-            successor.take_until(0)
+        rig.daemon.wait_log(f"only the readers {viewer_pid}")
+        successor = Reader(stream, 2, pid)
+        successor.take_until(0)
     assert largest_steps(driver, successor) == 1
 
 
@@ -345,7 +318,7 @@ def test_a_successor_that_stalls_before_its_reads_misses_no_step(rig, stream, fi
 
 
 def test_the_wait_can_be_turned_off_for_a_driver_that_polls(rig, stream):
-    rig.config["mirrors.dm.sink.wait_for_driver"] = False
+    rig.use("mirrors.dm.sink", "dm", wait_for_driver=False)
     begin(rig, stream, 3)
     assert rig.feed(20)["commands_dropped"] == 0
     assert stream.data[0, 0] == 23 * STEP

@@ -11,7 +11,7 @@ import pytest
 from support.config import ACTUATORS, OFFSET, random_frames
 from support.program import eventually, refusal
 from support.reference import Reference, assert_close
-from support.streams import CIRCULAR, FIELDS, HEADER_BYTES, Stream, new_stream, stamp, stream_rig
+from support.streams import CIRCULAR, FIELDS, HEADER_BYTES, OWN_PROGRAM, Stream, new_stream, stamp, stream_rig
 
 FRAMES = random_frames(12)
 MAP = [[1, 2, 3], [0, 4, 5]]
@@ -172,7 +172,7 @@ def test_a_created_stream_is_hidden_until_it_is_written(rig):
 @pytest.mark.parametrize("output", ["absolute", "increment"])
 def test_an_offloads_new_stream_shows_no_move_until_its_driver_has_come(rig, output):
     add_offload(rig, wait_for_driver=True)
-    rig.config["offloads.tilt.output"] = output
+    rig.config.update({"offloads.tilt.output": output, "offloads.tilt.to.driver": OWN_PROGRAM})
     rig.launch()
     tilt = rig.await_stream("tilt")
     assert tilt.await_count(1).tolist() == [[0, 0]]

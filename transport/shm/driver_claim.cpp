@@ -27,7 +27,6 @@ DriverClaim::DriverClaim(const Stream& stream) : stream_(stream) {
 DriverClaim::~DriverClaim() {
   if (!held() || getpid() != pid_) return;
   store_shared(semaphore_->reads_first_pid, 0);
-  store_shared(semaphore_->role_pid, 0);
   store_shared(*reader_, kNobody, std::memory_order_release);
 }
 

@@ -25,12 +25,9 @@ void DriverWatch::look(const Stream& stream) {
   if (!options_.wait_for_driver || !stream.intact()) return;
   Driver driver = found_;
   notice_departure(driver, stream);
-  if (driver.pid != kNobody) {
-    roles_.mark_newcomers_as_onlookers(stream, driver.semaphore);
-  } else if (const auto chosen = roles_.choose_driver(stream)) {
-    driver.pid = chosen->state.reader_pid;
+  if (const auto chosen = driver.pid == kNobody ? choice_.choose(stream) : std::nullopt) {
+    driver.pid = chosen->pid;
     driver.semaphore = chosen->semaphore;
-    roles_.mark_newcomers_as_onlookers(stream, driver.semaphore);
   }
   found_ = driver;
   warn_if_stalled(driver, stream);

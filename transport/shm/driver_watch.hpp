@@ -5,14 +5,14 @@
 #include <atomic>
 #include <optional>
 
+#include "transport/shm/driver_choice.hpp"
 #include "transport/shm/read_receipt.hpp"
-#include "transport/shm/reader_roles.hpp"
 
 namespace aortc::shm {
 
 class DriverWatch {
  public:
-  explicit DriverWatch(ShmOptions options) : options_(std::move(options)), roles_(options_) {}
+  explicit DriverWatch(ShmOptions options) : options_(std::move(options)), choice_(options_) {}
 
   // These two run on the StreamWatch's thread. It gives a new stream to begin() before the loop can borrow
   // it.
@@ -40,7 +40,7 @@ class DriverWatch {
   void warn_if_stalled(const Driver& driver, const Stream& stream);
 
   const ShmOptions options_;
-  ReaderRoles roles_;
+  DriverChoice choice_;
   uint64_t writes_ = 0;  // at the last look
   int stalled_looks_ = 0;
   std::atomic<Driver> found_;  // no other data depends on it, so a relaxed load will do

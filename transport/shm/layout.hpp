@@ -66,10 +66,8 @@ static_assert(sizeof(Header) == 384 && offsetof(Header, acquired) == 184 && offs
 struct Semaphore {
   uint64_t word;  // posts in the low half, sleepers in the high half
   uint32_t sharing;
-  std::array<uint32_t, 3> unused;
-  // These two are ours, in glibc's padding.
-  int32_t role_pid;         // the reader's id if it is the driver, and its negative for an onlooker
-  int32_t reads_first_pid;  // see DriverClaim
+  std::array<uint32_t, 4> unused;
+  int32_t reads_first_pid;  // ours, in glibc's padding: see DriverClaim
 };
 static_assert(sizeof(Semaphore) == 32);
 

@@ -51,28 +51,16 @@ SemaphoreState state_of_semaphore(const Stream& stream, size_t index) noexcept {
   Semaphore& semaphore = stream.at<Semaphore>(layout.semaphores_at)[index];
   const uint64_t word = load_shared(semaphore.word, std::memory_order_acquire);
   const int32_t reader_pid = load_shared(stream.at<int32_t>(layout.readers_at)[index]);
-  const int32_t role_pid = load_shared(semaphore.role_pid);
-  ReaderRole role = ReaderRole::none;
-  if (reader_pid > 0 && role_pid == reader_pid) role = ReaderRole::driver;
-  if (reader_pid > 0 && role_pid == -reader_pid) role = ReaderRole::onlooker;
   return {.reader_pid = reader_pid,
           .posts = posts_in(word),
           .has_sleeper = word >= kOneSleeper,
-          .reads_first = reader_pid > 0 && load_shared(semaphore.reads_first_pid) == reader_pid,
-          .role = role};
+          .reads_first = reader_pid > 0 && load_shared(semaphore.reads_first_pid) == reader_pid};
 }
 
 // Moving a sleeper to the queue that it is in already changes nothing, and returns how many were moved.
 bool has_real_sleeper(const Stream& stream, size_t index) noexcept {
   uint64_t* word = &stream.at<Semaphore>(stream.layout().semaphores_at)[index].word;
   return syscall(SYS_futex, word, FUTEX_REQUEUE, /*to wake=*/0, /*to move=*/1L, word) > 0;
-}
-
-void mark_reader(const Stream& stream, size_t index, int32_t reader_pid, ReaderRole role) noexcept {
-  int32_t& role_pid = stream.at<Semaphore>(stream.layout().semaphores_at)[index].role_pid;
-  const int32_t mark = role == ReaderRole::none ? 0 : role == ReaderRole::driver ? reader_pid : -reader_pid;
-  // A store that changed nothing would still take the cache line from the loop.
-  if (load_shared(role_pid) != mark) store_shared(role_pid, mark);
 }
 
 SemaphoreClaim::SemaphoreClaim(const Stream& stream, size_t last_choice) noexcept : stream_(stream) {

@@ -17,20 +17,15 @@ void initialise_semaphores(const Stream& stream) noexcept;
 void post_semaphores(const Stream& stream, int32_t writer_pid) noexcept;
 void post_semaphore(const Stream& stream, size_t index) noexcept;
 
-// What a daemon has taken a reader for. The stream keeps it, so that the next daemon agrees.
-enum class ReaderRole { none, driver, onlooker };
-
 struct SemaphoreState {
   int32_t reader_pid;  // who has claimed it; below 1 for nobody
   uint32_t posts;
   bool has_sleeper;  // by glibc's count, which a reader that is killed in its sleep leaves too high
   bool reads_first;  // its reader takes a post only once it has read the values
-  ReaderRole role;
 };
 SemaphoreState state_of_semaphore(const Stream& stream, size_t index) noexcept;
 // Asks the kernel whether a reader sleeps on the semaphore.
 bool has_real_sleeper(const Stream& stream, size_t index) noexcept;
-void mark_reader(const Stream& stream, size_t index, int32_t reader_pid, ReaderRole role) noexcept;
 
 // A semaphore to sleep on, marked with our process id so that other readers choose another.
 //

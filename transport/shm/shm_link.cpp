@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "base/error.hpp"
 #include "transport/shm/layout.hpp"
 #include "transport/shm/shm_transport.hpp"
 
@@ -55,6 +56,13 @@ LinkPtr read_shm_link(const LinkSection& section) {
                      .file = folder / (settings.text(key) + std::string(shm::kFileSuffix)),
                      .create = sink_flag(".create"),
                      .wait_for_driver = sink_flag(".wait_for_driver")};
+  if (const std::string driver = section.key + ".driver";
+      find_key(driver) != nullptr && settings.has(driver)) {
+    if (!options.wait_for_driver)
+      throw InputError(settings.given().at(driver).origin, driver,
+                       "found it beside wait_for_driver: false, expected only one of them");
+    options.driver_program = settings.text(driver);
+  }
   if (settings.has("rate_hz")) options.period_ns = seconds_to_ns(1 / settings.number("rate_hz"));
   return std::make_shared<ShmLink>(std::move(options));
 }

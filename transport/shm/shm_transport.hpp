@@ -16,6 +16,7 @@ struct ShmOptions {
   std::filesystem::path file;
   bool create = false;
   bool wait_for_driver = false;
+  std::string driver_program;          // empty where only a driver on libaortc counts
   int64_t period_ns = kMillisecondNs;  // of the frames, until that has been measured
 };
 
