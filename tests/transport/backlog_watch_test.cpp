@@ -31,20 +31,24 @@ struct WatchedLoop {
   // Reads a frame whose slices take `transfer_ns` to trickle in, once its camera has exposed it. Then
   // computes for this long, unless it discards the frame. Returns how late the frame was if it was used.
   std::optional<int64_t> take_trickling_frame(int64_t transfer_ns, int64_t compute_ns) {
-    exposed_ns += kFramePeriodNs;
+    exposed_ns += camera_period_ns;
     now_ns = std::max(now_ns, exposed_ns);
-    read_slices(transfer_ns / 9, 1, false, exposed_ns + camera_ahead_ns);
+    read_slices(transfer_ns / 9, 1, false, stamps ? exposed_ns + camera_ahead_ns : 0);
     if (watch.worth_waiting(now_ns, now_ns, false, kFramePeriodNs)) return std::nullopt;
     return std::exchange(now_ns, now_ns + compute_ns) - exposed_ns;
   }
 
   void read_slices(int64_t gap_ns, int slices_at_once, bool computes, int64_t time_ns = 0) {
+    ++counter;
     for (int slice = 1; slice <= 10; ++slice) {
       const bool emptied = slice % slices_at_once == 0;
       watch.note_read(20'000, emptied, kNeverFullBytes, now_ns);
-      watch.note_message(
-          {.time_ns = time_ns, .seen_ns = now_ns, .ends_frame = slice == 10, .emptied_socket = emptied},
-          now_ns);
+      watch.note_message({.frame = counter,
+                          .time_ns = time_ns,
+                          .seen_ns = now_ns,
+                          .ends_frame = slice == 10,
+                          .emptied_socket = emptied},
+                         now_ns);
       if (!emptied || slice == 10) continue;
       if (!computes) watch.note_idle();
       now_ns += gap_ns;
@@ -60,6 +64,9 @@ struct WatchedLoop {
 
   direct::BacklogWatch watch;
   int64_t now_ns = kSecondNs, exposed_ns = kSecondNs, camera_ahead_ns = 1000 * kSecondNs;
+  int64_t camera_period_ns = kFramePeriodNs;
+  uint64_t counter = 0;
+  bool stamps = true;
 };
 
 }  // namespace
@@ -112,7 +119,8 @@ TEST_CASE_METHOD(WatchedLoop, "gaps between slices are a rest only if the camera
   CHECK(hold_backlog_ns() == kFramePeriodNs / 4);
 }
 
-TEST_CASE_METHOD(WatchedLoop, "stamps show a backlog behind slices that trickle in") {
+TEST_CASE_METHOD(WatchedLoop, "stamps, or else counters, show a backlog behind slices that trickle in") {
+  stamps = GENERATE(true, false);
   const int64_t transfer_ns = GENERATE(450'000, 920'000);
   const int64_t compute_ns = GENERATE(600'000, 1'000'000, 2'000'000);
   int64_t latest_ns = 0, used_ns = 0;
@@ -121,7 +129,8 @@ TEST_CASE_METHOD(WatchedLoop, "stamps show a backlog behind slices that trickle 
     latest_ns = std::max(latest_ns, late_ns.value_or(0));
     used_ns += late_ns ? compute_ns : 0;
   }
-  CHECK(latest_ns < 10 * kFramePeriodNs);                 // beyond which a frame is stale
+  // Beyond 10 periods a frame is stale. The counter's baseline is the second frame, which is already late.
+  CHECK(latest_ns < (stamps ? 10 : 12) * kFramePeriodNs);
   CHECK(used_ns > 900 * (kFramePeriodNs - transfer_ns));  // of what the reading leaves in 1,000 frames
 }
 
@@ -135,6 +144,15 @@ TEST_CASE_METHOD(WatchedLoop, "a clock that is set back costs a camera that sets
   camera_ahead_ns -= 100 * kSecondNs;
   CHECK(discarded() <= 11);
   CHECK(discarded() == 0);
+}
+
+TEST_CASE_METHOD(WatchedLoop,
+                 "a camera without stamps that is slower than its nominal rate loses few frames") {
+  stamps = false;
+  camera_period_ns = GENERATE(kFramePeriodNs + 10'000, 3 * kFramePeriodNs / 2);
+  int discarded = 0;
+  for (int frame = 0; frame < 20'000; ++frame) discarded += take_trickling_frame(450'000, 500'000) ? 0 : 1;
+  CHECK(discarded < 200);
 }
 
 TEST_CASE_METHOD(WatchedLoop, "stamps that run slow or stand still cost such a camera few frames") {

@@ -82,7 +82,7 @@ def test_check_names_the_files_and_creates_nothing(rig):
 @pytest.mark.parametrize("name", ["../dm", "a/b", ".dm", "a" * 80])
 def test_a_name_stays_within_the_folder_and_the_header(rig, name):
     rig.use("mirrors.dm.sink", name)
-    assert "expected a stream's name of up to 79" in refusal("check", rig.config.write(), env=rig.env)
+    assert "expected a file's name of up to 79" in refusal("check", rig.config.write(), env=rig.env)
 
 
 def test_a_stream_is_not_both_source_and_sink(rig):

@@ -28,7 +28,9 @@ class TransitTime {
   std::optional<int64_t> gain_ns_on(const TransitTime& earlier) const noexcept {
     return seen_ns_ != earlier.seen_ns_ ? std::optional(earlier.last_ns_ - last_ns_) : std::nullopt;
   }
-  bool longer_than_usual_by(int64_t margin_ns) const noexcept { return last_ns_ > shortest_ns_ + margin_ns; }
+  bool longer_than_usual_by(int64_t margin_ns) const noexcept {
+    return stamped_ && last_ns_ > shortest_ns_ + margin_ns;
+  }
   // Stamps that run ahead of real time, as a simulator's may, set a record with every message and prove
   // nothing.
   bool usual_within(int64_t margin_ns) const noexcept {
@@ -81,6 +83,7 @@ class SliceWaits {
 class BacklogWatch {
  public:
   struct Message {
+    uint64_t frame = 0;
     int64_t time_ns = 0;  // the camera's, or 0
     int64_t seen_ns = 0;
     bool ends_frame = true;
@@ -105,7 +108,9 @@ class BacklogWatch {
     mid_frame_ = !message.ends_frame;
     found_newer_ = true;
     slice_waits_.note_message(message.ends_frame, message.emptied_socket, now_ns);
-    if (message.ends_frame) transit_.note(message.time_ns, message.seen_ns);
+    if (!message.ends_frame) return;
+    const bool goes_by_counter = message.time_ns <= 0 && slice_waits_.set_the_pace(period_ns_);
+    transit_.note(goes_by_counter ? nominal_time_ns(message.frame) : message.time_ns, message.seen_ns);
   }
 
   // Whether the last message was a slice that left its frame unfinished.
@@ -114,6 +119,7 @@ class BacklogWatch {
   // Whether to wait for a newer frame. It is asked for each frame, and again after each yes. `last_read_ns`
   // changes whenever bytes come.
   bool worth_waiting(int64_t now_ns, int64_t last_read_ns, bool mid_message, int64_t period_ns) noexcept {
+    period_ns_ = period_ns;
     // A camera whose stamp is fresh has no backlog. Nor has one that sets the pace of its slices, unless its
     // stamps are old: it may then only be slow to refill the socket.
     const bool paced = slice_waits_.set_the_pace(period_ns);
@@ -131,7 +137,7 @@ class BacklogWatch {
     const bool old = is_old(period_ns);
     if (now_ns < *end_ns_ && (old || (!paced && !fresh && now_ns - quiet_since_ns_ < pause_ns))) return true;
     // A camera that only trickles may gain less in one wait than a frame's computation would lose again.
-    if (paced && old && is_gaining(now_ns)) {
+    if (paced && old && judge_gain(now_ns)) {
       begin_wait(now_ns);
       return true;
     }
@@ -148,6 +154,12 @@ class BacklogWatch {
   static constexpr int64_t kLongestCatchUpNs = 10 * kMillisecondNs;
   static constexpr int64_t kLeastGainNs = kLongestCatchUpNs / 100, kLongestIgnoredNs = 60 * kSecondNs;
 
+  // Stands in for a missing stamp. It lies ahead of the steady clock, as a real one does.
+  int64_t nominal_time_ns(uint64_t frame) const noexcept {
+    constexpr uint64_t kEpochNs = uint64_t{1} << 60;
+    return static_cast<int64_t>(kEpochNs + frame * static_cast<uint64_t>(period_ns_) % kEpochNs);
+  }
+
   void begin_wait(int64_t now_ns) noexcept {
     transit_before_wait_ = transit_;
     end_ns_ = now_ns + kLongestCatchUpNs;
@@ -157,9 +169,9 @@ class BacklogWatch {
     return transit_.longer_than_usual_by(2 * period_ns + kPauseNs);
   }
 
-  // Discarding frames shortens a real backlog. If it does not, a clock was set or the stamps run slow, and
-  // they are ignored for twice as long each time.
-  bool is_gaining(int64_t now_ns) noexcept {
+  // Returns whether discarding frames has shortened the backlog. If it has not, a clock was set or the stamps
+  // run slow, and they are ignored for twice as long each time.
+  bool judge_gain(int64_t now_ns) noexcept {
     const std::optional<int64_t> gain_ns = transit_.gain_ns_on(transit_before_wait_);
     if (!gain_ns) return false;
     if (*gain_ns >= kLeastGainNs) {
@@ -189,6 +201,7 @@ class BacklogWatch {
   size_t queued_bytes_ = 0;  // read since the socket was last empty
   std::optional<int64_t> end_ns_;
   int64_t stamps_ignored_for_ns_ = kLongestCatchUpNs, stamps_ignored_until_ns_ = 0;
+  int64_t period_ns_ = 0;
   int64_t last_read_ns_ = 0, quiet_since_ns_ = 0;
 };
 

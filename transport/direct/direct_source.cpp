@@ -110,7 +110,8 @@ class DirectSource final : public Source {
     delivery.seen_ns = connection.last_read_ns();
     inbox_unfinished_ = true;
     last_sender_ = current_;
-    backlog_.note_message({.time_ns = delivery.header.time_ns,
+    backlog_.note_message({.frame = delivery.header.frame,
+                           .time_ns = delivery.header.time_ns,
                            .seen_ns = delivery.seen_ns,
                            .ends_frame = ends_frame(delivery),
                            .emptied_socket = !readable_[current_] && !connection.session().mid_message()},
