@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(aortc VERSION 0.2.0 DESCRIPTION "Adaptive-optics real-time controller" LANGUAGES CXX)
 
 option(AORTC_CUDA "Build the GPU engine when nvcc is found" ON)
+option(AORTC_ARAVIS "Build GenICam cameras when Aravis is found" ON)
 option(AORTC_DASHBOARD "Build `aortc dashboard`, which needs libmicrohttpd, prometheus-cpp and Chart.js" ON)
 option(AORTC_TESTS "Build the tests and benchmarks" ON)
 option(AORTC_UNITY "Compile each folder's sources as one" ON)

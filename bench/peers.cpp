@@ -21,13 +21,13 @@ void HeaderLog::observe(const MessageHeader& header, std::span<const float> /*sl
   count_->store(count + 1, std::memory_order_release);
 }
 
-Peers::Peers(const RigParts& parts, const RigLinks& links, const HeaderLog* stream_headers, bool spin)
+Peers::Peers(const RigParts& parts, std::unique_ptr<PeerPorts> ports, const HeaderLog* stream_headers,
+             bool spin)
     : parts_(parts),
       stream_headers_(stream_headers),
       spin_(spin),
-      sensors_(links.loop_sources.size()),
-      ports_(links.stock_peers ? open_stock_ports(links, parts.workload.shape)
-                               : open_library_ports(links, parts.workload.shape, spin)),
+      sensors_(parts.workload.shape.sensors),
+      ports_(std::move(ports)),
       command_(parts.workload.shape.actuators) {}
 
 bool Peers::connected() {

@@ -27,7 +27,7 @@ class HeaderLog final : public FrameObserver {
 class Peers {
  public:
   // `stream_headers` is null unless the links are streams. It must be made before the loop opens its links.
-  Peers(const RigParts& parts, const RigLinks& links, const HeaderLog* stream_headers, bool spin);
+  Peers(const RigParts& parts, std::unique_ptr<PeerPorts> ports, const HeaderLog* stream_headers, bool spin);
 
   // Call it until it is true, once the loop has opened its links.
   bool connected();

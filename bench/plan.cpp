@@ -10,6 +10,7 @@
 #include "bench/hard_inputs.hpp"
 #include "bench/input_trial.hpp"
 #include "bench/law.hpp"
+#include "bench/packet_cameras.hpp"
 #include "bench/rig_links.hpp"
 #include "cli/command_line.hpp"
 #include "cli/flag_checks.hpp"
@@ -177,9 +178,11 @@ std::vector<Route> routes_for(const Arguments& arguments, const Shape& shape) {
   for (const auto& name : names_in(arguments.transports, {"memory"})) {
     const auto* transport = std::ranges::find(kTransports, name, &Transport::name);
     if (transport == std::end(kTransports))
-      throw InputError("--transport", "",
-                       fmt::format("found {}, expected memory, zmq, mixed, direct or shm", excerpt(name)));
-    for (const auto& text : names_in(arguments.slices, {"1"})) {
+      throw InputError(
+          "--transport", "",
+          fmt::format("found {}, expected memory, zmq, mixed, direct, shm or gige", excerpt(name)));
+    const uint32_t usual_slices = transport->sends_packets ? usual_packets(shape) : 1;
+    for (const auto& text : names_in(arguments.slices, {std::to_string(usual_slices)})) {
       const double slices = parse_number(text).value_or(0);
       if (!(slices >= 1 && slices <= shape.side) || slices != std::floor(slices)) {
         throw InputError("--slices", "",
@@ -190,6 +193,7 @@ std::vector<Route> routes_for(const Arguments& arguments, const Shape& shape) {
         throw InputError(
             "--slices", "",
             fmt::format("found {}, expected 1 with {}, which carries whole frames", slices, name));
+      if (transport->sends_packets) check_packets(shape, static_cast<uint32_t>(slices));
       routes.push_back({transport, static_cast<uint32_t>(slices)});
     }
   }

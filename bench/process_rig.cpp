@@ -1,4 +1,4 @@
-// The rig for the ZeroMQ and shared-memory transports: the cameras and the mirror run in a forked process.
+// The rig for the transports that have peers: the cameras and the mirror run in a forked process.
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "bench/interrupts.hpp"
+#include "bench/packet_cameras.hpp"
 #include "bench/peers.hpp"
 
 namespace aortc::bench {
@@ -31,7 +32,8 @@ class ProcessRig final : public Rig {
       : parts_(parts),
         links_(std::move(links)),
         spin_(engine.realtime.spin),
-        open_window_(engine.window_opener(links_.loop_sources.size())) {
+        open_window_(engine.window_opener(parts.workload.shape.sensors)) {
+    if (links_.sends_packets) packet_cameras_.emplace(parts.workload.shape, parts.schedule.slices());
     if (links_.loop_sink->holds_newest_only()) stream_headers_.emplace(parts.schedule.frames());
     peers_pid_ = fork();
     if (peers_pid_ < 0) throw std::system_error(errno, std::generic_category(), "cannot start the camera");
@@ -47,6 +49,8 @@ class ProcessRig final : public Rig {
     zmq::context_t& context = context_.emplace();
     for (const LinkPtr& source : links_.loop_sources)
       ports.sources.push_back(source->open_source(context, spin_, open_window_));
+    for (size_t sensor = 0; packet_cameras_ && sensor < parts_.workload.shape.sensors; ++sensor)
+      ports.sources.push_back(packet_cameras_->open_source(sensor));
     const auto actuators = static_cast<uint32_t>(parts_.workload.shape.actuators);
     ports.sinks.push_back(links_.loop_sink->open_sink(whole_array_header(DataType::float32, actuators, 1)));
     return ports;
@@ -73,7 +77,7 @@ class ProcessRig final : public Rig {
     prctl(PR_SET_TIMERSLACK, 1);
     const auto running = [&] { return orphaned == 0 && !state_->stop; };
     try {
-      Peers peers(parts_, links_, stream_headers_ ? &*stream_headers_ : nullptr, spin_);
+      Peers peers(parts_, open_peer_ports(), stream_headers_ ? &*stream_headers_ : nullptr, spin_);
       state_->stage = PeersStage::listening;
       while (running() && !peers.connected()) std::this_thread::sleep_for(kPeersLookEvery);
       state_->stage = PeersStage::connected;
@@ -85,6 +89,13 @@ class ProcessRig final : public Rig {
     if (std::error_code ignored; stream_headers_ && orphaned != 0)
       std::filesystem::remove_all(links_.folder, ignored);
     _exit(0);
+  }
+
+  std::unique_ptr<PeerPorts> open_peer_ports() const {
+    const Shape& shape = parts_.workload.shape;
+    auto ports =
+        links_.stock_peers ? open_stock_ports(links_, shape) : open_library_ports(links_, shape, spin_);
+    return packet_cameras_ ? packet_cameras_->open_ports(std::move(ports)) : std::move(ports);
   }
 
   void await(PeersStage stage) {
@@ -107,6 +118,7 @@ class ProcessRig final : public Rig {
   const bool spin_;
   const OpenWindow open_window_;
   std::optional<HeaderLog> stream_headers_;
+  std::optional<PacketCameras> packet_cameras_;
   Shared<PeersState> state_;
   pid_t peers_pid_ = 0;
   std::optional<zmq::context_t> context_;  // made after the fork

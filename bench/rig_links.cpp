@@ -41,8 +41,10 @@ RigLinks::RigLinks(const Transport& transport, const std::vector<std::string>& s
                    std::filesystem::path files_folder)
     : folder(std::move(files_folder)),
       stock_peers(transport.stock_peers),
+      sends_packets(transport.sends_packets),
       loop_sink(link_end(LinkEnd::sink, kMirrorLink, transport, LinkOwner::loop, folder)),
       mirror_source(link_end(LinkEnd::source, kMirrorLink, transport, LinkOwner::peers, folder)) {
+  if (sends_packets) return;
   for (const std::string& sensor : sensors) {
     const std::string name = sensor + ".source";
     loop_sources.push_back(link_end(LinkEnd::source, name, transport, LinkOwner::loop, folder));

@@ -19,8 +19,8 @@ struct RigLinks {
            std::filesystem::path files_folder);
 
   std::filesystem::path folder;
-  bool stock_peers;
-  std::vector<LinkPtr> loop_sources, camera_sinks;  // one of each for every sensor
+  bool stock_peers, sends_packets;
+  std::vector<LinkPtr> loop_sources, camera_sinks;  // one of each for every sensor, unless it sends packets
   LinkPtr loop_sink, mirror_source;
 };
 

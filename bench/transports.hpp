@@ -16,7 +16,8 @@ struct Transport {
   std::string_view address_key;  // empty where the frames are already in memory
   std::string_view address;      // {folder} and {name} stand for the link's own
   std::array<Flag, 2> flags{};
-  bool stock_peers = false;  // whether the cameras and the mirror use libzmq, and not libaortc
+  bool stock_peers = false;    // whether the cameras and the mirror use libzmq, and not libaortc
+  bool sends_packets = false;  // whether the frames bypass the keys above, as a GigE Vision camera's packets
 
   bool has_peers() const { return !address_key.empty(); }
 };
@@ -27,6 +28,11 @@ inline constexpr Transport kTransports[] = {
     {"mixed", "zmq", "ipc://{folder}/{name}", {{{"direct", true}}}, true},
     {"direct", "zmq", "ipc://{folder}/{name}", {{{"direct", true}}}},
     // Every frame must get its command, so the loop does not wait for a mirror that is late.
-    {"shm", "shm", "{name}", {{{"wait_for_driver", false}}}}};
+    {"shm", "shm", "{name}", {{{"wait_for_driver", false}}}},
+    {.name = "gige",
+     .address_key = "zmq",
+     .address = "ipc://{folder}/{name}",
+     .flags = {{{"direct", true}}},
+     .sends_packets = true}};
 
 }  // namespace aortc::bench

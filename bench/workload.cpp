@@ -14,9 +14,10 @@ namespace aortc::bench {
 namespace {
 
 constexpr Shape kShapes[] = {
-    {"small", false, 1, 80, 20, 304, 349, 2000},  {"xao", false, 1, 240, 40, 1240, 1377, 3000},
-    {"elt", false, 1, 800, 80, 4616, 5316, 1000}, {"pyramid", true, 1, 240, 96, 7232, 5316, 1000},
-    {"mcao", false, 6, 480, 60, 2828, 7600, 800}, {"laser", false, 1, 800, 80, 4616, 5316, 1000, true},
+    {"small", false, 1, 80, 20, 304, 349, 2000},    {"xao", false, 1, 240, 40, 1240, 1377, 3000},
+    {"elt", false, 1, 800, 80, 4616, 5316, 1000},   {"pyramid", true, 1, 240, 96, 7232, 5316, 1000},
+    {"mcao", false, 6, 480, 60, 2828, 7600, 800},   {"laser", false, 1, 800, 80, 4616, 5316, 1000, true},
+    {"classic", false, 1, 352, 16, 188, 277, 1000},
 };
 
 std::vector<float> uniform(size_t count, float low, float high, std::mt19937& random) {
@@ -121,8 +122,9 @@ const Shape& shape_named(std::string_view name) {
   if (const auto* shape = std::ranges::find(kShapes, name, &Shape::name); shape != std::end(kShapes)) {
     return *shape;
   }
-  throw InputError("--shape", "",
-                   fmt::format("found {}, expected small, xao, elt, pyramid, mcao or laser", excerpt(name)));
+  throw InputError(
+      "--shape", "",
+      fmt::format("found {}, expected small, xao, elt, pyramid, mcao, laser or classic", excerpt(name)));
 }
 
 Settings settings_for(const Shape& shape) {

@@ -15,7 +15,9 @@ endforeach()
 target_compile_options(aortc_client_driver PRIVATE -fopenmp-simd -fno-trapping-math)
 
 set(driver_exports ${PROJECT_SOURCE_DIR}/client/driver/exports.map)
-add_library(libaortc SHARED $<TARGET_OBJECTS:aortc_client_driver>)
+# A driver opens no GenICam camera, so the stand-in spares it Aravis and all that this needs.
+set_target_properties(aortc_transport_genicam_without_aravis PROPERTIES POSITION_INDEPENDENT_CODE ON)
+add_library(libaortc SHARED $<TARGET_OBJECTS:aortc_client_driver> $<TARGET_OBJECTS:aortc_transport_genicam_without_aravis>)
 target_link_libraries(libaortc PRIVATE aortc_client_driver)
 target_include_directories(libaortc INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 # SOVERSION rises only if aortc.h changes so that a built driver would break. python/aortc/library.py names it too.

@@ -62,6 +62,9 @@ Rule value_rule(const KeySpec& spec) {
       return any_of({number, text, list_of(number), list_of(list_of(number))});
     case Kind::box_table:
       return any_of({text, list_of(list_of({{"type", "integer"}, {"minimum", 0}}, kBoxColumns.size()))});
+    case Kind::scalar:
+      return {{"type", {"number", "string", "boolean"}}};
+    case Kind::text:
     case Kind::path:
       return text;
     default:

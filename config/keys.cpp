@@ -28,7 +28,8 @@ std::string schema_path(std::string_view key) {
   std::string path(key);
   const std::string_view name = entry_name(key);
   if (!name.empty()) path.replace(key.find('.') + 1, name.size(), "*");
-  if (parent_of(path) == "mirrors.*.offsets") path = "mirrors.*.offsets.*";
+  const std::string any_name = std::string(parent_of(path)) + ".*";
+  if (std::ranges::count(schema(), any_name, &KeySpec::path) > 0) path = any_name;
   return path;
 }
 
@@ -109,7 +110,7 @@ std::string_view parent_of(std::string_view key) {
 std::string key_for_entry(std::string_view path, std::string_view name) {
   std::string key(path);
   if (const size_t star = key.find('*'); star != std::string::npos) key.replace(star, 1, name);
-  if (key.ends_with(".*")) key.replace(key.size() - 1, 1, "CHANNEL");
+  if (key.ends_with(".*")) key.replace(key.size() - 1, 1, key.ends_with(".offsets.*") ? "CHANNEL" : "KEY");
   return key;
 }
 

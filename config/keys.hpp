@@ -13,7 +13,7 @@ bool is_below(std::string_view key, std::string_view section);
 // "gpu" for "gpu.device"; empty for a key at the top.
 std::string_view parent_of(std::string_view key);
 
-// Fills the entry's name into a schema path. A '*' that stands for a channel's name becomes CHANNEL.
+// Fills the entry's name into a schema path. A '*' at its end becomes CHANNEL or KEY.
 std::string key_for_entry(std::string_view path, std::string_view name);
 
 // The candidate that takes the fewest edits to become `word`. There must be at least one.

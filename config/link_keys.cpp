@@ -82,6 +82,16 @@ constexpr LinkKey kBuiltInLinkKeys[] = {
     {"shm", "wait_for_driver", Kind::flag,
      in_outputs("whether each write waits until the stream has a driver that took the last"),
      in_outputs("true")},
+
+    {"genicam",
+     "genicam",
+     Kind::text,
+     {.source = "a GigE Vision camera's IPv4 address, or another camera's id"}},
+    {.transport = "genicam",
+     .name = "features.*",
+     .kind = Kind::scalar,
+     .help = {.source = "the value of one of the camera's features, under its GenICam name"},
+     .change = Change::any_time},
 };
 
 std::vector<LinkKey>& link_key_table() {
@@ -105,7 +115,7 @@ std::vector<KeySpec> link_rows(LinkRole role) {
     if (key.help.of(role).empty()) continue;
     specs.push_back({.path = joined_path(kLinkSections.of(role), key.name),
                      .kind = key.kind,
-                     .change = Change::restart,
+                     .change = key.change,
                      .fallback = key.fallback.of(role),
                      .help = key.help.of(role),
                      .min = key.min,

@@ -34,6 +34,7 @@ struct LinkKey {
   double max = KeySpec().max;
   bool of_file = false;          // as in KeySpec
   bool false_is_absent = false;  // of a flag: `false` is accepted beside another transport
+  Change change = Change::restart;
 };
 
 // The keys of all transports, in the schema's order.

@@ -23,6 +23,8 @@ enum class Kind {
   number,     // double
   choice,     // string, one of `choices`
   name,       // string of letters, digits, '_' and '-'
+  text,       // string
+  scalar,     // double or string; true and false become those words
   path,       // string, made absolute
   endpoint,   // string; an ipc:// path is made absolute
   pair,       // vector<double> [x, y]; one number stands for both

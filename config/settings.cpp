@@ -109,7 +109,9 @@ void Settings::store(std::string_view key, Setting setting) {
   if (spec.path.ends_with('*')) {
     validated({*find_key("name"), key, origin}, std::string(key.substr(parent_of(key).size() + 1)));
     if (!given_.contains(key) && keys_below(parent_of(key)).size() == kMaxChannels) {
-      throw InputError(origin, key, fmt::format("found more than the limit of {} channels", kMaxChannels));
+      throw InputError(origin, key,
+                       fmt::format("found more than the limit of {} {}", kMaxChannels,
+                                   spec.path.ends_with(".offsets.*") ? "channels" : "keys"));
     }
   }
   // Copied first, since `key` may view one of the strings erased here.

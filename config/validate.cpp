@@ -110,6 +110,12 @@ std::vector<std::string> checked_texts(const Target& target, Value& value) {
   return as<std::vector<std::string>>(target, value);
 }
 
+Value checked_scalar(const Target& target, Value& value) {
+  if (const bool* flag = std::get_if<bool>(&value)) return std::string(*flag ? "true" : "false");
+  if (std::holds_alternative<double>(value)) return checked_number(target, value);
+  return checked_text(target, as<std::string>(target, value));
+}
+
 std::string checked_choice(const Target& target, const std::string& word) {
   std::string choice = lower_case(word);
   if (std::ranges::count(split(target.spec.choices, '|'), choice) == 0) target.refuse(excerpt(word));
@@ -216,6 +222,10 @@ std::string kind_expectation(const KeySpec& spec) {
                            kMaxStreamNameLength);
       }
       return fmt::format("a name of up to {} letters, digits, '_' and '-'", kMaxNameLength);
+    case Kind::text:
+      return "a text";
+    case Kind::scalar:
+      return "a number or a text";
     case Kind::path:
       return "a path";
     case Kind::endpoint:
@@ -261,6 +271,10 @@ Value validated(const Target& target, Value value, const std::filesystem::path& 
       return checked_choice(target, as<std::string>(target, value));
     case Kind::name:
       return checked_name(target, as<std::string>(target, value));
+    case Kind::text:
+      return checked_text(target, as<std::string>(target, value));
+    case Kind::scalar:
+      return checked_scalar(target, value);
     case Kind::path:
       return absolute_path(target, checked_text(target, as<std::string>(target, value)), directory);
     case Kind::endpoint:

@@ -95,8 +95,12 @@ Value from_scalar(const Target& target, const std::string& text) {
       // An inproc:// endpoint is refused because no other process could reach it.
       if (text.starts_with("inproc://")) target.refuse(excerpt(text));
       return text;
+    case Kind::scalar:
+      if (const std::optional<double> number = parse_number(text)) return *number;
+      return text;
     case Kind::choice:
     case Kind::name:
+    case Kind::text:
     case Kind::path:
     case Kind::texts:
       return text;

@@ -6,11 +6,12 @@
 
 namespace aortc::sim {
 
-DaemonLink::DaemonLink(const Settings& settings, const Parameters& parameters)
-    : command_(parameters.joined(&MirrorParameters::park)) {
+DaemonLink::DaemonLink(const Settings& settings, const Parameters& parameters, double lost_packet_share)
+    : loses_packets_(lost_packet_share > 0), command_(parameters.joined(&MirrorParameters::park)) {
   // Cameras come first, so that a simulator that is refused has not attached itself as a mirror.
   for (const SensorParameters& sensor : parameters.sensors) {
-    cameras_.emplace_back(context_, settings, "sensors." + sensor.name + ".source", sensor.frame);
+    cameras_.push_back(open_camera_port(context_, settings, "sensors." + sensor.name + ".source",
+                                        sensor.frame, lost_packet_share));
   }
   for (const OffloadParameters& offload : parameters.offloads) {
     if (offload.to) continue;
@@ -29,7 +30,7 @@ DaemonLink::DaemonLink(const Settings& settings, const Parameters& parameters)
 }
 
 void DaemonLink::poll() {
-  for (CameraPort& camera : cameras_) camera.poll();
+  for (const auto& camera : cameras_) camera->poll();
   for (MirrorEnd& mirror : mirrors_) {
     while (mirror.port->receive(mirror.command)) {
       if (answers_last_frame(mirror.port->header())) mirror.awaited = false;
@@ -44,8 +45,7 @@ void DaemonLink::poll() {
 
 bool DaemonLink::answers_last_frame(const std::optional<MessageHeader>& header) const {
   if (!header) return true;
-  return (header->flags & kFlagOwnClock) == 0 &&
-         header->frame == cameras_[0].counter().value_or(header->frame);
+  return (header->flags & kFlagOwnClock) == 0 && cameras_[0]->may_be_last(header->frame);
 }
 
 void DaemonLink::sleep_until(int64_t time_ns) const {
@@ -61,7 +61,7 @@ void DaemonLink::sleep_until(int64_t time_ns) const {
 void DaemonLink::send_frames(std::span<const std::span<const std::byte>> frames) {
   const int64_t time_ns = utc_ns();
   for (size_t sensor = frames.size(); sensor-- > 0;) {
-    if (!frames[sensor].empty()) cameras_[sensor].send(frames[sensor], time_ns);
+    if (!frames[sensor].empty()) cameras_[sensor]->send(frames[sensor], time_ns);
   }
   for (MirrorEnd& mirror : mirrors_) mirror.awaited = true;
 }

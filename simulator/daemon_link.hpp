@@ -1,10 +1,10 @@
 // The simulator's connection to one daemon: a port for each of its cameras, mirrors and offload sinks.
 #pragma once
 
-#include <deque>
 #include <memory>
 #include <optional>
 
+#include "simulator/camera_port.hpp"
 #include "simulator/ports.hpp"
 #include "simulator/telescope.hpp"
 
@@ -13,7 +13,7 @@ namespace aortc::sim {
 class DaemonLink {
  public:
   // Throws InputError for an endpoint that is in use.
-  DaemonLink(const Settings& settings, const Parameters& parameters);
+  DaemonLink(const Settings& settings, const Parameters& parameters, double lost_packet_share = 0);
 
   // Receives the daemon's commands and sends the drivers' reports. Throws InputError for a command that does
   // not fit its mirror.
@@ -27,6 +27,7 @@ class DaemonLink {
   // Whether the daemon takes frames and has also sent every mirror a command.
   bool daemon_present() const;
   bool awaits_command() const;
+  bool loses_packets() const { return loses_packets_; }
   // The present commands of all mirrors, joined.
   std::span<const float> command() const { return command_; }
   // The sum of the offloads that send two values to a sink.
@@ -48,9 +49,10 @@ class DaemonLink {
   };
   bool answers_last_frame(const std::optional<MessageHeader>& header) const;
 
+  const bool loses_packets_;
   zmq::context_t context_;
   std::vector<float> command_;
-  std::deque<CameraPort> cameras_;
+  std::vector<std::unique_ptr<CameraPort>> cameras_;
   std::vector<OffloadEnd> offloads_;
   std::vector<MirrorEnd> mirrors_;
 };

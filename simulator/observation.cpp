@@ -11,6 +11,8 @@ namespace {
 
 constexpr int64_t kLongestSleepNs = 20 * kMillisecondNs;
 constexpr int64_t kCommandTimeoutNs = 250 * kMillisecondNs;
+// A frame that has lost a packet is never answered, and the daemon must not run out of frames meanwhile.
+constexpr int64_t kCommandTimeoutWithLossNs = 5 * kMillisecondNs;
 constexpr int64_t kConnectingNs = 500 * kMillisecondNs;  // no need to mention so short a wait
 
 double rms_nm(const Quality& quality) { return 1e3 * std::sqrt(quality.variance_um2); }
@@ -77,8 +79,9 @@ void Observation::play_while_daemon_present() {
     announce_change(time_s);
     const Exposure& exposure = telescope_.expose(time_s, link_.command(), link_.pointing());
     link_.send_frames(exposure.frames);
+    const int64_t timeout_ns = link_.loses_packets() ? kCommandTimeoutWithLossNs : kCommandTimeoutNs;
     const Outcome outcome =
-        wait(steady_ns() + kCommandTimeoutNs, [&] { return !link_.awaits_command() || daemon_gone(); });
+        wait(steady_ns() + timeout_ns, [&] { return !link_.awaits_command() || daemon_gone(); });
     if (outcome == Outcome::stopped) return;
     for (Tally* tally : {&second, &total_}) tally->add(exposure, link_);
 

@@ -13,50 +13,16 @@ namespace {
 
 constexpr int64_t kShapeEveryNs = 100 * kMillisecondNs;
 
+}  // namespace
+
 // Other transports are refused. Shared memory, for one, does not show whether a daemon is there, nor whether
 // a real camera writes to it.
 PeerSocket peer_socket_of(const Settings& settings, const std::string& section) {
   const LinkPtr link = read_link({settings, section});
   if (auto socket = link->peer_socket()) return std::move(*socket);
   settings.fail(link->key(),
-                fmt::format("found {}, expected zmq, which is all that sim plays", link->noun()));
-}
-
-}  // namespace
-
-CameraPort::CameraPort(zmq::context_t& context, const Settings& settings, const std::string& section,
-                       const FrameFormat& frame)
-    : peer_(peer_socket_of(settings, section)),
-      // To the daemon an XPUB is a PUB, but it shows us when somebody subscribes.
-      socket_(context, peer_.subscribed ? zmq::socket_type::xpub : zmq::socket_type::push, peer_.endpoint),
-      header_(whole_array_header(frame.dtype, frame.width, frame.height)) {
-  socket_->set(zmq::sockopt::immediate, true);
-  socket_->set(zmq::sockopt::sndhwm, 8);
-  socket_.open();
-}
-
-void CameraPort::poll() {
-  if (!peer_.subscribed) {
-    frames_wanted_ = (socket_->get(zmq::sockopt::events) & ZMQ_POLLOUT) != 0;
-    return;
-  }
-  for (zmq::message_t notice; socket_.try_receive(notice);) {
-    if (notice.size() == 1) frames_wanted_ = *notice.data<char>() == 1;  // 1 subscribes, 0 unsubscribes
-  }
-}
-
-void CameraPort::send(std::span<const std::byte> pixels, int64_t time_ns) {
-  ++header_.frame;
-  header_.time_ns = time_ns;
-  const size_t header_bytes = peer_.header ? sizeof header_ : 0;
-  zmq::message_t message(header_bytes + pixels.size());
-  std::memcpy(message.data(), &header_, header_bytes);
-  std::memcpy(message.data<std::byte>() + header_bytes, pixels.data(), pixels.size());
-  socket_->send(message, zmq::send_flags::dontwait);
-}
-
-std::optional<uint64_t> CameraPort::counter() const {
-  return peer_.header ? std::optional(header_.frame) : std::nullopt;
+                fmt::format("found {}, expected zmq or a GigE Vision camera, which is all that sim plays",
+                            link->noun()));
 }
 
 DriverPort::DriverPort(zmq::context_t& context, const Settings& settings, const std::string& section,

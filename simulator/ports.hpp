@@ -1,5 +1,4 @@
-// The simulated camera's and mirror driver's ends of a daemon's ZeroMQ sockets. Constructors throw InputError
-// for an endpoint that is in use.
+// The simulated mirror driver's end of a daemon's ZeroMQ socket.
 #pragma once
 
 #include "pipeline/parameters/parameters.hpp"
@@ -7,31 +6,15 @@
 
 namespace aortc::sim {
 
-// Sends frames to the source that `section` configures.
-class CameraPort {
- public:
-  CameraPort(zmq::context_t& context, const Settings& settings, const std::string& section,
-             const FrameFormat& frame);
-
-  void poll();
-  bool frames_wanted() const { return frames_wanted_; }
-  void send(std::span<const std::byte> pixels, int64_t time_ns);
-  // The counter of the last frame. Unknown without a header, as the daemon then gives numbers of its own.
-  std::optional<uint64_t> counter() const;
-
- private:
-  const PeerSocket peer_;
-  Socket socket_;
-  MessageHeader header_;
-  bool frames_wanted_ = false;
-};
+// Throws InputError for a link that is not ZeroMQ.
+PeerSocket peer_socket_of(const Settings& settings, const std::string& section);
 
 // Receives commands from the sink that `section` configures. Where the link allows it, the port also sends
 // the reports that docs/messages.md asks of a driver.
 class DriverPort {
  public:
   // `start` is the shape before the first command. Without one, the port sends no reports. Without `step` it
-  // does not limit its slew.
+  // does not limit its slew. Throws InputError for an endpoint that is in use.
   DriverPort(zmq::context_t& context, const Settings& settings, const std::string& section, WireFormat wire,
              std::span<const float> start, std::vector<float> step = {});
 

@@ -15,6 +15,7 @@ struct SimArguments {
   sim::Conditions conditions;
   double seconds = 0;
   int64_t frames = 0;
+  double lost_packet_share = 0;
   bool calibrate = false;
   int64_t modes = 0;
   OutputRule rule;
@@ -50,12 +51,20 @@ void declare_effects(Command& command, const SimArguments& arguments) {
   command.only_if({"--async-frames"},
                   std::bind_front(has_sensor, std::cref(arguments.config), ".sync", +is_async),
                   "with an async sensor");
+  const auto has_gige_camera = [&config = arguments.config] {
+    const Settings outline = config.load(Files::skip);
+    return std::ranges::any_of(outline.names("sensors"), [&](const std::string& name) {
+      return outline.has("sensors." + name + ".source.genicam");
+    });
+  };
+  command.only_if({"--packet-loss"}, has_gige_camera, "with a GigE Vision camera");
 }
 
 int simulate(const SimArguments& arguments) {
   sim::check_conditions(arguments.conditions);
   check_range("--seconds", arguments.seconds, 0, sim::kLongestRunS);
   check_count("--frames", arguments.frames, 0, 1'000'000'000'000'000);
+  check_range("--packet-loss", arguments.lost_packet_share, 0, 1);
   check_count("--modes", arguments.modes, 0, kMaxModes);
   if (arguments.calibrate) {
     sim::calibrate(arguments.config, arguments.conditions, arguments.modes, arguments.rule);
@@ -67,7 +76,7 @@ int simulate(const SimArguments& arguments) {
   sim::Telescope telescope(settings, parameters, arguments.conditions);
 
   StopSignals stop;
-  sim::DaemonLink link(settings, parameters);
+  sim::DaemonLink link(settings, parameters, arguments.lost_packet_share);
   sim::say(sim::describe(parameters, arguments.conditions));
   const int64_t end_ns = arguments.seconds > 0 ? steady_ns() + seconds_to_ns(arguments.seconds) : INT64_MAX;
   const int64_t most_frames = arguments.frames > 0 ? arguments.frames : INT64_MAX;
@@ -90,6 +99,8 @@ void declare_sim(Command& command) {
   declare_config(command, arguments->config, "The configuration of the daemon to play camera and mirror for");
   command.option("--seconds", arguments->seconds, "Stop after this long; 0 for no limit");
   command.option("--frames", arguments->frames, "Stop after this many frames; 0 for no limit");
+  command.option("--packet-loss", arguments->lost_packet_share,
+                 "The share of a GigE Vision camera's packets that is lost");
   command.flag("--calibrate", arguments->calibrate,
                "Only write the simulated instrument's matrices, into NAME.sim beside NAME.yaml");
   command.option("--modes", arguments->modes, "With --calibrate, how many modes to control; 0 for all");

@@ -23,6 +23,7 @@ void declare_tune(Command& command);
 void declare_demo(Command& command);
 void declare_sim(Command& command);
 void declare_doctor(Command& command);
+void declare_cameras(Command& command);
 
 }  // namespace aortc
 
@@ -50,6 +51,7 @@ int main(int argc, char** argv) {
           {"tune", "Find the fastest settings of the engine on this machine", declare_tune},
           {"demo", "Close the loop on a simulated telescope", declare_demo},
           {"sim", "Play camera and mirror for a daemon", declare_sim},
+          {"cameras", "List the GenICam cameras in reach, or the features of one", declare_cameras},
           {"doctor", "Check this machine and say what to change", declare_doctor},
       });
   finish_logging(status);

@@ -2,6 +2,7 @@
 
 #include <spdlog/fmt/fmt.h>
 
+#include "transport/genicam/genicam_link.hpp"
 #include "transport/shm/shm_link.hpp"
 #include "transport/zmq/zmq_link.hpp"
 
@@ -12,6 +13,7 @@ std::vector<LinkKind>& link_kinds() {
   static std::vector<LinkKind> kinds{
       {"zmq", read_zmq_link},
       {"shm", read_shm_link},
+      {"genicam", read_genicam_link},
   };
   return kinds;
 }

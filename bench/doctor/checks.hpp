@@ -9,6 +9,7 @@
 #include "bench/node/node.hpp"
 #include "config/engines.hpp"
 #include "gpu/gpu.hpp"
+#include "transport/link/link.hpp"
 
 namespace aortc::doctor {
 
@@ -38,6 +39,10 @@ struct Needs {
 
 // Checks the cores, their isolation, governor and idle states, real-time throttling and locked memory.
 std::vector<Finding> check_host(const Node& node, const Needs& needs);
+
+// Checks the socket's buffer and the route's MTU, for a camera that sends datagrams.
+std::vector<Finding> check_camera_network(const Node& node, const std::string& sensor,
+                                          const DatagramNeeds& needs);
 
 // Checks the driver, the display watchdog, other users, the PCIe link and NUMA. `obstacle` is the reason why
 // the engine cannot run, if there is one.

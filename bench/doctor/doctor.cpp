@@ -11,6 +11,7 @@
 #include "cli/flag_checks.hpp"
 #include "cli/key_use.hpp"
 #include "daemon/engines/engine_choice.hpp"
+#include "transport/link_kinds.hpp"
 
 namespace aortc {
 namespace doctor {
@@ -73,6 +74,12 @@ int run(const Arguments& arguments) {
     findings = check_gpu(node, needs, gpu_info(needs.graph.place.device), obstacle_for(settings, needs));
   }
   std::ranges::move(check_host(node, needs), std::back_inserter(findings));
+  for (const std::string& sensor : settings.names("sensors")) {
+    const std::string source = "sensors." + sensor + ".source";
+    if (const auto datagrams =
+            settings.has(source) ? read_link({settings, source})->datagram_needs() : std::nullopt)
+      std::ranges::move(check_camera_network(node, sensor, *datagrams), std::back_inserter(findings));
+  }
   std::ranges::for_each(findings, print);
   if (arguments.seconds > 0) {
     const auto cores = settings.numbers("realtime.cores");
@@ -95,7 +102,7 @@ void declare_doctor(Command& command) {
   restrict_keys(command, arguments->config,
                 {.loads_whole_file = true,
                  .used = {"engine", "gpu.device", "gpu.launch", "gpu.sms", "realtime.cores", "realtime.spin",
-                          "rate_hz", "deadline_us"},
+                          "rate_hz", "deadline_us", "sensors.*.source.genicam"},
                  .unused = {"*"},
                  .advice = "one of the engine, the cores or the deadline; leave it out"});
   command.action([arguments] { return doctor::run(*arguments); });

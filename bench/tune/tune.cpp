@@ -113,7 +113,7 @@ void declare_tune(Command& command) {
   command.option("SOURCE", arguments->config.file,
                  "A recording's folder, or a configuration, which gets made-up frames");
   command.option("--shape", arguments->shape,
-                 "In place of SOURCE: small, xao, elt, pyramid, mcao or laser, as in bench");
+                 "In place of SOURCE: small, xao, elt, pyramid, mcao, laser or classic, as in bench");
   declare_overrides(command, arguments->config);
   command.option("--seconds", arguments->seconds, "The most time to take");
   command.option("--out", arguments->out, "The tuning file to write");

@@ -159,6 +159,7 @@ Refusal LiveSettings::offer(Settings next, std::shared_ptr<const Parameters> par
     offered_ = {settled_.generation + 1, settings};
   }
   try {
+    for (SourceControl* control : driver_.source_controls()) control->try_settings(*settings);
     const Refusal refusal = driver_.change(*settings, std::move(parameters));
     settle();
     return refusal;
@@ -171,6 +172,7 @@ Refusal LiveSettings::offer(Settings next, std::shared_ptr<const Parameters> par
 // Keeps whichever of the settled and the offered settings the loop runs on, and frees the other.
 void LiveSettings::settle() {
   NumberedSettings kept = current();
+  for (SourceControl* control : driver_.source_controls()) control->follow_settings(*kept.settings);
   const std::lock_guard lock(mutex_);
   std::swap(settled_, kept);  // the old matrix is freed outside the lock
   offered_.reset();

@@ -37,6 +37,9 @@ LoopDriver::LoopDriver(const Settings& settings, std::shared_ptr<const Parameter
     ports.tape = &recorder_->tape();
   }
   tell_recorder(0, settings);
+  for (const auto& source : ports.sources) {
+    if (SourceControl* control = source->control()) source_controls_.push_back(control);
+  }
   loop_.emplace(*parameters_, *engine_, std::move(ports),
                 LoopOptions{.start_closed = settings.text("start") == "closed",
                             .supervised = supervised,
@@ -51,6 +54,7 @@ LoopDriver::LoopDriver(const Settings& settings, std::shared_ptr<const Parameter
 void LoopDriver::start() {
   try {
     launch_loop();
+    start_cameras();
     fail_start_in_drill(report_.sensors[0].processed);
     follow_gpu();
   } catch (const std::exception& error) {
@@ -75,6 +79,15 @@ void LoopDriver::launch_loop() {
   publish_profile();
   for (std::string& refusal : placement_.all_refusals())
     publisher_.announce(Severity::warning, "realtime", "refused", std::move(refusal));
+}
+
+void LoopDriver::start_cameras() {
+  for (SourceControl* control : source_controls_) {
+    control->start([this](SourceControl::Notice notice) {
+      publisher_.announce(notice.is_problem ? Severity::warning : Severity::info, "camera", notice.cause,
+                          std::move(notice.message));
+    });
+  }
 }
 
 // The loop can run without a GpuWatch, so a failure to start one is only a warning.

@@ -12,6 +12,7 @@
 #include "daemon/loop/loop.hpp"
 #include "daemon/recorder/recorder.hpp"
 #include "telemetry/publisher.hpp"
+#include "transport/common/source_control.hpp"
 
 namespace aortc {
 
@@ -34,6 +35,8 @@ class LoopDriver {
   Publisher& publisher() noexcept { return publisher_; }
   // Null if the recorder is disabled.
   const std::shared_ptr<Recorder>& recorder() const noexcept { return recorder_; }
+
+  std::span<SourceControl* const> source_controls() const noexcept { return source_controls_; }
 
   // Only one thread at a time may give orders. Returns once the loop has obeyed, without waiting for a ramp.
   Refusal order(const MirrorOrder& order);
@@ -59,6 +62,7 @@ class LoopDriver {
 
  private:
   void launch_loop();
+  void start_cameras();
   void stop();
   // Starts the GpuWatch for a GPU engine, and stops it for the CPU engine.
   void follow_gpu();
@@ -85,6 +89,7 @@ class LoopDriver {
   std::shared_ptr<const Parameters> parameters_;
   std::unique_ptr<Engine> engine_;
 
+  std::vector<SourceControl*> source_controls_;  // the loop's sources own them
   std::optional<Loop> loop_;
   std::atomic<bool> finished_ = false;
   std::thread thread_;

@@ -232,12 +232,12 @@ def test_the_table_names_the_machine_and_nothing_is_left_behind(tmp_path_factory
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [
-        ("--shape small,huge", "expected small, xao, elt, pyramid, mcao or laser"),
+        ("--shape small,huge", "expected small, xao, elt, pyramid, mcao, laser or classic"),
         ("--engine abacus", "--engine"),
         ("--launch never", "--launch"),
         ("--residency half", "expected on or off"),
         ("--law hooke", "expected integrator, iir, pseudo_open_loop or modal"),
-        ("--transport pigeon", "expected memory, zmq, mixed, direct or shm"),
+        ("--transport pigeon", "expected memory, zmq, mixed, direct, shm or gige"),
         ("--shape small --slices 81", "from 1 to the 80 rows of small"),
         ("--slices 0", "--slices"),
         ("--slices 2 --transport shm", "whole frames"),

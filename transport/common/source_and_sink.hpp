@@ -11,6 +11,8 @@
 
 namespace aortc {
 
+class SourceControl;
+
 // One message from a source, which the loop has not checked yet.
 struct Delivery {
   // A torn frame was overwritten while it was read, so only its header's counter is valid.
@@ -50,6 +52,8 @@ class Source {
   virtual int wake_fd() const noexcept { return -1; }
   // True ends the loop at once, with no ramp. Only a finite source, such as a file, returns it.
   virtual bool exhausted() const noexcept { return false; }
+  // Null unless the daemon controls the camera. It lives as long as the source.
+  virtual SourceControl* control() noexcept { return nullptr; }
 };
 
 enum class PeerChange { none, attached, detached, reported, turned_away };

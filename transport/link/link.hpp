@@ -20,6 +20,13 @@ struct PeerSocket {
   bool header;
 };
 
+// What a source needs of the host's network, if its frames come as datagrams that nothing sends twice.
+struct DatagramNeeds {
+  size_t buffer_bytes;              // for the socket
+  std::optional<size_t> mtu_bytes;  // of the route to the camera, if there is one
+  size_t frame_bytes;
+};
+
 class Link {
  public:
   virtual ~Link() = default;
@@ -48,6 +55,7 @@ class Link {
   virtual std::optional<ServerLink> source_server() const { return std::nullopt; }
   // Empty if a ZeroMQ program cannot take the other end. Throws InputError if the address rules it out.
   virtual std::optional<PeerSocket> peer_socket() const { return std::nullopt; }
+  virtual std::optional<DatagramNeeds> datagram_needs() const { return std::nullopt; }
 
   // `spin` says that the loop never sleeps, and so needs no waking. A source that can lend its frames to the
   // GPU does so through `open_window`, unless that is empty. Throws InputError.

@@ -4,12 +4,12 @@
 #include <utility>
 
 #include "base/clock.hpp"
+#include "base/wake_event.hpp"
 #include "transport/shm/driver_watch.hpp"
 #include "transport/shm/held_values.hpp"
 #include "transport/shm/stream_watch.hpp"
 #include "transport/shm/stream_write.hpp"
 #include "transport/shm/unnamed_stream.hpp"
-#include "transport/shm/wake_event.hpp"
 
 namespace aortc {
 namespace shm {

@@ -2,12 +2,12 @@
 #include <utility>
 
 #include "base/clock.hpp"
+#include "base/wake_event.hpp"
 #include "transport/shm/frame_waiter.hpp"
 #include "transport/shm/lending_policy.hpp"
 #include "transport/shm/stream_clock.hpp"
 #include "transport/shm/stream_watch.hpp"
 #include "transport/shm/stream_window.hpp"
-#include "transport/shm/wake_event.hpp"
 
 namespace aortc {
 namespace shm {

@@ -9,7 +9,7 @@
 
 #include "base/descriptor.hpp"
 
-namespace aortc::shm {
+namespace aortc {
 
 class WakeEvent {
  public:
@@ -38,4 +38,4 @@ class WakeEvent {
   uint64_t cleared_ = 0;
 };
 
-}  // namespace aortc::shm
+}  // namespace aortc

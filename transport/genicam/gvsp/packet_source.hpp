@@ -1,0 +1,49 @@
+// The Source that reads a GigE Vision stream packet by packet, on the loop thread.
+#pragma once
+
+#include "transport/genicam/gvsp/stream_socket.hpp"
+
+namespace aortc::gvsp {
+
+class PacketSource : public Source {
+ public:
+  PacketSource(in_addr camera, size_t frame_bytes)
+      : socket_(camera, frame_bytes), assembler_(facts_, frame_bytes) {}
+
+  // These two are for whoever tells the camera to send.
+  const StreamSocket& socket() const noexcept { return socket_; }
+  StreamFacts& facts() noexcept { return facts_; }
+
+  bool receive(Delivery& delivery) noexcept final {
+    for (int packets = 0; packets < kMostPacketsPerSlice && !assembler_.has_verdict(); ++packets) {
+      const int64_t now_ns = steady_ns();
+      const auto packet = socket_.read(assembler_.room());
+      if (!packet) break;
+      last_read_ns_ = now_ns;
+      assembler_.take_packet(packet->bytes, packet->arrived_utc_ns);
+    }
+    if (!assembler_.deliver(delivery)) return false;
+    delivery.seen_ns = last_read_ns_;
+    return true;
+  }
+
+  void keep() noexcept final { assembler_.keep(); }
+  void prepare(std::span<std::byte> frame_buffer) noexcept final { assembler_.offer(frame_buffer); }
+  bool expects_bytes() noexcept final {
+    return assembler_.is_mid_frame() && steady_ns() - last_read_ns_ < kStayAwakeNs;
+  }
+  int wake_fd() const noexcept final { return socket_.descriptor(); }
+
+ private:
+  // The engine can then begin on a frame that comes in a burst.
+  static constexpr int kMostPacketsPerSlice = 64;
+  // A frame then costs one wake-up, and not one for each packet.
+  static constexpr int64_t kStayAwakeNs = 200'000;
+
+  StreamFacts facts_;
+  StreamSocket socket_;
+  FrameAssembler assembler_;
+  int64_t last_read_ns_ = 0;
+};
+
+}  // namespace aortc::gvsp
