@@ -79,7 +79,7 @@ void declare_bench(Command& command) {
   command.option(
       "--transport", arguments->transports,
       "memory (as from a frame grabber); or, end to end with another process, zmq, direct, mixed (direct "
-      "against libzmq peers) or shm; or several; default: memory");
+      "against libzmq peers), shm or gige; or several; default: memory");
   command.option("--slices", arguments->slices,
                  "The slices of a frame, spread over half a period, or several counts; default: 1");
   command.option("--frames", arguments->frames,

@@ -59,6 +59,14 @@ def test_each_transport_gives_a_row_that_adds_up():
         assert row["machine"]["cores"] == len(os.sched_getaffinity(0))
 
 
+def test_a_classic_frame_comes_in_32_packets():
+    result = bench(*"--shape classic --engine cpu --transport gige --frames 100 --rate 500 --json".split())
+    assert result.returncode == 0, result.stderr
+    (row,) = json.loads(result.stdout)
+    check_row(row, 100)
+    assert (row["transport"], row["slices"]) == ("gige", 32)
+
+
 @pytest.mark.parametrize(("shape", "matrix"), [("pyramid", (5316, 14464)), ("mcao", (7600, 33936))])
 def test_the_large_shapes_are_verified_on_both_transports(shape, matrix):
     if shape == "mcao" and is_sanitized():
@@ -237,6 +245,7 @@ def test_the_table_names_the_machine_and_nothing_is_left_behind(tmp_path_factory
         ("--launch never", "--launch"),
         ("--residency half", "expected on or off"),
         ("--law hooke", "expected integrator, iir, pseudo_open_loop or modal"),
+        ("--transport gige --slices 7", "expected a divisor of the 80 rows"),
         ("--transport pigeon", "expected memory, zmq, mixed, direct, shm or gige"),
         ("--shape small --slices 81", "from 1 to the 80 rows of small"),
         ("--slices 0", "--slices"),

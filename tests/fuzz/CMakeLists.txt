@@ -12,9 +12,11 @@ aortc_fuzzer(control_fuzzer client/protocol.cpp daemon/control/request.cpp
 aortc_fuzzer(frame_fuzzer daemon/loop/intake.cpp transport/socket/allow_list.cpp
              transport/socket/curve.cpp transport/socket/endpoint.cpp
              transport/zmq/zmq_source.cpp telemetry/event.cpp)
-aortc_fuzzer(report_fuzzer daemon/loop/driver_report.cpp daemon/loop/mirror_link.cpp
+aortc_fuzzer(report_fuzzer daemon/loop/driver_report.cpp daemon/loop/exit_probe.cpp daemon/loop/mirror_link.cpp
              daemon/position/journal.cpp daemon/position/position_record.cpp telemetry/event.cpp)
 aortc_fuzzer(zmtp_fuzzer daemon/loop/intake.cpp transport/direct/assembler.cpp
              transport/direct/zmtp_session.cpp transport/direct/zmtp.cpp)
+aortc_fuzzer(gvsp_fuzzer daemon/loop/intake.cpp transport/genicam/gvsp/frame_assembler.cpp
+             transport/genicam/gvsp/packet.cpp transport/genicam/gvsp/pixel_format.cpp)
 aortc_fuzzer(npy_fuzzer)
 aortc_fuzzer(text_fuzzer)

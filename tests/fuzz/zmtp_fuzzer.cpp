@@ -7,6 +7,7 @@
 
 #include "cli/progress.hpp"
 #include "daemon/loop/intake.hpp"
+#include "tests/fuzz/buffer_engine.hpp"
 #include "transport/direct/assembler.hpp"
 
 namespace aortc::direct {
@@ -69,26 +70,6 @@ size_t feed(ZmtpSession& session, std::span<std::byte> body, std::string& stream
   return diverted;
 }
 
-// Its buffer is on the heap, so that a write after the offer has ended is caught.
-class BufferEngine final : public Engine {
- public:
-  std::string name() const override { return "buffer"; }
-  std::string description() const override { return {}; }
-  const EngineBuffers& buffers() const noexcept override { return buffers_; }
-  void stage(const Parameters& /*parameters*/) override {}
-  void adopt() noexcept override {}
-  bool finish(int64_t /*deadline_ns*/) noexcept override { return true; }
-  std::span<const float> side_product(Side /*side*/, std::span<const float> /*vector*/,
-                                      int64_t /*deadline_ns*/) noexcept override {
-    return {};
-  }
-
- private:
-  std::vector<std::byte> pixels_ = std::vector<std::byte>(kFormat.bytes());
-  std::span<std::byte> frame_ = pixels_;
-  EngineBuffers buffers_{.frames = {&frame_, 1}};
-};
-
 // The input decides what each peer sends, and who is read when.
 class FuzzedSource final : public Source {
  public:
@@ -148,14 +129,14 @@ void fuzz_source(FuzzedDataProvider& input, bool honest) {
   static auto* const report = new LoopReport;
   FuzzedSource source(input, honest || input.ConsumeBool(), honest);
   Intake intake(source, 0, *report, input.ConsumeBool() ? kFormat.bytes() : 0);
-  auto engine = std::make_unique<BufferEngine>();
+  auto engine = std::make_unique<BufferEngine>(kFormat.bytes());
   while (input.remaining_bytes() > 0) {
     const uint8_t choice = input.ConsumeIntegral<uint8_t>();
     if (choice > 240) intake.abandon_before(std::numeric_limits<int64_t>::max());
     if (choice > 248) {
       source.prepare({});
       intake.skip_held();
-      engine = std::make_unique<BufferEngine>();
+      engine = std::make_unique<BufferEngine>(kFormat.bytes());
     }
     const std::span<std::byte> frame = engine->buffers().frames[0];
     const bool needed = intake.holding() || (choice > 220 && choice <= 240);

@@ -10,7 +10,8 @@ from support.alarms import FRAMES_FOR_CHECKS, alarms_in
 from support.examples import EXAMPLES, Example
 from support.program import refusal, succeeds
 
-NAMES = sorted(file.stem for file in EXAMPLES.glob("*.yaml"))
+# The GigE Vision camera needs a namespace: see test_sim_gige.py.
+NAMES = sorted({file.stem for file in EXAMPLES.glob("*.yaml")} - {"gige"})
 # The service's example has only a weak tip-tilt loop, and says nothing of the simulator.
 SLOW_TIP = ("--seeing", "0", "--vibration-hz", "2", "--vibration-um", "0.5", "--photons", "2e4")
 

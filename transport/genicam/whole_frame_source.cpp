@@ -49,12 +49,12 @@ class WholeFrameSource final : public Source, CameraChannel {
     Slot& slot = slots_[writing_];
     const gvsp::ImageLayout layout{gvsp::pixel_format_coded(image.pixel_code), image.width, image.height,
                                    image.padding_bytes};
+    const bool is_usable = layout.is_usable(kMaxFrameBytes);
     slot.delivery = {.header = layout.header()};
     slot.delivery.header.frame = image.frame;
-    if (image.bytes.empty() ||
-        (layout.is_usable() && image.bytes.size() < layout.sent_bytes(layout.height))) {
+    if (image.bytes.empty() || (is_usable && image.bytes.size() < layout.sent_bytes(layout.height))) {
       slot.delivery.form = Delivery::Form::torn;
-    } else if (layout.is_usable()) {
+    } else if (is_usable) {
       slot.delivery.header.time_ns = clock_.utc_ns_of(image.camera_ns, kSecondNs, utc_ns());
       layout.unpack(image.bytes.data(), 0, layout.height, slot.pixels.get());
       slot.delivery.values = {slot.pixels.get(), layout.frame_bytes()};

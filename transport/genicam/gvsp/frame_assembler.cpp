@@ -2,8 +2,6 @@
 
 #include <cstring>
 
-#include "base/limits.hpp"
-
 namespace aortc::gvsp {
 namespace {
 
@@ -13,19 +11,22 @@ constexpr size_t kLargestPacketBytes = 65536;
 // A block this near to the newest is out of order. One further away shows a gap or a restart.
 constexpr int64_t kNearBlocks = 16;
 
-std::unique_ptr<std::byte[]> frame_buffer(size_t prefaulted_bytes) {
-  auto buffer = std::make_unique_for_overwrite<std::byte[]>(kMaxFrameBytes);
-  std::memset(buffer.get(), 0, std::min(prefaulted_bytes, kMaxFrameBytes));
+// Pages that are never written take no memory.
+std::unique_ptr<std::byte[]> frame_buffer(size_t prefaulted_bytes, size_t bytes) {
+  auto buffer = std::make_unique_for_overwrite<std::byte[]>(bytes);
+  std::memset(buffer.get(), 0, std::min(prefaulted_bytes, bytes));
   return buffer;
 }
 
 }  // namespace
 
-FrameAssembler::FrameAssembler(const StreamFacts& facts, size_t usual_frame_bytes)
+FrameAssembler::FrameAssembler(const StreamFacts& facts, size_t usual_frame_bytes, size_t most_frame_bytes)
     : facts_(facts),
+      most_frame_bytes_(most_frame_bytes),
       packet_(std::make_unique<std::byte[]>(kLargestPacketBytes)),
-      sent_(frame_buffer(usual_frame_bytes)),
-      spares_{frame_buffer(usual_frame_bytes), frame_buffer(usual_frame_bytes)} {}
+      sent_(frame_buffer(usual_frame_bytes, most_frame_bytes)),
+      spares_{frame_buffer(usual_frame_bytes, most_frame_bytes),
+              frame_buffer(usual_frame_bytes, most_frame_bytes)} {}
 
 FrameAssembler::Room FrameAssembler::room() noexcept {
   const std::span packet(packet_.get(), kLargestPacketBytes);
@@ -79,7 +80,8 @@ void FrameAssembler::take_leader(const PacketHeader& header, const Leader& leade
   header_.frame = counter;
   const size_t overhead_bytes = kIpAndUdpBytes + header.size();
   const size_t packet_bytes = facts_.packet_bytes.load(std::memory_order_relaxed);
-  if (!leader.layout.is_usable() || packet_bytes <= overhead_bytes || packet_bytes > kLargestPacketBytes)
+  if (!leader.layout.is_usable(most_frame_bytes_) || packet_bytes <= overhead_bytes ||
+      packet_bytes > kLargestPacketBytes)
     return reject(Delivery::Form::headed);
   payload_bytes_ = packet_bytes - overhead_bytes;
   header_.time_ns =

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <memory>
 
+#include "base/limits.hpp"
 #include "transport/common/source_and_sink.hpp"
 #include "transport/genicam/gvsp/camera_clock.hpp"
 #include "transport/genicam/gvsp/packet.hpp"
@@ -25,8 +26,9 @@ class FrameAssembler {
   // are due, so anything else lands where nothing is kept yet.
   using Room = std::array<std::span<std::byte>, 3>;
 
-  // It prefaults its buffers for frames of this size.
-  FrameAssembler(const StreamFacts& facts, size_t usual_frame_bytes);
+  // It prefaults its buffers for frames of the usual size.
+  FrameAssembler(const StreamFacts& facts, size_t usual_frame_bytes,
+                 size_t most_frame_bytes = kMaxFrameBytes);
 
   // Do not read while has_verdict() is true.
   Room room() noexcept;
@@ -50,6 +52,7 @@ class FrameAssembler {
   std::byte* destination() noexcept;
 
   const StreamFacts& facts_;
+  const size_t most_frame_bytes_;
   CameraClock clock_;
   std::unique_ptr<std::byte[]> packet_;
   std::unique_ptr<std::byte[]> sent_;  // an image that is not plain, as it came

@@ -56,10 +56,10 @@ const PixelFormat* pixel_format_named(std::string_view name) noexcept {
   return found != std::end(kPixelFormats) ? found : nullptr;
 }
 
-bool ImageLayout::is_usable() const noexcept {
+bool ImageLayout::is_usable(size_t most_bytes) const noexcept {
   if (format == nullptr || width == 0 || height == 0 || height > kMaxFrameSide) return false;
   if (padding_bytes > 0 && sent_row_bits(*this) % 8 != 0) return false;
-  return std::max(frame_bytes(), sent_bytes(height)) <= kMaxFrameBytes;
+  return std::max(frame_bytes(), sent_bytes(height)) <= most_bytes;
 }
 
 size_t ImageLayout::sent_bytes(uint32_t rows) const noexcept { return (rows * sent_row_bits(*this) + 7) / 8; }

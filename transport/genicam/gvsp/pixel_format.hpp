@@ -40,7 +40,7 @@ struct ImageLayout {
   uint32_t padding_bytes = 0;  // after each row
 
   // The other members but header() need this to be true.
-  bool is_usable() const noexcept;
+  bool is_usable(size_t most_bytes) const noexcept;
   // Whether the camera's bytes are already those that the loop takes.
   bool is_plain() const noexcept {
     return format->packing == PixelFormat::Packing::none && padding_bytes == 0;
