@@ -16,11 +16,13 @@ extern "C" {
 
 typedef struct aortc_camera aortc_camera;
 typedef struct aortc_mirror aortc_mirror;
+typedef struct aortc_sdk_mirror aortc_sdk_mirror;
 
 typedef enum aortc_result {
   AORTC_ERROR = -1,  // aortc_error() says why; the camera or mirror can still be used
   AORTC_OK = 0,
   AORTC_AGAIN = 1,  // nothing was sent or received: there is no daemon, the time ran out, or a signal came
+  AORTC_DONE = 2,   // only from aortc_sdk_mirror_receive(): the mirror is at zero
 } aortc_result;
 
 // A timeout that never ends. A timeout of 0 looks once.
@@ -79,6 +81,13 @@ typedef struct aortc_command {
   uint64_t reserved[2];
 } aortc_command;
 
+// What a maker's SDK takes.
+typedef struct aortc_sdk {
+  const char* serial;  // the mirror's serial number, which names its files
+  double min, max;     // the range of a value, which must include 0
+  uint64_t reserved[4];
+} aortc_sdk;
+
 // Why this thread's last call gave NULL or AORTC_ERROR, as one line.
 const char* aortc_error(void);
 
@@ -111,6 +120,23 @@ aortc_format aortc_mirror_format(const aortc_mirror* mirror);
 aortc_result aortc_mirror_receive(aortc_mirror* mirror, aortc_command* command, double timeout_s);
 // Reports that the mirror has the last shape. Only a driver that does other work between commands needs it.
 void aortc_mirror_applied(aortc_mirror* mirror);
+
+// A mirror behind a maker's SDK, which cannot read the mirror's shape, and may set it to zero on opening or
+// closing. It starts and ends at zero, and keeps its shape in a file meanwhile.
+//
+// Call this before opening the SDK. It takes what aortc_mirror_open() does, but no position. It also fails
+// if the limits are beyond the SDK's range, the mirror has a driver, or the last one left it away from zero.
+aortc_sdk_mirror* aortc_sdk_mirror_open(const char* where, const char* name, const aortc_options* options,
+                                        const aortc_sdk* sdk);
+// Call this once the SDK is open, with its count of actuators. The daemon sees no driver before then.
+aortc_result aortc_sdk_mirror_connect(aortc_sdk_mirror* mirror, uint32_t actuators);
+// As aortc_mirror_receive(). The first shape is the one that the mirror starts in. If the mirror fails to
+// take a shape, call only aortc_sdk_mirror_close(), and leave the SDK open. Close the SDK after AORTC_DONE.
+aortc_result aortc_sdk_mirror_receive(aortc_sdk_mirror* mirror, const double** shape, double timeout_s);
+// Has the next aortc_sdk_mirror_receive() leave the daemon. The shapes then ramp to zero.
+void aortc_sdk_mirror_stop(aortc_sdk_mirror* mirror);
+// Takes NULL too. It does not report the last shape.
+void aortc_sdk_mirror_close(aortc_sdk_mirror* mirror);
 
 #ifdef __cplusplus
 }

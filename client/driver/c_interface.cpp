@@ -7,12 +7,16 @@
 #include "client/driver/aortc.h"
 #include "client/driver/camera.hpp"
 #include "client/driver/mirror.hpp"
+#include "client/driver/sdk_mirror.hpp"
 
 struct aortc_camera : aortc::driver::Camera {
   using Camera::Camera;
 };
 struct aortc_mirror : aortc::driver::Mirror {
   using Mirror::Mirror;
+};
+struct aortc_sdk_mirror : aortc::driver::SdkMirror {
+  using SdkMirror::SdkMirror;
 };
 
 namespace aortc::driver {
@@ -120,3 +124,30 @@ aortc_result aortc_mirror_receive(aortc_mirror* mirror, aortc_command* command, 
 void aortc_mirror_applied(aortc_mirror* mirror) {
   if (mirror != nullptr) mirror->applied();
 }
+
+aortc_sdk_mirror* aortc_sdk_mirror_open(const char* where, const char* name, const aortc_options* options,
+                                        const aortc_sdk* sdk) {
+  return guarded<aortc_sdk_mirror*>(nullptr, [&] {
+    required(required(sdk, "sdk")->serial, "sdk.serial");
+    return new aortc_sdk_mirror(sdk_mirror_setup(request_of(where, name, options), *sdk), *sdk);
+  });
+}
+
+aortc_result aortc_sdk_mirror_connect(aortc_sdk_mirror* mirror, uint32_t actuators) {
+  return guarded(AORTC_ERROR, [&] {
+    required(mirror, "mirror")->connect(actuators);
+    return AORTC_OK;
+  });
+}
+
+aortc_result aortc_sdk_mirror_receive(aortc_sdk_mirror* mirror, const double** shape, double timeout_s) {
+  return guarded(AORTC_ERROR, [&] {
+    return required(mirror, "mirror")->receive(*required(shape, "shape"), deadline_ns_after(timeout_s));
+  });
+}
+
+void aortc_sdk_mirror_stop(aortc_sdk_mirror* mirror) {
+  if (mirror != nullptr) mirror->stop();
+}
+
+void aortc_sdk_mirror_close(aortc_sdk_mirror* mirror) { delete mirror; }

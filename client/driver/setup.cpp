@@ -140,7 +140,8 @@ MirrorSetup mirror_in_file(const OpenRequest& request) {
   const auto shape = whole_array_header(mirror.wire.dtype, mirror.wire.width, mirror.wire.height);
   return {.link = link_in_file({settings, "mirrors." + mirror.name + ".sink"}, shape, request.options),
           .limits = limits_as_sent(mirror),
-          .period_ns = seconds_to_ns(1 / settings.number("rate_hz"))};
+          .period_ns = seconds_to_ns(1 / settings.number("rate_hz")),
+          .ramp_s = settings.number("safety.ramp_s")};
 }
 
 // The limits must be stated, so that a driver cannot go without them by forgetting them.
@@ -198,6 +199,19 @@ std::vector<std::byte> given_position(const aortc_options& options, const Messag
   return position;
 }
 
+void check_sdk(const aortc_sdk& sdk) {
+  constexpr size_t kLongestSerial = 100;
+  if (std::ranges::any_of(sdk.reserved, [](uint64_t word) { return word != 0; }))
+    throw InputError({}, "sdk", "found a field that this library lacks, expected 0 there");
+  if (const std::string_view serial = sdk.serial; serial.empty() || serial.size() > kLongestSerial) {
+    throw InputError({}, "sdk.serial",
+                     fmt::format("found {}, expected 1 to {} characters", excerpt(serial), kLongestSerial));
+  }
+  if (!(sdk.min <= 0 && sdk.max >= 0 && sdk.min < sdk.max))
+    throw InputError({}, "sdk",
+                     fmt::format("found {} to {}, expected a range with 0 in it", sdk.min, sdk.max));
+}
+
 }  // namespace
 
 LinkSetup camera_setup(const OpenRequest& request) {
@@ -220,6 +234,27 @@ MirrorSetup mirror_setup(const OpenRequest& request) {
   MirrorSetup setup = is_endpoint(request) ? mirror_at_endpoint(request) : mirror_in_file(request);
   apply_given_limits(request.options, setup);
   setup.position = given_position(request.options, setup.link.shape);
+  return setup;
+}
+
+MirrorSetup sdk_mirror_setup(const OpenRequest& request, const aortc_sdk& sdk) {
+  check_sdk(sdk);
+  MirrorSetup setup = mirror_setup(request);
+  if (!setup.position.empty())
+    refuse_option("position", "found one, expected none, since the library keeps it");
+  const MessageHeader& shape = setup.link.shape;
+  if (shape.dtype != DataType::float32 || shape.height != 1) {
+    throw InputError(request.where, "sink",
+                     fmt::format("found {}, expected a vector of float32, without counts or an image",
+                                 shape_text(shape.width, shape.height, shape.dtype)));
+  }
+  // An SDK may clip without a word, and the mirror would then not be where the daemon takes it to be.
+  for (size_t at = 0; at < shape.width; ++at) {
+    if (setup.limits.min[at] >= sdk.min && setup.limits.max[at] <= sdk.max) continue;
+    throw InputError(request.where, "limits",
+                     fmt::format("found {:.7g} to {:.7g} at actuator {}, expected within the SDK's {} to {}",
+                                 setup.limits.min[at], setup.limits.max[at], at, sdk.min, sdk.max));
+  }
   return setup;
 }
 

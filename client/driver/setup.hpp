@@ -31,10 +31,13 @@ struct MirrorSetup {
   CommandLimits limits;
   std::vector<std::byte> position;  // empty if it is not known
   int64_t period_ns = 0;
+  double ramp_s = 0.5;  // of an SdkMirror's way to zero
 };
 
-// Both throw InputError. Of the configuration's array files, only the mirror's own are read.
+// These throw InputError. Of the configuration's array files, only the mirror's own are read.
 LinkSetup camera_setup(const OpenRequest& request);
 MirrorSetup mirror_setup(const OpenRequest& request);
+// Also checks that the SDK can take every command.
+MirrorSetup sdk_mirror_setup(const OpenRequest& request, const aortc_sdk& sdk);
 
 }  // namespace aortc::driver

@@ -2,6 +2,7 @@
 // straight line. It allocates only when it is constructed, or throws.
 #pragma once
 
+#include "base/array.hpp"
 #include "base/error.hpp"
 #include "client/driver/command_limits.hpp"
 
@@ -23,6 +24,8 @@ class SlewLimiter {
   // Makes the command the target, and returns the shape to apply: the command itself, or one step towards it.
   // Throws InputError, and changes nothing, for a command that may not be applied.
   Shape accept(Shape command);
+  // Makes this the target of next_step(), whatever the limits on values are.
+  void aim_at(Shape target) noexcept { copy_values(target, target_.data()); }
   // While short of the target, returns the next shape to apply.
   Shape next_step() noexcept;
   // Call it once the mirror has that shape, before the next is asked for.

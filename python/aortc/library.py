@@ -1,4 +1,4 @@
-"""libaortc through ctypes, for shared memory. It is loaded only when a stream is used. See aortc.h."""
+"""libaortc through ctypes, for shared memory and SdkMirror. It is loaded only for those. See aortc.h."""
 
 import ctypes
 import functools
@@ -13,7 +13,7 @@ from aortc.errors import AortcError, ConfigError, ProtocolError
 from aortc.messages import Array, dtype_of
 
 _SONAME = "libaortc.so.0"
-_ERROR, _OK = -1, 0
+_ERROR, _OK, _DONE = -1, 0, 2
 
 
 class Format(ctypes.Structure):
@@ -50,6 +50,15 @@ class Received(ctypes.Structure):
     )
 
 
+class Sdk(ctypes.Structure):
+    _fields_ = (
+        ("serial", ctypes.c_char_p),
+        ("min", ctypes.c_double),
+        ("max", ctypes.c_double),
+        ("reserved", ctypes.c_uint64 * 4),
+    )
+
+
 _POINTER, _ROW = ctypes.c_void_p, ctypes.c_uint32
 _OPEN = _POINTER, ctypes.c_char_p, ctypes.c_char_p, ctypes.POINTER(Options)
 # Each has the result's type, and then those of the arguments.
@@ -62,6 +71,11 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "aortc_mirror_close": (None, _POINTER),
     "aortc_mirror_format": (Format, _POINTER),
     "aortc_mirror_receive": (ctypes.c_int, _POINTER, ctypes.POINTER(Received), ctypes.c_double),
+    "aortc_sdk_mirror_open": (*_OPEN, ctypes.POINTER(Sdk)),
+    "aortc_sdk_mirror_connect": (ctypes.c_int, _POINTER, ctypes.c_uint32),
+    "aortc_sdk_mirror_receive": (ctypes.c_int, _POINTER, ctypes.POINTER(_POINTER), ctypes.c_double),
+    "aortc_sdk_mirror_stop": (None, _POINTER),
+    "aortc_sdk_mirror_close": (None, _POINTER),
 }
 
 
@@ -74,20 +88,21 @@ def load(file: str) -> ctypes.CDLL:
             function.restype, function.argtypes = result, arguments
     except (OSError, AttributeError) as error:
         raise ConfigError(
-            f"shared memory needs libaortc ({error}); install aortc, or set AORTC_LIBRARY to its file"
+            f"SdkMirror or shared memory needs libaortc ({error}); "
+            "install aortc, or set AORTC_LIBRARY to its file"
         ) from error
     return library
 
 
 class _Handle:
-    """Owns an aortc_camera or an aortc_mirror."""
+    """Owns an aortc_camera, an aortc_mirror or an aortc_sdk_mirror."""
 
-    def __init__(self, kind: str, where: Where, name: str | None, options: Options) -> None:
+    def __init__(self, kind: str, where: Where, name: str | None, options: Options, *more: Sdk) -> None:
         self._pointer: int | None = None
         self._library = load(os.environ.get("AORTC_LIBRARY") or _SONAME)
         self._close = getattr(self._library, f"aortc_{kind}_close")
         open_it = getattr(self._library, f"aortc_{kind}_open")
-        self._pointer = open_it(os.fsencode(where), name.encode() if name else None, options)
+        self._pointer = open_it(os.fsencode(where), name.encode() if name else None, options, *more)
         if not self._pointer:
             raise ConfigError(self._error())
 
@@ -145,3 +160,34 @@ class LibraryMirror(_Handle):
         values = np.empty(width if height == 1 else (height, width), dtype_of(self.format.dtype))
         ctypes.memmove(values.ctypes.data, received.values, values.nbytes)
         return received, values
+
+
+class LibrarySdkMirror(_Handle):
+    def __init__(self, where: Where, name: str | None, serial: str, min: float, max: float) -> None:
+        super().__init__("sdk_mirror", where, name, Options(), Sdk(serial.encode(), min, max))
+        self.done = False
+        """Whether the ramp to zero is over."""
+        self._actuators = 0
+
+    def connect(self, actuators: int) -> None:
+        if not 0 <= actuators < 2**32:
+            raise ValueError(f"actuators: found {actuators}, expected the SDK's count")
+        if self._library.aortc_sdk_mirror_connect(self._opened(), actuators) == _ERROR:
+            raise ConfigError(self._error())
+        self._actuators = actuators
+
+    def receive(self, timeout_s: float) -> Array | None:
+        """The values are a copy."""
+        address = ctypes.c_void_p()
+        result = self._library.aortc_sdk_mirror_receive(self._opened(), address, timeout_s)
+        if result == _ERROR:
+            raise ProtocolError(self._error())
+        self.done = result == _DONE
+        if result != _OK:
+            return None
+        values = np.empty(self._actuators, np.float64)
+        ctypes.memmove(values.ctypes.data, address, values.nbytes)
+        return values
+
+    def stop(self) -> None:
+        self._library.aortc_sdk_mirror_stop(self._opened())

@@ -13,7 +13,7 @@ from support.messages import DTYPE_CODES
 from support.program import PATIENCE_S, PROGRAM, is_sanitized
 
 LIBRARY = PROGRAM.parent / "libaortc.so.0"
-ERROR, OK, AGAIN = -1, 0, 1
+ERROR, OK, AGAIN, DONE = -1, 0, 1, 2
 SPIN, BIND, CONNECT, PUSH_PULL, NO_HEADER = 1, 2, 4, 8, 16
 DTYPES = {code: name for name, code in DTYPE_CODES.items()}
 
