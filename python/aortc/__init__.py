@@ -19,6 +19,7 @@ from aortc.messages import Header, State
 from aortc.mirror import Command, Mirror
 from aortc.recording import Gap, Recording, Segment, open_recording
 from aortc.requests import Reply
+from aortc.sdk_mirror import SdkMirror
 from aortc.telemetry import Frames, Report, Reports, Sample, Samples, Telemetry
 
 __version__ = "0.2.0"
@@ -45,6 +46,7 @@ __all__ = [
     "Reports",
     "Sample",
     "Samples",
+    "SdkMirror",
     "Segment",
     "State",
     "Stream",
