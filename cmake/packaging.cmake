@@ -8,6 +8,7 @@ install(DIRECTORY examples python TYPE DOC FILES_MATCHING
         REGEX "(\\.([ch]|py|typed|toml|txt|yaml)|Makefile)$" REGEX "__pycache__|/build$|egg-info" EXCLUDE)
 install(DIRECTORY docs config/examples TYPE DOC PATTERN aortc.1 EXCLUDE PATTERN *.sim EXCLUDE)
 install(FILES config/systemd/aortc.sysusers DESTINATION lib/sysusers.d RENAME aortc.conf)
+install(FILES config/systemd/aortc-mirror@.service DESTINATION lib/systemd/system)
 
 # The unit names the program by its full path, and the prefix is known only when installing.
 install(CODE "

@@ -11,6 +11,7 @@ from support.program import PROGRAM, REPOSITORY, succeeds
 
 BUILD = PROGRAM.parent
 UNIT = "lib/systemd/system/aortc@.service"
+MIRROR_UNIT = "lib/systemd/system/aortc-mirror@.service"
 
 
 def run(*command, **options):
@@ -36,6 +37,20 @@ def prefix(build, tmp_path_factory):
 def test_systemd_accepts_the_installed_unit(prefix):
     assert f'ExecStart="{prefix}/bin/aortc" run' in (prefix / UNIT).read_text()
     run("systemd-analyze", "verify", "--recursive-errors=no", "--man=no", prefix / UNIT)
+
+
+def test_systemd_stops_the_daemon_before_the_mirrors_driver(prefix):
+    units = [str(prefix / unit).replace("@.", "@bench.") for unit in (MIRROR_UNIT, UNIT)]
+    verify = ["systemd-analyze", "verify", "--man=no", *units]
+    assert subprocess.run([*verify, "--recursive-errors=no"], capture_output=True, text=True).stderr == ""
+    # At this level systemd prints the units as it has understood them. That flag would drop their relations.
+    debug = os.environ | {"SYSTEMD_LOG_LEVEL": "debug"}
+    dump = subprocess.run(verify, capture_output=True, text=True, env=debug).stdout
+    parts = re.split(r"-> Unit (\S+):\n", dump)
+    loaded = dict(zip(parts[1::2], parts[2::2], strict=True))
+    for relation in "After", "PartOf":
+        assert f"\t{relation}: aortc-mirror@bench.service " in loaded["aortc@bench.service"]
+    assert "\tRestart: no\n" in loaded["aortc-mirror@bench.service"]
 
 
 def test_the_unit_is_sandboxed(prefix):
@@ -88,6 +103,7 @@ def test_every_example_is_installed_and_the_services_passes_check(prefix):
     )
     for file in (
         "c/Makefile",
+        "mirrors/CMakeLists.txt",
         "hcipy/telescope.py",
         "../python/pyproject.toml",
         "../docs/prometheus-alerts.yaml",
@@ -104,7 +120,12 @@ def test_the_package_holds_the_service(build, tmp_path):
     run("dpkg-deb", "--raw-extract", package, root)
     assert {path.name for path in root.iterdir()} == {"DEBIAN", "usr"}
     assert 'ExecStart="/usr/bin/aortc" run' in (root / "usr" / UNIT).read_text()
-    for file in ["lib/sysusers.d/aortc.conf", "share/man/man1/aortc.1", "share/doc/aortc/docs/service.md"]:
+    for file in [
+        MIRROR_UNIT,
+        "lib/sysusers.d/aortc.conf",
+        "share/man/man1/aortc.1",
+        "share/doc/aortc/docs/service.md",
+    ]:
         assert (root / "usr" / file).is_file()
     for file in ["libaortc.so", "libaortc.so.0", "aortc.h", "aortc.pc", "aortcConfig.cmake"]:
         assert [found.is_file() for found in root.rglob(file)] == [True]
