@@ -1,7 +1,6 @@
 #include "simulator/interaction.hpp"
 
 #include "pipeline/cpu/cpu_engine.hpp"
-#include "simulator/arguments.hpp"
 
 namespace aortc::sim {
 namespace {
@@ -30,7 +29,7 @@ Response measure_response(Settings settings, const Conditions& conditions) {
     settings.set("sensors." + name + ".frame.dtype", std::string("float32"));
     settings.erase("sensors." + name + ".reference");
   }
-  const Parameters parameters = compile_for_simulation(settings);
+  const Parameters parameters = compile(settings);
   const size_t actuators = parameters.actuators();
   if (actuators == 0) settings.fail("mirrors", "missing, expected a mirror to calibrate");
   Instrument instrument(settings, parameters, conditions);

@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 from contextlib import closing
+from itertools import islice
 from pathlib import Path
 
 import pytest
@@ -27,7 +28,7 @@ def gige_example(folder):
 
 
 def status_of(file):
-    return json.loads(succeeds("ctl", file, "status", "--json"))
+    return json.loads(succeeds("ctl", file, "status", "--json"))["result"]
 
 
 def residuals_nm(output):
@@ -37,7 +38,7 @@ def residuals_nm(output):
 def calibrate_and_close(folder):
     example = gige_example(folder)
     example.tree["start"] = "open"
-    example.tree["reconstructor"] = {"matrix": 0}
+    example.tree["reconstructor"] = {"matrix": [[0] * 128 for _ in range(97)]}
     with closing(Daemon(file := example.write(), Path(folder))) as daemon:
         daemon.wait_ready()
         daemon.wait_log("does not answer")
@@ -68,13 +69,13 @@ def calibrate_and_close(folder):
         with launched("sim", file, "--packet-loss", "0.01", cwd=Path(folder)) as sim:
             eventually(lambda: status_of(file)["frames"]["processed"] > before["processed"], "the new camera")
             succeeds("ctl", file, "close")
-            lines = (line for line in sim.stdout if " closed " in line)
-            next(lines)  # it may have begun open
-            closed_nm = float(re.search(r"residual +(\d+)", next(lines))[1])
+            # A line comes each second, and the first may have begun open.
+            lines = islice((line for line in sim.stdout if " closed " in line), 3)
+            closed_nm = min(float(re.search(r"residual +(\d+)", line)[1]) for line in lines)
             status = status_of(file)
             sim.terminate()
             open_nm = residuals_nm(sim.stdout.read())[0]
-        print(open_nm, closed_nm, status)
+        print(open_nm, closed_nm, status["frames"])
         assert status["state"] == "closed" and status["frames"]["rejected"] > before["rejected"]
         assert closed_nm < open_nm / 3
 

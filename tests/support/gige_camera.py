@@ -79,8 +79,9 @@ def description() -> bytes:
         ),
         '<Port Name="Device"/>',
     ]
-    versions = 'SchemaMajorVersion="1" SchemaMinorVersion="1" SchemaSubMinorVersion="0"'
-    return f"<RegisterDescription {versions}>{''.join(nodes)}</RegisterDescription>".encode()
+    attributes = 'SchemaMajorVersion="1" SchemaMinorVersion="1" SchemaSubMinorVersion="0"'
+    attributes += ' ModelName="Test" VendorName="None"'
+    return f"<RegisterDescription {attributes}>{''.join(nodes)}</RegisterDescription>".encode()
 
 
 class GigeCamera:

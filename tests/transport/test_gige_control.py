@@ -106,7 +106,7 @@ def test_a_recording_keeps_the_features(rig):
     rig.assert_arrives(random_pixels())
     rig.mirror.close()
     rig.telemetry.event(kind="dump")
-    (kept,) = rig.config.folder.glob("dumps/**/config.yaml")
+    (kept,) = rig.config.folder.glob("dumps/*/parameters/*.yaml")
     features = yaml.safe_load(kept.read_text())["sensors"][0]["source"]["features"]
     assert features == {"Gain": 7, "TriggerMode": "On"}
 

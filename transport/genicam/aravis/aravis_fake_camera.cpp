@@ -21,6 +21,15 @@ class AravisFakeCamera final : public FakeCamera {
     arv_fake_camera_write_register(camera_, ARV_FAKE_CAMERA_REGISTER_ACQUISITION_FRAME_PERIOD_US, 1);
   }
 
+  // Aravis's thread runs on while its object is destroyed, and must not touch that object meanwhile.
+  ~AravisFakeCamera() override {
+    const std::lock_guard lock(mutex_);
+    lose_packets(1);
+    stopping_ = true;
+  }
+  AravisFakeCamera(const AravisFakeCamera&) = delete;
+  AravisFakeCamera& operator=(const AravisFakeCamera&) = delete;
+
   bool is_acquiring() override {
     return arv_fake_camera_get_control_channel_privilege(camera_) != 0 &&
            arv_fake_camera_get_acquisition_status(camera_) != 0;
@@ -47,20 +56,24 @@ class AravisFakeCamera final : public FakeCamera {
   void fill_with_next(ArvBuffer* buffer) {
     std::unique_lock lock(mutex_);
     given_.wait_for(lock, std::chrono::milliseconds(10), [&] { return !pixels_.empty(); });
+    if (stopping_) return;
     void* place = const_cast<void*>(arv_buffer_get_data(buffer, nullptr));
     const bool fits = pixels_.size() == arv_fake_camera_get_payload(camera_);
-    g_object_set(server_, "gvsp-lost-ratio", fits ? lost_packet_share_ : 1.0, nullptr);
+    lose_packets(fits ? lost_packet_share_ : 1);
     if (fits) std::memcpy(place, pixels_.data(), pixels_.size());
     arv_buffer_set_frame_id(buffer, block_id_);
     arv_buffer_set_timestamp(buffer, static_cast<guint64>(time_ns_));
     pixels_.clear();
   }
 
+  void lose_packets(double share) { g_object_set(server_, "gvsp-lost-ratio", share, nullptr); }
+
   const double lost_packet_share_;
   ArvFakeCamera* camera_ = nullptr;
   std::mutex mutex_;
   std::condition_variable given_;
   std::vector<std::byte> pixels_;  // empty once they have left
+  bool stopping_ = false;
   uint16_t block_id_ = 0;
   int64_t time_ns_ = 0;
   ArvGvFakeCamera* const server_;
