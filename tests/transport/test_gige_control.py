@@ -44,6 +44,8 @@ def test_features_are_set_though_one_unlocks_another_that_sorts_before_it(rig):
     rig.begin()
     names = ("AbsoluteExposure", "ExposureAuto", "ReverseX", "TriggerMode")
     assert [rig.gige[name] for name in names] == [500, 0, 1, 1]
+    rig.daemon.wait_log("sends 21 x 13")
+    assert "refused" not in rig.daemon.stderr
 
 
 def test_a_feature_changes_live_and_goes_back_when_it_is_dropped(rig):
