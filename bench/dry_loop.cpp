@@ -30,7 +30,7 @@ bool same_bits(std::span<const std::byte> one, std::span<const std::byte> anothe
 
 DryLoop::DryLoop(Settings settings, EngineChoice engine, uint64_t frames, bool may_sleep)
     : settings_(made_dry(std::move(settings), sockets_.path())),
-      parameters_(std::make_shared<const Parameters>(compile(settings_))),
+      parameters_(std::make_shared<const Parameters>(compile_loading_plugin(settings_))),
       inputs_(*parameters_),
       warm_up_frames_(warm_up_frames_at(settings_.number("rate_hz"), inputs_.kinds().size())),
       schedule_(warm_up_frames_ + frames, settings_.number("rate_hz"), 1),

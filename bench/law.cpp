@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "pipeline/control/iir.hpp"
+#include "pipeline/control/plugin.hpp"
 
 namespace aortc::bench {
 namespace {
@@ -15,6 +16,14 @@ void impose_filter(Settings& settings) {
   settings.set("controller.type", std::string(kIirLaw.name));
   settings.set("controller.numerator", Array::from({2}, {1, -kZero}));
   settings.set("controller.denominator", Array::from({3}, {1, -(retention + kZero), retention * kZero}));
+}
+
+void impose_plugin(Settings& settings) {
+  settings.set("controller.type", std::string(kPluginLaw.name));
+  for (const std::string name : {"gain", "leak"}) {
+    settings.set("controller.parameters." + name, settings.value("controller." + name));
+    settings.erase("controller." + name);
+  }
 }
 
 }  // namespace
@@ -33,6 +42,11 @@ const LawCase* law_case_named(std::string_view name) {
 void set_equivalent_law(const LawCase& law, const Shape& shape, Settings& settings) {
   const size_t actuators = shape.actuators;
   if (law.as_filter) impose_filter(settings);
+  if (law.as_plugin) {
+    impose_plugin(settings);
+  } else {
+    for (const char* key : {kPluginLibraryKey, kPluginHashKey, "controller.parameters"}) settings.erase(key);
+  }
   if (law.pseudo_open_loop) {
     settings.set("controller.pseudo_open_loop.interaction",
                  Array::from({shape.slopes(), actuators}, std::vector<float>(shape.slopes() * actuators)));

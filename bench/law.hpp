@@ -16,6 +16,7 @@ struct LawCase {
   bool as_filter = false;
   bool pseudo_open_loop = false;
   bool modal = false;
+  bool as_plugin = false;  // the one in `controller.library`, which must be an integrator
 };
 
 // The first is the default.
@@ -24,6 +25,8 @@ inline constexpr LawCase kLawCases[] = {
     {.name = "iir", .label = "iir", .as_filter = true},
     {.name = "pseudo_open_loop", .label = "pol", .as_filter = true, .pseudo_open_loop = true},
     {.name = "modal", .label = "modal", .modal = true},
+    {.name = "plugin", .label = "plugin", .as_plugin = true},
+    {.name = "modal_plugin", .label = "modal plugin", .modal = true, .as_plugin = true},
 };
 
 std::vector<std::string_view> law_case_names();

@@ -37,7 +37,7 @@ class Run {
         settings_(whole_settings()),
         schedule_(kWarmUpFrames + trial.frames, settings_.number("rate_hz"), trial.slices),
         checker_(reference, workload.shape.actuators, schedule_.frames()) {
-    auto parameters = std::make_shared<const Parameters>(compile(settings_));
+    auto parameters = std::make_shared<const Parameters>(compile_loading_plugin(settings_));
     period_ns_ = parameters->period_ns;
     deadline_ns_ = parameters->deadline_ns;
     const Wiring wiring(settings_);

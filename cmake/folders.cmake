@@ -8,7 +8,7 @@ aortc_library(config USES formats/arrays LINKS PkgConfig::yaml nlohmann_json::nl
 aortc_library(pipeline/common USES config LINKS PkgConfig::highway Eigen3::Eigen)
 aortc_library(pipeline/sensor USES pipeline/common)
 aortc_library(pipeline/mirror USES pipeline/common)
-aortc_library(pipeline/control USES pipeline/mirror)
+aortc_library(pipeline/control USES pipeline/mirror LINKS PkgConfig::sodium ${CMAKE_DL_LIBS})
 aortc_library(pipeline/parameters USES pipeline/sensor pipeline/control)
 aortc_library(pipeline/engine USES pipeline/parameters)
 aortc_library(pipeline/product USES pipeline/parameters)

@@ -2,6 +2,7 @@
 include(GNUInstallDirs)
 
 install(TARGETS aortc)
+install(FILES pipeline/control/aortc_plugin.h TYPE INCLUDE)
 install(FILES docs/aortc.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES README.md TYPE DOC OPTIONAL)
 install(DIRECTORY examples python TYPE DOC FILES_MATCHING

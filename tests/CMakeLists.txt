@@ -42,6 +42,16 @@ if(NOT AORTC_SANITIZE)
   target_link_libraries(allocation_counter PRIVATE ${CMAKE_DL_LIBS})
 endif()
 
+# These are built here, since a GPU machine that runs the tests may have no compiler.
+enable_language(C)
+add_library(integrator_plugin MODULE ${PROJECT_SOURCE_DIR}/examples/plugin/integrator.c)
+add_library(probing_plugin MODULE support/probing_plugin.c)
+foreach(plugin integrator_plugin probing_plugin)
+  target_include_directories(${plugin} PRIVATE ${PROJECT_SOURCE_DIR}/pipeline/control)
+  target_link_libraries(${plugin} PRIVATE m)
+  set_property(TARGET ${plugin} PROPERTY LINK_OPTIONS "") # the program brings the sanitizers
+endforeach()
+
 pkg_check_modules(openblas IMPORTED_TARGET openblas)
 if(openblas_FOUND)
   add_executable(cpu_against_openblas benchmarks/cpu_against_openblas.cpp)
@@ -53,3 +63,6 @@ target_link_libraries(neighbour_limit PRIVATE aortc_pipeline_command)
 
 add_executable(graph_stop benchmarks/graph_stop.cpp)
 target_link_libraries(graph_stop PRIVATE aortc_bench)
+
+add_executable(plugin_latency benchmarks/plugin_latency.cpp)
+target_link_libraries(plugin_latency PRIVATE aortc_bench)

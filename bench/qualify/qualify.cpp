@@ -144,7 +144,7 @@ int run(const Arguments& arguments) {
   prepare_to_share_gpu();
   Settings settings = load_configuration(arguments.config);
   const double rate_hz = settings.number("rate_hz");
-  if (!compile(settings).can_close())
+  if (!compile_loading_plugin(settings).can_close())
     settings.fail("reconstructor.matrix", "missing, expected the matrix whose product is to be timed");
   if (rate_hz * arguments.seconds > kMostFrames)
     throw InputError("--seconds", "",

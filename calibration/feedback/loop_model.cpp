@@ -110,7 +110,7 @@ std::optional<double> pseudo_open_loop_delay(const Settings& settings) {
 
 std::optional<Law> configured_law(const Settings& settings, size_t output, size_t outputs) {
   const ControlLaw& law = configured_control_law(settings);
-  if (law.has_states()) return std::nullopt;
+  if (law.transfer_functions == nullptr) return std::nullopt;
   return Law{law.transfer_functions(settings, law.gains(settings, outputs))[output],
              pseudo_open_loop_delay(settings)};
 }

@@ -9,6 +9,7 @@
 #include "calibration/common/step.hpp"
 #include "calibration/feedback/closed_stream.hpp"
 #include "calibration/feedback/rejection.hpp"
+#include "pipeline/control/control_law.hpp"
 
 namespace aortc::calibration::feedback {
 namespace {
@@ -108,6 +109,9 @@ int run_transfer(const TransferArguments& arguments) {
     throw InputError("--mode", "", fmt::format("found {}, expected 0 or more", arguments.mode));
   arguments.output.check(arguments.link, {arguments.shape_file});
   const LiveLoop loop(arguments.link);
+  if (configured_control_law(loop.settings()).is_plugin)
+    throw InputError("", "controller.type",
+                     "found plugin in the daemon, expected a law that is known to be linear");
   require_closed(loop);
   const double rate_hz = loop.settings().number("rate_hz");
   const Probe probe(loop.settings(),

@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "client/protocol.hpp"
 #include "config/yaml.hpp"
+#include "pipeline/control/plugin_library.hpp"
 
 namespace aortc {
 namespace {
@@ -60,6 +61,8 @@ void ChangeStore::judge_last_run() {
     setting_aside_ = {"file_changed", "the configuration has changed since they were made"};
   } else if (exists(folder_->kept() / kCleanExitName)) {
     setting_aside_ = {"clean_exit", "the last run was stopped without them in its file"};
+  } else if (kept_.file.changes.contains(kPluginLibraryKey) || kept_.file.changes.contains(kPluginHashKey)) {
+    setting_aside_ = {"refused", "only the configuration file may choose a plug-in's library"};
   } else {
     resumed_ = kept_.file.applied_to(at_start_, folder_->kept());
   }

@@ -9,6 +9,7 @@
 
 #include "daemon/driver/profile.hpp"
 #include "daemon/engines/drill.hpp"
+#include "pipeline/control/plugin_library.hpp"
 
 namespace aortc {
 namespace {
@@ -211,7 +212,10 @@ Refusal LoopDriver::adopt(const Settings& settings, const Parameters& parameters
 }
 
 void LoopDriver::tell_recorder(uint64_t generation, const Settings& settings) {
-  if (recorder_) recorder_->add(generation, {choice_.pinned(settings), engine_->name(), engine_description_});
+  if (!recorder_) return;
+  Settings pinned = choice_.pinned(settings);
+  if (const auto& library = parameters_->plugin_library) pinned.set(kPluginHashKey, library->sha256);
+  recorder_->add(generation, {std::move(pinned), engine_->name(), engine_description_});
 }
 
 std::unique_ptr<Engine> LoopDriver::make_engine(const Parameters& parameters) {

@@ -38,7 +38,7 @@ void offer_arrays(const MessageHeader& header, const Parameters& parameters, con
   }
   as_sample = sampling;
   offer_vector(slopes, 0, buffers.slopes);
-  if (parameters.control.modal()) {
+  if (parameters.control.has_basis()) {
     offer_vector(modes, 0, buffers.products.first(parameters.control.outputs()));
     offer_vector(applied_modes, 0, corrector.modes());
   }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <utility>
 
 #include "pipeline/command/corrector.hpp"
 #include "telemetry/recording/step.hpp"
@@ -31,11 +32,16 @@ class FrameInput {
   FrameEngine* engine_;
 };
 
-// One frame's side products, from an engine that may stop answering.
+// One frame's later results and side products, from an engine that may stop answering.
 class EngineSideProducts final : public SideProducts {
  public:
   EngineSideProducts(FrameEngine& engine, int64_t deadline_ns) : engine_(engine), deadline_ns_(deadline_ns) {}
 
+  // Only the first call asks the engine. False if it is lost.
+  [[nodiscard]] bool collect() noexcept {
+    if (!std::exchange(collected_, true)) lost_ = !engine_.collect(deadline_ns_);
+    return !lost_;
+  }
   void add(Side side, std::span<const float> vector, std::span<float> sums) noexcept override {
     if (lost_) return;
     const auto product = engine_.side_product(side, vector, deadline_ns_);
@@ -47,7 +53,7 @@ class EngineSideProducts final : public SideProducts {
  private:
   FrameEngine& engine_;
   const int64_t deadline_ns_;
-  bool lost_ = false;
+  bool collected_ = false, lost_ = false;
 };
 
 // Owns the Corrector, and joins it to the engine and the parameters in use. It allocates only when
@@ -105,13 +111,13 @@ class FrameCycle {
       rearm();
       return Outcome::dropped;
     }
-    const bool correction_finite = steer(*step);
+    EngineSideProducts sides(*engine_, deadline_ns);
+    const bool correction_finite = steer(*step, sides);
     handler.send();
 
     // The command has left, so the rest adds nothing to the latency.
     corrector_.conclude();
-    if (!engine_->collect(deadline_ns)) return Outcome::lost_after_send;
-    EngineSideProducts sides(*engine_, deadline_ns);
+    if (!sides.collect()) return Outcome::lost_after_send;
     const bool law_finite = corrector_.update_law(engine_->buffers(), sides);
     if (sides.lost()) return Outcome::lost_after_send;
     handler.note_law_updated();
@@ -170,13 +176,25 @@ class FrameCycle {
 
  private:
   // Returns whether the engine's correction was fit to use.
-  bool steer(const Step& step) noexcept {
-    const auto correction = engine_->buffers().correction;
-    const bool finite = step.closed == 0 || all_finite(correction);
-    const bool integrates = finite && MirrorSet(step.mirrors) == parameters_->all_mirrors();
+  bool steer(const Step& step, EngineSideProducts& sides) noexcept {
+    const bool all_move = MirrorSet(step.mirrors) == parameters_->all_mirrors();
+    // A plug-in's state must advance only with the frames whose outputs the mirrors take.
+    const bool runs_plugin = parameters_->control.plugin.is_used && step.closed != 0 && all_move &&
+                             corrector_.outside_limits().none();
+    const auto correction =
+        runs_plugin ? plugin_correction(step.frame, sides) : engine_->buffers().correction;
+    const bool finite = runs_plugin ? !correction.empty() : step.closed == 0 || all_finite(correction);
+    const bool integrates = finite && all_move;
     if (step.state != LoopState::fault) corrector_.disturb(step.frame, step.mirrors);
     corrector_.move(step.mirrors, step.ramp_ns, integrates ? step.closed : 0, correction);
     return finite;
+  }
+
+  // Empty if it is not finite or the engine is lost, so that the mirrors hold.
+  std::span<const float> plugin_correction(uint64_t frame, EngineSideProducts& sides) noexcept {
+    if (PluginRunner::needs_collect(parameters_->control) && !sides.collect()) return {};
+    const auto correction = corrector_.run_plugin(frame, engine_->buffers(), sides);
+    return sides.lost() ? std::span<const float>() : correction;
   }
 
   void rearm() noexcept {

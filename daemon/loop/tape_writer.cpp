@@ -5,9 +5,6 @@
 namespace aortc {
 namespace {
 
-// A dump must begin at a snapshot, so it loses at most the oldest of this many parts of the tape.
-constexpr size_t kSnapshotsPerTape = 16;
-
 class StateRecorder final : public StateVisitor {
  public:
   explicit StateRecorder(Tape& tape) : tape_(tape) {}
@@ -31,7 +28,7 @@ class StateRecorder final : public StateVisitor {
 RowShapes row_shapes(const Parameters& parameters) noexcept {
   RowShapes shapes{
       .slopes = static_cast<uint32_t>(parameters.slopes()),
-      .modes = static_cast<uint32_t>(parameters.control.modal() ? parameters.control.outputs() : 0),
+      .modes = static_cast<uint32_t>(parameters.control.has_basis() ? parameters.control.outputs() : 0),
       .actuators = static_cast<uint32_t>(parameters.actuators())};
   for (size_t at = 0; at < parameters.sensors.size(); ++at) {
     const FrameFormat& frame = parameters.sensors[at].frame;
@@ -55,7 +52,7 @@ void TapeWriter::frame(Step step, const Arrival& arrival, const FrameCycle& cycl
   }
   if (!gatherer.still_whole(arrival)) return frame_lost();
   append_floats(RecordKind::slopes, 0, buffers.slopes);
-  if (parameters.control.modal())
+  if (parameters.control.has_basis())
     append_floats(RecordKind::modes, 0, buffers.products.first(parameters.control.outputs()));
   close_group(step, cycle);
 }

@@ -7,6 +7,9 @@
 
 namespace aortc {
 
+// A dump must begin at a snapshot, so it loses at most the oldest of this many parts of the tape.
+inline constexpr size_t kSnapshotsPerTape = 16;
+
 RowShapes row_shapes(const Parameters& parameters) noexcept;
 
 // Every method does nothing if the tape is null.

@@ -33,7 +33,11 @@ size_t tape_bytes(const Settings& settings, const Parameters& parameters) {
   const double rate_hz = settings.has("rate_hz") ? settings.number("rate_hz") : 0;
   const double frames = std::max(kFewestFrames, rate_hz * settings.number("recorder.seconds"));
   const double wanted = frames * static_cast<double>(frame_bytes) * kRoomForSnapshots;
-  return static_cast<size_t>(std::clamp(wanted, kFewestBytes, static_cast<double>(limit)));
+  // Each snapshot holds a plug-in's whole state, which may be far larger than a frame.
+  const size_t plugin_bytes = kSnapshotsPerTape * parameters.control.plugin.state_bytes;
+  return std::min(
+      static_cast<size_t>(std::clamp(wanted, kFewestBytes, static_cast<double>(limit))) + plugin_bytes,
+      limit);
 }
 
 }  // namespace

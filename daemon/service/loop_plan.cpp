@@ -73,7 +73,7 @@ LoopPlan plan_with_changes(const LoadSettings& load, ChangeStore& changes) {
 LoopPlan::LoopPlan(LoadSettings load_settings, Settings starting_settings)
     : load(std::move(load_settings)),
       settings(std::move(starting_settings)),
-      parameters(std::make_shared<const Parameters>(compile(settings))),
+      parameters(std::make_shared<const Parameters>(compile_loading_plugin(settings))),
       wiring(settings),
       engine(settings, parameters.get()) {}
 

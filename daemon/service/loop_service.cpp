@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "daemon/host/log.hpp"
+#include "pipeline/control/plugin_library.hpp"
 
 namespace aortc {
 
@@ -25,6 +26,8 @@ LoopService::LoopService(LoopPlan&& plan, std::unique_ptr<ChangeStore> changes)
                                                 engine.window_opener(wiring.sources.size())));
   }
   log_as_service();
+  if (const auto& library = parameters->plugin_library)
+    spdlog::info("plug-in {}, SHA-256 {}", printable(library->file.string()), library->sha256);
   driver_.emplace(settings, std::move(parameters), engine, std::move(ports), outlet);
   recorder_requests_.emplace(settings, *driver_);
   // Operations gets the store's settings, which keep the file's `start` even if the plan overruled it.

@@ -33,7 +33,7 @@ std::string loop_shape(const Settings& settings, const Parameters& parameters) {
   const ControlParameters& control = parameters.control;
   text += fmt::format("matrix {} x {} {}", control.rows(), control.columns(),
                       control.precision == Precision::float16 ? "float16" : "float32");
-  if (control.modal()) text += fmt::format("; basis {} x {}", parameters.actuators(), control.outputs());
+  if (control.has_basis()) text += fmt::format("; basis {} x {}", parameters.actuators(), control.outputs());
   return text;
 }
 

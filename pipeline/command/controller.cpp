@@ -33,7 +33,7 @@ float output_within(float limit, const ControlParameters& control, const EngineB
 
 }  // namespace
 
-Controller::Controller(const ControlParameters& control, size_t actuators)
+Controller::Controller(const ControlParameters& control, size_t actuators, bool has_plugin)
     : control_(&control),
       held_(actuators),
       remainder_(actuators),
@@ -44,7 +44,9 @@ Controller::Controller(const ControlParameters& control, size_t actuators)
       errors_(scratch_.size()),
       states_(kMaxStates),
       next_states_(kMaxStates),
-      past_corrections_(kPastCorrections * actuators) {}
+      past_corrections_(kPastCorrections * actuators) {
+  if (has_plugin) plugin_.emplace(actuators).adopt(control);
+}
 
 void Controller::prepare(const EngineBuffers& buffers) noexcept {
   const FlushDenormals flush;
@@ -59,6 +61,7 @@ void Controller::prepare(const EngineBuffers& buffers) noexcept {
       add_products(&filter.input_taps[age * outputs], &products_[slot(age)], carry);
   }
   copy_values(carry, buffers.carry.data());
+  if (plugin_) plugin_->prepare(this->outputs());
 
   if (control_->fed_back > 0) {
     const auto whole_frames = static_cast<size_t>(control_->delay_frames);
@@ -74,6 +77,12 @@ void Controller::prepare(const EngineBuffers& buffers) noexcept {
   std::copy_n(states_.begin(), control_->states, buffers.feedback.subspan(control_->fed_back).begin());
 }
 
+std::span<const float> Controller::run_plugin(uint64_t frame, const EngineBuffers& buffers,
+                                              SideProducts& sides) noexcept {
+  if (!plugin_) return {};
+  return plugin_->run(*control_, frame, buffers, outputs(), held_, sides);
+}
+
 std::span<const float> Controller::correction(std::span<const float> from_engine) noexcept {
   if (!has_remainder_) return from_engine;
   for (size_t at = 0; at < whole_.size(); ++at) whole_[at] = from_engine[at] + remainder_[at];
@@ -86,8 +95,10 @@ bool Controller::follow(const EngineBuffers& buffers, const AppliedCorrection& a
   auto achieved = applied_correction.achieved;
   if (!all_finite(achieved)) return false;
   copy_values(achieved, held_.data());
-  if (control_->modal() || has_remainder_) {
-    if (control_->modal()) {
+  // A plug-in's state may have run on for the mirrors that were not closed.
+  if (plugin_ && !applied_correction.all_closed) ran_in_part_ = true;
+  if (control_->has_basis() || has_remainder_) {
+    if (control_->has_basis()) {
       find_achieved_modes(buffers, applied_correction, sides);
     } else {
       for (size_t at = 0; at < achieved.size(); ++at) scratch_[at] = achieved[at] - remainder_[at];
@@ -115,9 +126,9 @@ void Controller::find_achieved_modes(const EngineBuffers& buffers,
                                      SideProducts& sides) noexcept {
   const auto modes = std::span(scratch_).first(control_->outputs());
   for (size_t at = 0; at < modes.size(); ++at)
-    modes[at] = output_within(control_->limit[at], *control_, buffers, at);
+    modes[at] = plugin_ ? plugin_->output(at) : output_within(control_->limit[at], *control_, buffers, at);
   if (needs_side_product(*control_, applied_correction.excess))
-    sides.add(Side::modes, applied_correction.excess, modes);
+    sides.add(control_->inverse_side(), applied_correction.excess, modes);
   if (applied_correction.all_closed) return;
   ran_in_part_ = true;
   for (size_t at = 0; at < modes.size(); ++at) {
@@ -132,7 +143,7 @@ bool Controller::find_next_states(const EngineBuffers& buffers, std::span<const 
   for (size_t at = 0; at < achieved.size(); ++at) {
     // The mirror's limits and the controller's each give one term, which is exactly 0 where they did not act.
     const float limited = output_within(control_->limit[at], *control_, buffers, at);
-    const float shortfall = (achieved[at] - (control_->modal() ? limited : buffers.correction[at])) +
+    const float shortfall = (achieved[at] - (control_->has_basis() ? limited : buffers.correction[at])) +
                             (limited - output_within(INFINITY, *control_, buffers, at));
     // An output of gain 0 gets no feedback from the mirror, so it is steered to 0 to keep its states from
     // winding up.
@@ -159,6 +170,7 @@ void Controller::adopt(const ControlParameters& control) noexcept {
   const ControlParameters& old = *control_;
   copy_values(outputs(), scratch_.data());
   control_ = &control;
+  if (plugin_) plugin_->adopt(control);
   if (control.fed_back != old.fed_back) settle_past_corrections();
   // An unchanged basis keeps its inverse, which spares comparing the two here.
   const bool same_basis =
@@ -180,8 +192,9 @@ void Controller::take_over(const MirrorParameters& mirror, std::span<const float
   if (correction.empty()) std::ranges::fill(held, 0.0F);
   if (correction.data() != held.data()) copy_values(correction, held.data());
   if (control_->fed_back > 0) settle_past_corrections();
-  if (control_->modal() || control_->states > 0) return restart_from_held();
+  if (control_->has_basis() || control_->states > 0) return restart_from_held();
   if (control_->outputs() > 0) settle_history(mirror.first, held);
+  if (plugin_) plugin_->restart();
 }
 
 void Controller::rejoin() noexcept {
@@ -189,11 +202,12 @@ void Controller::rejoin() noexcept {
 }
 
 void Controller::restart_from_held() noexcept {
-  const bool holds_it_directly = !control_->modal() && control_->states == 0;
+  const bool holds_it_directly = !control_->has_basis() && control_->states == 0;
   const auto outputs = std::span(scratch_).first(control_->outputs());
   for (size_t at = 0; at < outputs.size(); ++at) outputs[at] = holds_it_directly ? held_[at] : 0;
   settle_history(0, outputs);
   std::ranges::fill(states_, 0.0F);
+  if (plugin_) plugin_->restart();
   remainder_ = held_;
   has_remainder_ = !holds_it_directly && std::ranges::any_of(held_, [](float value) { return value != 0; });
   ran_in_part_ = false;
@@ -212,6 +226,7 @@ void Controller::visit_state(StateVisitor& state) {
   state.values("outputs", std::span(outputs_).first(history));
   if (!control_->filter.input_taps.empty()) state.values("products", std::span(products_).first(history));
   state.values("states", std::span(states_).first(control_->states));
+  if (plugin_) plugin_->visit_state(state);
   if (control_->fed_back == 0) return;
   state.values("past_corrections", std::span(past_corrections_));
   state.number("newest_correction", newest_correction_, kPastCorrections - 1);
@@ -235,7 +250,7 @@ void Controller::settle_past_corrections() noexcept {
 void Controller::absorb_remainder() noexcept {
   constexpr size_t kElementsPerFrame = 1 << 16;
   const size_t modes = control_->outputs();
-  if (!has_remainder_ || !control_->modal() || control_->states > 0 || modes_absorbed_ == modes) return;
+  if (!has_remainder_ || !control_->has_basis() || control_->states > 0 || modes_absorbed_ == modes) return;
   const size_t first = modes_absorbed_;
   const auto share = std::span(scratch_).first(
       std::min(modes - first, std::max<size_t>(16, kElementsPerFrame / held_.size())));
@@ -243,8 +258,9 @@ void Controller::absorb_remainder() noexcept {
   for (size_t at = 0; at < share.size(); ++at)
     share[at] = dot(&control_->commands_to_modes.matrix.values[(first + at) * held_.size()], remainder_);
   if (!all_finite(share)) return;
+  if (plugin_) plugin_->restart();  // or outputs that it keeps in its state would lose this share
   for (size_t at = 0; at < share.size(); ++at) {
-    const float limit = control_->limit[first + at];
+    const float limit = control_->output_limit(first + at);
     const float present = outputs()[first + at];
     share[at] = std::clamp(present + share[at], -limit, limit) - present;
   }
@@ -252,7 +268,7 @@ void Controller::absorb_remainder() noexcept {
     for (size_t at = 0; at < share.size(); ++at) outputs_[slot(age) + first + at] += share[at];
   }
   for (size_t at = 0; at < held_.size(); ++at) {
-    const float* row = &control_->modes_to_commands.values[at * modes + first];
+    const float* row = &control_->basis().values[at * modes + first];
     for (size_t mode = 0; mode < share.size(); ++mode) remainder_[at] -= row[mode] * share[mode];
   }
 }

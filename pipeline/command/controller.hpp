@@ -2,9 +2,11 @@
 // frame.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
+#include "pipeline/command/plugin_runner.hpp"
 #include "pipeline/common/state_visitor.hpp"
 #include "pipeline/control/control_parameters.hpp"
 #include "pipeline/engine/engine.hpp"
@@ -26,7 +28,8 @@ struct AppliedCorrection {
 // is what keeps the mirror still when the law must take over a shape that it did not make.
 class Controller {
  public:
-  Controller(const ControlParameters& control, size_t actuators);
+  // With `has_plugin`, every law that it is ever given must be that plug-in.
+  Controller(const ControlParameters& control, size_t actuators, bool has_plugin);
 
   // The correction to apply while the loop is not integrating.
   std::span<const float> held() const noexcept { return held_; }
@@ -37,6 +40,9 @@ class Controller {
 
   // Writes the engine's carry and feedback for the next frame.
   void prepare(const EngineBuffers& buffers) noexcept;
+  // Returns what stands for the engine's correction under a plug-in, or nothing if that is not finite.
+  std::span<const float> run_plugin(uint64_t frame, const EngineBuffers& buffers,
+                                    SideProducts& sides) noexcept;
   // The whole correction, given the engine's.
   std::span<const float> correction(std::span<const float> from_engine) noexcept;
   // Continues from what really reached the mirror, so that a limit cannot wind the law up. If that would make
@@ -82,6 +88,7 @@ class Controller {
   std::vector<float> states_, next_states_;
   std::vector<float> past_corrections_;  // a ring, for pseudo-open loop
   size_t newest_correction_ = 0;
+  std::optional<PluginRunner> plugin_;
 };
 
 }  // namespace aortc

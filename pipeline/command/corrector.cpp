@@ -8,7 +8,7 @@ namespace aortc {
 
 Corrector::Corrector(const Parameters& parameters, std::span<const float> present)
     : parameters_(&parameters),
-      controller_(parameters.control, present.size()),
+      controller_(parameters.control, present.size(), parameters.plugin_library != nullptr),
       disturbances_(parameters.mirrors.size()),
       offloads_(parameters.offloads.begin(), parameters.offloads.end()),
       offloaded_(present.size()),
@@ -70,7 +70,7 @@ void Corrector::conclude() noexcept {
     const auto achieved = moving_[at] ? guards_[at].conclude(wanted(at), closed_[at]) : wanted(at);
     if (closed_.none()) continue;
     copy_values(closed_[at] ? achieved : wanted(at), mirror.part_of(achieved_).data());
-    if (!parameters_->control.modal()) continue;
+    if (!parameters_->control.has_basis()) continue;
     if (closed_[at]) {
       guards_[at].write_excess(wanted(at), mirror.part_of(excess_));
     } else {
@@ -131,7 +131,7 @@ void Corrector::adopt(const Parameters& parameters, MirrorSet closed) noexcept {
     if (recoupled) {
       controller_.take_over(mirror, guards_[at].coupled(held));
       copy_values(held, mirror.part_of(marked_).data());  // the old mark may move newly dead actuators
-    } else if (parameters.control.modal() && was_limited && limits(mirror) != limits(before)) {
+    } else if (parameters.control.has_basis() && was_limited && limits(mirror) != limits(before)) {
       controller_.restart_from_held();
     }
   }

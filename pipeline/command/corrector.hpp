@@ -40,6 +40,11 @@ class Corrector {
   void warm_cache() const noexcept {
     for (const Guard& guard : guards_) guard.warm_cache();
   }
+  // Under a plug-in, this gives move() its correction. It is empty if it would not be finite.
+  std::span<const float> run_plugin(uint64_t frame, const EngineBuffers& buffers,
+                                    SideProducts& sides) noexcept {
+    return controller_.run_plugin(frame, buffers, sides);
+  }
   void disturb(uint64_t frame, MirrorSet moving) noexcept;
   // Of the `moving` mirrors, the `closed` ones take the engine's correction, and the others hold theirs.
   void move(MirrorSet moving, int64_t ramp_elapsed_ns, MirrorSet closed = {},

@@ -5,12 +5,13 @@
 #include "config/settings.hpp"
 #include "pipeline/control/iir.hpp"
 #include "pipeline/control/integrator.hpp"
+#include "pipeline/control/plugin.hpp"
 #include "pipeline/control/state_space.hpp"
 
 namespace aortc {
 
 std::span<const ControlLaw* const> control_laws() {
-  static constexpr const ControlLaw* kAll[] = {&kIntegratorLaw, &kIirLaw, &kStateSpaceLaw};
+  static constexpr const ControlLaw* kAll[] = {&kIntegratorLaw, &kIirLaw, &kStateSpaceLaw, &kPluginLaw};
   return kAll;
 }
 

@@ -1,4 +1,4 @@
-// The descriptor of a linear control law, and the list of them. Code outside pipeline/ asks a descriptor what
+// The descriptor of a control law, and the list of them. Code outside pipeline/ asks a descriptor what
 // it needs to know, and never compares its name.
 #pragma once
 
@@ -17,8 +17,8 @@ struct TransferFunction {
   std::vector<double> numerator, denominator;
 };
 
-// A law either filters each output by itself or has states, and sets only the members for its kind. Its
-// functions throw InputError.
+// A law filters each output by itself, has states or is a plug-in, and sets only the members for its kind.
+// Its functions throw InputError.
 struct ControlLaw {
   bool has_states() const { return read_states != nullptr; }
   // Returns `controller.gain` for each of `outputs` things called `item`, or ones if the law can do without
@@ -27,6 +27,7 @@ struct ControlLaw {
 
   std::string_view name;  // one of the choices of `controller.type`
   bool needs_gain = false;
+  bool is_plugin = false;  // if so nothing is known of it, not even that it is linear
   // What `aortc check` prints after the name. It may be null.
   std::string (*details)(const ControlParameters& control) = nullptr;
 

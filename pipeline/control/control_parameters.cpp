@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "config/choices.hpp"
 #include "pipeline/control/control_law.hpp"
+#include "pipeline/control/plugin.hpp"
 #include "pipeline/control/row_count.hpp"
 #include "pipeline/mirror/basis.hpp"
 #include "pipeline/mirror/vector_passes.hpp"
@@ -51,15 +53,17 @@ class ControlCompiler {
     if (settings_.has("controller.pseudo_open_loop")) read_pseudo_open_loop();
     read_gain_and_limit();
     control_.fixed_time = settings_.flag("controller.fixed_time");
-    if (!law_.has_states()) law_.add_taps(settings_, control_);
+    if (law_.add_taps != nullptr) law_.add_taps(settings_, control_);
   }
 
-  ControlParameters compile() && {
+  ControlParameters compile(const PluginLibrary* library) && {
     read_keys();
+    if (law_.is_plugin && library != nullptr) configure(*library);
     // The slow matrix work comes last, so that a mistake in the other keys is refused at once.
     if (control_.states > 0) add_tracking();
     if (control_.states > 0 || control_.fed_back > 0) augment_matrix();
     if (control_.modal()) add_inverse_basis();
+    if (law_.is_plugin) leave_outputs_to_plugin();
     return std::move(control_);
   }
 
@@ -75,7 +79,7 @@ class ControlCompiler {
 
   // An unchanged basis is kept, so that a change of gain does not check, gather and upload it again.
   void read_basis() {
-    const Array& before = previous_.modes_to_commands;
+    const Array& before = previous_.basis();
     const std::span inputs(previous_.commands_to_modes.inputs);
     const bool is_unchanged = !inputs.empty() && before.shape[0] == actuators_ &&
                               std::ranges::equal(basis_sources(before), inputs.subspan(2));
@@ -107,6 +111,20 @@ class ControlCompiler {
     control_.limit = settings_.has("controller.limit")
                          ? settings_.vector("controller.limit", outputs_, item)
                          : std::vector(outputs_, std::numeric_limits<float>::infinity());
+  }
+
+  void configure(const PluginLibrary& library) {
+    control_.plugin.configured =
+        configure_plugin(settings_, library, {slopes_, outputs_, actuators_}, previous_.plugin.configured);
+    control_.plugin.state_bytes = control_.plugin.configured->state_bytes();
+  }
+
+  void leave_outputs_to_plugin() {
+    control_.plugin.is_used = true;
+    control_.plugin.basis = std::exchange(control_.modes_to_commands, {});
+    if (settings_.has("controller.limit")) control_.plugin.limit = control_.limit;
+    std::ranges::fill(control_.gain, -1.0F);
+    std::ranges::fill(control_.limit, std::numeric_limits<float>::infinity());
   }
 
   void add_tracking() {
@@ -185,8 +203,8 @@ class ControlCompiler {
 
 ControlParameters compile_control(const Settings& settings, size_t slopes,
                                   const SharedList<MirrorParameters>& mirrors,
-                                  const ControlParameters& previous) {
-  return ControlCompiler(settings, slopes, mirrors, previous).compile();
+                                  const ControlParameters& previous, const PluginLibrary* library) {
+  return ControlCompiler(settings, slopes, mirrors, previous).compile(library);
 }
 
 void check_control_keys(const Settings& settings, size_t slopes,

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -11,6 +12,9 @@
 #include "pipeline/mirror/mirror_parameters.hpp"
 
 namespace aortc {
+
+class ConfiguredPlugin;
+struct PluginLibrary;
 
 // How the matrix's columns for the slopes are stored.
 enum class Precision { float32, float16 };
@@ -26,6 +30,16 @@ struct CachedMatrix {
 struct FilterTaps {
   size_t order = 0;
   std::vector<float> output_taps, input_taps;  // (order, outputs); the second is empty where all are 0
+};
+
+// A plug-in runs on the host, between the matrix and the basis. The engine therefore gets a gain of -1, no
+// limit and no basis, which makes its correction the products. The real limit and basis are here.
+struct PluginParameters {
+  bool is_used = false;
+  std::shared_ptr<const ConfiguredPlugin> configured;  // null in a tool that has not loaded the library
+  size_t state_bytes = 0;
+  std::vector<float> limit;  // empty if there is none
+  Array basis;
 };
 
 // A control law as data: see docs/control-laws.md. Its outputs are modes, or else actuators.
@@ -49,14 +63,22 @@ struct ControlParameters {
   CachedMatrix augmented;                // `matrix`, where that is more than the reconstructor's
   std::vector<MirrorSet> mirrors_moved;  // for each mode, the mirrors that it moves
   float remainder_retention = 1;         // the share of the Controller's remainder kept per frame
+  PluginParameters plugin;
 
   size_t outputs() const { return gain.size(); }
   size_t rows() const { return outputs() + states; }
   size_t columns() const { return matrix.values.empty() ? 0 : matrix.shape[1]; }
+  // Whether the engine multiplies by the basis within a frame.
   bool modal() const { return !modes_to_commands.values.empty(); }
+  // Whether the outputs are modes, whoever multiplies them by the basis.
+  bool has_basis() const { return !basis().values.empty(); }
+  const Array& basis() const { return plugin.is_used ? plugin.basis : modes_to_commands; }
+  float output_limit(size_t output) const { return (plugin.limit.empty() ? limit : plugin.limit)[output]; }
+  Side inverse_side() const { return plugin.is_used ? kPluginInverseSide : Side::modes; }
   // Without values where the law has no basis, or no states.
   const Array& side_matrix(Side side) const {
-    return side == Side::modes ? commands_to_modes.matrix : tracking.matrix;
+    if (side == inverse_side()) return commands_to_modes.matrix;
+    return plugin.is_used ? plugin.basis : tracking.matrix;
   }
   size_t side_rows(Side side) const {
     return side_matrix(side).values.empty() ? 0 : side_matrix(side).shape[0];
@@ -64,14 +86,14 @@ struct ControlParameters {
   size_t side_columns(Side side) const { return side_rows(side) == 0 ? 0 : side_matrix(side).shape[1]; }
   bool same_shape(const ControlParameters& other) const {
     return matrix.shape == other.matrix.shape && outputs() == other.outputs() && modal() == other.modal() &&
-           precision == other.precision;
+           has_basis() == other.has_basis() && precision == other.precision;
   }
 };
 
-// Throws InputError.
+// Throws InputError. Without its library, a plug-in is left unconfigured and cannot run.
 ControlParameters compile_control(const Settings& settings, size_t slopes,
                                   const SharedList<MirrorParameters>& mirrors,
-                                  const ControlParameters& previous);
+                                  const ControlParameters& previous, const PluginLibrary* library);
 // The first, quick half of that, which reads every key.
 void check_control_keys(const Settings& settings, size_t slopes, const SharedList<MirrorParameters>& mirrors);
 

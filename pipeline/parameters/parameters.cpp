@@ -6,6 +6,7 @@
 
 #include "base/clock.hpp"
 #include "config/settings.hpp"
+#include "pipeline/control/plugin.hpp"
 #include "pipeline/parameters/same_section.hpp"
 
 namespace aortc {
@@ -142,19 +143,34 @@ std::optional<std::string> Parameters::rewired_by(const Parameters& other) const
 Parameters compile(const Settings& settings, const Parameters* previous) {
   const Parameters none;
   const Parameters& before = previous != nullptr ? *previous : none;
-  Parameters parameters{.compiled_from = std::make_shared<const Settings>(settings)};
+  check_plugin_keys(settings);
+  Parameters parameters{.plugin_library = before.plugin_library,
+                        .compiled_from = std::make_shared<const Settings>(settings)};
   add_timing(settings, parameters);
   parameters.safety = compile_safety(settings, parameters.period_ns);
   add_sensors(settings, before, parameters);
   add_mirrors(settings, before, parameters);
   if (has_reconstructor(settings)) {
-    parameters.control = compile_control(settings, parameters.slopes(), parameters.mirrors, before.control);
+    parameters.control = compile_control(settings, parameters.slopes(), parameters.mirrors, before.control,
+                                         parameters.plugin_library.get());
   }
   add_offloads(settings, parameters);
   return parameters;
 }
 
+Parameters compile_with_plugin(const Settings& settings, std::shared_ptr<const PluginLibrary> library) {
+  const Parameters only_library{.plugin_library = std::move(library)};
+  return compile(settings, &only_library);
+}
+
+Parameters compile_loading_plugin(const Settings& settings) {
+  check_plugin_keys(settings);
+  if (!settings.has(kPluginLibraryKey)) return compile(settings);
+  return compile_with_plugin(settings, load_plugin_library(settings.text(kPluginLibraryKey), settings));
+}
+
 void check_without_algebra(const Settings& settings) {
+  check_plugin_keys(settings);
   Parameters parameters;
   add_sensors(settings, {}, parameters);
   add_mirrors(settings, {}, parameters);

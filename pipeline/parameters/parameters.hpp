@@ -60,6 +60,7 @@ struct Parameters {
   std::vector<SyncParameters> syncs;  // one for each sensor
   std::vector<float> reference;       // the sensors', joined
   ControlParameters control;
+  std::shared_ptr<const PluginLibrary> plugin_library;  // the same in every generation; may be null
   SharedList<MirrorParameters> mirrors;
   std::vector<OffloadParameters> offloads;
   SafetyParameters safety;
@@ -80,8 +81,14 @@ struct Parameters {
 };
 
 // Checks that the settings fit together and turns them into data. Throws InputError. The result shares with
-// `previous` each sensor, mirror and derived matrix that would come out the same.
+// `previous` each sensor, mirror and derived matrix that would come out the same. It never loads a plug-in,
+// and has only the one that `previous` has.
 Parameters compile(const Settings& settings, const Parameters* previous = nullptr);
+
+// The same with a plug-in that has been loaded, which may be null.
+Parameters compile_with_plugin(const Settings& settings, std::shared_ptr<const PluginLibrary> library);
+// The same, loading any `controller.library`. The settings must be from a file that the user has named.
+Parameters compile_loading_plugin(const Settings& settings);
 
 // Reads and checks the keys as compile() does, but leaves out its slow work on the matrices.
 void check_without_algebra(const Settings& settings);

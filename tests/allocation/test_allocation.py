@@ -9,6 +9,7 @@ import pytest
 from support.config import ACTUATORS, SLOPES, random_frames
 from support.drivers import DrivenRig, Surface
 from support.messages import CLOSED, encode
+from support.plugins import MISCHIEF, WILD, basis_keys, use_plugin
 from support.program import PATIENCE_S, PROGRAM, succeeds
 from support.stages import add_every_stage
 
@@ -141,3 +142,26 @@ def test_nor_does_it_with_every_stage_and_several_sensors(rig, links):
     rig.daemon.stop()
 
     assert_none_of_ours(counts, links)
+
+
+def test_nor_does_it_under_a_plugin(rig):
+    if not COUNTER.exists():
+        pytest.skip(f"{COUNTER} is not built, as in a build with sanitizers, which own the allocator")
+    config, counts = rig.config, rig.config.folder / "counts"
+    counts.write_bytes(bytes(16))
+    use_plugin(config)
+    config.update(basis_keys() | {"control.zmq": "ipc://control.sock"})
+    config.set_direct()
+    rig.start({"LD_PRELOAD": str(COUNTER), "AORTC_ALLOCATIONS": str(counts)})
+    for request in (
+        ["set", "controller.parameters.spare_bytes=999"],
+        ["flatten"],
+        ["close"],
+        ["set", f"{MISCHIEF}={WILD}"],
+    ):
+        succeeds("ctl", config.folder / "loop.yaml", *request)
+        for pixels in random_frames(8):
+            rig.step(pixels)
+    rig.daemon.stop()
+
+    assert_none_of_ours(counts, "direct")

@@ -58,6 +58,20 @@ def test_the_unit_is_sandboxed(prefix):
     run("systemd-analyze", "security", "--offline=true", "--threshold=25", prefix / UNIT)
 
 
+def test_the_sandbox_lets_a_plugin_be_loaded_from_memory():
+    unit = (REPOSITORY / "config/systemd/aortc@.service").read_text()
+    assert not re.search(r"^(MemoryDenyWriteExecute|NoExecPaths|InaccessiblePaths)=", unit, re.M)
+
+    def calls(name):
+        if not name.startswith("@"):
+            return {name}
+        lines = map(str.strip, run("systemd-analyze", "syscall-filter", name).splitlines()[1:])
+        return set().union(*(calls(line) for line in lines if line and not line.startswith("#")))
+
+    allowed, denied = re.findall(r"^SystemCallFilter=~?(.*)", unit, re.M)
+    assert {"memfd_create", "mmap", "mprotect"} <= calls(allowed) - calls(denied)
+
+
 def make_device_nodes(folder, driver=True, helper="exit 0"):
     """Runs the unit's ExecStartPre= on stand-ins. Returns the result, and the calls of nvidia-modprobe."""
     unit = (REPOSITORY / "config/systemd/aortc@.service").read_text().replace("\\\n", " ")

@@ -10,6 +10,7 @@ import yaml
 from astropy.io import fits
 
 from support.dashboard import prometheus_program
+from support.plugins import INTEGRATOR
 from support.program import NO_GPU, PATIENCE_S, REPOSITORY, aortc
 
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
@@ -102,6 +103,8 @@ def is_whole(tree):
 
 
 def write_files(tree, shapes, folder):
+    if "integrator.so" in str(tree):
+        (folder / "integrator.so").symlink_to(INTEGRATOR)
     for name in set(re.findall(r"[\w./-]+\.(?:fits|csv)\b", str(tree))):
         assert name in shapes, f"give {name} a shape in SHAPES"
         path = folder / name

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from support.aot import exported
 from support.config import ACTUATORS, HEIGHT, OFFSET, SLOPES, WIDTH
+from support.plugins import use_plugin
 from support.program import refusal
 from support.written_recordings import WrittenRecording
 
@@ -184,6 +185,13 @@ def test_a_state_space_law_is_left_out(config):
     system, printed = exported(record(config).folder)
     assert (system.loops[0].control_matrix, system.loops[0].time_filter_num) == (None, None)
     assert "no state-space law" in printed
+
+
+def test_a_plugin_has_no_filter_and_is_not_loaded(config):
+    use_plugin(config, "absent.so")
+    system, printed = exported(record(config).folder)
+    assert system.loops[0].control_matrix is not None and system.loops[0].time_filter_num is None
+    assert "cannot describe a plug-in" in printed
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "uint32", "int32", "float32"])

@@ -9,6 +9,7 @@
 #include "daemon/recorder/dump.hpp"
 #include "daemon/service/loop_plan.hpp"
 #include "pipeline/control/control_law.hpp"
+#include "pipeline/control/plugin_library.hpp"
 #include "pipeline/product/rounding_error.hpp"
 #include "tools/commands/sensor_text.hpp"
 #include "transport/socket/access.hpp"
@@ -37,7 +38,7 @@ void print_control(const Settings& settings, const Parameters& parameters) {
   if (!parameters.can_close()) return print_row("matrix", "none, so the loop cannot close");
   const size_t further_columns = control.columns() - parameters.slopes();
   print_row("matrix", fmt::format("{} {}{} x {} slopes{}, {:.1f} MB", control.outputs(),
-                                  control.modal() ? "modes" : "actuators",
+                                  control.has_basis() ? "modes" : "actuators",
                                   control.states > 0 ? fmt::format(" and {} states", control.states) : "",
                                   parameters.slopes(),
                                   further_columns > 0 ? fmt::format(" and {} fed back", further_columns) : "",
@@ -48,7 +49,7 @@ void print_control(const Settings& settings, const Parameters& parameters) {
               fmt::format("float16, which changes a row by {:.2e} of its norm, and at most by {:.2e}",
                           error.typical, error.largest));
   }
-  if (control.modal())
+  if (control.has_basis())
     print_row("basis", fmt::format("{} actuators x {} modes", parameters.actuators(), control.outputs()));
   const ControlLaw& type = configured_control_law(settings);
   std::string law(type.name);
@@ -118,6 +119,10 @@ void print_plan(const LoopPlan& plan) {
     if (at > 0) print_row("  sync", settings.text(sync_key) + (parameters.syncs[at].reuse ? ", reused" : ""));
   }
   print_control(settings, parameters);
+  if (const auto& library = parameters.plugin_library) {
+    print_row("plug-in", printable(library->file.string()));
+    print_row("  SHA-256", library->sha256);
+  }
   for (size_t at = 0; at < parameters.mirrors.size(); ++at)
     print_mirror(settings, parameters.mirrors[at], *wiring.sinks[at]);
   for (size_t at = 0; at < parameters.offloads.size(); ++at)

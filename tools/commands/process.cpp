@@ -168,7 +168,7 @@ Settings settings_for(const ProcessArguments& arguments, std::deque<ArrayReader>
 int process(const ProcessArguments& arguments) {
   std::deque<ArrayReader> files;
   const Settings settings = settings_for(arguments, files);
-  const auto parameters = std::make_shared<const Parameters>(compile(settings));
+  const auto parameters = std::make_shared<const Parameters>(compile_loading_plugin(settings));
   const size_t frames = count_frames(files[0], parameters->sensors[0]);
   FirstError trouble;
   LoopPorts ports;

@@ -55,6 +55,8 @@ class LoopDescriber {
     } else {
       matrix_ = settings_.matrix(kMatrix, outputs_, layout_.slopes, "(outputs, slopes)");
     }
+    if (law_.is_plugin)
+      notes_.emplace_back("AOT cannot describe a plug-in, so the loops have no time filter.");
     if (!settings_.has(kInteraction)) return;
     interaction_ = settings_.matrix(kInteraction, layout_.slopes, layout_.actuators, "(slopes, actuators)");
     loop_["DELAY"] = settings_.number("controller.pseudo_open_loop.delay_frames");
@@ -86,6 +88,7 @@ class LoopDescriber {
   }
 
   void add_filter(const std::string& prefix, const Places& outputs, Row& loop) {
+    if (law_.is_plugin) return;
     const auto functions = law_.transfer_functions(settings_, law_.gains(settings_, outputs_));
     std::vector<float> numerator, denominator;
     for (const uint32_t at : outputs) {

@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/version.hpp"
 #include "daemon/loop/tape_writer.hpp"
+#include "pipeline/control/control_law.hpp"
 #include "telemetry/recording/state_file.hpp"
 
 namespace aortc::replay {
@@ -55,6 +56,13 @@ struct RecordedFrame {
   std::function<void()> compare;
 };
 
+// A run has a plug-in from its start to its end, or never.
+void require_recorded_kind_of_law(const Settings& settings, const Parameters& parameters) {
+  if (configured_control_law(settings).is_plugin != (parameters.plugin_library != nullptr))
+    settings.fail("controller.type",
+                  "found a change to or from a plug-in, expected the law that was recorded");
+}
+
 std::vector<float> read_row(ArrayReader& file, size_t row) {
   std::vector<float> values(file.shape().back());
   file.read(row * values.size(), std::as_writable_bytes(std::span(values)));
@@ -72,10 +80,12 @@ struct Player::Files {
   size_t own_clock_row = 0;
 };
 
-Player::Player(Recording& recording, std::vector<std::string> overrides, const Segment& first)
+Player::Player(Recording& recording, std::vector<std::string> overrides, const Segment& first,
+               std::shared_ptr<const PluginLibrary> plugin)
     : recording_(recording), overrides_(std::move(overrides)) {
   const Settings recorded = recording_.settings(first.generation);
-  parameters_ = std::make_unique<Parameters>(compile(recorded));
+  parameters_ = std::make_unique<Parameters>(compile_with_plugin(recorded, std::move(plugin)));
+  require_recorded_kind_of_law(recorded, *parameters_);
   cycle_.emplace(*parameters_, nullptr, parameters_->joined(&MirrorParameters::park));
   StateLoader state(recording_.folder() / first.folder / "state.fits", recording_.manifest().format);
   cycle_->visit_state(state);
@@ -101,6 +111,7 @@ Settings Player::settings_of(uint64_t generation) {
 
 void Player::adopt(const Settings& settings, const Step& step) {
   auto next = std::make_unique<Parameters>(compile(settings, parameters_.get()));
+  require_recorded_kind_of_law(settings, *next);
   next->reverts = step.kind == StepKind::revert;
   const bool same_entries = next->sensors.size() == parameters_->sensors.size() &&
                             next->mirrors.size() == parameters_->mirrors.size() &&

@@ -12,8 +12,9 @@ namespace aortc::replay {
 class Player {
  public:
   // Restores the recorded state at the start of `first`. The overrides act as if they were set at that
-  // moment.
-  Player(Recording& recording, std::vector<std::string> overrides, const Segment& first);
+  // moment. The plug-in is the one that the user named, or null.
+  Player(Recording& recording, std::vector<std::string> overrides, const Segment& first,
+         std::shared_ptr<const PluginLibrary> plugin);
 
   void play(const Segment& segment, Comparison& comparison);
   std::string engine_text() const { return engine_->name() + " (" + description_ + ")"; }

@@ -5,7 +5,7 @@ namespace aortc {
 GpuEngine::GpuEngine(const Parameters& parameters, const GpuPlace& place)
     : place_(place),
       context_(place),
-      has_sides_(parameters.control.modal() || parameters.control.states > 0),
+      has_sides_(parameters.control.has_basis() || parameters.control.states > 0),
       table_layout_(parameters),
       uploader_(frame_on_bus_),
       carry_(parameters.control.outputs()),
