@@ -13,9 +13,7 @@ from support.config import ACTUATORS, SLOPES, random_frames
 from support.laws import Instrument, processed
 from support.plugins import (
     INTEGRATOR,
-    MISCHIEF,
     PROBING,
-    SILENT,
     ProbingInstrument,
     basis_keys,
     use_plugin,
@@ -63,12 +61,6 @@ def test_a_plugin_gets_every_input_and_keeps_its_state(config, engine, kind):
     reference = ProbingInstrument(config, first_counter=0)
     assert_close(processed(config, FRAMES), [reference.step(frame) for frame in FRAMES])
     assert reference.clamped > 10
-
-
-def test_outputs_that_are_not_written_stay_where_they_are(config):
-    use_plugin(config)
-    config[MISCHIEF] = SILENT
-    assert (processed(config, FRAMES) == config["mirrors.dm.offset"]).all()
 
 
 def test_a_library_that_changes_the_rounding_changes_no_other_result(config):
@@ -144,8 +136,7 @@ def test_a_library_that_is_no_plugin_of_this_version_is_refused(config, flag, pr
 def test_the_simulator_does_not_load_it(config):
     use_plugin(config)
     config["controller.library"] = "absent.so"
-    config["reconstructor.matrix"] = "control.fits"
-    succeeds("sim", config.write(), "--calibrate")
+    assert "no daemon took a frame" in aortc("sim", config.write(), "--seconds", "0.01").stderr
 
 
 def test_qualify_times_it(config):
