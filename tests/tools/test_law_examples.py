@@ -34,7 +34,7 @@ def test_the_plugin_builds_on_the_installed_header(config):
 def patient_copy(folder, name):
     """Gives the example's file the time-outs that a busy machine needs, and returns what is in it."""
     tree = yaml.safe_load((folder / name).read_text())
-    tree["safety"] = {"frame_timeout_s": 600, "stale_periods": "none", "ramp_s": 0.1}
+    tree["safety"] = {"frame_timeout_s": 600, "stale_periods": "none", "slow_mirror_s": "none", "ramp_s": 0.1}
     tree["state_dir"] = str(folder)
     (folder / name).write_text(yaml.safe_dump(tree))
     return tree
@@ -66,7 +66,7 @@ def test_the_external_law_is_guarded_and_its_end_moves_nothing(folder):
         law = stack.enter_context(subprocess.Popen([sys.executable, folder / "law.py"], env=env))
         stack.callback(law.kill)
         telemetry = stack.enter_context(closing(Telemetry(config)))
-        telemetry.status(attached=True, settled=True)
+        telemetry.status(state="closed", settled=True)
         camera.wait_subscribed()
 
         # The spots jump from left to right, and the command must leave its limit at once.
