@@ -159,7 +159,10 @@ Refusal LiveSettings::offer(Settings next, std::shared_ptr<const Parameters> par
     offered_ = {settled_.generation + 1, settings};
   }
   try {
-    for (SourceControl* control : driver_.source_controls()) control->try_settings(*settings);
+    // No camera may keep a lease from ending. It follows afterwards.
+    for (SourceControl* control : driver_.source_controls()) {
+      if (!parameters->reverts) control->try_settings(*settings);
+    }
     const Refusal refusal = driver_.change(*settings, std::move(parameters));
     settle();
     return refusal;

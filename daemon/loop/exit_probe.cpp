@@ -23,9 +23,9 @@ ExitProbe::ExitProbe(Sink& sink, Journal& journal, LoopReport& report, const Las
       driver_pid_(sink.peer_process()),
       give_up_ns_(now_ns + kLongestProbeNs),
       progress_due_ns_(now_ns + kProgressWaitNs) {
-  // A driver that has hung is spared the repeats. One that binds cannot be asked first, since it would mix
-  // the repeats with the moves of the old connection.
-  if (last_.repeats < sink_.commands_in_peer_queue() && !sink_.peer_mixes_connections())
+  // A driver that has hung is spared the repeats, if its process can be told from a successor's. One that
+  // binds cannot be asked first, since it would mix the repeats with the moves of the old connection.
+  if (last_.repeats < sink_.commands_in_peer_queue() && driver_pid_ != 0 && !sink_.peer_mixes_connections())
     ask_to_resubscribe(Stage::greeting, now_ns);
 }
 

@@ -94,8 +94,7 @@ bool Gatherer::take_frame(size_t sensor, const Parameters& parameters, FrameInpu
   // The sensor asks for the partner of the first sensor's frame. If each took its newest frame, a loop that
   // falls behind might never hold a whole set.
   std::optional<uint64_t> partner;
-  if (const auto& first = cameras_[0].waiting;
-      first && sensor > 0 && parameters.syncs[sensor].kind == SyncParameters::Kind::frame) {
+  if (const auto& first = cameras_[0].waiting; first && sensor > 0 && pairs_by_counter(sensor, parameters)) {
     partner = first->frame + camera.counter_offset;
   }
   const auto arrival =
@@ -119,6 +118,11 @@ void Gatherer::drop_waiting(size_t sensor) noexcept {
   if (std::exchange(cameras_[sensor].waiting, std::nullopt)) report_.sensors[sensor].skipped.add();
 }
 
+bool Gatherer::pairs_by_counter(size_t sensor, const Parameters& parameters) const noexcept {
+  return parameters.syncs[sensor].kind == SyncParameters::Kind::frame && !sources_[0]->counts_alone() &&
+         !sources_[sensor]->counts_alone();
+}
+
 bool Gatherer::pairs(size_t sensor, const Parameters& parameters) noexcept {
   Camera& camera = cameras_[sensor];
   const Camera& pacer = cameras_[0];
@@ -129,7 +133,7 @@ bool Gatherer::pairs(size_t sensor, const Parameters& parameters) noexcept {
   const uint64_t apart_ns =
       stamped ? distance_ns(own.time_ns, first.time_ns) : distance_ns(own.seen_ns, first.seen_ns);
   const bool simultaneous = apart_ns <= static_cast<uint64_t>(parameters.period_ns / 2);
-  if (parameters.syncs[sensor].kind == SyncParameters::Kind::time) return simultaneous;
+  if (!pairs_by_counter(sensor, parameters)) return simultaneous;
   const uint64_t offset = own.frame - first.frame;
   if (offset != 0 && offset != camera.counter_offset) {
     // Frames from a backlog all seem to arrive together, so the cameras' timestamps decide if both have them.

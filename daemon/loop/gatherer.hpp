@@ -63,6 +63,7 @@ class Gatherer {
   std::optional<Arrival> complete_set(const Parameters& parameters, FrameInput engine) noexcept;
   bool announce_one(const Parameters& parameters, FrameInput engine) noexcept;
   void drop_waiting(size_t sensor) noexcept;
+  bool pairs_by_counter(size_t sensor, const Parameters& parameters) const noexcept;
   bool pairs(size_t sensor, const Parameters& parameters) noexcept;
   bool enters(size_t sensor, const SyncParameters& sync, int64_t now_ns) noexcept;
 

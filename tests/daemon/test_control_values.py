@@ -121,7 +121,8 @@ def test_each_value_takes_effect_on_the_next_frame(rig, engine):
 
 def test_every_other_live_key_is_taken_while_closed(rig):
     of_later_sensors = {f"sensors.wfs.{key}" for key in ("sync", "reuse", "max_age_s")}
-    assert documented_keys("live") - OTHER_LIVE.keys() == of_later_sensors | {"saved_from"}
+    tested_elsewhere = of_later_sensors | {"saved_from", "sensors.wfs.source.features.KEY"}
+    assert documented_keys("live") - OTHER_LIVE.keys() == tested_elsewhere
     rig.start()
     for key, value in OTHER_LIVE.items():
         assert rig.control.do("set", {key: value})["result"] == {"changed": [key]}

@@ -38,6 +38,9 @@ REGISTERS = {
     "Gain": (0x10018, 0),
     "ReverseX": (0x1001C, 0),
     "TriggerMode": (0x10020, 0),
+    "OffsetX": (0x10024, 0),  # it is rounded down to a multiple of 4
+    "OffsetY": (0x10028, 0),  # only the description says that it is locked while acquiring
+    "BlackLevel": (0x1002C, 0),  # over 15 only in a format deeper than Mono8
 }
 LOCKED_WHILE_ACQUIRING = ("Width", "Height", "PixelFormat", "ReverseX")
 
@@ -57,6 +60,9 @@ def description() -> bytes:
         "Gain": ("Integer", "<Min>0</Min><Max>24</Max>"),
         "ReverseX": ("Boolean", ""),
         "TriggerMode": ("Enumeration", entries({"Off": 0, "On": 1})),
+        "OffsetX": ("Integer", ""),
+        "OffsetY": ("Integer", "<pIsLocked>acquiring_</pIsLocked>"),
+        "BlackLevel": ("Integer", ""),
     }
     nodes = [
         '<Category Name="Root"><pFeature>Setup</pFeature></Category><Category Name="Setup">',
@@ -161,7 +167,10 @@ class GigeCamera:
             name == "AbsoluteExposure" and self["ExposureAuto"]
         ):
             return WRITE_PROTECTED
+        if name == "BlackLevel" and value[3] > 15 and self["PixelFormat"] == PIXEL_CODES["Mono8"]:
+            return WRITE_PROTECTED
         self._memory[address : address + len(value)] = value
+        self["OffsetX"] &= ~3
         self.controller = client if self["privilege"] else None
         return 0
 

@@ -38,6 +38,7 @@ def test_a_camera_that_was_left_running_keeps_a_format_that_fits(rig):
 def test_features_are_set_though_one_unlocks_another_that_sorts_before_it(rig):
     rig.gige["ExposureAuto"] = 1
     rig.set_features(AbsoluteExposure=500, ExposureAuto="Off", ReverseX=True, TriggerMode="On", Width=WIDTH)
+    rig.set_features(BlackLevel=200)
     file = rig.config.write()
     file.write_text(file.read_text().replace("'On'", "On"))  # as users write it
     rig.config.write = lambda: file
@@ -54,6 +55,7 @@ def test_a_feature_changes_live_and_goes_back_when_it_is_dropped(rig):
     rig.control.do("set", {f"{FEATURES}.Gain": 12})
     assert (rig.gige["Gain"], rig.control.get(f"{FEATURES}.Gain")) == (12, 12)
     rig.assert_arrives(random_pixels())
+    rig.gige.block = 0  # as the stream starts anew
     succeeds("ctl", rig.config.folder / "loop.yaml", "set", f"{FEATURES}.PixelFormat=Mono12Packed")
     assert rig.gige["PixelFormat"] == PIXEL_CODES["Mono12Packed"]
     rig.assert_arrives(random_pixels(12))
@@ -69,13 +71,20 @@ def test_a_change_that_the_camera_refuses_changes_nothing(rig):
         ("Gain", 25): "greater than",
         ("Gain", 1.5): "expected a whole number",
         ("TriggerMode", "Maybe"): "expected one of Off, On",
+        ("OffsetX", 7): "it made that '4'",
+        ("OffsetY", 7): "found it locked",
         ("Gamma", 1): "no such feature",
         ("AcquisitionStop", 1): "found a command",
     }
     for (name, value), cause in causes.items():
         error = rig.control.refusal("set", {f"{FEATURES}.AbsoluteExposure": 20, f"{FEATURES}.{name}": value})
         assert error["key"] == f"{FEATURES}.{name}" and cause in error["message"], error
-        assert [rig.gige[name] for name in ("AbsoluteExposure", "Gain", "acquiring")] == [1000, 0, 1]
+        assert [rig.gige[name] for name in ("AbsoluteExposure", "Gain", "OffsetX", "acquiring")] == [
+            1000,
+            0,
+            0,
+            1,
+        ]
     rig.assert_arrives(random_pixels())
 
 
@@ -139,6 +148,46 @@ def test_a_camera_that_is_absent_unplugged_or_restarted_is_taken_again(rig):
             assert rig.gige["Gain"] == 7
             rig.assert_arrives(random_pixels(seed=10 + seed))
         assert rig.telemetry.event(kind="camera")["cause"] == "lost"
+
+
+def test_a_change_waits_for_a_camera_that_was_just_unplugged(rig):
+    rig.begin()
+    rig.gige.close()
+    rig.control.do("set", {f"{FEATURES}.Gain": 5, f"{FEATURES}.AbsoluteExposure": 20})
+    with closing(GigeCamera(rig.gige.address)) as rig.gige:
+        rig.gige.await_start()
+        assert (rig.gige["Gain"], rig.gige["AbsoluteExposure"]) == (5, 20)
+        rig.daemon.stop()
+
+
+def test_a_camera_cannot_keep_a_lease_from_ending(rig):
+    rig.begin()
+    rig.control.do("set", {f"{FEATURES}.AbsoluteExposure": 20, "controller.gain": 0.5, "lease_s": 0.3})
+    rig.gige["ExposureAuto"] = 1
+    eventually(lambda: rig.control.get("controller.gain") == 1, "the old gain")
+    rig.gige["ExposureAuto"] = 0
+    eventually(lambda: rig.gige["AbsoluteExposure"] == 1000, "the old exposure")
+
+
+def test_two_cameras_start_together_and_are_paired_by_time_whatever_their_counters(rig):
+    with closing(GigeCamera()) as second:
+        rig.config.update(
+            {f"sensors.two.{key}": value for key, value in rig.config.section("sensors.wfs").items()}
+        )
+        rig.config["sensors.two.source.genicam"] = second.address
+        rig.config["sensors.two.source.features.Gain"] = 9
+        rig.config["reconstructor.matrix"] = -np.hstack([np.eye(WIDTH * HEIGHT) / 2] * 2)
+        rig.config["rate_hz"] = 0.1  # so that frames pair however busy the machine is
+        rig.begin()
+        second.await_start()
+        assert (rig.gige["Gain"], second["Gain"]) == (0, 9)
+        rig.gige.block = 1
+        for seed in range(3):
+            pixels = random_pixels(seed=seed)
+            second.send(second.packets(pixels))
+            rig.assert_arrives(pixels)
+        rig.daemon.stop()
+    assert "CRITICAL" not in rig.daemon.stderr
 
 
 def test_a_camera_that_another_program_holds_is_left_alone_until_it_is_free(rig):

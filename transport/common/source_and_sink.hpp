@@ -52,6 +52,9 @@ class Source {
   virtual int wake_fd() const noexcept { return -1; }
   // True ends the loop at once, with no ramp. Only a finite source, such as a file, returns it.
   virtual bool exhausted() const noexcept { return false; }
+  // Whether the counter began whenever the camera was started, so that no other sensor's can be compared with
+  // it.
+  virtual bool counts_alone() const noexcept { return false; }
   // Null unless the daemon controls the camera. It lives as long as the source.
   virtual SourceControl* control() noexcept { return nullptr; }
 };

@@ -38,12 +38,15 @@ void CameraKeeper::start(Announce announce) {
 // A new shape of frame is left to follow_settings(), since the loop refuses one unless it is open.
 void CameraKeeper::try_settings(const Settings& settings) {
   const CameraSetup before = wanted();
-  CameraSetup next = CameraSetup::read(settings, before.section);
+  const CameraSetup next = CameraSetup::read(settings, before.section);
   if (next == before || !next.has_frame_of(before)) return;
   const std::lock_guard lock(device_mutex_);
   try {
     if (applied_) apply(next);
-    want(std::move(next));
+    want(next);
+  } catch (const DeviceTimeout&) {
+    applied_.reset();  // The camera is away, so the change waits for it.
+    want(next);
   } catch (const DeviceError& error) {
     try {
       if (applied_) writer_.write(*device_, before, changed_features(before.features, next.features));
@@ -151,6 +154,8 @@ void CameraKeeper::start_stream(const CameraSetup& setup) {
 void CameraKeeper::stop_stream() {
   try {
     device_->execute("AcquisitionStop");
+  } catch (const DeviceTimeout&) {
+    throw;
   } catch (const DeviceError&) {
     if (applied_) throw;  // Some cameras refuse to stop when they are not running.
   }

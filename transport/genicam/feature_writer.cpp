@@ -19,18 +19,18 @@ std::vector<std::string> names_in_either(const FeatureValues& one, const Feature
   return {names.begin(), names.end()};
 }
 
-// The camera's own format stays if it fits, since the darks were measured with it.
-void choose_pixel_format(Device& device, DataType dtype) {
+// The camera's own format stays if it fits, since the darks were measured with it. Returns false if none
+// fits.
+bool choose_pixel_format(Device& device, DataType dtype) {
   const gvsp::PixelFormat* present = gvsp::pixel_format_named(device.get("PixelFormat"));
-  if (present != nullptr && present->dtype == dtype) return;
+  if (present != nullptr && present->dtype == dtype) return true;
   const std::vector<std::string> offered = device.choices("PixelFormat");
-  for (const gvsp::PixelFormat& format : gvsp::kPixelFormats) {
-    if (format.dtype == dtype && std::ranges::count(offered, format.name) > 0)
-      return device.set("PixelFormat", std::string(format.name));
-  }
-  throw FeatureRefusal("PixelFormat",
-                       fmt::format("found only {}, expected a monochrome format for frame.dtype {}",
-                                   fmt::join(offered, ", "), name_of(dtype)));
+  const auto* deepest = std::ranges::find_if(gvsp::kPixelFormats, [&](const gvsp::PixelFormat& format) {
+    return format.dtype == dtype && std::ranges::count(offered, format.name) > 0;
+  });
+  if (deepest == std::end(gvsp::kPixelFormats)) return false;
+  device.set("PixelFormat", std::string(deepest->name));
+  return true;
 }
 
 }  // namespace
@@ -61,6 +61,8 @@ void FeatureWriter::write(Device& device, const CameraSetup& setup,
     for (const std::string& feature : ordered) {
       try {
         write_one(device, setup, feature);
+      } catch (const DeviceTimeout&) {
+        throw;
       } catch (const DeviceError& error) {
         refusals.emplace_back(feature, error.what());
       }
@@ -75,10 +77,17 @@ void FeatureWriter::write(Device& device, const CameraSetup& setup,
 }
 
 void FeatureWriter::write_all(Device& device, const CameraSetup& setup) {
-  if (!setup.features.contains("AcquisitionMode") && device.has("AcquisitionMode"))
+  if (!setup.features.contains("AcquisitionMode") && device.has("AcquisitionMode") &&
+      device.get("AcquisitionMode") != "Continuous")
     device.set("AcquisitionMode", "Continuous");
+  // The format sets other features' ranges, and those can in turn change which formats there are.
+  const bool chooses_format = !setup.features.contains("PixelFormat");
+  if (chooses_format) choose_pixel_format(device, setup.dtype);
   write(device, setup, names_in_either(setup.features, originals_));
-  if (!setup.features.contains("PixelFormat")) choose_pixel_format(device, setup.dtype);
+  if (!chooses_format || choose_pixel_format(device, setup.dtype)) return;
+  throw FeatureRefusal("PixelFormat",
+                       fmt::format("found only {}, expected a monochrome format for frame.dtype {}",
+                                   fmt::join(device.choices("PixelFormat"), ", "), name_of(setup.dtype)));
 }
 
 void FeatureWriter::write_one(Device& device, const CameraSetup& setup, const std::string& feature) {

@@ -19,6 +19,7 @@ class GigeSource final : public gvsp::PacketSource, CameraChannel {
   GigeSource(const CameraSetup& setup, in_addr camera)
       : PacketSource(camera, setup.frame_bytes()), camera_(camera), keeper_(setup, *this) {}
 
+  bool counts_alone() const noexcept override { return true; }
   SourceControl* control() noexcept override { return &keeper_; }
 
  private:
@@ -31,6 +32,7 @@ class GigeSource final : public gvsp::PacketSource, CameraChannel {
                                              static_cast<uint32_t>(route->mtu_bytes / 4 * 4));
     facts().packet_bytes = device.read_register(kPacketSize) & kLowHalf;
     facts().ticks_per_s = ticks_per_s(device);
+    ++facts().starts;
     device.write_register(kStreamAddress, ntohl(route->local_address.s_addr));
     device.write_register(kStreamPort, socket().port());
     return fmt::format(" in packets of {} bytes, to a socket that holds {} KB", facts().packet_bytes.load(),

@@ -25,6 +25,7 @@ class WholeFrameSource final : public Source, CameraChannel {
 
   void keep() noexcept override { std::swap(reading_, kept_); }
   int wake_fd() const noexcept override { return wake_.descriptor(); }
+  bool counts_alone() const noexcept override { return true; }
   SourceControl* control() noexcept override { return &keeper_; }
 
  private:

@@ -1,6 +1,5 @@
 // Device, and the finding of cameras, on Aravis.
 #include <atomic>
-#include <mutex>
 
 #include "transport/genicam/aravis/feature_nodes.hpp"
 
@@ -13,6 +12,10 @@ class AravisDevice final : public Device {
     if (device == nullptr) throw DeviceError("it could not be opened");
     // Many cameras take a value that is out of range for the nearest that is not.
     arv_device_set_range_check_policy(device, ARV_RANGE_CHECK_POLICY_ENABLE);
+#if ARAVIS_HAS_USB
+    // By default only one transfer is under way at a time, which is too slow for a wavefront sensor.
+    if (ARV_IS_UV_DEVICE(device)) arv_uv_device_set_usb_mode(ARV_UV_DEVICE(device), ARV_UV_USB_MODE_ASYNC);
+#endif
     g_signal_connect(device, "control-lost", G_CALLBACK(note_control_lost), this);
   }
   ~AravisDevice() override { close_stream(); }
@@ -115,14 +118,14 @@ Owned<GInetAddress> glib_address(in_addr address) {
 std::optional<std::string> genicam_obstacle() { return std::nullopt; }
 
 std::unique_ptr<Device> open_gige_device(in_addr local_address, in_addr camera) {
+  const std::lock_guard lock(opening_mutex);
   return std::make_unique<AravisDevice>(
       checked(arv_gv_device_new, glib_address(local_address).get(), glib_address(camera).get()));
 }
 
 // Each interface is asked by itself, since that of GigE Vision would broadcast for the id.
 std::unique_ptr<Device> open_device_with_id(const std::string& id) {
-  static std::mutex interfaces_mutex;
-  const std::lock_guard lock(interfaces_mutex);
+  const std::lock_guard lock(opening_mutex);
   ArvInterface* interface = id.starts_with("Fake_") ? arv_fake_interface_get_instance() : nullptr;
 #if ARAVIS_HAS_USB
   if (interface == nullptr) interface = arv_uv_interface_get_instance();
@@ -133,6 +136,7 @@ std::unique_ptr<Device> open_device_with_id(const std::string& id) {
 }
 
 std::vector<FoundCamera> discover_cameras() {
+  const std::lock_guard lock(opening_mutex);
   arv_update_device_list();
   std::vector<FoundCamera> cameras;
   for (unsigned at = 0; at < arv_get_n_devices(); ++at) {

@@ -83,26 +83,7 @@ void collect(ArvDevice* device, const char* name, const std::string& category, s
   }
 }
 
-}  // namespace
-
-std::string value_of(ArvGcNode* node) {
-  switch (type_of(node)) {
-    case NodeType::boolean:
-      return checked(arv_gc_boolean_get_value, ARV_GC_BOOLEAN(node)) != FALSE ? "true" : "false";
-    case NodeType::integer:
-      return fmt::to_string(checked(arv_gc_integer_get_value, ARV_GC_INTEGER(node)));
-    case NodeType::number:
-      return fmt::to_string(checked(arv_gc_float_get_value, ARV_GC_FLOAT(node)));
-    case NodeType::enumeration:
-    case NodeType::string:
-      return text_or_empty(checked(arv_gc_string_get_value, ARV_GC_STRING(node)));
-    case NodeType::other:
-      break;
-  }
-  throw DeviceError("found a command or a category, expected a feature that holds a value");
-}
-
-void set_value(ArvGcNode* node, const std::string& text) {
+void write_value(ArvGcNode* node, const std::string& text) {
   const std::optional<double> number = parse_number(text);
   switch (type_of(node)) {
     case NodeType::enumeration:
@@ -124,6 +105,38 @@ void set_value(ArvGcNode* node, const std::string& text) {
     case NodeType::other:
       value_of(node);  // It throws the reason.
   }
+}
+
+}  // namespace
+
+std::string value_of(ArvGcNode* node) {
+  switch (type_of(node)) {
+    case NodeType::boolean:
+      return checked(arv_gc_boolean_get_value, ARV_GC_BOOLEAN(node)) != FALSE ? "true" : "false";
+    case NodeType::integer:
+      return fmt::to_string(checked(arv_gc_integer_get_value, ARV_GC_INTEGER(node)));
+    case NodeType::number:
+      return fmt::to_string(checked(arv_gc_float_get_value, ARV_GC_FLOAT(node)));
+    case NodeType::enumeration:
+    case NodeType::string:
+      return text_or_empty(checked(arv_gc_string_get_value, ARV_GC_STRING(node)));
+    case NodeType::other:
+      break;
+  }
+  throw DeviceError("found a command or a category, expected a feature that holds a value");
+}
+
+// A camera may round a whole number or ignore a choice without a word. Only other numbers are expected to
+// round.
+void set_value(ArvGcNode* node, const std::string& text) {
+  if (checked(arv_gc_feature_node_is_locked, ARV_GC_FEATURE_NODE(node)) != FALSE)
+    throw DeviceError("found it locked, expected a feature that the camera lets change now");
+  write_value(node, text);
+  if (type_of(node) == NodeType::number) return;
+  const std::string held = value_of(node);
+  const bool is_kept = type_of(node) == NodeType::integer ? parse_number(held) == parse_number(text)
+                                                          : lower_case(held) == lower_case(text);
+  if (!is_kept) refuse_value(text, "a value that the camera keeps; it made that " + excerpt(held));
 }
 
 std::vector<std::string> choices_of(ArvGcNode* node) {

@@ -4,6 +4,7 @@
 #include <arv.h>
 
 #include <memory>
+#include <mutex>
 #include <type_traits>
 
 #include "transport/genicam/device/device.hpp"
@@ -16,12 +17,17 @@ struct Unreference {
 template <class Object>
 using Owned = std::unique_ptr<Object, Unreference>;
 
+// Hold it while Aravis opens or looks for a camera. Its parser of descriptions has one state for all threads.
+inline std::mutex opening_mutex;
+
 inline std::string text_or_empty(const char* text) { return text != nullptr ? text : ""; }
 
 inline void throw_if_set(GError* error) {
   if (error == nullptr) return;
   const std::string message = error->message;
+  const bool timed_out = g_error_matches(error, ARV_DEVICE_ERROR, ARV_DEVICE_ERROR_TIMEOUT) != FALSE;
   g_error_free(error);
+  if (timed_out) throw DeviceTimeout(message);
   throw DeviceError(message);
 }
 

@@ -19,6 +19,10 @@ struct DeviceError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+struct DeviceTimeout : DeviceError {
+  using DeviceError::DeviceError;
+};
+
 struct Feature {
   std::string category, name, value;
   std::string range;  // "10 to 500", or "Off, On"; it may be empty

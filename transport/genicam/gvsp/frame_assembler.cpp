@@ -65,7 +65,9 @@ int64_t FrameAssembler::blocks_ahead(const PacketHeader& header) const noexcept 
 
 void FrameAssembler::take_leader(const PacketHeader& header, const Leader& leader,
                                  int64_t arrived_utc_ns) noexcept {
-  bool restarts_counter = !block_ || header.is_extended != block_->is_extended;
+  const uint32_t starts = facts_.starts.load(std::memory_order_relaxed);
+  bool restarts_counter =
+      std::exchange(starts_, starts) != starts || !block_ || header.is_extended != block_->is_extended;
   if (!restarts_counter) {
     const int64_t ahead = blocks_ahead(header);
     // A frame of a restarted camera can have the id of the last, and must not complete that one.

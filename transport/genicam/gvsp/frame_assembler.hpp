@@ -16,6 +16,7 @@ namespace aortc::gvsp {
 struct StreamFacts {
   std::atomic<uint32_t> packet_bytes = 0;  // with IP and UDP
   std::atomic<uint64_t> ticks_per_s = 0;
+  std::atomic<uint32_t> starts = 0;  // The block ids may begin anew with each.
 };
 
 // A frame's packets must come in order. One that comes again is ignored, and any other flaw rejects the
@@ -53,6 +54,7 @@ class FrameAssembler {
 
   const StreamFacts& facts_;
   const size_t most_frame_bytes_;
+  uint32_t starts_ = 0;
   CameraClock clock_;
   std::unique_ptr<std::byte[]> packet_;
   std::unique_ptr<std::byte[]> sent_;  // an image that is not plain, as it came
