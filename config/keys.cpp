@@ -109,8 +109,9 @@ std::string_view parent_of(std::string_view key) {
 
 std::string key_for_entry(std::string_view path, std::string_view name) {
   std::string key(path);
+  if (key.ends_with(".*") && !is_list(parent_of(key)))
+    key.replace(key.size() - 1, 1, key.ends_with(".offsets.*") ? "CHANNEL" : "KEY");
   if (const size_t star = key.find('*'); star != std::string::npos) key.replace(star, 1, name);
-  if (key.ends_with(".*")) key.replace(key.size() - 1, 1, key.ends_with(".offsets.*") ? "CHANNEL" : "KEY");
   return key;
 }
 

@@ -13,6 +13,7 @@
 #include "base/error.hpp"
 #include "base/limits.hpp"
 #include "base/locked_file.hpp"
+#include "base/state_folder.hpp"
 #include "base/text.hpp"
 
 namespace aortc::driver {
@@ -25,20 +26,6 @@ std::string file_stem(std::string serial) {
   };
   std::ranges::replace_if(serial, std::not_fn(is_plain), '_');
   return "aortc-mirror-" + serial;
-}
-
-std::filesystem::path mark_folder() {
-  const auto variable = [](const char* name) {
-    const char* value = std::getenv(name);
-    return std::string(value != nullptr ? value : "");
-  };
-  if (const std::string listed = variable("STATE_DIRECTORY"); !listed.empty())
-    return std::filesystem::absolute(listed.substr(0, listed.find(':')));
-  if (const std::filesystem::path xdg = variable("XDG_STATE_HOME"); xdg.is_absolute()) return xdg / "aortc";
-  if (const std::filesystem::path home = variable("HOME"); home.is_absolute())
-    return home / ".local/state/aortc";
-  throw InputError({}, {},
-                   "found no folder to keep state in, expected STATE_DIRECTORY, XDG_STATE_HOME or HOME");
 }
 
 [[noreturn]] void cannot_keep(const std::filesystem::path& file, int error) {
@@ -64,7 +51,7 @@ bool is_zero(std::span<const float> shape) {
 ShapeRecord::ShapeRecord(const std::string& serial)
     : serial_(serial),
       record_file_("/dev/shm/" + file_stem(serial) + ".shape"),
-      mark_file_(mark_folder() / (file_stem(serial) + ".mark")),
+      mark_file_(state_folder() / (file_stem(serial) + ".mark")),
       record_(locked_record(record_file_, serial)) {}
 
 ShapeRecord::~ShapeRecord() {
@@ -121,8 +108,6 @@ void ShapeRecord::begin(std::span<const float> shape) {
 // The old mark is replaced, since the operator who wrote it may be its owner.
 void ShapeRecord::write_empty_mark() const {
   const std::filesystem::path folder = mark_file_.parent_path(), draft = mark_file_.string() + ".new";
-  std::error_code ignored;
-  std::filesystem::create_directories(folder, ignored);
   const Descriptor mark(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0644));
   if (!mark || fsync(mark.get()) != 0 || rename(draft.c_str(), mark_file_.c_str()) != 0)
     cannot_keep(mark_file_, errno);

@@ -7,9 +7,9 @@
 #include <charconv>
 #include <set>
 
+#include "base/state_folder.hpp"
 #include "config/link_keys.hpp"
 #include "daemon/control/change_file.hpp"
-#include "daemon/host/state_folder.hpp"
 
 namespace aortc {
 namespace {

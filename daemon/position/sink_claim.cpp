@@ -12,8 +12,8 @@
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/process_exists.hpp"
+#include "base/state_folder.hpp"
 #include "base/text.hpp"
-#include "daemon/host/state_folder.hpp"
 #include "daemon/position/position_files.hpp"
 
 namespace aortc {

@@ -8,7 +8,7 @@
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
-#include "daemon/host/state_folder.hpp"
+#include "base/state_folder.hpp"
 #include "daemon/recorder/dump_quota.hpp"
 #include "telemetry/recording/dump_writer.hpp"
 

@@ -72,7 +72,11 @@ def test_calls_out_of_order_are_refused(opened, config):
 
 def test_a_mark_that_cannot_be_written_keeps_the_mirror_from_moving(opened, config):
     (config.folder / "state").touch()
+    with pytest.raises(Refused, match="cannot keep state in this folder"), opened(config.write()):
+        pass
+    (config.folder / "state").unlink()
     with opened(config.write()) as mirror:
+        (config.folder / "state").rmdir()
         with pytest.raises(Refused, match="cannot keep the mirror's position"):
             checked(library().aortc_sdk_mirror_connect(mirror, 5))
         with pytest.raises(Refused, match="found it not connected"):

@@ -1,4 +1,4 @@
-#include "daemon/host/state_folder.hpp"
+#include "base/state_folder.hpp"
 
 #include <pwd.h>
 #include <spdlog/fmt/fmt.h>

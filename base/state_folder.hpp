@@ -1,4 +1,4 @@
-// Finds the folder in which the daemon keeps what must survive a reboot.
+// Finds the folder in which the daemon, or a mirror's driver, keeps what must survive a reboot.
 #pragma once
 
 #include <filesystem>
