@@ -13,7 +13,7 @@ from astropy.io import fits
 from support.config import ACTUATORS
 from support.drivers import STEP, STOCK_QUEUE, Surface, driven_rig, driver_process
 from support.program import PATIENCE_S, aortc, eventually, refusal, succeeds
-from support.rig import free_tcp_endpoint
+from support.rig import file_stem_of, free_tcp_endpoint
 
 rig = pytest.fixture(driven_rig, name="rig")
 either_driver = pytest.mark.parametrize("reports", [True, False], ids=["reporting", "silent"])
@@ -418,10 +418,8 @@ def test_the_step_defaults_to_a_tenth_of_the_stroke(rig, links):
 
 @pytest.mark.parametrize(("ending", "cause"), [(0, "unclean_exit"), (1, "earlier_fault"), (2, "start")])
 def test_the_record_of_release_0_2_is_migrated(rig, ending, cause):
-    name = 0xCBF29CE484222325
-    for letter in f"{rig.config.endpoint('mirrors.dm.sink')} {ACTUATORS} ".encode():
-        name = (name ^ letter) * 0x100000001B3 % 2**64
-    old = rig.records / f"aortc-{name:016x}.command"
+    stem = file_stem_of(f"{rig.config.endpoint('mirrors.dm.sink')} {ACTUATORS} ")
+    old = rig.records / f"{stem}.command"
     shape = np.arange(ACTUATORS, dtype="<f4") / 32
     old.write_bytes(struct.pack("<II", 2, ending) + (-shape).tobytes() + shape.tobytes())
     rig.surface = Surface(shape)

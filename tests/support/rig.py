@@ -4,16 +4,37 @@ import itertools
 import socket
 from collections.abc import Mapping
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any, Self
 
 from support.config import Array, Config
 from support.peers import Camera, Command, Mirror, Telemetry
 from support.program import Daemon, eventually
 
+_PORTS_GIVEN: set[int] = set()
+
+
+def file_stem_of(address: str) -> str:
+    """How the files of a sink at this address begin: its 64-bit FNV-1a hash."""
+    state = 0xCBF29CE484222325
+    for letter in address.encode():
+        state = (state ^ letter) * 0x100000001B3 % 2**64
+    return f"aortc-{state:016x}"
+
+
+def free_tcp_port() -> int:
+    """One of which no earlier test's sink has left a trace, which a daemon would take for its last run."""
+    while True:
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port: int = probe.getsockname()[1]
+        stems = [file_stem_of(f"tcp://{host}:{port}") for host in ("127.0.0.1", "[::1]")]
+        if port not in _PORTS_GIVEN and not any(any(Path("/dev/shm").glob(f"{stem}.*")) for stem in stems):
+            _PORTS_GIVEN.add(port)
+            return port
+
 
 def free_tcp_endpoint() -> str:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return f"tcp://127.0.0.1:{probe.getsockname()[1]}"
+    return f"tcp://127.0.0.1:{free_tcp_port()}"
 
 
 class Rig:

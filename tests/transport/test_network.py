@@ -12,7 +12,7 @@ from support.config import ACTUATORS, OFFSET, random_frames
 from support.messages import decode, encode
 from support.program import PATIENCE_S, refusal, succeeds
 from support.reference import Reference, assert_close
-from support.rig import free_tcp_endpoint
+from support.rig import free_tcp_endpoint, free_tcp_port
 
 SOURCE, SINK, OFFLOAD = "sensors.wfs.source", "mirrors.dm.sink", "offloads.slow.to"
 LINKS = [SOURCE, SINK, OFFLOAD]
@@ -66,12 +66,7 @@ def is_admitted(section, endpoint, *keys):
 
 
 def free_ports(sections):
-    """A different one for each."""
-    with ExitStack() as stack:
-        probes = {
-            section: stack.enter_context(socket.create_server(("127.0.0.1", 0))) for section in sections
-        }
-        return {section: probe.getsockname()[1] for section, probe in probes.items()}
+    return {section: free_tcp_port() for section in sections}
 
 
 def coming_from(address, endpoint):
