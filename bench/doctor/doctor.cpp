@@ -76,8 +76,9 @@ int run(const Arguments& arguments) {
   std::ranges::move(check_host(node, needs), std::back_inserter(findings));
   for (const std::string& sensor : settings.names("sensors")) {
     const std::string source = "sensors." + sensor + ".source";
-    if (const auto datagrams =
-            settings.has(source) ? read_link({settings, source})->datagram_needs() : std::nullopt)
+    // Other links are not read, since that opens key files which only the service may be allowed to.
+    if (!settings.has(source + ".genicam")) continue;
+    if (const auto datagrams = read_link({settings, source})->datagram_needs())
       std::ranges::move(check_camera_network(node, sensor, *datagrams), std::back_inserter(findings));
   }
   std::ranges::for_each(findings, print);

@@ -28,6 +28,12 @@ def test_reads_this_machine_without_a_configuration():
     assert "stalls" not in report
 
 
+def test_needs_no_access_to_a_links_key(root, config):
+    config.update({"sensors.wfs.source.bind": True, "sensors.wfs.source.curve.key": "unreadable.key"})
+    config["sensors.wfs.source.zmq"] = "tcp://127.0.0.1:5555"
+    assert "cores" in succeeds("doctor", config.write(), "--root", root, "--seconds", "0")
+
+
 @pytest.mark.parametrize(("spin", "thread"), [("true", "spinning"), ("false", "sleeping")])
 def test_measures_stalls_as_the_loop_would_wait(root, spin, thread):
     core = max(os.sched_getaffinity(0))
