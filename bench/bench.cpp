@@ -64,8 +64,7 @@ void declare_bench(Command& command) {
   auto arguments = std::make_shared<bench::Arguments>();
   command.option("--shape", arguments->shapes,
                  "small, xao, elt, pyramid, mcao, laser or classic, or several with commas; default: the "
-                 "first four. Mcao's "
-                 "matrix takes 1 GB");
+                 "first four. Mcao's matrix takes 1 GB");
   command.option("--engine", arguments->engines,
                  alternatives_text(choices_of("engine")) + ", or several; default: auto");
   command.option("--launch", arguments->launches,

@@ -21,12 +21,24 @@ struct SimArguments {
   OutputRule rule;
 };
 
-// Whether the text of this key, such as ".type", passes the test for any sensor.
-bool has_sensor(const ConfigArguments& config, const char* key, bool (*test)(const std::string&)) {
+// The test is given each sensor's section, such as "sensors.wfs".
+bool has_sensor(const ConfigArguments& config, bool (*test)(const Settings&, const std::string&)) {
   const Settings outline = config.load(Files::skip);
-  return std::ranges::any_of(outline.names("sensors"), [&](const std::string& name) {
-    return test(outline.text("sensors." + name + key));
-  });
+  return std::ranges::any_of(outline.names("sensors"),
+                             [&](const std::string& name) { return test(outline, "sensors." + name); });
+}
+
+bool sees_pupils(const Settings& settings, const std::string& sensor) {
+  const std::string type = settings.text(sensor + ".type");
+  return type != "shack_hartmann" && type != "vector";
+}
+
+bool is_async(const Settings& settings, const std::string& sensor) {
+  return settings.text(sensor + ".sync") == "async";
+}
+
+bool is_genicam(const Settings& settings, const std::string& sensor) {
+  return settings.has(sensor + ".source.genicam");
 }
 
 void declare_effects(Command& command, const SimArguments& arguments) {
@@ -41,23 +53,12 @@ void declare_effects(Command& command, const SimArguments& arguments) {
   command.only_if(
       of_run, [&] { return !arguments.calibrate; }, "without --calibrate");
 
-  const auto sees_pupils = [](const std::string& type) {
-    return type != "shack_hartmann" && type != "vector";
+  const auto any_sensor = [&](auto test) {
+    return std::bind_front(has_sensor, std::cref(arguments.config), test);
   };
-  const auto is_async = [](const std::string& sync) { return sync == "async"; };
-  command.only_if({"--modulation"},
-                  std::bind_front(has_sensor, std::cref(arguments.config), ".type", +sees_pupils),
-                  "with a pyramid");
-  command.only_if({"--async-frames"},
-                  std::bind_front(has_sensor, std::cref(arguments.config), ".sync", +is_async),
-                  "with an async sensor");
-  const auto has_gige_camera = [&config = arguments.config] {
-    const Settings outline = config.load(Files::skip);
-    return std::ranges::any_of(outline.names("sensors"), [&](const std::string& name) {
-      return outline.has("sensors." + name + ".source.genicam");
-    });
-  };
-  command.only_if({"--packet-loss"}, has_gige_camera, "with a GigE Vision camera");
+  command.only_if({"--modulation"}, any_sensor(sees_pupils), "with a pyramid");
+  command.only_if({"--async-frames"}, any_sensor(is_async), "with an async sensor");
+  command.only_if({"--packet-loss"}, any_sensor(is_genicam), "with a GigE Vision camera");
 }
 
 int simulate(const SimArguments& arguments) {

@@ -2,7 +2,6 @@
 
 #include <cstdlib>
 
-#include "base/error.hpp"
 #include "transport/shm/layout.hpp"
 #include "transport/shm/shm_transport.hpp"
 
@@ -59,8 +58,7 @@ LinkPtr read_shm_link(const LinkSection& section) {
   if (const std::string driver = section.key + ".driver";
       find_key(driver) != nullptr && settings.has(driver)) {
     if (!options.wait_for_driver)
-      throw InputError(settings.given().at(driver).origin, driver,
-                       "found it beside wait_for_driver: false, expected only one of them");
+      settings.fail(driver, "found it beside wait_for_driver: false, expected only one of them");
     options.driver_program = settings.text(driver);
   }
   if (settings.has("rate_hz")) options.period_ns = seconds_to_ns(1 / settings.number("rate_hz"));
