@@ -35,6 +35,10 @@ void copy_values(const Values& values, T* to) noexcept {
   std::copy_n(values.data(), values.size(), to);
 }
 
+inline bool all_zero(std::span<const float> values) noexcept {
+  return std::ranges::all_of(values, [](float value) { return value == 0; });
+}
+
 // Formats a shape as NumPy does: "(3, 4)" or "(5,)".
 std::string shape_text(std::span<const size_t> shape);
 

@@ -9,6 +9,8 @@ namespace aortc {
 
 inline constexpr int64_t kMillisecondNs = 1'000'000;
 inline constexpr int64_t kSecondNs = 1'000'000'000;
+// Two crystals take longer than this to drift a nanosecond apart.
+inline constexpr int64_t kNsPerNsOfDrift = 5000;
 
 template <class Clock>
 int64_t clock_ns() noexcept {

@@ -11,8 +11,6 @@ namespace {
 
 constexpr size_t kJumboPayloadBytes = 8000, kLargestPayloadBytes = 65000;
 
-size_t bytes_of_frame(const Shape& shape) { return size_t{shape.side} * shape.side * sizeof(uint16_t); }
-
 class PacketPorts final : public PeerPorts {
  public:
   PacketPorts(const SharedArray<std::atomic<uint16_t>>& ports, std::unique_ptr<PeerPorts> mirror)
@@ -70,12 +68,14 @@ class PacketPorts final : public PeerPorts {
 
 uint32_t usual_packets(const Shape& shape) {
   uint32_t packets = 1;
-  while (shape.side % packets != 0 || bytes_of_frame(shape) / packets > kJumboPayloadBytes) ++packets;
+  while (shape.side % packets != 0 || array_bytes(shape.frame_header()) / packets > kJumboPayloadBytes)
+    ++packets;
   return packets;
 }
 
 void check_packets(const Shape& shape, uint32_t packets) {
-  if (shape.side % packets == 0 && bytes_of_frame(shape) / packets <= kLargestPayloadBytes) return;
+  if (shape.side % packets == 0 && array_bytes(shape.frame_header()) / packets <= kLargestPayloadBytes)
+    return;
   throw InputError(
       "--slices", "",
       fmt::format(
@@ -84,9 +84,10 @@ void check_packets(const Shape& shape, uint32_t packets) {
 }
 
 std::unique_ptr<Source> PacketCameras::open_source(size_t sensor) {
-  auto source = std::make_unique<gvsp::PacketSource>(in_addr{htonl(INADDR_LOOPBACK)}, bytes_of_frame(shape_));
-  source->facts().packet_bytes = static_cast<uint32_t>(gvsp::kIpAndUdpBytes + gvsp::kStandardHeaderBytes +
-                                                       bytes_of_frame(shape_) / packets_);
+  const size_t frame_bytes = array_bytes(shape_.frame_header());
+  auto source = std::make_unique<gvsp::PacketSource>(in_addr{htonl(INADDR_LOOPBACK)}, frame_bytes);
+  source->facts().packet_bytes =
+      static_cast<uint32_t>(gvsp::kIpAndUdpBytes + gvsp::kStandardHeaderBytes + frame_bytes / packets_);
   source->facts().ticks_per_s = kSecondNs;
   ports_[sensor] = source->socket().port();
   return source;

@@ -16,6 +16,7 @@
 #include "cli/flag_checks.hpp"
 #include "config/choices.hpp"
 #include "config/yaml.hpp"
+#include "pipeline/control/plugin_library.hpp"
 
 namespace aortc::bench {
 namespace {
@@ -313,7 +314,7 @@ std::vector<Trial> plan_trials(const Arguments& arguments) {
   refuse_flags_of_absent_cases(arguments);
   const Assignments assignments = read_assignments(arguments.assignments);
   if (std::ranges::any_of(laws_in(arguments), &LawCase::as_plugin) !=
-      (std::ranges::count(assignments, "controller.library", &Assignments::value_type::first) > 0))
+      (std::ranges::count(assignments, kPluginLibraryKey, &Assignments::value_type::first) > 0))
     throw InputError("--law", "", "found only one of a plug-in and --set controller.library, expected both");
   std::vector<Trial> trials;
   for (const auto& name : names_in(arguments.shapes, {"small", "xao", "elt", "pyramid"})) {

@@ -79,6 +79,10 @@ constexpr size_t value_bytes(DataType dtype) {
   return bytes;
 }
 
+constexpr size_t array_bytes(const MessageHeader& shape) {
+  return size_t{shape.width} * shape.height * value_bytes(shape.dtype);
+}
+
 std::string_view name_of(DataType dtype);
 std::string_view name_of(LoopState state);
 std::optional<DataType> data_type_named(std::string_view name);

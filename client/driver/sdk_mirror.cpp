@@ -6,15 +6,16 @@
 #include <cfloat>
 #include <utility>
 
+#include "base/array.hpp"
 #include "base/clock.hpp"
 #include "client/driver/descriptor_wait.hpp"
+#include "pipeline/mirror/ramp_period.hpp"
 
 namespace aortc::driver {
 
-// The ramp has the pace of the daemon's own clock.
 SdkMirror::SdkMirror(MirrorSetup setup, const aortc_sdk& sdk)
     : setup_(std::move(setup)),
-      ramp_period_ns_(std::clamp(setup_.period_ns, kMillisecondNs, 10 * kMillisecondNs)),
+      ramp_period_ns_(ramp_period_ns(setup_.period_ns)),
       record_(sdk.serial),
       shape_(record_.starting_shape(setup_.link.shape.width, sdk)),
       shape_for_sdk_(shape_.size()) {}
@@ -52,7 +53,7 @@ aortc_result SdkMirror::next_shape(int64_t deadline_ns) {
 
 aortc_result SdkMirror::next_step_to_zero(int64_t deadline_ns) {
   if (!ramp_) begin_ramp();
-  if (std::ranges::all_of(shape_, [](float value) { return value == 0; })) return AORTC_DONE;
+  if (all_zero(shape_)) return AORTC_DONE;
   if (const int64_t wait_ns = std::min(next_step_ns_, deadline_ns) - steady_ns(); wait_ns > 0)
     sleep_on(-1, 0, wait_ns);
   const int64_t now_ns = steady_ns();

@@ -10,7 +10,6 @@
 #include "base/input_warning.hpp"
 #include "config/yaml.hpp"
 #include "transport/link_kinds.hpp"
-#include "transport/zmq/common/sink_rules.hpp"
 
 namespace aortc::driver {
 namespace {

@@ -10,9 +10,11 @@
 #include <functional>
 #include <system_error>
 
+#include "base/array.hpp"
 #include "base/error.hpp"
 #include "base/limits.hpp"
 #include "base/locked_file.hpp"
+#include "base/position_files.hpp"
 #include "base/state_folder.hpp"
 #include "base/text.hpp"
 
@@ -42,10 +44,6 @@ Descriptor locked_record(const std::filesystem::path& file, const std::string& s
   throw InputError({}, serial, "found another driver running, expected one for each mirror");
 }
 
-bool is_zero(std::span<const float> shape) {
-  return std::ranges::all_of(shape, [](float value) { return value == 0; });
-}
-
 }  // namespace
 
 ShapeRecord::ShapeRecord(const std::string& serial)
@@ -55,7 +53,7 @@ ShapeRecord::ShapeRecord(const std::string& serial)
       record_(locked_record(record_file_, serial)) {}
 
 ShapeRecord::~ShapeRecord() {
-  const bool ends_at_zero = !mapped_.empty() && is_zero(mapped_);
+  const bool ends_at_zero = !mapped_.empty() && all_zero(mapped_);
   if (!mapped_.empty()) munmap(mapped_.data(), mapped_.size_bytes());
   if (ends_at_zero) unlink(mark_file_.c_str());
   if (ends_at_zero || lseek(record_.get(), 0, SEEK_END) == 0) unlink(record_file_.c_str());
@@ -76,7 +74,7 @@ std::vector<float> ShapeRecord::starting_shape(size_t actuators, const aortc_sdk
   const bool marked = std::filesystem::exists(mark_file_);
   const std::string mark = marked ? read_text_file(mark_file_, kLongestMarkBytes) : "";
   const std::string_view answer = trimmed(mark, " \t\n");
-  const bool left_at_zero = last.empty() ? !marked : is_zero(last);
+  const bool left_at_zero = last.empty() ? !marked : all_zero(last);
   if (answer == "zero" || left_at_zero) return std::vector<float>(actuators);
 
   const auto in_range = [&](float value) { return value >= sdk.min && value <= sdk.max; };
@@ -102,17 +100,8 @@ void ShapeRecord::begin(std::span<const float> shape) {
     if (memory == MAP_FAILED) cannot_keep(record_file_, errno);
     mapped_ = {static_cast<float*>(memory), shape.size()};
   }
-  write_empty_mark();
-}
-
-// The old mark is replaced, since the operator who wrote it may be its owner.
-void ShapeRecord::write_empty_mark() const {
-  const std::filesystem::path folder = mark_file_.parent_path(), draft = mark_file_.string() + ".new";
-  const Descriptor mark(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0644));
-  if (!mark || fsync(mark.get()) != 0 || rename(draft.c_str(), mark_file_.c_str()) != 0)
-    cannot_keep(mark_file_, errno);
-  // The rename is durable only once the folder is synced.
-  fsync(Descriptor(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)).get());
+  // The old mark is replaced, since the operator who wrote it may be its owner.
+  write_position_file(mark_file_, {}, Owner::anybody);
 }
 
 // Each value is stored whole, so a kill leaves it the old or the new one. Only a later process reads them, so

@@ -31,7 +31,6 @@ class ShapeRecord {
  private:
   // Empty if no driver has begun since the boot, or since the last one ended at zero.
   std::vector<float> recorded_shape() const;
-  void write_empty_mark() const;
 
   const std::string serial_;
   const std::filesystem::path record_file_, mark_file_;

@@ -9,7 +9,6 @@
 #include "client/driver/driver_links.hpp"
 #include "transport/direct/assembler.hpp"
 #include "transport/direct/connection_set.hpp"
-#include "transport/zmq/common/sink_rules.hpp"
 
 namespace aortc::driver {
 namespace {

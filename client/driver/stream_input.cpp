@@ -14,7 +14,6 @@
 #include "transport/shm/stream_clock.hpp"
 #include "transport/shm/stream_write.hpp"
 #include "transport/shm/unnamed_stream.hpp"
-#include "transport/zmq/common/sink_rules.hpp"
 
 namespace aortc::driver {
 namespace {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/clock.hpp"
+#include "pipeline/mirror/ramp_period.hpp"
 #include "pipeline/parameters/parameters.hpp"
 
 namespace aortc {
@@ -29,7 +30,7 @@ class RampClock {
   }
   // True about once a period while the camera is silent.
   bool take_tick(const Parameters& parameters, int64_t now_ns) noexcept {
-    const int64_t tick_ns = std::clamp(parameters.period_ns, kMillisecondNs, 10 * kMillisecondNs);
+    const int64_t tick_ns = ramp_period_ns(parameters.period_ns);
     if (!camera_silent(parameters, now_ns) || now_ns - last_tick_ns_ < tick_ns) return false;
     last_tick_ns_ = now_ns;
     return true;

@@ -5,7 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/locked_file.hpp"
-#include "daemon/position/position_files.hpp"
+#include "base/position_files.hpp"
 #include "daemon/position/sink_claim.hpp"
 
 namespace aortc {

@@ -11,10 +11,10 @@
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/hash.hpp"
+#include "base/position_files.hpp"
 #include "base/process_exists.hpp"
 #include "base/state_folder.hpp"
 #include "base/text.hpp"
-#include "daemon/position/position_files.hpp"
 
 namespace aortc {
 namespace {

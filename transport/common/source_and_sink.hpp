@@ -25,6 +25,10 @@ struct Delivery {
   const void* on_gpu = nullptr;
 };
 
+// How long after its last read a source still expects the rest of a frame. A frame then costs one wake-up,
+// and a camera that has gone to sleep on a full socket has time to wake.
+inline constexpr int64_t kStayAwakeNs = 200'000;
+
 class Source {
  public:
   virtual ~Source() = default;

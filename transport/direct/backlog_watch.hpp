@@ -38,8 +38,6 @@ class TransitTime {
   }
 
  private:
-  static constexpr int64_t kNsPerNsOfDrift = 5000;  // two crystals differ by less
-
   int64_t last_ns_ = 0, shortest_ns_ = 0, seen_ns_ = 0;
   int64_t usual_ns_ = 0;  // the shortest before the last
   bool stamped_ = false;

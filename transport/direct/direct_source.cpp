@@ -11,9 +11,6 @@ namespace {
 
 // A peer that never ends its message must not keep the loop from its ramps and requests.
 constexpr int kMostReadsPerReceive = 16;
-// A loop that sleeps within a frame wakes late, by which time the camera has filled the socket and gone to
-// sleep too. This outlasts the camera's waking.
-constexpr int64_t kStayAwakeNs = 200'000;
 // A camera that is silent for this long within a frame may be waiting for the loop's own core.
 constexpr int64_t kYieldAfterNs = 60'000;
 // A loop that always finds a frame looks after its connections this much later than usual.

@@ -30,7 +30,6 @@ class CameraClock {
   }
 
  private:
-  static constexpr int64_t kNsPerNsOfDrift = 5000;  // two crystals differ by less
   // A network holds back only a few frames. If more in a row are late, one of the clocks was set.
   static constexpr int kMostLateFrames = 8;
 

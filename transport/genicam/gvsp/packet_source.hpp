@@ -37,8 +37,6 @@ class PacketSource : public Source {
  private:
   // The engine can then begin on a frame that comes in a burst.
   static constexpr int kMostPacketsPerSlice = 64;
-  // A frame then costs one wake-up, and not one for each packet.
-  static constexpr int64_t kStayAwakeNs = 200'000;
 
   StreamFacts facts_;
   StreamSocket socket_;

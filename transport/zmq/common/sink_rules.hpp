@@ -28,10 +28,6 @@ class Subscriptions {
 // libzmq's default high-water mark, and a margin.
 inline constexpr size_t kCommandsInStockQueue = 1000 + 100;
 
-constexpr size_t array_bytes(const MessageHeader& shape) {
-  return size_t{shape.width} * shape.height * value_bytes(shape.dtype);
-}
-
 // A larger message from a peer drops its connection. A report of the wrong type or size still fits.
 size_t largest_report_bytes(const MessageHeader& shape);
 // See Sink::hidden_commands.

@@ -1,4 +1,4 @@
-#include "daemon/position/position_files.hpp"
+#include "base/position_files.hpp"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -8,7 +8,7 @@
 
 #include "base/descriptor.hpp"
 #include "base/error.hpp"
-#include "config/schema.hpp"
+#include "base/limits.hpp"
 
 namespace aortc {
 
