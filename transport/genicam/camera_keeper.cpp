@@ -115,6 +115,8 @@ void CameraKeeper::tend() {
     if (!device_->is_in_control() || (applied_ && !channel_.is_ours(*device_)))
       throw CameraProblem("lost", "has restarted or was taken away, and will be taken again");
     apply(wanted());
+    if (const std::string warning = channel_.take_buffer_warning(applied_->frame_bytes()); !warning.empty())
+      tell(true, "socket_buffer", warning);
   } catch (const FeatureRefusal& refusal) {
     tell(true, "refused",
          fmt::format("{}refused {}: {}", applied_ ? "" : "is not started, since it ", refusal.feature,

@@ -21,6 +21,8 @@ class CameraChannel {
   virtual void close_stream(Device& device) = 0;
   // Whether the camera still sends to us.
   virtual bool is_ours(Device& device) = 0;
+  // Says that frames may be lost for want of room on this host, and the remedy. Empty if there is no news.
+  virtual std::string take_buffer_warning(size_t /*frame_bytes*/) { return {}; }
 };
 
 class CameraKeeper final : public SourceControl {

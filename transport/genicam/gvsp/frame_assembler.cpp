@@ -108,6 +108,7 @@ void FrameAssembler::take_other(const PacketHeader& header, size_t body_bytes) n
 
 void FrameAssembler::begin_block(const PacketHeader& header, bool restarts_counter) noexcept {
   if (open_) reject();
+  if (!restarts_counter && blocks_ahead(header) > 1) ++gaps_;
   header_.frame =
       restarts_counter ? header.block_id : header_.frame + static_cast<uint64_t>(blocks_ahead(header));
   block_ = header;
@@ -121,6 +122,7 @@ void FrameAssembler::begin_block(const PacketHeader& header, bool restarts_count
 // A frame whose first rows have left is rejected as the slice that follows them, so that it counts once.
 void FrameAssembler::reject(Delivery::Form form) noexcept {
   open_ = false;
+  ++gaps_;
   MessageHeader header = header_;
   header.first_row = rows_delivered_;
   header.rows = form == Delivery::Form::torn ? header.height - rows_delivered_ : 0;

@@ -37,6 +37,8 @@ class FrameAssembler {
   // Whether a frame is whole or rejected, and has not been delivered.
   bool has_verdict() const noexcept;
   bool is_mid_frame() const noexcept { return open_; }
+  // Grows with each packet that shows a frame to be rejected or lost.
+  uint64_t gaps() const noexcept { return gaps_; }
   // Gives a rejected frame, or the rows that are new. It leaves `seen_ns` at 0.
   bool deliver(Delivery& delivery) noexcept;
 
@@ -75,6 +77,7 @@ class FrameAssembler {
   // One packet can end a block and show that the next is flawed.
   std::array<Delivery, 2> rejected_;
   size_t rejections_ = 0;
+  uint64_t gaps_ = 0;
 };
 
 }  // namespace aortc::gvsp

@@ -58,6 +58,7 @@ size_t wanted_buffer_bytes(size_t frame_bytes) { return std::max(size_t{8} << 20
 StreamSocket::StreamSocket(in_addr camera, size_t frame_bytes) : camera_(camera), socket_(udp_socket()) {
   admit_only(descriptor(), camera);
   set_option(descriptor(), SO_TIMESTAMP, 1);
+  set_option(descriptor(), SO_RXQ_OVFL, 1);
   // Only a privileged process may pass net.core.rmem_max.
   const auto wanted_bytes = static_cast<int>(wanted_buffer_bytes(frame_bytes));
   if (!set_option(descriptor(), SO_RCVBUFFORCE, wanted_bytes))
@@ -79,7 +80,8 @@ std::optional<StreamSocket::Packet> StreamSocket::read(const FrameAssembler::Roo
   for (size_t at = 0; at < parts.size(); ++at) parts[at] = {room[at].data(), room[at].size()};
   sockaddr_in sender{};
   timeval arrived{};
-  alignas(cmsghdr) std::array<std::byte, CMSG_SPACE(sizeof arrived)> control{};
+  uint32_t drops = 0;
+  alignas(cmsghdr) std::array<std::byte, CMSG_SPACE(sizeof arrived) + CMSG_SPACE(sizeof drops)> control{};
   msghdr message{.msg_name = &sender,
                  .msg_namelen = sizeof sender,
                  .msg_iov = parts.data(),
@@ -88,9 +90,12 @@ std::optional<StreamSocket::Packet> StreamSocket::read(const FrameAssembler::Roo
                  .msg_controllen = control.size()};
   const ssize_t bytes = recvmsg(descriptor(), &message, 0);
   if (bytes < 0) return std::nullopt;
-  if (const cmsghdr* stamp = CMSG_FIRSTHDR(&message)) std::memcpy(&arrived, CMSG_DATA(stamp), sizeof arrived);
+  for (cmsghdr* note = CMSG_FIRSTHDR(&message); note != nullptr; note = CMSG_NXTHDR(&message, note)) {
+    if (note->cmsg_type == SCM_TIMESTAMP) std::memcpy(&arrived, CMSG_DATA(note), sizeof arrived);
+    if (note->cmsg_type == SO_RXQ_OVFL) std::memcpy(&drops, CMSG_DATA(note), sizeof drops);
+  }
   return Packet{sender.sin_addr.s_addr == camera_.s_addr ? static_cast<size_t>(bytes) : 0,
-                arrived.tv_sec * kSecondNs + arrived.tv_usec * 1000};
+                arrived.tv_sec * kSecondNs + arrived.tv_usec * 1000, drops};
 }
 
 }  // namespace aortc::gvsp

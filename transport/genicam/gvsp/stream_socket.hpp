@@ -31,6 +31,7 @@ class StreamSocket {
   struct Packet {
     size_t bytes;  // 0 if it came from anybody but the camera
     int64_t arrived_utc_ns;
+    uint32_t drops;  // by the socket before this packet, for want of room or because they were a stranger's
   };
 
   // Unless the camera is on loopback it has its port on every interface, since the camera's may appear later.
