@@ -53,7 +53,8 @@ constexpr std::string_view kKindNames[] = {"state",
                                            "bad_report",
                                            "diverging",
                                            "stale_frames",
-                                           "no_link"};
+                                           "no_link",
+                                           "emptying_queue"};
 constexpr std::string_view kReportFlawNames[] = {"malformed", "wrong_format", "unusable_value", "never_sent"};
 constexpr std::string_view kRefusalNames[PeerRefusal::kCauses] = {"protocol",     "mechanism",  "socket_type",
                                                                   "too_large",    "too_many",   "not_allowed",
@@ -192,6 +193,8 @@ std::string message_of(const Event& event) {
     case EventKind::position_known:
       return event.of_offload ? "an offload's position is known again"
                               : "the mirror's position is known again";
+    case EventKind::emptying_queue:
+      return "the exit waits for a driver that sends no reports to empty its queue";
     case EventKind::peer_turned_away:
       return "a second peer was turned away from a command endpoint; onlookers can subscribe to telemetry";
     case EventKind::report_awaited:

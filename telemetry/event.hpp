@@ -55,7 +55,8 @@ enum class EventKind : uint8_t {
   bad_report,
   diverging,
   stale_frames,
-  no_link
+  no_link,
+  emptying_queue
 };
 
 // Why a driver's report was ignored.

@@ -14,7 +14,7 @@ constexpr std::string_view kLossKind = "telemetry_lost";
 
 Severity severity_of(const Event& event) {
   if (event.kind == EventKind::mirror_attached || event.kind == EventKind::offload_attached ||
-      event.kind == EventKind::position_known)
+      event.kind == EventKind::position_known || event.kind == EventKind::emptying_queue)
     return Severity::info;
   if (event.kind == EventKind::position_unknown && !event.of_offload) return Severity::error;
   if (event.kind != EventKind::state || event.state == LoopState::hold) return Severity::warning;

@@ -1,5 +1,5 @@
-// Finds out at the exit whether a driver that sends no reports has applied the last move. Otherwise the move
-// may still wait in its queue, and be lost with it.
+// Finds out at the exit whether a driver that sends no reports has emptied its queue. Moves that wait there
+// could be lost with it, and repeats would delay the next daemon's commands or be mixed with them.
 #pragma once
 
 #include <span>
@@ -10,36 +10,38 @@
 
 namespace aortc {
 
-// It sends more repeats of the last command than the driver's queue holds, and then ends the connection. A
-// driver that subscribes again has queued them all, so the move has left its queue.
+// It sends twice as many repeats of the last command as the driver's process holds, and ends the connection.
+// A driver that has read them all has applied the first half, and needs no longer than that for the rest. It
+// must also attach again, which a SUB that has hung does not, however long its queue is. No command is sent
+// on the new connection, which may be another's.
 class ExitProbe {
  public:
   struct LastCommand {
     std::span<const std::byte> bytes;
     MessageHeader header;
-    uint64_t repeats = 0;  // that the driver has been sent so far
   };
+  enum class Outcome { running, emptied, failed };
 
-  ExitProbe(Sink& sink, Journal& journal, LoopReport& report, const LastCommand& last,
+  // A driver that is in good health takes a command within `command_ns`.
+  ExitProbe(Sink& sink, Journal& journal, LoopReport& report, const LastCommand& last, int64_t command_ns,
             int64_t now_ns) noexcept;
 
-  // Sends at most one repeat. Returns false once the probe is over; the journal then has any good result.
-  bool advance(int64_t now_ns) noexcept;
+  // It never waits. With `emptied`, the journal says that the position is known.
+  Outcome advance(int64_t now_ns) noexcept;
 
  private:
-  enum class Stage { greeting, repeating, leaving };
-
-  void ask_to_resubscribe(Stage stage, int64_t now_ns) noexcept;
   void repeat(int64_t now_ns) noexcept;
+  void note_hang_up(int64_t now_ns) noexcept;
 
   Sink& sink_;
   Journal& journal_;
   LoopReport& report_;
-  LastCommand last_;
-  const int32_t driver_pid_;
-  const int64_t give_up_ns_;
-  Stage stage_ = Stage::repeating;
-  int64_t progress_due_ns_;
+  const LastCommand last_;
+  size_t repeats_left_;
+  const int64_t began_ns_, longest_reading_ns_;
+  int64_t give_up_ns_;
+  int64_t emptied_ns_ = INT64_MAX;
+  enum class Stage { sending, awaiting_hang_up, awaiting_return, returned } stage_ = Stage::sending;
 };
 
 }  // namespace aortc

@@ -11,8 +11,7 @@ namespace aortc {
 namespace {
 
 constexpr int64_t kReportWaitNs = 250 * kMillisecondNs;
-// Time for a silent driver that is running to apply a whole stock queue from an earlier connection.
-constexpr int64_t kOldQueueWaitNs = 2 * kSecondNs;
+constexpr int64_t kShortestOldQueueWaitNs = 2 * kSecondNs;
 // Half the time between an idle driver's reports.
 constexpr int64_t kReportGapNs = 50 * kMillisecondNs;
 // A driver that repeats the same report faster than kReportGapNs is believed after this long.
@@ -29,12 +28,14 @@ bool same_bytes(std::span<const std::byte> one, std::span<const std::byte> other
 }  // namespace
 
 MirrorLink::MirrorLink(std::unique_ptr<Sink> sink, WireFormat wire, Identity identity, ReportRules rules,
-                       Journal* journal, LoopReport& report)
+                       int64_t command_ns, Journal* journal, LoopReport& report)
     : sink_(std::move(sink)),
       wire_(std::move(wire)),
       identity_(identity),
       rules_(rules),
+      command_ns_(command_ns),
       hidden_commands_(sink_->hidden_commands()),
+      peer_mixes_connections_(sink_->peer_mixes_connections()),
       journal_(journal),
       report_(report),
       last_(wire_.bytes()),
@@ -45,22 +46,26 @@ MirrorLink::MirrorLink(std::unique_ptr<Sink> sink, WireFormat wire, Identity ide
   if (journal_ == nullptr) return;
   const PositionRecord record = journal_->read();
   known_ = record.head.knowledge != Knowledge::unknown;
+  unknown_since_last_peer_ = !known_;
   last_ending_ = record.head.ending;
   has_last_ = !record.command.empty();
-  last_run_queued_ = record.head.knowledge == Knowledge::queued;
-  holder_pid_ = record.head.holder_pid;
   copy_values(record.command, last_.data());
 }
 
 // How long a new peer that sends no report is sent nothing.
 int64_t MirrorLink::silent_wait_ns() const noexcept {
-  if (has_last_ && sink_->peer_mixes_connections()) return kOldQueueWaitNs;
+  // Such a peer may still be applying a whole queue from an earlier connection, whatever an operator has
+  // said.
+  if (unknown_since_last_peer_ && peer_mixes_connections_) {
+    return std::max(kShortestOldQueueWaitNs,
+                    static_cast<int64_t>(sink_->commands_in_peer_process()) * command_ns_);
+  }
   return sink_->carries_reports() ? kReportWaitNs : 0;
 }
 
 bool MirrorLink::is_about_to_attach(int64_t now_ns) const noexcept {
   return phase_ == Phase::awaited && !rules_.required &&
-         now_ns - connected_ns_ < silent_wait_ns() + kReportWaitNs;
+         now_ns - connected_ns_ < std::min(silent_wait_ns(), kShortestOldQueueWaitNs) + kReportWaitNs;
 }
 
 bool MirrorLink::lagging() const noexcept {
@@ -128,31 +133,26 @@ MirrorLink::News MirrorLink::on_connect(int64_t now_ns) noexcept {
 
 MirrorLink::News MirrorLink::attach() noexcept {
   phase_ = Phase::attached;
-  const int32_t pid = sink_->peer_process();
-  // A driver that was replaced has taken its queue with it, even if its successor is in the same process.
-  const bool replaced = pid != holder_pid_ || sink_->has_lost_idle_peer();
-  if (last_run_queued_ && (replaced || sink_->peer_mixes_connections()) && !has_shape_) lose_position();
-  holder_pid_ = pid;
-  if (journal_ != nullptr) journal_->record_holder(pid);
+  unknown_since_last_peer_ = false;
   tell({.kind = identity_.of_offload ? EventKind::offload_attached : EventKind::mirror_attached});
   return News::attached;
 }
 
 // A silent driver that has hung looks alive until its queue is full, so its last move counts as applied only
-// once more repeats have followed it than that queue holds.
-bool MirrorLink::may_hide_moves() const noexcept {
-  if (last_run_queued_ && !attached()) return true;
-  const bool has_moved = last_run_queued_ || log_.moves() > spare_moves();
-  return !reporting_ && has_moved && log_.confirmed_still_commands() < hidden_commands_;
+// once more repeats have followed it than that queue holds. One that mixes connections would go back to an
+// old repeat in the middle of new moves.
+bool MirrorLink::has_unsafe_queue() const noexcept {
+  if (reporting_) return false;
+  if (peer_mixes_connections_) return log_.sent() > spare_moves();
+  return log_.moves() > spare_moves() && log_.confirmed_still_commands() < hidden_commands_;
 }
 
 MirrorLink::News MirrorLink::on_disconnect() noexcept {
-  const bool in_doubt = log_.unconfirmed_moves() > spare_moves() || may_hide_moves();
+  const bool in_doubt = is_in_doubt();
   const bool was_attached = std::exchange(phase_, Phase::absent) == Phase::attached;
   reporting_ = false;
   log_.clear();
   if (!was_attached) return News::handled;
-  last_run_queued_ = false;
   tell({.kind = identity_.of_offload ? EventKind::offload_detached : EventKind::mirror_detached});
   if (in_doubt) lose_position();
   return News::detached;
@@ -223,7 +223,6 @@ void MirrorLink::ignore(const DriverReport& report, int64_t now_ns) noexcept {
 void MirrorLink::place(std::span<const float> position) noexcept {
   copy_values(wire_.encode(position, encoded_), last_.data());
   has_last_ = true;
-  last_run_queued_ = false;
   if (!std::exchange(known_, true)) tell({.kind = EventKind::position_known});
   if (journal_ != nullptr) journal_->record(last_, knowledge());
 }
@@ -241,7 +240,7 @@ void MirrorLink::refuse_shape(int64_t now_ns) noexcept {
 
 void MirrorLink::lose_position() noexcept {
   if (!identity_.has_position) return;
-  last_run_queued_ = false;
+  unknown_since_last_peer_ = true;
   if (std::exchange(known_, false)) tell_position_unknown();
   record_knowledge();
 }
@@ -297,21 +296,23 @@ void MirrorLink::record(Ending ending) noexcept {
 }
 
 std::optional<ExitProbe> MirrorLink::begin_exit_probe(int64_t now_ns) noexcept {
+  if (journal_ == nullptr || !attached() || !known_ || !has_unsafe_queue()) return std::nullopt;
   // A second peer that keeps dialling could answer in the driver's place.
   const bool has_rival = now_ns < next_turned_away_event_ns_ + kSecondNs;
-  if (journal_ == nullptr || !attached() || !greeted() || !all_confirmed() || has_rival ||
-      knowledge() != Knowledge::queued || sink_->commands_in_peer_queue() == 0)
+  if (!all_confirmed() || has_rival) {
+    tell_position_unknown();
     return std::nullopt;
-  return ExitProbe(
-      *sink_, *journal_, report_,
-      {.bytes = last_command(), .header = sent_header_, .repeats = log_.confirmed_still_commands()}, now_ns);
+  }
+  tell({.kind = EventKind::emptying_queue});
+  return ExitProbe(*sink_, *journal_, report_, {.bytes = last_command(), .header = sent_header_}, command_ns_,
+                   now_ns);
 }
 
-// What the next run could rely on, if this one ended now.
+// What the next run could rely on, if this one ended now. Moves that may wait in a silent driver's queue are
+// lost with its socket, and the next run cannot tell a new socket from the old.
 Knowledge MirrorLink::knowledge() const noexcept {
-  if (!known_ || log_.unconfirmed_moves() > spare_moves()) return Knowledge::unknown;
-  if (!has_last_) return Knowledge::assumed;
-  return may_hide_moves() ? Knowledge::queued : Knowledge::known;
+  if (!known_ || is_in_doubt()) return Knowledge::unknown;
+  return has_last_ ? Knowledge::known : Knowledge::assumed;
 }
 
 void MirrorLink::record_knowledge() noexcept {

@@ -39,9 +39,9 @@ class MirrorLink {
     shape             // the peer is not where it was taken to be
   };
 
-  // The journal may be null.
+  // A driver that is in good health takes a command within `command_ns`. The journal may be null.
   MirrorLink(std::unique_ptr<Sink> sink, WireFormat wire, Identity identity, ReportRules rules,
-             Journal* journal, LoopReport& report);
+             int64_t command_ns, Journal* journal, LoopReport& report);
 
   const WireFormat& wire() const noexcept { return wire_; }
   int wake_fd() const noexcept { return sink_->wake_fd(); }
@@ -113,7 +113,8 @@ class MirrorLink {
   // How many moves may be lost while the position stays known. An offload has none to spare, since its moves
   // are never sent again.
   uint64_t spare_moves() const noexcept { return identity_.of_offload ? 0 : 1; }
-  bool may_hide_moves() const noexcept;
+  bool has_unsafe_queue() const noexcept;
+  bool is_in_doubt() const noexcept { return log_.unconfirmed_moves() > spare_moves() || has_unsafe_queue(); }
   void keep_sent_values() noexcept;
   bool may_skip_last(std::span<const float> values, std::span<const float> step) const noexcept;
   Knowledge knowledge() const noexcept;
@@ -124,7 +125,9 @@ class MirrorLink {
   const WireFormat wire_;
   const Identity identity_;
   const ReportRules rules_;
+  const int64_t command_ns_;
   const size_t hidden_commands_;
+  const bool peer_mixes_connections_;
   Journal* const journal_;
   LoopReport& report_;
 
@@ -132,8 +135,7 @@ class MirrorLink {
   bool known_ = true, reporting_ = false;
   bool has_last_ = false, has_shape_ = false;
   bool expects_report_ = false;
-  bool last_run_queued_ = false;  // that run's last moves may still wait in the holder's queue
-  int32_t holder_pid_ = 0;
+  bool unknown_since_last_peer_ = false;
   Ending last_ending_ = Ending::clean;
   std::vector<std::byte> last_, shape_, encoded_;
   // This peer's commands before their encoding. They are empty unless the sink holds one command.

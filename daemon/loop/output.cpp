@@ -3,12 +3,21 @@
 #include <algorithm>
 #include <thread>
 
+#include "pipeline/mirror/ramp_period.hpp"
+
 namespace aortc {
 namespace {
+
+constexpr std::chrono::microseconds kProbeTurn(100);
 
 template <class T>
 T entry_or_default(const std::vector<T>& list, size_t at) {
   return list.empty() ? T() : list[at];
+}
+
+// A driver must keep up with the loop and with its ramps. A loop with no rate may be a slow one.
+int64_t longest_command_ns(int64_t period_ns) {
+  return ramp_period_ns(period_ns > 0 ? period_ns : INT64_MAX);
 }
 
 void publish_flags(std::span<const std::unique_ptr<MirrorLink>> links, LinkFlags& flags) {
@@ -28,7 +37,8 @@ Output::Output(OutputPorts& ports, const Parameters& parameters, LoopReport& rep
   for (size_t at = 0; at < ports.sinks.size(); ++at) {
     mirrors_.push_back(std::make_unique<MirrorLink>(
         std::move(ports.sinks[at]), parameters.mirrors[at].wire, MirrorLink::Identity{.place = at},
-        entry_or_default(ports.report_rules, at), entry_or_default(ports.journals, at), report));
+        entry_or_default(ports.report_rules, at), longest_command_ns(parameters.period_ns),
+        entry_or_default(ports.journals, at), report));
   }
   offloads_.resize(ports.offload_sinks.size());
   for (size_t at = 0; at < offloads_.size(); ++at) {
@@ -37,7 +47,8 @@ Output::Output(OutputPorts& ports, const Parameters& parameters, LoopReport& rep
     offloads_[at] = std::make_unique<MirrorLink>(
         std::move(ports.offload_sinks[at]), offload.wire(),
         MirrorLink::Identity{.of_offload = true, .place = at, .has_position = !offload.increments},
-        ReportRules(), entry_or_default(ports.offload_journals, at), report);
+        ReportRules(), longest_command_ns(parameters.period_ns), entry_or_default(ports.offload_journals, at),
+        report);
   }
 }
 
@@ -106,18 +117,20 @@ bool Output::send_offload(size_t offload, const MessageHeader& header, std::span
 }
 
 // Offloads are left out, since their peers may be too slow for so many repeats.
-void Output::probe_silent_drivers(int64_t period_ns) noexcept {
-  // At the loop's own pace the repeats leave no backlog for the next daemon.
-  const std::chrono::nanoseconds pace(period_ns > 0 ? std::min(period_ns, 2 * kMillisecondNs)
-                                                    : kMillisecondNs);
+void Output::probe_silent_drivers() noexcept {
   std::array<std::optional<ExitProbe>, kMaxListEntries> probes;
   for (size_t at = 0; at < mirrors_.size(); ++at) {
     if (const auto probe = mirrors_[at]->begin_exit_probe(steady_ns())) probes[at].emplace(*probe);
   }
   while (std::ranges::any_of(probes, &std::optional<ExitProbe>::has_value)) {
-    std::this_thread::sleep_for(pace);
-    for (auto& probe : probes) {
-      if (probe && !probe->advance(steady_ns())) probe.reset();
+    std::this_thread::sleep_for(kProbeTurn);
+    report_.heartbeat.add();  // a slow driver may outlast systemd's timeouts
+    for (size_t at = 0; at < mirrors_.size(); ++at) {
+      std::optional<ExitProbe>& probe = probes[at];
+      if (!probe) continue;
+      const ExitProbe::Outcome outcome = probe->advance(steady_ns());
+      if (outcome == ExitProbe::Outcome::failed) mirrors_[at]->tell_position_unknown();
+      if (outcome != ExitProbe::Outcome::running) probe.reset();
     }
   }
 }

@@ -50,8 +50,8 @@ class Output {
   // Sends an offload's move, with the header of the mirror command that was just sent.
   [[nodiscard]] bool send_offload(size_t offload, const MessageHeader& header, std::span<const float> values,
                                   int64_t now_ns) noexcept;
-  // Call it at the exit: see ExitProbe. The period is 0 where no rate is given.
-  void probe_silent_drivers(int64_t period_ns) noexcept;
+  // Call it at the exit: see ExitProbe.
+  void probe_silent_drivers() noexcept;
 
  private:
   std::vector<std::unique_ptr<MirrorLink>> mirrors_, offloads_;

@@ -94,7 +94,7 @@ void PositionTracker::end_run() noexcept {
   if (states_.ends_cleanly(parked)) {
     for (const auto& link : output_.mirrors()) link->record(Ending::clean);
   }
-  output_.probe_silent_drivers(cycle_.parameters().period_ns);
+  output_.probe_silent_drivers();
 }
 
 bool PositionTracker::follow_drivers(int64_t now_ns) noexcept {

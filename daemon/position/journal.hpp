@@ -26,7 +26,6 @@ class Journal {
   void record(std::span<const std::byte> command, Knowledge knowledge) noexcept;
   void record(Knowledge knowledge) noexcept;
   void record(Ending ending) noexcept { head_->ending = ending; }
-  void record_holder(int32_t pid) noexcept { head_->holder_pid = pid; }
 
  private:
   size_t bytes_ = 0;

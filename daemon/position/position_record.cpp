@@ -19,9 +19,9 @@ std::optional<PositionRecord> PositionRecord::parse(std::string_view bytes) {
   if (bytes.size() < sizeof head) return std::nullopt;
   std::memcpy(&head, bytes.data(), sizeof head);
   const size_t size = command_bytes(head);
-  const bool needs_command = head.knowledge == Knowledge::known || head.knowledge == Knowledge::queued;
+  if (head.knowledge == Knowledge::queued) head.knowledge = Knowledge::unknown;
   if (head.magic != PositionHead().magic || head.in_force > 2 || head.ending > Ending::clean ||
-      head.knowledge > Knowledge::queued || (needs_command && head.in_force == 0) ||
+      head.knowledge > Knowledge::unknown || (head.knowledge == Knowledge::known && head.in_force == 0) ||
       bytes.size() != sizeof head + 2 * size) {
     return std::nullopt;
   }

@@ -20,7 +20,7 @@ enum class Knowledge : uint32_t {
   assumed,  // nothing has ever been sent, so the mirror is taken to be parked
   known,
   unknown,
-  queued  // known only while the last peer lives, since the last moves may still wait in its queue
+  queued  // only in older files, and read as unknown: the last moves may have waited in a driver's queue
 };
 
 using BootId = std::array<char, 36>;
@@ -34,7 +34,7 @@ struct PositionHead {
   int64_t run_began_ns = 0;  // UTC; it tells one run's files from another's
   BootId boot{};
   uint32_t dtype : 8 = 0;
-  uint32_t holder_pid : 24 = 0;  // of the last peer, or 0; Linux's ids have 22 bits
+  uint32_t unused : 24 = 0;  // older files have a process id here
   uint32_t width = 0, height = 0;
 };
 static_assert(sizeof(PositionHead) == 72);

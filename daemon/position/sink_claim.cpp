@@ -12,7 +12,6 @@
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/position_files.hpp"
-#include "base/process_exists.hpp"
 #include "base/state_folder.hpp"
 #include "base/text.hpp"
 
@@ -55,10 +54,6 @@ PositionRecord in_doubt(PositionRecord record) {
   return record;
 }
 
-bool holder_lives(const PositionHead& head) {
-  return head.boot == this_boot() && process_exists(head.holder_pid);
-}
-
 std::optional<PositionRecord> read_record(const std::filesystem::path& file) {
   const auto bytes = read_position_file(file, Owner::this_user);
   if (!bytes) return std::nullopt;
@@ -88,8 +83,6 @@ SinkClaim::SinkClaim(const Link& sink, const WireFormat& wire, const std::filesy
     record.command.clear();
     record.head.knowledge = Knowledge::unknown;
   }
-  if (record.head.knowledge == Knowledge::queued && !holder_lives(record.head))
-    record.head.knowledge = Knowledge::unknown;
   record.set_format(wire);
   record.head.run_began_ns = run_began_ns;
   record.head.boot = this_boot();

@@ -146,7 +146,8 @@ class CommandQueue:
             self._waiting.append(_Waiting(self._newest, greets))
 
     def _can_read(self) -> bool:
-        return _readable(self._socket) and len(self._waiting) < _MOST_WAITING
+        # The daemon counts on a silent driver holding no more than ZeroMQ's own queue.
+        return _readable(self._socket) and len(self._waiting) < (_MOST_WAITING if self._reports else 1)
 
     def _decode(self, message: bytes) -> tuple[Header, Array]:
         if self._bare_dtype is None:

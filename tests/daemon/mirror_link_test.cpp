@@ -21,7 +21,7 @@ TEST_CASE("a silent peer lags only if it leaves commands unread, however busy th
   const auto report = std::make_unique<LoopReport>();
   auto owned = std::make_unique<PacedSink>();
   PacedSink& sink = *owned;
-  MirrorLink link(std::move(owned), {.width = 1}, {}, {}, nullptr, *report);
+  MirrorLink link(std::move(owned), {.width = 1}, {}, {}, kMillisecondNs, nullptr, *report);
   for (uint64_t sequence = 1; sequence <= 20; ++sequence) {
     // The next frame is always waiting, so the peer reads only while the engine works.
     link.poll(0);
@@ -33,24 +33,39 @@ TEST_CASE("a silent peer lags only if it leaves commands unread, however busy th
   }
 }
 
-TEST_CASE("a silent peer that binds gets time to apply its old queue before it is sent more") {
+TEST_CASE("a silent peer that binds gets time to apply its old queue, even once its position is stated") {
   struct DialledSink final : Sink {
     bool send(const MessageHeader& /*header*/, std::span<const std::byte> /*values*/) noexcept override {
       return true;
     }
     PeerChange poll_peer() noexcept override { return std::exchange(change, PeerChange::none); }
     bool peer_mixes_connections() const noexcept override { return true; }
+    size_t commands_in_peer_process() const noexcept override { return 1000; }
 
     PeerChange change = PeerChange::attached;
   };
-  const bool was_sent_something = GENERATE(true, false);
+  const auto [command_ms, wait_ms] = GENERATE(table<int64_t, int64_t>({{1, 2000}, {10, 10'000}}));
   const auto report = std::make_unique<LoopReport>();
-  MirrorLink link(std::make_unique<DialledSink>(), {.width = 1}, {}, {}, nullptr, *report);
-  if (was_sent_something) link.place(std::array{0.5F});
-  link.poll(kSecondNs);
-  link.poll(kSecondNs + 1500 * kMillisecondNs);
-  CHECK(link.takes_commands() == !was_sent_something);
-  link.poll(4 * kSecondNs);
+  auto owned = std::make_unique<DialledSink>();
+  DialledSink& sink = *owned;
+  MirrorLink link(std::move(owned), {.width = 1}, {}, {}, command_ms * kMillisecondNs, nullptr, *report);
+  const std::array command{0.5F};
+  link.poll(0);
+  REQUIRE(link.takes_commands());
+  for (uint64_t sequence = 1; sequence <= 2; ++sequence) {
+    REQUIRE(link.send({.sequence = sequence}, command));
+    link.note_sent(0);
+  }
+  sink.change = PeerChange::detached;
+  link.poll(0);
+  REQUIRE_FALSE(link.known());
+
+  link.place(command);
+  sink.change = PeerChange::attached;
+  link.poll(0);
+  link.poll((wait_ms - 1) * kMillisecondNs);
+  CHECK_FALSE(link.takes_commands());
+  link.poll(wait_ms * kMillisecondNs);
   CHECK(link.takes_commands());
 }
 

@@ -1,9 +1,12 @@
 """The daemon moves a mirror only from a known position. The mirror fails a test on any jump."""
 
 import json
+import os
+import re
 import shutil
 import signal
 import struct
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -130,9 +133,11 @@ def test_a_silent_driver_that_hung_is_replaced_by_another_process_but_never_ende
         rig.recover()
 
 
-@pytest.mark.parametrize("bind", [True, False])
-def test_a_silent_driver_that_ran_at_the_exit_may_be_replaced(rig, links, bind):
-    over_tcp(rig, bind)
+@pytest.mark.parametrize(("pattern", "link"), [("push", "ipc"), ("push", "binds"), ("pub", "tcp"), ("pub", "binds")])
+def test_a_silent_driver_that_ran_at_the_exit_may_be_replaced(rig, links, pattern, link):
+    rig.config["mirrors.dm.sink.pattern"] = pattern
+    if link != "ipc":
+        over_tcp(rig, bind=link == "tcp")
     rig.begin(reports=False)
     rig.raise_mirror(60)
     rig.stop()
@@ -156,11 +161,79 @@ def test_a_silent_driver_that_is_behind_at_the_exit_is_then_killed(rig, links, l
         rig.driver.take(1000 * PATIENCE_S)
     eventually(lambda: rig.driver.socket.poll(0) >= 0 and rig.daemon.process.poll() is not None, "the exit")
     rig.daemon.wait(0)
+    assert re.search("info: .*to empty its queue.*error: .*position is unknown", rig.daemon.stderr, re.DOTALL)
     rig.driver.close()
     rig.start_daemon()
     with driver_process(rig.config, commands=1):
         rig.control.await_status(attached=True)
         assert rig.position() == "unknown"
+
+
+def is_half_closed(endpoint):
+    """Whether a socket of this endpoint is in CLOSE_WAIT."""
+    port = f":{int(endpoint.rpartition(':')[2]):04X}"
+    rows = (line.split() for line in Path("/proc/net/tcp").read_text().splitlines())
+    return any(row[3] == "08" and port in row[1] + row[2] for row in rows)
+
+
+@pytest.mark.parametrize("bind", [True, False])
+def test_a_successor_cannot_answer_at_the_exit_for_a_driver_that_was_killed(rig, links, bind):
+    over_tcp(rig, bind)
+    rig.start_daemon()
+    with driver_process(rig.config, commands=1 + 10) as driver:
+        rig.control.await_status(attached=True)
+        rig.feed(100)
+        rig.surface.position = np.array(json.loads(driver.stdout.readline()))
+        rig.daemon.process.terminate()
+        eventually(lambda: is_half_closed(rig.config.endpoint("mirrors.dm.sink")), "the daemon to hang up")
+    rig.driver = rig.connect(reports=False)
+    rig.await_exit()
+    rig.start_daemon()
+    rig.recover()
+
+
+@pytest.mark.parametrize(("ending", "pattern"), [("stop", "pub"), ("stop", "push"), ("kill", "pub")])
+def test_a_silent_driver_replaces_its_socket_while_no_daemon_runs(rig, links, ending, pattern):
+    rig.config["mirrors.dm.sink.pattern"] = pattern
+    rig.begin(reports=False)
+    rig.raise_mirror(10)
+    rig.feed(20)
+    getattr(rig.daemon, ending)()
+    rig.driver.close()
+    rig.start_daemon()
+    rig.add_driver(reports=False)
+    rig.recover()
+
+
+def test_a_silent_driver_replaces_its_socket_when_the_daemon_hangs_up(rig):
+    rig.begin(reports=False)
+    rig.raise_mirror(10)
+    rig.feed(20)
+    with rig.driver.socket.get_monitor_socket(zmq.EVENT_DISCONNECTED) as hang_ups:
+        rig.daemon.process.terminate()
+        eventually(lambda: hang_ups.poll(0) or rig.daemon.process.poll() is not None, "the daemon to hang up")
+    rig.driver.close()
+    rig.driver = rig.connect(reports=False)
+    rig.await_exit()
+    rig.start_daemon()
+    rig.recover()
+
+
+def test_an_older_mark_that_trusts_a_process_opens_as_unknown(rig):
+    rig.begin(reports=True)
+    rig.raise_mirror(3)
+    rig.stop()
+    rig.driver.close()
+    rig.lose_records()
+    mark = next(rig.marks.rglob("*.mark"))
+    fields = bytearray(mark.read_bytes())
+    fields[12], fields[61:64] = 3, os.getpid().to_bytes(3, "little")  # queued, and the driver's process
+    mark.write_bytes(fields)
+    rig.start_daemon()
+    rig.add_driver(reports=False)
+    assert rig.position() == "unknown"
+    assert rig.order("close", {"from": "last"})["ok"]
+    rig.raise_mirror(3)
 
 
 def test_a_second_subscriber_cannot_answer_for_a_driver_that_hung(rig, links):

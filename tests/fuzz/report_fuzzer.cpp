@@ -52,7 +52,8 @@ void fuzz_link(FuzzedDataProvider& data, LoopReport& report) {
                               : WireFormat{DataType::int16, 2, 2, 100, -5, {3, ActuatorMap::kNowhere, 0}};
   auto owned = std::make_unique<ScriptedSink>();
   ScriptedSink& sink = *owned;
-  MirrorLink link(std::move(owned), wire, {}, {data.ConsumeBool(), kFuzzedWindow}, nullptr, report);
+  MirrorLink link(std::move(owned), wire, {}, {data.ConsumeBool(), kFuzzedWindow}, kMillisecondNs, nullptr,
+                  report);
   std::array<float, 3> position{};
   uint64_t sent_since_report = 0;
   for (int64_t now_ns = 1; data.remaining_bytes() > 0;

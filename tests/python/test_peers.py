@@ -3,12 +3,15 @@
 import math
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import numpy as np
 import pytest
 import zmq
 
 import aortc
+from aortc.command_queue import CommandQueue
+from aortc.sockets import Deadline
 from support.alarms import lose_position
 from support.config import ACTUATORS, HEIGHT, OFFSET, WIDTH, random_frames
 from support.messages import decode
@@ -84,6 +87,26 @@ def test_a_camera_without_a_daemon_never_blocks(folder, pattern):
         assert [camera.send(np.zeros(3, np.uint8)) for _ in range(3000)][-1] == 3000
         with pytest.raises(aortc.Unreachable, match=r"no daemon listened .*/wfs within 0.02 s"):
             camera.wait_connected(0.02)
+
+
+def test_a_silent_mirror_holds_no_commands_beside_zeromqs_own_queue():
+    def fill(daemon):
+        sent = 0
+        while daemon.poll(0, zmq.POLLOUT):
+            daemon.send(np.zeros(3, np.float32))
+            sent += 1
+        return sent
+
+    # Within a process no kernel buffer hides what the mirror has read.
+    context = zmq.Context.instance()
+    with context.socket(zmq.PUSH) as daemon, context.socket(zmq.PULL) as driver:
+        daemon.linger, daemon.sndhwm = 0, 1
+        daemon.bind("inproc://silent")
+        with closing(CommandQueue(driver, reports=False, binds=False, bare_dtype=np.dtype("f4"))) as queue:
+            driver.connect("inproc://silent")
+            assert fill(daemon) == 1001
+            assert queue.take(Deadline(PATIENCE_S))
+            assert fill(daemon) == 0
 
 
 def shapes_up_to(mirror, last):

@@ -154,6 +154,11 @@ class DrivenRig(StreamRig):
         self.surface = Surface()
         self.random = np.random.default_rng(5)
 
+    def __exit__(self, *details: object) -> None:
+        if hasattr(self, "driver"):
+            self._idle_drivers.append(self.driver)
+        super().__exit__(*details)
+
     def start_daemon(self, env: Mapping[str, str] | None = None) -> Daemon:
         """Also connects the camera and the control socket."""
         if not hasattr(self, "camera"):
@@ -209,11 +214,10 @@ class DrivenRig(StreamRig):
         self.driver.until(lambda: self.control.socket.poll(0), f"the reply to {op}")
         return self.control.receive()
 
-    def stop(self) -> None:
-        """Ends the daemon while the driver works."""
-        self.daemon.process.terminate()
+    def await_exit(self, status: int = 0) -> None:
+        """The driver works meanwhile."""
         self.driver.until(lambda: self.daemon.process.poll() is not None, "the exit")
-        self.daemon.wait(0)
+        self.daemon.wait(status)
 
     def rising_frame(self) -> Array:
         """Moves every actuator up by a step, and is never the same twice."""

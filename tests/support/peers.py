@@ -31,6 +31,7 @@ class Peer:
         if kind == zmq.XPUB:
             self.socket.setsockopt(zmq.XPUB_VERBOSE, 1)
         (self.socket.bind if bind else self.socket.connect)(endpoint)
+        self.dialled = "" if bind else endpoint
 
     def close(self) -> None:
         self.socket.close()

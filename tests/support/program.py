@@ -116,6 +116,7 @@ class Daemon:
         self, config: Path | list[Path], scratch: Path, env: Mapping[str, str] | None = None
     ) -> None:
         self.notices: list[str] = []
+        self.before_stop: Callable[[], None] = lambda: None
         self._log = scratch.with_suffix(".log")
         self._notify_path = str(scratch.with_suffix(".notify"))
         self._notify = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
@@ -158,6 +159,7 @@ class Daemon:
         assert found == status, self.stderr
 
     def stop(self, how: signal.Signals = signal.SIGTERM) -> None:
+        self.before_stop()
         self.process.send_signal(how)
         self.wait(0)
 

@@ -3,12 +3,14 @@
 import itertools
 import socket
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Self
 
+import zmq
+
 from support.config import Array, Config
-from support.peers import Camera, Command, Mirror, Telemetry
+from support.peers import Camera, Command, Mirror, Peer, Telemetry
 from support.program import Daemon, eventually
 
 _PORTS_GIVEN: set[int] = set()
@@ -51,6 +53,7 @@ class Rig:
         self.config = config
         self._daemons, self._peers = ExitStack(), ExitStack()
         self._runs = itertools.count()
+        self._idle_drivers: list[Peer] = []
 
     def __enter__(self) -> Self:
         return self
@@ -73,6 +76,29 @@ class Rig:
             greeting = self.mirror.receive()
         return greeting
 
+    def stop(self) -> None:
+        """Ends the daemon while its mirrors' programs run, so that the next daemon knows where they are."""
+        self.daemon.process.terminate()
+        self.await_exit()
+
+    def await_exit(self, status: int = 0) -> None:
+        def ended() -> bool:
+            for driver in self._idle_drivers:
+                if not driver.socket.closed:
+                    driver.socket.getsockopt(zmq.EVENTS)  # a SUB subscribes again only within a call
+            return self.daemon.process.poll() is not None
+
+        eventually(ended, "the exit")
+        self.daemon.wait(status)
+
+    def _spare_exit_probe(self) -> None:
+        """An exit spends seconds on a silent driver that does nothing, unless a second peer has knocked."""
+        for driver in self._idle_drivers:
+            if not driver.socket.closed and driver.dialled.startswith("ipc://"):
+                with suppress(OSError):
+                    knock = self._peers.enter_context(socket.socket(socket.AF_UNIX))
+                    knock.connect(driver.dialled.removeprefix("ipc://"))
+
     def restart(self) -> Command:
         """Starts a new daemon for the same peers, once the old one has ended. Returns its first command."""
         old_run = self.mirror.history[-1].header.run
@@ -83,6 +109,7 @@ class Rig:
     def start_daemon(self, env: Mapping[str, str] | None = None) -> Daemon:
         self.daemon = Daemon(self.config.write(), self.config.folder / f"run{next(self._runs)}", env)
         self._daemons.callback(self.daemon.close)
+        self.daemon.before_stop = self._spare_exit_probe
         self.daemon.wait_ready()
         return self.daemon
 
@@ -94,6 +121,7 @@ class Rig:
     def add_mirror(self, queue: int = 0, name: str = "dm") -> Mirror:
         self.mirror = Mirror(self.config, name, queue)
         self._peers.callback(self.mirror.close)
+        self._idle_drivers.append(self.mirror)
         return self.mirror
 
     def add_telemetry(self) -> Telemetry:

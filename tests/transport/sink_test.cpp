@@ -202,7 +202,7 @@ TEST_CASE("a sink is drained only once a peer that had stopped has taken everyth
   const auto driver = end.driver(silent_type(pattern), 1);
   REQUIRE(end.next_arrival_or_departure(*driver) == PeerChange::attached);
   CHECK(end.sink->peer_mixes_connections() == !binds);
-  CHECK(end.sink->hidden_commands() == (pattern == "push" && !binds ? SIZE_MAX : end.tcp ? 2772 : 1100));
+  CHECK(end.sink->hidden_commands() == (end.tcp ? 2772 : 1100));
   const uint64_t taken = end.fill();
   CHECK(!end.sink->drained());
   for (uint64_t sequence = 1; sequence <= taken; ++sequence) {

@@ -104,22 +104,17 @@ class Sink {
   // Whether all that was sent is with the peer's process, so that it would outlast the end of ours. It may
   // cost a system call. After `detached` it says nothing.
   virtual bool drained() noexcept { return true; }
-  // Whether any peer has shaken hands and then gone without subscribing. A SUB whose program has hung does
-  // so when it meets a new daemon, since libzmq reconnects by itself but subscribes only when it is called.
-  virtual bool has_lost_idle_peer() const noexcept { return false; }
   // How many commands a stock peer that has hung can take in before drained() turns false.
   virtual size_t hidden_commands() const noexcept { return 0; }
   // Whether the peer keeps a queue for each connection and takes from them in turn, as one that binds does.
   // It would mix new commands with any that it still holds from an earlier connection.
   virtual bool peer_mixes_connections() const noexcept { return false; }
-  // While attached: the peer's process id, or 0 where the link does not show it.
-  virtual int32_t peer_process() noexcept { return 0; }
-  // How many commands a stock peer's process can hold unapplied. It is 0 on a link whose peer would attach
-  // again after finish_sending() even with its program hung.
-  virtual size_t commands_in_peer_queue() const noexcept { return 0; }
-  // Call it once drained(). The peer hangs up when it has queued all that was sent, and attaches again if its
-  // program is running.
+  // How many commands a stock peer's process can have read from the link and not yet applied.
+  virtual size_t commands_in_peer_process() const noexcept { return 0; }
+  // Call it once drained(). The peer hangs up when it has read all that was sent, and attaches again.
   virtual void finish_sending() noexcept {}
+  // Once that connection has ended: whether the peer read it to the end, as one that was killed may not have.
+  virtual bool peer_read_everything() const noexcept { return false; }
 };
 
 // A sink in this process, whose peer is there from the start.

@@ -1,11 +1,11 @@
 #include <poll.h>
-#include <sys/socket.h>
 
 #include <cstring>
 
 #include "base/clock.hpp"
 #include "transport/direct/connection_set.hpp"
 #include "transport/direct/direct_transport.hpp"
+#include "transport/zmq/common/half_close.hpp"
 #include "transport/zmq/common/sink_rules.hpp"
 
 namespace aortc::direct {
@@ -25,6 +25,7 @@ class DirectSink final : public Sink {
         dials_(!options.endpoint.bind),
         carries_reports_(options.carries_reports()),
         hidden_commands_(commands_hidden_in_stock_peer(options, shape)),
+        commands_in_peer_process_(commands_in_stock_process(options, shape)),
         role_(options.pattern == "push" ? Role::push : Role::pub),
         peers_(options.endpoint, role_, wire_bytes(shape), largest_report_bytes(shape),
                [this](size_t peer) { forget(peer); }),
@@ -75,24 +76,20 @@ class DirectSink final : public Sink {
     Connection& connection = peers_[*attached_];
     return connection.session().outbox().empty() && socket_drained(connection.descriptor(), tcp_);
   }
-  bool has_lost_idle_peer() const noexcept override { return lost_idle_peer_; }
   size_t hidden_commands() const noexcept override { return hidden_commands_; }
   bool peer_mixes_connections() const noexcept override { return dials_; }
-  int32_t peer_process() noexcept override {
-    return attached_ ? process_behind(peers_[*attached_].descriptor()) : 0;
-  }
-  size_t commands_in_peer_queue() const noexcept override {
-    return role_ == Role::pub ? kCommandsInStockQueue : 0;
-  }
+  size_t commands_in_peer_process() const noexcept override { return commands_in_peer_process_; }
   void finish_sending() noexcept override {
-    if (attached_) shutdown(peers_[*attached_].descriptor(), SHUT_WR);
+    if (attached_) half_close_.emplace(peers_[*attached_].descriptor(), tcp_);
+  }
+  bool peer_read_everything() const noexcept override {
+    return half_close_ && half_close_->peer_read_everything();
   }
 
  private:
   struct PeerState {
     Subscriptions subscriptions;
     std::vector<std::byte> early_report;  // the peer's last report before it attached
-    bool shook_hands = false;
   };
 
   // The socket is read on every turn while a report is outstanding, since its arrival would otherwise keep
@@ -139,7 +136,6 @@ class DirectSink final : public Sink {
       } else if (event == broken) {
         peers_.drop(peer);
       } else if (event == ready) {
-        state.shook_hands = true;
         if (role_ == Role::push) return attach(peer);
       } else if (event == upstream && carries_reports_) {
         if (attached_) return accept_report(session.upstream());
@@ -175,7 +171,6 @@ class DirectSink final : public Sink {
     states_[peer].subscriptions.clear();
     states_[peer].early_report.clear();
     unparsed_[peer] = false;
-    lost_idle_peer_ |= std::exchange(states_[peer].shook_hands, false) && attached_ != peer;
     if (attached_ != peer) return;
     attached_.reset();
     reported_sequence_.reset();
@@ -185,7 +180,7 @@ class DirectSink final : public Sink {
   }
 
   const bool header_, tcp_, dials_, carries_reports_;
-  const size_t hidden_commands_;
+  const size_t hidden_commands_, commands_in_peer_process_;
   const Role role_;
   ConnectionSet peers_;
   std::vector<PeerState> states_;
@@ -198,7 +193,7 @@ class DirectSink final : public Sink {
   bool cannot_send_ = false;
   bool early_report_pending_ = false;
   bool loss_pending_ = false;
-  bool lost_idle_peer_ = false;
+  std::optional<HalfClose> half_close_;
 };
 
 }  // namespace

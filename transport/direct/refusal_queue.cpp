@@ -1,17 +1,24 @@
 #include "transport/direct/refusal_queue.hpp"
 
 #include <netinet/in.h>
+#include <sys/socket.h>
 
 #include <cstring>
 
 #include "base/clock.hpp"
-#include "transport/zmq/common/sink_rules.hpp"
 
 namespace aortc::direct {
 namespace {
 
 // A peer that was refused tries again ten times a second.
 constexpr int64_t kRefusalEveryNs = 10 * kSecondNs;
+
+// It is 0 for a process in a foreign PID namespace.
+int32_t process_behind(int unix_socket) noexcept {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  return getsockopt(unix_socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 ? peer.pid : 0;
+}
 
 void identify_peer(int socket, PeerRefusal& refusal) noexcept {
   sockaddr_storage peer{};

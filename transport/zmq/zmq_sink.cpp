@@ -1,7 +1,6 @@
-#include <sys/socket.h>
-
 #include <cstring>
 
+#include "transport/zmq/common/half_close.hpp"
 #include "transport/zmq/common/sink_rules.hpp"
 #include "transport/zmq/libzmq_transport.hpp"
 #include "transport/zmq/message_pool.hpp"
@@ -23,6 +22,7 @@ class ZmqSink final : public Sink {
         publishes_(options.pattern == "pub"),
         carries_reports_(options.carries_reports()),
         hidden_commands_(commands_hidden_in_stock_peer(options, shape)),
+        commands_in_peer_process_(commands_in_stock_process(options, shape)),
         commands_(kQueuedCommands + kSpareMessages, sizeof shape + array_bytes(shape)),
         socket_(context_, publishes_ ? zmq::socket_type::xpub : zmq::socket_type::push, options.endpoint),
         gate_(context_, socket_, options.server()),
@@ -61,7 +61,6 @@ class ZmqSink final : public Sink {
     if (change) return *change;
     if (attached_ && !gate_.ended()) return PeerChange::none;
     if (gate_.ended()) {
-      lost_idle_peer_ |= !attached_;
       subscriptions_.clear();
       report_pending_ = false;
     }
@@ -77,12 +76,15 @@ class ZmqSink final : public Sink {
   bool drained() noexcept override {
     return commands_.all_returned() && socket_drained(gate_.descriptor(), socket_.endpoint().is_tcp());
   }
-  bool has_lost_idle_peer() const noexcept override { return lost_idle_peer_; }
   size_t hidden_commands() const noexcept override { return hidden_commands_; }
   bool peer_mixes_connections() const noexcept override { return !socket_.endpoint().bind; }
-  int32_t peer_process() noexcept override { return process_behind(gate_.descriptor()); }
-  size_t commands_in_peer_queue() const noexcept override { return publishes_ ? kCommandsInStockQueue : 0; }
-  void finish_sending() noexcept override { shutdown(gate_.descriptor(), SHUT_WR); }
+  size_t commands_in_peer_process() const noexcept override { return commands_in_peer_process_; }
+  void finish_sending() noexcept override {
+    half_close_.emplace(gate_.descriptor(), socket_.endpoint().is_tcp());
+  }
+  bool peer_read_everything() const noexcept override {
+    return half_close_ && half_close_->peer_read_everything();
+  }
 
  private:
   // Returns nothing once no message waits.
@@ -127,7 +129,7 @@ class ZmqSink final : public Sink {
   }
 
   const bool header_, publishes_, carries_reports_;
-  const size_t hidden_commands_;
+  const size_t hidden_commands_, commands_in_peer_process_;
   MessagePool commands_;
   zmq::context_t context_;  // its own, since a context has only one place for ZAP requests
   Socket socket_;
@@ -137,7 +139,7 @@ class ZmqSink final : public Sink {
   bool attached_ = false;
   bool report_pending_ = false;  // a report came before the subscription
   bool more_parts_ = false;
-  bool lost_idle_peer_ = false;
+  std::optional<HalfClose> half_close_;
 };
 
 }  // namespace

@@ -25,17 +25,14 @@ class Subscriptions {
   std::bitset<kMagic.size() + 1> topics_;  // a bit for each length of topic
 };
 
-// libzmq's default high-water mark, and a margin.
-inline constexpr size_t kCommandsInStockQueue = 1000 + 100;
-
 // A larger message from a peer drops its connection. A report of the wrong type or size still fits.
 size_t largest_report_bytes(const MessageHeader& shape);
+// See Sink::commands_in_peer_process.
+size_t commands_in_stock_process(const ZmqOptions& options, const MessageHeader& shape);
 // See Sink::hidden_commands.
 size_t commands_hidden_in_stock_peer(const ZmqOptions& options, const MessageHeader& shape);
 // Whether the kernel is done with all that was written: a unix peer has read it, or TCP has sent it and is
 // repeating none of it. An acknowledgement is not awaited, since a healthy peer delays it by up to 40 ms.
 bool socket_drained(int socket, bool tcp) noexcept;
-// The process at the other end of a unix socket. It is 0 for TCP, and for one in a foreign PID namespace.
-int32_t process_behind(int socket) noexcept;
 
 }  // namespace aortc
