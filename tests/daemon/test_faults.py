@@ -202,7 +202,7 @@ def break_engine(rig, drill):
     assert_ramp(ramp, last, OFFSET)
     assert {(command.header.state, command.header.own_clock) for command in ramp} == {(FAULT, True)}
     assert rig.telemetry.event(kind="state", state="fault")["cause"] == "engine_failure"
-    rig.daemon.wait(1)
+    rig.await_exit(1)
     assert "the engine failed" in rig.daemon.stderr.splitlines()[-1]
 
 

@@ -249,6 +249,6 @@ def test_no_command_is_unsafe_in_a_storm(rig, staged, direct):
 def test_a_restart_does_not_jump_from_a_shape_that_was_set_live(rig, key):
     rig.start()
     rig.control.do("set", {key: 0.6})
-    rig.daemon.stop()
+    rig.stop()
     rig.mirror.ramp_to(np.full(ACTUATORS, np.float32(0.6)))
     assert np.abs(rig.restart().values - 0.6).max() <= rig.config["mirrors.dm.limits.step"]

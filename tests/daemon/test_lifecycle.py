@@ -61,7 +61,7 @@ def test_signal_ramps_to_park_and_exits_0(rig, links, engine, how):
     rig.mirror.ramp_to(OFFSET)
     last = displace(rig)
     began = time.monotonic()
-    rig.daemon.stop(how)
+    rig.stop(how)
     assert time.monotonic() - began >= rig.config["safety.ramp_s"]
     assert_ramp(rig.mirror.ramp_to(PARK), last, PARK)
     assert rig.telemetry.event(kind="state", cause="exit")["state"] == "open"
@@ -120,6 +120,7 @@ def test_mirror_that_never_reads_stops_neither_frames_nor_the_exit(rig, links):
 
 
 def test_start_after_a_kill_is_a_fault_that_ramps_from_the_last_command(rig, links):
+    rig.mirrors_report = True
     rig.config["mirrors.dm.park"] = PARK
     rig.start()
     rig.mirror.ramp_to(OFFSET)
@@ -140,7 +141,7 @@ def test_start_after_a_fault_is_a_fault_even_after_a_clean_exit(rig):
     rig.config.update({"mirrors.dm.park": PARK, "safety.hold_s": 0})
     rig.start()
     rig.feed_until(np.zeros_like(FRAME), FAULT)
-    rig.daemon.stop()
+    rig.stop()
 
     greeting = rig.restart()
     assert (greeting.header.state, list(greeting.values)) == (FAULT, PARK)
@@ -177,7 +178,7 @@ def test_watchdog_is_fed_without_frames_but_not_by_a_stalled_loop(rig):
 
 def test_an_offset_edited_between_runs_is_reached_by_a_ramp(rig):
     rig.start()
-    rig.daemon.stop()
+    rig.stop()
     rig.config["mirrors.dm.offset"] = PARK
     assert list(rig.restart().values) == OFFSET
     assert_ramp(rig.mirror.ramp_to(PARK), OFFSET, PARK)

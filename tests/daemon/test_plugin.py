@@ -216,6 +216,7 @@ def test_one_frame_of_nan_restarts_the_state(rig):
 
 @pytest.mark.parametrize("mischief", [HANG, CRASH], ids=["hang", "crash"])
 def test_after_a_hang_or_a_crash_the_next_run_ramps_from_where_the_mirror_is(rig, mischief):
+    rig.mirrors_report = True
     use_plugin(rig.config)
     rig.start({"WATCHDOG_USEC": "80000", "ASAN_OPTIONS": "handle_segv=0", "TSAN_OPTIONS": "handle_segv=0"})
     resource.prlimit(rig.daemon.process.pid, resource.RLIMIT_CORE, (0, 0))

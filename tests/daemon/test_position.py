@@ -83,12 +83,9 @@ def test_a_silent_driver_hangs_and_then_the_daemon_and_the_driver_are_restarted(
     rig.config["mirrors.dm.sink.pattern"] = pattern
     rig.begin(reports=False)
     rig.raise_mirror(60)
-    with rig.driver.socket.get_monitor_socket(zmq.EVENT_HANDSHAKE_SUCCEEDED) as handshakes:
-        rig.daemon.stop()
-        rig.start_daemon()
-        assert handshakes.poll(PATIENCE_S * 1000)  # libzmq reconnects, though the program does nothing
-        rig.add_telemetry().status_after(0.05)
-        rig.driver.close()
+    rig.daemon.stop()
+    rig.start_daemon()
+    rig.driver.close()
     rig.control.await_status(attached=False)
     rig.add_driver(reports=False)
     assert rig.position() == "unknown"
@@ -264,14 +261,16 @@ def test_a_silent_driver_that_leaves_after_a_long_rest_is_still_known(rig, links
 
 
 def test_a_crash_and_then_a_second_mirror(rig, links):
-    rig.begin(reports=False)
+    rig.begin(reports=True)
     rig.raise_mirror(100)
     kill_once_recorded(rig)
+    rig.driver.close()  # so that only the record can tell
     rig.config.add("mirrors.tt", like="mirrors.dm")
     rig.config["reconstructor.matrix"] = np.vstack([np.eye(ACTUATORS)] * 2)
     rig.start_daemon()
     rig.connect(False, "mirrors.tt.sink", Surface())
     assert rig.position() == "known"
+    rig.add_driver(reports=False)
     assert not rig.settle().any()
     assert rig.control.status()["cause"] == "unclean_exit"
 
@@ -319,7 +318,7 @@ def test_park_counts_until_something_has_been_sent(rig):
 def test_a_mirror_outside_new_limits_ramps_straight_inside_them(rig, links, ending):
     rig.config["mirrors.dm.park"] = [0.125, 0, 0, 0, 0]
     rig.surface = Surface(rig.config["mirrors.dm.park"])
-    rig.begin(reports=False)
+    rig.begin(reports=ending == "kill")
     rig.settle()
     rig.raise_mirror(100)
     rig.stop() if ending == "stop" else kill_once_recorded(rig)
@@ -430,13 +429,13 @@ def test_ctl_says_where_the_mirror_is(rig, shape):
     assert rig.control.refusal("close", {"from": "park"})["code"] == "wrong_state"
 
 
-def add_offload(rig):
+def add_offload(rig, reports=False):
     offload = {"from": "dm", "to.zmq": "ipc://tcs.sock", "gain": 1, "interval_s": 0.001, "limits.step": STEP}
     offload |= {"matrix": np.eye(ACTUATORS), "to.direct": rig.config["mirrors.dm.sink.direct"]}
     rig.config.update({f"offloads.tcs.{key}": value for key, value in offload.items()})
     rig.start_daemon()
     rig.add_telemetry()
-    return rig.connect(False, "offloads.tcs.to", Surface())
+    return rig.connect(reports, "offloads.tcs.to", Surface())
 
 
 def move_offload(rig, peer, steps):
@@ -445,16 +444,26 @@ def move_offload(rig, peer, steps):
         peer.answer(rig.camera.counter)
 
 
-def test_an_absolute_offload_goes_on_from_where_it_was(rig, links):
-    peer = add_offload(rig)
+@either_driver
+def test_an_absolute_offload_goes_on_from_where_it_was(rig, links, reports):
+    peer = add_offload(rig, reports)
     rig.add_driver(reports=True)
     rig.work_until(state="closed")
     move_offload(rig, peer, 100)
     rig.stop()
     rig.lose_records()
     rig.start_daemon()
-    peer.take()
-    rig.driver.until(lambda: peer.take() or rig.control.status()["state"] == "closed", "the loop to close")
+
+    def is_ready():
+        peer.take()
+        status = rig.control.status()
+        offload = status["offloads"]["tcs"]
+        return status["state"] == "closed" and offload["attached"]
+
+    rig.driver.until(is_ready, "the loop to close")
+    assert rig.position("tcs") == ("known" if reports else "unknown")
+    if not reports:
+        rig.control.do("close", {"mirrors": ["tcs"], "from": "last"})
     move_offload(rig, peer, 5)
     assert peer.surface.position.min() > 100 * STEP
 

@@ -88,6 +88,7 @@ def test_losing_one_mirror_ramps_the_other_to_its_offset(rig):
 
 
 def test_after_a_kill_each_mirror_ramps_from_its_own_last_command(rig):
+    rig.mirrors_report = True
     rig.start()
     last = [step(rig) for _ in range(10)][-1][1]
     rig.control.do("open")

@@ -136,7 +136,7 @@ def test_after_a_crash_the_mirror_stays_within_a_narrowed_limit(rig):
     rig.start({"AORTC_DRILL": "crash:0"})
     rig.control.do("set", {"mirrors.dm.limits.min": -0.0625, "mirrors.dm.limits.max": 0.0625})
     rig.camera.send(FRAMES[0])
-    rig.daemon.wait(1)
+    rig.await_exit(1)
     assert rig.run_again()["kind"] == "changes_resumed"
     rig.control.do("close")
     assert max(np.abs(rig.step(FRAMES[count % 2]).values).max() for count in range(30)) == 0.0625
@@ -154,7 +154,7 @@ def test_a_new_shape_is_resumed(rig):
     rig.daemon.kill()
     assert rig.run_again()["kind"] == "changes_resumed"
     assert rig.values() == values
-    rig.daemon.stop()
+    rig.stop()
     apply_as_told(rig.run_again())
     assert rig.values() == values
 
@@ -164,7 +164,7 @@ def test_a_stop_sets_them_aside_and_the_loop_stays_open_once(rig):
     from_file = rig.values()
     rig.control.do("set", CHANGES)
     changed = rig.values()
-    rig.daemon.stop()
+    rig.stop()
     event = rig.run_again()
     assert_set_aside(rig, event, "clean_exit")
     assert ", ".join(sorted(CHANGES)) in event["message"]
@@ -175,7 +175,7 @@ def test_a_stop_sets_them_aside_and_the_loop_stays_open_once(rig):
     apply_as_told(event)
     assert rig.values() == changed
     rig.control.do("reload", {"force": True})
-    rig.daemon.stop()
+    rig.stop()
     assert rig.run_again() is None
     rig.control.await_status(state="closed")
     assert_close(rig.step(FRAMES[0]).values, Reference(rig.config).step(FRAMES[0]))
@@ -210,7 +210,7 @@ def test_a_change_after_a_reload_belongs_to_the_new_file(rig):
 def test_changes_that_were_put_into_the_file_make_a_normal_start(rig):
     rig.start()
     rig.change({"controller.gain": 0.5, "reconstructor.matrix": MATRIX})
-    rig.daemon.stop()
+    rig.stop()
     assert rig.run_again() is None
     rig.control.await_status(state="closed", unsaved=[])
     assert rig.stored("kept/*") == rig.stored("set-aside-*") == []
@@ -258,7 +258,7 @@ def test_changes_that_worked_only_beside_a_lease_are_set_aside(rig):
 def test_a_start_that_fails_leaves_them_for_the_next(rig):
     rig.start()
     rig.control.do("set", {"controller.gain": 0.5})
-    rig.daemon.stop()
+    rig.stop()
     env = {"STATE_DIRECTORY": str(rig.config.folder / "state")}
     succeeds("check", rig.config.write(), env=env)
     refusal("run", rig.config.write(), "--set", "control.zmq=ipc:///no/such/folder/control.sock", env=env)
@@ -315,7 +315,7 @@ def test_only_the_last_ten_that_were_set_aside_stay(rig):
     rig.start()
     for count in range(1, 13):
         rig.control.do("set", {"controller.gain": count / 16})
-        rig.daemon.stop()
+        rig.stop()
         rig.run_again()
     texts = [file.read_text() for file in rig.stored("set-aside-*/changes.txt")]
     assert texts == [f"controller.gain={count / 16}\n" for count in range(3, 13)]

@@ -133,5 +133,5 @@ def test_an_interrupted_clean_up_leaves_no_recording_and_is_finished_later(rig, 
     (remains,) = dumps(rig)
     assert any(remains.folder.rglob("pixels.*"))
     assert not (remains.folder / "manifest.json").exists()
-    rig.restart()
+    rig.start_daemon()
     assert dumps(rig) == []

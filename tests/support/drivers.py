@@ -102,6 +102,7 @@ HANGING_DRIVER = """
 import signal, sys, numpy, zmq
 endpoint, pattern, meeting, commands = sys.argv[1:]
 socket = zmq.Context().socket(zmq.PULL if pattern == "push" else zmq.SUB)
+socket.rcvbuf = 1 << 20  # room for all of an exit's repeats, whatever the kernel's default is
 if pattern != "push":
     socket.subscribe(b"")
 getattr(socket, meeting)(endpoint)

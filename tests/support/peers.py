@@ -10,7 +10,7 @@ import numpy as np
 import zmq
 
 from support.config import Array, Config, step_limit
-from support.messages import Header, decode, encode
+from support.messages import LAYOUT, Header, decode, encode
 from support.program import PATIENCE_S
 from support.stages import neighbours
 
@@ -83,9 +83,10 @@ class Command(NamedTuple):
 class Mirror(Peer):
     """Fails the test on any command that is not finite, or breaks a limit. Counts and images are decoded."""
 
-    def __init__(self, config: Config, name: str = "dm", queue: int = 0) -> None:
+    def __init__(self, config: Config, name: str = "dm", queue: int = 0, reports: bool = False) -> None:
         mirror = f"mirrors.{name}"
-        kind = zmq.PULL if config.get(f"{mirror}.sink.pattern") == "push" else zmq.SUB
+        pushed = config.get(f"{mirror}.sink.pattern") == "push"
+        kind = zmq.XSUB if reports else zmq.PULL if pushed else zmq.SUB
         bind = not config.get(f"{mirror}.sink.bind", True)
         super().__init__(kind, config.endpoint(f"{mirror}.sink"), bind, queue)
         self.has_header = config.get(f"{mirror}.sink.header", True)
@@ -98,6 +99,10 @@ class Mirror(Peer):
         self.sent_as_image = config.get(f"{mirror}.sink.image", False)
         self.neighbour = config.get(f"{mirror}.limits.neighbour")
         self.history: list[Command] = []
+        self.reports = reports
+        if reports:
+            self.socket.send(b"\x01")
+            self._report(Header())
 
     def receive(self) -> Command:
         return self.until(lambda _: True, "a command")[-1]
@@ -140,7 +145,13 @@ class Mirror(Peer):
         if self.history:
             self._check_step(self.history[-1], command)
         self.history.append(command)
+        if self.reports:
+            self._report(header)
         return command
+
+    def _report(self, last: Header) -> None:
+        applied = Header(rows=0, frame=last.frame, sequence=last.sequence, run=last.run, time_ns=time.time_ns())
+        self.socket.send(LAYOUT.pack(*applied))
 
     def _check_step(self, before: Command, after: Command) -> None:
         if self.has_header and before.header.run == after.header.run:

@@ -1,6 +1,7 @@
 """A daemon between a camera and a mirror. Alter `rig.config`, then call `rig.start()`."""
 
 import itertools
+import signal
 import socket
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
@@ -54,6 +55,7 @@ class Rig:
         self._daemons, self._peers = ExitStack(), ExitStack()
         self._runs = itertools.count()
         self._idle_drivers: list[Peer] = []
+        self.mirrors_report = False
 
     def __enter__(self) -> Self:
         return self
@@ -76,9 +78,9 @@ class Rig:
             greeting = self.mirror.receive()
         return greeting
 
-    def stop(self) -> None:
+    def stop(self, how: signal.Signals = signal.SIGTERM) -> None:
         """Ends the daemon while its mirrors' programs run, so that the next daemon knows where they are."""
-        self.daemon.process.terminate()
+        self.daemon.process.send_signal(how)
         self.await_exit()
 
     def await_exit(self, status: int = 0) -> None:
@@ -119,7 +121,7 @@ class Rig:
         return self.camera
 
     def add_mirror(self, queue: int = 0, name: str = "dm") -> Mirror:
-        self.mirror = Mirror(self.config, name, queue)
+        self.mirror = Mirror(self.config, name, queue, self.mirrors_report)
         self._peers.callback(self.mirror.close)
         self._idle_drivers.append(self.mirror)
         return self.mirror

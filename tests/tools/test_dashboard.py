@@ -74,7 +74,7 @@ def test_the_metrics_agree_with_telemetry_and_have_an_edge_at_the_deadline(rig, 
 
     rig.daemon.stop()
     assert len(dashboard.await_sample("aortc_up", 0, loop="rig")) == 1
-    rig.restart()
+    rig.start_daemon()
     dashboard.await_sample("aortc_latency_seconds_count", 0, loop="rig")
 
 

@@ -80,18 +80,8 @@ def test_stock_peers_come_back_and_so_does_the_daemon(rig, patterns, bind, schem
     rig.mirror.ramp_to(OFFSET)
     rig.control.do("close")
     assert_loop_works(rig)
-    rig.daemon.stop()
-    if scheme == "tcp" or not bind:
-        # This silent mirror read nothing during the stop. TCP cannot show that it is the same one, and
-        # one that binds would mix its old queue with new commands.
-        rig.start_daemon()
-        rig.camera.wait_subscribed()
-        eventually(lambda: rig.mirror.socket.poll(0) >= 0 and rig.control.status()["attached"], "the mirror")
-        assert rig.control.status()["mirrors"]["dm"]["position"] == "unknown"
-        rig.control.do("flatten", {"from": "park"})
-        rig.control.do("close")
-    else:
-        rig.restart()
+    rig.stop()
+    rig.restart()
     rig.control.await_status(state="closed", settled=True)
     assert_loop_works(rig)
 
