@@ -130,7 +130,9 @@ def test_a_silent_driver_that_hung_is_replaced_by_another_process_but_never_ende
         rig.recover()
 
 
-@pytest.mark.parametrize(("pattern", "link"), [("push", "ipc"), ("push", "binds"), ("pub", "tcp"), ("pub", "binds")])
+@pytest.mark.parametrize(
+    ("pattern", "link"), [("push", "ipc"), ("push", "binds"), ("pub", "tcp"), ("pub", "binds")]
+)
 def test_a_silent_driver_that_ran_at_the_exit_may_be_replaced(rig, links, pattern, link):
     rig.config["mirrors.dm.sink.pattern"] = pattern
     if link != "ipc":

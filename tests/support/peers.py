@@ -150,7 +150,9 @@ class Mirror(Peer):
         return command
 
     def _report(self, last: Header) -> None:
-        applied = Header(rows=0, frame=last.frame, sequence=last.sequence, run=last.run, time_ns=time.time_ns())
+        applied = Header(
+            rows=0, frame=last.frame, sequence=last.sequence, run=last.run, time_ns=time.time_ns()
+        )
         self.socket.send(LAYOUT.pack(*applied))
 
     def _check_step(self, before: Command, after: Command) -> None:
