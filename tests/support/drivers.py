@@ -44,10 +44,13 @@ class Surface:
 class Driver(Peer):
     """Has ZeroMQ's stock queue and no slew limit of its own. It works only while the test calls it."""
 
-    def __init__(self, config: Config, section: str, surface: Surface, reports: bool) -> None:
+    def __init__(
+        self, config: Config, section: str, surface: Surface, reports: bool, **options: bytes
+    ) -> None:
         pushed = config.get(f"{section}.pattern") == "push"
         kind = zmq.XSUB if reports else zmq.PULL if pushed else zmq.SUB
-        super().__init__(kind, config.endpoint(section), not config.get(f"{section}.bind", True), STOCK_QUEUE)
+        binds = not config.get(f"{section}.bind", True)
+        super().__init__(kind, config.endpoint(section), binds, STOCK_QUEUE, **options)
         self.surface, self.reports = surface, reports
         self.last = Header()
         self._idle_since = time.monotonic()
@@ -153,6 +156,7 @@ class DrivenRig(StreamRig):
         self.marks = Path(state_home()) / config.folder.name
         self.env["XDG_STATE_HOME"] = str(self.marks)
         self.surface = Surface()
+        self.driver_options: dict[str, bytes] = {}
         self.random = np.random.default_rng(5)
 
     def __exit__(self, *details: object) -> None:
@@ -172,7 +176,7 @@ class DrivenRig(StreamRig):
     def connect(
         self, reports: bool, section: str = "mirrors.dm.sink", surface: Surface | None = None
     ) -> Driver:
-        driver = Driver(self.config, section, surface or self.surface, reports)
+        driver = Driver(self.config, section, surface or self.surface, reports, **self.driver_options)
         self._peers.callback(driver.close)
         return driver
 

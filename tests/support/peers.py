@@ -18,7 +18,7 @@ Json = dict[str, Any]
 
 
 class Peer:
-    def __init__(self, kind: int, endpoint: str, bind: bool, queue: int = 0) -> None:
+    def __init__(self, kind: int, endpoint: str, bind: bool, queue: int = 0, **options: bytes) -> None:
         self.socket: zmq.Socket[bytes] = zmq.Context.instance().socket(kind)
         for option in (zmq.LINGER, zmq.SNDHWM):  # the tests' own queues lose nothing
             self.socket.setsockopt(option, 0)
@@ -26,6 +26,8 @@ class Peer:
         self.socket.setsockopt(zmq.SNDTIMEO, PATIENCE_S * 1000)
         self.socket.setsockopt(zmq.RECONNECT_IVL, 10)
         self.socket.setsockopt(zmq.IPV6, endpoint.startswith("tcp://["))
+        for name, value in options.items():
+            setattr(self.socket, name, value)
         if kind == zmq.SUB:
             self.socket.subscribe(b"")
         if kind == zmq.XPUB:

@@ -85,6 +85,12 @@ def succeeds(
     return result.stdout
 
 
+def keygen(folder: Path, name: str) -> tuple[str, ...]:
+    """Returns the public key and the secret."""
+    succeeds("keygen", folder / name)
+    return tuple((folder / f"{name}.{suffix}").read_text().strip() for suffix in ("pub", "key"))
+
+
 def refusal(*arguments: str | Path, status: int = 2, env: Mapping[str, str] | None = None) -> str:
     """Returns the error, which must be one line and all that is printed."""
     result = aortc(*arguments, env=env)

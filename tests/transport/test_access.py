@@ -8,16 +8,10 @@ import zmq
 from zmq.utils.monitor import recv_monitor_message
 
 from support.control import controlled_rig
-from support.program import PATIENCE_S, refusal, succeeds
+from support.program import PATIENCE_S, keygen, refusal, succeeds
 from support.rig import free_tcp_endpoint
 
 rig = pytest.fixture(controlled_rig, name="rig")
-
-
-def keygen(folder, name):
-    """Returns the public key and the secret."""
-    succeeds("keygen", folder / name)
-    return tuple((folder / f"{name}.{suffix}").read_text().strip() for suffix in ("pub", "key"))
 
 
 def is_admitted(config, section, server_key=None, keys=None):

@@ -10,7 +10,7 @@ from zmq.utils.monitor import recv_monitor_message
 
 from support.config import ACTUATORS, OFFSET, random_frames
 from support.messages import decode, encode
-from support.program import PATIENCE_S, refusal, succeeds
+from support.program import PATIENCE_S, keygen, refusal, succeeds
 from support.reference import Reference, assert_close
 from support.rig import free_tcp_endpoint, free_tcp_port
 
@@ -33,12 +33,6 @@ def every_socket(config):
             "offloads.slow.interval_s": 1,
         }
     )
-
-
-def keygen(folder, name):
-    """Returns the public key and the secret."""
-    succeeds("keygen", folder / name)
-    return tuple((folder / f"{name}.{suffix}").read_text().strip() for suffix in ("pub", "key"))
 
 
 @contextmanager
