@@ -2,7 +2,7 @@
 # Runs as root in the guest of scripts/test-systemd, which has no GPU and is slow. Stops at the first failure.
 set -Eeuo pipefail
 export SYSTEMD_COLORS=0
-trap 'echo "FAILED: line $LINENO: $BASH_COMMAND"; journalctl --no-pager -n 60 -u "aortc@*" -u "sim*"' ERR
+trap 'echo "FAILED: line $LINENO: $BASH_COMMAND"; journalctl --no-pager -n 60 -u "aortc*" -u "sim*"' ERR
 
 config=/etc/aortc/example.yaml
 run=/run/aortc/example
@@ -133,6 +133,59 @@ test_watchdog() {
   systemctl stop sim-stall aortc@example
 }
 
+# The loop has no camera, so its mirror only ramps between zero, the park shape and the offset.
+configure_makers_mirror() {
+  cat >/etc/aortc/bench.yaml <<'END'
+version: 1
+engine: cpu
+rate_hz: 50
+sensors:
+  - {name: wfs, type: vector, frame: {width: 5}, source: {zmq: "ipc:///run/aortc/bench/wfs.sock", bind: true}}
+mirrors:
+  - name: dm
+    actuators: 5
+    sink: {zmq: "ipc:///run/aortc/bench/dm.sock"}
+    offset: 0.5
+    park: 0.75
+    limits: {min: -1, max: 1, step: 0.0625}
+control: {zmq: "ipc:///run/aortc/bench/control.sock"}
+END
+  printf '%s\n' DRIVER=/opt/aortc-alpao MIRROR=dm SERIAL=BAX000 \
+    STAND_IN=/var/lib/aortc-mirror STAND_IN_SERIAL=BAX000 >/etc/aortc/bench.mirror
+}
+
+# What the stand-in for the SDK was given for the first actuator.
+written() { sed -n 's/^write \([^ ]*\).*/\1/p' /var/lib/aortc-mirror/calls; }
+last_written() { written | tail -n 1; }
+# The daemon starts from the driver's zero, so only its exit goes beyond the offset.
+greatest_written() { written | sort -g | tail -n 1; }
+jumps() { written | awk '($1 - last) ^ 2 > 0.0625 ^ 2 { ++jumps } { last = $1 } END { print jumps + 0 }'; }
+
+test_makers_mirror() {
+  configure_makers_mirror
+  local driver=aortc-mirror@bench
+  systemctl start "$driver" aortc@bench
+  eventually "the driver's mirror reaches the offset" '^0.5$' last_written
+  systemctl stop "$driver"
+  expect "stopping the driver stops the loop" '^inactive$' systemctl is-active aortc@bench
+  expect "which first parks the mirror" '^0.75$' greatest_written
+  expect "the SDK is closed at zero" '^0$' last_written
+
+  systemctl start "$driver" aortc@bench
+  eventually "the mirror is back at the offset" '^0.5$' last_written
+  systemctl kill --signal KILL "$driver"
+  eventually "a killed driver is not restarted" '^failed$' systemctl is-active "$driver"
+  eventually "its loop faults" 'fault \(mirror_lost\)' aortc ctl /etc/aortc/bench.yaml status
+  systemctl start "$driver" || true
+  eventually "the next driver refuses to start" '^2$' systemctl show --value --property ExecMainStatus "$driver"
+  echo last >/var/lib/aortc-mirror/aortc-mirror-BAX000.mark
+  systemctl start "$driver"
+  eventually "it starts once the mark is answered" 'mirror_lost\), engine' aortc ctl /etc/aortc/bench.yaml status
+  systemctl stop "$driver"
+  expect "it ends at zero again" '^0$' last_written
+  expect "moves of more than a step" '^0$' jumps
+}
+
 # Shows systemd and nvidia-modprobe what they would see of a loaded driver with two GPUs and a MIG instance.
 pretend_driver() {
   sed '/^Character devices:/a 195 nvidia-frontend\n235 nvidia-uvm\n236 nvidia-caps' /proc/devices >/run/devices
@@ -204,6 +257,7 @@ test_start
 test_reload
 test_stop
 test_watchdog
+test_makers_mirror
 test_device_nodes
 test_removal
 echo "All checks passed"
