@@ -22,6 +22,9 @@ struct CloseFits {
 };
 using FitsHandle = std::unique_ptr<fitsfile, CloseFits>;
 
+// CFITSIO would start at its first use, behind a flag that no lock guards. Call this before any thread.
+inline void start_fits() { fits_init_cfitsio(); }
+
 // Even for a disk file, CFITSIO gives meaning to a leading space, '~' or '!'.
 inline std::string literal_fits_name(const std::filesystem::path& file) { return ("." / file).string(); }
 

@@ -1,6 +1,7 @@
 // The entry point of the `aortc` program, with its table of subcommands.
 #include "cli/command_line.hpp"
 #include "daemon/host/log.hpp"
+#include "formats/fits_handle.hpp"
 
 namespace aortc {
 
@@ -29,6 +30,7 @@ void declare_cameras(Command& command);
 
 int main(int argc, char** argv) {
   using namespace aortc;
+  start_fits();
   const int status = run_tools(
       argc, argv,
       {
