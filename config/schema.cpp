@@ -70,6 +70,13 @@ constexpr KeySpec kServiceRows[] = {
     or_none({"safety.slow_mirror_s", number, any_time, "1",
              "how long a driver may take commands more slowly than frames come", kAboveZero, 86400}),
 
+    {"telescope.diameter_m", number, any_time, "", "the diameter of the pupil", 0.001, 1000},
+    {"telescope.command_unit_m", number, any_time, "", "the wavefront, in metres, that a command of 1 makes",
+     1e-15, 1},
+    {"telescope.wavelength_m", number, any_time, "1.65e-6", "the wavelength of the estimated Strehl ratio",
+     1e-7, 1e-4},
+    {"adapt.ncpa", array, any_time, "", "a shape that aortc adapt has the loop hold on the mirrors"},
+
     {"control.zmq", endpoint, restart, "", "where requests are taken"},
     {"control.allow", texts, restart, "", "the addresses and networks that may connect"},
     {"control.insecure", flag, restart, "false", "whether anybody on the network may connect"},

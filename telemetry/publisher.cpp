@@ -108,6 +108,12 @@ void Publisher::announce(Severity severity, std::string_view kind, std::string_v
   note_now(severity, kind, cause, std::move(message));
 }
 
+void Publisher::report_sky(nlohmann::json report) {
+  report["time_ns"] = utc_ns();
+  const std::lock_guard lock(mutex_);
+  unpublished_sky_ = std::make_unique<nlohmann::json>(std::move(report));
+}
+
 void Publisher::announce_loss(Loss loss) {
   const std::lock_guard lock(mutex_);
   note_loss(loss);
@@ -152,6 +158,7 @@ void Publisher::run() {
     drain();
     const auto notices = std::exchange(unpublished_, {});
     for (const Notice& notice : notices) publish("event", notice.to_json());
+    if (const auto sky = std::move(unpublished_sky_)) publish("sky", std::move(*sky));
 
     const int64_t since_ns = steady_ns() - interval_began_ns;
     if (outlet_ != nullptr) count_overruns(arrays_.serve(*outlet_, since_ns >= profile_.interval_ns));

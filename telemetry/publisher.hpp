@@ -36,6 +36,8 @@ class Publisher {
   void announce(Severity severity, std::string_view kind, std::string_view cause, std::string message);
   // Announces lost telemetry, at most once a minute for each cause.
   void announce_loss(Loss loss);
+  // Publishes a report of `aortc adapt` on the topic `sky`.
+  void report_sky(nlohmann::json report);
   // How many other processes are at work on the loop's GPU, if that is known.
   void set_gpu_neighbours(std::optional<size_t> count);
   // Sets the keys whose live values are not in the configuration file.
@@ -107,6 +109,7 @@ class Publisher {
   uint64_t faults_ = 0;
   int64_t next_layout_ns_ = 0;
   std::vector<Notice> unpublished_;
+  std::unique_ptr<nlohmann::json> unpublished_sky_;
   uint64_t ages_ahead_ = 0;
   uint64_t overruns_ = 0;
   std::array<int64_t, 2> next_loss_notice_ns_{};  // by cause

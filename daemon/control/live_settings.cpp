@@ -55,6 +55,14 @@ NumberedSettings LiveSettings::current() const {
   return offered_ && driver_.report().generation.get() == offered_->generation ? *offered_ : settled_;
 }
 
+std::vector<std::string> LiveSettings::keys_changed_since(uint64_t generation) const {
+  std::vector<std::string> keys;
+  for (const auto& [key, changed_in] : changed_in_) {
+    if (changed_in > generation) keys.push_back(key);
+  }
+  return keys;
+}
+
 Applied LiveSettings::set(const SetRequest& request) {
   return request.lease_s ? set_with_lease(request, *request.lease_s) : set_and_keep(request);
 }
@@ -144,6 +152,7 @@ Applied LiveSettings::apply(Settings next, std::string_view cause,
   const Refusal refusal = offer(std::move(next), parameters);
   if (refusal == Refusal::limits_exclude_command) refuse_limits(*parameters, driver_.excluded());
   require(refusal);
+  for (const std::string& key : applied.keys) changed_in_[key] = current().generation;
 
   if (!applied.keys.empty() || cause == "reload") {
     driver_.publisher().announce(Severity::info, "parameters", cause,

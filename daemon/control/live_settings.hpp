@@ -42,6 +42,9 @@ class LiveSettings {
   // As they were last read, without any live change.
   const FileSettings& from_file() const { return from_file_; }
 
+  // The keys whose values have changed in the generations after this one.
+  std::vector<std::string> keys_changed_since(uint64_t generation) const;
+
   Applied set(const SetRequest& request);
   Applied reload(bool force);
 
@@ -65,6 +68,7 @@ class LiveSettings {
   FileSettings from_file_;
   FilesInUse files_in_use_{from_file_.named_files()};
   LeaseTable leases_;
+  std::map<std::string, uint64_t> changed_in_;  // by key, the generation of its last change
 
   mutable std::mutex mutex_;
   NumberedSettings settled_;

@@ -61,6 +61,7 @@ std::future<Outcome> Operations::start(Request request) {
   const bool slow = std::holds_alternative<SetRequest>(request.operation) ||
                     std::holds_alternative<ReloadRequest>(request.operation) ||
                     std::holds_alternative<SaveRequest>(request.operation) ||
+                    std::holds_alternative<ChangesRequest>(request.operation) ||
                     std::holds_alternative<FilesRequest>(request.operation);
   std::packaged_task<Outcome()> task([this, request = std::move(request)] { return attempt(request); });
   if (const std::lock_guard lock(mutex_); slow || (closes && (working_ || !queue_.empty()))) {
@@ -151,6 +152,31 @@ Outcome Operations::perform(const FilesRequest& /*request*/) {
   auto files = nlohmann::json::object();
   for (const auto& [key, name] : settings_.from_file().named_files()) files[key] = name;
   return success(std::move(files));
+}
+
+Outcome Operations::perform(const SkyRequest& request) {
+  constexpr std::string_view kCauses[] = {"adapting", "fallen_back", "operator", "ncpa", "silent_actuator"};
+  if (!request.cause.empty()) {
+    const auto* cause = std::ranges::find(kCauses, request.cause);
+    if (cause == std::end(kCauses))
+      throw ControlError("bad_request", fmt::format("cause: expected {}", fmt::join(kCauses, ", ")), "cause");
+    driver_.publisher().announce(request.is_warning ? Severity::warning : Severity::info, "adapt", *cause,
+                                 printable(request.message));
+  }
+  if (!request.report.is_null()) driver_.publisher().report_sky(request.report);
+  return success(nlohmann::json::object());
+}
+
+Outcome Operations::perform(const ChangesRequest& request) {
+  const auto [generation, settings] = settings_.current();
+  Outcome outcome = success(nlohmann::json::object());
+  outcome.reply.json["generation"] = generation;
+  for (const std::string& key : settings_.keys_changed_since(request.since)) {
+    const auto found = settings->given().find(key);
+    outcome.reply.json["result"][key] =
+        found != settings->given().end() ? outcome.reply.refer_to(found->second.value) : nullptr;
+  }
+  return outcome;
 }
 
 void Operations::work() {

@@ -35,6 +35,8 @@ class Operations {
   Outcome perform(const ReloadRequest& request);
   Outcome perform(const SaveRequest& request);
   Outcome perform(const FilesRequest& request);
+  Outcome perform(const SkyRequest& request);
+  Outcome perform(const ChangesRequest& request);
   static Outcome perform(const DumpRequest& /*request*/) { throw std::logic_error("start() serves a dump"); }
   Outcome perform(const TapeRequest& request) { return recorder_requests_.read(request); }
   Outcome perform(const GenerationRequest& request) { return recorder_requests_.read(request); }

@@ -128,6 +128,13 @@ decltype(Request::operation) parse_operation(const std::string& op, Fields& args
     return TapeRequest{args.take_count("reader").value_or(0), args.take_count("from"),
                        Streams::named(args.take_names("streams"))};
   }
+  if (op == "_sky") {
+    return SkyRequest{args.take<Json>("report", &Json::is_object, "an object").value_or(Json()),
+                      args.take<std::string>("cause", &Json::is_string, "text").value_or(""),
+                      args.take<std::string>("message", &Json::is_string, "text").value_or(""),
+                      args.take_flag("warning")};
+  }
+  if (op == "_changes") return ChangesRequest{args.take_count("since").value_or(0)};
   if (op == "_files") return FilesRequest{};
   if (op == "_generation")
     return GenerationRequest{args.take_count("number"), args.take_flag("has_previous")};

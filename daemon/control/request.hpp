@@ -49,10 +49,19 @@ struct GenerationRequest {
   std::optional<uint64_t> number;  // without it, the present generation
   bool has_previous = false;
 };
+// These two requests are private to the daemon and `aortc adapt`.
+struct SkyRequest {
+  nlohmann::json report;        // for the topic `sky`; null for none
+  std::string cause, message;   // of an event; empty for none
+  bool is_warning = false;
+};
+struct ChangesRequest {
+  uint64_t since = 0;  // a generation
+};
 
 struct Request {
   std::variant<StatusRequest, GetRequest, OrderRequest, SetRequest, ReloadRequest, SaveRequest, DumpRequest,
-               FilesRequest, TapeRequest, GenerationRequest>
+               FilesRequest, TapeRequest, GenerationRequest, SkyRequest, ChangesRequest>
       operation;
   std::optional<uint64_t> if_run, if_generation;
 };
