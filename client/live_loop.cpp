@@ -55,6 +55,11 @@ uint64_t LiveLoop::set(const Values& values, std::optional<double> lease_s,
   return ask(std::move(request), kLongestChangeS).json.at("generation").get<uint64_t>();
 }
 
+Reply LiveLoop::try_request(Outgoing request) const {
+  request.json["if_run"] = run_;
+  return ask_daemon(link_.client, std::move(request), kLongestChangeS);
+}
+
 Reply LiveLoop::ask(Outgoing request, double timeout_s) const {
   if (run_ != 0) request.json["if_run"] = run_;
   Reply reply = ask_daemon(link_.client, std::move(request), timeout_s);

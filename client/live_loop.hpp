@@ -41,6 +41,8 @@ class LiveLoop {
   // their defaults in the same change.
   uint64_t set(const Values& values, std::optional<double> lease_s = {},
                const std::vector<std::string>& cleared = {}) const;
+  // Sends any request to this run of the daemon, and returns a refusal like any other reply.
+  Reply try_request(Outgoing request) const;
 
  private:
   Reply ask(Outgoing request, double timeout_s) const;

@@ -53,23 +53,33 @@ void Sample::require_state(LoopState state) const {
         fmt::format("the loop went to state {} during the measurement", name_of(header.state)));
 }
 
-SampleStream::SampleStream(const LiveLoop& loop, const std::vector<std::string>& topics)
+SampleStream::SampleStream(const LiveLoop& loop, const std::vector<std::string>& topics,
+                           uint32_t every_frames)
     : timeout_s_(loop.link().timeout_s),
       run_(loop.run()),
       connection_(telemetry_client(loop), "telemetry", zmq::socket_type::sub) {
-  for (const std::string& topic : topics)
-    connection_.socket().set(zmq::sockopt::subscribe, topics_.emplace_back(topic + "[1]"));
+  for (const std::string& topic : topics) {
+    topics_.push_back(fmt::format("{}[{}]", topic, every_frames));
+    connection_.socket().set(zmq::sockopt::subscribe, topics_.back());
+  }
 }
 
 Sample SampleStream::next(uint64_t first_generation) {
   const int64_t give_up_ns = steady_ns() + seconds_to_ns(timeout_s_);
   for (int64_t now_ns = steady_ns(); now_ns < give_up_ns; now_ns = steady_ns()) {
-    if (!connection_.await_message(give_up_ns - now_ns)) continue;
-    if (auto sample = take_message(); sample && sample->header.generation >= first_generation) return *sample;
+    if (auto sample = poll(give_up_ns - now_ns); sample && sample->header.generation >= first_generation)
+      return *sample;
   }
   throw std::runtime_error(fmt::format(
       "no frame came on {} within {:g} s: is the camera running, and sending to the sensor's source?",
       connection_.address(), timeout_s_));
+}
+
+std::optional<Sample> SampleStream::poll(int64_t longest_ns) {
+  for (int64_t wait_ns = longest_ns; connection_.await_message(wait_ns); wait_ns = 0) {
+    if (auto sample = take_message()) return sample;
+  }
+  return std::nullopt;
 }
 
 // The daemon sends a frame's arrays consecutively, so a new sequence number discards an incomplete sample.

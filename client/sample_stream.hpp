@@ -20,11 +20,13 @@ struct Sample {
 // "commands.dm" or "modes". A frame of which any was lost is left out, so watch `frame` for gaps.
 class SampleStream {
  public:
-  SampleStream(const LiveLoop& loop, const std::vector<std::string>& topics);
+  SampleStream(const LiveLoop& loop, const std::vector<std::string>& topics, uint32_t every_frames = 1);
 
   // Returns the next sample of this generation or a later one. Throws if none comes within the timeout, or if
   // the daemon restarts.
   Sample next(uint64_t first_generation = 0);
+  // Waits no longer than this for the next sample. Throws if the daemon restarts.
+  std::optional<Sample> poll(int64_t longest_ns);
 
  private:
   std::optional<Sample> take_message();

@@ -33,6 +33,10 @@ constexpr KeySpec kControlRows[] = {
     {"controller.pseudo_open_loop.interaction", array, any_time, "", "the slopes that each actuator causes"},
     {"controller.pseudo_open_loop.delay_frames", number, any_time, "",
      "the frames from a command to the slopes that show it", 1, kMaxDelayFrames},
+    {"controller.adapted.numerator", array, any_time, "", "set by aortc adapt: each mode's b0, b1, ..."},
+    {"controller.adapted.denominator", array, any_time, "", "set by aortc adapt: each mode's a0, a1, ..."},
+    {"controller.adapted.probe", array, any_time, "", "set by aortc adapt: the size of each mode's probe", 0},
+    {"controller.adapted.bias", array, any_time, "", "set by aortc adapt: added to each mode every frame"},
 };
 
 }  // namespace

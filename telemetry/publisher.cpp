@@ -108,6 +108,11 @@ void Publisher::announce(Severity severity, std::string_view kind, std::string_v
   note_now(severity, kind, cause, std::move(message));
 }
 
+void Publisher::set_adapted(bool is_adapted) {
+  const std::lock_guard lock(mutex_);
+  is_adapted_ = is_adapted;
+}
+
 void Publisher::report_sky(nlohmann::json report) {
   report["time_ns"] = utc_ns();
   const std::lock_guard lock(mutex_);
@@ -305,6 +310,7 @@ nlohmann::json Publisher::status() const {
   body.update({{"uptime_s", static_cast<double>(steady_ns() - started_ns_) / 1e9},
                {"gpu_neighbours", gpu_neighbours_ ? nlohmann::json(*gpu_neighbours_) : nlohmann::json()},
                {"unsaved", unsaved_keys_},
+               {"adapted", is_adapted_},
                {"faults", faults_},
                {"last_fault", last_fault_ ? last_fault_->to_json() : nlohmann::json()},
                {"frames_from_future", ages_ahead_},

@@ -36,6 +36,8 @@ class Publisher {
   void announce(Severity severity, std::string_view kind, std::string_view cause, std::string message);
   // Announces lost telemetry, at most once a minute for each cause.
   void announce_loss(Loss loss);
+  // Whether `aortc adapt` has a hold on the law.
+  void set_adapted(bool is_adapted);
   // Publishes a report of `aortc adapt` on the topic `sky`.
   void report_sky(nlohmann::json report);
   // How many other processes are at work on the loop's GPU, if that is known.
@@ -102,6 +104,7 @@ class Publisher {
   std::array<Tally, kStageNames.size()> stages_;
   std::optional<size_t> gpu_neighbours_;
   std::vector<std::string> unsaved_keys_;
+  bool is_adapted_ = false;
   std::vector<int64_t>* latencies_ns_ = nullptr;
   std::deque<Notice> recent_;
   std::optional<Notice> last_fault_;  // the event that began the last fault

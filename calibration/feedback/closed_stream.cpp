@@ -6,7 +6,11 @@ namespace aortc::calibration::feedback {
 
 void require_closed(const LiveLoop& loop) {
   loop.require_state("closed", "to measure how it performs");
-  const nlohmann::json mirrors = loop.status().at("mirrors");
+  const nlohmann::json status = loop.status();
+  if (status.at("adapted") == true)
+    throw std::runtime_error(
+        "found aortc adapt changing the law, expected the configured one: stop it first");
+  const nlohmann::json& mirrors = status.at("mirrors");
   for (const std::string& name : loop.settings().names("mirrors")) {
     if (const auto state = mirrors.at(name).at("state").get<std::string>(); state != "closed")
       throw std::runtime_error(fmt::format("found mirror {} in state {}, expected closed", name, state));

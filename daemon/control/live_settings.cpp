@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "config/keys.hpp"
+#include "pipeline/control/adapted_law.hpp"
 #include "transport/wiring.hpp"
 
 namespace aortc {
@@ -25,6 +27,22 @@ std::string change_text(const Settings& settings, const std::vector<std::string>
     items.push_back(number != nullptr ? fmt::format("{}={}", key, *number) : key);
   }
   return fmt::format("{}", fmt::join(items, ", "));
+}
+
+bool is_adapts_own(const std::string& key) {
+  return key == kAdaptedSection || is_below(key, kAdaptedSection);
+}
+
+// Whether adapt's laws were fitted to this key's value, or hide it.
+bool outranks_adapt(const std::string& key) {
+  return !is_adapts_own(key) &&
+         (key.starts_with("controller") || key.starts_with("reconstructor") || key == "rate_hz");
+}
+
+std::vector<std::string> keys_in(const SetRequest& request) {
+  std::vector<std::string> keys;
+  for (const auto& item : request.values.items()) keys.push_back(item.key());
+  return keys;
 }
 
 [[noreturn]] void refuse_limits(const Parameters& parameters, const Exclusion& excluded) {
@@ -64,31 +82,43 @@ std::vector<std::string> LiveSettings::keys_changed_since(uint64_t generation) c
 }
 
 Applied LiveSettings::set(const SetRequest& request) {
-  return request.lease_s ? set_with_lease(request, *request.lease_s) : set_and_keep(request);
+  const auto keys = keys_in(request);
+  Settings next = with_values(*running(), request);
+  // The operator's word wins, even where it repeats the value that adapt has been hiding.
+  const bool overrules = std::ranges::any_of(keys, outranks_adapt);
+  if (overrules) next.erase(kAdaptedSection);
+  Applied applied =
+      request.lease_s ? set_with_lease(std::move(next), keys, *request.lease_s) : set_and_keep(next, keys);
+  for (const std::string& key : keys) {
+    if (outranks_adapt(key) && find_key(key) != nullptr) changed_in_[key] = current().generation;
+  }
+  if (overrules) leases_.end(kAdaptedSection);
+  return applied;
 }
 
-Applied LiveSettings::set_with_lease(const SetRequest& request, double lease_s) {
+Applied LiveSettings::set_with_lease(Settings next, const std::vector<std::string>& keys, double lease_s) {
   const auto before = running();
-  Settings next = with_values(*before, request);
-  for (const auto& [key, value] : request.values.items()) {
+  for (const std::string& key : keys) {
     if (change_class(key) != Change::any_time) {
       throw InputError("request", key,
                        "found a lease, expected one only on values that can change at any time");
     }
   }
-  Applied applied = apply(std::move(next), "set");
+  // Adapt renews all night, and a recording would keep a file for each generation.
+  const bool only_renews = std::ranges::all_of(keys, is_adapts_own) && changed_keys(*before, next).empty();
+  Applied applied = only_renews ? Applied() : apply(std::move(next), "set");
 
   // All get one expiry, so that they revert on one frame.
   const int64_t expiry_ns = steady_ns() + seconds_to_ns(lease_s);
-  for (const auto& item : request.values.items()) leases_.grant(item.key(), *before, expiry_ns);
+  for (const std::string& key : keys) leases_.grant(key, *before, expiry_ns);
   return applied;
 }
 
-Applied LiveSettings::set_and_keep(const SetRequest& request) {
-  const Settings next = with_values(*running(), request);
+Applied LiveSettings::set_and_keep(const Settings& next, const std::vector<std::string>& keys) {
   // A plain set ends the leases on and below its key, whose expiry would otherwise undo it.
   LeaseTable leases = leases_;
-  for (const auto& item : request.values.items()) leases.end(item.key());
+  for (const std::string& key : keys) leases.end(key);
+  refuse_adapted_law(leases.reverted(next));
   Applied applied;
   try {
     applied = apply(next, "set", [&] {
@@ -105,7 +135,9 @@ Applied LiveSettings::set_and_keep(const SetRequest& request) {
 
 Applied LiveSettings::reload(bool force) {
   const Settings fresh = load_();
-  const auto live = from_file_.keys_changed_in(*running());
+  refuse_adapted_law(fresh);
+  auto live = from_file_.keys_changed_in(*running());
+  std::erase_if(live, is_adapts_own);
   auto discarded = changed_keys(*running(), fresh);
   std::erase_if(discarded, [&](const std::string& key) { return std::ranges::count(live, key) == 0; });
   if (!discarded.empty() && !force) {
@@ -127,8 +159,10 @@ void LiveSettings::expire_lease() {
   Settings next = *running();
   const auto expired = leases_.revert_oldest(next, steady_ns());
   if (expired.empty()) return;
+  if (std::ranges::any_of(expired, outranks_adapt)) next.erase(kAdaptedSection);
   apply(std::move(next), "lease_expired");
   for (const std::string& key : expired) leases_.end(key);
+  if (!running()->has(kAdaptedSection)) leases_.end(kAdaptedSection);
 }
 
 Applied LiveSettings::apply(Settings next, std::string_view cause,
@@ -147,14 +181,19 @@ Applied LiveSettings::apply(Settings next, std::string_view cause,
   }
   // If a key was dropped, building the Wiring checks that the daemon can do without it.
   if (!std::ranges::all_of(applied.keys, [&](const std::string& key) { return next.has(key); })) Wiring{next};
-  const std::string text = change_text(next, applied.keys);
+  // Adapt's changes would fill the log, so only the expiry of its lease is told.
+  auto told = applied.keys;
+  if (cause != "lease_expired") std::erase_if(told, is_adapts_own);
+  const std::string text = change_text(next, told);
+  const bool is_adapted = next.has(kAdaptedSection);
   if (before_offer) before_offer();
   const Refusal refusal = offer(std::move(next), parameters);
   if (refusal == Refusal::limits_exclude_command) refuse_limits(*parameters, driver_.excluded());
   require(refusal);
   for (const std::string& key : applied.keys) changed_in_[key] = current().generation;
+  driver_.publisher().set_adapted(is_adapted);
 
-  if (!applied.keys.empty() || cause == "reload") {
+  if (!told.empty() || cause == "reload") {
     driver_.publisher().announce(Severity::info, "parameters", cause,
                                  fmt::format("{}: {}", cause, text.empty() ? "no change" : text));
   }

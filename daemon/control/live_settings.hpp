@@ -54,8 +54,8 @@ class LiveSettings {
   void expire_lease();
 
  private:
-  Applied set_with_lease(const SetRequest& request, double lease_s);
-  Applied set_and_keep(const SetRequest& request);
+  Applied set_with_lease(Settings next, const std::vector<std::string>& keys, double lease_s);
+  Applied set_and_keep(const Settings& next, const std::vector<std::string>& keys);
   std::shared_ptr<const Settings> running() const { return current().settings; }
   // `before_offer` is called once the change has passed every check but the loop's own.
   Applied apply(Settings next, std::string_view cause, const std::function<void()>& before_offer = {});

@@ -118,7 +118,7 @@ class FrameCycle {
     // The command has left, so the rest adds nothing to the latency.
     corrector_.conclude();
     if (!sides.collect()) return Outcome::lost_after_send;
-    const bool law_finite = corrector_.update_law(engine_->buffers(), sides);
+    const bool law_finite = corrector_.update_law(step->frame, engine_->buffers(), sides);
     if (sides.lost()) return Outcome::lost_after_send;
     handler.note_law_updated();
     corrector_.offload(

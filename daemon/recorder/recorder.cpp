@@ -33,11 +33,12 @@ size_t tape_bytes(const Settings& settings, const Parameters& parameters) {
   const double rate_hz = settings.has("rate_hz") ? settings.number("rate_hz") : 0;
   const double frames = std::max(kFewestFrames, rate_hz * settings.number("recorder.seconds"));
   const double wanted = frames * static_cast<double>(frame_bytes) * kRoomForSnapshots;
-  // Each snapshot holds a plug-in's whole state, which may be far larger than a frame.
-  const size_t plugin_bytes = kSnapshotsPerTape * parameters.control.plugin.state_bytes;
+  // Each snapshot holds a plug-in's whole state or an adapted law's history, which may dwarf a frame.
+  const size_t modes = parameters.control.modal() ? parameters.control.outputs() : 0;
+  const size_t history_bytes = 2 * kMaxAdaptedOrder * std::min(modes, kMaxAdaptedModes) * sizeof(float);
+  const size_t law_bytes = kSnapshotsPerTape * (parameters.control.plugin.state_bytes + history_bytes);
   return std::min(
-      static_cast<size_t>(std::clamp(wanted, kFewestBytes, static_cast<double>(limit))) + plugin_bytes,
-      limit);
+      static_cast<size_t>(std::clamp(wanted, kFewestBytes, static_cast<double>(limit))) + law_bytes, limit);
 }
 
 }  // namespace

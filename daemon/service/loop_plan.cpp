@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/error.hpp"
+#include "pipeline/control/adapted_law.hpp"
 
 namespace aortc {
 namespace {
@@ -75,7 +76,9 @@ LoopPlan::LoopPlan(LoadSettings load_settings, Settings starting_settings)
       settings(std::move(starting_settings)),
       parameters(std::make_shared<const Parameters>(compile_loading_plugin(settings))),
       wiring(settings),
-      engine(settings, parameters.get()) {}
+      engine(settings, parameters.get()) {
+  refuse_adapted_law(settings);
+}
 
 std::vector<LoopPlan> plan_loops(std::span<const LoadSettings> loads) {
   refuse_too_many(loads);

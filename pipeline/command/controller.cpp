@@ -5,12 +5,14 @@
 
 #include "pipeline/common/arithmetic.hpp"
 #include "pipeline/common/denormals.hpp"
+#include "pipeline/control/adapted_law.hpp"
 #include "pipeline/mirror/vector_passes.hpp"
 
 namespace aortc {
 namespace {
 
 constexpr size_t kPastCorrections = kMaxDelayFrames + 1;
+static_assert(kMaxAdaptedOrder * kMaxAdaptedModes <= kMaxFilterOrder * kMaxModes, "the rings must hold it");
 
 float dot(const float* factors, std::span<const float> values) {
   float sum = 0;
@@ -60,6 +62,8 @@ void Controller::prepare(const EngineBuffers& buffers) noexcept {
     if (!filter.input_taps.empty())
       add_products(&filter.input_taps[age * outputs], &products_[slot(age)], carry);
   }
+  for (size_t at = 0; at < filter.bias.size(); ++at) carry[at] += filter.bias[at];
+  if (last_frame_) add_probe(*last_frame_, filter.probe, carry);
   copy_values(carry, buffers.carry.data());
   if (plugin_) plugin_->prepare(this->outputs());
 
@@ -111,7 +115,7 @@ bool Controller::follow(const EngineBuffers& buffers, const AppliedCorrection& a
   states_.swap(next_states_);
   newest_ = (newest_ + depth() - 1) % depth();
   copy_values(achieved, &outputs_[slot(0)]);
-  if (!control_->filter.input_taps.empty()) copy_values(buffers.products, &products_[slot(0)]);
+  if (control_->filter.keeps_products()) copy_values(buffers.products, &products_[slot(0)]);
   if (has_remainder_) {
     // Tiny values are set to 0, so that the fading remainder ends and its work stops.
     for (float& value : remainder_)
@@ -154,7 +158,8 @@ bool Controller::find_next_states(const EngineBuffers& buffers, std::span<const 
   return all_finite(next);
 }
 
-void Controller::end_frame() noexcept {
+void Controller::end_frame(uint64_t frame) noexcept {
+  last_frame_ = frame;
   absorb_remainder();
   if (control_->fed_back == 0) return;
   newest_correction_ = (newest_correction_ + kPastCorrections - 1) % kPastCorrections;
@@ -170,6 +175,8 @@ void Controller::adopt(const ControlParameters& control) noexcept {
   const ControlParameters& old = *control_;
   copy_values(outputs(), scratch_.data());
   control_ = &control;
+  // A recording has this only under adapt, so a replay could not know it from before.
+  if (!old.filter.is_adapted) last_frame_.reset();
   if (plugin_) plugin_->adopt(control);
   if (control.fed_back != old.fed_back) settle_past_corrections();
   // An unchanged basis keeps its inverse, which spares comparing the two here.
@@ -181,7 +188,8 @@ void Controller::adopt(const ControlParameters& control) noexcept {
                                                              old.state_outputs.matrix.values.data());
   if (rescaled || !same_basis || control.outputs() != old.outputs() || control.states != old.states)
     return restart_from_held();
-  if (control.filter.order != old.filter.order ||
+  if (control.filter.is_adapted && old.filter.is_adapted) return;
+  if (control.filter.is_adapted != old.filter.is_adapted || control.filter.order != old.filter.order ||
       control.filter.input_taps.size() != old.filter.input_taps.size()) {
     settle_history(0, std::span(scratch_).first(control.outputs()));
   }
@@ -222,9 +230,10 @@ void Controller::visit_state(StateVisitor& state) {
   state.number("has_remainder", has_remainder_);
   state.number("modes_absorbed", modes_absorbed_, static_cast<double>(control_->outputs()));
   state.number("ran_in_part", ran_in_part_);
-  state.number("newest", newest_, kMaxFilterOrder);
+  state.number("newest", newest_, kMaxAdaptedOrder);
+  if (control_->filter.is_adapted) state.counter("last_frame", last_frame_);
   state.values("outputs", std::span(outputs_).first(history));
-  if (!control_->filter.input_taps.empty()) state.values("products", std::span(products_).first(history));
+  if (control_->filter.keeps_products()) state.values("products", std::span(products_).first(history));
   state.values("states", std::span(states_).first(control_->states));
   if (plugin_) plugin_->visit_state(state);
   if (control_->fed_back == 0) return;

@@ -50,7 +50,7 @@ class Controller {
   [[nodiscard]] bool follow(const EngineBuffers& buffers, const AppliedCorrection& applied_correction,
                             SideProducts& sides) noexcept;
   // Call it after every frame, closed or not.
-  void end_frame() noexcept;
+  void end_frame(uint64_t frame) noexcept;
 
   // Keeps the history where the new law can use it, and otherwise restarts.
   void adopt(const ControlParameters& control) noexcept;
@@ -64,7 +64,7 @@ class Controller {
   void visit_state(StateVisitor& state);
 
  private:
-  size_t depth() const noexcept { return std::max<size_t>(control_->filter.order, 1); }
+  size_t depth() const noexcept { return control_->filter.history_frames(); }
   size_t slot(size_t age) const noexcept { return (newest_ + age) % depth() * control_->outputs(); }
   std::span<const float> past_correction(size_t age) const noexcept;
   void find_achieved_modes(const EngineBuffers& buffers, const AppliedCorrection& applied_correction,
@@ -84,6 +84,7 @@ class Controller {
 
   std::vector<float> outputs_, products_;  // rings of depth()
   size_t newest_ = 0;
+  std::optional<uint64_t> last_frame_;   // which chooses the signs of the next probe
   std::vector<float> scratch_, errors_;  // over the outputs
   std::vector<float> states_, next_states_;
   std::vector<float> past_corrections_;  // a ring, for pseudo-open loop

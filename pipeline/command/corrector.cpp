@@ -79,12 +79,12 @@ void Corrector::conclude() noexcept {
   }
 }
 
-bool Corrector::update_law(const EngineBuffers& buffers, SideProducts& sides) noexcept {
+bool Corrector::update_law(uint64_t frame, const EngineBuffers& buffers, SideProducts& sides) noexcept {
   copy_values(controller_.held(), before_frame_.data());
   const AppliedCorrection applied_correction{achieved_, excess_, closed_,
                                              closed_ == parameters_->all_mirrors()};
   const bool finite = closed_.none() || controller_.follow(buffers, applied_correction, sides);
-  controller_.end_frame();
+  controller_.end_frame(frame);
   return finite;
 }
 

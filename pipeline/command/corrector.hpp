@@ -51,7 +51,7 @@ class Corrector {
             std::span<const float> from_engine = {}) noexcept;
   void conclude() noexcept;
   // False if the law's state would not have been finite.
-  [[nodiscard]] bool update_law(const EngineBuffers& buffers, SideProducts& sides) noexcept;
+  [[nodiscard]] bool update_law(uint64_t frame, const EngineBuffers& buffers, SideProducts& sides) noexcept;
   // Calls `send(offload, values)` for each move that is due at a sink. It says whether the sink took it.
   template <class Send>
   void offload(Send send) noexcept {

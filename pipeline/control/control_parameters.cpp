@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "config/choices.hpp"
+#include "pipeline/control/adapted_law.hpp"
 #include "pipeline/control/control_law.hpp"
 #include "pipeline/control/plugin.hpp"
 #include "pipeline/control/row_count.hpp"
@@ -54,6 +55,9 @@ class ControlCompiler {
     read_gain_and_limit();
     control_.fixed_time = settings_.flag("controller.fixed_time");
     if (law_.add_taps != nullptr) law_.add_taps(settings_, control_);
+    add_adapted_law(settings_, law_, control_);
+    if (!control_.modal()) settings_.refuse_if_given("adapt.ncpa", kBasisKey);
+    if (settings_.has("adapt.ncpa")) settings_.vector("adapt.ncpa", actuators_, "actuator");
   }
 
   ControlParameters compile(const PluginLibrary* library) && {

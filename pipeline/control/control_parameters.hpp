@@ -2,6 +2,7 @@
 // Controller use.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <memory>
 #include <span>
@@ -26,10 +27,16 @@ struct CachedMatrix {
 };
 
 // The carry is the sum over k of output_taps[k] * output + input_taps[k] * product, with the output and the
-// product of k + 1 frames ago.
+// product of k + 1 frames ago, and of any bias and probe.
 struct FilterTaps {
+  // Under `aortc adapt` the whole history is kept whatever the order, so that each new law starts from it.
+  size_t history_frames() const { return is_adapted ? kMaxAdaptedOrder : std::max<size_t>(order, 1); }
+  bool keeps_products() const { return is_adapted || !input_taps.empty(); }
+
   size_t order = 0;
   std::vector<float> output_taps, input_taps;  // (order, outputs); the second is empty where all are 0
+  bool is_adapted = false;
+  std::vector<float> bias, probe;  // one for each output, or empty
 };
 
 // A plug-in runs on the host, between the matrix and the basis. The engine therefore gets a gain of -1, no

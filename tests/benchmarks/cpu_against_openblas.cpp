@@ -115,7 +115,7 @@ bool meets_target(const std::string& precision, double target_ratio) {
         corrector.conclude();
         sound &= engine->collect(INT64_MAX);
         EngineSideProducts sides(*engine, 0);
-        sound &= corrector.update_law(buffers, sides);
+        sound &= corrector.update_law(0, buffers, sides);
       });
     }
     for (int round = 0; round < kRoundsPerTurn; ++round) by_rows.time([&] { sgemv(CblasRowMajor, kSlopes); });

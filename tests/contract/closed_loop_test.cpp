@@ -53,7 +53,7 @@ class ClosedLoop {
     corrector_.conclude();
     EngineSideProducts sides(rig_.engine(), 0);
     REQUIRE(corrector_.update_law(
-        {.carry = inputs.carry, .correction = outputs.correction, .products = outputs.products}, sides));
+        0, {.carry = inputs.carry, .correction = outputs.correction, .products = outputs.products}, sides));
     copy_values(corrector_.command(0), outputs.correction.data());
     return outputs;
   }
