@@ -14,6 +14,7 @@ void declare_top(Command& command);
 void declare_dashboard(Command& command);
 void declare_schema(Command& command);
 void declare_calibrate(Command& command);
+void declare_adapt(Command& command);
 void declare_record(Command& command);
 void declare_replay(Command& command);
 void declare_keygen(Command& command);
@@ -43,6 +44,7 @@ int main(int argc, char** argv) {
           {"dashboard", "Watch running daemons in a browser, and serve their metrics", declare_dashboard},
 #endif
           {"calibrate", "Measure darks, geometry, matrices and gains", declare_calibrate},
+          {"adapt", "Tune a running loop's law all night, and report on the sky", declare_adapt},
           {"record", "Record a running loop", declare_record},
           {"replay", "Run a recording through the loop, and compare", declare_replay},
           {"keygen", "Make a CURVE key pair", declare_keygen},

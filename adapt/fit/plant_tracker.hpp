@@ -1,0 +1,47 @@
+// Tracks the loop's delay, and the optical gain of each group of modes, from block to block.
+#pragma once
+
+#include "adapt/fit/probe_evidence.hpp"
+
+namespace aortc::adapt {
+
+class PlantTracker {
+ public:
+  PlantTracker(size_t modes, const ModePlant& first_guess);
+
+  void update(const ModalBlock& block, std::span<const ModeLaw> laws_that_ran, size_t threads);
+  // Keeps the estimates as guesses, and drops the evidence for them.
+  void forget();
+
+  double delay_frames() const { return delay_frames_; }
+  ModePlant plant(size_t mode) const;
+  // Whether the delay and this mode's optical gain are known well enough to build a law on.
+  bool knows(size_t mode) const;
+
+ private:
+  struct Group {
+    size_t first = 0, end = 0;
+    ProbeEvidence evidence;
+    double optical_gain = 1;
+    bool is_known = false;
+  };
+  // How far a mode's optical gain lies from its group's, which changes slowly if at all.
+  struct Peculiarity {
+    double factor() const;
+
+    double information = 0, score = 0;
+  };
+
+  const Group& group_of(size_t mode) const;
+  // Returns whether any estimate moved so far that the evidence must be gathered again.
+  bool estimate(std::span<const ProbeEvidence> by_group);
+  ProbeEvidence remembered(const Group& group, const ProbeEvidence& fresh) const;
+  bool contradicts_estimates(std::span<const ProbeEvidence> by_group) const;
+
+  double delay_frames_;
+  bool knows_delay_ = false;
+  std::vector<Group> groups_;
+  std::vector<Peculiarity> peculiarities_;
+};
+
+}  // namespace aortc::adapt
