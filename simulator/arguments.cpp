@@ -11,49 +11,36 @@ namespace {
 struct NumberFlag {
   const char* name;
   double& value;
-  double min, max;
+  Range range;
   const char* help;
 };
 
 std::vector<NumberFlag> flags_of(Conditions& conditions) {
   Weather& weather = conditions.weather;
-  Change& change = conditions.change;
   return {
-      {"--seeing", weather.seeing_arcsec, 0, 10, "The seeing at 500 nm in arcseconds, about 0.1 m / r0"},
-      {"--outer-scale", weather.outer_scale_m, 0.1, 1000, "The outer scale of the turbulence in metres"},
-      {"--wind", weather.wind_m_s, 0, 1000, "The wind speed in metres a second"},
-      {"--vibration-hz", conditions.vibration_hz, 0, 1e6, "The frequency of a vibration along x"},
-      {"--vibration-um", conditions.vibration_um, 0, 1000, "Its amplitude, in microns rms of tip"},
-      {"--photons", conditions.photons, 0, 1e9, "The mean number of photons for each lenslet and frame"},
-      {"--read-noise", conditions.read_noise_e, 0, 1e6, "The read noise in electrons rms"},
-      {"--diameter", conditions.diameter_m, 0.01, 100, "The telescope's diameter in metres"},
-      {"--wavelength", conditions.wavelength_um, 0.1, 100,
+      {"--seeing", weather.seeing_arcsec, kSeeingRange,
+       "The seeing at 500 nm in arcseconds, about 0.1 m / r0"},
+      {"--outer-scale", weather.outer_scale_m, {0.1, 1000}, "The outer scale of the turbulence in metres"},
+      {"--wind", weather.wind_m_s, kWindRange, "The wind speed in metres a second"},
+      {"--vibration-hz", conditions.vibration_hz, kVibrationHzRange, "The frequency of a vibration along x"},
+      {"--vibration-um", conditions.vibration_um, kVibrationUmRange, "Its amplitude, in microns rms of tip"},
+      {"--photons", conditions.photons, kPhotonsRange,
+       "The mean number of photons for each lenslet and frame"},
+      {"--read-noise", conditions.read_noise_e, {0, 1e6}, "The read noise in electrons rms"},
+      {"--diameter", conditions.diameter_m, {0.01, 100}, "The telescope's diameter in metres"},
+      {"--wavelength",
+       conditions.wavelength_um,
+       {0.1, 100},
        "The wavelength of the Strehl ratio and of a pyramid, in microns"},
-      {"--modulation", conditions.modulation, 0, 100,
+      {"--modulation",
+       conditions.modulation,
+       {0, 100},
        "A pyramid's modulation radius, in wavelengths over the diameter"},
-      {"--delay-frames", conditions.delay_frames, 1, 100,
+      {"--delay-frames", conditions.delay_frames, kDelayRange,
        "The frames from a command to the exposure that shows it, fractions included"},
-      {"--shift-pitches", conditions.shift_pitches, -100, 100,
+      {"--shift-pitches", conditions.shift_pitches, kShiftRange,
        "How far each deformable mirror lies along x from where it was calibrated, in actuator pitches"},
-      {"--change-at-s", change.at_s, 0, kLongestRunS, "The simulated time at which the conditions change"},
-      {"--change-over-s", change.over_s, 0, kLongestRunS, "How long that change takes"},
-      {"--seeing-factor", change.seeing_factor, 0, 100, "The change multiplies the seeing by this"},
-      {"--wind-factor", change.wind_factor, 0, 100, "The change multiplies the wind speed by this"},
-      {"--photons-factor", change.photons_factor, 0, 100, "The change multiplies the photons by this"},
-      {"--added-shift-pitches", change.added_shift_pitches, -100, 100,
-       "The change adds this to the mirrors' shift"},
   };
-}
-
-std::string describe_change(const Conditions& conditions) {
-  std::string text;
-  if (conditions.shift_pitches != 0)
-    text = fmt::format("\nMirrors shifted by {} pitch", conditions.shift_pitches);
-  const Change& change = conditions.change;
-  if (!change.changes_anything()) return text;
-  return text + fmt::format("\nAt {} s, over {} s: seeing x {}, wind x {}, photons x {}, shift {:+} pitch",
-                            change.at_s, change.over_s, change.seeing_factor, change.wind_factor,
-                            change.photons_factor, change.added_shift_pitches);
 }
 
 }  // namespace
@@ -63,10 +50,9 @@ void declare_conditions(Command& command, Conditions& conditions) {
   command.option("--async-frames", conditions.async_frames, "The frames in one exposure of an async sensor");
   command.option("--seed", conditions.seed, "Chooses the turbulence and the noise");
   command.only_if(
-      {"--vibration-hz"}, [&conditions] { return conditions.vibration_um > 0; }, "with --vibration-um");
-  command.only_if(
-      {"--change-at-s", "--change-over-s"}, [&conditions] { return conditions.change.changes_anything(); },
-      "with a change, such as --seeing-factor");
+      {"--vibration-hz"},
+      [&conditions] { return conditions.vibration_um > 0 || !conditions.script_file.empty(); },
+      "with --vibration-um");
 }
 
 KeyUse simulator_key_use() {
@@ -78,7 +64,8 @@ KeyUse simulator_key_use() {
 
 void check_conditions(const Conditions& conditions) {
   Conditions copy = conditions;
-  for (const NumberFlag& flag : flags_of(copy)) check_range(flag.name, flag.value, flag.min, flag.max);
+  for (const NumberFlag& flag : flags_of(copy))
+    check_range(flag.name, flag.value, flag.range.min, flag.range.max);
   check_count("--async-frames", conditions.async_frames, 1, 1'000'000);
 }
 
@@ -106,7 +93,8 @@ std::string describe(const Parameters& parameters, const Conditions& conditions)
       conditions.vibration_um > 0
           ? fmt::format(", a vibration of {} um at {} Hz", conditions.vibration_um, conditions.vibration_hz)
           : "",
-      describe_change(conditions));
+      conditions.shift_pitches != 0 ? fmt::format("\nMirrors shifted by {} pitch", conditions.shift_pitches)
+                                    : "");
 }
 
 }  // namespace aortc::sim

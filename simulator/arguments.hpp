@@ -6,8 +6,6 @@
 
 namespace aortc::sim {
 
-inline constexpr double kLongestRunS = 1e9;
-
 void declare_conditions(Command& command, Conditions& conditions);
 // The simulator plays only the cameras and the mirrors, so it ignores the keys of the loop itself.
 KeyUse simulator_key_use();

@@ -5,6 +5,7 @@
 #include <cstdio>
 
 #include "base/clock.hpp"
+#include "simulator/trace.hpp"
 
 namespace aortc::sim {
 namespace {
@@ -15,9 +16,14 @@ constexpr int64_t kCommandTimeoutNs = 250 * kMillisecondNs;
 constexpr int64_t kCommandTimeoutWithLossNs = 5 * kMillisecondNs;
 constexpr int64_t kConnectingNs = 500 * kMillisecondNs;  // no need to mention so short a wait
 
+}  // namespace
+
 double rms_nm(const Quality& quality) { return 1e3 * std::sqrt(quality.variance_um2); }
 
-}  // namespace
+std::string_view state_name(const DaemonLink& link) {
+  const auto state = link.state();
+  return state ? name_of(*state) : "unknown";
+}
 
 void say(const std::string& line) {
   fmt::print("{}\n", line);
@@ -76,7 +82,7 @@ void Observation::play_while_daemon_present() {
     due_ns = std::max(due_ns, steady_ns() - 2 * period_ns_) + period_ns_;
 
     const double time_s = static_cast<double>(total_.frames) * static_cast<double>(period_ns_) / 1e9;
-    announce_change(time_s);
+    announce_steps(time_s);
     const Exposure& exposure = telescope_.expose(time_s, link_.command(), link_.pointing());
     link_.send_frames(exposure.frames);
     const int64_t timeout_ns = link_.loses_packets() ? kCommandTimeoutWithLossNs : kCommandTimeoutNs;
@@ -84,6 +90,7 @@ void Observation::play_while_daemon_present() {
         wait(steady_ns() + timeout_ns, [&] { return !link_.awaits_command() || daemon_gone(); });
     if (outcome == Outcome::stopped) return;
     for (Tally* tally : {&second, &total_}) tally->add(exposure, link_);
+    if (trace_) trace_->add(exposure, link_);
 
     if (const int64_t duration_ns = steady_ns() - second_began_ns; duration_ns >= kSecondNs) {
       print_line(std::exchange(second, {}), duration_ns);
@@ -92,20 +99,18 @@ void Observation::play_while_daemon_present() {
   }
 }
 
-void Observation::announce_change(double time_s) {
-  const Change& change = telescope_.change();
-  if (told_of_change_ || !change.changes_anything() || time_s < change.at_s) return;
-  told_of_change_ = true;
-  say(fmt::format("The conditions change from frame {} on", total_.frames + 1));
+void Observation::announce_steps(double time_s) {
+  const std::vector<Night::Step>& steps = telescope_.night().steps;
+  for (; steps_announced_ < steps.size() && steps[steps_announced_].at_s <= time_s; ++steps_announced_)
+    say(fmt::format("From frame {}: {}", total_.frames + 1, steps[steps_announced_].description));
 }
 
 void Observation::print_line(const Tally& tally, int64_t duration_ns) {
-  const auto state = link_.state();
   say(fmt::format("{:6.0f} Hz  {:7}  residual {:5.0f} nm  Strehl {:.3f}{}",
                   1e9 * static_cast<double>(tally.frames) / static_cast<double>(duration_ns),
-                  state ? name_of(*state) : "unknown", rms_nm(tally.corrected()), tally.corrected().strehl,
+                  state_name(link_), rms_nm(tally.corrected()), tally.corrected().strehl,
                   tally.unanswered > 0 ? fmt::format("  {} unanswered", tally.unanswered) : ""));
-  const bool faulted = state == LoopState::fault;
+  const bool faulted = link_.state() == LoopState::fault;
   if (faulted && !told_of_fault_) say("The daemon stays in fault until `aortc ctl CONFIG close`");
   told_of_fault_ = faulted;
 }

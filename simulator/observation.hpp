@@ -10,6 +10,8 @@
 
 namespace aortc::sim {
 
+class Trace;
+
 // Sums over a run of frames.
 struct Tally {
   int64_t frames = 0;
@@ -29,8 +31,8 @@ struct Tally {
 // one before. A slow machine therefore lowers the rate, and leaves the result as it is.
 class Observation {
  public:
-  Observation(Telescope& telescope, DaemonLink& link, int64_t period_ns)
-      : telescope_(telescope), link_(link), period_ns_(period_ns) {}
+  Observation(Telescope& telescope, DaemonLink& link, int64_t period_ns, Trace* trace = nullptr)
+      : telescope_(telescope), link_(link), period_ns_(period_ns), trace_(trace) {}
 
   // Prints a line each second. `keep_going` is asked before each frame, and 50 times a second in any wait.
   void run(std::function<bool()> keep_going);
@@ -42,17 +44,22 @@ class Observation {
   enum class Outcome { done, timed_out, stopped };
   Outcome wait(int64_t until_ns, const std::function<bool()>& done);
   void play_while_daemon_present();
-  void announce_change(double time_s);
+  void announce_steps(double time_s);
   void print_line(const Tally& tally, int64_t duration_ns);
 
   Telescope& telescope_;
   DaemonLink& link_;
   const int64_t period_ns_;
+  Trace* const trace_;
   std::function<bool()> keep_going_;
   Tally total_;
   bool told_of_fault_ = false;
-  bool told_of_change_ = false;
+  size_t steps_announced_ = 0;
 };
+
+double rms_nm(const Quality& quality);
+// The state that the daemon's commands show, or "unknown".
+std::string_view state_name(const DaemonLink& link);
 
 // Prints a line at once, even to a pipe.
 void say(const std::string& line);

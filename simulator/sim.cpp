@@ -6,6 +6,7 @@
 #include "simulator/arguments.hpp"
 #include "simulator/calibrate.hpp"
 #include "simulator/observation.hpp"
+#include "simulator/trace.hpp"
 
 namespace aortc {
 namespace {
@@ -16,6 +17,7 @@ struct SimArguments {
   double seconds = 0;
   int64_t frames = 0;
   double lost_packet_share = 0;
+  std::string trace_file;
   bool calibrate = false;
   int64_t modes = 0;
   OutputRule rule;
@@ -43,13 +45,15 @@ bool is_genicam(const Settings& settings, const std::string& sensor) {
 
 void declare_effects(Command& command, const SimArguments& arguments) {
   restrict_keys(command, arguments.config, sim::simulator_key_use());
-  const std::vector<std::string> of_calibration{"--modes", "--force"};
   std::vector<std::string> of_run = command.flags();
   for (const char* flag : {"--set", "--calibrate", "--modes", "--force", "--diameter", "--wavelength",
                            "--modulation", "--photons"})
     std::erase(of_run, flag);
   command.only_if(
-      of_calibration, [&] { return arguments.calibrate; }, "with --calibrate");
+      {"--modes"}, [&] { return arguments.calibrate; }, "with --calibrate");
+  command.only_if(
+      {"--force"}, [&] { return arguments.calibrate || !arguments.trace_file.empty(); },
+      "with --calibrate or --trace");
   command.only_if(
       of_run, [&] { return !arguments.calibrate; }, "without --calibrate");
 
@@ -72,16 +76,21 @@ int simulate(const SimArguments& arguments) {
     return 0;
   }
 
+  arguments.rule.check({{.path = arguments.trace_file}}, {.client = {.config = arguments.config},
+                                                          .others = {arguments.conditions.script_file}});
   const Settings settings = load_configuration(arguments.config);
   const Parameters parameters = sim::compile_for_simulation(settings);
   sim::Telescope telescope(settings, parameters, arguments.conditions);
 
   StopSignals stop;
   sim::DaemonLink link(settings, parameters, arguments.lost_packet_share);
+  std::optional<sim::Trace> trace;
+  if (!arguments.trace_file.empty())
+    trace.emplace(arguments.trace_file, arguments.rule.command(), parameters.period_ns);
   sim::say(sim::describe(parameters, arguments.conditions));
   const int64_t end_ns = arguments.seconds > 0 ? steady_ns() + seconds_to_ns(arguments.seconds) : INT64_MAX;
   const int64_t most_frames = arguments.frames > 0 ? arguments.frames : INT64_MAX;
-  sim::Observation observation(telescope, link, parameters.period_ns);
+  sim::Observation observation(telescope, link, parameters.period_ns, trace ? &*trace : nullptr);
   observation.run(
       [&] { return !stop.arrived() && steady_ns() < end_ns && observation.total().frames < most_frames; });
 
@@ -100,6 +109,10 @@ void declare_sim(Command& command) {
   declare_config(command, arguments->config, "The configuration of the daemon to play camera and mirror for");
   command.option("--seconds", arguments->seconds, "Stop after this long; 0 for no limit");
   command.option("--frames", arguments->frames, "Stop after this many frames; 0 for no limit");
+  command.option("--script", arguments->conditions.script_file,
+                 "A YAML list of steps that change the conditions during the run");
+  command.option("--trace", arguments->trace_file,
+                 "Write the residual of each 0.25 s of simulated time into this CSV file");
   command.option("--packet-loss", arguments->lost_packet_share,
                  "The share of a GigE Vision camera's packets that is lost");
   command.flag("--calibrate", arguments->calibrate,

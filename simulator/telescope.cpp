@@ -18,6 +18,15 @@ Mirror mirror_for(const Settings& settings, const MirrorParameters& mirror, cons
                       : ActuatorGrid::round(mirror.actuators)};
 }
 
+// Nothing can be scaled from 0, so a night that starts dark or calm is built for one photon or one arcsecond.
+// At a wind of 1 m/s, the atmosphere's time is the distance that the air has moved.
+Conditions scalable(Conditions conditions) {
+  if (conditions.photons == 0) conditions.photons = 1;
+  if (conditions.weather.seeing_arcsec == 0) conditions.weather.seeing_arcsec = 1;
+  conditions.weather.wind_m_s = 1;
+  return conditions;
+}
+
 }  // namespace
 
 Instrument::Instrument(const Settings& settings, const Parameters& parameters, const Conditions& conditions)
@@ -44,15 +53,16 @@ void Instrument::reflect(std::span<const float> command_um, Wavefront& wavefront
 }
 
 Telescope::Telescope(const Settings& settings, const Parameters& parameters, const Conditions& conditions)
-    : conditions_(conditions),
-      instrument_(settings, parameters, conditions),
-      atmosphere_(instrument_.pupil, conditions.weather, conditions.seed) {}
+    : night_(conditions),
+      built_for_(scalable(conditions)),
+      instrument_(settings, parameters, built_for_),
+      atmosphere_(instrument_.pupil, built_for_.weather, conditions.seed) {}
 
-std::vector<float> Telescope::lagged(std::span<const float> command_um) {
-  const auto whole = static_cast<size_t>(conditions_.delay_frames);
-  const auto fraction = static_cast<float>(conditions_.delay_frames - static_cast<double>(whole));
+std::vector<float> Telescope::lagged(std::span<const float> command_um, double delay_frames) {
+  const auto whole = static_cast<size_t>(delay_frames);
+  const auto fraction = static_cast<float>(delay_frames - static_cast<double>(whole));
   commands_um_.emplace_front(command_um.begin(), command_um.end());
-  commands_um_.resize(whole + 1, commands_um_.back());
+  commands_um_.resize(static_cast<size_t>(night_.delay_frames.largest()) + 1, commands_um_.back());
   std::vector<float> shape_um = commands_um_[whole - 1];
   for (size_t at = 0; at < shape_um.size(); ++at)
     shape_um[at] += fraction * (commands_um_[whole][at] - shape_um[at]);
@@ -61,24 +71,22 @@ std::vector<float> Telescope::lagged(std::span<const float> command_um) {
 
 const Exposure& Telescope::expose(double time_s, std::span<const float> command_um,
                                   const Pointing& pointing) {
-  const Change& change = conditions_.change;
-  const double progress = change.progress(time_s);
-  atmosphere_.sample(change.wind_time_s(time_s), wavefront_);
+  atmosphere_.sample(night_.wind_m_s.integral(time_s), wavefront_);
   // The phase's variance goes as the seeing to the power 5/3.
-  const auto strength = static_cast<float>(std::pow(std::lerp(1.0, change.seeing_factor, progress), 5.0 / 6));
+  const auto strength = static_cast<float>(
+      std::pow(night_.seeing_arcsec.at(time_s) / built_for_.weather.seeing_arcsec, 5.0 / 6));
   for (float& path_um : wavefront_) path_um *= strength;
-  const double swing = std::sin(2 * std::numbers::pi * conditions_.vibration_hz * time_s);
-  instrument_.tip_tilt.add_shape(Pointing{static_cast<float>(conditions_.vibration_um * swing), 0},
+  const double swing = std::sin(2 * std::numbers::pi * night_.vibration_hz.integral(time_s));
+  instrument_.tip_tilt.add_shape(Pointing{static_cast<float>(night_.vibration_um.at(time_s) * swing), 0},
                                  wavefront_);
-  exposure_.open = quality_of(wavefront_, instrument_.pupil, conditions_.wavelength_um);
+  exposure_.open = quality_of(wavefront_, instrument_.pupil, built_for_.wavelength_um);
 
   instrument_.tip_tilt.add_shape(pointing, wavefront_);
-  for (Mirror& mirror : instrument_.mirrors)
-    mirror.shift_to(conditions_.shift_pitches + progress * change.added_shift_pitches);
-  instrument_.reflect(lagged(command_um), wavefront_);
-  exposure_.corrected = quality_of(wavefront_, instrument_.pupil, conditions_.wavelength_um);
+  for (Mirror& mirror : instrument_.mirrors) mirror.shift_to(night_.shift_pitches.at(time_s));
+  instrument_.reflect(lagged(command_um, night_.delay_frames.at(time_s)), wavefront_);
+  exposure_.corrected = quality_of(wavefront_, instrument_.pupil, built_for_.wavelength_um);
   exposure_.frames.clear();
-  const double brightness = std::lerp(1.0, change.photons_factor, progress);
+  const double brightness = night_.photons.at(time_s) / built_for_.photons;
   for (Camera& camera : instrument_.cameras)
     exposure_.frames.push_back(camera.expose(wavefront_, brightness));
   return exposure_;

@@ -6,6 +6,7 @@
 
 #include "simulator/camera.hpp"
 #include "simulator/mirror.hpp"
+#include "simulator/night.hpp"
 
 namespace aortc::sim {
 
@@ -34,17 +35,19 @@ struct Exposure {
 
 class Telescope {
  public:
+  // Throws InputError.
   Telescope(const Settings& settings, const Parameters& parameters, const Conditions& conditions);
 
-  const Change& change() const { return conditions_.change; }
+  const Night& night() const { return night_; }
   // Call it once for each period.
   const Exposure& expose(double time_s, std::span<const float> command_um, const Pointing& pointing);
 
  private:
   // Takes the newest command, and returns the mirrors' mean shape during this exposure.
-  std::vector<float> lagged(std::span<const float> command_um);
+  std::vector<float> lagged(std::span<const float> command_um, double delay_frames);
 
-  Conditions conditions_;
+  Night night_;
+  Conditions built_for_;  // the night scales the light and the turbulence from these
   Instrument instrument_;
   Atmosphere atmosphere_;
 

@@ -275,13 +275,25 @@ TEST_CASE("a shift of one pitch puts each actuator where its neighbour was") {
 }
 
 TEST_CASE("a wind that rises carries the turbulence on without a jump") {
-  const Change gradual{.at_s = 2, .over_s = 4, .wind_factor = 3};
-  CHECK(gradual.wind_time_s(1) == 1);
-  CHECK(gradual.wind_time_s(4) == 2 + 2 * 1.5);
-  CHECK(gradual.wind_time_s(7) == 2 + 4 * 2 + 3);
-  const Change sudden{.at_s = 2, .wind_factor = 2};
-  CHECK(sudden.wind_time_s(2) == 2);
-  CHECK(sudden.wind_time_s(3) == 4);
+  Track gradual(1);
+  gradual.move(2, 4, 3);
+  CHECK(gradual.integral(1) == 1);
+  CHECK(gradual.integral(4) == 2 + 2 * 1.5);
+  CHECK(gradual.integral(7) == 2 + 4 * 2 + 3);
+  Track sudden(1);
+  sudden.move(2, 0, 2);
+  CHECK(sudden.integral(2) == 2);
+  CHECK(sudden.integral(3) == 4);
+}
+
+TEST_CASE("a step takes over from the value that an unfinished one has reached") {
+  Track track(0);
+  track.move(0, 10, 10);
+  track.move(4, 2, 0);
+  CHECK(track.at(4) == 4);
+  CHECK(track.at(5) == 2);
+  CHECK(track.at(8) == 0);
+  CHECK(track.integral(8) == 6 * 4 / 2);  // a triangle
 }
 
 TEST_CASE("noise has the variance of the photons plus that of the read-out") {

@@ -6,6 +6,7 @@ import pytest
 
 from support.config import Config
 from support.control import Control
+from support.examples import script
 from support.program import NO_GPU, PROGRAM, Daemon, environment, is_sanitized, succeeds
 
 # These depend on how busy the machine is, or come with the simulator's end.
@@ -33,24 +34,23 @@ def alarms_of(folder, seconds, *conditions):
 
 
 @pytest.mark.parametrize(
-    ("seconds", "change"),
+    ("seconds", "change", "seed"),
     [
-        (8, "--seeing-factor 2"),
-        (8, "--wind-factor 2"),
-        (8, "--seeing-factor 2 --wind-factor 2 --seed 2"),
-        (64, "--photons-factor 0.1 --change-over-s 60"),
+        (8, "seeing: 1.4", "1"),
+        (8, "wind: 20", "1"),
+        (8, "seeing: 1.4, wind: 20", "2"),
+        (64, "photons: 50, over_s: 60", "1"),
     ],
 )
-def test_a_change_of_weather_raises_no_alarm(folder, seconds, change):
+def test_a_change_of_weather_raises_no_alarm(folder, seconds, change, seed):
     if seconds > 10 and is_sanitized():
         pytest.skip("a minute of frames takes too long under a sanitizer")
-    assert alarms_of(folder, seconds, "--change-at-s", "2", *change.split()) == []
+    assert alarms_of(folder, seconds, *script(folder, f"at_s: 2, {change}"), "--seed", seed) == []
 
 
-@pytest.mark.parametrize(
-    ("at_s", "shift"), [(0, "--shift-pitches 0.7"), (2, "--change-at-s 2 --added-shift-pitches 0.7")]
-)
-def test_a_mirror_that_is_shifted_by_0_7_pitch_is_diverging_within_3_s(folder, at_s, shift):
-    first = alarms_of(folder, at_s + 3, *shift.split())[0]
+@pytest.mark.parametrize("at_s", [0, 2])
+def test_a_mirror_that_is_shifted_by_0_7_pitch_is_diverging_within_3_s(folder, at_s):
+    shift = script(folder, f"at_s: {at_s}, shift_pitches: 0.7") if at_s else ("--shift-pitches", "0.7")
+    first = alarms_of(folder, at_s + 3, *shift)[0]
     assert (first["kind"], first["state"]) == ("diverging", "closed")
     assert 1000 * at_s < first["sequence"] <= 1000 * (at_s + 3)

@@ -15,6 +15,13 @@ from support.program import PATIENCE_S, REPOSITORY, Daemon, succeeds
 EXAMPLES = REPOSITORY / "config/examples"
 
 
+def script(folder: Path, *steps: str) -> tuple[str, str]:
+    """The flags that give `aortc sim` these steps, each like "at_s: 2, wind: 20"."""
+    file = folder / "script.yaml"
+    file.write_text("".join(f"- {{{step}}}\n" for step in steps))
+    return "--script", str(file)
+
+
 class Residuals(NamedTuple):
     open_nm: float
     closed_nm: float
