@@ -14,7 +14,8 @@
 # The delay grows by half a frame.
 - {at_s: 55, over_s: 5, delay_frames: 2.5}
 
-# A cloud hides the star for three seconds.
+# A cloud hides the star for three seconds, so the loop holds. The daemon counts `safety.hold_s` in real
+# time: raise it where the simulator runs at under half its rate.
 - {at_s: 67, over_s: 1, photons: 2}
 - {at_s: 71, over_s: 1, photons: 5000}
 
