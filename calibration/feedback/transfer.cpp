@@ -1,6 +1,8 @@
 // `aortc calibrate transfer`: measures the rejection of the closed loop, and compares it with theory.
 #include <spdlog/fmt/fmt.h>
 #include <spdlog/spdlog.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
 
 #include <cmath>
 #include <numbers>
@@ -9,6 +11,7 @@
 #include "calibration/common/step.hpp"
 #include "calibration/feedback/closed_stream.hpp"
 #include "calibration/feedback/rejection.hpp"
+#include "cli/curve_text.hpp"
 #include "pipeline/control/control_law.hpp"
 
 namespace aortc::calibration::feedback {
@@ -102,6 +105,28 @@ void warn_of_noise(const Array& table) {
                  table.shape[0]);
 }
 
+// Only a terminal gets the picture, so that a script reads one line.
+void draw_rejection(const Array& table, bool has_theory) {
+  constexpr int kMostColumns = 100;
+  constexpr int kMostRows = 24;
+  constexpr int kRowsBelow = 3;  // for the summary, which may wrap, and the prompt
+  if (isatty(STDOUT_FILENO) == 0) return;
+  winsize size{};
+  if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_row == 0) size = {.ws_row = 24, .ws_col = 80};
+  const auto column = [&](size_t first) {
+    std::vector<double> values;
+    for (size_t at = first; at < table.values.size(); at += table.shape[1])
+      values.push_back(table.values[at]);
+    return values;
+  };
+  std::vector<DecibelCurve> curves;
+  if (has_theory) curves.push_back({.name = "theory", .mark = '.', .is_joined = true, .decibels = column(4)});
+  curves.push_back({.name = "measured", .mark = '#', .is_joined = false, .decibels = column(1)});
+  for (const std::string& line : draw_curves(column(0), curves, std::min<int>(size.ws_col, kMostColumns),
+                                             std::min(size.ws_row - kRowsBelow, kMostRows)))
+    fmt::print("{}\n", line);
+}
+
 int run_transfer(const TransferArguments& arguments) {
   arguments.plan.check();
   check_delay_flag(arguments.delay_frames);
@@ -137,6 +162,7 @@ int run_transfer(const TransferArguments& arguments) {
   }
   const Array table = curve_table(measured.curve, theory, rate_hz);
   write_fits(arguments.output.out, table, provenance("transfer", std::move(cards)));
+  draw_rejection(table, theory.has_value());
   warn_of_noise(table);
   fmt::print("{}: {}; {}; {} frames missed\n", printable(arguments.output.out),
              margins_text(margins, expected, rate_hz), plant_text, measured.missed_frames);

@@ -1,12 +1,17 @@
 """`aortc calibrate transfer` against a linear plant and theory in NumPy, and what it and `gains` refuse."""
 
+import os
+import re
+import subprocess
+import termios
+
 import numpy as np
 import pytest
 from astropy.io import fits
 
 from support.control import ControlledRig
 from support.feedback import FREQUENCIES, PSEUDO_OPEN_LOOP, calibrated, margins, open_loop
-from support.program import refusal
+from support.program import PROGRAM, environment, refusal
 from support.turbulent_plant import ACTUATORS, BASIS, INTERACTION, MODES, RATE_HZ, TurbulentPlant
 
 QUICK = ("--period", "128", "--frames", "1024")
@@ -52,6 +57,37 @@ def test_transfer_measures_the_rejection_of_a_mirror_that_lags(plant):
     assert f"bandwidth {header['BANDWID']:.1f} Hz (theory {header['TBANDWID']:.1f} Hz)" in result.stdout
     assert (header["STEP"], header["MODE"], header["LIMITED"]) == ("transfer", 2, 0)
     assert not is_disturbed(plant)
+
+
+def test_transfer_draws_its_curve_on_a_terminal(plant, folder):
+    plant.start()
+    ours, theirs = os.openpty()
+    termios.tcsetwinsize(theirs, (24, 72))
+    command = [PROGRAM, "calibrate", "transfer", folder / "loop.yaml", *QUICK]
+    with subprocess.Popen(command, stdout=theirs, cwd=folder, env=environment(None)) as process:
+        plant.run_until(lambda: process.poll() is not None)
+    os.write(theirs, b"END\n")
+    with open(ours) as terminal, open(theirs):
+        *rows, rule, labels, legend, summary = (line.rstrip() for line in iter(terminal.readline, "END\n"))
+    print(*rows, rule, labels, legend, summary, sep="\n")
+    assert summary.startswith("transfer.fits: bandwidth") and legend.split() == [
+        ".",
+        "theory",
+        "#",
+        "measured",
+    ]
+    assert len(rows) + 4 <= 24 and max(map(len, [*rows, rule, labels])) <= 72
+
+    # The marks are read off the picture's own axes.
+    ticks = [tick.start() for tick in re.finditer(r"\+", rule)][1:]
+    log_hz = np.polyfit(ticks, np.log([float(label) for label in labels.split()[1:]]), 1)
+    for mark, fewest in (("#", 15), (".", 25)):
+        places = [
+            (at, float(row.split()[0])) for row in rows for at, letter in enumerate(row) if letter == mark
+        ]
+        columns, decibels = np.transpose(places)
+        expected = -20 * np.log10(abs(1 + open_loop(np.exp(np.polyval(log_hz, columns)) / RATE_HZ)))
+        assert len(places) >= fewest and abs(decibels - expected).max() < 1.5
 
 
 @pytest.mark.parametrize("delay_frames", [1, 3.25])
