@@ -17,7 +17,7 @@ from aortc.messages import Array, Header, Json, decode
 from aortc.requests import Reply
 from aortc.sockets import Deadline
 
-_REPORTS = ("status", "event", "latency", "jitter", "age", "applied")
+_REPORTS = ("status", "event", "latency", "jitter", "age", "applied", "sky")
 _FURTHER_REPORTS = ("stages", "layout")
 _STREAMS = ("pixels", "slopes", "modes", "commands")
 _FIELDS = ("sequence", "frame", "time_ns", "generation", "state")
@@ -200,7 +200,7 @@ class Telemetry:
         )
 
     def reports(self, *topics: str) -> Reports:
-        """By default `status`, `event`, `latency`, `jitter`, `age` and `applied`; or `stages`, `layout`."""
+        """By default `status`, `event`, `latency`, `jitter`, `age`, `applied`, `sky`; or `stages`, `layout`."""
         for topic in topics:
             if topic not in (known := _REPORTS + _FURTHER_REPORTS):
                 raise ValueError(f"found the topic {topic!r}, expected one of: {', '.join(known)}")

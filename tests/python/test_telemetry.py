@@ -1,11 +1,16 @@
 """grab and the iterators, against the real daemon."""
 
+from contextlib import closing
+from itertools import islice
+
 import numpy as np
 import pytest
 
 import aortc
 from support.config import HEIGHT, WIDTH, random_frames
+from support.control import Control
 from support.program import PATIENCE_S, eventually
+from support.sky import REPORT, send_report
 
 
 @pytest.mark.parametrize("every", [1, 3])
@@ -106,6 +111,21 @@ def test_reports_bring_only_their_topics(bench):
             if changed and topic == "latency" and body["total"]["count"] == 1:
                 break
     assert seen.keys() == {"event", "latency"}
+
+
+def test_the_sky_comes_by_name_and_by_default(bench):
+    bench.start()
+    telemetry = bench.rtc.telemetry()
+    with (
+        telemetry.reports("sky").wait_subscribed() as named,
+        telemetry.reports().wait_subscribed() as usual,
+        closing(Control(bench.config)) as control,
+    ):
+        send_report(control, REPORT)
+        topic, body = next(named)
+        assert topic == "sky" and body.keys() - REPORT.keys() == {"run", "time_ns"}
+        assert {key: body[key] for key in REPORT} == REPORT
+        assert ("sky", body) in islice(usual, 1000)
 
 
 def test_grab_says_why_nothing_comes(bench):
