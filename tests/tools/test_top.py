@@ -16,7 +16,8 @@ import pytest
 from support.alarms import diverging_loop, lose_position
 from support.config import random_frames
 from support.control import controlled_rig
-from support.program import PATIENCE_S, PROGRAM, refusal, succeeds
+from support.program import PATIENCE_S, PROGRAM, launched, refusal, succeeds
+from support.sky import MISSHAPEN, REPORT, send_report
 
 rig = pytest.fixture(controlled_rig, name="rig")
 
@@ -130,3 +131,25 @@ def test_the_status_lists_unsaved_keys(rig, folder):
     rig.control.do("set", {"controller.gain": 0.1, "controller.leak": 0.2})
     lines = succeeds("ctl", folder / "loop.yaml", "status").splitlines()
     assert lines[2] == "unsaved: controller.gain, controller.leak"
+
+
+def test_one_line_tells_of_the_sky_until_the_daemon_restarts(rig, folder):
+    figures = 'sky: adapting  2 SILENT  Strehl 0.78  residual 0.123  seeing 0.70"'
+    rig.start()
+    with (
+        top_on_terminal(folder / "loop.yaml", 80, 24) as (_, terminal),
+        launched("top", folder / "loop.yaml", "--count", "1500", cwd=folder) as piped,
+    ):
+        assert "sky" not in "".join(terminal.screen_with("rig: closed")) + piped.stdout.readline()
+        send_report(rig.control, REPORT)
+        assert terminal.screen_with("sky:")[2] == figures
+        line = next(line for line in piped.stdout if "sky" in line)
+        assert line.endswith(f"late 0  {figures}  opt. gain 0.85  delay 2.25  tau0 4.5 ms  line 47.0 Hz\n")
+
+        send_report(rig.control, MISSHAPEN)
+        assert terminal.screen_with("sky: unknown")[2] == "sky: unknown  residual 0.5"
+        send_report(rig.control, {"adapt": {"state": "\x1b[2J"}})
+        assert terminal.screen_with("[2J")[2].startswith("sky: ")
+        rig.stop()
+        rig.restart()
+        terminal.screen_with("sky: STALE, no report since the daemon restarted")

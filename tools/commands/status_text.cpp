@@ -6,6 +6,7 @@
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
+#include "cli/sky_report.hpp"
 
 namespace aortc {
 namespace {
@@ -78,6 +79,32 @@ std::string counters_text(const nlohmann::json& status) {
     text += fmt::format("  neighbour-limited {}", limited);
   if (const auto stale = status.at("stale_frames").get<uint64_t>()) text += fmt::format("  stale {}", stale);
   if (const auto bad = status.at("bad_reports").get<uint64_t>()) text += fmt::format("  bad reports {}", bad);
+  return text;
+}
+
+std::string sky_text(const SkyReport& report, const nlohmann::json& status, size_t columns) {
+  if (report.is_of_another_run(status)) return "sky: STALE, no report since the daemon restarted";
+  if (report.is_stale(status))
+    return fmt::format("sky: STALE, no report for {} s", report.age_ns() / kSecondNs);
+  std::vector<std::string> figures;
+  if (const auto& silent = report.at("/silent_actuators"); silent.is_array() && !silent.empty())
+    figures.push_back(fmt::format("{} SILENT", silent.size()));
+  const auto add = [&](const char* pointer, const char* format, double scale = 1) {
+    if (const auto value = report.number(pointer))
+      figures.push_back(fmt::format(fmt::runtime(format), *value * scale));
+  };
+  add("/strehl", "Strehl {:.2f}");
+  add("/residual_rms", "residual {:.3g}");
+  add("/seeing_arcsec", "seeing {:.2f}\"");
+  add("/optical_gain", "opt. gain {:.2f}");
+  add("/delay_frames", "delay {:.2f}");
+  add("/coherence_time_s", "tau0 {:.1f} ms", 1e3);
+  add("/lines/0/hz", "line {:.1f} Hz");
+  std::string text = "sky: " + printable(report.text("/adapt/state").value_or("unknown"));
+  for (const std::string& figure : figures) {
+    if (text.size() + 2 + figure.size() > columns) break;
+    text += "  " + figure;
+  }
   return text;
 }
 

@@ -1,11 +1,14 @@
 // Puts the daemon's status and events into words. Text that came from the daemon is made safe for a terminal.
 #pragma once
 
+#include <cstdint>
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <vector>
 
 namespace aortc {
+
+class SkyReport;
 
 // "closed (request)", and whether it is ramping or has no mirror.
 std::string state_text(const nlohmann::json& status);
@@ -14,6 +17,8 @@ std::string summary_text(const nlohmann::json& status);
 // A line for each thing that an operator should act on: unknown positions, divergence and unsaved keys.
 std::vector<std::string> notices_of(const nlohmann::json& status);
 std::string counters_text(const nlohmann::json& status);
+// One line of what the report knows, without the later figures if they do not fit into `columns`.
+std::string sky_text(const SkyReport& report, const nlohmann::json& status, size_t columns = SIZE_MAX);
 std::string event_text(const nlohmann::json& event);
 // The time of day in UTC, from a message's time_ns.
 std::string time_text(const nlohmann::json& message);

@@ -1,4 +1,4 @@
-// `aortc top` shows a running daemon's state, latency and events in the terminal.
+// `aortc top` shows a running daemon's state, latency, sky and events in the terminal.
 #include <spdlog/fmt/fmt.h>
 #include <spdlog/spdlog.h>
 #include <sys/ioctl.h>
@@ -12,6 +12,7 @@
 #include "base/error.hpp"
 #include "cli/client_flags.hpp"
 #include "cli/histogram_text.hpp"
+#include "cli/sky_report.hpp"
 #include "client/connection.hpp"
 #include "client/protocol.hpp"
 #include "tools/commands/status_text.hpp"
@@ -35,6 +36,7 @@ volatile std::sig_atomic_t interrupted = 0;
 struct TelemetrySnapshot {
   std::map<std::string, Json> latest;
   std::deque<std::string> events;
+  std::optional<SkyReport> sky;
   int64_t heard_ns = steady_ns();
 
   bool stale() const {
@@ -65,6 +67,7 @@ std::string plain_line(const TelemetrySnapshot& picture) {
                         percentile(applied->second, "p99_us"));
   line += "  " + counters_text(status);
   for (const std::string& notice : notices_of(status)) line += "  " + notice;
+  if (picture.sky) line += "  " + sky_text(*picture.sky, status);
   return line;
 }
 
@@ -80,6 +83,8 @@ class Screen {
     winsize size{};
     if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_row == 0) size = {.ws_row = 24, .ws_col = 80};
     std::vector<std::string> lines = heading(picture, address);
+    if (picture.sky && picture.latest.contains("status"))
+      lines.push_back(sky_text(*picture.sky, picture.latest.at("status"), size.ws_col));
     if (picture.latest.contains("latency")) add_figures(picture, size, lines);
     lines.insert(lines.end(), picture.events.begin(), picture.events.end());
     lines.resize(std::min<size_t>(lines.size(), size.ws_row));
@@ -125,7 +130,8 @@ int top(const TopArguments& arguments) {
   if (arguments.count < 0) throw InputError("", "--count", "found a negative number, expected 0 or more");
   Connection connection(arguments.client, "telemetry", zmq::socket_type::sub);
   for (const char* topic : kHistogramTopics) connection.socket().set(zmq::sockopt::subscribe, topic);
-  for (const char* topic : {"status", "event"}) connection.socket().set(zmq::sockopt::subscribe, topic);
+  for (const char* topic : {"status", "event", "sky"})
+    connection.socket().set(zmq::sockopt::subscribe, topic);
   for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, [](int) { interrupted = 1; });
   std::optional<Screen> screen;
   if (isatty(STDOUT_FILENO) != 0) screen.emplace();
@@ -148,7 +154,9 @@ int top(const TopArguments& arguments) {
     picture.heard_ns = steady_ns();
     warned = false;
 
-    if (topic == "event") {
+    if (topic == "sky") {
+      picture.sky.emplace(body);
+    } else if (topic == "event") {
       picture.events.push_back(event_text(body));
       if (picture.events.size() > kEventsShown) picture.events.pop_front();
       if (!screen) fmt::print("{}\n", picture.events.back());
