@@ -36,6 +36,11 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "The residual or the stroke in use of {{ $labels.loop }} has grown several times over"}
 
+      - alert: AortcSilentActuator
+        expr: aortc_silent_actuators > 0
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.mirror }} of {{ $labels.loop }} has actuators that no longer respond: {{ $value }}"}
+
       - alert: AortcHolding
         expr: aortc_state{state="hold"} == 1
         for: 2m

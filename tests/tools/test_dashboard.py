@@ -1,6 +1,7 @@
 """The dashboard's server, and its metrics under the real Prometheus."""
 
 import json
+import math
 import os
 import re
 import signal
@@ -23,6 +24,7 @@ from support.messages import encode
 from support.peers import Peer
 from support.program import PATIENCE_S, REPOSITORY, eventually, refusal
 from support.rig import free_tcp_endpoint
+from support.sky import MISSHAPEN, REPORT, send_report
 
 FRAME = random_frames(1)[0]
 FAULT_ALERT = quote('ALERTS{alertname="AortcFault"}')
@@ -128,6 +130,7 @@ def test_each_example_alert_fires_for_a_bad_loop_and_not_for_a_good_one(folder):
         'aortc_mirror_position_known{mirror="dm", LOOP}': ("1+0x20", "0+0x20"),
         'aortc_offload_position_known{offload="mount", LOOP}': ("1+0x20", "0+0x20"),
         "aortc_diverging{LOOP}": ("0+0x20", "1+0x20"),
+        'aortc_silent_actuators{mirror="dm", LOOP}': ("0+0x20", "1+0x20"),
         "aortc_gpu_neighbours{LOOP}": ("0+0x20", "1+0x20"),
     }
     inputs = [
@@ -268,7 +271,7 @@ def test_clients_that_stall_hold_up_no_other(dashboard):
 def test_arrays_are_asked_for_only_for_a_page_and_garbage_is_ignored(config, dashboard):
     with closing(Peer(zmq.XPUB, config.endpoint("telemetry"), bind=True)) as daemon:
         topics = (parts[0][1:] for parts in daemon.incoming("a subscription"))
-        assert {next(topics) for _ in range(7)} == {
+        assert {next(topics) for _ in range(8)} == {
             b"latency",
             b"jitter",
             b"age",
@@ -276,13 +279,14 @@ def test_arrays_are_asked_for_only_for_a_page_and_garbage_is_ignored(config, das
             b"stages",
             b"status",
             b"event",
+            b"sky",
         }
         dashboard.get("/metrics")
         assert not daemon.socket.poll(300)
         dashboard.get("/loops/0/overview")
         assert b"pixels." in {next(topics) for _ in range(4)}
 
-        for topic in (b"status", b"latency", b"event", b"layout", b"slopes.wfs"):
+        for topic in (b"status", b"latency", b"event", b"sky", b"layout", b"slopes.wfs"):
             for body in (b"\xff", b"[]", b"{}", b'{"run": 1, "interval_s": "x"}', 9000 * b"[" + 9000 * b"]"):
                 daemon.socket.send_multipart([topic, body])
         image = np.random.default_rng(0).integers(0, 60000, (600, 1030), dtype=np.uint16)
@@ -335,3 +339,62 @@ def test_the_time_to_the_mirror_and_divergence_are_in_the_metrics(rig, dashboard
         dashboard.await_sample("aortc_mirror_position_known", 1, loop="rig", mirror="dm")
         dashboard.await_sample("aortc_applied_seconds_bucket", 6, loop="rig", le="0.002")
         dashboard.await_sample("aortc_applied_seconds_count", 10, loop="rig")
+
+
+def of_the_sky(samples):
+    """By name and by the value of any further label."""
+    return {
+        " ".join([name.removeprefix("aortc_"), *(value for key, value in labels if key != "loop")]): number
+        for (name, labels), number in samples.items()
+        if name.startswith(("aortc_sky", "aortc_adapt", "aortc_silent"))
+    }
+
+
+def test_the_sky_is_in_the_metrics_in_base_units_while_it_is_known(rig, dashboard):
+    rig.start()
+    assert of_the_sky(dashboard.await_sample("aortc_up", 1, loop="rig")) == {}
+    with closing(Control(rig.config)) as control:
+        send_report(control, REPORT)
+        samples = dashboard.await_sample("aortc_sky_strehl_ratio", 0.78, loop="rig")
+        promtool("check", "metrics", text=dashboard.get("/metrics"))
+        idle = {f"adapt_state {state}": 0 for state in ("measuring", "fallen_back", "operator", "dry_run")}
+        assert of_the_sky(samples) == pytest.approx(
+            idle
+            | {
+                "adapt_state adapting": 1,
+                "adapt_improvement_ratio": 2.5,
+                "adapt_fallbacks_total": 3,
+                "adapt_ncpa_held_ratio": 0.75,
+                "silent_actuators dm": 2,
+                "sky_residual_rms": 0.123,
+                "sky_strehl_ratio": 0.78,
+                "sky_wavelength_meters": 1.65e-6,
+                "sky_r0_meters": 0.144,
+                "sky_seeing_radians": math.radians(0.7 / 3600),
+                "sky_coherence_time_seconds": 0.0045,
+                "sky_optical_gain_ratio": 0.85,
+                "sky_delay_seconds": 0.01125,  # at 200 Hz
+                "sky_flux_counts wfs": 78000,
+                "sky_stroke_used_ratio dm": 0.42,
+                "sky_error_meters fitting": 120e-9,
+                "sky_error_meters temporal": 40e-9,
+                "sky_error_meters noise": 30e-9,
+                "sky_error_meters total": 130e-9,
+                "sky_line_hertz": 47,
+                "sky_line_mode": 1,
+                "sky_line_open_rms": 0.3,
+                "sky_line_closed_rms": 0.02,
+            }
+        )
+
+        send_report(control, dict.fromkeys(REPORT) | {"lines": [], "silent_actuators": []})
+        samples = dashboard.await_sample("aortc_silent_actuators", 0, loop="rig", mirror="dm")
+        assert of_the_sky(samples) == {"silent_actuators dm": 0}
+        send_report(control, MISSHAPEN)
+        samples = dashboard.await_sample("aortc_sky_residual_rms", 0.5, loop="rig")
+        assert of_the_sky(samples) == {"sky_residual_rms": 0.5}
+
+    rig.daemon.stop()
+    dashboard.await_sample("aortc_up", 0, loop="rig")
+    rig.start_daemon()
+    assert of_the_sky(dashboard.await_sample("aortc_up", 1, loop="rig")) == {}

@@ -16,6 +16,7 @@ from support.control import controlled_rig
 from support.dashboard import Dashboard
 from support.examples import Example
 from support.program import PROGRAM, Daemon, aortc, environment, eventually, succeeds
+from support.sky import MISSHAPEN, REPORT, send_report
 
 webdriver = pytest.importorskip("selenium.webdriver", reason="no Selenium; scripts/setup browser installs it")
 
@@ -31,6 +32,8 @@ PIXELS = """const canvas = document.getElementById(arguments[0]);
 FILLED_SIZE = """const page = document.documentElement;
     const redrawn = Math.floor(innerWidth / Chart.getChart('latency').width) === 4;
     return redrawn && [page.scrollWidth, page.scrollHeight]"""
+CURVES = """return Object.fromEntries(Chart.getChart(arguments[0]).data.datasets.map(
+    ({ label, data }) => [label, data.filter(({ y }) => Number.isFinite(y)).map(({ x, y }) => [x, y])]))"""
 SATURATED_RED = 0xFF202DFF
 
 rig = pytest.fixture(controlled_rig)
@@ -64,6 +67,12 @@ class Page:
 
     def await_drawing(self, name):
         eventually(lambda: len(set(self.run(PIXELS, name))) > 3, f"a drawing in #{name}")
+
+    def click(self, name):
+        self.driver.find_element("id", name).click()
+
+    def visible_text(self, name):
+        return " ".join(self.driver.find_element("id", name).text.split())
 
     def complaints(self):
         return [entry["message"] for entry in self.driver.get_log("browser")]
@@ -234,4 +243,107 @@ def test_divergence_and_the_time_to_the_mirror_show(rig, page):
         page.await_text("notices", "Diverging")
         page.await_text("figures", "applied p50 now1.5 ms")
         assert [count for count in page.run(COUNTS, "applied") if count >= 1] == [6, 4]
+        assert page.complaints() == []
+
+
+def test_the_maps_hold_their_scales_until_they_are_fitted(rig, page):
+    def spots(shift_px, counts):
+        """A spot in each of the six boxes, that far along x from its middle."""
+        frame = np.zeros_like(FRAME)
+        frame[4::6, 3::6] = counts * (1 - shift_px)
+        frame[4::6, 4::6] = counts * shift_px
+        return frame
+
+    def drawn(frame, caption):
+        eventually(lambda: rig.step(frame) and caption in page.text("slopes-note"), caption)
+        return np.count_nonzero(page.run(PIXELS, "slopes"))
+
+    rig.config["start"] = "open"
+    rig.start()
+    with Dashboard(rig.config.folder / "loop.yaml") as dashboard:
+        page.resize(1000, 600)
+        page.driver.get(dashboard.url)
+        quiet = drawn(spots(0.0625, 8000), "rms 0.0442 px")
+        wild = drawn(spots(0.4375, 800), "rms 0.309 px")
+        assert wild > 1.3 * quiet
+        page.await_text("pixels-note", "to 450")
+        bars = {name: page.visible_text(f"{name}-bar") for name in ("pixels", "slopes", "commands")}
+        assert bars == {"pixels": "0 7500 Fit", "slopes": "0 0.5 px Fit", "commands": "-0.8 0.8 Fit"}
+
+        drawn(spots(0.0625, 800), "rms 0.0442 px")
+        page.click("slopes-fit")
+        page.await_text("slopes-high", "0.1 px")
+        drawn(spots(0.4375, 800), "6 beyond the scale")
+        page.click("slopes-fit")
+        page.await_text("slopes-high", "0.5 px")
+        assert page.complaints() == []
+
+
+def test_the_view_of_the_sky_shows_each_report_for_what_it_is(rig, page):
+    rig.config["telemetry.interval_s"] = 0.2
+    rig.start()
+    with Dashboard(rig.config.folder / "loop.yaml") as dashboard:
+        page.driver.get(dashboard.url)
+        page.await_text("state", "closed")
+        page.click("view-sky")
+        page.await_text("sky-note", "aortc adapt CONFIG")
+        assert page.visible_text("sky") == page.text("sky-note")
+
+        send_report(rig.control, MISSHAPEN)
+        page.await_text("residual_rms-now", "0.5")
+        assert page.visible_text("sky-unreadable").partition(": ")[2].split(", ") == [
+            *("adapt", "flux", "stroke_used", "variances", "psd.closed", "lines", "silent_actuators"),
+            *("strehl", "error_nm.total", "psd.open"),
+        ]
+        markup = "<img src=x onerror=alert(1)>"
+        send_report(rig.control, dict.fromkeys(REPORT) | {"adapt": {"state": markup}})
+        page.await_text("adapt-state", markup)
+        assert {page.text(name) for name in ("residual_rms-now", "flux-now", "silent", "lines")} == {
+            "\N{EN DASH}"
+        }
+        assert page.run("return document.images.length") == 0 and page.text("sky-unreadable") == ""
+        page.photograph("sky-unknown")
+
+        send_report(rig.control, REPORT)
+        page.await_text("adapt-state", "adapting")
+        words = {
+            "sky-notes": "",
+            "strehl-now": "0.78",
+            "strehl-more": "at 1.65 \N{MICRO SIGN}m",
+            "seeing_arcsec-more": "r0 14.4 cm",
+            "coherence_time_s-now": "4.5 ms",
+            "optical_gain-now": "0.85",
+            "delay_frames-now": "2.25 frames",
+            "flux-now": "78K",
+            "stroke_used-now": "42%",
+            "adapt-ncpa": "75%",
+            "silent": "dm 1, dm 4",
+            "budget": "fitting 120 nm temporal 40 nm noise 30 nm total 130 nm",
+            "lines": "Hz mode open closed 47 1 0.3 0.02 81.5 0 0.1 0.04",
+        }
+        assert {name: page.visible_text(name) for name in words} == words
+        assert [y for _, y in page.run(CURVES, "residual_rms")[""]] == [0.5, 0.123]
+        assert [y for _, y in page.run(CURVES, "stroke_used")["dm"]] == [42]
+        assert page.run(CURVES, "psd")["open"] == [[1, 1], [10, 0.01], [47, 0.1], [100, 1e-5]]
+        assert page.run("return Chart.getChart('psd').options.plugins.lineMarks.hz") == [47, 81.5]
+        assert page.run(CURVES, "variances")["closed"] == [[0, 0.01], [1, 0.004], [2, 0.001], [3, 0.0002]]
+        laws = page.run(CURVES, "laws")
+        assert laws.pop("optical gain")[2] == [2, 0.85]
+        assert laws == {
+            "3 predictor": [[0, 0.9], [1, 0.8], [4, 0.7]],
+            "1 integrator": [[2, 0.4]],
+            "1 operator": [[3, 0.3]],
+        }
+        page.photograph("sky")
+
+        page.await_text("sky-note", "STALE: no report for")
+        samples = dashboard.await_sample("aortc_up", 1, loop="rig")
+        assert [name for name, _ in samples if "sky" in name or "adapt" in name] == []
+        page.photograph("sky-stale")
+        send_report(rig.control, REPORT | {"stroke_used": {"a": 0.1, "b": 0.6, "c": None}})
+        page.await_text("stroke_used-now", "60%")
+        assert (page.text("sky-note"), page.text("stroke_used-more")) == ("", "b")
+        rig.stop()
+        rig.restart()
+        page.await_text("sky-note", "STALE: no report since the daemon restarted")
         assert page.complaints() == []

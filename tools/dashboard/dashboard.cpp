@@ -86,6 +86,7 @@ std::optional<Document> document_at(std::list<Feed>& feeds, const std::string& p
     return json_document(all);
   }
   if (words[3] == "detail") return json_document(feed.detail());
+  if (words[3] == "sky") return json_document(feed.sky().detail());
   if (words[3] == "layout") return Document{"application/json", feed.layout()};
   return Document{"application/octet-stream", feed.array(std::string(words[3]))};
 }

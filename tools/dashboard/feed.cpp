@@ -8,7 +8,7 @@
 namespace aortc::dashboard {
 namespace {
 
-constexpr std::array kReportTopics{"latency", "jitter", "age", "applied", "stages", "status", "event"};
+constexpr std::array kReportTopics{"latency", "jitter", "age", "applied", "stages", "status", "event", "sky"};
 constexpr std::array kViewerTopics{"layout", "pixels.", "slopes.", "commands."};
 constexpr int64_t kViewerPatienceNs = 10 * kSecondNs;
 constexpr int64_t kTurnNs = 10 * kMillisecondNs;  // the longest that one socket may hold up the thread
@@ -83,6 +83,7 @@ void Feed::take(const std::string& topic, Json body) {
     if (const std::string text = body.dump(); std::exchange(layout_, text) != text) ++layout_revision_;
     return;
   }
+  if (topic == "sky") return sky_.take(std::move(body));
   ++revision_;
   if (topic == "event") return take_event(std::move(body));
   if (topic == "latency") take_latency(body);
@@ -172,6 +173,7 @@ Json Feed::overview() const {
           {"last_fault", last_fault_},
           {"revision", revision_},
           {"layout_revision", layout_revision_},
+          {"sky", sky_.overview(latest("status"))},
           {"arrays", std::move(arrays)}};
 }
 

@@ -7,6 +7,7 @@
 
 #include "client/connection.hpp"
 #include "client/protocol.hpp"
+#include "tools/dashboard/sky_feed.hpp"
 
 namespace aortc::dashboard {
 
@@ -24,6 +25,7 @@ class Feed {
   bool stale() const;
   // The latest body of a JSON topic; null before the first.
   const Json& latest(const std::string& topic) const;
+  const SkyFeed& sky() const { return sky_; }
 
   // A small summary that the page polls. Its revision numbers tell the page when to fetch the rest.
   Json overview() const;
@@ -59,6 +61,7 @@ class Feed {
   std::map<std::string, Json> latest_;
   std::string layout_ = "null";
   std::map<std::string, Array> arrays_;
+  SkyFeed sky_;
   Json run_, last_fault_;
   std::deque<Json> events_;
   std::deque<std::array<double, 5>> history_;  // UTC in seconds, then p50, p99, p99.9 and the maximum in us

@@ -3,6 +3,7 @@
 #include <prometheus/metric_family.h>
 #include <prometheus/text_serializer.h>
 
+#include <numbers>
 #include <set>
 
 #include "base/stages.hpp"
@@ -13,6 +14,29 @@ namespace {
 using prometheus::ClientMetric;
 using prometheus::MetricType;
 using Labels = std::vector<ClientMetric::Label>;
+
+struct SkyGauge {
+  const char *name, *pointer;
+  double to_base_unit;
+  const char* help;
+};
+
+constexpr std::array kSkyGauges{
+    SkyGauge{"sky_residual_rms", "/residual_rms", 1, "The sensed residual, in the units of the basis"},
+    SkyGauge{"sky_strehl_ratio", "/strehl", 1, "The estimated Strehl ratio"},
+    SkyGauge{"sky_wavelength_meters", "/wavelength_m", 1, "The wavelength of the Strehl ratio"},
+    SkyGauge{"sky_r0_meters", "/r0_m", 1, "The Fried parameter at 500 nm"},
+    SkyGauge{"sky_seeing_radians", "/seeing_arcsec", std::numbers::pi / 180 / 3600, "The seeing at 500 nm"},
+    SkyGauge{"sky_coherence_time_seconds", "/coherence_time_s", 1, "The coherence time at 500 nm"},
+    SkyGauge{"sky_optical_gain_ratio", "/optical_gain", 1, "The mean optical gain"},
+    SkyGauge{"sky_line_hertz", "/lines/0/hz", 1, "The frequency of the strongest vibration line"},
+    SkyGauge{"sky_line_mode", "/lines/0/mode", 1, "The mode that has most of that line"},
+    SkyGauge{"sky_line_open_rms", "/lines/0/open_rms", 1, "That line without the correction"},
+    SkyGauge{"sky_line_closed_rms", "/lines/0/closed_rms", 1, "That line with the correction"},
+    SkyGauge{"adapt_improvement_ratio", "/adapt/improvement", 1,
+             "The best single gain's variance over that of the laws in use"},
+    SkyGauge{"adapt_ncpa_held_ratio", "/adapt/ncpa_share", 1, "The part of the NCPA shape that is held"},
+};
 
 // The daemon's bins are 1% wide. One that straddles an edge counts above it.
 ClientMetric::Histogram buckets_of(const Json& total, double deadline_us) {
@@ -58,6 +82,10 @@ class Metrics {
     add_state(status);
     add_safety(status);
     add_counters(status);
+    if (const SkyReport* report = feed.sky().current(status)) {
+      add_sky(*report, status);
+      add_adapt(*report);
+    }
     const double deadline_us = status.at("deadline_us");
     const auto histogram = [&](const char* name, const char* help, const Json& body, Labels labels = {}) {
       if (!body.is_null())
@@ -133,6 +161,41 @@ class Metrics {
             status.at("neighbour_limited"));
     counter("telemetry_records_lost_total", "Records that the telemetry thread was too slow for",
             status.at("telemetry").at("records_lost"));
+  }
+
+  void add_sky(const SkyReport& report, const Json& status) {
+    for (const auto& [name, pointer, to_base_unit, help] : kSkyGauges) {
+      if (const auto value = report.number(pointer)) gauge(name, help, *value * to_base_unit);
+    }
+    if (const auto frames = report.number("/delay_frames"))
+      gauge("sky_delay_seconds", "The loop's measured delay", *frames / status.at("rate_hz").get<double>());
+    for (const auto& [sensor, counts] : report.numbers_by_name("/flux"))
+      gauge("sky_flux_counts", "The mean counts in a frame", counts, {{"sensor", sensor}});
+    for (const auto& [mirror, share] : report.numbers_by_name("/stroke_used"))
+      gauge("sky_stroke_used_ratio", "The largest part of any actuator's range that is in use", share,
+            {{"mirror", mirror}});
+    for (const auto& [term, error_nm] : report.numbers_by_name("/error_nm"))
+      gauge("sky_error_meters", "The rms wavefront error", error_nm / 1e9, {{"term", term}});
+
+    const Json& silent = report.at("/silent_actuators");
+    if (!silent.is_array()) return;
+    for (const auto& mirror : status.at("mirrors").items()) {
+      const auto count = std::count_if(silent.begin(), silent.end(), [&](const Json& one) {
+        return one.contains("mirror") && one.at("mirror") == mirror.key();
+      });
+      gauge("silent_actuators", "Actuators that no longer respond", static_cast<double>(count),
+            {{"mirror", mirror.key()}});
+    }
+  }
+
+  void add_adapt(const SkyReport& report) {
+    if (const auto present = report.text("/adapt/state")) {
+      for (const char* state : {"measuring", "adapting", "fallen_back", "operator", "dry_run"})
+        gauge("adapt_state", "1 for the state that adapt is in", *present == state ? 1 : 0,
+              {{"state", state}});
+    }
+    if (const auto count = report.number("/adapt/fallbacks"))
+      counter("adapt_fallbacks_total", "Times that adapt has fallen back", *count);
   }
 
   void gauge(const char* name, const char* help, double value, Labels labels = {}) {

@@ -33,7 +33,7 @@ const deadlineLine = {
   },
 };
 
-function logAxis(label, title) {
+export function logAxis(label, title) {
   return {
     type: 'logarithmic',
     title: { display: Boolean(title), text: title, padding: 0 },

@@ -1,6 +1,10 @@
 // Asks for an overview four times a second, and for the rest only when that says it has changed.
 import { Charts } from './charts.js';
 import { clear, drawCommands, drawPixels, drawSlopes } from './maps.js';
+import { readReport } from './report.js';
+import { Scale } from './scale.js';
+import { showSky, showSkyAge } from './sky.js';
+import { SkyCharts } from './sky_charts.js';
 import { showEvents, showFigures, showLoops, showLost, showState } from './status.js';
 import { element, make, show, span } from './text.js';
 
@@ -10,10 +14,11 @@ const MAPS = [
   { id: 'pixels', of: 'sensor', draw: drawPixels },
   { id: 'slopes', of: 'sensor', draw: drawSlopes },
   { id: 'commands', of: 'mirror', draw: drawCommands },
-];
+].map((map) => ({ ...map, scale: new Scale(map.id, () => { shown = new Map(); }) }));
 
-document.documentElement.classList.toggle('light', new URLSearchParams(location.search).get('theme') === 'light');
-let charts = new Charts();
+const query = new URLSearchParams(location.search);
+let charts = null;
+let skyCharts = null;
 let chosen = 0;
 let shown = new Map();  // the revision of each thing on the page
 let layout = null;
@@ -46,7 +51,7 @@ function offerChoices(kind) {
   select.hidden = names.length === 0;
 }
 
-async function updateMap({ id, of, draw }, loop) {
+async function updateMap({ id, of, draw, scale }, loop) {
   const entry = layout && layout[`${of}s`].find(({ name }) => name === element(`${of}-choice`).value);
   const topic = entry && `${id}.${entry.name}`;
   const array = entry && loop.arrays[topic];
@@ -54,13 +59,25 @@ async function updateMap({ id, of, draw }, loop) {
     const values = array && await ask(topic, readArray);
     const drawable = values && values.width > 0;
     clear(element(id));
+    scale.hideBar();
+    scale.subject = `${loop.label} ${topic}`;
     const lacksBoxes = id === 'slopes' && entry && entry.boxes.length + entry.points.length === 0;
-    captions.set(id, drawable && !lacksBoxes ? draw(element(id), entry, values) : lacksBoxes ? 'no boxes or pupils are set' : 'nothing yet');
+    captions.set(id, drawable && !lacksBoxes ? draw(element(id), entry, values, scale) : lacksBoxes ? 'no boxes or pupils are set' : 'nothing yet');
   });
   // The daemon may be alive while its camera is not.
   const isOld = Boolean(array && loop.status) && array.age_s > 2 * loop.status.interval_s + 1;
   show(`${id}-note`, `${isOld ? `${span(array.age_s)} OLD: ` : ''}${captions.get(id)}`);
   element(id).classList.toggle('is-old', isOld);
+}
+
+async function updateSky({ sky }) {
+  showSkyAge(sky);
+  await whenChanged('sky', sky && sky.revision, async () => {
+    const detail = await ask('sky');
+    const { report, unreadable } = readReport(detail.report);
+    showSky(report, unreadable);
+    skyCharts.show(report, detail.history);
+  });
 }
 
 async function update() {
@@ -81,7 +98,8 @@ async function update() {
     ['sensor', 'mirror'].forEach(offerChoices);
     element('no-matrix').hidden = !layout || layout.has_matrix;
   });
-  for (const map of MAPS) await updateMap(map, loop);
+  if (query.get('view') === 'sky') await updateSky(loop);
+  else for (const map of MAPS) await updateMap(map, loop);
 }
 
 async function poll() {
@@ -96,15 +114,28 @@ async function poll() {
 }
 
 function redraw() {
-  charts.destroy();
-  charts = new Charts();
+  const isSky = query.get('view') === 'sky';
+  document.documentElement.classList.toggle('light', query.get('theme') === 'light');
+  document.querySelector('main').classList.toggle('of-sky', isSky);
+  element('view-loop').setAttribute('aria-pressed', !isSky);
+  element('view-sky').setAttribute('aria-pressed', isSky);
+  if (charts) [charts, skyCharts].forEach((old) => old.destroy());
+  [charts, skyCharts] = [new Charts(), new SkyCharts()];
   shown = new Map();
 }
 
-addEventListener('resize', redraw);
-element('theme').onclick = () => {
-  const isLight = document.documentElement.classList.toggle('light');
-  history.replaceState(null, '', `${isLight ? '?theme=light' : location.pathname}${location.hash}`);
+// The address keeps the choice, for a bookmark or a reload.
+function choose(name, value) {
+  if (value) query.set(name, value);
+  else query.delete(name);
+  const search = query.toString();
+  history.replaceState(null, '', `${search ? `?${search}` : location.pathname}${location.hash}`);
   redraw();
-};
+}
+
+addEventListener('resize', redraw);
+element('theme').onclick = () => choose('theme', query.get('theme') === 'light' ? '' : 'light');
+element('view-loop').onclick = () => choose('view', '');
+element('view-sky').onclick = () => choose('view', 'sky');
+redraw();
 poll();

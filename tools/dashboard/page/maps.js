@@ -1,5 +1,8 @@
 // The sensor's image, its slopes and the mirror. y runs upward, as in a FITS viewer. Each returns its caption.
+import { roundedUp } from './scale.js';
 import { colour, rounded } from './text.js';
+
+const ARROW_COLOURS = 16;
 
 // Clears the canvas, and makes its units those of a picture of this size in its middle.
 function frame(canvas, width, height) {
@@ -32,36 +35,72 @@ function rms(values) {
   return Math.sqrt(values.reduce((sum, value) => sum + value * value, 0) / values.length);
 }
 
-// From blue at -1 through grey to orange at 1, which leaves red for saturation.
-function signed(share) {
-  const end = share < 0 ? [70, 160, 255] : [255, 190, 70];
-  const part = Math.min(1, Math.abs(share) || 0);
-  return `rgb(${[52, 60, 72].map((middle, at) => Math.round(middle + part * (end[at] - middle)))})`;
+// From 0 at the low end of a range to 1 at its high end, and no further.
+function shareOf(value, [low, high]) {
+  const share = (value - low) / (high - low);
+  return Number.isNaN(share) ? 0.5 : Math.min(1, Math.max(0, share));
 }
 
-function drawBars(canvas, values, fill = () => colour('first')) {
+function around(most) {
+  return [-most, most];
+}
+
+function beyond(values, [low, high]) {
+  const count = values.filter((value) => value < low || value > high).length;
+  return count > 0 ? `; ${count} beyond the scale` : '';
+}
+
+function blend(from, to, part) {
+  return `rgb(${from.map((start, at) => Math.round(start + part * (to[at] - start)))})`;
+}
+
+// From blue through grey to orange, which leaves red for saturation.
+function signed(share) {
+  return blend([52, 60, 72], share < 0.5 ? [70, 160, 255] : [255, 190, 70], Math.abs(2 * share - 1));
+}
+
+// From blue to orange, both of which show on a light and on a dark page.
+function heat(share) {
+  return blend([60, 150, 255], [255, 130, 20], share);
+}
+
+function grey(share) {
+  return blend([0, 0, 0], [255, 255, 255], Math.sqrt(share));
+}
+
+// The bars rise and fall from the middle of the range.
+function drawBars(canvas, values, span, fill = (at) => signed(shareOf(values[at], span))) {
   const height = values.length * canvas.clientHeight / canvas.clientWidth;
   const ctx = frame(canvas, values.length, height);
-  const scale = height / 2 / (largest(values) || 1);
   values.forEach((value, at) => {
     ctx.fillStyle = fill(at);
-    ctx.fillRect(at + 0.1, height / 2, 0.8, value * scale);
+    ctx.fillRect(at + 0.1, height / 2, 0.8, (shareOf(value, span) - 0.5) * height);
   });
   ctx.fillStyle = colour('faint');
   ctx.fillRect(0, height / 2, values.length, ctx.lineWidth);
 }
 
-export function drawPixels(canvas, sensor, { width, height, step, values }) {
+// For values whose unit the page cannot know. The room is for their ordinary changes.
+function roomFor(values) {
+  return around(roundedUp(2 * largest(values)));
+}
+
+export function drawPixels(canvas, sensor, { width, height, step, values }, scale) {
   const [low, high] = range(values);
   const caption = `${sensor.width} × ${sensor.height}, from ${rounded(low)} to ${rounded(high)}`;
   if (height === 1) {
-    drawBars(canvas, values);
-    return caption;
+    const span = scale.range({ fitted: roomFor(values) });
+    drawBars(canvas, values, span);
+    scale.showBar(span, signed);
+    return caption + beyond(values, span);
   }
+  // A star that fades must look dimmer, but one that appears must not turn the image white.
+  const span = scale.range({ fitted: [low, high], mayWiden: true });
+  scale.showBar(span, grey);
   const picture = Object.assign(document.createElement('canvas'), { width, height });
   const image = new ImageData(width, height);
   values.forEach((value, at) => {
-    image.data.fill(255 * Math.sqrt((value - low) / (high - low)), 4 * at, 4 * at + 3);
+    image.data.fill(255 * Math.sqrt(Number.isFinite(value) ? shareOf(value, span) : 0), 4 * at, 4 * at + 3);
     image.data[4 * at + 3] = 255;
   });
   picture.getContext('2d').putImageData(image, 0, 0);
@@ -77,45 +116,54 @@ export function drawPixels(canvas, sensor, { width, height, step, values }) {
   return sensor.boxes.length > 0 ? `${caption}; ${sensor.boxes.length} boxes` : caption;
 }
 
-function drawArrows(canvas, sensor, pairAt, longest) {
+// A slope at the top of the scale, or beyond it, is drawn as long as its box is wide.
+function drawArrows(canvas, sensor, pairAt, scale) {
+  const lengths = sensor.boxes.map((_, at) => Math.hypot(...pairAt(at)));
+  const narrowest = range(sensor.boxes.map(([, , width]) => width))[0];
+  const span = scale.range({ standard: [0, narrowest / 10], fitted: [0, roundedUp(largest(lengths))] });
+  scale.showBar(span, heat, ' px');
   const ctx = frame(canvas, sensor.width, sensor.height);
-  const [dots, lines] = [new Path2D(), new Path2D()];
+  const dots = new Path2D();
+  const linesByColour = Array.from({ length: ARROW_COLOURS + 1 }, () => new Path2D());
   sensor.boxes.forEach(([x0, y0, width, height], at) => {
-    const [x, y, scale] = [x0 + width / 2, y0 + height / 2, width / longest];
+    const [x, y, stretch] = [x0 + width / 2, y0 + height / 2, width / Math.max(span[1], lengths[at])];
     const [dx, dy] = pairAt(at);
-    dots.rect(x - width / 12, y - width / 12, width / 6, width / 6);
+    dots.rect(x - width / 16, y - width / 16, width / 8, width / 8);
+    const lines = linesByColour[Math.round(ARROW_COLOURS * shareOf(lengths[at], span))];
     lines.moveTo(x, y);
-    lines.lineTo(x + dx * scale, y + dy * scale);
+    lines.lineTo(x + dx * stretch, y + dy * stretch);
   });
   ctx.fillStyle = colour('faint');
   ctx.fill(dots);
-  ctx.strokeStyle = colour('first');
   ctx.lineWidth *= 1.5;
-  ctx.stroke(lines);
+  linesByColour.forEach((lines, at) => {
+    ctx.strokeStyle = heat(at / ARROW_COLOURS);
+    ctx.stroke(lines);
+  });
+  return beyond(lengths, span);
 }
 
-export function drawSlopes(canvas, sensor, { values }) {
-  const most = largest(values) || 1;
+export function drawSlopes(canvas, sensor, { values }, scale) {
   const pairs = values.length / 2;
   const pairAt = (at) => (sensor.slope_order === 'xxyy' ? [values[at], values[pairs + at]] : [values[2 * at], values[2 * at + 1]]);
   const caption = `rms ${rounded(rms(values))}`;
-  if (sensor.boxes.length > 0) {
-    drawArrows(canvas, sensor, pairAt, most);
-    return `${caption} px; the longest line is about ${rounded(most)} px`;
-  }
-  if (sensor.height === 1 || sensor.type === 'vector') {
-    drawBars(canvas, values);
-    return `${caption}, largest ${rounded(most)}`;
-  }
+  if (sensor.boxes.length > 0) return `${caption} px${drawArrows(canvas, sensor, pairAt, scale)}`;
   const side = sensor.pupils.length > 0 ? sensor.pupils[0][2] : 0;
+  // A pyramid's slopes saturate near 1.
+  const span = scale.range(side > 0 ? { standard: around(1), fitted: around(roundedUp(largest(values))) } : { fitted: roomFor(values) });
+  scale.showBar(span, signed);
+  if (sensor.height === 1 || sensor.type === 'vector') {
+    drawBars(canvas, values, span);
+    return `${caption}, largest ${rounded(largest(values))}${beyond(values, span)}`;
+  }
   const ctx = side > 0 ? frame(canvas, 2 * side + 1, side) : frame(canvas, sensor.width, sensor.height);
   sensor.points.forEach((point, at) => {
     (side > 0 ? pairAt(at) : [values[at]]).forEach((value, axis) => {
-      ctx.fillStyle = signed(value / most);
+      ctx.fillStyle = signed(shareOf(value, span));
       ctx.fillRect(point % sensor.width + axis * (side + 1), Math.floor(point / sensor.width), 1.05, 1.05);
     });
   });
-  return `${side > 0 ? 'x and y; ' : ''}${caption}; colours span ±${rounded(most)}`;
+  return `${side > 0 ? 'x and y; ' : ''}${caption}${beyond(values, span)}`;
 }
 
 // The points of a square grid that are nearest its centre, row by row, which is how most mirrors are made.
@@ -130,15 +178,19 @@ function discOf(count) {
   return discs.find((disc) => disc.isWhole) || discs[0];
 }
 
-export function drawCommands(canvas, mirror, { values }) {
+export function drawCommands(canvas, mirror, { values }, scale) {
   // One that is locked between equal limits does not count, as in the daemon.
   const isSaturated = (at) => (values[at] <= mirror.min[at]) !== (values[at] >= mirror.max[at]);
   const saturated = values.filter((_, at) => isSaturated(at)).length;
-  const most = largest(values);
-  const fill = (at) => (isSaturated(at) ? '#ff2d20' : signed(values[at] / most));
-  const caption = `${saturated} of ${values.length} saturated (red)`;
+  const limits = [range(mirror.min)[0], range(mirror.max)[1]];
+  const middle = (limits[0] + limits[1]) / 2;
+  const reach = roundedUp(largest(values.map((value) => value - middle)));
+  const span = scale.range({ standard: limits, fitted: [middle - reach, middle + reach] });
+  scale.showBar(span, signed);
+  const fill = (at) => (isSaturated(at) ? '#ff2d20' : signed(shareOf(values[at], span)));
+  const caption = `${saturated} of ${values.length} saturated (red)${beyond(values, span)}`;
   if (!mirror.map && values.length < 12) {
-    drawBars(canvas, values, fill);
+    drawBars(canvas, values, span, fill);
     return `${caption}: ${Array.from(values, rounded).join(', ')}`;
   }
   mirror.places = mirror.places || mirror.map || discOf(mirror.min.length);
@@ -148,5 +200,5 @@ export function drawCommands(canvas, mirror, { values }) {
     ctx.fillStyle = fill(at);
     if (pixel >= 0) ctx.fillRect(pixel % width + 0.04, Math.floor(pixel / width) + 0.04, 0.92, 0.92);
   });
-  return `${caption}; ${most > 0 ? `colours span ±${rounded(most)}` : 'all 0'}${mirror.map ? '' : '; places guessed'}`;
+  return `${caption}${mirror.map ? '' : '; places guessed'}`;
 }
