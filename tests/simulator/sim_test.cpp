@@ -293,7 +293,7 @@ TEST_CASE("a step takes over from the value that an unfinished one has reached")
   CHECK(track.at(4) == 4);
   CHECK(track.at(5) == 2);
   CHECK(track.at(8) == 0);
-  CHECK(track.integral(8) == 6 * 4 / 2);  // a triangle
+  CHECK(track.integral(8) == 0.5 * 6 * 4);  // a triangle
 }
 
 TEST_CASE("noise has the variance of the photons plus that of the read-out") {
