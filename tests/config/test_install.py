@@ -113,7 +113,7 @@ def test_sysusers_makes_the_user_of_the_unit(prefix, tmp_path):
 def test_every_example_is_installed_and_the_services_passes_check(prefix):
     installed = prefix / "share/doc/aortc/examples"
     assert sorted(installed.glob("*.yaml")) == sorted(
-        installed / file.name for file in EXAMPLES.glob("*.yaml")
+        installed / file.name for file in [*EXAMPLES.glob("*.yaml"), REPOSITORY / "examples/night.yaml"]
     )
     for file in (
         "c/Makefile",
