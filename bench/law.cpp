@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "pipeline/control/adapted_law.hpp"
 #include "pipeline/control/iir.hpp"
 #include "pipeline/control/plugin.hpp"
 
@@ -16,6 +17,19 @@ void impose_filter(Settings& settings) {
   settings.set("controller.type", std::string(kIirLaw.name));
   settings.set("controller.numerator", Array::from({2}, {1, -kZero}));
   settings.set("controller.denominator", Array::from({3}, {1, -(retention + kZero), retention * kZero}));
+}
+
+// Writes the integrator as adapt's overlay. The further taps are 0, and take as long as any.
+void impose_adapted(Settings& settings) {
+  constexpr size_t kTaps = 32;
+  std::vector<float> numerator(kTaps), denominator(kTaps + 1);
+  numerator[0] = static_cast<float>(settings.number("controller.gain"));
+  denominator[0] = 1;
+  denominator[1] = static_cast<float>(settings.number("controller.leak") - 1);
+  settings.set(kAdaptedNumeratorKey, Array::from({kTaps}, std::move(numerator)));
+  settings.set(kAdaptedDenominatorKey, Array::from({kTaps + 1}, std::move(denominator)));
+  settings.set(kProbeKey, 0.0);
+  settings.set(kBiasKey, 0.0);
 }
 
 void impose_plugin(Settings& settings) {
@@ -42,6 +56,7 @@ const LawCase* law_case_named(std::string_view name) {
 void set_equivalent_law(const LawCase& law, const Shape& shape, Settings& settings) {
   const size_t actuators = shape.actuators;
   if (law.as_filter) impose_filter(settings);
+  if (law.as_adapted) impose_adapted(settings);
   if (law.as_plugin) {
     impose_plugin(settings);
   } else {

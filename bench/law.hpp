@@ -16,7 +16,8 @@ struct LawCase {
   bool as_filter = false;
   bool pseudo_open_loop = false;
   bool modal = false;
-  bool as_plugin = false;  // the one in `controller.library`, which must be an integrator
+  bool as_adapted = false;  // as long as the longest of adapt's predictors, with a probe and a bias
+  bool as_plugin = false;   // the one in `controller.library`, which must be an integrator
 };
 
 // The first is the default.
@@ -25,6 +26,7 @@ inline constexpr LawCase kLawCases[] = {
     {.name = "iir", .label = "iir", .as_filter = true},
     {.name = "pseudo_open_loop", .label = "pol", .as_filter = true, .pseudo_open_loop = true},
     {.name = "modal", .label = "modal", .modal = true},
+    {.name = "predictor", .label = "predictor", .modal = true, .as_adapted = true},
     {.name = "plugin", .label = "plugin", .as_plugin = true},
     {.name = "modal_plugin", .label = "modal plugin", .modal = true, .as_plugin = true},
 };

@@ -250,7 +250,7 @@ void refuse_combinations(const Arguments& arguments) {
   for (const auto& name : names_in(arguments.laws)) {
     const LawCase* law = law_case_named(name);
     // A filter's command would depend on the inputs before.
-    if (arguments.inputs && law != nullptr && law->as_filter)
+    if (arguments.inputs && law != nullptr && (law->as_filter || law->as_adapted))
       throw InputError("--law", "",
                        fmt::format("found {} with --inputs, expected integrator or modal", name));
   }

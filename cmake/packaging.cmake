@@ -12,18 +12,19 @@ install(FILES config/systemd/aortc.sysusers DESTINATION lib/sysusers.d RENAME ao
 install(FILES config/systemd/aortc.sysctl DESTINATION lib/sysctl.d RENAME 50-aortc.conf)
 install(FILES config/systemd/aortc-mirror@.service DESTINATION lib/systemd/system)
 
-# The unit names the program by its full path, and the prefix is known only when installing.
+# These units name the program by its full path, and the prefix is known only when installing.
 install(CODE "
-  set(unit_source \"${PROJECT_SOURCE_DIR}/config/systemd/aortc@.service\")
+  set(unit_sources \"${PROJECT_SOURCE_DIR}/config/systemd\")
   set(bindir \"${CMAKE_INSTALL_BINDIR}\")")
 install(CODE [[
   get_filename_component(prefix "${CMAKE_INSTALL_PREFIX}/" ABSOLUTE)
   cmake_path(ABSOLUTE_PATH bindir BASE_DIRECTORY "${prefix}")
-  file(READ "${unit_source}" text)
-  string(REPLACE "=/usr/bin/aortc " "=\"${bindir}/aortc\" " text "${text}")
-  set(unit "${prefix}/lib/systemd/system/aortc@.service")
-  file(INSTALL "${unit_source}" DESTINATION "${prefix}/lib/systemd/system")
-  file(WRITE "$ENV{DESTDIR}${unit}" "${text}")
+  foreach(unit aortc@.service aortc-adapt@.service)
+    file(READ "${unit_sources}/${unit}" text)
+    string(REPLACE "=/usr/bin/aortc " "=\"${bindir}/aortc\" " text "${text}")
+    file(INSTALL "${unit_sources}/${unit}" DESTINATION "${prefix}/lib/systemd/system")
+    file(WRITE "$ENV{DESTDIR}${prefix}/lib/systemd/system/${unit}" "${text}")
+  endforeach()
 ]])
 
 set(CPACK_GENERATOR DEB)

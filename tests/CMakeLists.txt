@@ -32,6 +32,7 @@ aortc_tests(gpu aortc_gpu_plan)
 aortc_tests(telemetry aortc_telemetry_recording)
 aortc_tests(transport aortc_transport aortc_daemon_driver)
 aortc_tests(daemon aortc_daemon_control)
+aortc_tests(adapt aortc_adapt_fit)
 aortc_tests(simulator aortc_simulator)
 aortc_tests(bench aortc_bench_tune aortc_bench_qualify aortc_bench_doctor)
 

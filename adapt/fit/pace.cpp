@@ -10,7 +10,9 @@ void Pace::judge(double level, size_t modes, double excused) {
   constexpr double kMostGrowth[] = {2, 1.4, 1.25};  // by Step
   constexpr double kBaselineFollows = 0.3;
   constexpr int kForgivingBlocks = 16;
-  if (std::exchange(modes_, modes) != modes) baseline_.reset();
+  constexpr size_t kModesPerNewOne = 20;
+  if (const size_t before = std::exchange(modes_, modes); modes > before + before / kModesPerNewOne)
+    baseline_.reset();
   if (baseline_ && level > kMostGrowth[static_cast<size_t>(step_)] * *baseline_ + excused) {
     distrusts_model_ = step_ == Step::first;
     verdict_ = Verdict::retreat;

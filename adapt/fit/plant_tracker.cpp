@@ -49,6 +49,14 @@ double PlantTracker::Peculiarity::factor() const {
   return 1 + excess / information - kSignificance / excess;
 }
 
+void PlantTracker::Peculiarity::add(double more_information, double more_score) {
+  constexpr double kDeviationsToBeSeen = 4, kDeviationsToStaySeen = 2;
+  information = kLongestMemory * information + more_information;
+  score = kLongestMemory * score + more_score;
+  is_seen = score > (is_seen ? kDeviationsToStaySeen : kDeviationsToBeSeen) * std::sqrt(information) &&
+            factor() >= kFaintestFactor;
+}
+
 PlantTracker::PlantTracker(size_t modes, const ModePlant& first_guess)
     : delay_frames_(first_guess.delay_frames), peculiarities_(modes) {
   constexpr size_t kMostGroups = 8, kModesPerGroup = 16;
@@ -80,7 +88,7 @@ ModePlant PlantTracker::plant(size_t mode) const {
 }
 
 bool PlantTracker::knows(size_t mode) const {
-  return knows_delay_ && group_of(mode).is_known && peculiarities_[mode].factor() >= kFaintestFactor;
+  return knows_delay_ && group_of(mode).is_known && peculiarities_[mode].is_seen;
 }
 
 void PlantTracker::update(const ModalBlock& block, std::span<const ModeLaw> laws_that_ran, size_t threads) {
@@ -113,10 +121,8 @@ void PlantTracker::update(const ModalBlock& block, std::span<const ModeLaw> laws
     Group& group = groups_[at];
     group.evidence = by_group[at];
     for (size_t mode = group.first; mode < group.end && knows_delay_ && group.is_known; ++mode) {
-      Peculiarity& own = peculiarities_[mode];
-      own.information = kLongestMemory * own.information +
-                        by_mode[mode].information(delay_frames_) * std::pow(group.optical_gain, 2);
-      own.score = kLongestMemory * own.score + by_mode[mode].score(delay_frames_) * group.optical_gain;
+      peculiarities_[mode].add(by_mode[mode].information(delay_frames_) * std::pow(group.optical_gain, 2),
+                               by_mode[mode].score(delay_frames_) * group.optical_gain);
     }
   }
 }

@@ -28,8 +28,13 @@ class PlantTracker {
   // How far a mode's optical gain lies from its group's, which changes slowly if at all.
   struct Peculiarity {
     double factor() const;
+    // Takes a block's evidence, scaled so that the group's gain is 1.
+    void add(double more_information, double more_score);
 
     double information = 0, score = 0;
+    // A predictor that is fitted to a mode which the sensor cannot see would drive it to the limits
+    // unnoticed.
+    bool is_seen = false;
   };
 
   const Group& group_of(size_t mode) const;

@@ -26,6 +26,16 @@ double probed_variance(const ModeData& data, const Stretches& stretches, double 
                    kAboveRounding * data.applied.cwiseAbs2().maxCoeff()});
 }
 
+// A vibration swells and fades by itself, so the block's worst eighth counts too.
+double usual_level(const Eigen::ArrayXd& sums_of_squares) {
+  constexpr Eigen::Index kParts = 8;
+  constexpr double kShareOfWorst = 0.8;
+  const Eigen::Index frames = sums_of_squares.size() / kParts;
+  const double worst =
+      sums_of_squares.head(frames * kParts).reshaped(frames, kParts).colwise().mean().maxCoeff();
+  return std::max(sums_of_squares.mean(), kShareOfWorst * worst);
+}
+
 bool are_operators(std::span<const ModeLaw> laws) {
   return std::ranges::all_of(laws, [](const ModeLaw& law) { return law.kind == LawKind::operators; });
 }
@@ -126,19 +136,19 @@ Proposal Tuner::refit(const ModalBlock& block, const Situation& situation) {
 void Tuner::judge(const ModalBlock& block, const Situation& situation, Proposal& proposal) {
   constexpr double kExcusedShareOfStride = 0.03;
   double level = 0;
+  Eigen::ArrayXd sums_of_squares = Eigen::ArrayXd::Zero(static_cast<Eigen::Index>(block.frames));
   for (size_t mode = 0; mode < block.modes; ++mode) {
     const double gain = proposal.plants.emplace_back(tracker_.plant(mode)).optical_gain;
     const Eigen::Map<const Eigen::ArrayXf> sensed(block.sensed_of(mode).data(),
                                                   static_cast<Eigen::Index>(block.frames));
-    const double mean_square =
-        (sensed.cast<double>() - gain * situation.held_modes[static_cast<Eigen::Index>(mode)])
-            .square()
-            .mean();
-    proposal.sensed_level += mean_square;
+    const Eigen::ArrayXd squares =
+        (sensed.cast<double>() - gain * situation.held_modes[static_cast<Eigen::Index>(mode)]).square();
+    sums_of_squares += squares;
     if (!knows(block, mode)) continue;
-    level += mean_square / (gain * gain);
+    level += squares.mean() / (gain * gain);
     ++proposal.known_modes;
   }
+  proposal.sensed_level = usual_level(sums_of_squares);
   if (options_.is_survey || proposal.known_modes == 0) return;
   pace_.judge(level, proposal.known_modes, kExcusedShareOfStride * ncpa_stride_ * ncpa_stride_);
   proposal.retreats = pace_.verdict() == Pace::Verdict::retreat;

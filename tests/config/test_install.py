@@ -11,6 +11,7 @@ from support.program import PROGRAM, REPOSITORY, succeeds
 
 BUILD = PROGRAM.parent
 UNIT = "lib/systemd/system/aortc@.service"
+ADAPT_UNIT = "lib/systemd/system/aortc-adapt@.service"
 MIRROR_UNIT = "lib/systemd/system/aortc-mirror@.service"
 
 
@@ -34,9 +35,10 @@ def prefix(build, tmp_path_factory):
     return prefix
 
 
-def test_systemd_accepts_the_installed_unit(prefix):
-    assert f'ExecStart="{prefix}/bin/aortc" run' in (prefix / UNIT).read_text()
-    run("systemd-analyze", "verify", "--recursive-errors=no", "--man=no", prefix / UNIT)
+@pytest.mark.parametrize(("unit", "command"), [(UNIT, "run"), (ADAPT_UNIT, "adapt")])
+def test_systemd_accepts_the_installed_unit(prefix, unit, command):
+    assert f'ExecStart="{prefix}/bin/aortc" {command}' in (prefix / unit).read_text()
+    run("systemd-analyze", "verify", "--recursive-errors=no", "--man=no", prefix / unit)
 
 
 def test_systemd_stops_the_daemon_before_the_mirrors_driver(prefix):
@@ -53,9 +55,10 @@ def test_systemd_stops_the_daemon_before_the_mirrors_driver(prefix):
     assert "\tRestart: no\n" in loaded["aortc-mirror@bench.service"]
 
 
-def test_the_unit_is_sandboxed(prefix):
+@pytest.mark.parametrize("unit", [UNIT, ADAPT_UNIT])
+def test_the_unit_is_sandboxed(prefix, unit):
     # systemd scores exposure from 0 to 100, and a unit with no sandbox at over 90.
-    run("systemd-analyze", "security", "--offline=true", "--threshold=25", prefix / UNIT)
+    run("systemd-analyze", "security", "--offline=true", "--threshold=25", prefix / unit)
 
 
 def test_the_sandbox_lets_a_plugin_be_loaded_from_memory():

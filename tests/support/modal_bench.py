@@ -23,15 +23,16 @@ COUNTER, COUNTER_OFFSET = struct.Struct("<Q"), 24
 
 
 class ModalBench(ControlledRig):
-    """Alter `config` and the plant's attributes, then call `start()`. The turbulence repeats, back and forth."""
+    """Alter `config` and the plant's attributes, then call `begin()`. The turbulence repeats."""
 
-    def __init__(self, config: Config, turbulence: Array, noise_nm: float = 2.0) -> None:
+    def __init__(self, config: Config, turbulence: Array, noise_nm: float = 2.0, basis: Array | None = None) -> None:
         super().__init__(config)
         modes = turbulence.shape[1]
         self.turbulence, self.noise_nm = turbulence, noise_nm
         self.delay_frames, self.optical_gain, self.strength = 2.5, np.ones(modes), 1.0
         self.random = np.random.default_rng(7)
-        self.basis = np.linalg.qr(self.random.normal(size=(modes + 3, modes)))[0]
+        self.basis = np.linalg.qr(self.random.normal(size=(modes + 3, modes)))[0] if basis is None else basis
+        self.response = self.basis.copy()  # the modes that each actuator really makes
         self.commands = deque([np.zeros(modes)] * 18, maxlen=18)  # as modes, the newest first
         self.residuals: list[Array] = []
         self.noises: list[Array] = []
@@ -48,7 +49,7 @@ class ModalBench(ControlledRig):
                 "reconstructor.modes_to_commands": self.basis,
                 "controller.gain": 0.25,
                 "controller.leak": 0.001,
-                "mirrors.dm.actuators": modes + 3,
+                "mirrors.dm.actuators": len(self.basis),
                 "mirrors.dm.limits.min": -1e4,
                 "mirrors.dm.limits.max": 1e4,
                 "mirrors.dm.limits.step": 2e3,
@@ -58,7 +59,6 @@ class ModalBench(ControlledRig):
 
     def begin(self) -> None:
         """Starts the daemon."""
-        self.mirrors_report = False
         self.start()
         self.telemetry.close()
         self._watcher = Peer(zmq.SUB, self.config.endpoint("telemetry"), bind=False)
@@ -69,7 +69,7 @@ class ModalBench(ControlledRig):
         self.mirror.socket.rcvtimeo = PATIENCE_S * 1000
 
     def launch(self, *arguments: str | Path) -> "subprocess.Popen[str]":
-        """Runs a command beside the bench. Its standard error joins its output, in the file `process.log`."""
+        """Runs a command beside the bench. `output()` then gives all that it has printed."""
         log = self.config.folder / f"{arguments[0]}{next(self._runs)}.log"
         with log.open("w") as file:
             process = subprocess.Popen(
@@ -94,9 +94,8 @@ class ModalBench(ControlledRig):
         taps = [(age - 1, tap) for age, tap in enumerate(delay_taps(self.delay_frames)) if tap]
         message = bytearray(encode(np.zeros(len(self.optical_gain), np.float32)))
         sensed = np.frombuffer(message, np.float32, offset=LAYOUT.size)
-        last = len(self.turbulence) - 1
         for noise in self.noise_nm * self.random.standard_normal((frames, len(sensed))):
-            residual = self.strength * self.turbulence[last - abs(len(self.residuals) % (2 * last) - last)]
+            residual = self.strength * self.turbulence[len(self.residuals) % len(self.turbulence)]
             for age, tap in taps:
                 residual += tap * self.commands[age]
             sensed[:] = self.optical_gain * residual + noise
@@ -108,11 +107,14 @@ class ModalBench(ControlledRig):
             answer = self.mirror.socket.recv()
             while COUNTER.unpack_from(answer, COUNTER_OFFSET)[0] != self.camera.counter:
                 answer = self.mirror.socket.recv()
-            self.commands.appendleft(np.frombuffer(answer, np.float32, offset=LAYOUT.size) @ self.basis)
+            self.commands.appendleft(np.frombuffer(answer, np.float32, offset=LAYOUT.size) @ self.response)
+        self.read_reports()
+        return np.array(self.residuals[-frames:])
+
+    def read_reports(self) -> None:
         while self._watcher.socket.poll(0):
             topic, body = self._watcher.socket.recv_multipart()
             (self.reports if topic == b"sky" else self.events).append(json.loads(body))
-        return np.array(self.residuals[-frames:])
 
     def play_until(self, happened: Callable[[], object], what: str) -> None:
         for _ in range(MOST_FRAMES // 50):
@@ -137,8 +139,7 @@ class ModalBench(ControlledRig):
 
     def truth(self) -> tuple[Array, Array]:
         """The turbulence so far, without and with the noise, if the plant has not changed."""
-        last = len(self.turbulence) - 1
-        phase = self.turbulence[last - abs(np.arange(len(self.residuals)) % (2 * last) - last)]
+        phase = self.turbulence[np.arange(len(self.residuals)) % len(self.turbulence)]
         return phase, phase + np.array(self.noises) / self.optical_gain
 
 

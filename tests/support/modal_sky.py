@@ -40,7 +40,7 @@ def _spectra() -> tuple[Array, Array]:
 def turbulence(kind: str, frames: int, seed: int) -> Array:
     """Of shape (frames, modes). `line` has a 47 Hz resonance of 80 nm in mode 0, and `boiling` forgets in 1 s."""
     random = np.random.default_rng(seed)
-    length = 1 << frames.bit_length()
+    length = 1 << (frames - 1).bit_length()  # so that a power of two of frames repeats smoothly
     hz = np.fft.rfftfreq(length, 1 / RATE_HZ)
     known_hz, known_power = _spectra()
     power = np.array([np.interp(hz, known_hz, row) for row in known_power])
@@ -59,7 +59,7 @@ def is_stable(numerator: Array, denominator: Array, delay_frames: float, optical
     closed = np.polynomial.polynomial.polyadd(
         denominator, optical_gain * np.convolve(numerator, delay_taps(delay_frames))
     )
-    return bool(abs(np.roots(closed)).max() < 1)
+    return bool(abs(np.roots(closed)).max(initial=0) < 1)
 
 
 def keeps_margins(numerator: Array, denominator: Array, delay_frames: float, optical_gain: float) -> bool:

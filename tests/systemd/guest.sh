@@ -186,6 +186,23 @@ test_makers_mirror() {
   expect "moves of more than a step" '^0$' jumps
 }
 
+test_adapt() {
+  local config=/etc/aortc/modal.yaml
+  sed -e 's|ipc://modal-|ipc:///run/aortc/modal/|' /usr/share/doc/aortc/examples/modal.yaml >"$config"
+  echo 'safety: {frame_timeout_s: 60, stale_periods: none, slow_mirror_s: none}' >>"$config"
+  aortc sim "$config" --calibrate --modes 40
+  systemctl start aortc-adapt@modal
+  eventually "adapt waits for its loop" 'waiting: no daemon' journalctl --unit aortc-adapt@modal --output cat
+  systemctl start aortc@modal
+  start_simulator sim-modal
+  eventually "it takes hold of the law" '"adapted":true' ctl status --json
+  systemctl stop aortc-adapt@modal
+  expect "it gives the law back as it stops" '"adapted":false' ctl status --json
+  expect "its exit status" '^0$' systemctl show --value --property ExecMainStatus aortc-adapt@modal
+  systemctl stop aortc@modal
+  systemctl stop sim-modal
+}
+
 # Shows systemd and nvidia-modprobe what they would see of a loaded driver with two GPUs and a MIG instance.
 pretend_driver() {
   sed '/^Character devices:/a 195 nvidia-frontend\n235 nvidia-uvm\n236 nvidia-caps' /proc/devices >/run/devices
@@ -258,6 +275,7 @@ test_reload
 test_stop
 test_watchdog
 test_makers_mirror
+test_adapt
 test_device_nodes
 test_removal
 echo "All checks passed"
