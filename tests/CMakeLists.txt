@@ -13,14 +13,23 @@ else()
   target_link_libraries(aortc_test_main INTERFACE Catch2::Catch2WithMain)
 endif()
 
+# TSan could find nothing in these, which start no thread and would take it minutes.
+if(AORTC_SANITIZE STREQUAL thread)
+  set(folders_left_out formats gpu adapt sky)
+  set(pipeline_cases "~[no_threads]")
+endif()
+
 # aortc_tests(FOLDER LIBRARY...): one test program of the *_test.cpp files in that folder here.
 function(aortc_tests folder)
+  if(folder IN_LIST folders_left_out)
+    return()
+  endif()
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
   add_executable(${folder}_test ${sources})
   aortc_compile_by_folder(${folder}_test)
   target_link_libraries(${folder}_test PRIVATE ${ARGN} aortc_test_main)
   target_compile_options(${folder}_test PRIVATE -O0) # halves the build, and the code under test is optimised
-  add_test(NAME ${folder} COMMAND ${folder}_test)
+  add_test(NAME ${folder} COMMAND ${folder}_test ${${folder}_cases})
   add_dependencies(unit_tests ${folder}_test)
 endfunction()
 

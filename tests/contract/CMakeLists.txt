@@ -5,8 +5,12 @@ target_link_libraries(contract_test PRIVATE ${AORTC_GPU_ENGINES} aortc_pipeline_
 target_compile_options(contract_test PRIVATE -Og) # quick to build, and the reference still runs well
 add_dependencies(unit_tests contract_test)
 
+# The large shapes take minutes under TSan, and use the threads as the small ones do.
+if(AORTC_SANITIZE STREQUAL thread)
+  set(cases "[small],[threads]")
+endif()
 foreach(engine cpu resident graph.while graph.tail graph.host graph.stream partition)
-  add_test(NAME contract.${engine} COMMAND contract_test)
+  add_test(NAME contract.${engine} COMMAND contract_test ${cases})
   set_tests_properties(contract.${engine} PROPERTIES ENVIRONMENT AORTC_ENGINE=${engine} TIMEOUT 600)
   if(NOT engine STREQUAL cpu)
     # Persistent kernels of two processes would take turns on the GPU.

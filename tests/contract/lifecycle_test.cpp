@@ -91,7 +91,8 @@ void check_a_frame(Random& random, Rig& rig) {
 
 }  // namespace
 
-TEST_CASE("results repeat bit for bit, however frames are sliced and whatever the thread count") {
+TEST_CASE("results repeat bit for bit, however frames are sliced and whatever the thread count",
+          "[threads]") {
   for (int seed = 100; seed < 104; ++seed) {
     Random random(seed);
     const Scenario scenario = seed == 100 ? ordinary_scenario(random) : mixed_scenario(random);
@@ -300,7 +301,7 @@ TEST_CASE("a change lasts through the next, and a change back gives the first bi
   });
 }
 
-TEST_CASE("parameters are staged on another thread while frames run") {
+TEST_CASE("parameters are staged on another thread while frames run", "[threads]") {
   for (const auto& choice : engines()) {
     Random random(6);
     // Matrices that take several pieces to upload.

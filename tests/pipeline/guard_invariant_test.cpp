@@ -215,7 +215,7 @@ TEST_CASE("the step comparison sees an excess too small for float64") {
   CHECK_FALSE(within_step(-1, 1e-30, 1));
 }
 
-TEST_CASE("every command is safe, and the mirror can always be parked") {
+TEST_CASE("every command is safe, and the mirror can always be parked", "[no_threads]") {
   const std::pair<double, double> centres_and_scales[] = {{0, 1},       {0, 1e-6},  {32'768, 30'000},
                                                           {-100, 0.01}, {0, 1e-36}, {0, 3e38}};
   int restrained = 0;
