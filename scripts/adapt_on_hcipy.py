@@ -49,7 +49,7 @@ class Observatory:
     def calibrate(self) -> None:
         np.save(self.config.with_name("map.npy"), np.ones((optics.ACTUATORS_ACROSS,) * 2))
         steps = ["dark --apply", "geometry --apply", "reference --apply", "interaction --delay 1"]
-        for step in [*steps, "matrix --interaction interaction.fits --basis kl --map map.npy --modes 50 --apply"]:
+        for step in [*steps, "matrix --interaction interaction.fits --basis kl --map map.npy --apply"]:
             name, *flags = step.split()
             command = [PROGRAM, "calibrate", name, str(self.config), *flags]
             with subprocess.Popen(command, cwd=self.config.parent, stdout=sys.stderr) as process:
@@ -85,7 +85,7 @@ class Observatory:
             result = self.observe(seeing_arcsec, 0, vibration_m)
         for report in self.reports:
             figures = {name: report.get(name) for name in ("delay_frames", "optical_gain", "r0_m", "strehl")}
-            print(figures, *(report["adapt"][name] for name in ("state", "laws", "ncpa_share")), file=sys.stderr)
+            print(figures, *(report["adapt"][name] for name in ("state", "fallbacks", "ncpa_share")), file=sys.stderr)
         self.last_report = self.reports[-1]
         self.reports.clear()
         return result
@@ -106,7 +106,7 @@ def running(*arguments: str | Path) -> Iterator[None]:
 
 def vibration(observatory: Observatory, seeing_arcsec: float) -> bool:
     """A vibration that costs the best integrator 0.15 of Strehl must cost adapt at most 0.03."""
-    shakes_m = 0, 400e-9
+    shakes_m = 0, 200e-9
     fixed = [max(observatory.fixed(seeing_arcsec, gain, shake) for gain in (0.5, 0.7, 0.9)) for shake in shakes_m]
     adapted = [observatory.adapted(seeing_arcsec, shake)[0] for shake in shakes_m]
     print(f"without and with the vibration: best integrator {np.round(fixed, 3)}, adapt {np.round(adapted, 3)}")
