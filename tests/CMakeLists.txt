@@ -34,6 +34,7 @@ aortc_tests(transport aortc_transport aortc_daemon_driver)
 aortc_tests(daemon aortc_daemon_control)
 aortc_tests(simulator aortc_simulator)
 aortc_tests(bench aortc_bench_tune aortc_bench_qualify aortc_bench_doctor)
+aortc_tests(sky aortc_adapt_sky)
 
 add_subdirectory(contract)
 

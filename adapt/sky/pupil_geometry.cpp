@@ -1,0 +1,105 @@
+#include "adapt/sky/pupil_geometry.hpp"
+
+#include <cmath>
+#include <numbers>
+
+#include "adapt/sky/series.hpp"
+
+namespace aortc::adapt {
+namespace {
+
+constexpr double kLeastUse = 0.1;     // of the median actuator's leverage
+constexpr double kRimPitches = 0.75;  // how far the area of the actuators in use reaches beyond the pupil
+constexpr int kFewestInUse = 16;
+constexpr int kSamplesPerPitch = 2;
+
+// The first place that is true, and the distance from it to the last.
+std::pair<Eigen::Index, Eigen::Index> extent_of(const Eigen::Array<bool, Eigen::Dynamic, 1>& line) {
+  Eigen::Index first = 0, last = line.size() - 1;
+  while (first < last && !line[first]) ++first;
+  while (first < last && !line[last]) --last;
+  return {first, last - first};
+}
+
+double sample_position(Eigen::Index sample) {
+  return (static_cast<double>(sample) + 0.5) / kSamplesPerPitch - 0.5;
+}
+
+// (samples, actuators) along one axis. A Gaussian is the product of such factors for x and for y.
+Eigen::MatrixXf influence_profiles(Eigen::Index actuators, double coupling) {
+  return Eigen::MatrixXf::NullaryExpr(
+      kSamplesPerPitch * actuators, actuators, [&](Eigen::Index sample, Eigen::Index actuator) {
+        const double distance = sample_position(sample) - static_cast<double>(actuator);
+        return std::abs(distance) > 4 ? 0.0F : static_cast<float>(std::pow(coupling, distance * distance));
+      });
+}
+
+}  // namespace
+
+PupilGeometry::PupilGeometry(const ControlSpace& space, const MirrorRows& rows, const ActuatorLayout& layout)
+    : mirror(rows) {
+  const auto filled = (layout.cells.array() != ActuatorLayout::kEmpty).eval();
+  const auto [top, height] = extent_of(filled.rowwise().any());
+  const auto [left, width] = extent_of(filled.colwise().any().transpose());
+  cells = layout.cells.block(top, left, height + 1, width + 1);
+
+  const auto leverages = space.seen_leverages().segment(mirror.first, mirror.actuators);
+  corrected_modes = leverages.sum();
+  const double least = kLeastUse * std::max<double>(median_of(leverages), leverages.mean());
+  in_use = cells.array().unaryExpr(
+      [&](int actuator) { return actuator != ActuatorLayout::kEmpty && leverages[actuator] > least; });
+  centre.setZero();
+  if (in_use.count() < kFewestInUse) return;
+
+  // Dead actuators and a central obstruction do not make the pupil smaller.
+  double area = 0;
+  for (Eigen::Index row = 0; row < cells.rows(); ++row) {
+    if (!in_use.row(row).any()) continue;
+    const auto [first, span] = extent_of(in_use.row(row).transpose());
+    const auto count = static_cast<double>(span + 1);
+    area += count;
+    centre += count * Eigen::Vector2d(row, static_cast<double>(2 * first + span) / 2);
+  }
+  centre /= area;
+  const Eigen::Index widest = std::max(extent_of(in_use.rowwise().any()).second,
+                                       extent_of(in_use.colwise().any().transpose()).second);
+  diameter = std::min(2 * (std::sqrt(area / std::numbers::pi) - kRimPitches), static_cast<double>(widest));
+
+  places.setZero(mirror.actuators, 2);
+  taper.setZero(mirror.actuators);
+  for (Eigen::Index row = 0; row < cells.rows(); ++row) {
+    for (Eigen::Index column = 0; column < cells.cols(); ++column) {
+      if (!in_use(row, column)) continue;
+      const Eigen::Vector2d place = Eigen::Vector2d(row, column) - centre;
+      places.row(cells(row, column)) = place.cast<float>();
+      taper[cells(row, column)] = std::max(1 - place.squaredNorm() / std::pow(diameter / 2 + 0.5, 2), 0.0);
+    }
+  }
+}
+
+Eigen::VectorXd PupilGeometry::wavefront_variances(const Eigen::Ref<const ControlSpace::Matrix>& commands,
+                                                   double coupling) const {
+  const Eigen::MatrixXf down = influence_profiles(cells.rows(), coupling);
+  const Eigen::MatrixXf across = influence_profiles(cells.cols(), coupling);
+  const Eigen::ArrayXXf weights =
+      Eigen::ArrayXXf::NullaryExpr(down.rows(), across.rows(), [&](Eigen::Index row, Eigen::Index column) {
+        const Eigen::Vector2d place(sample_position(row), sample_position(column));
+        return 2 * (place - centre).norm() <= diameter &&
+                       in_use(row / kSamplesPerPitch, column / kSamplesPerPitch)
+                   ? 1.0F
+                   : 0.0F;
+      });
+  const auto samples = static_cast<double>((weights > 0).count());
+  Eigen::VectorXd variances(commands.cols());
+  for (Eigen::Index at = 0; at < commands.cols(); ++at) {
+    const Eigen::MatrixXf image = cells.unaryExpr(
+        [&](int actuator) { return actuator == ActuatorLayout::kEmpty ? 0.0F : commands(actuator, at); });
+    const Eigen::MatrixXf half = down * image;
+    const Eigen::MatrixXf wavefront = half * across.transpose();
+    const float piston = static_cast<float>(weights.matrix().cwiseProduct(wavefront).sum() / samples);
+    variances[at] = (weights * (wavefront.array() - piston).square()).sum() / samples;
+  }
+  return variances;
+}
+
+}  // namespace aortc::adapt

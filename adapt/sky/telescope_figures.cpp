@@ -1,0 +1,99 @@
+#include "adapt/sky/telescope_figures.hpp"
+
+#include <numbers>
+
+#include "adapt/sky/figures.hpp"
+#include "pipeline/sensor/sensor_parameters.hpp"
+
+namespace aortc::adapt {
+namespace {
+
+constexpr Eigen::Index kMostTipTiltActuators = 4;
+constexpr double kLeastOpticalGain = 0.4;  // below it a sensor is too saturated to measure the wavefront
+constexpr size_t kLayoutSamples = 128;
+constexpr double kArcsecPerRadian = 180 * 3600 / std::numbers::pi;
+
+// Whether an offload takes more than tip, tilt and focus, so that the modes no longer show all that is left.
+bool offloads_shapes(const Settings& settings, const MirrorRows& mirror) {
+  return std::ranges::any_of(settings.names("offloads"), [&](const std::string& name) {
+    return settings.text("offloads." + name + ".from") == mirror.name &&
+           std::cmp_greater(settings.array("offloads." + name + ".matrix").values.size(),
+                            kMostTipTiltActuators * mirror.actuators);
+  });
+}
+
+double lenslets_of(const Settings& settings) {
+  size_t most_slopes = 0;
+  double lenslets = 0;
+  for (const std::string& name : settings.names("sensors")) {
+    const size_t slopes = compile_sensor(settings, name, 0).slopes();
+    if (slopes <= most_slopes) continue;
+    most_slopes = slopes;
+    const bool has_lenslets = settings.text("sensors." + name + ".type") == "shack_hartmann";
+    lenslets = has_lenslets ? static_cast<double>(slopes) / 2 : 0;
+  }
+  return lenslets;
+}
+
+}  // namespace
+
+TelescopeFigures::TelescopeFigures(const Settings& settings, const ControlSpace& space) : space_(space) {
+  if (!settings.has("telescope.diameter_m") || !settings.has("telescope.command_unit_m")) return;
+  std::vector<MirrorRows> moved;
+  for (const MirrorRows& mirror : space.mirrors()) {
+    if (space.leverages().segment(mirror.first, mirror.actuators).maxCoeff() > 0) moved.push_back(mirror);
+  }
+  is_only_mirror_ = moved.size() == 1;
+  // One unit cannot serve two deformable mirrors, and how they share a shape is not known.
+  std::erase_if(moved, [](const MirrorRows& mirror) { return mirror.actuators <= kMostTipTiltActuators; });
+  if (moved.size() != 1 || offloads_shapes(settings, moved[0])) return;
+  mirror_ = moved[0];
+
+  const TelescopeFacts telescope{.diameter_m = settings.number("telescope.diameter_m"),
+                                 .command_unit_m = settings.number("telescope.command_unit_m"),
+                                 .wavelength_m = settings.number("telescope.wavelength_m"),
+                                 .lenslets = lenslets_of(settings)};
+  for (const ActuatorLayout& layout : possible_layouts(settings, mirror_.name)) {
+    const PupilGeometry pupil(space, mirror_, layout);
+    if (pupil.diameter == 0) continue;
+    candidates_.push_back({ImageQuality(space, pupil, telescope)});
+    if (layout.is_guess) candidates_.back().check.emplace(pupil);
+  }
+}
+
+const TelescopeFigures::Candidate* TelescopeFigures::choose_layout(const LoopSeries& series) {
+  if (!candidates_.front().check) return &candidates_.front();
+  const Eigen::MatrixXf modal =
+      space_.mode_sizes().asDiagonal() *
+      series.open(sample_frames(series.runs, kLayoutSamples), Eigen::all).transpose();
+  const Eigen::MatrixXf commands = space_.shapes().middleRows(mirror_.first, mirror_.actuators) * modal;
+  for (Candidate& candidate : candidates_) candidate.check->add(commands);
+  const auto misfit = [](const Candidate& candidate) { return candidate.check->misfit(); };
+  const auto best = std::ranges::min_element(candidates_, {}, misfit);
+  return misfit(*best) <= LayoutCheck::kLargestMisfit ? &*best : nullptr;
+}
+
+void TelescopeFigures::report(const BlockAnalysis& block, const ModalErrors& errors, double rate_hz,
+                              nlohmann::json& fields) {
+  if (candidates_.empty() || errors.optical_gain < kLeastOpticalGain) return;
+  for (Candidate& candidate : candidates_) candidate.quality.add(block);
+  const Candidate* chosen = choose_layout(block.series);
+  if (chosen == nullptr) return;
+  const ImageQuality& quality = chosen->quality;
+  const auto turbulence = quality.turbulence();
+  if (!turbulence) return;
+  fields["r0_m"] = figure(turbulence->r0_m);
+  fields["seeing_arcsec"] = figure(0.976 * kSeeingWavelengthM / turbulence->r0_m * kArcsecPerRadian);
+  fields["coherence_time_s"] = figure(0.314 * turbulence->r0_m / (turbulence->wind_m_per_frame * rate_hz));
+  if (is_only_mirror_ && !quality.corrects_tilt()) return;
+  auto& error_nm = fields["error_nm"];
+  error_nm["fitting"] = figure(1e9 * quality.fitting_error_m(*turbulence, errors.optical_gain));
+  if (!is_only_mirror_) return;  // a tip-tilt mirror has a unit of its own
+  const ErrorBudget budget = quality.error_budget(block.series, errors, *turbulence);
+  error_nm["temporal"] = figure(1e9 * budget.temporal_m);
+  error_nm["noise"] = figure(1e9 * budget.noise_m);
+  error_nm["total"] = figure(1e9 * budget.total_m);
+  fields["strehl"] = figure(budget.strehl);
+}
+
+}  // namespace aortc::adapt
