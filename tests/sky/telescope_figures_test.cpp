@@ -79,7 +79,7 @@ TEST_CASE("the figures of the telescope are null where they cannot be known") {
     CHECK(has_no_telescope_figures(telescope.observe(3)));
   }
   SECTION("too few modes to show the influence functions") {
-    CHECK(has_no_telescope_figures(SyntheticTelescope({.coupling = 0.4, .modes = 21}).observe(4)));
+    CHECK(has_no_telescope_figures(SyntheticTelescope({.coupling = 0.4, .modes = 40}).observe(4)));
   }
   SECTION("too little turbulence has blown by") {
     CHECK(has_no_telescope_figures(SyntheticTelescope({.wind_m_s = 1}).observe(1)));
