@@ -22,6 +22,7 @@ constexpr double kMostTiltOverFitting = 0.03;
 // Older blocks fade by this factor, and much faster once a block has shown that the seeing has changed.
 constexpr double kKeptEachBlock = 0.9, kKeptAfterChange = 0.1;
 constexpr double kChangeOfVariance = 2;
+constexpr double kMostUnevenness = 1.5;
 
 // The share of the variance of tip and tilt that no mode can correct.
 double uncorrected_tilt(const ControlSpace& space, const PupilGeometry& pupil) {
@@ -52,7 +53,10 @@ ImageQuality::ImageQuality(const ControlSpace& space, PupilGeometry pupil, const
       corrects_tilt_(kTiltFactor * uncorrected_tilt(space, pupil_) <
                      kMostTiltOverFitting * kFittingFactor * std::pow(pupil_.corrected_modes, -5.0 / 6)) {}
 
-void ImageQuality::add(const BlockAnalysis& block) {
+void ImageQuality::add(const BlockAnalysis& block, const Eigen::MatrixXf& commands) {
+  // The loop drives a silent actuator ever harder, which would pass for very bad seeing.
+  is_disturbed_ = pupil_.unevenness(commands) > kMostUnevenness;
+  if (is_disturbed_) return;
   std::vector<BandStatistics> newest;
   std::vector<double> ratios;
   for (size_t at = 0; at < bands_.size(); ++at) {
@@ -67,6 +71,7 @@ void ImageQuality::add(const BlockAnalysis& block) {
 }
 
 std::optional<Turbulence> ImageQuality::turbulence() const {
+  if (is_disturbed_) return std::nullopt;
   return fit_turbulence(bands_, statistics_, pitch_m_, pupil_.diameter, telescope_.command_unit_m);
 }
 

@@ -34,7 +34,8 @@ class ImageQuality {
   // Whether the modes can make tip and tilt. If not, what they leave is unseen and depends on the outer
   // scale.
   bool corrects_tilt() const { return corrects_tilt_; }
-  void add(const BlockAnalysis& block);
+  // `commands` is a sample of the open-loop data, as (actuators of the mirror, frames).
+  void add(const BlockAnalysis& block, const Eigen::MatrixXf& commands);
   // The average over the latest blocks.
   std::optional<Turbulence> turbulence() const;
   // The rms of what the loop cannot see: scales that are finer than its modes, and their aliases.
@@ -59,6 +60,7 @@ class ImageQuality {
   std::vector<BandStatistics> statistics_;
   Eigen::VectorXd mode_weights_;  // the variance of each mode's wavefront, for a usual mirror
   bool corrects_tilt_;
+  bool is_disturbed_ = false;  // in the latest block
 };
 
 }  // namespace aortc::adapt

@@ -102,4 +102,23 @@ Eigen::VectorXd PupilGeometry::wavefront_variances(const Eigen::Ref<const Contro
   return variances;
 }
 
+double PupilGeometry::unevenness(const Eigen::MatrixXf& commands) const {
+  std::vector<double> variances;
+  double weighted_sum = 0, weights = 0;
+  for (Eigen::Index row = 1; row + 1 < cells.rows(); ++row) {
+    for (Eigen::Index column = 1; column + 1 < cells.cols(); ++column) {
+      if (!in_use.block(row - 1, column - 1, 3, 3).all()) continue;
+      const Eigen::ArrayXf curvature =
+          commands.row(cells(row - 1, column)) + commands.row(cells(row + 1, column)) +
+          commands.row(cells(row, column - 1)) + commands.row(cells(row, column + 1)) -
+          4 * commands.row(cells(row, column));
+      // This is the weight that the actuator has in the variance of a spatial band.
+      const double weight = std::pow(taper[cells(row, column)], 4);
+      weighted_sum += weight * variances.emplace_back((curvature - curvature.mean()).square().mean());
+      weights += weight;
+    }
+  }
+  return weights > 0 ? weighted_sum / weights / median_of(variances) : 1;
+}
+
 }  // namespace aortc::adapt

@@ -18,6 +18,10 @@ struct PupilGeometry {
   Eigen::VectorXd wavefront_variances(const Eigen::Ref<const ControlSpace::Matrix>& commands,
                                       double coupling) const;
 
+  // How unevenly the commands' curvature varies over the middle of the pupil, as the mean over the actuators
+  // divided by the median. Turbulence gives about 1. The commands are (actuators, frames).
+  double unevenness(const Eigen::MatrixXf& commands) const;
+
   MirrorRows mirror;
   Eigen::MatrixXi cells;                                      // the layout's, without its empty margins
   Eigen::Array<bool, Eigen::Dynamic, Eigen::Dynamic> in_use;  // for each cell

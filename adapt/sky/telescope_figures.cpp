@@ -10,7 +10,7 @@ namespace {
 
 constexpr Eigen::Index kMostTipTiltActuators = 4;
 constexpr double kLeastOpticalGain = 0.4;  // below it a sensor is too saturated to measure the wavefront
-constexpr size_t kLayoutSamples = 128;
+constexpr size_t kCommandSamples = 96;
 constexpr double kArcsecPerRadian = 180 * 3600 / std::numbers::pi;
 
 // Whether an offload takes more than tip, tilt and focus, so that the modes no longer show all that is left.
@@ -61,12 +61,8 @@ TelescopeFigures::TelescopeFigures(const Settings& settings, const ControlSpace&
   }
 }
 
-const TelescopeFigures::Candidate* TelescopeFigures::choose_layout(const LoopSeries& series) {
+const TelescopeFigures::Candidate* TelescopeFigures::choose_layout(const Eigen::MatrixXf& commands) {
   if (!candidates_.front().check) return &candidates_.front();
-  const Eigen::MatrixXf modal =
-      space_.mode_sizes().asDiagonal() *
-      series.open(sample_frames(series.runs, kLayoutSamples), Eigen::all).transpose();
-  const Eigen::MatrixXf commands = space_.shapes().middleRows(mirror_.first, mirror_.actuators) * modal;
   for (Candidate& candidate : candidates_) candidate.check->add(commands);
   const auto misfit = [](const Candidate& candidate) { return candidate.check->misfit(); };
   const auto best = std::ranges::min_element(candidates_, {}, misfit);
@@ -76,8 +72,12 @@ const TelescopeFigures::Candidate* TelescopeFigures::choose_layout(const LoopSer
 void TelescopeFigures::report(const BlockAnalysis& block, const ModalErrors& errors, double rate_hz,
                               nlohmann::json& fields) {
   if (candidates_.empty() || errors.optical_gain < kLeastOpticalGain) return;
-  for (Candidate& candidate : candidates_) candidate.quality.add(block);
-  const Candidate* chosen = choose_layout(block.series);
+  const auto frames = sample_frames(block.series.runs, kCommandSamples);
+  const Eigen::MatrixXf modal =
+      space_.mode_sizes().asDiagonal() * block.series.open(frames, Eigen::all).transpose();
+  const Eigen::MatrixXf commands = space_.shapes().middleRows(mirror_.first, mirror_.actuators) * modal;
+  for (Candidate& candidate : candidates_) candidate.quality.add(block, commands);
+  const Candidate* chosen = choose_layout(commands);
   if (chosen == nullptr) return;
   const ImageQuality& quality = chosen->quality;
   const auto turbulence = quality.turbulence();

@@ -22,7 +22,7 @@ class TelescopeFigures {
     std::optional<LayoutCheck> check;  // where the layout is a guess
   };
   // Null while none fits.
-  const Candidate* choose_layout(const LoopSeries& series);
+  const Candidate* choose_layout(const Eigen::MatrixXf& commands);
 
   const ControlSpace& space_;
   MirrorRows mirror_;           // the deformable one

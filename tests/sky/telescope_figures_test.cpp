@@ -87,6 +87,12 @@ TEST_CASE("the figures of the telescope are null where they cannot be known") {
   SECTION("a saturated sensor") {
     CHECK(has_no_telescope_figures(SyntheticTelescope({.wind_m_s = 25, .optical_gain = 0.3}).observe(2)));
   }
+  SECTION("an actuator that the loop drives in vain") {
+    SyntheticTelescope telescope({.wind_m_s = 25});
+    telescope.has_probe = false;
+    telescope.silence(49);
+    CHECK(has_no_telescope_figures(telescope.observe(2)));
+  }
   SECTION("a lamp") {
     SyntheticTelescope telescope;
     telescope.r0_m = 1e9;
