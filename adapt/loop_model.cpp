@@ -5,7 +5,6 @@
 #include <Eigen/IterativeLinearSolvers>
 
 #include "pipeline/control/adapted_law.hpp"
-#include "pipeline/control/iir.hpp"
 #include "pipeline/control/integrator.hpp"
 #include "pipeline/mirror/basis.hpp"
 
@@ -75,13 +74,10 @@ LoopModel::LoopModel(const Settings& settings) : fed_back_lag(Series::Zero(1)) {
 }
 
 std::vector<ModeLaw> LoopModel::running_laws(const Settings& settings) const {
-  if (!settings.has(kAdaptedNumeratorKey)) return operators.laws;
   std::vector<ModeLaw> laws;
-  for (const TransferFunction& function :
-       filter_functions(settings, {kAdaptedNumeratorKey, kAdaptedDenominatorKey, kMaxAdaptedOrder},
-                        std::vector(modes, 1.0F)))
+  for (const TransferFunction& function : adapted_functions(settings, modes))
     laws.push_back(law_on_residual(function, signs[std::ssize(laws)], fed_back_lag));
-  return laws;
+  return laws.empty() ? operators.laws : laws;
 }
 
 Overlay LoopModel::plain_overlay() const {

@@ -1,11 +1,11 @@
 #include "adapt/night.hpp"
 
-#include <sched.h>
 #include <spdlog/spdlog.h>
 
 #include <thread>
 
 #include "adapt/pilot.hpp"
+#include "adapt/spare_cores.hpp"
 #include "base/error.hpp"
 #include "cli/stop_signals.hpp"
 #include "daemon/host/log.hpp"
@@ -15,8 +15,6 @@ namespace aortc::adapt {
 namespace {
 
 constexpr int64_t kRenewEveryNs = 400 * kMillisecondNs, kLongestWaitNs = 20 * kMillisecondNs;
-constexpr std::string_view kLawKeys[] = {"controller.type", "controller.gain", "controller.leak",
-                                         "controller.numerator", "controller.denominator"};
 
 Values operator_law(const Settings& settings) {
   Values values;
@@ -28,14 +26,6 @@ Values operator_law(const Settings& settings) {
 
 bool any_starts_with(const std::vector<std::string>& keys, std::string_view start) {
   return std::ranges::any_of(keys, [&](const std::string& key) { return key.starts_with(start); });
-}
-
-// Threads inherit this, so the fits never compete with a loop that is pinned on this machine.
-void keep_off_cores(const Settings& settings) {
-  cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof cores, &cores) != 0) return;
-  for (const double core : settings.numbers("realtime.cores")) CPU_CLR(static_cast<size_t>(core), &cores);
-  if (CPU_COUNT(&cores) > 0) sched_setaffinity(0, sizeof cores, &cores);
 }
 
 class Night {
@@ -82,11 +72,11 @@ class Night {
       }
       if (now_ns < due_ns && lease.held_since()) continue;
       due_ns = now_ns + kRenewEveryNs;
-      const Values law_before = operator_law(lease.settings());
+      const Settings before = lease.settings();
       const auto keys = lease.refresh();
       if (lease.has_rival()) refuse_rival();
       reporter.note_changes(keys);
-      follow_operator(keys, law_before, operator_law(lease.settings()), reporter);
+      follow_operator(keys, before, lease.settings(), reporter);
       // The daemon has then dropped the overlay, as it has if the lease ran out.
       if (any_starts_with(keys, "controller.") || any_starts_with(keys, "reconstructor.") ||
           any_starts_with(keys, "rate_hz")) {
@@ -114,16 +104,18 @@ class Night {
                      "found another aortc adapt at work on this loop, expected only one");
   }
 
-  void follow_operator(const std::vector<std::string>& keys, const Values& before, const Values& after,
+  void follow_operator(const std::vector<std::string>& keys, const Settings& before, const Settings& after,
                        const Reporter& reporter) {
+    constexpr char kBasis[] = "reconstructor.modes_to_commands";
     if (std::ranges::find_first_of(keys, kLawKeys) == keys.end()) return;
     if (overruled_law_) {
-      if (after == *overruled_law_ && after != before) overruled_law_.reset();
+      if (operator_law(after) == *overruled_law_ && operator_law(before) != *overruled_law_)
+        overruled_law_.reset();
       return;
     }
-    // A calibration resizes the gains along with a new matrix, and means nothing by it.
-    if (any_starts_with(keys, "reconstructor.")) return;
-    overruled_law_ = before;
+    // A calibration resizes the gains for a new number of modes, and means nothing by it.
+    if (after.has(kBasis) && after.array(kBasis).values.size() != before.array(kBasis).values.size()) return;
+    overruled_law_ = operator_law(before);
     reporter.announce(
         "operator", true,
         "the operator has set the law, which stays until that change is undone or adapt restarts");

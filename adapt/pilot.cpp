@@ -46,6 +46,7 @@ void Pilot::start_over() {
   tuner_ = std::make_shared<Tuner>(model_.operators, options_);
   interruption_ = false;
   strides_left_ = 0;
+  probe_sizes_in_fallback_.clear();
   has_fallen_back_ = has_announced_ = false;
   watch_.rest();
   lay(model_.plain_overlay());
@@ -79,17 +80,16 @@ void Pilot::lay(Overlay overlay) {
 void Pilot::take(const Sample& sample) {
   const MessageHeader& header = sample.header;
   const bool is_probing = !overlay_.probe_sizes.empty();
+  if (header.state == LoopState::hold) return take_held_frame();
   if (header.state != LoopState::closed) {
-    if (header.state != LoopState::hold && is_probing) start_over();
-    if (header.state == LoopState::hold && overlay_.changes_laws()) retire_laws(/*residual_rose=*/false);
-    if (collector_.frames() > 0) collector_.take();
-    if (refit_.valid()) interruption_ = interruption_.value_or(false);
-    frames_since_laid_ = 0;
+    if (is_probing || frames_since_laid_ > 0) start_over();
     return;
   }
+  held_frames_ = 0;
   const Eigen::ArrayXf* residual =
       collector_.follow({header.frame, header.sequence, sample.arrays[0].values, sample.arrays[1].values});
   if (residual == nullptr) return;
+  last_residual_ns_ = steady_ns();
   if (watch_.has_risen((*residual - held_products_).square().sum())) {
     retire_laws(/*residual_rose=*/true);
     lease_.renew();
@@ -108,6 +108,14 @@ void Pilot::take(const Sample& sample) {
     collector_.keep(overlay_.probe_sizes);
     if (collector_.frames() >= (is_probing ? model_.block_frames : kSizingFrames)) start_refit();
   }
+}
+
+void Pilot::take_held_frame() {
+  // Under the operator's law a brief hold is only a gap in the block, or a flickering star would starve
+  // adapt.
+  constexpr size_t kLongHoldFrames = 256;
+  last_residual_ns_ = steady_ns();
+  if (overlay_.changes_laws() || ++held_frames_ == kLongHoldFrames) retire_laws(/*residual_rose=*/false);
 }
 
 void Pilot::move_held_modes() {
@@ -130,6 +138,13 @@ void Pilot::start_refit() {
 }
 
 void Pilot::poll() {
+  // Without frames nothing watches the laws, and the loop may be opened and closed on another star unseen.
+  constexpr double kSilenceS = 1, kSilenceFrames = 50, kSilencesToStartOver = 10;
+  const double silences = static_cast<double>(steady_ns() - last_residual_ns_) / kSecondNs /
+                          std::max(kSilenceS, kSilenceFrames / model_.rate_hz);
+  if (silences > 1 && overlay_.changes_laws()) retire_laws(/*residual_rose=*/false);
+  if (silences > kSilencesToStartOver && !overlay_.probe_sizes.empty()) start_over();
+
   if (!refit_.valid() || refit_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return;
   // Laws that were fitted before an interruption are stale.
   if (const auto refit = refit_.get(); !interruption_) install(refit);

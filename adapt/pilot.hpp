@@ -22,6 +22,7 @@ class Pilot {
  private:
   void start_over();
   void retire_laws(bool residual_rose);
+  void take_held_frame();
   void start_refit();
   void install(const std::shared_ptr<const Refit>& refit);
   void move_held_modes();
@@ -42,7 +43,8 @@ class Pilot {
   std::vector<float> probe_sizes_in_fallback_;
   Series ncpa_modes_, held_stride_;
   int strides_left_ = 0;
-  size_t frames_since_laid_ = 0;
+  size_t frames_since_laid_ = 0, held_frames_ = 0;
+  int64_t last_residual_ns_ = 0;
   bool has_fallen_back_ = false, has_announced_ = false;
 
   std::shared_ptr<Tuner> tuner_;

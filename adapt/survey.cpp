@@ -4,6 +4,7 @@
 
 #include "adapt/block_collector.hpp"
 #include "adapt/law_lease.hpp"
+#include "adapt/spare_cores.hpp"
 #include "base/error.hpp"
 #include "cli/progress.hpp"
 #include "client/sample_stream.hpp"
@@ -205,6 +206,7 @@ class RecordingSurvey {
 void survey_loop(const LiveLoopArguments& link, const SurveyOptions& options) {
   constexpr size_t kBlocks = 3, kMostBlocks = 12;
   const LiveLoop loop(link);
+  keep_off_cores(loop.settings());
   Settings settings = LawLease(loop).settings();
   // The probe of a running adapt changes with each of its blocks, which this would not follow.
   settings.erase(kAdaptedSection);

@@ -106,7 +106,7 @@ def running(*arguments: str | Path) -> Iterator[None]:
 
 def vibration(observatory: Observatory, seeing_arcsec: float) -> bool:
     """A vibration that costs the best integrator 0.15 of Strehl must cost adapt at most 0.03."""
-    shakes_m = 0, 200e-9
+    shakes_m = 0, 245e-9
     fixed = [max(observatory.fixed(seeing_arcsec, gain, shake) for gain in (0.5, 0.7, 0.9)) for shake in shakes_m]
     adapted = [observatory.adapted(seeing_arcsec, shake)[0] for shake in shakes_m]
     print(f"without and with the vibration: best integrator {np.round(fixed, 3)}, adapt {np.round(adapted, 3)}")

@@ -99,7 +99,7 @@ Proposal Tuner::refit(const ModalBlock& block, const Situation& situation) {
                     .noise_gains = std::vector<double>(modes)};
   judge(block, situation, proposal);
   const bool raised_gains = step_assumed_gains(block);
-  proposal.held_modes = proposal.known_modes > 0 ? next_held_modes(situation) : situation.held_modes;
+  proposal.held_modes = next_held_modes(block, situation);
 
   const BlockFit fit(block, tracker_.delay_frames());
   const bool changes_laws = situation.may_change_laws && !pace_.distrusts_model();
@@ -175,17 +175,19 @@ bool Tuner::step_assumed_gains(const ModalBlock& block) {
   return after < kNotableStep * before;
 }
 
-Series Tuner::next_held_modes(const Situation& situation) {
+Series Tuner::next_held_modes(const ModalBlock& block, const Situation& situation) {
   constexpr double kKeptInRetreat = 0.7;
-  const Series& held = situation.held_modes;
-  const Series missing = situation.ncpa_modes - held;
+  Series held = situation.held_modes, wanted = situation.ncpa_modes;
+  // In a mode that the sensor does not see, nothing would stop the law from running past the shape.
+  for (Eigen::Index mode = 0; mode < held.size(); ++mode) {
+    if (!knows(block, mode)) held[mode] = wanted[mode] = 0;
+  }
+  const Series missing = wanted - held;
   if (missing.isZero(0)) ncpa_stride_ = 0;
-  ncpa_stride_ =
-      std::max(ncpa_stride_, kNcpaStrideShare * std::max(situation.ncpa_modes.norm(), held.norm()));
+  ncpa_stride_ = std::max(ncpa_stride_, kNcpaStrideShare * std::max(wanted.norm(), held.norm()));
   if (pace_.verdict() == Pace::Verdict::retreat) return kKeptInRetreat * held;
   if (pace_.verdict() == Pace::Verdict::rest) return held;
-  return missing.norm() <= 1.001 * ncpa_stride_ ? situation.ncpa_modes
-                                                : held + ncpa_stride_ * missing.normalized();
+  return missing.norm() <= 1.001 * ncpa_stride_ ? wanted : held + ncpa_stride_ * missing.normalized();
 }
 
 Comparison Tuner::choose_law(const BlockFit& fit, const ModeData& data, size_t mode, ModeLaw& law) {

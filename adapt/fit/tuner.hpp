@@ -73,7 +73,7 @@ class Tuner {
   bool knows(const ModalBlock& block, size_t mode) const;
   void judge(const ModalBlock& block, const Situation& situation, Proposal& proposal);
   bool step_assumed_gains(const ModalBlock& block);
-  Series next_held_modes(const Situation& situation);
+  Series next_held_modes(const ModalBlock& block, const Situation& situation);
   Comparison choose_law(const BlockFit& fit, const ModeData& data, size_t mode, ModeLaw& law);
 
   const OperatorLaws operators_;

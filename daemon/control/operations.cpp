@@ -8,6 +8,7 @@
 #include "config/saved_from.hpp"
 #include "config/yaml.hpp"
 #include "daemon/host/systemd.hpp"
+#include "pipeline/control/adapted_law.hpp"
 
 namespace aortc {
 namespace {
@@ -82,7 +83,11 @@ Outcome Operations::attempt(const Request& request) {
     check_conditions(request);
     outcome = std::visit([&](const auto& operation) { return perform(operation); }, request.operation);
   } catch (const std::exception& error) {
-    if (std::holds_alternative<SetRequest>(request.operation)) announce_refusal("set", error);
+    // Adapt's renewals meet a conflict after any other change, and are then simply sent again.
+    const auto* set = std::get_if<SetRequest>(&request.operation);
+    const bool is_overtaken =
+        request.if_generation && request.if_generation != driver_.report().generation.get();
+    if (set != nullptr && !(is_overtaken && set->values.contains(kProbeKey))) announce_refusal("set", error);
     if (std::holds_alternative<ReloadRequest>(request.operation)) announce_refusal("reload", error);
     outcome = failure(error);
   }

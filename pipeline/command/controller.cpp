@@ -25,6 +25,13 @@ void add_products(const float* factors, const float* values, std::span<float> su
   for (size_t at = 0; at < sums.size(); ++at) sums[at] += factors[at] * values[at];
 }
 
+// Turns a ring of rows so that the newest comes first. Rows that it gains repeat the oldest.
+void resize_ring(std::vector<float>& ring, size_t width, size_t newest, size_t rows_before, size_t rows) {
+  const auto row = [&](size_t age) { return ring.data() + age * width; };
+  std::rotate(row(0), row(newest), row(rows_before));
+  for (size_t age = rows_before; age < rows; ++age) std::copy_n(row(rows_before - 1), width, row(age));
+}
+
 bool needs_side_product(const ControlParameters& control, std::span<const float> side_vector) {
   return control.fixed_time || std::ranges::any_of(side_vector, [](float value) { return value != 0; });
 }
@@ -188,9 +195,16 @@ void Controller::adopt(const ControlParameters& control) noexcept {
                                                              old.state_outputs.matrix.values.data());
   if (rescaled || !same_basis || control.outputs() != old.outputs() || control.states != old.states)
     return restart_from_held();
-  if (control.filter.is_adapted && old.filter.is_adapted) return;
-  if (control.filter.is_adapted != old.filter.is_adapted || control.filter.order != old.filter.order ||
-      control.filter.input_taps.size() != old.filter.input_taps.size()) {
+  if (control.filter.is_adapted != old.filter.is_adapted) {
+    // The true history goes on, since under pseudo-open loop the products in it are the whole turbulence.
+    const size_t frames_before = old.filter.history_frames(), width = control.outputs();
+    if (!old.filter.keeps_products()) std::fill_n(products_.begin(), frames_before * width, 0.0F);
+    for (auto* ring : {&outputs_, &products_})
+      resize_ring(*ring, width, newest_ % frames_before, frames_before, depth());
+    newest_ = 0;
+  } else if (!control.filter.is_adapted &&
+             (control.filter.order != old.filter.order ||
+              control.filter.input_taps.size() != old.filter.input_taps.size())) {
     settle_history(0, std::span(scratch_).first(control.outputs()));
   }
 }

@@ -9,6 +9,17 @@
 #include "pipeline/control/iir.hpp"
 
 namespace aortc {
+namespace {
+
+// A predictor's own poles may lie anywhere. It is the closed loop's that adapt checks.
+constexpr FilterKeys kAdaptedKeys{kAdaptedNumeratorKey, kAdaptedDenominatorKey, kMaxAdaptedOrder, false};
+
+}  // namespace
+
+std::vector<TransferFunction> adapted_functions(const Settings& settings, size_t modes) {
+  if (!settings.has(kAdaptedNumeratorKey)) return {};
+  return filter_functions(settings, kAdaptedKeys, std::vector(modes, 1.0F));
+}
 
 void add_adapted_law(const Settings& settings, const ControlLaw& law, ControlParameters& control) {
   if (!settings.has(kAdaptedSection)) return;
@@ -21,9 +32,7 @@ void add_adapted_law(const Settings& settings, const ControlLaw& law, ControlPar
   }
   if (settings.has(kAdaptedNumeratorKey) || settings.has(kAdaptedDenominatorKey)) {
     std::ranges::fill(control.gain, 1.0F);
-    // A predictor's own poles may lie anywhere. It is the closed loop's that adapt checks.
-    set_filter_taps(settings, {kAdaptedNumeratorKey, kAdaptedDenominatorKey, kMaxAdaptedOrder, false},
-                    control);
+    set_filter_taps(settings, kAdaptedKeys, control);
   }
   control.filter.is_adapted = true;
   if (settings.has(kProbeKey)) control.filter.probe = settings.vector(kProbeKey, modes, "mode");

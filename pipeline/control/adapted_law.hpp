@@ -15,6 +15,12 @@ inline constexpr char kAdaptedNumeratorKey[] = "controller.adapted.numerator";
 inline constexpr char kAdaptedDenominatorKey[] = "controller.adapted.denominator";
 inline constexpr char kProbeKey[] = "controller.adapted.probe";
 inline constexpr char kBiasKey[] = "controller.adapted.bias";
+// The operator's law, which adapted filters hide.
+inline constexpr std::string_view kLawKeys[] = {"controller.type", "controller.gain", "controller.leak",
+                                                "controller.numerator", "controller.denominator"};
+
+// The adapted filters as polynomials, or nothing if the settings have none.
+std::vector<TransferFunction> adapted_functions(const Settings& settings, size_t modes);
 
 // `control` holds the operator's law, already compiled. Throws InputError.
 void add_adapted_law(const Settings& settings, const ControlLaw& law, ControlParameters& control);

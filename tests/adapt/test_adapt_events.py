@@ -54,7 +54,7 @@ def test_a_signal_gives_the_law_back_at_once(bench, adapting):
 
 
 def test_an_operators_gain_stays_until_it_is_undone(bench, adapting):
-    bench.control.do("set", {"controller.gain": 0.1})
+    bench.control.do("set", {"controller.gain": 0.1, "reconstructor.matrix": 0.99 * np.eye(12)})
     report = bench.await_reports(2, "operator")
     assert (report["adapt"]["laws"], report["adapt"]["gains"]) == ("o" * 12, [0.1] * 12)
     assert not has_own_laws(bench)
@@ -84,6 +84,25 @@ def test_it_waits_through_a_hold_an_opening_and_a_restart(bench, adapting):
     bench.restart()
     bench.play_until(lambda: bench.reports[-1]["run"] != old_run and has_own_laws(bench), "the new run")
     assert adapting.poll() is None
+
+
+def test_without_frames_its_laws_are_withdrawn(bench, adapting):
+    eventually(lambda: not has_own_laws(bench), "the operator's law")
+    bench.await_reports(2)
+
+
+def test_brief_holds_do_not_starve_it(bench):
+    bench.begin()
+    bench.adapt()
+
+    def hold_briefly():
+        bench.play(700)
+        bench.control.do("pause")
+        bench.play(1)
+        bench.control.do("resume")
+        return bench.reports
+
+    eventually(hold_briefly, "a report")
 
 
 def test_a_second_adapt_is_refused(bench, adapting):

@@ -30,8 +30,9 @@ def test_it_measures_the_plant_and_beats_every_integrator_within_the_margins(
     assert report["delay_frames"] == pytest.approx(delay_frames, abs=0.1)
     assert report["optical_gain"] == pytest.approx(optical_gain, rel=0.1)
     assert report["adapt"]["laws"][0] == "p"
+    laws = laws_in_use(bench)
     assert factor_below_best_gain(bench) > least_factor
-    for law in laws_in_use(bench):
+    for law in laws:
         # The margins are about the measured plant, so these leave it its error.
         for late, factor in (0.42, 1.28), (0.42, 0.55), (-0.42, 1.28), (-0.42, 0.55):
             assert sky.is_stable(*law, delay_frames + late, factor * optical_gain)
@@ -71,6 +72,7 @@ def test_pseudo_open_loop_and_a_matrix_of_the_other_sign_adapt_alike(bench):
 
 def test_a_mode_that_is_switched_off_or_unseen_gets_no_law_and_a_weak_one_its_own_gain(bench):
     bench.config["controller.gain"] = [0.25] * 11 + [0]
+    bench.config["adapt.ncpa"] = 10 * bench.basis[:, 10]
     bench.optical_gain[9:11] = 0.4, 0
     bench.begin()
     bench.adapt()
@@ -78,6 +80,7 @@ def test_a_mode_that_is_switched_off_or_unseen_gets_no_law_and_a_weak_one_its_ow
     assert report["adapt"]["laws"][-2:] == "oo"
     np.testing.assert_allclose(report["optical_gains"][:10], bench.optical_gain[:10], rtol=0.25)
     assert abs(bench.commands[0][11]) < 1e-3
+    assert abs(bench.commands[0][10]) < 100  # the noise alone walks it to about 11
 
 
 def test_the_probe_costs_a_few_percent(bench):

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from scipy import signal
 
-from support.program import refusal, succeeds
+from support.aot import exported
+from support.program import aortc, refusal, succeeds
 from support.recordings import recorder
 from support.turbulent_plant import delay_taps
 
@@ -54,6 +55,20 @@ def test_a_recording_under_adapt_gives_the_plant_and_what_the_integrator_would_h
     assert found["as configured"] == pytest.approx(sensed_variance(bench, 0.25), rel=0.25)
     assert found["predictors"] == pytest.approx(found["as it ran"], rel=0.3)
     assert "bit for bit" in succeeds("replay", night.folder, "--engine", engine)
+
+
+def test_an_export_has_the_adapted_filters_and_a_replay_can_try_another_gain(bench):
+    bench.begin()
+    numerator = np.outer(np.linspace(1, 2, 12), [0.1, 0.05])
+    laws = {"controller.adapted.numerator": numerator, "controller.adapted.denominator": [1, -0.9]}
+    bench.control.do("set", laws | {"lease_s": 600})
+    with recorder(bench) as night:
+        night.begin(lambda: bench.play(1))
+        bench.play(10)
+        night.stop()
+    assert "first mismatch" in aortc("replay", night.folder, "--set", "controller.gain=0.05").stderr
+    [loop] = exported(night.folder)[0].loops
+    np.testing.assert_allclose(loop.time_filter_num.data, numerator, rtol=1e-6)
 
 
 def test_a_recording_that_is_too_short_is_refused(bench):

@@ -38,6 +38,27 @@ def test_a_long_filter_starts_from_the_true_history_and_the_integrator_from_its_
     np.testing.assert_allclose(last_applied, 0.999 * applied[-1] - 0.25 * last_sensed, atol=2e-3)
 
 
+def test_a_filter_on_pseudo_open_loop_keeps_its_history_as_adapt_comes_and_goes(bench):
+    del bench.config["controller.leak"]
+    bench.config.update(
+        {
+            "controller.type": "iir",
+            "controller.gain": 1,
+            "controller.numerator": [0.1, 0.1, 0.1],
+            "controller.denominator": [1, -0.7],
+            "controller.pseudo_open_loop": {"interaction": bench.basis.T, "delay_frames": 2},
+        }
+    )
+    bench.begin()
+    parts = [step(bench, 51)]
+    for probe in 0, None:
+        lay(bench, probe=probe)
+        parts.append(step(bench, 52))
+    sensed, applied = map(np.vstack, zip(*parts, strict=True))
+    open_loop = sensed - signal.lfilter([0, 0, 1], 1, applied, axis=0)
+    np.testing.assert_allclose(applied, -signal.lfilter([0.1] * 3, [1, -0.7], open_loop, axis=0), atol=0.01)
+
+
 def test_the_probe_is_white_and_independent_between_modes(bench):
     bench.begin()
     sizes = np.linspace(1, 4, 12)
@@ -71,6 +92,7 @@ def test_an_operators_change_to_the_law_drops_it(bench, change):
     assert not bench.control.status()["adapted"]
     renewal = {"controller.adapted.probe": 1, "lease_s": 1}
     assert bench.control.refusal("set", renewal, if_generation=generation)["code"] == "conflict"
+    assert "refused" not in [event["kind"] for event in bench.control.status()["events"]]
 
 
 def test_it_is_never_kept_saved_or_read_from_a_file(bench):

@@ -357,7 +357,7 @@ def test_the_sky_is_in_the_metrics_in_base_units_while_it_is_known(rig, dashboar
         send_report(control, REPORT)
         samples = dashboard.await_sample("aortc_sky_strehl_ratio", 0.78, loop="rig")
         promtool("check", "metrics", text=dashboard.get("/metrics"))
-        idle = {f"adapt_state {state}": 0 for state in ("measuring", "fallen_back", "operator", "dry_run")}
+        idle = {f"adapt_state {state}": 0 for state in ("measuring", "fallen_back", "operator")}
         assert of_the_sky(samples) == pytest.approx(
             idle
             | {

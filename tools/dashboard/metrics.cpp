@@ -190,7 +190,7 @@ class Metrics {
 
   void add_adapt(const SkyReport& report) {
     if (const auto present = report.text("/adapt/state")) {
-      for (const char* state : {"measuring", "adapting", "fallen_back", "operator", "dry_run"})
+      for (const char* state : {"measuring", "adapting", "fallen_back", "operator"})
         gauge("adapt_state", "1 for the state that adapt is in", *present == state ? 1 : 0,
               {{"state", state}});
     }

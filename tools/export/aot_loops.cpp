@@ -1,6 +1,7 @@
 // Describes the mirrors, control loops and offloads of a recording in AOT's tables.
 #include <spdlog/fmt/fmt.h>
 
+#include "pipeline/control/adapted_law.hpp"
 #include "pipeline/control/control_law.hpp"
 #include "pipeline/mirror/basis.hpp"
 #include "tools/export/aot_system.hpp"
@@ -49,6 +50,8 @@ class LoopDescriber {
 
  private:
   void read_law() {
+    if (settings_.has(kAdaptedSection))
+      notes_.emplace_back("The commands include the probe of aortc adapt, and any NCPA shape that it held.");
     if (law_.has_states()) {
       notes_.emplace_back(
           "AOT has no state-space law, so its matrices and the reconstructor's are left out.");
@@ -89,7 +92,8 @@ class LoopDescriber {
 
   void add_filter(const std::string& prefix, const Places& outputs, Row& loop) {
     if (law_.is_plugin) return;
-    const auto functions = law_.transfer_functions(settings_, law_.gains(settings_, outputs_));
+    auto functions = adapted_functions(settings_, outputs_);
+    if (functions.empty()) functions = law_.transfer_functions(settings_, law_.gains(settings_, outputs_));
     std::vector<float> numerator, denominator;
     for (const uint32_t at : outputs) {
       for (const double tap : functions[at].numerator) numerator.push_back(static_cast<float>(tap));

@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/version.hpp"
 #include "daemon/loop/tape_writer.hpp"
+#include "pipeline/control/adapted_law.hpp"
 #include "pipeline/control/control_law.hpp"
 #include "telemetry/recording/state_file.hpp"
 
@@ -106,6 +107,11 @@ Player::Player(Recording& recording, std::vector<std::string> overrides, const S
 Settings Player::settings_of(uint64_t generation) {
   Settings settings = recording_.settings(generation, overrides_);
   settings.erase("realtime");  // those cores may be a running daemon's
+  // Adapt's filters would hide a law that the user wants to try.
+  const auto sets_law = [](std::string_view assignment) {
+    return std::ranges::count(kLawKeys, assignment.substr(0, assignment.find('='))) > 0;
+  };
+  if (std::ranges::any_of(overrides_, sets_law)) settings.erase(kAdaptedSection);
   return settings;
 }
 

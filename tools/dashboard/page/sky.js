@@ -9,7 +9,6 @@ const STATES = new Map([
   ['adapting', ['adapting', 'closed']],
   ['fallen_back', ['fallen back', 'hold']],
   ['operator', ["operator's law", 'open']],
-  ['dry_run', ['dry run', 'open']],
 ]);
 
 function figure(value, unit = '', scale = 1) {

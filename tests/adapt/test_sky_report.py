@@ -1,0 +1,59 @@
+"""The report on the sky, through the real processes. tests/sky has its arithmetic."""
+
+import json
+from contextlib import closing
+
+import numpy as np
+import pytest
+import zmq
+
+from support.examples import Example
+from support.peers import Peer
+from support.program import Daemon, launched
+
+
+def test_the_report_has_the_plants_own_figures(bench):
+    bench.turbulence[:, 0] = 0
+    bench.turbulence[:, 1] += 100 * np.sin(2 * np.pi * 0.061 * np.arange(len(bench.turbulence)))
+    bench.config.update({"mirrors.dm.limits.min": -4000, "mirrors.dm.limits.max": 12_000})
+    bench.begin()
+    bench.adapt()
+    report = bench.await_reports(4)
+    line = report["lines"][0]
+    assert (line["hz"], line["mode"], line["open_rms"]) == pytest.approx((61, 1, 100 / 2**0.5), rel=0.1)
+    assert report["residual_rms"] == pytest.approx(np.linalg.norm(bench.play(2000)) / 2000**0.5, rel=0.2)
+    # The middle of the range is at 4,000, and it reaches 8,000 to either side.
+    assert 0.5 < report["stroke_used"]["dm"] < 0.5 + abs(bench.turbulence @ bench.basis.T).max() / 8000 + 0.01
+    assert report["adapt"]["improvement"] > 3
+    assert report["r0_m"] is None
+
+
+def test_an_actuator_that_stops_responding_brings_one_warning(config, bench):
+    bench.basis = np.eye(12)
+    bench.response = bench.basis.copy()
+    config.update({"reconstructor.modes_to_commands": bench.basis, "mirrors.dm.actuators": 12})
+    bench.turbulence[:, 7] *= 0.02
+    bench.begin()
+    bench.adapt()
+    assert bench.await_reports(3)["silent_actuators"] == []
+    bench.response[7] = 0
+    bench.play_until(lambda: "silent_actuator" in bench.causes(), "the warning")
+    assert bench.await_reports(2)["silent_actuators"] == [{"mirror": "dm", "actuator": 7}]
+    [warning] = [event for event in bench.events if event["cause"] == "silent_actuator"]
+    assert (warning["severity"], "actuator 7 of dm" in warning["message"]) == ("warning", True)
+
+
+def test_the_flux_is_that_of_a_whole_frame(folder):
+    example = Example("modal", folder)
+    example.tree["sensors"][0]["centroid"]["threshold"] = 0
+    example.tree["state_dir"] = str(folder)
+    example.calibrate()
+    with (
+        closing(Daemon(example.file, folder / "run")) as daemon,
+        closing(Peer(zmq.SUB, f"ipc://{folder}/modal-telemetry.sock", bind=False)) as watcher,
+        launched("adapt", example.file, cwd=folder),
+        launched("sim", example.file, "--photons", "300", "--read-noise", "0", cwd=folder),
+    ):
+        daemon.wait_ready()
+        report = next(json.loads(body) for topic, body in watcher.incoming("a report") if topic == b"sky")
+    assert report["flux"]["wfs"] == pytest.approx(300 * 64, rel=0.05)
