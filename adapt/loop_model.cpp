@@ -58,6 +58,9 @@ LoopModel::LoopModel(const Settings& settings) : fed_back_lag(Series::Zero(1)) {
     fed_back_lag = lag_taps(guess.delay_frames);
   }
 
+  for (const std::string& name : settings.names("sensors"))
+    operators.sensor_saturates =
+        operators.sensor_saturates || settings.text("sensors." + name + ".type") != "vector";
   operators.are_integrators = &law == &kIntegratorLaw;
   operators.leaks.assign(modes, kLeakOfFilters);
   if (operators.are_integrators)

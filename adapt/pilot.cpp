@@ -93,11 +93,7 @@ void Pilot::take(const Sample& sample) {
   if (watch_.has_risen((*residual - held_products_).square().sum())) {
     retire_laws(/*residual_rose=*/true);
     lease_.renew();
-    ++fallbacks_;
-    has_fallen_back_ = true;
-    has_announced_ = false;
-    return reporter_.announce("fallen_back", false,
-                              "the residual rose, so the loop is back on the configured law");
+    return note_fallback("the residual rose, so the loop is back on the configured law");
   }
 
   if (!lease_.held_since() || header.generation < *lease_.held_since()) return;
@@ -165,11 +161,10 @@ void Pilot::install(const std::shared_ptr<const Refit>& refit) {
   lease_.renew();
 
   if (changed_laws && !overlay_.changes_laws() && proposal.retreats) {
-    ++fallbacks_;
-    has_fallen_back_ = true;
-    has_announced_ = false;
-    reporter_.announce("fallen_back", true,
-                       "the fitted laws did worse than the configured one, which is back");
+    note_fallback("the residual has grown under the fitted laws, so the configured one is back");
+  } else if (proposal.is_saturated && !has_fallen_back_) {
+    note_fallback(
+        "the optical gain is below 0.6, so the sensor may be saturated and the configured law stays");
   }
   if (overlay_.changes_laws()) announce_laws(proposal);
   if (refit->block.probe.empty()) return;
@@ -181,7 +176,15 @@ void Pilot::install(const std::shared_ptr<const Refit>& refit) {
                    fallbacks_);
 }
 
+void Pilot::note_fallback(const std::string& message) {
+  ++fallbacks_;
+  has_fallen_back_ = true;
+  has_announced_ = false;
+  reporter_.announce("fallen_back", false, message);
+}
+
 void Pilot::announce_laws(const Proposal& proposal) {
+  has_fallen_back_ = false;
   if (std::exchange(has_announced_, true)) return;
   const auto count = [&](LawKind kind) { return std::ranges::count(proposal.laws, kind, &ModeLaw::kind); };
   reporter_.announce(

@@ -27,6 +27,7 @@ class Pilot {
   void install(const std::shared_ptr<const Refit>& refit);
   void move_held_modes();
   void lay(Overlay overlay);
+  void note_fallback(const std::string& message);
   void announce_laws(const Proposal& proposal);
 
   LawLease& lease_;

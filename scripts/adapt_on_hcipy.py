@@ -23,6 +23,7 @@ import aortc
 
 PROGRAM = os.environ["AORTC"]
 SCORED_FRAMES, SETTLING_FRAMES = 2000, 100
+LOGGED_FIGURES = "state fallbacks ncpa_share delay_frames optical_gain r0_m error_nm strehl true_strehl".split()
 SEEING_TIMES_R0 = 0.1011  # arcseconds times metres, at 500 nm
 
 
@@ -71,23 +72,23 @@ class Observatory:
             path_m = seeing_arcsec ** (5 / 6) * self.paths_at_1_arcsec_m[frame]
             path_m = path_m + vibration_m * np.sin(2 * np.pi * 47 * frame * optics.PERIOD_S) * tip
             photons, strehl = self.optics.observe(shape, path_m)
+            strehls.append(strehl)
+            if self.sky.poll(0):
+                truth = {"true_strehl": round(float(np.mean(strehls[-SCORED_FRAMES:])), 3)}
+                self.reports.append(json.loads(self.sky.recv_multipart()[1]) | truth)
             if frame >= self.frames - SCORED_FRAMES:
-                strehls.append(strehl)
                 mean_m += (path_m + self.optics.mirror.opd) / SCORED_FRAMES
             shape = self.telescope.command
             self.telescope.expose(photons)
-        while self.sky.poll(0):
-            self.reports.append(json.loads(self.sky.recv_multipart()[1]))
-        return float(np.mean(strehls)), mean_m
+        return float(np.mean(strehls[-SCORED_FRAMES:])), mean_m
 
     def adapted(self, seeing_arcsec: float, vibration_m: float = 0) -> tuple[float, Array]:
+        self.reports.clear()
         with running("adapt", self.config):
             result = self.observe(seeing_arcsec, 0, vibration_m)
         for report in self.reports:
-            figures = {name: report.get(name) for name in ("delay_frames", "optical_gain", "r0_m", "strehl")}
-            print(figures, *(report["adapt"][name] for name in ("state", "fallbacks", "ncpa_share")), file=sys.stderr)
-        self.last_report = self.reports[-1]
-        self.reports.clear()
+            shown = report | report["adapt"]
+            print(*(f"{name} {shown.get(name)};" for name in LOGGED_FIGURES), file=sys.stderr)
         return result
 
     def fixed(self, seeing_arcsec: float, gain: float, vibration_m: float = 0) -> float:
@@ -114,13 +115,16 @@ def vibration(observatory: Observatory, seeing_arcsec: float) -> bool:
 
 
 def seeing(observatory: Observatory, seeing_arcsec: float) -> bool:
-    """The report must have r0 within 10%, and the Strehl ratio within 0.05."""
-    strehl = observatory.adapted(seeing_arcsec)[0]
-    r0_m, report = SEEING_TIMES_R0 / seeing_arcsec, observatory.last_report
-    print(f"r0 {report['r0_m']} m for {r0_m:.4f}, Strehl {report['strehl']} for {strehl:.3f}")
-    if None in (report["r0_m"], report["strehl"]):
+    """Each report must have r0 within 10%, and the Strehl ratio of its own frames within 0.05."""
+    observatory.adapted(seeing_arcsec)
+    reports = [report for report in observatory.reports if report.get("strehl") is not None]
+    if not reports:
+        print("no report had the figures")
         return False
-    return bool(abs(report["r0_m"] / r0_m - 1) <= 0.1 and abs(report["strehl"] - strehl) <= 0.05)
+    ratios = np.array([report["r0_m"] * seeing_arcsec / SEEING_TIMES_R0 for report in reports])
+    errors = np.array([report["strehl"] - report["true_strehl"] for report in reports])
+    print(f"r0 over the truth {ratios.round(2)}; Strehl {reports[-1]['true_strehl']}, off by {errors.round(3)}")
+    return bool(abs(ratios - 1).max() <= 0.1 and abs(errors).max() <= 0.05)
 
 
 def safety(observatory: Observatory, seeing_arcsec: float) -> bool:

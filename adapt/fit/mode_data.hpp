@@ -31,6 +31,9 @@ struct ModeData {
   ModePlant plant;
   Series sensed;  // divided by the optical gain
   Series applied, open_loop;
+  // The variance of the errors that a saturating sensor is taken to add. No fit can tell them from
+  // turbulence, so every law is charged for passing them on, as if they were further white noise.
+  double distortion = 0;
 };
 
 // The series through these taps, with zeros before its start.

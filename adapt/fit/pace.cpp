@@ -8,13 +8,15 @@ namespace aortc::adapt {
 
 void Pace::judge(double level, size_t modes, double excused) {
   constexpr double kMostGrowth[] = {2, 1.4, 1.25};  // by Step
+  constexpr double kGrowthBeyondSteps = 1.6;
   constexpr double kBaselineFollows = 0.3;
   constexpr int kForgivingBlocks = 16;
   constexpr size_t kModesPerNewOne = 20;
   if (const size_t before = std::exchange(modes_, modes); modes > before + before / kModesPerNewOne)
     baseline_.reset();
   if (baseline_ && level > kMostGrowth[static_cast<size_t>(step_)] * *baseline_ + excused) {
-    distrusts_model_ = step_ == Step::first;
+    // A sensor that has begun to saturate hides the rise from the watch, and one step back would not save it.
+    distrusts_model_ = step_ == Step::first || level > kGrowthBeyondSteps * *baseline_ + excused;
     verdict_ = Verdict::retreat;
     return start_rest();
   }

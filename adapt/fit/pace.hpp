@@ -21,7 +21,7 @@ class Pace {
   void note_fallback();
 
   Verdict verdict() const { return verdict_; }
-  // Whether leaving the operator's law has just done harm.
+  // Whether the loop should rest on the operator's law.
   bool distrusts_model() const { return distrusts_model_; }
 
  private:

@@ -51,6 +51,7 @@ double PlantTracker::Peculiarity::factor() const {
 
 void PlantTracker::Peculiarity::add(double more_information, double more_score) {
   constexpr double kDeviationsToBeSeen = 4, kDeviationsToStaySeen = 2;
+  last_information = more_information;
   information = kLongestMemory * information + more_information;
   score = kLongestMemory * score + more_score;
   is_seen = score > (is_seen ? kDeviationsToStaySeen : kDeviationsToBeSeen) * std::sqrt(information) &&

@@ -17,6 +17,8 @@ class PlantTracker {
   ModePlant plant(size_t mode) const;
   // Whether the delay and this mode's optical gain are known well enough to build a law on.
   bool knows(size_t mode) const;
+  // One over the relative variance with which the last block alone gave this mode's optical gain.
+  double last_information(size_t mode) const { return peculiarities_[mode].last_information; }
 
  private:
   struct Group {
@@ -31,7 +33,7 @@ class PlantTracker {
     // Takes a block's evidence, scaled so that the group's gain is 1.
     void add(double more_information, double more_score);
 
-    double information = 0, score = 0;
+    double information = 0, score = 0, last_information = 0;
     // A predictor that is fitted to a mode which the sensor cannot see would drive it to the limits
     // unnoticed.
     bool is_seen = false;

@@ -27,6 +27,12 @@ Eigen::LLT<Eigen::MatrixXd> factorised(const NormalEquations& equations, Eigen::
 NormalEquations::NormalEquations(const ModeData& data, const Stretches& stretches) {
   const Series lagged = filtered(data.open_loop, lag_taps(data.plant.delay_frames));
   gram = lag_covariance(lagged, stretches, kPredictorTaps);
+  const Series lag = lag_taps(data.plant.delay_frames);
+  const double charge = data.distortion * static_cast<double>(frame_count(stretches));
+  const double beside = charge * lag.head(lag.size() - 1).dot(lag.tail(lag.size() - 1));
+  gram.diagonal().array() += charge * lag.squaredNorm();
+  gram.diagonal(1).array() += beside;
+  gram.diagonal(-1).array() += beside;
   cross = lag_products(data.open_loop, lagged, stretches, kPredictorTaps);
   energy = lag_products(data.open_loop, data.open_loop, stretches, 1)[0];
 }
@@ -59,7 +65,7 @@ PredictorFit::PredictorFit(double delay_frames) : delay_frames_(delay_frames) {
 }
 
 std::optional<ModeLaw> PredictorFit::fit(const ModeData& data, const Stretches& training,
-                                         const Stretches& test, double assumed_gain,
+                                         const Stretches& test, const PredictorBounds& bounds,
                                          NormalEquations& memory) const {
   constexpr Eigen::Index kFewTaps = 10;
   constexpr double kClearlyBetter = 0.9;
@@ -75,19 +81,21 @@ std::optional<ModeLaw> PredictorFit::fit(const ModeData& data, const Stretches& 
   };
   if (trial(fresh, kPredictorTaps) < kClearlyBetter * trial(all, kPredictorTaps)) all = fresh;
   const Eigen::Index length = trial(all, kFewTaps) < trial(all, kPredictorTaps) ? kFewTaps : kPredictorTaps;
-  const auto taps = fit_with_margins(all, length, data.plant.optical_gain / assumed_gain);
+  const auto taps =
+      fit_with_margins(all, length, data.plant.optical_gain / bounds.assumed_gain, bounds.most_retention);
 
   memory = {};
   if (!taps) return std::nullopt;
   memory.add(all, kMemoryRetention);
   memory.add(held_out, kMemoryRetention);
-  return ModeLaw{LawKind::predictor, *taps / assumed_gain,
+  return ModeLaw{LawKind::predictor, *taps / bounds.assumed_gain,
                  polynomial_sum(Series::Ones(1), polynomial_product(-*taps, lag_taps(delay_frames_)))};
 }
 
 std::optional<Series> PredictorFit::fit_with_margins(const NormalEquations& equations, Eigen::Index taps,
-                                                     double gain_ratio) const {
+                                                     double gain_ratio, double most_retention) const {
   constexpr int kMostFaces = 120;
+  constexpr double kRetentionTolerance = 1e-6;
   const auto factor = factorised(equations, taps);
   if (factor.info() != Eigen::Success) return std::nullopt;
   const auto cosines = cosines_.leftCols(taps), sines = sines_.leftCols(taps);
@@ -109,16 +117,24 @@ std::optional<Series> PredictorFit::fit_with_margins(const NormalEquations& equa
     return 1 + lowest;
   };
 
+  const auto retains_too_much = [&](const Series& predictor) {
+    return predictor.sum() > most_retention + kRetentionTolerance;
+  };
+
   // In the coordinates U * w, where gram = L * U, the sum of squares is the distance from the free optimum.
   const auto breached = [&](const Series& point) -> std::optional<HalfSpace> {
-    if (lowest_real_part(factor.matrixU().solve(point)) >= kLeastRealPart) return std::nullopt;
+    const Series predictor = factor.matrixU().solve(point);
+    if (retains_too_much(predictor))
+      return HalfSpace{factor.matrixL().solve(-Series::Ones(taps)), -most_retention};
+    if (lowest_real_part(predictor) >= kLeastRealPart) return std::nullopt;
     const Series normal = real_errors(frequency, corner) * cosines.row(frequency) -
                           imaginary_errors(frequency, corner) * sines.row(frequency);
     return HalfSpace{factor.matrixL().solve(normal), kAimedRealPart - 1};
   };
   const Series best = factor.matrixU().solve(
       nearest_point(factor.matrixL().solve(equations.cross.head(taps)), breached, kMostFaces));
-  if (!best.allFinite() || lowest_real_part(best) < kLeastRealPart) return std::nullopt;
+  if (!best.allFinite() || retains_too_much(best) || lowest_real_part(best) < kLeastRealPart)
+    return std::nullopt;
   return best;
 }
 

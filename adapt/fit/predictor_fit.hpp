@@ -25,6 +25,13 @@ struct NormalEquations {
   double energy = 0;
 };
 
+struct PredictorBounds {
+  double assumed_gain = 1;  // the optical gain that the law makes up for
+  // The most that the taps may sum to. From 1 up the law itself would not forget, so that whatever the sensor
+  // misses would build up on the mirror.
+  double most_retention = 1;
+};
+
 // Any thread may call it.
 class PredictorFit {
  public:
@@ -33,11 +40,11 @@ class PredictorFit {
   // Fits to `training`, and to the mode's `memory` of earlier blocks unless that spoils the fit to `test`.
   // Both parts then join the memory. Returns nothing if the data have no signal.
   std::optional<ModeLaw> fit(const ModeData& data, const Stretches& training, const Stretches& test,
-                             double assumed_gain, NormalEquations& memory) const;
+                             const PredictorBounds& bounds, NormalEquations& memory) const;
 
  private:
   std::optional<Series> fit_with_margins(const NormalEquations& equations, Eigen::Index taps,
-                                         double gain_ratio) const;
+                                         double gain_ratio, double most_retention) const;
 
   const double delay_frames_;
   Eigen::MatrixXd cosines_, sines_;  // the real and imaginary parts of each tap's response, at each frequency

@@ -8,14 +8,26 @@
 namespace aortc::adapt {
 namespace {
 
-// What the probe adds to a mode's residual variance, once the plant is known and until then.
-constexpr double kProbeShare = 0.02, kFirstProbeShare = 0.06;
-constexpr double kNcpaStrideShare = 0.25;
+// What the probe adds to a mode's residual variance. It is larger until the plant is known.
+constexpr double kFirstProbeShare = 0.03, kSearchingProbeShare = 0.06;
+constexpr double kMostProbeShare = 0.02, kLeastProbeShare = 0.003;
+// Below this an optical sensor's own errors outweigh what a bolder law would gain, and a pyramid may lose
+// lock.
+constexpr double kLeastMeanGain = 0.6;
+constexpr double kNcpaStrideShare = 0.25, kKeptInRetreat = 0.7;
 constexpr Eigen::Index kFewestHeldOutFrames = 64;
 
 float probe_size(double variance, const ModeLaw& law, const ModePlant& plant) {
   const double size = std::sqrt(variance / white_response(law, plant).probe_gain);
   return std::isfinite(size) ? static_cast<float>(size) : 0;
+}
+
+// The probe is no larger than the tracking needs. In a basis that is not orthogonal on the pupil, independent
+// probes cost the wavefront several times their share of each mode.
+double next_probe_share(double share, double information) {
+  constexpr double kAimedInformation = 60;
+  return std::clamp(share * kAimedInformation / std::max(information, 1.0), kLeastProbeShare,
+                    kMostProbeShare);
 }
 
 // The true residual is what the sensor saw less its noise, and at least the noise that the law passes on.
@@ -34,6 +46,20 @@ double usual_level(const Eigen::ArrayXd& sums_of_squares) {
   const double worst =
       sums_of_squares.head(frames * kParts).reshaped(frames, kParts).colwise().mean().maxCoeff();
   return std::max(sums_of_squares.mean(), kShareOfWorst * worst);
+}
+
+// An optical sensor loses gain by saturating, and its errors then grow with the residual. This is their
+// variance over the residual's. The factor is what keeps HCIPy's sensors from doing worse than under an
+// integrator.
+double distortion_share(double mean_gain) {
+  constexpr double kFactor = 3;
+  return kFactor * std::pow(std::max(1 / mean_gain - 1, 0.0), 2);
+}
+
+double mean_optical_gain(std::span<const ModePlant> plants) {
+  double sum = 0;
+  for (const ModePlant& plant : plants) sum += plant.optical_gain;
+  return sum / static_cast<double>(plants.size());
 }
 
 bool are_operators(std::span<const ModeLaw> laws) {
@@ -58,7 +84,11 @@ struct Tuner::BlockFit {
         training(usable_stretches(block, delay_frames, 0, split)),
         held_out(usable_stretches(block, delay_frames, split, block.frames)),
         gains(trial_gains(delay_frames)),
-        predictors(delay_frames) {}
+        predictors(delay_frames) {
+    for (Eigen::Index at = 0; at < gains.size(); ++at)
+      noise_gains[at] =
+          static_cast<float>(white_response(integrator(gains[at], 0), {delay_frames}).noise_gain);
+  }
 
   bool has_enough() const {
     return std::min(frame_count(held_out), frame_count(training) / 3) >= kFewestHeldOutFrames;
@@ -66,7 +96,7 @@ struct Tuner::BlockFit {
 
   size_t split;
   Stretches whole, training, held_out;
-  GainTrials gains;
+  GainTrials gains, noise_gains;
   PredictorFit predictors;
 };
 
@@ -74,7 +104,8 @@ Tuner::Tuner(OperatorLaws operators, const TunerOptions& options)
     : operators_(std::move(operators)),
       options_(options),
       tracker_(operators_.laws.size(), options.guess),
-      memories_(operators_.laws.size()) {}
+      memories_(operators_.laws.size()),
+      probe_shares_(memories_.size(), kFirstProbeShare) {}
 
 void Tuner::interrupt(bool residual_rose) {
   for (ModeMemory& memory : memories_) memory = {.assumed_gain = residual_rose ? 1 : memory.assumed_gain};
@@ -99,21 +130,30 @@ Proposal Tuner::refit(const ModalBlock& block, const Situation& situation) {
                     .noise_gains = std::vector<double>(modes)};
   judge(block, situation, proposal);
   const bool raised_gains = step_assumed_gains(block);
-  proposal.held_modes = next_held_modes(block, situation);
 
   const BlockFit fit(block, tracker_.delay_frames());
-  const bool changes_laws = situation.may_change_laws && !pace_.distrusts_model();
+  const double mean_gain = operators_.sensor_saturates ? mean_optical_gain(proposal.plants) : 1;
+  proposal.is_saturated = proposal.known_modes > 0 && mean_gain < kLeastMeanGain;
+  const bool changes_laws = situation.may_change_laws && !pace_.distrusts_model() && !proposal.is_saturated;
+  proposal.held_modes =
+      proposal.is_saturated ? kKeptInRetreat * situation.held_modes : next_held_modes(block, situation);
   std::vector<Comparison> comparisons(modes);
   for_each_mode(modes, options_.threads, [&](size_t mode) {
     if (!operators_.controls(mode) || fit.whole.empty()) return;
-    const ModeData data(block, mode, proposal.plants[mode],
-                        situation.held_modes[static_cast<Eigen::Index>(mode)]);
+    ModeData data(block, mode, proposal.plants[mode], situation.held_modes[static_cast<Eigen::Index>(mode)]);
     const bool is_known = knows(block, mode);
     // The guess of an unknown plant may make the loop unstable, which it evidently is not.
     const ModePlant plant = is_known ? data.plant : ModePlant{1, data.plant.optical_gain / 2};
     proposal.noise_gains[mode] = white_response(situation.laws[mode], plant).noise_gain;
     double variance = probed_variance(data, fit.whole, proposal.noise_gains[mode]);
-    variance *= is_known ? kProbeShare : kFirstProbeShare;
+    data.distortion = distortion_share(mean_gain) * variance;
+    double& share = probe_shares_[mode];
+    if (proposal.known_modes > 0) {
+      share = next_probe_share(share, tracker_.last_information(mode));
+    } else {
+      share = block.probe.empty() ? kFirstProbeShare : kSearchingProbeShare;
+    }
+    variance *= share;
     proposal.probe_sizes_in_fallback[mode] = probe_size(variance, operators_.laws[mode], plant);
     if (is_known && fit.has_enough()) {
       ModeLaw law;
@@ -176,7 +216,6 @@ bool Tuner::step_assumed_gains(const ModalBlock& block) {
 }
 
 Series Tuner::next_held_modes(const ModalBlock& block, const Situation& situation) {
-  constexpr double kKeptInRetreat = 0.7;
   Series held = situation.held_modes, wanted = situation.ncpa_modes;
   // In a mode that the sensor does not see, nothing would stop the law from running past the shape.
   for (Eigen::Index mode = 0; mode < held.size(); ++mode) {
@@ -198,9 +237,13 @@ Comparison Tuner::choose_law(const BlockFit& fit, const ModeData& data, size_t m
       replay_gains(data, fit.whole, static_cast<Eigen::Index>(fit.split), fit.gains, operators_.leaks[mode]);
   const auto highest = static_cast<float>(fit.gains.maxCoeff() * gain / memory.assumed_gain);
   const Eigen::Index allowed = std::max<Eigen::Index>((fit.gains <= highest * 1.001F).count(), 1);
+  const double held_out_charge = data.distortion * static_cast<double>(frame_count(fit.held_out));
+  const GainTrials charges =
+      fit.noise_gains * static_cast<float>(data.distortion * static_cast<double>(frame_count(fit.training)));
   Eigen::Index best = 0;
-  (memory.gain_sums + replay.before).head(allowed).minCoeff(&best);
-  memory.gain_sums = kGainRetention * (memory.gain_sums + replay.before + replay.after);
+  (memory.gain_sums + replay.before + charges).head(allowed).minCoeff(&best);
+  memory.gain_sums = kGainRetention * (memory.gain_sums + replay.before + replay.after + charges +
+                                       fit.noise_gains * static_cast<float>(held_out_charge));
 
   law = integrator(fit.gains[best] / gain, operators_.leaks[mode]);
   Comparison sums{.as_run = lag_products(data.sensed, data.sensed, fit.held_out, 1)[0],
@@ -208,15 +251,22 @@ Comparison Tuner::choose_law(const BlockFit& fit, const ModeData& data, size_t m
                   .best_gains = replay.after[best],
                   .chosen = replay.after[best],
                   .single_gains = replay.after};
+  double least_cost = sums.chosen + held_out_charge * fit.noise_gains[best];
   const auto take_if_better = [&](const ModeLaw& rival, double sum_of_squares) {
-    if (!(sum_of_squares < sums.chosen) || !keeps_margins(rival, data.plant)) return;
+    const double cost = sum_of_squares + held_out_charge * white_response(rival, data.plant).noise_gain;
+    if (!(cost < least_cost) || !keeps_margins(rival, data.plant)) return;
     law = rival;
+    least_cost = cost;
     sums.chosen = sum_of_squares;
   };
   if (!operators_.are_integrators) take_if_better(operators_.laws[mode], sums.operators);
   if (options_.fits_predictors) {
-    if (const auto predictor =
-            fit.predictors.fit(data, fit.training, fit.held_out, memory.assumed_gain, memory.equations))
+    // A predictor forgets a static shape no more slowly than the boldest integrator with the operator's leak.
+    constexpr double kLeastLeak = 1e-4;
+    const double boldest = fit.gains.maxCoeff();
+    const PredictorBounds bounds{memory.assumed_gain,
+                                 boldest / (boldest + std::max(operators_.leaks[mode], kLeastLeak))};
+    if (const auto predictor = fit.predictors.fit(data, fit.training, fit.held_out, bounds, memory.equations))
       take_if_better(*predictor, data.replayed(*predictor, fit.whole, fit.held_out));
   }
   Comparison variances;

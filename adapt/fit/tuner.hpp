@@ -15,6 +15,7 @@ struct OperatorLaws {
   std::vector<ModeLaw> laws;
   std::vector<double> leaks;
   bool are_integrators = true;
+  bool sensor_saturates = false;  // as all optical ones do
 };
 
 struct TunerOptions {
@@ -48,7 +49,7 @@ struct Proposal {
   Series held_modes;
 
   size_t known_modes = 0;  // those that are controlled, and whose plant is known
-  bool retreats = false;
+  bool retreats = false, is_saturated = false;
   std::vector<double> noise_gains;  // of the laws that ran
   double sensed_level = 0;          // the mean square of the block's residual, in the sensor's own units
   Comparison comparison;
@@ -81,6 +82,7 @@ class Tuner {
   PlantTracker tracker_;
   Pace pace_;
   std::vector<ModeMemory> memories_;
+  std::vector<double> probe_shares_;
   double remembered_delay_frames_ = 0;
   double ncpa_stride_ = 0;
 };

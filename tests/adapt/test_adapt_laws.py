@@ -33,6 +33,7 @@ def test_it_measures_the_plant_and_beats_every_integrator_within_the_margins(
     laws = laws_in_use(bench)
     assert factor_below_best_gain(bench) > least_factor
     for law in laws:
+        assert law[1].sum() > 0.0009  # the configured leak's pull towards the flat shape
         # The margins are about the measured plant, so these leave it its error.
         for late, factor in (0.42, 1.28), (0.42, 0.55), (-0.42, 1.28), (-0.42, 0.55):
             assert sky.is_stable(*law, delay_frames + late, factor * optical_gain)
@@ -90,7 +91,7 @@ def test_the_probe_costs_a_few_percent(bench):
     adapted = bench.control.do("get", {"key": "controller.adapted"})["result"]
     # A predictor passes the probe straight to the mirror, and takes it off again.
     cost = (adapted["controller.adapted.probe"] ** 2).sum() * (delay_taps(2.5) ** 2).sum()
-    assert 0.005 < cost / variance(bench.play(1500)) < 0.04
+    assert 0.001 < cost / variance(bench.play(1500)) < 0.03
 
 
 def test_an_ncpa_shape_is_held_through_the_optical_gain_and_given_up_when_the_residual_rises(bench):
