@@ -1,4 +1,4 @@
-"""Runs `aortc adapt` on the tutorial's telescope in HCIPy. The exit status is 1 if a trial misses its target."""
+"""Runs `aortc adapt` on the tutorial's telescope in HCIPy. It exits 1 if a trial misses its target."""
 
 import argparse
 import json
@@ -23,7 +23,9 @@ import aortc
 
 PROGRAM = os.environ["AORTC"]
 SCORED_FRAMES, SETTLING_FRAMES = 2000, 100
-LOGGED_FIGURES = "state fallbacks ncpa_share delay_frames optical_gain r0_m error_nm strehl true_strehl".split()
+LOGGED_FIGURES = (
+    "state fallbacks ncpa_share delay_frames optical_gain r0_m error_nm strehl true_strehl".split()
+)
 SEEING_TIMES_R0 = 0.1011  # arcseconds times metres, at 500 nm
 
 
@@ -108,9 +110,13 @@ def running(*arguments: str | Path) -> Iterator[None]:
 def vibration(observatory: Observatory, seeing_arcsec: float) -> bool:
     """A vibration that costs the best integrator 0.15 of Strehl must cost adapt at most 0.03."""
     shakes_m = 0, 245e-9
-    fixed = [max(observatory.fixed(seeing_arcsec, gain, shake) for gain in (0.5, 0.7, 0.9)) for shake in shakes_m]
+    fixed = [
+        max(observatory.fixed(seeing_arcsec, gain, shake) for gain in (0.5, 0.7, 0.9)) for shake in shakes_m
+    ]
     adapted = [observatory.adapted(seeing_arcsec, shake)[0] for shake in shakes_m]
-    print(f"without and with the vibration: best integrator {np.round(fixed, 3)}, adapt {np.round(adapted, 3)}")
+    print(
+        f"without and with the vibration: best integrator {np.round(fixed, 3)}, adapt {np.round(adapted, 3)}"
+    )
     return fixed[0] - fixed[1] >= 0.15 and max(fixed[0], adapted[0]) - adapted[1] <= 0.03
 
 
@@ -123,7 +129,9 @@ def seeing(observatory: Observatory, seeing_arcsec: float) -> bool:
         return False
     ratios = np.array([report["r0_m"] * seeing_arcsec / SEEING_TIMES_R0 for report in reports])
     errors = np.array([report["strehl"] - report["true_strehl"] for report in reports])
-    print(f"r0 over the truth {ratios.round(2)}; Strehl {reports[-1]['true_strehl']}, off by {errors.round(3)}")
+    print(
+        f"r0 over the truth {ratios.round(2)}; Strehl {reports[-1]['true_strehl']}, off by {errors.round(3)}"
+    )
     return bool(abs(ratios - 1).max() <= 0.1 and abs(errors).max() <= 0.05)
 
 
@@ -162,7 +170,9 @@ def main() -> None:
     )
     parser.add_argument("sensor", choices=["pyramid", "shack_hartmann"])
     parser.add_argument("trials", nargs="+", metavar="TRIAL:SEEING", help="such as seeing:1.5, in arcseconds")
-    parser.add_argument("--frames", type=int, default=14_000, help="of each observation; the last 2,000 count")
+    parser.add_argument(
+        "--frames", type=int, default=14_000, help="of each observation; the last 2,000 count"
+    )
     options = parser.parse_args()
 
     with tempfile.TemporaryDirectory(prefix="aortc-", dir="/tmp") as folder:

@@ -10,7 +10,9 @@ from support.turbulent_plant import delay_taps
 
 def laws_in_use(bench):
     laws = bench.control.do("get", {"key": "controller.adapted"})["result"]
-    return list(zip(laws["controller.adapted.numerator"], laws["controller.adapted.denominator"], strict=True))
+    return list(
+        zip(laws["controller.adapted.numerator"], laws["controller.adapted.denominator"], strict=True)
+    )
 
 
 def factor_below_best_gain(bench):
@@ -100,7 +102,9 @@ def test_an_ncpa_shape_is_held_through_the_optical_gain_and_given_up_when_the_re
     bench.config["adapt.ncpa"] = bench.basis @ held
     bench.begin()
     bench.adapt()
-    bench.play_until(lambda: bench.reports and bench.reports[-1]["adapt"]["ncpa_share"] == 1, "the whole shape")
+    bench.play_until(
+        lambda: bench.reports and bench.reports[-1]["adapt"]["ncpa_share"] == 1, "the whole shape"
+    )
     bench.await_reports(2)
     assert np.linalg.norm(bench.play(2000).mean(axis=0) - held) < 0.1 * np.linalg.norm(held)
 

@@ -13,7 +13,10 @@ from support.turbulent_plant import delay_taps
 
 
 def variances(table):
-    return {law: float(figure) for law, figure in re.findall(r"^([a-z][a-z ]+?)[,\d. ]* +(\S+) +\S+$", table, re.M)[1:]}
+    return {
+        law: float(figure)
+        for law, figure in re.findall(r"^([a-z][a-z ]+?)[,\d. ]* +(\S+) +\S+$", table, re.M)[1:]
+    }
 
 
 def sensed_variance(bench, gain):

@@ -81,7 +81,11 @@ def test_a_renewal_makes_no_generation_and_an_expiry_restores_the_law(bench):
 
 @pytest.mark.parametrize(
     "change",
-    [{"controller.gain": 0.25}, {"controller.limit": 5000, "lease_s": 600}, {"reconstructor.matrix": np.eye(12) / 2}],
+    [
+        {"controller.gain": 0.25},
+        {"controller.limit": 5000, "lease_s": 600},
+        {"reconstructor.matrix": np.eye(12) / 2},
+    ],
 )
 def test_an_operators_change_to_the_law_drops_it(bench, change):
     bench.begin()

@@ -21,7 +21,10 @@ def test_no_stretch_of_a_hard_night_is_worse_than_a_safe_integrator(folder):
     if is_sanitized():
         pytest.skip("a night takes too long under a sanitizer")
     file = folder / script(folder, *STEPS)[1]
-    adapted, fixed = play_night(folder / "adapted", file, 23, 19), play_night(folder / "fixed", file, 23, None)
+    adapted, fixed = (
+        play_night(folder / "adapted", file, 23, 19),
+        play_night(folder / "fixed", file, 23, None),
+    )
     ratios = stretch_ratios(adapted, fixed)
     assert ratios.min() < 0.95, "adapt did nothing"
     assert ratios.max() <= 1.1

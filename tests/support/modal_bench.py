@@ -25,7 +25,9 @@ COUNTER, COUNTER_OFFSET = struct.Struct("<Q"), 24
 class ModalBench(ControlledRig):
     """Alter `config` and the plant's attributes, then call `begin()`. The turbulence repeats."""
 
-    def __init__(self, config: Config, turbulence: Array, noise_nm: float = 2.0, basis: Array | None = None) -> None:
+    def __init__(
+        self, config: Config, turbulence: Array, noise_nm: float = 2.0, basis: Array | None = None
+    ) -> None:
         super().__init__(config)
         modes = turbulence.shape[1]
         self.turbulence, self.noise_nm = turbulence, noise_nm

@@ -20,7 +20,7 @@ KINDS = ["frozen", "line", "boiling"]
 
 @functools.cache
 def _spectra() -> tuple[Array, Array]:
-    """Frequencies, and each mode's power: the sum across the wind of von Karman's through the mode's filter."""
+    """Frequencies, and each mode's power: von Karman's through the mode's filter, summed across the wind."""
     orders = [(n, m) for n in range(1, 10) for m in range(-n, n + 1, 2)][:MODES]
     hz = np.geomspace(0.02, RATE_HZ / 2, 200)
     across = np.linspace(-1.5, 1.5, 600)
@@ -38,7 +38,7 @@ def _spectra() -> tuple[Array, Array]:
 
 
 def turbulence(kind: str, frames: int, seed: int) -> Array:
-    """Of shape (frames, modes). `line` has a 47 Hz resonance of 80 nm in mode 0, and `boiling` forgets in 1 s."""
+    """Of shape (frames, modes). `line` has 80 nm at 47 Hz in mode 0, and `boiling` forgets in 1 s."""
     random = np.random.default_rng(seed)
     length = 1 << (frames - 1).bit_length()  # so that a power of two of frames repeats smoothly
     hz = np.fft.rfftfreq(length, 1 / RATE_HZ)
@@ -71,7 +71,7 @@ def keeps_margins(numerator: Array, denominator: Array, delay_frames: float, opt
 
 
 def integrator_residual(phase: Array, measured: Array, delay_frames: float, gain: float) -> Array:
-    """The true residual. `measured` is the turbulence with the noise, and `gain` has the optical gain in it."""
+    """The true residual. `measured` is the turbulence with noise, and `gain` includes the optical gain."""
     lag = gain * delay_taps(delay_frames)
     closed = np.polynomial.polynomial.polyadd([1, -0.999], lag)
     return np.asarray(phase - signal.lfilter(lag, closed, measured, axis=0))
@@ -79,7 +79,9 @@ def integrator_residual(phase: Array, measured: Array, delay_frames: float, gain
 
 def best_single_gain_variance(phase: Array, measured: Array, delay_frames: float, scored: slice) -> float:
     """The least that any gain with a margin of 6 dB leaves."""
-    edge = max(g for g in np.arange(0.05, 2, 0.01) if is_stable(np.array([g]), np.array([1, -1]), delay_frames, 1))
+    edge = max(
+        g for g in np.arange(0.05, 2, 0.01) if is_stable(np.array([g]), np.array([1, -1]), delay_frames, 1)
+    )
     return min(
         float(np.mean(integrator_residual(phase, measured, delay_frames, gain)[scored] ** 2, axis=0).sum())
         for gain in np.geomspace(edge / 40, edge / 2, 24)
@@ -87,7 +89,7 @@ def best_single_gain_variance(phase: Array, measured: Array, delay_frames: float
 
 
 def offline_variance(phase: Array, measured: Array, delay_frames: float, scored: slice) -> float:
-    """What 32 taps for each mode leave, fitted to all earlier frames with the least ridge that keeps the margins."""
+    """What 32 taps a mode leave, fitted to all earlier frames with the least ridge that keeps the margins."""
     lag, taps, total = delay_taps(delay_frames), 32, 0.0
     for true, seen in zip(phase.T, measured.T, strict=True):
         past = np.lib.stride_tricks.sliding_window_view(signal.lfilter(lag, 1, seen), taps)[:, ::-1]
@@ -96,7 +98,9 @@ def offline_variance(phase: Array, measured: Array, delay_frames: float, scored:
         for ridge in np.trace(gram) / taps * np.geomspace(1e-9, 100, 45):
             predictor = np.linalg.solve(gram + ridge * np.eye(taps), cross)
             through_mirror = np.convolve(predictor, lag)
-            if keeps_margins(predictor, np.polynomial.polynomial.polysub([1], through_mirror), delay_frames, 1):
+            if keeps_margins(
+                predictor, np.polynomial.polynomial.polysub([1], through_mirror), delay_frames, 1
+            ):
                 break
         total += float(np.mean((true - signal.lfilter(through_mirror, 1, seen))[scored] ** 2))
     return total
