@@ -163,8 +163,7 @@ void Pilot::install(const std::shared_ptr<const Refit>& refit) {
   if (changed_laws && !overlay_.changes_laws() && proposal.retreats) {
     note_fallback("the residual has grown under the fitted laws, so the configured one is back");
   } else if (proposal.is_saturated && !has_fallen_back_) {
-    note_fallback(
-        "the optical gain is below 0.6, so the sensor may be saturated and the configured law stays");
+    note_fallback("the optical gain is low, so the sensor may be saturating, and the configured law stays");
   }
   if (overlay_.changes_laws()) announce_laws(proposal);
   if (refit->block.probe.empty()) return;

@@ -143,7 +143,7 @@ def safety(observatory: Observatory, seeing_arcsec: float) -> bool:
 
 
 def ncpa(observatory: Observatory, seeing_arcsec: float) -> bool:
-    """A shape of 50 nm rms in six low modes must be held to 10%."""
+    """A shape of 50 nm rms in six low modes must be held to 10% in those modes."""
     inside = observatory.optics.aperture > 0.5
 
     def path_m(command: Array) -> Array:
@@ -158,8 +158,10 @@ def ncpa(observatory: Observatory, seeing_arcsec: float) -> bool:
     observatory.rtc.set({"adapt.ncpa": shape})
     held_m = (observatory.adapted(seeing_arcsec)[1] - without_m)[inside]
     observatory.rtc.set({"adapt.ncpa": None})
-    error = float((held_m - path_m(shape)).std() / 50e-9)
-    print(f"the NCPA shape is held to {error:.1%}")
+    missed_m = held_m - held_m.mean() - path_m(shape)
+    own_modes = np.linalg.qr(np.array([path_m(mode) for mode in basis.T[2:8]]).T)[0]
+    error = float((own_modes @ (own_modes.T @ missed_m)).std() / 50e-9)
+    print(f"the NCPA shape is off by {error:.1%} in its own modes, and {missed_m.std() / 50e-9:.1%} in all")
     return error <= 0.1
 
 

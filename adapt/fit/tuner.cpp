@@ -11,9 +11,10 @@ namespace {
 // What the probe adds to a mode's residual variance. It is larger until the plant is known.
 constexpr double kFirstProbeShare = 0.03, kSearchingProbeShare = 0.06;
 constexpr double kMostProbeShare = 0.02, kLeastProbeShare = 0.003;
-// Below this an optical sensor's own errors outweigh what a bolder law would gain, and a pyramid may lose
-// lock.
-constexpr double kLeastMeanGain = 0.6;
+// Under bolder laws a pyramid that has lost gain loses its lock now and then. Between these optical gains
+// they must therefore promise far more than the operator's, as against a vibration, and below them they are
+// not used.
+constexpr double kSafeMeanGain = 0.67, kLeastMeanGain = 0.5, kImprovementWorthRisk = 4;
 constexpr double kNcpaStrideShare = 0.25, kKeptInRetreat = 0.7;
 constexpr Eigen::Index kFewestHeldOutFrames = 64;
 
@@ -164,12 +165,18 @@ Proposal Tuner::refit(const ModalBlock& block, const Situation& situation) {
     proposal.probe_sizes[mode] = probe_size(variance, proposal.laws[mode], plant);
   });
   for (const Comparison& comparison : comparisons) proposal.comparison.add(comparison);
+  if (proposal.known_modes > 0 && mean_gain < kSafeMeanGain &&
+      proposal.comparison.operators < kImprovementWorthRisk * proposal.comparison.chosen) {
+    proposal.is_saturated = true;
+    proposal.laws = operators_.laws;
+    proposal.probe_sizes = proposal.probe_sizes_in_fallback;
+  }
 
   const bool holds_more = proposal.held_modes.norm() > situation.held_modes.norm();
   const bool leaves_operator = are_operators(situation.laws) && !are_operators(proposal.laws);
-  pace_.note(leaves_operator                                ? Pace::Step::first
-             : holds_more || (raised_gains && changes_laws) ? Pace::Step::further
-                                                            : Pace::Step::none);
+  pace_.note(leaves_operator                                                 ? Pace::Step::first
+             : holds_more || (raised_gains && !are_operators(proposal.laws)) ? Pace::Step::further
+                                                                             : Pace::Step::none);
   return proposal;
 }
 
