@@ -14,6 +14,7 @@ class PlantTracker {
   void forget();
 
   double delay_frames() const { return delay_frames_; }
+  bool knows_delay() const { return knows_delay_; }
   ModePlant plant(size_t mode) const;
   // Whether the delay and this mode's optical gain are known well enough to build a law on.
   bool knows(size_t mode) const;

@@ -25,10 +25,10 @@ float probe_size(double variance, const ModeLaw& law, const ModePlant& plant) {
 
 // The probe is no larger than the tracking needs. In a basis that is not orthogonal on the pupil, independent
 // probes cost the wavefront several times their share of each mode.
-double next_probe_share(double share, double information) {
+double next_probe_share(double share, double information, bool is_known) {
   constexpr double kAimedInformation = 60;
   return std::clamp(share * kAimedInformation / std::max(information, 1.0), kLeastProbeShare,
-                    kMostProbeShare);
+                    is_known ? kMostProbeShare : kSearchingProbeShare);
 }
 
 // The true residual is what the sensor saw less its noise, and at least the noise that the law passes on.
@@ -114,7 +114,9 @@ void Tuner::interrupt(bool residual_rose) {
 }
 
 bool Tuner::knows(const ModalBlock& block, size_t mode) const {
-  return operators_.controls(mode) && (tracker_.knows(mode) || (options_.is_survey && block.probe.empty()));
+  if (!operators_.controls(mode)) return false;
+  // A survey's sums must be over the same modes in every block.
+  return options_.is_survey ? block.probe.empty() || tracker_.knows_delay() : tracker_.knows(mode);
 }
 
 Proposal Tuner::refit(const ModalBlock& block, const Situation& situation) {
@@ -150,7 +152,7 @@ Proposal Tuner::refit(const ModalBlock& block, const Situation& situation) {
     data.distortion = distortion_share(mean_gain) * variance;
     double& share = probe_shares_[mode];
     if (proposal.known_modes > 0) {
-      share = next_probe_share(share, tracker_.last_information(mode));
+      share = next_probe_share(share, tracker_.last_information(mode), is_known);
     } else {
       share = block.probe.empty() ? kFirstProbeShare : kSearchingProbeShare;
     }

@@ -3,6 +3,7 @@
 import json
 import struct
 import subprocess
+import time
 from collections import deque
 from collections.abc import Callable
 from pathlib import Path
@@ -19,6 +20,8 @@ from support.program import PATIENCE_S, PROGRAM, SANITIZER_REPORT, environment
 from support.turbulent_plant import delay_taps
 
 MOST_FRAMES = 200_000  # only a failing test runs this long
+# A camera that ran as fast as it is answered would overflow the queue of telemetry.
+BURST_FRAMES, BURST_S = 50, 0.01
 COUNTER, COUNTER_OFFSET = struct.Struct("<Q"), 24
 
 
@@ -36,6 +39,7 @@ class ModalBench(ControlledRig):
         self.basis = np.linalg.qr(self.random.normal(size=(modes + 3, modes)))[0] if basis is None else basis
         self.response = self.basis.copy()  # the modes that each actuator really makes
         self.commands = deque([np.zeros(modes)] * 18, maxlen=18)  # as modes, the newest first
+        self._burst_due_s = 0.0
         self.residuals: list[Array] = []
         self.noises: list[Array] = []
         self.reports: list[Json] = []
@@ -103,6 +107,9 @@ class ModalBench(ControlledRig):
             sensed[:] = self.optical_gain * residual + noise
             self.residuals.append(residual)
             self.noises.append(noise)
+            if self.camera.counter % BURST_FRAMES == 0:
+                time.sleep(max(0, self._burst_due_s - time.monotonic()))
+                self._burst_due_s = time.monotonic() + BURST_S
             self.camera.counter += 1
             COUNTER.pack_into(message, COUNTER_OFFSET, self.camera.counter)
             self.camera.socket.send(message)
