@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "adapt/fit/mode_threads.hpp"
+#include "base/quantile.hpp"
 
 namespace aortc::adapt {
 namespace {
@@ -101,17 +102,7 @@ void PlantTracker::update(const ModalBlock& block, std::span<const ModeLaw> laws
     for_each_mode(block.modes, threads, [&](size_t mode) {
       by_mode[mode] = {block, mode, plant(mode), laws_that_ran[mode]};
     });
-    for (size_t at = 0; at < groups_.size(); ++at) {
-      by_group[at] = {};
-      for (size_t mode = groups_[at].first; mode < groups_[at].end; ++mode) {
-        // The mode answers `factor` times as strongly as its group's gain says.
-        const double factor = peculiarities_[mode].factor();
-        ProbeEvidence scaled = by_mode[mode];
-        scaled.diagonal *= factor;
-        scaled.beside_diagonal *= factor;
-        if (factor > 0) by_group[at].add(scaled, factor);
-      }
-    }
+    for (size_t at = 0; at < groups_.size(); ++at) by_group[at] = pooled(groups_[at], by_mode);
     if (pass == 0 && contradicts_estimates(by_group)) forget();
     for (size_t at = 0; at < groups_.size(); ++at) by_group[at] = remembered(groups_[at], by_group[at]);
     moved = estimate(by_group);
@@ -126,6 +117,27 @@ void PlantTracker::update(const ModalBlock& block, std::span<const ModeLaw> laws
                                by_mode[mode].score(delay_frames_) * group.optical_gain);
     }
   }
+}
+
+ProbeEvidence PlantTracker::pooled(const Group& group, std::span<const ProbeEvidence> by_mode) const {
+  // A mode that stops responding has a huge residual, and so a huge probe. It must not outvote the others.
+  constexpr double kMostOverMedian = 1.5;
+  std::vector<double> sizes;
+  for (size_t mode = group.first; mode < group.end; ++mode) {
+    if (by_mode[mode].diagonal > 0) sizes.push_back(by_mode[mode].diagonal);
+  }
+  const double most = kMostOverMedian * median(sizes);
+
+  ProbeEvidence sum;
+  for (size_t mode = group.first; mode < group.end; ++mode) {
+    // The mode answers `factor` times as strongly as its group's gain says.
+    const double factor = peculiarities_[mode].factor();
+    ProbeEvidence scaled = by_mode[mode];
+    scaled.diagonal *= factor;
+    scaled.beside_diagonal *= factor;
+    if (scaled.diagonal > 0) sum.add(scaled, factor * std::min(1.0, most / by_mode[mode].diagonal));
+  }
+  return sum;
 }
 
 bool PlantTracker::contradicts_estimates(std::span<const ProbeEvidence> by_group) const {
@@ -153,8 +165,8 @@ bool PlantTracker::estimate(std::span<const ProbeEvidence> by_group) {
   delay_frames_ = fit.frames;
   knows_delay_ = knows_delay_ || fit.error_frames < kLargestDelayErrorFrames;
 
-  ProbeEvidence pooled;
-  for (const ProbeEvidence& evidence : by_group) pooled.add(evidence);
+  ProbeEvidence of_all;
+  for (const ProbeEvidence& evidence : by_group) of_all.add(evidence);
   for (size_t at = 0; at < groups_.size(); ++at) {
     Group& group = groups_[at];
     const auto significance = [&](const ProbeEvidence& evidence) {
@@ -163,7 +175,7 @@ bool PlantTracker::estimate(std::span<const ProbeEvidence> by_group) {
     // A group that says too little by itself takes the gain of all as its guess.
     const bool speaks = significance(by_group[at]) > 3;
     group.is_known = speaks && (group.is_known || significance(by_group[at]) > 1 / kLargestGainError);
-    const ProbeEvidence& evidence = speaks ? by_group[at] : pooled;
+    const ProbeEvidence& evidence = speaks ? by_group[at] : of_all;
     if (!(significance(evidence) > 3)) continue;
     const double gain = evidence.score(delay_frames_) / evidence.information(delay_frames_);
     moved = moved || (group.is_known && std::abs(gain / group.optical_gain - 1) > kFarShare);

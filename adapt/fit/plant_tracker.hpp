@@ -43,6 +43,7 @@ class PlantTracker {
   const Group& group_of(size_t mode) const;
   // Returns whether any estimate moved so far that the evidence must be gathered again.
   bool estimate(std::span<const ProbeEvidence> by_group);
+  ProbeEvidence pooled(const Group& group, std::span<const ProbeEvidence> by_mode) const;
   ProbeEvidence remembered(const Group& group, const ProbeEvidence& fresh) const;
   bool contradicts_estimates(std::span<const ProbeEvidence> by_group) const;
 

@@ -32,13 +32,14 @@ def test_an_actuator_that_stops_responding_brings_one_warning(config, bench):
     bench.basis = np.eye(12)
     bench.response = bench.basis.copy()
     config.update({"reconstructor.modes_to_commands": bench.basis, "mirrors.dm.actuators": 12})
-    bench.turbulence[:, 7] *= 0.02
     bench.begin()
     bench.adapt()
     assert bench.await_reports(3)["silent_actuators"] == []
     bench.response[7] = 0
     bench.play_until(lambda: "silent_actuator" in bench.causes(), "the warning")
-    assert bench.await_reports(2)["silent_actuators"] == [{"mirror": "dm", "actuator": 7}]
+    report = bench.await_reports(2)
+    assert report["silent_actuators"] == [{"mirror": "dm", "actuator": 7}]
+    np.testing.assert_allclose(np.delete(report["optical_gains"], 7), 1, atol=0.2)
     [warning] = [event for event in bench.events if event["cause"] == "silent_actuator"]
     assert (warning["severity"], "actuator 7 of dm" in warning["message"]) == ("warning", True)
 

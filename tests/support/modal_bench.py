@@ -13,9 +13,9 @@ import zmq
 
 from support.config import Array, Config
 from support.control import ControlledRig
-from support.messages import LAYOUT, encode
+from support.messages import LAYOUT, decode, encode
 from support.modal_sky import RATE_HZ
-from support.peers import Json, Peer
+from support.peers import Command, Json, Peer
 from support.program import PATIENCE_S, PROGRAM, SANITIZER_REPORT, environment
 from support.turbulent_plant import delay_taps
 
@@ -117,6 +117,7 @@ class ModalBench(ControlledRig):
             while COUNTER.unpack_from(answer, COUNTER_OFFSET)[0] != self.camera.counter:
                 answer = self.mirror.socket.recv()
             self.commands.appendleft(np.frombuffer(answer, np.float32, offset=LAYOUT.size) @ self.response)
+        self.mirror.history[:] = [Command(decode(answer)[0], decode(answer)[1].astype(np.float64))]
         self.read_reports()
         return np.array(self.residuals[-frames:])
 
