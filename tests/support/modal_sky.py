@@ -54,11 +54,14 @@ def turbulence(kind: str, frames: int, seed: int) -> Array:
     return np.fft.irfft(white * np.sqrt(power * RATE_HZ / 2)).T[:frames].copy()
 
 
+def _sum(first: Array, second: Array) -> Array:
+    """Of two polynomials that begin with their constants."""
+    return np.asarray(np.polyadd(first[::-1], second[::-1]))[::-1]
+
+
 def is_stable(numerator: Array, denominator: Array, delay_frames: float, optical_gain: float) -> bool:
     """For the law `denominator * command = -numerator * sensed`."""
-    closed = np.polynomial.polynomial.polyadd(
-        denominator, optical_gain * np.convolve(numerator, delay_taps(delay_frames))
-    )
+    closed = _sum(denominator, optical_gain * np.convolve(numerator, delay_taps(delay_frames)))
     return bool(abs(np.roots(closed)).max(initial=0) < 1)
 
 
@@ -73,7 +76,7 @@ def keeps_margins(numerator: Array, denominator: Array, delay_frames: float, opt
 def integrator_residual(phase: Array, measured: Array, delay_frames: float, gain: float) -> Array:
     """The true residual. `measured` is the turbulence with noise, and `gain` includes the optical gain."""
     lag = gain * delay_taps(delay_frames)
-    closed = np.polynomial.polynomial.polyadd([1, -0.999], lag)
+    closed = _sum(np.array([1, -0.999]), lag)
     return np.asarray(phase - signal.lfilter(lag, closed, measured, axis=0))
 
 
@@ -98,9 +101,7 @@ def offline_variance(phase: Array, measured: Array, delay_frames: float, scored:
         for ridge in np.trace(gram) / taps * np.geomspace(1e-9, 100, 45):
             predictor = np.linalg.solve(gram + ridge * np.eye(taps), cross)
             through_mirror = np.convolve(predictor, lag)
-            if keeps_margins(
-                predictor, np.polynomial.polynomial.polysub([1], through_mirror), delay_frames, 1
-            ):
+            if keeps_margins(predictor, _sum(np.ones(1), -through_mirror), delay_frames, 1):
                 break
         total += float(np.mean((true - signal.lfilter(through_mirror, 1, seen))[scored] ** 2))
     return total
