@@ -51,8 +51,8 @@ struct GenerationRequest {
 };
 // These two requests are private to the daemon and `aortc adapt`.
 struct SkyRequest {
-  nlohmann::json report;        // for the topic `sky`; null for none
-  std::string cause, message;   // of an event; empty for none
+  nlohmann::json report;       // for the topic `sky`; null for none
+  std::string cause, message;  // of an event; empty for none
   bool is_warning = false;
 };
 struct ChangesRequest {

@@ -244,7 +244,10 @@ def test_the_table_names_the_machine_and_nothing_is_left_behind(tmp_path_factory
         ("--engine abacus", "--engine"),
         ("--launch never", "--launch"),
         ("--residency half", "expected on or off"),
-        ("--law hooke", "expected integrator, iir, pseudo_open_loop, modal, plugin or modal_plugin"),
+        (
+            "--law hooke",
+            "expected integrator, iir, pseudo_open_loop, modal, predictor, plugin or modal_plugin",
+        ),
         ("--transport gige --slices 7", "expected a divisor of the 80 rows"),
         ("--transport pigeon", "expected memory, zmq, mixed, direct, shm or gige"),
         ("--shape small --slices 81", "from 1 to the 80 rows of small"),
