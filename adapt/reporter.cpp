@@ -5,6 +5,8 @@
 
 #include <numeric>
 
+#include "adapt/sky/figures.hpp"
+
 namespace aortc::adapt {
 namespace {
 
@@ -28,36 +30,34 @@ double stroke_used(const MirrorParameters& mirror, std::span<const float> comman
   return most;
 }
 
-// Four digits keep a report on thousands of modes within the size of a request.
-double short_figure(double value) { return std::stod(fmt::format("{:.4g}", value)); }
-
 Json figures_of_adapt(const Refit& refit) {
   const Proposal& proposal = refit.proposal;
   std::string laws;
   std::vector<double> gains, optical_gains;
   for (const ModeLaw& law : proposal.laws) {
     laws += static_cast<char>(law.kind);
-    gains.push_back(short_figure(law.numerator[0]));
+    gains.push_back(law.numerator[0]);
   }
-  for (const ModePlant& plant : proposal.plants) optical_gains.push_back(short_figure(plant.optical_gain));
+  for (const ModePlant& plant : proposal.plants) optical_gains.push_back(plant.optical_gain);
   const Series& ncpa = refit.situation.ncpa_modes;
   const Comparison& comparison = proposal.comparison;
   Json report{
-      {"adapt", {{"laws", laws}, {"gains", gains}, {"improvement", nullptr}, {"ncpa_share", nullptr}}},
+      {"adapt",
+       {{"laws", laws}, {"gains", figures(gains)}, {"improvement", nullptr}, {"ncpa_share", nullptr}}},
       {"delay_frames", nullptr},
       {"optical_gain", nullptr},
       {"optical_gains", nullptr}};
   if (!ncpa.isZero(0))
     report["adapt"]["ncpa_share"] =
-        short_figure(std::clamp(proposal.held_modes.dot(ncpa) / ncpa.squaredNorm(), 0.0, 1.0));
+        figure(std::clamp(proposal.held_modes.dot(ncpa) / ncpa.squaredNorm(), 0.0, 1.0));
   if (comparison.as_run > 0)
-    report["adapt"]["improvement"] = short_figure(comparison.single_gains.minCoeff() / comparison.as_run);
+    report["adapt"]["improvement"] = figure(comparison.single_gains.minCoeff() / comparison.as_run);
   if (proposal.known_modes == 0) return report;
   const double mean_gain =
       std::reduce(optical_gains.begin(), optical_gains.end()) / static_cast<double>(laws.size());
-  report.update({{"delay_frames", short_figure(proposal.plants[0].delay_frames)},
-                 {"optical_gain", short_figure(mean_gain)},
-                 {"optical_gains", optical_gains}});
+  report.update({{"delay_frames", figure(proposal.plants[0].delay_frames)},
+                 {"optical_gain", figure(mean_gain)},
+                 {"optical_gains", figures(optical_gains)}});
   return report;
 }
 
@@ -101,11 +101,10 @@ void Reporter::report(std::shared_ptr<const Refit> refit, std::string_view state
   report["adapt"].update({{"state", state}, {"fallbacks", fallbacks}});
   for (size_t at = 0; const std::string& name : settings_.names("sensors")) {
     const Mean flux = std::exchange(mean_fluxes_[at++], {});
-    report["flux"][name] =
-        flux.count > 0 ? Json(short_figure(flux.sum / static_cast<double>(flux.count))) : Json();
+    report["flux"][name] = flux.count > 0 ? figure(flux.sum / static_cast<double>(flux.count)) : Json();
   }
   for (size_t at = 0; at < mirrors_.size(); ++at)
-    report["stroke_used"][mirrors_[at].name] = short_figure(std::exchange(strokes_used_[at], 0));
+    report["stroke_used"][mirrors_[at].name] = figure(std::exchange(strokes_used_[at], 0));
 
   const bool knows_plant = refit->proposal.known_modes > 0;
   const bool renews_sky = knows_plant && std::exchange(sky_is_outdated_, false);

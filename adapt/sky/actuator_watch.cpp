@@ -4,6 +4,7 @@
 #include <set>
 
 #include "adapt/sky/series.hpp"
+#include "base/quantile.hpp"
 
 namespace aortc::adapt {
 namespace {
@@ -68,9 +69,9 @@ ActuatorWatch::ActuatorWatch(const Settings& settings, const ControlSpace& space
       noise_levels.push_back(space.noise_levels()[row]);
     }
     // Where light is poor the control matrix drops or damps the response, which looks like silence.
-    const double most_noise = kMostNoiseOverMedian * median_of(noise_levels);
+    const double most_noise = kMostNoiseOverMedian * median(noise_levels);
     const double winding_leverage =
-        std::min(kLeverageThatWindsUp, kRimLeverageOverMedian * median_of(leverages));
+        std::min(kLeverageThatWindsUp, kRimLeverageOverMedian * median(leverages));
     for (Actuator& actuator : std::span(actuators_).subspan(first)) {
       const double leverage = space.leverages()[actuator.row];
       actuator.would_wind_up = leverage > winding_leverage;
@@ -111,7 +112,7 @@ ActuatorWatch::Echo ActuatorWatch::echo_of(const SkyInput& input) const {
       seen.setZero();
     }
   }
-  for (const auto& own : by_mirror) echo.mirror_responses.push_back(median_of(own));
+  for (const auto& own : by_mirror) echo.mirror_responses.push_back(median(own));
   for (size_t mode = 0; mode < block.modes; ++mode) {
     // A mode that is mostly one actuator would explain that actuator's silence away.
     const double response =
@@ -132,7 +133,7 @@ std::vector<bool> ActuatorWatch::wound_up(const ModalBlock& block) const {
     const Eigen::VectorXf squares =
         commands.middleRows(mirror.first, mirror.actuators).rowwise().squaredNorm();
     // The lower median is the other actuator of a tip-tilt mirror.
-    const double usual = squares.allFinite() ? -median_of(Eigen::VectorXf(-squares)) : NAN;
+    const double usual = squares.allFinite() ? -median(Eigen::VectorXf(-squares)) : NAN;
     for (const float square : squares) wound.push_back(square >= kWoundUpOverMedian * usual);
   }
   return wound;

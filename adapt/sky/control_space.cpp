@@ -4,6 +4,7 @@
 #include <random>
 
 #include "adapt/sky/series.hpp"
+#include "base/quantile.hpp"
 #include "pipeline/mirror/actuator_map.hpp"
 #include "pipeline/mirror/basis.hpp"
 #include "pipeline/mirror/coupling.hpp"
@@ -110,7 +111,7 @@ void ControlSpace::study_matrix(const Settings& settings) {
   seen_factor_.array().rowwise() *= mode_sizes_.transpose().array();
   seen_factor_.array().colwise() *= mode_sizes_.array();
   const Eigen::VectorXf diagonal = seen_factor_.diagonal();
-  const float typical = std::max({static_cast<float>(median_of(diagonal)), 1e-3F * diagonal.mean(), 1e-30F});
+  const float typical = std::max({static_cast<float>(median(diagonal)), 1e-3F * diagonal.mean(), 1e-30F});
   seen_ridge_ = factor_with_ridge(seen_factor_, kMatrixRidge * typical);
 
   const MatrixXf sketch = sketch_of(modes);

@@ -1,5 +1,7 @@
 #include "adapt/sky/image_quality.hpp"
 
+#include "base/quantile.hpp"
+
 #include <cfloat>
 #include <cmath>
 #include <numbers>
@@ -64,7 +66,7 @@ void ImageQuality::add(const BlockAnalysis& block, const Eigen::MatrixXf& comman
     const double before = statistics_[at].variance_within_blocks();
     if (before > 0) ratios.push_back(variance / before);
   }
-  const double ratio = median_of(ratios);
+  const double ratio = median(ratios);
   const bool is_steady = ratio < kChangeOfVariance && ratio > 1 / kChangeOfVariance;
   for (size_t at = 0; at < bands_.size(); ++at)
     statistics_[at].append(newest[at], is_steady ? kKeptEachBlock : kKeptAfterChange);

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "adapt/sky/series.hpp"
+#include "base/quantile.hpp"
 
 namespace aortc::adapt {
 namespace {
@@ -25,8 +26,8 @@ constexpr double kContrastToTakePart = 8;
 std::pair<double, double> flanks_of(const Spectrum& spectrum, Eigen::Index bin) {
   const Eigen::Index below = std::min(kFlankBins, bin - kPeakReach - 1);
   const Eigen::Index above = std::min(kFlankBins, spectrum.size() - bin - kPeakReach - 1);
-  const double low = median_of(spectrum.segment(bin - kPeakReach - below, below));
-  return {low, above < kFewestFlankBins ? low : median_of(spectrum.segment(bin + kPeakReach + 1, above))};
+  const double low = median(spectrum.segment(bin - kPeakReach - below, below));
+  return {low, above < kFewestFlankBins ? low : median(spectrum.segment(bin + kPeakReach + 1, above))};
 }
 
 bool stands_out(const Spectrum& spectrum, Eigen::Index bin, double contrast) {

@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "adapt/sky/series.hpp"
+#include "base/quantile.hpp"
 
 namespace aortc::adapt {
 namespace {
@@ -45,7 +46,7 @@ PupilGeometry::PupilGeometry(const ControlSpace& space, const MirrorRows& rows, 
 
   const auto leverages = space.seen_leverages().segment(mirror.first, mirror.actuators);
   corrected_modes = leverages.sum();
-  const double least = kLeastUse * std::max<double>(median_of(leverages), leverages.mean());
+  const double least = kLeastUse * std::max<double>(median(leverages), leverages.mean());
   in_use = cells.array().unaryExpr(
       [&](int actuator) { return actuator != ActuatorLayout::kEmpty && leverages[actuator] > least; });
   centre.setZero();
@@ -118,7 +119,7 @@ double PupilGeometry::unevenness(const Eigen::MatrixXf& commands) const {
       weights += weight;
     }
   }
-  return weights > 0 ? weighted_sum / weights / median_of(variances) : 1;
+  return weights > 0 ? weighted_sum / weights / median(variances) : 1;
 }
 
 }  // namespace aortc::adapt

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <Eigen/Core>
-#include <algorithm>
 #include <vector>
 
 #include "adapt/sky/sky_watch.hpp"
@@ -28,15 +27,5 @@ size_t longest_lead(std::span<const ModePlant> plants);
 // Frames spread over the runs at uneven steps, so that they do not beat with a vibration. Each has at least
 // `lead_frames` before it in its run.
 std::vector<Eigen::Index> sample_frames(std::span<const Run> runs, size_t count, size_t lead_frames = 0);
-
-// The upper of the two middle values where their number is even, and 0 where there is none.
-template <class Values>
-double median_of(const Values& values) {
-  std::vector<double> sorted(values.begin(), values.end());
-  if (sorted.empty()) return 0;
-  const auto middle = sorted.begin() + static_cast<ptrdiff_t>(sorted.size() / 2);
-  std::nth_element(sorted.begin(), middle, sorted.end());
-  return *middle;
-}
 
 }  // namespace aortc::adapt

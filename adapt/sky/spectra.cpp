@@ -6,6 +6,7 @@
 #include <unsupported/Eigen/FFT>
 
 #include "adapt/sky/series.hpp"
+#include "base/quantile.hpp"
 
 namespace aortc::adapt {
 namespace {
@@ -66,7 +67,7 @@ double white_noise_of(const Eigen::Ref<const Eigen::VectorXf>& spectrum) {
   const Eigen::Index bins = spectrum.size() - 1;
   const auto width = static_cast<Eigen::Index>(kNoiseBandShare * static_cast<double>(bins));
   const auto band = spectrum.segment(bins - width, width);
-  const double highest = kLineOverNoise * median_of(band);
+  const double highest = kLineOverNoise * median(band);
   double sum = 0, count = 0;
   for (const double variance : band) {
     if (variance > highest) continue;
