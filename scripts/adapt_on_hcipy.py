@@ -121,7 +121,7 @@ def vibration(observatory: Observatory, seeing_arcsec: float) -> bool:
 
 
 def seeing(observatory: Observatory, seeing_arcsec: float) -> bool:
-    """Each report must have r0 within 10%, and their mean error in the Strehl ratio be within 0.05."""
+    """Each report must have r0 within 10%, and the Strehl ratio of its own frames within 0.05."""
     observatory.adapted(seeing_arcsec)
     reports = [report for report in observatory.reports if report.get("strehl") is not None]
     if not reports:
@@ -132,7 +132,7 @@ def seeing(observatory: Observatory, seeing_arcsec: float) -> bool:
     print(
         f"r0 over the truth {ratios.round(2)}; Strehl {reports[-1]['true_strehl']}, off by {errors.round(3)}"
     )
-    return bool(abs(ratios - 1).max() <= 0.1 and abs(errors.mean()) <= 0.05)
+    return bool(abs(ratios - 1).max() <= 0.1 and abs(errors).max() <= 0.05)
 
 
 def safety(observatory: Observatory, seeing_arcsec: float) -> bool:
@@ -143,7 +143,7 @@ def safety(observatory: Observatory, seeing_arcsec: float) -> bool:
 
 
 def ncpa(observatory: Observatory, seeing_arcsec: float) -> bool:
-    """A shape of 50 nm rms in six low modes must be held to 10% in those modes."""
+    """A shape of 50 nm rms in six low modes must be held to 10%."""
     inside = observatory.optics.aperture > 0.5
 
     def path_m(command: Array) -> Array:
@@ -162,7 +162,7 @@ def ncpa(observatory: Observatory, seeing_arcsec: float) -> bool:
     own_modes = np.linalg.qr(np.array([path_m(mode) for mode in basis.T[2:8]]).T)[0]
     error = float((own_modes @ (own_modes.T @ missed_m)).std() / 50e-9)
     print(f"the NCPA shape is off by {error:.1%} in its own modes, and {missed_m.std() / 50e-9:.1%} in all")
-    return error <= 0.1
+    return bool(missed_m.std() <= 0.1 * 50e-9)
 
 
 def main() -> None:
