@@ -1,24 +1,19 @@
 #include "daemon/loop/frame_checks.hpp"
 
-#include <algorithm>
 #include <utility>
 
 namespace aortc {
 
 void FrameChecks::note_sources_empty(int64_t now_ns) noexcept {
-  constexpr int64_t kLongestHandOverNs = 100 * kMillisecondNs;
-  const int64_t away_ns = now_ns - std::exchange(timing_.read_until_ns, now_ns);
-  if (now_ns < timing_.away_counts_until_ns && away_ns < timing_.away_ns) return;
-  timing_.away_ns = away_ns;
-  timing_.away_counts_until_ns = now_ns + std::min(away_ns, kLongestHandOverNs);
+  timing_.age.note_away(now_ns, now_ns - std::exchange(timing_.read_until_ns, now_ns),
+                        report_.sensors[0].skipped.get() != timing_.skipped);
 }
 
 bool FrameChecks::is_stale(const Arrival& arrival, const Parameters& parameters, int64_t now_ns) noexcept {
   if (!parameters.safety.stale_ns) return false;
   const uint64_t skipped = report_.sensors[0].skipped.get();
-  const int64_t away_ns = now_ns < std::exchange(timing_.away_counts_until_ns, 0) ? timing_.away_ns : 0;
   FrameAgeCheck::Frame frame{.now_ns = now_ns,
-                             .unread_ns = std::max(now_ns - timing_.read_until_ns, away_ns),
+                             .unread_ns = now_ns - timing_.read_until_ns,
                              .overtook_others = std::exchange(timing_.skipped, skipped) != skipped,
                              .stamp_covers_set = parameters.sensors.size() == 1};
   // A timestamp that does not advance says nothing about the frame's age.

@@ -22,8 +22,7 @@ class FrameChecks {
   void note_sources_read(int64_t until_ns) noexcept { timing_.read_until_ns = until_ns; }
   // Only the sleep itself counts as reading, since the loop may have been held up just before it.
   void note_slept_on_sources(int64_t duration_ns) noexcept { timing_.read_until_ns += duration_ns; }
-  // Notes that the sources were empty. If the loop was held up before that, a backlog may still be in
-  // libzmq's I/O thread.
+  // Notes that the sources gave no frame.
   void note_sources_empty(int64_t now_ns) noexcept;
   // Prefetches what is_stale() reads.
   void warm_cache() const noexcept { prefetch_bytes(&timing_, sizeof timing_); }
@@ -49,7 +48,6 @@ class FrameChecks {
   struct {
     FrameAgeCheck age;
     int64_t read_until_ns = 0, last_stamp_ns = 0;
-    int64_t away_ns = 0, away_counts_until_ns = 0;
     uint64_t skipped = 0;
   } timing_;
   SightCheck sight_;

@@ -18,6 +18,9 @@ class FrameAgeCheck {
     bool stamp_covers_set = true;  // false if other sensors' frames go with it
   };
 
+  // Notes a look at the sources that gave no frame, `away_ns` after the last look. A backlog may still be in
+  // libzmq's I/O thread, or the loop may be `skipping` through it.
+  void note_away(int64_t now_ns, int64_t away_ns, bool skipping) noexcept;
   // `margin_ns` is how much older than usual a fresh frame may be.
   bool is_stale(const Frame& frame, int64_t period_ns, int64_t margin_ns) noexcept;
 
@@ -30,6 +33,7 @@ class FrameAgeCheck {
   std::optional<int64_t> shifted_since_ns_;
   int64_t shifted_age_ns_ = 0;
   int64_t last_frame_ns_ = 0, interval_ns_ = 0;
+  int64_t away_ns_ = 0, away_counts_until_ns_ = 0;
   int64_t backlog_until_ns_ = 0, backlog_at_most_until_ns_ = 0;
 };
 

@@ -15,11 +15,22 @@ class AgedCamera {
     for (int at = 0; at < frames; ++at) {
       now_ns_ += 1000 * interval_us + away_ns;
       if (age_ns) *age_ns += 1000 * older_us;
-      const FrameAgeCheck::Frame frame{
-          .now_ns = now_ns_, .age_ns = age_ns, .unread_ns = std::exchange(away_ns, 0)};
+      const FrameAgeCheck::Frame frame{.now_ns = now_ns_,
+                                       .age_ns = age_ns,
+                                       .unread_ns = std::exchange(away_ns, 0),
+                                       .overtook_others = std::exchange(skipped_, false)};
       stale += check_.is_stale(frame, kMillisecondNs, 10 * kMillisecondNs) ? 1 : 0;
     }
     return stale;
+  }
+
+  // The loop looks every millisecond for so long, and takes no frame.
+  void look(int milliseconds, bool skipping) {
+    skipped_ |= skipping;
+    for (int at = 0; at < milliseconds; ++at) {
+      now_ns_ += kMillisecondNs + away_ns;
+      check_.note_away(now_ns_, kMillisecondNs + std::exchange(away_ns, 0), skipped_);
+    }
   }
 
   std::optional<int64_t> age_ns;
@@ -28,6 +39,7 @@ class AgedCamera {
  private:
   FrameAgeCheck check_;
   int64_t now_ns_ = kSecondNs;
+  bool skipped_ = false;
 };
 
 TEST_CASE("a stamped backlog is stale until it is within the margin") {
@@ -75,6 +87,25 @@ TEST_CASE("an unstamped backlog is stale until frames keep their pace") {
   CHECK(camera.stale_among(1, 5000) == 1);  // a pause between two batches
   CHECK(camera.stale_among(1000, 100) == 1000);
   CHECK(camera.stale_among(100) == 9);
+}
+
+TEST_CASE("the end of an unstamped backlog is stale, however long the loop took to skip to it") {
+  AgedCamera camera;
+  CHECK(camera.stale_among(100) == 0);
+  camera.away_ns = kSecondNs;
+  if (GENERATE(false, true)) CHECK(camera.stale_among(1) == 1);
+  camera.look(GENERATE(5, 300, 3000), /*skipping=*/true);
+  CHECK(camera.stale_among(1) == 1);
+  CHECK(camera.stale_among(100) < 10);
+}
+
+TEST_CASE("a time away during which the camera sent nothing makes no later frame stale") {
+  AgedCamera camera;
+  CHECK(camera.stale_among(100) == 0);
+  camera.away_ns = kSecondNs;
+  camera.look(300, /*skipping=*/false);
+  camera.look(1, /*skipping=*/true);
+  CHECK(camera.stale_among(100) == 0);
 }
 
 TEST_CASE("a simulator that outruns the nominal rate loses no more time than the loop was away") {
