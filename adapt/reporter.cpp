@@ -53,10 +53,8 @@ Json figures_of_adapt(const Refit& refit) {
   if (comparison.as_run > 0)
     report["adapt"]["improvement"] = figure(comparison.single_gains.minCoeff() / comparison.as_run);
   if (proposal.known_modes == 0) return report;
-  const double mean_gain =
-      std::reduce(optical_gains.begin(), optical_gains.end()) / static_cast<double>(laws.size());
   report.update({{"delay_frames", figure(proposal.plants[0].delay_frames)},
-                 {"optical_gain", figure(mean_gain)},
+                 {"optical_gain", figure(mean_optical_gain(proposal.plants))},
                  {"optical_gains", figures(optical_gains)}});
   return report;
 }

@@ -58,9 +58,7 @@ class Survey {
     const auto source = [&](double given, std::string_view flag) {
       return has_measured_ ? "measured" : given > 0 ? "given" : fmt::format("assumed; {} gives it", flag);
     };
-    double optical_gain = 0;
-    for (const ModePlant& plant : last_.plants)
-      optical_gain += plant.optical_gain / static_cast<double>(model_.modes);
+    const double optical_gain = mean_optical_gain(last_.plants);
     const double delay_frames = last_.plants[0].delay_frames;
     fmt::print("{} modes, {} frames; delay {:.2f} frames ({}), optical gain {:.2f} ({})\n", model_.modes,
                blocks_ * model_.block_frames, delay_frames, source(options_.delay_frames, "--delay"),

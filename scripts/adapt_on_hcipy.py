@@ -32,7 +32,7 @@ SEEING_TIMES_R0 = 0.1011  # arcseconds times metres, at 500 nm
 class Observatory:
     """The telescope, with two frames of delay, and a daemon that is calibrated on it."""
 
-    def __init__(self, config: Path, frames: int) -> None:
+    def __init__(self, config: Path, frames: int, seed: int) -> None:
         self.config, self.frames = config, frames
         self.telescope = Telescope(config, optics.PHOTONS)
         self.telescope.join_daemon(config)
@@ -43,7 +43,7 @@ class Observatory:
         self.reports: list[dict[str, Any]] = []
         self.optics = self.telescope.optics
         strength = hcipy.Cn_squared_from_fried_parameter(SEEING_TIMES_R0, 500e-9)
-        layer = hcipy.InfiniteAtmosphericLayer(self.optics.grid, strength, L0=20, velocity=10, seed=1)
+        layer = hcipy.InfiniteAtmosphericLayer(self.optics.grid, strength, L0=20, velocity=10, seed=seed)
         self.paths_at_1_arcsec_m = []
         for frame in range(frames):
             layer.evolve_until(frame * optics.PERIOD_S)
@@ -175,13 +175,16 @@ def main() -> None:
     parser.add_argument(
         "--frames", type=int, default=14_000, help="of each observation; the last 2,000 count"
     )
+    parser.add_argument("--seed", type=int, default=1, help="of the turbulence")
+    parser.add_argument("--sensor-um", type=float, default=0.7, help="the wavelength that is sensed")
     options = parser.parse_args()
+    optics.SENSOR_WAVELENGTH_M = 1e-6 * options.sensor_um
 
     with tempfile.TemporaryDirectory(prefix="aortc-", dir="/tmp") as folder:
         os.environ["XDG_STATE_HOME"] = folder
         config = Path(shutil.copy(Path(optics.__file__).with_name(f"{options.sensor}.yaml"), folder))
         with running("run", config, "--set", "safety.ramp_s=0.05", "--set", "safety.stale_periods=none"):
-            observatory = Observatory(config, options.frames)
+            observatory = Observatory(config, options.frames, options.seed)
             observatory.calibrate()
             passed = []
             for name, seeing_arcsec in (trial.split(":") for trial in options.trials):

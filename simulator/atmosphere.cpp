@@ -14,6 +14,8 @@ using Complex = std::complex<float>;
 
 constexpr double kSeeingWavelengthUm = 0.5;
 constexpr double kRadiansPerArcsec = std::numbers::pi / 180 / 3600;
+// Interpolation loses its mean share at this fraction of a node, so a screen without wind rests there.
+constexpr double kMeanLossFraction = 0.2113;
 
 // A periodic screen lacks the scales beyond its own width, so it is made several outer scales wide.
 size_t screen_side(const Pupil& pupil, const Weather& weather) {
@@ -22,22 +24,42 @@ size_t screen_side(const Pupil& pupil, const Weather& weather) {
   return std::bit_ceil(static_cast<size_t>(std::min<double>(wanted, Pupil::kMostColumns)));
 }
 
-// White noise shaped by the phase spectrum 0.0229 r0^(-5/3) (f^2 + 1 / L0^2)^(-11/6), in microns of path.
+// The mean share of its power that a wave keeps when it is interpolated linearly along one axis.
+double kept_by_interpolation(double cycles_per_node) {
+  return 1 - 2.0 / 3 * std::pow(std::sin(std::numbers::pi * cycles_per_node), 2);
+}
+
+// White noise shaped by the phase spectrum 0.0229 r0^(-5/3) (f^2 + 1 / L0^2)^(-11/6), in microns of path. It
+// makes up for interpolation, and holds the aliases of what is finer than the grid. Without these the fitting
+// error would be a third too low.
 std::vector<Complex> random_spectrum(size_t side, double spacing_m, const Weather& weather, uint64_t seed) {
   const double step_per_m = 1 / (static_cast<double>(side) * spacing_m);
   const double scale = std::sqrt(0.0229 * std::pow(weather.r0_m(), -5.0 / 3)) * step_per_m *
                        kSeeingWavelengthUm / (2 * std::numbers::pi);
-  const auto frequency = [&](size_t at) { return static_cast<double>(std::min(at, side - at)) * step_per_m; };
+  const auto folded = [&](size_t at) { return std::min(at, side - at); };
+  const auto frequency = [&](size_t at) { return static_cast<double>(at) * step_per_m; };
   const double outer_per_m2 = std::pow(weather.outer_scale_m, -2);
+  const auto power = [&](double x, double y) { return std::pow(x * x + y * y + outer_per_m2, -11.0 / 6); };
+  const double grid_per_m = 1 / spacing_m;
+  // Those aliases that lie further than the nearest three are nearly white.
+  const double far_aliases = 3.3 * power(grid_per_m, 0);
+  // The spectrum is the same in all four quadrants.
+  const size_t half = side / 2 + 1;
+  std::vector<float> amplitudes(half * half);
+  for (size_t at = 0; at < amplitudes.size(); ++at) {
+    const double x = frequency(at % half), y = frequency(at / half);
+    const double sampled = power(x, y) + power(grid_per_m - x, y) + power(x, grid_per_m - y) +
+                           power(grid_per_m - x, grid_per_m - y) + far_aliases;
+    const double kept = kept_by_interpolation(x * spacing_m) * kept_by_interpolation(y * spacing_m);
+    amplitudes[at] = static_cast<float>(scale * std::sqrt(sampled / kept));
+  }
 
   std::mt19937_64 bits(seed);
   std::normal_distribution<float> normal;
   std::vector<Complex> spectrum(side * side);
   for (size_t at = 1; at < spectrum.size(); ++at) {  // the first is piston
-    const double x = frequency(at % side);
-    const double y = frequency(at / side);
-    const auto amplitude = static_cast<float>(scale * std::pow(x * x + y * y + outer_per_m2, -11.0 / 12));
-    spectrum[at] = amplitude * Complex{normal(bits), normal(bits)};
+    spectrum[at] =
+        amplitudes[folded(at / side) * half + folded(at % side)] * Complex{normal(bits), normal(bits)};
   }
   return spectrum;
 }
@@ -76,7 +98,7 @@ void Atmosphere::sample(double time_s, Wavefront& wavefront) const {
   // Where on the screen the pupil's first node lies, as a whole node and a fraction.
   const auto upwind = [&](double direction) {
     const auto side = static_cast<double>(side_);
-    const double position = side - std::fmod(direction * nodes_per_s_ * time_s, side);
+    const double position = side + kMeanLossFraction - std::fmod(direction * nodes_per_s_ * time_s, side);
     return std::pair{static_cast<size_t>(position), static_cast<float>(position - std::floor(position))};
   };
   const auto [first_column, x_fraction] = upwind(kWindX);

@@ -57,12 +57,6 @@ double distortion_share(double mean_gain) {
   return kFactor * std::pow(std::max(1 / mean_gain - 1, 0.0), 2);
 }
 
-double mean_optical_gain(std::span<const ModePlant> plants) {
-  double sum = 0;
-  for (const ModePlant& plant : plants) sum += plant.optical_gain;
-  return sum / static_cast<double>(plants.size());
-}
-
 bool are_operators(std::span<const ModeLaw> laws) {
   return std::ranges::all_of(laws, [](const ModeLaw& law) { return law.kind == LawKind::operators; });
 }

@@ -2,6 +2,12 @@
 
 namespace aortc::adapt {
 
+double mean_optical_gain(std::span<const ModePlant> plants) {
+  double sum = 0;
+  for (const ModePlant& plant : plants) sum += plant.optical_gain;
+  return sum / static_cast<double>(plants.size());
+}
+
 std::vector<double> pseudo_open_loop(const ModalBlock& block, size_t mode, const ModePlant& plant) {
   const auto sensed = block.sensed_of(mode);
   const auto applied = block.applied_of(mode);

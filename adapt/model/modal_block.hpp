@@ -42,6 +42,8 @@ struct ModePlant {
   double optical_gain = 1;
 };
 
+double mean_optical_gain(std::span<const ModePlant> plants);
+
 // What the sensor would have seen of the turbulence with a flat mirror, at an optical gain of 1. The result
 // has a value for each frame of the block, which is 0 in the lead of each run.
 std::vector<double> pseudo_open_loop(const ModalBlock& block, size_t mode, const ModePlant& plant);

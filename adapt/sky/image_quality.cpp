@@ -2,7 +2,6 @@
 
 #include "base/quantile.hpp"
 
-#include <cfloat>
 #include <cmath>
 #include <numbers>
 
@@ -13,10 +12,9 @@ constexpr double kWeightsCoupling = 0.2;
 // J modes leave this times J^(-5/6) (D / r0)^(5/3) square radians. Zernike modes would give 0.26, and a
 // perfect low-pass filter 0.18.
 constexpr double kFittingFactor = 0.23;
-// Lenslets of width d alias this times (d / r0)^(5/3) square radians into as many modes as there are
-// lenslets. Spots that have lost optical gain add errors of their own, which on HCIPy go as the inverse of
-// that gain.
-constexpr double kAliasingFactor = 0.08;
+// A least-squares fit to the slopes of as many lenslets as modes adds this to that factor, by aliasing. Ten
+// times the lenslets halve it. Spots that have lost optical gain need no term, since their errors are sensed.
+constexpr double kAliasingFactor = 0.085;
 constexpr double kProductsForSamples = 2e9;
 constexpr double kFewestSamples = 48, kMostSamples = 256;
 constexpr double kTiltFactor = 0.45;  // times (D / r0)^(5/3) square radians, at a usual outer scale
@@ -77,23 +75,21 @@ std::optional<Turbulence> ImageQuality::turbulence() const {
   return fit_turbulence(bands_, statistics_, pitch_m_, pupil_.diameter, telescope_.command_unit_m);
 }
 
-double ImageQuality::fitting_error_m(const Turbulence& turbulence, double optical_gain) const {
-  double factor = kFittingFactor * std::pow(pupil_.corrected_modes, -5.0 / 6);
-  if (telescope_.lenslets > 0) {
-    factor += kAliasingFactor * std::pow(std::numbers::pi / 4 / telescope_.lenslets, 5.0 / 6) *
-              std::min(pupil_.corrected_modes / telescope_.lenslets, 1.0) / std::min(optical_gain, 1.0);
-  }
+double ImageQuality::fitting_error_m(const Turbulence& turbulence) const {
+  const double modes = pupil_.corrected_modes;
+  const double aliasing =
+      telescope_.lenslets > 0 ? kAliasingFactor * std::cbrt(std::min(modes / telescope_.lenslets, 1.0)) : 0;
+  const double factor = (kFittingFactor + aliasing) * std::pow(modes, -5.0 / 6);
   return std::sqrt(factor * std::pow(telescope_.diameter_m / turbulence.r0_m, 5.0 / 3)) * kSeeingWavelengthM /
          (2 * std::numbers::pi);
 }
 
 ImageQuality::FrameSample ImageQuality::sample_of(const Eigen::MatrixXf& frames, double coupling) const {
   const Eigen::MatrixXf scaled = space_.mode_sizes().asDiagonal() * frames.transpose();
-  const Eigen::MatrixXf commands =
-      space_.shapes().middleRows(pupil_.mirror.first, pupil_.mirror.actuators) * scaled;
-  FrameSample sample{pupil_.wavefront_variances(commands, coupling)};
+  FrameSample sample{space_.shapes().middleRows(pupil_.mirror.first, pupil_.mirror.actuators) * scaled};
+  sample.variance = pupil_.wavefront_variances(sample.commands, coupling).mean();
   const double by_modes = frames.cast<double>().colwise().squaredNorm().dot(mode_weights_);
-  if (by_modes > 0) sample.scale = sample.variances.sum() / by_modes;
+  if (by_modes > 0) sample.scale = sample.variance * static_cast<double>(frames.rows()) / by_modes;
   return sample;
 }
 
@@ -115,18 +111,23 @@ ErrorBudget ImageQuality::error_budget(const LoopSeries& series, const ModalErro
                                                 0.0);
   const double noise_m2 = unit_m2 * noise_scale * mode_weights_.dot(errors.propagated_noise);
   const double temporal_m2 = std::max(residual_m2 - noise_m2, 0.0);
-  const double fitting_m2 = std::pow(fitting_error_m(turbulence, errors.optical_gain), 2);
+  const double fitting_m2 = std::pow(fitting_error_m(turbulence), 2);
   const double total_m2 = fitting_m2 + temporal_m2 + noise_m2;
 
-  // Marechal's formula is applied frame by frame, since it is too low for an error that comes and goes.
-  const double mean_variance = std::max(sensed.variances.mean(), DBL_MIN);
-  const Eigen::ArrayXd by_frame_m2 =
-      fitting_m2 + (temporal_m2 + noise_m2) * (sensed.variances.array() / mean_variance);
-  return {
-      .temporal_m = std::sqrt(temporal_m2),
-      .noise_m = std::sqrt(noise_m2),
-      .total_m = std::sqrt(total_m2),
-      .strehl = (-std::pow(2 * std::numbers::pi / telescope_.wavelength_m, 2) * by_frame_m2).exp().mean()};
+  // Marechal's formula serves only for the fitting error. It is too low for one that comes and goes, or that
+  // lies at the pupil's rim.
+  const double radians_per_m = 2 * std::numbers::pi / telescope_.wavelength_m;
+  const double metres_per_unit =
+      sensed.variance > 0 ? std::sqrt((temporal_m2 + noise_m2) / sensed.variance) : 0;
+  const double of_residual =
+      pupil_
+          .strehl_ratios(static_cast<float>(radians_per_m * metres_per_unit) * sensed.commands,
+                         turbulence.coupling)
+          .mean();
+  return {.temporal_m = std::sqrt(temporal_m2),
+          .noise_m = std::sqrt(noise_m2),
+          .total_m = std::sqrt(total_m2),
+          .strehl = of_residual * std::exp(-radians_per_m * radians_per_m * fitting_m2)};
 }
 
 }  // namespace aortc::adapt

@@ -39,7 +39,7 @@ class ImageQuality {
   // The average over the latest blocks.
   std::optional<Turbulence> turbulence() const;
   // The rms of what the loop cannot see: scales that are finer than its modes, and their aliases.
-  double fitting_error_m(const Turbulence& turbulence, double optical_gain) const;
+  double fitting_error_m(const Turbulence& turbulence) const;
   // Of this block alone. All modes must lie on the pupil's mirror.
   ErrorBudget error_budget(const LoopSeries& series, const ModalErrors& errors,
                            const Turbulence& turbulence) const;
@@ -47,8 +47,9 @@ class ImageQuality {
  private:
   // Modes overlap on the wavefront, which the modal variances do not show. Whole frames do.
   struct FrameSample {
-    Eigen::VectorXd variances;  // of each frame's wavefront
-    double scale = 0;           // their sum, over what mode_weights_ makes of the same frames
+    Eigen::MatrixXf commands;  // (actuators, frames)
+    double variance = 0;       // the mean of the frames' wavefronts
+    double scale = 0;          // that, over what mode_weights_ makes of the same frames
   };
   FrameSample sample_of(const Eigen::MatrixXf& frames, double coupling) const;
 

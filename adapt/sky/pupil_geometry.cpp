@@ -37,7 +37,8 @@ Eigen::MatrixXf influence_profiles(Eigen::Index actuators, double coupling) {
 
 }  // namespace
 
-PupilGeometry::PupilGeometry(const ControlSpace& space, const MirrorRows& rows, const ActuatorLayout& layout)
+PupilGeometry::PupilGeometry(const ControlSpace& space, const MirrorRows& rows, const ActuatorLayout& layout,
+                             double disc_over_width)
     : mirror(rows) {
   const auto filled = (layout.cells.array() != ActuatorLayout::kEmpty).eval();
   const auto [top, height] = extent_of(filled.rowwise().any());
@@ -64,7 +65,8 @@ PupilGeometry::PupilGeometry(const ControlSpace& space, const MirrorRows& rows, 
   centre /= area;
   const Eigen::Index widest = std::max(extent_of(in_use.rowwise().any()).second,
                                        extent_of(in_use.colwise().any().transpose()).second);
-  diameter = std::min(2 * (std::sqrt(area / std::numbers::pi) - kRimPitches), static_cast<double>(widest));
+  diameter = std::min(2 * (std::sqrt(area / std::numbers::pi) - kRimPitches),
+                      disc_over_width * static_cast<double>(widest));
 
   places.setZero(mirror.actuators, 2);
   taper.setZero(mirror.actuators);
@@ -78,8 +80,8 @@ PupilGeometry::PupilGeometry(const ControlSpace& space, const MirrorRows& rows, 
   }
 }
 
-Eigen::VectorXd PupilGeometry::wavefront_variances(const Eigen::Ref<const ControlSpace::Matrix>& commands,
-                                                   double coupling) const {
+Eigen::VectorXd PupilGeometry::measure_wavefronts(const Eigen::Ref<const ControlSpace::Matrix>& commands,
+                                                  double coupling, const Measure& measure) const {
   const Eigen::MatrixXf down = influence_profiles(cells.rows(), coupling);
   const Eigen::MatrixXf across = influence_profiles(cells.cols(), coupling);
   const Eigen::ArrayXXf weights =
@@ -90,17 +92,33 @@ Eigen::VectorXd PupilGeometry::wavefront_variances(const Eigen::Ref<const Contro
                    ? 1.0F
                    : 0.0F;
       });
-  const auto samples = static_cast<double>((weights > 0).count());
-  Eigen::VectorXd variances(commands.cols());
+  std::vector<Eigen::Index> inside;
+  for (Eigen::Index at = 0; at < weights.size(); ++at) {
+    if (weights(at) > 0) inside.push_back(at);
+  }
+  Eigen::VectorXd results(commands.cols());
   for (Eigen::Index at = 0; at < commands.cols(); ++at) {
     const Eigen::MatrixXf image = cells.unaryExpr(
         [&](int actuator) { return actuator == ActuatorLayout::kEmpty ? 0.0F : commands(actuator, at); });
     const Eigen::MatrixXf half = down * image;
     const Eigen::MatrixXf wavefront = half * across.transpose();
-    const float piston = static_cast<float>(weights.matrix().cwiseProduct(wavefront).sum() / samples);
-    variances[at] = (weights * (wavefront.array() - piston).square()).sum() / samples;
+    const Eigen::ArrayXf lit = wavefront.reshaped()(inside);
+    results[at] = measure(lit - lit.mean());
   }
-  return variances;
+  return results;
+}
+
+Eigen::VectorXd PupilGeometry::wavefront_variances(const Eigen::Ref<const ControlSpace::Matrix>& commands,
+                                                   double coupling) const {
+  return measure_wavefronts(commands, coupling,
+                            [](const Eigen::ArrayXf& path) { return path.square().mean(); });
+}
+
+Eigen::VectorXd PupilGeometry::strehl_ratios(const Eigen::Ref<const ControlSpace::Matrix>& commands_rad,
+                                             double coupling) const {
+  return measure_wavefronts(commands_rad, coupling, [](const Eigen::ArrayXf& phase) {
+    return std::pow(phase.cos().mean(), 2) + std::pow(phase.sin().mean(), 2);
+  });
 }
 
 double PupilGeometry::unevenness(const Eigen::MatrixXf& commands) const {

@@ -103,8 +103,7 @@ void SkyWatch::State::report_turbulence(const SkyInput& input, json& fields) {
     fields["psd"] = psd_of(open, closed, rate_hz);
     fields["lines"] = list_of(lines, rate_hz);
   }
-  for (const ModePlant& plant : input.plants)
-    errors.optical_gain += plant.optical_gain / static_cast<double>(input.plants.size());
+  errors.optical_gain = mean_optical_gain(input.plants);
   telescope.report({series, *segments, lines}, errors, rate_hz, fields);
 }
 

@@ -2,8 +2,8 @@
 
 #include <numbers>
 
+#include "adapt/sky/aperture.hpp"
 #include "adapt/sky/figures.hpp"
-#include "pipeline/sensor/sensor_parameters.hpp"
 
 namespace aortc::adapt {
 namespace {
@@ -22,19 +22,6 @@ bool offloads_shapes(const Settings& settings, const MirrorRows& mirror) {
   });
 }
 
-double lenslets_of(const Settings& settings) {
-  size_t most_slopes = 0;
-  double lenslets = 0;
-  for (const std::string& name : settings.names("sensors")) {
-    const size_t slopes = compile_sensor(settings, name, 0).slopes();
-    if (slopes <= most_slopes) continue;
-    most_slopes = slopes;
-    const bool has_lenslets = settings.text("sensors." + name + ".type") == "shack_hartmann";
-    lenslets = has_lenslets ? static_cast<double>(slopes) / 2 : 0;
-  }
-  return lenslets;
-}
-
 }  // namespace
 
 TelescopeFigures::TelescopeFigures(const Settings& settings, const ControlSpace& space) : space_(space) {
@@ -49,12 +36,14 @@ TelescopeFigures::TelescopeFigures(const Settings& settings, const ControlSpace&
   if (moved.size() != 1 || offloads_shapes(settings, moved[0])) return;
   mirror_ = moved[0];
 
-  const TelescopeFacts telescope{.diameter_m = settings.number("telescope.diameter_m"),
-                                 .command_unit_m = settings.number("telescope.command_unit_m"),
-                                 .wavelength_m = settings.number("telescope.wavelength_m"),
-                                 .lenslets = lenslets_of(settings)};
+  const Aperture aperture = aperture_of(settings);
+  const TelescopeFacts telescope{
+      .diameter_m = settings.number("telescope.diameter_m") * aperture.disc_over_width,
+      .command_unit_m = settings.number("telescope.command_unit_m"),
+      .wavelength_m = settings.number("telescope.wavelength_m"),
+      .lenslets = aperture.lenslets};
   for (const ActuatorLayout& layout : possible_layouts(settings, mirror_.name)) {
-    const PupilGeometry pupil(space, mirror_, layout);
+    const PupilGeometry pupil(space, mirror_, layout, aperture.disc_over_width);
     if (pupil.diameter == 0) continue;
     candidates_.push_back({ImageQuality(space, pupil, telescope)});
     if (layout.is_guess) candidates_.back().check.emplace(pupil);
@@ -87,7 +76,7 @@ void TelescopeFigures::report(const BlockAnalysis& block, const ModalErrors& err
   fields["coherence_time_s"] = figure(0.314 * turbulence->r0_m / (turbulence->wind_m_per_frame * rate_hz));
   if (is_only_mirror_ && !quality.corrects_tilt()) return;
   auto& error_nm = fields["error_nm"];
-  error_nm["fitting"] = figure(1e9 * quality.fitting_error_m(*turbulence, errors.optical_gain));
+  error_nm["fitting"] = figure(1e9 * quality.fitting_error_m(*turbulence));
   if (!is_only_mirror_) return;  // a tip-tilt mirror has a unit of its own
   const ErrorBudget budget = quality.error_budget(block.series, errors, *turbulence);
   error_nm["temporal"] = figure(1e9 * budget.temporal_m);

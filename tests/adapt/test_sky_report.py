@@ -1,5 +1,6 @@
 """The report on the sky, through the real processes. tests/sky has its arithmetic."""
 
+import csv
 import json
 from contextlib import closing
 
@@ -9,7 +10,7 @@ import zmq
 
 from support.examples import Example
 from support.peers import Peer
-from support.program import Daemon, launched
+from support.program import Daemon, is_sanitized, launched, succeeds
 
 
 def test_the_report_has_the_plants_own_figures(bench):
@@ -58,3 +59,35 @@ def test_the_flux_is_that_of_a_whole_frame(folder):
         daemon.wait_ready()
         report = next(json.loads(body) for topic, body in watcher.incoming("a report") if topic == b"sky")
     assert report["flux"]["wfs"] == pytest.approx(300 * 64, rel=0.05)
+
+
+@pytest.mark.parametrize("pupil", ["round", "square", "two sensors"])
+def test_r0_and_the_strehl_ratio_are_the_simulators(folder, pupil):
+    if is_sanitized():
+        pytest.skip("it takes too many frames under a sanitizer")
+    example = Example("modal", folder)
+    tree, sensor = example.tree, example.tree["sensors"][0]
+    if pupil != "square":
+        sensor["frame"] |= {"width": 60, "height": 60}
+        disc = np.hypot(*np.mgrid[-4.5:5, -4.5:5]) <= 5
+        sensor["subapertures"] |= {"grid": [10, 10], "valid": disc.astype(int).tolist()}
+    if pupil == "two sensors":
+        tree["sensors"].append(sensor | {"name": "second", "source": {"zmq": "ipc://second.sock"}})
+    tree["mirrors"][0]["limits"] = {"min": -15, "max": 15, "step": 2}
+    tree |= {"controller": {"gain": 0.4, "leak": 0.01}, "state_dir": str(folder)}
+    tree["telescope"] = {"diameter_m": 8, "command_unit_m": 1e-6}
+    tree["safety"]["frame_timeout_s"] = 600
+    succeeds("sim", example.write(), "--calibrate")
+    sky = "--seeing", "0.5", "--wind", "20", "--photons", "3000", "--trace", "trace.csv"
+    with (
+        closing(Daemon(example.file, folder / "run")) as daemon,
+        closing(Peer(zmq.SUB, f"ipc://{folder}/modal-telemetry.sock", bind=False)) as watcher,
+        launched("adapt", example.file, cwd=folder),
+        launched("sim", example.file, *sky, cwd=folder),
+    ):
+        daemon.wait_ready()
+        for _ in range(3):
+            report = next(json.loads(body) for topic, body in watcher.incoming("a report") if topic == b"sky")
+        rows = list(csv.DictReader((folder / "trace.csv").read_text().split("\n")[:-1]))
+    assert report["r0_m"] == pytest.approx(0.1007 / 0.5, rel=0.12)
+    assert report["strehl"] == pytest.approx(np.mean([float(row["strehl"]) for row in rows[-8:]]), abs=0.07)

@@ -56,14 +56,14 @@ TEST_CASE("the turbulence has the von Karman structure function") {
   const Weather weather{.seeing_arcsec = 1, .outer_scale_m = 6};
   constexpr double kR0M = 0.1007;
   constexpr int kScreens = 6;
-  const size_t nodes_apart = GENERATE(2, 6, 20, 60);
+  const size_t nodes_apart = GENERATE(1, 2, 6, 20, 60);
 
   double along_x = 0;
   double along_y = 0;
   const size_t side = pupil.columns - nodes_apart;
   for (int seed = 0; seed < kScreens; ++seed) {
     Wavefront path_um;
-    Atmosphere(pupil, weather, seed).sample(0, path_um);
+    Atmosphere(pupil, weather, seed).sample(0.0171 * seed, path_um);
     for (size_t at = 0; at < side * side; ++at) {
       const size_t node = at / side * pupil.columns + at % side;
       along_x += std::pow(path_um[node + nodes_apart] - path_um[node], 2);
