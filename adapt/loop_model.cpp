@@ -89,16 +89,16 @@ Overlay LoopModel::plain_overlay() const {
           .held_modes = Series::Zero(static_cast<Eigen::Index>(modes))};
 }
 
-Values LoopModel::values_of(const Overlay& overlay) const {
+Values LoopModel::values_of(const Overlay& overlay, const Eigen::ArrayXf& held_products) const {
   std::vector<Series> numerators, denominators;
   std::vector<float> biases;
   for (Eigen::Index mode = 0; const ModeLaw& law : overlay.laws) {
     numerators.emplace_back(signs[mode] * law.numerator);
     denominators.push_back(polynomial_sum(law.denominator, polynomial_product(law.numerator, fed_back_lag)));
     // The law then acts on what the sensor sees beyond the held shape, and moves the mirror about that shape.
-    const double held = overlay.held_modes[mode];
-    biases.push_back(static_cast<float>(
-        held * (law.denominator.sum() + law.numerator.sum() * overlay.plants[mode++].optical_gain)));
+    biases.push_back(static_cast<float>(overlay.held_modes[mode] * law.denominator.sum() +
+                                        held_products[mode] * law.numerator.sum()));
+    ++mode;
   }
   Values values;
   if (overlay.changes_laws()) {

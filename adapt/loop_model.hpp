@@ -28,7 +28,8 @@ struct LoopModel {
   // An overlay that changes nothing.
   Overlay plain_overlay() const;
   // The keys of `controller.adapted` that make this overlay. Those that it does without are left out.
-  Values values_of(const Overlay& overlay) const;
+  // `held_products` are what the sensor should see of the held shape.
+  Values values_of(const Overlay& overlay, const Eigen::ArrayXf& held_products) const;
 
   size_t modes = 0;
   double rate_hz = 0;

@@ -32,6 +32,9 @@ void Pilot::read_ncpa() {
   constexpr double kNotableShare = 0.1;
   NcpaModes ncpa = ncpa_modes(lease_.settings(), model_);
   ncpa_modes_ = std::move(ncpa.modes);
+  if (!ncpa_modes_.isZero(0) && !space_.valid())
+    space_ =
+        std::async(std::launch::async, [settings = lease_.settings()] { return ControlSpace(settings); });
   if (ncpa.missed_share > kNotableShare) {
     reporter_.announce(
         "ncpa", true,
@@ -66,12 +69,25 @@ void Pilot::retire_laws(bool residual_rose) {
   lay(std::move(overlay));
 }
 
+// A reference that no slopes can give would never be reached, and the law would wind up along it.
+Eigen::ArrayXf Pilot::products_of_held_shape() const {
+  Eigen::ArrayXf products = overlay_.held_modes.cast<float>();
+  if (products.isZero(0)) return products;
+  for (Eigen::Index mode = 0; mode < products.size(); ++mode)
+    products[mode] *= static_cast<float>(overlay_.plants[mode].optical_gain);
+  const ControlSpace& space = space_.get();
+  // The probe's optical gains already hold these shares, which the projection would apply again.
+  constexpr float kLeastShare = 0.25F;
+  products /= space.seen_shares().array().max(kLeastShare);
+  const Eigen::ArrayXf sizes = space.mode_sizes();
+  const Eigen::ArrayXf seen = space.seen_part((products * sizes).matrix());
+  return (sizes > 0).select(seen / sizes, 0);
+}
+
 void Pilot::lay(Overlay overlay) {
   overlay_ = std::move(overlay);
-  held_products_ = overlay_.held_modes.cast<float>();
-  for (Eigen::Index mode = 0; mode < held_products_.size(); ++mode)
-    held_products_[mode] *= static_cast<float>(overlay_.plants[mode].optical_gain);
-  lease_.hold(model_.values_of(overlay_));
+  held_products_ = products_of_held_shape();
+  lease_.hold(model_.values_of(overlay_, held_products_));
   // A block has one law throughout, so that it can be judged.
   collector_.take();
   frames_since_laid_ = 0;
@@ -129,8 +145,12 @@ void Pilot::start_refit() {
     refit->proposal = tuner->refit(refit->block, refit->situation);
     return std::shared_ptr<const Refit>(std::move(refit));
   };
-  refit_ = std::async(std::launch::async, work, tuner_, collector_.take(),
-                      Situation{overlay_.laws, overlay_.held_modes, ncpa_modes_, may_change_laws_});
+  const bool can_hold =
+      space_.valid() && space_.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+  const Series wanted = can_hold ? ncpa_modes_ : Series::Zero(ncpa_modes_.size());
+  refit_ =
+      std::async(std::launch::async, work, tuner_, collector_.take(),
+                 Situation{overlay_.laws, overlay_.held_modes, wanted, may_change_laws_, held_products_});
 }
 
 void Pilot::poll() {

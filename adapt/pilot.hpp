@@ -6,6 +6,7 @@
 #include "adapt/law_lease.hpp"
 #include "adapt/reporter.hpp"
 #include "adapt/residual_watch.hpp"
+#include "adapt/sky/control_space.hpp"
 
 namespace aortc::adapt {
 
@@ -26,6 +27,7 @@ class Pilot {
   void start_refit();
   void install(const std::shared_ptr<const Refit>& refit);
   void move_held_modes();
+  Eigen::ArrayXf products_of_held_shape() const;
   void lay(Overlay overlay);
   void note_fallback(const std::string& message);
   void announce_laws(const Proposal& proposal);
@@ -43,6 +45,7 @@ class Pilot {
   Eigen::ArrayXf held_products_;  // what the sensor should see of the held shape
   std::vector<float> probe_sizes_in_fallback_;
   Series ncpa_modes_, held_stride_;
+  std::shared_future<ControlSpace> space_;  // studied only for an NCPA shape, since that can take a minute
   int strides_left_ = 0;
   size_t frames_since_laid_ = 0, held_frames_ = 0;
   int64_t last_residual_ns_ = 0;

@@ -184,8 +184,9 @@ void Tuner::judge(const ModalBlock& block, const Situation& situation, Proposal&
     const double gain = proposal.plants.emplace_back(tracker_.plant(mode)).optical_gain;
     const Eigen::Map<const Eigen::ArrayXf> sensed(block.sensed_of(mode).data(),
                                                   static_cast<Eigen::Index>(block.frames));
-    const Eigen::ArrayXd squares =
-        (sensed.cast<double>() - gain * situation.held_modes[static_cast<Eigen::Index>(mode)]).square();
+    const float held =
+        situation.held_products.size() > 0 ? situation.held_products[static_cast<Eigen::Index>(mode)] : 0;
+    const Eigen::ArrayXd squares = (sensed - held).cast<double>().square();
     sums_of_squares += squares;
     if (!knows(block, mode)) continue;
     level += squares.mean() / (gain * gain);

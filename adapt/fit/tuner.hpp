@@ -32,6 +32,8 @@ struct Situation {
   std::vector<ModeLaw> laws;
   Series held_modes, ncpa_modes;
   bool may_change_laws = true;
+  Eigen::ArrayXf
+      held_products;  // what the sensor should see of the held shape; may be empty if there is none
 };
 
 // The variance that each law leaves on the held-out frames, with the sensor's noise, summed over the modes.

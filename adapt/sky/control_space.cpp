@@ -60,6 +60,7 @@ ControlSpace::ControlSpace(const Settings& settings) {
   find_duals();
   leverages_ = shapes_.cwiseProduct(duals()).rowwise().sum();
   seen_leverages_ = leverages_;
+  seen_shares_.setOnes(shapes_.cols());
   noise_levels_.setOnes(shapes_.rows());
   study_matrix(settings);
 }
@@ -116,6 +117,7 @@ void ControlSpace::study_matrix(const Settings& settings) {
 
   const MatrixXf sketch = sketch_of(modes);
   const MatrixXf dropped = sketch - seen_part(sketch);
+  seen_shares_ -= sketch.cwiseProduct(dropped).rowwise().sum();
   const MatrixXf of_shapes = shapes_ * dropped, of_duals = duals() * dropped;
   seen_leverages_ = (leverages_ - of_shapes.cwiseProduct(of_duals).rowwise().sum()).cwiseMax(0);
 

@@ -36,6 +36,8 @@ class ControlSpace {
   // For each actuator, the variance that white noise on the slopes gives its command, over its leverage.
   const Eigen::VectorXf& noise_levels() const { return noise_levels_; }
 
+  // For each mode, the part of it that the control matrix gives back in that mode, from 0 to 1.
+  const Eigen::VectorXf& seen_shares() const { return seen_shares_; }
   // The part of each column of modal values that the control matrix can give.
   Eigen::MatrixXf seen_part(const Eigen::MatrixXf& modal) const;
   // Frees the largest table, after which seen_part() may not be called.
@@ -48,7 +50,7 @@ class ControlSpace {
 
   std::vector<MirrorRows> mirrors_;
   Matrix shapes_, duals_;  // the duals are left empty where they equal the shapes
-  Eigen::VectorXf mode_sizes_, leverages_, seen_leverages_, noise_levels_;
+  Eigen::VectorXf mode_sizes_, leverages_, seen_leverages_, seen_shares_, noise_levels_;
   Eigen::MatrixXf seen_factor_;  // Cholesky's, of the matrix times its transpose plus the ridge
   float seen_ridge_ = 0;
 };

@@ -13,8 +13,11 @@ constexpr double kWeightsCoupling = 0.2;
 // perfect low-pass filter 0.18.
 constexpr double kFittingFactor = 0.23;
 // A least-squares fit to the slopes of as many lenslets as modes adds this to that factor, by aliasing. Ten
-// times the lenslets halve it. Spots that have lost optical gain need no term, since their errors are sensed.
+// times the lenslets halve it.
 constexpr double kAliasingFactor = 0.085;
+// Spots that have lost optical gain g to the seeing err by this times (1 - g) of the fitting variance.
+// The factor is HCIPy's.
+constexpr double kDistortionFactor = 1.15;
 constexpr double kProductsForSamples = 2e9;
 constexpr double kFewestSamples = 48, kMostSamples = 256;
 constexpr double kTiltFactor = 0.45;  // times (D / r0)^(5/3) square radians, at a usual outer scale
@@ -111,7 +114,10 @@ ErrorBudget ImageQuality::error_budget(const LoopSeries& series, const ModalErro
                                                 0.0);
   const double noise_m2 = unit_m2 * noise_scale * mode_weights_.dot(errors.propagated_noise);
   const double temporal_m2 = std::max(residual_m2 - noise_m2, 0.0);
-  const double fitting_m2 = std::pow(fitting_error_m(turbulence), 2);
+  double fitting_m2 = std::pow(fitting_error_m(turbulence), 2);
+  // The part of the spots' errors that is missing from the sensed residual has been put on the mirror.
+  if (telescope_.lenslets > 0)
+    fitting_m2 += std::max(kDistortionFactor * (1 - errors.optical_gain) * fitting_m2 - residual_m2, 0.0);
   const double total_m2 = fitting_m2 + temporal_m2 + noise_m2;
 
   // Marechal's formula serves only for the fitting error. It is too low for one that comes and goes, or that
@@ -124,7 +130,8 @@ ErrorBudget ImageQuality::error_budget(const LoopSeries& series, const ModalErro
           .strehl_ratios(static_cast<float>(radians_per_m * metres_per_unit) * sensed.commands,
                          turbulence.coupling)
           .mean();
-  return {.temporal_m = std::sqrt(temporal_m2),
+  return {.fitting_m = std::sqrt(fitting_m2),
+          .temporal_m = std::sqrt(temporal_m2),
           .noise_m = std::sqrt(noise_m2),
           .total_m = std::sqrt(total_m2),
           .strehl = of_residual * std::exp(-radians_per_m * radians_per_m * fitting_m2)};

@@ -22,7 +22,7 @@ struct ModalErrors {
 };
 
 struct ErrorBudget {
-  double temporal_m = 0, noise_m = 0, total_m = 0;  // rms
+  double fitting_m = 0, temporal_m = 0, noise_m = 0, total_m = 0;  // rms
   double strehl = 0;
 };
 

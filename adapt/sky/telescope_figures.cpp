@@ -79,6 +79,7 @@ void TelescopeFigures::report(const BlockAnalysis& block, const ModalErrors& err
   error_nm["fitting"] = figure(1e9 * quality.fitting_error_m(*turbulence));
   if (!is_only_mirror_) return;  // a tip-tilt mirror has a unit of its own
   const ErrorBudget budget = quality.error_budget(block.series, errors, *turbulence);
+  error_nm["fitting"] = figure(1e9 * budget.fitting_m);
   error_nm["temporal"] = figure(1e9 * budget.temporal_m);
   error_nm["noise"] = figure(1e9 * budget.noise_m);
   error_nm["total"] = figure(1e9 * budget.total_m);

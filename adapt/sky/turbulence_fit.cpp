@@ -12,7 +12,7 @@ constexpr double kShortOuterScaleM = 15;
 constexpr double kUsualCoupling = 0.2, kCouplingSpread = 0.15;
 constexpr double kFewestCycles = 2;  // must have blown by, to tell a band from a static aberration
 constexpr size_t kFewestBands = 3;
-constexpr double kLargestR0Error = 0.08;
+constexpr double kLargestR0Error = 0.065;
 constexpr double kLargestMisfit = 4;  // the mean squared error of the bands, over what is expected
 
 // One band's measurement, with a value for each coupling.

@@ -112,6 +112,23 @@ def test_an_ncpa_shape_is_held_through_the_optical_gain_and_given_up_when_the_re
     bench.play_until(lambda: bench.reports[-1]["adapt"]["ncpa_share"] < 0.75, "it to back off")
 
 
+def test_an_ncpa_shape_does_not_wind_up_a_mode_that_the_matrix_drops(bench):
+    dropped = np.ones(12) / 12**0.5
+    held = np.r_[0, 0, 90, -60, 70, np.zeros(7)]
+    bench.config["reconstructor.matrix"] = np.eye(12) - np.outer(dropped, dropped)
+    bench.config["adapt.ncpa"] = bench.basis @ held
+    bench.turbulence -= np.outer(bench.turbulence @ dropped, dropped)
+    bench.begin()
+    bench.adapt()
+    bench.play_until(
+        lambda: bench.reports and bench.reports[-1]["adapt"]["ncpa_share"] == 1, "the whole shape"
+    )
+    missed = bench.play(2000).mean(axis=0) - held
+    # Laws that differ from mode to mode stir what is dropped, but a wound-up one holds fifty times the shape.
+    assert abs(missed @ dropped) < 3 * np.linalg.norm(held)
+    assert np.linalg.norm(missed - (missed @ dropped) * dropped) < 0.15 * np.linalg.norm(held)
+
+
 def test_the_part_of_an_ncpa_shape_outside_the_modes_is_told(bench):
     outside = np.linalg.svd(bench.basis)[0][:, -1]
     bench.config["adapt.ncpa"] = 60 * outside + 80 * bench.basis[:, 3]
