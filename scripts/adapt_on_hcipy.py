@@ -23,6 +23,7 @@ import aortc
 
 PROGRAM = os.environ["AORTC"]
 SCORED_FRAMES, SETTLING_FRAMES = 2000, 100
+SHAPING_FRAMES = 12_000  # by then an NCPA shape is held in full
 LOGGED_FIGURES = (
     "state fallbacks ncpa_share delay_frames optical_gain r0_m error_nm strehl true_strehl".split()
 )
@@ -64,7 +65,7 @@ class Observatory:
         self.rtc.set({"telescope.diameter_m": optics.DIAMETER_M, "telescope.command_unit_m": 2e-6})
 
     def observe(self, seeing_arcsec: float, first: int = 0, vibration_m: float = 0) -> tuple[float, Array]:
-        """Returns the Strehl ratio of the last frames, and their mean residual path."""
+        """Returns the Strehl ratio of the last frames, and the mean residual path after the shaping."""
         tip = 4 * self.optics.grid.x / optics.DIAMETER_M  # of 1 rms
         self.rtc.flatten()
         self.telescope.expose_lamp(lit=True)
@@ -78,8 +79,8 @@ class Observatory:
             if self.sky.poll(0):
                 truth = {"true_strehl": round(float(np.mean(strehls[-SCORED_FRAMES:])), 3)}
                 self.reports.append(json.loads(self.sky.recv_multipart()[1]) | truth)
-            if frame >= self.frames - SCORED_FRAMES:
-                mean_m += (path_m + self.optics.mirror.opd) / SCORED_FRAMES
+            if frame >= SHAPING_FRAMES:
+                mean_m += (path_m + self.optics.mirror.opd) / (self.frames - SHAPING_FRAMES)
             shape = self.telescope.command
             self.telescope.expose(photons)
         return float(np.mean(strehls[-SCORED_FRAMES:])), mean_m
@@ -143,7 +144,7 @@ def safety(observatory: Observatory, seeing_arcsec: float) -> bool:
 
 
 def ncpa(observatory: Observatory, seeing_arcsec: float) -> bool:
-    """A shape of 50 nm rms in six low modes must be held to 10%."""
+    """A shape of 50 nm rms in six low modes must be held to 10%, on average from frame 12,000."""
     inside = observatory.optics.aperture > 0.5
 
     def path_m(command: Array) -> Array:

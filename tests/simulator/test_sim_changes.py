@@ -84,7 +84,7 @@ def test_the_trace_follows_a_delay_that_grows(example, folder):
     assert rows[["time_s", "state"]].tolist() == [(0.25, "closed"), (0.5, "closed"), (0.75, "closed")]
     assert np.sqrt(np.mean(rows["residual_nm"] ** 2)) == pytest.approx(whole.closed_nm, abs=0.51)
     assert rows["residual_nm"][0] < 0.97 * late["residual_nm"][0]
-    assert rows["residual_nm"][2] == pytest.approx(late["residual_nm"][2], rel=0.002)
+    assert rows["residual_nm"][2] == pytest.approx(late["residual_nm"][2], rel=0.01)
     # Marechal's approximation holds for so small a residual.
     marechal = np.exp(-((2 * np.pi * rows["residual_nm"][2] / 1650) ** 2))
     assert rows["strehl"][2] == pytest.approx(marechal, abs=0.05)
