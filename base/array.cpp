@@ -6,6 +6,8 @@
 #include <cmath>
 #include <limits>
 
+#include "base/disk_array.hpp"
+
 namespace aortc {
 
 float to_float32(double value, Rounding rounding) noexcept {
@@ -26,7 +28,16 @@ bool Array::operator==(const Array& other) const {
   const auto same = [](float one, float another) {
     return one == another || (std::isnan(one) && std::isnan(another));
   };
-  return values.data() == other.values.data() || std::ranges::equal(values, other.values, same);
+  if (values.data() == other.values.data()) return true;
+  PageRelease own_pages(*this), other_pages(other);
+  for (size_t first = 0; first < values.size(); first += kPieceValues) {
+    const size_t count = std::min(kPieceValues, values.size() - first);
+    if (!std::ranges::equal(values.subspan(first, count), other.values.subspan(first, count), same))
+      return false;
+    own_pages.note_read(count);
+    other_pages.note_read(count);
+  }
+  return true;
 }
 
 std::string shape_text(std::span<const size_t> shape) {

@@ -22,6 +22,7 @@ struct Array {
   std::span<const float> values;
   std::shared_ptr<const void> owner;  // keeps `values` alive
   std::string source;                 // the file it came from, for messages; may be empty
+  std::string disk_folder;            // empty unless it is from a DiskArrayWriter
 
   static Array from(std::vector<size_t> shape, std::vector<float> values, std::string source = {});
 

@@ -5,6 +5,8 @@
 #include <cstring>
 #include <span>
 
+#include "base/disk_array.hpp"
+
 namespace aortc {
 
 // 64-bit FNV-1a.
@@ -19,6 +21,18 @@ class StableHash {
   // that of add_bytes().
   void add_words(std::span<const std::byte> bytes) noexcept {
     mix_word(bytes.size());
+    mix_words(bytes);
+  }
+  // The same for an array's values.
+  void add_values(const Array& array) {
+    mix_word(array.values.size_bytes());
+    for_each_piece(array, [&](size_t, std::span<const float> piece) { mix_words(std::as_bytes(piece)); });
+  }
+
+  uint64_t value() const noexcept { return state_; }
+
+ private:
+  void mix_words(std::span<const std::byte> bytes) noexcept {
     uint64_t word = 0;
     for (; bytes.size() >= sizeof word; bytes = bytes.subspan(sizeof word)) {
       std::memcpy(&word, bytes.data(), sizeof word);
@@ -26,10 +40,6 @@ class StableHash {
     }
     for (const std::byte last : bytes) mix_word(static_cast<uint64_t>(last));
   }
-
-  uint64_t value() const noexcept { return state_; }
-
- private:
   void mix(uint64_t value) noexcept { state_ = (state_ ^ value) * 0x100000001b3; }
   // The shift lets a word's high bits reach the low ones, which a product alone never does.
   void mix_word(uint64_t word) noexcept {

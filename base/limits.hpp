@@ -19,6 +19,7 @@ inline constexpr size_t kMaxDelayFrames = 16;
 inline constexpr size_t kMaxCommandsAhead = 256;
 inline constexpr size_t kMaxChannels = 32;
 inline constexpr size_t kMaxListEntries = 16;
+inline constexpr size_t kMaxRanks = 64;
 inline constexpr size_t kMaxNameLength = 64;
 inline constexpr size_t kMaxStreamNameLength = 79;
 

@@ -1,11 +1,15 @@
 // `aortc bench` measures the loop's latency on standard shapes, and verifies its commands.
 #include <spdlog/fmt/fmt.h>
 
+#include "base/error.hpp"
 #include "bench/input_trial.hpp"
 #include "bench/law.hpp"
 #include "bench/node/running_loops.hpp"
 #include "bench/plan.hpp"
+#include "bench/rank_cameras.hpp"
+#include "bench/rank_launch.hpp"
 #include "cli/command_line.hpp"
+#include "cli/flag_checks.hpp"
 #include "config/choices.hpp"
 
 namespace aortc {
@@ -57,6 +61,24 @@ int run(const Arguments& arguments) {
       "found {} wrong command(s), expected all within {:g} of the float64 reference", wrong, kTolerance));
 }
 
+int run_alone_or_as_rank(Arguments arguments) {
+  const auto wanted = arguments.rank_count.empty()
+                          ? 0
+                          : static_cast<size_t>(parse_count("--ranks", arguments.rank_count, kMaxRanks));
+  RankGrabbers grabbers;
+  return run_as_rank(
+      [&](ranks::Group* group) {
+        const size_t launched = group != nullptr ? group->size() : 1;
+        if (launched > 1 && wanted != launched)
+          throw InputError("--ranks", "",
+                           fmt::format("expected {}, which is how many were launched", launched));
+        if (wanted > launched) restart_as_ranks(wanted);
+        arguments.ranks = group;
+        return run(arguments);
+      },
+      &grabbers);
+}
+
 }  // namespace
 }  // namespace bench
 
@@ -104,6 +126,11 @@ void declare_bench(Command& command) {
                "Go on with --against beside a running loop, which may then miss frames");
   command.only_if(
       {"--force"}, [arguments] { return !arguments->aggressors.empty(); }, "with --against");
+  command.option("--ranks", arguments->rank_count,
+                 "Share the loop among so many ranks of an MPI job, and also time bare MPI; default: 1");
+  command.only_if(
+      {"--transport", "--residency", "--record", "--floor", "--inputs", "--against"},
+      [arguments] { return arguments->rank_count.empty() || arguments->rank_count == "1"; }, "with one rank");
   command.flag("--json", arguments->json, "Print a list of rows as JSON; a time that never came is null");
   auto disturbed = std::make_shared<std::string>();
   command.only_if(
@@ -111,7 +138,7 @@ void declare_bench(Command& command) {
   command.option("--disturb-gpu", *disturbed,
                  "Do nothing but keep the GPU of this number busy, until a signal");
   command.action([arguments, disturbed] {
-    if (disturbed->empty()) return bench::run(*arguments);
+    if (disturbed->empty()) return bench::run_alone_or_as_rank(*arguments);
     Settings settings;
     settings.set("gpu.device", parse_assignment("gpu.device=" + *disturbed, "--disturb-gpu").at(0).second,
                  "--disturb-gpu");

@@ -28,7 +28,7 @@ bool same_bits(std::span<const std::byte> one, std::span<const std::byte> anothe
 
 }  // namespace
 
-DryLoop::DryLoop(Settings settings, EngineChoice engine, uint64_t frames, bool may_sleep)
+DryLoop::DryLoop(Settings settings, EngineChoice engine, uint64_t frames, bool may_sleep, ranks::Group* ranks)
     : settings_(made_dry(std::move(settings), sockets_.path())),
       parameters_(std::make_shared<const Parameters>(compile_loading_plugin(settings_))),
       inputs_(*parameters_),
@@ -42,7 +42,12 @@ DryLoop::DryLoop(Settings settings, EngineChoice engine, uint64_t frames, bool m
     run_.inputs.push_back(
         {.input = input, .slopes = std::vector<float>(parameters_->slopes()), .command = commands_.at(0)});
   engine.share_process(engine.place().first_sm);
-  driver_.emplace(settings_, parameters_, std::move(engine), ports(*parameters_, may_sleep), &telemetry_,
+  LoopPorts own_ports = ports(*parameters_, may_sleep);
+  if (ranks != nullptr)
+    remote_
+        .emplace(*ranks, *parameters_, schedule_, std::bind_front(&HardInputs::reel_for, &inputs_), may_sleep)
+        .join(own_ports);
+  driver_.emplace(settings_, parameters_, std::move(engine), std::move(own_ports), &telemetry_,
                   /*supervised=*/false);
   latencies_ns_.reserve(schedule_.frames());
   driver_->publisher().copy_latencies_to(&latencies_ns_);
@@ -66,6 +71,7 @@ void DryLoop::start() {
   sockets_.remove();
   state_.remove();
   set_up_.reset();
+  if (remote_) return remote_->start(schedule_);
   schedule_.start(steady_ns() + 3 * kLeadNs);  // a sleeping loop wakes within one kLeadNs
 }
 

@@ -7,6 +7,7 @@
 #include "base/scratch_folder.hpp"
 #include "bench/hard_inputs.hpp"
 #include "bench/interrupts.hpp"
+#include "bench/rank_cameras.hpp"
 #include "daemon/driver/loop_driver.hpp"
 #include "transport/socket/telemetry_socket.hpp"
 
@@ -37,7 +38,8 @@ struct DryRun {
 class DryLoop : FrameObserver {
  public:
   // `may_sleep` is for a loop that does not spin; without it the loop polls.
-  DryLoop(Settings settings, EngineChoice engine, uint64_t frames, bool may_sleep);
+  DryLoop(Settings settings, EngineChoice engine, uint64_t frames, bool may_sleep,
+          ranks::Group* ranks = nullptr);
 
   std::string telemetry_endpoint() const { return settings_.text("telemetry.zmq"); }
   // Launches the engine. Construct everything else that uses the GPU before calling this.
@@ -77,6 +79,7 @@ class DryLoop : FrameObserver {
   zmq::context_t context_;
   TelemetrySocket telemetry_;
   std::list<Journal> journals_;
+  std::optional<RemoteGrabbers> remote_;
   std::optional<LoopDriver> driver_;
 };
 

@@ -34,6 +34,12 @@ struct Recorded {
   uint64_t frames = 0, gaps = 0;  // the warm-up included
 };
 
+struct RankFigures {
+  std::vector<double> parts_p50_us;  // for each rank, from seeing a frame until its part was ready
+  double exchange_p50_us = 0, exchange_p99_us = 0;  // from the last part's being ready to the sum
+  Spread bare;                                      // MPI alone, on parts of the same sizes
+};
+
 struct Figures {
   Figures(const Traces& traces, CommandChecker& checker, const Schedule& schedule, int64_t deadline_ns);
   // Leaves first_us as NaN, and the verification counts for the caller to fill in.
@@ -56,6 +62,7 @@ struct Figures {
   Spread swap_effect;  // from having a matrix to the mirror's having its first command
 
   std::optional<Recorded> recorded;
+  std::optional<RankFigures> ranks;
   uint64_t aggressor_rounds = 0;
 };
 

@@ -1,5 +1,4 @@
 // The rig for the `memory` transport: the workload's frames are already in memory, as from a frame grabber.
-#include "bench/memory_ports.hpp"
 #include "bench/rig.hpp"
 
 namespace aortc::bench {
@@ -7,16 +6,14 @@ namespace {
 
 class MemoryRig final : public Rig, FrameObserver {
  public:
-  explicit MemoryRig(const RigParts& parts) : parts_(parts), command_(parts.workload.shape.actuators) {}
+  MemoryRig(const RigParts& parts, bool wakes)
+      : parts_(parts), wakes_(wakes), command_(parts.workload.shape.actuators) {}
 
   LoopPorts ports() override {
     LoopPorts ports{.observer = this};
     for (size_t sensor = 0; sensor < parts_.workload.shape.sensors; ++sensor) {
-      FrameSequence reel{parts_.workload.shape.frame_header()};
-      for (size_t input = 0; input < kInputs; ++input)
-        reel.frames.push_back(std::as_bytes(parts_.workload.pixels_of(sensor, input)));
       ports.sources.push_back(
-          std::make_unique<Grabber>(parts_.schedule, std::move(reel), seen_ns_, /*wakes=*/false));
+          std::make_unique<Grabber>(parts_.schedule, reel_of(parts_.workload, sensor), seen_ns_, wakes_));
     }
     ports.sinks.push_back(std::make_unique<CopyingSink>(std::as_writable_bytes(std::span(command_))));
     return ports;
@@ -34,12 +31,22 @@ class MemoryRig final : public Rig, FrameObserver {
   }
 
   const RigParts parts_;
+  const bool wakes_;
   std::vector<float> command_;
   int64_t seen_ns_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<Rig> make_memory_rig(const RigParts& parts) { return std::make_unique<MemoryRig>(parts); }
+FrameSequence reel_of(const Workload& workload, size_t sensor) {
+  FrameSequence reel{workload.shape.frame_header()};
+  for (size_t input = 0; input < kInputs; ++input)
+    reel.frames.push_back(std::as_bytes(workload.pixels_of(sensor, input)));
+  return reel;
+}
+
+std::unique_ptr<Rig> make_memory_rig(const RigParts& parts, bool wakes) {
+  return std::make_unique<MemoryRig>(parts, wakes);
+}
 
 }  // namespace aortc::bench

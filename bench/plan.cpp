@@ -16,6 +16,7 @@
 #include "cli/flag_checks.hpp"
 #include "config/choices.hpp"
 #include "config/yaml.hpp"
+#include "daemon/ranks/job.hpp"
 #include "pipeline/control/plugin_library.hpp"
 
 namespace aortc::bench {
@@ -47,9 +48,10 @@ Assignments read_assignments(const std::vector<std::string>& texts) {
 }
 
 // Pins the loop to the last cores, because the first takes most of the interrupts.
-void place_loop(Settings& settings) {
+void place_loop(Settings& settings, ranks::Group* ranks) {
   const auto cores = allowed_cores();
-  const auto threads = static_cast<size_t>(settings.integer("cpu.threads"));
+  const auto threads =
+      static_cast<size_t>(settings.integer("cpu.threads")) * (ranks != nullptr ? ranks->size() : 1);
   if (cores.size() < kCoresToSpin || threads > cores.size()) return;
   if (!settings.has("realtime.spin")) settings.set("realtime.spin", true);
   if (!settings.has("realtime.cores")) {
@@ -58,7 +60,8 @@ void place_loop(Settings& settings) {
   }
 }
 
-Settings adjusted_settings(const Shape& shape, const Assignments& assignments, const std::string& rate_hz) {
+Settings adjusted_settings(const Shape& shape, const Assignments& assignments, const Arguments& arguments) {
+  const std::string& rate_hz = arguments.rate_hz;
   Settings settings = settings_for(shape);
   for (const auto& [key, value] : assignments) settings.set(key, value, "--set");
   if (!rate_hz.empty()) {
@@ -67,7 +70,7 @@ Settings adjusted_settings(const Shape& shape, const Assignments& assignments, c
   if (settings.number("controller.gain") == 0) {
     settings.fail("controller.gain", "found 0, expected a gain under which the commands can be verified");
   }
-  place_loop(settings);
+  place_loop(settings, arguments.ranks);
   return settings;
 }
 
@@ -208,9 +211,11 @@ Trial trial_of(const Arguments& arguments, const Shape& shape, Variant variant, 
   // be set up as a spinning loop.
   if (!route.transport->has_peers() && settings.integer("realtime.priority") > 0)
     settings.set("realtime.spin", true);
-  EngineChoice engine(settings);
+  EngineChoice engine(settings_of_rank_zero(settings, arguments.ranks));
   if (!arguments.residencies.empty()) engine.resident.residency = variant.residency;
-  return {&shape, settings, engine, &kLawCases[0], route.transport, route.slices, frames};
+  Trial trial{&shape, settings, engine, &kLawCases[0], route.transport, route.slices, frames};
+  trial.ranks = arguments.ranks;
+  return trial;
 }
 
 void refuse_flags_of_absent_cases(const Arguments& arguments) {
@@ -319,7 +324,7 @@ std::vector<Trial> plan_trials(const Arguments& arguments) {
   std::vector<Trial> trials;
   for (const auto& name : names_in(arguments.shapes, {"small", "xao", "elt", "pyramid"})) {
     const Shape& shape = shape_named(name);
-    const Settings common = adjusted_settings(shape, assignments, arguments.rate_hz);
+    const Settings common = adjusted_settings(shape, assignments, arguments);
     const uint64_t frames = frames_for(arguments, common.number("rate_hz"));
     const auto routes = routes_for(arguments, shape);
     if (!arguments.record_in.empty()) check_recording(arguments.record_in, common);

@@ -16,7 +16,8 @@ struct Arguments {
   std::vector<std::string> shapes, engines, launches, residencies, precisions, laws, transports, slices;
   std::vector<std::string> aggressors, methods, boxes;
   std::vector<std::string> assignments;
-  std::string frames, rate_hz, record_in;
+  std::string frames, rate_hz, record_in, rank_count;
+  ranks::Group* ranks = nullptr;  // set on rank 0 of several
   bool swap = false;
   bool floor = false;
   bool inputs = false;

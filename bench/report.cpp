@@ -68,6 +68,14 @@ Json json_of(const Machine& machine, const Row& row) {
   json["swap_effect_max_ms"] = figures.swap_effect.max_us / 1e3;
   json["recorded"] = figures.recorded ? Json(figures.recorded->frames) : Json();
   json["recording_gaps"] = figures.recorded ? Json(figures.recorded->gaps) : Json();
+  json["ranks"] = trial.ranks != nullptr ? trial.ranks->size() : 1;
+  if (const auto& ranks = figures.ranks) {
+    json.update({{"parts_p50_us", ranks->parts_p50_us},
+                 {"exchange_p50_us", ranks->exchange_p50_us},
+                 {"exchange_p99_us", ranks->exchange_p99_us},
+                 {"bare_mpi_p50_us", ranks->bare.p50_us},
+                 {"bare_mpi_p99_us", ranks->bare.p99_us}});
+  }
   json["machine"] = {
       {"cpu", machine.cpu}, {"cores", machine.cores}, {"gpu", machine.gpu ? Json(*machine.gpu) : Json()}};
   return json;
@@ -167,6 +175,19 @@ void print_recordings(std::span<const Row> rows) {
   }
 }
 
+void print_ranks(std::span<const Row> rows) {
+  print_heading(
+      "Ranks in us: from the last part's being ready to the sum, a round trip of bare MPI, and each rank's "
+      "own p50",
+      fmt::format("{:>9}{:>10}{:>10}{:>10}  parts", "p50", "p99", "bare p50", "bare p99"));
+  for (const auto& [trial, figures, input] : rows) {
+    if (const auto& ranks = figures.ranks)
+      fmt::print("{}{:>9.1f}{:>10.1f}{:>10.1f}{:>10.1f}  {:.1f}\n", label_of(*trial), ranks->exchange_p50_us,
+                 ranks->exchange_p99_us, ranks->bare.p50_us, ranks->bare.p99_us,
+                 fmt::join(ranks->parts_p50_us, " "));
+  }
+}
+
 }  // namespace
 
 void print_json(const Machine& machine, std::span<const Row> rows) {
@@ -194,6 +215,7 @@ void print_tables(const Machine& machine, std::span<const Row> rows) {
     fmt::print("{}{}{:>9}{:>8}{}\n", label_of(*row.trial), cells_of(row.figures.scheduled),
                row.figures.skipped, row.figures.misses, remark_on(row));
   }
+  if (rows.front().figures.ranks) print_ranks(rows);
   if (rows.front().trial->inputs) print_input_spreads(rows);
   if (std::ranges::any_of(rows, has_peers)) print_end_to_end(rows);
   if (std::ranges::any_of(rows, [](const Row& row) { return row.trial->swap; })) print_swaps(rows);

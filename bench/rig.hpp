@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "bench/command_checker.hpp"
+#include "bench/memory_ports.hpp"
 #include "bench/rig_links.hpp"
 #include "bench/schedule.hpp"
 #include "daemon/engines/engine_choice.hpp"
@@ -34,7 +35,9 @@ struct RigParts {
   CommandChecker& checker;
 };
 
-std::unique_ptr<Rig> make_memory_rig(const RigParts& parts);
+FrameSequence reel_of(const Workload& workload, size_t sensor);
+// `wakes` is as for a Grabber.
+std::unique_ptr<Rig> make_memory_rig(const RigParts& parts, bool wakes);
 // Forks, so this process must have started no thread whose locks the peers need.
 std::unique_ptr<Rig> make_process_rig(const RigParts& parts, const RigLinks& links,
                                       const EngineChoice& engine);

@@ -4,8 +4,10 @@
 
 #include "base/scratch_folder.hpp"
 #include "bench/aggressor.hpp"
+#include "bench/bare_exchange.hpp"
 #include "bench/interrupts.hpp"
 #include "bench/law.hpp"
+#include "bench/rank_cameras.hpp"
 #include "bench/recording_side.hpp"
 #include "daemon/driver/loop_driver.hpp"
 #include "transport/socket/telemetry_socket.hpp"
@@ -33,7 +35,7 @@ class Run {
   Run(const Trial& trial, const Workload& workload, const Reference* reference)
       : trial_(trial),
         workload_(workload),
-        keep_off_(trial.engine.realtime.cores),
+        keep_off_(trial.ranks != nullptr ? Realtime(trial.settings).cores : trial.engine.realtime.cores),
         settings_(whole_settings()),
         schedule_(kWarmUpFrames + trial.frames, settings_.number("rate_hz"), trial.slices),
         checker_(reference, workload.shape.actuators, schedule_.frames()) {
@@ -41,10 +43,19 @@ class Run {
     period_ns_ = parameters->period_ns;
     deadline_ns_ = parameters->deadline_ns;
     const Wiring wiring(settings_);
+    // Ranks that never slept would keep each other off a few cores.
+    const bool wakes = trial.ranks != nullptr && !trial.engine.realtime.spin;
     const RigParts parts{workload, schedule_, checker_};
     rig_ = trial.transport->has_peers() ? make_process_rig(parts, rig_links(), trial.engine)
-                                        : make_memory_rig(parts);
+                                        : make_memory_rig(parts, wakes);
     LoopPorts ports = rig_->ports();
+    if (trial.ranks != nullptr) {
+      remote_
+          .emplace(*trial.ranks, *parameters, schedule_, std::bind_front(reel_of, std::cref(workload)), wakes)
+          .join(ports);
+      const ranks::RankPlan plan(settings_, *parameters, trial.ranks->size());
+      for (const ranks::Share& share : plan.shares) part_values_.push_back(share.rows.count);
+    }
     ports.journals = {&journal_.emplace(wiring.journal_folder / "command", parameters->mirrors.at(0).wire)};
     telemetry_.emplace(telemetry_context_, wiring.telemetry.value());
     if (!trial.record_in.empty()) recording_.emplace(telemetry_context_, settings_, trial.record_in);
@@ -65,7 +76,7 @@ class Run {
     sockets_.remove();
     if (!holds_newest_only(*trial_.transport)) state_.remove();
     set_up_.reset();
-    schedule_.start(steady_ns() + kLeadNs + period_ns_ / 2);
+    remote_ ? remote_->start(schedule_) : schedule_.start(steady_ns() + kLeadNs + period_ns_ / 2);
     watch();
     const uint64_t rounds = aggressor_ ? aggressor_->stop() : 0;
     driver_->request_exit();
@@ -77,10 +88,26 @@ class Run {
     Figures figures(traces_, checker_, schedule_, deadline_ns_);
     figures.aggressor_rounds = rounds;
     if (recording_) figures.recorded = recording_->finish();
+    if (remote_) figures.ranks = measure_ranks();
     return figures;
   }
 
  private:
+  // It ends the loop's engines, whose threads would disturb the bare exchange.
+  RankFigures measure_ranks() {
+    const auto percentile_us = [](const Histogram& histogram, double fraction) {
+      return static_cast<double>(histogram.percentile_ns(fraction)) / 1e3;
+    };
+    const std::vector<Histogram> totals = driver_->publisher().total_rank_latencies();
+    RankFigures figures{.exchange_p50_us = percentile_us(totals.back(), 0.5),
+                        .exchange_p99_us = percentile_us(totals.back(), 0.99)};
+    for (size_t rank = 0; rank + 1 < totals.size(); ++rank)
+      figures.parts_p50_us.push_back(percentile_us(totals[rank], 0.5));
+    driver_.reset();
+    figures.bare = time_bare_exchange(*trial_.ranks, part_values_, trial_.engine.realtime.spin);
+    return figures;
+  }
+
   Settings whole_settings() const {
     Settings settings = trial_.settings;
     workload_.add_to(settings);
@@ -179,6 +206,8 @@ class Run {
   std::optional<TelemetrySocket> telemetry_;
   std::optional<Journal> journal_;
   std::unique_ptr<Aggressor> aggressor_;
+  std::optional<RemoteGrabbers> remote_;
+  std::vector<size_t> part_values_;  // for each rank
   std::optional<LoopDriver> driver_;
   std::optional<RecordingSide> recording_;
 };

@@ -5,6 +5,7 @@
 #include "bench/figures.hpp"
 #include "bench/law.hpp"
 #include "daemon/engines/engine_choice.hpp"
+#include "ranks/exchange/group.hpp"
 
 namespace aortc::bench {
 
@@ -20,6 +21,7 @@ struct Trial {
   bool floor = false;               // whether the same bytes pass with no arithmetic
   std::filesystem::path record_in;  // where a recording is made, if one is
   const AggressorKind* against = nullptr;
+  ranks::Group* ranks = nullptr;  // the others, if there are several
   // `inputs` is set for a trial of --inputs, which sends each hard input `frames` times.
   struct Sensing {
     std::string_view method;  // empty for a pyramid

@@ -140,11 +140,11 @@ void SeveralConfigs::declare(Command& command) {
   declare_overrides(command, common);
 }
 
-std::vector<LoadSettings> SeveralConfigs::loads() const {
+std::vector<LoadSettings> SeveralConfigs::loads(bool for_ranks) const {
   std::vector<LoadSettings> all(files.size());
   std::ranges::transform(files, all.begin(), [&](const std::string& file) {
-    return [file, overrides = common.overrides()] {
-      return load_configuration({.file = file, .assignments = overrides});
+    return [file, for_ranks, overrides = common.overrides()] {
+      return load_configuration({.file = file, .assignments = overrides}, for_ranks);
     };
   });
   return all;

@@ -73,7 +73,7 @@ void declare_overrides(Command& command, ConfigArguments& config);
 // Several CONFIG files, one for each loop, which share --engine and --set.
 struct SeveralConfigs {
   void declare(Command& command);
-  std::vector<LoadSettings> loads() const;
+  std::vector<LoadSettings> loads(bool for_ranks = false) const;
 
   std::vector<std::string> files;
   ConfigArguments common;

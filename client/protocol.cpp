@@ -6,6 +6,7 @@
 #include <cstring>
 #include <set>
 
+#include "base/disk_array.hpp"
 #include "base/error.hpp"
 #include "config/keys.hpp"
 #include "config/validate.hpp"
@@ -222,6 +223,7 @@ bool SerializedMessage::send(zmq::socket_t& socket, std::span<const std::string>
   for (const std::string& address : envelope) parts.emplace_back(address);
   parts.emplace_back(text);
   for (const Array& array : arrays) {
+    const PageRelease pages(array);
     // Leading axes of length 1, as FITS files often have, fold into the height.
     const size_t width = array.shape.back();
     const auto header = whole_array_header(DataType::float32, static_cast<uint32_t>(width),

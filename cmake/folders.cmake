@@ -34,13 +34,16 @@ aortc_library(transport USES transport/zmq transport/shm transport/genicam)
 aortc_library(client USES transport/socket)
 aortc_library(client/driver USES transport pipeline/mirror)
 
+include(ranks/folders.cmake)
+
 aortc_library(daemon/host USES telemetry LINKS PkgConfig::systemd)
 aortc_library(daemon/tuning USES daemon/host gpu LINKS ${AORTC_GPU_ENGINES})
 aortc_library(daemon/engines USES daemon/tuning pipeline/cpu)
 aortc_library(daemon/position USES daemon/host pipeline/parameters transport)
-aortc_library(daemon/loop USES daemon/position pipeline/checks telemetry/recording)
+aortc_library(daemon/loop USES daemon/position pipeline/checks telemetry/recording ranks/exchange)
 aortc_library(daemon/recorder USES daemon/loop)
-aortc_library(daemon/driver USES daemon/engines daemon/recorder)
+aortc_library(daemon/ranks USES daemon/engines daemon/loop)
+aortc_library(daemon/driver USES daemon/ranks daemon/recorder)
 aortc_library(daemon/control USES daemon/driver client)
 aortc_library(daemon/service USES daemon/control)
 

@@ -13,7 +13,9 @@ class ArrayFile {
   explicit ArrayFile(std::filesystem::path name) : name_(std::move(name)) {}
 
   // The array, validated for the key. Later calls return the same one, whatever they want. Throws InputError.
-  const Array& read(const Target& target, const WantedShape& wanted);
+  // With a `disk_folder` it is kept there.
+  const Array& read(const Target& target, const WantedShape& wanted,
+                    const std::filesystem::path& disk_folder);
   // As for Setting::chosen.
   const std::string& chosen() const { return chosen_; }
 

@@ -7,6 +7,7 @@
 #include <set>
 #include <utility>
 
+#include "base/disk_array.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "config/array_file.hpp"
@@ -82,7 +83,19 @@ void Settings::add_entry(std::string_view list, std::string_view name, std::stri
 
 void Settings::set(std::string_view key, Value value, std::string origin) {
   Value checked = validated({spec_of(key, origin), key, origin}, std::move(value));
+  auto* array = std::get_if<Array>(&checked);
+  if (array != nullptr && array->values.size() > kPieceValues && array->disk_folder.empty() &&
+      !disk_folder_for(key).empty()) {
+    DiskArrayWriter writer(disk_folder_, array->shape);
+    writer.append(array->values);
+    *array = writer.finish(array->source);
+  }
   store(key, {std::move(checked), std::move(origin)});
+}
+
+std::filesystem::path Settings::disk_folder_for(std::string_view key) const {
+  const bool is_large = key == "reconstructor.matrix" || key == "controller.pseudo_open_loop.interaction";
+  return is_large ? disk_folder_ : std::filesystem::path();
 }
 
 void Settings::set_file(std::string_view key, std::filesystem::path name, std::string origin) {

@@ -52,6 +52,9 @@ class Settings {
   bool has_pending_files() const;
   // Stores what was read of each such file. One that no accessor asked for gives its first array.
   void finish_reading();
+  // From now on, the two matrices that have a row or a column for every slope are kept in files in this
+  // folder, unless they are small. Copies of these settings do the same.
+  void keep_matrices_on_disk(std::filesystem::path folder) { disk_folder_ = std::move(folder); }
   // Drops the key and every key below it; "sensors.wfs" drops that entry. An unknown key is an error.
   void erase(std::string_view key, std::string_view origin = {});
   // Notes where a section such as "mirrors.dm.limits" begins, for messages about keys missing from it.
@@ -107,12 +110,14 @@ class Settings {
 
  private:
   void store(std::string_view key, Setting setting);
+  // Empty if the key's array stays in memory.
+  std::filesystem::path disk_folder_for(std::string_view key) const;
   Array checked_whole(std::string_view key, const WantedShape& wanted) const;
   // Both refuse a key that the schema lacks, or whose sensor or mirror is not here.
   const KeySpec& spec_of(std::string_view key, std::string_view origin) const;
   void require_entry(std::string_view key, std::string_view origin) const;
 
-  std::filesystem::path file_;
+  std::filesystem::path file_, disk_folder_;
   std::map<std::string, Setting, std::less<>> given_;
   std::map<std::string, std::string, std::less<>> section_origins_;
   std::map<std::string, std::vector<std::string>, std::less<>> entries_;

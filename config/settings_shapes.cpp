@@ -33,7 +33,7 @@ Array Settings::array(std::string_view key, const WantedShape& wanted) const {
   if (!std::holds_alternative<Array>(stored)) fail(key, "does not hold an array");
   Array array = std::get<Array>(stored);
   if (const auto found = given_.find(key); found != given_.end() && found->second.pending)
-    array = found->second.pending->read({spec, key, found->second.origin}, wanted);
+    array = found->second.pending->read({spec, key, found->second.origin}, wanted, disk_folder_for(key));
   if (!wanted.fits(array.shape))
     fail(key, fmt::format("found {}, {}", describe(array), wanted.expectation(array.shape)));
   return array;

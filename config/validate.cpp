@@ -6,6 +6,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/disk_array.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "formats/arrays/array_name.hpp"
@@ -183,7 +184,10 @@ Array as_array(const Target& target, Value& value) {
 Value checked_array(const Target& target, Value& value) {
   if (std::holds_alternative<double>(value)) return checked_number(target, value);
   Array array = as_array(target, value);
-  if (!target.spec.has_unused_cells) check_range(target, array, 0, array.values.size());
+  if (target.spec.has_unused_cells) return array;
+  for_each_piece(array, [&](size_t first, std::span<const float> piece) {
+    check_range(target, array, first, piece.size());
+  });
   return array;
 }
 

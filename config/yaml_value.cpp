@@ -133,7 +133,7 @@ Value value_from_yaml(const Target& target, const YamlNode& node, const std::fil
   if (names_a_file(target.spec, node)) {
     const std::filesystem::path file = named_file(target, node, directory);
     if (target.spec.kind == Kind::box_table) return validated(target, boxes_from_file(target, file));
-    return ArrayFile(file).read(target, {});
+    return ArrayFile(file).read(target, {}, {});
   }
   if (node.type == Type::list) return validated(target, from_list(target, node));
   if (node.type != Type::scalar) target.refuse(node.description());

@@ -9,6 +9,7 @@
 #include <numeric>
 #include <utility>
 
+#include "base/disk_array.hpp"
 #include "formats/fits.hpp"
 #include "formats/fits_handle.hpp"
 
@@ -135,7 +136,7 @@ void FitsWriter::commit() {
 
 void write_fits(const std::filesystem::path& file, const Array& array, const FitsCards& cards) {
   FitsWriter writer(file, array.shape, cards);
-  writer.append(array.values);
+  for_each_piece(array, [&](size_t, std::span<const float> piece) { writer.append(piece); });
   writer.commit();
 }
 

@@ -54,7 +54,8 @@ constexpr std::string_view kKindNames[] = {"state",
                                            "diverging",
                                            "stale_frames",
                                            "no_link",
-                                           "emptying_queue"};
+                                           "emptying_queue",
+                                           "rank_late"};
 constexpr std::string_view kReportFlawNames[] = {"malformed", "wrong_format", "unusable_value", "never_sent"};
 constexpr std::string_view kRefusalNames[PeerRefusal::kCauses] = {"protocol",     "mechanism",  "socket_type",
                                                                   "too_large",    "too_many",   "not_allowed",
@@ -206,6 +207,9 @@ std::string message_of(const Event& event) {
              "time, send 0 or set safety.stale_periods to none";
     case EventKind::no_link:
       return (event.of_sensor ? "source: " : "sink: ") + refusal_text(event.refusal);
+    case EventKind::rank_late:
+      return fmt::format("its part of frame {} did not come in time, so that frame was skipped",
+                         event.found.frame);
     case EventKind::diverging:
       return "the loop may be diverging: the residual or the stroke in use has grown several times over; "
              "check the mirror's registration, the matrix and the gain";
@@ -214,8 +218,9 @@ std::string message_of(const Event& event) {
 }
 
 bool supersedes(const EventNames& newer, const EventNames& older) {
-  constexpr std::string_view kRepeatingKinds[] = {
-      "late", "rejected", "camera_restart", "telemetry_lost", "bad_report", "peer_turned_away", "no_link"};
+  constexpr std::string_view kRepeatingKinds[] = {"late",           "rejected",   "camera_restart",
+                                                  "telemetry_lost", "bad_report", "peer_turned_away",
+                                                  "no_link",        "rank_late"};
   // The cause of a late frame is merely its longest stage.
   return std::ranges::count(kRepeatingKinds, newer.kind) > 0 && newer.kind == older.kind &&
          newer.source == older.source && (newer.kind == "late" || newer.cause == older.cause);

@@ -56,7 +56,8 @@ enum class EventKind : uint8_t {
   diverging,
   stale_frames,
   no_link,
-  emptying_queue
+  emptying_queue,
+  rank_late
 };
 
 // Why a driver's report was ignored.
@@ -71,7 +72,7 @@ struct Event {
   uint64_t sequence = 0;
 
   uint16_t engaged = 0, paused = 0;  // as in LoopStatus
-  size_t source = 0;                 // which sensor, mirror or offload, where the kind has one
+  size_t source = 0;                 // which sensor, mirror, offload or rank, where the kind has one
   bool of_offload = false;           // for a kind that mirrors and offloads share
   bool of_sensor = false;            // for one that sensors share with them
   ReportFlaw report_flaw = ReportFlaw::malformed;

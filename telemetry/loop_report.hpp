@@ -53,6 +53,19 @@ struct SensorReport {
   std::array<Counter, kRejections> rejected;
 };
 
+// How long one rank took from seeing a frame until its part was ready.
+struct RankTiming {
+  // In place of a rank: the time from when the last part was ready until rank 0 had added them all.
+  static constexpr size_t kExchange = kMaxRanks;
+  size_t rank = 0;
+  int64_t duration_ns = 0;
+};
+
+struct RanksReport {
+  std::array<Counter, kMaxRanks> late;  // frames whose part missed the deadline, or never came
+  Ring<RankTiming, 32768> timings;
+};
+
 // A bit for each mirror, or for each offload. One without a sink counts as attached and known.
 struct LinkFlags {
   std::atomic<uint16_t> absent{0}, unknown{0}, reporting{0};
@@ -77,6 +90,11 @@ struct LoopReport {
   std::atomic<bool> stages_wanted{false};  // orders no other data, so it is read relaxed
   Ring<Event, 1024> events;
   ArrayTaps arrays;
+  RanksReport ranks;
+
+  void tell(const RankTiming& timing) noexcept {
+    if (!ranks.timings.try_push(timing)) records_lost.add();
+  }
 
   void tell(const Timing& timing) noexcept {
     if (!timings.try_push(timing)) records_lost.add();

@@ -148,6 +148,12 @@ std::array<Histogram, kStageNames.size()> Publisher::total_stages() {
   return totals;
 }
 
+std::vector<Histogram> Publisher::total_rank_latencies() {
+  const std::lock_guard lock(mutex_);
+  drain();
+  return ranks_.totals();
+}
+
 void Publisher::copy_latencies_to(std::vector<int64_t>* latencies_ns) {
   const std::lock_guard lock(mutex_);
   drain();
@@ -202,6 +208,7 @@ void Publisher::drain() {
     }
   }
   while (const auto applied_ns = report_.applied_ns.try_pop()) applied_.interval.record(*applied_ns);
+  ranks_.drain(report_.ranks, profile_.ranks.size());
   while (const auto times = report_.stages.try_pop()) {
     for (size_t at = 0; at < stages_.size(); ++at) stages_[at].interval.record(times->durations_ns[at]);
   }
@@ -210,6 +217,11 @@ void Publisher::drain() {
     if (const auto* names = profile_.sources_of(*event)) {
       notice.source = names->at(event->source);
       if (names->size() > 1) notice.message = notice.source + ": " + notice.message;
+    }
+    if (event->kind == EventKind::rank_late) {
+      notice.source = fmt::format("rank {}", event->source);
+      notice.message =
+          fmt::format("{} on {}: {}", notice.source, profile_.ranks.at(event->source).host, notice.message);
     }
     if (event->kind == EventKind::state) {
       notice.message += mirrors_apart(*event, profile_.mirrors);
@@ -296,6 +308,7 @@ void Publisher::publish_interval() {
   };
   for (Measure& measure : measures_) publish_tally(measure.topic, measure.tally);
   publish_tally("applied", applied_);
+  ranks_.close_interval(report_.ranks);
   if (profile_.publishes_stages) {
     nlohmann::json body{{"time_ns", utc_ns()}};
     for (size_t at = 0; at < stages_.size(); ++at)
@@ -315,6 +328,7 @@ nlohmann::json Publisher::status() const {
                {"last_fault", last_fault_ ? last_fault_->to_json() : nlohmann::json()},
                {"frames_from_future", ages_ahead_},
                {"telemetry", {{"records_lost", report_.records_lost.get()}, {"overruns", overruns_}}}});
+  ranks_.add_to(body, report_.ranks, profile_.ranks);
   return body;
 }
 

@@ -12,8 +12,7 @@
 #include <vector>
 
 #include "telemetry/array_feed.hpp"
-#include "telemetry/histogram.hpp"
-#include "telemetry/status.hpp"
+#include "telemetry/rank_tally.hpp"
 
 namespace aortc {
 
@@ -48,6 +47,8 @@ class Publisher {
   nlohmann::json status_with_events();
   Histogram total_latency();
   std::array<Histogram, kStageNames.size()> total_stages();
+  // As RankTally::totals().
+  std::vector<Histogram> total_rank_latencies();
   // Appends each later frame's latency to the list. The caller must leave the list alone until it has called
   // this again with null.
   void copy_latencies_to(std::vector<int64_t>* latencies_ns);
@@ -101,6 +102,7 @@ class Publisher {
   ArrayFeed arrays_;
   std::array<Measure, 3> measures_;
   Tally applied_;
+  RankTally ranks_;
   std::array<Tally, kStageNames.size()> stages_;
   std::optional<size_t> gpu_neighbours_;
   std::vector<std::string> unsaved_keys_;

@@ -54,7 +54,8 @@ std::vector<std::string> Placement::all_refusals() const {
 const std::vector<std::string>* Profile::sources_of(const Event& event) const {
   using enum EventKind;
   const EventKind kind = event.kind;
-  if (kind == state || kind == neighbour_limit || kind == late || kind == diverging || kind == stale_frames)
+  if (kind == state || kind == neighbour_limit || kind == late || kind == diverging || kind == stale_frames ||
+      kind == rank_late)
     return nullptr;
   if (kind == rejected || kind == camera_restart || kind == counters_paired || event.of_sensor)
     return &sensors;

@@ -27,6 +27,10 @@ struct Placement {
   std::vector<std::string> all_refusals() const;
 };
 
+struct RankProfile {
+  std::string host, engine;
+};
+
 // What telemetry needs beside the loop's own report.
 struct Profile {
   std::string name;
@@ -37,6 +41,7 @@ struct Profile {
   bool publishes_stages = false;
   bool named_in_log = false;  // as one of several loops
   std::vector<std::string> sensors, mirrors, offloads;
+  std::vector<RankProfile> ranks;  // empty for a single process
   std::shared_ptr<const Layout> layout;
   Placement placement;
 

@@ -3,6 +3,7 @@
 
 #include <cfloat>
 
+#include "base/disk_array.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "bench/aggressor.hpp"
@@ -83,24 +84,30 @@ std::vector<Condition> conditions_for(const Arguments& arguments, const EngineCh
 // The matrix is scaled rather than the gain, since another gain could make the law unstable.
 Settings with_matrix_times(Settings settings, double factor) {
   const Array matrix = settings.array("reconstructor.matrix");
-  std::vector<float> values(matrix.values.size());
-  std::ranges::transform(matrix.values, values.begin(), [&](float value) {
-    return static_cast<float>(std::clamp<double>(value * factor, -FLT_MAX, FLT_MAX));
+  std::optional<DiskArrayWriter> on_disk;
+  if (!matrix.disk_folder.empty()) on_disk.emplace(matrix.disk_folder, matrix.shape);
+  std::vector<float> values;
+  values.reserve(on_disk ? 0 : matrix.values.size());
+  for_each_piece(matrix, [&](size_t, std::span<const float> piece) {
+    for (const float value : piece)
+      values.push_back(static_cast<float>(std::clamp<double>(value * factor, -FLT_MAX, FLT_MAX)));
+    if (on_disk) on_disk->append(std::exchange(values, {}));
   });
-  settings.set("reconstructor.matrix", Array::from(matrix.shape, std::move(values)));
+  settings.set("reconstructor.matrix",
+               on_disk ? on_disk->finish() : Array::from(matrix.shape, std::move(values)));
   return settings;
 }
 
 // Appends the aggressor's round count to `condition.meaning`, since a loop that fills the GPU can starve it.
 bench::DryRun run_under(Condition& condition, const Settings& given, const EngineChoice& engine,
-                        uint64_t frames) {
+                        uint64_t frames, ranks::Group* ranks) {
   const Settings settings =
       with_matrix_times(given, condition.name == kClipped ? kClippingFactor : kQuietFactor);
   const auto cores = allowed_cores();
   const KeepOffCores keep_off(engine.realtime.cores);
   std::unique_ptr<bench::Aggressor> aggressor;
   const auto loop =
-      std::make_unique<bench::DryLoop>(settings, engine, frames, /*may_sleep=*/!engine.realtime.spin);
+      std::make_unique<bench::DryLoop>(settings, engine, frames, /*may_sleep=*/!engine.realtime.spin, ranks);
   if (condition.aggressor != nullptr)
     aggressor = condition.aggressor->make({settings, engine, loop->telemetry_endpoint(), cores, frames});
   loop->launch();
@@ -139,10 +146,10 @@ void print_finding(const Findings& findings, const Finding& finding) {
   std::fflush(stdout);
 }
 
-int run(const Arguments& arguments) {
+int run(const Arguments& arguments, ranks::Group* ranks) {
   check_arguments(arguments);
   prepare_to_share_gpu();
-  Settings settings = load_configuration(arguments.config);
+  Settings settings = load_configuration(arguments.config, ranks != nullptr);
   const double rate_hz = settings.number("rate_hz");
   if (!compile_loading_plugin(settings).can_close())
     settings.fail("reconstructor.matrix", "missing, expected the matrix whose product is to be timed");
@@ -151,7 +158,7 @@ int run(const Arguments& arguments) {
                      fmt::format("found {:g}, expected at most {:.0f} at this rate", arguments.seconds,
                                  std::floor(kMostFrames / rate_hz)));
   settings.set("telemetry.stages", true);
-  const EngineChoice engine(settings);
+  const EngineChoice engine(settings_of_rank_zero(settings, ranks));
   auto conditions = conditions_for(arguments, engine);
   RunningLoopGuard courtesy("qualifying", arguments.beside_running_loop);
   courtesy.check();
@@ -170,7 +177,7 @@ int run(const Arguments& arguments) {
         std::max<uint64_t>(bench::kInputKinds, std::llround(share * arguments.seconds * rate_hz));
     try {
       courtesy.check();
-      bench::DryRun dry_run = run_under(condition, settings, engine, frames);
+      bench::DryRun dry_run = run_under(condition, settings, engine, frames, ranks);
       print_finding(findings, findings.conditions.emplace_back(finding_of(condition, std::move(dry_run))));
     } catch (const std::runtime_error& error) {
       if (findings.conditions.empty()) throw;
@@ -203,7 +210,10 @@ void declare_qualify(Command& command) {
                "Go on beside a running loop, which may then miss frames");
   restrict_keys(command, arguments->config,
                 offline_key_use({"*.*.sync", "*.*.reuse", "*.*.max_age_s", "*.*.park"}));
-  command.action([arguments] { return qualify::run(*arguments); });
+  command.action([arguments] {
+    bench::RankGrabbers grabbers;
+    return run_as_rank(std::bind_front(qualify::run, std::cref(*arguments)), &grabbers);
+  });
 }
 
 }  // namespace aortc

@@ -20,7 +20,7 @@ class Checksum {
   void add(std::string_view text) { add(std::as_bytes(std::span(text))); }
   void add(const Array& array) {
     add(shape_text(array.shape));
-    add(std::as_bytes(array.values));
+    hash_.add_values(array);
   }
   std::string text() const { return fmt::format("{:016x}", hash_.value()); }
 

@@ -11,7 +11,7 @@ constexpr const char* kControlMatrixKey = "reconstructor.matrix";
 
 uint64_t checksum_of_values(const Array& array) {
   StableHash hash;
-  hash.add_words(std::as_bytes(array.values));
+  hash.add_values(array);
   return hash.value();
 }
 

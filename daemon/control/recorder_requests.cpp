@@ -81,6 +81,7 @@ Outcome RecorderRequests::read(const GenerationRequest& request) const {
                              {"arithmetic", generation->arithmetic},
                              {"program", recorder().blank_manifest().program},
                              {"tape_version", kTapeVersion},
+                             {"pixels", recorder().blank_manifest().streams.pixels},
                              {"kept", nlohmann::json::array()}});
   Settings settings = generation->settings;
   for (const auto& [key, setting] : generation->settings.given()) {

@@ -9,6 +9,7 @@
 
 #include "daemon/driver/profile.hpp"
 #include "daemon/engines/drill.hpp"
+#include "daemon/ranks/job.hpp"
 #include "pipeline/control/plugin_library.hpp"
 
 namespace aortc {
@@ -26,6 +27,7 @@ LoopDriver::LoopDriver(const Settings& settings, std::shared_ptr<const Parameter
                        EngineChoice choice, LoopPorts ports, Outlet* outlet, bool supervised)
     : shares_process_(choice.place().launch_later),
       watches_gpu_(outlet != nullptr || supervised),
+      ranks_(ports.ranks),
       choice_(std::move(choice)),
       profile_(profile_of(settings, *parameters, choice_.name(), shares_process_)),
       report_{.run = std::max(1U, std::random_device()())},
@@ -34,7 +36,8 @@ LoopDriver::LoopDriver(const Settings& settings, std::shared_ptr<const Parameter
       parameters_(std::move(parameters)),
       engine_(make_engine(*parameters_)) {
   if (settings.flag("recorder.enabled")) {
-    recorder_ = std::make_shared<Recorder>(settings, *parameters_, report_.run);
+    recorder_ =
+        std::make_shared<Recorder>(settings, *parameters_, report_.run, /*keeps_pixels=*/ranks_ == nullptr);
     ports.tape = &recorder_->tape();
   }
   tell_recorder(0, settings);
@@ -46,7 +49,8 @@ LoopDriver::LoopDriver(const Settings& settings, std::shared_ptr<const Parameter
                             .supervised = supervised,
                             .spin = choice_.realtime.spin,
                             .wakes_ahead = has_core_to_spare(choice_),
-                            .engine_timeout_ns = seconds_to_ns(settings.number("gpu.timeout_s"))},
+                            .engine_timeout_ns = seconds_to_ns(settings.number("gpu.timeout_s")),
+                            .ranks = ranks_ != nullptr ? ranks_->size() : 1},
                 inbox_, report_);
   if (!shares_process_) start();
 }
@@ -68,6 +72,8 @@ void LoopDriver::start() {
 void LoopDriver::launch_loop() {
   if (shares_process_) engine_->launch();
   placement_.memory_locked = choice_.realtime.prepare_process(placement_.refusals);
+  std::ranges::copy(rank_refusals_, std::back_inserter(placement_.refusals));
+  publish_profile();  // The loop's first event may name a rank.
   std::promise<void> placing;
   const auto placed = placing.get_future();
   thread_ = std::thread([this, done = std::move(placing)]() mutable {
@@ -110,7 +116,8 @@ void LoopDriver::stop() {
   request_exit();
   wait();
   // Cleaning up after a hung GPU would hang too. The process is about to end.
-  if (inbox_.engine_failed && choice_.kind != EngineChoice::Kind::cpu) std::ignore = engine_.release();
+  if (inbox_.engine_failed && (choice_.kind != EngineChoice::Kind::cpu || ranks_ != nullptr))
+    std::ignore = engine_.release();
 }
 
 Refusal LoopDriver::order(const MirrorOrder& order) {
@@ -123,6 +130,7 @@ Refusal LoopDriver::order(const MirrorOrder& order) {
 Refusal LoopDriver::change(const Settings& settings, std::shared_ptr<const Parameters> parameters) {
   const std::lock_guard lock(engine_mutex_);
   if (inbox_.engine_failed || !engine_) return Refusal::stopping;
+  if (ranks_ != nullptr) ranks::check_change(*parameters_, *parameters, ranks_->size());
   Refusal refusal = Refusal::none;
   if (parameters_->same_shape(*parameters)) {
     engine_->stage(*parameters);
@@ -190,7 +198,7 @@ Refusal LoopDriver::replace_engine(const Settings& settings, const Parameters& p
   };
   try {
     engine_.reset();
-    choice_ = EngineChoice(settings, &parameters);
+    choice_ = EngineChoice(settings_of_rank_zero(settings, ranks_), &parameters);
     engine_ = make_engine(parameters);
     const Refusal refusal = adopt(settings, parameters);
     if (refusal == Refusal::stopping) engine_.reset();
@@ -220,7 +228,10 @@ void LoopDriver::tell_recorder(uint64_t generation, const Settings& settings) {
 
 std::unique_ptr<Engine> LoopDriver::make_engine(const Parameters& parameters) {
   placement_.threads.resize(choice_.threads());
-  auto engine = choice_.make(parameters, std::bind_front(&LoopDriver::place_this_thread, this));
+  const auto make = [&](const Parameters& own) {
+    return choice_.make(own, std::bind_front(&LoopDriver::place_this_thread, this));
+  };
+  auto engine = ranks_ != nullptr ? make_rank_engine(parameters, make) : make(parameters);
   engine_description_ = engine->description();
   const bool misses_gpu =
       choice_.kind == EngineKind::cpu && !choice_.is_named && gpu_setup_fault(choice_.place().device);
@@ -229,7 +240,25 @@ std::unique_ptr<Engine> LoopDriver::make_engine(const Parameters& parameters) {
   return engine;
 }
 
+std::unique_ptr<Engine> LoopDriver::make_rank_engine(const Parameters& parameters,
+                                                     const ranks::MakeEngine& make_own) {
+  auto [engine, others] = ranks::make_rank_engine(*ranks_, parameters, make_own);
+  const std::vector<std::string>& hosts = ranks_->world().hosts();
+  rank_profiles_ = {{hosts[0], engine->name()}};
+  rank_refusals_.clear();
+  for (size_t rank = 1; rank < others.size(); ++rank) {
+    const auto text = [&reply = others[rank]](const char* key) { return reply.at(key).get<std::string>(); };
+    spdlog::info("{}: engine {} ({}), {}", ranks_->name_of(rank), text("engine"), text("description"),
+                 text("reason"));
+    rank_profiles_.push_back({hosts[rank], text("engine")});
+    for (const std::string refusal : others[rank].at("refusals"))
+      rank_refusals_.push_back(ranks_->name_of(rank) + ": " + refusal);
+  }
+  return std::move(engine);
+}
+
 void LoopDriver::publish_profile() {
+  profile_.ranks = rank_profiles_;
   profile_.placement = placement_;
   publisher_.set_profile(profile_);
 }

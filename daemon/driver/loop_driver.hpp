@@ -11,6 +11,7 @@
 #include "daemon/host/gpu_watch.hpp"
 #include "daemon/loop/loop.hpp"
 #include "daemon/recorder/recorder.hpp"
+#include "ranks/exchange/rank_engine.hpp"
 #include "telemetry/publisher.hpp"
 #include "transport/common/source_control.hpp"
 
@@ -71,11 +72,15 @@ class LoopDriver {
   Refusal adopt(const Settings& settings, const Parameters& parameters);
   void tell_recorder(uint64_t generation, const Settings& settings);
   std::unique_ptr<Engine> make_engine(const Parameters& parameters);
+  std::unique_ptr<Engine> make_rank_engine(const Parameters& parameters, const ranks::MakeEngine& make_own);
   void publish_profile();
   void place_this_thread(size_t member);
   void wake() const noexcept;
 
   const bool shares_process_, watches_gpu_;
+  ranks::Group* const ranks_;  // null in a single process
+  std::vector<RankProfile> rank_profiles_;
+  std::vector<std::string> rank_refusals_;
   EngineChoice choice_;  // made anew with each shape
   Placement placement_;  // a thread writes its own entry while the one that started it waits
   std::string engine_description_;

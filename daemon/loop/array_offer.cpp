@@ -7,7 +7,9 @@ void offer_arrays(const MessageHeader& header, const Parameters& parameters, con
   using enum ArrayTaps::Kind;
   ArrayTaps& taps = report.arrays;
   // A sample that wants pixels waits for a frame that was copied into the engine's buffer.
-  const bool sampling = taps.sample_asked && !(lent && taps.wants_pixels(0));
+  bool sampling = taps.sample_asked && !(lent && taps.wants_pixels(0));
+  for (size_t at = 0; sampling && at < buffers.without_pixels.size(); ++at)
+    sampling = buffers.has_pixels(at) || !taps.wants_pixels(at);
   if (!sampling && !taps.any_periodic && taps.sensors_owed.none()) return;
   if (sampling) taps.sample_asked = false;
   bool as_sample = false;
@@ -30,7 +32,7 @@ void offer_arrays(const MessageHeader& header, const Parameters& parameters, con
     as_sample = sampling || taps.sensors_owed[at];
     taps.sensors_owed[at] = as_sample && buffers.absent[at] != 0;
     if (buffers.absent[at] == 0) {
-      if (!lent) offer(pixels, at, sensor.frame, buffers.frames[at]);
+      if (!lent && buffers.has_pixels(at)) offer(pixels, at, sensor.frame, buffers.frames[at]);
       offer_vector(sensor_slopes, at, buffers.slopes.subspan(sensor.layout.first_x, sensor.slopes()));
       offer_vector(flux, at, buffers.flux.subspan(first_flux, sensor.fluxes()));
     }

@@ -78,6 +78,7 @@ class FrameCycle {
   bool has_engine() const noexcept { return engine_ != nullptr; }
   bool runs_on(const FrameEngine* engine) const noexcept { return engine != nullptr && engine == engine_; }
   FrameInput input() const noexcept { return engine_; }
+  RankParts* parts() const noexcept { return has_engine() ? engine_->parts() : nullptr; }
   // There must be an engine.
   const EngineBuffers& buffers() const noexcept { return engine_->buffers(); }
   StageTimes take_stage_times() noexcept { return has_engine() ? engine_->take_stage_times() : StageTimes(); }

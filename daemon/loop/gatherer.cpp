@@ -3,23 +3,15 @@
 #include <algorithm>
 #include <limits>
 
+#include "base/hash.hpp"
+
 namespace aortc {
-namespace {
 
-// After this many frames without a pair, one of two cameras is taken to have restarted its counter.
-constexpr unsigned kUnpairedBeforeRelearning = 8;
-
-uint64_t distance_ns(int64_t one, int64_t other) {
-  return static_cast<uint64_t>(std::max(one, other)) - static_cast<uint64_t>(std::min(one, other));
-}
-
-}  // namespace
-
-Gatherer::Gatherer(std::vector<std::unique_ptr<Source>> sources, LoopReport& report)
+Gatherer::Gatherer(std::vector<std::unique_ptr<Source>> sources, LoopReport& report, bool sets_wait)
     : sources_(std::move(sources)), report_(report) {
   // Staging has room for the largest frame that may be set later. Pages that are never written take no
   // memory.
-  const size_t staging_bytes = sources_.size() > 1 ? kMaxFrameBytes : 0;
+  const size_t staging_bytes = sources_.size() > 1 || sets_wait ? kMaxFrameBytes : 0;
   for (size_t at = 0; at < sources_.size(); ++at)
     cameras_.push_back({Intake(*sources_[at], at, report, staging_bytes)});
 }
@@ -66,9 +58,10 @@ std::optional<Arrival> Gatherer::complete_set(const Parameters& parameters, Fram
   auto set = cameras_[0].waiting;
   if (!set) return std::nullopt;
   for (size_t at = 1; at < cameras_.size(); ++at) {
-    if (parameters.syncs[at].kind == SyncParameters::Kind::async) continue;
+    if (parameters.syncs[at].kind == SyncParameters::Kind::async || sources_[at]->is_on_another_rank())
+      continue;
     if (!pairs(at, parameters)) return std::nullopt;
-    set->seen_ns = std::max(set->seen_ns, *cameras_[at].last_seen_ns);
+    set->seen_ns = std::max(set->seen_ns, *cameras_[at].pace.last_seen_ns);
   }
   fresh_ = true;
   for (size_t at = 1; at < cameras_.size(); ++at) {
@@ -95,7 +88,7 @@ bool Gatherer::take_frame(size_t sensor, const Parameters& parameters, FrameInpu
   // falls behind might never hold a whole set.
   std::optional<uint64_t> partner;
   if (const auto& first = cameras_[0].waiting; first && sensor > 0 && pairs_by_counter(sensor, parameters)) {
-    partner = first->frame + camera.counter_offset;
+    partner = camera.pairing.partner_of(*first);
   }
   const auto arrival =
       camera.intake.poll(parameters.sensors[sensor].frame, parameters.period_ns, engine, partner);
@@ -103,13 +96,8 @@ bool Gatherer::take_frame(size_t sensor, const Parameters& parameters, FrameInpu
   drop_waiting(sensor);
   camera.waiting = arrival;
   camera.announced = false;
-  camera.interval_ns = arrival->seen_ns - camera.last_seen_ns.value_or(arrival->seen_ns);
-  camera.last_seen_ns = arrival->seen_ns;
+  camera.pace.note(*arrival);
   camera.in_buffer = static_cast<bool>(engine);
-  // Only consecutive frames count as unpaired, since a loop that falls behind misses pairs by skipping
-  // frames.
-  const bool consecutive = std::exchange(camera.last_counter, arrival->frame) + 1 == arrival->frame;
-  camera.unpaired = consecutive ? camera.unpaired + 1 : 1;
   if ((arrival->stale && arrival->frame != partner) || !engine) drop_waiting(sensor);
   return true;
 }
@@ -125,36 +113,27 @@ bool Gatherer::pairs_by_counter(size_t sensor, const Parameters& parameters) con
 
 bool Gatherer::pairs(size_t sensor, const Parameters& parameters) noexcept {
   Camera& camera = cameras_[sensor];
-  const Camera& pacer = cameras_[0];
+  Camera& pacer = cameras_[0];
   if (!camera.waiting || !pacer.waiting) return false;
-  const Arrival& own = *camera.waiting;
-  const Arrival& first = *pacer.waiting;
-  const bool stamped = own.time_ns != 0 && first.time_ns != 0;
-  const uint64_t apart_ns =
-      stamped ? distance_ns(own.time_ns, first.time_ns) : distance_ns(own.seen_ns, first.seen_ns);
-  const bool simultaneous = apart_ns <= static_cast<uint64_t>(parameters.period_ns / 2);
-  if (!pairs_by_counter(sensor, parameters)) return simultaneous;
-  const uint64_t offset = own.frame - first.frame;
-  if (offset != 0 && offset != camera.counter_offset) {
-    // Frames from a backlog all seem to arrive together, so the cameras' timestamps decide if both have them.
-    const bool together =
-        stamped ? simultaneous
-                : apart_ns < static_cast<uint64_t>(std::min(pacer.interval_ns, camera.interval_ns) / 2);
-    if (std::min(camera.unpaired, pacer.unpaired) <= kUnpairedBeforeRelearning || !together) return false;
-    report_.tell({.kind = EventKind::counters_paired,
-                  .source = sensor,
-                  .found = {.frame = own.frame},
-                  .expected = {.frame = first.frame}});
+  if (!pairs_by_counter(sensor, parameters))
+    return are_simultaneous(*camera.waiting, *pacer.waiting, parameters.period_ns);
+  return camera.pairing.pairs(sensor, {*camera.waiting, camera.pace}, {*pacer.waiting, pacer.pace},
+                              parameters.period_ns, report_);
+}
+
+uint64_t Gatherer::signature() const noexcept {
+  StableHash hash;
+  for (const Camera& camera : cameras_) {
+    if (camera.waiting) hash.add_bytes(std::as_bytes(std::span(&camera.waiting->frame, 1)));
   }
-  camera.counter_offset = offset;
-  camera.unpaired = 0;
-  return true;
+  return hash.value();
 }
 
 bool Gatherer::enters(size_t sensor, const SyncParameters& sync, int64_t now_ns) noexcept {
   Camera& camera = cameras_[sensor];
-  if (!camera.last_seen_ns) camera.last_seen_ns = now_ns;  // if it never starts, it ages from the first set
-  if (now_ns - *camera.last_seen_ns <= sync.max_age_ns)
+  if (!camera.pace.last_seen_ns)
+    camera.pace.last_seen_ns = now_ns;  // if it never starts, it ages from the first set
+  if (now_ns - *camera.pace.last_seen_ns <= sync.max_age_ns)
     return camera.waiting || (sync.reuse && camera.in_buffer && !camera.intake.buffer_torn());
   drop_waiting(sensor);
   fresh_ = false;
@@ -182,9 +161,10 @@ bool Gatherer::confirm(const Parameters& parameters) noexcept {
 void Gatherer::settle(bool processed) noexcept {
   for (size_t at = 0; at < cameras_.size(); ++at) {
     SensorReport& counts = report_.sensors[at];
-    if (std::exchange(cameras_[at].waiting, std::nullopt))
+    if (std::exchange(cameras_[at].waiting, std::nullopt) ||
+        (processed && sources_[at]->is_on_another_rank()))
       (processed ? counts.processed : counts.skipped).add();
-    cameras_[at].unpaired = 0;
+    cameras_[at].pace.unpaired = 0;
   }
 }
 

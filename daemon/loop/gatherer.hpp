@@ -6,27 +6,32 @@
 #include <optional>
 #include <vector>
 
-#include "daemon/loop/intake.hpp"
+#include "daemon/loop/frame_pairing.hpp"
 
 namespace aortc {
 
 // Each sensor's newest frame waits in the engine's buffer until it is used or replaced.
 class Gatherer {
  public:
-  Gatherer(std::vector<std::unique_ptr<Source>> sources, LoopReport& report);
+  // `sets_wait` says that a complete set may have to wait, as for the parts of other ranks.
+  Gatherer(std::vector<std::unique_ptr<Source>> sources, LoopReport& report, bool sets_wait = false);
 
   const std::vector<std::unique_ptr<Source>>& sources() const noexcept { return sources_; }
   bool exhausted() const noexcept { return sources_[0]->exhausted(); }
   // Whether the first sensor has sent a frame.
-  bool started() const noexcept { return cameras_[0].last_seen_ns.has_value(); }
+  bool started() const noexcept { return cameras_[0].pace.last_seen_ns.has_value(); }
   // Whether the loop may sleep: the last poll emptied every source and found no work, and no bytes are due.
   bool idle() const noexcept;
   // Whether a frame has begun to come in slices.
   bool mid_frame() const noexcept;
 
   // Returns the first sensor's frame once its set is complete, with the seen_ns of the last frame to arrive.
-  // Call settle() before the next poll. Without an engine, the pixels are dropped.
+  // It is returned again until it is settled or replaced. Without an engine, the pixels are dropped.
   std::optional<Arrival> poll(const Parameters& parameters, FrameInput engine) noexcept;
+  // Tells the waiting set from any other by its counters.
+  uint64_t signature() const noexcept;
+  // The first sensor's waiting frame, with which a part of another rank must pair.
+  CounterPairing::Side pacer() noexcept { return {*cameras_[0].waiting, cameras_[0].pace}; }
   // For the set that poll() returned, fresh() is true if no async sensor has stopped, and lit() if every
   // sensor has light. Call lit() only after the engine has finished.
   bool fresh() const noexcept { return fresh_; }
@@ -48,14 +53,11 @@ class Gatherer {
   struct Camera {
     Intake intake;
     std::optional<Arrival> waiting;
-    std::optional<int64_t> last_seen_ns;
-    int64_t interval_ns = 0;  // between its last two frames
+    FramePace pace;
+    CounterPairing pairing;
     bool in_buffer = false;
     bool announced = false;  // the engine has been told of the waiting frame
     bool lit = true;
-    uint64_t last_counter = 0;
-    unsigned unpaired = 0;        // frames in a row
-    uint64_t counter_offset = 0;  // from the first sensor's, modulo 2^64
   };
 
   bool drained() const noexcept;

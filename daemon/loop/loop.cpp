@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "ranks/world/pause.hpp"
+
 namespace aortc {
 namespace {
 
@@ -22,12 +24,13 @@ Loop::Loop(const Parameters& parameters, FrameEngine& engine, LoopPorts ports, c
       inbox_(inbox),
       report_(report),
       observer_(ports.observer),
-      gatherer_(std::move(ports.sources), report),
+      gatherer_(std::move(ports.sources), report, /*sets_wait=*/options.ranks > 1),
+      part_gatherer_(options.ranks, gatherer_, report, options.engine_timeout_ns),
       output_(ports, parameters, report),
       cycle_(parameters, &engine, starting_positions(output_, parameters)),
       checks_(parameters.actuators(), report),
       states_(*this, parameters.all_mirrors(), options.start_closed, options.supervised),
-      tape_writer_(ports.tape, report),
+      tape_writer_(ports.tape, /*keeps_pixels=*/options.ranks == 1, report),
       positions_(output_, cycle_, states_, tape_writer_),
       idle_wait_(inbox.wake.get(), link_descriptors(gatherer_, output_)) {
   positions_.start_from_last_run(steady_ns());
@@ -37,14 +40,30 @@ void Loop::run() noexcept {
   positions_.begin_run();
   if (!cycle_.rehearse(steady_ns() + options_.engine_timeout_ns)) lose_engine(steady_ns());
   const bool may_sleep = !options_.spin && std::ranges::all_of(gatherer_.sources(), [](const auto& source) {
-    return source->wake_fd() >= 0;
+    return source->wake_fd() >= 0 || source->is_on_another_rank();
   });
   prctl(PR_SET_TIMERSLACK, 1);  // By default a timer may be 50 us late.
   checks_.note_sources_read(steady_ns());
-  while (!has_left() && !gatherer_.exhausted()) {
+  while (!has_left() && !has_run_out()) {
     if (!take_turn() && may_sleep) sleep();
   }
+  if (gatherer_.exhausted()) gatherer_.settle(/*processed=*/false);
   positions_.end_run();
+}
+
+// The last frame of a finite source may still wait for other ranks.
+bool Loop::has_run_out() const noexcept {
+  const auto waiting_since_ns = part_gatherer_.waiting_since_ns();
+  return gatherer_.exhausted() && (!waiting_since_ns || steady_ns() - *waiting_since_ns > kSecondNs);
+}
+
+std::optional<Arrival> Loop::gather(int64_t now_ns) noexcept {
+  RankParts* parts = cycle_.parts();
+  if (parts == nullptr) return gatherer_.poll(parameters(), cycle_.input());
+  if (part_gatherer_.is_asked_to_stop()) states_.begin_exit(now_ns);
+  if (!part_gatherer_.has_lost_engine()) return part_gatherer_.poll(parameters(), cycle_.input(), *parts);
+  lose_engine(now_ns);
+  return std::nullopt;
 }
 
 // The exit waits a little for a mirror that is behind, since a command that has left may not have arrived.
@@ -68,9 +87,11 @@ bool Loop::take_turn() noexcept {
   greet();
   serve_inbox(now_ns);
 
-  cycle_.take_stage_times();  // The work on earlier slices is no part of the latency.
-  const auto arrival = gatherer_.poll(parameters(), cycle_.input());
+  // The work on earlier slices is no part of the latency.
+  if (!part_gatherer_.waiting_since_ns()) cycle_.take_stage_times();
+  const auto arrival = gather(now_ns);
   if (arrival) process(*arrival);
+  if (RankParts* parts = cycle_.parts(); arrival && parts != nullptr) part_gatherer_.note_processed(*parts);
   if (arrival && options_.wakes_ahead) idle_wait_.note_frame(arrival->seen_ns);
   arrival ? checks_.note_sources_read(arrival->seen_ns) : checks_.note_sources_empty(now_ns);
   if (!arrival || !cycle_.has_engine()) keep_time(now_ns);
@@ -79,7 +100,8 @@ bool Loop::take_turn() noexcept {
   serve_handover(arrival.has_value(), now_ns);
   publish_status();
   tape_writer_.snapshot_if_due(cycle_);
-  return drivers_changed || !gatherer_.idle() || sequence != report_.sequence.get();
+  return drivers_changed || (!gatherer_.idle() && !part_gatherer_.waiting_since_ns()) ||
+         sequence != report_.sequence.get();
 }
 
 // Moves a ramp on, or repeats a dropped command, when there are no frames to carry it.
@@ -122,6 +144,11 @@ void Loop::sleep() noexcept {
   const int64_t began_ns = steady_ns();
   const bool hurry = ramp_runs() || states_.stalled().any() || handover_asked_ns_ || states_.stopping() ||
                      (output_.unanswered() & listening()).any();
+  // Nothing can wake the loop for another rank.
+  if (const auto since_ns = part_gatherer_.waiting_since_ns())
+    return ranks::pause_after(began_ns - *since_ns);
+  if (part_gatherer_.is_sending())
+    return ranks::pause_after(began_ns - ramp_clock_.last_frame_sent_ns().value_or(0));
   const int64_t longest_ns = idle_wait_.sleep(began_ns, (hurry ? 1 : 10) * kMillisecondNs);
   if (longest_ns > 0) checks_.note_slept_on_sources(std::min(steady_ns() - began_ns, longest_ns));
 }

@@ -6,12 +6,15 @@
 #include <vector>
 
 #include "daemon/loop/frame_checks.hpp"
-#include "daemon/loop/gatherer.hpp"
 #include "daemon/loop/idle_wait.hpp"
+#include "daemon/loop/part_gatherer.hpp"
 #include "daemon/loop/position_tracker.hpp"
 #include "daemon/loop/ramp_clock.hpp"
 
 namespace aortc {
+namespace ranks {
+class Group;
+}
 
 // Sees each processed frame on the loop thread, after its command has left.
 class FrameObserver {
@@ -24,6 +27,7 @@ struct LoopPorts : OutputPorts {
   std::vector<std::unique_ptr<Source>> sources;  // one for each sensor
   FrameObserver* observer = nullptr;
   Tape* tape = nullptr;
+  ranks::Group* ranks = nullptr;  // the others, if this is rank 0 of several
 };
 
 struct LoopOptions {
@@ -32,6 +36,7 @@ struct LoopOptions {
   bool spin = false;
   bool wakes_ahead = false;  // of a frame, if it does not spin
   int64_t engine_timeout_ns = kSecondNs;
+  size_t ranks = 1;
 };
 
 class Loop final : private LoopStateMachine::Effects {
@@ -45,6 +50,8 @@ class Loop final : private LoopStateMachine::Effects {
  private:
   // loop.cpp has the turns of the loop, and the commands that no frame carries.
   bool take_turn() noexcept;
+  std::optional<Arrival> gather(int64_t now_ns) noexcept;
+  bool has_run_out() const noexcept;
   bool has_left() const noexcept;
   void keep_time(int64_t now_ns) noexcept;
   void greet() noexcept;
@@ -82,6 +89,7 @@ class Loop final : private LoopStateMachine::Effects {
   FrameObserver* const observer_;
 
   Gatherer gatherer_;
+  PartGatherer part_gatherer_;
   Output output_;
   FrameCycle cycle_;
   FrameChecks checks_;

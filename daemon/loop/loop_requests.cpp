@@ -64,7 +64,10 @@ Refusal Loop::take(const Handover& handover) noexcept {
       return Refusal::limits_exclude_command;
     }
   }
-  if (!cycle_.runs_on(handover.engine)) gatherer_.forget();
+  if (!cycle_.runs_on(handover.engine)) {
+    gatherer_.forget();
+    part_gatherer_.forget();
+  }
   cycle_.switch_to(handover.parameters, handover.engine, states_.closed());
   if (&parameters() == &old) return Refusal::none;
   checks_.adopt(old, parameters());
@@ -77,6 +80,7 @@ Refusal Loop::take(const Handover& handover) noexcept {
 
 void Loop::lose_engine(int64_t now_ns) noexcept {
   cycle_.drop_engine();
+  part_gatherer_.forget();
   inbox_.engine_failed.store(true, std::memory_order_relaxed);
   states_.lose_engine(now_ns);
 }

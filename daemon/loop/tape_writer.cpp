@@ -25,12 +25,12 @@ class StateRecorder final : public StateVisitor {
 
 }  // namespace
 
-RowShapes row_shapes(const Parameters& parameters) noexcept {
+RowShapes row_shapes(const Parameters& parameters, bool with_pixels) noexcept {
   RowShapes shapes{
       .slopes = static_cast<uint32_t>(parameters.slopes()),
       .modes = static_cast<uint32_t>(parameters.control.has_basis() ? parameters.control.outputs() : 0),
       .actuators = static_cast<uint32_t>(parameters.actuators())};
-  for (size_t at = 0; at < parameters.sensors.size(); ++at) {
+  for (size_t at = 0; with_pixels && at < parameters.sensors.size(); ++at) {
     const FrameFormat& frame = parameters.sensors[at].frame;
     shapes.pixels[at] = {frame.width, frame.height, frame.dtype};
   }
@@ -45,7 +45,7 @@ void TapeWriter::frame(Step step, const Arrival& arrival, const FrameCycle& cycl
   for (size_t at = 0; at < parameters.sensors.size(); ++at) {
     if (buffers.absent[at] != 0) {
       step.absent |= static_cast<uint16_t>(1U << at);
-    } else {
+    } else if (keeps_pixels_) {
       tape_->append({RecordKind::pixels, static_cast<uint8_t>(at)},
                     arrival.lent.empty() ? buffers.frames[at] : arrival.lent);
     }
@@ -102,7 +102,7 @@ void TapeWriter::snapshot(FrameCycle& cycle, bool begins_segment) noexcept {
   const uint64_t position = tape_->end();
   snapshot_due_ = false;
   const Snapshot snapshot{tape_->newest_snapshot(), report_.generation.get(), report_.sequence.get(),
-                          row_shapes(cycle.parameters()), begins_segment ? 1U : 0U};
+                          row_shapes(cycle.parameters(), keeps_pixels_), begins_segment ? 1U : 0U};
   tape_->append({RecordKind::snapshot}, std::as_bytes(std::span(&snapshot, 1)));
   StateRecorder taper(*tape_);
   cycle.visit_state(taper);

@@ -10,12 +10,13 @@ namespace aortc {
 // A dump must begin at a snapshot, so it loses at most the oldest of this many parts of the tape.
 inline constexpr size_t kSnapshotsPerTape = 16;
 
-RowShapes row_shapes(const Parameters& parameters) noexcept;
+RowShapes row_shapes(const Parameters& parameters, bool with_pixels = true) noexcept;
 
 // Every method does nothing if the tape is null.
 class TapeWriter {
  public:
-  TapeWriter(Tape* tape, const LoopReport& report) : tape_(tape), report_(report) {}
+  TapeWriter(Tape* tape, bool keeps_pixels, const LoopReport& report)
+      : tape_(tape), keeps_pixels_(keeps_pixels), report_(report) {}
 
   void frame(Step step, const Arrival& arrival, const FrameCycle& cycle, Gatherer& gatherer) noexcept;
   // Records a step that is not a frame.
@@ -33,6 +34,7 @@ class TapeWriter {
   void close_group(Step step, const FrameCycle& cycle) noexcept;
 
   Tape* const tape_;
+  const bool keeps_pixels_;
   const LoopReport& report_;
   bool snapshot_due_ = true;
   uint64_t snapshot_end_ = 0;  // from its start, a large snapshot would make the next one due at once

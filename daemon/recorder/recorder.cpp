@@ -19,12 +19,12 @@ size_t memory_limit_bytes(const Settings& settings) {
   return static_cast<size_t>(settings.integer("recorder.memory_mb")) << 20;
 }
 
-size_t tape_bytes(const Settings& settings, const Parameters& parameters) {
+size_t tape_bytes(const Settings& settings, const Parameters& parameters, bool keeps_pixels) {
   constexpr double kFewestBytes = 16 << 20;
   constexpr double kFewestFrames = 8;
   constexpr double kRoomForSnapshots = 1.125;
   constexpr size_t kHeaderBytes = 256;
-  const size_t frame_bytes = row_shapes(parameters).bytes() + kHeaderBytes;
+  const size_t frame_bytes = row_shapes(parameters, keeps_pixels).bytes() + kHeaderBytes;
   const size_t limit = memory_limit_bytes(settings);
   if (frame_bytes > limit / 2) {
     spdlog::warn("recorder.memory_mb: found {}, too little to record frames of {} MB", limit >> 20,
@@ -59,13 +59,14 @@ size_t own_array_bytes(const Settings& settings, const Settings* before) {
   return bytes;
 }
 
-Recorder::Recorder(const Settings& settings, const Parameters& parameters, uint32_t run)
-    : tape_(tape_bytes(settings, parameters)),
+Recorder::Recorder(const Settings& settings, const Parameters& parameters, uint32_t run, bool keeps_pixels)
+    : tape_(tape_bytes(settings, parameters, keeps_pixels)),
       manifest_{.program = program_version(),
                 .name = settings.text("name"),
                 .run = run,
                 .sensors = settings.names("sensors"),
-                .mirrors = settings.names("mirrors")},
+                .mirrors = settings.names("mirrors"),
+                .streams = {.pixels = keeps_pixels}},
       most_retired_bytes_(memory_limit_bytes(settings)) {}
 
 void Recorder::add(uint64_t number, Generation generation) {

@@ -16,7 +16,7 @@ size_t own_array_bytes(const Settings& settings, const Settings* before = nullpt
 
 class Recorder {
  public:
-  Recorder(const Settings& settings, const Parameters& parameters, uint32_t run);
+  Recorder(const Settings& settings, const Parameters& parameters, uint32_t run, bool keeps_pixels = true);
 
   Tape& tape() noexcept { return tape_; }
   // The manifest that every recording starts from, with no reason and no segments.

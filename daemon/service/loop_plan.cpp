@@ -57,13 +57,13 @@ void refuse_too_many(std::span<const LoadSettings> loads) {
                      fmt::format("found {} configurations, expected at most {}", loads.size(), kMostLoops));
 }
 
-LoopPlan plan_with_changes(const LoadSettings& load, ChangeStore& changes) {
+LoopPlan plan_with_changes(const LoadSettings& load, ChangeStore& changes, ranks::Group* ranks) {
   try {
-    if (changes.resumes()) return {load, changes.starting_settings()};
+    if (changes.resumes()) return {load, changes.starting_settings(), ranks};
   } catch (const InputError& error) {
     changes.refuse_to_resume(error.what());
   }
-  LoopPlan plan(load, changes.starting_settings());
+  LoopPlan plan(load, changes.starting_settings(), ranks);
   // The loop starts open, since closing may have been safe only with the changes that are set aside.
   if (changes.sets_aside()) plan.settings.set("start", std::string("open"));
   return plan;
@@ -71,13 +71,14 @@ LoopPlan plan_with_changes(const LoadSettings& load, ChangeStore& changes) {
 
 }  // namespace
 
-LoopPlan::LoopPlan(LoadSettings load_settings, Settings starting_settings)
+LoopPlan::LoopPlan(LoadSettings load_settings, Settings starting_settings, ranks::Group* ranks)
     : load(std::move(load_settings)),
       settings(std::move(starting_settings)),
       parameters(std::make_shared<const Parameters>(compile_loading_plugin(settings))),
       wiring(settings),
-      engine(settings, parameters.get()) {
+      engine(settings_of_rank_zero(settings, ranks), parameters.get()) {
   refuse_adapted_law(settings);
+  if (ranks != nullptr) check_rank_cameras(settings, *parameters, ranks->size());
 }
 
 std::vector<LoopPlan> plan_loops(std::span<const LoadSettings> loads) {
@@ -88,12 +89,15 @@ std::vector<LoopPlan> plan_loops(std::span<const LoadSettings> loads) {
   return plans;
 }
 
-RunPlan plan_run(std::span<const LoadSettings> loads) {
+RunPlan plan_run(std::span<const LoadSettings> loads, ranks::Group* ranks) {
+  if (ranks != nullptr && loads.size() > 1)
+    throw InputError("", "CONFIG",
+                     fmt::format("found {} configurations, expected one for several ranks", loads.size()));
   refuse_too_many(loads);
   RunPlan run;
   for (const LoadSettings& load : loads) {
     run.changes.push_back(std::make_unique<ChangeStore>(load()));
-    run.loops.push_back(plan_with_changes(load, *run.changes.back()));
+    run.loops.push_back(plan_with_changes(load, *run.changes.back(), ranks));
   }
   if (run.loops.size() > 1) plan_together(run.loops);
   return run;

@@ -5,13 +5,14 @@
 
 #include "daemon/control/change_store.hpp"
 #include "daemon/engines/engine_choice.hpp"
+#include "daemon/ranks/job.hpp"
 #include "transport/wiring.hpp"
 
 namespace aortc {
 
 // The constructor throws as compile() and EngineChoice do.
 struct LoopPlan {
-  LoopPlan(LoadSettings load_settings, Settings starting_settings);
+  LoopPlan(LoadSettings load_settings, Settings starting_settings, ranks::Group* ranks = nullptr);
 
   LoadSettings load;
   Settings settings;
@@ -29,7 +30,8 @@ struct RunPlan {
   std::vector<std::unique_ptr<ChangeStore>> changes;  // for each loop
 };
 
-// Does what plan_loops() does, and also resumes the live changes that the loops' last runs left.
-RunPlan plan_run(std::span<const LoadSettings> loads);
+// Does what plan_loops() does, and also resumes the live changes that the loops' last runs left. `ranks` is
+// null in a single process.
+RunPlan plan_run(std::span<const LoadSettings> loads, ranks::Group* ranks);
 
 }  // namespace aortc

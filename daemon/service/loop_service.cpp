@@ -8,7 +8,7 @@
 
 namespace aortc {
 
-LoopService::LoopService(LoopPlan&& plan, std::unique_ptr<ChangeStore> changes)
+LoopService::LoopService(LoopPlan&& plan, std::unique_ptr<ChangeStore> changes, ranks::Group* ranks)
     : name_(plan.settings.text("name")),
       changes_(std::move(changes)),
       source_access_(loop_context_, plan.wiring.bound_sources()),
@@ -21,9 +21,16 @@ LoopService::LoopService(LoopPlan&& plan, std::unique_ptr<ChangeStore> changes)
     control_.emplace(service_context_, *wiring.control, settings.integer("control.max_message_mb") << 20);
   Outlet* outlet = wiring.telemetry ? &telemetry_.emplace(service_context_, *wiring.telemetry) : nullptr;
   positions_.emplace(settings, wiring, *parameters).lend_to(ports);
-  for (const auto& source : wiring.sources) {
-    ports.sources.push_back(source->open_source(loop_context_, engine.realtime.spin,
-                                                engine.window_opener(wiring.sources.size())));
+  ports.ranks = ranks;
+  if (ranks != nullptr) remote_cameras_.emplace(*ranks, *parameters);
+  // A frame that waits for other ranks is copied, before its camera can overwrite it.
+  const OpenWindow open_window =
+      ranks != nullptr ? OpenWindow() : engine.window_opener(wiring.sources.size());
+  for (size_t at = 0; at < wiring.sources.size(); ++at) {
+    ports.sources.push_back(
+        remote_cameras_ && remote_cameras_->is_remote(at)
+            ? std::make_unique<RemoteSource>()
+            : wiring.sources[at]->open_source(loop_context_, engine.realtime.spin, open_window));
   }
   log_as_service();
   if (const auto& library = parameters->plugin_library)

@@ -11,7 +11,7 @@ namespace aortc {
 
 class LoopService {
  public:
-  LoopService(LoopPlan&& plan, std::unique_ptr<ChangeStore> changes);
+  LoopService(LoopPlan&& plan, std::unique_ptr<ChangeStore> changes, ranks::Group* ranks);
 
   const std::string& name() const { return name_; }
   LoopDriver& driver() { return *driver_; }
@@ -38,6 +38,7 @@ class LoopService {
   std::optional<ControlServer> control_;
   std::optional<TelemetrySocket> telemetry_;
   std::optional<PositionStore> positions_;
+  std::optional<RemoteCameras> remote_cameras_;
   std::optional<LoopDriver> driver_;
   std::optional<RecorderRequests> recorder_requests_;
   std::optional<Operations> operations_;

@@ -19,7 +19,8 @@ namespace {
 Descriptor take_signals() {
   sigset_t signals;
   sigemptyset(&signals);
-  for (const int signal : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&signals, signal);
+  // SIGUSR1 stops the daemon too, since mpirun passes it on without killing the ranks a second later.
+  for (const int signal : {SIGTERM, SIGINT, SIGHUP, SIGUSR1}) sigaddset(&signals, signal);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   std::signal(SIGPIPE, SIG_IGN);  // a log whose reader has gone must not end the loop
   return Descriptor(signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC));
@@ -34,9 +35,9 @@ std::vector<int> cores_of(std::span<const LoopPlan> plans) {
 // The loops start together and end together: a GPU that fails is lost to the whole process.
 class Service {
  public:
-  explicit Service(RunPlan plan) : keep_off_(cores_of(plan.loops)) {
+  Service(RunPlan plan, ranks::Group* ranks) : keep_off_(cores_of(plan.loops)) {
     for (size_t at = 0; at < plan.loops.size(); ++at)
-      loops_.emplace_back(std::move(plan.loops[at]), std::move(plan.changes[at]));
+      loops_.emplace_back(std::move(plan.loops[at]), std::move(plan.changes[at]), ranks);
     if (loops_.size() == 1) return;
     for (LoopService& loop : loops_) loop.driver().start();
   }
@@ -128,10 +129,10 @@ class Service {
 
 }  // namespace
 
-int run_service(std::span<const LoadSettings> loads) {
+int run_service(std::span<const LoadSettings> loads, ranks::Group* ranks) {
   const Descriptor signals = take_signals();
   if (loads.size() > 1) prepare_to_share_gpu();
-  auto service = std::make_unique<Service>(plan_run(loads));
+  auto service = std::make_unique<Service>(plan_run(loads, ranks), ranks);
   const auto failure = service->serve(signals);
   if (service->dumping())
     spdlog::warn("the exit cut a dump short after {} s, so it lacks its oldest frames",
@@ -147,6 +148,7 @@ int run_service(std::span<const LoadSettings> loads) {
   if (service->dumping()) {
     // The dump thread may be stuck on the disk, and must not outlive the program's statics.
     service.reset();
+    if (ranks != nullptr) ranks->leave();
     finish_logging(0);
     std::_Exit(0);
   }

@@ -7,8 +7,11 @@
 #include "config/settings.hpp"
 
 namespace aortc {
+namespace ranks {
+class Group;
+}
 
 // Runs a loop for each configuration, and returns the exit status. Call it before any other thread exists.
-int run_service(std::span<const LoadSettings> loads);
+int run_service(std::span<const LoadSettings> loads, ranks::Group* ranks = nullptr);
 
 }  // namespace aortc

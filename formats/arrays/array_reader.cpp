@@ -6,6 +6,7 @@
 #include <cfloat>
 #include <cmath>
 
+#include "base/disk_array.hpp"
 #include "base/error.hpp"
 #include "formats/arrays/array_name.hpp"
 #include "formats/arrays/file_format.hpp"
@@ -133,6 +134,17 @@ Array ArrayReader::read_all(Rounding rounding) {
     }
     return Array::from(shape(), std::move(values), file().string());
   });
+}
+
+Array ArrayReader::read_to_disk(const std::filesystem::path& folder) {
+  DiskArrayWriter writer(folder, shape());
+  std::vector<float> piece;
+  for (size_t first = 0, count = value_count(shape()); first < count; first += piece.size()) {
+    piece.resize(std::min(kPieceValues, count - first));
+    read_floats(first, piece);
+    writer.append(piece);
+  }
+  return writer.finish(file().string());
 }
 
 Array read_array(const std::filesystem::path& name, const WantedShape& wanted) {

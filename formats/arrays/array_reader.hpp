@@ -27,6 +27,8 @@ class ArrayReader {
   // The same as float32, in which a value beyond its range becomes an infinity.
   void read_floats(size_t first, std::span<float> into, Rounding rounding = Rounding::nearest);
   Array read_all(Rounding rounding = Rounding::nearest);
+  // The same, a piece at a time, into a file in this folder.
+  Array read_to_disk(const std::filesystem::path& folder);
 
  private:
   void read_part(const StoredArray& part, size_t first, std::span<std::byte> into);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "gpu/cuda/runtime/shared_library.hpp"
+#include "base/shared_library.hpp"
 #include "gpu/gpu.hpp"
 
 namespace aortc {

@@ -5,6 +5,8 @@
 #include <map>
 #include <numeric>
 
+#include "base/disk_array.hpp"
+
 namespace aortc {
 namespace {
 
@@ -27,6 +29,34 @@ Array array_of(Floats matrix) {
 Floats times(const Array& left, const Array& right) { return view(left) * view(right); }
 MatrixXd times(const MatrixXd& left, const MatrixXd& right) { return left * right; }
 MatrixXd solved(const MatrixXd& matrix, const MatrixXd& right) { return matrix.partialPivLu().solve(right); }
+
+// It shares the array's values without owning them.
+Array rows_of(const Array& array, Index first, Index count) {
+  const size_t width = array.shape.at(1);
+  return {
+      .shape = {static_cast<size_t>(count), width},
+      .values = array.values.subspan(static_cast<size_t>(first) * width, static_cast<size_t>(count) * width)};
+}
+
+// A matrix that is made from `source`. If that is on disk so is the result, which is then made a band at a
+// time.
+Array in_bands(const Array& source, Index rows, Index columns,
+               const std::function<void(Index first, Floats& band)>& fill) {
+  constexpr Index kBandRows = 256;
+  if (source.disk_folder.empty()) {
+    Floats whole(rows, columns);
+    fill(0, whole);
+    return array_of(std::move(whole));
+  }
+  DiskArrayWriter writer(source.disk_folder, {static_cast<size_t>(rows), static_cast<size_t>(columns)});
+  for (Index first = 0; first < rows; first += kBandRows) {
+    const PageRelease pages(source);
+    Floats band(std::min(kBandRows, rows - first), columns);
+    fill(first, band);
+    writer.append({band.data(), static_cast<size_t>(band.size())});
+  }
+  return writer.finish();
+}
 
 struct Subsystem {
   std::vector<Index> states, outputs;
@@ -101,22 +131,33 @@ MatrixXd transposed_tracking_gain(const MatrixXd& a, const MatrixXd& c) {
 }  // namespace
 
 Array with_pseudo_open_loop(const Array& matrix, const Array& interaction) {
-  Floats whole(view(matrix).rows(), view(matrix).cols() + view(interaction).cols());
-  whole.leftCols(view(matrix).cols()) = view(matrix);
-  whole.rightCols(view(interaction).cols()) = -times(matrix, interaction);
-  return array_of(std::move(whole));
+  const PageRelease pages(interaction);
+  const Index columns = view(matrix).cols(), actuators = view(interaction).cols();
+  return in_bands(matrix, view(matrix).rows(), columns + actuators, [&](Index first, Floats& band) {
+    const Array rows = rows_of(matrix, first, band.rows());
+    band.leftCols(columns) = view(rows);
+    band.rightCols(actuators) = -times(rows, interaction);
+  });
 }
 
 Array with_states(const Array& matrix, const StateSpace& law) {
   const Index inputs = view(matrix).cols();
   const Index outputs = view(law.c).rows();
   const Index states = view(law.a).rows();
-  Floats whole = Floats::Zero(outputs + states, inputs + states);
-  if (!law.d.values.empty()) whole.topLeftCorner(outputs, inputs) = times(law.d, matrix);
-  whole.bottomLeftCorner(states, inputs) = times(law.b, matrix);
-  whole.topRightCorner(outputs, states) = view(law.c);
-  whole.bottomRightCorner(states, states) = view(law.a);
-  return array_of(std::move(whole));
+  return in_bands(matrix, outputs + states, inputs + states, [&](Index first, Floats& band) {
+    // Fills those rows of the band that lie among the rows of these two, which begin at `top`.
+    const auto fill = [&](const Array& of_inputs, const Array& of_states, Index top) {
+      const Index from = std::max(first, top);
+      const Index count = std::min(first + band.rows(), top + view(of_states).rows()) - from;
+      if (count <= 0) return;
+      if (!of_inputs.values.empty())
+        band.block(from - first, 0, count, inputs) = times(rows_of(of_inputs, from - top, count), matrix);
+      band.block(from - first, inputs, count, states) = view(of_states).middleRows(from - top, count);
+    };
+    band.setZero();
+    fill(law.d, law.c, 0);
+    fill(law.b, law.a, outputs);
+  });
 }
 
 Array least_squares_inverse(const Array& basis) {

@@ -7,6 +7,7 @@
 #include <limits>
 #include <utility>
 
+#include "base/disk_array.hpp"
 #include "config/choices.hpp"
 #include "pipeline/control/adapted_law.hpp"
 #include "pipeline/control/control_law.hpp"
@@ -155,10 +156,12 @@ class ControlCompiler {
           Array matrix = control_.matrix;
           if (control_.fed_back > 0) matrix = with_pseudo_open_loop(matrix, interaction_);
           if (control_.states > 0) matrix = with_states(matrix, system_);
-          if (!all_finite(matrix.values))
+          for_each_piece(matrix, [&](size_t, std::span<const float> piece) {
+            if (all_finite(piece)) return;
             settings_.fail(kMatrixKey,
                            "found values beyond float32 in its product with the controller's matrices, "
                            "expected smaller ones");
+          });
           return matrix;
         });
     control_.matrix = control_.augmented.matrix;

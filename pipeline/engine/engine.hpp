@@ -12,6 +12,8 @@
 
 namespace aortc {
 
+class RankParts;
+
 // The memory that the loop thread shares with an engine. It stays in place for the engine's life, and
 // starts as zeros. The engine writes to none of the inputs.
 struct EngineBuffers {
@@ -29,6 +31,12 @@ struct EngineBuffers {
   std::span<const float> slopes;
   std::span<const float> flux;      // the sensors', joined
   std::span<const float> products;  // one for each row
+  // Empty, or for each sensor non-zero if its frame stayed on another rank.
+  std::span<const uint32_t> without_pixels;
+
+  bool has_pixels(size_t sensor) const noexcept {
+    return without_pixels.empty() || without_pixels[sensor] == 0;
+  }
 };
 
 // Turns pixels into slopes and a correction:
@@ -48,6 +56,8 @@ class FrameEngine {
   virtual ~FrameEngine() = default;
 
   virtual const EngineBuffers& buffers() const noexcept = 0;
+  // Null unless the engine is spread over ranks.
+  virtual RankParts* parts() noexcept { return nullptr; }
   // Whether the work goes on without the loop thread, so that only finish() and collect() take any time.
   virtual bool works_apart() const noexcept { return false; }
 

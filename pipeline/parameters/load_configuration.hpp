@@ -7,7 +7,8 @@
 namespace aortc {
 
 // Both throw InputError.
-Settings load_configuration(const ConfigArguments& config);
+// `for_ranks` keeps the large matrices on disk, in the state folder.
+Settings load_configuration(const ConfigArguments& config, bool for_ranks = false);
 // For settings that were loaded with Files::pending, and perhaps changed since.
 void read_pending_files(Settings& settings);
 

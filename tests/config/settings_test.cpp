@@ -54,7 +54,7 @@ TEST_CASE("Rounding to float32 goes the way asked") {
 TEST_CASE("Every default is valid, and every key is in the manual") {
   std::string manual;
   for (const char* page :
-       {"configuration.md", "sensors.md", "control-laws.md", "mirrors.md", "adapt.md", "sky.md"})
+       {"configuration.md", "sensors.md", "control-laws.md", "mirrors.md", "adapt.md", "sky.md", "ranks.md"})
     manual += read_file(source_root() / "docs" / page);
   Settings settings;
   for (const char* list : kLists) settings.add_entry(list, "NAME");

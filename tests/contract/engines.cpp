@@ -9,6 +9,7 @@
 #include "gpu/gpu.hpp"
 #include "pipeline/cpu/cpu_engine.hpp"
 #include "pipeline/cpu/cpu_kernels.hpp"
+#include "tests/contract/on_ranks.hpp"
 
 namespace aortc::test {
 namespace {
@@ -100,7 +101,10 @@ std::vector<EngineChoice> chosen_engines() {
 }  // namespace
 
 const std::vector<EngineChoice>& engines() {
-  static const auto choices = chosen_engines();
+  static const auto choices = [] {
+    const std::string split = environment("AORTC_SPLIT", "");
+    return split.empty() ? chosen_engines() : std::vector{on_ranks(split, chosen_engines()[0])};
+  }();
   return choices;
 }
 

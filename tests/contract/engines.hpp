@@ -19,7 +19,8 @@ struct EngineChoice {
 };
 
 // Every variant of the engine that AORTC_ENGINE names: cpu (the default), resident or graph.LAUNCH. Where
-// that cannot run, the program ends as skipped, or as failed if AORTC_REQUIRE_GPU is 1.
+// that cannot run, the program ends as skipped, or as failed if AORTC_REQUIRE_GPU is 1. Under mpirun with
+// AORTC_SPLIT set to sensors or rows, the first variant is rank 0 of the job.
 const std::vector<EngineChoice>& engines();
 
 }  // namespace aortc::test

@@ -1,6 +1,7 @@
 """Whatever drivers, peers, restarts and edits do, the mirror itself never moves by more than a step."""
 
 import shutil
+import signal
 from collections import Counter
 
 import numpy as np
@@ -10,6 +11,7 @@ from support.config import ACTUATORS
 from support.drivers import STOCK_QUEUE, driven_rig
 from support.messages import CLOSED
 from support.program import is_sanitized
+from support.ranks import KILLS_AT_ONCE, SHARED_MEMORY, use_ranks
 
 rig = pytest.fixture(driven_rig, name="rig")
 
@@ -118,9 +120,12 @@ class MirrorStorm:
         )
         self.start_daemon()
 
+    def mishaps(self):
+        of_peers = [self.be_slow, self.hang, self.replace_driver, self.hang_and_be_replaced, self.second_peer]
+        return of_peers + [self.restart_daemon] * 3
+
     def blow(self, rounds, commands):
-        mishaps = [self.be_slow, self.hang, self.replace_driver, self.hang_and_be_replaced, self.second_peer]
-        mishaps += [self.restart_daemon] * 3
+        mishaps = self.mishaps()
         for _ in range(rounds):
             for at in self.random.permutation(len(mishaps)):
                 self.close()
@@ -128,6 +133,36 @@ class MirrorStorm:
                 mishaps[at]()
         self.close()
         self.rig.stop()
+
+
+class RankStorm(MirrorStorm):
+    def suspend_rank(self):
+        rank = self.pick(0, 1, 2)
+        self.rig.daemon.signal_rank(rank, signal.SIGSTOP)
+        for at in range(self.pick(1, 30)):
+            self.rig.camera.send(self.frames[at])
+        self.rig.daemon.signal_rank(rank, signal.SIGCONT)
+
+    def kill_rank(self):
+        self.rig.camera.send(self.frames[0])  # it may be anywhere in that frame
+        self.rig.daemon.signal_rank(self.seen["killed"] % 3, signal.SIGKILL)
+        self.seen["killed"] += 1
+        self.rig.daemon.wait_failed()
+        self.start_daemon()
+
+    def mishaps(self):
+        return [self.suspend_rank, self.kill_rank] * 2 + [self.hang, self.restart_daemon]
+
+
+@pytest.mark.parametrize("reports", [True, False], ids=["reporting", "silent"])
+@pytest.mark.timeout(600)
+def test_the_mirror_never_jumps_while_ranks_are_killed_and_suspended(rig, reports):
+    rig.config.set_direct()
+    rig.config.update({"mirrors.dm.sink.bind": True, "mirrors.dm.limits.step": 1 / 64, "safety.ramp_s": 0.02})
+    use_ranks(rig, 3, "rows", [*SHARED_MEMORY, *KILLS_AT_ONCE])
+    storm = RankStorm(rig, reports, seed=4)
+    storm.blow(rounds=3, commands=5000)
+    assert storm.seen["killed"] == 6 and storm.seen["whole steps"] > 1000, storm.seen
 
 
 @pytest.mark.parametrize(

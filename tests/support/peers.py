@@ -62,9 +62,10 @@ class Camera(Peer):
         kind = zmq.PUSH if config.get(f"{source}.pattern") == "pull" else zmq.XPUB
         super().__init__(kind, config.endpoint(source), bind=not config.get(f"{source}.bind", False))
         self.counter = 0
+        self.readers = 1
 
     def wait_subscribed(self) -> None:
-        if self.socket.type == zmq.XPUB:
+        for _ in range(self.readers if self.socket.type == zmq.XPUB else 0):
             next(parts for parts in self.incoming("a subscription") if parts[0].startswith(b"\x01"))
 
     def send(self, pixels: Array, frame: int | None = None, **fields: Any) -> int:

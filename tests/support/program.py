@@ -14,7 +14,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("AORTC", REPOSITORY / "build" / "aortc")).resolve()
@@ -132,12 +132,15 @@ class Daemon:
         self._listener.start()
         self._status_checked = False
         with self._log.open("w") as log:
-            self.process = subprocess.Popen(
+            self.process = self.launch(
                 [PROGRAM, "run", *(config if isinstance(config, list) else [config])],
                 stdin=subprocess.DEVNULL,
                 stderr=log,
                 env=environment({"NOTIFY_SOCKET": self._notify_path, **(env or {})}),
             )
+
+    def launch(self, command: list[str | Path], **options: Any) -> "subprocess.Popen[bytes]":
+        return subprocess.Popen(command, **options)
 
     @property
     def stderr(self) -> str:

@@ -3,7 +3,7 @@
 import itertools
 import signal
 import socket
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Self
@@ -56,6 +56,8 @@ class Rig:
         self._runs = itertools.count()
         self._idle_drivers: list[Peer] = []
         self.mirrors_report = False
+        self.daemon_type: Callable[..., Daemon] = Daemon
+        self.readers_of_each_camera = 1
 
     def __enter__(self) -> Self:
         return self
@@ -109,7 +111,9 @@ class Rig:
         return self.mirror.until(lambda command: command.header.run != old_run, "the new run")[-1]
 
     def start_daemon(self, env: Mapping[str, str] | None = None) -> Daemon:
-        self.daemon = Daemon(self.config.write(), self.config.folder / f"run{next(self._runs)}", env)
+        self.daemon = self.daemon_type(
+            self.config.write(), self.config.folder / f"run{next(self._runs)}", env
+        )
         self._daemons.callback(self.daemon.close)
         self.daemon.before_stop = self._spare_exit_probe
         self.daemon.wait_ready()
@@ -117,6 +121,7 @@ class Rig:
 
     def add_camera(self, sensor: str = "wfs") -> Camera:
         self.camera = Camera(self.config, sensor)
+        self.camera.readers = self.readers_of_each_camera
         self._peers.callback(self.camera.close)
         return self.camera
 

@@ -203,6 +203,32 @@ test_adapt() {
   systemctl stop sim-modal
 }
 
+test_ranks() {
+  local config=/etc/aortc/ranks.yaml unit=aortc-ranks@ranks
+  sed -e 's|ipc://modal-|ipc:///run/aortc/ranks/|' /usr/share/doc/aortc/examples/modal.yaml >"$config"
+  printf '%s\n' 'safety: {frame_timeout_s: 60, stale_periods: none, slow_mirror_s: none, ramp_s: 4}' \
+    'gpu: {timeout_s: 5}' >>"$config"
+  echo 'MPIRUN_OPTIONS=-n 2 --oversubscribe' >/etc/aortc/ranks.ranks
+  of_job() { systemctl show --value --property "$1" $unit; }
+  systemctl start $unit
+  expect "the job is ready" '^running$' of_job SubState
+  start_simulator sim-ranks
+  eventually "it closes" '^closed .*, [1-9][0-9]* frames' of_job StatusText
+  expect "status shows the second rank" '^rank 1 on' ctl status
+  sleep 12
+  expect "rank 0 feeds the watchdog" '^0$' of_job NRestarts
+  systemctl stop $unit
+  expect "it stops cleanly after a long ramp" '^success$' of_job Result
+  systemctl stop sim-ranks
+
+  systemctl start $unit
+  expect "so the next start is in no fault" '^modal: open' ctl status
+  kill -KILL "$(grep -lz '^OMPI_COMM_WORLD_RANK=1$' /proc/[0-9]*/environ 2>/dev/null | cut -d / -f 3)"
+  eventually "the job is restarted after a rank dies" '^1$' of_job NRestarts
+  eventually "it comes back in fault" '^modal: fault' ctl status
+  systemctl stop $unit
+}
+
 # Shows systemd and nvidia-modprobe what they would see of a loaded driver with two GPUs and a MIG instance.
 pretend_driver() {
   sed '/^Character devices:/a 195 nvidia-frontend\n235 nvidia-uvm\n236 nvidia-caps' /proc/devices >/run/devices
@@ -276,6 +302,7 @@ test_stop
 test_watchdog
 test_makers_mirror
 test_adapt
+test_ranks
 test_device_nodes
 test_removal
 echo "All checks passed"

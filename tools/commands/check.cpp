@@ -5,12 +5,14 @@
 
 #include "base/error.hpp"
 #include "cli/command_line.hpp"
+#include "cli/flag_checks.hpp"
 #include "config/choices.hpp"
 #include "daemon/recorder/dump.hpp"
 #include "daemon/service/loop_plan.hpp"
 #include "pipeline/control/control_law.hpp"
 #include "pipeline/control/plugin_library.hpp"
 #include "pipeline/product/rounding_error.hpp"
+#include "tools/commands/ranks_text.hpp"
 #include "tools/commands/sensor_text.hpp"
 #include "transport/socket/access.hpp"
 
@@ -106,9 +108,11 @@ std::string tuning_text(const EngineChoice& engine) {
   return place.sms == 0 ? text : fmt::format("{}, {} multiprocessors", text, place.sms);
 }
 
-void print_plan(const LoopPlan& plan) {
+void print_plan(const LoopPlan& plan, size_t ranks) {
   const auto& [load, settings, compiled, wiring, engine] = plan;
   const Parameters& parameters = *compiled;
+  const auto rank_lines = ranks > 1 ? ranks_text(settings, parameters, ranks)
+                                    : std::vector<std::pair<std::string, std::string>>();
   print_row("loop", fmt::format("{}, {:g} Hz, deadline {:g} us, starts {}", settings.text("name"),
                                 settings.number("rate_hz"), static_cast<double>(parameters.deadline_ns) / 1e3,
                                 settings.text("start")));
@@ -119,6 +123,7 @@ void print_plan(const LoopPlan& plan) {
     if (at > 0) print_row("  sync", settings.text(sync_key) + (parameters.syncs[at].reuse ? ", reused" : ""));
   }
   print_control(settings, parameters);
+  for (const auto& [label, text] : rank_lines) print_row(label, text);
   if (const auto& library = parameters.plugin_library) {
     print_row("plug-in", printable(library->file.string()));
     print_row("  SHA-256", library->sha256);
@@ -142,8 +147,13 @@ void print_plan(const LoopPlan& plan) {
 void declare_check(Command& command) {
   auto configs = std::make_shared<SeveralConfigs>();
   configs->declare(command);
-  command.action([configs] {
-    std::ranges::for_each(plan_loops(configs->loads()), print_plan);
+  auto ranks_given = std::make_shared<std::string>("1");
+  command.option("--ranks", *ranks_given, "Also print what each of so many ranks of an MPI job would hold");
+  command.action([configs, ranks_given] {
+    const auto ranks = static_cast<size_t>(parse_count("--ranks", *ranks_given, kMaxRanks));
+    if (ranks > 1 && configs->files.size() > 1)
+      throw InputError("--ranks", "", "found it with several configurations, expected one");
+    for (const LoopPlan& plan : plan_loops(configs->loads(ranks > 1))) print_plan(plan, ranks);
     return 0;
   });
 }

@@ -155,6 +155,7 @@ void print_result(const Json& reply, const std::string& op, const std::string& a
   const Json& result = reply.at("result");
   if (op == "status") {
     fmt::print("{}\n{}\n", summary_text(result), counters_text(result));
+    for (const std::string& line : rank_lines(result)) fmt::print("{}\n", line);
     for (const std::string& notice : notices_of(result)) fmt::print("{}\n", notice);
     for (const Json& event : result.at("events")) fmt::print("{}\n", event_text(event));
   } else if (op == "set" || op == "reload") {

@@ -46,6 +46,12 @@ class TapeClient {
                  .sensors = settings.names("sensors"),
                  .mirrors = settings.names("mirrors"),
                  .streams = streams};
+    if (result.value("pixels", true)) return;
+    manifest_.streams.pixels = false;
+    if (manifest_.streams.names().empty())
+      throw InputError(
+          "--streams", "",
+          "found pixels, expected slopes, modes or commands: a loop on several ranks records no pixels");
   }
 
   const Manifest& blank_manifest() const { return manifest_; }

@@ -6,6 +6,7 @@
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
+#include "cli/histogram_text.hpp"
 #include "cli/sky_report.hpp"
 
 namespace aortc {
@@ -33,6 +34,9 @@ std::vector<std::string> notices_of(const nlohmann::json& status) {
     notices.push_back(fmt::format("position of {0} unknown: aortc ctl CONFIG close {0} --from SHAPE", name));
   if (status.at("diverging").get<bool>())
     notices.emplace_back("diverging: the residual or the stroke in use has grown several times over");
+  if (const auto late = status.value("late_rank", nlohmann::json()); late.is_number_unsigned())
+    notices.push_back(fmt::format("rank {} on {} is late", late.get<size_t>(),
+                                  text_at(status.at("ranks").at(late.get<size_t>()), "host")));
   if (const auto keys = status.value("unsaved", std::vector<std::string>()); !keys.empty())
     notices.push_back(printable(fmt::format("unsaved: {}", fmt::join(keys, ", "))));
   return notices;
@@ -80,6 +84,20 @@ std::string counters_text(const nlohmann::json& status) {
   if (const auto stale = status.at("stale_frames").get<uint64_t>()) text += fmt::format("  stale {}", stale);
   if (const auto bad = status.at("bad_reports").get<uint64_t>()) text += fmt::format("  bad reports {}", bad);
   return text;
+}
+
+std::vector<std::string> rank_lines(const nlohmann::json& status) {
+  std::vector<std::string> lines;
+  for (const auto& rank : status.value("ranks", nlohmann::json::array())) {
+    const auto& latency = rank.at("latency");
+    const auto figure = [&](const char* key) {
+      return latency.at("count") == 0 ? "-" : duration_text(latency.at(key).get<double>());
+    };
+    lines.push_back(fmt::format("rank {} on {}, {}: p50 {}  p99 {}  late {}", lines.size(),
+                                text_at(rank, "host"), text_at(rank, "engine"), figure("p50_us"),
+                                figure("p99_us"), rank.at("late").get<uint64_t>()));
+  }
+  return lines;
 }
 
 std::string sky_text(const SkyReport& report, const nlohmann::json& status, size_t columns) {

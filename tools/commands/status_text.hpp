@@ -17,6 +17,8 @@ std::string summary_text(const nlohmann::json& status);
 // A line for each thing that an operator should act on: unknown positions, divergence and unsaved keys.
 std::vector<std::string> notices_of(const nlohmann::json& status);
 std::string counters_text(const nlohmann::json& status);
+// One for each rank; none for a single process.
+std::vector<std::string> rank_lines(const nlohmann::json& status);
 // One line of what the report knows, without the later figures if they do not fit into `columns`.
 std::string sky_text(const SkyReport& report, const nlohmann::json& status, size_t columns = SIZE_MAX);
 std::string event_text(const nlohmann::json& event);

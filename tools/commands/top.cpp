@@ -104,6 +104,7 @@ class Screen {
                                       summary_text(status)),
         counters_text(status)};
     for (const std::string& notice : notices_of(status)) lines.push_back("\033[1;33m" + notice + "\033[0m");
+    std::ranges::move(rank_lines(status), std::back_inserter(lines));
     return lines;
   }
 

@@ -82,6 +82,7 @@ class Metrics {
     add_state(status);
     add_safety(status);
     add_counters(status);
+    add_ranks(status);
     if (const SkyReport* report = feed.sky().current(status)) {
       add_sky(*report, status);
       add_adapt(*report);
@@ -161,6 +162,26 @@ class Metrics {
             status.at("neighbour_limited"));
     counter("telemetry_records_lost_total", "Records that the telemetry thread was too slow for",
             status.at("telemetry").at("records_lost"));
+  }
+
+  void add_ranks(const Json& status) {
+    for (size_t at = 0; const Json& rank : status.value("ranks", Json::array())) {
+      const Labels labels{{"rank", std::to_string(at)}, {"host", rank.at("host")}};
+      gauge("rank_late", "1 for the rank that was late most often in the last interval",
+            status.at("late_rank") == at++ ? 1 : 0, labels);
+      counter("rank_late_frames_total", "Frames whose part this rank had ready late, or never",
+              rank.at("late"), labels);
+      const Json& latency = rank.at("latency");
+      if (latency.at("count") == 0) continue;
+      for (const auto& [statistic, key] :
+           {std::pair{"p50", "p50_us"}, {"p99", "p99_us"}, {"max", "max_us"}}) {
+        Labels own = labels;
+        own.push_back({"statistic", statistic});
+        gauge("rank_latency_seconds",
+              "From a rank's seeing a frame until its part is ready, in the last interval",
+              latency.at(key).get<double>() / 1e6, own);
+      }
+    }
   }
 
   void add_sky(const SkyReport& report, const Json& status) {

@@ -64,6 +64,19 @@ void require_recorded_kind_of_law(const Settings& settings, const Parameters& pa
                   "found a change to or from a plug-in, expected the law that was recorded");
 }
 
+// Makes each sensor a vector of its own slopes, for a recording without pixels.
+Settings with_slopes_for_pixels(Settings settings) {
+  for (const std::string& name : settings.names("sensors")) {
+    const std::string key = "sensors." + name;
+    const size_t slopes = compile_sensor(settings, name, 0).slopes();
+    if (slopes == 0) continue;
+    for (const std::string& below : settings.keys_below(key)) settings.erase(below);
+    settings.set(key + ".type", std::string("vector"));
+    settings.set(key + ".frame.width", static_cast<double>(slopes));
+  }
+  return settings;
+}
+
 std::vector<float> read_row(ArrayReader& file, size_t row) {
   std::vector<float> values(file.shape().back());
   file.read(row * values.size(), std::as_writable_bytes(std::span(values)));
@@ -84,7 +97,7 @@ struct Player::Files {
 Player::Player(Recording& recording, std::vector<std::string> overrides, const Segment& first,
                std::shared_ptr<const PluginLibrary> plugin)
     : recording_(recording), overrides_(std::move(overrides)) {
-  const Settings recorded = recording_.settings(first.generation);
+  const Settings recorded = from_recorded_inputs(recording_.settings(first.generation));
   parameters_ = std::make_unique<Parameters>(compile_with_plugin(recorded, std::move(plugin)));
   require_recorded_kind_of_law(recorded, *parameters_);
   cycle_.emplace(*parameters_, nullptr, parameters_->joined(&MirrorParameters::park));
@@ -104,8 +117,12 @@ Player::Player(Recording& recording, std::vector<std::string> overrides, const S
   cycle_->switch_to(parameters_.get(), engine_.get(), {});
 }
 
+Settings Player::from_recorded_inputs(const Settings& settings) const {
+  return recording_.manifest().streams.pixels ? settings : with_slopes_for_pixels(settings);
+}
+
 Settings Player::settings_of(uint64_t generation) {
-  Settings settings = recording_.settings(generation, overrides_);
+  Settings settings = from_recorded_inputs(recording_.settings(generation, overrides_));
   settings.erase("realtime");  // those cores may be a running daemon's
   // Adapt's filters would hide a law that the user wants to try.
   const auto sets_law = [](std::string_view assignment) {
@@ -152,6 +169,8 @@ void Player::judge_exactness(const Segment& segment) {
   const std::string& program = recording_.manifest().program;
   if (altered_) {
     inexact_because_ = "--set changes the configuration";
+  } else if (!recording_.manifest().streams.pixels) {
+    inexact_because_ = "it is replayed from the slopes";
   } else if (engine_->name() != segment.engine || description_ != segment.arithmetic) {
     inexact_because_ =
         printable(fmt::format("it was recorded on {} ({})", segment.engine, segment.arithmetic));
@@ -177,7 +196,7 @@ Player::Files Player::open(const Segment& segment) const {
   };
   for (const SensorParameters& sensor : parameters_->sensors) {
     const std::string name = "pixels." + sensor.name;
-    if (segment.frames == 0) break;
+    if (segment.frames == 0 || !streams.pixels) break;
     files.pixels.push_back(checked(recording_.open(segment, name, sensor.frame.pixels()), name,
                                    sensor.frame.dtype, sensor.frame.width));
   }
@@ -222,6 +241,22 @@ void Player::place(MirrorSet mirrors, const Files& files) {
   }
 }
 
+void Player::give_inputs(const Step& step, Files& files) {
+  const FrameInput input = cycle_->input();
+  for (size_t at = 0; at < parameters_->sensors.size(); ++at) {
+    const SensorParameters& sensor = parameters_->sensors[at];
+    const bool absent = (step.absent >> at & 1U) != 0;
+    input.set_absent(at, absent);
+    if (absent) continue;
+    input.begin_frame(at);
+    if (!files.pixels.empty()) {
+      files.pixels[at]->read(step.row * sensor.frame.pixels(), input.buffer(at));
+    } else if (sensor.slopes() > 0) {
+      files.slopes->read(step.row * parameters_->slopes() + sensor.layout.first_x, input.buffer(at));
+    }
+  }
+}
+
 void Player::play_step(const Step& step, Files& files, Comparison& comparison) {
   if (step.adopts()) return adopt(settings_of(step.generation), step);
   const bool is_frame = step.kind == StepKind::frame;
@@ -256,14 +291,7 @@ void Player::play_step(const Step& step, Files& files, Comparison& comparison) {
     return compare_results();
   }
 
-  const FrameInput input = cycle_->input();
-  for (size_t at = 0; at < files.pixels.size(); ++at) {
-    const bool absent = (step.absent >> at & 1U) != 0;
-    input.set_absent(at, absent);
-    if (absent) continue;
-    input.begin_frame(at);
-    files.pixels[at]->read(step.row * parameters_->sensors[at].frame.pixels(), input.buffer(at));
-  }
+  give_inputs(step, files);
   const RecordedFrame frame{step, compare_results};
   if (cycle_->run_frame(steady_ns() + kEngineTimeoutNs, frame) == FrameCycle::Outcome::done) return;
   const std::string why = engine_->failure().value_or("it did not answer");

@@ -24,11 +24,13 @@ class Player {
  private:
   struct Files;
 
+  Settings from_recorded_inputs(const Settings& settings) const;
   Settings settings_of(uint64_t generation);
   void adopt(const Settings& settings, const Step& step);
   void judge_exactness(const Segment& segment);
   Files open(const Segment& segment) const;
   void place(MirrorSet mirrors, const Files& files);
+  void give_inputs(const Step& step, Files& files);
   void play_step(const Step& step, Files& files, Comparison& comparison);
 
   Recording& recording_;

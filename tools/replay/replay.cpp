@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "cli/key_use.hpp"
 #include "pipeline/control/plugin_library.hpp"
 #include "tools/replay/player.hpp"
@@ -14,10 +15,11 @@ namespace {
 
 void require_something_to_compare(const Recording& recording) {
   const Manifest& manifest = recording.manifest();
-  if (!manifest.streams.pixels || !(manifest.streams.slopes || manifest.streams.commands)) {
+  const Streams& streams = manifest.streams;
+  if (streams.pixels ? !streams.slopes && !streams.commands : !streams.slopes || !streams.commands) {
     throw InputError(recording.folder().string(), "streams",
-                     fmt::format("found {}, expected pixels, and slopes or commands to compare with",
-                                 fmt::join(manifest.streams.names(), ", ")));
+                     fmt::format("found {}, expected two of pixels, slopes and commands",
+                                 fmt::join(streams.names(), ", ")));
   }
   if (manifest.frames() == 0) throw InputError(recording.folder().string(), "", "found no frame to replay");
 }
@@ -40,6 +42,10 @@ std::shared_ptr<const PluginLibrary> named_plugin(Recording& recording, const Co
 int run(const ConfigArguments& arguments, const std::string& plugin_file) {
   Recording recording(arguments.file);
   require_something_to_compare(recording);
+  for (const std::string& assignment : arguments.assignments) {
+    if (!recording.manifest().streams.pixels && trimmed(assignment).starts_with("sensors"))
+      throw InputError("--set", "sensors", "found it, expected it only for a recording with pixels");
+  }
   const Manifest& manifest = recording.manifest();
   const auto plugin = named_plugin(recording, arguments, plugin_file);
   Comparison comparison;

@@ -61,6 +61,14 @@ class Source {
   virtual bool counts_alone() const noexcept { return false; }
   // Null unless the daemon controls the camera. It lives as long as the source.
   virtual SourceControl* control() noexcept { return nullptr; }
+  virtual bool is_on_another_rank() const noexcept { return false; }
+};
+
+// Stands on rank 0 for a camera that another rank reads.
+class RemoteSource final : public Source {
+ public:
+  bool receive(Delivery& /*delivery*/) noexcept override { return false; }
+  bool is_on_another_rank() const noexcept override { return true; }
 };
 
 enum class PeerChange { none, attached, detached, reported, turned_away };

@@ -2,7 +2,7 @@
 
 #include <cublas_v2.h>
 
-#include "gpu/cuda/runtime/shared_library.hpp"
+#include "base/shared_library.hpp"
 
 namespace aortc {
 namespace {

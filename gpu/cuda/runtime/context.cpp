@@ -6,8 +6,8 @@
 #include <map>
 #include <mutex>
 
+#include "base/shared_library.hpp"
 #include "gpu/cuda/runtime/device.hpp"
-#include "gpu/cuda/runtime/shared_library.hpp"
 
 namespace aortc {
 namespace {

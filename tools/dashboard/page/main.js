@@ -5,7 +5,7 @@ import { readReport } from './report.js';
 import { Scale } from './scale.js';
 import { showSky, showSkyAge } from './sky.js';
 import { SkyCharts } from './sky_charts.js';
-import { showEvents, showFigures, showLoops, showLost, showState } from './status.js';
+import { showEvents, showFigures, showLoops, showLost, showRanks, showState } from './status.js';
 import { element, make, show, span } from './text.js';
 
 const POLL_MS = 250;
@@ -90,6 +90,7 @@ async function update() {
   await whenChanged('detail', loop.revision, async () => {
     const detail = await ask('detail');
     showFigures(loop.status, detail);
+    showRanks(loop.status);
     charts.show(detail, loop.status);
     showEvents(detail.events);
   });

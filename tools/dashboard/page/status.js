@@ -43,6 +43,7 @@ function noticesOf(status) {
     ...unknown(status.offloads).map((name) => `Position of ${name} unknown: aortc ctl CONFIG close ${name} --from SHAPE`),
   ];
   if (status.diverging) notices.push('Diverging: the residual or the stroke in use has grown several times over');
+  if (Number.isInteger(status.late_rank)) notices.push(`Rank ${status.late_rank} on ${status.ranks[status.late_rank].host} is late`);
   if (status.unsaved && status.unsaved.length > 0) notices.push(`Unsaved: ${status.unsaved.join(', ')}`);
   return notices;
 }
@@ -127,6 +128,17 @@ export function showFigures(status, { latency, applied }) {
   element('figures').replaceChildren(...figures.map(([name, text, worrying]) => {
     const figure = make('div', '', worrying ? 'warning' : '');
     figure.append(make('span', name), make('b', text));
+    return figure;
+  }));
+}
+
+export function showRanks(status) {
+  const ranks = (status && status.ranks) || [];
+  element('ranks').hidden = ranks.length === 0;
+  element('ranks').replaceChildren(...ranks.map(({ host, engine, late, latency }, rank) => {
+    const times = latency.count > 0 ? `${duration(latency.p50_us)}, p99 ${duration(latency.p99_us)}` : '–';
+    const figure = make('div', '', rank === status.late_rank ? 'warning' : '');
+    figure.append(make('span', `rank ${rank} · ${host} · ${engine} · ${late.toLocaleString('en')} late`), make('b', times));
     return figure;
   }));
 }

@@ -14,7 +14,8 @@ class SharedLibrary {
   std::optional<std::string> error;  // the first failure to open it or to find a function
 
  protected:
-  explicit SharedLibrary(const std::string& file) : handle_(dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL)) {
+  explicit SharedLibrary(const std::string& file, int scope = RTLD_LOCAL)
+      : handle_(dlopen(file.c_str(), RTLD_NOW | scope)) {
     if (handle_ == nullptr) error = dlerror();
   }
 
