@@ -85,6 +85,13 @@ struct Event {
   StageTimes stages;
 };
 
+// What a camera's keeper on another rank has to say. The texts end in a zero.
+struct CameraNotice {
+  bool is_problem = false;
+  std::array<char, 32> cause{};
+  std::array<char, 480> message{};
+};
+
 std::string_view name_of(Cause cause);
 std::string_view name_of(Rejection rejection);
 std::string_view name_of(EventKind kind);

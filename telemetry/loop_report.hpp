@@ -64,6 +64,7 @@ struct RankTiming {
 struct RanksReport {
   std::array<Counter, kMaxRanks> late;  // frames whose part missed the deadline, or never came
   Ring<RankTiming, 32768> timings;
+  Ring<CameraNotice, 16> camera_notices;
 };
 
 // A bit for each mirror, or for each offload. One without a sink counts as attached and known.

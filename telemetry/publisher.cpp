@@ -212,6 +212,10 @@ void Publisher::drain() {
   while (const auto times = report_.stages.try_pop()) {
     for (size_t at = 0; at < stages_.size(); ++at) stages_[at].interval.record(times->durations_ns[at]);
   }
+  while (const auto notice = report_.ranks.camera_notices.try_pop()) {
+    note({stamp_now(), notice->is_problem ? Severity::warning : Severity::info, "camera",
+          *camera_causes_.emplace(notice->cause.data()).first, notice->message.data()});
+  }
   while (const auto event = report_.events.try_pop()) {
     Notice notice{*event, severity_of(*event), name_of(event->kind), cause_of(*event), message_of(*event)};
     if (const auto* names = profile_.sources_of(*event)) {
@@ -250,14 +254,14 @@ void Publisher::note(Notice notice) {
 void Publisher::note_now(Severity severity, std::string_view kind, std::string_view cause,
                          std::string message) {
   drain();  // keeps the events in order
-  note({{.state = report_.loop_status.load().state,
-         .time_ns = utc_ns(),
-         .generation = report_.generation.get(),
-         .sequence = report_.sequence.get()},
-        severity,
-        kind,
-        cause,
-        std::move(message)});
+  note({stamp_now(), severity, kind, cause, std::move(message)});
+}
+
+Event Publisher::stamp_now() const {
+  return {.state = report_.loop_status.load().state,
+          .time_ns = utc_ns(),
+          .generation = report_.generation.get(),
+          .sequence = report_.sequence.get()};
 }
 
 void Publisher::note_loss(Loss loss) {

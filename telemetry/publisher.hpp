@@ -6,6 +6,7 @@
 #include <mutex>
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <thread>
@@ -81,6 +82,7 @@ class Publisher {
   void drain();
   void note(Notice notice);
   void note_now(Severity severity, std::string_view kind, std::string_view cause, std::string message);
+  Event stamp_now() const;
   void note_loss(Loss loss);
   void count_overruns(uint64_t count);
   void publish(std::string_view topic, nlohmann::json body);
@@ -103,6 +105,7 @@ class Publisher {
   std::array<Measure, 3> measures_;
   Tally applied_;
   RankTally ranks_;
+  std::set<std::string> camera_causes_;  // that other ranks have named, for notices to refer to
   std::array<Tally, kStageNames.size()> stages_;
   std::optional<size_t> gpu_neighbours_;
   std::vector<std::string> unsaved_keys_;

@@ -115,6 +115,8 @@ LoopDriver::~LoopDriver() { stop(); }
 void LoopDriver::stop() {
   request_exit();
   wait();
+  // The other ranks still have their engines then, and are left to the launcher.
+  if (inbox_.engine_failed && ranks_ != nullptr) ranks_->note_failure(0, "its engine failed");
   // Cleaning up after a hung GPU would hang too. The process is about to end.
   if (inbox_.engine_failed && (choice_.kind != EngineChoice::Kind::cpu || ranks_ != nullptr))
     std::ignore = engine_.release();
@@ -149,6 +151,7 @@ Refusal LoopDriver::change(const Settings& settings, std::shared_ptr<const Param
 
 void LoopDriver::request_exit() noexcept {
   inbox_.exit_requested = true;
+  if (ranks_ != nullptr) ranks_->cut_waits_short();
   wake();
 }
 

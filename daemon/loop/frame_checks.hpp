@@ -22,6 +22,10 @@ class FrameChecks {
   void note_sources_read(int64_t until_ns) noexcept { timing_.read_until_ns = until_ns; }
   // Only the sleep itself counts as reading, since the loop may have been held up just before it.
   void note_slept_on_sources(int64_t duration_ns) noexcept { timing_.read_until_ns += duration_ns; }
+  // The next frame has been waiting since this time, though it was read.
+  void note_waited_since(int64_t time_ns) noexcept {
+    timing_.read_until_ns = std::min(timing_.read_until_ns, time_ns);
+  }
   // Notes that the sources gave no frame.
   void note_sources_empty(int64_t now_ns) noexcept;
   // Prefetches what is_stale() reads.

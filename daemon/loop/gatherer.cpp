@@ -8,7 +8,7 @@
 namespace aortc {
 
 Gatherer::Gatherer(std::vector<std::unique_ptr<Source>> sources, LoopReport& report, bool sets_wait)
-    : sources_(std::move(sources)), report_(report) {
+    : sources_(std::move(sources)), report_(report), sets_wait_(sets_wait) {
   // Staging has room for the largest frame that may be set later. Pages that are never written take no
   // memory.
   const size_t staging_bytes = sources_.size() > 1 || sets_wait ? kMaxFrameBytes : 0;
@@ -32,6 +32,7 @@ bool Gatherer::mid_frame() const noexcept {
 std::optional<Arrival> Gatherer::poll(const Parameters& parameters, FrameInput engine) noexcept {
   bool arrived = false;
   for (size_t at = 0; at < cameras_.size(); ++at) arrived |= take_frame(at, parameters, engine);
+  if (sets_wait_) read_until_ns_ = steady_ns();
   const auto set = complete_set(parameters, engine);
   // The engine works on an incomplete set only while the loop would otherwise wait. Starting sooner would
   // leave the other sensors' frames unread, and so untimed, until newer ones replaced them. It would also
@@ -95,6 +96,7 @@ bool Gatherer::take_frame(size_t sensor, const Parameters& parameters, FrameInpu
   if (!arrival) return false;
   drop_waiting(sensor);
   camera.waiting = arrival;
+  camera.waiting->read_late = sets_wait_ && arrival->seen_ns - read_until_ns_ > parameters.period_ns / 2;
   camera.announced = false;
   camera.pace.note(*arrival);
   camera.in_buffer = static_cast<bool>(engine);

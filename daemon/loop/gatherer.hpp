@@ -28,6 +28,8 @@ class Gatherer {
   // Returns the first sensor's frame once its set is complete, with the seen_ns of the last frame to arrive.
   // It is returned again until it is settled or replaced. Without an engine, the pixels are dropped.
   std::optional<Arrival> poll(const Parameters& parameters, FrameInput engine) noexcept;
+  // A sleep that a frame would have ended counts as reading.
+  void note_slept(int64_t duration_ns) noexcept { read_until_ns_ += duration_ns; }
   // Tells the waiting set from any other by its counters.
   uint64_t signature() const noexcept;
   // The first sensor's waiting frame, with which a part of another rank must pair.
@@ -72,6 +74,8 @@ class Gatherer {
   std::vector<std::unique_ptr<Source>> sources_;
   std::vector<Camera> cameras_;
   LoopReport& report_;
+  const bool sets_wait_;
+  int64_t read_until_ns_ = 0;  // kept only if sets wait
   bool fresh_ = true;
   bool busy_ = false;
 };

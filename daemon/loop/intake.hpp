@@ -20,6 +20,8 @@ struct Arrival {
   int64_t seen_ns = 0;                   // when its last bytes were first seen
   bool stale = false;                    // it came in slices, and a newer frame waits behind it
   std::span<const std::byte> lent = {};  // the pixels, if the engine reads them where the camera put them
+  // On several ranks: it may have lain unread for over half a period, so seen_ns does not say when it came.
+  bool read_late = false;
 };
 
 class Intake {

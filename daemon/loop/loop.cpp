@@ -61,9 +61,15 @@ std::optional<Arrival> Loop::gather(int64_t now_ns) noexcept {
   RankParts* parts = cycle_.parts();
   if (parts == nullptr) return gatherer_.poll(parameters(), cycle_.input());
   if (part_gatherer_.is_asked_to_stop()) states_.begin_exit(now_ns);
-  if (!part_gatherer_.has_lost_engine()) return part_gatherer_.poll(parameters(), cycle_.input(), *parts);
-  lose_engine(now_ns);
-  return std::nullopt;
+  if (states_.stopping()) part_gatherer_.note_stopping(*parts);
+  if (part_gatherer_.has_lost_engine()) {
+    lose_engine(now_ns);
+    return std::nullopt;
+  }
+  const auto set = part_gatherer_.poll(parameters(), cycle_.input(), *parts);
+  // A frame ages while it waits for a part, as it would in its source.
+  if (set) checks_.note_waited_since(part_gatherer_.own_seen_ns());
+  return set;
 }
 
 // The exit waits a little for a mirror that is behind, since a command that has left may not have arrived.
@@ -150,7 +156,10 @@ void Loop::sleep() noexcept {
   if (part_gatherer_.is_sending())
     return ranks::pause_after(began_ns - ramp_clock_.last_frame_sent_ns().value_or(0));
   const int64_t longest_ns = idle_wait_.sleep(began_ns, (hurry ? 1 : 10) * kMillisecondNs);
-  if (longest_ns > 0) checks_.note_slept_on_sources(std::min(steady_ns() - began_ns, longest_ns));
+  if (longest_ns == 0) return;
+  const int64_t slept_ns = std::min(steady_ns() - began_ns, longest_ns);
+  checks_.note_slept_on_sources(slept_ns);
+  gatherer_.note_slept(slept_ns);
 }
 
 }  // namespace aortc

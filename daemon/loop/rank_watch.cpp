@@ -10,7 +10,16 @@ void raise_to(Counter& counter, uint64_t value) {
 }  // namespace
 
 void RankWatch::tend(RankParts& parts, int64_t now_ns) noexcept {
-  if (now_ns - last_look_ns_ < kMillisecondNs) return;
+  if (now_ns - last_look_ns_ >= kMillisecondNs) listen(parts, now_ns, timeout_ns_);
+}
+
+void RankWatch::note_stopping(RankParts& parts) noexcept {
+  constexpr int64_t kLongestSilenceNs = 700 * kMillisecondNs;
+  if (!std::exchange(is_stopping_, true))
+    listen(parts, steady_ns(), std::min(timeout_ns_, kLongestSilenceNs));
+}
+
+void RankWatch::listen(RankParts& parts, int64_t now_ns, int64_t longest_silence_ns) noexcept {
   // Time for which this thread was held up is no silence of the others.
   const int64_t listened_ns = std::min(now_ns - std::exchange(last_look_ns_, now_ns), ranks::kHeartbeatNs);
   for (size_t rank = 1; rank < silences_ns_.size(); ++rank) {
@@ -19,8 +28,8 @@ void RankWatch::tend(RankParts& parts, int64_t now_ns) noexcept {
       silences_ns_[rank] = 0;
       take(rank, *heartbeat, parts);
     }
-    if (silences_ns_[rank] <= timeout_ns_ + 2 * ranks::kHeartbeatNs) continue;
-    parts.note_failure(rank, "it has died or hung: nothing came from it within gpu.timeout_s");
+    if (silences_ns_[rank] <= longest_silence_ns + 2 * ranks::kHeartbeatNs) continue;
+    parts.note_failure(rank, "it has died or hung, and its heartbeats have stopped");
     has_failed_ = true;
   }
 }
@@ -31,6 +40,8 @@ void RankWatch::take(size_t rank, const ranks::Heartbeat& heartbeat, RankParts& 
     parts.note_failure(rank, heartbeat.failure.data());
     has_failed_ = true;
   }
+  if (heartbeat.notice.message[0] != 0 && !report_.ranks.camera_notices.try_push(heartbeat.notice))
+    report_.records_lost.add();
   // Where all ranks read the same cameras, rank 0's own counts stand for them.
   if (parts.plan().split == ranks::Split::rows) return;
   const std::vector<size_t>& sensors = parts.plan().cameras[rank];

@@ -16,6 +16,8 @@ class RankWatch {
 
   // It does its work about once a millisecond.
   void tend(RankParts& parts, int64_t now_ns) noexcept;
+  // mpirun stops rank 0 a second after another rank has died. That must not pass for a clean exit.
+  void note_stopping(RankParts& parts) noexcept;
   // A new engine brings new heartbeats.
   void forget() noexcept { std::ranges::fill(silences_ns_, 0); }
 
@@ -23,13 +25,14 @@ class RankWatch {
   bool is_asked_to_stop() const noexcept { return is_asked_to_stop_; }
 
  private:
+  void listen(RankParts& parts, int64_t now_ns, int64_t longest_silence_ns) noexcept;
   void take(size_t rank, const ranks::Heartbeat& heartbeat, RankParts& parts) noexcept;
 
   LoopReport& report_;
   const int64_t timeout_ns_;
   std::vector<int64_t> silences_ns_;
   int64_t last_look_ns_ = 0;
-  bool has_failed_ = false, is_asked_to_stop_ = false;
+  bool has_failed_ = false, is_asked_to_stop_ = false, is_stopping_ = false;
 };
 
 }  // namespace aortc

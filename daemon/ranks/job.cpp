@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "config/keys.hpp"
 #include "ranks/exchange/share_keeper.hpp"
 #include "ranks/plan/share_settings.hpp"
 #include "ranks/world/launch.hpp"
@@ -66,8 +67,9 @@ void RemoteCameras::close() noexcept {
 void check_rank_cameras(const Settings& settings, const Parameters& parameters, size_t ranks) {
   if (ranks::RankPlan(settings, parameters, ranks).split != ranks::Split::rows) return;
   for (const LinkPtr& source : Wiring(settings).sources) {
+    const bool binds = settings.flag(std::string(parent_of(source->key())) + ".bind");
     // Without a header, each rank would count the frames by itself.
-    if (source->shareable() && source->frames_state_format()) continue;
+    if (source->shareable() && !binds && source->frames_state_format()) continue;
     settings.fail(
         source->key(),
         "found a source that only one rank can follow, expected a shared-memory stream, or a ZeroMQ "

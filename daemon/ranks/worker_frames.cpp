@@ -16,7 +16,7 @@ std::vector<int> wake_descriptors(const Gatherer& gatherer) {
 }  // namespace
 
 WorkerFrames::WorkerFrames(std::vector<std::unique_ptr<Source>> sources, const Options& options,
-                           const WorkerNews& news)
+                           WorkerNews& news)
     : options_(options),
       news_(news),
       gatherer_(std::move(sources), *report_, /*sets_wait=*/true),
@@ -29,6 +29,7 @@ void WorkerFrames::run(ranks::PartSender& sender, const std::atomic<bool>& stops
   });
   has_lost_engine_ =
       sender.engine() != nullptr && !sender.engine()->rehearse(steady_ns() + options_.engine_timeout_ns);
+  if (sender.engine() != nullptr && !has_lost_engine_) sender.engine()->feedback_ready();
   while (!stops.load(std::memory_order_relaxed)) {
     const bool has_worked = take_turn(sender);
     if (sender.is_heartbeat_due(steady_ns())) send_heartbeat(sender);
@@ -64,6 +65,7 @@ bool WorkerFrames::take_turn(ranks::PartSender& sender) noexcept {
                                .signature = gatherer_.signature(),
                                .time_ns = set->time_ns,
                                .seen_ns = set->seen_ns,
+                               .read_late = set->read_late,
                                .counts_alone = sources()[0]->counts_alone()};
   has_lost_engine_ = !sender.send_part(stamp, steady_ns() + options_.engine_timeout_ns);
   sent_ = set;
@@ -90,6 +92,7 @@ void WorkerFrames::send_heartbeat(ranks::PartSender& sender) noexcept {
     heartbeat.has_event = true;
     heartbeat.event = *event;
   }
+  if (const auto notice = news_.camera_notices.try_pop()) heartbeat.notice = *notice;
   sender.send_heartbeat(heartbeat);
 }
 
@@ -99,7 +102,9 @@ void WorkerFrames::sleep(const ranks::PartSender& sender) noexcept {
   const bool awaits_rank_zero = sent_ || has_unsent_set_ || sender.is_sending();
   const int64_t pause_ns =
       awaits_rank_zero ? ranks::pause_ns_after(now_ns - last_work_ns_) : 2 * kMillisecondNs;
-  if (pause_ns == 0 || idle_wait_.sleep(now_ns, pause_ns) == 0) sched_yield();
+  const int64_t longest_ns = pause_ns > 0 ? idle_wait_.sleep(now_ns, pause_ns) : 0;
+  if (longest_ns == 0) sched_yield();
+  gatherer_.note_slept(std::min(steady_ns() - now_ns, longest_ns));
 }
 
 }  // namespace aortc

@@ -13,6 +13,7 @@ struct WorkerNews {
   std::atomic<bool> asks_to_stop{false};
   std::atomic<bool> has_failed{false};  // its release publishes the text
   decltype(ranks::Heartbeat::failure) failure{};
+  Ring<CameraNotice, 16> camera_notices;
 };
 
 class WorkerFrames {
@@ -22,7 +23,7 @@ class WorkerFrames {
     int64_t engine_timeout_ns = 0;
   };
 
-  WorkerFrames(std::vector<std::unique_ptr<Source>> sources, const Options& options, const WorkerNews& news);
+  WorkerFrames(std::vector<std::unique_ptr<Source>> sources, const Options& options, WorkerNews& news);
 
   const std::vector<std::unique_ptr<Source>>& sources() const noexcept { return gatherer_.sources(); }
   // Runs for the life of one engine.
@@ -34,7 +35,7 @@ class WorkerFrames {
   void sleep(const ranks::PartSender& sender) noexcept;
 
   const Options options_;
-  const WorkerNews& news_;
+  WorkerNews& news_;
   const std::unique_ptr<LoopReport> report_ = std::make_unique<LoopReport>();
   Gatherer gatherer_;
   IdleWait idle_wait_;

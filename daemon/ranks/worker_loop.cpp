@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include <csignal>
+#include <mutex>
 
 #include "daemon/engines/engine_choice.hpp"
 #include "daemon/host/log.hpp"
@@ -18,7 +19,7 @@ namespace {
 // The cameras of one run of a loop.
 class OpenCameras {
  public:
-  OpenCameras(const ranks::Order& order, WorkerCameras* made_up, const WorkerNews& news)
+  OpenCameras(const ranks::Order& order, WorkerCameras* made_up, WorkerNews& news)
       : settings_(ranks::settings_in(order)), realtime_(settings_), keep_off_(realtime_.cores) {
     const WorkerFrames::Options options{
         .spin = realtime_.spin,
@@ -109,16 +110,21 @@ class Host final : public ranks::WorkerHost {
     cameras_.reset();
     if (op == "close") return nlohmann::json::object();
     cameras_.emplace(order, made_up_, news_);
-    cameras_->for_each_control([rank = world_.rank()](SourceControl& control) {
-      control.start([rank](const SourceControl::Notice& notice) {
-        spdlog::log(notice.is_problem ? spdlog::level::warn : spdlog::level::info, "rank {}: {}", rank,
-                    notice.message);
-      });
-    });
+    cameras_->for_each_control(
+        [&](SourceControl& control) { control.start(std::bind_front(&Host::pass_on, this)); });
     return nlohmann::json::object();
   }
 
  private:
+  // Each camera's keeper has a thread of its own.
+  void pass_on(const SourceControl::Notice& notice) {
+    CameraNotice copy{.is_problem = notice.is_problem};
+    notice.cause.copy(copy.cause.data(), copy.cause.size() - 1);
+    notice.message.copy(copy.message.data(), copy.message.size() - 1);
+    const std::lock_guard lock(notices_mutex_);
+    if (!news_.camera_notices.try_push(copy)) spdlog::warn("rank {}: {}", world_.rank(), notice.message);
+  }
+
   void place(size_t member) {
     placement_.threads[member] = choice_->realtime.place_this_thread(member);
     pthread_setname_np(pthread_self(), placement_.threads[member].name.c_str());
@@ -127,6 +133,7 @@ class Host final : public ranks::WorkerHost {
   ranks::World& world_;
   WorkerCameras* const made_up_;
   WorkerNews news_;
+  std::mutex notices_mutex_;
   std::optional<OpenCameras> cameras_;
   std::optional<EngineChoice> choice_;
   Placement placement_;

@@ -38,6 +38,20 @@ Array rows_of(const Array& array, Index first, Index count) {
       .values = array.values.subspan(static_cast<size_t>(first) * width, static_cast<size_t>(count) * width)};
 }
 
+// The same as times(), but a right factor on disk passes through memory a few rows at a time.
+Floats times_in_pieces(const Array& left, const Array& right) {
+  if (right.disk_folder.empty()) return times(left, right);
+  const Index rows = view(right).rows(), width = view(right).cols();
+  const Index step = std::max<Index>(4 * Index{kPieceValues} / width, 1);
+  Floats sum = Floats::Zero(view(left).rows(), width);
+  for (Index first = 0; first < rows; first += step) {
+    const PageRelease pages(right);
+    const Index count = std::min(step, rows - first);
+    sum += times(array_of(view(left).middleCols(first, count)), rows_of(right, first, count));
+  }
+  return sum;
+}
+
 // A matrix that is made from `source`. If that is on disk so is the result, which is then made a band at a
 // time.
 Array in_bands(const Array& source, Index rows, Index columns,
@@ -131,12 +145,11 @@ MatrixXd transposed_tracking_gain(const MatrixXd& a, const MatrixXd& c) {
 }  // namespace
 
 Array with_pseudo_open_loop(const Array& matrix, const Array& interaction) {
-  const PageRelease pages(interaction);
   const Index columns = view(matrix).cols(), actuators = view(interaction).cols();
   return in_bands(matrix, view(matrix).rows(), columns + actuators, [&](Index first, Floats& band) {
     const Array rows = rows_of(matrix, first, band.rows());
     band.leftCols(columns) = view(rows);
-    band.rightCols(actuators) = -times(rows, interaction);
+    band.rightCols(actuators) = -times_in_pieces(rows, interaction);
   });
 }
 
@@ -151,7 +164,8 @@ Array with_states(const Array& matrix, const StateSpace& law) {
       const Index count = std::min(first + band.rows(), top + view(of_states).rows()) - from;
       if (count <= 0) return;
       if (!of_inputs.values.empty())
-        band.block(from - first, 0, count, inputs) = times(rows_of(of_inputs, from - top, count), matrix);
+        band.block(from - first, 0, count, inputs) =
+            times_in_pieces(rows_of(of_inputs, from - top, count), matrix);
       band.block(from - first, inputs, count, states) = view(of_states).middleRows(from - top, count);
     };
     band.setZero();

@@ -42,6 +42,7 @@ struct PartStamp {
   uint64_t signature = 0;            // of the counters of all its sensors
   int64_t time_ns = 0;               // the camera's, or 0
   int64_t seen_ns = 0, sent_ns = 0;  // on the rank's own steady clock, until rank 0 has converted them
+  bool read_late = false;            // as for Arrival
   bool counts_alone = false;         // as for Source
 };
 
@@ -64,6 +65,7 @@ struct Heartbeat {
   std::array<char, 256> failure{};  // empty while its engine works
   std::array<SensorCounts, kMaxListEntries> sensors{};
   Event event;
+  CameraNotice notice;  // without a message if there is none
 };
 
 // A head, followed by floats.

@@ -42,6 +42,8 @@ class Group {
   std::vector<nlohmann::json> ask_each(const std::function<bool(size_t rank)>& give_order);
   std::vector<nlohmann::json> ask_all(const nlohmann::json& order, int64_t patience_ns = kSlowOrderNs);
 
+  // An order that is under way gets no more than kQuickOrderNs from now. Any thread may call it.
+  void cut_waits_short() noexcept { give_up_ns_ = std::min(give_up_ns_.load(), steady_ns() + kQuickOrderNs); }
   // The first failure is kept. Any thread may call these two.
   void note_failure(size_t rank, std::string_view why) noexcept;
   std::optional<std::string> failure() const;
@@ -52,7 +54,7 @@ class Group {
   std::unique_ptr<World> world_;
   std::unique_ptr<std::deque<OrderLine>> lines_ = std::make_unique<std::deque<OrderLine>>();  // from rank 1
   std::function<void()> meanwhile_;
-  int64_t give_up_ns_ = 0;
+  std::atomic<int64_t> give_up_ns_{0};
 
   std::atomic<bool> is_failure_claimed_{false};
   std::atomic<bool> has_failed_{false};  // its release publishes the two below

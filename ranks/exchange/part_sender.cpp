@@ -78,6 +78,8 @@ bool PartSender::send_part(PartStamp stamp, int64_t deadline_ns) noexcept {
   if (!engine_->collect(deadline_ns)) return false;
   if (!details_.empty()) send_details(head.pixels_sent);
   engine_->rearm();
+  // A GPU engine starts on slices only after this. Where there is feedback, the next turn brings it.
+  if (buffers.feedback.empty()) engine_->feedback_ready();
   engine_->take_stage_times();
   return true;
 }

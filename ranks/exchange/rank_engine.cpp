@@ -111,7 +111,9 @@ class RankEngine final : public Engine, RankParts {
 
   void begin(size_t sensor) noexcept override {
     if (const auto own = frame_.own_place(sensor)) {
+      const bool had_own_part = has_own_part_;
       drop_own_part();
+      if (had_own_part && !is_lost_) own_.engine().feedback_ready();
       own_.engine().begin(*own);
     }
   }

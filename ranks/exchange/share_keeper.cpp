@@ -47,10 +47,12 @@ std::vector<bool> ShareKeeper::stage(const Parameters& active, const Parameters&
     // Most changes, such as of a gain or a mirror's offset, concern rank 0 alone.
     if (!has_new_matrix && changed_keys(before, settings).empty()) return false;
     is_staged_[rank] = true;
+    Order order = order_for("stage", settings);
+    order.json["reverts"] = next.reverts;
     if (has_new_matrix) {
-      group_.send_with_block(rank, order_for("stage", settings), next.control.matrix, plan_.shares[rank]);
+      group_.send_with_block(rank, order, next.control.matrix, plan_.shares[rank]);
     } else {
-      group_.send(rank, order_for("stage", settings));
+      group_.send(rank, order);
     }
     return true;
   });

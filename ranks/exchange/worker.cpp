@@ -28,6 +28,7 @@ class Worker {
   Engine* engine() const { return engine_.get(); }
 
   Json launch() {
+    host_.follow_settings(*active_->compiled_from);
     sender_.emplace(world_, *active_, engine_.get(), adoptions_, sends_details_);
     std::promise<std::vector<std::string>> placing;
     auto refusals = placing.get_future();
@@ -40,7 +41,8 @@ class Worker {
 
   void stage(const Order& order) {
     auto next = parameters_in(order);
-    host_.try_settings(*next->compiled_from);
+    // No camera may keep a lease from ending. It follows afterwards.
+    if (!order.json.at("reverts")) host_.try_settings(*next->compiled_from);
     if (engine_) engine_->stage(*next);
     staged_ = std::move(next);
     adoptions_.staged = staged_.get();
@@ -102,6 +104,8 @@ Json obey(const Order& order, World& world, WorkerHost& host, std::unique_ptr<Wo
   } else if (op == "drop" || op == "discard") {
     if (op == "drop") reply = worker->stop(order.json.at("turns"));
     worker.reset();
+  } else if (worker && (op == "open" || op == "close" || op == "exit")) {
+    throw std::runtime_error("its frames are still running");
   } else if (op != "exit") {
     reply = host.obey(order);
   }
@@ -116,7 +120,7 @@ void serve_rank_zero(World& world, WorkerHost& host) {
   for (bool is_last = false; !is_last;) {
     Json reply;
     const Order order = line.receive();
-    is_last = order.json.at("op") == "exit";
+    is_last = order.json.at("op") == "exit" && !worker;
     try {
       reply = obey(order, world, host, worker);
     } catch (const std::exception& error) {

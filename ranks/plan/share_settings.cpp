@@ -70,6 +70,7 @@ Settings with_only_sensors(const Settings& settings, std::span<const size_t> sen
 
 Parameters share_parameters(const Settings& settings, Array block, Precision precision,
                             const Parameters* previous) {
+  if (!settings.has("sensors")) return {.compiled_from = std::make_shared<const Settings>(settings)};
   Parameters parameters = compile(settings, previous);
   if (block.values.empty()) return parameters;
   const size_t rows = block.shape[0];

@@ -16,6 +16,8 @@ struct EngineChoice {
   bool on_gpu = false;
   bool has_float16 = false;
   std::function<std::unique_ptr<Engine>(const Parameters&)> make;
+  // Some rows come from another kind of engine, whose slopes differ from the reported ones by rounding.
+  bool rounds_slopes_twice = false;
 };
 
 // Every variant of the engine that AORTC_ENGINE names: cpu (the default), resident or graph.LAUNCH. Where

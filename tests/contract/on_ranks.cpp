@@ -1,6 +1,8 @@
 // The rig writes every sensor's pixels on rank 0. They are passed on from there, in place of cameras.
 #include "tests/contract/on_ranks.hpp"
 
+#include <hwy/targets.h>
+
 #include <cstdlib>
 
 #include "pipeline/cpu/cpu_engine.hpp"
@@ -112,7 +114,11 @@ class PassingEngine final : public Engine {
         message.insert(message.end(), buffers().frames[at].begin(), buffers().frames[at].end());
       ranks::Transfer transfer;
       world_.send(transfer, rank, Channel::trials, message);
-      if (!ranks::poll_until([&] { return world_.poll(transfer); }, is_overdue)) std::abort();
+      const auto is_sent = [&] {
+        parts.send_turns();
+        return world_.poll(transfer);
+      };
+      if (!ranks::poll_until(is_sent, is_overdue)) std::abort();
     }
     if (!parts.compute_own_part()) return false;
     for (size_t rank = 1; rank < world_.size(); ++rank) {
@@ -150,6 +156,7 @@ class PassingEngine final : public Engine {
 EngineChoice on_ranks(const std::string& split, const EngineChoice& own) {
   std::unique_ptr<ranks::World> world = ranks::join_mpi();
   if (world->rank() > 0) {
+    hwy::SetSupportedTargetsForTest(0);  // as for the first of the CPU's variants
     PassedFrames host(*world);
     ranks::serve_rank_zero(*world, host);
     world.reset();
@@ -157,6 +164,7 @@ EngineChoice on_ranks(const std::string& split, const EngineChoice& own) {
   }
   static ranks::Group group(std::move(world));
   EngineChoice choice = own;
+  choice.rounds_slopes_twice = own.on_gpu && split == "rows";
   choice.label += ", with ranks that share the " + split;
   choice.make = [=](const Parameters& parameters) {
     return std::make_unique<PassingEngine>(group, split, parameters, own);

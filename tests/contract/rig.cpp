@@ -85,7 +85,9 @@ bool same_bits(const Outputs& one, const Outputs& another) {
 }
 
 Rig::Rig(const EngineChoice& choice, const Scenario& scenario)
-    : active_(compiled(scenario, nullptr)), engine_(choice.make(active_->parameters)) {
+    : rounds_slopes_twice_(choice.rounds_slopes_twice),
+      active_(compiled(scenario, nullptr)),
+      engine_(choice.make(active_->parameters)) {
   for (const Sensor& sensor : scenario.sensors) written_.frames.emplace_back(sensor.shape.pixels());
   written_.absent.resize(scenario.sensors.size());
   written_.carry.resize(scenario.law.shape.outputs);
@@ -204,6 +206,8 @@ void Rig::verify(const Outputs& outputs) const {
 
   std::vector<Expected> columns = exactly(outputs.slopes);
   allow_for_late_division(scenario(), outputs.lit_boxes, columns);
+  for (size_t at = 0; rounds_slopes_twice_ && at < columns.size(); ++at)
+    columns[at].tolerance += 2 * joined.slopes[at].tolerance;
   std::ranges::copy(exactly(written_.feedback), std::back_inserter(columns));
   compare("product", outputs.products, expected_products(active_->stored_matrix, columns));
   compare("correction", outputs.correction,

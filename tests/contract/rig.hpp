@@ -57,6 +57,7 @@ class Rig {
   void deliver(const Inputs& inputs, size_t sensor, uint32_t first_row, uint32_t end_row, bool announced);
   void verify(const Outputs& outputs) const;
 
+  const bool rounds_slopes_twice_;
   std::unique_ptr<Generation> active_, staged_;
   std::unique_ptr<Engine> engine_;
   // What was last written to the engine's buffers.

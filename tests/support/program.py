@@ -156,9 +156,12 @@ class Daemon:
     def wait_log(self, text: str) -> None:
         eventually(lambda: text in self.stderr, f"{text!r} in the log")
 
+    def loop_pid(self) -> int:
+        return self.process.pid
+
     def thread(self, name: str) -> Path:
         """Its folder in /proc."""
-        tasks = Path(f"/proc/{self.process.pid}/task").iterdir()
+        tasks = Path(f"/proc/{self.loop_pid()}/task").iterdir()
         return next(task for task in tasks if (task / "comm").read_text().strip() == name)
 
     def wait(self, status: int) -> None:

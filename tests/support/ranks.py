@@ -70,6 +70,9 @@ class Job(Daemon):
     def launch(self, command: list[str | Path], **options: Any) -> Launcher:
         return Launcher([*MPIRUN, *self.options, *command], **options)
 
+    def loop_pid(self) -> int:
+        return self.process.pids()[0]
+
     def signal_rank(self, rank: int, how: signal.Signals) -> None:
         pid = self.process.pids()[rank]
         os.kill(pid, how)
@@ -93,5 +96,5 @@ class Job(Daemon):
 def use_ranks(rig: Rig, ranks: int, split: str, options: Sequence[str] = SHARED_MEMORY) -> None:
     require_mpi()
     rig.config["ranks.split"] = split
-    rig.daemon_type = functools.partial(Job, options=[*options, "-n", str(ranks)])
+    rig.daemon_type = functools.partial(Job, options=["-n", str(ranks), *options])
     rig.readers_of_each_camera = ranks if split == "rows" else 1
