@@ -7,6 +7,7 @@ from support import modal_sky as sky
 from support.control import ControlledRig
 from support.linear_plant import LinearPlant
 from support.modal_bench import ModalBench
+from support.program import PATIENCE_S
 from support.ranks import use_ranks
 
 
@@ -27,7 +28,9 @@ def test_a_bench_is_calibrated_and_closed_through_two_ranks(config):
         plant.start()
         plant.calibrate("interaction", "--delay", 3)
         np.testing.assert_allclose(fits.getdata(config.folder / "interaction.fits"), plant.matrix, atol=0.02)
-        plant.calibrate("matrix", "--interaction", "interaction.fits", "--apply")
+        # A change of shape skips frames, so none is awaited meanwhile.
+        with plant.launch("matrix", "--interaction", "interaction.fits", "--apply") as process:
+            assert process.wait(PATIENCE_S) == 0, process.communicate()
         wanted = np.linspace(-0.1, 0.1, 6)
         plant.static = -plant.matrix @ wanted
         rig.change({"controller.leak": 0})
