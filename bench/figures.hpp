@@ -34,10 +34,16 @@ struct Recorded {
   uint64_t frames = 0, gaps = 0;  // the warm-up included
 };
 
+// What MPI alone takes, on parts of the same sizes.
+struct BareExchange {
+  Spread round_trip;  // of a word out and the parts back, with nothing else in the caches
+  Spread exchange;    // as the loop's, after each rank has read its block
+};
+
 struct RankFigures {
   std::vector<double> parts_p50_us;  // for each rank, from seeing a frame until its part was ready
   double exchange_p50_us = 0, exchange_p99_us = 0;  // from the last part's being ready to the sum
-  Spread bare;                                      // MPI alone, on parts of the same sizes
+  BareExchange bare;
 };
 
 struct Figures {

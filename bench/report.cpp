@@ -73,8 +73,8 @@ Json json_of(const Machine& machine, const Row& row) {
     json.update({{"parts_p50_us", ranks->parts_p50_us},
                  {"exchange_p50_us", ranks->exchange_p50_us},
                  {"exchange_p99_us", ranks->exchange_p99_us},
-                 {"bare_mpi_p50_us", ranks->bare.p50_us},
-                 {"bare_mpi_p99_us", ranks->bare.p99_us}});
+                 {"bare_mpi_p50_us", ranks->bare.exchange.p50_us},
+                 {"bare_round_trip_p50_us", ranks->bare.round_trip.p50_us}});
   }
   json["machine"] = {
       {"cpu", machine.cpu}, {"cores", machine.cores}, {"gpu", machine.gpu ? Json(*machine.gpu) : Json()}};
@@ -177,13 +177,13 @@ void print_recordings(std::span<const Row> rows) {
 
 void print_ranks(std::span<const Row> rows) {
   print_heading(
-      "Ranks in us: from the last part's being ready to the sum, a round trip of bare MPI, and each rank's "
-      "own p50",
-      fmt::format("{:>9}{:>10}{:>10}{:>10}  parts", "p50", "p99", "bare p50", "bare p99"));
+      "Ranks in us, from the last part's being ready to the sum; bare MPI's p50 for that, and for a warm "
+      "round trip",
+      fmt::format("{:>9}{:>10}{:>10}{:>12}  each part's p50", "p50", "p99", "bare", "round trip"));
   for (const auto& [trial, figures, input] : rows) {
     if (const auto& ranks = figures.ranks)
-      fmt::print("{}{:>9.1f}{:>10.1f}{:>10.1f}{:>10.1f}  {:.1f}\n", label_of(*trial), ranks->exchange_p50_us,
-                 ranks->exchange_p99_us, ranks->bare.p50_us, ranks->bare.p99_us,
+      fmt::print("{}{:>9.1f}{:>10.1f}{:>10.1f}{:>12.1f}  {:.1f}\n", label_of(*trial), ranks->exchange_p50_us,
+                 ranks->exchange_p99_us, ranks->bare.exchange.p50_us, ranks->bare.round_trip.p50_us,
                  fmt::join(ranks->parts_p50_us, " "));
   }
 }

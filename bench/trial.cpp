@@ -53,8 +53,7 @@ class Run {
       remote_
           .emplace(*trial.ranks, *parameters, schedule_, std::bind_front(reel_of, std::cref(workload)), wakes)
           .join(ports);
-      const ranks::RankPlan plan(settings_, *parameters, trial.ranks->size());
-      for (const ranks::Share& share : plan.shares) part_values_.push_back(share.rows.count);
+      plan_.emplace(settings_, *parameters, trial.ranks->size());
     }
     ports.journals = {&journal_.emplace(wiring.journal_folder / "command", parameters->mirrors.at(0).wire)};
     telemetry_.emplace(telemetry_context_, wiring.telemetry.value());
@@ -104,7 +103,8 @@ class Run {
     for (size_t rank = 0; rank + 1 < totals.size(); ++rank)
       figures.parts_p50_us.push_back(percentile_us(totals[rank], 0.5));
     driver_.reset();
-    figures.bare = time_bare_exchange(*trial_.ranks, part_values_, trial_.engine.realtime.spin);
+    figures.bare = time_bare_exchange(*trial_.ranks, *plan_, trial_.engine.realtime.spin,
+                                      /*evicts=*/trial_.engine.kind == EngineKind::cpu);
     return figures;
   }
 
@@ -207,7 +207,7 @@ class Run {
   std::optional<Journal> journal_;
   std::unique_ptr<Aggressor> aggressor_;
   std::optional<RemoteGrabbers> remote_;
-  std::vector<size_t> part_values_;  // for each rank
+  std::optional<ranks::RankPlan> plan_;
   std::optional<LoopDriver> driver_;
   std::optional<RecordingSide> recording_;
 };

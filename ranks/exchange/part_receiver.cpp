@@ -19,6 +19,7 @@ const PartHead* PartReceiver::poll_part() noexcept {
     newest_ = 1 - newest_;
     ++counts_.parts;
     has_part_ = true;
+    slots_[newest_].owes_details = !slots_[newest_].details.empty();
     head_ = slots_[newest_].part.head();
     note_clock(head_.stamp.sent_ns);
     head_.stamp.seen_ns += clock_offset_ns_;
@@ -38,7 +39,14 @@ void PartReceiver::allow_next() noexcept {
 
 std::span<const std::byte> PartReceiver::poll_details() noexcept {
   Slot& slot = slots_[newest_];
-  return world_.poll(slot.details_transfer) ? slot.details : std::span<const std::byte>();
+  return has_details(slot) ? slot.details : std::span<const std::byte>();
+}
+
+// They are asked for only now, or MPI would copy them while the command waits for the parts.
+bool PartReceiver::has_details(Slot& slot) noexcept {
+  if (std::exchange(slot.owes_details, false))
+    world_.receive(slot.details_transfer, rank_, Channel::details, slot.details);
+  return world_.poll(slot.details_transfer);
 }
 
 void PartReceiver::note_used() noexcept {
@@ -55,10 +63,8 @@ void PartReceiver::want_pixels(uint32_t sensors) noexcept {
 void PartReceiver::send_turn(std::span<const float> feedback) noexcept {
   if (!world_.poll(turn_transfer_) || !is_turn_due_) return;
   if (is_next_allowed_) {
-    Slot& slot = spare();
-    if (!world_.poll(slot.details_transfer)) return;
-    world_.receive(slot.part_transfer, rank_, Channel::parts, slot.part.bytes());
-    if (!slot.details.empty()) world_.receive(slot.details_transfer, rank_, Channel::details, slot.details);
+    if (!has_details(slots_[newest_])) return;
+    world_.receive(spare().part_transfer, rank_, Channel::parts, spare().part.bytes());
     ++turn_.parts_allowed;
     is_next_allowed_ = false;
   }
@@ -98,12 +104,10 @@ bool PartReceiver::drain(const std::optional<MessageCounts>& sent) noexcept {
   poll_part();
   while (poll_heartbeat() != nullptr) {
   }
-  const bool is_through = world_.poll(turn_transfer_) && world_.poll(slots_[newest_].details_transfer) &&
-                          (spare().part_transfer.is_pending() || world_.poll(spare().details_transfer));
+  const bool is_through = has_details(slots_[newest_]) && world_.poll(turn_transfer_);
   if (!sent || !is_through || counts_.parts < sent->parts || counts_.heartbeats < sent->heartbeats)
     return false;
   world_.cancel(spare().part_transfer);
-  world_.cancel(spare().details_transfer);
   world_.cancel(heartbeat_transfer_);
   return true;
 }

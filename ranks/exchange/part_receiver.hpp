@@ -58,9 +58,11 @@ class PartReceiver {
     HeadedValues<PartHead> part;
     std::vector<std::byte> details;
     Transfer part_transfer, details_transfer;
+    bool owes_details = false;  // they have not been asked for yet
   };
 
   Slot& spare() noexcept { return slots_[1 - newest_]; }
+  bool has_details(Slot& slot) noexcept;
   void note_clock(int64_t sent_ns) noexcept;
 
   World& world_;

@@ -74,7 +74,10 @@ bool PartSender::send_part(PartStamp stamp, int64_t deadline_ns) noexcept {
   ++counts_.parts;
   sent_epoch_ = epoch_;
 
-  world_.poll(part_transfer_);
+  // A large part moves only while it is polled, and the command waits for it.
+  constexpr int64_t kPartFirstNs = 50'000;
+  while (!world_.poll(part_transfer_) && steady_ns() - stamp.sent_ns < kPartFirstNs) {
+  }
   if (!engine_->collect(deadline_ns)) return false;
   if (!details_.empty()) send_details(head.pixels_sent);
   engine_->rearm();

@@ -1,5 +1,6 @@
 """Ranks that die, hang or are asked to stop."""
 
+import os
 import signal
 
 import numpy as np
@@ -73,12 +74,15 @@ def test_frames_are_skipped_while_a_rank_is_suspended_and_none_is_mixed_afterwar
     assert_close(command.values, reference.step(*sets[11]))
 
 
-@pytest.mark.parametrize("rank", [0, 2])
-def test_sigterm_to_any_rank_stops_the_loop_cleanly(rig, rank):
+@pytest.mark.parametrize("rank", [0, 2, None])
+def test_sigterm_to_any_rank_or_sigusr1_to_the_launcher_stops_the_loop_cleanly(rig, rank):
     use_ranks(rig, 3, "rows")
     rig.start()
     step(rig)
-    rig.daemon.signal_rank(rank, signal.SIGTERM)
+    if rank is None:
+        os.kill(rig.daemon.process.pid, signal.SIGUSR1)
+    else:
+        rig.daemon.signal_rank(rank, signal.SIGTERM)
     rig.mirror.ramp_to(OFFSET)
     rig.await_exit()
     rig.restart()

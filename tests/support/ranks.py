@@ -35,7 +35,7 @@ def mpirun(
 
 
 class Launcher(subprocess.Popen):
-    """mpirun. It is stopped as the systemd unit stops it, and killed with all its ranks."""
+    """mpirun. A signal goes to rank 0, and a kill to every rank."""
 
     def pids(self) -> dict[int, int]:
         """By rank."""
@@ -49,7 +49,7 @@ class Launcher(subprocess.Popen):
         return found
 
     def send_signal(self, sig: int) -> None:
-        super().send_signal(signal.SIGUSR1 if sig == signal.SIGTERM else sig)
+        os.kill(self.pids()[0], sig)
 
     def kill(self) -> None:
         """mpirun then removes the job's files, which it would leave if it were killed itself."""

@@ -188,7 +188,8 @@ test_makers_mirror() {
 
 test_adapt() {
   local config=/etc/aortc/modal.yaml
-  sed -e 's|ipc://modal-|ipc:///run/aortc/modal/|' /usr/share/doc/aortc/examples/modal.yaml >"$config"
+  sed -e 's|ipc://modal-wfs.sock|tcp://127.0.0.1:5560|' -e 's|ipc://modal-|ipc:///run/aortc/modal/|' \
+    /usr/share/doc/aortc/examples/modal.yaml >"$config"
   echo 'safety: {frame_timeout_s: 60, stale_periods: none, slow_mirror_s: none}' >>"$config"
   aortc sim "$config" --calibrate --modes 40
   systemctl start aortc-adapt@modal
@@ -205,7 +206,8 @@ test_adapt() {
 
 test_ranks() {
   local config=/etc/aortc/ranks.yaml unit=aortc-ranks@ranks
-  sed -e 's|ipc://modal-|ipc:///run/aortc/ranks/|' /usr/share/doc/aortc/examples/modal.yaml >"$config"
+  sed -e 's|ipc://modal-wfs.sock|tcp://127.0.0.1:5561|' -e 's|ipc://modal-|ipc:///run/aortc/ranks/|' \
+    /usr/share/doc/aortc/examples/modal.yaml >"$config"
   printf '%s\n' 'safety: {frame_timeout_s: 60, stale_periods: none, slow_mirror_s: none, ramp_s: 4}' \
     'gpu: {timeout_s: 5}' >>"$config"
   echo 'MPIRUN_OPTIONS=-n 2 --oversubscribe' >/etc/aortc/ranks.ranks
