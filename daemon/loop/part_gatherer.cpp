@@ -70,6 +70,7 @@ bool PartGatherer::look_for_parts(const Parameters& parameters, RankParts& parts
   has_unused_part_ = false;
   for (size_t rank = 1; rank < ranks_.size(); ++rank) {
     if (parts.plan().shares[rank].sensors.empty()) continue;
+    if (is_complete) parts.add_parts(rank);
     ranks::PartReceiver& receiver = parts.receiver(rank);
     const ranks::PartHead* head = receiver.poll_part();
     const Match match = head != nullptr ? match_of(rank, head->stamp, parameters, parts.plan()) : Match::none;
@@ -131,10 +132,13 @@ void PartGatherer::note_part(size_t rank, int64_t seen_ns, int64_t ready_ns,
                              const Parameters& parameters) noexcept {
   if (ready_ns - std::min(seen_ns, own_seen_ns_ + parameters.period_ns) > parameters.deadline_ns)
     report_.ranks.late[rank].add();
-  report_.tell(RankTiming{rank, ready_ns - seen_ns});
+  ranks_[rank].latency_ns = ready_ns - seen_ns;
 }
 
 void PartGatherer::note_processed(RankParts& parts) noexcept {
+  for (size_t rank = 0; rank < ranks_.size(); ++rank) {
+    if (!parts.plan().shares[rank].sensors.empty()) report_.tell(RankTiming{rank, ranks_[rank].latency_ns});
+  }
   report_.tell(RankTiming{RankTiming::kExchange, parts.added_ns() - last_ready_ns_});
   // A loop that always finds its parts waiting never gets to these in poll().
   watch_.tend(parts, steady_ns());

@@ -38,6 +38,7 @@ class PartGatherer {
     CounterPairing pairing;
     int64_t noted_sent_ns = 0;  // of the part that the pace has seen last
     int64_t next_event_ns = 0;
+    int64_t latency_ns = 0;   // of its part of the last frame, which is told once the command has left
     bool is_missing = false;  // from the held set
   };
 

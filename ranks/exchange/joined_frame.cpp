@@ -48,13 +48,15 @@ void JoinedFrame::give_own_absences() noexcept {
   for (size_t own = 0; const size_t at : plan_.shares[0].sensors) own_.absent[own++] = absent_[at];
 }
 
-void JoinedFrame::begin_sum() noexcept { std::ranges::fill(products_, 0.0F); }
-
 void JoinedFrame::add_part(size_t rank, std::span<const float> products,
                            std::span<const uint32_t> lit_boxes) noexcept {
   const Share& share = plan_.shares[rank];
   float* sums = products_.data() + share.rows.first;
-  for (size_t row = 0; row < share.rows.count; ++row) sums[row] += products[row];
+  if (rank == 0 || plan_.split == Split::rows) {
+    copy_values(products.first(share.rows.count), sums);
+  } else {
+    for (size_t row = 0; row < share.rows.count; ++row) sums[row] += products[row];
+  }
   if (rank > 0 && plan_.split == Split::rows) return;
   for (size_t own = 0; const size_t at : share.sensors) lit_boxes_[at] = lit_boxes[own++];
 }

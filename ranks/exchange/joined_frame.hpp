@@ -21,7 +21,6 @@ class JoinedFrame {
   void give_own_absences() noexcept;
 
   // Parts must be added in the order of their ranks, so that the sum repeats bit for bit.
-  void begin_sum() noexcept;
   void add_part(size_t rank, std::span<const float> products, std::span<const uint32_t> lit_boxes) noexcept;
   // The command stage. Its result is the correction, unless that is given by set_mapped().
   std::span<const float> compute_outputs(const ControlParameters& control) noexcept;

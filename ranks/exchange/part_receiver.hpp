@@ -23,7 +23,8 @@ class PartReceiver {
   const PartHead* poll_part() noexcept;
   // The rank may send another part. This one stays until then.
   void allow_next() noexcept;
-  // These three are of the part that poll_part() gave last.
+  // These four are of the part that poll_part() gave last.
+  uint64_t part_number() const noexcept { return counts_.parts; }
   const PartHead& head() const noexcept { return head_; }
   std::span<const float> products() const noexcept { return slots_[newest_].part.values(); }
   // Empty until they have come.

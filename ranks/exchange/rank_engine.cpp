@@ -26,6 +26,7 @@ class RankEngine final : public Engine, RankParts {
         feedback_sent_(frame_.buffers().feedback.size()),
         is_staged_on_(group.size()),
         generations_(group.size()),
+        parts_added_(group.size()),
         keeper_(group, plan_, parameters) {
     for (size_t rank = 1; rank < group.size(); ++rank) {
       const Share& share = plan_.shares[rank];
@@ -124,13 +125,9 @@ class RankEngine final : public Engine, RankParts {
   }
 
   bool finish(int64_t /*deadline_ns*/) noexcept override {
-    const FlushDenormals flush;
-    frame_.begin_sum();
-    frame_.add_part(0, own_buffers_.correction, own_buffers_.lit_boxes);
-    for (size_t rank = 1; rank < group_.size(); ++rank) {
-      if (has_work(rank)) frame_.add_part(rank, receiver(rank).products(), receiver(rank).head().lit_boxes);
-    }
+    add_parts(group_.size());
     added_ns_ = steady_ns();
+    const FlushDenormals flush;
     const ControlParameters& control = active_->control;
     const auto outputs = frame_.compute_outputs(control);
     if (!control.modal()) return true;
@@ -177,11 +174,30 @@ class RankEngine final : public Engine, RankParts {
   bool compute_own_part() noexcept override {
     follow_feedback();
     if (has_own_part_ || is_lost_) return !is_lost_;
+    ranks_added_ = 0;
     frame_.give_own_absences();
     own_.engine().start();
     has_own_part_ = own_.engine().finish(fresh_deadline_ns());
     is_lost_ = !has_own_part_;
     return has_own_part_;
+  }
+
+  void add_parts(size_t ranks) noexcept override {
+    if (!has_own_part_) return;
+    for (size_t rank = 1; rank < ranks_added_; ++rank) {
+      if (parts_added_[rank] != receiver(rank).part_number()) ranks_added_ = 0;
+    }
+    if (ranks_added_ >= ranks) return;
+    const FlushDenormals flush;
+    for (; ranks_added_ < ranks; ++ranks_added_) {
+      const size_t rank = ranks_added_;
+      if (rank == 0) {
+        frame_.add_part(0, own_buffers_.correction, own_buffers_.lit_boxes);
+      } else if (has_work(rank)) {
+        frame_.add_part(rank, receiver(rank).products(), receiver(rank).head().lit_boxes);
+        parts_added_[rank] = receiver(rank).part_number();
+      }
+    }
   }
 
   void send_turns() noexcept override {
@@ -230,6 +246,8 @@ class RankEngine final : public Engine, RankParts {
   std::vector<float> feedback_sent_;
   std::vector<bool> is_staged_on_;
   std::vector<uint64_t> generations_;
+  std::vector<uint64_t> parts_added_;  // the number of each rank's part that is in the sum
+  size_t ranks_added_ = 0;
   ShareKeeper keeper_;
   std::vector<std::unique_ptr<PartReceiver>> receivers_;  // from rank 1
   bool has_own_part_ = false, is_own_collected_ = false, is_lost_ = false;

@@ -21,6 +21,9 @@ class RankParts {
   virtual bool has_own_part() const noexcept = 0;
   // False if the engine did not answer.
   [[nodiscard]] virtual bool compute_own_part() noexcept = 0;
+  // Adds the parts of the first `ranks` while the others are awaited, so that finish() has less to do. If one
+  // of them is replaced, the sum begins again.
+  virtual void add_parts(size_t ranks) noexcept = 0;
   // Sends each rank what has changed for it.
   virtual void send_turns() noexcept = 0;
   // Makes the engine report a failure. `why` is copied.

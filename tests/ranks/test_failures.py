@@ -111,7 +111,9 @@ def test_a_rank_whose_camera_is_ahead_loses_only_the_frame_that_it_dropped(rig):
         rejected = rig.control.status()["sensors"]["c"]["frames"]["rejected"]
         rig.cameras["c"].send(FRAMES[(number + 14) % len(FRAMES)], frame=number)
         rig.cameras["c"].send_parts(b"marker")
-        eventually(lambda: rig.control.status()["sensors"]["c"]["frames"]["rejected"] > rejected, "the marker")
+        eventually(
+            lambda: rig.control.status()["sensors"]["c"]["frames"]["rejected"] > rejected, "the marker"
+        )
 
     send_ahead(2)
     send_set(rig, 1, without="c")

@@ -211,7 +211,7 @@ test_ranks() {
   printf '%s\n' 'safety: {frame_timeout_s: 60, stale_periods: none, slow_mirror_s: none, ramp_s: 4}' \
     'gpu: {timeout_s: 5}' >>"$config"
   echo 'MPIRUN_OPTIONS=-n 2 --oversubscribe' >/etc/aortc/ranks.ranks
-  of_job() { systemctl show --value --property "$1" $unit; }
+  of_job() { systemctl show --value --property "$1" "$unit"; }
   systemctl start $unit
   expect "the job is ready" '^running$' of_job SubState
   start_simulator sim-ranks
