@@ -43,6 +43,8 @@ class MpiWorld final : public World {
       throw std::runtime_error("several ranks need Open MPI's library: " + printable(*mpi_.error));
     // A part of up to 8,000 values then crosses shared memory in one message, with no answer awaited.
     setenv("OMPI_MCA_btl_vader_eager_limit", "32768", /*overwrite=*/0);
+    // The slopes follow the part, and rank 0 would copy their first 32 KB while the command waits.
+    setenv("OMPI_MCA_btl_vader_rndv_eager_limit", "1024", /*overwrite=*/0);
     int level = 0, rank = 0, size = 0, length = 0;
     mpi_.MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &level);
     if (level != MPI_THREAD_MULTIPLE) throw std::runtime_error("this MPI cannot serve several threads");
