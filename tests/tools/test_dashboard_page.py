@@ -15,7 +15,9 @@ from support.config import ACTUATORS, random_frames
 from support.control import controlled_rig
 from support.dashboard import Dashboard
 from support.examples import Example
+from support.frame_sets import send_set, step
 from support.program import PROGRAM, Daemon, aortc, environment, eventually, succeeds
+from support.ranks import use_ranks
 from support.sky import MISSHAPEN, REPORT, send_report
 
 webdriver = pytest.importorskip("selenium.webdriver", reason="no Selenium; scripts/setup browser installs it")
@@ -243,6 +245,29 @@ def test_divergence_and_the_time_to_the_mirror_show(rig, page):
         page.await_text("notices", "Diverging")
         page.await_text("figures", "applied p50 now1.5 ms")
         assert [count for count in page.run(COUNTS, "applied") if count >= 1] == [6, 4]
+        assert page.complaints() == []
+
+
+def test_each_rank_shows_and_the_late_one_is_named(rig, page):
+    def lose_a_part():
+        rejected = rig.control.status()["frames"]["rejected"]
+        send_set(rig, rig.camera.counter + 1, without="b")
+        rig.camera.send_parts(b"marker")
+        eventually(lambda: rig.control.status()["frames"]["rejected"] > rejected, "rank 0 to have its frame")
+        step(rig)
+        return "Rank 1 on " in page.text("notices")
+
+    rig.config.add("sensors.b", like="sensors.wfs")
+    rig.config["reconstructor.matrix"] = np.tile(rig.config["reconstructor.matrix"], 2)
+    use_ranks(rig, 2, "sensors")
+    rig.start()
+    with Dashboard(rig.config.folder / "loop.yaml") as dashboard:
+        page.driver.get(dashboard.url)
+        page.await_text("ranks", "cpu · 0 late")
+        eventually(lose_a_part, "the late rank's name")
+        page.photograph("ranks")
+        assert page.run("return document.querySelector('#ranks .warning').textContent").startswith("rank 1 ")
+        assert page.text("ranks").startswith("rank 0 ")
         assert page.complaints() == []
 
 
