@@ -34,6 +34,9 @@ foreach(folder common sensor mirror control parameters product command checks cp
     target_compile_options(aortc_pipeline_${folder} PRIVATE $<$<CONFIG:Release>:-O3>)
   endif()
 endforeach()
+if(NOT AORTC_SANITIZE)
+  target_compile_options(aortc_ranks_exchange PRIVATE $<$<CONFIG:Release>:-O3> -fno-trapping-math)
+endif()
 target_compile_options(aortc_telemetry PRIVATE -fopenmp-simd)
 target_compile_options(aortc_telemetry_recording PRIVATE -fopenmp-simd)
 

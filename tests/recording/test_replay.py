@@ -219,7 +219,10 @@ def cut(file):
     [
         (lambda folder: (folder / "manifest.json").unlink(), "manifest.json"),
         (lambda folder: Recorded(folder).edit_manifest(format=3), "format"),
-        (lambda folder: Recorded(folder).edit_manifest(streams=["slopes"]), "expected pixels"),
+        (
+            lambda folder: Recorded(folder).edit_manifest(streams=["slopes"]),
+            "found slopes, expected two of pixels, slopes and commands",
+        ),
         (lambda folder: (folder / "000001" / "slopes.fits").unlink(), "slopes.fits: found no file"),
         (lambda folder: cut(folder / "000001" / "pixels.wfs.fits"), "pixels.wfs.fits"),
         (lambda folder: cut(folder / "000001" / "state.fits"), "state.fits"),
