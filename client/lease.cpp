@@ -7,7 +7,7 @@
 namespace aortc {
 namespace {
 
-constexpr double kLeaseS = 3, kLastLeaseS = 1e-3;
+constexpr double kLeaseS = 3;
 constexpr auto kRenewEvery = std::chrono::seconds(1);
 
 }  // namespace
@@ -26,7 +26,7 @@ Lease::~Lease() {
   renewer_.join();
   if (failure_) return;
   try {
-    const uint64_t last = renew(kLastLeaseS);
+    const uint64_t last = renew(/*lease_s=*/0);
     const int64_t give_up_ns = steady_ns() + seconds_to_ns(loop_.link().timeout_s);
     for (auto status = loop_.status(); steady_ns() < give_up_ns; status = loop_.status()) {
       const bool moving = status.at("settled") == false && status.at("attached") == true;

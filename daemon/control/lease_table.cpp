@@ -17,6 +17,7 @@ void LeaseTable::grant(const std::string& key, const Settings& before, int64_t e
   const auto [lease, is_new] = leases_.try_emplace(key);
   if (is_new && before.given().contains(key)) lease->second.before = before.given().at(key);
   lease->second.expiry_ns = expiry_ns;
+  lease->second.is_released = false;
 }
 
 void LeaseTable::end(std::string_view key) {

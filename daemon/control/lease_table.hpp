@@ -15,6 +15,9 @@ class LeaseTable {
  public:
   // Begins or renews a lease. A renewal still returns to what the key held before its first lease.
   void grant(const std::string& key, const Settings& before, int64_t expiry_ns);
+  // Notes that the lease ends because its holder has given it back. A renewal takes that back.
+  void release(const std::string& key) { leases_.at(key).is_released = true; }
+  bool is_released(const std::string& key) const { return leases_.at(key).is_released; }
   // Ends the leases on and below this key, and leaves their values as they are.
   void end(std::string_view key);
   std::optional<int64_t> next_expiry_ns() const;
@@ -29,6 +32,7 @@ class LeaseTable {
   struct Lease {
     std::optional<Setting> before;
     int64_t expiry_ns = 0;
+    bool is_released = false;
 
     void revert(const std::string& key, Settings& settings) const;
   };

@@ -110,7 +110,10 @@ Applied LiveSettings::set_with_lease(Settings next, const std::vector<std::strin
 
   // All get one expiry, so that they revert on one frame.
   const int64_t expiry_ns = steady_ns() + seconds_to_ns(lease_s);
-  for (const std::string& key : keys) leases_.grant(key, *before, expiry_ns);
+  for (const std::string& key : keys) {
+    leases_.grant(key, *before, expiry_ns);
+    if (lease_s == 0) leases_.release(key);
+  }
   return applied;
 }
 
@@ -160,7 +163,7 @@ void LiveSettings::expire_lease() {
   const auto expired = leases_.revert_oldest(next, steady_ns());
   if (expired.empty()) return;
   if (std::ranges::any_of(expired, outranks_adapt)) next.erase(kAdaptedSection);
-  apply(std::move(next), "lease_expired");
+  apply(std::move(next), leases_.is_released(expired.front()) ? "lease_released" : "lease_expired");
   for (const std::string& key : expired) leases_.end(key);
   if (!running()->has(kAdaptedSection)) leases_.end(kAdaptedSection);
 }
@@ -174,7 +177,7 @@ Applied LiveSettings::apply(Settings next, std::string_view cause,
     }
   }
   auto parameters = std::make_shared<Parameters>(compile(next, &driver_.parameters()));
-  parameters->reverts = cause == "lease_expired";
+  parameters->reverts = cause == "lease_expired" || cause == "lease_released";
   if (const auto key = driver_.parameters().rewired_by(*parameters)) {
     throw ControlError("needs_restart",
                        *key + ": found a new layout of what its sink is sent, which takes a restart", *key);

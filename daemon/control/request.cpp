@@ -87,8 +87,8 @@ SetRequest parse_set(Fields& args, std::span<const Part> array_parts) {
   constexpr double kLongestLeaseS = 86400;
   SetRequest request{.arrays = parse_arrays(array_parts),
                      .lease_s = args.take<double>("lease_s", &Json::is_number, "a number of seconds")};
-  if (request.lease_s && (*request.lease_s <= 0 || *request.lease_s > kLongestLeaseS)) {
-    refuse_field("lease_s", *request.lease_s, "a number above 0 and up to 86400");
+  if (request.lease_s && (*request.lease_s < 0 || *request.lease_s > kLongestLeaseS)) {
+    refuse_field("lease_s", *request.lease_s, "a number from 0 to 86400");
   }
   request.values = args.take_rest();
   if (request.values.empty())

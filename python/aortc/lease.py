@@ -14,7 +14,6 @@ from aortc.sockets import Deadline
 if TYPE_CHECKING:
     from aortc.controller import Controller
 
-_LAST_LEASE_S = 0.001
 _POLL_S = 0.005
 
 
@@ -42,7 +41,7 @@ class _Lease:
         try:
             if self._failure:
                 raise self._failure
-            last = self._renew(_LAST_LEASE_S)
+            last = self._renew(lease_s=0)
         except AortcError as error:
             raise LeaseLost(f"the lease on {', '.join(self._values)} was not kept: {error}") from error
         deadline = Deadline(self._controller.timeout_s)

@@ -231,6 +231,8 @@ def test_a_disturbance_is_silenced_and_comes_back(plant):
     matrix, _, line = measure(plant, "--delay", 3, "--apply")
     assert_within_1_percent(matrix, plant.matrix)
     assert "Nothing was set" in line
+    plant.rig.telemetry.event(kind="parameters", cause="lease_released")
+    assert "lease_expired" not in plant.rig.daemon.stderr
     plant.step()
     np.testing.assert_allclose(plant.command(), 0.125 + 2 * sequence[plant.frame % 7], atol=1e-6)
 

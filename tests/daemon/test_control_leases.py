@@ -67,10 +67,22 @@ def test_a_lease_does_not_bring_back_a_section_that_was_dropped(rig):
     assert rig.is_at(OFFSET)
 
 
+def test_a_lease_that_is_given_back_is_not_said_to_have_expired(rig):
+    rig.start()
+    rig.change({"controller.gain": 0.25})
+    for lease_s, cause in ((0, "lease_released"), (0.01, "lease_expired")):
+        for seconds in (600, lease_s):
+            rig.control.do("set", {"controller.gain": 0.75, "lease_s": seconds})
+        assert rig.telemetry.event(kind="parameters", cause=cause)["message"].startswith(
+            f"{cause}: controller.gain"
+        )
+        assert rig.control.get("controller.gain") == 0.25
+
+
 def test_leases_that_are_refused(rig):
     rig.start_daemon()
     control = rig.add_control()
-    for seconds in (0, -1, 1e9, "1"):
+    for seconds in (-1, 1e9, "1"):
         assert control.refusal("set", {"controller.gain": 1, "lease_s": seconds})["key"] == "lease_s"
     assert control.refusal("set", {"lease_s": 1})["code"] == "bad_request"
     shape = "sensors.wfs.subapertures.size"

@@ -202,6 +202,7 @@ def test_keys_that_need_a_restart_are_refused(rig):
     others |= {"sensors.wfs.type": "pyramid", "mirrors.dm.counts.dtype": "int16", "offloads.slow.to": "dm"}
     others |= {"offloads.slow.to.pattern": "push", "offloads.slow.output": "increment"}
     others |= {"reconstructor.precision": "float16", "mirrors.dm.sink.reports": "required"}
+    others |= {"ranks.split": "rows", "ranks.shares": [2, 1], "ranks.engines": ["cpu", "cpu"]}
     for key in documented_keys("restart", "*.md") - {"version"}:  # which has one valid value
         now = None if key in others else control.get(key)
         if key in others:

@@ -42,7 +42,7 @@ def calibrate_and_close(folder):
     with closing(Daemon(file := example.write(), Path(folder))) as daemon:
         daemon.wait_ready()
         daemon.wait_log("does not answer")
-        with launched("sim", file, "--seeing", "0", "--photons", "1e4", cwd=Path(folder)):
+        with launched("sim", file, "--seeing", "0", "--photons", "1e4", cwd=Path(folder)) as sim:
             eventually(lambda: status_of(file)["frames"]["processed"], "a frame")
             succeeds(
                 "calibrate",
@@ -54,6 +54,10 @@ def calibrate_and_close(folder):
                 "0",
                 timeout_s=200,
             )
+            # A camera that stops within a frame holds up the next change until this timeout.
+            succeeds("ctl", file, "set", "safety.frame_timeout_s=1")
+            sim.terminate()
+            sim.communicate()
         succeeds(
             "calibrate",
             "matrix",
@@ -64,6 +68,7 @@ def calibrate_and_close(folder):
             f"{folder}/cm.fits",
             "--apply",
         )
+        succeeds("ctl", file, "set", "safety.frame_timeout_s=600")
         daemon.wait_log("will be taken again")
         before = status_of(file)["frames"]
         with launched("sim", file, "--packet-loss", "0.01", cwd=Path(folder)) as sim:

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from astropy.io import fits
 
+from support.alarms import lose_position
 from support.config import ACTUATORS, OFFSET, SLOPES, random_frames
 from support.control import controlled_rig
 from support.program import PATIENCE_S, PROGRAM, aortc, refusal, succeeds
@@ -41,6 +42,39 @@ def test_orders_and_status(rig, ctl):
     reply = json.loads(succeeds("ctl", rig.config.endpoint("control"), "status", "--json"))
     assert reply["ok"] and reply["result"]["frames"]["processed"] == 10
     assert succeeds("ctl", "ipc://../control.sock", "get", "name") == "rig\n"
+
+
+def troubles(*ctl):
+    result = aortc(*ctl, "status", "--check")
+    assert (result.returncode, result.stdout[:5]) == (1, "rig: ")
+    return result.stderr.strip().partition("not healthy: ")[2].split("; ")
+
+
+def test_check_passes_only_a_loop_that_is_correcting(rig, ctl):
+    assert troubles(*ctl) == ["no frame has been processed"]
+    rig.step(FRAME)
+    rig.change({"controller.gain": 0.125})
+    assert "unsaved: controller.gain" in succeeds(*ctl, "status", "--check")
+    for op, state in (("pause", "hold"), ("open", "open")):
+        rig.control.do(op)
+        assert troubles(*ctl) == [f"the loop is {state} (request)"]
+    assert "--check only with status" in refusal(*ctl, "close", "--check")
+
+
+def test_check_names_a_mirror_that_is_open_beside_a_closed_one(rig):
+    rig.config.add("mirrors.second", like="mirrors.dm")
+    rig.config["reconstructor.matrix"] = np.vstack([MATRIX, MATRIX])
+    rig.start()
+    rig.step(FRAME)
+    rig.control.do("open", {"mirrors": ["second"]})
+    assert troubles("ctl", rig.config.write()) == ["second is open"]
+
+
+def test_check_names_a_lost_mirror(rig):
+    lose_position(rig)
+    found = troubles("ctl", rig.config.write())
+    assert found[0].startswith("position of dm unknown")
+    assert "dm has no driver" in found
 
 
 def test_set_reads_files_from_the_working_folder(rig, ctl, folder):
@@ -108,7 +142,6 @@ def test_exit_statuses(rig, ctl):
         ("set", "controller.gain=", "controller.gain"),
         ("set", "controller.gain=1", "controller.gain=2", "twice"),
         ("set", "controller.gain=1", "controller.gain=null", "twice"),
-        ("set", "controller.gain=1", "--lease", "0", "lease"),
         ("set", "controller.gain=1", "--lease", "-1", "lease"),
         ("set", "controller.gain=1", "--if-generation", "x", "if_generation"),
         ("set", "controller.leak=2", "controller.leak"),

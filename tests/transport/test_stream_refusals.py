@@ -19,7 +19,9 @@ def edited(**fields):
 
 
 BAD_FILES = {
-    "found version '1.03', expected ImageStreamIO's 2.00": edited(version=b"1.03"),
+    "found version '1.03', expected ImageStreamIO's 2.00, which its dev branch has written": edited(
+        version=b"1.03"
+    ),
     "found version '2.001'": edited(version=b"2.001"),
     r"found version '\x1b": edited(version=b"\x1b" * 32),
     "found the 4496-byte header of a DAO_COMPAT build": GOOD[:HEADER_BYTES].ljust(4496, b"\0") + GOOD[384:],

@@ -26,7 +26,7 @@ struct CtlArguments {
   std::vector<std::string> words;
   double timeout_s = 600;
   OutputRule rule;
-  bool json = false;
+  bool json = false, checks_health = false;
 };
 
 void check_usage(const CtlArguments& arguments) {
@@ -43,6 +43,7 @@ void check_usage(const CtlArguments& arguments) {
   expect(op == "reload" || !arguments.out.empty() || !arguments.rule.force(),
          "--force only with reload, or with get --out");
   expect(op == "close" || op == "flatten" || arguments.from.empty(), "--from only with close or flatten");
+  expect(op == "status" || !arguments.checks_health, "--check only with status");
   expect(op == "set" || arguments.lease_s.empty(), "--lease only with set");
   expect(arguments.timeout_s > 0 && arguments.timeout_s <= 1e6, "a --timeout above 0 and up to 1e6 s");
 }
@@ -185,6 +186,9 @@ int ctl(const CtlArguments& arguments) {
     print_result(reply.json, arguments.op, arguments.words.empty() ? "" : arguments.words[0]);
   }
   throw_if_refused(reply);
+  if (!arguments.checks_health) return 0;
+  const auto troubles = troubles_of(reply.json.at("result"));
+  if (!troubles.empty()) throw std::runtime_error(fmt::format("not healthy: {}", fmt::join(troubles, "; ")));
   return 0;
 }
 
@@ -198,6 +202,7 @@ void declare_ctl(Command& command) {
   command.option("ARGS", arguments->words,
                  "KEY for get, KEY=VALUE... for set, DIR for save, else mirror names");
   command.flag("--json", arguments->json, "Print the reply as JSON");
+  command.flag("--check", arguments->checks_health, "status: exit 1 unless the loop is closed and healthy");
   command.option("--out", arguments->out, "get: write the array to this file");
   command.option("--lease", arguments->lease_s, "set: revert after this many seconds, unless set again");
   command.option("--from", arguments->from,

@@ -24,9 +24,7 @@ std::vector<std::string> of_unknown_position(const nlohmann::json& status, const
   return names;
 }
 
-}  // namespace
-
-std::vector<std::string> notices_of(const nlohmann::json& status) {
+std::vector<std::string> alarms_of(const nlohmann::json& status) {
   std::vector<std::string> notices;
   for (const std::string& name : of_unknown_position(status, "mirrors"))
     notices.push_back(fmt::format("position of {} unknown: aortc ctl CONFIG flatten --from SHAPE", name));
@@ -37,6 +35,29 @@ std::vector<std::string> notices_of(const nlohmann::json& status) {
   if (const auto late = status.value("late_rank", nlohmann::json()); late.is_number_unsigned())
     notices.push_back(fmt::format("rank {} on {} is late", late.get<size_t>(),
                                   text_at(status.at("ranks").at(late.get<size_t>()), "host")));
+  return notices;
+}
+
+}  // namespace
+
+std::vector<std::string> troubles_of(const nlohmann::json& status) {
+  std::vector<std::string> troubles = alarms_of(status);
+  const bool is_closed = status.at("state") == "closed";
+  if (!is_closed) troubles.push_back("the loop is " + state_text(status));
+  for (const char* section : {"mirrors", "offloads"}) {
+    for (const auto& [name, one] : status.at(section).items()) {
+      if (one.at("attached") == false) troubles.push_back(printable(name) + " has no driver");
+      if (is_closed && one.value("state", "closed") != "closed")
+        troubles.push_back(fmt::format("{} is {}", printable(name), text_at(one, "state")));
+    }
+  }
+  // A loop that starts closed stays so while it waits for its first frame.
+  if (status.at("frames").at("processed") == 0) troubles.emplace_back("no frame has been processed");
+  return troubles;
+}
+
+std::vector<std::string> notices_of(const nlohmann::json& status) {
+  std::vector<std::string> notices = alarms_of(status);
   if (const auto keys = status.value("unsaved", std::vector<std::string>()); !keys.empty())
     notices.push_back(printable(fmt::format("unsaved: {}", fmt::join(keys, ", "))));
   return notices;

@@ -16,6 +16,8 @@ std::string state_text(const nlohmann::json& status);
 std::string summary_text(const nlohmann::json& status);
 // A line for each thing that an operator should act on: unknown positions, divergence and unsaved keys.
 std::vector<std::string> notices_of(const nlohmann::json& status);
+// Each reason for which the loop is not correcting as it should. There are none if it is healthy.
+std::vector<std::string> troubles_of(const nlohmann::json& status);
 std::string counters_text(const nlohmann::json& status);
 // One for each rank; none for a single process.
 std::vector<std::string> rank_lines(const nlohmann::json& status);

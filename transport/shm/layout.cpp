@@ -33,7 +33,10 @@ void check_kind(const Header& header) {
   const std::string_view version(header.version.data(),
                                  strnlen(header.version.data(), header.version.size()));
   if (version != kVersion)
-    throw Unusable(fmt::format("found version {}, expected ImageStreamIO's {}", excerpt(version), kVersion));
+    throw Unusable(
+        fmt::format("found version {}, expected ImageStreamIO's {}, which its dev branch has written since "
+                    "2023-08-20 and none of its tagged releases does",
+                    excerpt(version), kVersion));
   if (header.location != kHostMemory) {
     throw Unusable(
         fmt::format("found a stream on GPU {}, expected one in host memory", int{header.location}));
