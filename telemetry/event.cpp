@@ -80,7 +80,7 @@ std::string rejection_text(const Event& event) {
                          size_t{found.rows} * found.width * value_bytes(found.dtype));
     case Rejection::partial:
       if (found.rows > 0 && found.rows == found.height)
-        return "it was overwritten in its stream while the loop read it";
+        return "it was overwritten in its stream while the loop read it, or it lost packets";
       return "expected all its slices, in row order with no gap or overlap";
   }
   return {};
