@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "adapt/fit/mode_threads.hpp"
 #include "base/quantile.hpp"
@@ -52,7 +53,6 @@ double PlantTracker::Peculiarity::factor() const {
 
 void PlantTracker::Peculiarity::add(double more_information, double more_score) {
   constexpr double kDeviationsToBeSeen = 4, kDeviationsToStaySeen = 2;
-  last_information = more_information;
   information = kLongestMemory * information + more_information;
   score = kLongestMemory * score + more_score;
   is_seen = score > (is_seen ? kDeviationsToStaySeen : kDeviationsToBeSeen) * std::sqrt(information) &&
@@ -60,7 +60,7 @@ void PlantTracker::Peculiarity::add(double more_information, double more_score) 
 }
 
 PlantTracker::PlantTracker(size_t modes, const ModePlant& first_guess)
-    : delay_frames_(first_guess.delay_frames), peculiarities_(modes) {
+    : delay_frames_(first_guess.delay_frames), peculiarities_(modes), unweighed_(modes) {
   constexpr size_t kMostGroups = 8, kModesPerGroup = 16;
   const size_t count = std::clamp<size_t>(modes / kModesPerGroup, 1, kMostGroups);
   // A pyramid's optical gain changes fastest among the first modes, so their groups are the smallest.
@@ -73,7 +73,8 @@ PlantTracker::PlantTracker(size_t modes, const ModePlant& first_guess)
 }
 
 void PlantTracker::forget() {
-  knows_delay_ = false;
+  has_estimates_ = knows_delay_ = false;
+  std::ranges::fill(unweighed_, ProbeEvidence());
   for (Group& group : groups_) {
     group.evidence = {};
     group.is_known = false;
@@ -103,7 +104,8 @@ void PlantTracker::update(const ModalBlock& block, std::span<const ModeLaw> laws
       by_mode[mode] = {block, mode, plant(mode), laws_that_ran[mode]};
     });
     for (size_t at = 0; at < groups_.size(); ++at) by_group[at] = pooled(groups_[at], by_mode);
-    if (pass == 0 && contradicts_estimates(by_group)) forget();
+    // That a mere guess is wrong says nothing against the evidence so far.
+    if (pass == 0 && has_estimates_ && contradicts_estimates(by_group)) forget();
     for (size_t at = 0; at < groups_.size(); ++at) by_group[at] = remembered(groups_[at], by_group[at]);
     moved = estimate(by_group);
   }
@@ -112,9 +114,17 @@ void PlantTracker::update(const ModalBlock& block, std::span<const ModeLaw> laws
   for (size_t at = 0; at < groups_.size(); ++at) {
     Group& group = groups_[at];
     group.evidence = by_group[at];
-    for (size_t mode = group.first; mode < group.end && knows_delay_ && group.is_known; ++mode) {
-      peculiarities_[mode].add(by_mode[mode].information(delay_frames_) * std::pow(group.optical_gain, 2),
-                               by_mode[mode].score(delay_frames_) * group.optical_gain);
+    const double squared_gain = std::pow(group.optical_gain, 2);
+    for (size_t mode = group.first; mode < group.end; ++mode) {
+      ProbeEvidence& evidence = by_mode[mode];
+      peculiarities_[mode].last_information = evidence.information(delay_frames_) * squared_gain;
+      evidence.add(std::exchange(unweighed_[mode], {}), kLongestMemory);
+      if (knows_delay_ && group.is_known) {
+        peculiarities_[mode].add(evidence.information(delay_frames_) * squared_gain,
+                                 evidence.score(delay_frames_) * group.optical_gain);
+      } else {
+        unweighed_[mode] = evidence;
+      }
     }
   }
 }
@@ -161,6 +171,7 @@ bool PlantTracker::estimate(std::span<const ProbeEvidence> by_group) {
   constexpr double kFarFrames = 0.15, kFarShare = 0.15, kLeastSignificance = 25;
   const DelayFit fit = best_delay(by_group);
   if (fit.chi_squared > -kLeastSignificance) return false;
+  has_estimates_ = true;
   bool moved = std::abs(fit.frames - delay_frames_) > kFarFrames;
   delay_frames_ = fit.frames;
   knows_delay_ = knows_delay_ || fit.error_frames < kLargestDelayErrorFrames;

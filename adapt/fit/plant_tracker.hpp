@@ -48,9 +48,11 @@ class PlantTracker {
   bool contradicts_estimates(std::span<const ProbeEvidence> by_group) const;
 
   double delay_frames_;
-  bool knows_delay_ = false;
+  bool has_estimates_ = false, knows_delay_ = false;
   std::vector<Group> groups_;
   std::vector<Peculiarity> peculiarities_;
+  // Each mode's evidence waits here until the delay and its group's gain are known.
+  std::vector<ProbeEvidence> unweighed_;
 };
 
 }  // namespace aortc::adapt
