@@ -1,4 +1,4 @@
-"""Every relative link and anchor of the README and the manual leads somewhere."""
+"""Every relative link and anchor of the manual and the Markdown files at the root leads somewhere."""
 
 import re
 from collections import Counter
@@ -8,7 +8,7 @@ import pytest
 
 from support.program import REPOSITORY
 
-PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+PAGES = [*sorted(REPOSITORY.glob("*.md")), *sorted(REPOSITORY.glob("docs/*.md"))]
 # An inline link or image, a reference's definition, and HTML.
 LINK = re.compile(r"""\]\(<?([^\s)>]+)|^\[[^\]]+\]: +(\S+)|\b(?:href|src)="([^"]+)""", re.MULTILINE)
 

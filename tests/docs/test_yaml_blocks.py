@@ -1,5 +1,7 @@
 """Every YAML block of the README and the manual passes `aortc check`, or promtool if it is for Prometheus."""
 
+import functools
+import json
 import re
 import subprocess
 import textwrap
@@ -11,35 +13,30 @@ from astropy.io import fits
 
 from support.dashboard import prometheus_program
 from support.plugins import INTEGRATOR
-from support.program import NO_GPU, PATIENCE_S, REPOSITORY, aortc
+from support.program import NO_GPU, PATIENCE_S, REPOSITORY, aortc, succeeds
 
-PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+PAGES = [*sorted(REPOSITORY.glob("*.md")), *sorted(REPOSITORY.glob("docs/*.md"))]
 BLOCK = re.compile(r"^ *```+ *ya?ml\b.*?\n(.*?)^ *```", re.DOTALL | re.MULTILINE | re.IGNORECASE)
 
 # What a fragment is merged into. There is no matrix, so a fragment may change the count of slopes.
-SIDE, SLOPES, ACTUATORS = 240, 3200, 50
+SIDE, SLOPES, ACTUATORS = 240, 3200, 1377
 GRID = {"grid": [40, 40], "pitch": 6, "size": 6}
 
-# The files that a page's blocks name. FITS files hold ones, and a CSV file has a shape of (boxes,).
+# The files that the blocks name, on any page. FITS files hold ones, and a CSV file has a shape of (boxes,).
 SHAPES = {
-    "configuration.md": {"dark.fits": (240, 240), "valid.fits": (40, 40), "control.fits": (1377, 3200)},
-    "control-laws.md": {
-        "slopes_to_modes.fits": (20, SLOPES),
-        "basis.fits": (ACTUATORS, 20),
-        "gains.fits": (20,),
-    },
-    "mirrors.md": {"fit.fits": (ACTUATORS, ACTUATORS), "tilt.fits": (2, ACTUATORS)},
-    "sensors.md": {
-        "valid.fits": (40, 40),
-        "pupil.fits": (52, 52),
-        "mask.fits": (SIDE, SIDE),
-        "reference.fits": (SIDE, SIDE),
-    },
+    "basis.fits": (ACTUATORS, 20),
+    "boxes.csv": (4,),
+    "control.fits": (ACTUATORS, SLOPES),
+    "dark.fits": (SIDE, SIDE),
+    "fit.fits": (ACTUATORS, ACTUATORS),
+    "gains.fits": (20,),
+    "mask.fits": (SIDE, SIDE),
+    "pupil.fits": (52, 52),
+    "reference.fits": (SIDE, SIDE),
+    "slopes_to_modes.fits": (20, SLOPES),
+    "tilt.fits": (2, ACTUATORS),
+    "valid.fits": (40, 40),
 }
-
-# From the manual's tables of keys, which tests/config keeps in step with the validator.
-MANUAL = "".join(page.read_text() for page in PAGES)
-KEYS = re.findall(r"^\| `([\w.]+)` \|.*\| (?:live|open|restart) \|", MANUAL, re.MULTILINE)
 
 
 def blocks():
@@ -47,7 +44,7 @@ def blocks():
         text = page.read_text()
         for block in BLOCK.finditer(text):
             line = text.count("\n", 0, block.start()) + 1
-            yield pytest.param(textwrap.dedent(block[1]), SHAPES.get(page.name, {}), id=f"{page.name}:{line}")
+            yield pytest.param(textwrap.dedent(block[1]), id=f"{page.name}:{line}")
 
 
 class Loader(yaml.SafeLoader):
@@ -59,8 +56,11 @@ class Loader(yaml.SafeLoader):
         return mapping
 
 
-def keys_under(prefix):
-    return {key.removeprefix(prefix).split(".")[0] for key in KEYS if key.startswith(prefix)}
+@functools.cache
+def known_keys():
+    """The names of the keys at the top, in a sensor and in a mirror."""
+    top = json.loads(succeeds("schema"))["properties"]
+    return top, *(top[name]["items"]["properties"] for name in ("sensors", "mirrors"))
 
 
 def whole_sensor(part):
@@ -80,11 +80,7 @@ def whole_mirror(part):
 def merged(fragment):
     """Keys of a sensor or a mirror may stand alone. One that is nobody's stays at the top, and is refused."""
     top, sensor, mirror = {}, {}, {}
-    homes = [
-        (keys_under(""), top),
-        (keys_under("sensors.NAME."), sensor),
-        (keys_under("mirrors.NAME."), mirror),
-    ]
+    homes = list(zip(known_keys(), (top, sensor, mirror), strict=True))
     for key, value in fragment.items():
         next((home for keys, home in homes if key in keys), top)[key] = value
     assert not (sensor and "sensors" in top) and not (mirror and "mirrors" in top), "misplaced keys"
@@ -102,18 +98,18 @@ def is_whole(tree):
     return {"sensors", "mirrors"} <= tree.keys() and all("actuators" in mirror for mirror in tree["mirrors"])
 
 
-def write_files(tree, shapes, folder):
+def write_files(tree, folder):
     if "integrator.so" in str(tree):
         (folder / "integrator.so").symlink_to(INTEGRATOR)
     for name in set(re.findall(r"[\w./-]+\.(?:fits|csv)\b", str(tree))):
-        assert name in shapes, f"give {name} a shape in SHAPES"
+        assert name in SHAPES, f"give {name} a shape in SHAPES"
         path = folder / name
         assert path.resolve().is_relative_to(folder), f"found {name}, expected a path below the configuration"
         path.parent.mkdir(parents=True, exist_ok=True)
         if path.suffix == ".fits":
-            fits.writeto(path, np.ones(shapes[name], np.float32))
+            fits.writeto(path, np.ones(SHAPES[name], np.float32))
         else:
-            rows = [f"{box % 40 * 6},{box // 40 * 6},6,6\n" for box in range(*shapes[name])]
+            rows = [f"{box % 40 * 6},{box // 40 * 6},6,6\n" for box in range(*SHAPES[name])]
             path.write_text("x0,y0,width,height\n" + "".join(rows))
 
 
@@ -129,7 +125,7 @@ def check_on_this_machine(file, cores):
     return result
 
 
-def check(block, shapes, folder):
+def check(block, folder):
     tree, file = yaml.load(block, Loader), folder / "block.yaml"
     if "scrape_configs" in tree:
         file.write_text(block)
@@ -137,14 +133,14 @@ def check(block, shapes, folder):
         result = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_S)
     else:
         file.write_text(block if is_whole(tree) else yaml.safe_dump(merged(tree), sort_keys=False))
-        write_files(tree, shapes, folder)
+        write_files(tree, folder)
         result = check_on_this_machine(file, tree.get("realtime", {}).get("cores"))
     assert result.returncode == 0, result.stderr
 
 
-@pytest.mark.parametrize(("block", "shapes"), list(blocks()))
-def test_the_block_is_valid(folder, block, shapes):
-    check(block, shapes, folder)
+@pytest.mark.parametrize("block", list(blocks()))
+def test_the_block_is_valid(folder, block):
+    check(block, folder)
 
 
 def test_the_scan_misses_no_block():
@@ -173,12 +169,11 @@ mirrors: [{name: dm, actuators: 2, sink: {shm: dm}, limits: {min: -1, max: 1}}]
     ids=["whole", "top", "hardware", "sensor", "mirror", "entry", "prometheus"],
 )
 def test_a_wrong_key_fails(folder, block, right, wrong):
-    shapes = {"boxes.csv": (4,)}
-    check(block, shapes, folder)
+    check(block, folder)
     with pytest.raises(AssertionError, match=rf"\b{wrong}\b"):
-        check(block.replace(right, wrong), shapes, folder)
+        check(block.replace(right, wrong), folder)
 
 
 def test_a_repeated_key_fails(folder):
     with pytest.raises(AssertionError, match="repeated"):
-        check("rate_hz: 100\nrate_hz: 200", {}, folder)
+        check("rate_hz: 100\nrate_hz: 200", folder)
