@@ -2,10 +2,13 @@
 
 #include <spdlog/fmt/fmt.h>
 
+#include <algorithm>
+#include <cctype>
 #include <nlohmann/json.hpp>
 
 #include "base/text.hpp"
 #include "config/keys.hpp"
+#include "config/link_keys.hpp"
 #include "config/validate.hpp"
 #include "formats/box_table.hpp"
 
@@ -72,11 +75,69 @@ Rule value_rule(const KeySpec& spec) {
   }
 }
 
+std::string_view kind_name(Kind kind) {
+  switch (kind) {
+    case Kind::flag:
+      return "flag";
+    case Kind::integer:
+      return "integer";
+    case Kind::number:
+      return "number";
+    case Kind::choice:
+      return "choice";
+    case Kind::name:
+      return "name";
+    case Kind::text:
+      return "text";
+    case Kind::scalar:
+      return "scalar";
+    case Kind::path:
+      return "path";
+    case Kind::endpoint:
+      return "endpoint";
+    case Kind::pair:
+      return "pair";
+    case Kind::integers:
+      return "integers";
+    case Kind::texts:
+      return "texts";
+    case Kind::array:
+      return "array";
+    case Kind::box_table:
+      return "box_table";
+  }
+  return {};
+}
+
+// The entry among the keys of links that a row was made from, or null.
+const LinkKey* link_key_of(const KeySpec& spec) {
+  for (const LinkRole role : {LinkRole::source, LinkRole::sink, LinkRole::offload}) {
+    if (std::ranges::count(link_rows(role), spec.path, &KeySpec::path) == 0) continue;
+    for (const LinkKey& key : link_keys()) {
+      if (spec.path.ends_with(fmt::format(".{}", key.name))) return &key;
+    }
+  }
+  return nullptr;
+}
+
+// What JSON Schema has no keyword for. Editors ignore it, and scripts/write-keys-page reads it.
+Rule annotation(const KeySpec& spec) {
+  constexpr std::string_view kChangeNames[] = {"live", "open", "restart"};
+  Rule facts{{"kind", kind_name(spec.kind)}, {"change", kChangeNames[static_cast<size_t>(spec.change)]}};
+  if (!spec.owner.path.empty())
+    facts["only_with"] = {{"key", spec.owner.path}, {"choices", split(spec.owner.choices, '|')}};
+  if (const LinkKey* key = link_key_of(spec)) facts["transport"] = key->transport;
+  return facts;
+}
+
 Rule key_rule(const KeySpec& spec) {
   constexpr std::string_view kChanges[] = {"It changes live", "It changes while the loop is open",
                                            "A change takes a restart"};
   Rule rule = spec.may_be_none ? any_of({value_rule(spec), {{"const", kNone}}}) : value_rule(spec);
-  rule["description"] = fmt::format("{}. {}.", spec.help, kChanges[static_cast<size_t>(spec.change)]);
+  std::string description = fmt::format("{}.\n\n{}.", spec.help, kChanges[static_cast<size_t>(spec.change)]);
+  description.front() = static_cast<char>(std::toupper(static_cast<unsigned char>(description.front())));
+  rule["description"] = description;
+  rule["x-aortc"] = annotation(spec);
   if (spec.fallback.empty()) return rule;
   const Rule parsed = Rule::parse(spec.fallback, nullptr, /*allow_exceptions=*/false);
   rule["default"] = parsed.is_discarded() ? Rule(spec.fallback) : parsed;

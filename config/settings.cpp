@@ -186,7 +186,8 @@ Value Settings::value(std::string_view key) const {
   const KeySpec& spec = spec_of(key, {});
   if (std::optional<Value> found = given_or_default(*this, key, spec)) return std::move(*found);
   if (has(key)) fail(key, why_not_a_key(key));
-  fail(key, fmt::format("missing, expected {} ({})", expectation(spec), spec.help));
+  const std::string_view first_sentence = spec.help.substr(0, spec.help.find(". "));
+  fail(key, fmt::format("missing, expected {} ({})", expectation(spec), first_sentence));
 }
 
 bool Settings::flag(std::string_view key) const { return value_as<bool>(*this, key, "true or false"); }

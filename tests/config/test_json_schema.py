@@ -7,7 +7,8 @@ import pytest
 import yaml
 
 from support.examples import EXAMPLES
-from support.program import REPOSITORY, aortc, succeeds
+from support.keys import ENTRY_NAMES, key_changes
+from support.program import REPOSITORY, aortc, refusal, succeeds
 
 jsonschema = pytest.importorskip("jsonschema")
 
@@ -37,20 +38,16 @@ def test_every_block_of_the_manual_fits_it(validator):
             validator.validate(tree)
 
 
-def test_it_has_every_key_of_the_manual(validator):
-    def has(rule, words):
-        if not words or "items" in rule:
-            return not words or has(rule["items"], words[1:])
-        inner = rule.get("properties", {}).get(words[0]) or rule.get("additionalProperties")
-        return any(has(one, words) for one in rule.get("anyOf", [])) or bool(inner and has(inner, words[1:]))
-
-    pages = "".join(
-        (REPOSITORY / f"docs/{name}.md").read_text()
-        for name in ("configuration", "sensors", "control-laws", "mirrors")
-    )
-    keys = re.findall(r"^\| `([\w.]+)` \|[^|]*\| (?:live|open|restart) \|", pages, re.MULTILINE)
-    assert len(keys) > 100 and [key for key in keys if not has(validator.schema, key.split("."))] == []
-    assert not has(validator.schema, ["gpu", "colour"])
+def test_it_has_the_keys_that_check_lists(config):
+    """`check` answers a value in place of a section with that section's keys."""
+    file, keys = config.write(), key_changes()
+    sections = {key.rsplit(".", depth)[0] for key in keys for depth in range(1, key.count(".") + 1)}
+    for section in sorted(sections - keys.keys() - ENTRY_NAMES.keys()):
+        listed = refusal("check", file, "--set", f"{section}=1").partition("with keys from: ")[2]
+        prefix = f"{section}."
+        published = {key.removeprefix(prefix).split(".")[0] for key in keys if key.startswith(prefix)}
+        assert published == set(listed.replace("CHANNEL", "KEY").split(", ")), section
+    assert len(keys) > 100
 
 
 @pytest.mark.parametrize(
