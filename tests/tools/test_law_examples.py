@@ -1,4 +1,4 @@
-"""The examples of docs/plugins.md: the plug-in's build, and the law in a process of its own."""
+"""The examples of docs/control-laws.md: the plug-in's build, and the law in a process of its own."""
 
 import shutil
 import subprocess

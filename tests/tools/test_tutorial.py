@@ -1,4 +1,4 @@
-"""Runs the commands of docs/calibration.md as they stand there, against HCIPy."""
+"""Runs the worked example of docs/calibration.md as it stands there, against HCIPy."""
 
 import os
 import re
@@ -15,7 +15,9 @@ VENV = REPOSITORY / ".cache" / "hcipy"
 
 
 def tutorial_commands():
-    blocks = re.findall(r"```sh\n(.*?)```", (REPOSITORY / "docs/calibration.md").read_text(), re.DOTALL)
+    page = (REPOSITORY / "docs/calibration.md").read_text()
+    section = page.split("\n## A worked example\n")[1].partition("\n## ")[0]
+    blocks = re.findall(r"```sh\n(.*?)```", section, re.DOTALL)
     return [line for line in "".join(blocks).splitlines() if not line.startswith("SENSOR=")]
 
 
