@@ -141,7 +141,7 @@ def test_the_package_holds_the_service(build, tmp_path):
         MIRROR_UNIT,
         "lib/sysusers.d/aortc.conf",
         "share/man/man1/aortc.1",
-        "share/doc/aortc/docs/service.md",
+        "share/doc/aortc/docs/host.md",
     ]:
         assert (root / "usr" / file).is_file()
     for file in ["libaortc.so", "libaortc.so.0", "aortc.h", "aortc.pc", "aortcConfig.cmake"]:
