@@ -18,7 +18,7 @@ from aortc.requests import Reply
 from aortc.sockets import Deadline
 
 _REPORTS = ("status", "event", "latency", "jitter", "age", "applied", "sky")
-_FURTHER_REPORTS = ("stages", "layout")
+_FURTHER_REPORTS = ("stages", "layout", "fault_shapes")
 _STREAMS = ("pixels", "slopes", "modes", "commands")
 _FIELDS = ("sequence", "frame", "time_ns", "generation", "state")
 
