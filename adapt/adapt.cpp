@@ -50,13 +50,15 @@ namespace aortc {
 void declare_adapt(Command& command) {
   const auto arguments = std::make_shared<adapt::AdaptArguments>();
   declare_live_loop(command, arguments->link);
+  command.allow_recording();
   command.only_if(
       command.flags(), [arguments] { return !arguments->is_recording(); }, "on a running loop");
   command.option("--law", arguments->law, "predictor, or gains to tune only the integrator's");
+  command.offer("--law", std::vector<std::string_view>{"predictor", "gains"});
   command.option("--threads", arguments->threads, "The threads that fit the modes");
   command.flag("--dry-run", arguments->is_dry_run,
                "Say what each law would leave, and change nothing; CONFIG may then be a recording");
-  command.option("--delay", arguments->delay_frames, "For a dry run: the delay in frames");
+  command.option("--delay FRAMES", arguments->delay_frames, "For a dry run: the delay in frames");
   command.option("--optical-gain", arguments->optical_gain,
                  "For a dry run: how much of a mode the sensor reports");
   command.only_if(

@@ -21,6 +21,7 @@ namespace {
 void measure(const std::vector<Trial>& trials, bool swap, std::vector<Row>& rows) {
   for (auto trial = trials.begin(); trial != trials.end();) {
     const Shape* shape = trial->shape;
+    std::optional<Progress> progress(std::in_place, fmt::format("{}, making the arrays", shape->name));
     const Workload workload(*shape, swap ? 2 : 1);
     std::map<bool, Reference> references;  // by whether they are for float16
     const auto reference_for = [&](const Trial& one) -> const Reference* {
@@ -30,10 +31,12 @@ void measure(const std::vector<Trial>& trials, bool swap, std::vector<Row>& rows
       return &references.try_emplace(one.float16(), workload, gain, leak, one.float16()).first->second;
     };
     for (; trial != trials.end() && trial->shape == shape; ++trial) {
+      progress.emplace(
+          fmt::format("{}, case {} of {}", shape->name, trial - trials.begin() + 1, trials.size()));
       if (trial->inputs) {
-        std::ranges::move(run_input_trial(*trial, workload), std::back_inserter(rows));
+        std::ranges::move(run_input_trial(*trial, workload, *progress), std::back_inserter(rows));
       } else {
-        rows.push_back({&*trial, run_trial(*trial, workload, reference_for(*trial))});
+        rows.push_back({&*trial, run_trial(*trial, workload, reference_for(*trial), *progress)});
       }
     }
   }
@@ -79,6 +82,23 @@ int run_alone_or_as_rank(Arguments arguments) {
       &grabbers);
 }
 
+void offer_words(Command& command) {
+  using Words = std::vector<std::string_view>;
+  Words transports, aggressors{"all"};
+  for (const Transport& transport : kTransports) transports.push_back(transport.name);
+  for (const AggressorKind& kind : aggressor_kinds()) aggressors.push_back(kind.name);
+  command.offer("--shape", shape_names());
+  command.offer("--engine", choices_of("engine"));
+  command.offer("--launch", choices_of("gpu.launch"));
+  command.offer("--residency", Words{"on", "off"});
+  command.offer("--law", law_case_names());
+  command.offer("--precision", choices_of("reconstructor.precision"));
+  command.offer("--transport", transports);
+  command.offer("--method", choices_of(kMethodKey));
+  command.offer("--boxes", Words{"equal", "mixed"});
+  command.offer("--against", aggressors);
+}
+
 }  // namespace
 }  // namespace bench
 
@@ -101,16 +121,16 @@ void declare_bench(Command& command) {
       "--transport", arguments->transports,
       "memory (as from a frame grabber); or, end to end with another process, zmq, direct, mixed (direct "
       "against libzmq peers), shm or gige; or several; default: memory");
-  command.option("--slices", arguments->slices,
+  command.option("--slices N", arguments->slices,
                  "The slices of a frame, spread over half a period, or several counts; default: 1");
-  command.option("--frames", arguments->frames,
+  command.option("--frames N", arguments->frames,
                  fmt::format("The frames for each row, after a warm-up of {}; default: {}, {} with --inputs, "
                              "or 10 s with --swap",
                              bench::kWarmUpFrames, bench::kDefaultFrames, bench::kDefaultFramesPerInput));
-  command.option("--rate", arguments->rate_hz, "Frames a second, in place of the shape's own rate");
-  command.option("--set", arguments->assignments, "KEY=VALUE, such as cpu.threads=4; may be repeated");
+  command.option("--rate HZ", arguments->rate_hz, "Frames a second, in place of the shape's own rate");
+  command.option("--set", arguments->assignments, "A value for every case, such as cpu.threads=4");
   command.flag("--swap", arguments->swap, "Run each case again, replacing the matrix once a second");
-  command.option("--record", arguments->record_in,
+  command.option("--record DIR", arguments->record_in,
                  "Run each case again, while aortc record writes to a temporary folder in this one");
   command.flag("--floor", arguments->floor,
                "Also pass the same bytes over each transport with no arithmetic");
@@ -119,14 +139,15 @@ void declare_bench(Command& command) {
   command.option("--method", arguments->methods,
                  fmt::format("With --inputs: {}, or several; default: all",
                              alternatives_text(choices_of(bench::kMethodKey))));
-  command.option("--boxes", arguments->boxes, "With --inputs: equal or mixed sizes, or both; default: equal");
-  command.option("--against", arguments->aggressors,
+  command.option("--boxes SIZES", arguments->boxes,
+                 "With --inputs: equal or mixed sizes, or both; default: equal");
+  command.option("--against AGGRESSOR", arguments->aggressors,
                  fmt::format("Run each case again beside each of: {}; or all", bench::aggressor_names()));
   command.flag("--force", arguments->force,
                "Go on with --against beside a running loop, which may then miss frames");
   command.only_if(
       {"--force"}, [arguments] { return !arguments->aggressors.empty(); }, "with --against");
-  command.option("--ranks", arguments->rank_count,
+  command.option("--ranks N", arguments->rank_count,
                  "Share the loop among so many ranks of an MPI job, and also time bare MPI; default: 1");
   command.only_if(
       {"--transport", "--residency", "--record", "--floor", "--inputs", "--against"},
@@ -135,8 +156,9 @@ void declare_bench(Command& command) {
   auto disturbed = std::make_shared<std::string>();
   command.only_if(
       command.flags(), [disturbed] { return disturbed->empty(); }, "without --disturb-gpu");
-  command.option("--disturb-gpu", *disturbed,
+  command.option("--disturb-gpu DEVICE", *disturbed,
                  "Do nothing but keep the GPU of this number busy, until a signal");
+  bench::offer_words(command);
   command.action([arguments, disturbed] {
     if (disturbed->empty()) return bench::run_alone_or_as_rank(*arguments);
     Settings settings;

@@ -75,10 +75,11 @@ void DryLoop::start() {
   schedule_.start(steady_ns() + 3 * kLeadNs);  // a sleeping loop wakes within one kLeadNs
 }
 
-DryRun DryLoop::finish() {
+DryRun DryLoop::finish(Progress* progress) {
   while (!driver_->finished()) {
     std::this_thread::sleep_for(kLookEvery);
     driver_->check_engine();
+    if (progress != nullptr) progress->show(schedule_.share_due());
   }
   driver_->wait();
   Publisher& publisher = driver_->publisher();

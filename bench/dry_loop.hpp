@@ -8,6 +8,7 @@
 #include "bench/hard_inputs.hpp"
 #include "bench/interrupts.hpp"
 #include "bench/rank_cameras.hpp"
+#include "cli/progress.hpp"
 #include "daemon/driver/loop_driver.hpp"
 #include "transport/socket/telemetry_socket.hpp"
 
@@ -47,7 +48,7 @@ class DryLoop : FrameObserver {
   // Starts the frames. No further subscriber can connect to the telemetry after this.
   void start();
   // Waits for the last frame. Throws if the engine fails.
-  DryRun finish();
+  DryRun finish(Progress* progress = nullptr);
 
  private:
   struct Answer {

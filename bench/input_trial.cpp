@@ -113,14 +113,14 @@ void verify(const Trial& trial, const Array& matrix, const InputTrace& trace, Fi
 
 }  // namespace
 
-std::vector<Row> run_input_trial(const Trial& trial, const Workload& workload) {
+std::vector<Row> run_input_trial(const Trial& trial, const Workload& workload, Progress& progress) {
   const KeepOffCores keep_off(trial.engine.realtime.cores);
   const Settings settings = settings_for_inputs(trial, workload);
   const auto loop =
       std::make_unique<DryLoop>(settings, trial.engine, kInputKinds * trial.frames, /*may_sleep=*/false);
   loop->launch();
   loop->start();
-  const DryRun run = loop->finish();
+  const DryRun run = loop->finish(&progress);
   std::vector<Row> rows;
   for (const InputTrace& trace : run.inputs) {
     rows.push_back({&trial, Figures(trace, run.deadline_ns), name_of(trace.input)});

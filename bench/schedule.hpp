@@ -2,6 +2,7 @@
 // hide the loop's stalls.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 
 #include "base/clock.hpp"
@@ -30,6 +31,11 @@ class Schedule {
   int64_t due_ns(uint64_t frame, uint32_t slice) const noexcept {
     const double lead = 0.5 * (slices_ - 1 - slice) / slices_;
     return first_ns_->load() + static_cast<int64_t>((static_cast<double>(frame) - lead) * period_ns_);
+  }
+  // The share of the frames that have been due by now, from 0 to 1.
+  double share_due() const noexcept {
+    return std::clamp(
+        static_cast<double>(steady_ns() - due_ns(0)) / period_ns_ / static_cast<double>(frames_), 0.0, 1.0);
   }
 
   // Every camera stamps a frame with its due time. `header` is that of a whole frame.

@@ -66,7 +66,7 @@ class Run {
     driver_->publisher().copy_latencies_to(&traces_.latencies_ns);
   }
 
-  Figures measure() {
+  Figures measure(Progress& progress) {
     rig_->connect();
     if (recording_) recording_->attach(settings_, *driver_);
     if (aggressor_) aggressor_->start();
@@ -76,7 +76,7 @@ class Run {
     if (!holds_newest_only(*trial_.transport)) state_.remove();
     set_up_.reset();
     remote_ ? remote_->start(schedule_) : schedule_.start(steady_ns() + kLeadNs + period_ns_ / 2);
-    watch();
+    watch(progress);
     const uint64_t rounds = aggressor_ ? aggressor_->stop() : 0;
     driver_->request_exit();
     driver_->wait();
@@ -131,7 +131,7 @@ class Run {
   }
 
   // Supervises the loop as the daemon's main thread does, until the last command arrives or commands stop.
-  void watch() {
+  void watch(Progress& progress) {
     int64_t swap_ns = schedule_.due_ns(kWarmUpFrames) + kSecondNs / 2;
     int64_t progress_ns = steady_ns();
     for (size_t commands = 0; !checker_.complete() && !driver_->finished();) {
@@ -142,6 +142,7 @@ class Run {
       }
       driver_->check_engine();
       rig_->check();
+      progress.show(schedule_.share_due());
       const int64_t now_ns = steady_ns();
       if (const size_t count = checker_.count(); std::exchange(commands, count) != count)
         progress_ns = now_ns;
@@ -214,8 +215,9 @@ class Run {
 
 }  // namespace
 
-Figures run_trial(const Trial& trial, const Workload& workload, const Reference* reference) {
-  return std::make_unique<Run>(trial, workload, reference)->measure();  // the loop's rings are large
+Figures run_trial(const Trial& trial, const Workload& workload, const Reference* reference,
+                  Progress& progress) {
+  return std::make_unique<Run>(trial, workload, reference)->measure(progress);  // the loop's rings are large
 }
 
 }  // namespace aortc::bench

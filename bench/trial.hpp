@@ -4,6 +4,7 @@
 #include "bench/aggressor.hpp"
 #include "bench/figures.hpp"
 #include "bench/law.hpp"
+#include "cli/progress.hpp"
 #include "daemon/engines/engine_choice.hpp"
 #include "ranks/exchange/group.hpp"
 
@@ -34,6 +35,7 @@ struct Trial {
 
 // `reference` is null for a floor trial. Throws if the engine fails, or if a frame or a command is not
 // accounted for.
-Figures run_trial(const Trial& trial, const Workload& workload, const Reference* reference);
+Figures run_trial(const Trial& trial, const Workload& workload, const Reference* reference,
+                  Progress& progress);
 
 }  // namespace aortc::bench

@@ -118,6 +118,12 @@ Array centred_spot(const Shape& shape) {
   return Array::from({shape.box(), shape.box()}, std::move(pixels));
 }
 
+std::vector<std::string_view> shape_names() {
+  std::vector<std::string_view> names;
+  for (const Shape& shape : kShapes) names.push_back(shape.name);
+  return names;
+}
+
 const Shape& shape_named(std::string_view name) {
   if (const auto* shape = std::ranges::find(kShapes, name, &Shape::name); shape != std::end(kShapes)) {
     return *shape;

@@ -38,6 +38,7 @@ inline constexpr int kSearchPx = 2;
 // One box, with a spot of the workload's own size in its middle.
 Array centred_spot(const Shape& shape);
 
+std::vector<std::string_view> shape_names();
 const Shape& shape_named(std::string_view name);
 
 inline constexpr double kThreshold = 8;

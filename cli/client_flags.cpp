@@ -7,12 +7,12 @@
 namespace aortc {
 namespace {
 
-constexpr const char* kConfigHelp = "The daemon's configuration, or the endpoint itself";
+constexpr const char* kConfigHelp = "The daemon's configuration, its loop's name, or its endpoint";
 constexpr const char* kUseCtlSet = "change a running daemon with `aortc ctl CONFIG set KEY=VALUE`";
 
 void declare_link_flags(Command& command, LiveLoopArguments& arguments) {
   declare_client_flags(command, arguments.client);
-  command.option("--telemetry", arguments.telemetry,
+  command.option("--telemetry ENDPOINT", arguments.telemetry,
                  "The telemetry endpoint; default: the one that the daemon names");
   command.option("--timeout", arguments.timeout_s, "Seconds to wait for a reply, or for the next frame");
 }
@@ -53,9 +53,10 @@ void declare_client(Command& command, ClientArguments& client, const std::string
 
 void declare_client_flags(Command& command, ClientArguments& client) {
   command.option("--set", client.config.assignments,
-                 "KEY=VALUE, in place of a value that this command reads from CONFIG; it changes no daemon");
-  command.option("--key", client.key_file, "This client's secret key file, for CURVE");
-  command.option("--server-key", client.server_key, "The daemon's public key, or its file, for CURVE");
+                 "A value in place of one that this command reads from CONFIG; it changes no daemon");
+  command.option("--key FILE", client.key_file, "This client's secret key file, for CURVE");
+  command.option("--server-key FILE", client.server_key,
+                 "The daemon's public key file, or the key itself, for CURVE");
 }
 
 void declare_live_loop(Command& command, LiveLoopArguments& arguments) {

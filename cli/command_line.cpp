@@ -6,6 +6,10 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "cli/command_spec.hpp"
+#include "cli/completion.hpp"
+#include "cli/help_text.hpp"
+#include "cli/loop_names.hpp"
 #include "config/choices.hpp"
 #include "daemon/host/log.hpp"
 #include "pipeline/parameters/load_configuration.hpp"
@@ -21,17 +25,79 @@ void refuse_empty_values(const CLI::App& app) {
   }
 }
 
+template <class T>
+std::string usual_type(const std::string& name) {
+  if (name == "--out") return "FILE";
+  if (name == "--seconds" || name == "--timeout") return "SECONDS";
+  if (name == "--set") return "KEY=VALUE";
+  if (std::is_same_v<T, int64_t>) return "N";
+  if (std::is_same_v<T, double>) return "NUMBER";
+  return upper_case(trimmed(name, "-"));
+}
+
+// CLI11 would only say that these words were not expected, or that something else is missing.
+void refuse_unknown_command(const CommandSpec& program, std::span<const std::string> words) {
+  const CommandSpec* spec = &program;
+  for (const std::string& word : words) {
+    if (spec->subcommands.empty() || word.starts_with('-')) return;
+    spec = &spec->subcommand(word);
+  }
+}
+
+void refuse_unknown_flag(const CLI::App& app, const CommandSpec& spec) {
+  for (const std::string& word : app.remaining()) {
+    if (word.starts_with('-') && word != "--")
+      refuse_word(word.substr(0, word.find('=')), "a flag", spec.flag_names(), spec);
+  }
+  for (const CLI::App* below : app.get_subcommands())
+    refuse_unknown_flag(*below, spec.subcommand(below->get_name()));
+}
+
+void add_examples(CommandSpec& spec, std::span<const Example> examples) {
+  std::ranges::copy_if(examples, std::back_inserter(spec.examples),
+                       [name = spec.typed_name()](const Example& one) { return one.command == name; });
+  for (CommandSpec& below : spec.subcommands) add_examples(below, examples);
+}
+
 }  // namespace
+
+Command::Command(CLI::App& app, CommandSpec& spec, std::function<int()>& chosen)
+    : app_(app), spec_(spec), chosen_(chosen) {
+  app_.formatter_fn(
+      [&spec](const CLI::App*, const std::string&, CLI::AppFormatMode) { return help_text(spec); });
+}
+
+template <class T>
+void Command::declare_value(const std::string& name, T& value, const std::string& help, bool is_required) {
+  constexpr bool kRepeats = std::is_same_v<T, std::vector<std::string>>;
+  const size_t space = name.find(' ');
+  ArgumentSpec argument{
+      .name = name.substr(0, space), .help = help, .is_required = is_required, .repeats = kRepeats};
+  argument.type = space == std::string::npos ? usual_type<T>(name) : name.substr(space + 1);
+  CLI::Option* option = app_.add_option(argument.name, value)->required(is_required);
+  if constexpr (kRepeats) {
+    if (argument.is_flag()) option->allow_extra_args(false);  // or it would swallow the positionals after it
+  } else if (value != T{}) {
+    argument.fallback = fmt::format("{}", value);
+  }
+  if constexpr (!std::is_arithmetic_v<T>) {
+    if (argument.type == "CONFIG") {
+      // The hooks own this function, so it must not own them.
+      hooks_->before.insert(hooks_->before.begin(), [&value, &hooks = *hooks_] {
+        if constexpr (kRepeats) {
+          for (std::string& word : value) word = config_named_by(word, hooks.allows_recording);
+        } else {
+          value = config_named_by(value, hooks.allows_recording);
+        }
+      });
+    }
+  }
+  spec_.arguments.push_back(std::move(argument));
+}
 
 template <class T>
 void Command::option(const std::string& name, T& value, const std::string& help) {
-  CLI::Option* option = app_.add_option(name, value, help);
-  if constexpr (std::is_same_v<T, std::vector<std::string>>) {
-    if (name.starts_with('-'))
-      option->allow_extra_args(false);  // or it would swallow the positionals after it
-  } else if (value != T{}) {
-    option->capture_default_str();
-  }
+  declare_value(name, value, help, false);
 }
 template void Command::option(const std::string&, std::string&, const std::string&);
 template void Command::option(const std::string&, std::vector<std::string>&, const std::string&);
@@ -39,31 +105,43 @@ template void Command::option(const std::string&, int64_t&, const std::string&);
 template void Command::option(const std::string&, double&, const std::string&);
 
 void Command::required(const std::string& name, std::string& value, const std::string& help) {
-  app_.add_option(name, value, help)->required();
+  declare_value(name, value, help, true);
 }
 
 void Command::required(const std::string& name, std::vector<std::string>& values, const std::string& help) {
-  app_.add_option(name, values, help)->required();
+  declare_value(name, values, help, true);
 }
 
 void Command::flag(const std::string& name, bool& value, const std::string& help) {
-  app_.add_flag(name, value, help);
+  app_.add_flag(name, value);
+  spec_.arguments.push_back({.name = name, .help = help});
 }
 
-std::string Command::name() const {
-  std::string words = app_.get_name();
-  for (const CLI::App* above = app_.get_parent(); above->get_parent() != nullptr; above = above->get_parent())
-    words.insert(0, above->get_name() + " ");
-  return words;
+void Command::offer(const std::string& name, std::span<const std::string_view> words) {
+  for (const std::string_view word : words)
+    spec_.argument(name).choices.push_back({.word = std::string(word)});
 }
 
-std::vector<std::string> Command::flags() const {
-  std::vector<std::string> names;
-  for (const CLI::Option* option : std::as_const(app_).get_options()) {
-    if (option->nonpositional()) names.push_back(option->get_name());
-  }
-  return names;
+void Command::choices(const std::string& name, const std::string& value, std::vector<Choice> choices) {
+  std::vector<std::string> words(choices.size());
+  std::ranges::transform(choices, words.begin(), &Choice::word);
+  spec_.argument(name).choices = std::move(choices);
+  before([&spec = spec_, &value, name, words] {
+    if (std::ranges::count(words, value) == 0) refuse_word(value, "a known " + name, words, spec);
+  });
 }
+
+void Command::allow_recording() { hooks_->allows_recording = true; }
+
+const CommandSpec& Command::program() const {
+  const CommandSpec* spec = &spec_;
+  while (spec->parent != nullptr) spec = spec->parent;
+  return *spec;
+}
+
+std::string Command::name() const { return spec_.typed_name(); }
+
+std::vector<std::string> Command::flags() const { return spec_.flag_names(); }
 
 void Command::only_if(std::vector<std::string> flags, std::function<bool()> has_effect, std::string when) {
   before([&app = app_, flags = std::move(flags), has_effect = std::move(has_effect), when = std::move(when)] {
@@ -99,10 +177,12 @@ void Command::subcommands(const std::vector<Tool>& tools) {
   app_.require_subcommand(0, 1);
   std::vector<std::string_view> names;
   for (const Tool& tool : tools) {
-    Command command(*app_.add_subcommand(tool.name, tool.summary), chosen_);
+    spec_.subcommands.push_back({.name = tool.name, .summary = tool.summary, .parent = &spec_});
+    Command command(*app_.add_subcommand(tool.name), spec_.subcommands.back(), chosen_);
     tool.declare(command);
     names.emplace_back(tool.name);
   }
+  if (spec_.parent == nullptr) return;
   app_.callback([&chosen = chosen_, name = app_.get_name(), names] {
     if (!chosen)
       throw InputError(name, "", fmt::format("found no step, expected one of {}", fmt::join(names, ", ")));
@@ -125,7 +205,9 @@ void declare_config(Command& command, ConfigArguments& config, const std::string
 void declare_overrides(Command& command, ConfigArguments& config) {
   command.option("--engine", config.engine,
                  alternatives_text(choices_of("engine")) + ", in place of the configured engine");
-  command.option("--set", config.assignments, "KEY=VALUE, in place of the configured value; may be repeated");
+  command.offer("--engine", choices_of("engine"));
+  command.option("--set", config.assignments,
+                 "A value in place of the configured one; it changes no running daemon");
   command.before([&config] {
     for (const std::string& assignment : config.assignments) {
       if (!config.engine.empty() && trimmed(split(assignment, '=')[0]) == "engine")
@@ -135,8 +217,9 @@ void declare_overrides(Command& command, ConfigArguments& config) {
 }
 
 void SeveralConfigs::declare(Command& command) {
-  command.required("CONFIG", files,
-                   "The configuration, a YAML file; or several, for a loop each in one process");
+  command.required(
+      "CONFIG", files,
+      "The configuration: a YAML file, or a loop's name. Several give a loop each, in one process");
   declare_overrides(command, common);
 }
 
@@ -150,22 +233,29 @@ std::vector<LoadSettings> SeveralConfigs::loads(bool for_ranks) const {
   return all;
 }
 
-int run_tools(int argc, char** argv, const std::vector<Tool>& tools) {
+int run_tools(int argc, char** argv, const std::vector<Tool>& tools, std::span<const Example> examples) {
   start_logging();
   try {
-    CLI::App app("An adaptive-optics real-time controller", "aortc");
+    CommandSpec program{.name = "aortc", .summary = "An adaptive-optics real-time controller"};
+    CLI::App app(program.summary, program.name);
     app.set_version_flag("--version", "aortc " + program_version());
-    app.require_subcommand(0, 1);
+    program.arguments.push_back({.name = "--version", .help = "Print the version"});
     std::function<int()> chosen;
-    for (const Tool& tool : tools) {
-      Command command(*app.add_subcommand(tool.name, tool.summary), chosen);
-      tool.declare(command);
+    Command(app, program, chosen).subcommands(tools);
+    add_examples(program, examples);
+
+    const std::vector<std::string> words(argv + std::min(argc, 1), argv + argc);
+    if (words.size() > 1 && words[0] == kCompleteFlag) {
+      fmt::print("{}", completions(program, std::span(words).subspan(1)));
+      return 0;
     }
+    refuse_unknown_command(program, words);
     try {
       app.parse(argc, argv);
     } catch (const CLI::Success& request) {
       return app.exit(request);
     } catch (const CLI::ParseError& error) {
+      refuse_unknown_flag(app, program);
       throw InputError("", "", std::string(error.what()) + " (see --help)");
     }
     if (!chosen)

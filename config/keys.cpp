@@ -7,11 +7,10 @@
 
 #include "base/text.hpp"
 #include "config/schema.hpp"
+#include "config/spelling.hpp"
 
 namespace aortc {
 namespace {
-
-constexpr size_t kMaxComparedBytes = 128;
 
 std::string_view last_part(std::string_view key) { return key.substr(key.rfind('.') + 1); }
 
@@ -31,27 +30,6 @@ std::string schema_path(std::string_view key) {
   const std::string any_name = std::string(parent_of(path)) + ".*";
   if (std::ranges::count(schema(), any_name, &KeySpec::path) > 0) path = any_name;
   return path;
-}
-
-// Insertions, deletions, replacements and swaps of neighbours, with case ignored.
-size_t edit_distance(std::string_view first, std::string_view second) {
-  const std::string a = lower_case(first.substr(0, kMaxComparedBytes));
-  const std::string b = lower_case(second.substr(0, kMaxComparedBytes));
-  std::vector cost(a.size() + 1, std::vector<size_t>(b.size() + 1));
-  for (size_t i = 0; i <= a.size(); ++i) {
-    for (size_t j = 0; j <= b.size(); ++j) {
-      if (i == 0 || j == 0) {
-        cost[i][j] = i + j;
-        continue;
-      }
-      cost[i][j] = std::min(
-          {cost[i - 1][j] + 1, cost[i][j - 1] + 1, cost[i - 1][j - 1] + (a[i - 1] == b[j - 1] ? 0 : 1)});
-      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1]) {
-        cost[i][j] = std::min(cost[i][j], cost[i - 2][j - 2] + 1);
-      }
-    }
-  }
-  return cost[a.size()][b.size()];
 }
 
 // Every key and section, in the schema's order, with `name` for the entries of the lists.

@@ -2,6 +2,7 @@
 #include "cli/command_line.hpp"
 #include "daemon/host/log.hpp"
 #include "formats/fits_handle.hpp"
+#include "tools/commands/examples.hpp"
 
 namespace aortc {
 
@@ -26,6 +27,8 @@ void declare_demo(Command& command);
 void declare_sim(Command& command);
 void declare_doctor(Command& command);
 void declare_cameras(Command& command);
+void declare_completion(Command& command);
+void declare_help(Command& command);
 
 }  // namespace aortc
 
@@ -57,7 +60,10 @@ int main(int argc, char** argv) {
           {"sim", "Play camera and mirror for a daemon", declare_sim},
           {"cameras", "List the GenICam cameras in reach, or the features of one", declare_cameras},
           {"doctor", "Check this machine and say what to change", declare_doctor},
-      });
+          {"completion", "Print the script that completes commands in bash or zsh", declare_completion},
+          {"help", "Explain a command, with examples", declare_help},
+      },
+      command_examples());
   finish_logging(status);
   return status;
 }

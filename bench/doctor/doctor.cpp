@@ -99,7 +99,7 @@ void declare_doctor(Command& command) {
                  "The configuration whose engine, cores and deadline to check for");
   declare_overrides(command, arguments->config);
   command.option("--seconds", arguments->seconds, "How long to measure the host's stalls; 0 leaves that out");
-  command.option("--root", arguments->root, "The folder that holds proc and sys");
+  command.option("--root DIR", arguments->root, "The folder that holds proc and sys");
   restrict_keys(command, arguments->config,
                 {.loads_whole_file = true,
                  .used = {"engine", "gpu.device", "gpu.launch", "gpu.sms", "realtime.cores", "realtime.spin",

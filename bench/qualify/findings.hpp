@@ -8,6 +8,9 @@
 
 namespace aortc::qualify {
 
+inline constexpr double kMostFrames = 5e7;  // in a run; each takes about 60 bytes of timings
+inline constexpr double kMostSeconds = 86400;
+
 // One condition under which the loop ran.
 struct Finding {
   std::string name, meaning;
@@ -15,6 +18,7 @@ struct Finding {
   bench::DryRun run;
   bench::InputTrace all;  // its inputs together
   bench::Figures figures;
+  double share_of_time;  // of the whole run
 
   double excluded_rate() const { return excluded_miss_rate(figures.misses, figures.scheduled.count); }
 };
@@ -22,7 +26,9 @@ struct Finding {
 struct Findings {
   std::string name, file, engine;
   double rate_hz;
-  bool spins;
+  Realtime realtime;
+  size_t threads;
+  bool is_on_cpu, is_float16;
   bench::Machine machine;
   double allowed_miss_rate;
   std::vector<Finding> conditions;     // the quiet node first
@@ -33,11 +39,12 @@ struct Findings {
   bool meets_deadline(const Finding& finding) const {
     return allowed_miss_rate > 0 ? finding.excluded_rate() <= allowed_miss_rate : finding.figures.misses == 0;
   }
+  bool misses_too_often(const Finding& finding) const {
+    return static_cast<double>(finding.figures.misses) >
+           allowed_miss_rate * static_cast<double>(finding.figures.scheduled.count);
+  }
   std::string_view judgement(const Finding& finding) const {
-    const double allowed = allowed_miss_rate * static_cast<double>(finding.figures.scheduled.count);
-    return meets_deadline(finding)                                 ? "met"
-           : static_cast<double>(finding.figures.misses) > allowed ? "missed"
-                                                                   : "too few frames";
+    return meets_deadline(finding) ? "met" : misses_too_often(finding) ? "missed" : "too few frames";
   }
   // Counts the frames whose slopes differed from those that the same input gave before.
   uint64_t unrepeated() const {

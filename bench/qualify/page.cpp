@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/version.hpp"
+#include "bench/qualify/remedies.hpp"
 #include "bench/qualify/tail_plot.hpp"
 #include "cli/signature.hpp"
 
@@ -81,6 +82,16 @@ std::string verdict(const Findings& findings) {
   return html + "</p>\n";
 }
 
+std::string remedies(const Findings& findings) {
+  std::string html;
+  for (const Remedy& remedy : remedies_for(findings)) {
+    html += fmt::format("<p>{}</p>\n<ul>\n", escaped(remedy.cause));
+    for (const std::string& step : remedy.steps) html += fmt::format("<li>{}</li>\n", escaped(step));
+    html += "</ul>\n";
+  }
+  return html.empty() ? html : "<h2>What to do</h2>\n" + html;
+}
+
 std::string facts(const Findings& findings) {
   const bench::DryRun& quiet = findings.conditions[0].run;
   std::string html = R"(<table class="facts">)";
@@ -88,7 +99,7 @@ std::string facts(const Findings& findings) {
     html += fmt::format("<tr><th>{}</th><td>{}</td></tr>\n", what, escaped(text));
   };
   add("Configuration", fmt::format("{}, at {:g} Hz; the loop {} between frames", findings.file,
-                                   findings.rate_hz, findings.spins ? "spins" : "sleeps"));
+                                   findings.rate_hz, findings.realtime.spin ? "spins" : "sleeps"));
   add("Engine", fmt::format("{} ({})", findings.engine, quiet.engine_description));
   add("Node", fmt::format("{}, {} cores, {}", findings.machine.cpu, findings.machine.cores,
                           findings.machine.gpu.value_or("no GPU")));
@@ -150,8 +161,8 @@ std::string page_of(const Findings& findings) {
       R"(<link rel="icon" href="data:,"><title>Timing of {1}</title><style>{2}</style></head>)"
       "\n<body><h1>Timing of {1}</h1>\n{3}{4}{5}{6}{7}{8}</body></html>\n",
       "<!DOCTYPE html>\n" + signature_text("qualify") + "\n", escaped(findings.name), kStyle,
-      verdict(findings), facts(findings), conditions(findings), inputs(findings.conditions[0].run),
-      stages(findings), kLimits);
+      verdict(findings) + remedies(findings), facts(findings), conditions(findings),
+      inputs(findings.conditions[0].run), stages(findings), kLimits);
 }
 
 }  // namespace aortc::qualify

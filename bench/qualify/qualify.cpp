@@ -9,6 +9,7 @@
 #include "bench/aggressor.hpp"
 #include "bench/node/running_loops.hpp"
 #include "bench/qualify/page.hpp"
+#include "bench/qualify/remedies.hpp"
 #include "cli/key_use.hpp"
 #include "cli/output_rule.hpp"
 #include "daemon/host/log.hpp"
@@ -18,7 +19,6 @@ namespace aortc {
 namespace qualify {
 namespace {
 
-constexpr double kMostFrames = 5e7;  // each takes about 60 bytes of timings
 // The matrix is scaled by these. Made-up frames do not respond to the mirror, so the real matrix would soon
 // drive it to its limits.
 constexpr double kQuietFactor = 1e-9, kClippingFactor = 1e6;
@@ -40,9 +40,10 @@ struct Condition {
 };
 
 void check_arguments(const Arguments& arguments) {
-  if (!(arguments.seconds > 0 && arguments.seconds <= 86400))
-    throw InputError("--seconds", "",
-                     fmt::format("found {:g}, expected a number above 0, up to 86400", arguments.seconds));
+  if (!(arguments.seconds > 0 && arguments.seconds <= kMostSeconds))
+    throw InputError(
+        "--seconds", "",
+        fmt::format("found {:g}, expected a number above 0, up to {:g}", arguments.seconds, kMostSeconds));
   if (!(arguments.miss_rate >= 0 && arguments.miss_rate < 1))
     throw InputError("--miss-rate", "",
                      fmt::format("found {:g}, expected a fraction from 0 to under 1", arguments.miss_rate));
@@ -100,7 +101,8 @@ Settings with_matrix_times(Settings settings, double factor) {
 
 // Appends the aggressor's round count to `condition.meaning`, since a loop that fills the GPU can starve it.
 bench::DryRun run_under(Condition& condition, const Settings& given, const EngineChoice& engine,
-                        uint64_t frames, ranks::Group* ranks) {
+                        uint64_t frames, ranks::Group* ranks, std::string label) {
+  Progress progress(std::move(label));
   const Settings settings =
       with_matrix_times(given, condition.name == kClipped ? kClippingFactor : kQuietFactor);
   const auto cores = allowed_cores();
@@ -113,7 +115,7 @@ bench::DryRun run_under(Condition& condition, const Settings& given, const Engin
   loop->launch();
   if (aggressor) aggressor->start();
   loop->start();
-  bench::DryRun run = loop->finish();
+  bench::DryRun run = loop->finish(&progress);
   if (aggressor) {
     const uint64_t rounds = aggressor->stop();
     condition.meaning += rounds > 0 ? fmt::format("; {} rounds of work", rounds)
@@ -122,7 +124,7 @@ bench::DryRun run_under(Condition& condition, const Settings& given, const Engin
   return run;
 }
 
-Finding finding_of(const Condition& condition, bench::DryRun run) {
+Finding finding_of(const Condition& condition, bench::DryRun run, double share_of_time) {
   bench::InputTrace all{};
   for (const bench::InputTrace& trace : run.inputs) {
     std::ranges::copy(trace.latencies_ns, std::back_inserter(all.latencies_ns));
@@ -131,7 +133,8 @@ Finding finding_of(const Condition& condition, bench::DryRun run) {
     all.other_slopes += trace.other_slopes;
   }
   const bench::Figures figures(all, run.deadline_ns);
-  return {condition.name, condition.meaning, condition.required, std::move(run), std::move(all), figures};
+  return {condition.name, condition.meaning, condition.required, std::move(run),
+          std::move(all), figures,           share_of_time};
 }
 
 void print_finding(const Findings& findings, const Finding& finding) {
@@ -144,6 +147,13 @@ void print_finding(const Findings& findings, const Finding& finding) {
              text_of(bench::Spread(finding.all.delays_ns).max_us), finding.figures.misses,
              finding.figures.skipped, findings.judgement(finding), finding.required ? "" : ", not required");
   std::fflush(stdout);
+}
+
+void print_remedies(const Findings& findings) {
+  for (const Remedy& remedy : remedies_for(findings)) {
+    fmt::print("\n{}\n", printable(remedy.cause));
+    for (const std::string& step : remedy.steps) fmt::print("  - {}\n", printable(step));
+  }
 }
 
 int run(const Arguments& arguments, ranks::Group* ranks) {
@@ -163,10 +173,16 @@ int run(const Arguments& arguments, ranks::Group* ranks) {
   RunningLoopGuard courtesy("qualifying", arguments.beside_running_loop);
   courtesy.check();
 
-  Findings findings{settings.text("name"), arguments.config.file,
-                    engine.name(),         rate_hz,
-                    engine.realtime.spin,  bench::Machine(engine.place().device),
-                    arguments.miss_rate};
+  Findings findings{.name = settings.text("name"),
+                    .file = arguments.config.file,
+                    .engine = engine.name(),
+                    .rate_hz = rate_hz,
+                    .realtime = engine.realtime,
+                    .threads = engine.threads(),
+                    .is_on_cpu = engine.kind == EngineKind::cpu,
+                    .is_float16 = settings.text("reconstructor.precision") == "float16",
+                    .machine = bench::Machine(engine.place().device),
+                    .allowed_miss_rate = arguments.miss_rate};
   fmt::print("{:<14}{:>9}{:>10}{:>10}{:>14}{:>8}{:>9}  deadline\n", "condition", "frames", "p50 us", "p99 us",
              "observed max", "misses", "skipped");
   const auto others = static_cast<double>(conditions.size() - 1);
@@ -177,8 +193,11 @@ int run(const Arguments& arguments, ranks::Group* ranks) {
         std::max<uint64_t>(bench::kInputKinds, std::llround(share * arguments.seconds * rate_hz));
     try {
       courtesy.check();
-      bench::DryRun dry_run = run_under(condition, settings, engine, frames, ranks);
-      print_finding(findings, findings.conditions.emplace_back(finding_of(condition, std::move(dry_run))));
+      const std::string label = fmt::format("{}, condition {} of {}", condition.name,
+                                            findings.conditions.size() + 1, conditions.size());
+      bench::DryRun dry_run = run_under(condition, settings, engine, frames, ranks, label);
+      print_finding(findings,
+                    findings.conditions.emplace_back(finding_of(condition, std::move(dry_run), share)));
     } catch (const std::runtime_error& error) {
       if (findings.conditions.empty()) throw;
       findings.trouble = fmt::format("under {}: {}", condition.name, error.what());
@@ -187,6 +206,7 @@ int run(const Arguments& arguments, ranks::Group* ranks) {
     }
   }
   replace_text_file(arguments.out, page_of(findings));
+  print_remedies(findings);
   fmt::print("{}: see {}\n", findings.passed() ? "PASS" : "FAIL", printable(arguments.out));
   return findings.passed() ? 0 : 1;
 }
@@ -199,11 +219,16 @@ void declare_qualify(Command& command) {
   declare_config(command, arguments->config);
   command.required("--out", arguments->out, "The HTML report to write");
   command.option("--seconds", arguments->seconds, "The time to measure; half of it is on the quiet node");
-  command.option("--against", arguments->against,
+  command.option("--against CONDITION", arguments->against,
                  "clipped, or aggressors as in bench, with commas; or none; default: all that suit the "
                  "engine, but loop");
-  command.option("--require", arguments->required, "Those of them under which the deadline must be met too");
-  command.option("--miss-rate", arguments->miss_rate,
+  command.option("--require CONDITION", arguments->required,
+                 "Those of them under which the deadline must be met too");
+  std::vector<std::string_view> conditions{qualify::kClipped, "all", "none"};
+  for (const bench::AggressorKind& kind : bench::aggressor_kinds()) conditions.push_back(kind.name);
+  command.offer("--against", conditions);
+  command.offer("--require", conditions);
+  command.option("--miss-rate FRACTION", arguments->miss_rate,
                  "The miss rate that the run must exclude; by default no frame may miss");
   arguments->rule.declare_replace(command);
   command.flag("--force", arguments->beside_running_loop,

@@ -6,6 +6,7 @@
 #include "bench/node/running_loops.hpp"
 #include "bench/tune/account.hpp"
 #include "bench/tune/timed_run.hpp"
+#include "bench/workload.hpp"
 #include "cli/flag_checks.hpp"
 #include "cli/key_use.hpp"
 #include "cli/old_copy.hpp"
@@ -110,10 +111,12 @@ int run(const Arguments& arguments) {
 
 void declare_tune(Command& command) {
   auto arguments = std::make_shared<tune::Arguments>();
-  command.option("SOURCE", arguments->config.file,
-                 "A recording's folder, or a configuration, which gets made-up frames");
+  command.option("SOURCE CONFIG", arguments->config.file,
+                 "A recording's folder; or a configuration or a loop's name, which gets made-up frames");
+  command.allow_recording();
   command.option("--shape", arguments->shape,
                  "In place of SOURCE: small, xao, elt, pyramid, mcao, laser or classic, as in bench");
+  command.offer("--shape", bench::shape_names());
   declare_overrides(command, arguments->config);
   command.option("--seconds", arguments->seconds, "The most time to take");
   command.option("--out", arguments->out, "The tuning file to write");

@@ -148,7 +148,7 @@ void declare_check(Command& command) {
   auto configs = std::make_shared<SeveralConfigs>();
   configs->declare(command);
   auto ranks_given = std::make_shared<std::string>("1");
-  command.option("--ranks", *ranks_given, "Also print what each of so many ranks of an MPI job would hold");
+  command.option("--ranks N", *ranks_given, "Also print what each of so many ranks of an MPI job would hold");
   command.action([configs, ranks_given] {
     const auto ranks = static_cast<size_t>(parse_count("--ranks", *ranks_given, kMaxRanks));
     if (ranks > 1 && configs->files.size() > 1)

@@ -29,6 +29,22 @@ struct CtlArguments {
   bool json = false, checks_health = false;
 };
 
+std::vector<Choice> ctl_ops() {
+  return {
+      {"status", "", "Print the loop's state, its counters and its latest events"},
+      {"get", "KEY", "Print the value in use, or all the values in a section"},
+      {"set", "KEY=VALUE...", "Change values, all on the same frame; null restores a default"},
+      {"close", "[MIRROR...]", "Close the loop, so that the mirrors follow the control law"},
+      {"open", "[MIRROR...]", "Stop correcting; the mirrors keep their shape"},
+      {"pause", "[MIRROR...]", "Hold a closed loop still until resume"},
+      {"resume", "[MIRROR...]", "Go on correcting after a pause"},
+      {"flatten", "[MIRROR...]", "Open the loop, and ramp the correction to 0"},
+      {"reload", "", "Have the daemon read its configuration file again"},
+      {"save", "DIR", "Write the running configuration and its arrays into a folder, replacing no file"},
+      {"dump", "", "Have the daemon write its flight recorder to disk"},
+  };
+}
+
 void check_usage(const CtlArguments& arguments) {
   const std::string& op = arguments.op;
   const auto expect = [&](bool holds, std::string_view expected) {
@@ -197,19 +213,21 @@ int ctl(const CtlArguments& arguments) {
 void declare_ctl(Command& command) {
   auto arguments = std::make_shared<CtlArguments>();
   declare_client(command, arguments->client, "control");
-  command.required("OP", arguments->op,
-                   "status, get, set, close, open, pause, resume, flatten, reload, save or dump");
+  command.required("OP", arguments->op, "What to do");
+  command.choices("OP", arguments->op, ctl_ops());
   command.option("ARGS", arguments->words,
-                 "KEY for get, KEY=VALUE... for set, DIR for save, else mirror names");
+                 "What the op takes. An op that takes mirrors acts on all of them if none is named");
   command.flag("--json", arguments->json, "Print the reply as JSON");
   command.flag("--check", arguments->checks_health, "status: exit 1 unless the loop is closed and healthy");
   command.option("--out", arguments->out, "get: write the array to this file");
-  command.option("--lease", arguments->lease_s, "set: revert after this many seconds, unless set again");
-  command.option("--from", arguments->from,
-                 "close, flatten: where a mirror of unknown position is (a file, a number, park or last)");
+  command.option("--lease SECONDS", arguments->lease_s,
+                 "set: revert after this many seconds, unless set again");
+  command.option("--from FILE", arguments->from,
+                 "close, flatten: the shape that a mirror of unknown position has; in place of a file, a "
+                 "number, park or last");
   arguments->rule.declare(command, "; reload: discard live changes");
-  command.option("--if-run", arguments->if_run, "Refuse unless the daemon's run is this");
-  command.option("--if-generation", arguments->if_generation,
+  command.option("--if-run RUN", arguments->if_run, "Refuse unless the daemon's run is this");
+  command.option("--if-generation N", arguments->if_generation,
                  "Refuse unless the daemon's generation is this");
   command.option("--timeout", arguments->timeout_s, "Seconds to wait for the reply");
   command.action([arguments] { return ctl(*arguments); });

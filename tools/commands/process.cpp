@@ -212,9 +212,10 @@ int process(const ProcessArguments& arguments) {
 void declare_process(Command& command) {
   auto arguments = std::make_shared<ProcessArguments>();
   declare_config(command, arguments->config);
-  command.required("FRAMES", arguments->frames, "For each sensor, a file with one frame or several");
-  command.option("--slopes", arguments->slopes, "Write the slopes to this FITS file, as (frames, slopes)");
-  command.option("--commands", arguments->commands,
+  command.required("FRAMES FILE", arguments->frames, "For each sensor, a file with one frame or several");
+  command.option("--slopes FILE", arguments->slopes,
+                 "Write the slopes to this FITS file, as (frames, slopes)");
+  command.option("--commands FILE", arguments->commands,
                  "Write the commands to this FITS file, as (frames, actuators)");
   arguments->rule.declare(command);
   command.only_if(

@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "cli/client_flags.hpp"
+#include "cli/progress.hpp"
 #include "cli/stop_signals.hpp"
 #include "client/control_client.hpp"
 #include "telemetry/recording/writer.hpp"
@@ -122,19 +123,36 @@ std::optional<double> record_limit(const char* flag, const std::string& text, bo
   return number;
 }
 
+struct RecordLimits {
+  std::optional<double> frames, seconds;
+};
+
+void show_recorded(Progress& progress, const Manifest& manifest, const RecordLimits& limits,
+                   int64_t elapsed_ns) {
+  const double elapsed_s = static_cast<double>(elapsed_ns) / kSecondNs;
+  std::optional<double> share;
+  if (limits.frames) share = static_cast<double>(manifest.frames()) / *limits.frames;
+  if (limits.seconds) share = elapsed_s / *limits.seconds;
+  progress.show(share, fmt::format("{} frame(s) in {:.0f} s, {} gap(s){}", manifest.frames(), elapsed_s,
+                                   manifest.gaps.size(), share ? "" : "; Ctrl-C ends it"));
+}
+
 // Copies the tape to the writer until the recording ends, and returns the `ending` for the manifest.
-std::string follow_tape(TapeClient& client, RecordingWriter& writer, std::optional<double> seconds,
+std::string follow_tape(TapeClient& client, RecordingWriter& writer, const RecordLimits& limits,
                         StopSignals& stop) {
+  Progress progress("recording");
   const int64_t began_ns = steady_ns();
   std::optional<uint64_t> last_position;
   while (!writer.full()) {
     // After a stop, the tape is still fetched up to where it ended at that moment.
-    const bool stopping = stop.arrived() || (seconds && steady_ns() - began_ns >= seconds_to_ns(*seconds));
+    const bool stopping =
+        stop.arrived() || (limits.seconds && steady_ns() - began_ns >= seconds_to_ns(*limits.seconds));
     const Reply reply = client.read();
     const auto& result = reply.json.at("result");
     if (stopping && !last_position) last_position = result.at("end");
     if (result.at("overrun")) writer.skip("overrun");
     writer.take(reply.arrays.empty() ? std::span<const std::byte>() : reply.arrays[0].values);
+    show_recorded(progress, writer.manifest(), limits, steady_ns() - began_ns);
     if (writer.full() || (last_position && result.at("next") >= *last_position)) break;
     if (result.at("ended")) return "daemon_stopped";
     if (result.at("next") >= result.at("end")) std::this_thread::sleep_for(std::chrono::milliseconds(5));
@@ -173,7 +191,7 @@ int record(const RecordArguments& arguments) {
   std::string ending;
   try {
     writer.keep_generation(client.generation_number());  // first, since a large matrix would cost a gap
-    ending = follow_tape(client, writer, seconds, stop);
+    ending = follow_tape(client, writer, {frames, seconds}, stop);
   } catch (const DaemonLost& error) {
     throw cut_short("daemon_lost", "", error);
   } catch (const std::exception& error) {
@@ -191,11 +209,11 @@ int record(const RecordArguments& arguments) {
 void declare_record(Command& command) {
   auto arguments = std::make_shared<RecordArguments>();
   declare_client(command, arguments->client, "control");
-  command.required("--out", arguments->out, "A new or empty folder");
-  command.option("--frames", arguments->frames, "Stop after so many frames");
+  command.required("--out DIR", arguments->out, "A new or empty folder");
+  command.option("--frames N", arguments->frames, "Stop after so many frames");
   command.option("--seconds", arguments->seconds, "Stop after so long; with neither, at Ctrl-C");
-  command.option("--streams", arguments->streams, "The arrays to keep, with commas between");
-  command.option("--rotate-mb", arguments->rotate_mb, "Begin a new segment once one has this size");
+  command.option("--streams LIST", arguments->streams, "The arrays to keep, with commas between");
+  command.option("--rotate-mb MB", arguments->rotate_mb, "Begin a new segment once one has this size");
   command.action([arguments] { return record(*arguments); });
 }
 

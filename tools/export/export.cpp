@@ -93,10 +93,10 @@ namespace aortc {
 void declare_export(Command& command) {
   auto arguments = std::make_shared<aot::ExportArguments>();
   command.required("DIR", arguments->folder, "The recording");
-  command.required("--aot", arguments->file, "The new FITS file, in the AO Telemetry format");
+  command.required("--aot FILE", arguments->file, "The new FITS file, in the AO Telemetry format");
   command.option("--first", arguments->first, "The first frame, counted from 0 through all segments");
   command.option("--frames", arguments->frames, "At most this many frames; 0 is all");
-  command.option("--ao-mode", arguments->ao_mode, "SCAO, SLAO, GLAO, MOAO, LTAO or MCAO");
+  command.option("--ao-mode MODE", arguments->ao_mode, "SCAO, SLAO, GLAO, MOAO, LTAO or MCAO");
   arguments->rule.declare(command, ", or an earlier export");
   command.action([arguments] { return aot::export_recording(*arguments); });
 }

@@ -80,7 +80,7 @@ void declare_replay(Command& command) {
   command.required("DIR", arguments->file, "A recording or a dump");
   declare_overrides(command, *arguments);
   auto plugin_file = std::make_shared<std::string>();
-  command.option("--plugin", *plugin_file,
+  command.option("--plugin FILE", *plugin_file,
                  "The library of a plug-in law, which is loaded only if it is named here");
   // The recording holds each decision to hold or to fault, so the checks are not made again.
   KeyUse use = offline_key_use({"name", "realtime", "recorder", "telemetry", "safety", kPluginLibraryKey});
