@@ -44,4 +44,12 @@ Inversion invert(const Array& interaction, const std::function<Regularisation(do
   return inversion;
 }
 
+ModalFactors singular_modes(const Inversion& inversion) {
+  const Eigen::MatrixXd control = to_matrix(inversion.control);
+  const Eigen::MatrixXd shapes = eigenmodes(gram(control, Transpose::right))
+                                     .vectors.leftCols(static_cast<Eigen::Index>(inversion.modes));
+  const double norm = std::sqrt(static_cast<double>(control.rows()));
+  return {to_array(shapes * norm), to_array(multiply(shapes, control, Transpose::left) / norm)};
+}
+
 }  // namespace aortc

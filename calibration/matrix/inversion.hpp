@@ -33,6 +33,15 @@ Inversion invert(
     const Array& interaction, const std::function<Regularisation(double)>& choose,
     const std::function<void()>& after_each_stage = [] {});
 
+// A control matrix as two factors, whose product it is.
+struct ModalFactors {
+  Array basis;    // (actuators, modes): orthogonal commands of rms 1, those that the sensor sees least first
+  Array control;  // (modes, slopes)
+};
+
+// There is a mode for each singular value that was kept. It needs no map of the actuators.
+ModalFactors singular_modes(const Inversion& inversion);
+
 inline Inversion invert_truncated(const Array& interaction, double cut) {
   return invert(interaction, [cut](double) { return Regularisation{.cut = cut}; });
 }

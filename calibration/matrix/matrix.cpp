@@ -28,7 +28,7 @@ struct MatrixArguments {
     command.option("--slope-mask", interaction.slope_mask, "Which of the file's slopes to use");
     command.option("--actuator-mask", interaction.actuator_mask, "Which of the file's actuators to use");
     command.option("--poked", interaction.poked, "The basis that the matrix was measured with");
-    command.option("--basis", basis, "kl, or a file of shape (actuators, modes); default: zonal");
+    command.option("--basis", basis, "kl, svd, or a file of shape (actuators, modes); default: zonal");
     command.option("--map", map, "The actuator map for kl; default: the one in CONFIG");
     command.option("--modes", modes, "Keep this many singular values, or the first modes of a basis");
     command.option("--cut", cut,

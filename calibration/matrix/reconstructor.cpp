@@ -30,8 +30,9 @@ Array live_turbulence_basis(const InteractionFile& interaction, const std::vecto
     mirrors = {mapped};
   }
   if (std::ranges::none_of(mirrors, &MirrorLayout::mapped))
-    throw InputError("--basis", "",
-                     "found no actuator map for kl, expected --map, or mirrors.NAME.map in CONFIG");
+    throw InputError(
+        "--basis", "",
+        "found no actuator map for kl, expected --map, or mirrors.NAME.map in CONFIG; svd needs none");
   for (size_t column = 0; MirrorLayout & mirror : mirrors) {
     for (auto& place : mirror.actuators) {
       if (interaction.places[column] == kNoPlace || std::ranges::binary_search(dead, column)) place.reset();
@@ -75,6 +76,11 @@ void check_can_start(const InteractionFile& interaction, const ReconstructorReci
                      fmt::format("found a matrix measured on the modes of {}, expected one by actuator",
                                  printable(interaction.poked->source)));
   }
+  if (recipe.basis == "svd" && matrix.shape[1] > kMaxEigenSide) {
+    throw InputError(
+        "--basis", "",
+        fmt::format("found {} actuators, expected at most {} for svd", matrix.shape[1], kMaxEigenSide));
+  }
   if (std::ranges::min(matrix.shape) > kMaxEigenSide) {
     throw InputError(matrix.source, "",
                      fmt::format("found shape {}, expected at most {} on its shorter side",
@@ -108,6 +114,7 @@ Reconstructor make_reconstructor(const InteractionFile& interaction, const LoopL
                                  const ReconstructorRecipe& recipe) {
   check_can_start(interaction, recipe);
   const std::string& file = interaction.matrix.source;
+  const bool splits_inverse = recipe.basis == "svd";
   Progress progress("Inverting", kInversionStages + (recipe.basis.empty() ? 1 : 2));
   Reconstructor made{.dead = dead_columns(interaction, loop.mirrors, recipe.dead_below)};
   Array response = interaction.matrix;
@@ -115,7 +122,7 @@ Reconstructor make_reconstructor(const InteractionFile& interaction, const LoopL
   if (interaction.poked) {
     made.basis = first_modes(*interaction.poked, recipe.modes);
     response = first_modes(response, recipe.modes);
-  } else if (!recipe.basis.empty()) {
+  } else if (!recipe.basis.empty() && !splits_inverse) {
     made.basis = first_modes(recipe.basis == "kl"
                                  ? live_turbulence_basis(interaction, made.dead, loop.mirrors, recipe.map)
                                  : read_basis(recipe.basis, interaction.mode_cells, response.shape[1]),
@@ -152,6 +159,12 @@ Reconstructor make_reconstructor(const InteractionFile& interaction, const LoopL
   }
   if (weights) made.inversion.control = to_array(weights->asDiagonal() * to_matrix(made.inversion.control));
   check_finite(made.inversion.control, file);
+  if (splits_inverse) {
+    ModalFactors factors = singular_modes(made.inversion);
+    made.basis = std::move(factors.basis);
+    made.inversion.control = std::move(factors.control);
+    progress.advance();
+  }
   made.noise_gain = noise_gain_of(made);
   progress.advance();
   return made;

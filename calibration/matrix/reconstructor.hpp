@@ -7,7 +7,7 @@
 namespace aortc::calibration {
 
 struct ReconstructorRecipe {
-  std::string basis;  // "kl", a file, or empty
+  std::string basis;  // "kl", "svd", a file, or empty
   std::string map;    // for "kl", in place of the configuration's
   size_t modes = 0;   // the first of a basis, or else singular values; 0 for all
   std::optional<double> cut, tikhonov;
