@@ -76,8 +76,10 @@ Parameters compile_for_simulation(const Settings& settings) {
     if (sensor.slopes() > 0) continue;
     const std::string key = "sensors." + sensor.name;
     if (settings.text(key + ".type") == "pyramid")
-      settings.fail(key + ".pupils", "missing, expected pupils to put light in");
-    settings.fail(key + ".subapertures", "missing, expected boxes to put spots in");
+      settings.fail(key + ".pupils",
+                    "missing, expected pupils to put light in, or --bench and 28 x 28 pixels or more");
+    settings.fail(key + ".subapertures",
+                  "missing, expected boxes to put spots in, or --bench and 24 x 24 pixels or more");
   }
   return parameters;
 }

@@ -17,6 +17,9 @@ inline constexpr Range kSeeingRange{0, 10}, kWindRange{0, 1000}, kPhotonsRange{0
 inline constexpr Range kVibrationUmRange{0, 1000}, kVibrationHzRange{0, 1e6};
 inline constexpr Range kDelayRange{1, 100}, kShiftRange{-100, 100};
 
+// A bench's lamp is as bright as the star, and its light meets no turbulence and no vibration.
+enum class Light { off, lamp, star };
+
 struct Conditions {
   Weather weather;
   double vibration_hz = 50;

@@ -106,10 +106,12 @@ void Observation::announce_steps(double time_s) {
 }
 
 void Observation::print_line(const Tally& tally, int64_t duration_ns) {
-  say(fmt::format("{:6.0f} Hz  {:7}  residual {:5.0f} nm  Strehl {:.3f}{}",
+  const std::string remark = remark_ ? remark_(tally) : "";
+  say(fmt::format("{:6.0f} Hz  {:7}  residual {:5.0f} nm  Strehl {:.3f}{}{}",
                   1e9 * static_cast<double>(tally.frames) / static_cast<double>(duration_ns),
                   state_name(link_), rms_nm(tally.corrected()), tally.corrected().strehl,
-                  tally.unanswered > 0 ? fmt::format("  {} unanswered", tally.unanswered) : ""));
+                  tally.unanswered > 0 ? fmt::format("  {} unanswered", tally.unanswered) : "",
+                  remark.empty() ? "" : "  " + remark));
   const bool faulted = link_.state() == LoopState::fault;
   if (faulted && !told_of_fault_) say("The daemon stays in fault until `aortc ctl CONFIG close`");
   told_of_fault_ = faulted;

@@ -37,6 +37,9 @@ class Observation {
   // Prints a line each second. `keep_going` is asked before each frame, and 50 times a second in any wait.
   void run(std::function<bool()> keep_going);
 
+  // `remark` is given each second's frames, and what it returns ends that second's line.
+  void annotate(std::function<std::string(const Tally&)> remark) { remark_ = std::move(remark); }
+
   const Tally& total() const { return total_; }
   void print_strehl(double wavelength_um) const;
 
@@ -52,6 +55,7 @@ class Observation {
   const int64_t period_ns_;
   Trace* const trace_;
   std::function<bool()> keep_going_;
+  std::function<std::string(const Tally&)> remark_;
   Tally total_;
   bool told_of_fault_ = false;
   size_t steps_announced_ = 0;

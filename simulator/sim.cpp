@@ -5,6 +5,8 @@
 #include "pipeline/parameters/load_configuration.hpp"
 #include "simulator/arguments.hpp"
 #include "simulator/calibrate.hpp"
+#include "simulator/default_optics.hpp"
+#include "simulator/light_switch.hpp"
 #include "simulator/observation.hpp"
 #include "simulator/trace.hpp"
 
@@ -18,6 +20,8 @@ struct SimArguments {
   int64_t frames = 0;
   double lost_packet_share = 0;
   std::string trace_file;
+  bool bench = false;
+  std::string light;
   bool calibrate = false;
   int64_t modes = 0;
   OutputRule rule;
@@ -45,7 +49,10 @@ bool is_genicam(const Settings& settings, const std::string& sensor) {
 
 void declare_effects(Command& command, const SimArguments& arguments) {
   restrict_keys(command, arguments.config, sim::simulator_key_use());
-  std::vector<std::string> of_run = command.flags();
+  std::vector<std::string> of_run = command.flags(), of_simulation = of_run;
+  std::erase(of_simulation, "--light");
+  command.only_if(
+      of_simulation, [&] { return arguments.light.empty(); }, "without --light");
   for (const char* flag : {"--set", "--calibrate", "--modes", "--force", "--diameter", "--wavelength",
                            "--modulation", "--photons"})
     std::erase(of_run, flag);
@@ -66,6 +73,10 @@ void declare_effects(Command& command, const SimArguments& arguments) {
 }
 
 int simulate(const SimArguments& arguments) {
+  if (!arguments.light.empty()) {
+    sim::switch_light(arguments.config.file, arguments.light);
+    return 0;
+  }
   sim::check_conditions(arguments.conditions);
   check_range("--seconds", arguments.seconds, 0, sim::kLongestRunS);
   check_count("--frames", arguments.frames, 0, 1'000'000'000'000'000);
@@ -78,12 +89,15 @@ int simulate(const SimArguments& arguments) {
 
   arguments.rule.check({{.path = arguments.trace_file}}, {.client = {.config = arguments.config},
                                                           .others = {arguments.conditions.script_file}});
-  const Settings settings = load_configuration(arguments.config);
+  Settings settings = load_configuration(arguments.config);
+  if (arguments.bench) sim::add_default_optics(settings);
   const Parameters parameters = sim::compile_for_simulation(settings);
   sim::Telescope telescope(settings, parameters, arguments.conditions);
 
   StopSignals stop;
   sim::DaemonLink link(settings, parameters, arguments.lost_packet_share);
+  std::optional<sim::LightSwitch> light_switch;
+  if (arguments.bench) light_switch.emplace(arguments.config.file);
   std::optional<sim::Trace> trace;
   if (!arguments.trace_file.empty())
     trace.emplace(arguments.trace_file, arguments.rule.command(), parameters.period_ns);
@@ -91,8 +105,17 @@ int simulate(const SimArguments& arguments) {
   const int64_t end_ns = arguments.seconds > 0 ? steady_ns() + seconds_to_ns(arguments.seconds) : INT64_MAX;
   const int64_t most_frames = arguments.frames > 0 ? arguments.frames : INT64_MAX;
   sim::Observation observation(telescope, link, parameters.period_ns, trace ? &*trace : nullptr);
-  observation.run(
-      [&] { return !stop.arrived() && steady_ns() < end_ns && observation.total().frames < most_frames; });
+  sim::Light light = arguments.bench ? sim::Light::lamp : sim::Light::star;
+  if (arguments.bench) {
+    observation.annotate([&](const sim::Tally& /*second*/) {
+      return "light: " + std::string(sim::kLightNames.at(static_cast<size_t>(light)));
+    });
+  }
+  observation.run([&] {
+    if (light_switch) light = light_switch->poll().value_or(light);
+    telescope.set_light(light);
+    return !stop.arrived() && steady_ns() < end_ns && observation.total().frames < most_frames;
+  });
 
   if (observation.total().frames > 0) {
     observation.print_strehl(arguments.conditions.wavelength_um);
@@ -115,6 +138,11 @@ void declare_sim(Command& command) {
                  "Write the residual of each 0.25 s of simulated time into this CSV file");
   command.option("--packet-loss", arguments->lost_packet_share,
                  "The share of a GigE Vision camera's packets that is lost");
+  command.flag("--bench", arguments->bench,
+               "Play a bench with its lamp on, whose sensor need have no geometry yet; --light switches it");
+  command.option("--light SOURCE", arguments->light,
+                 "Only switch the light of the running --bench to off, lamp or star");
+  command.offer("--light", sim::kLightNames);
   command.flag("--calibrate", arguments->calibrate,
                "Only write the simulated instrument's matrices, into NAME.sim beside NAME.yaml");
   command.option("--modes", arguments->modes, "With --calibrate, how many modes to control; 0 for all");

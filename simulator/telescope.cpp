@@ -79,6 +79,7 @@ const Exposure& Telescope::expose(double time_s, std::span<const float> command_
   const double swing = std::sin(2 * std::numbers::pi * night_.vibration_hz.integral(time_s));
   instrument_.tip_tilt.add_shape(Pointing{static_cast<float>(night_.vibration_um.at(time_s) * swing), 0},
                                  wavefront_);
+  if (light_ != Light::star) std::ranges::fill(wavefront_, 0.0F);
   exposure_.open = quality_of(wavefront_, instrument_.pupil, built_for_.wavelength_um);
 
   instrument_.tip_tilt.add_shape(pointing, wavefront_);
@@ -86,7 +87,7 @@ const Exposure& Telescope::expose(double time_s, std::span<const float> command_
   instrument_.reflect(lagged(command_um, night_.delay_frames.at(time_s)), wavefront_);
   exposure_.corrected = quality_of(wavefront_, instrument_.pupil, built_for_.wavelength_um);
   exposure_.frames.clear();
-  const double brightness = night_.photons.at(time_s) / built_for_.photons;
+  const double brightness = light_ == Light::off ? 0 : night_.photons.at(time_s) / built_for_.photons;
   for (Camera& camera : instrument_.cameras)
     exposure_.frames.push_back(camera.expose(wavefront_, brightness));
   return exposure_;

@@ -39,6 +39,7 @@ class Telescope {
   Telescope(const Settings& settings, const Parameters& parameters, const Conditions& conditions);
 
   const Night& night() const { return night_; }
+  void set_light(Light light) { light_ = light; }
   // Call it once for each period.
   const Exposure& expose(double time_s, std::span<const float> command_um, const Pointing& pointing);
 
@@ -51,6 +52,7 @@ class Telescope {
   Instrument instrument_;
   Atmosphere atmosphere_;
 
+  Light light_ = Light::star;
   std::deque<std::vector<float>> commands_um_;  // the newest first
   Wavefront wavefront_;
   Exposure exposure_;
