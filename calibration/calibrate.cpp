@@ -5,6 +5,7 @@ namespace aortc {
 namespace calibration {
 
 // Each is defined in the file of that name.
+void declare_all(Command& command);
 void declare_dark(Command& command);
 void declare_geometry(Command& command);
 void declare_reference(Command& command);
@@ -19,6 +20,7 @@ void declare_gains(Command& command);
 void declare_calibrate(Command& command) {
   using namespace calibration;
   command.subcommands({
+      {"all", "Take a dark bench to a closed loop, and save the result", declare_all},
       {"dark", "Average frames taken with no light", declare_dark},
       {"geometry", "Find a sensor's boxes or pupils in a frame", declare_geometry},
       {"reference", "Average the slopes of a flat wavefront", declare_reference},

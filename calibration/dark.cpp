@@ -29,7 +29,6 @@ Array finite_only(const Array& array) {
 
 int measure_dark(const DarkArguments& arguments) {
   constexpr float kHotDeviations = 10;
-  constexpr double kMostBrightFraction = 0.01;
   arguments.output.check(arguments.link, {}, sensor_key(arguments.sensor, ".dark"));
   const LiveLoop loop(arguments.link);
   const std::string sensor = loop.one_of("sensors", arguments.sensor, "--sensor");
@@ -44,8 +43,8 @@ int measure_dark(const DarkArguments& arguments) {
   const float noise = median(finite_only(moments.deviation).values);
   const int64_t hot = std::ranges::count_if(
       dark.values, [&](float value) { return value > level + kHotDeviations * std::max(noise, 1.0F); });
-  const double bright = fraction_with_shot_noise({finite_only(moments.mean), finite_only(moments.deviation)});
-  if (arguments.output.apply && bright > kMostBrightFraction) {
+  const double bright = fraction_with_shot_noise(moments);
+  if (arguments.output.apply && bright > kMostBrightFractionOfDark) {
     throw std::runtime_error(
         fmt::format("found light on {:.0f}% of the pixels, expected none: switch it off. If they are hot "
                     "pixels, leave out "
@@ -60,7 +59,7 @@ int measure_dark(const DarkArguments& arguments) {
                                  {"HOT", hot, "pixels far above the median"}}));
   fmt::print("{}: {} frames, median {:.4g}, noise {:.3g}, {} hot pixel(s){}\n",
              printable(arguments.output.out), arguments.frames, level, noise, hot,
-             bright > kMostBrightFraction ? "; is the light off?" : "");
+             bright > kMostBrightFractionOfDark ? "; is the light off?" : "");
   if (arguments.output.apply) loop.set({{key + ".dark", dark}});
   return 0;
 }

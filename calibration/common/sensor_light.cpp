@@ -11,11 +11,10 @@ namespace {
 // With this many frames, the noise of the mean stays well under kLitDeviations in every pixel.
 constexpr int64_t kLightFrames = 50;
 constexpr float kLitDeviations = 2;
-constexpr float kLeastNoiseCounts = 0.5F;  // of whole counts, which hide any smaller noise
 
 // The mean of a pixel less its dark, and its deviation from frame to frame.
 struct PixelLevel {
-  float mean = 0, deviation = 0;
+  float mean = 0, deviation = 0, dark = 0;
 };
 
 // The typical level and noise of the dimmest quarter, which is taken to have no light.
@@ -40,7 +39,7 @@ class MeanImage {
   // Bad pixels are left out.
   void add(size_t at, std::vector<PixelLevel>& pixels) const {
     if (sensor_.flat[at] == 0 || !std::isfinite(mean_.values[at] + deviation_.values[at])) return;
-    pixels.push_back({mean_.values[at] - sensor_.dark[at], deviation_.values[at]});
+    pixels.push_back({mean_.values[at] - sensor_.dark[at], deviation_.values[at], sensor_.dark[at]});
   }
 
   std::vector<PixelLevel> within(size_t x0, size_t y0, size_t width, size_t height) const {
@@ -55,9 +54,7 @@ class MeanImage {
   bool is_lit(const std::vector<PixelLevel>& pixels, double fraction, PixelLevel background) const {
     std::vector<float> means(pixels.size());
     std::ranges::transform(pixels, means.begin(), &PixelLevel::mean);
-    const bool whole_counts =
-        sensor_.frame.dtype != DataType::float32 && sensor_.frame.dtype != DataType::float64;
-    const float noise = std::max(background.deviation, whole_counts ? kLeastNoiseCounts : 0);
+    const float noise = std::max(background.deviation, least_noise(sensor_));
     return !means.empty() && quantile(means, fraction) - background.mean > kLitDeviations * noise;
   }
 
@@ -67,6 +64,31 @@ class MeanImage {
 };
 
 }  // namespace
+
+float least_noise(const SensorParameters& sensor) {
+  constexpr float kOfWholeCounts = 0.5F;
+  const bool is_float = sensor.frame.dtype == DataType::float32 || sensor.frame.dtype == DataType::float64;
+  return is_float ? 0 : kOfWholeCounts;
+}
+
+// A camera may saturate below the largest value of its type, as one of 12 bits does. Such pixels have no
+// noise.
+PixelLight measure_pixel_light(const LiveLoop& loop, const SensorParameters& sensor) {
+  const auto pixels = MeanImage(loop, sensor).within(0, 0, sensor.frame.width, sensor.frame.height);
+  float highest = 0, most_noise = 0;
+  for (const PixelLevel& pixel : pixels) {
+    highest = std::max(highest, pixel.mean + pixel.dark);
+    most_noise = std::max(most_noise, pixel.deviation);
+  }
+  PixelLight light;
+  for (const PixelLevel& pixel : pixels) {
+    if (pixel.mean <= kLitDeviations * std::max(pixel.deviation, least_noise(sensor))) continue;
+    ++light.lit;
+    light.counts += pixel.mean;
+    if (pixel.deviation == 0 && most_noise > 0 && pixel.mean + pixel.dark > highest - 1) ++light.saturated;
+  }
+  return light;
+}
 
 std::vector<bool> find_lit_fluxes(const LiveLoop& loop, const SensorParameters& sensor) {
   std::vector<bool> lit(sensor.fluxes(), true);
@@ -114,8 +136,10 @@ double fraction_with_shot_noise(const Moments& pixels) {
   constexpr float kNoisier = 1.5F;
   std::vector<PixelLevel> levels;
   levels.reserve(pixels.mean.values.size());
-  for (size_t at = 0; at < pixels.mean.values.size(); ++at)
-    levels.push_back({pixels.mean.values[at], pixels.deviation.values[at]});
+  for (size_t at = 0; at < pixels.mean.values.size(); ++at) {
+    const PixelLevel level{pixels.mean.values[at], pixels.deviation.values[at]};
+    levels.push_back(std::isfinite(level.mean + level.deviation) ? level : PixelLevel());
+  }
   const PixelLevel background = background_of(levels);
   const auto bright = std::ranges::count_if(levels, [&](const PixelLevel& pixel) {
     return pixel.mean > background.mean + kBrightDeviations * std::max(background.deviation, 1.0F) &&

@@ -1,0 +1,18 @@
+// Runs a calibration step or a lamp's command as a child process, on this process's terminal.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/stop_signals.hpp"
+
+namespace aortc::calibration {
+
+// Throws if a signal has asked this process to stop.
+void throw_if_stopped(StopSignals& stop);
+
+// Both return the exit status. If a signal asks this process to stop, they end the child and throw.
+int run_aortc(std::vector<std::string> arguments, StopSignals& stop);
+int run_shell(const std::string& command, StopSignals& stop);
+
+}  // namespace aortc::calibration
