@@ -50,6 +50,7 @@ if(AORTC_DASHBOARD)
   target_sources(aortc_tools_dashboard PRIVATE ${PROJECT_BINARY_DIR}/assets.cpp)
   target_link_libraries(aortc PRIVATE aortc_tools_dashboard)
   target_compile_definitions(aortc PRIVATE AORTC_DASHBOARD)
+  target_compile_definitions(aortc_tools_demo PRIVATE AORTC_DASHBOARD)
 endif()
 target_link_options(aortc PRIVATE $<HOST_LINK:LINKER:-z,now>) # or the first frame would wait for the dynamic linker
 include(cmake/driver_library.cmake)

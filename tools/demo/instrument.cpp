@@ -2,6 +2,7 @@
 
 #include <spdlog/fmt/fmt.h>
 
+#include "base/error.hpp"
 #include "base/text.hpp"
 #include "calibration/matrix/inversion.hpp"
 #include "config/yaml.hpp"
@@ -44,9 +45,10 @@ sensors:
     reference: reference.fits   # the slopes of a flat wavefront, in pixels: all x, then all y
 
 reconstructor:
-  # (actuators, slopes): the truncated inverse of interaction.fits, which is (slopes, actuators) in
-  # pixels per micron.
-  matrix: control.fits
+  # The product of these two is control.fits, the truncated inverse of interaction.fits. `aortc adapt` needs
+  # them apart, since it tunes each mode by itself.
+  matrix: modal-control.fits    # (modes, slopes)
+  modes_to_commands: basis.fits   # (actuators, modes)
 
 controller: {{type: integrator, gain: 0.5, leak: 0.01}}   # both per frame
 
@@ -55,6 +57,8 @@ mirrors:
     actuators: 177
     sink: {{zmq: "ipc://{sockets}dm.sock"}}   # the mirror's driver subscribes to commands here
     limits: {{min: -5, max: 5, step: 0.5}}   # microns of wavefront; no command ever breaks these
+
+telescope: {{diameter_m: 8, command_unit_m: 1.0e-6}}   # for the seeing and the Strehl ratio that adapt reports
 
 control: {{zmq: "ipc://{sockets}control.sock"}}   # for `aortc ctl`
 telemetry: {{zmq: "ipc://{sockets}telemetry.sock", interval_s: 1}}   # for `aortc top`
@@ -87,6 +91,24 @@ Array lenslets_in_disc() {
 
 }  // namespace
 
+void require_no_daemon(const fs::path& folder) {
+  if (std::error_code absent; !is_directory(folder, absent)) return;
+  for (const std::string section : {"control", "telemetry"}) {
+    const fs::path socket = absolute(folder) / (socket_prefix(folder) + section + ".sock");
+    if (!exists(socket)) continue;
+    // A claim is refused while a daemon has the socket, and otherwise clears away one that a crash has left.
+    try {
+      Settings settings;
+      settings.set(section + ".zmq", std::string(kIpc) + socket.string());
+      EndpointClaim().bind(Endpoint(settings, section, /*bind_it=*/true), [] { return true; });
+    } catch (const InputError& error) {
+      throw InputError(
+          (folder / kConfigFile).string(), "",
+          fmt::format("{}; stop that, or give the demo another folder with --out", error.what()));
+    }
+  }
+}
+
 void write_instrument(const fs::path& draft, const fs::path& final_folder) {
   write_new_text_file(
       draft / kConfigFile,
@@ -105,6 +127,9 @@ void calibrate(const fs::path& draft, std::vector<std::string> overrides, const 
   write_fits(draft / "reference.fits", Array::from({reference.size()}, reference));
   write_fits(draft / "interaction.fits", interaction);
   write_fits(draft / "control.fits", inversion.control);
+  const ModalFactors factors = singular_modes(inversion);
+  write_fits(draft / "basis.fits", factors.basis);
+  write_fits(draft / "modal-control.fits", factors.control);
   sim::say(fmt::format("Measured the interaction matrix, {} slopes by {} actuators, and kept {} modes",
                        interaction.shape[0], interaction.shape[1], inversion.modes));
 }

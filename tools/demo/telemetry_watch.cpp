@@ -1,4 +1,4 @@
-#include "tools/demo/latency_watch.hpp"
+#include "tools/demo/telemetry_watch.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
@@ -7,26 +7,31 @@
 
 #include "base/clock.hpp"
 #include "cli/histogram_text.hpp"
+#include "cli/sky_report.hpp"
 #include "simulator/observation.hpp"
 
 namespace aortc::demo {
 
-LatencyWatch::LatencyWatch(const Settings& settings)
+TelemetryWatch::TelemetryWatch(const Settings& settings)
     : socket_(context_, zmq::socket_type::sub, Endpoint(settings, "telemetry", false)) {
   socket_->set(zmq::sockopt::linger, 0);
   socket_->set(zmq::sockopt::reconnect_ivl, 10);
-  socket_->set(zmq::sockopt::subscribe, "latency");
-  socket_->set(zmq::sockopt::subscribe, "status");
+  for (const char* topic : {"latency", "status", "sky"}) socket_->set(zmq::sockopt::subscribe, topic);
   socket_.open();
 }
 
-void LatencyWatch::poll() {
+void TelemetryWatch::poll() {
   for (zmq::message_t topic, body; socket_.try_receive(topic) && topic.more() && socket_.try_receive(body);) {
-    (topic.to_string_view() == "latency" ? latency_ : status_) = body.to_string();
+    if (topic.to_string_view() == "sky") {
+      adapt_state_ =
+          SkyReport(nlohmann::json::parse(body.to_string_view())).text("/adapt/state").value_or("");
+    } else {
+      (topic.to_string_view() == "latency" ? latency_ : status_) = body.to_string();
+    }
   }
 }
 
-void LatencyWatch::print(int64_t frames) {
+void TelemetryWatch::print_latency(int64_t frames) {
   const auto complete = [&] {
     poll();
     return !latency_.empty() && !status_.empty() &&
