@@ -132,11 +132,11 @@ void declare_sim(Command& command) {
   declare_config(command, arguments->config, "The configuration of the daemon to play camera and mirror for");
   command.option("--seconds", arguments->seconds, "Stop after this long; 0 for no limit");
   command.option("--frames", arguments->frames, "Stop after this many frames; 0 for no limit");
-  command.option("--script", arguments->conditions.script_file,
+  command.option("--script FILE", arguments->conditions.script_file,
                  "A YAML list of steps that change the conditions during the run");
-  command.option("--trace", arguments->trace_file,
+  command.option("--trace FILE", arguments->trace_file,
                  "Write the residual of each 0.25 s of simulated time into this CSV file");
-  command.option("--packet-loss", arguments->lost_packet_share,
+  command.option("--packet-loss FRACTION", arguments->lost_packet_share,
                  "The share of a GigE Vision camera's packets that is lost");
   command.flag("--bench", arguments->bench,
                "Play a bench with its lamp on, whose sensor need have no geometry yet; --light switches it");

@@ -192,12 +192,12 @@ void declare_gains(Command& command) {
   declare_live_loop(command, arguments->link);
   arguments->output.declare(command, "controller.gain");
   command.option("--frames", arguments->frames, "The frames to record");
-  command.option("--delay", arguments->delay_frames,
+  command.option("--delay FRAMES", arguments->delay_frames,
                  "The delay in frames; default: that of pseudo-open loop, or else measured with a probe");
   command.option("--optical-gain", arguments->optical_gain,
                  "How much of a mode the sensor reports; default: 1, or more if the probe finds more");
-  command.option("--gain-margin", arguments->gain_margin_db, "The least gain margin, in dB");
-  command.option("--phase-margin", arguments->phase_margin_deg, "The least phase margin, in degrees");
+  command.option("--gain-margin DB", arguments->gain_margin_db, "The least gain margin, in dB");
+  command.option("--phase-margin DEGREES", arguments->phase_margin_deg, "The least phase margin, in degrees");
   command.action([arguments] { return feedback::run_gains(*arguments); });
 }
 

@@ -179,12 +179,14 @@ void declare_transfer(Command& command) {
   declare_live_loop(command, arguments->link);
   arguments->output.declare(command);
   command.option("--mode", arguments->mode, "The mode to probe, from 0; -1 is the first that has a gain");
-  command.option("--shape", arguments->shape_file, "Without a basis: a file of the shape to probe");
+  command.option("--shape FILE", arguments->shape_file, "Without a basis: a file of the shape to probe");
   command.option("--amplitude", arguments->plan.amplitude,
                  "The probe's peak in command units; default: 2.5% of the stroke, if that fits");
-  command.option("--period", arguments->plan.period_frames, "The probe's period in frames, a power of two");
+  command.option("--period FRAMES", arguments->plan.period_frames,
+                 "The probe's period in frames, a power of two");
   command.option("--frames", arguments->plan.frames, "The frames to measure over");
-  command.option("--delay", arguments->delay_frames, "The delay in frames, for the theory; default: fitted");
+  command.option("--delay FRAMES", arguments->delay_frames,
+                 "The delay in frames, for the theory; default: fitted");
   command.action([arguments] { return feedback::run_transfer(*arguments); });
 }
 

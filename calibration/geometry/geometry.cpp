@@ -147,15 +147,16 @@ void declare_geometry(Command& command) {
   const auto arguments = std::make_shared<GeometryArguments>();
   declare_optional_live_loop(command, arguments->link, [arguments] { return daemon_use(*arguments); });
   arguments->output.declare(command, "the boxes or pupils");
-  command.option("--frame", arguments->frame, "An image or cube to search, in place of the camera's frames");
-  command.option("--dark", arguments->dark,
+  command.option("--frame FILE", arguments->frame,
+                 "An image or cube to search, in place of the camera's frames");
+  command.option("--dark FILE", arguments->dark,
                  "A file of the dark; default: the daemon's for the camera, none for a file");
   command.option("--type", arguments->type,
                  "shack_hartmann or pyramid; default: the sensor's, or what is found");
   command.option("--sensor", arguments->sensor, "The sensor, if there are several");
   command.option("--frames", arguments->frames, "How many of the camera's frames to average");
   command.option(
-      "--min-light", arguments->min_light,
+      "--min-light FRACTION", arguments->min_light,
       fmt::format("The least light to use, as a fraction of the median; default: {} for a spot, {} for "
                   "a pupil's pixel",
                   kSpotLight, kPupilLight));

@@ -22,19 +22,21 @@ struct MatrixArguments {
         command, link,
         [this] { return output.apply || link.client.is_endpoint() ? DaemonUse::control : DaemonUse::none; },
         layout_key_use());
-    command.required("--interaction", interaction.file, "The interaction matrix or cube");
-    command.option("--actuator-axis", interaction.actuator_axis,
+    command.required("--interaction FILE", interaction.file, "The interaction matrix or cube");
+    command.option("--actuator-axis AXIS", interaction.actuator_axis,
                    "first or last, where the shape leaves it open");
-    command.option("--slope-mask", interaction.slope_mask, "Which of the file's slopes to use");
-    command.option("--actuator-mask", interaction.actuator_mask, "Which of the file's actuators to use");
-    command.option("--poked", interaction.poked, "The basis that the matrix was measured with");
-    command.option("--basis", basis, "kl, svd, or a file of shape (actuators, modes); default: zonal");
-    command.option("--map", map, "The actuator map for kl; default: the one in CONFIG");
-    command.option("--modes", modes, "Keep this many singular values, or the first modes of a basis");
-    command.option("--cut", cut,
+    command.option("--slope-mask FILE", interaction.slope_mask, "Which of the file's slopes to use");
+    command.option("--actuator-mask FILE", interaction.actuator_mask, "Which of the file's actuators to use");
+    command.option("--poked FILE", interaction.poked, "The basis that the matrix was measured with");
+    command.option("--basis FILE", basis, "kl, svd, or a file of shape (actuators, modes); default: zonal");
+    command.option("--map FILE", map, "The actuator map for kl; default: the one in CONFIG");
+    command.option("--modes N", modes, "Keep this many singular values, or the first modes of a basis");
+    command.option("--cut FRACTION", cut,
                    "Drop singular values up to this fraction of the largest; default: from the noise");
-    command.option("--tikhonov", tikhonov, "Damp singular values below this fraction of the largest");
-    command.option("--dead-below", dead_below, "The fraction of the median response that counts as dead");
+    command.option("--tikhonov FRACTION", tikhonov,
+                   "Damp singular values below this fraction of the largest");
+    command.option("--dead-below FRACTION", dead_below,
+                   "The fraction of the median response that counts as dead");
     output.declare(command, "the matrix and its basis");
   }
 

@@ -258,7 +258,7 @@ void declare_interaction(Command& command) {
   declare_live_loop(command, arguments->link);
   arguments->output.declare(command, "the interaction matrix of pseudo-open-loop control");
   command.option("--pattern", arguments->pattern, "hadamard (the default), actuator or modes");
-  command.option("--modes", arguments->modes, "A file of (actuators, modes) to poke");
+  command.option("--modes FILE", arguments->modes, "A file of (actuators, modes) to poke");
   command.option("--mirror", arguments->mirror, "Poke only this mirror, and leave the others' columns 0");
   arguments->amplitude.declare(command);
   arguments->flat.declare(command);
@@ -266,9 +266,9 @@ void declare_interaction(Command& command) {
   command.option("--repeats", arguments->plan.repeats, "The fewest times to push and pull each pattern");
   command.option("--seconds", arguments->plan.seconds,
                  "How long to go on repeating a mirror's patterns while the noise is over 2%");
-  command.option("--max-noise", arguments->plan.most_noise,
+  command.option("--max-noise FRACTION", arguments->plan.most_noise,
                  "Fail if the noise is then over this fraction of the response");
-  command.option("--delay", arguments->delay_frames,
+  command.option("--delay FRAMES", arguments->delay_frames,
                  "The frames until a poke shows whole; 0 to measure them");
   command.action([arguments] { return measure_interaction(*arguments); });
 }
