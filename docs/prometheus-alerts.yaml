@@ -52,6 +52,12 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "{{ $labels.loop }} gets no frames from {{ $labels.sensor }}"}
 
+      - alert: AortcFrameRateOffNominal
+        expr: aortc_frame_rate_off_nominal == 1
+        for: 30s
+        labels: {severity: warning}
+        annotations: {summary: "The frame rate of {{ $labels.loop }} is over 10% from its rate_hz"}
+
       - alert: AortcLateFrames
         expr: rate(aortc_late_frames_total[1m]) / rate(aortc_latency_seconds_count[1m]) > 0.001
         for: 1m

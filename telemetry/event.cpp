@@ -6,34 +6,11 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "telemetry/causes.hpp"
 
 namespace aortc {
 namespace {
 
-struct CauseText {
-  std::string_view name, meaning;
-};
-
-constexpr CauseText kCauses[] = {
-    {"start", "as configured for the start"},
-    {"request", "on request"},
-    {"resumed", "the frames are good again"},
-    {"exit", "the daemon is stopping"},
-    {"frame_timeout", "no fresh frames are arriving, or not from every sensor"},
-    {"low_light", "too few boxes are lit, or the flux has collapsed"},
-    {"saturation", "too many actuators were at their limits for a second"},
-    {"non_finite", "the products were not finite for a second"},
-    {"mirror_lost", "the mirror's peer went away"},
-    {"mirror_stalled", "the mirror's peer has stopped taking commands, or is slower than the frames"},
-    {"engine_failure", "the engine failed or hung"},
-    {"unclean_exit", "the last run did not end cleanly"},
-    {"earlier_fault", "the last run ended in a fault"},
-    {"frozen",
-     "the slopes repeat exactly although the mirror has moved, as from a frozen or saturated camera"},
-    {"unstable", "too many actuators swung at their step limit for a second; lower the gain"},
-    {"mirror_moved", "the driver reports a shape that is over a step from the last command"},
-    {"position_unknown", "it is not known where the last run left a mirror"},
-};
 constexpr std::string_view kRejectionNames[kRejections] = {"malformed", "wrong_format", "wrong_size",
                                                            "partial"};
 constexpr std::string_view kKindNames[] = {"state",
@@ -143,7 +120,6 @@ std::string refusal_text(const PeerRefusal& refusal) {
 
 }  // namespace
 
-std::string_view name_of(Cause cause) { return kCauses[static_cast<size_t>(cause)].name; }
 std::string_view name_of(Rejection rejection) { return kRejectionNames[static_cast<size_t>(rejection)]; }
 std::string_view name_of(EventKind kind) { return kKindNames[static_cast<size_t>(kind)]; }
 
@@ -158,7 +134,7 @@ std::string_view cause_of(const Event& event) {
 std::string message_of(const Event& event) {
   switch (event.kind) {
     case EventKind::state:
-      return fmt::format("{}: {}", name_of(event.state), kCauses[static_cast<size_t>(event.cause)].meaning);
+      return fmt::format("{}: {}", name_of(event.state), explanation_of(event.cause));
     case EventKind::rejected:
       return "frame rejected: " + rejection_text(event);
     case EventKind::camera_restart:
@@ -215,15 +191,6 @@ std::string message_of(const Event& event) {
              "check the mirror's registration, the matrix and the gain";
   }
   return {};
-}
-
-bool supersedes(const EventNames& newer, const EventNames& older) {
-  constexpr std::string_view kRepeatingKinds[] = {"late",           "rejected",   "camera_restart",
-                                                  "telemetry_lost", "bad_report", "peer_turned_away",
-                                                  "no_link",        "rank_late"};
-  // The cause of a late frame is merely its longest stage.
-  return std::ranges::count(kRepeatingKinds, newer.kind) > 0 && newer.kind == older.kind &&
-         newer.source == older.source && (newer.kind == "late" || newer.cause == older.cause);
 }
 
 }  // namespace aortc

@@ -78,6 +78,10 @@ struct Event {
   ReportFlaw report_flaw = ReportFlaw::malformed;
   PeerRefusal refusal;
 
+  // These are set only for a fault. The first two have a bit for each mirror.
+  uint16_t culprits = 0, unknown_positions = 0;
+  uint64_t shape_number = 0;  // in FaultShapes
+
   // These are set only for an event about a frame or a driver's report.
   Rejection rejection = Rejection::malformed;
   MessageHeader found, expected;
@@ -99,13 +103,5 @@ std::string_view name_of(EventKind kind);
 // The name of what brought the event about, and a sentence for an operator.
 std::string_view cause_of(const Event& event);
 std::string message_of(const Event& event);
-
-// An event by its published names.
-struct EventNames {
-  std::string_view kind, source, cause;
-};
-// Whether a list of recent events should keep only the newer of the two. Some events can recur all night, and
-// would push out the one that explains the loop's state.
-bool supersedes(const EventNames& newer, const EventNames& older);
 
 }  // namespace aortc

@@ -9,6 +9,7 @@
 #include "base/clock.hpp"
 #include "telemetry/array_taps.hpp"
 #include "telemetry/event.hpp"
+#include "telemetry/fault_shapes.hpp"
 #include "telemetry/ring.hpp"
 
 namespace aortc {
@@ -90,6 +91,7 @@ struct LoopReport {
   Ring<StageTimes, 16384> stages;
   std::atomic<bool> stages_wanted{false};  // orders no other data, so it is read relaxed
   Ring<Event, 1024> events;
+  FaultShapes fault_shapes;
   ArrayTaps arrays;
   RanksReport ranks;
 

@@ -5,6 +5,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "telemetry/causes.hpp"
+#include "telemetry/recent_events.hpp"
+
 namespace aortc {
 namespace {
 
@@ -45,6 +48,8 @@ nlohmann::json Publisher::Notice::to_json() const {
                       {"time_ns", stamp.time_ns},
                       {"generation", stamp.generation},
                       {"sequence", stamp.sequence}};
+  if (!remedy.empty()) json["remedy"] = remedy;
+  if (fault) json.update({{"mirrors", fault->culprits()}, {"shape", fault->shape_text()}});
   if (stamp.kind != EventKind::late) return json;
   json.update(
       {{"frame", stamp.found.frame}, {"latency_us", static_cast<double>(stamp.stages.total_ns()) / 1e3}});
@@ -52,6 +57,11 @@ nlohmann::json Publisher::Notice::to_json() const {
     json["stages_us"][std::string(kStageNames[at])] =
         static_cast<double>(stamp.stages.durations_ns[at]) / 1e3;
   return json;
+}
+
+std::string Publisher::Notice::log_line() const {
+  return message + (fault ? ". Shape then: " + fault->shape_text() : "") +
+         (remedy.empty() ? "" : ". " + remedy);
 }
 
 Histogram Publisher::Tally::so_far() const {
@@ -73,6 +83,7 @@ Publisher::Publisher(LoopReport& report, Profile profile, Outlet* outlet)
       profile_(std::move(profile)),
       arrays_(report.arrays, profile_),
       measures_{{{"latency", &Timing::latency_ns}, {"jitter", &Timing::jitter_ns}, {"age", &Timing::age_ns}}},
+      recent_(std::make_unique<nlohmann::json>(nlohmann::json::value_t::array)),
       thread_([this] { run(); }) {
   report_.stages_wanted = profile_.publishes_stages;
 }
@@ -129,8 +140,7 @@ nlohmann::json Publisher::status_with_events() {
   auto body = status();
   drain();
   if (last_fault_) body.update({{"faults", faults_}, {"last_fault", last_fault_->to_json()}});
-  body["events"] = nlohmann::json::array();
-  for (const Notice& notice : recent_) body["events"].push_back(notice.to_json());
+  body["events"] = *recent_;
   return body;
 }
 
@@ -167,6 +177,7 @@ void Publisher::run() {
   for (bool last = false; !last;) {
     last = stop_requested_.wait_for(lock, kDrainEvery, [&] { return stopping_; });
     drain();
+    rate_.sample(report_.sensors[0].processed.get(), profile_.rate_hz, steady_ns());
     const auto notices = std::exchange(unpublished_, {});
     for (const Notice& notice : notices) publish("event", notice.to_json());
     if (const auto sky = std::move(unpublished_sky_)) publish("sky", std::move(*sky));
@@ -182,15 +193,17 @@ void Publisher::run() {
 
     const std::string log_prefix = profile_.log_prefix();
     const auto layout = layout_due();
+    const auto fault = fault_shapes_due();
     lock.unlock();  // neither a large layout nor a stalled log may hold up the control socket
-    const bool overran = layout && !send_layout(*layout);
+    const bool layout_overran = layout && !send_layout(*layout);
+    const bool shapes_overran = fault && !send_fault_shapes(fault);
     for (const Notice& notice : notices) {
       constexpr spdlog::level::level_enum kLevels[] = {spdlog::level::info, spdlog::level::warn,
                                                        spdlog::level::err};
-      spdlog::log(kLevels[static_cast<size_t>(notice.severity)], "{}{}", log_prefix, notice.message);
+      spdlog::log(kLevels[static_cast<size_t>(notice.severity)], "{}{}", log_prefix, notice.log_line());
     }
     lock.lock();
-    if (overran) count_overruns(1);
+    if (layout_overran || shapes_overran) count_overruns(1);
   }
 }
 
@@ -227,16 +240,25 @@ void Publisher::drain() {
       notice.message =
           fmt::format("{} on {}: {}", notice.source, profile_.ranks.at(event->source).host, notice.message);
     }
-    if (event->kind == EventKind::state) {
-      notice.message += mirrors_apart(*event, profile_.mirrors);
-      const bool was_in_fault = std::exchange(in_fault_, event->state == LoopState::fault);
-      if (in_fault_ && !was_in_fault) {
-        last_fault_ = notice;
-        ++faults_;
-      }
-    }
+    if (event->kind == EventKind::state) add_state_details(notice);
     note(std::move(notice));
   }
+}
+
+void Publisher::add_state_details(Notice& notice) {
+  const Event& event = notice.stamp;
+  notice.message += mirrors_apart(event, profile_.mirrors);
+  notice.remedy = remedy_for(event.state, event.cause);
+  const bool was_in_fault = std::exchange(in_fault_, event.state == LoopState::fault);
+  if (!in_fault_) return;
+  notice.fault = std::make_shared<const FaultAccount>(event, report_.fault_shapes.take(event.shape_number),
+                                                      profile_.layout);
+  if (const auto names = notice.fault->culprits(); !names.empty())
+    notice.message += fmt::format(" ({})", fmt::join(names, ", "));
+  if (was_in_fault) return;
+  last_fault_ = notice;
+  ++faults_;
+  next_fault_shapes_ns_ = 0;
 }
 
 void Publisher::note(Notice notice) {
@@ -246,9 +268,7 @@ void Publisher::note(Notice notice) {
   } else {
     ++overruns_;
   }
-  std::erase_if(recent_, [&](const Notice& old) { return supersedes(notice.names(), old.names()); });
-  recent_.push_back(std::move(notice));
-  if (recent_.size() > kRecentEvents) recent_.pop_front();
+  add_recent_event(*recent_, notice.to_json(), kRecentEvents);
 }
 
 void Publisher::note_now(Severity severity, std::string_view kind, std::string_view cause,
@@ -304,6 +324,24 @@ bool Publisher::send_layout(const Layout& layout) const {
   return send("layout", std::move(body));
 }
 
+// The shapes are repeated like the layout, so that a display that starts after the fault can draw them.
+std::shared_ptr<const FaultAccount> Publisher::fault_shapes_due() {
+  if (!last_fault_ || outlet_ == nullptr || !outlet_->subscriptions().contains("fault_shapes") ||
+      steady_ns() < next_fault_shapes_ns_)
+    return nullptr;
+  next_fault_shapes_ns_ = steady_ns() + kSecondNs;
+  return last_fault_->fault;
+}
+
+bool Publisher::send_fault_shapes(const std::shared_ptr<const FaultAccount>& fault) {
+  if (std::exchange(sent_fault_, fault) != fault) {
+    auto body = fault->to_json();
+    body["run"] = report_.run;
+    sent_fault_text_ = body.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  }
+  return outlet_->publish("fault_shapes", sent_fault_text_);
+}
+
 void Publisher::publish_interval() {
   const auto publish_tally = [&](std::string_view topic, Tally& tally) {
     auto body = tally.close_interval();
@@ -326,6 +364,8 @@ nlohmann::json Publisher::status() const {
   auto body = status_of(report_, profile_);
   body.update({{"uptime_s", static_cast<double>(steady_ns() - started_ns_) / 1e9},
                {"gpu_neighbours", gpu_neighbours_ ? nlohmann::json(*gpu_neighbours_) : nlohmann::json()},
+               {"measured_rate_hz", rate_.rate_hz() ? nlohmann::json(*rate_.rate_hz()) : nlohmann::json()},
+               {"rate_off_nominal", rate_.is_off_nominal()},
                {"unsaved", unsaved_keys_},
                {"adapted", is_adapted_},
                {"faults", faults_},

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <condition_variable>
-#include <deque>
 #include <mutex>
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
@@ -13,7 +12,9 @@
 #include <vector>
 
 #include "telemetry/array_feed.hpp"
+#include "telemetry/fault_account.hpp"
 #include "telemetry/rank_tally.hpp"
+#include "telemetry/rate_meter.hpp"
 
 namespace aortc {
 
@@ -73,13 +74,16 @@ class Publisher {
     std::string_view kind, cause;
     std::string message;
     std::string source;
+    std::string remedy;                         // of a hold or a fault
+    std::shared_ptr<const FaultAccount> fault;  // null for any other event
 
-    EventNames names() const { return {kind, source, cause}; }
     nlohmann::json to_json() const;
+    std::string log_line() const;
   };
 
   void run();
   void drain();
+  void add_state_details(Notice& notice);
   void note(Notice notice);
   void note_now(Severity severity, std::string_view kind, std::string_view cause, std::string message);
   Event stamp_now() const;
@@ -88,14 +92,19 @@ class Publisher {
   void publish(std::string_view topic, nlohmann::json body);
   void publish_interval();
   std::shared_ptr<const Layout> layout_due();
+  std::shared_ptr<const FaultAccount> fault_shapes_due();
   nlohmann::json status() const;
-  // These two need an outlet and no lock. They return whether every subscriber got it.
+  // These three need an outlet and no lock. They return whether every subscriber got it.
   bool send(std::string_view topic, nlohmann::json body) const;
   bool send_layout(const Layout& layout) const;
+  bool send_fault_shapes(const std::shared_ptr<const FaultAccount>& fault);
 
   LoopReport& report_;
   Outlet* const outlet_;
   const int64_t started_ns_ = steady_ns();
+  // Only the telemetry thread uses these. The message is repeated all night, so its text is made only once.
+  std::shared_ptr<const FaultAccount> sent_fault_;
+  std::string sent_fault_text_;
 
   std::mutex mutex_;  // guards all below, and the reading ends of the rings
   std::condition_variable stop_requested_;
@@ -111,11 +120,12 @@ class Publisher {
   std::vector<std::string> unsaved_keys_;
   bool is_adapted_ = false;
   std::vector<int64_t>* latencies_ns_ = nullptr;
-  std::deque<Notice> recent_;
+  RateMeter rate_;
+  std::unique_ptr<nlohmann::json> recent_;
   std::optional<Notice> last_fault_;  // the event that began the last fault
   bool in_fault_ = false;
   uint64_t faults_ = 0;
-  int64_t next_layout_ns_ = 0;
+  int64_t next_layout_ns_ = 0, next_fault_shapes_ns_ = 0;
   std::vector<Notice> unpublished_;
   std::unique_ptr<nlohmann::json> unpublished_sky_;
   uint64_t ages_ahead_ = 0;

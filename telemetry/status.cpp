@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "telemetry/causes.hpp"
+
 namespace aortc {
 namespace {
 
@@ -68,6 +70,8 @@ nlohmann::json status_of(const LoopReport& report, const Profile& profile) {
   nlohmann::json status{{"name", profile.name},
                         {"state", name_of(loop_status.state)},
                         {"cause", name_of(loop_status.cause)},
+                        {"explanation", explanation_of(loop_status.cause)},
+                        {"remedy", remedy_for(loop_status.state, loop_status.cause)},
                         {"settled", bool{loop_status.settled}},
                         {"attached", bool{loop_status.attached}},
                         {"diverging", bool{loop_status.diverging}},

@@ -45,7 +45,7 @@ bool FrameChecks::judge(FrameHealth& health, const Parameters& parameters, const
   health.dim = sight.dim;
   health.frozen = sight.frozen;
   if (integrated && !sight.dim) {
-    health.swinging = swing_.has_swung_for_a_second(parameters, corrector.held(), now_ns);
+    health.swinging = swing_.swinging_for_a_second(parameters, corrector.held(), now_ns);
     const bool was_diverging = diverging();
     growth_.follow(parameters, buffers.slopes, corrector.held());
     if (diverging() && !was_diverging) report_.tell({.kind = EventKind::diverging});

@@ -33,6 +33,7 @@ Loop::Loop(const Parameters& parameters, FrameEngine& engine, LoopPorts ports, c
       tape_writer_(ports.tape, /*keeps_pixels=*/options.ranks == 1, report),
       positions_(output_, cycle_, states_, tape_writer_),
       idle_wait_(inbox.wake.get(), link_descriptors(gatherer_, output_)) {
+  report_.fault_shapes.allocate(parameters.actuators());
   positions_.start_from_last_run(steady_ns());
 }
 

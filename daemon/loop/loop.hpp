@@ -82,6 +82,7 @@ class Loop final : private LoopStateMachine::Effects {
   void reset_checks() noexcept override { checks_.reset(); }
   void accept_light() noexcept override { checks_.forget_flux(); }
   void announce_state() noexcept override;
+  Event fault_event() noexcept;
 
   const LoopOptions options_;
   Inbox& inbox_;

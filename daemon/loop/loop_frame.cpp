@@ -50,7 +50,7 @@ class Loop::LiveFrame {
     const MirrorSet taken = loop_.output_.send(header_, corrector_, loop_.status());
     marks_.sent_ns = steady_ns();
     report_timing();
-    health_.mirror_lagging = (loop_.output_.mirrors_where(&MirrorLink::lagging) | states_.stalled()).any();
+    health_.mirror_lagging = loop_.output_.mirrors_where(&MirrorLink::lagging) | states_.stalled();
     loop_.note_delivery(taken, marks_.sent_ns);
   }
 

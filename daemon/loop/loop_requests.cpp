@@ -1,4 +1,7 @@
 // The part of Loop that serves the other threads' requests, and carries out what the state machine decides.
+#include <algorithm>
+#include <cmath>
+
 #include "daemon/loop/loop.hpp"
 
 namespace aortc {
@@ -108,8 +111,25 @@ void Loop::act(StepKind kind, MirrorSet mirrors) noexcept {
 void Loop::announce_state() noexcept {
   positions_.record_ending();
   publish_status();
-  report_.tell({.kind = EventKind::state});
+  report_.tell(states_.faulted() ? fault_event() : Event{.kind = EventKind::state});
   tape_writer_.event(states_.step_of(StepKind::state, {}), cycle_);
+}
+
+// The fault's ramp has not taken a step yet, so the commands are still those at the moment of the fault.
+Event Loop::fault_event() noexcept {
+  const MirrorSet unknown = output_.unknown();
+  const uint64_t shape_number = report_.fault_shapes.push([&](std::span<float> shapes) {
+    for (size_t at = 0; at < parameters().mirrors.size(); ++at) {
+      const auto shape = parameters().mirrors[at].part_of(shapes);
+      std::ranges::copy(cycle_.corrector().command(at), shape.begin());
+      // The corrector merely assumes `park` for such a mirror.
+      if (unknown[at] && output_.mirrors()[at]->last_command().empty()) std::ranges::fill(shape, NAN);
+    }
+  });
+  return {.kind = EventKind::state,
+          .culprits = static_cast<uint16_t>(states_.culprits().to_ulong()),
+          .unknown_positions = static_cast<uint16_t>(unknown.to_ulong()),
+          .shape_number = shape_number};
 }
 
 }  // namespace aortc

@@ -41,7 +41,8 @@ void LoopStateMachine::start(const LastRun& last_run, int64_t now_ns) noexcept {
   undisturbed_ = !last_run.ended_uncleanly && !last_run.ended_in_fault;
   if (last_run.ended_uncleanly) return enter(LoopState::fault, Cause::unclean_exit, now_ns);
   if (last_run.ended_in_fault) return enter(LoopState::fault, Cause::earlier_fault, now_ns);
-  if (last_run.left_position_unknown) return enter(LoopState::fault, Cause::position_unknown, now_ns);
+  if (last_run.left_position_unknown.any())
+    return enter(LoopState::fault, Cause::position_unknown, now_ns, last_run.left_position_unknown);
   enter(LoopState::open, Cause::start, now_ns);
 }
 
@@ -84,8 +85,8 @@ void LoopStateMachine::lose_engine(int64_t now_ns) noexcept {
   enter(LoopState::fault, Cause::engine_failure, now_ns);
 }
 
-void LoopStateMachine::fault(Cause cause, int64_t now_ns) noexcept {
-  if (!faulted()) enter(LoopState::fault, cause, now_ns);
+void LoopStateMachine::fault(Cause cause, int64_t now_ns, MirrorSet culprits) noexcept {
+  if (!faulted()) enter(LoopState::fault, cause, now_ns, culprits);
 }
 
 // A start that only waited for a driver's report goes on as if it had known the position.
@@ -130,12 +131,13 @@ void LoopStateMachine::after_command(const FrameHealth& health, const SafetyPara
   if (state_ != LoopState::closed) return;
   if (health.dim) return enter(LoopState::hold, Cause::low_light, now_ns);
   if (health.frozen) return enter(LoopState::hold, Cause::frozen, now_ns);
-  if (health.swinging) return fault(Cause::unstable, now_ns);
-  if (has_lagged_too_long(health.mirror_lagging, safety, interval_ns))
-    return fault(Cause::mirror_stalled, now_ns);
+  if (health.swinging.any()) return fault(Cause::unstable, now_ns, health.swinging);
+  if (has_lagged_too_long(health.mirror_lagging.any(), safety, interval_ns))
+    return fault(Cause::mirror_stalled, now_ns, health.mirror_lagging);
   if (has_lasted_a_second(!health.finite, non_finite_since_ns_, now_ns))
     return fault(Cause::non_finite, now_ns);
-  if (has_lasted_a_second(health.saturated, saturated_since_ns_, now_ns)) fault(Cause::saturation, now_ns);
+  if (has_lasted_a_second(health.saturated.any(), saturated_since_ns_, now_ns))
+    fault(Cause::saturation, now_ns, health.saturated);
 }
 
 void LoopStateMachine::on_clock(const SafetyParameters& safety, int64_t now_ns) noexcept {
@@ -175,7 +177,7 @@ void LoopStateMachine::stop(MirrorSet opened, MirrorSet paused, int64_t now_ns) 
   effects_.announce_state();
 }
 
-void LoopStateMachine::enter(LoopState state, Cause cause, int64_t now_ns) noexcept {
+void LoopStateMachine::enter(LoopState state, Cause cause, int64_t now_ns, MirrorSet culprits) noexcept {
   if (state == LoopState::fault) {
     close_when_able_ = false;
     effects_.act(parking_ ? StepKind::park : StepKind::abandon, all_mirrors_);
@@ -186,6 +188,7 @@ void LoopStateMachine::enter(LoopState state, Cause cause, int64_t now_ns) noexc
   }
   state_ = state;
   cause_ = cause;
+  culprits_ = culprits;
   entered_ns_ = now_ns;
   saturated_since_ns_.reset();
   non_finite_since_ns_.reset();

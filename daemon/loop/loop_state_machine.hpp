@@ -29,7 +29,8 @@ class LoopStateMachine {
   };
 
   struct LastRun {
-    bool ended_uncleanly = false, ended_in_fault = false, left_position_unknown = false;
+    bool ended_uncleanly = false, ended_in_fault = false;
+    MirrorSet left_position_unknown;
   };
 
   // Unless it is `supervised`, frames, light and the correction never change the state.
@@ -39,6 +40,8 @@ class LoopStateMachine {
   LoopState state() const noexcept { return state_; }
   Cause cause() const noexcept { return cause_; }
   bool faulted() const noexcept { return state_ == LoopState::fault; }
+  // The mirrors that caused the present fault. There are none if its cause lies elsewhere.
+  MirrorSet culprits() const noexcept { return culprits_; }
   // A mirror is engaged from its closing to its opening, and may be paused meanwhile.
   MirrorSet engaged() const noexcept { return engaged_; }
   MirrorSet paused() const noexcept { return paused_; }
@@ -65,7 +68,7 @@ class LoopStateMachine {
   void lose_engine(int64_t now_ns) noexcept;
 
   // The mirrors' drivers. A loop that is in `fault` already keeps its first cause.
-  void fault(Cause cause, int64_t now_ns) noexcept;
+  void fault(Cause cause, int64_t now_ns, MirrorSet culprits = {}) noexcept;
   void note_positions_known(int64_t now_ns) noexcept;
   // After each command: which mirrors were offered it, which took it, and which are on a ramp.
   void note_delivery(MirrorSet offered, MirrorSet taken, MirrorSet ramping, int64_t now_ns) noexcept;
@@ -84,7 +87,7 @@ class LoopStateMachine {
  private:
   Refusal close(MirrorSet mirrors, Cause cause, Refusal obstacle, int64_t now_ns) noexcept;
   void stop(MirrorSet opened, MirrorSet paused, int64_t now_ns) noexcept;
-  void enter(LoopState state, Cause cause, int64_t now_ns) noexcept;
+  void enter(LoopState state, Cause cause, int64_t now_ns, MirrorSet culprits = {}) noexcept;
   // A hold that the operator asked for neither resumes nor times out.
   bool holds_by_itself() const noexcept { return state_ == LoopState::hold && cause_ != Cause::request; }
   bool has_lagged_too_long(bool lagging, const SafetyParameters& safety, int64_t interval_ns) noexcept;
@@ -95,7 +98,7 @@ class LoopStateMachine {
 
   LoopState state_ = LoopState::open;
   Cause cause_ = Cause::start;
-  MirrorSet engaged_, paused_, stalled_;
+  MirrorSet engaged_, paused_, stalled_, culprits_;
   bool close_when_able_ = start_closed_;
   bool undisturbed_ = true;  // the last run ended cleanly, and this one has sent nothing
   bool parking_ = false, engine_lost_ = false;

@@ -66,7 +66,7 @@ void PositionTracker::start_from_last_run(int64_t now_ns) {
   };
   states_.start({.ended_uncleanly = ended(Ending::unclean),
                  .ended_in_fault = ended(Ending::fault),
-                 .left_position_unknown = output_.unknown().any()},
+                 .left_position_unknown = output_.unknown()},
                 now_ns);
   for (const auto links : {output_.mirrors(), output_.offloads()}) {
     for (const auto& link : links) {
@@ -100,15 +100,15 @@ void PositionTracker::end_run() noexcept {
 bool PositionTracker::follow_drivers(int64_t now_ns) noexcept {
   const SafetyParameters& safety = cycle_.parameters().safety;
   bool changed = false;
-  bool overdue = states_.stall_is_overdue(safety, now_ns);
+  MirrorSet overdue = states_.stall_is_overdue(safety, now_ns) ? states_.stalled() : MirrorSet();
   for (size_t at = 0; at < output_.mirrors().size(); ++at) {
     for (int news = 0; news < kMostNewsPerTurn && follow_mirror(at, now_ns); ++news) changed = true;
-    overdue |= output_.mirrors()[at]->overdue(safety.frame_timeout_ns, now_ns);
+    if (output_.mirrors()[at]->overdue(safety.frame_timeout_ns, now_ns)) overdue[at] = true;
   }
   for (size_t at = 0; at < output_.offloads().size(); ++at) {
     for (int news = 0; news < kMostNewsPerTurn && follow_offload(at, now_ns); ++news) changed = true;
   }
-  if (overdue) states_.fault(Cause::mirror_stalled, now_ns);
+  if (overdue.any()) states_.fault(Cause::mirror_stalled, now_ns, overdue);
   return changed;
 }
 
@@ -129,7 +129,8 @@ bool PositionTracker::follow_mirror(size_t mirror, int64_t now_ns) noexcept {
   if (states_.faulted()) {
     if (output_.unknown().none()) states_.note_positions_known(now_ns);
   } else if (news == detached || !link.known()) {
-    states_.fault(news == detached ? Cause::mirror_lost : Cause::position_unknown, now_ns);
+    states_.fault(news == detached ? Cause::mirror_lost : Cause::position_unknown, now_ns,
+                  MirrorSet().set(mirror));
   }
   return true;
 }
@@ -157,7 +158,7 @@ void PositionTracker::take_shape(size_t mirror, int64_t now_ns) noexcept {
   const float steps = steps_between(position, cycle_.corrector().command(mirror), parameters);
   if (steps <= kNegligibleSteps) return;
   place(mirror, position);
-  if (steps > 1) states_.fault(Cause::mirror_moved, now_ns);
+  if (steps > 1) states_.fault(Cause::mirror_moved, now_ns, MirrorSet().set(mirror));
 }
 
 // Valid until the next call.

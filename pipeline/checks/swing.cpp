@@ -15,14 +15,14 @@ constexpr int64_t kFramesPerLargeMove = 8;
 
 }  // namespace
 
-bool SwingCheck::has_swung_for_a_second(const Parameters& parameters, std::span<const float> correction,
-                                        int64_t now_ns) noexcept {
+MirrorSet SwingCheck::swinging_for_a_second(const Parameters& parameters, std::span<const float> correction,
+                                            int64_t now_ns) noexcept {
   if (frames_ < 0) {
     copy_values(correction, last_.data());
     calm_until_ns_ = now_ns;
     swung_frames_ = 0;
     begin_window(now_ns);
-    return false;
+    return {};
   }
   for (const MirrorParameters& mirror : parameters.mirrors) {
     const float* large = mirror.large_move.data();
@@ -39,20 +39,24 @@ bool SwingCheck::has_swung_for_a_second(const Parameters& parameters, std::span<
       falls[at] += move < -kNearly * large[at] ? 1 : 0;
     }
   }
-  if (++frames_ < kFewestSwingFrames || now_ns - window_began_ns_ < kSwingWindowNs) return false;
+  if (++frames_ < kFewestSwingFrames || now_ns - window_began_ns_ < kSwingWindowNs) return {};
   swung_frames_ += frames_;
-  if (!too_many_swing(parameters)) {
+  const MirrorSet swinging = swinging_mirrors(parameters);
+  if (swinging.none()) {
     calm_until_ns_ = now_ns;
     swung_frames_ = 0;
   }
   begin_window(now_ns);
   // A second's worth of frames must have passed too, because a simulator may send them more slowly than
   // rate_hz.
-  return std::min(now_ns - calm_until_ns_, swung_frames_ * parameters.period_ns) >= kSecondNs;
+  const int64_t swung_ns = std::min(now_ns - calm_until_ns_, swung_frames_ * parameters.period_ns);
+  return swung_ns >= kSecondNs ? swinging : MirrorSet();
 }
 
-bool SwingCheck::too_many_swing(const Parameters& parameters) const noexcept {
-  return std::ranges::any_of(parameters.mirrors, [&](const MirrorParameters& mirror) {
+MirrorSet SwingCheck::swinging_mirrors(const Parameters& parameters) const noexcept {
+  MirrorSet mirrors;
+  for (size_t place = 0; place < parameters.mirrors.size(); ++place) {
+    const MirrorParameters& mirror = parameters.mirrors[place];
     size_t swinging = 0;
     for (size_t at = mirror.first; at < mirror.first + mirror.actuators; ++at) {
       const int64_t rises = rises_[at];
@@ -60,8 +64,9 @@ bool SwingCheck::too_many_swing(const Parameters& parameters) const noexcept {
       swinging +=
           2 * (rises + falls) >= frames_ && std::min(rises, falls) * kFramesPerLargeMove >= frames_ ? 1 : 0;
     }
-    return parameters.safety.max_swinging.is_exceeded(swinging, mirror.actuators);
-  });
+    mirrors[place] = parameters.safety.max_swinging.is_exceeded(swinging, mirror.actuators);
+  }
+  return mirrors;
 }
 
 void SwingCheck::begin_window(int64_t now_ns) noexcept {

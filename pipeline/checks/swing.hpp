@@ -14,13 +14,14 @@ class SwingCheck {
  public:
   explicit SwingCheck(size_t actuators) : last_(actuators), rises_(actuators), falls_(actuators) {}
 
-  // Call it after each integrated frame. True once too much of a mirror has swung to and fro for a second.
-  bool has_swung_for_a_second(const Parameters& parameters, std::span<const float> correction,
-                              int64_t now_ns) noexcept;
+  // Call it after each integrated frame. Once too much of a mirror has swung to and fro for a second,
+  // it returns the mirrors that still do.
+  MirrorSet swinging_for_a_second(const Parameters& parameters, std::span<const float> correction,
+                                  int64_t now_ns) noexcept;
   void reset() noexcept { frames_ = -1; }
 
  private:
-  bool too_many_swing(const Parameters& parameters) const noexcept;
+  MirrorSet swinging_mirrors(const Parameters& parameters) const noexcept;
   void begin_window(int64_t now_ns) noexcept;
 
   std::vector<float> last_;

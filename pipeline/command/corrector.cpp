@@ -35,12 +35,11 @@ MirrorSet Corrector::outside_limits() const noexcept {
   return mirrors;
 }
 
-bool Corrector::saturated(MirrorSet mirrors) const noexcept {
+MirrorSet Corrector::saturated(MirrorSet mirrors) const noexcept {
   const auto& most = parameters_->safety.max_saturated;
-  for (size_t at = 0; at < guards_.size(); ++at) {
-    if (mirrors[at] && most.is_exceeded(guards_[at].saturated_actuators(), command(at).size())) return true;
-  }
-  return false;
+  for (size_t at = 0; at < guards_.size(); ++at)
+    mirrors[at] = mirrors[at] && most.is_exceeded(guards_[at].saturated_actuators(), command(at).size());
+  return mirrors;
 }
 
 bool Corrector::restrained() const noexcept { return std::ranges::any_of(guards_, &Guard::restrained); }

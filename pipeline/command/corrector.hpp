@@ -32,7 +32,8 @@ class Corrector {
   std::span<const float> offload_sum(size_t offload) const noexcept { return offloads_[offload].sum(); }
   MirrorSet ramping() const noexcept;
   MirrorSet outside_limits() const noexcept;
-  bool saturated(MirrorSet mirrors) const noexcept;
+  // Those of these mirrors that have too many actuators at their limits.
+  MirrorSet saturated(MirrorSet mirrors) const noexcept;
   // Whether a neighbour limit held the last command back.
   bool restrained() const noexcept;
 

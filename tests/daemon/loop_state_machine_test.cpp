@@ -124,7 +124,7 @@ TEST_CASE_METHOD(TwoMirrorStates,
 
 TEST_CASE_METHOD(TwoMirrorStates, "trouble is a fault once it has lasted a second without a break") {
   const auto [trouble, fault] = GENERATE(table<FrameHealth, std::string>(
-      {{{.finite = false}, "fault non_finite"}, {{.saturated = true}, "fault saturation"}}));
+      {{{.finite = false}, "fault non_finite"}, {{.saturated = kSecondMirror}, "fault saturation"}}));
   start_and_close();
   frames(1000, trouble);
   frames(1);
@@ -132,6 +132,7 @@ TEST_CASE_METHOD(TwoMirrorStates, "trouble is a fault once it has lasted a secon
   CHECK(condition() == "closed start");
   frames(1, trouble);
   CHECK(condition() == fault);
+  CHECK(states.culprits() == trouble.saturated);
   frames(100);
   CHECK(condition() == fault);
 }
@@ -139,12 +140,13 @@ TEST_CASE_METHOD(TwoMirrorStates, "trouble is a fault once it has lasted a secon
 TEST_CASE_METHOD(TwoMirrorStates, "time in which a slow driver keeps up makes up for a tenth as much") {
   start_and_close();
   frames(1);
-  frames(900, {.mirror_lagging = true});
+  frames(900, {.mirror_lagging = kSecondMirror});
   frames(1000);
-  frames(199, {.mirror_lagging = true});
+  frames(199, {.mirror_lagging = kSecondMirror});
   CHECK(condition() == "closed start");
-  frames(1, {.mirror_lagging = true});
+  frames(1, {.mirror_lagging = kSecondMirror});
   CHECK(condition() == "fault mirror_stalled");
+  CHECK(states.culprits() == kSecondMirror);
 }
 
 TEST_CASE_METHOD(TwoMirrorStates, "an open or paused loop ignores darkness and silence") {
@@ -161,7 +163,7 @@ TEST_CASE_METHOD(TwoMirrorStates, "an open or paused loop ignores darkness and s
 TEST_CASE("frames never change the state of a loop that is not supervised") {
   TwoMirrorStates loop(/*start_closed=*/true, /*supervised=*/false);
   loop.start_and_close();
-  loop.frames(2000, {.lit = false, .swinging = true});
+  loop.frames(2000, {.lit = false, .swinging = kFirstMirror});
   loop.silence(3600 * kSecondNs);
   CHECK(loop.condition() == "closed start");
 }
@@ -188,8 +190,9 @@ TEST_CASE_METHOD(TwoMirrorStates, "the loop is closed while any mirror is") {
 
 TEST_CASE_METHOD(TwoMirrorStates, "a fault keeps its first cause, and only close or flatten ends it") {
   start_and_close();
-  frames(1, {.swinging = true});
-  states.fault(Cause::mirror_lost, now_ns);
+  frames(1, {.swinging = kSecondMirror});
+  states.fault(Cause::mirror_lost, now_ns, kFirstMirror);
+  CHECK(states.culprits() == kSecondMirror);
   for (const Order refused : {Order::open, Order::pause, Order::resume})
     CHECK(order(refused) == Refusal::faulted);
   CHECK(states.obey(Order::close, kBothMirrors, Refusal::no_mirror, now_ns) == Refusal::no_mirror);

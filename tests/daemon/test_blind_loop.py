@@ -149,6 +149,7 @@ def test_a_gain_of_1_9_is_a_fault(rig, links, step):
     run_plant(rig, for_seconds(PATIENCE_S))
     assert time.monotonic() - began >= 1
     assert (rig.driver.last.state, rig.control.status()["cause"]) == (FAULT, "unstable")
+    assert rig.control.status()["last_fault"]["mirrors"] == ["dm"]
     assert not rig.settle().any()
 
 

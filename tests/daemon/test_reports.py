@@ -66,6 +66,7 @@ def test_a_command_that_stays_unreported_is_a_fault(rig, links):
     rig.feed(1)
     event = rig.telemetry.event(kind="state", state="fault")
     assert event["cause"] == "mirror_stalled" and event["time_ns"] - began_ns >= 1e9
+    assert event["mirrors"] == ["dm"]
     assert rig.control.refusal("close")["code"] == "no_mirror"
 
 
@@ -134,7 +135,7 @@ def test_a_mirror_that_was_moved_by_other_means_is_ramped_from_where_it_is(rig, 
     rig.raise_mirror(3)
     rig.surface.position = SHAPE
     rig.driver.report(shape=True)
-    assert rig.telemetry.event(kind="state", state="fault")["cause"] == "mirror_moved"
+    rig.telemetry.event(kind="state", state="fault", cause="mirror_moved", mirrors=["dm"])
     assert not rig.settle().any()
     assert rig.driver.last.state == FAULT
 

@@ -5,6 +5,7 @@ import select
 import shutil
 import signal
 import subprocess
+from collections.abc import Iterable
 from http.client import HTTPConnection
 from pathlib import Path
 from typing import Self
@@ -22,11 +23,16 @@ def prometheus_program(name: str) -> str:
 
 
 def fetch(
-    port: int, path: str, method: str = "GET", host: str | None = None
+    port: int,
+    path: str,
+    method: str = "GET",
+    host: str | None = None,
+    headers: dict[str, str] | None = None,
+    body: str | Iterable[bytes] | None = None,
 ) -> tuple[int, dict[str, str], bytes]:
     connection = HTTPConnection("127.0.0.1", port, timeout=PATIENCE_S)
     try:
-        connection.request(method, path, headers={} if host is None else {"Host": host})
+        connection.request(method, path, body, (headers or {}) | ({} if host is None else {"Host": host}))
         response = connection.getresponse()
         return response.status, dict(response.headers), response.read()
     finally:
@@ -40,6 +46,8 @@ class Dashboard:
         try:
             assert select.select([self.process.stdout], [], [], PATIENCE_S)[0], "it printed no address"
             self.port = int(re.search(r"http://127\.0\.0\.1:(\d+)/", self.process.stdout.readline())[1])
+            if "--control" in arguments:
+                self.token = self.process.stdout.readline().split()[-1]
         except BaseException:
             self.process.kill()
             raise

@@ -52,6 +52,7 @@ def troubles(*ctl):
 
 def test_check_passes_only_a_loop_that_is_correcting(rig, ctl):
     assert troubles(*ctl) == ["no frame has been processed"]
+    rig.change({"rate_hz": 0.1})  # so slow that the test ends before the frame rate is measured
     rig.step(FRAME)
     rig.change({"controller.gain": 0.125})
     assert "unsaved: controller.gain" in succeeds(*ctl, "status", "--check")
@@ -64,6 +65,7 @@ def test_check_passes_only_a_loop_that_is_correcting(rig, ctl):
 def test_check_names_a_mirror_that_is_open_beside_a_closed_one(rig):
     rig.config.add("mirrors.second", like="mirrors.dm")
     rig.config["reconstructor.matrix"] = np.vstack([MATRIX, MATRIX])
+    rig.config["rate_hz"] = 0.1
     rig.start()
     rig.step(FRAME)
     rig.control.do("open", {"mirrors": ["second"]})

@@ -83,7 +83,7 @@ def test_the_metrics_agree_with_telemetry_and_have_an_edge_at_the_deadline(rig, 
 def test_a_real_prometheus_scrapes_it_and_raises_the_example_alert(rig, dashboard):
     rig.start()
     address = free_tcp_endpoint().removeprefix("tcp://")
-    (block,) = re.findall(r"```yaml\n(.*?)```", (REPOSITORY / "docs/dashboard.md").read_text(), re.DOTALL)
+    (block,) = re.findall(r"```yaml\n(.*?)```", (REPOSITORY / "docs/runbook.md").read_text(), re.DOTALL)
     settings = yaml.safe_load(block.replace(":9640", f":{dashboard.port}"))
     settings |= {
         "global": {"scrape_interval": "200ms", "evaluation_interval": "200ms"},
@@ -129,6 +129,7 @@ def test_each_example_alert_fires_for_a_bad_loop_and_not_for_a_good_one(folder):
         'aortc_frames_total{outcome="lost", LOOP}': ("0+50x20", "0+200x20"),
         'aortc_mirror_position_known{mirror="dm", LOOP}': ("1+0x20", "0+0x20"),
         'aortc_offload_position_known{offload="mount", LOOP}': ("1+0x20", "0+0x20"),
+        "aortc_frame_rate_off_nominal{LOOP}": ("0+0x20", "1+0x20"),
         "aortc_diverging{LOOP}": ("0+0x20", "1+0x20"),
         'aortc_silent_actuators{mirror="dm", LOOP}': ("0+0x20", "1+0x20"),
         "aortc_gpu_neighbours{LOOP}": ("0+0x20", "1+0x20"),
@@ -215,10 +216,11 @@ def test_a_restart_in_fault_keeps_the_cause(rig, dashboard):
     rig.start()
     rig.mirror.close()
     eventually(lambda: last_fault() == ("mirror_lost", "mirror_lost"), "the fault")
+    shapes = eventually(lambda: json.loads(dashboard.get("/loops/0/fault")), "its shapes")
     rig.daemon.stop()
     rig.start_daemon()
     eventually(lambda: last_fault()[0] == "earlier_fault", "the new run")
-    assert last_fault()[1] == "mirror_lost"
+    assert last_fault()[1] == "mirror_lost" and json.loads(dashboard.get("/loops/0/fault")) == shapes
 
 
 def test_it_is_read_only_on_loopback_and_serves_only_what_is_built_in(dashboard):
@@ -271,7 +273,7 @@ def test_clients_that_stall_hold_up_no_other(dashboard):
 def test_arrays_are_asked_for_only_for_a_page_and_garbage_is_ignored(config, dashboard):
     with closing(Peer(zmq.XPUB, config.endpoint("telemetry"), bind=True)) as daemon:
         topics = (parts[0][1:] for parts in daemon.incoming("a subscription"))
-        assert {next(topics) for _ in range(8)} == {
+        assert {next(topics) for _ in range(9)} == {
             b"latency",
             b"jitter",
             b"age",
@@ -280,13 +282,14 @@ def test_arrays_are_asked_for_only_for_a_page_and_garbage_is_ignored(config, das
             b"status",
             b"event",
             b"sky",
+            b"fault_shapes",
         }
         dashboard.get("/metrics")
         assert not daemon.socket.poll(300)
         dashboard.get("/loops/0/overview")
         assert b"pixels." in {next(topics) for _ in range(4)}
 
-        for topic in (b"status", b"latency", b"event", b"sky", b"layout", b"slopes.wfs"):
+        for topic in (b"status", b"latency", b"event", b"sky", b"layout", b"fault_shapes", b"slopes.wfs"):
             for body in (b"\xff", b"[]", b"{}", b'{"run": 1, "interval_s": "x"}', 9000 * b"[" + 9000 * b"]"):
                 daemon.socket.send_multipart([topic, body])
         image = np.random.default_rng(0).integers(0, 60000, (600, 1030), dtype=np.uint16)

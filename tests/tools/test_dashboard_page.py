@@ -11,11 +11,12 @@ import numpy as np
 import pytest
 
 from support.alarms import diverging_loop, lose_position
-from support.config import ACTUATORS, random_frames
+from support.config import ACTUATORS, OFFSET, random_frames
 from support.control import controlled_rig
 from support.dashboard import Dashboard
 from support.examples import Example
 from support.frame_sets import send_set, step
+from support.messages import FAULT
 from support.program import PROGRAM, Daemon, aortc, environment, eventually, succeeds
 from support.ranks import use_ranks
 from support.sky import MISSHAPEN, REPORT, send_report
@@ -73,6 +74,9 @@ class Page:
     def click(self, name):
         self.driver.find_element("id", name).click()
 
+    def type(self, name, text):
+        self.driver.find_element("id", name).send_keys(text)
+
     def visible_text(self, name):
         return " ".join(self.driver.find_element("id", name).text.split())
 
@@ -121,13 +125,14 @@ def test_the_demo_fills_the_page_and_its_fault_and_its_end_show(folder, page):
         page.await_text("state", "closed")
         aortc("ctl", control, "set", "safety.min_lit=1", "safety.hold_s=0")
         page.await_text("state", "fault")
-        page.await_text("last-fault", "too few boxes are lit")
-        page.await_text("events", "fault: too few boxes are lit")
+        page.await_text("last-fault", "too few subapertures are lit")
+        page.await_text("events", "fault: too few subapertures are lit")
+        page.await_drawing("shape-of-dm")
         page.photograph("fault")
 
         demo.send_signal(signal.SIGTERM)
         page.await_text("alarm", "STALE")
-        assert page.text("state") == "stale" and page.text("last-fault") == "too few boxes are lit"
+        assert page.text("state") == "stale" and page.text("last-fault").startswith("too few subapertures")
         page.photograph("stale")
         assert page.complaints() == []
 
@@ -148,6 +153,81 @@ def test_a_frozen_daemon_and_a_lost_server_show_as_stale_and_the_page_recovers(r
     with Dashboard(rig.config.folder / "loop.yaml", port=dashboard.port):
         page.await_text("state", "open")
         assert page.text("alarm") == ""
+
+
+def test_the_controls_show_only_with_their_flag_and_act_once_unlocked(rig, page):
+    def unlock(token):
+        page.type("token", token)
+        page.click("unlock")
+
+    def order(button, outcome):
+        page.click(button)
+        page.await_text("order-outcome", outcome)
+        return rig.control.status()["state"]
+
+    rig.start()
+    rig.step(FRAME)
+    with Dashboard(rig.config.folder / "loop.yaml") as dashboard:
+        page.driver.get(dashboard.url)
+        page.await_text("state", "closed")
+        assert page.visible_text("controls") == ""
+        assert (
+            page.run("return fetch('loops/0/order', { method: 'POST' }).then(({ status }) => status)") == 405
+        )
+    with Dashboard(rig.config.folder / "loop.yaml", "--control") as dashboard:
+        page.driver.get(dashboard.url)
+        page.await_text("state", "closed")
+        unlock("0" * 32)
+        page.await_text("order-outcome", "Not unlocked")
+        assert page.visible_text("orders") == ""
+        page.photograph("locked")
+        unlock(dashboard.token)
+        eventually(lambda: "Flatten Gain 0.3" in page.visible_text("orders"), "the buttons")
+        assert page.driver.current_url == dashboard.url
+        assert order("order-open", "rig, open: done") == "open" and not rig.is_at(OFFSET)
+        assert order("order-flatten", "flatten: done") == "open" and rig.is_at(OFFSET)
+        assert order("order-close", "close: done") == "closed"
+
+        page.type("gain", "3")
+        order("set-gain", "far above the present gain")
+        page.photograph("question")
+        assert rig.control.get("controller.gain") == 0.3
+        order("set-gain", "gain 3: done")
+        page.await_text("gain-now", "Gain 3")
+        assert rig.control.get("controller.gain") == 3
+
+        rig.mirror.close()
+        page.await_text("state", "fault")
+        assert order("order-close", "close: refused: ") == "fault"
+        assert page.text("order-outcome").endswith(rig.control.refusal("close")["message"])
+        page.photograph("refused")
+        page.click("lock")
+        assert page.visible_text("orders") == "" and page.run("return sessionStorage.length") == 0
+
+
+def test_a_page_that_is_opened_after_a_fault_shows_its_shape_and_its_remedy(rig, page):
+    rig.config.update(
+        {"reconstructor.matrix": 1e3 * rig.config["reconstructor.matrix"], "safety.frozen_frames": "none"}
+    )
+    rig.start()
+    rig.feed_until(FRAME, FAULT)
+    rig.mirror.ramp_to(OFFSET)
+    with Dashboard(rig.config.folder / "loop.yaml") as dashboard:
+        page.driver.get(dashboard.url + "?theme=light")
+        page.await_text("last-fault", "at their limits for a second (dm)")
+        page.await_text("remedy", rig.control.status()["remedy"])
+        page.await_text("shape-note", "5 of 5 actuators at a limit")
+        eventually(lambda: SATURATED_RED in page.run(PIXELS, "shape-of-dm"), "the saturated shape")
+        page.await_text("notices", "far from the nominal 200 Hz")
+        assert (
+            page.run("return document.querySelector('#figures .warning span').textContent")
+            == "frames a second"
+        )
+        dashboard.await_sample("aortc_frame_rate_off_nominal", 1, loop="rig")
+        page.photograph("after-fault")
+        rig.control.do("flatten")
+        eventually(lambda: page.text("remedy") == "", "the remedy to go")
+        assert page.visible_text("shape-note") and page.complaints() == []
 
 
 def test_saturation_follows_live_limits_and_the_daemons_words_stay_text(rig, page):
@@ -236,7 +316,7 @@ def test_an_unknown_position_shows_with_its_remedy_until_it_is_given(rig, page):
         rig.add_mirror()
         rig.control.await_status(attached=True)
         rig.control.do("flatten", {"from": "last"})
-        eventually(lambda: page.text("notices") == "", "the notice to go")
+        eventually(lambda: "Position" not in page.text("notices"), "the notice to go")
 
 
 def test_divergence_and_the_time_to_the_mirror_show(rig, page):

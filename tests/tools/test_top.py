@@ -16,7 +16,7 @@ import pytest
 from support.alarms import diverging_loop, lose_position
 from support.config import random_frames
 from support.control import controlled_rig
-from support.program import PATIENCE_S, PROGRAM, launched, refusal, succeeds
+from support.program import PATIENCE_S, PROGRAM, aortc, launched, refusal, succeeds
 from support.sky import MISSHAPEN, REPORT, send_report
 
 rig = pytest.fixture(controlled_rig, name="rig")
@@ -84,15 +84,40 @@ def test_on_a_terminal_it_fits_follows_the_loop_and_tidies_up(rig, folder, colum
         terminal.screen_with("rig: hold (request)")
         rig.telemetry.counted(30)
         screen = terminal.screen_with(" 30\njitter")
-        assert "processed 30 " in screen[1]
+        assert "processed 30 " in screen[1] and any(line.endswith("both axes logarithmic") for line in screen)
         assert sum(int(line.split("|")[0].split()[-1]) for line in screen if line.startswith("<=")) == 30
         assert any("[2J" in line for line in screen)  # as text, since escapes have been taken out
         assert len(screen) <= rows
-        assert max(len(line) for line in screen if "[2J" not in line) <= columns  # the terminal cuts that one
+        assert max(map(len, screen)) <= columns
 
         top.send_signal(signal.SIGINT)
         assert "\x1b[?25h" in terminal.read_through("\x1b[?1049l")
         assert top.wait(PATIENCE_S) == 0
+
+
+def test_a_fault_from_before_its_start_outlasts_any_warnings_on_a_small_screen(rig, folder):
+    lose_position(rig)
+    with top_on_terminal(folder / "loop.yaml", 80, 24) as (_, terminal):
+        terminal.screen_with("rig: fault")
+        for number in range(8):
+            rig.control.refusal("set", {f"key{number}": 1})
+        screen = terminal.screen_with("key7")
+    assert len(screen) <= 24 and max(map(len, screen)) <= 80
+    assert screen[-4].endswith("error: fault: the mirror's driver went away (dm)") and "key5" in screen[-3]
+    words = " ".join(" ".join(screen).split())
+    assert "Z: dm (as last sent) from " in words
+    assert "what to do: Start the mirror's driver again. Then close the loop." in words
+
+
+def test_a_frame_rate_far_from_nominal_stands_out_and_fails_the_check(rig, folder):
+    rig.start()
+    rig.step(FRAME)
+    warning = "frame rate 0.0 Hz, far from the nominal 200 Hz"
+    with top_on_terminal(folder / "loop.yaml", 80, 24) as (_, terminal):
+        assert terminal.screen_with("frame rate")[2] == warning
+    result = aortc("ctl", folder / "loop.yaml", "status", "--check")
+    assert (result.returncode, result.stdout.splitlines()[2]) == (1, warning)
+    assert result.stderr.strip().endswith(f"not healthy: {warning}")
 
 
 def test_a_dead_daemon_does_not_look_alive(rig, folder):

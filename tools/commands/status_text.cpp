@@ -30,6 +30,11 @@ std::vector<std::string> alarms_of(const nlohmann::json& status) {
     notices.push_back(fmt::format("position of {} unknown: aortc ctl CONFIG flatten --from SHAPE", name));
   for (const std::string& name : of_unknown_position(status, "offloads"))
     notices.push_back(fmt::format("position of {0} unknown: aortc ctl CONFIG close {0} --from SHAPE", name));
+  if (status.value("rate_off_nominal", false)) {
+    notices.push_back(fmt::format("frame rate {:.1f} Hz, far from the nominal {:g} Hz",
+                                  status.at("measured_rate_hz").get<double>(),
+                                  status.at("rate_hz").get<double>()));
+  }
   if (status.at("diverging").get<bool>())
     notices.emplace_back("diverging: the residual or the stroke in use has grown several times over");
   if (const auto late = status.value("late_rank", nlohmann::json()); late.is_number_unsigned())
@@ -56,10 +61,31 @@ std::vector<std::string> troubles_of(const nlohmann::json& status) {
   return troubles;
 }
 
-std::vector<std::string> notices_of(const nlohmann::json& status) {
+std::vector<std::string> warnings_of(const nlohmann::json& status) {
   std::vector<std::string> notices = alarms_of(status);
   if (const auto keys = status.value("unsaved", std::vector<std::string>()); !keys.empty())
     notices.push_back(printable(fmt::format("unsaved: {}", fmt::join(keys, ", "))));
+  return notices;
+}
+
+std::vector<std::string> advice_of(const nlohmann::json& status) {
+  if (status.value("remedy", "").empty()) return {};
+  std::vector<std::string> lines;
+  // The engine can fail during another fault, which then stays the last one.
+  if (const auto& fault = status.at("last_fault");
+      status.at("state") == "fault" && fault.is_object() && fault.at("cause") == status.at("cause")) {
+    lines = {text_at(fault, "message"),
+             fmt::format("shape at {}: {}", time_text(fault), text_at(fault, "shape"))};
+  } else {
+    lines = {fmt::format("{}: {}", text_at(status, "state"), text_at(status, "explanation"))};
+  }
+  lines.push_back("what to do: " + text_at(status, "remedy"));
+  return lines;
+}
+
+std::vector<std::string> notices_of(const nlohmann::json& status) {
+  std::vector<std::string> notices = warnings_of(status);
+  std::ranges::move(advice_of(status), std::back_inserter(notices));
   return notices;
 }
 
@@ -100,6 +126,8 @@ std::string counters_text(const nlohmann::json& status) {
       text += fmt::format("  {} {}/{}", printable(name), count("processed"),
                           count("processed") + count("skipped") + count("rejected"));
   }
+  if (const auto rate_hz = status.value("measured_rate_hz", nlohmann::json()); rate_hz.is_number())
+    text = fmt::format("{:.1f} Hz  {}", rate_hz.get<double>(), text);
   if (const auto limited = status.at("neighbour_limited").get<uint64_t>())
     text += fmt::format("  neighbour-limited {}", limited);
   if (const auto stale = status.at("stale_frames").get<uint64_t>()) text += fmt::format("  stale {}", stale);

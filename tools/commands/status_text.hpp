@@ -14,7 +14,12 @@ class SkyReport;
 std::string state_text(const nlohmann::json& status);
 // "bench: closed (request), engine cpu, generation 3"
 std::string summary_text(const nlohmann::json& status);
-// A line for each thing that an operator should act on: unknown positions, divergence and unsaved keys.
+// A line for each thing that an operator should act on: unknown positions, a frame rate far from nominal,
+// divergence and unsaved keys.
+std::vector<std::string> warnings_of(const nlohmann::json& status);
+// In a hold or a fault, the lines that say what happened, the mirrors' shapes at that moment and what to do.
+std::vector<std::string> advice_of(const nlohmann::json& status);
+// The warnings, and then the advice.
 std::vector<std::string> notices_of(const nlohmann::json& status);
 // Each reason for which the loop is not correcting as it should. There are none if it is healthy.
 std::vector<std::string> troubles_of(const nlohmann::json& status);

@@ -5,16 +5,17 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <deque>
 #include <map>
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "cli/client_flags.hpp"
 #include "cli/histogram_text.hpp"
 #include "cli/sky_report.hpp"
 #include "client/connection.hpp"
 #include "client/protocol.hpp"
+#include "telemetry/recent_events.hpp"
 #include "tools/commands/status_text.hpp"
 
 namespace aortc {
@@ -35,9 +36,24 @@ volatile std::sig_atomic_t interrupted = 0;
 // The latest message of each telemetry topic, and the last few events.
 struct TelemetrySnapshot {
   std::map<std::string, Json> latest;
-  std::deque<std::string> events;
+  Json events = Json::array();
+  Json fault_time_ns;  // of the last fault that has joined the events
   std::optional<SkyReport> sky;
   int64_t heard_ns = steady_ns();
+
+  void add_event(const Json& event) {
+    const bool is_fault = event.at("kind") == "state" && event.at("state") == "fault";
+    // A status can bring a fault just before its event does.
+    if (is_fault && std::exchange(fault_time_ns, event.at("time_ns")) == event.at("time_ns")) return;
+    add_recent_event(events, event, kEventsShown);
+  }
+
+  // Returns the last fault if it is newer than any among the events, as when it came before `top` started.
+  const Json* missed_fault(const Json& status) const {
+    const auto fault = status.find("last_fault");
+    return fault != status.end() && fault->is_object() && fault->at("time_ns") > fault_time_ns ? &*fault
+                                                                                               : nullptr;
+  }
 
   bool stale() const {
     const double interval_s = latest.contains("status") ? latest.at("status").value("interval_s", 1.0) : 1.0;
@@ -66,9 +82,39 @@ std::string plain_line(const TelemetrySnapshot& picture) {
     line += fmt::format("  applied p50 {} p99 {}", percentile(applied->second, "p50_us"),
                         percentile(applied->second, "p99_us"));
   line += "  " + counters_text(status);
-  for (const std::string& notice : notices_of(status)) line += "  " + notice;
+  for (const std::string& notice : warnings_of(status)) line += "  " + notice;
   if (picture.sky) line += "  " + sky_text(*picture.sky, status);
   return line;
+}
+
+std::string plain_event_line(const Json& event) {
+  std::string line = event_text(event);
+  if (event.contains("shape")) line += ". Shape then: " + printable(event.at("shape").get<std::string>());
+  if (event.contains("remedy")) line += ". " + printable(event.at("remedy").get<std::string>());
+  return line;
+}
+
+// The terminal would cut it too, but would show its last letter in the last column.
+std::string cut_to(std::string text, size_t columns) {
+  constexpr std::string_view kMark = "...";
+  if (text.size() <= columns || columns < kMark.size()) return text;
+  size_t kept = columns - kMark.size();
+  while (kept > 0 && (text[kept] & 0xC0) == 0x80) --kept;  // not within a UTF-8 character
+  return text.replace(kept, std::string::npos, kMark);
+}
+
+// Adds the text in one style, broken between words. Its further lines are indented.
+void add_wrapped(const std::string& text, std::string_view style, size_t columns,
+                 std::vector<std::string>& lines) {
+  std::vector<std::string> pieces;
+  for (const std::string_view word : split(text, ' ')) {
+    if (pieces.empty() || pieces.back().size() + 1 + word.size() > columns) {
+      pieces.push_back(fmt::format("{}{}", pieces.empty() ? "" : "  ", word));
+    } else {
+      pieces.back() += fmt::format(" {}", word);
+    }
+  }
+  for (const std::string& piece : pieces) lines.push_back(fmt::format("\033[{}m{}\033[0m", style, piece));
 }
 
 // Switches the terminal to its alternate screen for the lifetime of this object.
@@ -82,17 +128,23 @@ class Screen {
   static void draw(const TelemetrySnapshot& picture, const std::string& address) {
     winsize size{};
     if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_row == 0) size = {.ws_row = 24, .ws_col = 80};
-    std::vector<std::string> lines = heading(picture, address);
+    std::vector<std::string> lines = heading(picture, address, size.ws_col);
     if (picture.sky && picture.latest.contains("status"))
       lines.push_back(sky_text(*picture.sky, picture.latest.at("status"), size.ws_col));
     if (picture.latest.contains("latency")) add_figures(picture, size, lines);
-    lines.insert(lines.end(), picture.events.begin(), picture.events.end());
+    // On a full screen the figures give way to the events, though not the first line.
+    const int rows_above = std::max(1, size.ws_row - static_cast<int>(picture.events.size()));
+    lines.resize(std::min<size_t>(lines.size(), rows_above));
+    for (const Json& event : picture.events)
+      lines.push_back(fmt::format("\033[{}m{}\033[0m", event.at("severity") == "error" ? "1;31" : "0",
+                                  cut_to(event_text(event), size.ws_col)));
     lines.resize(std::min<size_t>(lines.size(), size.ws_row));
     fmt::print("\033[H{}\033[J", fmt::join(lines, "\033[K\r\n"));
   }
 
  private:
-  static std::vector<std::string> heading(const TelemetrySnapshot& picture, const std::string& address) {
+  static std::vector<std::string> heading(const TelemetrySnapshot& picture, const std::string& address,
+                                          size_t columns) {
     if (!picture.latest.contains("status")) return {"waiting for a daemon at " + printable(address)};
     const Json& status = picture.latest.at("status");
     const std::map<std::string, int> colours{{"closed", 32}, {"hold", 33}, {"fault", 31}};
@@ -103,7 +155,8 @@ class Screen {
                         : fmt::format("\033[1;{}m{}\033[0m", colour != colours.end() ? colour->second : 39,
                                       summary_text(status)),
         counters_text(status)};
-    for (const std::string& notice : notices_of(status)) lines.push_back("\033[1;33m" + notice + "\033[0m");
+    for (const std::string& warning : warnings_of(status)) add_wrapped(warning, "1;33", columns, lines);
+    for (const std::string& advice : advice_of(status)) add_wrapped(advice, "1", columns, lines);
     std::ranges::move(rank_lines(status), std::back_inserter(lines));
     return lines;
   }
@@ -119,9 +172,10 @@ class Screen {
     }
     const double deadline_us =
         picture.latest.contains("status") ? picture.latest.at("status").value("deadline_us", 0.0) : 0;
-    lines.push_back(
-        fmt::format("\033[1mlatency since start\033[0m (deadline {})", duration_text(deadline_us)));
-    const int rows = size.ws_row - static_cast<int>(lines.size() + kEventsShown);
+    const int rows = size.ws_row - static_cast<int>(lines.size() + 1 + kEventsShown);
+    if (rows < 1) return;
+    lines.push_back(fmt::format("\033[1mlatency since start\033[0m (deadline {}), both axes logarithmic",
+                                duration_text(deadline_us)));
     for (auto& bar : draw_histogram(picture.latest.at("latency").at("total"), size.ws_col, rows))
       lines.push_back(std::move(bar));
   }
@@ -155,12 +209,14 @@ int top(const TopArguments& arguments) {
     picture.heard_ns = steady_ns();
     warned = false;
 
+    if (const Json* event = topic == "event"    ? &body
+                            : topic == "status" ? picture.missed_fault(body)
+                                                : nullptr) {
+      if (!screen) fmt::print("{}\n", plain_event_line(*event));
+      picture.add_event(*event);
+    }
     if (topic == "sky") {
       picture.sky.emplace(body);
-    } else if (topic == "event") {
-      picture.events.push_back(event_text(body));
-      if (picture.events.size() > kEventsShown) picture.events.pop_front();
-      if (!screen) fmt::print("{}\n", picture.events.back());
     } else if (topic == "status" && std::ranges::count(kHistogramTopics, previous) > 0 &&
                picture.latest.contains("latency") && picture.latest.contains("jitter")) {
       ++intervals;  // the status of an interval follows its histograms

@@ -1,16 +1,12 @@
-// `aortc dashboard` serves a read-only web page and Prometheus metrics for running daemons, from one thread.
+// `aortc dashboard` serves a web page and Prometheus metrics for running daemons, from one thread.
 #include <spdlog/fmt/fmt.h>
 
-#include <charconv>
-
 #include "base/error.hpp"
-#include "base/text.hpp"
 #include "cli/client_flags.hpp"
 #include "cli/flag_checks.hpp"
 #include "cli/stop_signals.hpp"
 #include "daemon/host/realtime.hpp"
-#include "tools/dashboard/assets.hpp"
-#include "tools/dashboard/metrics.hpp"
+#include "tools/dashboard/site.hpp"
 
 namespace aortc {
 namespace dashboard {
@@ -24,6 +20,7 @@ struct Arguments {
   std::string listen = "127.0.0.1";
   std::vector<std::string> hosts;
   int64_t port = 9640;
+  bool controls = false;
 
   ClientArguments for_config(const std::string& config) const {
     ClientArguments one = client;
@@ -65,36 +62,21 @@ std::vector<int> loop_cores(const Arguments& arguments) {
   return cores;
 }
 
-Document json_document(const Json& json) {
-  return {"application/json", json.dump(-1, ' ', false, Json::error_handler_t::replace)};
-}
-
-// Beside the assets and /metrics, the page asks for /loops/NUMBER/WHAT, which may change in any version.
-std::optional<Document> document_at(std::list<Feed>& feeds, const std::string& path) {
-  if (path == "/metrics") return Document{"text/plain; version=0.0.4; charset=utf-8", metrics_of(feeds)};
-  if (!path.starts_with("/loops/"))
-    return path.starts_with('/') ? asset_named(path == "/" ? "index.html" : path.substr(1)) : std::nullopt;
-  const auto words = split(path, '/');
-  size_t number = feeds.size();
-  std::from_chars(words[2].data(), words[2].data() + words[2].size(), number);
-  if (words.size() != 4 || number >= feeds.size()) return std::nullopt;
-  Feed& feed = *std::next(feeds.begin(), static_cast<ptrdiff_t>(number));
-  if (words[3] == "overview") {
-    feed.note_viewer();
-    Json all = Json::array();
-    for (const Feed& one : feeds) all.push_back(one.overview());
-    return json_document(all);
-  }
-  if (words[3] == "detail") return json_document(feed.detail());
-  if (words[3] == "sky") return json_document(feed.sky().detail());
-  if (words[3] == "layout") return Document{"application/json", feed.layout()};
-  return Document{"application/octet-stream", feed.array(std::string(words[3]))};
-}
-
 void check_overrides(const Arguments& arguments) {
-  KeyUse use = client_key_use({"telemetry"});
+  KeyUse use = arguments.controls ? client_key_use({"telemetry", "control"}) : client_key_use({"telemetry"});
   use.used.insert(use.used.end(), {"name", "realtime.cores"});
   for (const std::string& config : arguments.configs) refuse_unused_keys(arguments.for_config(config), use);
+}
+
+void connect_to_loops(const Arguments& arguments, const std::vector<std::string>& labels, Loops& loops) {
+  for (size_t at = 0; at < labels.size(); ++at) {
+    const ClientArguments client = arguments.for_config(arguments.configs[at]);
+    if (arguments.controls && client.is_endpoint())
+      throw InputError("", "--control",
+                       "found an endpoint as CONFIG, expected a configuration that names both sockets");
+    const Feed& feed = loops.feeds.emplace_back(labels[at], client);
+    if (arguments.controls) loops.order_links.emplace_back(feed, client);
+  }
 }
 
 int run(const Arguments& arguments) {
@@ -107,20 +89,23 @@ int run(const Arguments& arguments) {
   StopSignals stop;
   const auto labels = labels_for(arguments);
   const KeepOffCores keep_off(loop_cores(arguments));
-  std::list<Feed> feeds;
-  for (size_t at = 0; at < labels.size(); ++at)
-    feeds.emplace_back(labels[at], arguments.for_config(arguments.configs[at]));
-  WebServer server(arguments.listen, static_cast<uint16_t>(arguments.port),
-                   {HostNames(arguments.hosts), std::bind_front(document_at, std::ref(feeds))});
+  Loops loops;
+  connect_to_loops(arguments, labels, loops);
+  WebServer::Site site{HostNames(arguments.hosts), std::bind_front(&Loops::get, &loops)};
+  if (arguments.controls) site.control = {Token(), std::bind_front(&Loops::post, &loops)};
+  WebServer server(arguments.listen, static_cast<uint16_t>(arguments.port), site);
   fmt::print("The dashboard is at {0}, and its metrics at {0}metrics\n", server.url());
+  if (site.control) fmt::print("To unlock its controls, paste this token: {}\n", site.control->token.text());
   std::fflush(stdout);
 
   std::vector<zmq_pollitem_t> items{{nullptr, server.wake_fd(), ZMQ_POLLIN, 0}};
-  for (Feed& feed : feeds) {
+  for (Feed& feed : loops.feeds) {
     for (void* socket : feed.sockets()) items.push_back({socket, -1, ZMQ_POLLIN, 0});
   }
+  for (OrderLink& link : loops.order_links) items.push_back({link.socket(), -1, ZMQ_POLLIN, 0});
   while (!stop.arrived()) {
-    std::ranges::for_each(feeds, &Feed::read);
+    std::ranges::for_each(loops.feeds, &Feed::read);
+    std::ranges::for_each(loops.order_links, &OrderLink::serve);
     const auto patience = std::min(server.serve(), std::chrono::milliseconds(100));
     zmq_poll(items.data(), static_cast<int>(items.size()), patience.count());
   }
@@ -138,6 +123,8 @@ void declare_dashboard(Command& command) {
   command.option("--listen", arguments->listen,
                  "The IP address; with 0.0.0.0 anyone who reaches this machine can watch");
   command.option("--host", arguments->hosts, "A further host name that browsers or Prometheus reach it by");
+  command.flag("--control", arguments->controls,
+               "Add open, close, flatten and gain to the page, behind a token that is printed");
   command.action([arguments] { return dashboard::run(*arguments); });
 }
 

@@ -2,13 +2,14 @@
 
 #include <cmath>
 
-#include "telemetry/event.hpp"
+#include "telemetry/recent_events.hpp"
 #include "tools/dashboard/preview.hpp"
 
 namespace aortc::dashboard {
 namespace {
 
-constexpr std::array kReportTopics{"latency", "jitter", "age", "applied", "stages", "status", "event", "sky"};
+constexpr std::array kReportTopics{"latency", "jitter", "age", "applied",     "stages",
+                                   "status",  "event",  "sky", "fault_shapes"};
 constexpr std::array kViewerTopics{"layout", "pixels.", "slopes.", "commands."};
 constexpr int64_t kViewerPatienceNs = 10 * kSecondNs;
 constexpr int64_t kTurnNs = 10 * kMillisecondNs;  // the longest that one socket may hold up the thread
@@ -83,32 +84,33 @@ void Feed::take(const std::string& topic, Json body) {
     if (const std::string text = body.dump(); std::exchange(layout_, text) != text) ++layout_revision_;
     return;
   }
+  if (topic == "fault_shapes") return take_fault_shapes(std::move(body));
   if (topic == "sky") return sky_.take(std::move(body));
   ++revision_;
-  if (topic == "event") return take_event(std::move(body));
+  if (topic == "event") return add_recent_event(events_, std::move(body), kMostEvents);
   if (topic == "latency") take_latency(body);
   if (topic == "status") take_status(body);
   latest_[topic] = std::move(body);
 }
 
-void Feed::take_event(Json event) {
-  const auto names_of = [](const Json& one) {
-    const auto text = [&](const char* field) {
-      return one.at(field).is_string() ? std::string_view(one.at(field).get_ref<const std::string&>()) : "";
-    };
-    return EventNames{text("kind"), text("source"), text("cause")};
-  };
-  const EventNames names = names_of(event);
-  std::erase_if(events_, [&](const Json& old) { return supersedes(names, names_of(old)); });
-  events_.push_back(std::move(event));
-  if (events_.size() > kMostEvents) events_.pop_front();
+// A restart into the fault state does not replace the original fault, which says more.
+void Feed::take_fault_shapes(Json shapes) {
+  const Json& time_ns = shapes.at("time_ns");
+  if (fault_shapes_.is_null() ||
+      (shapes.at("cause") != "earlier_fault" && time_ns != fault_shapes_.at("time_ns")))
+    fault_shapes_ = std::move(shapes);
 }
 
-void Feed::take_latency(Json& latency) {
+const Json& Feed::fault_shapes() const {
+  static const Json nothing;
+  const bool match = fault_shapes_.is_object() && last_fault_.is_object() &&
+                     fault_shapes_.at("time_ns") == last_fault_.value("time_ns", Json());
+  return match ? fault_shapes_ : nothing;
+}
+
+void Feed::take_latency(const Json& latency) {
   const Json& last = latest("latency");
   if (!last.is_null() && last.at("run") == latency.at("run")) {
-    const auto elapsed_ns = latency.at("time_ns").get<double>() - last.at("time_ns").get<double>();
-    latency["rate_hz"] = latency.at("count").get<double>() / elapsed_ns * 1e9;
     // A `stages` report follows each latency report while it is enabled, so an older one means that it is
     // off.
     if (const Json& stages = latest("stages");
@@ -171,6 +173,7 @@ Json Feed::overview() const {
           {"silent_s", heard_ns_ ? Json(seconds_since(*heard_ns_)) : Json()},
           {"status", latest("status")},
           {"last_fault", last_fault_},
+          {"has_fault_shapes", !fault_shapes().is_null()},
           {"revision", revision_},
           {"layout_revision", layout_revision_},
           {"sky", sky_.overview(latest("status"))},

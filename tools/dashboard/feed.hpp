@@ -1,5 +1,5 @@
 // Subscribes to one daemon's telemetry for the dashboard. It keeps the latest message of each topic, the
-// recent events and ten minutes of latency.
+// recent events, the last fault and ten minutes of latency.
 #pragma once
 
 #include <deque>
@@ -32,6 +32,8 @@ class Feed {
   // Notes that a page is watching. Arrays are subscribed to only then, since each costs the loop a copy.
   void note_viewer() { viewed_ns_ = steady_ns(); }
   Json detail() const;
+  // The mirrors' shapes at the last fault, or null if they have not come.
+  const Json& fault_shapes() const;
   const std::string& layout() const { return layout_; }
   // Returns the topic's latest array in the format of preview_of, with size 0 if none has come.
   std::string array(const std::string& topic);
@@ -46,8 +48,8 @@ class Feed {
   void read_from(Connection& connection, int64_t until_ns);
   void follow_viewers();
   void take(const std::string& topic, Json body);
-  void take_event(Json event);
-  void take_latency(Json& latency);
+  void take_fault_shapes(Json shapes);
+  void take_latency(const Json& latency);
   void take_status(const Json& status);
   void remember(const Json& latency);
 
@@ -62,8 +64,8 @@ class Feed {
   std::string layout_ = "null";
   std::map<std::string, Array> arrays_;
   SkyFeed sky_;
-  Json run_, last_fault_;
-  std::deque<Json> events_;
+  Json run_, last_fault_, fault_shapes_;
+  Json events_ = Json::array();
   std::deque<std::array<double, 5>> history_;  // UTC in seconds, then p50, p99, p99.9 and the maximum in us
 };
 

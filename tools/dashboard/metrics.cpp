@@ -122,6 +122,10 @@ class Metrics {
     gauge("deadline_seconds", "The latency beyond which a frame is late",
           status.at("deadline_us").get<double>() / 1e6);
     gauge("period_seconds", "The camera's nominal period", 1 / status.at("rate_hz").get<double>());
+    if (const Json rate_hz = status.value("measured_rate_hz", Json()); !rate_hz.is_null())
+      gauge("frame_rate_hertz", "The measured rate of processed frames", rate_hz);
+    gauge("frame_rate_off_nominal", "Whether that rate is far from rate_hz",
+          status.value("rate_off_nominal", false) ? 1 : 0);
     gauge("uptime_seconds", "The time since the daemon started", status.at("uptime_s"));
     gauge("generation", "The number of the parameters in use", status.at("generation"));
     if (const Json count = status.value("gpu_neighbours", Json()); !count.is_null())

@@ -1,5 +1,6 @@
-// A read-only HTTP server on libmicrohttpd. It answers GET and HEAD on the caller's thread, and never waits
-// for a client.
+// An HTTP server on libmicrohttpd, which answers on the caller's thread and never waits for a client. Anyone
+// may GET. It takes a POST only if the site has `control`, and then only from its own page and with the
+// token.
 #pragma once
 
 #include <chrono>
@@ -9,6 +10,7 @@
 #include <string>
 
 #include "tools/dashboard/host_names.hpp"
+#include "tools/dashboard/token.hpp"
 
 struct MHD_Daemon;
 
@@ -20,13 +22,20 @@ struct Document {
 
 class WebServer {
  public:
+  struct Control {
+    Token token;
+    // Like Site::document_at.
+    std::function<std::optional<Document>(const std::string& path, const std::string& body)> post;
+  };
   struct Site {
     HostNames names;
     // Gives nothing for a path that does not exist. What it throws becomes an error page.
     std::function<std::optional<Document>(const std::string& path)> document_at;
+    std::optional<Control> control;
   };
 
-  // Port 0 takes any free port. Throws InputError if `address` is not an IP address.
+  // Port 0 takes any free port. Throws InputError if `address` is not an IP address, or with `control`
+  // no loopback address.
   WebServer(const std::string& address, uint16_t port, Site site);
 
   const std::string& url() const { return url_; }

@@ -1,5 +1,7 @@
 // Asks for an overview four times a second, and for the rest only when that says it has changed.
 import { Charts } from './charts.js';
+import { disableControls, showControls } from './controls.js';
+import { showFaultShapes, showLastFault } from './fault.js';
 import { clear, drawCommands, drawPixels, drawSlopes } from './maps.js';
 import { readReport } from './report.js';
 import { Scale } from './scale.js';
@@ -55,7 +57,8 @@ async function updateMap({ id, of, draw, scale }, loop) {
   const entry = layout && layout[`${of}s`].find(({ name }) => name === element(`${of}-choice`).value);
   const topic = entry && `${id}.${entry.name}`;
   const array = entry && loop.arrays[topic];
-  await whenChanged(id, array ? `${topic} ${array.revision} ${loop.layout_revision}` : loop.layout_revision, async () => {
+  const size = `${element(id).clientWidth} ${element('events-panel').clientHeight}`;  // which a fault changes
+  await whenChanged(id, array ? `${topic} ${array.revision} ${loop.layout_revision} ${size}` : loop.layout_revision, async () => {
     const values = array && await ask(topic, readArray);
     const drawable = values && values.width > 0;
     clear(element(id));
@@ -87,6 +90,8 @@ async function update() {
   const loop = loops[chosen];
   showLoops(loops, chosen, (clicked) => { location.hash = encodeURIComponent(loops[clicked].label); });
   showState(loop);
+  showLastFault(loop);
+  showControls(loops, chosen);
   await whenChanged('detail', loop.revision, async () => {
     const detail = await ask('detail');
     showFigures(loop.status, detail);
@@ -99,6 +104,10 @@ async function update() {
     ['sensor', 'mirror'].forEach(offerChoices);
     element('no-matrix').hidden = !layout || layout.has_matrix;
   });
+  // Banners change the panels' height, so it counts as a change of the shapes.
+  await whenChanged('fault', `${loop.has_fault_shapes && loop.last_fault.time_ns} ${element('events-panel').clientHeight}`, async () => {
+    showFaultShapes(loop.last_fault, loop.has_fault_shapes && await ask('fault'));
+  });
   if (query.get('view') === 'sky') await updateSky(loop);
   else for (const map of MAPS) await updateMap(map, loop);
 }
@@ -109,6 +118,7 @@ async function poll() {
     answeredMs = performance.now();
   } catch (error) {
     [chosen, shown] = [0, new Map()];  // the next server may know other loops
+    disableControls();
     showLost(`no usable answer from the dashboard's server for ${span((performance.now() - answeredMs) / 1e3)} (${error.message})`);
   }
   setTimeout(poll, POLL_MS);
@@ -135,6 +145,7 @@ function choose(name, value) {
 }
 
 addEventListener('resize', redraw);
+addEventListener('hashchange', disableControls);  // until the page shows the newly chosen loop
 element('theme').onclick = () => choose('theme', query.get('theme') === 'light' ? '' : 'light');
 element('view-loop').onclick = () => choose('view', '');
 element('view-sky').onclick = () => choose('view', 'sky');

@@ -1,30 +1,6 @@
 // The parts of the page that are words and numbers.
 import { clock, duration, element, make, rounded, show, span } from './text.js';
 
-const CAUSES = {
-  start: 'as configured for the start',
-  request: 'on request',
-  resumed: 'the frames are good again',
-  exit: 'the daemon is stopping',
-  frame_timeout: 'no frames are arriving',
-  low_light: 'too few boxes are lit',
-  frozen: 'the slopes no longer change',
-  unstable: 'actuators swing at their step limit',
-  saturation: 'too many actuators at their limits',
-  non_finite: 'products are not finite',
-  mirror_lost: "the mirror's peer went away",
-  mirror_stalled: "the mirror's peer has stopped taking commands",
-  mirror_moved: 'the mirror is not where it was last sent',
-  position_unknown: "a mirror's position is unknown",
-  engine_failure: 'the engine failed',
-  unclean_exit: 'the last run did not end cleanly',
-  earlier_fault: 'the last run ended in a fault',
-};
-
-function explained(cause) {
-  return Object.keys(CAUSES).includes(cause) ? CAUSES[cause] : String(cause);
-}
-
 function stateOf(loop) {
   return loop.stale ? 'stale' : loop.status.state;
 }
@@ -42,6 +18,7 @@ function noticesOf(status) {
     ...unknown(status.mirrors).map((name) => `Position of ${name} unknown: aortc ctl CONFIG flatten --from SHAPE`),
     ...unknown(status.offloads).map((name) => `Position of ${name} unknown: aortc ctl CONFIG close ${name} --from SHAPE`),
   ];
+  if (status.rate_off_nominal) notices.push(`Frame rate ${rounded(status.measured_rate_hz)} Hz, far from the nominal ${status.rate_hz} Hz`);
   if (status.diverging) notices.push('Diverging: the residual or the stroke in use has grown several times over');
   if (Number.isInteger(status.late_rank)) notices.push(`Rank ${status.late_rank} on ${status.ranks[status.late_rank].host} is late`);
   if (status.unsaved && status.unsaved.length > 0) notices.push(`Unsaved: ${status.unsaved.join(', ')}`);
@@ -60,6 +37,7 @@ export function showLost(why) {
   showNotices([]);
   show('state', 'stale');
   element('state-panel').className = 'stale';
+  element('remedy').hidden = true;
   element('loops').replaceChildren();
 }
 
@@ -88,7 +66,7 @@ export function showState(loop) {
   } else {
     const since = `${clock(status.time_ns / 1e9)} UTC, ${span(loop.silent_s)} ago`;
     showAlarm(loop.stale ? `STALE: nothing from ${loop.label} since ${since}` : '');
-    const remarks = [loop.stale ? `last seen ${status.state}` : explained(status.cause)];
+    const remarks = [loop.stale ? `last seen ${status.state}` : status.explanation || status.cause];
     const apart = Object.entries(status.mirrors).filter(([, mirror]) => mirror.state !== status.state);
     remarks.push(...apart.map(([name, mirror]) => `${name} is ${mirror.state}`));
     element('cause').className = apart.length > 0 ? 'apart' : '';
@@ -99,13 +77,6 @@ export function showState(loop) {
     show('cause', remarks.join('; '));
     show('about', `${status.name} · ${status.engine} · ${status.rate_hz} Hz · up ${span(status.uptime_s)}`);
   }
-
-  const fault = loop.last_fault;
-  element('fault-panel').className = fault ? 'fault' : '';
-  show('last-fault', fault ? explained(fault.cause) : status ? 'none' : '–');
-  // By the daemon's own clock, which may not be the browser's.
-  const ago = fault && span(Math.max(0, (status.time_ns - fault.time_ns) / 1e9 + loop.silent_s));
-  show('last-fault-time', fault ? `${clock(fault.time_ns / 1e9)} UTC, ${ago} ago` : '');
 }
 
 export function showFigures(status, { latency, applied }) {
@@ -119,7 +90,7 @@ export function showFigures(status, { latency, applied }) {
     return [`${name} so far`, count.toLocaleString('en'), count > 0];
   };
   const figures = !status ? [] : [
-    ['frames a second', latency && Number.isFinite(latency.rate_hz) ? rounded(latency.rate_hz) : '–'],
+    ['frames a second', Number.isFinite(status.measured_rate_hz) ? rounded(status.measured_rate_hz) : '–', status.rate_off_nominal],
     timed('latency p50 now', 'p50_us'), timed('p99 now', 'p99_us'), timed('maximum now', 'max_us'),
     reported('applied p50 now', 'p50_us'),
     ...['late', 'skipped', 'lost', 'rejected'].map(counted),
