@@ -4,6 +4,8 @@ import os
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from aortc.errors import ConfigError
 
 Where = str | os.PathLike[str]
@@ -90,10 +92,6 @@ class Section:
 
 def load(where: Where) -> Section:
     file = Path(where)
-    try:
-        import yaml
-    except ImportError as error:
-        raise ConfigError(f"{file}: reading it needs PyYAML; install that, or give an endpoint") from error
     try:
         if not file.is_file():
             raise ConfigError(f"{file}: found no file, expected a configuration, or an ipc:// or tcp:// URL")
