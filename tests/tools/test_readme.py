@@ -1,4 +1,4 @@
-"""The README's camera and mirror, run as printed."""
+"""The README's camera and mirror as printed, and those in plain pyzmq."""
 
 import json
 import re
@@ -15,13 +15,19 @@ from support.command_socket import RUN, CommandSocket
 from support.config import random_frames
 from support.measured import configure_darc, configure_mmt
 from support.peers import Peer
-from support.program import PATIENCE_S, REPOSITORY, succeeds
+from support.program import PATIENCE_S, REPOSITORY, environment, succeeds
 
 (SCRIPT,) = re.findall(r"```python\n(.*?)```", (REPOSITORY / "README.md").read_text(), re.DOTALL)
+PLAIN = REPOSITORY / "examples/plain_zmq.py"
 
 
-@pytest.mark.parametrize("frames", ["made up", "darc", "f5_hecto_ref", "auto_wfs_0037_ave"])
-def test_the_script_gets_the_commands_that_process_gives(rig, request, engine, frames):
+@pytest.mark.parametrize(
+    ("script", "frames"),
+    [(SCRIPT, "made up"), (SCRIPT, "darc")]
+    + [(PLAIN.read_text(), frames) for frames in ("made up", "f5_hecto_ref", "auto_wfs_0037_ave")],
+    ids=lambda value: value if len(value) < 20 else "readme" if value == SCRIPT else "plain",
+)
+def test_the_script_gets_the_commands_that_process_gives(rig, request, engine, script, frames):
     config = rig.config
     if frames == "made up":
         file = config.folder / "frames.fits"
@@ -32,22 +38,25 @@ def test_the_script_gets_the_commands_that_process_gives(rig, request, engine, f
         file = configure_mmt(config, request.getfixturevalue("data"), frames, "subtract")[0]
     succeeds("process", config.write(), file, "--commands", config.folder / "commands.fits")
 
-    assert len(SCRIPT.splitlines()) < 36
     rig.start_daemon()
     printed = subprocess.check_output(
-        [sys.executable, "-c", SCRIPT, file, "0.05"], cwd=config.folder, text=True, timeout=PATIENCE_S
+        [sys.executable, "-c", script, file, "0.05"],
+        cwd=config.folder,
+        text=True,
+        timeout=PATIENCE_S,
+        env=environment({"PYTHONPATH": str(REPOSITORY / "python")}),
     )
 
     commands = [json.loads(line) for line in printed.splitlines()]
     assert np.array_equal(commands, fits.getdata(config.folder / "commands.fits"))
 
 
-def test_the_script_reports_each_command_and_only_a_shape_that_it_knows(folder):
+def test_the_plain_script_reports_each_command_and_only_a_shape_that_it_knows(folder):
     fits.writeto(folder / "frames.fits", random_frames(1))
     with (
         closing(CommandSocket(f"ipc://{folder}/dm.sock")) as daemon,
         closing(Peer(zmq.SUB, f"ipc://{folder}/wfs.sock", bind=False)),
-        subprocess.Popen([sys.executable, "-c", SCRIPT, "frames.fits", "0.1"], cwd=folder) as script,
+        subprocess.Popen([sys.executable, PLAIN, "frames.fits", "0.1"], cwd=folder) as script,
     ):
         try:
             header, _ = daemon.report()
