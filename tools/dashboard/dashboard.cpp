@@ -119,10 +119,11 @@ void declare_dashboard(Command& command) {
   auto arguments = std::make_shared<dashboard::Arguments>();
   command.required("CONFIG", arguments->configs, "Each daemon's configuration, or its telemetry endpoint");
   declare_client_flags(command, arguments->client);
-  command.option("--port", arguments->port, "The TCP port; 0 for any that is free");
-  command.option("--listen", arguments->listen,
+  command.option("--port PORT", arguments->port, "The TCP port; 0 for any that is free");
+  command.option("--listen ADDRESS", arguments->listen,
                  "The IP address; with 0.0.0.0 anyone who reaches this machine can watch");
-  command.option("--host", arguments->hosts, "A further host name that browsers or Prometheus reach it by");
+  command.option("--host NAME", arguments->hosts,
+                 "A further host name that browsers or Prometheus reach it by");
   command.flag("--control", arguments->controls,
                "Add open, close, flatten and gain to the page, behind a token that is printed");
   command.action([arguments] { return dashboard::run(*arguments); });
