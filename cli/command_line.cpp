@@ -126,8 +126,9 @@ void Command::choices(const std::string& name, const std::string& value, std::ve
   std::vector<std::string> words(choices.size());
   std::ranges::transform(choices, words.begin(), &Choice::word);
   spec_.argument(name).choices = std::move(choices);
-  before([&spec = spec_, &value, name, words] {
-    if (std::ranges::count(words, value) == 0) refuse_word(value, "a known " + name, words, spec);
+  before([&spec = spec_, &value, words] {
+    if (std::ranges::count(words, value) == 0)
+      refuse_word(value, fmt::format("one of {}", fmt::join(words, ", ")), words, spec);
   });
 }
 

@@ -9,7 +9,7 @@ import time
 import pytest
 
 from support.program import PROGRAM, aortc
-from support.terminal import on_terminal
+from support.screen import on_terminal
 
 
 def arguments(config, flags):

@@ -6,7 +6,7 @@ import pytest
 
 from support.loop_folder import private_etc
 from support.program import PROGRAM, environment, succeeds
-from support.terminal import on_terminal
+from support.screen import on_terminal
 
 # Ctrl-T prints the line as it stands, and clears it.
 BASH = r"""

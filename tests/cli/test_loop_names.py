@@ -25,7 +25,7 @@ class Host:
         (self.work / name).write_text("control: {wrong: 1}\ntelemetry: {wrong: 1}\n")
 
     def says(self, line, **env):
-        """Returns the warning, if there is one, and the error."""
+        """Returns the warning about CONFIG, if there is one, and the error."""
         result = subprocess.run(
             [*self.prefix, PROGRAM, *line.split()],
             cwd=self.work,
@@ -36,7 +36,7 @@ class Host:
         )
         assert result.returncode == 2, result
         *warnings, error = result.stderr.splitlines()
-        return "".join(warnings), error.partition("error: ")[2]
+        return "".join(line for line in warnings if "taking" in line), error.partition("error: ")[2]
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import pytest
 from support.config import random_frames
 from support.control import controlled_rig
 from support.program import PROGRAM, aortc
-from support.terminal import on_terminal
+from support.screen import on_terminal
 
 rig = pytest.fixture(controlled_rig, name="rig")
 
