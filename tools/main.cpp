@@ -7,6 +7,7 @@
 namespace aortc {
 
 // Each is defined in the file or folder of that name.
+void declare_init(Command& command);
 void declare_run(Command& command);
 void declare_check(Command& command);
 void declare_process(Command& command);
@@ -38,6 +39,7 @@ int main(int argc, char** argv) {
   const int status = run_tools(
       argc, argv,
       {
+          {"init", "Write the configuration of a new loop", declare_init},
           {"run", "Run the daemon", declare_run},
           {"check", "Validate a configuration and print the resolved pipeline", declare_check},
           {"schema", "Print the configuration's JSON Schema, for editors", declare_schema},
