@@ -200,7 +200,7 @@ class Telemetry:
         )
 
     def reports(self, *topics: str) -> Reports:
-        """By default `status`, `event`, `sky` and the four histograms; or `stages`, `layout`, `fault_shapes`."""
+        """By default `status`, `event`, `sky` and the histograms; or `stages`, `layout`, `fault_shapes`."""
         for topic in topics:
             if topic not in (known := _REPORTS + _FURTHER_REPORTS):
                 raise ValueError(f"found the topic {topic!r}, expected one of: {', '.join(known)}")

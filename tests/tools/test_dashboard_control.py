@@ -34,10 +34,15 @@ def post(dashboard, body, path="/loops/0/order", method="POST", **changes):
     return fetch(dashboard.port, path, method, headers=headers, body=body)
 
 
-def give(dashboard, op, **fields):
-    status, _, body = post(
-        dashboard, json.dumps({"op": op, "run": overview(dashboard)["status"]["run"]} | fields)
+def order_text(dashboard, op, **fields):
+    loop = overview(dashboard)
+    return json.dumps(
+        {"op": op, "run": loop["status"]["run"], "shown_ms": loop["control"]["shown_ms"]} | fields
     )
+
+
+def give(dashboard, op, **fields):
+    status, _, body = post(dashboard, order_text(dashboard, op, **fields))
     assert status == 200, body
     return json.loads(body)["number"]
 
@@ -60,7 +65,7 @@ def frozen(daemon):
 
 
 def test_an_order_needs_the_token_the_pages_origin_and_a_small_post(rig, dashboard):
-    order = json.dumps({"op": "open", "run": rig.control.status()["run"]})
+    order = order_text(dashboard, "open")
     wrong = dashboard.token[:-1] + ("0" if dashboard.token[-1] != "0" else "1")
     for token in (None, "Bearer ", f"Bearer {wrong}", f"Bearer {dashboard.token[:-1]}", dashboard.token):
         assert post(dashboard, order, Authorization=token)[0] == 401
@@ -104,7 +109,7 @@ def test_without_the_flag_even_another_dashboards_token_gives_no_order(rig, dash
     with Dashboard(file) as read_only, Dashboard(file, "--control") as second:
         assert second.token != dashboard.token
         read_only.token = dashboard.token
-        order = json.dumps({"op": "open", "run": rig.control.status()["run"]})
+        order = order_text(dashboard, "open")
         assert [post(read_only, order, path)[0] for path in ("/loops/0/order", "/unlock")] == [405, 405]
     assert rig.control.status()["state"] == "closed"
     assert "loopback" in refusal("dashboard", file, "--control", "--listen", "192.0.2.7")
@@ -130,6 +135,8 @@ def test_a_gain_scales_the_modes_and_overrules_adapt_only_if_asked_to(rig, dashb
 
 
 def test_an_order_reaches_neither_a_daemon_that_wakes_nor_its_successor(rig, dashboard):
+    held_up = give(dashboard, "open", shown_ms=overview(dashboard)["control"]["shown_ms"] - 6000)
+    assert "held up" in outcome(dashboard, held_up)
     with frozen(rig.daemon):
         number = give(dashboard, "open")
         assert dashboard.samples()

@@ -190,7 +190,9 @@ def test_the_controls_show_only_with_their_flag_and_act_once_unlocked(rig, page)
 
         page.type("gain", "3")
         order("set-gain", "far above the present gain")
+        page.click("theme")
         page.photograph("question")
+        page.click("theme")
         assert rig.control.get("controller.gain") == 0.3
         order("set-gain", "gain 3: done")
         page.await_text("gain-now", "Gain 3")
@@ -218,6 +220,8 @@ def test_a_page_that_is_opened_after_a_fault_shows_its_shape_and_its_remedy(rig,
         page.await_text("remedy", rig.control.status()["remedy"])
         page.await_text("shape-note", "5 of 5 actuators at a limit")
         eventually(lambda: SATURATED_RED in page.run(PIXELS, "shape-of-dm"), "the saturated shape")
+        panel, canvas = (page.driver.find_element("id", name).rect for name in ("shape-panel", "shape-of-dm"))
+        assert 0 < canvas["x"] - panel["x"] < panel["width"] - canvas["width"]
         page.await_text("notices", "far from the nominal 200 Hz")
         assert (
             page.run("return document.querySelector('#figures .warning span').textContent")

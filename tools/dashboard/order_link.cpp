@@ -15,6 +15,8 @@ constexpr const char* kRestarted = "the daemon has restarted since the page show
 constexpr size_t kMostOrders = 16, kMostRepliesAtOnce = 64;
 // After the first an operator no longer expects the order to act. The second outlasts a usual ramp.
 constexpr int64_t kProbePatienceNs = 2 * kSecondNs, kReplyPatienceNs = 10 * kSecondNs;
+// A tunnel that stalls may deliver an order long after the page has given up on it.
+constexpr double kOldestPageMs = 5000;
 
 std::optional<Value> gain_in(const Reply& reply) {
   const Json& gain = reply.json.at("result").at(kGainKey);
@@ -53,7 +55,7 @@ uint64_t OrderLink::give(const Json& request) {
     if (!request.at("gain").is_number()) throw InputError("", "gain", "expected a number");
     order.gain = request.at("gain");
   }
-  std::string obstacle = obstacle_to(order, request.value("overrules_adapt", false));
+  std::string obstacle = obstacle_to(order, request);
   if (obstacle.empty()) order.awaited_id = ask_for_gain(order.run);
   if (order.awaited_id.empty())
     order.end(Stage::refused, obstacle.empty() ? "the daemon takes no requests" : std::move(obstacle));
@@ -64,11 +66,14 @@ uint64_t OrderLink::give(const Json& request) {
 }
 
 // Stale telemetry is no obstacle, since the operator may need to open a loop that has stopped publishing.
-std::string OrderLink::obstacle_to(const Order& order, bool overrules_adapt) const {
+std::string OrderLink::obstacle_to(const Order& order, const Json& request) const {
   const Json& status = feed_.latest("status");
+  if (static_cast<double>(steady_ns()) / kMillisecondNs - request.at("shown_ms").get<double>() >
+      kOldestPageMs)
+    return "the page was out of date, or the order was held up on its way";
   if (!connected_) return "no daemon answers at " + connection_.address();
   if (status.is_null() || status.at("run") != order.run) return kRestarted;
-  if (order.op == "gain" && status.value("adapted", false) && !overrules_adapt)
+  if (order.op == "gain" && status.value("adapted", false) && !request.value("overrules_adapt", false))
     return "aortc adapt is tuning this loop, and a gain would overrule it";
   return {};
 }
@@ -163,7 +168,7 @@ Json OrderLink::overview() const {
                       {"outcome", kOutcomes[static_cast<size_t>(order.stage)]},
                       {"message", order.message}});
   }
-  return {{"gain", gain_}, {"orders", std::move(orders)}};
+  return {{"gain", gain_}, {"shown_ms", steady_ns() / kMillisecondNs}, {"orders", std::move(orders)}};
 }
 
 }  // namespace aortc::dashboard

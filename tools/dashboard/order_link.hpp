@@ -17,8 +17,8 @@ class OrderLink {
   OrderLink(const Feed& feed, const ClientArguments& arguments);
 
   void* socket() { return connection_.socket().handle(); }
-  // Takes {"op", "run"}, with "gain" and perhaps "overrules_adapt" for the op "gain". Returns the order's
-  // number. Throws InputError or Json::exception if it is malformed.
+  // Takes "op", and the "run" and "shown_ms" that the page last saw. The op "gain" adds "gain" and perhaps
+  // "overrules_adapt". Returns the order's number. Throws InputError or Json::exception if it is malformed.
   uint64_t give(const Json& request);
   // Reads the replies, gives up on late ones and keeps the gain up to date. Call it several times a second.
   void serve();
@@ -39,7 +39,7 @@ class OrderLink {
     void end(Stage outcome, std::string why = {});
   };
 
-  std::string obstacle_to(const Order& order, bool overrules_adapt) const;
+  std::string obstacle_to(const Order& order, const Json& request) const;
   // Returns the request's id, or an empty one if the socket took nothing.
   std::string send(Outgoing request);
   std::string ask_for_gain(uint64_t run);

@@ -58,7 +58,7 @@ std::optional<Document> Loops::post(const std::string& path, const std::string& 
   try {
     return json_document({{"number", link->give(Json::parse(body))}});
   } catch (const Json::exception&) {
-    throw InputError("", "", "expected a JSON object with op and run, and with gain for that op");
+    throw InputError("", "", "expected a JSON object with op, run and shown_ms, and with gain for that op");
   }
 }
 

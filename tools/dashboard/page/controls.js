@@ -62,10 +62,10 @@ function forgetQuestion() {
 
 // Each order waits for the one before it, so that they reach the server in the order of the clicks.
 function give(op, name, fields = {}) {
-  const { number: loop, label, status } = target;
+  const { number: loop, label, status, control } = target;
   const order = { label, title: `${clock(Date.now() / 1e3)} ${label}, ${name}` };
   const signal = AbortSignal.timeout(ORDER_PATIENCE_MS);
-  const body = { op, run: status.run, ...fields };
+  const body = { op, run: status.run, shown_ms: control.shown_ms, ...fields };
   awaited = order;
   forgetQuestion();
   say(`${order.title}: ${OUTCOMES.waiting[0]}`);
