@@ -72,6 +72,14 @@ def spaced(numbers):
     return " ".join(map(str, numbers))
 
 
+def test_the_svd_basis_has_the_kept_singular_vectors_and_leaves_the_inverse_as_it_is():
+    interaction = graded(30, 12)
+    invert(saved("graded.npy", interaction), *LAST, "--basis", "svd", "--modes", "7")
+    u, s, vt = np.linalg.svd(interaction, full_matrices=False)
+    assert_close(np.abs(vt[6::-1] @ result("-basis")), np.sqrt(12) * np.eye(7), 1e-4)
+    assert_close(result("-basis") @ result(), vt[:7].T / s[:7] @ u[:, :7].T, 1e-5)
+
+
 @pytest.mark.parametrize("cut", [1e-5, 0.01, 0.05, 0.3])
 def test_kalao_agrees_with_numpy_and_its_dead_actuators_are_named(data, cut):
     cube, slopes, actuators = (

@@ -1,59 +1,39 @@
-"""Runs a program on a pseudo-terminal, and reads what it draws there."""
+"""Runs the program on a pseudo-terminal, for the commands that ask questions."""
 
 import os
-import re
+import pty
 import select
 import subprocess
-import termios
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-from support.program import PATIENCE_S, environment
+from support.program import PATIENCE_S, PROGRAM, environment
 
 
 class Terminal:
-    def __init__(self, process: "subprocess.Popen[str]", ours: int, theirs: int) -> None:
-        self.process, self.ours, self.theirs = process, ours, theirs
-        self.drawn = ""
-        self._matched_up_to = 0
+    def __init__(self, *arguments: str | Path, cwd: Path) -> None:
+        self._screen, device = pty.openpty()
+        self.process = subprocess.Popen(
+            [PROGRAM, *arguments], stdin=device, stdout=device, stderr=device, cwd=cwd, env=environment(None)
+        )
+        os.close(device)
+        self.shown = ""
+        self._read_up_to = 0
 
-    def type(self, keys: str) -> None:
-        os.write(self.ours, keys.encode())
+    def await_text(self, text: str) -> None:
+        """Only what was shown after the last text that was awaited counts."""
+        while (at := self.shown.find(text, self._read_up_to)) < 0:
+            assert select.select([self._screen], [], [], PATIENCE_S)[0], (text, self.shown)
+            try:
+                self.shown += os.read(self._screen, 4096).decode(errors="replace")
+            except OSError:  # the program has ended
+                raise AssertionError((text, self.shown)) from None
+        self._read_up_to = at + len(text)
 
-    def expect(self, pattern: str) -> re.Match[str]:
-        """Waits for the pattern to appear after the last match."""
-        deadline = time.monotonic() + PATIENCE_S
-        while not (match := re.compile(pattern).search(self.drawn, self._matched_up_to)):
-            ready, _, _ = select.select([self.ours], [], [], max(0, deadline - time.monotonic()))
-            assert ready, f"gave up waiting for {pattern!r} in {self.drawn[self._matched_up_to :]!r}"
-            self.drawn += os.read(self.ours, 65536).decode(errors="replace")
-        self._matched_up_to = match.end()
-        return match
+    def answer(self, question: str, line: str = "") -> None:
+        self.await_text(question)
+        os.write(self._screen, f"{line}\n".encode())
 
-    def finish(self) -> str:
-        """Waits for the program, reads the rest of what it drew, and returns its piped standard output."""
-        printed, _ = self.process.communicate(timeout=PATIENCE_S)
-        os.write(self.theirs, b"<end>")
-        self.expect("<end>")
-        self.drawn = self.drawn.removesuffix("<end>")
-        return printed
-
-
-@contextmanager
-def on_terminal(
-    command: Sequence[str | Path], columns: int = 80, interactive: bool = False, **options: Any
-) -> Iterator[Terminal]:
-    """Only standard error is the terminal, unless the program is interactive."""
-    ours, theirs = os.openpty()
-    termios.tcsetwinsize(theirs, (100, columns))
-    streams = {"stdin": theirs, "stdout": theirs} if interactive else {"stdout": subprocess.PIPE}
-    prefix = ["setsid", "--ctty"] if interactive else []
-    options = {"env": environment(None), "stderr": theirs, "text": True} | streams | options
-    with open(ours), open(theirs), subprocess.Popen([*prefix, *command], **options) as process:
-        try:
-            yield Terminal(process, ours, theirs)
-        finally:
-            process.kill()
+    def close(self) -> None:
+        self.process.kill()
+        self.process.wait()
+        os.close(self._screen)

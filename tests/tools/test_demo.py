@@ -6,9 +6,11 @@ import re
 import shlex
 import shutil
 import signal
+import socket
 import subprocess
 import tempfile
-from contextlib import closing, contextmanager
+import urllib.request
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -87,7 +89,7 @@ def test_demo_raises_no_alarm_and_leaves_no_state(folder):
         (scratch,) = folder.glob("aortc-*")
 
         def status():
-            return json.loads(succeeds("ctl", f"ipc://{scratch}/control.sock", "status", "--json"))["result"]
+            return json.loads(succeeds("ctl", folder / "out/config.yaml", "status", "--json"))["result"]
 
         eventually(lambda: status()["frames"]["processed"] > FRAMES_FOR_CHECKS, "enough frames")
         assert (status()["state"], status()["mirrors"]["dm"]["reports"]) == ("closed", True)
@@ -97,6 +99,35 @@ def test_demo_raises_no_alarm_and_leaves_no_state(folder):
     assert list(state.iterdir()) == []
 
 
+def test_a_watched_demo_serves_its_dashboard_on_a_free_port_and_gains_by_adapt(folder):
+    with socket.socket() as default_port:
+        with suppress(OSError):  # another demo has it
+            default_port.bind(("127.0.0.1", 9640))
+            default_port.listen()
+        with started(folder, "demo", "--out", folder / "out", "--watch", *QUICK) as (demo, printed):
+            if "no dashboard" not in (output := printed("Ctrl-C ends the demo")):
+                url = re.search(r"http://127\.0\.0\.1:\d+/", output)[0]
+                assert "aortc" in urllib.request.urlopen(url, timeout=PATIENCE_S).read().decode()
+            printed("adapt is measuring")
+            printed("with adapt")
+            eventually(lambda: printed("").count("with adapt") > 2, "some seconds under adapt")
+            demo.send_signal(signal.SIGINT)
+            assert demo.wait(PATIENCE_S) == 0
+            alone, adapted = re.search(r"ratio of ([\d.]+), and adapt ([\d.]+)", printed("")).groups()
+    assert float(adapted) > float(alone) + 0.03
+    assert not any(str(folder) in line for line in command_lines())
+
+
+def test_a_daemon_on_the_demos_files_is_left_alone(left, folder):
+    config = left / "config.yaml"
+    with closing(Daemon(config, folder / "run")) as daemon:
+        daemon.wait_ready()
+        inode = config.stat().st_ino
+        assert "in use by a running daemon" in refusal("demo", "--out", left, "--force")
+        status = json.loads(succeeds("ctl", config, "status", "--json"))["result"]
+    assert (status["frames"]["processed"], config.stat().st_ino) == (0, inode)
+
+
 def test_the_matrices_left_are_what_numpy_makes(first_run):
     out, _ = first_run
     assert "312" in succeeds("check", out / "config.yaml")
@@ -104,6 +135,8 @@ def test_the_matrices_left_are_what_numpy_makes(first_run):
     np.testing.assert_allclose(
         fits.getdata(out / "control.fits"), np.linalg.pinv(interaction, 0.05), atol=1e-5
     )
+    basis, modal = (fits.getdata(out / name).astype(float) for name in ("basis.fits", "modal-control.fits"))
+    np.testing.assert_allclose(basis @ modal, np.linalg.pinv(interaction, 0.05), atol=1e-5)
     # A micron on the middle actuator, seen by a lenslet with a corner on it, at half an arcsecond a pixel.
     pitch = 7 / (np.sqrt(177 / np.pi) - 0.75)  # in lenslets
     edge = 0.2 ** ((np.linspace(0, 1, 1001) / pitch) ** 2)
@@ -200,12 +233,12 @@ def test_the_daemon_never_outlives_the_demo(folder, how):
     arguments = ("demo", "--out", folder / "out", "--seconds", "600", *QUICK)
     with started(folder, *arguments, env={"TMPDIR": str(folder)}) as (demo, printed):
         printed("residual")
-        (socket,) = folder.glob("aortc-*/dm.sock")  # the daemon removes it as it ends
+        (sink,) = folder.glob("aortc-*/dm.sock")  # the daemon removes it as it ends
         demo.send_signal(how)
         demo.wait(PATIENCE_S)
         if how == signal.SIGINT:
-            assert not socket.parent.exists()
-        eventually(lambda: not socket.exists(), "the daemon's end")
+            assert not sink.parent.exists()
+        eventually(lambda: not sink.exists(), "the daemon's end")
         eventually(lambda: not any(str(folder) in line for line in command_lines()), "its process's end")
 
 

@@ -1,82 +1,71 @@
-"""Runs the rehearsal of docs/first-loop.md as it stands there, up to the section on keeping it running."""
+"""Runs the rehearsal of docs/first-loop.md as it stands there, with a shell for each of its two terminals."""
 
+import json
 import os
 import re
 import signal
 import subprocess
-from contextlib import ExitStack
+from contextlib import contextmanager, suppress
 
 import numpy as np
+import pytest
 from astropy.io import fits
 
-from support.program import PATIENCE_S, PROGRAM, REPOSITORY, aortc, environment, eventually, succeeds
+from support.gige_camera import require_aravis
+from support.namespaces import ISOLATED
+from support.program import PROGRAM, REPOSITORY, aortc, environment, eventually, succeeds
 
-MANUAL = (REPOSITORY / "docs/first-loop.md").read_text().partition("## 5. Keep it running")[0]
-LINES = "".join(re.findall(r"```sh\n(.*?)```", MANUAL, re.DOTALL)).splitlines()
-
-
-class Terminals:
-    """Types commands as a reader would, with a terminal for each one that stays running."""
-
-    def __init__(self, folder, stack):
-        self.folder, self.stack = folder, stack
-        self.env = environment(None) | {"PATH": f"{PROGRAM.parent}:{os.environ['PATH']}"}
-        self.variables = self.printed = ""
-        self.running = {}
-
-    def type(self, line):
-        if re.match(r"\w+=", line):
-            self.variables += f"{line}\n"
-        elif (tool := line.split()[1]) in ("run", "top", "sim"):
-            self.leave_running(tool, line)
-        else:
-            shell = {"shell": True, "cwd": self.folder, "env": self.env, "text": True, "timeout": 600}
-            result = subprocess.run(self.variables + line, capture_output=True, **shell)
-            assert result.returncode == 0, (line, result.stderr)
-            self.printed += result.stdout
-
-    def leave_running(self, tool, line):
-        if tool in self.running:
-            self.interrupt(tool)
-            self.await_status('"attached":false')
-        with (self.folder / f"{tool}.log").open("w") as log:
-            shell = {"shell": True, "cwd": self.folder, "env": self.env, "stdin": subprocess.DEVNULL}
-            process = subprocess.Popen(f"{self.variables}exec {line}", stdout=log, stderr=log, **shell)
-        self.running[tool] = self.stack.enter_context(process)
-        self.stack.callback(process.kill)
-        self.await_status('"attached":true' if tool == "sim" else '"state"')
-
-    def await_status(self, text):
-        eventually(lambda: text in aortc("ctl", self.folder / "bench.yaml", "status", "--json").stdout, text)
-
-    def interrupt(self, tool):
-        self.running[tool].send_signal(signal.SIGINT)
-        assert self.running[tool].wait(PATIENCE_S) == 0, self.log(tool)
-
-    def log(self, tool):
-        return (self.folder / f"{tool}.log").read_text()
+MANUAL = (REPOSITORY / "docs/first-loop.md").read_text()
+REHEARSAL = MANUAL.partition("## Rehearse on a simulated camera")[2].partition("\n## ")[0]
+FIRST_TERMINAL, SECOND_TERMINAL = re.findall(r"```sh\n(.*?)```", REHEARSAL, re.DOTALL)
 
 
-def test_the_rehearsal_closes_a_good_loop(folder):
-    (folder / "bench.yaml").write_text(re.search(r"```yaml\n(.*?)```", MANUAL, re.DOTALL)[1])
-    with ExitStack() as stack:
-        terminals = Terminals(folder, stack)
-        for line in LINES:
-            terminals.type(line)
-        print(terminals.printed)
-        eventually(
-            lambda: re.search(r"closed .* Strehl 0\.[89]", terminals.log("sim")), "a good Strehl ratio"
-        )
-        for tool in "top", "run", "sim":
-            terminals.interrupt(tool)
-    assert "0 unlit" in terminals.printed and " 0 dead" in terminals.printed
-    assert 0.9 < fits.getval(folder / "transfer.fits", "OPTGAIN") < 1.1
-    assert "97" in succeeds("check", folder / "calibrated/config.yaml")
+@contextmanager
+def typed(lines, log):
+    """The lines go to a shell's input, so that the shell which `unshare` starts reads those after it."""
+    env = environment({"PATH": f"{PROGRAM.parent}:{os.environ['PATH']}"})
+    with log.open("w") as output:
+        streams = {"stdin": subprocess.PIPE, "stdout": output, "stderr": output}
+        shell = subprocess.Popen(["bash", "-e"], cwd=log.parent, env=env, start_new_session=True, **streams)
+    try:
+        shell.stdin.write(lines.encode())
+        shell.stdin.close()
+
+        def shows(text):
+            assert shell.poll() is None, log.read_text()
+            return text in log.read_text()
+
+        yield lambda text: eventually(lambda: shows(text), text)
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(shell.pid, signal.SIGKILL)
+        shell.wait()
+        print(log.read_text())
+
+
+def test_the_rehearsal_ends_in_a_closed_loop_that_adapt_improves(folder):
+    require_aravis()
+    if subprocess.run([*ISOLATED, "ip", "link"], capture_output=True).returncode != 0:
+        pytest.skip("this machine gives no namespaces, or lacks ip")
+    config, first_log = folder / "bench.yaml", folder / "first.log"
+
+    def star_strehls():
+        return [float(text) for text in re.findall(r"Strehl (\S+).* light: star", first_log.read_text())]
+
+    with typed(FIRST_TERMINAL, first_log) as first_shows:
+        first_shows("light: lamp")
+        with typed(SECOND_TERMINAL, folder / "second.log") as second_shows:
+            for text in "Step 5", "Step 6", " 0 dead", "The loop is closed", "predictors":
+                second_shows(text)
+            before = star_strehls()
+            eventually(lambda: np.mean(star_strehls()[len(before) :][-3:] or 0) > 0.5, "a better image")
+            assert 0.3 < np.median(before[1:]) < 0.5
+            status = json.loads(aortc("ctl", config, "status", "--json").stdout)["result"]
+            assert (status["state"], status["adapted"], status["unsaved"]) == ("closed", True, [])
 
     # The simulator's own matrix is free of noise, and does not come through the daemon.
-    sensor = ["sensors.wfs.subapertures={grid: [10, 10], pitch: 6, size: 6}"]
-    succeeds("sim", folder / "bench.yaml", "--calibrate", "--set", *sensor)
+    succeeds("sim", config, "--calibrate", "--photons", "10000")
     measured, true = (
-        fits.getdata(folder / file) for file in ("interaction.fits", "bench.sim/interaction.fits")
+        fits.getdata(folder / f"bench.{name}/interaction.fits") for name in ("calibration-1", "sim")
     )
     assert np.linalg.norm(measured - true) < 0.05 * np.linalg.norm(true)

@@ -117,6 +117,8 @@ std::string ask(const Question& question) {
       throw InputError(question.flag, "", "found the end of the input, expected an answer");
     std::string answer(trimmed(line));
     if (question.need == Need::optional && (answer.empty() || answer == fallback)) return question.fallback;
+    if (question.form == Form::file || question.form == Form::number_or_file)
+      answer = with_home_folder(answer);
     try {
       check_answer(question, answer);
       return answer;
