@@ -161,7 +161,7 @@ std::string page_of(const Findings& findings) {
       R"(<link rel="icon" href="data:,"><title>Timing of {1}</title><style>{2}</style></head>)"
       "\n<body><h1>Timing of {1}</h1>\n{3}{4}{5}{6}{7}{8}</body></html>\n",
       "<!DOCTYPE html>\n" + signature_text("qualify") + "\n", escaped(findings.name), kStyle,
-      verdict(findings) + remedies(findings), facts(findings), conditions(findings),
+      verdict(findings), facts(findings) + remedies(findings), conditions(findings),
       inputs(findings.conditions[0].run), stages(findings), kLimits);
 }
 

@@ -27,7 +27,7 @@ Remedy for_slow_loop(const Findings& findings, const Finding& finding) {
   const double median_us = finding.figures.latency.p50_us, period_us = 1e6 / findings.rate_hz;
   const bool is_past_deadline = median_us > deadline_us(finding);
   Remedy remedy{
-      fmt::format("The loop is too slow: the median frame takes {:.1f} us, and the {} is {:g} us. Its "
+      fmt::format("The loop is too slow: it works {:.1f} us on the median frame, and the {} is {:g} us. Its "
                   "longest stage is '{}'.",
                   median_us, is_past_deadline ? "deadline" : "period",
                   is_past_deadline ? deadline_us(finding) : period_us, stage)};
@@ -62,10 +62,10 @@ void add_isolation(const Findings& findings, const Finding& finding, Remedy& rem
 }
 
 Remedy for_stalls(const Findings& findings, const Finding& finding) {
-  Remedy remedy{
-      fmt::format("The loop is fast enough, with a median of {:.1f} us, but {} of {} frames were held up "
-                  "on the quiet node.",
-                  finding.figures.latency.p50_us, finding.figures.misses, finding.figures.scheduled.count)};
+  Remedy remedy{fmt::format(
+      "The loop is fast enough, working {:.1f} us on the median frame, but {} of {} frames were held up "
+      "on the quiet node.",
+      finding.figures.latency.p50_us, finding.figures.misses, finding.figures.scheduled.count)};
   add_gpu_neighbours(finding, remedy);
   add_isolation(findings, finding, remedy);
   if (!findings.realtime.spin)
@@ -92,7 +92,7 @@ Remedy for_condition(const Findings& findings, const Finding& finding) {
       {"loop", "Give each loop its own realtime.cores and, on a GPU, its own partition with gpu.sms."},
   };
   Remedy remedy{
-      fmt::format("The quiet node does not miss the deadline, but {} of {} frames missed it under '{}'.",
+      fmt::format("The quiet node does well enough, but {} of {} frames missed the deadline under '{}'.",
                   finding.figures.misses, finding.figures.scheduled.count, finding.name)};
   for (const auto& [name, step] : kSteps) {
     if (name == finding.name) remedy.steps.emplace_back(step);
