@@ -150,8 +150,7 @@ void declare_answers(Command& command, Answers& answers) {
     command.only_if(
         {question.flag}, [&] { return applies(question, answers); }, question.only_text);
   }
-  command.option("--feature NAME=VALUE", answers.features,
-                 "A feature to set in a GenICam camera; may be repeated");
+  command.option("--feature NAME=VALUE", answers.features, "A feature to set in a GenICam camera");
   command.only_if(
       {"--feature"}, [&] { return answers.camera == "genicam"; }, "with --camera genicam");
 }
