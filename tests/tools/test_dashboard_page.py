@@ -189,7 +189,8 @@ def test_the_controls_show_only_with_their_flag_and_act_once_unlocked(rig, page)
         assert order("order-close", "close: done") == "closed"
 
         page.type("gain", "3")
-        order("set-gain", "far above the present gain")
+        webdriver.ActionChains(page.driver).double_click(page.driver.find_element("id", "set-gain")).perform()
+        page.await_text("order-outcome", "far above the present gain")
         page.click("theme")
         page.photograph("question")
         page.click("theme")

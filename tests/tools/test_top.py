@@ -88,7 +88,7 @@ def test_on_a_terminal_it_fits_follows_the_loop_and_tidies_up(rig, folder, colum
         assert sum(int(line.split("|")[0].split()[-1]) for line in screen if line.startswith("<=")) == 30
         assert any("[2J" in line for line in screen)  # as text, since escapes have been taken out
         assert len(screen) <= rows
-        assert max(map(len, screen)) <= columns
+        assert max(map(len, screen)) < columns
 
         top.send_signal(signal.SIGINT)
         assert "\x1b[?25h" in terminal.read_through("\x1b[?1049l")
@@ -102,7 +102,7 @@ def test_a_fault_from_before_its_start_outlasts_any_warnings_on_a_small_screen(r
         for number in range(8):
             rig.control.refusal("set", {f"key{number}": 1})
         screen = terminal.screen_with("key7")
-    assert len(screen) <= 24 and max(map(len, screen)) <= 80
+    assert len(screen) <= 24 and max(map(len, screen)) < 80
     assert screen[-4].endswith("error: fault: the mirror's driver went away (dm)") and "key5" in screen[-3]
     words = " ".join(" ".join(screen).split())
     assert "Z: dm (as last sent) from " in words

@@ -24,6 +24,7 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr size_t kEventsShown = 4;
+constexpr int kFewestBars = 3;
 constexpr std::array kHistogramTopics{"latency", "jitter", "age", "applied"};
 
 struct TopArguments {
@@ -94,7 +95,6 @@ std::string plain_event_line(const Json& event) {
   return line;
 }
 
-// The terminal would cut it too, but would show its last letter in the last column.
 std::string cut_to(std::string text, size_t columns) {
   constexpr std::string_view kMark = "...";
   if (text.size() <= columns || columns < kMark.size()) return text;
@@ -128,6 +128,7 @@ class Screen {
   static void draw(const TelemetrySnapshot& picture, const std::string& address) {
     winsize size{};
     if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_row == 0) size = {.ws_row = 24, .ws_col = 80};
+    if (size.ws_col > 1) --size.ws_col;  // erasing the rest of a full line would erase its last letter
     std::vector<std::string> lines = heading(picture, address, size.ws_col);
     if (picture.sky && picture.latest.contains("status"))
       lines.push_back(sky_text(*picture.sky, picture.latest.at("status"), size.ws_col));
@@ -173,7 +174,7 @@ class Screen {
     const double deadline_us =
         picture.latest.contains("status") ? picture.latest.at("status").value("deadline_us", 0.0) : 0;
     const int rows = size.ws_row - static_cast<int>(lines.size() + 1 + kEventsShown);
-    if (rows < 1) return;
+    if (rows < kFewestBars) return;
     lines.push_back(fmt::format("\033[1mlatency since start\033[0m (deadline {}), both axes logarithmic",
                                 duration_text(deadline_us)));
     for (auto& bar : draw_histogram(picture.latest.at("latency").at("total"), size.ws_col, rows))

@@ -136,6 +136,7 @@ export function showControls(loops, number) {
 for (const op of ['close', 'open', 'flatten']) element(`order-${op}`).onclick = () => give(op, op);
 element('unlock-form').onsubmit = unlock;
 element('gain-form').onsubmit = setGain;
+element('set-gain').onclick = (event) => event.detail < 2;  // a double click must not answer its own question
 element('gain').oninput = forgetQuestion;
 element('lock').onclick = lock;
 showLock();

@@ -9,15 +9,17 @@ function withoutState(message) {
   return message.replace(/^fault: /, '');
 }
 
-export function showLastFault({ status, last_fault: fault, silent_s: silentS }) {
+export function showLastFault({ status, stale, last_fault: fault, silent_s: silentS }) {
   element('fault-panel').className = fault ? 'fault' : '';
   show('last-fault', fault ? withoutState(fault.message) : status ? 'none' : '–');
   // By the daemon's own clock, which may not be the browser's.
   const ago = fault && span(Math.max(0, (status.time_ns - fault.time_ns) / 1e9 + silentS));
   show('last-fault-time', fault ? `${clock(fault.time_ns / 1e9)} UTC, ${ago} ago` : '');
-  element('remedy').hidden = !status || !status.remedy;
-  element('remedy').className = status ? status.state : '';
-  show('remedy', status && status.remedy ? `What to do: ${status.remedy}` : '');
+  // A daemon whose engine has failed exits, so that advice must outlast it.
+  const remedy = status && (!stale || status.cause === 'engine_failure') && status.remedy;
+  element('remedy').hidden = !remedy;
+  element('remedy').className = remedy ? status.state : '';
+  show('remedy', remedy ? `What to do: ${remedy}` : '');
 }
 
 // Draws the mirrors that caused the fault, or all of them if its cause lay elsewhere.
