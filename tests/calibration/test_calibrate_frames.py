@@ -88,7 +88,7 @@ def test_a_silent_camera_and_bad_flags_are_named(rig):
     assert "cannot write" in refusal(
         "calibrate", "dark", file, "--out", rig.config.folder / "no" / "dark.fits"
     )
-    assert "expected one of dark, geometry" in refusal("calibrate")
+    assert "expected one of all, dark, geometry" in refusal("calibrate")
 
 
 PUPILS = {"origins": [[1, 1], [7, 1], [1, 7], [7, 7]], "size": 4}
