@@ -19,12 +19,13 @@ if(AORTC_HAS_CUDA)
   endforeach()
   string(REPLACE ";" "," architectures "${CMAKE_CUDA_ARCHITECTURES}")
   target_compile_definitions(aortc_gpu_cuda_runtime PRIVATE AORTC_CUDA_ARCHITECTURES="${architectures}")
-  # cuBLAS is opened at run time, and a toolkit's folder is often unknown to the loader.
+  # cuBLAS is opened at run time.
   find_library(CUBLAS_LIBRARY NAMES cublas libcublas.so.${CMAKE_CUDA_COMPILER_VERSION_MAJOR}
                HINTS ${CMAKE_CUDA_IMPLICIT_LINK_DIRECTORIES} ${CMAKE_CUDA_COMPILER_TOOLKIT_ROOT}/lib64)
+  set(cublas_folder "")
   if(CUBLAS_LIBRARY)
     cmake_path(GET CUBLAS_LIBRARY PARENT_PATH cublas_folder)
-    string(REGEX REPLACE "/stubs$" "" cublas_folder ${cublas_folder})
-    target_link_options(aortc_gpu_cuda INTERFACE $<HOST_LINK:LINKER:-rpath,${cublas_folder}>)
+    string(REGEX REPLACE "/stubs/$" "/" cublas_folder ${cublas_folder}/)
   endif()
+  target_compile_definitions(aortc_gpu_cuda_graph PRIVATE $<$<COMPILE_LANGUAGE:CXX>:AORTC_CUBLAS_FOLDER="${cublas_folder}">)
 endif()

@@ -9,8 +9,14 @@ namespace {
 
 constexpr size_t kWorkspaceBytes = size_t{32} << 20;
 
+// A toolkit's folder is often unknown to the loader.
+std::string cublas_file() {
+  const std::string name = "libcublas.so." + std::to_string(CUBLAS_VER_MAJOR);
+  return dlopen(name.c_str(), RTLD_NOW) != nullptr ? name : AORTC_CUBLAS_FOLDER + name;
+}
+
 struct Cublas : SharedLibrary {
-  Cublas() : SharedLibrary("libcublas.so." + std::to_string(CUBLAS_VER_MAJOR)) {}
+  Cublas() : SharedLibrary(cublas_file()) {}
 
   AORTC_SYMBOL(cublasCreate_v2);
   AORTC_SYMBOL(cublasDestroy_v2);
