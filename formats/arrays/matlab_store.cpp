@@ -20,7 +20,7 @@ thread_local bool matio_complained = false;
 // Loaded when first needed, because it brings HDF5, which every daemon would otherwise lock in memory.
 struct Matio {
   Matio() {
-    symbol<decltype(Mat_LogInitFunc)>("Mat_LogInitFunc")("aortc", [](int level, char* /*message*/) {
+    symbol<decltype(Mat_LogInitFunc)>("Mat_LogInitFunc")("aortc", [](int level, auto* /*message*/) {
       if (level <= MATIO_LOG_LEVEL_WARNING) matio_complained = true;
     });
   }
