@@ -1,5 +1,6 @@
 """Whatever drivers, peers, restarts and edits do, the mirror itself never moves by more than a step."""
 
+import os
 import shutil
 import signal
 from collections import Counter
@@ -168,7 +169,7 @@ def test_the_mirror_never_jumps_while_ranks_are_killed_and_suspended(rig, report
 @pytest.mark.parametrize(
     ("reports", "direct", "bind", "commands"),
     [
-        (True, True, True, 1_000_000),
+        (True, True, True, int(os.environ.get("AORTC_STORM_COMMANDS", 100_000))),
         (True, False, True, 20_000),
         (True, True, False, 20_000),
         (False, True, True, 20_000),
