@@ -20,7 +20,7 @@ TEST = "scripts/test"
 
 # scripts/test has run the real one. A second build would write into the checkout, and without the sanitizers.
 BUILD = """#!/bin/sh -e
-[ "${*:-aortc}" = aortc ]
+[ "$*" = "--this-gpu aortc libaortc" ]
 cd "$(dirname "$0")/.."
 mkdir -p build
 ln -sf "$AORTC" build/aortc
