@@ -1,7 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
-project(aortc VERSION 0.2.0 DESCRIPTION "Adaptive-optics real-time controller" LANGUAGES CXX)
+project(aortc VERSION 0.3.0 DESCRIPTION "Adaptive-optics real-time controller" LANGUAGES CXX)
 
 option(AORTC_CUDA "Build the GPU engine when nvcc is found" ON)
+option(AORTC_ONLY_THIS_GPU "Build the GPU engine only for the cards in this machine, if there are any" OFF)
 option(AORTC_ARAVIS "Build GenICam cameras when Aravis is found" ON)
 option(AORTC_MPI "Build for several ranks when Open MPI is found" ON)
 option(AORTC_DASHBOARD "Build `aortc dashboard`, which needs libmicrohttpd, prometheus-cpp and Chart.js" ON)
@@ -54,6 +55,8 @@ if(AORTC_DASHBOARD)
 endif()
 target_link_options(aortc PRIVATE $<HOST_LINK:LINKER:-z,now>) # or the first frame would wait for the dynamic linker
 include(cmake/driver_library.cmake)
+include(cmake/build_time.cmake)
+include(cmake/install.cmake)
 include(cmake/packaging.cmake)
 
 if(AORTC_TESTS)

@@ -1,53 +1,47 @@
-# `cmake --install build`, and a .deb with `scripts/build package`.
-include(GNUInstallDirs)
+# The .deb that `scripts/build package` makes. It needs the libraries of the distribution that built it, so its
+# version names that.
+cmake_host_system_information(RESULT system QUERY DISTRIB_INFO)
+set(package_version ${PROJECT_VERSION}+${system_ID}${system_VERSION_ID})
 
-install(TARGETS aortc)
-install(FILES pipeline/control/aortc_plugin.h TYPE INCLUDE)
-install(FILES docs/aortc.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
-install(FILES README.md TYPE DOC OPTIONAL)
-install(DIRECTORY examples python TYPE DOC FILES_MATCHING
-        REGEX "(\\.([ch]|py|typed|toml|txt|yaml)|Makefile)$" REGEX "__pycache__|/build$|egg-info" EXCLUDE)
-install(DIRECTORY docs config/examples TYPE DOC PATTERN aortc.1 EXCLUDE PATTERN *.sim EXCLUDE)
-install(FILES config/systemd/aortc.sysusers DESTINATION lib/sysusers.d RENAME aortc.conf)
-install(FILES config/systemd/aortc.sysctl DESTINATION lib/sysctl.d RENAME 50-aortc.conf)
-install(FILES config/systemd/aortc-mirror@.service DESTINATION lib/systemd/system)
+# Debian's tools want an address, and the project has none. Whoever builds a package is its maintainer.
+set(maintainer_name "The aortc project")
+set(maintainer_address aortc@example.org)
+if(DEFINED ENV{DEBFULLNAME} AND DEFINED ENV{DEBEMAIL})
+  set(maintainer_name "$ENV{DEBFULLNAME}")
+  set(maintainer_address "$ENV{DEBEMAIL}")
+endif()
+set(CPACK_DEBIAN_PACKAGE_MAINTAINER "${maintainer_name} <${maintainer_address}>")
 
-# These units name the program by its full path, and the prefix is known only when installing.
-install(CODE "
-  set(unit_sources \"${PROJECT_SOURCE_DIR}/config/systemd\")
-  set(bindir \"${CMAKE_INSTALL_BINDIR}\")")
-install(CODE [[
-  get_filename_component(prefix "${CMAKE_INSTALL_PREFIX}/" ABSOLUTE)
-  cmake_path(ABSOLUTE_PATH bindir BASE_DIRECTORY "${prefix}")
-  function(install_unit source name)
-    file(READ "${unit_sources}/${source}" text)
-    string(REGEX REPLACE "([= ])/usr/bin/aortc " "\\1\"${bindir}/aortc\" " text "${text}")
-    set(path "${prefix}/lib/systemd/system/${name}")
-    cmake_path(GET path PARENT_PATH folder)
-    cmake_path(GET path FILENAME file_name)
-    file(INSTALL "${unit_sources}/${source}" DESTINATION "${folder}" RENAME "${file_name}")
-    file(WRITE "$ENV{DESTDIR}${path}" "${text}")
-    set(CMAKE_INSTALL_MANIFEST_FILES "${CMAKE_INSTALL_MANIFEST_FILES}" PARENT_SCOPE)
-  endfunction()
-  install_unit(aortc@.service aortc@.service)
-  install_unit(aortc-adapt@.service aortc-adapt@.service)
-  install_unit(aortc@.service aortc-ranks@.service)
-  install_unit(ranks.conf aortc-ranks@.service.d/ranks.conf)
-]])
+set(papers ${PROJECT_BINARY_DIR}/package)
+string(TIMESTAMP now "%a, %d %b %Y %H:%M:%S +0000" UTC)
+file(WRITE ${papers}/changelog "aortc (${package_version}) ${system_VERSION_CODENAME}; urgency=medium\n\n"
+           "  * See /usr/share/doc/aortc/CHANGELOG.md.\n\n -- ${CPACK_DEBIAN_PACKAGE_MAINTAINER}  ${now}\n")
+execute_process(COMMAND gzip -9nf ${papers}/changelog COMMAND_ERROR_IS_FATAL ANY)
+install(FILES ${papers}/changelog.gz config/systemd/debian/copyright TYPE DOC)
+
+# These are compiled into the program, so their notices go with it. Other systems keep them elsewhere.
+foreach(embedded cppzmq-dev libcli11-dev libeigen3-dev libfmt-dev libhwy-dev libjs-chart.js libspdlog-dev
+                 nlohmann-json3-dev)
+  file(REAL_PATH /usr/share/doc/${embedded}/copyright notice)
+  install(FILES ${notice} DESTINATION ${CMAKE_INSTALL_DOCDIR}/notices RENAME ${embedded} OPTIONAL)
+endforeach()
 
 set(CPACK_GENERATOR DEB)
-set(CPACK_PACKAGE_CONTACT "The aortc project" CACHE STRING "The package's maintainer")
 set(CPACK_PACKAGE_DESCRIPTION
     "Turns wavefront-sensor frames into deformable-mirror commands, on a GPU or\nthe CPU, as a systemd service.")
 set(CPACK_SET_DESTDIR ON) # so that the unit sees the final prefix
 set(CPACK_INSTALL_PREFIX /usr)
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_VERSION ${package_version})
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 # OpenBLAS and matio are opened at run time, where dpkg-shlibdeps cannot see them.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "libopenblas0, libmatio${MATIO_SOVERSION}, systemd | systemd-sysusers")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS openmpi-bin)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
-file(GLOB CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_SOURCE_DIR}/config/systemd/debian/*)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA postinst postrm prerm triggers)
+list(TRANSFORM CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA PREPEND ${PROJECT_SOURCE_DIR}/config/systemd/debian/)
 include(CPack)

@@ -22,7 +22,7 @@ from aortc.requests import Reply
 from aortc.sdk_mirror import SdkMirror
 from aortc.telemetry import Frames, Report, Reports, Sample, Samples, Telemetry
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "AccessDenied",

@@ -1,6 +1,8 @@
 """What `cmake --install` and the .deb hold. scripts/test-systemd runs the unit for real."""
 
+import gzip
 import os
+import platform
 import re
 import subprocess
 
@@ -11,6 +13,7 @@ from support.program import PROGRAM, REPOSITORY, succeeds
 
 BUILD = PROGRAM.parent
 UNIT = "lib/systemd/system/aortc@.service"
+DASHBOARD_UNIT = "lib/systemd/system/aortc-dashboard@.service"
 ADAPT_UNIT = "lib/systemd/system/aortc-adapt@.service"
 MIRROR_UNIT = "lib/systemd/system/aortc-mirror@.service"
 
@@ -35,7 +38,7 @@ def prefix(build, tmp_path_factory):
     return prefix
 
 
-@pytest.mark.parametrize(("unit", "command"), [(UNIT, "run"), (ADAPT_UNIT, "adapt")])
+@pytest.mark.parametrize(("unit", "command"), [(UNIT, "run"), (ADAPT_UNIT, "adapt"), (DASHBOARD_UNIT, "dashboard")])
 def test_systemd_accepts_the_installed_unit(prefix, unit, command):
     assert f'ExecStart="{prefix}/bin/aortc" {command}' in (prefix / unit).read_text()
     run("systemd-analyze", "verify", "--recursive-errors=no", "--man=no", prefix / unit)
@@ -55,7 +58,7 @@ def test_systemd_stops_the_daemon_before_the_mirrors_driver(prefix):
     assert "\tRestart: no\n" in loaded["aortc-mirror@bench.service"]
 
 
-@pytest.mark.parametrize("unit", [UNIT, ADAPT_UNIT])
+@pytest.mark.parametrize("unit", [UNIT, ADAPT_UNIT, DASHBOARD_UNIT])
 def test_the_unit_is_sandboxed(prefix, unit):
     # systemd scores exposure from 0 to 100, and a unit with no sandbox at over 90.
     run("systemd-analyze", "security", "--offline=true", "--threshold=25", prefix / unit)
@@ -132,15 +135,16 @@ def test_every_example_is_installed_and_the_services_passes_check(prefix):
 
 def test_the_package_holds_the_service(build, tmp_path):
     run("cpack", "-B", tmp_path, cwd=build)
-    [package] = tmp_path.glob("aortc_*.deb")
+    system = platform.freedesktop_os_release()
+    [package] = tmp_path.glob(f"aortc_*+{system['ID']}{system['VERSION_ID']}_*.deb")
     root = tmp_path / "root"
     run("dpkg-deb", "--raw-extract", package, root)
     assert {path.name for path in root.iterdir()} == {"DEBIAN", "usr"}
     assert 'ExecStart="/usr/bin/aortc" run' in (root / "usr" / UNIT).read_text()
     for file in [
-        MIRROR_UNIT,
+        *(f"lib/systemd/system/{unit.name}" for unit in REPOSITORY.glob("config/systemd/*.service")),
+        "lib/systemd/system/aortc-ranks@.service.d/ranks.conf",
         "lib/sysusers.d/aortc.conf",
-        "share/man/man1/aortc.1",
         "share/doc/aortc/docs/host.md",
     ]:
         assert (root / "usr" / file).is_file()
@@ -149,11 +153,10 @@ def test_the_package_holds_the_service(build, tmp_path):
     assert os.access(root / "DEBIAN/postinst", os.X_OK)
     assert "libzmq5" in run("dpkg-deb", "--field", package, "Depends")
     assert run(root / "usr/bin/aortc", "--version") == succeeds("--version")
-
-
-def test_the_man_page_has_every_command():
-    page = (REPOSITORY / "docs/aortc.1").read_text()
-    commands = re.findall(r"^  (\w+)  ", succeeds("--help").partition("Subcommands:")[2], re.M)
-    assert "run" in commands
-    for command in commands:
-        assert re.search(rf"^\\fB{command}\\fR", page, re.M), command
+    share = root / "usr/share"
+    assert gzip.decompress((share / "man/man1/aortc.1.gz").read_bytes()).decode() == succeeds("help", "--man")
+    assert (share / "bash-completion/completions/aortc").read_text() == succeeds("completion", "bash")
+    assert (share / "zsh/vendor-completions/_aortc").read_text() == succeeds("completion", "zsh")
+    listed = re.findall(r"notices/([\w.-]+)", (share / "doc/aortc/copyright").read_text())
+    assert sorted(listed) == sorted(notice.name for notice in share.glob("doc/aortc/notices/*")) != []
+    run("lintian", "--allow-root", "--fail-on", "error", package)

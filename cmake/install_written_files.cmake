@@ -1,0 +1,35 @@
+# Runs while installing, and writes the units, the manual page and the shell completions.
+get_filename_component(prefix "${CMAKE_INSTALL_PREFIX}/" ABSOLUTE)
+cmake_path(ABSOLUTE_PATH bindir BASE_DIRECTORY "${prefix}")
+
+# Makes a file with the right permissions, lists it in the manifest, and sets `placed` to its path.
+macro(place_file path)
+  cmake_path(SET placed "${path}")
+  cmake_path(ABSOLUTE_PATH placed BASE_DIRECTORY "${prefix}")
+  cmake_path(GET placed PARENT_PATH folder)
+  cmake_path(GET placed FILENAME file_name)
+  file(INSTALL "${unit_sources}/ranks.conf" DESTINATION "${folder}" RENAME "${file_name}")
+  string(PREPEND placed "$ENV{DESTDIR}")
+endmacro()
+
+macro(install_unit source name)
+  file(READ "${unit_sources}/${source}" text)
+  string(REPLACE "=/usr/bin/aortc " "=\"${bindir}/aortc\" " text "${text}")
+  string(REPLACE " /usr/bin/aortc " " \"${bindir}/aortc\" " text "${text}")
+  place_file("lib/systemd/system/${name}")
+  file(WRITE "${placed}" "${text}")
+endmacro()
+
+macro(install_printed path)
+  place_file("${path}")
+  execute_process(COMMAND "${program}" ${ARGN} OUTPUT_FILE "${placed}" COMMAND_ERROR_IS_FATAL ANY)
+endmacro()
+
+install_unit(aortc@.service aortc@.service)
+install_unit(aortc-adapt@.service aortc-adapt@.service)
+install_unit(aortc-dashboard@.service aortc-dashboard@.service)
+install_unit(aortc@.service aortc-ranks@.service)
+install_unit(ranks.conf aortc-ranks@.service.d/ranks.conf)
+install_printed("${mandir}/man1/aortc.1.gz" help --man COMMAND gzip -9n)
+install_printed("${datadir}/bash-completion/completions/aortc" completion bash)
+install_printed("${datadir}/zsh/vendor-completions/_aortc" completion zsh)
