@@ -42,7 +42,7 @@ LoopModel::LoopModel(const Settings& settings) : fed_back_lag(Series::Zero(1)) {
   if (!settings.has(kBasisKey)) {
     settings.fail(kBasisKey,
                   "found none, expected a basis to adapt mode by mode: `aortc calibrate matrix "
-                  "--basis kl` makes one");
+                  "--basis svd` makes one");
   }
   const ControlLaw& law = configured_control_law(settings);
   if (law.transfer_functions == nullptr)

@@ -1,4 +1,4 @@
-// Sends adapt's events and its report on the sky to the daemon, which publishes them: see docs/sky.md.
+// Sends adapt's events and its report on the sky to the daemon, which publishes them: see docs/adapt.md.
 #pragma once
 
 #include <deque>

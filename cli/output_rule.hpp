@@ -1,5 +1,5 @@
 // The one rule for the files that commands write: a file that the configuration names, or that this command
-// did not write, is replaced only with --force. See docs/output-files.md.
+// did not write, is replaced only with --force. See docs/configuration.md.
 #pragma once
 
 #include <filesystem>

@@ -1,5 +1,5 @@
 // The newest report on the telemetry topic `sky`, for the programs that display it. Whatever is null, missing
-// or of an unexpected type reads as absent. See docs/sky.md.
+// or of an unexpected type reads as absent. See docs/adapt.md.
 #pragma once
 
 #include <map>

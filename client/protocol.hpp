@@ -1,4 +1,4 @@
-// Requests and replies on the control socket, for the daemon and its clients: see docs/control.md.
+// Requests and replies on the control socket, for the daemon and its clients: see docs/messages.md.
 // Each is one part of JSON, then the arrays that it refers to as {"array": N}.
 #pragma once
 

@@ -52,7 +52,7 @@ struct GraphOptions {
   size_t band_bytes = size_t{24} << 20;  // the least of the matrix that is worth a band of its own
 };
 
-// See "What is searched" in docs/tuning.md.
+// See "What is searched" in docs/timing.md.
 struct ResidentOptions {
   GpuPlace place;
   bool group_boxes = true;

@@ -1,4 +1,4 @@
-// Turns each block of a closed loop's telemetry into the report on the sky: see docs/sky.md.
+// Turns each block of a closed loop's telemetry into the report on the sky: see docs/adapt.md.
 #pragma once
 
 #include <memory>

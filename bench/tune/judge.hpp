@@ -1,4 +1,4 @@
-// Checks an engine's outputs for a sample against reference values. See "What is right" in docs/tuning.md.
+// Checks an engine's outputs for a sample against reference values. See "The method" in docs/timing.md.
 #pragma once
 
 #include "bench/tune/expected_product.hpp"

@@ -1,5 +1,5 @@
 // The search of `aortc tune`: which candidates are run, for how long, and which is kept. See "The method" in
-// docs/tuning.md.
+// docs/timing.md.
 #pragma once
 
 #include <functional>

@@ -1,5 +1,5 @@
 // The search space of `aortc tune`: the engines that can run here, and the values to try for their settings.
-// See "What is searched" in docs/tuning.md.
+// See "What is searched" in docs/timing.md.
 #pragma once
 
 #include <vector>

@@ -1,4 +1,4 @@
-// `aortc calibrate geometry`: finds a sensor's subapertures or pupils. See docs/calibration-geometry.md.
+// `aortc calibrate geometry`: finds a sensor's subapertures or pupils. See docs/calibration.md.
 #include <spdlog/fmt/fmt.h>
 
 #include "base/error.hpp"

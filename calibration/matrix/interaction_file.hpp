@@ -1,5 +1,5 @@
 // Reads an interaction matrix from a file, works out its layout, and finds its dead columns: see
-// docs/calibration-matrix.md.
+// docs/calibration.md.
 #pragma once
 
 #include <optional>

@@ -1,4 +1,4 @@
-// `aortc calibrate matrix`: inverts an interaction matrix. See docs/calibration-matrix.md.
+// `aortc calibrate matrix`: inverts an interaction matrix. See docs/calibration.md.
 #include <spdlog/fmt/fmt.h>
 
 #include <list>

@@ -1,5 +1,5 @@
 # A GigE Vision camera. For a real one, give its address. To let sim play it, work in a network of your own:
-# enter `unshare --map-root-user --net`, run `ip link set lo up`, and then:
+# enter `unshare --map-root-user --net bash`, run `ip link set lo up`, and then:
 #   aortc sim gige.yaml --calibrate
 #   aortc run gige.yaml &
 #   aortc sim gige.yaml

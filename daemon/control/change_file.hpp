@@ -1,4 +1,5 @@
-// The file that stores a loop's unsaved live changes, and its checksums: see "The store" in docs/control.md.
+// The file that stores a loop's unsaved live changes, and its checksums: see "The store" in
+// docs/operating.md.
 #pragma once
 
 #include <nlohmann/json.hpp>

@@ -1,5 +1,5 @@
 // Keeps on disk how a loop's settings differ from its file, and decides at the next start whether to resume
-// those changes: see "Unsaved changes" in docs/control.md.
+// those changes: see "Unsaved changes" in docs/operating.md.
 #pragma once
 
 #include <atomic>

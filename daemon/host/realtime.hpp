@@ -1,5 +1,5 @@
 // Applies the `realtime` settings, which pin threads, set their priority and lock memory: see "Cores and
-// priority" in docs/operating.md.
+// priority" in docs/host.md.
 #pragma once
 
 #include <string>

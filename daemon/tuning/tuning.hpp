@@ -1,4 +1,4 @@
-// Reads and writes the tuning file that `aortc tune` produces: see docs/tuning.md.
+// Reads and writes the tuning file that `aortc tune` produces: see docs/timing.md.
 #pragma once
 
 #include <filesystem>

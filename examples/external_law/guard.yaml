@@ -1,4 +1,4 @@
-# The second of the two loops around law.py: see docs/plugins.md. It adds the law's moves to the correction,
+# The second of the two loops around law.py: see docs/control-laws.md. It adds the law's moves to the correction,
 # within the mirror's limits.
 name: guard
 rate_hz: 100

@@ -1,4 +1,4 @@
-"""A proportional-integral law in its own process, between two loops: see docs/plugins.md.
+"""A proportional-integral law in its own process, between two loops: see docs/control-laws.md.
 
 aortc run measure.yaml guard.yaml
 python3 law.py    # in a second terminal

@@ -1,4 +1,4 @@
-# The first of the two loops around law.py: see docs/plugins.md. It sends the law `matrix @ slopes`.
+# The first of the two loops around law.py: see docs/control-laws.md. It sends the law `matrix @ slopes`.
 name: measure
 rate_hz: 100
 engine: cpu

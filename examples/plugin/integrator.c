@@ -1,4 +1,4 @@
-// A leaky integrator as a plug-in, to start your own law from: see docs/plugins.md. Its parameters are `gain`
+// A leaky integrator as a plug-in, to start your own law from: see docs/control-laws.md. Its parameters are `gain`
 // and, optionally, `leak`. Each is one number, or one for each output.
 #include <aortc_plugin.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-// Chooses among a file's arrays by their shapes, before any values are read: see docs/arrays.md.
+// Chooses among a file's arrays by their shapes, before any values are read: see docs/configuration.md.
 #pragma once
 
 #include "formats/arrays/array_store.hpp"

@@ -1,5 +1,5 @@
-// The one reader of arrays from files, in every format of docs/arrays.md. It checks an array's shape before
-// it reads the values. Failures throw InputError.
+// The one reader of arrays from files, in every format of docs/configuration.md. It checks an array's shape
+// before it reads the values. Failures throw InputError.
 #pragma once
 
 #include <filesystem>

@@ -1,5 +1,5 @@
 // The one rule for masks and maps, which say what cells of an image are in use and in what order: see
-// docs/arrays.md.
+// docs/configuration.md.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// Parses numbers in rows of text, as in CSV files and the output of numpy.savetxt: see docs/arrays.md.
+// Parses numbers in rows of text, as in CSV files and the output of numpy.savetxt: see docs/configuration.md.
 #pragma once
 
 #include <functional>

@@ -1,4 +1,4 @@
-// The data structures that the host and the resident kernel share. docs/engines.md describes the design.
+// The data structures that the host and the resident kernel share. docs/architecture.md describes the design.
 //
 // The kernel has one block on each multiprocessor, and each block has one role. The dispatcher passes the
 // host's order on. Sensor blocks do jobs, which turn host memory into tagged values. Product blocks each own

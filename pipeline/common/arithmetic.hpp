@@ -1,4 +1,4 @@
-// The arithmetic of each stage, written once for the host and the device: see docs/arithmetic.md.
+// The arithmetic of each stage, written once for the host and the device: see docs/sensors.md.
 #pragma once
 
 #include <cfloat>

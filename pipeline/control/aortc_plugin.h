@@ -1,5 +1,5 @@
 // The interface of a control law that aortc loads from a shared library, for C or C++. The library defines
-// `aortc_law`, and links to nothing of aortc's. See docs/plugins.md.
+// `aortc_law`, and links to nothing of aortc's. See docs/control-laws.md.
 #ifndef AORTC_PLUGIN_H
 #define AORTC_PLUGIN_H
 

@@ -1,4 +1,4 @@
-// The user's own law, from a shared library: see docs/plugins.md.
+// The user's own law, from a shared library: see docs/control-laws.md.
 #pragma once
 
 #include "pipeline/control/aortc_plugin.h"

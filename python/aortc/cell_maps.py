@@ -1,4 +1,4 @@
-"""The daemon's rule for masks and maps, for placing values in a plot: see docs/arrays.md."""
+"""The daemon's rule for masks and maps, for placing values in a plot: see docs/configuration.md."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray

@@ -1,4 +1,4 @@
-"""Opens what `aortc record` or the flight recorder wrote: see docs/recording-format.md."""
+"""Opens what `aortc record` or the flight recorder wrote: see docs/recording.md."""
 
 import itertools
 import json

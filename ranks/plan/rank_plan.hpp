@@ -1,4 +1,4 @@
-// Decides which sensors and which block of the matrix each rank has: see docs/ranks.md.
+// Decides which sensors and which block of the matrix each rank has: see docs/timing.md.
 #pragma once
 
 #include <functional>

@@ -1,4 +1,4 @@
-// The manifest, which lists a recording's streams, segments and gaps: see docs/recording-format.md.
+// The manifest, which lists a recording's streams, segments and gaps: see docs/recording.md.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// Opens a recording: see docs/recording-format.md. Everything here throws InputError.
+// Opens a recording: see docs/recording.md. Everything here throws InputError.
 #pragma once
 
 #include <span>

@@ -1,4 +1,4 @@
-// A segment's state.fits: see "The state" in docs/recording-format.md. Failures throw InputError.
+// A segment's state.fits: see "The state" in docs/recording.md. Failures throw InputError.
 #pragma once
 
 #include <filesystem>

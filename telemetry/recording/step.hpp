@@ -1,5 +1,5 @@
 // Step, the record of one action of the loop, such as a frame or a change of state: see "Tables" in
-// docs/recording-format.md.
+// docs/recording.md.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// Turns what is read from a Tape into a recording, in the order that it comes: see docs/recording-format.md.
+// Turns what is read from a Tape into a recording, in the order that it comes: see docs/recording.md.
 #pragma once
 
 #include "telemetry/recording/segment_splitter.hpp"

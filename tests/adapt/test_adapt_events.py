@@ -115,7 +115,7 @@ def test_a_second_adapt_is_refused(bench, adapting):
 def test_a_loop_without_a_basis_is_refused_with_the_remedy(bench):
     bench.config.update({"reconstructor.matrix": bench.config.pop("reconstructor.modes_to_commands")})
     bench.begin()
-    assert "calibrate matrix --basis kl" in refusal("adapt", bench.config.folder / "loop.yaml")
+    assert "calibrate matrix --basis svd" in refusal("adapt", bench.config.folder / "loop.yaml")
     assert "modes_to_commands" in bench.control.refusal("set", {"adapt.ncpa": 1})["message"]
 
 

@@ -29,7 +29,7 @@ def failure(folder, *arguments, status=2, env=NO_GPU):
 
 
 def write_recording(config, frames):
-    """As docs/recording-format.md says, of a loop that ran on two threads."""
+    """As docs/recording.md says, of a loop that ran on two threads."""
     root = config.folder / "night"
     (root / "000001").mkdir(parents=True)
     config.folder = root / "parameters"

@@ -1,5 +1,5 @@
-// A float64 reference implementation of docs/arithmetic.md and docs/sensors.md, against which the engines are
-// checked. It shares no code with pipeline/.
+// A float64 reference implementation of docs/sensors.md and docs/control-laws.md, against which the engines
+// are checked. It shares no code with pipeline/.
 #pragma once
 
 #include <cfloat>

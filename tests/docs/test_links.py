@@ -9,6 +9,8 @@ import pytest
 from support.program import REPOSITORY
 
 PAGES = [*sorted(REPOSITORY.glob("*.md")), *sorted(REPOSITORY.glob("docs/*.md"))]
+SOURCE_FOLDERS = [folder for folder in REPOSITORY.iterdir() if not folder.name.startswith((".", "build"))]
+SOURCE_SUFFIXES = {".c", ".conf", ".cpp", ".cu", ".cuh", ".h", ".hpp", ".js", ".py", ".service", ".yaml"}
 # An inline link or image, a reference's definition, and HTML.
 LINK = re.compile(r"""\]\(<?([^\s)>]+)|^\[[^\]]+\]: +(\S+)|\b(?:href|src)="([^"]+)""", re.MULTILINE)
 
@@ -55,3 +57,12 @@ def test_broken_links_are_found(tmp_path):
         "[h]: absent.md\n"
     )
     assert broken_links(page) == ["#keys", "other.md#comment", "absent.png", "absent.svg", "absent.md"]
+
+
+def test_every_page_that_the_sources_name_exists():
+    files = [
+        file for folder in SOURCE_FOLDERS for file in folder.rglob("*") if file.suffix in SOURCE_SUFFIXES
+    ]
+    named = {(page, file) for file in files for page in re.findall(r"\bdocs/[a-z-]+\.md", file.read_text())}
+    assert len(named) > 50
+    assert [(page, file) for page, file in named if not (REPOSITORY / page).exists()] == []

@@ -1,4 +1,4 @@
-"""A client of the control socket in plain pyzmq, written from docs/control.md."""
+"""A client of the control socket in plain pyzmq, written from docs/messages.md."""
 
 import json
 import uuid

@@ -1,4 +1,4 @@
-"""The control laws and offloads in float64, from docs/control-laws.md and docs/mirrors.md."""
+"""The control laws and offloads in float64, from docs/control-laws.md."""
 
 import numpy as np
 from astropy.io import fits

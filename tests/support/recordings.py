@@ -1,4 +1,4 @@
-"""Runs `aortc record`, and reads what it wrote with astropy, as docs/recording-format.md says."""
+"""Runs `aortc record`, and reads what it wrote with astropy, as docs/recording.md says."""
 
 import json
 import signal

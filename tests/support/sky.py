@@ -1,4 +1,4 @@
-"""Reports on the sky as docs/sky.md describes them, sent the way that `aortc adapt` does."""
+"""Reports on the sky as docs/adapt.md describes them, sent the way that `aortc adapt` does."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""One mirror's command stages in float64, from docs/mirrors.md."""
+"""One mirror's command stages in float64, from docs/control-laws.md."""
 
 import itertools
 from typing import Any

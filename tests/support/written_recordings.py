@@ -1,4 +1,4 @@
-"""Writes recordings of random values with astropy, from docs/recording-format.md alone."""
+"""Writes recordings of random values with astropy, from docs/recording.md alone."""
 
 import json
 from collections import defaultdict

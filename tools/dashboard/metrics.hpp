@@ -1,4 +1,4 @@
-// Renders the daemons' telemetry as metrics in Prometheus's text format. See docs/dashboard.md.
+// Renders the daemons' telemetry as metrics in Prometheus's text format. See docs/runbook.md.
 #pragma once
 
 #include <list>

@@ -1,4 +1,4 @@
-// Describes a recorded loop in AOT's terms: see docs/export.md. The document refers to the stretch.
+// Describes a recorded loop in AOT's terms: see docs/recording.md. The document refers to the stretch.
 #pragma once
 
 #include "tools/export/aot_document.hpp"

@@ -1,4 +1,4 @@
-// ZeroMQ links that the loop thread serves itself: see docs/direct.md.
+// ZeroMQ links that the loop thread serves itself: see docs/connecting.md.
 #pragma once
 
 #include "transport/zmq/common/zmq_options.hpp"

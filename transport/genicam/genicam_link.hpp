@@ -1,4 +1,4 @@
-// The Link to a GenICam camera: see docs/cameras.md.
+// The Link to a GenICam camera: see docs/connecting.md.
 #pragma once
 
 #include "transport/link/link.hpp"

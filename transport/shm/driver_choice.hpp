@@ -1,5 +1,5 @@
 // Finds the driver among the readers of a sink's stream. It runs on the StreamWatch's thread: see "The
-// driver" in docs/shared-memory.md.
+// driver" in docs/connecting.md.
 #pragma once
 
 #include <optional>

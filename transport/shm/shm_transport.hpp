@@ -1,4 +1,4 @@
-// The source and the sink over streams in ImageStreamIO's shared memory: see docs/shared-memory.md.
+// The source and the sink over streams in ImageStreamIO's shared memory: see docs/connecting.md.
 #pragma once
 
 #include <filesystem>

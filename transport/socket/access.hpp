@@ -1,4 +1,4 @@
-// The rules for `allow`, `insecure` and `curve`, which say who may connect: see docs/network.md.
+// The rules for `allow`, `insecure` and `curve`, which say who may connect: see docs/connecting.md.
 #pragma once
 
 #include "transport/socket/curve.hpp"

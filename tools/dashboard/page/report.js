@@ -1,4 +1,4 @@
-// Reads a report on the sky into values that are safe to draw: see docs/sky.md.
+// Reads a report on the sky into values that are safe to draw: see docs/adapt.md.
 
 const isNumber = Number.isFinite;
 const isText = (value) => typeof value === 'string';
