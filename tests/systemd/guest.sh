@@ -231,6 +231,29 @@ test_ranks() {
   systemctl stop $unit
 }
 
+metrics() {
+  exec 3<>/dev/tcp/127.0.0.1/9640
+  printf 'GET /metrics HTTP/1.0\r\nHost: localhost\r\n\r\n' >&3
+  cat <&3
+}
+
+# The steps of docs/first-loop.md for the service, by an administrator whose files are private by default.
+test_first_loop() (
+  umask 077
+  config=bench
+  aortc init --service bench --width 32 --height 32 --rate 100 --actuators 21 --min -5 --max 5 --step 0.5
+  echo 'safety: {frame_timeout_s: 60, stale_periods: none, slow_mirror_s: none}' >>/etc/aortc/bench.yaml
+  systemctl start aortc@bench aortc-dashboard@bench
+  systemd-run --quiet --collect --unit sim-bench --uid member aortc sim bench --bench --photons 10000
+  eventually "the dashboard's unit sees the loop" '^aortc_mirror_attached.* 1$' metrics
+  aortc calibrate all bench --lamp-off 'aortc sim bench --light off' --lamp-on 'aortc sim bench --light lamp'
+  expect "calibrate all closes the service's loop" '^bench: closed' ctl status
+  systemctl restart aortc@bench
+  eventually "the calibration outlasts a restart" '^0$' exit_status ctl close
+  systemctl stop aortc@bench aortc-dashboard@bench
+  systemctl stop sim-bench
+)
+
 # Shows systemd and nvidia-modprobe what they would see of a loaded driver with two GPUs and a MIG instance.
 pretend_driver() {
   sed '/^Character devices:/a 195 nvidia-frontend\n235 nvidia-uvm\n236 nvidia-caps' /proc/devices >/run/devices
@@ -304,6 +327,7 @@ test_stop
 test_watchdog
 test_makers_mirror
 test_adapt
+test_first_loop
 test_ranks
 test_device_nodes
 test_removal
