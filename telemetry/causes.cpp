@@ -20,7 +20,8 @@ constexpr CauseText kCauses[] = {
     {"low_light", "too few subapertures are lit, or the flux has collapsed",
      "Check the WFS image for cloud, a closed shutter or a lost star."},
     {"saturation", "too many actuators were at their limits for a second",
-     "Centre the star and take out focus, or lower the gain or raise the leak."},
+     "Centre the star, take out focus or lower the gain. If it happens again, check the gain's sign, the "
+     "mirror's registration and the control matrix."},
     {"non_finite", "the products were not finite for a second",
      "Check the frames for NaN, and the flat field and the control matrix for huge values."},
     {"mirror_lost", "the mirror's driver went away", "Start the mirror's driver again."},

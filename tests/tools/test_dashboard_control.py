@@ -116,6 +116,17 @@ def test_without_the_flag_even_another_dashboards_token_gives_no_order(rig, dash
     assert "both sockets" in refusal("dashboard", rig.config.endpoint("telemetry"), "--control")
 
 
+def test_the_page_cannot_reverse_a_filters_default_gain_or_go_by_way_of_zero(rig, dashboard):
+    law = {"type": "iir", "numerator": np.array([0.3]), "denominator": np.array([1.0, -0.9])}
+    rig.change({f"controller.{key}": value for key, value in (law | {"gain": None, "leak": None}).items()})
+    assert "expected the sign of the present gain, 1" in outcome(
+        dashboard, give(dashboard, "gain", gain=-0.5)
+    )
+    assert "open the loop instead" in outcome(dashboard, give(dashboard, "gain", gain=0))
+    rig.change({"controller.gain": 0})
+    assert "sign is unknown" in outcome(dashboard, give(dashboard, "gain", gain=-0.5))
+
+
 def test_a_gain_scales_the_modes_and_overrules_adapt_only_if_asked_to(rig, dashboard):
     rig.change({"controller.gain": np.array([0.4, 0.2, 0, 0.1, 0.4])})
     eventually(lambda: overview(dashboard)["control"]["gain"]["count"] == 5, "the modal gains")

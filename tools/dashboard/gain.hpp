@@ -3,15 +3,13 @@
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>
-#include <optional>
 
 #include "config/settings.hpp"
 
 namespace aortc::dashboard {
 
-// `gain` is empty where the key has no value.
-nlohmann::json describe_gain(const std::optional<Value>& gain);
-// Throws std::runtime_error for a change of sign, or for one that would lose the ratios.
-Value gain_scaled_to(const std::optional<Value>& gain, double wanted);
+nlohmann::json describe_gain(const Value& gain);
+// Throws std::runtime_error for a change of sign, and for a gain of 0, which has neither sign nor ratios.
+Value gain_scaled_to(const Value& gain, double wanted);
 
 }  // namespace aortc::dashboard

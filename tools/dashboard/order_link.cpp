@@ -18,9 +18,10 @@ constexpr int64_t kProbePatienceNs = 2 * kSecondNs, kReplyPatienceNs = 10 * kSec
 // A tunnel that stalls may deliver an order long after the page has given up on it.
 constexpr double kOldestPageMs = 5000;
 
-std::optional<Value> gain_in(const Reply& reply) {
+// A filter or a state-space law without the key has a gain of 1.
+Value gain_in(const Reply& reply) {
   const Json& gain = reply.json.at("result").at(kGainKey);
-  return gain.is_null() ? std::nullopt : std::optional(value_from_json(kGainKey, gain, reply.arrays));
+  return gain.is_null() ? Value(1.0) : value_from_json(kGainKey, gain, reply.arrays);
 }
 
 std::string refusal_in(const Reply& reply) {

@@ -102,7 +102,7 @@ function setGain(event) {
 }
 
 function gainText({ status, control: { gain } }) {
-  const value = gain && gain.largest !== null ? rounded(gain.largest) : '–';
+  const value = gain ? rounded(gain.largest) : '–';
   const text = gain && gain.count > 1 ? `Largest of ${gain.count} gains ${value}` : `Gain ${value}`;
   return status && status.adapted ? `${text}, under adapt` : text;
 }
@@ -137,6 +137,7 @@ for (const op of ['close', 'open', 'flatten']) element(`order-${op}`).onclick = 
 element('unlock-form').onsubmit = unlock;
 element('gain-form').onsubmit = setGain;
 element('set-gain').onclick = (event) => event.detail < 2;  // a double click must not answer its own question
+element('gain-form').onkeydown = (event) => !(event.repeat && event.key === 'Enter');  // nor may a held key
 element('gain').oninput = forgetQuestion;
 element('lock').onclick = lock;
 showLock();
