@@ -59,7 +59,7 @@ def test_a_saturated_mirror_is_named_and_its_shape_outlasts_the_ramp(rig):
     words = [
         "fault: too many actuators were at their limits for a second (tilt)",
         "tilt from -0.8 to 0.8, rms 0.8, 2 of 2 actuators at a limit",
-        "lower the gain or raise the leak. Then close the loop.",
+        "and the control matrix. Then close the loop.",
     ]
     first = lines.index(words[0])
     assert [line.endswith(end) for line, end in zip(lines[first:], words, strict=False)] == [True] * 3
