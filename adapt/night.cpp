@@ -106,19 +106,23 @@ class Night {
 
   void follow_operator(const std::vector<std::string>& keys, const Settings& before, const Settings& after,
                        const Reporter& reporter) {
-    constexpr char kBasis[] = "reconstructor.modes_to_commands";
+    constexpr std::string_view kBasis = "reconstructor.modes_to_commands";
+    // A calibration sets the law before its basis, or with it, and does not mean to overrule adapt. Any law
+    // that an operator chose was for the old modes.
+    if (std::ranges::count(keys, kBasis) > 0) {
+      overruled_law_.reset();
+      return;
+    }
     if (std::ranges::find_first_of(keys, kLawKeys) == keys.end()) return;
     if (overruled_law_) {
       if (operator_law(after) == *overruled_law_ && operator_law(before) != *overruled_law_)
         overruled_law_.reset();
       return;
     }
-    // A calibration resizes the gains for a new number of modes, and means nothing by it.
-    if (after.has(kBasis) && after.array(kBasis).values.size() != before.array(kBasis).values.size()) return;
     overruled_law_ = operator_law(before);
-    reporter.announce(
-        "operator", true,
-        "the operator has set the law, which stays until that change is undone or adapt restarts");
+    reporter.announce("operator", true,
+                      "the operator has set the law, which stays until that change is undone, a basis is set "
+                      "or adapt restarts");
   }
 
   StopSignals stop_;

@@ -66,6 +66,14 @@ def test_an_operators_gain_stays_until_it_is_undone(bench, adapting):
     bench.await_reports()
 
 
+def test_it_adapts_again_after_a_calibration_that_sets_the_gain(bench, adapting):
+    bench.control.do("set", {"controller.gain": 0.25})
+    bench.await_reports(1, "operator")
+    matrices = {"reconstructor.matrix": 0.99 * np.eye(12), "reconstructor.modes_to_commands": bench.basis}
+    bench.control.do("set", matrices)
+    bench.await_reports()
+
+
 def test_a_new_matrix_is_measured_anew(bench, adapting):
     bench.control.do("set", {"reconstructor.matrix": 0.6 * np.eye(12)})
     bench.play(500)
