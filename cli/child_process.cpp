@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <csignal>
 #include <fstream>
 #include <thread>
@@ -20,33 +21,40 @@ constexpr int64_t kPatienceNs = 10 * kSecondNs;
 
 // This runs between fork and exec, so it may make only system calls. posix_spawn would not do, because it
 // cannot ask for a signal on the parent's death.
-[[noreturn]] void become(const char* program, char* const* arguments, int log, pid_t parent) {
+[[noreturn]] void become(char* const* words, int death_signal, int log, pid_t parent) {
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
-  setpgid(0, 0);  // Ctrl-C reaches only the parent, which ends things in order
-  prctl(PR_SET_PDEATHSIG, SIGTERM);
-  dup2(log, STDOUT_FILENO);
-  dup2(log, STDERR_FILENO);
-  if (getppid() == parent) execv(program, arguments);
+  prctl(PR_SET_PDEATHSIG, death_signal);
+  if (log >= 0) {
+    setpgid(0, 0);  // Ctrl-C reaches only the parent, which ends things in order
+    dup2(log, STDOUT_FILENO);
+    dup2(log, STDERR_FILENO);
+  }
+  if (getppid() == parent) execv(words[0], words);
   _exit(127);
 }
 
 }  // namespace
 
+std::string own_program() { return std::filesystem::read_symlink("/proc/self/exe"); }
+
+pid_t start_child(std::vector<std::string> words, int death_signal, int log) {
+  std::vector<char*> pointers(words.size() + 1);
+  std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
+  std::signal(SIGCHLD, SIG_DFL);  // were it ignored, the exit status would be thrown away
+  const pid_t parent = getpid(), child = fork();
+  if (child < 0) throw std::system_error(errno, std::generic_category(), "cannot start " + words[0]);
+  if (child == 0) become(pointers.data(), death_signal, log, parent);
+  return child;
+}
+
 ChildProcess::ChildProcess(std::vector<std::string> arguments, std::filesystem::path log)
     : name_("aortc " + arguments.at(0)), log_(std::move(log)) {
-  std::string program = std::filesystem::read_symlink("/proc/self/exe");
-  std::vector<char*> words{program.data()};
-  for (std::string& argument : arguments) words.push_back(argument.data());
-  words.push_back(nullptr);
-
   const Descriptor output(open(log_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
-  std::signal(SIGCHLD, SIG_DFL);  // were it ignored, the exit status would be thrown away
-  const pid_t parent = getpid();
-  if (output) pid_ = fork();
-  if (pid_ < 0) throw std::system_error(errno, std::generic_category(), "cannot start " + name_);
-  if (pid_ == 0) become(program.c_str(), words.data(), output.get(), parent);
+  if (!output) throw std::system_error(errno, std::generic_category(), "cannot start " + name_);
+  arguments.insert(arguments.begin(), own_program());
+  pid_ = start_child(std::move(arguments), SIGTERM, output.get());
 }
 
 ChildProcess::~ChildProcess() { stop(); }

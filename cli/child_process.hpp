@@ -1,4 +1,4 @@
-// Runs this same program as a child process, with other arguments.
+// Starts child processes that do not outlive this one.
 #pragma once
 
 #include <sys/types.h>
@@ -10,7 +10,15 @@
 
 namespace aortc {
 
-// The child is stopped when this object is destroyed, or when this process dies.
+// The path of this same program.
+std::string own_program();
+
+// Starts the program `words[0]`, which gets `death_signal` if this process dies. If `log` is a descriptor,
+// the child writes to it, and Ctrl-C does not reach the child. Otherwise it shares this process's terminal.
+pid_t start_child(std::vector<std::string> words, int death_signal, int log = -1);
+
+// Runs this same program with other arguments. The child is stopped when this object is destroyed, or
+// when this process dies.
 class ChildProcess {
  public:
   // Its output goes to the file `log`.

@@ -140,7 +140,7 @@ class Completer {
     if (type == "FILE" || type == "CONFIG") paths_ = "files";
     if (type == "DIR") paths_ = "folders";
     if (type == "CONFIG") {
-      for (const std::string& name : loop_names()) add(name, "a loop in /etc/aortc");
+      for (const std::string& name : loop_names()) add(name, fmt::format("a loop in {}", kLoopFolder));
     } else if (type == "SENSOR" || type == "MIRROR") {
       for (const std::string& name : configured_names(line_.config, lower_case(type) + "s")) add(name);
     } else if (type == "KEY") {

@@ -11,8 +11,6 @@
 namespace aortc {
 namespace {
 
-constexpr const char* kLoopFolder = "/etc/aortc";
-
 // A broken link counts, since whoever names it means no loop.
 bool is_present(const std::filesystem::path& path) {
   std::error_code ignored;

@@ -6,6 +6,8 @@
 
 namespace aortc {
 
+inline constexpr const char* kLoopFolder = "/etc/aortc";
+
 // In alphabetical order.
 std::vector<std::string> loop_names();
 

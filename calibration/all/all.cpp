@@ -9,10 +9,11 @@
 #include "calibration/all/keep_result.hpp"
 #include "calibration/all/lamp.hpp"
 #include "calibration/all/programs.hpp"
-#include "calibration/common/flat_mirror.hpp"
+#include "calibration/all/readiness.hpp"
 #include "calibration/common/sensor_light.hpp"
 #include "calibration/matrix/array_file.hpp"
 #include "cli/client_flags.hpp"
+#include "cli/quoting.hpp"
 #include "client/sample_stream.hpp"
 
 namespace aortc::calibration {
@@ -40,20 +41,6 @@ double header_number(const fs::path& file, const std::string& card) {
   return parse_number(read_header(file)[card]).value();
 }
 
-void require_simple_loop(const Settings& settings) {
-  constexpr const char* kAdvice = "for calibrate all; run the steps one by one instead";
-  for (const char* list : {"sensors", "mirrors"}) {
-    if (const size_t count = settings.names(list).size(); count != 1)
-      throw InputError("", list, fmt::format("found {}, expected one {}", count, kAdvice));
-  }
-  const std::string key = "sensors." + settings.names("sensors")[0] + ".type";
-  if (const std::string type = settings.text(key); type != "shack_hartmann" && type != "pyramid")
-    throw InputError("", key, fmt::format("found {}, expected shack_hartmann or pyramid {}", type, kAdvice));
-  if (settings.text("controller.type") != "integrator" || settings.has("controller.pseudo_open_loop"))
-    throw InputError("", "controller",
-                     fmt::format("found another law, expected a plain integrator {}", kAdvice));
-}
-
 // The steps that are also commands run as child processes, so that a signal can end one at any moment while
 // this process stays to make the mirror safe.
 class FullCalibration {
@@ -69,14 +56,15 @@ class FullCalibration {
         config_(arguments.link.client.config.file),
         stop_(stop),
         loop_(arguments.link) {
-    require_simple_loop(loop_.settings());
+    require_ready_to_calibrate(loop_);
     sensor_ = loop_.settings().names("sensors")[0];
     mirror_ = loop_.settings().names("mirrors")[0];
-    loop_.require_state("open", "to calibrate it");
-    if (loop_.status().at("attached") != true)
-      throw std::runtime_error("found the mirror without its driver, expected it attached to calibrate it");
-    FlatMirrorArgument().check(loop_);
     folder_ = make_result_folder(config_);
+  }
+
+  ~FullCalibration() {
+    std::error_code has_files;
+    fs::remove(folder_, has_files);
   }
 
   void run(std::span<const Step> steps) {
@@ -87,16 +75,13 @@ class FullCalibration {
         if (&step != kSteps.data()) light_lamp_once();
         (this->*step.run)();
       } catch (const std::exception& error) {
-        const std::string mirror = make_safe();
-        std::error_code has_files;
-        fs::remove(folder_, has_files);
         throw std::runtime_error(
             fmt::format("step {}: {}. {}. To go on, give the same command with --from {}", step.name,
-                        error.what(), mirror, step.name));
+                        error.what(), make_safe(), step.name));
       }
     }
     fmt::print("\nThe loop is closed. `aortc ctl {0} flatten` opens it, and `aortc adapt {0}` tunes it.\n",
-               printable(config_));
+               shell_word(config_));
   }
 
  private:
@@ -125,7 +110,13 @@ class FullCalibration {
   }
 
   void set_numbers(const std::map<std::string, double>& numbers) const {
-    loop_.set({numbers.begin(), numbers.end()});
+    Values values(numbers.begin(), numbers.end());
+    // Adapt takes even a repeated gain for an operator's order.
+    const LiveLoop now(arguments_.link);
+    std::erase_if(values, [&](const auto& item) {
+      return now.settings().has(item.first) && now.settings().value(item.first) == item.second;
+    });
+    if (!values.empty()) loop_.set(values);
     for (const auto& [key, number] : numbers) fmt::print("Set {} to {}\n", key, number);
   }
 
@@ -225,7 +216,7 @@ class FullCalibration {
       const auto state = status.at("state").get<std::string>();
       if (state == "fault" || (state != "open" && !has_closed_)) {
         return fmt::format("The loop is in {} for {}, which `aortc ctl {} flatten` ends", state,
-                           status.at("cause").get<std::string>(), printable(config_));
+                           status.at("cause").get<std::string>(), shell_word(config_));
       }
       if (may_be_poking_) stop_pokes();
       if (may_be_poking_ || has_closed_) loop_.order("flatten");
@@ -257,12 +248,12 @@ const std::array<FullCalibration::Step, 6> FullCalibration::kSteps{{
     {"close", "Close the loop, and save the result in CONFIG", &FullCalibration::close_and_save},
 }};
 
-int calibrate_all(const AllArguments& arguments) {
+int calibrate_all(AllArguments& arguments) {
   const auto& steps = FullCalibration::kSteps;
   const auto* first = std::ranges::find(steps, arguments.from, &FullCalibration::Step::name);
   if (first == steps.begin()) arguments.lamp.require(LampState::off);
   arguments.lamp.require(LampState::on);
-  require_own_configuration(arguments.link);
+  arguments.link.client.config.file = own_configuration(arguments.link);
   // A script's log must show each announcement before what it announces.
   std::setvbuf(stdout, nullptr, _IOLBF, 0);
   StopSignals stop;

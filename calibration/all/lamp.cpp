@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <spdlog/fmt/fmt.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include "base/error.hpp"
@@ -76,6 +77,7 @@ void LampArguments::require(LampState state) const {
 }
 
 void await_enter(const std::string& request, StopSignals& stop) {
+  tcflush(STDIN_FILENO, TCIFLUSH);  // what was typed before the request is no answer to it
   fmt::print("{}, then press Enter: ", request);
   std::fflush(stdout);
   for (char letter = 0; letter != '\n';) {

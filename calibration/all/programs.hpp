@@ -11,7 +11,8 @@ namespace aortc::calibration {
 // Throws if a signal has asked this process to stop.
 void throw_if_stopped(StopSignals& stop);
 
-// Both return the exit status. If a signal asks this process to stop, they end the child and throw.
+// Both return the exit status. If a signal asks this process to stop, they end the child with all that
+// it has started, and throw. A shell command gets SIGTERM first, and a few seconds to tidy up.
 int run_aortc(std::vector<std::string> arguments, StopSignals& stop);
 int run_shell(const std::string& command, StopSignals& stop);
 

@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "cli/quoting.hpp"
 #include "config/keys.hpp"
 #include "config/validate.hpp"
 #include "config/yaml_tree.hpp"
@@ -18,7 +19,7 @@ using Lines = std::vector<std::string>;
 std::string scalar_text(const std::string& text) {
   const bool is_plain = !text.empty() && text != "-" && lower_case(text) != "null" &&
                         text.find_first_not_of(std::string(kNameCharacters) + "./") == std::string::npos;
-  return is_plain ? text : fmt::format("'{}'", fmt::join(split(text, '\''), "''"));
+  return is_plain ? text : yaml_string(text);
 }
 
 // A node on one line.
@@ -32,19 +33,30 @@ std::string flow_text(const YamlNode& node) {
   return node.type == YamlNode::Type::list ? "[" + joined + "]" : "{" + joined + "}";
 }
 
-// The comment at the end of a line, with the spaces before it.
+// The comment at the end of a line, with the blanks before it.
 std::string comment_of(const std::string& line) {
   char quote = 0;
-  for (size_t at = 1; at < line.size(); ++at) {
-    if (quote == 0 && line[at] == '#' && line[at - 1] == ' ')
-      return line.substr(line.find_last_not_of(' ', at - 1) + 1);
-    if (line[at] == quote) {
-      quote = 0;
-    } else if (quote == 0 && (line[at] == '"' || line[at] == '\'')) {
-      quote = line[at];
+  for (size_t at = 0; at < line.size(); ++at) {
+    const char letter = line[at], before = at == 0 ? ' ' : line[at - 1];
+    if (quote != 0) {
+      const bool is_escape = quote == '"' ? letter == '\\' : line.compare(at, 2, "''") == 0;
+      if (is_escape) ++at;
+      if (!is_escape && letter == quote) quote = 0;
+    } else if (letter == '#' && (before == ' ' || before == '\t')) {
+      return line.substr(line.substr(0, at).find_last_not_of(" \t") + 1);
+    } else if ((letter == '"' || letter == '\'') &&
+               std::string_view(" \t[{,:").find(before) != std::string::npos) {
+      quote = letter;
     }
   }
   return {};
+}
+
+// Whether a line is blank, a comment, or the mark at the end of a document.
+bool holds_no_value(const std::string& line) {
+  const std::string_view rest =
+      trimmed(std::string_view(line).substr(0, line.size() - comment_of(line).size()));
+  return rest.empty() || rest == "..." || rest == "---";
 }
 
 // A node, with the lines from its key to the end of its value.
@@ -63,8 +75,8 @@ class YamlEditor {
     const std::vector<std::string_view> parts = split(key, '.');
     Extent parent = trimmed_extent(root_, 0, lines_.size());
     for (size_t depth = 0;; ++depth) {
-      if (!is_block(*parent.node)) {
-        if (depth == 0 || (depth == 2 && is_list(parts[0])))
+      if (!is_block(parent)) {
+        if (depth == 0 || parent.node->type == YamlNode::Type::list || (depth == 2 && is_list(parts[0])))
           throw InputError("", key, "found its section in braces, expected a key on each line");
         unfold(parent);
         return with_key_edited(text(), key, value);
@@ -79,8 +91,7 @@ class YamlEditor {
         // A section may not be left empty.
         if (!value && parent.node->children.size() == 1)
           return with_key_edited(text(), std::string(parent_of(key)), std::nullopt);
-        replace(*child,
-                value ? Lines{head_of(*child) + " " + *value + comment_of(lines_[child->first])} : Lines());
+        replace_value(*child, value);
         return text();
       }
       parent = *child;
@@ -94,18 +105,23 @@ class YamlEditor {
     return lines_[extent.first].substr(0, lines_[extent.first].find(':') + 1);
   }
 
-  // Whether each of a mapping's keys begins a line.
-  bool is_block(const YamlNode& node) const {
-    const auto begins_line = [&](const YamlChild& child) {
-      const std::string_view rest = trimmed(lines_.at(child.line - 1), " -'\"");
-      return child.key.empty() || rest.starts_with(child.key + ":") || rest.starts_with(child.key + "':");
-    };
-    return !node.children.empty() && std::ranges::all_of(node.children, begins_line);
+  // Whether no bracket opens a mapping or a list, and each of a mapping's keys begins a line.
+  bool is_block(const Extent& extent) const {
+    const std::vector<YamlChild>& children = extent.node->children;
+    if (children.empty()) return false;
+    for (size_t at = extent.first; std::cmp_less(at + 1, children[0].line); ++at) {
+      if (lines_[at].find_first_of("{[") < lines_[at].size() - comment_of(lines_[at]).size()) return false;
+    }
+    return std::ranges::all_of(children, [&](const YamlChild& child) {
+      const std::string_view rest = trimmed(lines_.at(child.line - 1), " \t-'\"");
+      return child.key.empty() || (rest.starts_with(child.key) &&
+                                   trimmed(rest.substr(child.key.size()), " \t'\"").starts_with(':'));
+    });
   }
 
   // Comments and blank lines after a value belong to what follows.
   Extent trimmed_extent(const YamlNode& node, size_t first, size_t end) const {
-    while (end > first + 1 && (trimmed(lines_[end - 1]).empty() || trimmed(lines_[end - 1])[0] == '#')) --end;
+    while (end > first + 1 && holds_no_value(lines_[end - 1])) --end;
     return {&node, first, end};
   }
 
@@ -128,13 +144,38 @@ class YamlEditor {
     return std::nullopt;
   }
 
-  // Gives each key of a mapping in braces a line of its own.
+  // Adds the comments of these lines to `block`, each on a line of its own.
+  void add_comments(size_t first, size_t end, size_t column, Lines& block) const {
+    for (size_t at = first; at < end; ++at) {
+      if (const std::string comment = comment_of(lines_[at]); !comment.empty())
+        block.push_back(fmt::format("{:{}}{}", "", column, trimmed(comment)));
+    }
+  }
+
+  void replace_value(const Extent& extent, const std::optional<std::string>& value) {
+    Lines block;
+    if (value) block.push_back(head_of(extent) + " " + *value + comment_of(lines_[extent.first]));
+    add_comments(extent.first + block.size(), extent.end, key_column(extent.first), block);
+    replace(extent, block);
+  }
+
+  // Gives each key of a mapping in braces a line of its own. A comment stays with the first key of its line.
   void unfold(const Extent& extent) {
+    if (extent.node->children.empty())
+      throw InputError("", "", "found an empty section, expected keys in it");
     Lines block{head_of(extent) + comment_of(lines_[extent.first])};
     const size_t column = key_column(extent.first) + 2;
-    for (const YamlChild& child : extent.node->children)
-      block.push_back(fmt::format("{:{}}{}: {}", "", column, child.key, flow_text(*child.node)));
-    if (block.size() == 1) throw InputError("", "", "found an empty section, expected keys in it");
+    size_t next = extent.first + 1;  // the first line whose comment has no place yet
+    for (const YamlChild& child : extent.node->children) {
+      std::string comment;
+      if (const size_t line = child.line - 1; line >= next && line < extent.end) {
+        add_comments(next, line, column, block);
+        comment = comment_of(lines_[line]);
+        next = line + 1;
+      }
+      block.push_back(fmt::format("{:{}}{}: {}{}", "", column, child.key, flow_text(*child.node), comment));
+    }
+    add_comments(next, extent.end, column, block);
     replace(extent, block);
   }
 

@@ -136,14 +136,38 @@ Applied LiveSettings::set_and_keep(const Settings& next, const std::vector<std::
   return applied;
 }
 
-Applied LiveSettings::reload(bool force) {
+FileEdits LiveSettings::file_edits() const {
+  const Settings fresh = load_();
+  FileEdits edits{.pending = from_file_.keys_changed_in(fresh)};
+  const auto differing = changed_keys(without_leases(), fresh);
+  std::erase_if(edits.pending,
+                [&](const std::string& key) { return std::ranges::count(differing, key) == 0; });
+  for (const auto& [key, setting] : fresh.given()) {
+    if (setting.origin == "--set") edits.overridden.push_back(key);
+  }
+  try {
+    const Settings plain = load_settings(fresh.file(), {}, Files::pending);
+    for (const auto& [key, setting] : plain.given()) {
+      if (!fresh.given().contains(key)) edits.overridden.push_back(key);
+    }
+  } catch (const InputError&) {
+    return edits;  // The file may be valid only with its overrides.
+  }
+  return edits;
+}
+
+Applied LiveSettings::reload(const ReloadRequest& request) {
   const Settings fresh = load_();
   refuse_adapted_law(fresh);
+  if (request.only_if_same) {
+    if (const auto keys = changed_keys(without_leases(), fresh); !keys.empty())
+      throw ControlError("conflict", fmt::format("a reload would change {}", fmt::join(keys, ", ")), keys[0]);
+  }
   auto live = from_file_.keys_changed_in(*running());
   std::erase_if(live, is_adapts_own);
   auto discarded = changed_keys(*running(), fresh);
   std::erase_if(discarded, [&](const std::string& key) { return std::ranges::count(live, key) == 0; });
-  if (!discarded.empty() && !force) {
+  if (!discarded.empty() && !request.force) {
     throw ControlError(
         "live_changes",
         fmt::format("a reload would discard live changes to {}; put them in the file, or reload with --force",

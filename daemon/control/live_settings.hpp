@@ -21,6 +21,12 @@ struct Applied {
   bool may_ramp() const;
 };
 
+struct FileEdits {
+  std::vector<std::string>
+      pending;  // keys that were edited since the file was read, and differ from the loop's
+  std::vector<std::string> overridden;  // keys on which an edit has no effect, because of the daemon's --set
+};
+
 struct NumberedSettings {
   uint64_t generation = 0;
   std::shared_ptr<const Settings> settings;
@@ -46,7 +52,9 @@ class LiveSettings {
   std::vector<std::string> keys_changed_since(uint64_t generation) const;
 
   Applied set(const SetRequest& request);
-  Applied reload(bool force);
+  Applied reload(const ReloadRequest& request);
+  // Reads the file, and changes nothing.
+  FileEdits file_edits() const;
 
   std::optional<int64_t> next_expiry_ns() const { return leases_.next_expiry_ns(); }
   // If the oldest lease has expired, restores the values that it replaced. If the loop refuses, the lease

@@ -63,6 +63,7 @@ std::future<Outcome> Operations::start(Request request) {
                     std::holds_alternative<ReloadRequest>(request.operation) ||
                     std::holds_alternative<SaveRequest>(request.operation) ||
                     std::holds_alternative<ChangesRequest>(request.operation) ||
+                    std::holds_alternative<EditsRequest>(request.operation) ||
                     std::holds_alternative<FilesRequest>(request.operation);
   std::packaged_task<Outcome()> task([this, request = std::move(request)] { return attempt(request); });
   if (const std::lock_guard lock(mutex_); slow || (closes && (working_ || !queue_.empty()))) {
@@ -138,7 +139,7 @@ Outcome Operations::perform(const ReloadRequest& request) {
     Reloading() { notify_systemd("RELOADING=1"); }
     ~Reloading() { notify_systemd("READY=1"); }  // even after a refusal
   } const reloading;
-  return success_of(settings_.reload(request.force));
+  return success_of(settings_.reload(request));
 }
 
 Outcome Operations::perform(const SaveRequest& request) {
@@ -157,6 +158,11 @@ Outcome Operations::perform(const FilesRequest& /*request*/) {
   auto files = nlohmann::json::object();
   for (const auto& [key, name] : settings_.from_file().named_files()) files[key] = name;
   return success(std::move(files));
+}
+
+Outcome Operations::perform(const EditsRequest& /*request*/) {
+  const FileEdits edits = settings_.file_edits();
+  return success({{"pending", edits.pending}, {"overridden", edits.overridden}});
 }
 
 Outcome Operations::perform(const SkyRequest& request) {

@@ -35,6 +35,7 @@ class Operations {
   Outcome perform(const ReloadRequest& request);
   Outcome perform(const SaveRequest& request);
   Outcome perform(const FilesRequest& request);
+  Outcome perform(const EditsRequest& request);
   Outcome perform(const SkyRequest& request);
   Outcome perform(const ChangesRequest& request);
   static Outcome perform(const DumpRequest& /*request*/) { throw std::logic_error("start() serves a dump"); }

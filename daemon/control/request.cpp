@@ -136,6 +136,8 @@ decltype(Request::operation) parse_operation(const std::string& op, Fields& args
   }
   if (op == "_changes") return ChangesRequest{args.take_count("since").value_or(0)};
   if (op == "_files") return FilesRequest{};
+  if (op == "_edits") return EditsRequest{};
+  if (op == "_reload_if_same") return ReloadRequest{.only_if_same = true};
   if (op == "_generation")
     return GenerationRequest{args.take_count("number"), args.take_flag("has_previous")};
   throw ControlError(

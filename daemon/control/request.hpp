@@ -31,6 +31,7 @@ struct SetRequest {
 };
 struct ReloadRequest {
   bool force = false;
+  bool only_if_same = false;  // refuses to change any value
 };
 struct SaveRequest {
   std::string directory;  // empty: the reply holds the configuration
@@ -39,6 +40,8 @@ struct SaveRequest {
 struct DumpRequest {};
 // Asks which files the configuration names, for a command that is about to replace one.
 struct FilesRequest {};
+// Asks what a reload would take from the file, for a command that is about to edit it.
+struct EditsRequest {};
 // These two requests are private to the daemon and `aortc record`.
 struct TapeRequest {
   uint64_t reader = 0;           // an id that the reader chooses
@@ -61,7 +64,7 @@ struct ChangesRequest {
 
 struct Request {
   std::variant<StatusRequest, GetRequest, OrderRequest, SetRequest, ReloadRequest, SaveRequest, DumpRequest,
-               FilesRequest, TapeRequest, GenerationRequest, SkyRequest, ChangesRequest>
+               FilesRequest, EditsRequest, TapeRequest, GenerationRequest, SkyRequest, ChangesRequest>
       operation;
   std::optional<uint64_t> if_run, if_generation;
 };

@@ -1,4 +1,4 @@
-"""Runs a program on a pseudo-terminal, and reads what it draws there."""
+"""Runs a program on a pseudo-terminal, reads what it draws there, and types to it."""
 
 import os
 import re
@@ -27,11 +27,19 @@ class Screen:
         """Waits for the pattern to appear after the last match."""
         deadline = time.monotonic() + PATIENCE_S
         while not (match := re.compile(pattern).search(self.drawn, self._matched_up_to)):
-            ready, _, _ = select.select([self.ours], [], [], max(0, deadline - time.monotonic()))
-            assert ready, f"gave up waiting for {pattern!r} in {self.drawn[self._matched_up_to :]!r}"
+            is_too_late = self.process.poll() is not None or time.monotonic() > deadline
+            if not select.select([self.ours], [], [], 1)[0]:
+                assert not is_too_late, (
+                    f"gave up waiting for {pattern!r} in {self.drawn[self._matched_up_to :]!r}"
+                )
+                continue
             self.drawn += os.read(self.ours, 65536).decode(errors="replace")
         self._matched_up_to = match.end()
         return match
+
+    def answer(self, question: str, line: str = "") -> None:
+        self.expect(question)
+        self.type(f"{line}\n")
 
     def finish(self) -> str:
         """Waits for the program, reads the rest of what it drew, and returns its piped standard output."""

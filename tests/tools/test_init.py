@@ -1,7 +1,7 @@
 """`aortc init`, by flags and on a terminal."""
 
+import shlex
 import subprocess
-from contextlib import closing
 
 import numpy as np
 import pytest
@@ -10,7 +10,7 @@ from astropy.io import fits
 
 from support.gige_camera import require_aravis
 from support.program import PATIENCE_S, PROGRAM, refusal, succeeds
-from support.terminal import Terminal
+from support.screen import on_terminal
 
 CAMERA = ("--width", "48", "--height", "32", "--rate", "500")
 MIRROR = ("--actuators", "4", "--min", "-1", "--max", "2", "--step", "0.25")
@@ -80,6 +80,7 @@ def test_without_a_terminal_it_names_the_missing_flags_and_guesses_no_limit(fold
     "flags",
     [
         ("--flat", "3"),
+        ("--flat", "2"),
         ("--flat", "absent.fits"),
         ("--neighbour", "1"),
         ("--dtype", "uint16}\nstart: closed"),
@@ -93,6 +94,22 @@ def test_a_bad_answer_is_refused_by_its_flag_and_leaves_nothing(folder, flags):
     assert list(folder.iterdir()) == []
 
 
+def test_a_mirror_whose_commands_have_one_sign_needs_a_flat_shape_between_its_limits(folder):
+    flags = (folder / "bench.yaml", *CAMERA, "--actuators", "4", "--min", "0", "--max", "200", "--step", "5")
+    assert "expected the flags --flat" in refusal("init", *flags)
+    np.save(zeros := folder / "zeros.npy", np.zeros(4))
+    assert "--flat: mirrors.dm.offset: found the flat shape at a limit" in refusal(
+        "init", *flags, "--flat", zeros
+    )
+    assert list(folder.iterdir()) == [zeros]
+    succeeds("init", *flags, "--flat", "100")
+
+
+def test_the_next_commands_can_be_pasted_into_a_shell(folder):
+    printed = succeeds("init", file := folder / "it's a $loop.yaml", *CAMERA, *MIRROR)
+    assert shlex.split(printed.splitlines()[1]) == ["aortc", "check", str(file)]
+
+
 def test_only_its_own_unedited_file_is_replaced(folder):
     initialised(file := folder / "bench.yaml")
     assert initialised(file, "--dtype", "uint8")["sensors"][0]["frame"]["dtype"] == "uint8"
@@ -103,7 +120,7 @@ def test_only_its_own_unedited_file_is_replaced(folder):
 
 
 def test_a_terminal_is_asked_for_what_the_flags_leave_open_and_again_after_a_bad_answer(folder):
-    with closing(Terminal("init", *CAMERA, cwd=folder)) as terminal:
+    with on_terminal([PROGRAM, "init", *CAMERA], interactive=True, cwd=folder) as terminal:
         for question, answer in [
             ("sensor", ""),
             ("frames arrive", "shm"),

@@ -13,6 +13,7 @@
 #include "cli/child_process.hpp"
 #include "cli/client_flags.hpp"
 #include "cli/flag_checks.hpp"
+#include "cli/quoting.hpp"
 #include "cli/stop_signals.hpp"
 #include "pipeline/parameters/load_configuration.hpp"
 #include "simulator/arguments.hpp"
@@ -62,14 +63,6 @@ std::vector<std::string> private_overrides(const fs::path& scratch, const DemoAr
                                   arguments.conditions.wavelength_um * 1e-6));
   for (const std::string& assignment : arguments.config.overrides()) overrides.push_back(assignment);
   return overrides;
-}
-
-std::string shell_word(const std::string& text) {
-  constexpr const char* kPlain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/";
-  if (text.find_first_not_of(kPlain) == std::string::npos) return text;
-  std::string word = "'";
-  for (const char letter : text) word += letter == '\'' ? "'\\''" : std::string(1, letter);
-  return word + "'";
 }
 
 // Each command repeats only the overrides that it acts on, since it would refuse the others.

@@ -8,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "cli/flat_room.hpp"
 #include "config/keys.hpp"
 #include "config/validate.hpp"
 #include "formats/arrays/array_name.hpp"
@@ -78,12 +79,24 @@ bool applies(const Question& question, const Answers& answers) {
   return question.only_if == nullptr || answers.*question.only_if == question.only_value;
 }
 
+// Limits that are missing or in the wrong order are refused under their own flags.
+bool limits_allow_flat(double flat, const Answers& answers) {
+  const std::optional<double> min = parse_number(answers.min), max = parse_number(answers.max);
+  return !min || !max || *min >= *max || has_room_around(flat, *min, *max);
+}
+
+// The default flat shape of 0 does not suit a mirror whose commands are all of one sign.
+bool is_required(const Question& question, const Answers& answers) {
+  return question.need == Need::required ||
+         (question.answer == &Answers::flat && !limits_allow_flat(0, answers));
+}
+
 std::string with_choices(const Question& question) {
   if (question.form != Form::choice) return question.text;
   return fmt::format("{} ({})", question.text, fmt::join(split(question.choices, '|'), ", "));
 }
 
-void check_answer(const Question& question, const std::string& answer) {
+void check_answer(const Question& question, const std::string& answer, const Answers& answers) {
   const auto refuse = [&](const std::string& expected) {
     throw InputError(question.flag, "", fmt::format("found {}, expected {}", excerpt(answer), expected));
   };
@@ -99,6 +112,8 @@ void check_answer(const Question& question, const std::string& answer) {
     validated(target, answer);
   } else if (question.form != Form::file && number) {
     validated(target, *number);
+    if (question.answer == &Answers::flat && !limits_allow_flat(*number, answers))
+      refuse("a command well between --min and --max, since the mirror must move both ways");
   } else if (question.form == Form::number) {
     refuse("a number");
   } else if (!std::filesystem::exists(ArrayName(answer).file)) {
@@ -106,21 +121,21 @@ void check_answer(const Question& question, const std::string& answer) {
   }
 }
 
-std::string ask(const Question& question) {
+std::string ask(const Question& question, const Answers& answers) {
+  const bool is_optional = !is_required(question, answers);
   while (true) {
     const std::string_view fallback = *question.fallback != 0 ? question.fallback : "none";
-    fmt::print("{}{}: ", with_choices(question),
-               question.need == Need::optional ? fmt::format(" [{}]", fallback) : "");
+    fmt::print("{}{}: ", with_choices(question), is_optional ? fmt::format(" [{}]", fallback) : "");
     std::fflush(stdout);
     std::string line;
     if (!std::getline(std::cin, line))
       throw InputError(question.flag, "", "found the end of the input, expected an answer");
     std::string answer(trimmed(line));
-    if (question.need == Need::optional && (answer.empty() || answer == fallback)) return question.fallback;
+    if (is_optional && (answer.empty() || answer == fallback)) return question.fallback;
     if (question.form == Form::file || question.form == Form::number_or_file)
       answer = with_home_folder(answer);
     try {
-      check_answer(question, answer);
+      check_answer(question, answer, answers);
       return answer;
     } catch (const InputError& error) {
       fmt::print("{}\n", error.what());
@@ -159,8 +174,8 @@ void complete(Answers& answers) {
   std::vector<const char*> missing;
   for (const Question& question : kQuestions) {
     if (const std::string& answer = answers.*question.answer; !answer.empty()) {
-      check_answer(question, answer);
-    } else if (question.need == Need::required && applies(question, answers)) {
+      check_answer(question, answer, answers);
+    } else if (is_required(question, answers) && applies(question, answers)) {
       missing.push_back(question.flag);
     }
   }
@@ -174,7 +189,7 @@ void complete(Answers& answers) {
     std::string& answer = answers.*question.answer;
     if (!answer.empty() || !applies(question, answers)) continue;
     const bool lacks_map = question.answer == &Answers::neighbour && answers.map.empty();
-    answer = missing.empty() || lacks_map ? question.fallback : ask(question);
+    answer = missing.empty() || lacks_map ? question.fallback : ask(question, answers);
   }
 }
 

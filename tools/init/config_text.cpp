@@ -3,14 +3,10 @@
 #include <spdlog/fmt/fmt.h>
 
 #include "base/text.hpp"
+#include "cli/quoting.hpp"
 
 namespace aortc::init {
 namespace {
-
-// Answers hold no control characters, so only the quote itself needs escaping.
-std::string yaml_string(std::string_view text) {
-  return fmt::format("'{}'", fmt::join(split(text, '\''), "''"));
-}
 
 std::string yaml_scalar(const std::string& text) { return parse_number(text) ? text : yaml_string(text); }
 

@@ -6,10 +6,13 @@
 #include "base/error.hpp"
 #include "base/limits.hpp"
 #include "base/text.hpp"
+#include "cli/draft_configuration.hpp"
+#include "cli/flat_room.hpp"
+#include "cli/loop_names.hpp"
 #include "cli/output_rule.hpp"
+#include "cli/quoting.hpp"
 #include "cli/signature.hpp"
 #include "config/validate.hpp"
-#include "pipeline/parameters/load_configuration.hpp"
 #include "pipeline/parameters/parameters.hpp"
 #include "tools/init/config_text.hpp"
 #include "transport/wiring.hpp"
@@ -18,8 +21,6 @@ namespace aortc::init {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr const char* kServiceFolder = "/etc/aortc";
 
 struct InitArguments {
   std::string file, service;
@@ -47,35 +48,29 @@ fs::path file_to_write(const InitArguments& arguments) {
   if (!arguments.service.empty()) validated({*find_key("name"), "name", "--service"}, arguments.service);
   if (!arguments.file.empty()) return arguments.file;
   if (arguments.service.empty()) return "bench.yaml";
-  if (access(kServiceFolder, W_OK) != 0) {
-    throw InputError(kServiceFolder, "",
+  if (access(kLoopFolder, W_OK) != 0) {
+    throw InputError(kLoopFolder, "",
                      "cannot write there, expected the package installed and this command run with sudo");
   }
-  return fs::path(kServiceFolder) / (arguments.service + ".yaml");
+  return fs::path(kLoopFolder) / (arguments.service + ".yaml");
 }
 
 // Checks the text as `aortc check` would at the file's place, and blames a problem on the flag of its key.
 Settings checked_settings(const fs::path& file, const std::string& text) {
-  const fs::path draft = fmt::format("{}.{}.draft", file.string(), getpid());
-  write_new_text_file(draft, text);
   try {
-    Settings settings = load_configuration({.file = draft});
-    compile(settings);
-    const Wiring checked(settings);
-    remove(draft);
-    return settings;
+    return load_draft(file, text, [](const Settings& settings) {
+      compile(settings);
+      const Wiring checked(settings);
+      require_room_around_flat(settings);
+    });
   } catch (const InputError& error) {
-    remove(draft);
-    const std::string_view said = error.what();
-    const size_t key_at = said.rfind(": " + error.key() + ": ");
-    if (error.key().empty() || key_at == std::string_view::npos) throw;
-    throw InputError(flag_for_key(error.key()), "", said.substr(key_at + 2));
+    throw InputError(flag_for_key(error.key()), "", error.what());
   }
 }
 
 void print_next_steps(const InitArguments& arguments, const fs::path& file) {
-  const std::string shown = printable(file.string());
-  fmt::print("Wrote {}. Next:\n  aortc check {}\n", shown, shown);
+  const std::string shown = shell_word(file.string());
+  fmt::print("Wrote {}. Next:\n  aortc check {}\n", printable(file.string()), shown);
   if (arguments.service.empty()) {
     fmt::print("  aortc run {0}    (leave it running, and start the drivers)\n  aortc calibrate all {0}\n",
                shown);
