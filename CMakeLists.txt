@@ -4,7 +4,7 @@ project(aortc VERSION 0.3.0 DESCRIPTION "Adaptive-optics real-time controller" L
 option(AORTC_CUDA "Build the GPU engine when nvcc is found" ON)
 option(AORTC_ONLY_THIS_GPU "Build the GPU engine only for the cards in this machine, if there are any" OFF)
 option(AORTC_ARAVIS "Build GenICam cameras when Aravis is found" ON)
-option(AORTC_MPI "Build for several ranks when Open MPI is found" ON)
+option(AORTC_MPI "Build for several ranks when Open MPI 4 is found" ON)
 option(AORTC_DASHBOARD "Build `aortc dashboard`, which needs libmicrohttpd, prometheus-cpp and Chart.js" ON)
 option(AORTC_TESTS "Build the tests and benchmarks" ON)
 option(AORTC_UNITY "Compile each folder's sources as one" ON)

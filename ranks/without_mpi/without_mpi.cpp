@@ -5,7 +5,8 @@
 namespace aortc::ranks {
 
 std::unique_ptr<World> join_mpi() {
-  throw InputError("mpirun", "", "found several ranks, expected one: this aortc was built without Open MPI");
+  throw InputError("mpirun", "",
+                   "found several ranks, expected one: this aortc was built without Open MPI 4");
 }
 
 }  // namespace aortc::ranks

@@ -24,7 +24,7 @@ def require_mpi() -> None:
     if is_sanitized():
         pytest.skip("a sanitizer would report on MPI's own threads and allocations")
     if not shutil.which("mpirun") or b"ompi_mpi_comm_world" not in PROGRAM.read_bytes():
-        pytest.skip("no Open MPI; scripts/setup installs it")
+        pytest.skip("no Open MPI 4; scripts/setup installs it on Debian 12")
 
 
 def mpirun(
