@@ -1,6 +1,7 @@
 """The README's camera and mirror as printed, and those in plain pyzmq."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -44,7 +45,7 @@ def test_the_script_gets_the_commands_that_process_gives(rig, request, engine, s
         cwd=config.folder,
         text=True,
         timeout=PATIENCE_S,
-        env=environment({"PYTHONPATH": str(REPOSITORY / "python")}),
+        env=environment({"PYTHONPATH": os.pathsep.join([str(REPOSITORY / "python"), *sys.path])}),
     )
 
     commands = [json.loads(line) for line in printed.splitlines()]
