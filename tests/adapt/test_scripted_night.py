@@ -13,7 +13,8 @@ STEPS = [
     "at_s: 9, over_s: 1, delay_frames: 2.5",
     "at_s: 11, over_s: 0.3, photons: 2",
     "at_s: 12, over_s: 0.3, photons: 5000",
-    "at_s: 14, over_s: 4, photons: 50",
+    # A deeper fade in so short a time would hold the loop for good, and leave two frozen shapes to compare.
+    "at_s: 14, over_s: 4, photons: 500",
 ]
 
 
@@ -21,13 +22,12 @@ def test_no_stretch_of_a_hard_night_is_worse_than_a_safe_integrator(folder):
     if is_sanitized():
         pytest.skip("a night takes too long under a sanitizer")
     file = folder / script(folder, *STEPS)[1]
-    adapted, fixed = (
-        play_night(folder / "adapted", file, 23, 19),
-        play_night(folder / "fixed", file, 23, None),
-    )
+    adapted = play_night(folder / "adapted", file, 23, 19)
+    fixed = play_night(folder / "fixed", file, 23, None)
     ratios = stretch_ratios(adapted, fixed)
+    print(ratios.round(2))
     assert ratios.min() < 0.95, "adapt did nothing"
     assert ratios.max() <= 1.1
-    assert "hold" in adapted.log
+    assert adapted.log.count("hold: ") == adapted.log.count("the frames are good again") > 0
     assert limits_hold(adapted)
     assert "bit for bit" in succeeds("replay", adapted.recording.folder, timeout_s=300)
