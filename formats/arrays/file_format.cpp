@@ -26,12 +26,10 @@ std::string first_bytes(const std::filesystem::path& file) {
 
 // As file(1) names it, without the details that follow a comma.
 std::string format_name(const std::filesystem::path& file) {
-  const std::string start = first_bytes(file);
-  if (start.empty()) return "an empty file";
-  const std::unique_ptr<magic_set, void (*)(magic_t)> magic(magic_open(MAGIC_NONE), magic_close);
-  const char* found = magic && magic_load(magic.get(), nullptr) == 0
-                          ? magic_buffer(magic.get(), start.data(), start.size())
-                          : nullptr;
+  if (first_bytes(file).empty()) return "an empty file";
+  const std::unique_ptr<magic_set, void (*)(magic_t)> magic(magic_open(MAGIC_SYMLINK), magic_close);
+  const char* found =
+      magic && magic_load(magic.get(), nullptr) == 0 ? magic_file(magic.get(), file.c_str()) : nullptr;
   const std::string_view name = found != nullptr ? split(found, ',')[0] : "data";
   return name == "data" ? "data of an unknown format" : std::string(name);
 }

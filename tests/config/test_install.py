@@ -38,7 +38,9 @@ def prefix(build, tmp_path_factory):
     return prefix
 
 
-@pytest.mark.parametrize(("unit", "command"), [(UNIT, "run"), (ADAPT_UNIT, "adapt"), (DASHBOARD_UNIT, "dashboard")])
+@pytest.mark.parametrize(
+    ("unit", "command"), [(UNIT, "run"), (ADAPT_UNIT, "adapt"), (DASHBOARD_UNIT, "dashboard")]
+)
 def test_systemd_accepts_the_installed_unit(prefix, unit, command):
     assert f'ExecStart="{prefix}/bin/aortc" {command}' in (prefix / unit).read_text()
     run("systemd-analyze", "verify", "--recursive-errors=no", "--man=no", prefix / unit)
@@ -51,7 +53,7 @@ def test_systemd_stops_the_daemon_before_the_mirrors_driver(prefix):
     # At this level systemd prints the units as it has understood them. That flag would drop their relations.
     debug = os.environ | {"SYSTEMD_LOG_LEVEL": "debug"}
     dump = subprocess.run(verify, capture_output=True, text=True, env=debug).stdout
-    parts = re.split(r"-> Unit (\S+):\n", dump)
+    parts = re.split(r"(?:->|→) Unit (\S+):\n", dump)
     loaded = dict(zip(parts[1::2], parts[2::2], strict=True))
     for relation in "After", "PartOf":
         assert f"\t{relation}: aortc-mirror@bench.service " in loaded["aortc@bench.service"]

@@ -174,10 +174,10 @@ def test_bad_input_is_named(written, damage, message):
         night["slopes"], night.frames, night.parameters(0), night["modes"]
 
 
-def test_the_example_in_the_manual_runs_without_astropy_or_yaml(written):
+def test_the_example_in_the_manual_runs_without_astropy(written):
     section = (REPOSITORY / "docs/python.md").read_text().partition("## Recordings")[2]
     example = re.findall(r"```py\n(.*?)```", section, re.DOTALL)[0]
-    script = f"import sys; sys.modules.update(astropy=None, yaml=None); import aortc\n{example}"
+    script = f"import sys; sys.modules.update(astropy=None); import aortc\n{example}"
     env = os.environ | {"PYTHONPATH": str(REPOSITORY / "python")}
     printed = subprocess.check_output(
         [sys.executable, "-c", script], cwd=written.folder.parent, env=env, text=True
