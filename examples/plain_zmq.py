@@ -23,7 +23,7 @@ class Mirror:
 
     def __init__(self, largest_step: float) -> None:
         self.socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.XSUB)
-        self.socket.immediate = 1  # so that no report is kept for a later daemon
+        self.socket.setsockopt(zmq.IMMEDIATE, 1)  # so that no report is kept for a later daemon
         self.socket.connect("ipc://dm.sock")
         self.socket.send(b"\1")  # subscribes to everything
         self.largest_step = largest_step

@@ -240,16 +240,15 @@ metrics() {
 # The steps of docs/first-loop.md for the service, by an administrator whose files are private by default.
 test_first_loop() (
   umask 077
-  config=bench
   aortc init --service bench --width 32 --height 32 --rate 100 --actuators 21 --min -5 --max 5 --step 0.5
   echo 'safety: {frame_timeout_s: 60, stale_periods: none, slow_mirror_s: none}' >>/etc/aortc/bench.yaml
   systemctl start aortc@bench aortc-dashboard@bench
   systemd-run --quiet --collect --unit sim-bench --uid member aortc sim bench --bench --photons 10000
   eventually "the dashboard's unit sees the loop" '^aortc_mirror_attached.* 1$' metrics
   aortc calibrate all bench --lamp-off 'aortc sim bench --light off' --lamp-on 'aortc sim bench --light lamp'
-  expect "calibrate all closes the service's loop" '^bench: closed' ctl status
+  expect "calibrate all closes the service's loop" '^bench: closed' aortc ctl bench status
   systemctl restart aortc@bench
-  eventually "the calibration outlasts a restart" '^0$' exit_status ctl close
+  eventually "the calibration outlasts a restart" '^0$' exit_status aortc ctl bench close
   systemctl stop aortc@bench aortc-dashboard@bench
   systemctl stop sim-bench
 )
