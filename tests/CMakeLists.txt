@@ -15,7 +15,7 @@ endif()
 
 # TSan could find nothing in these, which start no thread and would take it minutes.
 if(AORTC_SANITIZE STREQUAL thread)
-  set(folders_left_out formats gpu adapt sky)
+  set(folders_left_out formats gpu adapt sky simulator)
   set(pipeline_cases "~[no_threads]")
 endif()
 
