@@ -11,9 +11,10 @@ aortc_fuzzer(control_fuzzer client/protocol.cpp daemon/control/request.cpp
              telemetry/recording/manifest.cpp)
 aortc_fuzzer(frame_fuzzer daemon/loop/intake.cpp transport/socket/allow_list.cpp
              transport/socket/curve.cpp transport/socket/endpoint.cpp
-             transport/zmq/zmq_source.cpp telemetry/event.cpp)
+             transport/zmq/zmq_source.cpp telemetry/causes.cpp telemetry/event.cpp)
 aortc_fuzzer(report_fuzzer daemon/loop/driver_report.cpp daemon/loop/exit_probe.cpp daemon/loop/mirror_link.cpp
-             daemon/position/journal.cpp daemon/position/position_record.cpp telemetry/event.cpp)
+             daemon/position/journal.cpp daemon/position/position_record.cpp
+             telemetry/causes.cpp telemetry/event.cpp)
 aortc_fuzzer(zmtp_fuzzer daemon/loop/intake.cpp transport/direct/assembler.cpp
              transport/direct/zmtp_session.cpp transport/direct/zmtp.cpp)
 aortc_fuzzer(gvsp_fuzzer daemon/loop/intake.cpp transport/genicam/gvsp/frame_assembler.cpp
