@@ -93,7 +93,7 @@ void Reporter::announce(std::string_view cause, bool is_warning, const std::stri
   send({{"cause", cause}, {"warning", is_warning}, {"message", "adapt: " + message}});
 }
 
-void Reporter::report(std::shared_ptr<const Refit> refit, std::string_view state, uint64_t fallbacks) {
+void Reporter::report(const std::shared_ptr<const Refit>& refit, std::string_view state, uint64_t fallbacks) {
   if (report_.valid()) return;
   Json report = figures_of_adapt(*refit);
   report["adapt"].update({{"state", state}, {"fallbacks", fallbacks}});

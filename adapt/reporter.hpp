@@ -27,7 +27,7 @@ class Reporter {
   void note_changes(const std::vector<std::string>& keys);
   void announce(std::string_view cause, bool is_warning, const std::string& message) const;
   // Starts on the report, unless the last is still being made.
-  void report(std::shared_ptr<const Refit> refit, std::string_view state, uint64_t fallbacks);
+  void report(const std::shared_ptr<const Refit>& refit, std::string_view state, uint64_t fallbacks);
   // Takes in the flux and the commands, and sends a report that is ready.
   void poll();
 

@@ -263,12 +263,12 @@ void Publisher::add_state_details(Notice& notice) {
 
 void Publisher::note(Notice notice) {
   constexpr size_t kMostUnpublished = 4096;  // reached only while the log is stalled
+  add_recent_event(*recent_, notice.to_json(), kRecentEvents);
   if (unpublished_.size() < kMostUnpublished) {
-    unpublished_.push_back(notice);
+    unpublished_.push_back(std::move(notice));
   } else {
     ++overruns_;
   }
-  add_recent_event(*recent_, notice.to_json(), kRecentEvents);
 }
 
 void Publisher::note_now(Severity severity, std::string_view kind, std::string_view cause,

@@ -41,6 +41,7 @@ float factor_with_ridge(MatrixXf& gram, float ridge) {
   }
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the columns are written through this view.
 void solve_with_factor(const MatrixXf& factor, Eigen::Ref<MatrixXf> columns) {
   factor.triangularView<Eigen::Lower>().solveInPlace(columns);
   factor.transpose().triangularView<Eigen::Upper>().solveInPlace(columns);

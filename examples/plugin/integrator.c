@@ -1,5 +1,5 @@
-// A leaky integrator as a plug-in, to start your own law from: see docs/control-laws.md. Its parameters are `gain`
-// and, optionally, `leak`. Each is one number, or one for each output.
+// A leaky integrator as a plug-in, to start your own law from: see docs/control-laws.md. Its parameters are
+// `gain` and, optionally, `leak`. Each is one number, or one for each output.
 #include <aortc_plugin.h>
 #include <stdio.h>
 #include <stdlib.h>

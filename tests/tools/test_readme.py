@@ -19,7 +19,7 @@ from support.peers import Peer
 from support.program import PATIENCE_S, REPOSITORY, environment, succeeds
 
 (SCRIPT,) = re.findall(r"```python\n(.*?)```", (REPOSITORY / "README.md").read_text(), re.DOTALL)
-PLAIN = REPOSITORY / "examples/plain_zmq.py"
+PLAIN = REPOSITORY / "examples/plain_zmq/play.py"
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """A camera and a mirror in plain pyzmq, without the aortc package: see docs/messages.md.
 
-Usage: plain_zmq.py FRAMES.fits LARGEST_STEP
+Usage: play.py FRAMES.fits LARGEST_STEP
 
 Run it beside a configuration whose source is ipc://wfs.sock and whose sink is ipc://dm.sock. It plays the
 frames, which must have the configured size and type, and prints each command.
