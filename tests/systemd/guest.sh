@@ -240,17 +240,17 @@ metrics() {
 # The steps of docs/first-loop.md for the service, by an administrator whose files are private by default.
 test_first_loop() (
   umask 077
-  aortc init --service bench --width 32 --height 32 --rate 100 --actuators 21 --min -5 --max 5 --step 0.5
-  echo 'safety: {frame_timeout_s: 60, stale_periods: none, slow_mirror_s: none}' >>/etc/aortc/bench.yaml
-  systemctl start aortc@bench aortc-dashboard@bench
-  systemd-run --quiet --collect --unit sim-bench --uid member aortc sim bench --bench --photons 10000
+  aortc init --service first --width 32 --height 32 --rate 100 --actuators 21 --min -5 --max 5 --step 0.5
+  echo 'safety: {frame_timeout_s: 60, stale_periods: none, slow_mirror_s: none}' >>/etc/aortc/first.yaml
+  systemctl start aortc@first aortc-dashboard@first
+  systemd-run --quiet --collect --unit sim-first --uid member aortc sim first --bench --photons 10000
   eventually "the dashboard's unit sees the loop" '^aortc_mirror_attached.* 1$' metrics
-  aortc calibrate all bench --lamp-off 'aortc sim bench --light off' --lamp-on 'aortc sim bench --light lamp'
-  expect "calibrate all closes the service's loop" '^bench: closed' aortc ctl bench status
-  systemctl restart aortc@bench
-  eventually "the calibration outlasts a restart" '^0$' exit_status aortc ctl bench close
-  systemctl stop aortc@bench aortc-dashboard@bench
-  systemctl stop sim-bench
+  aortc calibrate all first --lamp-off 'aortc sim first --light off' --lamp-on 'aortc sim first --light lamp'
+  expect "calibrate all closes the service's loop" '^first: closed' aortc ctl first status
+  systemctl restart aortc@first
+  eventually "the calibration outlasts a restart" '^0$' exit_status aortc ctl first close
+  systemctl stop aortc@first aortc-dashboard@first
+  systemctl stop sim-first
 )
 
 # Shows systemd and nvidia-modprobe what they would see of a loaded driver with two GPUs and a MIG instance.
@@ -319,6 +319,7 @@ test_removal() {
 }
 
 test_package
+test_first_loop
 test_refusals
 test_start
 test_reload
@@ -326,7 +327,6 @@ test_stop
 test_watchdog
 test_makers_mirror
 test_adapt
-test_first_loop
 test_ranks
 test_device_nodes
 test_removal
