@@ -243,7 +243,7 @@ test_first_loop() (
   aortc init --service first --width 32 --height 32 --rate 100 --actuators 21 --min -5 --max 5 --step 0.5
   echo 'safety: {frame_timeout_s: 60, stale_periods: none, slow_mirror_s: none}' >>/etc/aortc/first.yaml
   systemctl start aortc@first aortc-dashboard@first
-  systemd-run --quiet --collect --unit sim-first --uid member aortc sim first --bench --photons 10000
+  systemd-run --quiet --collect --unit sim-first aortc sim first --bench --photons 10000
   eventually "the dashboard's unit sees the loop" '^aortc_mirror_attached.* 1$' metrics
   aortc calibrate all first --lamp-off 'aortc sim first --light off' --lamp-on 'aortc sim first --light lamp'
   expect "calibrate all closes the service's loop" '^first: closed' aortc ctl first status
