@@ -122,8 +122,12 @@ Event Loop::fault_event() noexcept {
     for (size_t at = 0; at < parameters().mirrors.size(); ++at) {
       const auto shape = parameters().mirrors[at].part_of(shapes);
       std::ranges::copy(cycle_.corrector().command(at), shape.begin());
-      // The corrector merely assumes `park` for such a mirror.
-      if (unknown[at] && output_.mirrors()[at]->last_command().empty()) std::ranges::fill(shape, NAN);
+      const MirrorLink& link = *output_.mirrors()[at];
+      if (link.last_command().empty()) {
+        if (unknown[at]) std::ranges::fill(shape, NAN);  // the corrector merely assumes `park`
+      } else if (states_.stalled()[at]) {
+        link.wire().decode(link.last_command(), shape);  // the corrector's command never left
+      }
     }
   });
   return {.kind = EventKind::state,

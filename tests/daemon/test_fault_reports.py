@@ -1,17 +1,13 @@
 """What a fault says: which mirror caused it, the shapes at that moment, and what to do."""
 
-import json
 import re
-from contextlib import closing
 
 import numpy as np
 import pytest
-import zmq
 
 from support.config import ACTUATORS, OFFSET, SLOPES, random_frames
 from support.control import controlled_rig
 from support.messages import FAULT
-from support.peers import Peer
 from support.program import REPOSITORY, eventually, succeeds
 from support.reference import Reference
 
@@ -30,12 +26,6 @@ def start_with_two_mirrors(rig, tilt_products):
     rig.start()
 
 
-def published_shapes(rig):
-    with closing(Peer(zmq.SUB, rig.config.endpoint("telemetry"), bind=False)) as peer:
-        peer.socket.subscribe(b"fault_shapes")
-        return next(json.loads(body) for topic, body in peer.incoming("shapes") if topic == b"fault_shapes")
-
-
 def test_a_saturated_mirror_is_named_and_its_shape_outlasts_the_ramp(rig):
     start_with_two_mirrors(rig, [1, -1])
 
@@ -49,7 +39,7 @@ def test_a_saturated_mirror_is_named_and_its_shape_outlasts_the_ramp(rig):
     }
     status = rig.control.await_status(state="fault", settled=True)
     assert rig.is_at(OFFSET) and not np.allclose(before["dm"], OFFSET)
-    shapes, fault = published_shapes(rig), status["last_fault"]
+    shapes, fault = rig.fault_shapes(), status["last_fault"]
     assert (shapes["time_ns"], fault["mirrors"]) == (fault["time_ns"], ["tilt"])
     assert {mirror["name"]: mirror["shape"] for mirror in shapes["mirrors"]} == {
         name: values.tolist() for name, values in before.items()

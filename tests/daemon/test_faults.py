@@ -192,6 +192,8 @@ def test_a_mirror_that_stops_reading_is_a_fault_and_misses_no_step(rig, links, p
     values = np.array([command.values[0] for command in rig.mirror.history])
     assert values.min() < -0.01
     assert np.abs(np.diff(values)).max() <= 0.001  # whatever the gaps in the sequence
+    sent = next(command for command in rig.mirror.history[::-1] if command.header.state != FAULT)
+    assert rig.fault_shapes()["mirrors"][0]["shape"] == sent.values.tolist()
 
 
 def break_engine(rig, drill):

@@ -1,17 +1,18 @@
 """A daemon between a camera and a mirror. Alter `rig.config`, then call `rig.start()`."""
 
 import itertools
+import json
 import signal
 import socket
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any, Self
 
 import zmq
 
 from support.config import Array, Config
-from support.peers import Camera, Command, Mirror, Peer, Telemetry
+from support.peers import Camera, Command, Json, Mirror, Peer, Telemetry
 from support.program import Daemon, eventually
 
 _PORTS_GIVEN: set[int] = set()
@@ -137,6 +138,13 @@ class Rig:
         self._peers.callback(self.telemetry.close)
         self.telemetry.status()
         return self.telemetry
+
+    def fault_shapes(self) -> Json:
+        """The shapes at the last fault, as telemetry publishes them."""
+        with closing(Peer(zmq.SUB, self.config.endpoint("telemetry"), bind=False)) as peer:
+            peer.socket.subscribe(b"fault_shapes")
+            messages = peer.incoming("shapes")
+            return next(json.loads(body) for topic, body in messages if topic == b"fault_shapes")
 
     def step(self, pixels: Array, **fields: Any) -> Command:
         """Sends one frame and returns its command."""
