@@ -5,7 +5,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "telemetry/causes.hpp"
 #include "telemetry/recent_events.hpp"
 
 namespace aortc {
@@ -15,54 +14,7 @@ constexpr auto kDrainEvery = std::chrono::milliseconds(10);
 constexpr size_t kRecentEvents = 32;
 constexpr std::string_view kLossKind = "telemetry_lost";
 
-Severity severity_of(const Event& event) {
-  if (event.kind == EventKind::mirror_attached || event.kind == EventKind::offload_attached ||
-      event.kind == EventKind::position_known || event.kind == EventKind::emptying_queue)
-    return Severity::info;
-  if (event.kind == EventKind::position_unknown && !event.of_offload) return Severity::error;
-  if (event.kind != EventKind::state || event.state == LoopState::hold) return Severity::warning;
-  return event.state == LoopState::fault ? Severity::error : Severity::info;
-}
-
-// Describes the mirrors whose state differs from the loop's.
-std::string mirrors_apart(const Event& event, std::span<const std::string> names) {
-  const LoopStatus loop_status{.state = event.state, .engaged = event.engaged, .paused = event.paused};
-  std::string text;
-  for (size_t at = 0; at < names.size(); ++at) {
-    if (loop_status.state_of(at) != event.state)
-      text += fmt::format("; {} is {}", names[at], name_of(loop_status.state_of(at)));
-  }
-  return text;
-}
-
 }  // namespace
-
-nlohmann::json Publisher::Notice::to_json() const {
-  constexpr std::string_view kSeverityNames[] = {"info", "warning", "error"};
-  nlohmann::json json{{"kind", kind},
-                      {"cause", cause},
-                      {"message", message},
-                      {"source", source},
-                      {"severity", kSeverityNames[static_cast<size_t>(severity)]},
-                      {"state", name_of(stamp.state)},
-                      {"time_ns", stamp.time_ns},
-                      {"generation", stamp.generation},
-                      {"sequence", stamp.sequence}};
-  if (!remedy.empty()) json["remedy"] = remedy;
-  if (fault) json.update({{"mirrors", fault->culprits()}, {"shape", fault->shape_text()}});
-  if (stamp.kind != EventKind::late) return json;
-  json.update(
-      {{"frame", stamp.found.frame}, {"latency_us", static_cast<double>(stamp.stages.total_ns()) / 1e3}});
-  for (size_t at = 0; at < kStageNames.size(); ++at)
-    json["stages_us"][std::string(kStageNames[at])] =
-        static_cast<double>(stamp.stages.durations_ns[at]) / 1e3;
-  return json;
-}
-
-std::string Publisher::Notice::log_line() const {
-  return message + (fault ? ". Shape then: " + fault->shape_text() : "") +
-         (remedy.empty() ? "" : ". " + remedy);
-}
 
 Histogram Publisher::Tally::so_far() const {
   Histogram all = total;
@@ -200,7 +152,8 @@ void Publisher::run() {
     for (const Notice& notice : notices) {
       constexpr spdlog::level::level_enum kLevels[] = {spdlog::level::info, spdlog::level::warn,
                                                        spdlog::level::err};
-      spdlog::log(kLevels[static_cast<size_t>(notice.severity)], "{}{}", log_prefix, notice.log_line());
+      spdlog::log(kLevels[static_cast<size_t>(notice.severity)], "{}{}{}", log_prefix, notice.message,
+                  shape_and_remedy(notice.to_json()));
     }
     lock.lock();
     if (layout_overran || shapes_overran) count_overruns(1);
@@ -230,25 +183,14 @@ void Publisher::drain() {
           *camera_causes_.emplace(notice->cause.data()).first, notice->message.data()});
   }
   while (const auto event = report_.events.try_pop()) {
-    Notice notice{*event, severity_of(*event), name_of(event->kind), cause_of(*event), message_of(*event)};
-    if (const auto* names = profile_.sources_of(*event)) {
-      notice.source = names->at(event->source);
-      if (names->size() > 1) notice.message = notice.source + ": " + notice.message;
-    }
-    if (event->kind == EventKind::rank_late) {
-      notice.source = fmt::format("rank {}", event->source);
-      notice.message =
-          fmt::format("{} on {}: {}", notice.source, profile_.ranks.at(event->source).host, notice.message);
-    }
-    if (event->kind == EventKind::state) add_state_details(notice);
+    Notice notice = notice_of(*event, profile_);
+    if (event->kind == EventKind::state) follow_faults(notice);
     note(std::move(notice));
   }
 }
 
-void Publisher::add_state_details(Notice& notice) {
+void Publisher::follow_faults(Notice& notice) {
   const Event& event = notice.stamp;
-  notice.message += mirrors_apart(event, profile_.mirrors);
-  notice.remedy = remedy_for(event.state, event.cause);
   const bool was_in_fault = std::exchange(in_fault_, event.state == LoopState::fault);
   if (!in_fault_) return;
   notice.fault = std::make_shared<const FaultAccount>(event, report_.fault_shapes.take(event.shape_number),

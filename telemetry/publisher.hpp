@@ -12,13 +12,12 @@
 #include <vector>
 
 #include "telemetry/array_feed.hpp"
-#include "telemetry/fault_account.hpp"
+#include "telemetry/notice.hpp"
 #include "telemetry/rank_tally.hpp"
 #include "telemetry/rate_meter.hpp"
 
 namespace aortc {
 
-enum class Severity { info, warning, error };
 // Why telemetry was lost.
 enum class Loss { slow_subscriber, slow_recording };
 
@@ -68,22 +67,10 @@ class Publisher {
     int64_t Timing::*duration_ns;
     Tally tally;
   };
-  struct Notice {
-    Event stamp;
-    Severity severity;
-    std::string_view kind, cause;
-    std::string message;
-    std::string source;
-    std::string remedy;                         // of a hold or a fault
-    std::shared_ptr<const FaultAccount> fault;  // null for any other event
-
-    nlohmann::json to_json() const;
-    std::string log_line() const;
-  };
 
   void run();
   void drain();
-  void add_state_details(Notice& notice);
+  void follow_faults(Notice& notice);
   void note(Notice notice);
   void note_now(Severity severity, std::string_view kind, std::string_view cause, std::string message);
   Event stamp_now() const;

@@ -15,6 +15,7 @@
 #include "cli/sky_report.hpp"
 #include "client/connection.hpp"
 #include "client/protocol.hpp"
+#include "telemetry/notice.hpp"
 #include "telemetry/recent_events.hpp"
 #include "tools/commands/status_text.hpp"
 
@@ -85,13 +86,6 @@ std::string plain_line(const TelemetrySnapshot& picture) {
   line += "  " + counters_text(status);
   for (const std::string& notice : warnings_of(status)) line += "  " + notice;
   if (picture.sky) line += "  " + sky_text(*picture.sky, status);
-  return line;
-}
-
-std::string plain_event_line(const Json& event) {
-  std::string line = event_text(event);
-  if (event.contains("shape")) line += ". Shape then: " + printable(event.at("shape").get<std::string>());
-  if (event.contains("remedy")) line += ". " + printable(event.at("remedy").get<std::string>());
   return line;
 }
 
@@ -213,7 +207,7 @@ int top(const TopArguments& arguments) {
     if (const Json* event = topic == "event"    ? &body
                             : topic == "status" ? picture.missed_fault(body)
                                                 : nullptr) {
-      if (!screen) fmt::print("{}\n", plain_event_line(*event));
+      if (!screen) fmt::print("{}{}\n", event_text(*event), printable(shape_and_remedy(*event)));
       picture.add_event(*event);
     }
     if (topic == "sky") {
