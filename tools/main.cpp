@@ -1,4 +1,5 @@
-// The entry point of the `aortc` program, with its table of subcommands.
+// The entry point of the `aortc` program, with its table of subcommands. AORTC_DEMO_ONLY leaves out those
+// that take long to build and that the demo does not need.
 #include "cli/command_line.hpp"
 #include "daemon/host/log.hpp"
 #include "formats/fits_handle.hpp"
@@ -39,7 +40,10 @@ int main(int argc, char** argv) {
   const int status = run_tools(
       argc, argv,
       {
+#ifndef AORTC_DEMO_ONLY
           {"init", "Write the configuration of a new loop", declare_init},
+          {"calibrate", "Measure darks, geometry, matrices and gains", declare_calibrate},
+#endif
           {"run", "Run the daemon", declare_run},
           {"check", "Validate a configuration and print the resolved pipeline", declare_check},
           {"schema", "Print the configuration's JSON Schema, for editors", declare_schema},
@@ -48,20 +52,21 @@ int main(int argc, char** argv) {
 #ifdef AORTC_DASHBOARD
           {"dashboard", "Watch running daemons in a browser, and serve their metrics", declare_dashboard},
 #endif
-          {"calibrate", "Measure darks, geometry, matrices and gains", declare_calibrate},
           {"adapt", "Tune a running loop's law all night, and report on the sky", declare_adapt},
           {"record", "Record a running loop", declare_record},
-          {"replay", "Run a recording through the loop, and compare", declare_replay},
           {"keygen", "Make a CURVE key pair", declare_keygen},
           {"process", "Run the pipeline over a FITS file of frames", declare_process},
+#ifndef AORTC_DEMO_ONLY
+          {"replay", "Run a recording through the loop, and compare", declare_replay},
           {"export", "Convert a recording to the AO Telemetry format", declare_export},
           {"bench", "Measure the latency of the loop on standard shapes", declare_bench},
           {"qualify", "Time a configuration on this node, against its deadline", declare_qualify},
           {"tune", "Find the fastest settings of the engine on this machine", declare_tune},
+          {"doctor", "Check this machine and say what to change", declare_doctor},
+#endif
           {"demo", "Close the loop on a simulated telescope", declare_demo},
           {"sim", "Play camera and mirror for a daemon", declare_sim},
           {"cameras", "List the GenICam cameras in reach, or the features of one", declare_cameras},
-          {"doctor", "Check this machine and say what to change", declare_doctor},
           {"completion", "Print the script that completes commands in bash or zsh", declare_completion},
           {"help", "Explain a command, with examples", declare_help},
       },

@@ -20,10 +20,13 @@ TEST = "scripts/test"
 
 # scripts/test has run the real one. A second build would write into the checkout, and without the sanitizers.
 BUILD = """#!/bin/sh -e
-[ "$*" = "--this-gpu aortc libaortc" ]
 cd "$(dirname "$0")/.."
-mkdir -p build
-ln -sf "$AORTC" build/aortc
+mkdir -p build/demo
+case $* in
+  "--this-gpu demo_program") ln -s "$(dirname "$AORTC")/demo/aortc" build/demo/aortc ;;
+  "--this-gpu aortc libaortc") ln -sf "$AORTC" build/aortc ;;
+  *) exit 1 ;;
+esac
 """
 
 
@@ -48,6 +51,7 @@ def test_the_other_commands_run_in_their_order(folder):
             printed += result.stdout
     assert re.search(r"^Strehl closed", printed, re.MULTILINE), printed
     assert (folder / "aortc-demo/config.yaml").is_file()
+    assert (folder / "build/aortc").is_file()
 
 
 def unknown_words(usage):
