@@ -178,7 +178,10 @@ def main() -> None:
     )
     parser.add_argument("--seed", type=int, default=1, help="of the turbulence")
     parser.add_argument("--sensor-um", type=float, default=0.7, help="the wavelength that is sensed")
+    # Of the example's 8 points, half lie on the pyramid's edges. They saturate first, which mixes the modes.
+    parser.add_argument("--modulation-points", type=int, default=20, help="on a pyramid's circle")
     options = parser.parse_args()
+    optics.MODULATION_POINTS = options.modulation_points
     optics.SENSOR_WAVELENGTH_M = 1e-6 * options.sensor_um
 
     with tempfile.TemporaryDirectory(prefix="aortc-", dir="/tmp") as folder:

@@ -18,6 +18,8 @@ PHOTONS = 20_000  # in a frame, for each lenslet or each pixel of a pyramid's pu
 
 LENSLETS_ACROSS, LENSLET_PIXELS = 10, 8
 PUPIL_PIXELS = 32  # across each of a pyramid's four images
+# So few are quick. A real modulation is a smooth circle, which takes a point for every lambda / D.
+MODULATION_POINTS = 8
 
 
 def settled_strehl(strehls: Sequence[float]) -> float:
@@ -83,6 +85,6 @@ class Optics:
             num_airy=PUPIL_PIXELS // 2,
         )
         modulated = hcipy.ModulatedPyramidWavefrontSensorOptics(
-            prism, 3 * SENSOR_WAVELENGTH_M / DIAMETER_M, 8
+            prism, 3 * SENSOR_WAVELENGTH_M / DIAMETER_M, MODULATION_POINTS
         )
         return lambda wavefront: sum(part.power for part in modulated(wavefront))
