@@ -178,8 +178,12 @@ def main() -> None:
     )
     parser.add_argument("--seed", type=int, default=1, help="of the turbulence")
     parser.add_argument("--sensor-um", type=float, default=0.7, help="the wavelength that is sensed")
-    # Of the example's 8 points, half lie on the pyramid's edges. They saturate first, which mixes the modes.
-    parser.add_argument("--modulation-points", type=int, default=20, help="on a pyramid's circle")
+    parser.add_argument(
+        "--modulation-points",
+        type=int,
+        default=optics.MODULATION_POINTS,
+        help="on a pyramid's circle; 20 are as good as a smooth circle, and take 2.5 times as long",
+    )
     options = parser.parse_args()
     optics.MODULATION_POINTS = options.modulation_points
     optics.SENSOR_WAVELENGTH_M = 1e-6 * options.sensor_um
