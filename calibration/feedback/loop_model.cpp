@@ -158,12 +158,14 @@ PlantFit fit_plant(std::span<const Rejection> curve, const Law& law, double know
   const DelayTrial best = std::ranges::min(trials, {}, &DelayTrial::chi_squared);
   // If the fit is worse than the noise explains, the delay's error grows by the same factor in chi squared.
   const double misfit = std::max(1.0, best.chi_squared / static_cast<double>(2 * curve.size()));
-  const double two_deviations = 4 * misfit;  // in chi squared
+  // Among so many delays, noise alone often makes one stand out by two deviations. The error is therefore
+  // half of the distance to the furthest delay within four.
+  const double four_deviations = 16 * misfit;  // in chi squared
   PlantFit fit{best.plant, 1.0 / kStepsPerFrame, best.optical_gain_error};
   for (const DelayTrial& trial : trials) {
     const double distance = std::abs(trial.plant.delay_frames - best.plant.delay_frames);
-    if (trial.chi_squared <= best.chi_squared + two_deviations)
-      fit.delay_error_frames = std::max(fit.delay_error_frames, distance);
+    if (trial.chi_squared <= best.chi_squared + four_deviations)
+      fit.delay_error_frames = std::max(fit.delay_error_frames, distance / 2);
   }
   return fit;
 }
