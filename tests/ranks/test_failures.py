@@ -106,14 +106,20 @@ def test_a_rank_whose_camera_is_ahead_loses_only_the_frame_that_it_dropped(rig):
     rig.start()
     reference = Instrument(rig.config)
 
-    def send_ahead(number):
-        """Returns once its rank has read it, which a rejected message behind it shows."""
+    def await_marker():
+        """A rejected message shows that the rank has taken a turn, and rank 0 one after it."""
         rejected = rig.control.status()["sensors"]["c"]["frames"]["rejected"]
-        rig.cameras["c"].send(FRAMES[(number + 14) % len(FRAMES)], frame=number)
         rig.cameras["c"].send_parts(b"marker")
         eventually(
             lambda: rig.control.status()["sensors"]["c"]["frames"]["rejected"] > rejected, "the marker"
         )
+
+    def send_ahead(number):
+        # The rank must first hear that its last part was used and send the next, or that one is lost.
+        for _ in range(4):
+            await_marker()
+        rig.cameras["c"].send(FRAMES[(number + 14) % len(FRAMES)], frame=number)
+        await_marker()
 
     send_ahead(2)
     send_set(rig, 1, without="c")
