@@ -20,7 +20,9 @@ class StopSignals {
 
   bool arrived() {
     const timespec at_once{};
-    arrived_ = arrived_ || sigtimedwait(&signals_, nullptr, &at_once) > 0;
+    // An assignment of the comparison compiles to a store that QEMU 7.2 gets wrong if it faults, as after
+    // fork.
+    if (!arrived_ && sigtimedwait(&signals_, nullptr, &at_once) > 0) arrived_ = true;
     return arrived_;
   }
 
