@@ -61,7 +61,6 @@ class Example:
         own = self._flags[-1] if self._flags else []
         with closing(Daemon(self.write(), Path(state))) as daemon:
             daemon.wait_ready()
-            output = succeeds(
-                "sim", self.file, *own, *flags, "--frames", str(frames), timeout_s=PATIENCE_S + frames / 50
-            )
+            timeout_s = PATIENCE_S * (1 + frames / 1500)
+            output = succeeds("sim", self.file, *own, *flags, "--frames", str(frames), timeout_s=timeout_s)
         return Residuals(*map(float, re.findall(r"\((\d+) nm rms\)", output)))

@@ -19,7 +19,6 @@ from typing import Any, TypeVar
 REPOSITORY = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("AORTC", REPOSITORY / "build" / "aortc")).resolve()
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
-PATIENCE_S = 30  # only a failing test waits this long
 
 SANITIZER_REPORT = re.compile(r"\w+Sanitizer|: runtime error: ")
 NOT_INHERITED = (
@@ -34,8 +33,12 @@ NOT_INHERITED = (
 T = TypeVar("T")
 
 
+@functools.cache
 def is_sanitized() -> bool:
     return re.search(rb"__[at]san_init", PROGRAM.read_bytes()) is not None
+
+
+PATIENCE_S = 120 if is_sanitized() else 30  # only a failing test waits this long
 
 
 def eventually(find: Callable[[], T | None], what: str) -> T:
