@@ -76,15 +76,16 @@ def test_a_vibration_drifts_with_a_continuous_phase(config):
 
 def test_the_trace_follows_a_delay_that_grows(example, folder):
     trace = folder / "trace.csv"
-    example.close("--delay-frames", "2.5", "--trace", trace, frames=750)
+    example.close("--delay-frames", "3", "--trace", trace, frames=750)
     late = rows_of(trace)
-    whole = example.close(*script(folder, "at_s: 0.25, delay_frames: 2.5"), "--trace", trace, frames=750)
+    whole = example.close(*script(folder, "at_s: 0.25, delay_frames: 3"), "--trace", trace, frames=750)
     rows = rows_of(trace)
     assert rows.dtype.names == ("time_s", "state", "residual_nm", "strehl")
     assert rows[["time_s", "state"]].tolist() == [(0.25, "closed"), (0.5, "closed"), (0.75, "closed")]
     assert np.sqrt(np.mean(rows["residual_nm"] ** 2)) == pytest.approx(whole.closed_nm, abs=0.51)
     assert rows["residual_nm"][0] < 0.97 * late["residual_nm"][0]
-    assert rows["residual_nm"][2] == pytest.approx(late["residual_nm"][2], rel=0.01)
+    # The photon noise of the two runs differs, by up to 2%. Without the delay the residual is 15% lower.
+    assert rows["residual_nm"][2] == pytest.approx(late["residual_nm"][2], rel=0.05)
     # Marechal's approximation holds for so small a residual.
     marechal = np.exp(-((2 * np.pi * rows["residual_nm"][2] / 1650) ** 2))
     assert rows["strehl"][2] == pytest.approx(marechal, abs=0.05)
