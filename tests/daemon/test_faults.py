@@ -174,6 +174,7 @@ def test_a_mirror_that_stops_reading_is_a_fault_and_misses_no_step(rig, links, p
             "mirrors.dm.limits.step": 0.001,
             "reconstructor.matrix": np.tile(Reference(rig.config).slopes(FRAME), (8192, 1)),
             "safety.frame_timeout_s": 0.2,
+            "safety.slow_mirror_s": "none",  # or a slow daemon would fault before the queue is full
         }
     )
     rig.add_camera()

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import resource
 import shutil
 import signal
@@ -218,7 +219,8 @@ def test_one_frame_of_nan_restarts_the_state(rig):
 def test_after_a_hang_or_a_crash_the_next_run_ramps_from_where_the_mirror_is(rig, mischief):
     rig.mirrors_report = True
     use_plugin(rig.config)
-    rig.start({"WATCHDOG_USEC": "80000", "ASAN_OPTIONS": "handle_segv=0", "TSAN_OPTIONS": "handle_segv=0"})
+    options = {name: os.environ.get(name, "") + ":handle_segv=0" for name in ("ASAN_OPTIONS", "TSAN_OPTIONS")}
+    rig.start({"WATCHDOG_USEC": "80000"} | options)
     resource.prlimit(rig.daemon.process.pid, resource.RLIMIT_CORE, (0, 0))
     before = displace(rig)
     rig.change({MISCHIEF: mischief})

@@ -5,6 +5,7 @@ import os
 import resource
 import signal
 import subprocess
+import time
 
 import numpy as np
 import pytest
@@ -143,8 +144,14 @@ def test_it_rotates_by_size_and_loses_nothing(rig):
     use_large_frames(rig)
     rig.config["recorder.memory_mb"] = 32
     rig.start()
+
+    def paced_step():
+        """The ring holds only about 100 frames, which must last while a slow recorder starts."""
+        rig.step(LARGE)
+        time.sleep(0.05)
+
     with recorder(rig, "--rotate-mb", "2") as night:
-        night.begin(lambda: rig.step(LARGE))
+        night.begin(paced_step)
         for _ in range(20):
             rig.step(LARGE)
         night.stop()
