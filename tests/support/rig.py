@@ -143,8 +143,9 @@ class Rig:
         """The shapes at the last fault, as telemetry publishes them."""
         with closing(Peer(zmq.SUB, self.config.endpoint("telemetry"), bind=False)) as peer:
             peer.socket.subscribe(b"fault_shapes")
-            messages = peer.incoming("shapes")
-            return next(json.loads(body) for topic, body in messages if topic == b"fault_shapes")
+            body = next(body for topic, body in peer.incoming("shapes") if topic == b"fault_shapes")
+        shapes: Json = json.loads(body)
+        return shapes
 
     def step(self, pixels: Array, **fields: Any) -> Command:
         """Sends one frame and returns its command."""
