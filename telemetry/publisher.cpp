@@ -130,8 +130,8 @@ void Publisher::run() {
     last = stop_requested_.wait_for(lock, kDrainEvery, [&] { return stopping_; });
     drain();
     rate_.sample(report_.sensors[0].processed.get(), profile_.rate_hz, steady_ns());
-    const auto notices = std::exchange(unpublished_, {});
-    for (const Notice& notice : notices) publish("event", notice.to_json());
+    const auto events = std::exchange(unpublished_, {});
+    for (const auto& event : events) publish("event", event);
     if (const auto sky = std::move(unpublished_sky_)) publish("sky", std::move(*sky));
 
     const int64_t since_ns = steady_ns() - interval_began_ns;
@@ -139,7 +139,7 @@ void Publisher::run() {
     if (last || since_ns >= profile_.interval_ns) {
       interval_began_ns += since_ns - since_ns % profile_.interval_ns;
       publish_interval();
-    } else if (!notices.empty()) {
+    } else if (!events.empty()) {
       publish("status", status());  // so that no display shows the old state for an interval
     }
 
@@ -149,11 +149,9 @@ void Publisher::run() {
     lock.unlock();  // neither a large layout nor a stalled log may hold up the control socket
     const bool layout_overran = layout && !send_layout(*layout);
     const bool shapes_overran = fault && !send_fault_shapes(fault);
-    for (const Notice& notice : notices) {
-      constexpr spdlog::level::level_enum kLevels[] = {spdlog::level::info, spdlog::level::warn,
-                                                       spdlog::level::err};
-      spdlog::log(kLevels[static_cast<size_t>(notice.severity)], "{}{}{}", log_prefix, notice.message,
-                  shape_and_remedy(notice.to_json()));
+    for (const auto& event : events) {
+      spdlog::log(spdlog::level::from_str(event.at("severity")), "{}{}{}", log_prefix,
+                  event.at("message").get<std::string>(), shape_and_remedy(event));
     }
     lock.lock();
     if (layout_overran || shapes_overran) count_overruns(1);
@@ -185,7 +183,7 @@ void Publisher::drain() {
   while (const auto event = report_.events.try_pop()) {
     Notice notice = notice_of(*event, profile_);
     if (event->kind == EventKind::state) follow_faults(notice);
-    note(std::move(notice));
+    note(notice);
   }
 }
 
@@ -203,11 +201,12 @@ void Publisher::follow_faults(Notice& notice) {
   next_fault_shapes_ns_ = 0;
 }
 
-void Publisher::note(Notice notice) {
+void Publisher::note(const Notice& notice) {
   constexpr size_t kMostUnpublished = 4096;  // reached only while the log is stalled
-  add_recent_event(*recent_, notice.to_json(), kRecentEvents);
+  auto event = notice.to_json();
+  add_recent_event(*recent_, event, kRecentEvents);
   if (unpublished_.size() < kMostUnpublished) {
-    unpublished_.push_back(std::move(notice));
+    unpublished_.push_back(std::move(event));
   } else {
     ++overruns_;
   }

@@ -71,7 +71,7 @@ class Publisher {
   void run();
   void drain();
   void follow_faults(Notice& notice);
-  void note(Notice notice);
+  void note(const Notice& notice);
   void note_now(Severity severity, std::string_view kind, std::string_view cause, std::string message);
   Event stamp_now() const;
   void note_loss(Loss loss);
@@ -113,7 +113,7 @@ class Publisher {
   bool in_fault_ = false;
   uint64_t faults_ = 0;
   int64_t next_layout_ns_ = 0, next_fault_shapes_ns_ = 0;
-  std::vector<Notice> unpublished_;
+  std::vector<nlohmann::json> unpublished_;
   std::unique_ptr<nlohmann::json> unpublished_sky_;
   uint64_t ages_ahead_ = 0;
   uint64_t overruns_ = 0;
