@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import resource
 import shutil
 import signal
@@ -28,7 +27,7 @@ from support.plugins import (
     basis_keys,
     use_plugin,
 )
-from support.program import eventually, refusal, succeeds
+from support.program import eventually, refusal, succeeds, with_sanitizer_option
 from support.ramps import assert_ramp, displace
 from support.reference import assert_close
 
@@ -219,8 +218,7 @@ def test_one_frame_of_nan_restarts_the_state(rig):
 def test_after_a_hang_or_a_crash_the_next_run_ramps_from_where_the_mirror_is(rig, mischief):
     rig.mirrors_report = True
     use_plugin(rig.config)
-    options = {name: os.environ.get(name, "") + ":handle_segv=0" for name in ("ASAN_OPTIONS", "TSAN_OPTIONS")}
-    rig.start({"WATCHDOG_USEC": "80000"} | options)
+    rig.start({"WATCHDOG_USEC": "80000"} | with_sanitizer_option("handle_segv=0"))
     resource.prlimit(rig.daemon.process.pid, resource.RLIMIT_CORE, (0, 0))
     before = displace(rig)
     rig.change({MISCHIEF: mischief})

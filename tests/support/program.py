@@ -38,6 +38,18 @@ def is_sanitized() -> bool:
     return re.search(rb"__[at]san_init", PROGRAM.read_bytes()) is not None
 
 
+def with_sanitizer_option(option: str) -> dict[str, str]:
+    """An environment that keeps the sanitizers' other options, such as their suppressions."""
+    return {name: f"{os.environ.get(name, '')}:{option}" for name in ("ASAN_OPTIONS", "TSAN_OPTIONS")}
+
+
+def preloading(source: Path, folder: Path) -> dict[str, str]:
+    """Compiles a C file into the folder, and returns an environment in which it replaces calls of libc."""
+    library = folder / f"{source.stem}.so"
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, source, "-ldl"], check=True)
+    return {"LD_PRELOAD": str(library)} | with_sanitizer_option("verify_asan_link_order=0")
+
+
 PATIENCE_S = 120 if is_sanitized() else 30  # only a failing test waits this long
 
 

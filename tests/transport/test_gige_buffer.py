@@ -1,9 +1,7 @@
 """Under Linux's usual limit on a socket's buffer, the daemon says when and why a camera's frames are lost."""
 
-import os
 import signal
 import socket
-import subprocess
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -13,7 +11,7 @@ import pytest
 from support.config import Config
 from support.gige_camera import GigeCamera, GigeRig, random_pixels, require_aravis
 from support.namespaces import call_isolated
-from support.program import REPOSITORY, eventually
+from support.program import REPOSITORY, eventually, preloading
 
 REMEDY = "sysctl -w net.core.rmem_max=8388608"
 
@@ -21,12 +19,9 @@ REMEDY = "sysctl -w net.core.rmem_max=8388608"
 @contextmanager
 def limited_rig(folder):
     """Gives the rig, and the environment for its daemon."""
-    library = Path(folder) / "stock_buffer_limit.so"
-    source = REPOSITORY / "tests/support/stock_buffer_limit.c"
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, source, "-ldl"], check=True)
-    asan_options = os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
+    env = preloading(REPOSITORY / "tests/support/stock_buffer_limit.c", Path(folder))
     with closing(GigeCamera()) as camera, GigeRig(Config(Path(folder)), camera) as rig:
-        yield rig, {"LD_PRELOAD": str(library), "ASAN_OPTIONS": asan_options}
+        yield rig, env
 
 
 def await_empty_socket(rig):
