@@ -13,7 +13,7 @@ from support.program import NO_GPU, PROGRAM, Daemon, environment, is_sanitized, 
 HARMLESS = {"late", "mirror_detached", "position_unknown", "mirror_lost", "telemetry_lost"}
 
 
-def alarms_of(folder, seconds, *conditions):
+def alarms_of(folder, seconds, *conditions, without=()):
     """Simulates the demo's telescope for this much of its own time, and returns the warnings and errors."""
     succeeds("demo", "--out", folder, "--seconds", "0.1", env=NO_GPU)
     config = Config(folder)
@@ -22,6 +22,8 @@ def alarms_of(folder, seconds, *conditions):
     control = Control(config)
     try:
         daemon.wait_ready()
+        for check in without:
+            control.do("set", {check: "none"})
         simulator = [PROGRAM, "sim", folder / "config.yaml", "--frames", str(1000 * seconds), *conditions]
         subprocess.run(simulator, env=environment(None), check=True, timeout=600)
         status = control.status()
@@ -51,6 +53,7 @@ def test_a_change_of_weather_raises_no_alarm(folder, seconds, change, seed):
 @pytest.mark.parametrize("at_s", [0, 2])
 def test_a_mirror_that_is_shifted_by_0_7_pitch_is_diverging_within_3_s(folder, at_s):
     shift = script(folder, f"at_s: {at_s}, shift_pitches: 0.7") if at_s else ("--shift-pitches", "0.7")
-    first = alarms_of(folder, at_s + 3, *shift)[0]
+    # These two checks count a second of the clock, which is only a few frames of a slow simulation.
+    first = alarms_of(folder, at_s + 3, *shift, without=["safety.max_saturated", "safety.max_swinging"])[0]
     assert (first["kind"], first["state"]) == ("diverging", "closed")
     assert 1000 * at_s < first["sequence"] <= 1000 * (at_s + 3)
