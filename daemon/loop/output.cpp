@@ -92,8 +92,8 @@ MirrorSet Output::send(MessageHeader& header, const Corrector& corrector,
       own.time_ns = last_frame_.time_ns;
       own.flags = 0;
     }
-    if (own.flags == 0) unanswered_[at] = false;
     taken[at] = link.send(own, corrector.command(at), corrector.step(at));
+    if (own.flags == 0) unanswered_[at] = !taken[at];
     if (!taken[at]) report_.commands_dropped.add();
   }
   if (!own_clock) last_frame_ = header;

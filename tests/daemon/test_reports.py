@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from support.config import ACTUATORS
-from support.drivers import STEP, Surface, driven_rig
+from support.drivers import STEP, STOCK_QUEUE, Surface, driven_rig
 from support.messages import CLOSED, FAULT, LAYOUT, Header, encode
 from support.program import refusal
 
@@ -56,6 +56,15 @@ def test_the_command_keeps_still_once_it_is_a_window_ahead(rig, links, ahead):
     assert rig.driver.answer(rig.camera.counter).tolist() == [(3 + (ahead or 8)) * STEP] * ACTUATORS
     rig.raise_mirror(1)
     assert rig.surface.position.tolist() == [(4 + (ahead or 8)) * STEP] * ACTUATORS
+
+
+def test_a_frame_that_met_a_silent_drivers_full_link_is_answered_once_there_is_room(rig, links):
+    rig.config["start"] = "open"
+    rig.begin(reports=False)
+    rig.settle()
+    dropped = rig.control.status()["commands_dropped"]
+    assert any(rig.feed(1)["commands_dropped"] > dropped for _ in range(10 * STOCK_QUEUE))
+    assert not rig.driver.answer(rig.camera.counter).any()
 
 
 def test_a_command_that_stays_unreported_is_a_fault(rig, links):
