@@ -115,8 +115,17 @@ def test_a_driver_that_spins_gets_one_post_for_each_small_move(rig, stream):
         before = rig.control.status()["commands_dropped"]
         return rig.feed(1)["commands_dropped"] > before
 
+    def has_made_first_moves():
+        writes = stream["cnt0"]
+        if not drops_a_frame():
+            return stream["cnt0"] > 3
+        # The daemon repeats a dropped command, which must not take the next frame's turn.
+        eventually(lambda: stream.flush(0) or stream["cnt0"] > writes, "the repeat")
+        return False
+
     # Only the first move needs proof that the driver has read the position.
-    eventually(lambda: not drops_a_frame() and stream["cnt0"] > 3, "the first moves")
+    eventually(has_made_first_moves, "the first moves")
+    assert stream["cnt0"] < 25
     for writes in range(stream["cnt0"] + 1, 50):
         assert not drops_a_frame()
         assert (stream["cnt0"], stream.posts()[0]) == (writes, 1)
