@@ -16,7 +16,17 @@ import pytest
 import yaml
 from astropy.io import fits
 
-from support.program import PATIENCE_S, PROGRAM, Daemon, aortc, eventually, launched, refusal, succeeds
+from support.program import (
+    PATIENCE_S,
+    PROGRAM,
+    SHORT_TIMEOUT,
+    Daemon,
+    aortc,
+    eventually,
+    launched,
+    refusal,
+    succeeds,
+)
 from support.screen import on_terminal
 
 # As a person might write it, with braces, comments, an old geometry and a matrix for it.
@@ -171,7 +181,7 @@ def test_wrong_light_stops_it_before_the_mirror_moves(bench):
     bench.start(photons="1e6")
 
     def failure(off, on):
-        result = aortc("calibrate", "all", bench.config, "--timeout", "1", "--lamp-off", off, "--lamp-on", on)
+        result = aortc("calibrate", "all", bench.config, SHORT_TIMEOUT, "--lamp-off", off, "--lamp-on", on)
         assert result.returncode == 1
         return result.stderr
 

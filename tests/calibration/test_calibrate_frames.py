@@ -9,7 +9,7 @@ from astropy.io import fits
 
 from support.config import HEIGHT, SLOPES, WIDTH, random_frames
 from support.control import controlled_rig
-from support.program import PROGRAM, eventually, refusal
+from support.program import PROGRAM, SHORT_TIMEOUT, eventually, refusal
 from support.reference import Reference, assert_close
 
 rig = pytest.fixture(controlled_rig, name="rig")
@@ -80,7 +80,7 @@ def test_a_slope_is_averaged_over_its_lit_frames(rig):
 def test_a_silent_camera_and_bad_flags_are_named(rig):
     rig.start()
     file, out = rig.config.write(), ("--out", rig.config.folder / "dark.fits")
-    assert "is the camera running" in refusal("calibrate", "dark", file, *out, "--timeout", "1", status=1)
+    assert "is the camera running" in refusal("calibrate", "dark", file, *out, SHORT_TIMEOUT, status=1)
     assert "expected one of the daemon's sensors: wfs" in refusal(
         "calibrate", "dark", file, *out, "--sensor", "x"
     )

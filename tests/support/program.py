@@ -51,6 +51,8 @@ def preloading(source: Path, folder: Path) -> dict[str, str]:
 
 
 PATIENCE_S = 120 if is_sanitized() else 30  # only a failing test waits this long
+# For a command that must run into its --timeout, though the daemon has to answer it within the same time.
+SHORT_TIMEOUT = f"--timeout={PATIENCE_S / 10}"
 
 
 def eventually(find: Callable[[], T | None], what: str) -> T:
