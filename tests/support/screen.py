@@ -24,7 +24,7 @@ class Screen:
         os.write(self.ours, keys.encode())
 
     def expect(self, pattern: str) -> re.Match[str]:
-        """Waits for the pattern to appear after the last match."""
+        """Waits for the pattern to appear after the last match, for as long as the program shows progress."""
         deadline = time.monotonic() + PATIENCE_S
         while not (match := re.compile(pattern).search(self.drawn, self._matched_up_to)):
             is_too_late = self.process.poll() is not None or time.monotonic() > deadline
@@ -34,6 +34,7 @@ class Screen:
                 )
                 continue
             self.drawn += os.read(self.ours, 65536).decode(errors="replace")
+            deadline = time.monotonic() + PATIENCE_S
         self._matched_up_to = match.end()
         return match
 
