@@ -25,11 +25,9 @@ def adapting(bench):
 def test_it_falls_back_on_the_frames_of_one_second_and_then_adapts_anew(bench, adapting, change):
     fallbacks = bench.causes().count("fallen_back")
     vars(bench).update(change)
-    # An unstable loop would reach the limits before a slow machine had let adapt see it.
-    bench.play(1000 if "noise_nm" in change else 100)
-    eventually(
-        lambda: bench.read_reports() or bench.causes().count("fallen_back") > fallbacks, "the fallback"
-    )
+    bench.play(100)
+    # At full speed, an unstable loop would reach the limits before a slow machine had let adapt see it.
+    bench.trickle_until(lambda: bench.causes().count("fallen_back") > fallbacks, 900, "the fallback")
     assert not has_own_laws(bench)
     report = bench.await_reports(2)
     assert report["delay_frames"] == pytest.approx(bench.delay_frames, abs=0.2)

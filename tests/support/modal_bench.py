@@ -22,6 +22,7 @@ from support.turbulent_plant import delay_taps
 MOST_FRAMES = 200_000  # only a failing test runs this long
 # A camera that ran as fast as it is answered would overflow the queue of telemetry.
 BURST_FRAMES, BURST_S = 50, 0.01
+TRICKLE_MS = 100
 COUNTER, COUNTER_OFFSET = struct.Struct("<Q"), 24
 
 
@@ -131,6 +132,15 @@ class ModalBench(ControlledRig):
             if happened():
                 return
             self.play(50)
+        raise AssertionError(f"gave up waiting for {what}")
+
+    def trickle_until(self, happened: Callable[[], object], most_frames: int, what: str) -> None:
+        """Plays so slowly that even a starved adapt sees each frame, but never takes the camera for dead."""
+        for _ in range(most_frames):
+            self._watcher.socket.poll(TRICKLE_MS)
+            self.play(1)
+            if happened():
+                return
         raise AssertionError(f"gave up waiting for {what}")
 
     def await_reports(self, count: int = 1, state: str = "adapting") -> Json:
